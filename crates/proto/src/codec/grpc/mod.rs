@@ -1,0 +1,72 @@
+//! gRPC: frames, statuses, and the official protobuf messages of `a2a-pb`.
+
+mod calls;
+mod model;
+mod status;
+mod value;
+
+use bytes::{Buf, Bytes, BytesMut};
+pub use calls::decode_request;
+pub(super) use calls::{decode_event, decode_response, encode_event, encode_request, encode_response};
+pub use status::{decode_status, encode_status};
+
+use super::Malformed;
+use crate::{ErrorKind, Operation, ProtocolError, Version};
+
+/// The `Content-Type` of requests and replies.
+pub const CONTENT_TYPE: &str = "application/grpc";
+
+const SERVICE_PATH: &str = "/lf.a2a.v1.A2AService/";
+const HEADER_BYTES: usize = 5;
+
+/// The operation that a request's path names.
+pub fn operation_at(path: &str) -> Option<Operation> {
+    match Operation::from_rpc_method(path.strip_prefix(SERVICE_PATH)?)? {
+        (operation, Version::V1_0) => Some(operation),
+        _ => None,
+    }
+}
+
+/// Why the next frame will not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadFrame {
+    /// It announces more bytes than the limit.
+    #[error("a gRPC message over the size limit")]
+    TooLarge,
+    /// a2ax offers no compression, so no peer may use any.
+    #[error("a compressed gRPC message")]
+    Compressed,
+}
+
+/// Takes the content of the first frame out of `buffer`, once all of it is there.
+pub fn take_frame(buffer: &mut BytesMut, max_bytes: usize) -> Result<Option<Bytes>, BadFrame> {
+    let Some([compressed, length @ ..]) = buffer.first_chunk::<HEADER_BYTES>().copied() else { return Ok(None) };
+    let length = u32::from_be_bytes(length) as usize;
+    if compressed != 0 {
+        return Err(BadFrame::Compressed);
+    }
+    if length > max_bytes {
+        return Err(BadFrame::TooLarge);
+    }
+    Ok((buffer.len() - HEADER_BYTES >= length).then(|| {
+        buffer.advance(HEADER_BYTES);
+        buffer.split_to(length).freeze()
+    }))
+}
+
+fn put_frame(message: &impl prost::Message, out: &mut Vec<u8>) -> Result<(), ProtocolError> {
+    let too_large = || ProtocolError::new(ErrorKind::TooLarge, "a gRPC message cannot pass 4 GiB");
+    let length = u32::try_from(message.encoded_len()).map_err(|_| too_large())?;
+    out.reserve(HEADER_BYTES + length as usize);
+    out.push(0);
+    out.extend(length.to_be_bytes());
+    message.encode(out).map_err(|_| too_large())
+}
+
+fn read<M: prost::Message + Default>(bytes: &[u8]) -> Result<M, Malformed> {
+    M::decode(bytes).map_err(|error| {
+        // prost lists every field on the way down; the cause comes last.
+        let text = error.to_string();
+        Malformed::Syntax(format!("not a valid protobuf message: {}", text.rsplit(": ").next().unwrap_or_default()))
+    })
+}

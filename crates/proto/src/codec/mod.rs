@@ -1,0 +1,283 @@
+//! Turns the model into bytes and back, for each binding and version. Clients and servers use the
+//! same code, from opposite ends.
+//!
+//! A [`Codec`] covers everything that the bindings have in common. Reading a request, which is
+//! what tells a server the codec, and errors, which travel differently on each binding, are in
+//! [`jsonrpc`], [`rest`] and `grpc`.
+
+#[cfg(feature = "grpc")]
+pub mod grpc;
+pub mod jsonrpc;
+mod params;
+mod refusal;
+pub mod rest;
+mod result;
+
+use std::fmt;
+
+use serde::de::DeserializeSeed;
+
+use crate::{
+    Binding, ErrorKind, Event, Json, Operation, Part, ProtocolError, Request, Response, Version, json,
+    wire::{Dialect, In, Lenient, Read, Write},
+};
+
+/// How deep JSON may nest unless set otherwise.
+pub const DEFAULT_MAX_DEPTH: usize = 128;
+
+/// A binding together with a version that it can carry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Codec {
+    /// JSON-RPC.
+    JsonRpc(Version),
+    /// HTTP+JSON.
+    Rest(Version),
+    /// gRPC, which a2ax speaks in 1.0 only.
+    #[cfg(feature = "grpc")]
+    Grpc,
+}
+
+/// A request, ready for HTTP.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WireRequest {
+    /// The HTTP method.
+    pub method: http::Method,
+    /// Percent-encoded, to go after the interface's URL. Empty for JSON-RPC.
+    pub path: String,
+    /// Percent-encoded, without the `?`.
+    pub query: String,
+    /// Empty for a `GET` or `DELETE`.
+    pub body: Vec<u8>,
+}
+
+/// A request as a server reads it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// The tenant that it names.
+    pub tenant: Option<String>,
+    /// What it asks.
+    pub request: Request,
+}
+
+/// Why bytes could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Malformed {
+    /// Not JSON, or not protobuf.
+    #[error("{0}")]
+    Syntax(String),
+    /// Nested deeper than this limit.
+    #[error("JSON nested more than {0} deep")]
+    TooDeep(usize),
+    /// Well formed, but not what A2A says.
+    #[error("{0}")]
+    Shape(String),
+}
+
+/// Why a reply holds no result.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReplyError {
+    /// It holds the agent's error.
+    #[error(transparent)]
+    Refused(#[from] ProtocolError),
+    /// It cannot be read.
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+}
+
+impl Codec {
+    /// The codec for this pair, if a2ax has one.
+    pub fn new(binding: Binding, version: Version) -> Option<Self> {
+        match (binding, version) {
+            (Binding::JsonRpc, _) => Some(Self::JsonRpc(version)),
+            (Binding::Rest, _) => Some(Self::Rest(version)),
+            #[cfg(feature = "grpc")]
+            (Binding::Grpc, Version::V1_0) => Some(Self::Grpc),
+            (Binding::Grpc, _) => None,
+        }
+    }
+
+    /// Its binding.
+    pub fn binding(self) -> Binding {
+        match self {
+            Self::JsonRpc(_) => Binding::JsonRpc,
+            Self::Rest(_) => Binding::Rest,
+            #[cfg(feature = "grpc")]
+            Self::Grpc => Binding::Grpc,
+        }
+    }
+
+    /// Its version.
+    pub fn version(self) -> Version {
+        match self {
+            Self::JsonRpc(version) | Self::Rest(version) => version,
+            #[cfg(feature = "grpc")]
+            Self::Grpc => Version::V1_0,
+        }
+    }
+
+    /// Writes a request, or says why this codec cannot carry it. Only JSON-RPC uses `id`.
+    pub fn encode_request(
+        self,
+        id: u32,
+        tenant: Option<&str>,
+        request: &Request,
+    ) -> Result<WireRequest, ProtocolError> {
+        let operation = request.operation();
+        let unsupported = |why: String| Err(ProtocolError::new(ErrorKind::UnsupportedOperation, why));
+        let Some(method) = operation.rpc_method(self.version()) else {
+            return unsupported(format!("A2A 0.3 has no {operation}"));
+        };
+        if tenant.is_some() && self.version() == Version::V0_3 {
+            return unsupported("A2A 0.3 has no tenants".into());
+        }
+        match self {
+            Self::JsonRpc(_) => Ok(jsonrpc::encode_request(self.dialect(), id, method, tenant, request)),
+            Self::Rest(_) => rest::encode_request(self, tenant, request),
+            #[cfg(feature = "grpc")]
+            Self::Grpc => grpc::encode_request(tenant, request),
+        }
+    }
+
+    /// Appends a reply's body to `out`. Only JSON-RPC uses `id`, and only gRPC can fail.
+    pub fn encode_response(
+        self,
+        id: &Json,
+        operation: Operation,
+        response: &Response,
+        out: &mut Vec<u8>,
+    ) -> Result<(), ProtocolError> {
+        #[cfg(feature = "grpc")]
+        if self == Self::Grpc {
+            return grpc::encode_response(operation, response, out);
+        }
+        self.encode_result(id, &result::Answer { operation, response }, out);
+        Ok(())
+    }
+
+    /// Appends one event of a stream to `out`: a line of JSON, or a gRPC frame.
+    pub fn encode_event(self, id: &Json, event: &Event, out: &mut Vec<u8>) -> Result<(), ProtocolError> {
+        #[cfg(feature = "grpc")]
+        if self == Self::Grpc {
+            return grpc::encode_event(event, out);
+        }
+        self.encode_result(id, event, out);
+        Ok(())
+    }
+
+    /// Reads a successful HTTP reply's body or, for gRPC, the content of its one frame.
+    pub fn decode_response(self, operation: Operation, body: &[u8], max_depth: usize) -> Result<Response, ReplyError> {
+        #[cfg(feature = "grpc")]
+        if self == Self::Grpc {
+            return Ok(grpc::decode_response(operation, body)?);
+        }
+        let mut response = result::decode(self, operation, body, max_depth)?;
+        self.undo_03(|visit| response.for_each_part(&mut |part| visit(part)));
+        Ok(response)
+    }
+
+    /// Reads one event: the data of an SSE event, or the content of a gRPC frame.
+    pub fn decode_event(self, data: &[u8], max_depth: usize) -> Result<Event, ReplyError> {
+        #[cfg(feature = "grpc")]
+        if self == Self::Grpc {
+            return Ok(grpc::decode_event(data)?);
+        }
+        let mut event: Event = self.decode_result(data, max_depth)?;
+        self.undo_03(|visit| event.for_each_part(&mut |part| visit(part)));
+        Ok(event)
+    }
+
+    fn encode_result(self, id: &Json, result: &impl Write, out: &mut Vec<u8>) {
+        match self {
+            Self::JsonRpc(_) => jsonrpc::encode_result(self.dialect(), id, result, out),
+            _ => write_json(self.dialect(), result, out),
+        }
+    }
+
+    fn decode_result<T: Read>(self, body: &[u8], max_depth: usize) -> Result<T, ReplyError> {
+        match self {
+            Self::JsonRpc(_) => jsonrpc::decode_result(body, max_depth)?
+                .ok_or_else(|| Malformed::Shape("neither a result nor an error".into()).into()),
+            // A stream that has begun cannot change its status, so errors also come as events.
+            _ => read_json(body, max_depth).map_err(|malformed| match refusal::decode(body) {
+                Some(refusal) if !matches!(malformed, Malformed::TooDeep(_)) => refusal.into(),
+                _ => malformed.into(),
+            }),
+        }
+    }
+
+    /// Takes off what 0.3 wraps around data parts.
+    fn undo_03(self, for_each_part: impl FnOnce(&mut dyn FnMut(&mut Part))) {
+        match self.dialect() {
+            Dialect::V1 => {}
+            Dialect::Rpc03 => for_each_part(&mut Part::unbox_03_data),
+            Dialect::Rest03 => for_each_part(&mut |part| {
+                part.unwrap_rest03_data();
+                part.unbox_03_data();
+            }),
+        }
+    }
+
+    fn dialect(self) -> Dialect {
+        match self {
+            Self::JsonRpc(Version::V0_3) => Dialect::Rpc03,
+            Self::Rest(Version::V0_3) => Dialect::Rest03,
+            _ => Dialect::V1,
+        }
+    }
+}
+
+impl fmt::Display for Codec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.binding(), self.version())
+    }
+}
+
+/// Reads any of the model's types from JSON in any dialect, as the codecs do: within a depth
+/// limit, and past a byte-order mark.
+pub fn from_json<T: serde::de::DeserializeOwned>(body: &[u8], max_depth: usize) -> Result<T, Malformed> {
+    read_seed(std::marker::PhantomData, body, max_depth)
+}
+
+fn read_json<T: Read>(body: &[u8], max_depth: usize) -> Result<T, Malformed> {
+    from_json(body, max_depth).map(|Lenient(value)| value)
+}
+
+fn read_seed<'de, S: DeserializeSeed<'de>>(seed: S, body: &'de [u8], max_depth: usize) -> Result<S::Value, Malformed> {
+    if json::exceeds_depth(body, max_depth) {
+        return Err(Malformed::TooDeep(max_depth));
+    }
+    // Checking the encoding once is faster than letting the parser check every string.
+    let text = str::from_utf8(body).map_err(|_| Malformed::Syntax("not UTF-8 text".into()))?;
+    let mut input = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+    let value = seed.deserialize(&mut input)?;
+    input.end()?;
+    Ok(value)
+}
+
+fn write_json(dialect: Dialect, value: &(impl Write + ?Sized), out: &mut Vec<u8>) {
+    let written = serde_json::to_writer(out, &In(dialect, value));
+    debug_assert!(written.is_ok(), "the model has string keys only, and a Vec takes any write");
+}
+
+impl From<serde_json::Error> for Malformed {
+    fn from(error: serde_json::Error) -> Self {
+        // serde quotes the offending string, which may be megabytes long.
+        let mut text = error.to_string();
+        if let Some((end, _)) = text.char_indices().nth(200) {
+            text.replace_range(end.., "…");
+        }
+        if error.is_data() { Self::Shape(text) } else { Self::Syntax(format!("not JSON: {text}")) }
+    }
+}
+
+/// How a server answers a request that it cannot read.
+impl From<Malformed> for ProtocolError {
+    fn from(malformed: Malformed) -> Self {
+        let kind = match malformed {
+            Malformed::Syntax(_) => ErrorKind::Parse,
+            Malformed::TooDeep(_) => ErrorKind::InvalidRequest,
+            Malformed::Shape(_) => ErrorKind::InvalidParams,
+        };
+        Self::new(kind, malformed.to_string())
+    }
+}

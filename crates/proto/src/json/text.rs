@@ -1,0 +1,82 @@
+//! Operations on JSON text that leave its numbers and key order alone.
+
+/// Splits JSON into strings, scalars and punctuation, dropping white space.
+pub(crate) fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        rest = rest.trim_ascii_start();
+        let length = token_length(rest.as_bytes())?;
+        let (token, after) = rest.split_at_checked(length)?;
+        rest = after;
+        Some(token)
+    })
+}
+
+fn token_length(text: &[u8]) -> Option<usize> {
+    let ends_scalar = |byte: &u8| b"{}[],:\"".contains(byte) || byte.is_ascii_whitespace();
+    Some(match text.first()? {
+        b'"' => string_length(text),
+        b'{' | b'}' | b'[' | b']' | b',' | b':' => 1,
+        _ => text.iter().position(ends_scalar).unwrap_or(text.len()),
+    })
+}
+
+fn string_length(text: &[u8]) -> usize {
+    let mut at = 1;
+    while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        at += found + 1;
+        if text[at - 1] == b'"' {
+            return at;
+        }
+        at += 1;
+    }
+    text.len()
+}
+
+/// Whether arrays and objects nest more than `limit` deep. The text need not be valid JSON.
+pub fn exceeds_depth(text: &[u8], limit: usize) -> bool {
+    if memchr::memchr2_iter(b'{', b'[', text).nth(limit).is_none() {
+        return false;
+    }
+    let (mut depth, mut at) = (0_usize, 0);
+    while let Some(byte) = text.get(at) {
+        match byte {
+            b'"' => at += string_length(&text[at..]) - 1,
+            b'{' | b'[' if depth == limit => return true,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        at += 1;
+    }
+    false
+}
+
+/// Lays valid JSON out with two spaces per level. Unlike `serde_json`'s pretty printer, it also
+/// reaches into [`Json`](super::Json) values.
+pub fn indent(json: &str) -> String {
+    let mut out = String::with_capacity(json.len() * 2);
+    let mut depth = 0_usize;
+    let mut previous = "";
+    for token in tokens(json) {
+        let (after_open, closes) = (matches!(previous, "{" | "["), matches!(token, "}" | "]"));
+        depth = (depth + usize::from(after_open)).saturating_sub(usize::from(closes));
+        if previous == "," || after_open != closes {
+            out.push('\n');
+            out.extend(std::iter::repeat_n("  ", depth));
+        } else if previous == ":" {
+            out.push(' ');
+        }
+        out.push_str(token);
+        previous = token;
+    }
+    out
+}
+
+pub(super) fn whole_floats_as_integers(json: &str) -> String {
+    tokens(json)
+        .map(|token| match token.split_once('.') {
+            Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+            _ => token,
+        })
+        .collect()
+}

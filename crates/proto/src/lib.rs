@@ -1,0 +1,56 @@
+//! The Agent2Agent protocol as plain values and pure functions.
+//!
+//! Inside a2ax everything is A2A 1.0. This crate holds that model, the [`codec`]s that carry it
+//! over each binding and version, the fold ([`Task::apply`]) and the [`Service`] seam. It knows
+//! no socket, clock or runtime.
+//!
+//! Reading is lenient: one reader takes every dialect, snake_case names, nulls and unknown
+//! fields. Writing is strict. With `serde_json`, the types read any dialect and write 1.0.
+//!
+//! ```
+//! use a2ax_proto::{Event, Task};
+//!
+//! let mut task: Task = serde_json::from_str(r#"{"id": "t1", "status": {"state": "working"}}"#)?;
+//! let chunk: Event = serde_json::from_str(
+//!     r#"{"artifactUpdate": {"taskId": "t1", "artifact": {"artifactId": "a", "parts": [{"text": "hi"}]}}}"#,
+//! )?;
+//! task.apply(chunk)?;
+//! assert_eq!(task.answer(), "hi");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod answer;
+mod card;
+pub mod codec;
+mod error;
+mod fold;
+pub mod json;
+mod model;
+mod operation;
+mod protocol;
+mod request;
+mod response;
+mod service;
+mod wire;
+
+pub use bytes::Bytes;
+pub use card::*;
+pub use error::{ErrorKind, ProtocolError};
+pub use fold::Rejected;
+pub use jiff::Timestamp;
+pub use json::{Fields, Json};
+pub use model::*;
+pub use operation::Operation;
+pub use protocol::{Binding, UnknownName, Version};
+pub use request::*;
+pub use response::{PushConfigPage, Response, TaskPage};
+pub use service::{Context, EventStream, Reply, Service};
+
+/// Declared in a card by agents that answer a repeated message with the first one's outcome,
+/// which makes every send safe to retry.
+pub const DEDUPE_EXTENSION: &str = "urn:a2ax:extension:dedupe:v1";
+
+/// A new random id for a message, task, context or artifact.
+pub fn new_id() -> String {
+    uuid::Uuid::new_v4().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}

@@ -1,0 +1,282 @@
+use bytes::Bytes;
+use serde::{de::MapAccess, ser::SerializeMap};
+
+use crate::{
+    Fields, Json,
+    wire::{Dialect, In, Members, ReadObject, WriteObject, read_value, reads, reads_through},
+};
+
+/// One piece of a message or an artifact.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Part {
+    /// What it holds.
+    pub content: Content,
+    /// The name that the sender gave it. Never safe to use as a path.
+    pub filename: Option<String>,
+    /// Its media type, such as `image/png`.
+    pub media_type: Option<String>,
+    /// Anything else that the sender attached.
+    pub metadata: Fields,
+    /// Fields that a2ax does not know.
+    pub extra: Fields,
+}
+
+/// What a [`Part`] holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Content {
+    /// Text.
+    Text(String),
+    /// A file's bytes.
+    Raw(Bytes),
+    /// Where to fetch a file.
+    Url(String),
+    /// Any JSON value.
+    Data(Json),
+    /// A kind that a2ax does not know. Its fields are in [`Part::extra`].
+    #[default]
+    Unknown,
+}
+
+impl Part {
+    /// A text part.
+    pub fn text(text: impl Into<String>) -> Self {
+        Content::Text(text.into()).into()
+    }
+
+    /// A file part that carries its bytes.
+    pub fn file(bytes: impl Into<Bytes>, filename: impl Into<String>, media_type: impl Into<String>) -> Self {
+        Self {
+            filename: Some(filename.into()),
+            media_type: Some(media_type.into()),
+            ..Content::Raw(bytes.into()).into()
+        }
+    }
+
+    /// A file part that points to a URL.
+    pub fn url(url: impl Into<String>) -> Self {
+        Content::Url(url.into()).into()
+    }
+
+    /// A data part.
+    pub fn data(data: impl Into<Json>) -> Self {
+        Content::Data(data.into()).into()
+    }
+
+    /// The text, if this is a text part.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.content {
+            Content::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The JSON, if this is a data part.
+    pub fn as_data(&self) -> Option<&Json> {
+        match &self.content {
+            Content::Data(data) => Some(data),
+            _ => None,
+        }
+    }
+
+    /// The bytes that it carries, for limits. At least one, so that empty parts count too.
+    pub fn size(&self) -> usize {
+        let content = match &self.content {
+            Content::Text(text) | Content::Url(text) => text.len(),
+            Content::Raw(bytes) => bytes.len(),
+            Content::Data(data) => data.as_str().len(),
+            Content::Unknown => 0,
+        };
+        let labels: usize = self.filename.iter().chain(&self.media_type).map(String::len).sum();
+        (content + labels + self.metadata.size() + self.extra.size()).max(1)
+    }
+
+    /// Undoes the `{"data": …}` that 0.3 HTTP+JSON puts around data. The reader cannot: only the
+    /// binding tells that wrapper from data that has such a key.
+    pub(crate) fn unwrap_rest03_data(&mut self) {
+        if let Content::Data(data) = &mut self.content {
+            let mut wrapper: Fields = serde_json::from_str(data.as_str()).unwrap_or_default();
+            if let Some(inner) = wrapper.remove("data").filter(|_| wrapper.is_empty()) {
+                *data = inner;
+            }
+        }
+    }
+
+    /// Undoes the boxing of data that is not an object.
+    pub(crate) fn unbox_03_data(&mut self) {
+        if let Content::Data(data) = &mut self.content
+            && self.metadata.parse(BOXED_DATA) == Some(true)
+            && let Some(value) = serde_json::from_str(data.as_str()).ok().and_then(|mut b: Fields| b.remove("value"))
+        {
+            *data = value;
+            self.metadata.remove(BOXED_DATA);
+        }
+    }
+}
+
+/// In 0.3 data must be an object. Other values travel as `{"value": …}` with this metadata flag,
+/// which is how a2a-sdk 1.x for Python does it.
+const BOXED_DATA: &str = "data_part_compat";
+
+impl From<Content> for Part {
+    fn from(content: Content) -> Self {
+        Self { content, ..Self::default() }
+    }
+}
+
+impl From<&str> for Part {
+    fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<String> for Part {
+    fn from(text: String) -> Self {
+        Self::text(text)
+    }
+}
+
+#[derive(Default)]
+struct PartMembers {
+    part: Part,
+    unknown_kind: bool,
+    null_data: bool,
+}
+
+#[derive(Default)]
+struct File03 {
+    bytes: Option<Bytes>,
+    uri: Option<String>,
+    name: Option<String>,
+    mime_type: Option<String>,
+    extra: Fields,
+}
+
+reads!(File03, "a file" {
+    bytes: "fileWithBytes" | "file_with_bytes",
+    uri: "fileWithUri" | "file_with_uri",
+    name: "filename",
+    mime_type: "mimeType" | "mediaType",
+    ..extra
+});
+
+impl ReadObject for PartMembers {
+    const WHAT: &'static str = "a part";
+
+    fn read_member<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
+        let part = &mut self.part;
+        let mut content = None;
+        match key {
+            "metadata" => read_value(map, &mut part.metadata)?,
+            "filename" => read_value(map, &mut part.filename)?,
+            "mediaType" | "media_type" => read_value(map, &mut part.media_type)?,
+            _ if self.unknown_kind => part.extra.insert(key, map.next_value::<Json>()?),
+            "text" => content = map.next_value::<Option<_>>()?.map(Content::Text),
+            "url" => content = map.next_value::<Option<_>>()?.map(Content::Url),
+            "raw" => {
+                let mut bytes = None;
+                read_value(map, &mut bytes)?;
+                content = bytes.map(Content::Raw);
+            }
+            "data" => {
+                content = map.next_value::<Option<_>>()?.map(Content::Data);
+                self.null_data = content.is_none();
+            }
+            "file" => {
+                let mut file = File03::default();
+                read_value(map, &mut file)?;
+                content = file.bytes.map(Content::Raw).or(file.uri.map(Content::Url));
+                part.filename = file.name.or(part.filename.take());
+                part.media_type = file.mime_type.or(part.media_type.take());
+                part.extra.merge(file.extra);
+            }
+            "kind" => {
+                let kind: Json = map.next_value()?;
+                if !matches!(kind.as_str(), r#""text""# | r#""file""# | r#""data""# | "null") {
+                    self.unknown_kind = true;
+                    part.extra.insert(key, kind);
+                }
+            }
+            _ => part.extra.insert(key, map.next_value::<Json>()?),
+        }
+        if let Some(content) = content {
+            part.content = content;
+        }
+        Ok(())
+    }
+}
+
+impl From<PartMembers> for Part {
+    fn from(PartMembers { mut part, unknown_kind, null_data }: PartMembers) -> Self {
+        if unknown_kind {
+            // `{"text": …, "kind": "thought"}` is not a text part, though it began like one.
+            match std::mem::take(&mut part.content) {
+                Content::Text(text) => part.extra.insert("text", text.as_str()),
+                Content::Url(url) => part.extra.insert("url", url.as_str()),
+                Content::Raw(bytes) => part.extra.insert("raw", Json::of(&In(Dialect::V1, &bytes))),
+                Content::Data(data) => part.extra.insert("data", data),
+                Content::Unknown => {}
+            }
+        } else if null_data && part.content == Content::Unknown {
+            part.content = Content::Data(Json::default());
+        }
+        part
+    }
+}
+
+reads_through!(Part, PartMembers);
+
+impl WriteObject for Part {
+    fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
+        let mut metadata = std::borrow::Cow::Borrowed(&self.metadata);
+        let mut labels_written = out.dialect == Dialect::Rest03;
+        match (&self.content, out.dialect) {
+            (Content::Unknown, _) => {}
+            (Content::Text(text), _) => {
+                out.kind("text")?;
+                out.required("text", text)?;
+            }
+            (Content::Raw(bytes), Dialect::V1) => out.required("raw", bytes)?,
+            (Content::Url(url), Dialect::V1) => out.required("url", url)?,
+            (Content::Data(data), Dialect::V1) => out.required("data", data)?,
+            (Content::Raw(_) | Content::Url(_), _) => {
+                out.kind("file")?;
+                out.required("file", &AsFile03(self))?;
+                labels_written = true;
+            }
+            (Content::Data(data), dialect) => {
+                let boxed = (!data.is_object()).then(|| Json::of(&In(dialect, &("value", data))));
+                if boxed.is_some() {
+                    metadata.to_mut().insert(BOXED_DATA, Json::of(&true));
+                }
+                let object = boxed.as_ref().unwrap_or(data);
+                out.kind("data")?;
+                match dialect {
+                    Dialect::Rest03 => out.required("data", &("data", object))?,
+                    _ => out.required("data", object)?,
+                }
+            }
+        }
+        // 0.3 HTTP+JSON has labels on files only, and a2a-sdk 0.3 refuses them elsewhere.
+        if !labels_written {
+            out.optional("filename", &self.filename)?;
+            out.optional("mediaType", &self.media_type)?;
+        }
+        out.optional("metadata", &*metadata)?;
+        out.extra(&self.extra)
+    }
+}
+
+struct AsFile03<'a>(&'a Part);
+
+impl WriteObject for AsFile03<'_> {
+    fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
+        let rest = out.dialect == Dialect::Rest03;
+        match &self.0.content {
+            Content::Raw(bytes) => out.required(if rest { "fileWithBytes" } else { "bytes" }, bytes)?,
+            Content::Url(url) => out.required(if rest { "fileWithUri" } else { "uri" }, url)?,
+            _ => {}
+        }
+        out.optional("name", &self.0.filename)?;
+        out.optional("mimeType", &self.0.media_type)
+    }
+}

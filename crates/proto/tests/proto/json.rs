@@ -1,0 +1,43 @@
+use a2ax_proto::{
+    Event, Json,
+    codec::{Malformed, from_json},
+    json::{exceeds_depth, indent},
+};
+use proptest::prelude::*;
+
+#[test]
+fn depth_is_refused_just_past_the_limit() {
+    let message =
+        |depth: usize| format!(r#"{{"parts":[{{"data":{}{}}}]}}"#, "[".repeat(depth - 3), "]".repeat(depth - 3));
+    assert!(from_json::<Event>(message(128).as_bytes(), 128).is_ok());
+    for depth in [129, 10_000] {
+        assert_eq!(from_json::<Event>(message(depth).as_bytes(), 128), Err(Malformed::TooDeep(128)));
+    }
+}
+
+#[test]
+fn brackets_in_strings_and_side_by_side_are_not_depth() {
+    assert!(!exceeds_depth(br#"["[[[\"[[[\\", [], [], {}]"#, 2));
+    assert!(exceeds_depth(br#"["\\", [[]]]"#, 2));
+}
+
+#[test]
+fn a_value_is_kept_on_one_line() {
+    assert_eq!("{\r\n  \"a b\": [1.0,\n 2]\n}".parse::<Json>().unwrap().as_str(), r#"{"a b":[1.0,2]}"#);
+}
+
+#[test]
+fn whole_floats_read_as_integers() {
+    let json: Json = r#"[3.0, "4.0", 2.5, 1.0e2]"#.parse().unwrap();
+    assert_eq!(json.parse::<(u8, String, f64, f64)>().unwrap(), (3, "4.0".into(), 2.5, 100.0));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn indenting_agrees_with_serde_json(json in crate::generate::json()) {
+        let value: serde_json::Value = serde_json::from_str(json.as_str()).unwrap();
+        prop_assert_eq!(indent(json.as_str()), serde_json::to_string_pretty(&value).unwrap());
+    }
+}
