@@ -1,0 +1,63 @@
+//! Credentials, and the rule that they go only to the host that they were given for.
+
+mod authenticator;
+mod oauth;
+
+pub(crate) use authenticator::Authenticator;
+pub use oauth::ClientCredentials;
+use secrecy::SecretString;
+
+/// What one agent's requests carry to prove who is calling. `Debug` shows none of it.
+#[derive(Clone, Debug, Default)]
+pub struct Credentials {
+    bearer: Option<SecretString>,
+    api_key: Option<SecretString>,
+    api_key_header: Option<String>,
+    headers: Vec<(String, SecretString)>,
+    oauth: Option<ClientCredentials>,
+    allowed_hosts: Vec<String>,
+}
+
+impl Credentials {
+    /// No credentials yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sends `Authorization: Bearer token`.
+    pub fn bearer(self, token: impl Into<String>) -> Self {
+        Self { bearer: Some(secret(token)), ..self }
+    }
+
+    /// Sends a key where the card says it goes, or else in `X-API-Key`.
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        Self { api_key: Some(secret(key)), ..self }
+    }
+
+    /// Sends the API key in this header, whatever the card says.
+    pub fn api_key_header(self, name: impl Into<String>) -> Self {
+        Self { api_key_header: Some(name.into()), ..self }
+    }
+
+    /// Sends a header, which is treated as a secret.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), secret(value)));
+        self
+    }
+
+    /// Sends a bearer token from an OAuth2 issuer, renewed as needed.
+    pub fn oauth2(self, client: ClientCredentials) -> Self {
+        Self { oauth: Some(client), ..self }
+    }
+
+    /// Lets the credentials also go to this host, if the card or a redirect points there.
+    pub fn allow_host(mut self, host: impl Into<String>) -> Self {
+        self.allowed_hosts.push(host.into());
+        self
+    }
+}
+
+/// A secret read from a file or pasted often brings a byte-order mark or a line ending along.
+fn secret(text: impl Into<String>) -> SecretString {
+    text.into().trim_start_matches('\u{feff}').trim().into()
+}

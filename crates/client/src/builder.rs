@@ -1,0 +1,238 @@
+use std::{sync::Arc, time::Duration};
+
+use a2ax_proto::{Artifact, Binding, Context, Operation, Task, Version, codec::DEFAULT_MAX_DEPTH};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::{
+    Client, Credentials, Error, Interceptor, Next, Notice, Retry, address,
+    auth::Authenticator,
+    discovery::{Discovery, Preferences},
+    intercept::Intercepted,
+    net::{Exchange, Http, Link, Network, Phase, Tap, Tls},
+    transport::{Notify, Remote, Transport},
+};
+
+/// How much a client sends and takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The bytes of a request, a reply or one event, after decompression. 32 MiB.
+    pub max_body: usize,
+    /// The bytes of one task's output. A reply that holds whole tasks may be as large as that
+    /// needs. 128 MiB.
+    pub max_output: usize,
+    /// How deep JSON may nest. 128.
+    pub max_depth: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_body: 32 << 20, max_output: 128 << 20, max_depth: DEFAULT_MAX_DEPTH }
+    }
+}
+
+impl Limits {
+    /// How much to read before it is known whether the reply holds a task.
+    pub(crate) fn for_reply_to(self, operation: Operation) -> usize {
+        use Operation::*;
+        match operation {
+            CreatePushConfig | GetPushConfig | ListPushConfigs | DeletePushConfig | GetExtendedAgentCard => {
+                self.max_body
+            }
+            // The output in base64, and the request again in the history.
+            _ => (self.max_output / 3).saturating_mul(4).saturating_add(self.max_body),
+        }
+    }
+
+    pub(crate) fn check_body(self, what: &'static str, bytes: usize) -> Result<(), Error> {
+        if bytes > self.max_body { Err(Error::TooLarge { what, limit: self.max_body }) } else { Ok(()) }
+    }
+
+    pub(crate) fn check_output(self, bytes: usize) -> Result<(), Error> {
+        if bytes > self.max_output {
+            Err(Error::TooLarge { what: "the task's output", limit: self.max_output })
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn check_task(self, task: &Task) -> Result<(), Error> {
+        self.check_output(task.artifacts.iter().map(Artifact::size).sum())
+    }
+}
+
+/// The settings of a [`Client`]. None is needed to reach an agent that is open to all.
+#[derive(Clone)]
+#[must_use]
+pub struct ClientBuilder {
+    address: String,
+    discover: bool,
+    preferences: Preferences,
+    context: Context,
+    credentials: Credentials,
+    tls: Tls,
+    retry: Retry,
+    limits: Limits,
+    timeout: Duration,
+    card_max_age: Duration,
+    interceptors: Vec<Arc<dyn Interceptor>>,
+    notify: Notify,
+    tap: Option<Tap>,
+    http: Option<Arc<dyn Http>>,
+}
+
+impl ClientBuilder {
+    pub(crate) fn new(address: String) -> Self {
+        Self {
+            address,
+            discover: true,
+            preferences: Preferences::default(),
+            context: Context::default(),
+            credentials: Credentials::default(),
+            tls: Tls::default(),
+            retry: Retry::default(),
+            limits: Limits::default(),
+            timeout: Duration::from_secs(30),
+            card_max_age: Duration::from_secs(300),
+            interceptors: Vec::new(),
+            notify: Arc::new(|notice| match notice.is_routine() {
+                true => tracing::debug!("{notice}"),
+                false => tracing::warn!("{notice}"),
+            }),
+            tap: None,
+            http: None,
+        }
+    }
+
+    /// Takes the address as the endpoint itself, and looks for no card.
+    pub fn without_card(self) -> Self {
+        Self { discover: false, ..self }
+    }
+
+    /// Uses this binding or fails. Otherwise JSON-RPC comes first, then HTTP+JSON, then gRPC.
+    pub fn binding(mut self, binding: Binding) -> Self {
+        self.preferences.binding = Some(binding);
+        self
+    }
+
+    /// Uses this version or fails. Otherwise the newest that the card lists comes first, and the
+    /// other is tried if the agent turns out not to know it.
+    pub fn version(mut self, version: Version) -> Self {
+        self.preferences.version = Some(version);
+        self
+    }
+
+    /// Calls this host, with or without a port, in place of the card's. Credentials may go there.
+    pub fn override_host(mut self, host: impl Into<String>) -> Self {
+        self.preferences.host = Some(host.into());
+        self
+    }
+
+    /// Speaks gRPC without TLS, whatever the card says.
+    pub fn plaintext(mut self) -> Self {
+        self.preferences.plaintext = true;
+        self
+    }
+
+    /// Names this tenant in every call, in place of the one in the card.
+    pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
+        self.context.tenant = Some(tenant.into());
+        self
+    }
+
+    /// Asks for an extension in every call.
+    pub fn extension(mut self, uri: impl Into<String>) -> Self {
+        self.context.extensions.push(uri.into());
+        self
+    }
+
+    /// Sends these with every request, but only to the host in the address.
+    pub fn credentials(self, credentials: Credentials) -> Self {
+        Self { credentials, ..self }
+    }
+
+    /// Sets a private authority or a client certificate.
+    pub fn tls(self, tls: Tls) -> Self {
+        Self { tls, ..self }
+    }
+
+    /// Sets how failed calls are repeated.
+    pub fn retry(self, retry: Retry) -> Self {
+        Self { retry, ..self }
+    }
+
+    /// Sets the size limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Bounds connecting and each short call, never a stream or a wait for a task. 30 seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How long a card is fresh if its server does not say. Five minutes.
+    pub fn card_max_age(self, card_max_age: Duration) -> Self {
+        Self { card_max_age, ..self }
+    }
+
+    /// Adds an interceptor inside those added before it.
+    pub fn interceptor(mut self, interceptor: impl Interceptor + 'static) -> Self {
+        self.interceptors.push(Arc::new(interceptor));
+        self
+    }
+
+    /// Hears what the client works around. Otherwise notices go to `tracing`.
+    pub fn on_notice(self, notify: impl Fn(&Notice) + Send + Sync + 'static) -> Self {
+        Self { notify: Arc::new(notify), ..self }
+    }
+
+    /// Hears of every request to the agent: its method, ids, sizes, status and time.
+    pub fn on_wire(self, tap: impl Fn(&Exchange, Phase) + Send + Sync + 'static) -> Self {
+        Self { tap: Some(Arc::new(tap)), ..self }
+    }
+
+    /// Replaces the network, and with it the TLS settings and proxies.
+    pub fn http(self, http: Arc<dyn Http>) -> Self {
+        Self { http: Some(http), ..self }
+    }
+
+    /// Checks the settings. Nothing is sent until the first call.
+    pub fn build(self) -> Result<Client, Error> {
+        let Self { preferences, limits, timeout, mut credentials, .. } = self;
+        let mut address = address::parse(&self.address, preferences.plaintext)?;
+        if let Some(basic) = take_basic_credentials(&mut address) {
+            credentials = credentials.header("Authorization", basic);
+        }
+        if let Some(host) = &preferences.host {
+            if host.contains(['/', '@', '?', '#']) {
+                return Err(Error::Setting("the host to use in place of the card's must be HOST or HOST:PORT".into()));
+            }
+            credentials = credentials.allow_host(host);
+        }
+        let auth = Authenticator::new(credentials, address.clone(), self.tls.has_identity())?;
+        let http = self.http.unwrap_or_else(|| Arc::new(Network::new(self.tls, timeout)));
+        let transport = Arc::new(Transport {
+            discovery: self.discover.then(|| Discovery::new(address.clone(), self.card_max_age, limits, timeout)),
+            address,
+            preferences,
+            link: Arc::new(Link { http, auth, tap: self.tap, exchanges: 0.into() }),
+            retry: self.retry,
+            limits,
+            timeout,
+            notify: self.notify,
+            route: Default::default(),
+        });
+        let wrap = |next, interceptor| Arc::new(Intercepted { interceptor, next }) as Arc<Next>;
+        let service = self.interceptors.into_iter().rev().fold(Arc::new(Remote(transport.clone())) as Arc<Next>, wrap);
+        Ok(Client { transport, service, context: Arc::new(self.context) })
+    }
+}
+
+/// Moves `user:password@` out of an address, so that it is guarded like any other credential.
+fn take_basic_credentials(address: &mut Url) -> Option<String> {
+    let pair = format!("{}:{}", address.username(), address.password().unwrap_or_default());
+    address.set_username("").and(address.set_password(None)).ok()?;
+    (pair != ":").then(|| format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>())))
+}

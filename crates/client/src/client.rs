@@ -1,0 +1,218 @@
+use std::{fmt, sync::Arc, time::Duration};
+
+use a2ax_proto::{
+    AgentCard, Bytes, CancelTask, Context, ErrorKind, EventStream, GetTask, ListPushConfigs, ListTasks, ProtocolError,
+    PushConfig, PushConfigId, PushConfigPage, Reply, Request, Response, SendMessage, Service, Task, TaskPage,
+    TaskState,
+};
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{
+    ClientBuilder, Endpoint, Error, Next, Outcome, Watch, address,
+    net::{Outgoing, check_steering},
+    transport::Transport,
+    watch::WatchOptions,
+};
+
+const CANCEL_CONFIRMED_WITHIN: Duration = Duration::from_secs(5);
+
+/// One agent. Clones are cheap and share the card, the connections and the tokens.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) transport: Arc<Transport>,
+    pub(crate) service: Arc<Next>,
+    pub(crate) context: Arc<Context>,
+}
+
+/// Calls the agent and takes the one kind of reply that the operation has.
+macro_rules! expect {
+    ($client:expr, $request:expr, $($pattern:pat => $value:expr),+) => {
+        match $client.call(Context::clone(&$client.context), $request).await? {
+            $($pattern => Ok::<_, Error>($value),)+
+            _ => Err(Error::unexpected("it answers another operation")),
+        }
+    };
+}
+
+impl Client {
+    /// A client with default settings. The address may be the agent's base, one of its endpoints,
+    /// its card's own address, or a bare `host:port`.
+    pub fn new(address: impl Into<String>) -> Result<Self, Error> {
+        Self::builder(address).build()
+    }
+
+    /// Starts the settings for a client.
+    pub fn builder(address: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(address.into())
+    }
+
+    /// The same client, with a change to the tenant, extensions or headers of its calls.
+    #[must_use]
+    pub fn with_context(&self, change: impl FnOnce(&mut Context)) -> Self {
+        let mut client = self.clone();
+        change(Arc::make_mut(&mut client.context));
+        client
+    }
+
+    /// The agent's card, from the cache while that is fresh. Later calls follow a changed card.
+    pub async fn card(&self) -> Result<Arc<AgentCard>, Error> {
+        Ok(self.transport.card(false).await?.card.clone())
+    }
+
+    /// The agent's card, checked with its server even if the cache is fresh.
+    pub async fn refresh_card(&self) -> Result<Arc<AgentCard>, Error> {
+        Ok(self.transport.card(true).await?.card.clone())
+    }
+
+    /// Where and how calls go.
+    pub async fn endpoint(&self) -> Result<Endpoint, Error> {
+        Ok(self.transport.route().await?.endpoint())
+    }
+
+    /// Sends a message and waits until the agent has answered, or its task has ended or paused.
+    pub async fn send(&self, message: impl Into<SendMessage>) -> Result<Outcome, Error> {
+        self.watch(message).outcome().await
+    }
+
+    /// Sends a message and gives the task as soon as it exists, without waiting for it.
+    pub async fn start(&self, message: impl Into<SendMessage>) -> Result<Outcome, Error> {
+        let mut send = message.into();
+        send.configuration.return_immediately = true;
+        let mut watch = WatchOptions { streaming: Some(false), ..WatchOptions::default() }.send(self, send);
+        let mut outcome = None;
+        watch.next().await?.into_iter().for_each(|opening| Outcome::fold(&mut outcome, opening));
+        outcome.ok_or_else(|| Error::unexpected("it holds no task and no answer"))
+    }
+
+    /// Sends a message and gives every event that follows, once and in order.
+    pub fn watch(&self, message: impl Into<SendMessage>) -> Watch {
+        WatchOptions::default().send(self, message.into())
+    }
+
+    /// Gives a task as it stands, then every event that follows, once and in order.
+    pub fn watch_task(&self, task_id: impl Into<String>) -> Watch {
+        WatchOptions::default().task(self, task_id.into())
+    }
+
+    /// `SendMessage`, as it is: the task may come back unfinished. See [`send`](Self::send).
+    pub async fn send_message(&self, message: impl Into<SendMessage>) -> Result<Outcome, Error> {
+        let send = message.into();
+        let history_length = send.configuration.history_length;
+        expect!(self, Request::SendMessage(send),
+            Reply::Single(Response::Task(task)) => Outcome::Task(trimmed(task, history_length)),
+            Reply::Single(Response::Message(message)) => Outcome::Message(message))
+    }
+
+    /// `SendStreamingMessage`, as it is: the stream may end early. See [`watch`](Self::watch).
+    pub async fn send_streaming_message(&self, message: impl Into<SendMessage>) -> Result<EventStream<Error>, Error> {
+        expect!(self, Request::SendStreamingMessage(message.into()), Reply::Stream(events) => events)
+    }
+
+    /// Reads a task.
+    pub async fn get_task(&self, task: impl Into<GetTask>) -> Result<Task, Error> {
+        let get = task.into();
+        let history_length = get.history_length;
+        expect!(self, Request::GetTask(get), Reply::Single(Response::Task(task)) => trimmed(task, history_length))
+    }
+
+    /// Reads one page of tasks. Only A2A 1.0 has this.
+    pub async fn list_tasks(&self, filter: ListTasks) -> Result<TaskPage, Error> {
+        expect!(self, Request::ListTasks(filter), Reply::Single(Response::Tasks(page)) => page)
+    }
+
+    /// Cancels a task and gives it back canceled, or still running if the agent has accepted but
+    /// not stopped within five seconds. A task that ended some other way is an error.
+    pub async fn cancel_task(&self, task: impl Into<CancelTask>) -> Result<Task, Error> {
+        let mut task = expect!(self, Request::CancelTask(task.into()), Reply::Single(Response::Task(task)) => task)?;
+        // fasta2a answers with the task as it was before, whether or not it can be canceled.
+        let (asked_at, mut pause) = (Instant::now(), Duration::from_millis(20));
+        while !task.status.state.is_terminal() && asked_at.elapsed() < CANCEL_CONFIRMED_WITHIN {
+            sleep(pause).await;
+            pause = pause.saturating_mul(2).min(Duration::from_secs(1));
+            task = self.get_task(task.id).await?;
+        }
+        match task.status.state {
+            state if state.is_terminal() && state != TaskState::Canceled => Err(Error::Refused(ProtocolError::new(
+                ErrorKind::TaskNotCancelable,
+                format!("the task is already {state}"),
+            ))),
+            _ => Ok(task),
+        }
+    }
+
+    /// `SubscribeToTask`, as it is. See [`watch_task`](Self::watch_task), which also spares
+    /// a2a-sdk 0.3 for Python: that stores each chunk once more for every subscriber.
+    pub async fn subscribe_to_task(&self, task_id: impl Into<String>) -> Result<EventStream<Error>, Error> {
+        expect!(self, Request::SubscribeToTask(task_id.into()), Reply::Stream(events) => events)
+    }
+
+    /// Registers a webhook for the task that the config names.
+    pub async fn create_push_config(&self, config: PushConfig) -> Result<PushConfig, Error> {
+        expect!(self, Request::CreatePushConfig(config), Reply::Single(Response::PushConfig(config)) => config)
+    }
+
+    /// Reads one of a task's webhooks.
+    pub async fn get_push_config(&self, id: PushConfigId) -> Result<PushConfig, Error> {
+        expect!(self, Request::GetPushConfig(id), Reply::Single(Response::PushConfig(config)) => config)
+    }
+
+    /// Reads one page of a task's webhooks.
+    pub async fn list_push_configs(&self, list: ListPushConfigs) -> Result<PushConfigPage, Error> {
+        expect!(self, Request::ListPushConfigs(list), Reply::Single(Response::PushConfigs(page)) => page)
+    }
+
+    /// Removes one of a task's webhooks.
+    pub async fn delete_push_config(&self, id: PushConfigId) -> Result<(), Error> {
+        expect!(self, Request::DeletePushConfig(id), Reply::Single(Response::Empty) => ())
+    }
+
+    /// Reads the card for authenticated callers.
+    pub async fn extended_card(&self) -> Result<AgentCard, Error> {
+        expect!(self, Request::GetExtendedAgentCard, Reply::Single(Response::Card(card)) => *card)
+    }
+
+    /// Downloads a file that a part points to, up to the output limit. Credentials go along only
+    /// to the agent's own host, and a remote agent cannot point at this machine.
+    pub async fn fetch_file(&self, url: &str) -> Result<Bytes, Error> {
+        let transport = &self.transport;
+        let route = transport.route().await?;
+        let url = route
+            .endpoint()
+            .url
+            .join(url)
+            .map_err(|why| Error::unexpected(&format!("a file's URL is wrong: {why}")))?;
+        check_steering(&transport.address, &url)?;
+        let fetch = || async {
+            let reply =
+                timeout(transport.timeout, transport.link.send(Outgoing::get("GetFile", url.clone(), route.card())))
+                    .await;
+            match reply.map_err(|_| Error::TimedOut(transport.timeout))?? {
+                mut reply if reply.status.is_success() => reply.bytes("the file", transport.limits.max_output).await,
+                reply => Err(transport.link.scrub(Error::Http(reply.into_failure().await))),
+            }
+        };
+        transport.retry.run(true, &*transport.notify, fetch).await
+    }
+}
+
+/// a2a-sdk 0.3, @a2a-js/sdk 0.3 and fasta2a take a length of 0 to mean "all".
+fn trimmed(mut task: Task, history_length: Option<u32>) -> Task {
+    task.trim_history(history_length);
+    task
+}
+
+/// Takes the context as given, without the client's own tenant and extensions.
+impl Service for Client {
+    type Error = Error;
+
+    fn call(&self, context: Context, request: Request) -> BoxFuture<'_, Result<Reply<Error>, Error>> {
+        self.service.call(context, request)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Client").field(&address::shown(&self.transport.address)).finish()
+    }
+}

@@ -1,0 +1,116 @@
+//! The choice of address, binding and version.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use a2ax_proto::{AgentCard, AgentInterface, Binding, Version, codec::Codec};
+use url::Url;
+
+use super::{Found, rebase};
+use crate::{Error, Notice, address};
+
+/// Where and how a client talks to its agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// The interface's address.
+    pub url: Url,
+    /// The binding and version.
+    pub codec: Codec,
+    /// The tenant that the interface wants named.
+    pub tenant: Option<String>,
+}
+
+/// What the user has decided in the card's place.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Preferences {
+    pub binding: Option<Binding>,
+    pub version: Option<Version>,
+    pub host: Option<String>,
+    pub plaintext: bool,
+}
+
+/// The endpoint at `url`, for an agent without a card.
+pub(crate) fn direct(url: Url, wanted: &Preferences) -> Result<Endpoint, Error> {
+    let (binding, version) = (wanted.binding.unwrap_or(Binding::JsonRpc), wanted.version.unwrap_or(Version::V1_0));
+    let unspoken = || Error::Setting(format!("this a2ax does not speak A2A {version} over {binding}"));
+    Ok(Endpoint { url, codec: Codec::new(binding, version).ok_or_else(unspoken)?, tenant: None })
+}
+
+/// Picks the interface at the address that the user `named` if there is one, and then by binding
+/// and newest version.
+pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result<(Endpoint, Vec<Notice>), Error> {
+    let mut card = AgentCard { supported_interfaces: found.card.supported_interfaces.clone(), ..AgentCard::default() };
+    if card.supported_interfaces.is_empty() {
+        card.supported_interfaces.push(AgentInterface::new(
+            "",
+            wanted.binding.unwrap_or(Binding::JsonRpc),
+            Version::V0_3,
+        ));
+    }
+    if let Some(host) = &wanted.host {
+        super::override_host(&mut card, host);
+    }
+    let interfaces = &card.supported_interfaces;
+    let same_path = |url: &Url| url.path().trim_end_matches('/') == named.path().trim_end_matches('/');
+    let http_ports: HashSet<_> = (interfaces.iter().filter(|interface| interface.binding() != Some(Binding::Grpc)))
+        .filter_map(|interface| rebase::absolute(interface, "http")?.port_or_known_default())
+        .collect();
+
+    let candidates = interfaces.iter().filter_map(|interface| {
+        let binding = interface.binding().filter(|binding| wanted.binding.is_none_or(|wanted| wanted == *binding))?;
+        let listed = interface.version()?;
+        let codec = Codec::new(binding, listed).and(Codec::new(binding, wanted.version.unwrap_or(listed)))?;
+        let (url, rebased) = locate(interface, &found.source, &http_ports, wanted)?;
+        let is_named = named.path() != "/" && same_path(&url);
+        Some(((codec.version() != listed, !is_named, binding, Reverse(listed)), interface, codec, url, rebased))
+    });
+    let Some(((unlisted, ..), interface, codec, url, rebased)) = candidates.min_by_key(|candidate| candidate.0) else {
+        let wanted = wanted
+            .binding
+            .map_or("interface that a2ax speaks".into(), |binding| format!("{binding} interface that a2ax speaks"));
+        let offered =
+            interfaces.iter().map(|one| format!("{} {}", one.protocol_binding, one.protocol_version)).collect();
+        return Err(Error::NoInterface { wanted, offered });
+    };
+
+    let lists_named =
+        interfaces.iter().filter_map(|one| rebase::absolute(one, "http")).any(|url| same_path(&url)) || same_path(&url);
+    let stated = rebase::absolute(interface, "http").map_or_else(|| interface.url.clone(), |url| address::shown(&url));
+    let notices = [
+        (found.from_origin && !lists_named).then(|| Notice::CardFromOrigin { name: found.card.name.clone() }),
+        rebased.then(|| Notice::Rebased { stated, used: address::shown(&url) }),
+        unlisted.then(|| Notice::VersionNotListed(codec.version())),
+    ];
+    Ok((Endpoint { url, codec, tenant: interface.tenant.clone() }, notices.into_iter().flatten().collect()))
+}
+
+/// The address to use for an interface, and whether it differs from the one stated.
+fn locate(
+    interface: &AgentInterface,
+    source: &Url,
+    http_ports: &HashSet<u16>,
+    wanted: &Preferences,
+) -> Option<(Url, bool)> {
+    let grpc = interface.binding() == Some(Binding::Grpc);
+    let (mut url, rebased) = match rebase::absolute(interface, if wanted.plaintext { "http" } else { source.scheme() })
+    {
+        None => (rebase::relative(&interface.url, source)?, true),
+        Some(stated) if wanted.host.is_none() && rebase::is_unusable(&stated, source) => {
+            // gRPC on a port of its own is not behind the port that served the card.
+            let own_port = grpc && stated.port_or_known_default().is_some_and(|port| !http_ports.contains(&port));
+            let url = rebase::onto_source(&stated, source, own_port);
+            let is_only_another_name =
+                address::is_named_localhost(&stated) && address::is_local(&url) && stated.port() == url.port();
+            (url, !is_only_another_name)
+        }
+        Some(stated) => (stated, false),
+    };
+    if grpc {
+        // Its paths are fixed by the service's name.
+        url.set_path("");
+        if wanted.plaintext {
+            let port = url.port_or_known_default();
+            url.set_scheme("http").and_then(|()| url.set_port(port)).ok()?;
+        }
+    }
+    Some((url, rebased))
+}

@@ -1,0 +1,164 @@
+//! From the address that a user gave to the agent's card, and from the card to an endpoint.
+
+mod endpoint;
+mod places;
+mod rebase;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use a2ax_proto::{AgentCard, codec};
+pub use endpoint::Endpoint;
+pub(crate) use endpoint::{Preferences, choose, direct};
+use http::{HeaderValue, StatusCode, header};
+pub use rebase::override_host;
+use tokio::time::Instant;
+use url::Url;
+
+use crate::{
+    CardTry, Error, Limits, address, lock,
+    net::{Incoming, Link, Outgoing},
+    single_flight::SingleFlight,
+};
+
+/// A card, and where it came from.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Found {
+    pub card: Arc<AgentCard>,
+    pub source: Url,
+    /// Whether it was at the host's root although the user gave a path.
+    pub from_origin: bool,
+}
+
+/// One agent's card, kept for as long as its server says.
+pub(crate) struct Discovery {
+    address: Url,
+    /// For a card that does not say.
+    default_max_age: Duration,
+    limits: Limits,
+    timeout: Duration,
+    cached: Mutex<Option<Cached>>,
+    fetch: SingleFlight<Result<Arc<Found>, Error>>,
+}
+
+#[derive(Clone)]
+struct Cached {
+    found: Arc<Found>,
+    etag: Option<HeaderValue>,
+    fetched_at: Instant,
+    max_age: Duration,
+}
+
+impl Discovery {
+    pub fn new(address: Url, default_max_age: Duration, limits: Limits, timeout: Duration) -> Self {
+        Self { address, default_max_age, limits, timeout, cached: Mutex::new(None), fetch: SingleFlight::new() }
+    }
+
+    /// The last card that was fetched, however old.
+    pub fn latest(&self) -> Option<Arc<Found>> {
+        lock(&self.cached).as_ref().map(|cached| cached.found.clone())
+    }
+
+    /// The cached card while it is fresh, unless `force`d; otherwise the server is asked.
+    pub async fn card(&self, link: &Link, force: bool) -> Result<Arc<Found>, Error> {
+        let cached = lock(&self.cached).clone();
+        if let Some(fresh) = cached.as_ref().filter(|cached| !force && cached.fetched_at.elapsed() < cached.max_age) {
+            return Ok(fresh.found.clone());
+        }
+        let fetch = async {
+            let mut latest = self.search(link, cached.as_ref()).await?;
+            // Callers tell a changed card by its identity.
+            if let Some(unchanged) = cached.as_ref().filter(|cached| cached.found == latest.found) {
+                latest.found = unchanged.found.clone();
+            }
+            Ok(lock(&self.cached).insert(latest).found.clone())
+        };
+        self.fetch.run(fetch).await
+    }
+
+    async fn search(&self, link: &Link, cached: Option<&Cached>) -> Result<Cached, Error> {
+        let mut places = places::to_try(&self.address);
+        if let Some(Cached { found, .. }) = cached {
+            places.retain(|place| place.url != found.source);
+            places.insert(0, places::Place { url: found.source.clone(), from_origin: found.from_origin });
+        }
+        let (mut tries, mut locked) = (Vec::new(), None);
+        for (at, place) in places.into_iter().enumerate() {
+            // Behind a refusal or an outage there may be a card, and the root's is another agent's.
+            let passing = |one: &CardTry| matches!(one.status.as_u16(), 429 | 502..=504);
+            if place.from_origin && at > 0 && (locked.is_some() || tries.iter().any(passing)) {
+                break;
+            }
+            let asked = tokio::time::timeout(self.timeout, self.ask(link, &place, cached.filter(|_| at == 0))).await;
+            let (status, found) = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
+                Answer::Card(card) => return Ok(card),
+                Answer::Other(status, found) => (status, found),
+                Answer::Locked(error, status) => {
+                    locked = locked.or(Some(error).filter(|_| at == 0));
+                    (status, format!("HTTP {status}"))
+                }
+            };
+            tries.push(CardTry { url: address::shown(&place.url), status, found });
+        }
+        Err(locked.unwrap_or(Error::NoCard { address: address::shown(&self.address), tries }))
+    }
+
+    async fn ask(&self, link: &Link, place: &places::Place, cached: Option<&Cached>) -> Result<Answer, Error> {
+        let mut request = Outgoing::get("GetAgentCard", place.url.clone(), cached.map(|cached| &*cached.found.card));
+        request.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
+        request.headers.insert(crate::transport::VERSION_HEADER, HeaderValue::from_static("1.0"));
+        request.headers.extend(cached.and_then(|cached| cached.etag.clone()).map(|etag| (header::IF_NONE_MATCH, etag)));
+        let mut reply = link.send(request).await?;
+
+        let (status, etag) = (reply.status, reply.headers.get(header::ETAG).cloned());
+        let (fetched_at, max_age) = (Instant::now(), max_age(&reply));
+        if let Some(cached) = cached.filter(|_| status == StatusCode::NOT_MODIFIED) {
+            return Ok(Answer::Card(Cached {
+                fetched_at,
+                max_age: max_age.unwrap_or(cached.max_age),
+                ..cached.clone()
+            }));
+        }
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return Ok(Answer::Locked(Error::Http(reply.into_failure().await), status));
+        }
+        if !status.is_success() {
+            return Ok(Answer::Other(status, format!("HTTP {status}")));
+        }
+        if reply.has_media_type("text/event-stream") {
+            return Ok(Answer::Other(status, "an event stream, not a card".into()));
+        }
+        let card = match reply.bytes("the reply", self.limits.max_body).await {
+            Ok(body) if body.trim_ascii_start().starts_with(b"<") => Err("an HTML page, not a card".to_owned()),
+            Ok(body) => codec::from_json(&body, self.limits.max_depth).map_err(|why| format!("not a card: {why}")),
+            Err(error @ Error::TooLarge { .. }) => Err(error.to_string()),
+            Err(error) => return Err(error),
+        };
+        Ok(match card {
+            Ok(card) => {
+                let found = Arc::new(Found { card: Arc::new(card), source: reply.url, from_origin: place.from_origin });
+                Answer::Card(Cached { found, etag, fetched_at, max_age: max_age.unwrap_or(self.default_max_age) })
+            }
+            Err(found) => Answer::Other(status, found),
+        })
+    }
+}
+
+enum Answer {
+    Card(Cached),
+    Locked(Error, StatusCode),
+    Other(StatusCode, String),
+}
+
+fn max_age(reply: &Incoming) -> Option<Duration> {
+    let directives = reply.header(header::CACHE_CONTROL).to_ascii_lowercase();
+    let seconds = directives.split(',').map(str::trim).filter_map(|directive| match directive {
+        "no-cache" | "no-store" => Some(0),
+        _ => directive.strip_prefix("max-age=")?.trim_matches('"').parse().ok(),
+    });
+    seconds
+        .min()
+        .map(|seconds: u64| Duration::from_secs(seconds.saturating_sub(reply.header(header::AGE).parse().unwrap_or(0))))
+}

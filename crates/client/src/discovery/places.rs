@@ -1,0 +1,42 @@
+//! Where a card may be, given what a user typed.
+
+use url::Url;
+
+use crate::address::below;
+
+const WELL_KNOWN: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
+/// Where 0.3 HTTP+JSON, and Vertex AI with it, keeps the card.
+const VENDOR_PATH: &str = "/v1/card";
+
+pub(super) struct Place {
+    pub url: Url,
+    /// Whether it leaves the user's path behind.
+    pub from_origin: bool,
+}
+
+/// The most specific first.
+pub(super) fn to_try(address: &Url) -> Vec<Place> {
+    let own = |url| Place { url, from_origin: false };
+    let path = address.path().to_ascii_lowercase();
+    if path.ends_with(".json") || path.ends_with(VENDOR_PATH) {
+        return vec![own(address.clone())];
+    }
+    let relative = WELL_KNOWN.iter().map(|name| below(address, name));
+    let mut places: Vec<_> = relative.chain([address.clone(), below(address, VENDOR_PATH)]).map(own).collect();
+    if address.path() != "/" {
+        places.extend(
+            WELL_KNOWN.iter().filter_map(|name| address.join(name).ok()).map(|url| Place { url, from_origin: true }),
+        );
+    }
+    places
+}
+
+/// The agent's base, as far as the address of its card tells.
+pub(super) fn base_of(source: &Url) -> Url {
+    let path = source.path();
+    let known = WELL_KNOWN.iter().chain([&VENDOR_PATH]).find_map(|name| path.strip_suffix(name));
+    let folder = || path.ends_with(".json").then(|| path.rsplit_once('/').map_or("", |(folder, _)| folder));
+    let mut base = source.clone();
+    base.set_path(known.or_else(folder).unwrap_or(path));
+    base
+}

@@ -1,0 +1,66 @@
+//! Turns the address that a card states into one that works from here.
+
+use a2ax_proto::{AgentCard, AgentInterface, Binding};
+use url::Url;
+
+use super::places::base_of;
+use crate::address::{below, is_local, is_named_localhost, is_web, is_wildcard, with_scheme};
+
+/// Points every interface of a card at `host`, which may have a port. Schemes and paths stay.
+pub fn override_host(card: &mut AgentCard, host: &str) {
+    for interface in &mut card.supported_interfaces {
+        interface.url = match interface.url.split_once("://") {
+            Some((scheme, rest)) => {
+                format!("{scheme}://{host}{}", rest.find(['/', '?']).map_or("", |path| &rest[path..]))
+            }
+            None if interface.url.starts_with('/') => format!("{host}{}", interface.url),
+            None => host.to_owned(),
+        };
+    }
+}
+
+/// The address as stated, if it is a whole one. gRPC's `host:port` takes `default_scheme`.
+pub(super) fn absolute(interface: &AgentInterface, default_scheme: &str) -> Option<Url> {
+    let stated = interface.url.trim();
+    let grpc = interface.binding() == Some(Binding::Grpc);
+    let url = match stated.split_once("://") {
+        Some(("grpc", rest)) => with_scheme("http", rest),
+        Some(("grpcs", rest)) => with_scheme("https", rest),
+        Some(("dns", rest)) => with_scheme(default_scheme, rest.trim_start_matches('/')),
+        Some(_) => Url::parse(stated),
+        // Go servers print their listen address so.
+        None if stated.starts_with(':') => with_scheme(default_scheme, &format!("0.0.0.0{stated}")),
+        None if stated.starts_with(['/', '.']) => return None,
+        None if grpc || stated.split('/').next()?.contains(['.', ':']) => with_scheme(default_scheme, stated),
+        None => return None,
+    };
+    url.ok().filter(is_web)
+}
+
+/// Whether an address in a card from `source` means nothing here. `localhost` means "where I run",
+/// which the name that reached the card says better, a container's published port included.
+pub(super) fn is_unusable(url: &Url, source: &Url) -> bool {
+    is_wildcard(url) || (is_local(url) && !is_local(source)) || (is_named_localhost(url) && url.host() != source.host())
+}
+
+/// Moves an unusable address to where the card came from.
+pub(super) fn onto_source(stated: &Url, source: &Url, keep_port: bool) -> Url {
+    let mut url = base_of(source);
+    if keep_port {
+        url.set_path("");
+        url.set_query(None);
+        // This fails only for URLs without a host.
+        let _ = url.set_port(stated.port_or_known_default());
+    } else if stated.path() != "/" || stated.query().is_some() {
+        url.set_path(stated.path());
+        url.set_query(stated.query());
+    }
+    url
+}
+
+/// Resolves an empty or relative address. `None` if it is neither.
+pub(super) fn relative(stated: &str, source: &Url) -> Option<Url> {
+    let base = base_of(source);
+    let url = if stated.trim().is_empty() { base } else { below(&base, "/").join(stated.trim()).ok()? };
+    (url.origin() == source.origin()).then_some(url)
+}

@@ -1,0 +1,215 @@
+use std::{fmt, sync::Arc, time::Duration};
+
+use a2ax_proto::{
+    ErrorKind, ProtocolError,
+    codec::{Malformed, ReplyError},
+};
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
+
+/// The error from a lower layer.
+pub type Cause = Arc<dyn std::error::Error + Send + Sync>;
+
+/// Why a call failed. Its text never holds a credential or a URL's query.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is wrong. Nothing was sent.
+    #[error("{0}")]
+    Setting(String),
+    /// No card was found.
+    #[error("no agent card at {address}{}", .tries.iter().map(|one| format!("\n  {one}")).collect::<String>())]
+    NoCard {
+        /// The address that the user gave.
+        address: String,
+        /// Each place that was tried, in order.
+        tries: Vec<CardTry>,
+    },
+    /// The card offers nothing that fits.
+    #[error("the agent offers no {wanted}; its card lists {}", .offered.join(", "))]
+    NoInterface {
+        /// What was looked for.
+        wanted: String,
+        /// Each binding and version in the card.
+        offered: Vec<String>,
+    },
+    /// A card or a redirect pointed the credentials at another host. They were not sent.
+    #[error("the credentials are for {given_for}, but the agent points to {host}")]
+    OtherHost {
+        /// The host that the user named.
+        given_for: String,
+        /// The host that the agent named.
+        host: String,
+    },
+    /// The agent pointed somewhere unsafe. Nothing was sent there.
+    #[error("refusing to go to {address}: {why}")]
+    UnsafeAddress {
+        /// Where it pointed.
+        address: String,
+        /// What is wrong with that.
+        why: &'static str,
+    },
+    /// The OAuth2 issuer gave no token.
+    #[error("could not get an OAuth2 token: {why}")]
+    Token {
+        /// The issuer's reason, or why it could not be asked.
+        why: String,
+        /// Whether the issuer may answer on another try.
+        transient: bool,
+    },
+    /// The agent's binding or version cannot carry this request. Nothing was sent.
+    #[error("{0}")]
+    Unsendable(ProtocolError),
+    /// Nothing was sent, so repeating the call is safe.
+    #[error("could not connect to {address}: {}", root_cause(.cause))]
+    Unreachable {
+        /// Where the connection was to go.
+        address: String,
+        /// Why it failed.
+        cause: Cause,
+    },
+    /// The agent may already have acted on the request.
+    #[error("lost contact with {address}: {}", root_cause(.cause))]
+    Interrupted {
+        /// Where the request went.
+        address: String,
+        /// What broke.
+        cause: Cause,
+    },
+    /// A short call took longer than this. The agent may already have acted on it.
+    #[error("no answer within {0:?}")]
+    TimedOut(Duration),
+    /// The agent answered with an A2A error.
+    #[error("the agent answered: {} ({})", .0.message, .0.kind.code())]
+    Refused(ProtocolError),
+    /// The agent, or something in front of it, answered with an HTTP error.
+    #[error(transparent)]
+    Http(Box<HttpFailure>),
+    /// A request or a reply is past a limit.
+    #[error("{what} is larger than the limit of {}", in_units(*.limit))]
+    TooLarge {
+        /// What is too large.
+        what: &'static str,
+        /// The limit, in bytes.
+        limit: usize,
+    },
+    /// The reply cannot be read.
+    #[error("the reply is not valid A2A: {0}")]
+    Malformed(Malformed),
+    /// A message went out, but nothing says whether the agent took it.
+    #[error("the outcome is unknown, as the agent may or may not have taken the message: {cause}")]
+    OutcomeUnknown {
+        /// The message.
+        message_id: String,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
+    /// A stream broke, and the agent has not kept what was missed.
+    #[error("the stream broke and the agent did not keep artifact {0:?}, so the output may be incomplete")]
+    Incomplete(String),
+}
+
+/// One place where a card was looked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CardTry {
+    /// The address, without its query's values.
+    pub url: String,
+    /// The HTTP status.
+    pub status: StatusCode,
+    /// What was there in place of a card.
+    pub found: String,
+}
+
+/// A reply with an error status that is not the agent's verdict on the request.
+#[derive(Clone, thiserror::Error)]
+#[error("{address} answered HTTP {status}{}", .message.as_ref().map(|text| format!(": {text}")).unwrap_or_default())]
+pub struct HttpFailure {
+    /// Where the request went.
+    pub address: String,
+    /// The status.
+    pub status: StatusCode,
+    /// The explanation in the body, if it has a short one.
+    pub message: Option<String>,
+    /// The headers.
+    pub headers: HeaderMap,
+    /// The start of the body.
+    pub body: Bytes,
+}
+
+impl Error {
+    /// The kind of refusal, whether it came as an A2A error or as a bare HTTP status.
+    pub fn kind(&self) -> Option<ErrorKind> {
+        match self {
+            Self::Refused(error) | Self::Unsendable(error) => Some(error.kind),
+            Self::Http(failure) => match failure.status {
+                StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => Some(ErrorKind::MethodNotFound),
+                StatusCode::CONFLICT => None,
+                status => ErrorKind::from_http_status(status),
+            },
+            _ => None,
+        }
+    }
+
+    /// Whether the agent may have acted on the request without the caller learning the result.
+    pub fn may_have_run(&self) -> bool {
+        match self {
+            Self::Interrupted { .. } | Self::TimedOut(_) | Self::OutcomeUnknown { .. } => true,
+            Self::Malformed(_) | Self::Incomplete(_) => true,
+            Self::TooLarge { what, .. } => *what != REQUEST,
+            Self::Http(failure) => failure.status.is_server_error(),
+            Self::Refused(error) => matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Internal),
+            _ => false,
+        }
+    }
+
+    /// Whether the same call may well succeed later.
+    pub fn is_transient(&self) -> bool {
+        let passing = |status: StatusCode| matches!(status.as_u16(), 408 | 429 | 500 | 502..=504);
+        match self {
+            Self::Unreachable { .. } | Self::Interrupted { .. } | Self::TimedOut(_) => true,
+            Self::Token { transient, .. } => *transient,
+            Self::Http(failure) => passing(failure.status),
+            Self::NoCard { tries, .. } => tries.iter().any(|one| passing(one.status)),
+            Self::Refused(error) => matches!(error.kind, ErrorKind::Unavailable | ErrorKind::RateLimited),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn unexpected(what: &str) -> Self {
+        Self::Malformed(Malformed::Shape(what.to_owned()))
+    }
+}
+
+pub(crate) const REQUEST: &str = "the request";
+
+impl From<ReplyError> for Error {
+    fn from(error: ReplyError) -> Self {
+        match error {
+            ReplyError::Refused(error) => Self::Refused(error),
+            ReplyError::Malformed(malformed) => Self::Malformed(malformed),
+        }
+    }
+}
+
+impl fmt::Display for CardTry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.url, self.found)
+    }
+}
+
+/// Leaves out the headers and the body, which may echo a credential.
+impl fmt::Debug for HttpFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HttpFailure({self})")
+    }
+}
+
+/// The outer layers only say "error sending request".
+fn root_cause(cause: &Cause) -> String {
+    let outermost: &dyn std::error::Error = &**cause;
+    std::iter::successors(Some(outermost), |error| error.source()).last().unwrap_or(outermost).to_string()
+}
+
+fn in_units(bytes: usize) -> String {
+    if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{bytes} bytes") }
+}

@@ -1,0 +1,45 @@
+//! A client for one A2A agent, whatever version and binding it speaks.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), a2ax_client::Error> {
+//! let agent = a2ax_client::Client::new("https://agent.example.com")?;
+//! println!("{}", agent.send("What is the weather in Oslo?").await?.answer());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Client::send`] waits for the outcome and [`Client::watch`] gives it event by event. Both
+//! stream, resubscribe or poll as the agent allows. The eleven operations of A2A are there too,
+//! one method each. To abandon any call, drop it; the agent's task goes on.
+
+mod address;
+mod auth;
+mod builder;
+mod client;
+mod discovery;
+mod error;
+mod intercept;
+pub mod net;
+mod notice;
+mod outcome;
+mod retry;
+mod single_flight;
+mod transport;
+pub mod watch;
+
+pub use a2ax_proto as proto;
+pub use auth::{ClientCredentials, Credentials};
+pub use builder::{ClientBuilder, Limits};
+pub use client::Client;
+pub use discovery::{Endpoint, override_host};
+pub use error::{CardTry, Cause, Error, HttpFailure};
+pub use intercept::{Interceptor, Next};
+pub use notice::Notice;
+pub use outcome::Outcome;
+pub use retry::Retry;
+pub use watch::Watch;
+
+/// Locks state that every holder leaves consistent, so a panic elsewhere cannot have spoiled it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,87 @@
+use a2ax_proto::codec::rest;
+use bytes::{Bytes, BytesMut};
+use http::{HeaderMap, StatusCode, header};
+use http_body_util::BodyExt;
+use url::Url;
+
+use super::{Body, BoxError, SendError, tap::Probe};
+use crate::{Error, HttpFailure, address};
+
+const MAX_ERROR_BYTES: usize = 256 << 10;
+const MAX_QUOTED_BYTES: usize = 300;
+
+/// A reply whose body has yet to be read.
+pub(crate) struct Incoming {
+    /// Where it came from, after redirects.
+    pub url: Url,
+    pub status: StatusCode,
+    /// Joined by the trailers once the body has been read.
+    pub headers: HeaderMap,
+    body: Body,
+    pub(super) probe: Option<Box<Probe>>,
+}
+
+impl Incoming {
+    pub fn new(url: Url, head: http::response::Parts, body: Body) -> Self {
+        Self { url, status: head.status, headers: head.headers, body, probe: None }
+    }
+
+    pub fn header(&self, name: header::HeaderName) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    pub fn has_media_type(&self, prefix: &str) -> bool {
+        self.header(header::CONTENT_TYPE).get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    }
+
+    /// `None` at the end.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        while let Some(frame) = self.body.frame().await {
+            match frame.map_err(|cause| self.interrupted(cause))?.into_data() {
+                Ok(data) => {
+                    self.probe.iter_mut().for_each(|probe| probe.received(data.len()));
+                    return Ok(Some(data));
+                }
+                Err(frame) => self.headers.extend(frame.into_trailers().unwrap_or_default()),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The whole body, counted as it comes.
+    pub async fn bytes(&mut self, what: &'static str, limit: usize) -> Result<Bytes, Error> {
+        if self.header(header::CONTENT_LENGTH).parse().is_ok_and(|length: usize| length > limit) {
+            return Err(Error::TooLarge { what, limit });
+        }
+        let mut body = BytesMut::new();
+        while let Some(chunk) = self.chunk().await? {
+            if body.len() + chunk.len() > limit {
+                return Err(Error::TooLarge { what, limit });
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body.freeze())
+    }
+
+    /// Reads a reply whose status is an error. The status stands even if its body cannot be read.
+    pub async fn into_failure(mut self) -> Box<HttpFailure> {
+        let body = self.bytes("", MAX_ERROR_BYTES).await.unwrap_or_default();
+        let quotable = |text: &&str| !text.is_empty() && text.len() <= MAX_QUOTED_BYTES && !text.starts_with('<');
+        let plain = || str::from_utf8(&body).ok().map(str::trim).filter(quotable).map(str::to_owned);
+        let location = Url::options().base_url(Some(&self.url)).parse(self.header(header::LOCATION)).ok();
+        let moved = location.filter(|_| self.status.is_redirection()).map(|to| format!("see {}", address::shown(&to)));
+        let message =
+            moved.or_else(|| rest::decode_error(self.status, &body).map(|error| error.message)).or_else(plain);
+        Box::new(HttpFailure {
+            address: address::shown(&self.url),
+            status: self.status,
+            message,
+            headers: self.headers,
+            body,
+        })
+    }
+
+    pub fn interrupted(&self, cause: impl Into<BoxError>) -> Error {
+        SendError::Interrupted(cause.into()).at(&self.url)
+    }
+}

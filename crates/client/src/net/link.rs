@@ -1,0 +1,138 @@
+//! One request's way to the agent: credentials, redirects and the tap.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering},
+};
+
+use a2ax_proto::{AgentCard, Request, codec::Malformed};
+use bytes::Bytes;
+use http::{HeaderMap, Method, StatusCode, header};
+use url::Url;
+
+use super::{Exchange, Http, Incoming, Tap, tap::Probe};
+use crate::{Error, address, auth::Authenticator};
+
+const MAX_REDIRECTS: usize = 5;
+
+pub(crate) struct Link {
+    pub http: Arc<dyn Http>,
+    pub auth: Authenticator,
+    pub tap: Option<Tap>,
+    pub exchanges: AtomicU32,
+}
+
+pub(crate) struct Outgoing<'a> {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub http2: bool,
+    /// What the tap calls it.
+    pub name: &'static str,
+    /// `None` for a card or a file. Those are fetched without credentials from hosts that the
+    /// credentials are not for, where a call is refused.
+    pub call: Option<&'a Request>,
+    /// Says where an API key goes and who issues tokens.
+    pub card: Option<&'a AgentCard>,
+}
+
+impl<'a> Outgoing<'a> {
+    pub fn get(name: &'static str, url: Url, card: Option<&'a AgentCard>) -> Self {
+        Self {
+            method: Method::GET,
+            url,
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
+            http2: false,
+            name,
+            call: None,
+            card,
+        }
+    }
+}
+
+impl Link {
+    pub async fn send(&self, mut request: Outgoing<'_>) -> Result<Incoming, Error> {
+        let (mut redirects, mut renewed) = (0, false);
+        loop {
+            let (mut url, mut headers) = (request.url.clone(), request.headers.clone());
+            let token = match request.call.is_some() || self.auth.check(&url).is_ok() {
+                true => self.auth.attach(&mut url, &mut headers, request.card, &*self.http).await?,
+                false => None,
+            };
+            let reply = self.exchange(&request, &url, headers).await?;
+            if let Some(token) = token.filter(|_| !renewed && is_unauthenticated(&reply)) {
+                self.auth.forget(&token);
+                renewed = true;
+            } else if let Some(next) = redirect(&request.method, &reply).filter(|_| redirects < MAX_REDIRECTS) {
+                check_steering(&request.url, &next)?;
+                (request.url, redirects) = (next, redirects + 1);
+            } else {
+                return Ok(reply);
+            }
+        }
+    }
+
+    /// Takes the credentials out of what an agent said in an error.
+    pub fn scrub(&self, mut error: Error) -> Error {
+        match &mut error {
+            Error::Refused(refusal) => self.auth.scrub(&mut refusal.message),
+            Error::Http(failure) => failure.message.iter_mut().for_each(|message| self.auth.scrub(message)),
+            Error::Malformed(Malformed::Shape(why)) => self.auth.scrub(why),
+            Error::NoCard { tries, .. } => tries.iter_mut().for_each(|one| self.auth.scrub(&mut one.found)),
+            _ => {}
+        }
+        error
+    }
+
+    async fn exchange(&self, request: &Outgoing<'_>, url: &Url, headers: HeaderMap) -> Result<Incoming, Error> {
+        let mut wire = http::Request::new(request.body.clone());
+        *wire.method_mut() = request.method.clone();
+        *wire.uri_mut() =
+            url.as_str().parse().map_err(|why| Error::Setting(format!("cannot request that address: {why}")))?;
+        *wire.headers_mut() = headers;
+        if request.http2 {
+            *wire.version_mut() = http::Version::HTTP_2;
+        }
+        let mut probe = self.tap.clone().map(|tap| {
+            let exchange = Exchange {
+                number: self.exchanges.fetch_add(1, Ordering::Relaxed).wrapping_add(1),
+                method: request.name,
+                url: address::shown(&request.url),
+                task_id: request.call.and_then(Request::task_id).map(str::to_owned),
+                message_id: request.call.and_then(Request::message).map(|message| message.message_id.clone()),
+            };
+            Box::new(Probe::start(tap, exchange, request.body.len()))
+        });
+        let (head, body) = self.http.send(wire).await.map_err(|error| error.at(&request.url))?.into_parts();
+        probe.iter_mut().for_each(|probe| probe.answered(head.status));
+        let mut reply = Incoming::new(request.url.clone(), head, body);
+        reply.probe = probe;
+        Ok(reply)
+    }
+}
+
+fn is_unauthenticated(reply: &Incoming) -> bool {
+    reply.status == StatusCode::UNAUTHORIZED || reply.headers.get("grpc-status").is_some_and(|status| status == "16")
+}
+
+/// Only 307 and 308 promise that a call has not run and may be repeated as it is.
+fn redirect(method: &Method, reply: &Incoming) -> Option<Url> {
+    let follows = matches!(reply.status.as_u16(), 307 | 308)
+        || (method == Method::GET && matches!(reply.status.as_u16(), 301..=303));
+    follows.then(|| reply.url.join(reply.headers.get(header::LOCATION)?.to_str().ok()?).ok())?
+}
+
+/// Refuses an address that whoever answers at `from` has no business naming.
+pub(crate) fn check_steering(from: &Url, to: &Url) -> Result<(), Error> {
+    let why = if !address::is_web(to) {
+        "it is not an http or https address"
+    } else if address::is_local(to) && !address::is_local(from) {
+        "a remote agent may not point to this machine"
+    } else {
+        return Ok(());
+    };
+    let address = if address::is_web(to) { address::shown(to) } else { format!("a {}: URL", to.scheme()) };
+    Err(Error::UnsafeAddress { address, why })
+}

@@ -1,0 +1,55 @@
+use a2ax_proto::{Event, Message, Task};
+
+/// What a message led to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// A task. Look at its state: it may have failed, or be waiting for an answer.
+    Task(Task),
+    /// A direct answer.
+    Message(Message),
+}
+
+impl Outcome {
+    /// See [`Task::answer`].
+    pub fn answer(&self) -> String {
+        match self {
+            Self::Task(task) => task.answer(),
+            Self::Message(message) => message.answer(),
+        }
+    }
+
+    /// See [`Task::question`].
+    pub fn question(&self) -> Option<String> {
+        self.task()?.question()
+    }
+
+    /// The task, unless the agent answered directly.
+    pub fn task(&self) -> Option<&Task> {
+        match self {
+            Self::Task(task) => Some(task),
+            Self::Message(_) => None,
+        }
+    }
+
+    /// Folds the next event of a [`Watch`](crate::Watch) into the outcome so far.
+    pub fn fold(so_far: &mut Option<Self>, event: Event) {
+        match (so_far.as_mut(), event) {
+            (Some(Self::Task(task)), event) => {
+                let applied = task.apply(event);
+                debug_assert!(applied.is_ok(), "a watch gives one task's events, and none after the last");
+            }
+            (_, Event::Task(task)) => *so_far = Some(Self::Task(task)),
+            (_, Event::Message(message)) => *so_far = Some(Self::Message(message)),
+            (_, Event::Status(_) | Event::Artifact(_)) => {}
+        }
+    }
+}
+
+impl From<Outcome> for Event {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Task(task) => Self::Task(task),
+            Outcome::Message(message) => Self::Message(message),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! One try at one call, in one codec.
+
+use std::sync::Arc;
+
+use a2ax_proto::{
+    Binding, Context, ErrorKind, Event, EventStream, Operation, Reply, Request, Response, Version,
+    codec::{Codec, Malformed, ReplyError, rest},
+};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+
+use super::{Route, Transport, sse};
+use crate::{
+    Error, HttpFailure, Limits, address,
+    error::REQUEST,
+    net::{Incoming, Outgoing},
+};
+
+pub(crate) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
+
+/// Marks a send that asks for an early answer but will wait for a late one, because some agents
+/// block regardless.
+#[derive(Clone)]
+pub(crate) struct Patient;
+
+impl Transport {
+    pub(super) async fn exchange(
+        self: &Arc<Self>,
+        route: &Arc<Route>,
+        codec: Codec,
+        context: &Context,
+        request: &Request,
+    ) -> Result<Reply<Error>, Error> {
+        let lasts_as_long_as_the_task = match request {
+            Request::SendStreamingMessage(_) => true,
+            Request::SendMessage(send) => {
+                !send.configuration.return_immediately || context.values.get::<Patient>().is_some()
+            }
+            _ => false,
+        };
+        let reply = async {
+            match codec {
+                Codec::Rest(Version::V0_3) => Box::pin(self.send_minding_base64(route, context, request)).await,
+                _ => self.send(route, codec, context, request).await,
+            }
+        };
+        let reply = match lasts_as_long_as_the_task {
+            true => reply.await,
+            false => tokio::time::timeout(self.timeout, reply).await.unwrap_or(Err(Error::TimedOut(self.timeout))),
+        };
+        match reply.map_err(|error| self.link.scrub(error))? {
+            Reply::Stream(events) => {
+                let link = self.link.clone();
+                Ok(Reply::Stream(events.map_err(move |error| link.scrub(error)).boxed()))
+            }
+            single => Ok(single),
+        }
+    }
+
+    pub(super) async fn send(
+        &self,
+        route: &Route,
+        codec: Codec,
+        context: &Context,
+        request: &Request,
+    ) -> Result<Reply<Error>, Error> {
+        let operation = request.operation();
+        let reply = self.link.send(self.outgoing(route, codec, context, request)?).await?;
+        if !reply.status.is_success() {
+            return Err(refusal(codec, request, reply.into_failure().await));
+        }
+        if !operation.is_streaming() {
+            return read_response(codec, operation, reply, self.limits).await.map(Reply::Single);
+        }
+        let closed_early = reply.interrupted("the stream ended before its first event");
+        let mut events = read_events(codec, reply, self.limits).await?;
+        if operation == Operation::SubscribeToTask {
+            return Ok(Reply::Stream(events));
+        }
+        // Some agents refuse a send inside the stream. Until an event has come, the call has not
+        // succeeded, and may yet be retried.
+        let first = events.next().await.ok_or(closed_early)??;
+        Ok(Reply::Stream(stream::iter([Ok(first)]).chain(events).boxed()))
+    }
+
+    pub(super) fn outgoing<'a>(
+        &self,
+        route: &'a Route,
+        codec: Codec,
+        context: &Context,
+        request: &'a Request,
+    ) -> Result<Outgoing<'a>, Error> {
+        let listed_tenant = route.endpoint.tenant.as_deref().filter(|_| codec.version() == Version::V1_0);
+        let wire =
+            codec.encode_request(1, context.tenant.as_deref().or(listed_tenant), request).map_err(Error::Unsendable)?;
+        if wire.body.len() > self.limits.max_body {
+            return Err(Error::TooLarge { what: REQUEST, limit: self.limits.max_body });
+        }
+        let mut url = address::below(&route.endpoint.url, &wire.path);
+        if !wire.query.is_empty() {
+            url.set_query(Some(&url.query().map_or(wire.query.clone(), |own| format!("{own}&{}", wire.query))));
+        }
+        let operation = request.operation();
+        Ok(Outgoing {
+            headers: headers(codec, context, operation, !wire.body.is_empty())?,
+            method: wire.method,
+            url,
+            body: wire.body.into(),
+            http2: codec.binding() == Binding::Grpc,
+            name: operation.name(),
+            call: Some(request),
+            card: route.card(),
+        })
+    }
+}
+
+fn headers(codec: Codec, context: &Context, operation: Operation, has_body: bool) -> Result<HeaderMap, Error> {
+    let mut headers = context.headers.clone();
+    let mut set = |name, value| drop(headers.insert(name, HeaderValue::from_static(value)));
+    set(VERSION_HEADER, codec.version().as_str());
+    if codec.binding() == Binding::Grpc {
+        set(header::CONTENT_TYPE, "application/grpc");
+        set(header::TE, "trailers");
+    } else {
+        // Not `application/a2a+json`: @a2a-js/sdk 1.3 refuses it over JSON-RPC.
+        if has_body {
+            set(header::CONTENT_TYPE, "application/json");
+        }
+        set(
+            header::ACCEPT,
+            if operation.is_streaming() { "text/event-stream, application/json" } else { "application/json" },
+        );
+    }
+    if operation.is_streaming() {
+        // Compressing proxies hold events back.
+        set(header::ACCEPT_ENCODING, "identity");
+    }
+    if !context.extensions.is_empty() {
+        let invalid = || Error::Setting("an extension's URI holds a comma or a control character".into());
+        let list = context.extensions.iter().all(|uri| !uri.contains(',')).then(|| context.extensions.join(","));
+        let list = list.and_then(|list| HeaderValue::try_from(list).ok()).ok_or_else(invalid)?;
+        headers.insert(if codec.version() == Version::V1_0 { "a2a-extensions" } else { "x-a2a-extensions" }, list);
+    }
+    Ok(headers)
+}
+
+/// Tells the agent's verdict on a request from a failure of the way there.
+fn refusal(codec: Codec, request: &Request, failure: Box<HttpFailure>) -> Error {
+    let verdict = match (failure.status.as_u16(), codec) {
+        (300..=399 | 401..=403 | 408 | 413 | 429 | 502..=504, _) => None,
+        (_, Codec::JsonRpc(_)) => {
+            match codec.decode_response(request.operation(), &failure.body, a2ax_proto::codec::DEFAULT_MAX_DEPTH) {
+                Err(ReplyError::Refused(error)) => Some(error),
+                _ => None,
+            }
+        }
+        // A 404 cannot be about a task if the request names none.
+        _ => rest::decode_error(failure.status, &failure.body)
+            .filter(|error| error.kind != ErrorKind::TaskNotFound || request.task_id().is_some()),
+    };
+    verdict.map_or(Error::Http(failure), Error::Refused)
+}
+
+async fn read_response(
+    codec: Codec,
+    operation: Operation,
+    mut reply: Incoming,
+    limits: Limits,
+) -> Result<Response, Error> {
+    #[cfg(feature = "grpc")]
+    if codec == Codec::Grpc {
+        let content = super::grpc::Frames::new(reply, limits.for_reply_to(operation))?.only().await?;
+        return Ok(codec.decode_response(operation, &content, limits.max_depth)?);
+    }
+    let body = reply.bytes("the reply", limits.for_reply_to(operation)).await?;
+    let response =
+        codec.decode_response(operation, &body, limits.max_depth).map_err(|error| unreadable(&body, error))?;
+    match &response {
+        Response::Task(task) => limits.check_task(task)?,
+        Response::Tasks(_) => {}
+        _ => limits.check_body("the reply", body.len())?,
+    }
+    Ok(response)
+}
+
+async fn read_events(codec: Codec, mut reply: Incoming, limits: Limits) -> Result<EventStream<Error>, Error> {
+    let limit = limits.for_reply_to(Operation::SubscribeToTask);
+    #[cfg(feature = "grpc")]
+    if codec == Codec::Grpc {
+        let frames = super::grpc::Frames::new(reply, limit)?.into_stream();
+        return Ok(frames.map(move |frame| decode_event(codec, &frame?, limits)).boxed());
+    }
+    if reply.has_media_type("text/event-stream") {
+        return Ok(sse::data(reply, limit).map(move |data| decode_event(codec, data?.as_bytes(), limits)).boxed());
+    }
+    // An error, or an agent that answers a stream with a single result.
+    let event = decode_event(codec, &reply.bytes("the reply", limit).await?, limits)?;
+    Ok(stream::iter([Ok(event)]).boxed())
+}
+
+fn decode_event(codec: Codec, data: &[u8], limits: Limits) -> Result<Event, Error> {
+    let event = codec.decode_event(data, limits.max_depth).map_err(|error| unreadable(data, error))?;
+    match &event {
+        Event::Task(task) => limits.check_task(task)?,
+        _ => limits.check_body("an event", data.len())?,
+    }
+    Ok(event)
+}
+
+fn unreadable(body: &[u8], error: ReplyError) -> Error {
+    match (&error, body.trim_ascii_start().first()) {
+        (ReplyError::Malformed(Malformed::Syntax(_)), Some(b'<')) => Error::unexpected("it is an HTML page"),
+        (ReplyError::Malformed(Malformed::Syntax(_)), None) => Error::unexpected("it is empty"),
+        _ => error.into(),
+    }
+}

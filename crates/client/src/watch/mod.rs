@@ -1,0 +1,136 @@
+//! One gap-free stream of a task's events, out of streaming, resubscribing and polling.
+
+mod digest;
+mod opening;
+mod position;
+mod watcher;
+
+use std::{
+    fmt,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use a2ax_proto::{Event, EventStream, SendMessage};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+pub use position::Position;
+use tokio::sync::Notify;
+use watcher::{State, Watcher};
+
+use crate::{Client, Error, Outcome};
+
+/// A task's events, each once and in order, whatever drops in between.
+///
+/// It opens with the [`Task`](Event::Task), or is a single [`Message`](Event::Message) if the agent
+/// answers directly. Updates follow, ready for [`Task::apply`](a2ax_proto::Task::apply); a chunk
+/// without `append` replaces its artifact. It ends once the task has ended or paused, or with an
+/// error. Nothing happens until it is polled, and dropping it leaves the task running.
+#[must_use = "nothing is sent until a watch is polled"]
+pub struct Watch {
+    events: EventStream<Error>,
+    wake: Arc<Notify>,
+}
+
+/// Makes a polling [`Watch`] read its task now. A push notification should do no more than this.
+#[derive(Clone, Debug)]
+pub struct Waker(Arc<Notify>);
+
+/// How to watch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WatchOptions {
+    /// Whether to stream. Unset, the card decides, and an agent without one is polled.
+    pub streaming: Option<bool>,
+    /// Goes on through pauses, until the task has ended.
+    pub through_pauses: bool,
+    /// The longest wait between polls. They start at 50 ms and slow down while nothing changes.
+    pub max_poll_interval: Duration,
+    /// How long the agent may stay out of reach before the watch fails.
+    pub patience: Duration,
+    /// How many of the newest messages to ask for when reading the task.
+    pub history_length: Option<u32>,
+}
+
+impl Default for WatchOptions {
+    fn default() -> Self {
+        Self {
+            streaming: None,
+            through_pauses: false,
+            max_poll_interval: Duration::from_secs(2),
+            patience: Duration::from_secs(20),
+            history_length: None,
+        }
+    }
+}
+
+impl WatchOptions {
+    /// Sends a message and watches what follows. If it answers a task and the agent starts a new
+    /// one instead, the watch is of the new one.
+    pub fn send(mut self, client: &Client, message: SendMessage) -> Watch {
+        self.history_length = self.history_length.or(message.configuration.history_length);
+        self.start(client, Position::default(), State::Sending(Box::new(message)))
+    }
+
+    /// Watches a task from its present state.
+    pub fn task(self, client: &Client, task_id: String) -> Watch {
+        self.start(client, Position::default(), State::Opening(task_id))
+    }
+
+    /// Goes on after the events that led to `position`, so without an opening task.
+    pub fn resume(self, client: &Client, position: Position) -> Watch {
+        self.start(client, position, State::Resuming)
+    }
+
+    fn start(self, client: &Client, position: Position, state: State) -> Watch {
+        let wake = Arc::new(Notify::new());
+        let machine = Box::new((Watcher::new(client.clone(), self, position, wake.clone()), state));
+        let events = stream::try_unfold(machine, |mut machine| async {
+            let (watcher, state) = &mut *machine;
+            Ok(watcher.next(state).await?.map(|event| (event, machine)))
+        });
+        Watch { events: events.fuse().boxed(), wake }
+    }
+}
+
+impl Watch {
+    /// The next event, or `None` at the end. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Option<Event>, Error> {
+        self.events.try_next().await
+    }
+
+    /// Folds all events of a watch that has not been read from, nor resumed.
+    pub async fn outcome(mut self) -> Result<Outcome, Error> {
+        let mut outcome = None;
+        while let Some(event) = self.next().await? {
+            Outcome::fold(&mut outcome, event);
+        }
+        outcome.ok_or_else(|| Error::Setting("only a watch that starts from the beginning has an outcome".into()))
+    }
+
+    /// A handle for whoever learns that the task has changed.
+    pub fn waker(&self) -> Waker {
+        Waker(self.wake.clone())
+    }
+}
+
+impl Waker {
+    /// Cuts the current or the next wait between polls short.
+    pub fn wake(&self) {
+        self.0.notify_one();
+    }
+}
+
+impl Stream for Watch {
+    type Item = Result<Event, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.events.poll_next_unpin(context)
+    }
+}
+
+impl fmt::Debug for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watch").finish_non_exhaustive()
+    }
+}

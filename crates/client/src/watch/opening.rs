@@ -1,0 +1,154 @@
+//! The start of a watch that sends: from the message to the first event that names a task.
+
+use a2ax_proto::{ErrorKind, Event, EventStream, Message, Role, SendMessage, Task, TaskState};
+use futures_util::{StreamExt, stream};
+
+use super::watcher::Watcher;
+use crate::{Error, Notice, transport::Patient};
+
+/// How a send began.
+pub(super) enum Opening {
+    /// The agent answered without a task.
+    Direct(Message),
+    /// The task, and any events after it.
+    Task(Box<Started>),
+}
+
+pub(super) struct Started {
+    pub task: Task,
+    /// `None` if the agent did not stream.
+    pub rest: Option<EventStream<Error>>,
+    /// The task that the message answered, as it was before.
+    pub before: Option<Task>,
+    /// Whether the exchange broke, although the message arrived.
+    pub cut: bool,
+}
+
+impl Watcher {
+    pub(super) async fn open(&self, mut send: SendMessage) -> Result<Opening, Error> {
+        let before = self.read_answered_task(&mut send.message).await?;
+        let message = send.message.clone();
+        let (first, rest) = match self.deliver(send).await {
+            Ok(opened) => opened,
+            Err(error) => return self.after_failed_send(error, &message, before).await,
+        };
+        if let Event::Message(answer) = first {
+            return Ok(Opening::Direct(answer));
+        }
+        let id = first.task_id().ok_or_else(|| Error::unexpected("an update names no task"))?.to_owned();
+        if let Some(answered) = message.task_id.clone().filter(|answered| *answered != id) {
+            self.notify(&Notice::NewTask { answered, started: id.clone() });
+        }
+        let before = before.filter(|before| before.id == id);
+        let (task, rest) = match first {
+            Event::Task(task) => (task, rest),
+            // Many agents open with an update, and a2a-sdk for Python does so on every follow-up.
+            update => {
+                let context_id = update.context_id().unwrap_or_default().to_owned();
+                let new =
+                    || Task { id: id.clone(), context_id, status: TaskState::Submitted.into(), ..Task::default() };
+                let mut task = before.clone().filter(|task| !task.status.state.is_terminal()).unwrap_or_else(new);
+                let applied = task.apply(Event::Message(Message { task_id: Some(id), ..message }));
+                debug_assert!(applied.is_ok());
+                (task, rest.map(|rest| stream::iter([Ok(update)]).chain(rest).boxed()))
+            }
+        };
+        Ok(Opening::Task(Box::new(Started { task, rest, before, cut: false })))
+    }
+
+    /// The task as it stands tells its old question from a new one, and gives the context id,
+    /// which is all that fasta2a goes by.
+    async fn read_answered_task(&self, message: &mut Message) -> Result<Option<Task>, Error> {
+        let Some(id) = &message.task_id else { return Ok(None) };
+        match self.read(id).await {
+            Ok(task) => {
+                message.context_id =
+                    message.context_id.take().or(Some(task.context_id.clone()).filter(|id| !id.is_empty()));
+                Ok(Some(task))
+            }
+            Err(error) if error.kind() == Some(ErrorKind::TaskNotFound) || error.is_transient() => Err(error),
+            // An agent that cannot read tasks may still resume them.
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// Sends the message. Gives the first event that is not an echo of it, and the rest.
+    async fn deliver(&self, mut send: SendMessage) -> Result<(Event, Option<EventStream<Error>>), Error> {
+        if self.may_stream().await? {
+            match self.client.send_streaming_message(send.clone()).await {
+                Ok(events) => return self.first_of(events).await.map(|(first, rest)| (first, Some(rest))),
+                // The card promised too much, and nothing ran.
+                Err(error)
+                    if matches!(error.kind(), Some(ErrorKind::UnsupportedOperation | ErrorKind::MethodNotFound)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        // An early answer gives the task's id, which is what survives a dropped connection. A
+        // follow-up has that already, and needs to know when the agent's turn is over.
+        let client = self.client.with_context(|context| {
+            if !send.configuration.return_immediately {
+                context.values.insert(Patient);
+            }
+        });
+        send.configuration.return_immediately |= send.message.task_id.is_none();
+        Ok((client.send_message(send).await?.into(), None))
+    }
+
+    /// Reads up to the first event about a task. If there are only messages, joins them: some
+    /// agents send one for each token.
+    async fn first_of(&self, mut events: EventStream<Error>) -> Result<(Event, EventStream<Error>), Error> {
+        let (mut joined, mut count, mut bytes) = (None::<Message>, 0, 0);
+        let timeout = self.client.transport.timeout;
+        loop {
+            let next = match joined {
+                Some(_) => {
+                    tokio::time::timeout(timeout, events.next()).await.unwrap_or(Some(Err(Error::TimedOut(timeout))))
+                }
+                None => events.next().await,
+            };
+            match next {
+                Some(Ok(Event::Message(echo))) if echo.role == Role::User => {}
+                Some(Ok(Event::Message(message))) => {
+                    (count, bytes) = (count + 1, bytes + message.size());
+                    self.client.transport.limits.check_output(bytes)?;
+                    match &mut joined {
+                        Some(joined) => joined.parts.extend(message.parts),
+                        None => joined = Some(message),
+                    }
+                }
+                Some(Ok(first)) => {
+                    let greeting = joined.map(|message| Ok(Event::Message(Message { task_id: None, ..message })));
+                    return Ok((first, stream::iter(greeting).chain(events).boxed()));
+                }
+                // One message is a whole answer by the spec, however the connection ends.
+                Some(Err(error))
+                    if !error.is_transient()
+                        || count != 1
+                        || joined.as_ref().is_some_and(|one| one.parts.is_empty()) =>
+                {
+                    return Err(error);
+                }
+                Some(Err(_)) | None => break,
+            }
+        }
+        if count > 1 {
+            self.notify(&Notice::JoinedMessages(count));
+        }
+        let answer = joined.ok_or_else(|| Error::unexpected("the stream holds no task and no answer"))?;
+        Ok((Event::Message(answer), stream::empty().boxed()))
+    }
+
+    /// A send that broke off may have arrived. Only the task that it answered can tell.
+    async fn after_failed_send(&self, error: Error, message: &Message, before: Option<Task>) -> Result<Opening, Error> {
+        if !(error.may_have_run() && error.is_transient()) {
+            return Err(error);
+        }
+        if let Some(before) = before
+            && let Ok(task) = self.read(&before.id).await
+            && task.history.iter().any(|filed| filed.message_id == message.message_id)
+        {
+            return Ok(Opening::Task(Box::new(Started { task, rest: None, before: Some(before), cut: true })));
+        }
+        Err(Error::OutcomeUnknown { message_id: message.message_id.clone(), cause: Box::new(error) })
+    }
+}

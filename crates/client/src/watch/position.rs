@@ -1,0 +1,258 @@
+//! What has been delivered of a task, and what a snapshot adds to it. Pure.
+
+use std::collections::HashMap;
+
+use a2ax_proto::{Artifact, ArtifactUpdate, Content, Event, Message, Part, StatusUpdate, Task, TaskState, TaskStatus};
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+
+/// How far a consumer has come in a task: lengths and fingerprints, never content.
+///
+/// Make one from the task as folded so far, or [`advance`](Self::advance) it event by event. It
+/// can be stored with `serde`, and [resumed](super::WatchOptions::resume) from in another process.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    task_id: String,
+    status: StatusMark,
+    artifacts: HashMap<String, ArtifactMark>,
+    /// The newest message of the history, and the newest that came in a status.
+    anchors: [Option<Digest>; 2],
+    metadata: Digest,
+    bytes: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct StatusMark {
+    state: TaskState,
+    microseconds: Option<i64>,
+    message: Option<Digest>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct ArtifactMark {
+    /// A byte of text is one unit, and so is any other part: agents may join or split text.
+    units: usize,
+    digest: Digest,
+    bytes: usize,
+    whole: bool,
+}
+
+/// How far to believe a snapshot that disagrees with what was delivered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Authority {
+    /// It may lag behind a stream, so it can only add.
+    MayLag,
+    /// Nothing but snapshots was delivered, so one that is not shorter replaces.
+    OnlySource,
+    /// The agent's turn is over, and this is its result.
+    Settled,
+}
+
+impl StatusMark {
+    pub fn of(status: &TaskStatus) -> Self {
+        let microseconds = status.timestamp.map(|time| time.as_microsecond());
+        Self { state: status.state, microseconds, message: status.message.as_ref().map(Digest::of_message) }
+    }
+
+    /// Streams and snapshots of the same status may each leave the time or the message out.
+    pub fn matches(&self, status: &TaskStatus) -> bool {
+        let other = Self::of(status);
+        self.state == other.state
+            && self.microseconds.zip(other.microseconds).is_none_or(|(mine, theirs)| mine == theirs)
+            && (other.message.is_none() || self.message == other.message)
+    }
+
+    /// Whether a later status in the same state could be told from this one.
+    pub fn is_distinct(&self) -> bool {
+        self.microseconds.is_some() || self.message.is_some()
+    }
+
+    fn is_ahead_of(&self, status: &TaskStatus) -> bool {
+        let by_time = self.microseconds.zip(Self::of(status).microseconds).is_some_and(|(mine, theirs)| mine > theirs);
+        let by_state = self.state == TaskState::Working && status.state == TaskState::Submitted;
+        // A clock that steps back must not hide the end of a turn.
+        !status.state.is_settled() && !self.state.is_paused() && (by_time || by_state)
+    }
+}
+
+impl ArtifactMark {
+    fn add(&mut self, artifact: &Artifact) {
+        self.units += artifact.parts.iter().map(units).sum::<usize>();
+        self.digest = artifact.parts.iter().fold(self.digest, Digest::part);
+        self.bytes += artifact.size();
+    }
+
+    /// Where the delivered content ends in `parts`: a part's index and a byte within it. `None`
+    /// unless `parts` starts with that content.
+    fn end_in(&self, parts: &[Part]) -> Option<(usize, usize)> {
+        let (mut left, mut digest) = (self.units, Digest::default());
+        for (index, part) in parts.iter().enumerate() {
+            if units(part) > left {
+                let start = part.as_text().unwrap_or_default().get(..left)?;
+                return (digest.bytes(start.as_bytes()) == self.digest).then_some((index, left));
+            }
+            (left, digest) = (left - units(part), digest.part(part));
+        }
+        (left == 0 && digest == self.digest).then_some((parts.len(), 0))
+    }
+}
+
+fn units(part: &Part) -> usize {
+    part.as_text().map_or(1, str::len)
+}
+
+impl Position {
+    /// The position of a consumer who holds this task.
+    pub fn of(task: &Task) -> Self {
+        let mut position = Self {
+            task_id: task.id.clone(),
+            anchors: [task.history.last().map(Digest::of_message), None],
+            metadata: Digest::of_fields(&task.metadata),
+            ..Self::default()
+        };
+        position.mark_status(&task.status);
+        task.artifacts.iter().for_each(|artifact| position.mark_chunk(artifact, true, false));
+        position
+    }
+
+    /// The task.
+    pub fn task_id(&self) -> &str {
+        &self.task_id
+    }
+
+    /// The task's state as last delivered.
+    pub fn state(&self) -> TaskState {
+        self.status.state
+    }
+
+    /// Moves past one event of a watch.
+    pub fn advance(&mut self, event: &Event) {
+        match event {
+            Event::Task(task) => *self = Self::of(task),
+            Event::Message(message) => {
+                self.anchors[0] = Some(Digest::of_message(message));
+                self.bytes += message.size();
+            }
+            Event::Status(update) => {
+                self.mark_status(&update.status);
+                if !update.metadata.is_empty() {
+                    self.metadata = Digest::of_fields(&update.metadata);
+                }
+                self.bytes += event.size();
+            }
+            Event::Artifact(update) => self.mark_chunk(&update.artifact, update.append, update.last_chunk),
+        }
+    }
+
+    fn mark_status(&mut self, status: &TaskStatus) {
+        self.status = StatusMark::of(status);
+        self.anchors[1] = self.status.message.or(self.anchors[1]);
+    }
+
+    fn mark_chunk(&mut self, artifact: &Artifact, append: bool, last: bool) {
+        let mark = self.artifacts.entry(artifact.artifact_id.clone()).or_default();
+        self.bytes = self.bytes.saturating_sub(mark.bytes);
+        if !append {
+            *mark = ArtifactMark::default();
+        }
+        mark.add(artifact);
+        mark.whole = last;
+        self.bytes += mark.bytes;
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn has_artifact(&self, id: &str) -> bool {
+        self.artifacts.contains_key(id)
+    }
+
+    pub(super) fn has_artifacts(&self) -> bool {
+        !self.artifacts.is_empty()
+    }
+
+    pub(super) fn is_shrunk_by(&self, update: &ArtifactUpdate) -> bool {
+        let delivered = self.artifacts.get(&update.artifact.artifact_id).filter(|_| !update.append);
+        delivered.is_some_and(|mark| update.artifact.parts.iter().map(units).sum::<usize>() < mark.units)
+    }
+
+    /// Whether the snapshot starts with all that was delivered.
+    pub(super) fn is_covered_by(&self, snapshot: &Task) -> bool {
+        self.artifacts
+            .iter()
+            .all(|(id, mark)| snapshot.artifacts.by_id(id).is_some_and(|theirs| mark.end_in(&theirs.parts).is_some()))
+    }
+
+    /// An artifact that was cut off and that the snapshot cannot complete.
+    pub(super) fn lost_in(&self, snapshot: &Task) -> Option<&str> {
+        self.artifacts
+            .iter()
+            .find(|(id, mark)| !mark.whole && snapshot.artifacts.by_id(id).is_none())
+            .map(|(id, _)| id.as_str())
+    }
+
+    /// The events that bring a consumer from here to the snapshot: chunks, messages, then the
+    /// status, unless `with_status` is false.
+    pub(super) fn difference(&self, snapshot: Task, authority: Authority, with_status: bool) -> Vec<Event> {
+        let Task { id: task_id, context_id, status, artifacts, history, metadata, .. } = snapshot;
+        let chunks = artifacts.into_iter().filter_map(|artifact| self.missing_from(artifact, authority));
+        let mut events: Vec<_> = chunks
+            .map(|(artifact, append)| {
+                let (task_id, context_id, last_chunk) =
+                    (task_id.clone(), context_id.clone(), status.state.is_terminal());
+                Event::Artifact(ArtifactUpdate {
+                    task_id,
+                    context_id,
+                    artifact,
+                    append,
+                    last_chunk,
+                    ..ArtifactUpdate::default()
+                })
+            })
+            .collect();
+        let owned_by_task = |message| Event::Message(Message { task_id: Some(task_id.clone()), ..message });
+        events.extend(self.unseen(history, &status).map(owned_by_task));
+
+        let new_metadata = !metadata.is_empty() && Digest::of_fields(&metadata) != self.metadata;
+        let is_news = !self.status.matches(&status) || (new_metadata && !status.state.is_paused());
+        if with_status && is_news && !self.status.is_ahead_of(&status) {
+            events.push(Event::Status(StatusUpdate {
+                task_id,
+                context_id,
+                status,
+                metadata,
+                ..StatusUpdate::default()
+            }));
+        }
+        events
+    }
+
+    /// What to send of a snapshot's artifact, and whether it appends.
+    fn missing_from(&self, mut artifact: Artifact, authority: Authority) -> Option<(Artifact, bool)> {
+        let Some(mark) = self.artifacts.get(&artifact.artifact_id) else { return Some((artifact, false)) };
+        let Some((index, byte)) = mark.end_in(&artifact.parts) else {
+            let replaces = match authority {
+                Authority::MayLag => false,
+                Authority::OnlySource => artifact.parts.iter().map(units).sum::<usize>() >= mark.units,
+                Authority::Settled => true,
+            };
+            return replaces.then_some((artifact, false));
+        };
+        artifact.parts.drain(..index);
+        if let Content::Text(text) = &mut artifact.parts.first_mut()?.content {
+            text.drain(..byte);
+        }
+        Some((artifact, true))
+    }
+
+    /// The history's messages after the newest that was delivered. If that one is not there, the
+    /// history was trimmed or lags, and nothing is known to be new.
+    fn unseen(&self, history: Vec<Message>, status: &TaskStatus) -> impl Iterator<Item = Message> {
+        let newest_seen = history.iter().rposition(|message| self.anchors.contains(&Some(Digest::of_message(message))));
+        let from = newest_seen.map_or(if self.anchors[0].is_none() { 0 } else { history.len() }, |seen| seen + 1);
+        let in_status = status.message.as_ref().map(Digest::of_message);
+        history.into_iter().skip(from).filter(move |message| Some(Digest::of_message(message)) != in_status)
+    }
+}

@@ -1,0 +1,419 @@
+//! The state machine behind a watch.
+
+use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
+
+use a2ax_proto::{
+    ArtifactUpdate, Event, EventStream, GetTask, Role, SendMessage, StatusUpdate, Task, TaskState, Version,
+};
+use futures_util::StreamExt;
+use tokio::{
+    sync::Notify,
+    time::{Instant, timeout},
+};
+
+use super::{
+    Position, WatchOptions,
+    opening::{Opening, Started},
+    position::{Authority, StatusMark},
+};
+use crate::{Client, Error, Notice, retry::retry_after};
+
+const FIRST_POLL: Duration = Duration::from_millis(50);
+/// A silent stream is checked against the task after this long, then ever less often. It may be
+/// half open, and a2a-sdk 0.3 does not tell open streams of a cancel.
+const FIRST_CHECK: Duration = Duration::from_secs(5);
+const SLOWEST_CHECK: Duration = Duration::from_secs(60);
+/// How long to wait for a sign of life when a new question would look just like the old one.
+const SAME_QUESTION_AFTER: Duration = Duration::from_secs(2);
+/// @a2a-js/sdk 0.3 returns no history unless asked for a length.
+const WHOLE_HISTORY: u32 = 10_000;
+
+pub(super) enum State {
+    Sending(Box<SendMessage>),
+    /// About to read this task for the first time.
+    Opening(String),
+    /// About to read the task of a stored position.
+    Resuming,
+    Streaming(Live),
+    /// About to read the task, after this wait.
+    Reading(Duration),
+    Subscribing,
+    /// To be reported after the events that are ready.
+    Failed(Box<Error>),
+    Done,
+}
+
+pub(super) struct Live {
+    events: EventStream<Error>,
+    /// Whether it joined the task midway, so that chunks may have been missed.
+    rejoined: bool,
+    check_after: Duration,
+}
+
+/// The pause that this watch's message answered. Seeing it again does not end the watch.
+struct Answered {
+    pause: StatusMark,
+    /// When to accept that the agent has let it stand.
+    until: Option<Instant>,
+    /// Whether the agent's turn was seen to end. If not, it may still be thinking.
+    turn_ended: bool,
+}
+
+pub(super) struct Watcher {
+    pub client: Client,
+    options: WatchOptions,
+    wake: Arc<Notify>,
+    /// Has passed the events in `ready`.
+    position: Position,
+    ready: VecDeque<Event>,
+    answered: Option<Answered>,
+    poll_interval: Duration,
+    /// Whether chunks have come by stream, which a snapshot may lag behind or lack.
+    streamed: bool,
+    may_subscribe: bool,
+    failing_since: Option<Instant>,
+}
+
+impl Watcher {
+    pub fn new(client: Client, options: WatchOptions, position: Position, wake: Arc<Notify>) -> Self {
+        Self {
+            client,
+            options,
+            wake,
+            streamed: position.has_artifacts(),
+            position,
+            ready: VecDeque::new(),
+            answered: None,
+            poll_interval: FIRST_POLL,
+            may_subscribe: true,
+            failing_since: None,
+        }
+    }
+
+    pub async fn next(&mut self, state: &mut State) -> Result<Option<Event>, Error> {
+        loop {
+            if let Some(event) = self.ready.pop_front() {
+                // A catch-up may have been large, and most watches then sit idle.
+                if self.ready.is_empty() {
+                    self.ready.shrink_to(1);
+                }
+                return Ok(Some(event));
+            }
+            // The rare steps are boxed, so that a waiting watch holds no room for them.
+            let step = match mem::replace(state, State::Done) {
+                State::Done => return Ok(None),
+                State::Failed(error) => return Err(*error),
+                State::Sending(send) => Box::pin(self.send(*send)).await,
+                State::Opening(id) => Box::pin(self.first_read(id)).await,
+                State::Resuming if self.position.state().is_terminal() => Ok(State::Done),
+                State::Resuming => Ok(State::Reading(Duration::ZERO)),
+                State::Streaming(live) => self.listen(live).await,
+                State::Reading(wait) => {
+                    let _woken_or_not = timeout(wait, self.wake.notified()).await;
+                    Box::pin(self.poll()).await
+                }
+                State::Subscribing => Box::pin(self.subscribe()).await,
+            };
+            self.client.transport.limits.check_output(self.position.bytes())?;
+            *state = step.unwrap_or_else(|error| State::Failed(Box::new(error)));
+        }
+    }
+
+    async fn send(&mut self, send: SendMessage) -> Result<State, Error> {
+        let Started { task, rest, before, cut } = match self.open(send).await? {
+            Opening::Direct(message) => {
+                self.ready.push_back(Event::Message(message));
+                return Ok(State::Done);
+            }
+            Opening::Task(started) => *started,
+        };
+        let pause =
+            before.filter(|before| before.status.state.is_paused()).map(|before| StatusMark::of(&before.status));
+        self.answered = pause.map(|pause| Answered { pause, until: None, turn_ended: !cut && rest.is_none() });
+        let settled = self.settles(&task);
+        self.deliver_event(Event::Task(joined_by_id(task)));
+        Ok(match rest {
+            _ if settled => State::Done,
+            Some(events) => State::Streaming(Live { events, rejoined: false, check_after: FIRST_CHECK }),
+            None => State::Reading(FIRST_POLL),
+        })
+    }
+
+    async fn first_read(&mut self, id: String) -> Result<State, Error> {
+        let task = self.read(&id).await?;
+        let settled = self.settles(&task);
+        self.deliver_event(Event::Task(task));
+        Ok(if settled { State::Done } else { State::Subscribing })
+    }
+
+    async fn listen(&mut self, mut live: Live) -> Result<State, Error> {
+        let event = match timeout(live.check_after, live.events.next()).await {
+            Ok(Some(Ok(event))) => event,
+            Ok(Some(Err(error))) => return Box::pin(self.after_stream_error(error)).await,
+            Ok(None) => {
+                self.answered.iter_mut().for_each(|answered| answered.turn_ended = true);
+                return Ok(self.catch_up());
+            }
+            Err(_silent) => return Box::pin(self.check_silent(live)).await,
+        };
+        live.check_after = FIRST_CHECK;
+        match event {
+            other if other.task_id().is_some_and(|id| id != self.position.task_id()) => {}
+            Event::Task(snapshot) if live.rejoined && self.settles(&snapshot) => {
+                return Ok(State::Reading(Duration::ZERO));
+            }
+            Event::Task(snapshot) => {
+                if self.reconcile(joined_by_id(snapshot)) {
+                    return Ok(State::Done);
+                }
+            }
+            Event::Artifact(chunk) => {
+                let known = self.position.has_artifact(&chunk.artifact.artifact_id);
+                if chunk.append && !known && live.rejoined {
+                    return Ok(self.stop_subscribing());
+                }
+                self.streamed = true;
+                self.deliver_event(Event::Artifact(ArtifactUpdate { append: chunk.append && known, ..chunk }));
+            }
+            Event::Status(update) if update.status.state.is_settled() => {
+                return Box::pin(self.end_turn(update, live)).await;
+            }
+            event => self.deliver_event(event),
+        }
+        Ok(State::Streaming(live))
+    }
+
+    /// The task is read once more if the stream may have missed something or said nothing.
+    async fn end_turn(&mut self, update: StatusUpdate, live: Live) -> Result<State, Error> {
+        let state = update.status.state;
+        let said_nothing =
+            update.status.message.is_none() && (state != TaskState::Completed || !self.position.has_artifacts());
+        if live.rejoined || said_nothing {
+            match self.read(self.position.task_id()).await {
+                Ok(snapshot) if snapshot.status.state == state => {
+                    let snapshot = Task { status: update.status.clone(), ..snapshot };
+                    let authority = if live.rejoined { Authority::Settled } else { Authority::MayLag };
+                    self.position
+                        .difference(snapshot, authority, false)
+                        .into_iter()
+                        .for_each(|event| self.deliver_event(event));
+                }
+                Ok(_) if live.rejoined => return Ok(self.stop_subscribing()),
+                Err(error) if live.rejoined && error.is_transient() => return Ok(self.stop_subscribing()),
+                _ => {}
+            }
+        }
+        self.answered = None;
+        self.deliver_event(Event::Status(update));
+        Ok(if self.ends_at(state) { State::Done } else { State::Streaming(live) })
+    }
+
+    async fn check_silent(&mut self, live: Live) -> Result<State, Error> {
+        let still_live =
+            |live: Live| State::Streaming(Live { check_after: (live.check_after * 2).min(SLOWEST_CHECK), ..live });
+        let Ok(snapshot) = self.read(self.position.task_id()).await else { return Ok(still_live(live)) };
+        let missed = |event: &Event| match event {
+            Event::Status(update) => update.status.state != self.position.state(),
+            event => matches!(event, Event::Artifact(_)),
+        };
+        let is_behind = !self.is_answered_pause(&snapshot)
+            && self.position.difference(snapshot, Authority::MayLag, true).iter().any(missed);
+        if !is_behind {
+            return Ok(still_live(live));
+        }
+        // The events may just have been on their way, and the stream is the better source.
+        let mut events = live.events.peekable();
+        let alive = timeout(FIRST_POLL, std::pin::Pin::new(&mut events).peek()).await.is_ok();
+        Ok(if alive { State::Streaming(Live { events: events.boxed(), ..live }) } else { self.catch_up() })
+    }
+
+    async fn after_stream_error(&mut self, error: Error) -> Result<State, Error> {
+        match error {
+            _ if error.is_transient() => Ok(self.catch_up()),
+            Error::TooLarge { .. } => Err(error),
+            // An agent that broke may leave its task working for good, so there is no waiting.
+            _ => match self.read(self.position.task_id()).await {
+                Ok(snapshot) if self.settles(&snapshot) => self.take(snapshot),
+                Ok(_) if !error.may_have_run() || matches!(error, Error::Malformed(_)) => Ok(self.stop_subscribing()),
+                _ => Err(error),
+            },
+        }
+    }
+
+    fn catch_up(&mut self) -> State {
+        if !self.position.state().is_paused() {
+            self.notify(&Notice::StreamDropped { task_id: self.position.task_id().into() });
+        }
+        State::Reading(self.slower())
+    }
+
+    async fn poll(&mut self) -> Result<State, Error> {
+        let error = match self.read(self.position.task_id()).await {
+            Ok(snapshot) => {
+                self.failing_since = None;
+                return self.take(snapshot);
+            }
+            Err(error) => error,
+        };
+        if !error.is_transient()
+            || self.failing_since.get_or_insert_with(Instant::now).elapsed() >= self.options.patience
+        {
+            return Err(error);
+        }
+        Ok(State::Reading(self.slower().max(retry_after(&error).unwrap_or_default().min(self.options.patience))))
+    }
+
+    /// Goes on from a snapshot that was read after a gap.
+    fn take(&mut self, snapshot: Task) -> Result<State, Error> {
+        if self.streamed
+            && snapshot.status.state == TaskState::Completed
+            && let Some(id) = self.position.lost_in(&snapshot)
+        {
+            return Err(Error::Incomplete(id.to_owned()));
+        }
+        if self.is_answered_pause(&snapshot) && self.has_waited_out_answered_pause() {
+            self.answered = None;
+        }
+        Ok(match self.reconcile(snapshot) {
+            true => State::Done,
+            false if self.may_subscribe && self.answered.as_ref().is_none_or(|answered| answered.until.is_none()) => {
+                State::Subscribing
+            }
+            false => State::Reading(self.slower()),
+        })
+    }
+
+    /// Live chunks are trusted only after a snapshot that covers what was delivered.
+    async fn subscribe(&mut self) -> Result<State, Error> {
+        // 0.3 promises no such snapshot, and subscribing to a2a-sdk 0.3 makes it store every
+        // later chunk twice.
+        if !self.may_stream().await? || self.client.transport.route().await?.codec().version() == Version::V0_3 {
+            self.may_subscribe = false;
+            return Ok(State::Reading(self.slower()));
+        }
+        let opened = async {
+            let mut events = self.client.subscribe_to_task(self.position.task_id()).await?;
+            Ok((events.next().await.transpose()?, events))
+        };
+        let limit = self.client.transport.timeout.min(FIRST_CHECK);
+        match timeout(limit, opened).await.unwrap_or(Err(Error::TimedOut(limit))) {
+            Ok((Some(Event::Task(snapshot)), events)) if snapshot.id == self.position.task_id() => {
+                let snapshot = joined_by_id(snapshot);
+                if self.settles(&snapshot) {
+                    return self.take(snapshot);
+                }
+                if !self.position.is_covered_by(&snapshot) {
+                    return Ok(self.stop_subscribing());
+                }
+                self.reconcile(snapshot);
+                self.notify(&Notice::Resubscribed { task_id: self.position.task_id().into() });
+                Ok(State::Streaming(Live { events, rejoined: true, check_after: FIRST_CHECK }))
+            }
+            Err(error @ (Error::Unreachable { .. } | Error::Interrupted { .. } | Error::Http(_)))
+                if error.is_transient() =>
+            {
+                Ok(State::Reading(self.slower()))
+            }
+            _ => Ok(self.stop_subscribing()),
+        }
+    }
+
+    fn stop_subscribing(&mut self) -> State {
+        if mem::take(&mut self.may_subscribe) {
+            self.notify(&Notice::Polling { task_id: self.position.task_id().into() });
+        }
+        State::Reading(FIRST_POLL)
+    }
+
+    /// Delivers what the snapshot adds. Says whether the watch is over.
+    fn reconcile(&mut self, snapshot: Task) -> bool {
+        let (stale, settled) = (self.is_answered_pause(&snapshot), self.settles(&snapshot));
+        let authority = match (snapshot.status.state.is_settled() && !stale, self.streamed) {
+            (true, _) => Authority::Settled,
+            (false, true) => Authority::MayLag,
+            (false, false) => Authority::OnlySource,
+        };
+        self.position.difference(snapshot, authority, !stale).into_iter().for_each(|event| self.deliver_event(event));
+        settled
+    }
+
+    fn deliver_event(&mut self, event: Event) {
+        match &event {
+            Event::Artifact(chunk) if self.position.is_shrunk_by(chunk) => {
+                self.notify(&Notice::Shrunk { artifact_id: chunk.artifact.artifact_id.clone() });
+            }
+            // From here on, a pause that cannot be told from the answered one is a new one.
+            Event::Status(_) => self.answered = self.answered.take().filter(|answered| answered.pause.is_distinct()),
+            Event::Message(message) if message.role == Role::Agent && self.position.state().is_paused() => {
+                self.answered = self.answered.take().filter(|answered| answered.pause.is_distinct());
+            }
+            _ => {}
+        }
+        if event.status().is_some_and(|status| status.state == TaskState::Unspecified) {
+            self.notify(&Notice::UnknownState);
+        }
+        self.position.advance(&event);
+        self.poll_interval = FIRST_POLL;
+        self.ready.push_back(event);
+    }
+
+    fn settles(&self, snapshot: &Task) -> bool {
+        self.ends_at(snapshot.status.state) && !self.is_answered_pause(snapshot)
+    }
+
+    fn ends_at(&self, state: TaskState) -> bool {
+        state.is_terminal() || (state.is_paused() && !self.options.through_pauses)
+    }
+
+    fn is_answered_pause(&self, snapshot: &Task) -> bool {
+        self.answered.as_ref().is_some_and(|answered| answered.pause.matches(&snapshot.status))
+    }
+
+    fn has_waited_out_answered_pause(&mut self) -> bool {
+        let timeout = self.client.transport.timeout;
+        self.answered.as_mut().is_some_and(|answered| {
+            let wait = match (answered.pause.is_distinct(), answered.turn_ended) {
+                (false, _) => SAME_QUESTION_AFTER,
+                (true, true) => timeout.min(SLOWEST_CHECK),
+                (true, false) => return false,
+            };
+            *answered.until.get_or_insert_with(|| Instant::now() + wait) <= Instant::now()
+        })
+    }
+
+    /// The next wait between polls. Any new event resets it.
+    fn slower(&mut self) -> Duration {
+        let wait = self.poll_interval.min(self.options.max_poll_interval);
+        self.poll_interval = wait.saturating_add(wait / 2);
+        wait
+    }
+
+    pub async fn read(&self, id: &str) -> Result<Task, Error> {
+        let is_old = self.client.transport.route().await?.codec().version() == Version::V0_3;
+        let history_length = self.options.history_length.or(is_old.then_some(WHOLE_HISTORY));
+        match self.client.get_task(GetTask { id: id.to_owned(), history_length }).await? {
+            task if task.id == id => Ok(joined_by_id(task)),
+            _ => Err(Error::unexpected("it holds another task than was asked for")),
+        }
+    }
+
+    pub async fn may_stream(&self) -> Result<bool, Error> {
+        let route = self.client.transport.route().await?;
+        Ok(self.options.streaming.unwrap_or_else(|| route.card().is_some_and(|card| card.capabilities.streaming)))
+    }
+
+    pub fn notify(&self, notice: &Notice) {
+        (self.client.transport.notify)(notice);
+    }
+}
+
+/// fasta2a stores an addition to an artifact as another artifact with the same id.
+fn joined_by_id(mut task: Task) -> Task {
+    let mut joined = Task::default();
+    for artifact in mem::take(&mut task.artifacts) {
+        let applied =
+            joined.apply(Event::Artifact(ArtifactUpdate { artifact, append: true, ..ArtifactUpdate::default() }));
+        debug_assert!(applied.is_ok());
+    }
+    Task { artifacts: joined.artifacts, ..task }
+}
