@@ -1,0 +1,54 @@
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Connection;
+
+#[derive(Args)]
+pub struct Send {
+    #[command(flatten)]
+    pub draft: Draft,
+    /// Answer this task
+    #[arg(long, value_name = "ID")]
+    pub task_id: Option<String>,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+/// A message, and what to do with its outcome.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct Draft {
+    /// The words to send, or - for standard input
+    pub text: Vec<String>,
+    /// Attach a file's bytes, or a URL for the agent to fetch (repeatable)
+    #[arg(long = "file", value_name = "PATH|URL")]
+    pub files: Vec<String>,
+    /// Attach JSON (repeatable)
+    #[arg(long, value_name = "JSON|@PATH", allow_negative_numbers = true)]
+    pub data: Vec<String>,
+    /// Add text to the message's metadata (repeatable)
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub metadata: Vec<String>,
+    /// Ask for one of the card's skills
+    #[arg(long, value_name = "ID")]
+    pub skill: Option<String>,
+    /// Stay in this conversation
+    #[arg(long, value_name = "ID")]
+    pub context_id: Option<String>,
+    /// The media types to accept, with commas (repeatable)
+    #[arg(long, value_name = "TYPES", value_delimiter = ',')]
+    pub accept: Vec<String>,
+    /// Keep only the newest N messages of the history
+    #[arg(long, value_name = "N")]
+    pub history_length: Option<u32>,
+    /// Save the files that come back in this folder
+    #[arg(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
+    /// Print the task as soon as it exists, and do not wait
+    #[arg(long, visible_alias = "async", conflicts_with_all = ["stream", "save"])]
+    pub return_immediately: bool,
+    /// Print each event as it comes
+    #[arg(long)]
+    pub stream: bool,
+}

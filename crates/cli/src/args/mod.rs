@@ -1,0 +1,98 @@
+//! The command line as typed.
+
+mod connection;
+mod message;
+mod reorder;
+mod task;
+
+use std::ffi::OsString;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+pub use connection::Connection;
+pub use message::{Draft, Send};
+pub use task::{List, Push, TaskCommand};
+
+use crate::output::Format;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0 done    1 error    2 usage    3 agent unreachable    4 no valid card    5 timed out
+  6 task failed    7 task rejected    8 task canceled    9 task waits for input or authorization";
+
+/// Call any A2A agent, whatever version and binding it speaks
+#[derive(Parser)]
+#[command(name = "a2ax", version, after_help = EXIT_CODES, args_override_self = true, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub display: Display,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show an agent's card
+    Card {
+        /// Ask for the fuller card that authenticated callers get
+        #[arg(long)]
+        extended: bool,
+        #[command(flatten)]
+        connection: Connection,
+    },
+    /// Send a message and wait until the task ends or pauses
+    Send(Send),
+    /// Send a message and print each event: the same as `send --stream`
+    Stream(Send),
+    /// Read, answer, follow or cancel tasks
+    Task {
+        #[command(subcommand)]
+        command: TaskCommand,
+        #[command(flatten)]
+        connection: Connection,
+    },
+    /// Print the version and how it was built
+    Version {
+        /// Only the version number
+        #[arg(long)]
+        short: bool,
+    },
+    /// Print a shell's completion script
+    Completion {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
+pub struct Display {
+    /// The format [default: pretty on a terminal, otherwise json]
+    #[arg(short, long, global = true, value_name = "FORMAT", ignore_case = true)]
+    pub output: Option<Format>,
+    /// Log requests and replies to stderr, without secrets
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+    /// Use no colour, as NO_COLOR does
+    #[arg(long, global = true)]
+    pub no_color: bool,
+}
+
+impl Cli {
+    pub fn read(arguments: Vec<OsString>) -> Result<Self, clap::Error> {
+        Self::try_parse_from(reorder::flags_after_commands(&Self::command(), arguments))
+    }
+}
+
+impl Display {
+    /// Finds `-o json` in a command line that did not parse, so that the error can be JSON too.
+    pub fn salvage(arguments: &[OsString]) -> Self {
+        let words: Vec<_> =
+            arguments.iter().filter_map(|word| word.to_str()).take_while(|word| *word != "--").collect();
+        let output = words.iter().enumerate().rev().find_map(|(at, word)| {
+            let attached = word.strip_prefix("--output").or(word.strip_prefix("-o"))?.trim_start_matches('=');
+            clap::ValueEnum::from_str(if attached.is_empty() { words.get(at + 1)? } else { attached }, true).ok()
+        });
+        Self { output, ..Self::default() }
+    }
+}

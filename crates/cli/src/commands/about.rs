@@ -1,0 +1,41 @@
+//! Commands about a2ax itself. They start no runtime.
+
+use a2ax_proto::Fields;
+use clap::CommandFactory;
+
+use crate::{
+    args::Cli,
+    failure::{Exit, Failure},
+    output::{Format, Output, table},
+};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn version(short: bool, output: &Output) -> Result<Exit, Failure> {
+    let facts = [
+        ("version", VERSION),
+        ("buildDate", env!("A2AX_BUILD_DATE")),
+        ("gitCommit", env!("A2AX_GIT_COMMIT")),
+        ("gitTag", env!("A2AX_GIT_TAG")),
+        ("gitTreeState", env!("A2AX_GIT_TREE_STATE")),
+        ("rustVersion", env!("A2AX_RUST_VERSION")),
+        ("platform", env!("A2AX_PLATFORM")),
+    ];
+    if short || output.format == Format::Text {
+        output.line(VERSION)?;
+    } else {
+        let known = facts.iter().filter(|(_, value)| !value.is_empty());
+        output.value(&Fields::from_iter(facts), || {
+            table(known.map(|(name, value)| vec![name.to_string(), value.to_string()]))
+        })?;
+    }
+    Ok(Exit::Done)
+}
+
+pub fn completion(shell: clap_complete::Shell, output: &Output) -> Result<Exit, Failure> {
+    // clap_complete panics if its writer fails, so it gets one that cannot.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "a2ax", &mut script);
+    output.write(&String::from_utf8_lossy(&script))?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,56 @@
+use std::path::Path;
+
+use a2ax_client::override_host;
+use a2ax_proto::{AgentCard, codec};
+
+use crate::{
+    args::Connection,
+    compose::Input,
+    connect::Agent,
+    failure::{Exit, Failure},
+    follow::bounded,
+    output::{Output, describe},
+};
+
+pub async fn show(connection: &Connection, extended: bool, output: &Output) -> Result<Exit, Failure> {
+    if connection.endpoint.is_some() && !extended {
+        return Err(Failure::usage("--endpoint skips the card", "use -u URL"));
+    }
+    let address = connection.address()?;
+    let path = Path::new(address);
+    let names_a_file = path.exists() && !path.is_dir()
+        || address.starts_with(['.', '/'])
+        || (address.ends_with(".json") && !address.contains(['/', ':']));
+    let mut card = if names_a_file && !extended {
+        from_file(path, connection)?
+    } else {
+        let agent = Agent::connect(connection, output)?;
+        let fetch = async {
+            Ok(if extended { agent.client.extended_card().await? } else { (*agent.client.card().await?).clone() })
+        };
+        bounded(agent.deadline, fetch).await?
+    };
+    if let Some(host) = &connection.override_host {
+        override_host(&mut card, host.trim());
+    }
+    output.value(&card, || describe::card(&card))?;
+    Ok(Exit::Done)
+}
+
+fn from_file(path: &Path, connection: &Connection) -> Result<AgentCard, Failure> {
+    let limits = connection.limits();
+    let bytes = Input::up_to(limits.max_body).file(path).map_err(|failure| Failure {
+        exit: Exit::NoCard,
+        code: "no_card".into(),
+        ..failure
+    })?;
+    codec::from_json(&bytes, limits.max_depth).map_err(|why| {
+        let message = format!("{} is not an agent card: {why}", path.display());
+        Failure::new(
+            Exit::NoCard,
+            "no_card",
+            message,
+            "a card is one JSON object in UTF-8, with a name and an address or skills",
+        )
+    })
+}

@@ -1,0 +1,44 @@
+//! One function per command.
+
+mod about;
+mod card;
+mod push;
+mod send;
+mod task;
+
+use crate::{
+    args::Command,
+    connect::Agent,
+    failure::{Exit, Failure},
+    output::Output,
+};
+
+pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
+    match command {
+        Command::Version { short } => about::version(short, output),
+        Command::Completion { shell } => about::completion(shell, output),
+        Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
+        Command::Send(send) => {
+            block_on(send::send(&Agent::connect(&send.connection, output)?, &send.draft, send.task_id, output))
+        }
+        Command::Stream(mut send) => {
+            if send.draft.return_immediately {
+                return Err(Failure::usage("a stream cannot return immediately", "use `a2ax send --async`"));
+            }
+            send.draft.stream = true;
+            run(Command::Send(send), output)
+        }
+        Command::Task { command, connection } => {
+            block_on(task::run(command, &Agent::connect(&connection, output)?, output))
+        }
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::new(Exit::Error, "io", error, "check the limit on open files"))?;
+    let result = runtime.block_on(command);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,116 @@
+//! From the message flags to a request.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use a2ax_client::Limits;
+use a2ax_proto::{Json, Message, Part, Role, SendConfiguration, SendMessage, codec};
+
+use crate::{
+    args::Draft,
+    failure::{Exit, Failure},
+};
+
+/// A2A has no field for the skill. Agents written for a2a-query look for this key.
+const SKILL_KEY: &str = "a2aq/skillId";
+
+pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result<SendMessage, Failure> {
+    let mut input = Input::up_to(limits.max_body);
+    let text = if draft.text == ["-"] { input.typed_text()? } else { draft.text.join(" ") };
+    let mut parts = Vec::from_iter((!text.trim().is_empty()).then(|| Part::text(text)));
+    for file in &draft.files {
+        parts.push(file_part(file, &mut input)?);
+    }
+    for data in &draft.data {
+        parts.push(data_part(data, &mut input, limits)?);
+    }
+    if parts.is_empty() {
+        return Err(Failure::usage("the message is empty", "give some text, --file or --data"));
+    }
+    // An unset shell variable would otherwise start a new task or conversation without a word.
+    if task_id.iter().chain(&draft.context_id).any(|id| id.trim().is_empty()) {
+        return Err(Failure::usage("a task or context id is empty", "give the id, or leave the flag out"));
+    }
+
+    let mut message = Message { task_id, context_id: draft.context_id.clone(), ..Message::new(Role::User, parts) };
+    for pair in &draft.metadata {
+        let split = pair.split_once('=').filter(|(key, _)| !key.trim().is_empty());
+        let (key, value) =
+            split.ok_or_else(|| Failure::usage(format_args!("--metadata {pair:?} has no key"), "write KEY=VALUE"))?;
+        message.metadata.insert(key.trim(), value);
+    }
+    if let Some(skill) = &draft.skill {
+        message.metadata.insert(SKILL_KEY, skill.as_str());
+    }
+    let accepted_output_modes =
+        draft.accept.iter().map(|mode| mode.trim().to_owned()).filter(|mode| !mode.is_empty()).collect();
+    let configuration =
+        SendConfiguration { accepted_output_modes, history_length: draft.history_length, ..Default::default() };
+    Ok(SendMessage { configuration, ..message.into() })
+}
+
+fn file_part(given: &str, input: &mut Input) -> Result<Part, Failure> {
+    let Some((_, rest)) = given.split_once("://") else {
+        let path = Path::new(given);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        return Ok(Part::file(
+            input.file(path)?,
+            name,
+            mime_guess::from_path(path).first_or_octet_stream().essence_str(),
+        ));
+    };
+    let filename = crate::save::name_in_url(rest);
+    let media_type = filename.as_ref().and_then(|name| mime_guess::from_path(name).first_raw()).map(str::to_owned);
+    Ok(Part { filename, media_type, ..Part::url(given) })
+}
+
+fn data_part(given: &str, input: &mut Input, limits: Limits) -> Result<Part, Failure> {
+    let (name, bytes) = match given.strip_prefix('@') {
+        Some("-") => ("standard input", input.read(io::stdin(), "standard input".as_ref())?),
+        Some(path) => (path, input.file(path.as_ref())?),
+        None => ("--data", given.into()),
+    };
+    let invalid = |why| {
+        Failure::usage(
+            format_args!("{name}: {why}"),
+            "give one JSON value in UTF-8, or @PATH for a file that holds one",
+        )
+    };
+    Ok(Part::data(codec::from_json::<Json>(&bytes, limits.max_depth).map_err(invalid)?))
+}
+
+/// Reads what the user hands over, and stops as soon as it cannot fit in one request.
+pub struct Input {
+    left: usize,
+    limit: usize,
+}
+
+impl Input {
+    pub fn up_to(limit: usize) -> Self {
+        Self { left: limit, limit }
+    }
+
+    pub fn file(&mut self, path: &Path) -> Result<Vec<u8>, Failure> {
+        self.read(File::open(path).map_err(|error| Failure::unreadable(path, &error))?, path)
+    }
+
+    /// Without the mark that Windows puts before text, or the line ending that `echo` puts after.
+    fn typed_text(&mut self) -> Result<String, Failure> {
+        let not_text = |_| Failure::usage("standard input is not UTF-8 text", "convert it, or attach it with --file");
+        let text = String::from_utf8(self.read(io::stdin(), "standard input".as_ref())?).map_err(not_text)?;
+        Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+    }
+
+    fn read(&mut self, source: impl Read, name: &Path) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        source.take(self.left as u64 + 1).read_to_end(&mut bytes).map_err(|error| Failure::unreadable(name, &error))?;
+        self.left = self.left.checked_sub(bytes.len()).ok_or_else(|| {
+            let message = format!("{} goes past the limit of {} MiB", name.display(), self.limit >> 20);
+            Failure::new(Exit::Error, "too_large", message, "raise --max-body, or pass a large file by URL")
+        })?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,85 @@
+//! Waits for a task while showing it, and says how to go on if the wait ends first.
+
+use std::{path::Path, time::Duration};
+
+use a2ax_client::{Outcome, Watch};
+
+use crate::{
+    connect::Agent,
+    failure::{Exit, Failure},
+    output::{Live, Output},
+    save,
+};
+
+pub struct Follow<'a> {
+    pub agent: &'a Agent,
+    pub output: &'a Output,
+    /// Whether to print each event rather than the outcome.
+    pub each_event: bool,
+    pub history_length: Option<u32>,
+    pub save_in: Option<&'a Path>,
+}
+
+impl Follow<'_> {
+    /// `task_id` is the task, if that is known before the first event.
+    pub async fn run(self, mut watch: Watch, task_id: Option<&str>) -> Result<Exit, Failure> {
+        let Self { agent, output, .. } = self;
+        let (mut outcome, mut live) = (None, Live::new(output, self.each_event));
+        let watching = async {
+            while let Some(event) = watch.next().await? {
+                live.show(event, &mut outcome)?;
+            }
+            let mut finished = outcome
+                .clone()
+                .ok_or_else(|| Failure::new(Exit::Error, "invalid_reply", "the agent sent nothing", "try again"))?;
+            if let Outcome::Task(task) = &mut finished {
+                task.trim_history(self.history_length);
+            }
+            live.finish(&finished)?;
+            if let Some(folder) = self.save_in {
+                let (saved, failure) = save::all(&agent.client, &finished, folder).await;
+                saved
+                    .iter()
+                    .for_each(|file| output.aside(&format!("saved {} ({} bytes)", file.path.display(), file.bytes)));
+                failure.map_or(Ok(()), Err)?;
+            }
+            output.afterword(&finished, agent, self.save_in.is_some());
+            Ok(finished.task().map_or(Exit::Done, |task| Exit::of(task.status.state)))
+        };
+        let result = bounded(agent.deadline, watching).await;
+        live.break_off();
+        let known = outcome.as_ref().and_then(Outcome::task);
+        result.map_err(|failure| match (known.map(|task| task.id.as_str()).or(task_id), failure.code.as_str()) {
+            (Some(id), "interrupted" | "deadline" | "unreachable" | "timeout" | "unavailable" | "outcome_unknown") => {
+                Failure {
+                    hint: format!(
+                        "the task was not canceled; get back to it with: {}",
+                        agent.command("get --wait", id)
+                    ),
+                    ..failure
+                }
+            }
+            (None, "interrupted" | "deadline") => Failure {
+                hint: "the agent has named no task yet, so the outcome is unknown; try `a2ax task list`".into(),
+                ..failure
+            },
+            _ => failure,
+        })
+    }
+}
+
+/// Runs `work` until Ctrl-C or the deadline.
+pub async fn bounded<T>(
+    deadline: Option<Duration>,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let limit = deadline.unwrap_or(Duration::MAX);
+    tokio::select! {
+        biased;
+        Ok(()) = tokio::signal::ctrl_c() => Err(Failure::new(Exit::Interrupted, "interrupted", "interrupted", "")),
+        () = tokio::time::sleep(limit) => {
+            Err(Failure::new(Exit::TimedOut, "deadline", format_args!("the deadline of {limit:?} has passed"), "allow more time with --deadline"))
+        }
+        result = work => result,
+    }
+}

@@ -1,0 +1,39 @@
+//! The `a2ax` command: parse, resolve, call, print.
+
+mod args;
+mod commands;
+mod compose;
+mod connect;
+mod failure;
+mod follow;
+mod output;
+mod save;
+mod verbose;
+
+use std::{env, path::Path, process::ExitCode};
+
+use args::Cli;
+use failure::{Exit, Failure};
+use output::Output;
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = env::args_os().collect();
+    let as_a2acli = arguments.first().is_some_and(|name| Path::new(name).file_stem() == Some("a2acli".as_ref()));
+    let exit = match Cli::read(arguments.clone()) {
+        Ok(cli) => {
+            let output = Output::new(&cli.display, as_a2acli);
+            commands::run(cli.command, &output).unwrap_or_else(|failure| output.report(failure))
+        }
+        Err(error) => {
+            let output = Output::new(&args::Display::salvage(&arguments), as_a2acli);
+            if error.use_stderr() && output.reports_in_json() {
+                output.report(Failure::from(error))
+            } else {
+                // If the help cannot be printed, neither can an error about that.
+                let _ = error.print();
+                if error.use_stderr() { Exit::Usage } else { Exit::Done }
+            }
+        }
+    };
+    ExitCode::from(if as_a2acli { exit.as_a2acli() } else { exit as u8 })
+}

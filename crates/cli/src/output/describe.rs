@@ -1,0 +1,113 @@
+//! Cards, tasks and webhooks in words.
+
+use a2ax_client::Outcome;
+use a2ax_proto::{AgentCard, Message, Part, PushConfig, Role, SecurityScheme, Task};
+
+use super::screen::{excerpt, table};
+
+pub fn card(card: &AgentCard) -> String {
+    let abilities = &card.capabilities;
+    let offers = [
+        ("streaming", abilities.streaming),
+        ("push notifications", abilities.push_notifications),
+        ("extended card", abilities.extended_agent_card),
+    ];
+    let offers: Vec<_> = offers.into_iter().filter(|(_, offered)| *offered).map(|(name, _)| name).collect();
+    let interfaces = card.supported_interfaces.iter().map(|interface| {
+        let tenant = interface.tenant.as_ref().map(|tenant| format!(" (tenant {tenant})")).unwrap_or_default();
+        format!("{:9} {} {}{tenant}", interface.protocol_binding, interface.protocol_version, interface.url)
+    });
+    let extensions =
+        abilities.extensions.iter().map(|one| format!("{}{}", one.uri, if one.required { " (required)" } else { "" }));
+    let facts = labelled([
+        (
+            "Provider",
+            card.provider.iter().map(|provider| format!("{} {}", provider.organization, provider.url)).collect(),
+        ),
+        ("Docs", card.documentation_url.iter().cloned().collect()),
+        ("Interfaces", interfaces.collect()),
+        ("Offers", vec![offers.join(", ")]),
+        ("Extensions", extensions.collect()),
+        ("Auth", card.security_schemes.iter().map(|(name, how)| format!("{name}: {}", scheme(how))).collect()),
+        ("Takes", vec![card.default_input_modes.join(", ")]),
+        ("Gives", vec![card.default_output_modes.join(", ")]),
+        (
+            "Skills",
+            card.skills.iter().map(|skill| format!("{}: {}", skill.id, excerpt(&skill.description, 100))).collect(),
+        ),
+    ]);
+    format!("{}\n{}\n\n{facts}", excerpt(&format!("{} {}", card.name, card.version), 200), card.description.trim())
+}
+
+fn scheme(scheme: &SecurityScheme) -> String {
+    match scheme {
+        SecurityScheme::ApiKey { location, name, .. } => format!("API key in {} {name}", location.as_str()),
+        SecurityScheme::Http { scheme, .. } => format!("HTTP {scheme}"),
+        SecurityScheme::OAuth2 { .. } => "OAuth2".into(),
+        SecurityScheme::OpenIdConnect { url, .. } => format!("OpenID Connect at {url}"),
+        SecurityScheme::MutualTls { .. } => "client certificate".into(),
+        SecurityScheme::Unsupported(_) => "unsupported".into(),
+    }
+}
+
+pub fn task(task: &Task) -> String {
+    let note = task.status.message.iter().filter(|_| !task.status.state.is_settled()).map(Message::text).collect();
+    let facts = labelled([
+        ("Task", vec![task.id.clone()]),
+        ("Context", vec![task.context_id.clone()]),
+        ("State", vec![task.status.state.to_string()]),
+        ("Updated", vec![updated(task)]),
+        ("Note", note),
+    ]);
+    let answer = task.answer();
+    if answer.is_empty() { facts } else { format!("{facts}\n{answer}\n") }
+}
+
+pub fn tasks(tasks: &[Task]) -> String {
+    let row = |task: &Task| {
+        let prompt =
+            task.history.iter().find(|message| message.role == Role::User).map(Message::text).unwrap_or_default();
+        vec![task.id.clone(), task.status.state.to_string(), updated(task), excerpt(&prompt, 40)]
+    };
+    table([heading(&["ID", "STATE", "UPDATED", "MESSAGE"])].into_iter().chain(tasks.iter().map(row)))
+}
+
+/// For `cut` and `read`.
+pub fn task_line(task: &Task) -> String {
+    format!("{}\t{}", excerpt(&task.id, usize::MAX), task.status.state)
+}
+
+pub fn push_configs(configs: &[PushConfig]) -> String {
+    let row = |config: &PushConfig| vec![config.id.clone().unwrap_or_default(), config.url.clone()];
+    table([heading(&["ID", "URL"])].into_iter().chain(configs.iter().map(row)))
+}
+
+/// Whether there is data that the answer leaves out because there is text.
+pub fn has_more_than_its_answer(outcome: &Outcome) -> bool {
+    let (parts, said): (Vec<&Part>, _) = match outcome {
+        Outcome::Message(message) => (message.parts.iter().collect(), None),
+        Outcome::Task(task) => {
+            (task.artifacts.iter().flat_map(|artifact| &artifact.parts).collect(), task.status.message.as_ref())
+        }
+    };
+    let mut all = parts.iter().copied().chain(said.iter().flat_map(|message| &message.parts));
+    parts.iter().any(|part| part.as_data().is_some())
+        && all.any(|part| part.as_text().is_some_and(|text| !text.is_empty()))
+}
+
+fn updated(task: &Task) -> String {
+    let local = task.status.timestamp.map(|time| time.to_zoned_datetime(jiff::tz::TimeZone::system()));
+    local.map(|time| time.strftime("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
+}
+
+fn heading(names: &[&str]) -> Vec<String> {
+    names.iter().map(ToString::to_string).collect()
+}
+
+/// Each label beside the first of its lines. Labels without lines are left out.
+fn labelled<const N: usize>(facts: [(&str, Vec<String>); N]) -> String {
+    table(facts.into_iter().flat_map(|(label, lines)| {
+        let lines = lines.into_iter().filter(|line| !line.is_empty()).enumerate();
+        lines.map(move |(at, line)| vec![if at == 0 { label.to_owned() } else { String::new() }, line])
+    }))
+}

@@ -1,0 +1,199 @@
+//! All that the command prints. Results go to stdout and everything else to stderr, and nothing
+//! reaches a terminal without passing [`screen`].
+
+pub mod describe;
+mod live;
+mod screen;
+
+use std::io::{self, IsTerminal, Write};
+
+use a2ax_client::{Notice, Outcome};
+use a2ax_proto::{Content, Event, TaskState, json};
+use console::style;
+use indicatif::ProgressBar;
+pub use live::Live;
+use screen::{for_screen, json_for_screen};
+pub use screen::{is_unsafe_on_screen, table};
+use serde::Serialize;
+
+use crate::{
+    args::Display,
+    connect::Agent,
+    failure::{Exit, Failure},
+    save,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people: text as it arrives, and tables
+    Pretty,
+    /// A2A 1.0 objects, bare and indented
+    Json,
+    /// One line per event or result, wrapped as on the wire
+    Jsonl,
+    /// The answer alone
+    Text,
+}
+
+#[derive(Clone)]
+pub struct Output {
+    pub format: Format,
+    pub verbose: bool,
+    explicit: bool,
+    as_a2acli: bool,
+    /// Whether stdout is for eyes, so that control characters must not pass.
+    for_eyes: bool,
+    /// Hidden except while [`Live`] waits. Lines on stderr go around it.
+    spinner: ProgressBar,
+}
+
+impl Output {
+    pub fn new(display: &Display, as_a2acli: bool) -> Self {
+        if display.no_color {
+            console::set_colors_enabled(false);
+            console::set_colors_enabled_stderr(false);
+        }
+        let terminal = io::stdout().is_terminal();
+        let format = display.output.unwrap_or(if terminal && !as_a2acli { Format::Pretty } else { Format::Json });
+        let (explicit, for_eyes) = (display.output.is_some(), terminal || format == Format::Pretty);
+        Self { format, verbose: display.verbose, explicit, as_a2acli, for_eyes, spinner: ProgressBar::hidden() }
+    }
+
+    fn is_json(&self) -> bool {
+        matches!(self.format, Format::Json | Format::Jsonl)
+    }
+
+    pub fn reports_in_json(&self) -> bool {
+        self.explicit && self.is_json()
+    }
+
+    pub fn write(&self, text: &str) -> Result<(), Failure> {
+        let text = if self.for_eyes { for_screen(text) } else { text.into() };
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|error| Failure::on_stdout(&error))
+    }
+
+    pub fn line(&self, text: &str) -> Result<(), Failure> {
+        self.write(&format!("{text}\n"))
+    }
+
+    fn json(&self, value: &impl Serialize) -> Result<(), Failure> {
+        let text = serde_json::to_string(value).map_err(|error| Failure::on_stdout(&error.into()))?;
+        self.line(&json_for_screen(&if self.format == Format::Json { json::indent(&text) } else { text }))
+    }
+
+    /// Prints a value as JSON, or in the words that `describe` gives.
+    pub fn value(&self, value: &impl Serialize, describe: impl FnOnce() -> String) -> Result<(), Failure> {
+        if self.is_json() { self.json(value) } else { self.write(&describe()) }
+    }
+
+    /// The same for a list, which `jsonl` prints one item a line.
+    pub fn values<T: Serialize>(&self, values: &[T], describe: impl FnOnce() -> String) -> Result<(), Failure> {
+        if self.format == Format::Jsonl {
+            values.iter().try_for_each(|value| self.json(value))
+        } else {
+            self.value(&values, describe)
+        }
+    }
+
+    pub fn event(&self, event: &Event) -> Result<(), Failure> {
+        match event {
+            _ if self.format == Format::Jsonl => self.json(event),
+            Event::Task(task) => self.json(task),
+            Event::Message(message) => self.json(message),
+            Event::Status(update) => self.json(update),
+            Event::Artifact(update) => self.json(update),
+        }
+    }
+
+    /// Prints a task or a direct answer that was not shown as it came.
+    pub fn outcome(&self, outcome: &Outcome) -> Result<(), Failure> {
+        match (self.format, outcome) {
+            (Format::Json, Outcome::Task(task)) => self.json(task),
+            (Format::Json | Format::Jsonl, _) => self.event(&outcome.clone().into()),
+            (Format::Pretty, Outcome::Task(task)) => self.write(&describe::task(task)),
+            (Format::Pretty | Format::Text, _) => self.end_answer(outcome, &outcome.answer(), false),
+        }
+    }
+
+    /// Prints the rest of the answer and its newline. A task that has no answer yet prints nothing.
+    fn end_answer(&self, outcome: &Outcome, rest: &str, begun: bool) -> Result<(), Failure> {
+        let answered = outcome.task().is_none_or(|task| task.status.state == TaskState::Completed);
+        if begun || !rest.is_empty() || (answered && self.format == Format::Text) { self.line(rest) } else { Ok(()) }
+    }
+
+    /// Says on stderr what the answer leaves out: files, a question or a reason, and how to go on.
+    pub fn afterword(&self, outcome: &Outcome, agent: &Agent, files_saved: bool) {
+        if self.is_json() {
+            return;
+        }
+        let files = if files_saved { Vec::new() } else { save::attachments(outcome) };
+        for file in &files {
+            match &file.part.content {
+                Content::Url(url) => self.aside(&format!("file: {} at {url}", file.name)),
+                Content::Raw(bytes) => self.aside(&format!("file: {} ({} bytes)", file.name, bytes.len())),
+                _ => self.aside(&format!("file: {}", file.name)),
+            }
+        }
+        if describe::has_more_than_its_answer(outcome) {
+            self.aside("there is data beside the text; -o json shows it");
+        }
+        let Some(task) = outcome.task() else {
+            if !files.is_empty() {
+                self.aside("a direct answer is not kept; next time add --save DIR");
+            }
+            return;
+        };
+        if !files.is_empty() {
+            self.aside(&format!("save with: {}", agent.command("download", &task.id)));
+        }
+        let state = task.status.state;
+        if state != TaskState::Completed {
+            let said = task.question().or(task.reason()).filter(|said| !said.is_empty());
+            let label = style(state).for_stderr().bold();
+            let label = if state.is_terminal() { label.red() } else { label.yellow() };
+            self.to_stderr(&said.map_or(label.to_string(), |said| format!("{label}: {}", for_screen(&said))));
+        }
+        if state.is_paused() {
+            self.aside(&format!("answer with: {} TEXT", agent.command("reply", &task.id)));
+        } else if !state.is_terminal() {
+            self.aside(&format!("wait for it with: {}", agent.command("get --wait", &task.id)));
+        }
+    }
+
+    pub fn aside(&self, text: &str) {
+        self.to_stderr(&style(for_screen(text)).for_stderr().dim().to_string());
+    }
+
+    pub fn notice(&self, notice: &Notice) {
+        if !notice.is_routine() || self.verbose {
+            self.to_stderr(&format!("{} {}", style("note:").for_stderr().yellow(), for_screen(&notice.to_string())));
+        }
+    }
+
+    pub fn log(&self, time: &str, text: &str) {
+        self.to_stderr(&format!("{} {}", style(time).for_stderr().dim(), for_screen(text)));
+    }
+
+    pub fn report(&self, failure: Failure) -> Exit {
+        if failure.exit == Exit::Done {
+            return Exit::Done;
+        }
+        if self.reports_in_json() {
+            let json = serde_json::to_string(&failure).unwrap_or_default();
+            self.to_stderr(&format!(r#"{{"error":{}}}"#, json_for_screen(&json)));
+        } else {
+            let label = style(if self.as_a2acli { "Error:" } else { "error:" }).for_stderr().red().bold();
+            self.to_stderr(&format!("{label} {}", for_screen(&failure.message)));
+            if !failure.hint.is_empty() {
+                self.to_stderr(&format!("{} {}", style("hint:").for_stderr().cyan(), for_screen(&failure.hint)));
+            }
+        }
+        failure.exit
+    }
+
+    fn to_stderr(&self, line: &str) {
+        // With stderr gone there is nowhere to say so.
+        let _ = self.spinner.suspend(|| writeln!(io::stderr(), "{line}"));
+    }
+}

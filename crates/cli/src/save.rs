@@ -1,0 +1,159 @@
+//! Saves the files that an agent sent. Its names are suggestions: none can leave the folder, hide
+//! in it, or overwrite anything.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use a2ax_client::{Client, Outcome};
+use a2ax_proto::{Bytes, Content, Part};
+use percent_encoding::percent_decode_str;
+use serde::Serialize;
+
+use crate::{failure::Failure, output::is_unsafe_on_screen};
+
+/// Most file systems allow 255 bytes, and a number may be added.
+const MAX_STEM_BYTES: usize = 200;
+const MAX_EXTENSION_BYTES: usize = 20;
+
+/// A part that is a file, with the name that the agent suggests.
+pub struct Attachment<'a> {
+    pub name: String,
+    pub part: &'a Part,
+}
+
+#[derive(Serialize)]
+pub struct Saved {
+    pub path: PathBuf,
+    pub bytes: usize,
+}
+
+pub fn attachments(outcome: &Outcome) -> Vec<Attachment<'_>> {
+    let holders: Vec<(Option<&str>, &[Part])> = match outcome {
+        Outcome::Message(message) => vec![(None, &message.parts)],
+        Outcome::Task(task) => (task.artifacts.iter().map(|artifact| (artifact.name.as_deref(), &*artifact.parts)))
+            .chain(task.status.message.iter().map(|message| (None, &*message.parts)))
+            .collect(),
+    };
+    let parts = holders.into_iter().flat_map(|(holder, parts)| parts.iter().map(move |part| (holder, part)));
+    let is_file = |part: &Part| match part.content {
+        Content::Raw(_) | Content::Url(_) => true,
+        Content::Text(_) | Content::Data(_) => part.filename.is_some(),
+        Content::Unknown => false,
+    };
+    parts
+        .filter(|(_, part)| is_file(part))
+        .map(|(holder, part)| Attachment { name: name_of(part, holder), part })
+        .collect()
+}
+
+pub fn prepare(folder: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(folder).map_err(|error| Failure::unwritable(folder, &error))
+}
+
+/// Saves all that it can, so one dead link does not cost the other files.
+pub async fn all(client: &Client, outcome: &Outcome, folder: &Path) -> (Vec<Saved>, Option<Failure>) {
+    let (mut saved, mut first_failure, mut copies) = (Vec::new(), None, HashMap::new());
+    for Attachment { name, part } in attachments(outcome) {
+        let bytes = match &part.content {
+            Content::Raw(bytes) => Ok(bytes.clone()),
+            Content::Url(url) => client.fetch_file(url).await.map_err(|error| {
+                let failure = Failure::from(error);
+                Failure {
+                    message: format!("cannot download {name}: {}", failure.message),
+                    hint: "-o json shows the file's URL".into(),
+                    ..failure
+                }
+            }),
+            Content::Text(text) => Ok(Bytes::from(text.clone())),
+            Content::Data(data) => Ok(Bytes::from(data.to_string())),
+            Content::Unknown => continue,
+        };
+        match bytes.and_then(|bytes| write_new(folder, &name, copies.entry(name.clone()).or_default(), &bytes)) {
+            Ok(file) => saved.push(file),
+            Err(failure) => first_failure = first_failure.or(Some(failure)),
+        }
+    }
+    (saved, first_failure)
+}
+
+fn write_new(folder: &Path, name: &str, copies: &mut usize, bytes: &[u8]) -> Result<Saved, Failure> {
+    let (stem, extension) = split_extension(name);
+    loop {
+        *copies += 1;
+        let path = folder.join(if *copies == 1 { name.to_owned() } else { format!("{stem}-{copies}{extension}") });
+        // `create_new` also refuses to follow a link that someone left under that name.
+        match File::create_new(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            Err(error) => return Err(Failure::unwritable(&path, &error)),
+            Ok(mut file) => {
+                return file.write_all(bytes).map(|()| Saved { path: path.clone(), bytes: bytes.len() }).map_err(
+                    |error| {
+                        // Half a file would pass for a whole one.
+                        let _ = fs::remove_file(&path);
+                        Failure::unwritable(&path, &error)
+                    },
+                );
+            }
+        }
+    }
+}
+
+/// The last segment of a URL's path, given what follows its `://`.
+pub fn name_in_url(after_scheme: &str) -> Option<String> {
+    let (_, name) = after_scheme.split(['?', '#']).next()?.rsplit_once('/')?;
+    Some(percent_decode_str(name).decode_utf8_lossy().into_owned()).filter(|name| !name.is_empty())
+}
+
+fn name_of(part: &Part, artifact_name: Option<&str>) -> String {
+    let in_url = || match &part.content {
+        Content::Url(url) => name_in_url(url.split_once("://").map_or(url, |(_, rest)| rest)),
+        _ => None,
+    };
+    // fasta2a 0.6 has no field for the name, so its agents use the metadata.
+    let named = part.filename.clone().or_else(|| part.metadata.parse("name")).or_else(in_url);
+    let made_up = || {
+        let stem = artifact_name.unwrap_or("file");
+        let extension = part.media_type.as_deref().and_then(extension_for).filter(|_| !stem.contains('.'));
+        extension.map_or(stem.to_owned(), |extension| format!("{stem}.{extension}"))
+    };
+    harmless(&named.unwrap_or_else(made_up))
+}
+
+/// `mime_guess` lists extensions alphabetically, so the one that matches the subtype goes first.
+fn extension_for(media_type: &str) -> Option<&'static str> {
+    match media_type.split(';').next()?.trim() {
+        "text/plain" => Some("txt"),
+        "application/octet-stream" => Some("bin"),
+        essence => {
+            let known = mime_guess::get_mime_extensions_str(essence)?;
+            known.iter().find(|extension| essence.ends_with(**extension)).or(known.first()).copied()
+        }
+    }
+}
+
+fn harmless(suggested: &str) -> String {
+    let last = suggested.rsplit(['/', '\\']).next().unwrap_or_default().trim().trim_end_matches(['.', ' ']);
+    let name = last
+        .replace(|letter: char| letter.is_control() || is_unsafe_on_screen(letter) || "<>:\"|?*".contains(letter), "_");
+    let (stem, extension) = split_extension(if name.is_empty() { "file" } else { &name });
+    let fits =
+        stem.char_indices().map(|(at, letter)| at + letter.len_utf8()).take_while(|end| *end <= MAX_STEM_BYTES).last();
+    let device = stem.split('.').next().unwrap_or_default().to_ascii_uppercase();
+    let is_device = matches!(
+        device.trim_end_matches(|letter: char| letter.is_ascii_digit()),
+        "CON" | "PRN" | "AUX" | "NUL" | "COM" | "LPT"
+    );
+    // Shells and tools run dotfiles unasked, and take a leading dash for a flag.
+    let prefix = if stem.starts_with(['.', '-']) || is_device { "_" } else { "" };
+    format!("{prefix}{}{extension}", &stem[..fits.unwrap_or(0)])
+}
+
+fn split_extension(name: &str) -> (&str, &str) {
+    name.split_at(
+        name.rfind('.').filter(|dot| *dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES).unwrap_or(name.len()),
+    )
+}

@@ -1,0 +1,116 @@
+//! `-v`: every request and reply on stderr, in a2acli's layout, with the secrets taken out.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use a2ax_client::{
+    ClientBuilder, Error, Interceptor, Next,
+    net::{Exchange, Phase},
+};
+use a2ax_proto::{Context, Fields, Json, Operation, PushConfig, Reply, Request, Response, Version, codec::Codec};
+use futures_util::{StreamExt, future::BoxFuture};
+
+use crate::output::Output;
+
+/// Shorter values would match ordinary words.
+const SHORTEST_REDACTED: usize = 6;
+
+#[derive(Clone)]
+struct Log {
+    output: Output,
+    secrets: Arc<[String]>,
+    /// Waits here for the tap, which alone knows the URL that goes on the line before it.
+    request: Arc<Mutex<Option<(Operation, Json)>>>,
+}
+
+pub fn log(builder: ClientBuilder, output: &Output, mut secrets: Vec<String>) -> ClientBuilder {
+    secrets.retain(|secret| secret.len() >= SHORTEST_REDACTED);
+    let log = Log { output: output.clone(), secrets: secrets.into(), request: Arc::default() };
+    builder.interceptor(log.clone()).on_wire(move |exchange, phase| log.wire(exchange, phase))
+}
+
+impl Log {
+    fn line(&self, text: String) {
+        let text = self.secrets.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"));
+        self.output.log(&jiff::ZonedDateTime::now().strftime("[%m/%d/%Y %H:%M:%S%.3f]").to_string(), &text);
+    }
+
+    fn wire(&self, exchange: &Exchange, phase: Phase) {
+        let Exchange { method, url, .. } = exchange;
+        match phase {
+            Phase::Sent { .. } => {
+                self.line(format!("→ {method} {url}"));
+                let waiting = self
+                    .request
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .take_if(|(sent, _)| sent.name() == *method);
+                waiting.into_iter().for_each(|(_, params)| self.line(format!("request: {params}")));
+            }
+            Phase::Answered { status, elapsed } => self.line(format!("← {method} {url} {status} in {elapsed:.1?}")),
+            Phase::Failed { elapsed } => self.line(format!("← {method} {url} no reply in {elapsed:.1?}")),
+            Phase::Ended { .. } => {}
+        }
+    }
+
+    fn result(&self, result: Result<String, &Error>) {
+        self.line(result.map_or_else(|error| format!("ERROR {error}"), |json| format!("response: {json}")));
+    }
+}
+
+impl Interceptor for Log {
+    fn intercept<'a>(
+        &'a self,
+        context: Context,
+        request: Request,
+        next: &'a Next,
+    ) -> BoxFuture<'a, Result<Reply<Error>, Error>> {
+        Box::pin(async move {
+            let operation = request.operation();
+            *self.request.lock().unwrap_or_else(PoisonError::into_inner) =
+                params(&context, &request).map(|json| (operation, json));
+            match next.call(context, request).await.inspect_err(|error| self.result(Err(error)))? {
+                Reply::Single(response) => {
+                    self.result(Ok(shown(operation, &response)));
+                    Ok(Reply::Single(response))
+                }
+                Reply::Stream(events) => {
+                    let log = self.clone();
+                    let logged = events.inspect(move |event| {
+                        log.result(event.as_ref().map(|event| serde_json::to_string(event).unwrap_or_default()))
+                    });
+                    Ok(Reply::Stream(logged.boxed()))
+                }
+            }
+        })
+    }
+}
+
+/// The request as A2A 1.0, whatever the agent speaks.
+fn params(context: &Context, request: &Request) -> Option<Json> {
+    let mut request = request.clone();
+    match &mut request {
+        Request::CreatePushConfig(config) => redact(config),
+        Request::SendMessage(send) | Request::SendStreamingMessage(send) => {
+            send.configuration.push.iter_mut().for_each(redact)
+        }
+        _ => {}
+    }
+    let wire = Codec::JsonRpc(Version::V1_0).encode_request(1, context.tenant.as_deref(), &request).ok()?;
+    serde_json::from_slice::<Fields>(&wire.body).ok()?.remove("params")
+}
+
+fn shown(operation: Operation, response: &Response) -> String {
+    let mut response = response.clone();
+    match &mut response {
+        Response::PushConfig(config) => redact(config),
+        Response::PushConfigs(page) => page.configs.iter_mut().for_each(redact),
+        _ => {}
+    }
+    let mut json = Vec::new();
+    let encoded = Codec::Rest(Version::V1_0).encode_response(&Json::default(), operation, &response, &mut json);
+    encoded.map_or_else(|error| error.message, |()| String::from_utf8_lossy(&json).into_owned())
+}
+
+fn redact(config: &mut PushConfig) {
+    *config = std::mem::take(config).without_secrets();
+}
