@@ -1,0 +1,21 @@
+//! a2ax against agents on real SDKs. Run with `e2e/run`, which installs them.
+#![allow(clippy::unwrap_used)]
+
+mod calling;
+mod cuts;
+mod peer;
+mod proxy;
+#[path = "../support/mod.rs"]
+mod support;
+
+/// One test for each agent on each of its bindings.
+macro_rules! on_each {
+    ($check:path: $($test:ident = $peer:literal $binding:literal,)+) => {$(
+        #[tokio::test]
+        async fn $test() {
+            $check($crate::peer::Peer::start($peer).await.over($binding)).await;
+        }
+    )+};
+}
+
+use on_each;
