@@ -51,7 +51,7 @@ async fn every_cut(peer: Peer) {
         let id = ran.lines()[0]["task"]["id"].as_str().unwrap().to_owned();
         peer.call(&["task", "get", &id, "-o", "text"]).await.prints(&format!("{TEXT}\n"));
     };
-    cuts(EVENTS).for_each_concurrent(3, |cut| first_send(cut)).await;
+    cuts(EVENTS).for_each_concurrent(3, &first_send).await;
 
     // The proxy counts gRPC messages from the start, and a reply reads the task first.
     let skipped = usize::from(peer.binding == "grpc");
@@ -65,5 +65,5 @@ async fn every_cut(peer: Peer) {
             assert_eq!((ran.code, ran.streamed_text().as_str()), (0, "got large"), "{cut:?}: {ran:#?}");
         }
     };
-    cuts(EVENTS_OF_A_REPLY).for_each_concurrent(3, |cut| reply(cut)).await;
+    cuts(EVENTS_OF_A_REPLY).for_each_concurrent(3, &reply).await;
 }

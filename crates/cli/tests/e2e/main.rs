@@ -3,6 +3,7 @@
 
 mod calling;
 mod cuts;
+mod docs;
 mod peer;
 mod proxy;
 #[path = "../support/mod.rs"]

@@ -86,9 +86,9 @@ impl Discovery {
         }
         let (mut tries, mut locked) = (Vec::new(), None);
         for (at, place) in places.into_iter().enumerate() {
-            // Behind a refusal or an outage there may be a card, and the root's is another agent's.
+            // Behind an outage there may be a card, and the root's may be another agent's.
             let passing = |one: &CardTry| matches!(one.status.as_u16(), 429 | 502..=504);
-            if place.from_origin && at > 0 && (locked.is_some() || tries.iter().any(passing)) {
+            if place.from_origin && tries.iter().any(passing) {
                 break;
             }
             let asked = tokio::time::timeout(self.timeout, self.ask(link, &place, cached.filter(|_| at == 0))).await;

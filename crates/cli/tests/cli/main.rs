@@ -1,0 +1,11 @@
+//! The binary against small servers on loopback, which misbehave as real agents cannot be made to.
+#![allow(clippy::unwrap_used)]
+
+mod bad_input;
+mod files;
+mod flags;
+mod network;
+mod output;
+mod stub;
+#[path = "../support/mod.rs"]
+mod support;

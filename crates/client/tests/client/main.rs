@@ -1,0 +1,11 @@
+//! The client against scripted servers in this process, on a paused clock. TLS, proxies and
+//! compression need sockets, and are tested through the command line.
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod credentials;
+mod discovery;
+mod fake;
+mod retry;
+mod watch;
+mod watch_properties;

@@ -1,0 +1,307 @@
+use std::time::Duration;
+
+use a2ax_client::{
+    Error, Outcome, Watch,
+    proto::*,
+    watch::{Position, WatchOptions},
+};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::fake::*;
+
+const STREAM: &str = "SendStreamingMessage";
+const SUBSCRIBE: &str = "SubscribeToTask";
+
+fn read(state: &str, parts: &[&str]) -> (&'static str, Answer) {
+    ("GetTask", result(snapshot(state, parts)))
+}
+
+/// Each event in a word: `task:STATE`, `=TEXT` to replace, `+TEXT` to append, a state, or `said:TEXT`.
+async fn told(mut watch: Watch) -> String {
+    let mut words = Vec::new();
+    loop {
+        words.push(match watch.next().await {
+            Ok(Some(Event::Task(task))) => format!("task:{}", task.status.state),
+            Ok(Some(Event::Message(message))) => format!("said:{}", message.text()),
+            Ok(Some(Event::Status(update))) => update.status.state.to_string(),
+            Ok(Some(Event::Artifact(chunk))) => {
+                format!("{}{}", if chunk.append { '+' } else { '=' }, chunk.artifact.text())
+            }
+            Ok(None) => return words.join(" "),
+            Err(error) => return format!("{} ! {error}", words.join(" ")),
+        });
+    }
+}
+
+async fn sent(script: impl IntoIterator<Item = (&'static str, Answer)>) -> String {
+    told(Fake::script(card(true), script).client().watch("x")).await
+}
+
+fn a_then_cut() -> (&'static str, Answer) {
+    (STREAM, events([task("working", &[]), chunk("A", false)], End::Cut))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_whole_stream_costs_one_call() {
+    let whole = events([task("working", &[]), chunk("7", true), status("completed")], End::HeldOpen);
+    assert_eq!(sent([(STREAM, whole)]).await, "task:working =7 completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_drop_it_reads_resubscribes_and_reconciles() {
+    let rest = events([task("working", &["A", "B", "C"]), chunk("D", true), status("completed")], End::Closed);
+    let script = [a_then_cut(), read("working", &["AB"]), (SUBSCRIBE, rest), read("completed", &["ABCD"])];
+    assert_eq!(sent(script).await, "task:working =A +B +C +D completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_closes_early_is_a_drop_too() {
+    let script =
+        [(STREAM, events([task("working", &[]), chunk("A", false)], End::Closed)), read("completed", &["A", "B"])];
+    assert_eq!(sent(script).await, "task:working =A +B completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn live_chunks_are_not_trusted_without_a_snapshot_that_covers_what_was_delivered() {
+    let untrusted = [
+        events([chunk("C", true), status("completed")], End::Closed),
+        events([task("working", &[]), chunk("C", true), status("completed")], End::Closed),
+        events([], End::HeldOpen),
+        error(-32004),
+    ];
+    for stream in untrusted {
+        let script = [
+            a_then_cut(),
+            read("working", &["A"]),
+            (SUBSCRIBE, stream),
+            read("working", &["A", "B"]),
+            read("completed", &["A", "B", "C"]),
+        ];
+        assert_eq!(sent(script).await, "task:working =A +B +C completed");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_that_lags_never_resets_the_output() {
+    let first = (STREAM, events([task("working", &[]), chunk("A", false), chunk("B", true)], End::Cut));
+    let script = [
+        first,
+        read("submitted", &[]),
+        (SUBSCRIBE, error(-32004)),
+        read("working", &["A"]),
+        read("completed", &["A", "B", "C"]),
+    ];
+    assert_eq!(sent(script).await, "task:working =A +B +C completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replacement_is_honoured_and_noticed_when_it_shrinks() {
+    let stream =
+        [task("working", &[]), chunk("red", false), chunk("green", true), chunk("blue", false), status("completed")];
+    let fake = Fake::script(card(true), [(STREAM, events(stream, End::Closed))]);
+    assert_eq!(told(fake.client().watch("x")).await, "task:working =red +green =blue completed");
+    assert!(fake.noticed("with less than it had sent"));
+    assert_eq!(sent([a_then_cut(), read("completed", &["other"])]).await, "task:working =A =other completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn data_that_the_agent_only_reserialized_is_not_sent_again() {
+    let artifact =
+        |data: &str| json!({"artifactId": "d", "parts": [{"data": serde_json::from_str::<Value>(data).unwrap()}]});
+    for (stored, expected) in
+        [(r#"{"n": 1.0}"#, "task:working = completed"), (r#"{"n": 2}"#, "task:working = = completed")]
+    {
+        let update = json!({"artifactUpdate": {"taskId": "t1", "artifact": artifact(r#"{"n": 1}"#)}});
+        let finished = json!({"id": "t1", "status": {"state": "completed"}, "artifacts": [artifact(stored)]});
+        assert_eq!(
+            sent([(STREAM, events([task("working", &[]), update], End::Cut)), ("GetTask", result(finished))]).await,
+            expected
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_broken_exchange_is_never_a_success() {
+    assert!(
+        sent([a_then_cut(), read("completed", &[])]).await.contains("! the stream broke and the agent did not keep")
+    );
+    assert!(sent([a_then_cut(), ("GetTask", error(-32001))]).await.ends_with("(-32001)"));
+    let crashed = events([task("working", &[]), json!({"code": -32603, "message": "boom"})], End::Closed);
+    assert_eq!(
+        sent([(STREAM, crashed), read("working", &[])]).await,
+        "task:working ! the agent answered: boom (-32603)"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_is_waited_out_for_as_long_as_the_watch_has_patience() {
+    for (outage, completes) in [(10, true), (60, false)] {
+        let back_at = Instant::now() + Duration::from_secs(outage);
+        let fake = Fake::agent(card(true), move |seen| match seen.what().as_str() {
+            STREAM => a_then_cut().1,
+            _ if Instant::now() < back_at => Answer::NoConnection,
+            _ => read("completed", &["AB"]).1,
+        });
+        let outcome = fake.client().send("x").await;
+        assert!(if completes {
+            outcome.unwrap().answer() == "AB"
+        } else {
+            matches!(outcome, Err(Error::Unreachable { .. }))
+        });
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_stream_is_checked_but_never_cut() {
+    use futures_util::{StreamExt, stream};
+
+    let late = stream::once(tokio::time::sleep(Duration::from_secs(3600))).map(|()| sse(&status("completed")));
+    let mut answer = Some(
+        body(200, stream::iter([sse(&task("working", &["A"]))]).chain(late).map(Ok))
+            .with("content-type", "text/event-stream"),
+    );
+    let fake = Fake::agent(card(true), move |_| answer.take().unwrap_or_else(|| read("working", &["A"]).1));
+    assert_eq!(told(fake.client().watch("x")).await, "task:working completed");
+    assert!(fake.calls()[1..].iter().all(|seen| seen.what() == "GetTask") && fake.calls().len() < 70);
+
+    let hung = (STREAM, events([task("working", &[])], End::HeldOpen));
+    assert_eq!(sent([hung, read("canceled", &[]), read("canceled", &[])]).await, "task:working canceled");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_never_streams_or_blocks_looks_the_same() {
+    let script = [
+        ("SendMessage", result(task("submitted", &[]))),
+        read("working", &["é"]),
+        read("working", &["é"]),
+        read("completed", &["éa"]),
+    ];
+    let fake = Fake::script(card(false), script);
+    assert_eq!(told(fake.client().watch("x")).await, "task:submitted =é working +a completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_card_that_promises_streams_in_vain_costs_only_a_try() {
+    assert_eq!(
+        sent([(STREAM, error(-32004)), ("SendMessage", result(task("completed", &["A"])))]).await,
+        "task:completed"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn polls_slow_down_and_a_wake_cuts_the_wait_short() {
+    let ends_at = Instant::now() + Duration::from_secs(100);
+    let fake =
+        Fake::agent(card(false), move |_| read(if Instant::now() < ends_at { "working" } else { "completed" }, &[]).1);
+    let options = WatchOptions { max_poll_interval: Duration::from_secs(3600), ..WatchOptions::default() };
+    let watch = options.task(&fake.client(), "t1".into());
+    let waker = watch.waker();
+    let push = async {
+        tokio::time::sleep_until(ends_at).await;
+        waker.wake();
+    };
+    assert_eq!(tokio::join!(told(watch), push).0, "task:working completed");
+    assert!(Instant::now() == ends_at && fake.calls().len() < 25);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_only_the_stored_task_holds_is_fetched() {
+    let bare = events([status("working"), status("completed")], End::Closed);
+    assert_eq!(sent([(STREAM, bare), read("completed", &["A"])]).await, "task:submitted working =A completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_message_per_token_is_joined_unless_the_stream_broke() {
+    let tokens = || {
+        [json!([]), json!([{"text": "ye"}]), json!([{"text": "s"}])]
+            .map(|parts| json!({"message": {"messageId": "m9", "role": "ROLE_AGENT", "parts": parts}}))
+    };
+    let fake = Fake::script(card(true), [(STREAM, events(tokens(), End::Closed))]);
+    assert_eq!(told(fake.client().watch("x")).await, "said:yes");
+    assert!(fake.noticed("3 messages in place of one"));
+    assert!(sent([(STREAM, events(tokens(), End::Cut))]).await.contains("outcome is unknown"));
+    assert_eq!(sent([(STREAM, events([tokens()[1].clone()], End::Cut))]).await, "said:ye");
+}
+
+fn asking(question: &str) -> Value {
+    json!({"id": "t1", "contextId": "c1", "status": {"state": "input-required", "message": {"messageId": question, "role": "agent", "parts": [{"text": question}]}}})
+}
+
+fn answer() -> Message {
+    Message { message_id: "answer".into(), task_id: Some("t1".into()), ..Message::user("large") }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_carries_both_ids_and_is_not_ended_by_the_question_that_it_answers() {
+    let old = || result(asking("which size?"));
+    let script =
+        [("GetTask", old()), ("SendMessage", old()), ("GetTask", old()), ("GetTask", result(asking("which colour?")))];
+    let fake = Fake::script(card(false), script);
+    assert_eq!(fake.client().send(answer()).await.unwrap().question().unwrap(), "which colour?");
+    let message = &fake.calls()[1].json()["params"]["message"];
+    assert_eq!((&message["taskId"], &message["contextId"]), (&json!("t1"), &json!("c1")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_question_that_the_agent_lets_stand_ends_the_watch_in_time() {
+    for pause in [asking("which size?"), snapshot("input-required", &[])] {
+        let fake = Fake::agent(card(false), move |_| result(pause.clone()));
+        assert_eq!(told(fake.client().watch(answer())).await, "task:input-required");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_that_broke_off_is_checked_against_the_history() {
+    let old = || ("GetTask", result(asking("which size?")));
+    let mut took_it = snapshot("completed", &["ok"]);
+    took_it["history"] = json!([answer()]);
+    let arrived = Fake::script(card(true), [old(), (STREAM, Answer::Lost), ("GetTask", result(took_it))]);
+    assert_eq!(arrived.client().send(answer()).await.unwrap().answer(), "ok");
+    let unclear = Fake::script(card(true), [old(), (STREAM, Answer::Lost), old()]);
+    assert!(
+        matches!(unclear.client().send(answer()).await, Err(Error::OutcomeUnknown { message_id, .. }) if message_id == "answer")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_that_starts_a_new_task_is_followed_there() {
+    let new = |state| result(json!({"id": "t2", "status": {"state": state}}));
+    let fake = Fake::script(
+        card(false),
+        [("GetTask", result(asking("which?"))), ("SendMessage", new("submitted")), ("GetTask", new("completed"))],
+    );
+    assert!(
+        matches!(fake.client().send(answer()).await, Ok(Outcome::Task(task)) if task.id == "t2" && task.status.state == TaskState::Completed)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_can_go_on_through_pauses_and_tells_of_each_once() {
+    let rest = events(
+        [json!({"task": asking("which?")}), status("working"), chunk("A", false), status("completed")],
+        End::Closed,
+    );
+    let script = [("GetTask", result(asking("which?"))), (SUBSCRIBE, rest), read("completed", &["A"])];
+    let options = WatchOptions { through_pauses: true, ..WatchOptions::default() };
+    assert_eq!(
+        told(options.task(&Fake::script(card(true), script).client(), "t1".into())).await,
+        "task:input-required working =A completed"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stored_position_keeps_its_format_and_resumes() {
+    let held: Task = serde_json::from_value(snapshot("working", &["A", "B"])).unwrap();
+    let stored = concat!(
+        r#"{"task_id":"t1","status":{"state":"TASK_STATE_WORKING","microseconds":null,"message":null},"#,
+        r#""artifacts":{"a1":{"units":2,"digest":650880130429808042,"bytes":4,"whole":false}},"#,
+        r#""anchors":[null,null],"metadata":14695981039346656037,"bytes":4}"#,
+    );
+    assert_eq!(serde_json::to_string(&Position::of(&held)).unwrap(), stored);
+    let fake = Fake::script(card(true), [read("completed", &["ABC"])]);
+    assert_eq!(
+        told(WatchOptions::default().resume(&fake.client(), serde_json::from_str(stored).unwrap())).await,
+        "+C completed"
+    );
+}
