@@ -1,0 +1,32 @@
+//! What must last: the logs of served tasks.
+//!
+//! A task is an append-only log of [`Entry`]s, numbered from 1. Every write says which number it
+//! expects to follow, and every change of owner is itself an entry, so that one comparison orders
+//! concurrent answers, picks the one final state and fences a run that has lost its task.
+//! Readers fold the log into a [`Snapshot`] and follow it from there with a [`Cursor`].
+//!
+//! [`Memory`] and `Sqlite` implement the same [`Store`] trait and pass the same suite.
+
+mod cursor;
+mod entry;
+mod error;
+mod key;
+mod memory;
+mod push;
+mod snapshot;
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
+mod store;
+mod watch;
+
+pub use cursor::Cursor;
+pub use entry::{Batch, Entry, Input, Seq};
+pub use error::Error;
+pub use key::{Scope, TaskKey};
+pub use memory::Memory;
+pub use push::{Delivery, MAX_WEBHOOKS, Progress, Webhook};
+pub use snapshot::Snapshot;
+#[cfg(feature = "sqlite")]
+pub use sqlite::Sqlite;
+pub use store::{Append, Appended, Expect, Page, Pending, Position, Query, Repeat, RepeatKey, Store};
+pub use watch::{Watch, Watchers};

@@ -1,0 +1,145 @@
+//! The store that lives and dies with its process.
+
+mod tasks;
+mod webhooks;
+
+use std::{future::ready, sync::Arc};
+
+use a2ax_proto::{PushConfig, Timestamp};
+use parking_lot::Mutex;
+
+use self::tasks::{Lease, Tasks};
+use crate::{
+    Append, Appended, Batch, Delivery, Entry, Error, Page, Pending, Progress, Query, RepeatKey, Scope, Seq, Snapshot,
+    Store, TaskKey, Watch, Watchers, Webhook,
+};
+
+/// Keeps tasks in memory, within bounds. Clones share the same tasks.
+///
+/// The oldest finished tasks make room for new ones. Unfinished tasks are never dropped: once
+/// they fill the cap, writes fail with [`Error::Full`] until some finish.
+#[derive(Clone)]
+pub struct Memory {
+    tasks: Arc<Mutex<Tasks>>,
+    watchers: Watchers,
+}
+
+impl Memory {
+    /// Keeps 10,000 finished tasks, and 1 GiB in all.
+    pub fn new() -> Self {
+        Self::with_bounds(10_000, 1 << 30)
+    }
+
+    /// Keeps this many finished tasks, and about this many bytes in all.
+    pub fn with_bounds(finished_tasks: usize, bytes: usize) -> Self {
+        Self { tasks: Arc::new(Mutex::new(Tasks::new(finished_tasks, bytes))), watchers: Watchers::default() }
+    }
+
+    fn with<T: Send + 'static>(&self, act: impl FnOnce(&mut Tasks) -> Result<T, Error>) -> Pending<'static, T> {
+        let result = act(&mut self.tasks.lock());
+        Box::pin(ready(result))
+    }
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// What it takes to fold a task after the lock is released.
+struct Log {
+    start: Snapshot,
+    batches: Vec<Batch>,
+}
+
+impl Log {
+    fn fold(mut self, artifacts: bool) -> Snapshot {
+        let entries = self.batches.iter().flat_map(|batch| batch.entries.iter());
+        let wanted = entries.filter(|entry| artifacts || !matches!(entry, Entry::Artifact(_)));
+        wanted.for_each(|entry| self.start.apply(entry.clone()));
+        self.start
+    }
+}
+
+impl Store for Memory {
+    fn append(&self, append: Append) -> Pending<'_, Appended> {
+        self.with(|tasks| tasks.append(append, &self.watchers))
+    }
+
+    fn load<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Snapshot>> {
+        let log = self.tasks.lock().log(task);
+        Box::pin(ready(Ok(log.map(|log| log.fold(true)))))
+    }
+
+    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> Pending<'a, Option<Batch>> {
+        self.with(|tasks| {
+            let batches = &tasks.records.get(task).ok_or(Error::Gone)?.batches;
+            Ok(batches.get(batches.partition_point(|batch| batch.end() <= after)).cloned())
+        })
+    }
+
+    fn watch(&self, task: &TaskKey) -> Watch {
+        self.watchers.watch(task)
+    }
+
+    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page> {
+        let (total, matches) = self.tasks.lock().list(scope, &query);
+        Box::pin(ready(query.fill(total, matches, |log| Ok(log.fold(query.artifacts)))))
+    }
+
+    fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {
+        self.with(|tasks| Ok(tasks.first_of(scope, repeat)))
+    }
+
+    fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>> {
+        self.with(|tasks| {
+            let with_seq = |key: &TaskKey| Some((key.clone(), tasks.records.get(key)?.seq()));
+            Ok(tasks.abandoned.iter().filter_map(with_seq).take(limit).collect())
+        })
+    }
+
+    fn hand_over(&self) -> Pending<'_, ()> {
+        self.with(|tasks| {
+            for (key, record) in &mut tasks.records {
+                if record.lease == Lease::Held {
+                    record.lease = Lease::Abandoned;
+                    tasks.abandoned.insert(key.clone());
+                }
+                tasks.due.release_claims(key, &mut record.hooks);
+            }
+            Ok(())
+        })
+    }
+
+    fn purge(&self, tasks_before: Option<Timestamp>, _: Timestamp) -> Pending<'_, ()> {
+        // Requests are forgotten along with their tasks, which the cap bounds.
+        self.with(|tasks| {
+            tasks_before.into_iter().for_each(|before| tasks.purge(before, &self.watchers));
+            Ok(())
+        })
+    }
+
+    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> Pending<'a, bool> {
+        self.with(|tasks| tasks.put_webhook(task, webhook, &self.watchers))
+    }
+
+    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> Pending<'a, bool> {
+        self.with(|tasks| Ok(tasks.delete_webhook(task, id)))
+    }
+
+    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Vec<PushConfig>>> {
+        self.with(|tasks| {
+            let record = tasks.records.get(task).filter(|record| record.is_visible());
+            Ok(record.map(|record| record.hooks.iter().map(|hook| hook.webhook.config.clone()).collect()))
+        })
+    }
+
+    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> Pending<'_, Vec<Delivery>> {
+        self.with(|tasks| Ok(std::iter::from_fn(|| tasks.claim_delivery(now)).take(limit).collect()))
+    }
+
+    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: Progress) -> Pending<'a, bool> {
+        self.with(|tasks| Ok(tasks.advance(delivery, progress)))
+    }
+}

@@ -1,0 +1,230 @@
+//! The memory store's logs, indexes and bounds.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use a2ax_proto::{TaskState, Timestamp};
+
+use super::{
+    Log,
+    webhooks::{Due, Hook, cost_of},
+};
+use crate::{
+    Append, Appended, Batch, Entry, Error, Expect, Position, Query, Repeat, RepeatKey, Scope, Seq, Snapshot, TaskKey,
+    Watchers,
+};
+
+/// What an entry takes in memory beyond its payload: its own size, its ids and the allocator's share.
+const ENTRY_COST: usize = size_of::<Entry>() + 320;
+
+pub(super) struct Tasks {
+    pub records: HashMap<TaskKey, Record>,
+    pub abandoned: HashSet<TaskKey>,
+    pub due: Due,
+    pub bytes: usize,
+    lists: HashMap<Scope, BTreeMap<Position, Listed>>,
+    repeats: HashMap<[u8; 16], (TaskKey, Timestamp)>,
+    finished: VecDeque<TaskKey>,
+    max_finished: usize,
+    max_bytes: usize,
+}
+
+pub(super) struct Record {
+    pub batches: Vec<Batch>,
+    pub lease: Lease,
+    pub hooks: Vec<Hook>,
+    pub bytes: usize,
+    listed: Listed,
+    updated: i64,
+    repeats: Vec<[u8; 16]>,
+}
+
+/// What a listing filters by.
+#[derive(Clone)]
+struct Listed {
+    context_id: Arc<str>,
+    state: TaskState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Lease {
+    Free,
+    Held,
+    Abandoned,
+}
+
+impl Record {
+    fn new(context_id: &str) -> Self {
+        Self {
+            batches: Vec::with_capacity(2),
+            lease: Lease::Free,
+            hooks: Vec::new(),
+            bytes: 0,
+            listed: Listed { context_id: context_id.into(), state: TaskState::Unspecified },
+            updated: 0,
+            repeats: Vec::new(),
+        }
+    }
+
+    pub fn seq(&self) -> Seq {
+        self.batches.last().map_or(0, Batch::end)
+    }
+
+    pub fn is_visible(&self) -> bool {
+        self.listed.state != TaskState::Unspecified
+    }
+
+    fn is_finished(&self) -> bool {
+        self.listed.state.is_terminal() || (!self.is_visible() && self.lease == Lease::Free)
+    }
+}
+
+impl Tasks {
+    pub fn new(max_finished: usize, max_bytes: usize) -> Self {
+        Self {
+            records: HashMap::new(),
+            abandoned: HashSet::new(),
+            due: Due::default(),
+            bytes: 0,
+            lists: HashMap::new(),
+            repeats: HashMap::new(),
+            finished: VecDeque::new(),
+            max_finished,
+            max_bytes,
+        }
+    }
+
+    pub fn append(&mut self, append: Append, watchers: &Watchers) -> Result<Appended, Error> {
+        let key = &append.task;
+        if let Some(Repeat::Remember(repeat)) = append.repeat
+            && let Some(first) = self.first_of(&key.scope, repeat)
+        {
+            return Ok(Appended::Repeated(first));
+        }
+        let context_id = match (self.records.get(key), &append.expect) {
+            (None, Expect::New { context_id }) => context_id.as_str(),
+            (Some(record), _) if !record.is_finished() && append.may_follow(record.seq(), record.listed.state) => {
+                append.webhook.iter().try_for_each(|webhook| Due::check_room(&record.hooks, webhook))?;
+                ""
+            }
+            _ => return Ok(Appended::Conflict),
+        };
+        let cost: usize = append.entries.iter().map(|entry| entry.size() + ENTRY_COST).sum();
+        let room = self.make_room(cost + append.webhook.as_deref().map_or(0, cost_of), watchers);
+        // A full store must still let its tasks end, or it would stay full.
+        if !matches!((&*append.entries, append.lease), ([Entry::Adopted], _) | ([_], false)) {
+            room?;
+        }
+
+        let record = self.records.entry(key.clone()).or_insert_with(|| Record::new(context_id));
+        let batch = Batch { after: record.seq(), entries: append.entries.clone() };
+        let created = (batch.after == 0).then(|| (TaskState::Unspecified, append.at.as_microsecond()));
+        if let Some((state, updated)) = append.status().or(created) {
+            let list = self.lists.entry(key.scope.clone()).or_default();
+            if created.is_none() {
+                list.remove(&Position { updated: record.updated, id: key.id.clone() });
+            }
+            (record.listed.state, record.updated) = (state, updated);
+            list.insert(Position { updated, id: key.id.clone() }, record.listed.clone());
+        }
+        if record.lease == Lease::Abandoned {
+            self.abandoned.remove(key);
+        }
+        record.lease = if append.lease { Lease::Held } else { Lease::Free };
+        match append.repeat {
+            Some(Repeat::Remember(repeat)) => {
+                self.repeats.insert(repeat.digest, (key.clone(), append.at));
+                record.repeats.push(repeat.digest);
+            }
+            Some(Repeat::Forget(repeat)) => drop(self.repeats.remove(&repeat.digest)),
+            None => {}
+        }
+        self.bytes -= record.bytes;
+        if let Some(webhook) = append.webhook {
+            self.due.put(key, record, *webhook);
+        }
+        record.bytes += cost;
+        self.bytes += record.bytes;
+        record.batches.push(batch.clone());
+        self.due.wake(key, &mut record.hooks, append.at);
+
+        let (seq, has_webhooks) = (batch.end(), !record.hooks.is_empty());
+        watchers.committed(key, seq, Some(batch));
+        if record.is_finished() {
+            self.finished.push_back(append.task);
+            if self.finished.len() > self.max_finished {
+                self.evict_oldest(watchers);
+            }
+        }
+        Ok(Appended::Committed { seq, has_webhooks })
+    }
+
+    pub fn first_of(&self, scope: &Scope, repeat: RepeatKey) -> Option<Arc<str>> {
+        let (task, at) = self.repeats.get(&repeat.digest)?;
+        (*at >= repeat.since && task.scope == *scope).then(|| task.id.clone())
+    }
+
+    pub fn log(&self, key: &TaskKey) -> Option<Log> {
+        let record = self.records.get(key)?;
+        Some(Log { start: Snapshot::new(&*key.id, &*record.listed.context_id), batches: record.batches.clone() })
+    }
+
+    /// How many tasks match, and one more of them than the page can hold.
+    pub fn list(&self, scope: &Scope, query: &Query) -> (u64, Vec<(Position, Log)>) {
+        let Some(list) = self.lists.get(scope) else { return (0, Vec::new()) };
+        let matches = list.range(Position { updated: query.since_microsecond(), id: "".into() }..).rev();
+        let matches = matches.filter(|(_, listed)| {
+            (query.hidden || listed.state != TaskState::Unspecified)
+                && query.state.is_none_or(|state| state == listed.state)
+                && query.context_id.as_deref().is_none_or(|id| id == &*listed.context_id)
+        });
+        let page = (matches.clone().map(|(position, _)| position))
+            .skip_while(|position| query.after.as_ref().is_some_and(|after| *position >= after))
+            .take(query.limit.saturating_add(1))
+            .filter_map(|position| Some((position.clone(), self.log(&scope.task(position.id.clone()))?)));
+        (matches.count() as u64, page.collect())
+    }
+
+    pub fn purge(&mut self, before: Timestamp, watchers: &Watchers) {
+        let is_old = |record: &Record| record.lease == Lease::Free && record.updated < before.as_microsecond();
+        let old: Vec<_> =
+            self.records.iter().filter(|(_, record)| is_old(record)).map(|(key, _)| key.clone()).collect();
+        old.iter().for_each(|key| self.remove(key, watchers));
+        self.finished.retain(|key| self.records.contains_key(key));
+    }
+
+    pub fn make_room(&mut self, cost: usize, watchers: &Watchers) -> Result<(), Error> {
+        while self.bytes + cost > self.max_bytes {
+            if cost > self.max_bytes || !self.evict_oldest(watchers) {
+                return Err(Error::Full);
+            }
+        }
+        Ok(())
+    }
+
+    fn evict_oldest(&mut self, watchers: &Watchers) -> bool {
+        self.finished.pop_front().map(|key| self.remove(&key, watchers)).is_some()
+    }
+
+    fn remove(&mut self, key: &TaskKey, watchers: &Watchers) {
+        let Some(record) = self.records.remove(key) else { return };
+        self.bytes -= record.bytes;
+        if let Some(list) = self.lists.get_mut(&key.scope) {
+            list.remove(&Position { updated: record.updated, id: key.id.clone() });
+            if list.is_empty() {
+                self.lists.remove(&key.scope);
+            }
+        }
+        for digest in &record.repeats {
+            if self.repeats.get(digest).is_some_and(|(task, _)| task == key) {
+                self.repeats.remove(digest);
+            }
+        }
+        record.hooks.iter().for_each(|hook| self.due.forget(hook));
+        if !record.is_finished() {
+            watchers.failed(key, &Error::Gone);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+use std::sync::Arc;
+
+use a2ax_proto::{Event, Json, Task, TaskState};
+
+use crate::{Entry, Input, Seq};
+
+/// A task's log, folded up to some entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    /// What callers see.
+    pub task: Task,
+    /// The last entry folded in.
+    pub seq: Seq,
+    /// The newest input.
+    pub input: Option<Arc<Input>>,
+    /// Whether the agent has yet to take that input, answer it directly or turn it down.
+    pub undecided: bool,
+    /// What the agent made of that input if it did not take it: [`Entry::Replied`] or
+    /// [`Entry::Refused`].
+    pub verdict: Option<Box<Entry>>,
+    /// Whether a run is going on through the task's pause.
+    pub waiting: bool,
+    /// The agent's newest checkpoint.
+    pub checkpoint: Option<Json>,
+    /// The sum of the entries' [sizes](Entry::size).
+    pub size: usize,
+    after_waiting: bool,
+}
+
+impl Snapshot {
+    /// A task before its first entry.
+    pub fn new(id: impl Into<String>, context_id: impl Into<String>) -> Self {
+        Self { task: Task { id: id.into(), context_id: context_id.into(), ..Task::default() }, ..Self::default() }
+    }
+
+    /// Whether the task exists for callers, which it does from its first status on.
+    pub fn is_visible(&self) -> bool {
+        self.task.status.state != TaskState::Unspecified
+    }
+
+    /// Folds in the next entry.
+    pub fn apply(&mut self, entry: Entry) {
+        self.seq += 1;
+        self.size += entry.size();
+        let after_waiting = std::mem::take(&mut self.after_waiting);
+        match entry {
+            Entry::Input(input) => {
+                (self.input, self.undecided, self.verdict, self.waiting) = (Some(input), true, None, false);
+            }
+            Entry::Status(update) => {
+                self.take_input();
+                self.waiting = after_waiting;
+                self.fold(Event::Status(update));
+            }
+            Entry::Artifact(update) => self.fold(Event::Artifact(update)),
+            Entry::Replied(ref message) => {
+                self.take_input();
+                self.fold(Event::Message(message.clone()));
+                self.verdict = Some(Box::new(entry));
+            }
+            Entry::Refused(_) => (self.undecided, self.verdict) = (false, Some(Box::new(entry))),
+            Entry::Checkpoint(state) => self.checkpoint = Some(state),
+            Entry::Waiting => self.after_waiting = true,
+            Entry::Adopted => {}
+        }
+    }
+
+    fn take_input(&mut self) {
+        if let (true, Some(input)) = (std::mem::take(&mut self.undecided), &self.input) {
+            self.fold(Event::Message(input.message.clone()));
+        }
+    }
+
+    fn fold(&mut self, event: Event) {
+        // A store takes nothing after a final status, and the server stamps the ids.
+        self.task.apply(event).ok();
+    }
+}

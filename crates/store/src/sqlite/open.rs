@@ -1,0 +1,108 @@
+//! Opening and migrating a SQLite file, for any schema.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use crate::Error;
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What a database holds, and how it came to.
+#[derive(Clone, Copy, Debug)]
+pub struct Schema {
+    /// Marks the file as holding this schema and no other.
+    pub application_id: i32,
+    /// The SQL that leads from each version to the next. Released ones never change.
+    pub migrations: &'static [&'static str],
+}
+
+impl Schema {
+    /// Opens the file, private to its owner, in WAL mode with full syncs, and brings it up to date.
+    /// Several processes may do so at once. A file that is newer or something else is left as it is.
+    pub fn open(&self, path: &Path) -> Result<Connection, Error> {
+        self.try_open(path).map_err(|reason| Error::Open { path: path.to_owned(), reason: reason.to_string() })
+    }
+
+    fn try_open(&self, path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
+        // Closing any handle to a file drops the locks that SQLite holds on it in this process.
+        if !path.exists() {
+            create_private(path)?;
+        }
+        // An absolute path cannot be taken for a URI or for `:memory:`.
+        let mut db = Connection::open(fs::canonicalize(path)?)?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
+        let version = self.version(&db)?;
+        enter_wal_mode(&db)?;
+        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")?;
+        if version < self.migrations.len() {
+            let upgrade = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            // Another process may have been first.
+            self.migrations[self.version(&upgrade)?..].iter().try_for_each(|sql| upgrade.execute_batch(sql))?;
+            upgrade.pragma_update(None, "application_id", self.application_id)?;
+            upgrade.pragma_update(None, "user_version", self.migrations.len())?;
+            upgrade.commit()?;
+        }
+        Ok(db)
+    }
+
+    fn version(&self, db: &Connection) -> Result<usize, Box<dyn std::error::Error>> {
+        let (id, version, is_empty): (i32, usize, bool) = db.query_row(
+            "SELECT application_id, user_version, NOT EXISTS (SELECT 1 FROM sqlite_schema)
+             FROM pragma_application_id, pragma_user_version",
+            [],
+            |row| row.try_into(),
+        )?;
+        let known = self.migrations.len();
+        match version {
+            0 if is_empty => Ok(0),
+            _ if id != self.application_id => Err("it is a database of something else; choose another file".into()),
+            _ if version > known => {
+                Err(format!("its schema is version {version} and this a2ax knows up to {known}; upgrade a2ax").into())
+            }
+            _ => Ok(version),
+        }
+    }
+}
+
+/// SQLite does not wait for the lock that this takes, as it does for others.
+fn enter_wal_mode(db: &Connection) -> rusqlite::Result<()> {
+    let started = Instant::now();
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < BUSY_TIMEOUT =>
+            {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            result => return result,
+        }
+    }
+}
+
+/// Opens a file for writing. It and its folders are made if need be, for their owner alone.
+pub(super) fn create_private(path: &Path) -> io::Result<File> {
+    let (mut folders, mut file) = (fs::DirBuilder::new(), File::options());
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+        folders.mode(0o700);
+        file.mode(0o600);
+    }
+    path.parent().into_iter().try_for_each(|parent| folders.recursive(true).create(parent))?;
+    file.create(true).append(true).open(path)
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::Full,
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,238 @@
+use std::sync::Arc;
+
+use a2ax_proto::{PushConfig, TaskState, Timestamp};
+use futures_util::future::BoxFuture;
+
+use crate::{Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, TaskKey, Watch, Webhook};
+
+/// A store's answer, once it is durable.
+pub type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
+
+/// Keeps task logs. Each call is atomic, and what it returns is committed.
+///
+/// A value of this trait stands for one server. The leases and claims that it takes are that
+/// server's until it gives them up or dies; how a store learns of a death is its own affair.
+pub trait Store: Send + Sync + 'static {
+    /// Adds entries to a log and tells its watchers. An error means that nothing was written.
+    fn append(&self, append: Append) -> Pending<'_, Appended>;
+
+    /// A task as it stands, visible or not.
+    fn load<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Snapshot>>;
+
+    /// A batch of bounded size that holds the entry after `after`, if there is one yet.
+    /// [`Error::Gone`] if there is no such task.
+    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> Pending<'a, Option<Batch>>;
+
+    /// Learns of every commit to this task from now on, whichever server makes it.
+    fn watch(&self, task: &TaskKey) -> Watch;
+
+    /// A page of a scope's tasks, newest status first.
+    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page>;
+
+    /// The id of the task that took this request before, if it is still remembered.
+    fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>>;
+
+    /// Up to `limit` tasks whose lease outlived its holder, each with its last entry's number.
+    /// Appending at that number takes the task over, and only one server can.
+    fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>>;
+
+    /// Abandons all of this server's leases and claims at once, for others to take.
+    fn hand_over(&self) -> Pending<'_, ()>;
+
+    /// Removes the tasks that no run holds and whose status is older than `tasks_before`, with all
+    /// that belongs to them, and forgets the requests made before `repeats_before`.
+    fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> Pending<'_, ()>;
+
+    /// Adds or replaces a webhook. A new one starts at the end of the log. False if no visible
+    /// task has this key, here and below.
+    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> Pending<'a, bool>;
+
+    /// Removes a webhook, if the task has it.
+    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> Pending<'a, bool>;
+
+    /// A task's webhooks, oldest first.
+    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Vec<PushConfig>>>;
+
+    /// Claims up to `limit` webhooks that are due, the longest due first.
+    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> Pending<'_, Vec<Delivery>>;
+
+    /// Saves a delivery's cursor and failures. False if the webhook or the claim is gone.
+    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: Progress) -> Pending<'a, bool>;
+}
+
+/// One atomic write to a log.
+#[derive(Clone, Debug)]
+pub struct Append {
+    /// The task.
+    pub task: TaskKey,
+    /// What the log must look like. Nothing is ever added after a final status.
+    pub expect: Expect,
+    /// At least one entry.
+    pub entries: Arc<[Entry]>,
+    /// Whether this server holds the task's lease afterwards. If not, nobody does.
+    pub lease: bool,
+    /// The time of the write.
+    pub at: Timestamp,
+    /// What to do about the request that led to it.
+    pub repeat: Option<Repeat>,
+    /// A webhook to add or replace. A new one starts with these entries.
+    pub webhook: Option<Box<Webhook>>,
+}
+
+/// The condition of an [`Append`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Expect {
+    /// There is no such task yet.
+    New {
+        /// The conversation that it joins.
+        context_id: String,
+    },
+    /// The log ends with this entry.
+    At(Seq),
+    /// The log may end anywhere. This is how a cancel gets in between a busy run's writes.
+    Unfinished,
+}
+
+/// Identifies a request, so that its repeats can be told from new ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RepeatKey {
+    /// A hash of the scope, the message's id and its content.
+    pub digest: [u8; 16],
+    /// Requests made before this time no longer count.
+    pub since: Timestamp,
+}
+
+/// What an [`Append`] does about its request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeat {
+    /// Writes nothing if the request was made before, and otherwise remembers it.
+    Remember(RepeatKey),
+    /// Forgets it: it was turned down, so it may be made again.
+    Forget(RepeatKey),
+}
+
+/// What came of an [`Append`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Appended {
+    /// The entries are durable.
+    Committed {
+        /// The last one's number.
+        seq: Seq,
+        /// Whether the task has webhooks, which are now behind.
+        has_webhooks: bool,
+    },
+    /// The log is not as expected, has ended, or is gone.
+    Conflict,
+    /// The task with this id took the same request before.
+    Repeated(Arc<str>),
+}
+
+/// Which tasks to list.
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// Only those of this conversation.
+    pub context_id: Option<String>,
+    /// Only those in this state.
+    pub state: Option<TaskState>,
+    /// Only those whose status is this new or newer.
+    pub since: Option<Timestamp>,
+    /// Only those that come after this place in the list.
+    pub after: Option<Position>,
+    /// Whether to list the exchanges that never became tasks too.
+    pub hidden: bool,
+    /// Whether to read artifacts. Without them a snapshot's `seq` and `size` fall short.
+    pub artifacts: bool,
+    /// At most this many.
+    pub limit: usize,
+    /// The page ends early rather than grow past this size, but never before its first task.
+    pub max_size: usize,
+}
+
+/// A place in a list of tasks, which runs from the greatest to the least.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    /// The time of the task's status, in microseconds since the Unix epoch.
+    pub updated: i64,
+    /// The task's id.
+    pub id: Arc<str>,
+}
+
+/// One page of tasks.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    /// The tasks.
+    pub tasks: Vec<Snapshot>,
+    /// Where the next page starts, if there is one.
+    pub next: Option<Position>,
+    /// How many tasks match, on all pages.
+    pub total: u64,
+}
+
+impl Append {
+    /// A write that carries no request and no webhook.
+    pub fn new(task: TaskKey, expect: Expect, entries: impl Into<Arc<[Entry]>>, lease: bool) -> Self {
+        Self { task, expect, entries: entries.into(), lease, at: Timestamp::now(), repeat: None, webhook: None }
+    }
+
+    /// The state that it leaves the task in and that status's time in microseconds, if it holds
+    /// a status.
+    pub fn status(&self) -> Option<(TaskState, i64)> {
+        self.entries.iter().rev().find_map(|entry| match entry {
+            Entry::Status(update) => {
+                Some((update.status.state, update.status.timestamp.unwrap_or(self.at).as_microsecond()))
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether it may follow entry `seq` of a task in this state.
+    pub fn may_follow(&self, seq: Seq, state: TaskState) -> bool {
+        !state.is_terminal() && (self.expect == Expect::At(seq) || self.expect == Expect::Unfinished)
+    }
+}
+
+impl Default for Query {
+    fn default() -> Self {
+        Self {
+            context_id: None,
+            state: None,
+            since: None,
+            after: None,
+            hidden: false,
+            artifacts: false,
+            limit: 50,
+            max_size: usize::MAX,
+        }
+    }
+}
+
+impl Query {
+    /// The oldest matching [`Position::updated`].
+    pub fn since_microsecond(&self) -> i64 {
+        let rounded_up = |since: Timestamp| since.as_microsecond() + i64::from(since.subsec_nanosecond() % 1000 > 0);
+        self.since.map_or(i64::MIN, rounded_up)
+    }
+
+    /// Makes a page of the `total` matches from those that come after [`Query::after`], in order.
+    pub fn fill<T>(
+        &self,
+        total: u64,
+        matches: impl IntoIterator<Item = (Position, T)>,
+        mut load: impl FnMut(T) -> Result<Snapshot, Error>,
+    ) -> Result<Page, Error> {
+        let (mut tasks, mut size, mut last) = (Vec::new(), 0_usize, None);
+        for (position, found) in matches {
+            if tasks.len() == self.limit {
+                return Ok(Page { tasks, next: last, total });
+            }
+            let snapshot = load(found)?;
+            size = size.saturating_add(snapshot.size);
+            if size > self.max_size && last.is_some() {
+                return Ok(Page { tasks, next: last, total });
+            }
+            tasks.push(snapshot);
+            last = Some(position);
+        }
+        Ok(Page { tasks, next: None, total })
+    }
+}

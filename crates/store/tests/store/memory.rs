@@ -1,0 +1,38 @@
+use a2ax_proto::TaskState::*;
+use a2ax_store::{Error, Memory, Query, Repeat, RepeatKey};
+
+use super::*;
+
+#[tokio::test]
+async fn the_oldest_finished_tasks_make_room_and_their_requests_are_forgotten() {
+    let store = Memory::with_bounds(3, usize::MAX);
+    let repeat = |n| RepeatKey { digest: [n; 16], since: second(0) };
+    for n in 0..10 {
+        let first =
+            opening(&alice().task(n.to_string()), "c", status(if n == 0 { InputRequired } else { Completed }), false);
+        store.append(Append { repeat: Some(Repeat::Remember(repeat(n))), ..first }).await.unwrap();
+    }
+    let kept = store.list(&alice(), Query::default()).await.unwrap().tasks;
+
+    assert_eq!(kept.iter().map(|kept| &kept.task.id).collect::<Vec<_>>(), ["9", "8", "7", "0"]);
+    assert_eq!(store.first_of(&alice(), repeat(1)).await, Ok(None));
+}
+
+#[tokio::test]
+async fn paused_tasks_fill_the_cap_and_then_only_endings_are_taken() {
+    let store = Memory::with_bounds(10_000, 1 << 20);
+    let open = |n: u32| {
+        let state = if n.is_multiple_of(10) { InputRequired } else { Completed };
+        store.append(opening(&alice().task(n.to_string()), "c", status(state), false))
+    };
+    let mut taken = 0;
+    while taken < 100_000 && open(taken).await != Err(Error::Full) {
+        taken += 1;
+    }
+    let paused = store.list(&alice(), Query { state: Some(InputRequired), ..Query::default() }).await.unwrap();
+    assert!((1000..20_000).contains(&taken), "{taken}");
+    assert_eq!(paused.total, u64::from(taken.div_ceil(10)), "none was dropped");
+
+    assert_eq!(add(&store, &alice().task("0"), 2, vec![status(Canceled)], false).await, committed(3));
+    assert_eq!(open(taken).await, Ok(committed(2)));
+}

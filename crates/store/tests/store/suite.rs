@@ -1,0 +1,265 @@
+//! What every store must do.
+
+use a2ax_proto::{ErrorKind, Fields, Json, ProtocolError, PushConfig, TaskState::*, Version};
+use a2ax_store::{Cursor, Error, MAX_WEBHOOKS, Progress, Query, Repeat, RepeatKey, Webhook};
+use futures_util::future::join_all;
+
+use super::*;
+
+macro_rules! on_every_store {
+    ($($test:ident,)+) => {
+        mod memory {$(
+            #[tokio::test]
+            async fn $test() {
+                super::$test(std::sync::Arc::new(a2ax_store::Memory::new())).await;
+            }
+        )+}
+        mod sqlite {$(
+            #[tokio::test]
+            async fn $test() {
+                let folder = tempfile::tempdir().unwrap();
+                let store = a2ax_store::Sqlite::open(folder.path().join("tasks.db")).await.unwrap();
+                super::$test(std::sync::Arc::new(store)).await;
+            }
+        )+}
+    };
+}
+
+on_every_store! {
+    every_kind_of_entry_reads_back_unchanged,
+    of_many_writes_at_one_place_exactly_one_wins,
+    nothing_follows_a_final_status,
+    another_scope_finds_nothing,
+    a_cursor_gets_every_entry_however_far_behind,
+    lists_page_newest_first_and_filter,
+    a_page_stays_within_its_size,
+    concurrent_repeats_make_one_task,
+    an_abandoned_task_is_taken_once_and_its_old_holder_fenced,
+    retention_covers_paused_tasks_but_not_running_ones,
+    a_webhook_is_due_exactly_while_it_is_behind,
+    webhooks_are_replaced_by_id_and_bounded,
+}
+
+type Any = Arc<dyn Store>;
+
+fn webhook(id: &str, url: &str) -> Webhook {
+    let config = PushConfig { id: Some(id.into()), token: Some("secret".into()), ..PushConfig::new(url) };
+    Webhook { config, version: Version::V0_3 }
+}
+
+async fn ids(store: &Any, query: Query) -> Vec<String> {
+    store.list(&alice(), query).await.unwrap().tasks.into_iter().map(|found| found.task.id).collect()
+}
+
+async fn every_kind_of_entry_reads_back_unchanged(store: Any) {
+    let task = start(&*store, "t").await;
+    let data: Json = r#"{"z":9007199254740993,"a":1.0}"#.parse().unwrap();
+    let parts = [Part::data(data.clone()), Part::file(vec![0, 255], "a.bin", "application/octet-stream")];
+    let entries = vec![
+        Entry::Artifact(ArtifactUpdate { artifact: Artifact::new("a", parts), ..ArtifactUpdate::default() }),
+        Entry::Checkpoint(data.clone()),
+        Entry::Waiting,
+        status(AuthRequired),
+        Entry::Adopted,
+        Entry::Input(Arc::new(Input {
+            message: Message::user("more"),
+            metadata: Fields::from_iter([("k", data.clone())]),
+            accepted_output_modes: vec!["text/plain".into()],
+            extensions: vec!["urn:x".into()],
+            extra: Fields::from_iter([("new", "field")]),
+        })),
+        Entry::Refused(ProtocolError::new(ErrorKind::RateLimited, "later")),
+        Entry::Refused(ProtocolError { details: vec![data.clone()], ..ProtocolError::new(ErrorKind::Other(7), "no") }),
+        Entry::Replied(Message::agent("hello")),
+    ];
+    assert_eq!(add(&*store, &task, 2, entries.clone(), true).await, committed(11));
+
+    assert_eq!(*store.read(&task, 2).await.unwrap().unwrap().entries, entries);
+    assert_eq!(store.read(&task, 11).await, Ok(None));
+    let snapshot = store.load(&task).await.unwrap().unwrap();
+    assert_eq!((snapshot.seq, snapshot.checkpoint), (11, Some(data)));
+    assert!(snapshot.task.history.iter().all(|message| message.text() != "more"), "a refused input is no history");
+}
+
+async fn of_many_writes_at_one_place_exactly_one_wins(store: Any) {
+    let task = start(&*store, "t").await;
+    let results = join_all((0..20).map(|n| add(&*store, &task, 2, vec![chunk(&n.to_string())], true))).await;
+
+    let winners: Vec<_> = (0..20).filter(|n| results[*n] != Appended::Conflict).collect();
+    assert_eq!(winners.len(), 1);
+    assert_eq!(store.load(&task).await.unwrap().unwrap().task.answer(), winners[0].to_string());
+    assert_eq!(store.append(opening(&task, "c", status(Working), true)).await, Ok(Appended::Conflict));
+}
+
+async fn nothing_follows_a_final_status(store: Any) {
+    let task = start(&*store, "t").await;
+    let cancel = || store.append(Append::new(task.clone(), Expect::Unfinished, [status(Canceled)], false));
+
+    assert_eq!(cancel().await, Ok(committed(3)));
+    assert_eq!(cancel().await, Ok(Appended::Conflict));
+    assert_eq!(add(&*store, &task, 3, vec![status(Completed)], false).await, Appended::Conflict);
+}
+
+async fn another_scope_finds_nothing(store: Any) {
+    let repeat = RepeatKey { digest: [1; 16], since: second(0) };
+    let first = opening(&alice().task("t"), "c", status(Working), true);
+    store.append(Append { repeat: Some(Repeat::Remember(repeat)), ..first }).await.unwrap();
+
+    for other in [Scope::new("agent", "", "bob"), Scope::new("agent", "x", "alice"), Scope::new("other", "", "alice")] {
+        let task = other.task("t");
+        assert_eq!(store.load(&task).await, Ok(None));
+        assert_eq!(store.read(&task, 0).await, Err(Error::Gone));
+        assert_eq!(add(&*store, &task, 2, vec![chunk("x")], true).await, Appended::Conflict);
+        assert_eq!(store.list(&other, Query::default()).await.unwrap().total, 0);
+        assert_eq!(store.first_of(&other, repeat).await, Ok(None));
+        assert_eq!(store.put_webhook(&task, webhook("w", "u")).await, Ok(false));
+        assert_eq!(store.delete_webhook(&task, "w").await, Ok(false));
+        assert_eq!(store.webhooks(&task).await, Ok(None));
+    }
+}
+
+async fn a_cursor_gets_every_entry_however_far_behind(store: Any) {
+    let task = start(&*store, "t").await;
+    let (snapshot, mut cursor) = Cursor::open(store.clone(), &task).await.unwrap().unwrap();
+    let chunks: Vec<_> = (0..3000).map(|n| chunk(&format!("{n:0100}"))).collect();
+    for (written, batch) in (snapshot.seq..).step_by(1000).zip(chunks.chunks(1000)) {
+        add(&*store, &task, written, batch.to_vec(), true).await;
+    }
+    for expected in &chunks {
+        assert_eq!(cursor.next().await.as_ref(), Ok(expected));
+    }
+
+    let (live, _) = tokio::join!(cursor.next(), async { add(&*store, &task, 3002, vec![chunk("live")], true).await });
+    assert_eq!(live, Ok(chunk("live")));
+}
+
+async fn lists_page_newest_first_and_filter(store: Any) {
+    let tasks = [("a", "c1", Completed, 1), ("b", "c2", Failed, 2), ("c", "c1", Failed, 2), ("d", "c2", Working, 0)];
+    for (id, context, state, time) in tasks {
+        store.append(opening(&alice().task(id), context, status_at(state, time), false)).await.unwrap();
+    }
+    add(&*store, &alice().task("d"), 2, vec![chunk("out"), status_at(Completed, 3)], false).await;
+    let hidden = Append::new(alice().task("h"), Expect::New { context_id: "c1".into() }, [input("hi")], true);
+    store.append(hidden).await.unwrap();
+
+    let first = store.list(&alice(), Query { limit: 2, ..Query::default() }).await.unwrap();
+    assert_eq!((first.total, &*first.tasks[0].task.id, &*first.tasks[1].task.id), (4, "d", "c"));
+    assert!(first.tasks[0].task.artifacts.is_empty());
+    let rest = store.list(&alice(), Query { limit: 2, after: first.next, ..Query::default() }).await.unwrap();
+    assert_eq!((rest.total, &*rest.tasks[0].task.id, &*rest.tasks[1].task.id, rest.next), (4, "b", "a", None));
+
+    let in_c1 = Query { context_id: Some("c1".into()), ..Query::default() };
+    assert_eq!(ids(&store, in_c1.clone()).await, ["c", "a"]);
+    assert_eq!(ids(&store, Query { hidden: true, ..in_c1.clone() }).await, ["h", "c", "a"]);
+    assert_eq!(ids(&store, Query { state: Some(Failed), ..in_c1 }).await, ["c"]);
+    assert_eq!(ids(&store, Query { state: Some(Failed), ..Query::default() }).await, ["c", "b"]);
+    assert_eq!(ids(&store, Query { state: Some(Completed), ..Query::default() }).await, ["d", "a"]);
+    assert_eq!(ids(&store, Query { since: Some(second(2)), ..Query::default() }).await, ["d", "c", "b"]);
+    assert_eq!(ids(&store, Query { since: Timestamp::new(2, 1).ok(), ..Query::default() }).await, ["d"]);
+}
+
+async fn a_page_stays_within_its_size(store: Any) {
+    for id in ["a", "b"] {
+        let task = start(&*store, id).await;
+        add(&*store, &task, 2, vec![chunk(&"x".repeat(5000))], true).await;
+    }
+    let query = Query { artifacts: true, max_size: 4000, ..Query::default() };
+    let page = store.list(&alice(), query.clone()).await.unwrap();
+
+    assert_eq!((page.tasks.len(), page.tasks[0].task.answer().len()), (1, 5000));
+    assert_eq!(ids(&store, Query { after: page.next, ..query.clone() }).await, ["a"]);
+    assert_eq!(ids(&store, Query { artifacts: false, ..query }).await, ["b", "a"]);
+}
+
+async fn concurrent_repeats_make_one_task(store: Any) {
+    let key = RepeatKey { digest: [7; 16], since: second(0) };
+    let send = |id: String, key| {
+        let first = opening(&alice().task(id), "c", status(Working), true);
+        store.append(Append { repeat: Some(Repeat::Remember(key)), at: second(10), ..first })
+    };
+    let results = join_all((0..10).map(|n| send(n.to_string(), key))).await;
+    assert_eq!(results[0], Ok(committed(2)));
+    assert!(results[1..].iter().all(|result| *result == Ok(Appended::Repeated("0".into()))));
+
+    assert_eq!(send("late".into(), RepeatKey { since: second(11), ..key }).await, Ok(committed(2)));
+    assert_eq!(store.first_of(&alice(), key).await, Ok(Some("late".into())));
+    let refusal = Append::new(alice().task("late"), Expect::At(2), [status(Failed)], false);
+    store.append(Append { repeat: Some(Repeat::Forget(key)), ..refusal }).await.unwrap();
+    assert_eq!(store.first_of(&alice(), key).await, Ok(None));
+}
+
+async fn an_abandoned_task_is_taken_once_and_its_old_holder_fenced(store: Any) {
+    let (running, paused) = (start(&*store, "running").await, start(&*store, "paused").await);
+    add(&*store, &paused, 2, vec![status(InputRequired)], false).await;
+    assert_eq!(store.abandoned(10).await, Ok(vec![]));
+
+    store.hand_over().await.unwrap();
+    assert_eq!(store.abandoned(10).await, Ok(vec![(running.clone(), 2)]));
+    assert_eq!(add(&*store, &running, 2, vec![Entry::Adopted], true).await, committed(3));
+    assert_eq!(add(&*store, &running, 2, vec![chunk("from the old holder")], true).await, Appended::Conflict);
+    assert_eq!(store.abandoned(10).await, Ok(vec![]));
+}
+
+async fn retention_covers_paused_tasks_but_not_running_ones(store: Any) {
+    for (id, state, time) in [("done", Completed, 1), ("paused", InputRequired, 1), ("new", Completed, 9)] {
+        let first = opening(&alice().task(id), "c", status_at(state, time), false);
+        store.append(Append { webhook: Some(Box::new(webhook("w", id))), ..first }).await.unwrap();
+    }
+    store.append(opening(&alice().task("running"), "c", status_at(Working, 1), true)).await.unwrap();
+    let (_, mut subscriber) = Cursor::open(store.clone(), &alice().task("paused")).await.unwrap().unwrap();
+
+    store.purge(None, second(5)).await.unwrap();
+    assert_eq!(ids(&store, Query::default()).await.len(), 4);
+    store.purge(Some(second(5)), second(5)).await.unwrap();
+
+    assert_eq!(ids(&store, Query::default()).await, ["new", "running"]);
+    assert_eq!(subscriber.next().await, Err(Error::Gone));
+    assert_eq!(store.claim_deliveries(Timestamp::MAX, 10).await.unwrap().len(), 1);
+}
+
+async fn a_webhook_is_due_exactly_while_it_is_behind(store: Any) {
+    let task = start(&*store, "t").await;
+    let claim = async || store.claim_deliveries(Timestamp::now(), 10).await.unwrap().pop();
+    store.put_webhook(&task, webhook("w", "u")).await.unwrap();
+    assert_eq!(claim().await, None);
+
+    let appended = add(&*store, &task, 2, vec![chunk("a"), chunk("b")], true).await;
+    assert_eq!(appended, Appended::Committed { seq: 4, has_webhooks: true });
+    let mut delivery = claim().await.unwrap();
+    assert_eq!((delivery.cursor, &delivery.task, &delivery.webhook), (2, &task, &webhook("w", "u")));
+    delivery.cursor = 3;
+    assert_eq!(store.advance(&delivery, Progress::Continue).await, Ok(true));
+    assert_eq!(claim().await, None, "it is still claimed");
+
+    store.hand_over().await.unwrap();
+    assert_eq!(claim().await.as_ref(), Some(&delivery));
+    delivery.failures = 1;
+    store.advance(&delivery, Progress::RetryAt(second(9_000_000_000))).await.unwrap();
+    add(&*store, &task, 4, vec![chunk("c")], true).await;
+    assert_eq!(claim().await, None, "a new entry does not cut a backoff short");
+    assert_eq!(store.claim_deliveries(Timestamp::MAX, 10).await, Ok(vec![delivery.clone()]));
+
+    store.advance(&delivery, Progress::Release).await.unwrap();
+    delivery = claim().await.expect("it is still behind");
+    delivery.cursor = 5;
+    store.advance(&delivery, Progress::Release).await.unwrap();
+    assert_eq!(claim().await, None);
+}
+
+async fn webhooks_are_replaced_by_id_and_bounded(store: Any) {
+    let task = start(&*store, "t").await;
+    for n in 0..MAX_WEBHOOKS {
+        assert_eq!(store.put_webhook(&task, webhook(&n.to_string(), "old")).await, Ok(true));
+    }
+    assert_eq!(store.put_webhook(&task, webhook("extra", "u")).await, Err(Error::TooManyWebhooks));
+    let inline = Append::new(task.clone(), Expect::At(2), [chunk("x")], true);
+    let inline = Append { webhook: Some(Box::new(webhook("extra", "u"))), ..inline };
+    assert_eq!(store.append(inline).await, Err(Error::TooManyWebhooks));
+    assert_eq!(store.load(&task).await.unwrap().unwrap().seq, 2);
+
+    store.put_webhook(&task, webhook("1", "new")).await.unwrap();
+    assert_eq!(store.delete_webhook(&task, "0").await, Ok(true));
+    assert_eq!(store.delete_webhook(&task, "0").await, Ok(true));
+    let configs = store.webhooks(&task).await.unwrap().unwrap();
+    assert_eq!((configs.len(), &configs[0]), (MAX_WEBHOOKS - 1, &webhook("1", "new").config));
+}
