@@ -1,0 +1,167 @@
+use std::{sync::Arc, time::Duration};
+
+use a2ax_store::{Memory, Store};
+use parking_lot::RwLock;
+
+use crate::{
+    Agent, Agents, Auth, Limits, Server,
+    http::Site,
+    push::{Allowed, Pusher},
+    server::Core,
+    upkeep,
+};
+
+/// A setting that cannot work, and why.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    pub(crate) fn new(why: impl Into<String>) -> Self {
+        Self(why.into())
+    }
+}
+
+/// Sets a [`Server`] up. [`Builder::build`] reports the first mistake.
+#[must_use]
+pub struct Builder {
+    auth: Auth,
+    agents: Agents,
+    store: Option<Arc<dyn Store>>,
+    limits: Limits,
+    site: Site,
+    push_to: Allowed,
+    push_backoff: Duration,
+    repeat_window: Option<Duration>,
+    retention: Option<Duration>,
+    shutdown_grace: Duration,
+    mistake: Result<(), ConfigError>,
+}
+
+impl Builder {
+    /// A server without agents yet. For just one, see [`Server::builder`].
+    pub fn new(auth: Auth) -> Self {
+        Self {
+            auth,
+            agents: Agents::default(),
+            store: None,
+            limits: Limits::default(),
+            site: Site::default(),
+            push_to: Allowed::default(),
+            push_backoff: Duration::from_secs(1),
+            repeat_window: Some(Duration::from_secs(3600)),
+            retention: None,
+            shutdown_grace: Duration::from_secs(10),
+            mistake: Ok(()),
+        }
+    }
+
+    /// Adds an agent under `/agents/NAME`.
+    pub fn agent(self, name: &str, agent: impl Agent) -> Self {
+        self.checking(|builder| builder.agents.insert(name, agent))
+    }
+
+    /// Lets the agent of this name answer at the root too.
+    pub fn root(self, name: &str) -> Self {
+        self.agents.set_root(Some(name));
+        self
+    }
+
+    /// Where tasks are kept. By default that is in [`Memory`], and they end with the process.
+    pub fn store(self, store: impl Store) -> Self {
+        self.shared_store(Arc::new(store))
+    }
+
+    /// Like [`Builder::store`], for one that is chosen at run time or used elsewhere too.
+    pub fn shared_store(self, store: Arc<dyn Store>) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// Replaces the default limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// The address that cards give. By default it is the one that each card was asked for at.
+    pub fn public_url(self, url: &str) -> Self {
+        self.checking(|builder| builder.site.set_public_url(url))
+    }
+
+    /// Believes `X-Forwarded-Proto`, `-Host` and `-Prefix` from this address or CIDR network.
+    pub fn trust_proxy(self, network: &str) -> Self {
+        self.checking(|builder| builder.site.trust_proxy(network))
+    }
+
+    /// Lets pages of this origin, such as `https://app.example`, call from a browser.
+    pub fn allow_origin(self, origin: &str) -> Self {
+        self.checking(|builder| builder.site.allow_origin(origin))
+    }
+
+    /// How often a quiet stream gets a comment. 15 seconds by default.
+    pub fn heartbeat(mut self, every: Duration) -> Self {
+        self.site.heartbeat = every;
+        self
+    }
+
+    /// Lets webhooks be at this host name, address or CIDR network although it is not public.
+    pub fn allow_push_to(self, host: &str) -> Self {
+        self.checking(|builder| builder.push_to.add(host))
+    }
+
+    /// The wait after a webhook's first failure, which doubles from there. One second by default.
+    pub fn push_backoff(self, push_backoff: Duration) -> Self {
+        Self { push_backoff, ..self }
+    }
+
+    /// For how long a repeated message gets the first one's outcome. One hour by default; with
+    /// `None` every message runs.
+    pub fn dedupe(self, window: Option<Duration>) -> Self {
+        Self { repeat_window: window, ..self }
+    }
+
+    /// Removes finished and paused tasks this long after their last status. By default they stay.
+    pub fn retention(self, keep_for: Duration) -> Self {
+        Self { retention: Some(keep_for), ..self }
+    }
+
+    /// How long a shutdown waits for runs that cannot resume. 10 seconds by default.
+    pub fn shutdown_grace(self, shutdown_grace: Duration) -> Self {
+        Self { shutdown_grace, ..self }
+    }
+
+    fn checking(mut self, set: impl FnOnce(&mut Self) -> Result<(), ConfigError>) -> Self {
+        let result = set(&mut self);
+        Self { mistake: self.mistake.and(result), ..self }
+    }
+
+    /// Makes the server and starts its chores: taking over unfinished tasks, push and retention.
+    pub fn build(self) -> Result<Server, ConfigError> {
+        self.mistake?;
+        let waits = [Some(self.site.heartbeat), Some(self.push_backoff), self.repeat_window, self.retention];
+        let fault = self.limits.fault().or_else(|| {
+            let zero = waits.contains(&Some(Duration::ZERO));
+            zero.then(|| "the heartbeat, push backoff, de-duplication window and retention must be above 0".into())
+        });
+        if let Some(fault) = fault {
+            return Err(ConfigError(fault));
+        }
+        if tokio::runtime::Handle::try_current().is_err() {
+            return Err(ConfigError::new("a server must be built inside a Tokio runtime"));
+        }
+        let core = Arc::new(Core {
+            store: self.store.unwrap_or_else(|| Arc::new(Memory::new())),
+            agents: self.agents,
+            auth: RwLock::new(Arc::new(self.auth.checked()?)),
+            limits: self.limits,
+            quotas: Default::default(),
+            pusher: Pusher::new(self.push_to, self.push_backoff),
+            site: self.site,
+            repeat_window: self.repeat_window,
+            retention: self.retention,
+            shutdown_grace: self.shutdown_grace,
+            life: Default::default(),
+        });
+        upkeep::start(&core);
+        Ok(Server(core))
+    }
+}

@@ -1,0 +1,82 @@
+//! Follows a task's log on behalf of one caller.
+
+use std::sync::Arc;
+
+use a2ax_proto::{Event, EventStream, ProtocolError, TaskState};
+use a2ax_store::{Cursor, Entry, Snapshot, TaskKey};
+use futures_util::{StreamExt, stream};
+
+use super::{not_found, shutting_down, unstored};
+use crate::server::Core;
+
+pub(super) struct Follower {
+    pub core: Arc<Core>,
+    pub snapshot: Snapshot,
+    pub cursor: Cursor,
+}
+
+/// Where a stream ends.
+#[derive(Clone, Copy)]
+pub(super) enum Until {
+    /// At the task's end.
+    Finished,
+    /// At a pause too, unless the run goes on through it.
+    RunEnds,
+    /// At any pause. 0.3 marks those events as final.
+    Settled,
+}
+
+impl Until {
+    pub fn reached(self, state: TaskState, waiting: bool) -> bool {
+        match self {
+            Self::Finished => state.is_terminal(),
+            Self::RunEnds => state.is_settled() && !waiting,
+            Self::Settled => state.is_settled(),
+        }
+    }
+}
+
+async fn next_entry(core: &Core, cursor: &mut Cursor) -> Result<Entry, ProtocolError> {
+    tokio::select! {
+        biased;
+        entry = cursor.next() => entry.map_err(unstored),
+        () = core.life.closed.cancelled() => Err(shutting_down()),
+    }
+}
+
+impl Follower {
+    pub async fn open(core: &Arc<Core>, key: &TaskKey) -> Result<Self, ProtocolError> {
+        let (snapshot, cursor) =
+            Cursor::open(core.store.clone(), key).await.map_err(unstored)?.ok_or_else(not_found)?;
+        Ok(Self { core: core.clone(), snapshot, cursor })
+    }
+
+    /// Folds entries into the snapshot until it is as wanted.
+    pub async fn until(&mut self, wanted: fn(&Snapshot) -> bool) -> Result<(), ProtocolError> {
+        while !wanted(&self.snapshot) {
+            let entry = next_entry(&self.core, &mut self.cursor).await?;
+            self.snapshot.apply(entry);
+        }
+        Ok(())
+    }
+
+    /// The task as it stands, then each event that follows. No task is kept meanwhile.
+    pub fn into_stream(self, until: Until) -> EventStream<ProtocolError> {
+        let rest = stream::unfold(Some((self.core, self.cursor)), move |open| async move {
+            let (core, mut cursor) = open?;
+            let mut waiting = false;
+            loop {
+                match next_entry(&core, &mut cursor).await {
+                    Ok(Entry::Artifact(update)) => return Some((Ok(Event::Artifact(update)), Some((core, cursor)))),
+                    Ok(Entry::Status(update)) => {
+                        let open = (!until.reached(update.status.state, waiting)).then_some((core, cursor));
+                        return Some((Ok(Event::Status(update)), open));
+                    }
+                    Ok(entry) => waiting = entry == Entry::Waiting,
+                    Err(error) => return Some((Err(error), None)),
+                }
+            }
+        });
+        stream::iter([Ok(Event::Task(self.snapshot.task))]).chain(rest).boxed()
+    }
+}

@@ -1,0 +1,134 @@
+//! The eleven operations, whatever the binding.
+
+mod check;
+mod follow;
+mod repeat;
+mod send;
+mod tasks;
+mod webhooks;
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use a2ax_proto::{DEDUPE_EXTENSION, ErrorKind, ProtocolError, Reply, Request, Response, Version};
+use a2ax_store::{Error, Scope};
+use futures_util::FutureExt;
+use http::{HeaderMap, HeaderName};
+pub(crate) use repeat::Hasher;
+
+use crate::{Principal, agents::Hosted, quota::Share, server::Core};
+
+const TRACE_HEADERS: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+/// How long an agent may think about a cancel or a card.
+const HOOK_TIME: Duration = Duration::from_secs(30);
+
+/// Who asks which agent, and how.
+pub(crate) struct Call {
+    pub core: Arc<Core>,
+    pub hosted: Arc<Hosted>,
+    pub caller: Arc<Principal>,
+    pub scope: Scope,
+    pub version: Version,
+    /// Those that the caller asked for and the agent has.
+    pub extensions: Vec<String>,
+    pub trace: HeaderMap,
+    /// Whether strangers share the caller's identity.
+    pub shared: bool,
+    /// Held until the message is stored.
+    pub share: Option<Share>,
+}
+
+impl Call {
+    pub fn new(
+        core: &Arc<Core>,
+        caller: Arc<Principal>,
+        agent: Option<&str>,
+        tenant: Option<&str>,
+        version: Version,
+    ) -> Result<Self, ProtocolError> {
+        let (hosted, tenant) = core.agents.resolve(agent, tenant)?;
+        check::id("tenant", tenant)?;
+        if !caller.may_use(&hosted.name, tenant) {
+            return Err(ProtocolError::new(ErrorKind::PermissionDenied, "you may not use this agent or tenant"));
+        }
+        Ok(Self {
+            core: core.clone(),
+            scope: Scope::new(hosted.name.clone(), tenant.map(Arc::from).unwrap_or_default(), caller.id.clone()),
+            hosted,
+            caller,
+            version,
+            extensions: Vec::new(),
+            trace: HeaderMap::new(),
+            shared: false,
+            share: None,
+        })
+    }
+
+    /// Takes what an agent may see of the extensions asked for and of the headers.
+    pub fn attach<'a>(&mut self, extensions: impl Iterator<Item = &'a str>, headers: &HeaderMap) {
+        for uri in extensions {
+            let known =
+                self.hosted.card.has_extension(uri) || (uri == DEDUPE_EXTENSION && self.core.repeat_window.is_some());
+            if known && !self.extensions.iter().any(|active| active == uri) {
+                self.extensions.push(uri.to_owned());
+            }
+        }
+        let traced = |(name, _): &(&HeaderName, _)| TRACE_HEADERS.contains(&name.as_str());
+        self.trace.extend(headers.iter().filter(traced).map(|(name, value)| (name.clone(), value.clone())));
+    }
+}
+
+pub(crate) async fn answer(call: Call, request: Request) -> Result<Reply<ProtocolError>, ProtocolError> {
+    // Only sends are unboxed, so that the common request's future stays small.
+    match request {
+        Request::SendMessage(send) => send::blocking(call, send).await.map(Reply::Single),
+        Request::SendStreamingMessage(send) => Box::pin(send::streaming(call, send)).await.map(Reply::Stream),
+        other => Box::pin(answer_other(call, other)).await,
+    }
+}
+
+async fn answer_other(call: Call, request: Request) -> Result<Reply<ProtocolError>, ProtocolError> {
+    Ok(Reply::Single(match request {
+        Request::SubscribeToTask(id) => return tasks::subscribe(call, id).await.map(Reply::Stream),
+        Request::GetTask(get) => Response::Task(tasks::get(&call, get).await?),
+        Request::ListTasks(list) => Response::Tasks(tasks::list(&call, list).await?),
+        Request::CancelTask(cancel) => Response::Task(tasks::cancel(&call, cancel).await?),
+        Request::CreatePushConfig(config) => Response::PushConfig(webhooks::create(&call, config).await?),
+        Request::GetPushConfig(id) => Response::PushConfig(webhooks::get(&call, id).await?),
+        Request::ListPushConfigs(list) => Response::PushConfigs(webhooks::list(&call, list).await?),
+        Request::DeletePushConfig(id) => webhooks::delete(&call, id).await.map(|()| Response::Empty)?,
+        Request::GetExtendedAgentCard if call.hosted.card.capabilities.extended_agent_card => {
+            Response::Card(Box::new(ask_agent(call.hosted.agent.extended_card(&call.caller)).await?))
+        }
+        _ => return Err(ProtocolError::new(ErrorKind::UnsupportedOperation, "this agent has no extended card")),
+    }))
+}
+
+async fn ask_agent<T>(hook: impl Future<Output = Result<T, ProtocolError>>) -> Result<T, ProtocolError> {
+    match tokio::time::timeout(HOOK_TIME, AssertUnwindSafe(hook).catch_unwind()).await {
+        Ok(Ok(answer)) => answer,
+        Ok(Err(_)) => Err(ProtocolError::new(ErrorKind::Internal, "the agent failed with an internal error")),
+        Err(_) => Err(ProtocolError::new(ErrorKind::Unavailable, "the agent did not answer in time")),
+    }
+}
+
+/// The same for a task that never was and for someone else's.
+fn not_found() -> ProtocolError {
+    ProtocolError::new(ErrorKind::TaskNotFound, "no such task")
+}
+
+fn shutting_down() -> ProtocolError {
+    ProtocolError::new(ErrorKind::Unavailable, "the server is shutting down; try again shortly")
+}
+
+/// What a caller may know of a store's error.
+fn unstored(error: Error) -> ProtocolError {
+    match error {
+        Error::Gone => not_found(),
+        Error::TooManyWebhooks => ProtocolError::invalid_params(error.to_string()),
+        _ => {
+            tracing::error!(%error, "a request failed");
+            let why = if error == Error::Full { "is full" } else { "is failing" };
+            ProtocolError::new(ErrorKind::Unavailable, format!("the server's store {why}; try again later"))
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Sending a message: a new task, an answer to a paused one, or a repeat of either.
+
+use std::sync::Arc;
+
+use a2ax_proto::{
+    ErrorKind, Event, EventStream, Message, ProtocolError, Response, SendMessage, TaskState, Timestamp, Version,
+};
+use a2ax_store::{Append, Appended, Cursor, Entry, Expect, Input, Repeat, RepeatKey, Snapshot};
+use futures_util::{StreamExt, stream};
+use tokio::sync::oneshot;
+
+use super::{
+    Call, check,
+    follow::{Follower, Until},
+    not_found, repeat, shutting_down, unstored, webhooks,
+};
+use crate::{
+    outcome::status,
+    run::{driver::Start, stamped},
+    upkeep::ago,
+};
+
+pub(super) async fn blocking(call: Call, send: SendMessage) -> Result<Response, ProtocolError> {
+    let (history_length, wait) = (send.configuration.history_length, !send.configuration.return_immediately);
+    let (mut follower, reply) = deliver(call, send).await?;
+    if let Some(message) = reply {
+        return Ok(Response::Message(message));
+    }
+    if wait {
+        follower.until(|snapshot| snapshot.task.status.state.is_settled()).await?;
+    }
+    follower.snapshot.task.trim_history(history_length);
+    Ok(Response::Task(follower.snapshot.task))
+}
+
+pub(super) async fn streaming(call: Call, send: SendMessage) -> Result<EventStream<ProtocolError>, ProtocolError> {
+    let until = if call.version == Version::V0_3 { Until::Settled } else { Until::RunEnds };
+    let history_length = send.configuration.history_length;
+    let (mut follower, reply) = deliver(call, send).await?;
+    follower.snapshot.task.trim_history(history_length);
+    let only = match reply {
+        Some(message) => Event::Message(message),
+        None if until.reached(follower.snapshot.task.status.state, follower.snapshot.waiting) => {
+            Event::Task(follower.snapshot.task)
+        }
+        None => return Ok(follower.into_stream(until)),
+    };
+    Ok(stream::iter([Ok(only)]).boxed())
+}
+
+/// Gets the message to its agent exactly once, and follows the task until the agent has taken the
+/// message or given a direct reply.
+async fn deliver(mut call: Call, send: SendMessage) -> Result<(Follower, Option<Message>), ProtocolError> {
+    check::message(&call, &send.message)?;
+    let key = |window| RepeatKey { digest: repeat::digest(&call.scope, &send), since: ago(window) };
+    let (repeat, message_id) = (call.core.repeat_window.map(key), send.message.message_id.clone());
+    let begun = match (begin(&mut call, send, repeat).await, repeat) {
+        // What turns a message away, such as a limit or a finished task, may be its first copy's doing.
+        (Err(refusal), Some(repeat)) => {
+            Begun::Before(call.core.store.first_of(&call.scope, repeat).await.map_err(unstored)?.ok_or(refusal)?)
+        }
+        (begun, _) => begun?,
+    };
+    call.share = None;
+    let mut follower = match begun {
+        Begun::Now(follower) => follower,
+        Begun::Before(id) => Box::pin(Follower::open(&call.core, &call.scope.task(id))).await?,
+    };
+    follower.until(|snapshot| !snapshot.undecided).await?;
+    let is_about_this = follower.snapshot.input.as_ref().is_some_and(|input| input.message.message_id == message_id);
+    match follower.snapshot.verdict.take().filter(|_| is_about_this).map(|verdict| *verdict) {
+        Some(Entry::Refused(refusal)) => Err(refusal),
+        Some(Entry::Replied(message)) => Ok((follower, Some(message))),
+        _ => Ok((follower, None)),
+    }
+}
+
+#[expect(clippy::large_enum_variant, reason = "the large case is the common one")]
+enum Begun {
+    Now(Follower),
+    /// By an earlier copy of the message, in the task with this id.
+    Before(Arc<str>),
+}
+
+async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>) -> Result<Begun, ProtocolError> {
+    let core = &call.core;
+    let (mut follower, expect) = match &send.message.task_id {
+        Some(id) => Box::pin(paused_task(call, id, send.message.context_id.as_deref())).await?,
+        None => {
+            let (id, context_id) = (ordered_id(), send.message.context_id.take().unwrap_or_else(ordered_id));
+            let cursor = Cursor::new(core.store.clone(), &call.scope.task(&*id), 0);
+            let follower = Follower { core: core.clone(), snapshot: Snapshot::new(id, &context_id), cursor };
+            (follower, Expect::New { context_id })
+        }
+    };
+    let before = follower.snapshot.clone();
+    let (key, task) = (call.scope.task(&*before.task.id), &before.task);
+    let webhook = send.configuration.push.map(|config| webhooks::checked(call, config, &task.id, || task.id.clone()));
+    let webhook = webhook.transpose()?.map(Box::new);
+    let input = Arc::new(Input {
+        message: Message { task_id: Some(task.id.clone()), context_id: Some(task.context_id.clone()), ..send.message },
+        metadata: send.metadata,
+        accepted_output_modes: send.configuration.accepted_output_modes,
+        extensions: std::mem::take(&mut call.extensions),
+        extra: send.extra,
+    });
+    let working = || stamped(Entry::Status(status(TaskState::Working, None)), &task.id, &task.context_id);
+    let entries: Arc<[Entry]> = match call.hosted.traits.replies {
+        true => [Entry::Input(input.clone())].into(),
+        false => [Entry::Input(input.clone()), working()].into(),
+    };
+    if before.size + entries[0].size() > core.limits.task_bytes {
+        return Err(check::too_large("bytes for one task", core.limits.task_bytes));
+    }
+    if core.life.closing.is_cancelled() {
+        return Err(shutting_down());
+    }
+
+    let slot = core.quotas.run(&core.limits, &call.hosted, &call.caller)?;
+    let first = Append::new(key.clone(), expect, entries.clone(), true);
+    let first = Append { repeat: repeat.map(Repeat::Remember), webhook, ..first };
+    let (hosted, caller, trace) = (call.hosted.clone(), call.caller.clone(), std::mem::take(&mut call.trace));
+    let start = Start { core: core.clone(), hosted, key, caller, input, before, resumed: false, trace, slot };
+    // Even the first commit happens apart from the request: a caller who hangs up during it would
+    // otherwise leave a task that nobody works on.
+    let (report, reported) = oneshot::channel();
+    core.life.runs.spawn(start.drive(first, |result| drop(report.send(result))));
+    match reported.await.map_err(|_| shutting_down())?.map_err(unstored)? {
+        Appended::Committed { seq, .. } => {
+            entries.iter().for_each(|entry| follower.snapshot.apply(entry.clone()));
+            follower.cursor.skip_to(seq);
+            Ok(Begun::Now(follower))
+        }
+        Appended::Repeated(first) => Ok(Begun::Before(first)),
+        Appended::Conflict => Err(unsupported("the task was answered or canceled just before this message".into())),
+    }
+}
+
+async fn paused_task(call: &Call, id: &str, context_id: Option<&str>) -> Result<(Follower, Expect), ProtocolError> {
+    let follower = Follower::open(&call.core, &call.scope.task(id)).await?;
+    let Snapshot { task, undecided, seq, .. } = &follower.snapshot;
+    let (state, expect) = (task.status.state, Expect::At(*seq));
+    if !follower.snapshot.is_visible() {
+        Err(not_found())
+    } else if context_id.is_some_and(|given| given != task.context_id) {
+        Err(ProtocolError::invalid_params("message.contextId is not that of the task; leave it out"))
+    } else if state.is_terminal() {
+        Err(unsupported(format!("the task is {state}; leave out taskId to start a new one in its context")))
+    } else if *undecided || !state.is_paused() {
+        Err(unsupported("the task is being worked on and takes a message only when it pauses".into()))
+    } else {
+        Ok((follower, expect))
+    }
+}
+
+fn unsupported(why: String) -> ProtocolError {
+    ProtocolError::new(ErrorKind::UnsupportedOperation, why)
+}
+
+/// A UUID that starts with the time, so that a store's indexes grow at their ends. Its other 74
+/// bits are random.
+fn ordered_id() -> String {
+    let random = uuid::Uuid::new_v4().into_bytes();
+    // Bytes 6 and 8 of a version 4 UUID are partly fixed.
+    let random = [0, 1, 2, 3, 4, 5, 10, 11, 12, 13].map(|at| random[at]);
+    let id = uuid::Builder::from_unix_timestamp_millis(Timestamp::now().as_millisecond().unsigned_abs(), &random);
+    id.into_uuid().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}

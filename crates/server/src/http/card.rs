@@ -1,0 +1,81 @@
+//! An agent's card as this server serves it.
+
+use a2ax_proto::{AgentCard, AgentExtension, AgentInterface, Binding, DEDUPE_EXTENSION, Version};
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::{body::Body, response::Response};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
+use url::Url;
+
+use crate::{agents::Hosted, server::Core};
+
+/// Where a card was asked for.
+pub(super) struct Place<'a> {
+    pub base: Url,
+    /// The agent's name, unless it was asked for at the root.
+    pub agent: Option<&'a str>,
+    pub tenant: Option<&'a str>,
+}
+
+/// Fills in all that is the server's business, whatever the agent wrote there.
+pub(super) fn complete(core: &Core, card: &mut AgentCard, place: &Place<'_>) {
+    card.supported_interfaces = interfaces(place);
+    card.signatures.clear();
+    core.auth().describe(card);
+    (card.capabilities.streaming, card.capabilities.push_notifications) = (true, true);
+    card.capabilities.extensions.retain(|extension| extension.uri != DEDUPE_EXTENSION);
+    card.capabilities.extensions.extend(core.repeat_window.map(|window| AgentExtension {
+        uri: DEDUPE_EXTENSION.into(),
+        description: Some("A repeated message gets the first one's outcome, so every send is safe to retry.".into()),
+        params: [("windowSeconds", serde_json::Value::from(window.as_secs()))].into_iter().collect(),
+        ..AgentExtension::default()
+    }));
+    for modes in [&mut card.default_input_modes, &mut card.default_output_modes] {
+        if modes.is_empty() {
+            modes.extend(["text/plain".into(), "*/*".into()]);
+        }
+    }
+}
+
+/// 1.0 comes first, since some clients take the first interface of a binding whatever its version.
+fn interfaces(Place { base, agent, tenant }: &Place<'_>) -> Vec<AgentInterface> {
+    let root = base.as_str().trim_end_matches('/');
+    let url = agent.map_or_else(|| root.to_owned(), |name| format!("{root}/agents/{name}"));
+    let interface = |url: &str, binding, version, tenant: Option<&str>| AgentInterface {
+        tenant: tenant.map(str::to_owned),
+        ..AgentInterface::new(url, binding, version)
+    };
+    let json = |version| [Binding::JsonRpc, Binding::Rest].map(|binding| interface(&url, binding, version, *tenant));
+    let mut all = Vec::from(json(Version::V1_0));
+    // gRPC's paths are fixed, and its one way to name an agent is the tenant.
+    if cfg!(feature = "grpc") && base.path() == "/" && agent.and(*tenant).is_none() {
+        let (host, port) = (base.host_str().unwrap_or_default(), base.port_or_known_default().unwrap_or_default());
+        all.push(interface(&format!("{host}:{port}"), Binding::Grpc, Version::V1_0, agent.or(*tenant)));
+    }
+    if tenant.is_none() {
+        all.extend(json(Version::V0_3));
+    }
+    all
+}
+
+pub(super) fn public(core: &Core, hosted: &Hosted, place: &Place<'_>, request: &HeaderMap) -> Response {
+    let mut card = hosted.card.clone();
+    complete(core, &mut card, place);
+    let body = card.to_json_for_all_versions().to_string();
+    let hash = digest(&SHA256, body.as_bytes());
+    let tag = format!("\"{:x}\"", u128::from_be_bytes(hash.as_ref().first_chunk().copied().unwrap_or_default()));
+    let known = request.get(header::IF_NONE_MATCH).and_then(|known| known.to_str().ok()).unwrap_or_default();
+    let unchanged =
+        known.split(',').map(|known| known.trim().trim_start_matches("W/")).any(|known| known == tag || known == "*");
+
+    let mut response = Response::new(if unchanged { Body::empty() } else { body.into() });
+    *response.status_mut() = if unchanged { StatusCode::NOT_MODIFIED } else { StatusCode::OK };
+    let headers = [
+        (header::CONTENT_TYPE, "application/json".to_owned()),
+        (header::CACHE_CONTROL, "max-age=60".to_owned()),
+        (header::LAST_MODIFIED, httpdate::fmt_http_date(hosted.since)),
+        (header::ETAG, tag),
+    ];
+    let headers = headers.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?)));
+    response.headers_mut().extend(headers);
+    response
+}

@@ -1,0 +1,147 @@
+//! The bindings: every request goes through the same steps, and only its codec differs.
+
+mod body;
+mod card;
+mod reply;
+mod site;
+mod target;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use a2ax_proto::{ErrorKind, ProtocolError, Reply, Version};
+use axum::{
+    Router,
+    body::Body,
+    extract::Request,
+    response::{IntoResponse, Response},
+};
+use http::{HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
+use http_body::Body as _;
+pub(crate) use site::{Peer, Site, is_loopback};
+use tower_http::cors::{AllowHeaders, CorsLayer};
+
+use self::{
+    card::Place,
+    reply::Wire,
+    target::{Endpoint, Target},
+};
+use crate::{
+    calls::{self, Call},
+    server::Core,
+};
+
+const EXTENSIONS: HeaderName = HeaderName::from_static("a2a-extensions");
+const EXTENSIONS_03: HeaderName = HeaderName::from_static("x-a2a-extensions");
+
+/// An error, with its HTTP status if that is not the usual one.
+struct Refusal {
+    error: ProtocolError,
+    status: Option<StatusCode>,
+}
+
+impl Refusal {
+    fn with(status: StatusCode, kind: ErrorKind, why: impl Into<String>) -> Self {
+        Self { error: ProtocolError::new(kind, why), status: Some(status) }
+    }
+}
+
+impl From<ProtocolError> for Refusal {
+    fn from(error: ProtocolError) -> Self {
+        Self { error, status: None }
+    }
+}
+
+pub(crate) fn router(core: Arc<Core>) -> Router {
+    let origins = core.site.origins.clone();
+    let service = tower::service_fn(move |request| handle(core.clone(), request));
+    let router = Router::new().fallback_service(service);
+    if origins.is_empty() {
+        return router;
+    }
+    router.layer(
+        CorsLayer::new()
+            .allow_origin(origins)
+            .allow_methods([Method::GET, Method::POST, Method::DELETE])
+            .allow_headers(AllowHeaders::mirror_request())
+            .expose_headers([EXTENSIONS, EXTENSIONS_03, header::RETRY_AFTER, header::WWW_AUTHENTICATE, header::ETAG])
+            .max_age(Duration::from_secs(600)),
+    )
+}
+
+async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallible> {
+    let (request, mut body) = request.into_parts();
+    let (agent, target) = Target::of(&request);
+    let mut wire = target.wire(&request);
+    let result = match target {
+        Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut wire).await,
+        Target::Card(tenant) => public_card(&core, &request, agent, tenant.as_deref()),
+        Target::Health if core.life.ready.is_cancelled() && !core.life.closing.is_cancelled() => {
+            Ok("ok\n".into_response())
+        }
+        Target::Health => Ok((StatusCode::SERVICE_UNAVAILABLE, "not ready\n").into_response()),
+        Target::Unknown => Err(Refusal::with(
+            StatusCode::NOT_FOUND,
+            ErrorKind::MethodNotFound,
+            "no such method or path; an agent's card is at .well-known/agent-card.json",
+        )),
+    };
+    Ok(result.unwrap_or_else(|refusal| {
+        body::discard(body, &request.headers);
+        wire.refuse(&refusal)
+    }))
+}
+
+fn public_card(core: &Core, request: &Parts, agent: Option<&str>, tenant: Option<&str>) -> Result<Response, Refusal> {
+    if core.auth().is_anonymous() {
+        core.site.guard_open_server(request)?;
+    }
+    let found = core.agents.resolve(agent, tenant);
+    let (hosted, _) = found.map_err(|error| Refusal { error, status: Some(StatusCode::NOT_FOUND) })?;
+    Ok(card::public(core, &hosted, &Place { base: core.site.base(request)?, agent, tenant }, &request.headers))
+}
+
+async fn operation(
+    core: &Arc<Core>,
+    request: &Parts,
+    body: &mut Body,
+    agent: Option<&str>,
+    endpoint: Endpoint,
+    wire: &mut Wire,
+) -> Result<Response, Refusal> {
+    let auth = core.auth();
+    let shared = auth.is_anonymous() && core.site.guard_open_server(request)?;
+    let caller = auth.verify(&request.headers).await?;
+    core.quotas.request(&core.limits, &caller)?;
+    endpoint.check_format(request, wire, !body.is_end_stream())?;
+    let (bytes, share) = body::read(core, body).await?;
+    *body = Body::empty();
+    let asked = endpoint.decode(request, bytes, core.limits.json_depth, wire)?;
+
+    let (tenant, version) = (asked.tenant.as_deref(), wire.codec.version());
+    let mut call = Call::new(core, caller, agent, tenant, version).map_err(|error| match error.kind {
+        ErrorKind::MethodNotFound => Refusal { error, status: Some(StatusCode::NOT_FOUND) },
+        _ => error.into(),
+    })?;
+    (call.shared, call.share) = (shared, share);
+    let lists = request.headers.get_all(EXTENSIONS).into_iter().chain(request.headers.get_all(EXTENSIONS_03));
+    call.attach(
+        lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim),
+        &request.headers,
+    );
+    let active = Some(&call.extensions).filter(|active| !active.is_empty());
+    let active = active.and_then(|active| HeaderValue::try_from(active.join(", ")).ok());
+
+    let operation = asked.request.operation();
+    let mut response = match calls::answer(call, asked.request).await? {
+        Reply::Stream(events) => wire.stream(events, core.site.heartbeat),
+        Reply::Single(mut answer) => {
+            if let a2ax_proto::Response::Card(card) = &mut answer {
+                card::complete(core, card, &Place { base: core.site.base(request)?, agent, tenant });
+            }
+            wire.answer(operation, &answer)?
+        }
+    };
+    let name = if version == Version::V0_3 { EXTENSIONS_03 } else { EXTENSIONS };
+    response.headers_mut().extend(active.map(|active| (name, active)));
+    Ok(response)
+}

@@ -1,0 +1,176 @@
+//! Writes answers, streams and refusals in the binding that was asked in.
+
+use std::{
+    convert::Infallible,
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+#[cfg(feature = "grpc")]
+use a2ax_proto::codec::grpc;
+use a2ax_proto::{
+    Binding, ErrorKind, EventStream, Json, Operation, ProtocolError,
+    codec::{Codec, jsonrpc, rest},
+};
+use axum::{body::Body, response::Response};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use tokio::time::{Instant, Sleep};
+
+use super::Refusal;
+
+/// Events that are ready go out together, up to about this much.
+const FRAME_BYTES: usize = 32 * 1024;
+/// A larger reply goes out in slices, so that its connection counts as busy until the last.
+const SLICE_BYTES: usize = 256 * 1024;
+
+/// All that it takes to answer a request.
+#[derive(Clone)]
+pub(super) struct Wire {
+    pub codec: Codec,
+    pub id: Json,
+    pub content_type: &'static str,
+}
+
+impl Wire {
+    pub fn answer(&self, operation: Operation, answer: &a2ax_proto::Response) -> Result<Response, ProtocolError> {
+        let mut out = Vec::with_capacity(1024);
+        self.codec.encode_response(&self.id, operation, answer, &mut out)?;
+        let (length, trailers) = (out.len(), self.trailers(Ok(())));
+        if length <= SLICE_BYTES && trailers.is_none() {
+            return Ok(self.response(StatusCode::OK, out.into()));
+        }
+        let (all, has_length) = (Bytes::from(out), trailers.is_none());
+        let slices =
+            (0..length).step_by(SLICE_BYTES).map(move |at| Frame::data(all.slice(at..length.min(at + SLICE_BYTES))));
+        let frames = stream::iter(slices.chain(trailers.map(Frame::trailers)).map(Ok::<_, Infallible>));
+        let mut response = self.response(StatusCode::OK, Body::new(StreamBody::new(frames)));
+        response.headers_mut().extend(has_length.then(|| (header::CONTENT_LENGTH, length.into())));
+        Ok(response)
+    }
+
+    pub fn stream(&self, events: EventStream<ProtocolError>, heartbeat: Duration) -> Response {
+        // gRPC has HTTP/2's pings instead.
+        let is_sse = self.codec.binding() != Binding::Grpc;
+        let quiet = is_sse.then(|| Box::pin(tokio::time::sleep(heartbeat)));
+        let body = Events { wire: self.clone(), events: Some(events), trailers: None, heartbeat, quiet };
+        let mut response = self.response(StatusCode::OK, Body::new(body));
+        if is_sse {
+            let headers = response.headers_mut();
+            headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+        }
+        response
+    }
+
+    pub fn refuse(&self, Refusal { error, status }: &Refusal) -> Response {
+        if let Some(trailers) = self.trailers(Err(error)) {
+            let mut response = self.response(StatusCode::OK, Body::empty());
+            response.headers_mut().extend(trailers);
+            return response;
+        }
+        let in_band = self.codec.binding() == Binding::JsonRpc && !error.kind.is_http_level();
+        let status = status.unwrap_or(if in_band { StatusCode::OK } else { error.kind.http_status() });
+        let mut out = Vec::new();
+        self.write_error(status, error, &mut out);
+        let mut response = self.response(status, out.into());
+        response.headers_mut().extend(match error.kind {
+            ErrorKind::Unauthenticated => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            ErrorKind::RateLimited | ErrorKind::Unavailable => Some((header::RETRY_AFTER, HeaderValue::from(1))),
+            _ => None,
+        });
+        response
+    }
+
+    fn response(&self, status: StatusCode, body: Body) -> Response {
+        let mut response = Response::new(body);
+        *response.status_mut() = status;
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(self.content_type));
+        response
+    }
+
+    fn write_error(&self, status: StatusCode, error: &ProtocolError, out: &mut Vec<u8>) {
+        match self.codec {
+            Codec::Rest(version) => rest::encode_error(version, status, error, out),
+            _ => jsonrpc::encode_error(&self.id, error, out),
+        }
+    }
+
+    /// How gRPC ends a call. The other bindings have no trailers.
+    #[cfg_attr(not(feature = "grpc"), expect(unused_variables))]
+    fn trailers(&self, outcome: Result<(), &ProtocolError>) -> Option<HeaderMap> {
+        #[cfg(feature = "grpc")]
+        if self.codec == Codec::Grpc {
+            return Some(grpc::encode_status(outcome));
+        }
+        None
+    }
+}
+
+/// A stream's body. It asks for events only as fast as the connection takes them.
+struct Events {
+    wire: Wire,
+    events: Option<EventStream<ProtocolError>>,
+    trailers: Option<HeaderMap>,
+    heartbeat: Duration,
+    /// Set for server-sent events.
+    quiet: Option<Pin<Box<Sleep>>>,
+}
+
+impl Events {
+    fn write(&mut self, event: &a2ax_proto::Event, out: &mut Vec<u8>) -> Result<(), ProtocolError> {
+        let (before, after): (&[u8], &[u8]) = if self.quiet.is_some() { (b"data: ", b"\n\n") } else { (b"", b"") };
+        out.extend_from_slice(before);
+        self.wire.codec.encode_event(&self.wire.id, event, out)?;
+        out.extend_from_slice(after);
+        Ok(())
+    }
+
+    fn end(&mut self, outcome: Result<(), &ProtocolError>, out: &mut Vec<u8>) {
+        (self.events, self.trailers) = (None, self.wire.trailers(outcome));
+        if let (Err(error), None) = (outcome, &self.trailers) {
+            let is_rest = self.wire.codec.binding() == Binding::Rest;
+            out.extend_from_slice(if is_rest { b"event: error\ndata: " } else { b"data: " });
+            self.wire.write_error(error.kind.http_status(), error, out);
+            out.extend_from_slice(b"\n\n");
+        }
+    }
+}
+
+impl http_body::Body for Events {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let (this, mut out) = (self.get_mut(), Vec::new());
+        while let Some(events) = this.events.as_mut().filter(|_| out.len() < FRAME_BYTES) {
+            match events.poll_next_unpin(cx) {
+                Poll::Pending => break,
+                Poll::Ready(None) => this.end(Ok(()), &mut out),
+                Poll::Ready(Some(event)) => {
+                    if let Err(error) = event.and_then(|event| this.write(&event, &mut out)) {
+                        this.end(Err(&error), &mut out);
+                    }
+                }
+            }
+        }
+        if out.is_empty() && this.events.is_none() {
+            return Poll::Ready(this.trailers.take().map(|trailers| Ok(Frame::trailers(trailers))));
+        }
+        if let Some(quiet) = &mut this.quiet {
+            if out.is_empty() {
+                std::task::ready!(quiet.as_mut().poll(cx));
+                out.extend_from_slice(b": ping\n\n");
+            }
+            if let Some(next) = Instant::now().checked_add(this.heartbeat) {
+                quiet.as_mut().reset(next);
+            }
+        }
+        if out.is_empty() { Poll::Pending } else { Poll::Ready(Some(Ok(Frame::data(out.into())))) }
+    }
+}

@@ -1,0 +1,122 @@
+//! Where a server is, as its callers see it, and which pages may call it.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use a2ax_proto::{ErrorKind, ProtocolError};
+use axum::extract::{ConnectInfo, OriginalUri};
+use http::{HeaderValue, header, request::Parts, uri::Authority};
+use ipnet::IpNet;
+use url::Url;
+
+use crate::{ConfigError, push::network};
+
+/// What the listener knows about a request's connection.
+#[derive(Clone, Copy)]
+pub(crate) struct Peer {
+    pub address: SocketAddr,
+    pub tls: bool,
+    /// Whether the listener takes connections from other machines.
+    pub exposed: bool,
+}
+
+pub(crate) struct Site {
+    pub heartbeat: Duration,
+    pub origins: Vec<HeaderValue>,
+    public_url: Option<Url>,
+    proxies: Vec<IpNet>,
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self { heartbeat: Duration::from_secs(15), origins: Vec::new(), public_url: None, proxies: Vec::new() }
+    }
+}
+
+pub(crate) fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback())
+}
+
+fn web_address(text: &str) -> Option<Url> {
+    let is_plain = |url: &Url| url.query().is_none() && url.fragment().is_none() && !url.authority().contains('@');
+    Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url))
+}
+
+/// HTTP/2 has the host in the URI, and HTTP/1 in a header.
+fn host_of(request: &Parts) -> Option<&str> {
+    request.uri.authority().map(Authority::as_str).or_else(|| request.headers.get(header::HOST)?.to_str().ok())
+}
+
+fn without_port(authority: &str) -> &str {
+    authority.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(authority, |(host, _)| host)
+}
+
+impl Site {
+    pub fn set_public_url(&mut self, url: &str) -> Result<(), ConfigError> {
+        let mistake = || ConfigError::new(format!("{url:?} is not a public URL such as https://agent.example/path"));
+        self.public_url = Some(web_address(url).ok_or_else(mistake)?);
+        Ok(())
+    }
+
+    pub fn trust_proxy(&mut self, proxy: &str) -> Result<(), ConfigError> {
+        let mistake = || ConfigError::new(format!("{proxy:?} is not an address or a CIDR network"));
+        self.proxies.push(network(proxy).ok_or_else(mistake)?);
+        Ok(())
+    }
+
+    pub fn allow_origin(&mut self, origin: &str) -> Result<(), ConfigError> {
+        let mistake = || ConfigError::new(format!("{origin:?} is not an origin such as https://app.example"));
+        let url = web_address(origin).filter(|url| url.path() == "/" && !origin.contains('*')).ok_or_else(mistake)?;
+        self.origins.push(url.origin().ascii_serialization().parse().map_err(|_| mistake())?);
+        Ok(())
+    }
+
+    /// The address that the router is mounted at.
+    pub fn base(&self, request: &Parts) -> Result<Url, ProtocolError> {
+        if let Some(url) = &self.public_url {
+            return Ok(url.clone());
+        }
+        let peer = request.extensions.get::<Peer>();
+        let from =
+            peer.map(|peer| peer.address).or_else(|| Some(request.extensions.get::<ConnectInfo<SocketAddr>>()?.0));
+        let trusted =
+            from.is_some_and(|from| self.proxies.iter().any(|proxy| proxy.contains(&from.ip().to_canonical())));
+        // A proxy adds its own value last; any before it came from the caller.
+        let forwarded = |name: &str| {
+            let value = request.headers.get_all(name).iter().next_back().filter(|_| trusted)?;
+            value.to_str().ok()?.rsplit(',').next().map(str::trim)
+        };
+        let secure = peer.is_some_and(|peer| peer.tls) || request.uri.scheme_str() == Some("https");
+        let scheme = forwarded("x-forwarded-proto").unwrap_or(if secure { "https" } else { "http" });
+        let host = forwarded("x-forwarded-host").or_else(|| host_of(request)).unwrap_or("localhost");
+        let prefix = forwarded("x-forwarded-prefix").unwrap_or_default().trim_end_matches('/');
+        let (whole, own) = (request.extensions.get::<OriginalUri>().map_or("", |uri| uri.path()), request.uri.path());
+        let mount = whole.strip_suffix(own).unwrap_or(whole);
+        let url =
+            host.parse::<Authority>().ok().and_then(|_| web_address(&format!("{scheme}://{host}{prefix}{mount}")));
+        url.ok_or_else(|| ProtocolError::new(ErrorKind::InvalidRequest, "the Host header is not a host"))
+    }
+
+    /// Keeps web pages away from a server that asks for no credential: those that post to it, and
+    /// those that point their own name at its address. Says whether other machines can call.
+    pub fn guard_open_server(&self, request: &Parts) -> Result<bool, ProtocolError> {
+        let refuse = |why: &str| Err(ProtocolError::new(ErrorKind::PermissionDenied, why));
+        let public_host = self.public_url.as_ref().and_then(Url::host_str);
+        let exposed = request.extensions.get::<Peer>().is_some_and(|peer| peer.exposed);
+        let authority = host_of(request);
+        let is_own = |host: &str| is_loopback(host) || public_host.is_some_and(|own| own.eq_ignore_ascii_case(host));
+        if !exposed && !authority.map(without_port).is_none_or(is_own) {
+            return refuse("this agent has no authentication and answers only to localhost and its public URL");
+        }
+        if let Some(origin) = request.headers.get(header::ORIGIN).filter(|origin| !self.origins.contains(origin)) {
+            let origin = origin.to_str().ok().and_then(|origin| Some(origin.split_once("://")?.1));
+            if origin.is_none() || origin != authority {
+                return refuse("this agent has no authentication and takes no calls from pages of other origins");
+            }
+        }
+        Ok(exposed || !self.proxies.is_empty() || public_host.is_some_and(|host| !is_loopback(host)))
+    }
+}

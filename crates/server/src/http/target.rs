@@ -1,0 +1,155 @@
+//! What a request's method, path and headers ask for, before its body is read.
+
+#[cfg(feature = "grpc")]
+use a2ax_proto::codec::grpc;
+use a2ax_proto::{
+    Binding, ErrorKind, Json, ProtocolError, Version,
+    codec::{Call, Codec, jsonrpc, rest::Route},
+};
+use bytes::BytesMut;
+use http::{Method, StatusCode, header, request::Parts};
+use percent_encoding::percent_decode_str;
+
+use super::{Refusal, reply::Wire};
+
+const JSON: &str = "application/json";
+const A2A_JSON: &str = "application/a2a+json";
+const CARD_NAMES: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
+
+pub(super) enum Target {
+    Health,
+    /// With the tenant whose card it is.
+    Card(Option<String>),
+    Operation(Endpoint),
+    Unknown,
+}
+
+pub(super) enum Endpoint {
+    JsonRpc,
+    Rest(Route),
+    #[cfg(feature = "grpc")]
+    Grpc(a2ax_proto::Operation),
+}
+
+fn media_type(request: &Parts) -> Option<&str> {
+    let given = request.headers.get(header::CONTENT_TYPE)?.to_str().unwrap_or_default();
+    given.split(';').next().map(str::trim)
+}
+
+impl Target {
+    /// The agent that the path names, if any, and what it asks of it.
+    pub fn of(request: &Parts) -> (Option<&str>, Self) {
+        let (method, whole) = (&request.method, request.uri.path());
+        let named = whole.strip_prefix("/agents/").map(|rest| rest.split_at(rest.find('/').unwrap_or(rest.len())));
+        let (agent, path) = named.map_or((None, whole), |(name, path)| (Some(name), path));
+        if method == Method::POST && matches!(path, "" | "/") {
+            return (agent, Self::Operation(Endpoint::JsonRpc));
+        }
+        #[cfg(feature = "grpc")]
+        if let Some(operation) = grpc::operation_at(path).filter(|_| method == Method::POST) {
+            return (agent, Self::Operation(Endpoint::Grpc(operation)));
+        }
+        let reads = matches!(*method, Method::GET | Method::HEAD);
+        let before_card = CARD_NAMES.iter().find_map(|name| path.strip_suffix(name)).filter(|_| reads);
+        let target = match before_card.map(|before| before.strip_prefix('/')) {
+            Some(None) => Self::Card(None),
+            Some(Some(tenant)) if !tenant.contains('/') => {
+                Self::Card(Some(percent_decode_str(tenant).decode_utf8_lossy().into()))
+            }
+            _ if reads && whole == "/healthz" => Self::Health,
+            _ => Route::find(method, path).map_or(Self::Unknown, |route| Self::Operation(Endpoint::Rest(route))),
+        };
+        (agent, target)
+    }
+
+    /// How to answer, as far as can be told without the body.
+    pub fn wire(&self, request: &Parts) -> Wire {
+        let media_type = media_type(request).unwrap_or_default();
+        let codec = match self {
+            Self::Operation(Endpoint::JsonRpc) => Codec::JsonRpc(Version::V1_0),
+            Self::Operation(Endpoint::Rest(route)) => Codec::Rest(route.version),
+            #[cfg(feature = "grpc")]
+            _ if media_type.starts_with(grpc::CONTENT_TYPE) => {
+                return Wire { codec: Codec::Grpc, id: Json::default(), content_type: grpc::CONTENT_TYPE };
+            }
+            _ => Codec::Rest(Version::V1_0),
+        };
+        // 1.0 recommends its own type for HTTP+JSON, but many clients take only the plain one.
+        let accepted = || request.headers.get(header::ACCEPT).is_some_and(|accept| accept == A2A_JSON);
+        let is_named = codec == Codec::Rest(Version::V1_0) && (media_type == A2A_JSON || accepted());
+        Wire { codec, id: Json::default(), content_type: if is_named { A2A_JSON } else { JSON } }
+    }
+}
+
+impl Endpoint {
+    /// Refuses a body that could not be read anyway.
+    pub fn check_format(&self, request: &Parts, wire: &Wire, has_body: bool) -> Result<(), Refusal> {
+        let is_json = |given: &str| [JSON, A2A_JSON].iter().any(|known| known.eq_ignore_ascii_case(given));
+        let why = match self {
+            #[cfg(feature = "grpc")]
+            Self::Grpc(_) if wire.codec != Codec::Grpc => "a gRPC call needs the Content-Type application/grpc",
+            #[cfg(feature = "grpc")]
+            Self::Grpc(_) => return Ok(()),
+            _ if !has_body => return Ok(()),
+            _ if !media_type(request).is_none_or(is_json) => "the Content-Type must be application/json",
+            _ if request.headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") => {
+                "this agent takes no compressed requests"
+            }
+            _ => return Ok(()),
+        };
+        let status =
+            if wire.codec.binding() == Binding::JsonRpc { StatusCode::OK } else { StatusCode::UNSUPPORTED_MEDIA_TYPE };
+        Err(Refusal::with(status, ErrorKind::ContentTypeNotSupported, why))
+    }
+
+    /// Reads the call, and completes `wire` with what the body tells.
+    #[cfg_attr(not(feature = "grpc"), expect(unused_mut))]
+    pub fn decode(
+        self,
+        request: &Parts,
+        mut body: BytesMut,
+        depth: usize,
+        wire: &mut Wire,
+    ) -> Result<Call, ProtocolError> {
+        match self {
+            Self::JsonRpc => {
+                let incoming = jsonrpc::decode_request(&body, depth);
+                wire.id = incoming.id;
+                check_version(request)?;
+                let (version, call) = incoming.call?;
+                wire.codec = Codec::JsonRpc(version);
+                Ok(call)
+            }
+            Self::Rest(route) => {
+                check_version(request)?;
+                route.decode_request(request.uri.query().unwrap_or_default(), &body, depth)
+            }
+            #[cfg(feature = "grpc")]
+            Self::Grpc(operation) => {
+                check_version(request)?;
+                let invalid = |why: String| Err(ProtocolError::new(ErrorKind::InvalidRequest, why));
+                match grpc::take_frame(&mut body, usize::MAX) {
+                    Ok(Some(frame)) if body.is_empty() => grpc::decode_request(operation, &frame),
+                    Ok(_) => invalid("the body is not one gRPC message".into()),
+                    Err(fault) => invalid(format!("this agent cannot read {fault}")),
+                }
+            }
+        }
+    }
+}
+
+/// The method or path decides the dialect. A version that the caller names need only be one of ours.
+fn check_version(request: &Parts) -> Result<(), ProtocolError> {
+    let in_header = request.headers.get("a2a-version").map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let in_query = || {
+        let mut pairs = form_urlencoded::parse(request.uri.query()?.as_bytes());
+        pairs.find(|(name, _)| name.eq_ignore_ascii_case("a2a-version")).map(|(_, value)| value)
+    };
+    match in_header.or_else(in_query).filter(|named| !named.is_empty() && named.parse::<Version>().is_err()) {
+        Some(named) => Err(ProtocolError::new(
+            ErrorKind::VersionNotSupported,
+            format!("this agent speaks A2A 1.0 and 0.3, not {named:.20}"),
+        )),
+        None => Ok(()),
+    }
+}

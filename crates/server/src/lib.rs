@@ -1,0 +1,57 @@
+//! Serves an [`Agent`] over A2A 1.0 (JSON-RPC, HTTP+JSON, gRPC) and 0.3 (JSON-RPC, HTTP+JSON) on
+//! one port, durably and closed by default.
+//!
+//! ```no_run
+//! use a2ax_server::{Agent, AgentCard, AgentError, Auth, Listener, Outcome, Run, Server};
+//!
+//! struct Hello;
+//! impl Agent for Hello {
+//!     fn card(&self) -> AgentCard { a2ax_server::card("Hello", "Greets you") }
+//!     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+//!         Ok(Outcome::answer(format!("Hello, {}!", run.text())))
+//!     }
+//! }
+//! #[tokio::main]
+//! async fn main() -> Result<(), AgentError> {
+//!     let server = Server::builder(Hello, Auth::anonymous()).build()?;
+//!     server.serve(Listener::bind("127.0.0.1:8080").await?, std::future::pending()).await;
+//!     Ok(())
+//! }
+//! ```
+
+mod agent;
+mod agents;
+mod auth;
+mod builder;
+mod calls;
+mod http;
+mod limits;
+mod listener;
+mod outcome;
+mod push;
+mod quota;
+mod run;
+mod server;
+mod upkeep;
+
+pub use a2ax_proto::AgentCard;
+pub use agent::{Agent, AgentError, Cancel, Tenants, Traits, card};
+pub use agents::Agents;
+pub use auth::{Auth, Denied, Jwt, Principal, Verifier};
+pub use builder::{Builder, ConfigError};
+pub use limits::Limits;
+pub use listener::{Listener, Tls};
+pub use outcome::{Outcome, Said};
+pub use run::{ArtifactWriter, Run, Stopped};
+pub use server::Server;
+
+/// The settings of the server's own requests: to webhooks, and to an issuer for its keys.
+fn outgoing() -> reqwest::ClientBuilder {
+    reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).user_agent("a2ax")
+}
+
+/// An error with its causes, for the log.
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,75 @@
+use std::time::Duration;
+
+const MIB: usize = 1 << 20;
+
+/// The bounds on what callers and agents can use. A refusal names the limit that caused it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Bytes in a request's body. 32 MiB.
+    pub request_bytes: usize,
+    /// Bytes in all the large bodies that are being read or stored at one time. 512 MiB.
+    pub total_request_bytes: usize,
+    /// How long a body may take. Every 16 KiB that arrives adds a second. 10 seconds.
+    pub body_time: Duration,
+    /// Parts in a caller's message. 1,024.
+    pub parts: usize,
+    /// Bytes of text in a caller's message. 8 MiB.
+    pub text_bytes: usize,
+    /// How deep a request's JSON may nest. 128.
+    pub json_depth: usize,
+    /// Bytes in one event of an agent's. 32 MiB.
+    pub event_bytes: usize,
+    /// Bytes in one task, and so in any reply. 128 MiB.
+    pub task_bytes: usize,
+    /// How long a run may take, not counting waits for authorization. One hour.
+    pub run_time: Duration,
+    /// Runs at one time. 10,000.
+    pub runs: usize,
+    /// One caller's runs at one time. Unset, it is 1,000, except that anonymous callers, who all
+    /// count as one, have no limit of their own.
+    pub runs_per_caller: Option<usize>,
+    /// One caller's requests in a second. Unset, it is 1,000, with the same exception.
+    pub requests_per_second: Option<u32>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_bytes: 32 * MIB,
+            total_request_bytes: 512 * MIB,
+            body_time: Duration::from_secs(10),
+            parts: 1024,
+            text_bytes: 8 * MIB,
+            json_depth: a2ax_proto::codec::DEFAULT_MAX_DEPTH,
+            event_bytes: 32 * MIB,
+            task_bytes: 128 * MIB,
+            run_time: Duration::from_secs(3600),
+            runs: 10_000,
+            runs_per_caller: None,
+            requests_per_second: None,
+        }
+    }
+}
+
+impl Limits {
+    /// What makes these limits unusable, if anything.
+    pub(crate) fn fault(&self) -> Option<String> {
+        let zero = [
+            ("request_bytes", self.request_bytes == 0),
+            ("body_time", self.body_time.is_zero()),
+            ("parts", self.parts == 0),
+            ("text_bytes", self.text_bytes == 0),
+            ("json_depth", self.json_depth == 0),
+            ("event_bytes", self.event_bytes == 0),
+            ("task_bytes", self.task_bytes == 0),
+            ("run_time", self.run_time.is_zero()),
+            ("runs", self.runs == 0),
+            ("runs_per_caller", self.runs_per_caller == Some(0)),
+            ("requests_per_second", self.requests_per_second == Some(0)),
+        ];
+        let zero =
+            zero.iter().find(|(_, is_zero)| *is_zero).map(|(name, _)| format!("the limit {name} must be above 0"));
+        let starved = self.total_request_bytes < self.request_bytes;
+        zero.or_else(|| starved.then(|| "the limit total_request_bytes must be at least request_bytes".into()))
+    }
+}

@@ -1,0 +1,234 @@
+//! Accepts connections, and keeps their number and idle time bounded.
+
+use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+
+use axum::{Router, extract::ConnectInfo};
+use http_body_util::BodyExt;
+use hyper::{body::Incoming, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::conn::auto,
+};
+use parking_lot::Mutex;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpSocket, ToSocketAddrs},
+    time::{Instant, sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower::Service;
+
+use crate::{ConfigError, http::Peer};
+
+const BACKLOG: u32 = 4096;
+/// How long an idle connection gets to close in good order.
+const CLOSE_TIME: Duration = Duration::from_secs(5);
+/// gRPC servers and proxies commonly take more frequent pings for abuse.
+const PING_EVERY: Duration = Duration::from_secs(30);
+const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
+    content-type: text/plain\r\n\r\nthis server has reached its limit of connections\n";
+
+/// A certificate chain and its key.
+#[derive(Clone)]
+pub struct Tls(TlsAcceptor);
+
+impl Tls {
+    /// Reads both from PEM text.
+    pub fn from_pem(certificates: &[u8], key: &[u8]) -> Result<Self, ConfigError> {
+        fn text(pem: &[u8]) -> &[u8] {
+            pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
+        }
+        let unusable =
+            |what: &str, why: &dyn std::fmt::Display| ConfigError::new(format!("cannot use the TLS {what}: {why}"));
+        let chain = CertificateDer::pem_slice_iter(text(certificates)).collect::<Result<Vec<_>, _>>();
+        let chain = chain.map_err(|error| unusable("certificate", &error))?;
+        if chain.is_empty() {
+            return Err(unusable("certificate", &"it holds no PEM block that begins with -----BEGIN CERTIFICATE-----"));
+        }
+        let key = PrivateKeyDer::from_pem_slice(text(key))
+            .map_err(|_| unusable("key", &"it holds no unencrypted private key in PEM form"))?;
+        let mut config =
+            rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+                .with_safe_default_protocol_versions()
+                .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+                .map_err(|error| unusable("certificate with this key", &error))?;
+        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Ok(Self(Arc::new(config).into()))
+    }
+}
+
+/// A bound port that takes HTTP/1.1 and HTTP/2, for [`Server::serve`](crate::Server::serve).
+#[must_use]
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    tls: Option<Tls>,
+    max_connections: usize,
+    header_timeout: Duration,
+    idle_timeout: Duration,
+}
+
+impl Listener {
+    /// Binds to an address. Port 0 picks a free one.
+    pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
+        let found = tokio::net::lookup_host(address).await?.min_by_key(SocketAddr::is_ipv6);
+        let address = found.ok_or(io::ErrorKind::AddrNotAvailable)?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.set_keepalive(true)?;
+        socket.bind(address)?;
+        let socket = socket.listen(BACKLOG)?;
+        Ok(Self {
+            address: socket.local_addr()?,
+            socket,
+            tls: None,
+            max_connections: 16_384,
+            header_timeout: Duration::from_secs(10),
+            idle_timeout: Duration::from_secs(75),
+        })
+    }
+
+    /// The address that it is bound to.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Takes only TLS connections.
+    pub fn tls(self, tls: Tls) -> Self {
+        Self { tls: Some(tls), ..self }
+    }
+
+    /// Connections past this many are turned away. 16,384 by default.
+    pub fn max_connections(self, max_connections: usize) -> Self {
+        Self { max_connections, ..self }
+    }
+
+    /// How long a new connection has for its handshake, and then for its first request's headers.
+    /// 10 seconds by default.
+    pub fn header_timeout(self, header_timeout: Duration) -> Self {
+        Self { header_timeout, ..self }
+    }
+
+    /// How long a connection has from one reply to the next request's headers. 75 seconds by
+    /// default, which is longer than most load balancers keep theirs.
+    pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
+        Self { idle_timeout, ..self }
+    }
+
+    /// Serves until `stop`, then asks the open connections to finish their requests and close.
+    pub(crate) async fn accept_until(self, router: Router, stop: impl Future<Output = ()>) -> TaskTracker {
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        http.http1().header_read_timeout(None);
+        http.http2().timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).max_concurrent_streams(1024);
+        let Self { header_timeout, idle_timeout, .. } = self;
+        let shared = Arc::new(Shared { http, router, header_timeout, idle_timeout, closing: CancellationToken::new() });
+        let (connections, mut stop) = (TaskTracker::new(), pin!(stop));
+        loop {
+            let accepted = tokio::select! {
+                accepted = self.socket.accept() => accepted,
+                () = &mut stop => break,
+            };
+            match accepted {
+                Ok((stream, _)) if connections.len() >= self.max_connections => {
+                    if self.tls.is_none() {
+                        stream.into_std().and_then(|mut stream| io::Write::write(&mut stream, TOO_MANY)).ok();
+                    }
+                }
+                Ok((stream, address)) => {
+                    stream.set_nodelay(true).ok();
+                    let peer = Peer { address, tls: self.tls.is_some(), exposed: !self.address.ip().is_loopback() };
+                    let shared = shared.clone();
+                    // Two kinds of task, so that plain connections do not carry room for TLS.
+                    match self.tls.clone() {
+                        None => connections.spawn(shared.serve(stream, peer)),
+                        Some(Tls(tls)) => connections.spawn(async move {
+                            if let Ok(Ok(stream)) = timeout(header_timeout, tls.accept(stream)).await {
+                                shared.serve(stream, peer).await;
+                            }
+                        }),
+                    };
+                }
+                Err(error) => {
+                    // Most likely there is no file descriptor left, and asking again at once would spin.
+                    tracing::error!(%error, "cannot accept a connection");
+                    sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+        shared.closing.cancel();
+        connections.close();
+        connections
+    }
+}
+
+struct Shared {
+    http: auto::Builder<TokioExecutor>,
+    router: Router,
+    header_timeout: Duration,
+    idle_timeout: Duration,
+    closing: CancellationToken,
+}
+
+/// What a connection has been doing.
+#[derive(Default)]
+struct Activity {
+    open_requests: usize,
+    last_reply: Option<Instant>,
+}
+
+/// Counts as an open request from its headers to the end of its reply.
+struct Busy(Arc<Mutex<Activity>>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let mut activity = self.0.lock();
+        activity.open_requests -= 1;
+        activity.last_reply = Some(Instant::now());
+    }
+}
+
+impl Shared {
+    async fn serve(self: Arc<Self>, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, peer: Peer) {
+        let activity = Arc::<Mutex<Activity>>::default();
+        let service = service_fn(|mut request: http::Request<Incoming>| {
+            activity.lock().open_requests += 1;
+            let busy = Busy(activity.clone());
+            request.extensions_mut().insert(peer);
+            request.extensions_mut().insert(ConnectInfo(peer.address));
+            let response = self.router.clone().call(request);
+            async move {
+                // The body owns this closure, and so `busy`.
+                let holding = move |error| (error, &busy).0;
+                response.await.map(|response| response.map(|body| body.map_err(holding)))
+            }
+        });
+        let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        let idle = tokio::select! {
+            biased;
+            _ = connection.as_mut() => return,
+            () = self.closing.cancelled() => false,
+            () = self.idle(&activity) => true,
+        };
+        if matches!(*activity.lock(), Activity { open_requests: 0, last_reply: None }) {
+            return;
+        }
+        connection.as_mut().graceful_shutdown();
+        // A request may have slipped in, and then it is answered in full.
+        while timeout(CLOSE_TIME, connection.as_mut()).await.is_err() && (!idle || activity.lock().open_requests > 0) {}
+    }
+
+    /// One clock covers silence and slow headers alike, in both HTTP versions.
+    async fn idle(&self, activity: &Mutex<Activity>) {
+        let mut wait = self.header_timeout.min(self.idle_timeout);
+        while !wait.is_zero() {
+            sleep(wait).await;
+            wait = match *activity.lock() {
+                Activity { open_requests: 1.., .. } => self.idle_timeout,
+                Activity { last_reply: Some(at), .. } => self.idle_timeout.saturating_sub(at.elapsed()),
+                Activity { last_reply: None, .. } => Duration::ZERO,
+            };
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The ways in which a run can end.
+
+use a2ax_proto::{Message, Part, ProtocolError, StatusUpdate, TaskState};
+
+/// How a run ends. The server writes it, unless a cancel or a limit has ended the task first.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Outcome(pub(crate) Ending);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Ending {
+    Answer(Part),
+    Settle(StatusUpdate),
+    Reply(Message),
+    Refuse(ProtocolError),
+}
+
+/// Something that an agent says: text, a [`Part`] or a whole [`Message`].
+#[derive(Clone, Debug)]
+pub struct Said(pub(crate) Message);
+
+impl Outcome {
+    /// Completes the task. What the run wrote is its result.
+    pub fn done() -> Self {
+        Self::settle(TaskState::Completed, None)
+    }
+
+    /// Completes the task with a closing word.
+    pub fn done_saying(said: impl Into<Said>) -> Self {
+        Self::settle(TaskState::Completed, Some(said.into()))
+    }
+
+    /// Completes the task with one more artifact, of one part.
+    pub fn answer(part: impl Into<Part>) -> Self {
+        Self(Ending::Answer(part.into()))
+    }
+
+    /// Pauses the task until the caller answers, which starts another run.
+    pub fn ask(question: impl Into<Said>) -> Self {
+        Self::settle(TaskState::InputRequired, Some(question.into()))
+    }
+
+    /// Pauses the task until the caller has authorized something and says so. To go on by
+    /// yourself instead, see [`Run::await_auth`](crate::Run::await_auth).
+    pub fn need_auth(why: impl Into<Said>) -> Self {
+        Self::settle(TaskState::AuthRequired, Some(why.into()))
+    }
+
+    /// Fails the task, with a reason that the caller may see.
+    pub fn fail(reason: impl Into<Said>) -> Self {
+        Self::settle(TaskState::Failed, Some(reason.into()))
+    }
+
+    /// Declines the task.
+    pub fn reject(reason: impl Into<Said>) -> Self {
+        Self::settle(TaskState::Rejected, Some(reason.into()))
+    }
+
+    /// Answers with a message and no task, which takes [`Traits::replies`](crate::Traits::replies).
+    /// If the caller has been given a task already, it completes with this message.
+    pub fn reply(said: impl Into<Said>) -> Self {
+        Self(Ending::Reply(said.into().0))
+    }
+
+    /// Answers with a protocol error as if the message had never come, which takes
+    /// [`Traits::replies`](crate::Traits::replies). If the run has written anything, the task fails
+    /// with the error's words instead.
+    pub fn refuse(error: ProtocolError) -> Self {
+        Self(Ending::Refuse(error))
+    }
+
+    fn settle(state: TaskState, said: Option<Said>) -> Self {
+        Self(Ending::Settle(status(state, said)))
+    }
+}
+
+pub(crate) fn status(state: TaskState, said: Option<Said>) -> StatusUpdate {
+    let mut update = StatusUpdate { status: state.into(), ..StatusUpdate::default() };
+    update.status.message = said.map(|Said(message)| message);
+    update
+}
+
+impl From<Message> for Said {
+    fn from(message: Message) -> Self {
+        Self(message)
+    }
+}
+
+impl From<Part> for Said {
+    fn from(part: Part) -> Self {
+        Self(Message::agent(part))
+    }
+}
+
+impl From<String> for Said {
+    fn from(text: String) -> Self {
+        Part::text(text).into()
+    }
+}
+
+impl From<&str> for Said {
+    fn from(text: &str) -> Self {
+        Part::text(text).into()
+    }
+}

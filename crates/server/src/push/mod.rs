@@ -1,0 +1,164 @@
+//! Delivers tasks' events to webhooks, each from its own stored cursor: in order, at least once,
+//! and without the agent ever waiting.
+
+mod allowed;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use a2ax_proto::{Event, Fields, Json, PushConfig, Task, Timestamp, Version, codec::Codec};
+use a2ax_store::{Delivery, Entry, Error, Progress};
+pub(crate) use allowed::{Allowed, network};
+use http::{HeaderMap, HeaderValue, header};
+use tokio::{
+    sync::{Notify, Semaphore},
+    time::Instant,
+};
+use url::Url;
+
+use self::allowed::Resolver;
+use crate::{server::Core, with_causes};
+
+const AT_ONCE: usize = 256;
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// With the default backoff, these take a little over an hour.
+const ATTEMPTS: u32 = 16;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
+/// After this long a delivery saves its cursor and lets others have their turn.
+const TURN: Duration = Duration::from_secs(1);
+const MAX_CONFIG_BYTES: usize = 16 * 1024;
+
+pub(crate) struct Pusher {
+    pub backoff: Duration,
+    pub due: Arc<Notify>,
+    allowed: Arc<Allowed>,
+    slots: Arc<Semaphore>,
+    /// Made on first use, because that reads the system's certificates.
+    client: OnceLock<Result<reqwest::Client, String>>,
+}
+
+impl Pusher {
+    pub fn new(allowed: Allowed, backoff: Duration) -> Self {
+        let (allowed, slots) = (Arc::new(allowed), Arc::new(Semaphore::new(AT_ONCE)));
+        Self { backoff, due: Arc::default(), allowed, slots, client: OnceLock::new() }
+    }
+
+    pub fn wake(&self) {
+        self.due.notify_one();
+    }
+
+    /// The address and headers for a config, or why it has none.
+    pub fn check(&self, config: &PushConfig) -> Result<(Url, HeaderMap), String> {
+        if serde_json::to_vec(config).is_ok_and(|json| json.len() > MAX_CONFIG_BYTES) {
+            return Err(format!("a push config must be at most {MAX_CONFIG_BYTES} bytes long"));
+        }
+        let url = Url::parse(&config.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("a push config's url must be an http or https address")?;
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("a push config's url is read back, so put its credentials in authentication".into());
+        }
+        if !self.allowed.may_have(&url) {
+            return Err("this agent pushes only to public addresses and to those that its operator allows".into());
+        }
+        let authorization = config.authentication.as_ref().and_then(|given| {
+            let scheme = if given.scheme.is_empty() { "Bearer" } else { &given.scheme };
+            Some(format!("{scheme} {}", given.credentials.as_ref()?))
+        });
+        let mut headers = HeaderMap::new();
+        for (name, secret) in [("authorization", &authorization), ("x-a2a-notification-token", &config.token)] {
+            if let Some(secret) = secret {
+                let mut value = HeaderValue::try_from(secret)
+                    .map_err(|_| "a push config's token and credentials must fit in an HTTP header")?;
+                value.set_sensitive(true);
+                headers.insert(name, value);
+            }
+        }
+        Ok((url, headers))
+    }
+
+    async fn post(&self, config: &PushConfig, content_type: &'static str, body: Vec<u8>) -> Result<(), String> {
+        // Checked again: the allow-list may have changed since the config was stored.
+        let (url, headers) = self.check(config)?;
+        let client = self.client.get_or_init(|| {
+            // A proxy would resolve names for us, and so get around the resolver.
+            let client = crate::outgoing().no_proxy().dns_resolver(Resolver(self.allowed.clone())).timeout(TIMEOUT);
+            client.build().map_err(|error| with_causes(&error))
+        });
+        let request = client.as_ref()?.post(url).headers(headers).header(header::CONTENT_TYPE, content_type).body(body);
+        let status = request.send().await.map_err(|error| with_causes(&error.without_url()))?.status();
+        if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
+    }
+}
+
+/// Starts on the webhooks that are due.
+pub(crate) async fn dispatch(core: Arc<Core>) -> Result<(), Error> {
+    let free = core.pusher.slots.available_permits();
+    for delivery in core.store.claim_deliveries(Timestamp::now(), free).await? {
+        let (core, slot) = (core.clone(), core.pusher.slots.clone().acquire_owned().await);
+        tokio::spawn(async move {
+            core.life.closed.run_until_cancelled(take_turn(&core, delivery)).await;
+            drop(slot);
+            core.pusher.wake();
+        });
+    }
+    Ok(())
+}
+
+async fn take_turn(core: &Core, mut delivery: Delivery) {
+    let mut progress = Progress::Release;
+    if let Err(cause) = deliver(core, &mut delivery).await {
+        delivery.failures += 1;
+        let task = &*delivery.task.id;
+        if delivery.failures < ATTEMPTS {
+            tracing::warn!(task, cause, attempt = delivery.failures, "cannot push to a webhook; retrying");
+            let wait = LONGEST_BACKOFF.min(core.pusher.backoff.saturating_mul(1 << (delivery.failures - 1)));
+            let wait = wait.mul_f64(1.0 + fastrand::f64() / 4.0);
+            progress = Progress::RetryAt(Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX));
+        } else if let Ok(Some(snapshot)) = core.store.load(&delivery.task).await {
+            tracing::error!(task, cause, "cannot push to a webhook; skipping the events so far");
+            (delivery.cursor, delivery.failures) = (snapshot.seq, 0);
+        }
+    }
+    // Until this is saved the claim stays ours, and nobody else would deliver.
+    while core.store.advance(&delivery, progress).await.is_err() {
+        tokio::time::sleep(TURN).await;
+    }
+}
+
+/// Moves the cursor on as far as one turn allows.
+async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), String> {
+    let (started, config) = (Instant::now(), &delivery.webhook.config);
+    while let Some(batch) = core.store.read(&delivery.task, delivery.cursor).await.map_err(|error| error.to_string())? {
+        while let Some(entry) = batch.get(delivery.cursor + 1) {
+            if started.elapsed() > TURN {
+                return Ok(());
+            }
+            match (delivery.webhook.version, entry) {
+                (Version::V1_0, Entry::Status(_) | Entry::Artifact(_)) => {
+                    let body = serde_json::to_vec(&entry.to_event()).map_err(|error| error.to_string())?;
+                    core.pusher.post(config, "application/a2a+json", body).await?;
+                }
+                // 0.3 posts the whole task, which for every chunk would take quadratic time.
+                (Version::V0_3, Entry::Status(_)) => {
+                    let loaded = core.store.load(&delivery.task).await.map_err(|error| error.to_string())?;
+                    let Some(snapshot) = loaded else { return Ok(()) };
+                    core.pusher.post(config, "application/json", in_03(snapshot.task)).await?;
+                    delivery.cursor = snapshot.seq - 1;
+                }
+                _ => {}
+            }
+            (delivery.cursor, delivery.failures) = (delivery.cursor + 1, 0);
+        }
+    }
+    Ok(())
+}
+
+/// A task as 0.3 JSON-RPC writes it, without the envelope.
+fn in_03(task: Task) -> Vec<u8> {
+    let mut reply = Vec::new();
+    Codec::JsonRpc(Version::V0_3).encode_event(&Json::default(), &Event::Task(task), &mut reply).ok();
+    let reply: Fields = serde_json::from_slice(&reply).unwrap_or_default();
+    reply.get("result").map(|task| task.as_str().into()).unwrap_or_default()
+}

@@ -1,0 +1,135 @@
+//! Counts runs, requests and buffered bytes against the [`Limits`].
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use a2ax_proto::{ErrorKind, ProtocolError};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{Limits, Principal, agents::Hosted};
+
+const DEFAULT_RUNS_PER_CALLER: usize = 1000;
+const DEFAULT_REQUESTS_PER_SECOND: u32 = 1000;
+const SECOND: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Quotas {
+    runs: Arc<Mutex<Runs>>,
+    /// When each caller's allowance will be whole again.
+    rates: Mutex<HashMap<Arc<str>, Instant>>,
+    buffered: Arc<AtomicUsize>,
+}
+
+#[derive(Default)]
+struct Runs {
+    total: usize,
+    by_agent: HashMap<Arc<str>, usize>,
+    by_caller: HashMap<Arc<str>, usize>,
+}
+
+/// A run's place in the counts.
+pub(crate) struct Slot {
+    runs: Arc<Mutex<Runs>>,
+    agent: Arc<str>,
+    caller: Arc<str>,
+}
+
+/// A body's share of [`Limits::total_request_bytes`].
+pub(crate) struct Share {
+    buffered: Arc<AtomicUsize>,
+    bytes: usize,
+}
+
+fn busy(why: String) -> ProtocolError {
+    ProtocolError::new(ErrorKind::RateLimited, format!("{why}; try again shortly"))
+}
+
+impl Quotas {
+    /// Counts a request. A caller may use a whole second's allowance at once.
+    pub fn request(&self, limits: &Limits, caller: &Principal) -> Result<(), ProtocolError> {
+        let default = (!caller.is_anonymous()).then_some(DEFAULT_REQUESTS_PER_SECOND);
+        let Some(rate) = limits.requests_per_second.or(default) else { return Ok(()) };
+        let (now, mut rates) = (Instant::now(), self.rates.lock());
+        let whole_at = rates.entry(caller.id.clone()).or_insert(now);
+        let next = now.max(*whole_at) + SECOND / rate;
+        if next > now + SECOND {
+            return Err(busy(format!("you are over the limit of {rate} requests a second")));
+        }
+        *whole_at = next;
+        Ok(())
+    }
+
+    /// Takes a place for a run, if the limits leave one.
+    pub fn run(&self, limits: &Limits, hosted: &Hosted, caller: &Principal) -> Result<Slot, ProtocolError> {
+        let per_caller = limits.runs_per_caller.or((!caller.is_anonymous()).then_some(DEFAULT_RUNS_PER_CALLER));
+        let mut runs = self.runs.lock();
+        let counts = [
+            ("you have", runs.by_caller.get(&caller.id), per_caller),
+            ("this agent has", runs.by_agent.get(&hosted.name), hosted.traits.max_runs),
+            ("this server has", Some(&runs.total), Some(limits.runs)),
+        ];
+        for (who, count, limit) in counts {
+            if let Some(limit) = limit.filter(|limit| count.unwrap_or(&0) >= limit) {
+                return Err(busy(format!("{who} reached the limit of {limit} runs at once")));
+            }
+        }
+        Ok(self.take(&mut runs, hosted, caller))
+    }
+
+    /// Takes a place for a run that was admitted before a restart.
+    pub fn resumed_run(&self, hosted: &Hosted, caller: &Principal) -> Slot {
+        self.take(&mut self.runs.lock(), hosted, caller)
+    }
+
+    fn take(&self, runs: &mut Runs, hosted: &Hosted, caller: &Principal) -> Slot {
+        runs.total += 1;
+        *runs.by_agent.entry(hosted.name.clone()).or_default() += 1;
+        *runs.by_caller.entry(caller.id.clone()).or_default() += 1;
+        Slot { runs: self.runs.clone(), agent: hosted.name.clone(), caller: caller.id.clone() }
+    }
+
+    pub fn share(&self) -> Share {
+        Share { buffered: self.buffered.clone(), bytes: 0 }
+    }
+
+    /// Forgets the callers who have gone quiet.
+    pub fn sweep(&self) {
+        let now = Instant::now();
+        self.rates.lock().retain(|_, whole_at| *whole_at > now);
+        let mut runs = self.runs.lock();
+        runs.by_caller.retain(|_, count| *count > 0);
+        runs.by_agent.retain(|_, count| *count > 0);
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        let Runs { total, by_agent, by_caller } = &mut *self.runs.lock();
+        let counts = [Some(total), by_agent.get_mut(&self.agent), by_caller.get_mut(&self.caller)];
+        counts.into_iter().flatten().for_each(|count| *count -= 1);
+    }
+}
+
+impl Share {
+    pub fn grow_to(&mut self, bytes: usize, limits: &Limits) -> Result<(), ProtocolError> {
+        let more = bytes - std::mem::replace(&mut self.bytes, bytes);
+        let limit = limits.total_request_bytes;
+        if self.buffered.fetch_add(more, Relaxed) + more > limit {
+            return Err(busy(format!("this server has reached the limit of {limit} bytes in requests at once")));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.buffered.fetch_sub(self.bytes, Relaxed);
+    }
+}

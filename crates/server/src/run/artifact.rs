@@ -1,0 +1,73 @@
+use std::sync::Arc;
+
+use a2ax_proto::{Artifact, ArtifactUpdate, Fields, Part, new_id};
+use a2ax_store::Entry;
+
+use super::{Stopped, outbox::Outbox};
+
+/// Writes one artifact in chunks. It chooses the id and sets `append` and `lastChunk`.
+pub struct ArtifactWriter {
+    outbox: Arc<Outbox>,
+    /// All of the artifact but its parts.
+    labels: Artifact,
+    begun: bool,
+}
+
+impl ArtifactWriter {
+    pub(super) fn new(outbox: Arc<Outbox>, name: String) -> Self {
+        Self {
+            outbox,
+            labels: Artifact { artifact_id: new_id(), name: Some(name), ..Artifact::default() },
+            begun: false,
+        }
+    }
+
+    /// Describes the artifact for people.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.labels.description = Some(description.into());
+        self
+    }
+
+    /// Attaches metadata to the artifact.
+    pub fn metadata(mut self, metadata: Fields) -> Self {
+        self.labels.metadata = metadata;
+        self
+    }
+
+    /// The artifact's id.
+    pub fn id(&self) -> &str {
+        &self.labels.artifact_id
+    }
+
+    /// Adds a chunk.
+    pub async fn write(&mut self, part: impl Into<Part>) -> Result<(), Stopped> {
+        self.chunk(vec![part.into()], false).await
+    }
+
+    /// Makes the next chunk replace all that was written so far.
+    pub fn start_over(&mut self) {
+        self.begun = false;
+    }
+
+    /// Adds the last chunk.
+    pub async fn finish(self, part: impl Into<Part>) -> Result<(), Stopped> {
+        self.finish_with([part.into()]).await
+    }
+
+    /// Adds a last chunk of several parts. With none, an artifact that has begun ends with empty
+    /// text, because a chunk must hold something.
+    pub async fn finish_with(mut self, parts: impl IntoIterator<Item = Part>) -> Result<(), Stopped> {
+        match parts.into_iter().collect::<Vec<_>>() {
+            parts if !parts.is_empty() => self.chunk(parts, true).await,
+            _ if self.begun => self.chunk(vec![Part::text("")], true).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn chunk(&mut self, parts: Vec<Part>, last_chunk: bool) -> Result<(), Stopped> {
+        let append = std::mem::replace(&mut self.begun, true);
+        let artifact = if append { Artifact::new(self.id(), parts) } else { Artifact { parts, ..self.labels.clone() } };
+        let update = ArtifactUpdate { artifact, append, last_chunk, ..ArtifactUpdate::default() };
+        self.outbox.write(Entry::Artifact(update)).await
+    }
+}

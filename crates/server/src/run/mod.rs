@@ -1,0 +1,208 @@
+//! One run of an agent: what it is given, and how what it writes reaches the log.
+
+mod artifact;
+pub(crate) mod driver;
+mod outbox;
+
+use std::{collections::HashSet, fmt::Write, sync::Arc};
+
+use a2ax_proto::{ArtifactUpdate, Event, Fields, Json, Message, StatusUpdate, Task, TaskState};
+use a2ax_store::{Entry, Input, Query, Snapshot, Store, TaskKey};
+pub use artifact::ArtifactWriter;
+use http::HeaderMap;
+pub(crate) use outbox::stamped;
+use parking_lot::Mutex;
+
+use self::outbox::Outbox;
+use crate::{
+    AgentError, Outcome, Principal, Said,
+    outcome::{Ending, status},
+};
+
+/// The run is over: its task was canceled, passed a limit or moved on. Pass it up with `?`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the run was stopped")]
+pub struct Stopped;
+
+/// An agent's work on one message.
+///
+/// Writes return before they are committed, so that many share a commit, and wait only when the
+/// store falls behind. No caller sees anything uncommitted.
+pub struct Run {
+    key: TaskKey,
+    caller: Arc<Principal>,
+    input: Arc<Input>,
+    before: Task,
+    checkpoint: Option<Json>,
+    resumed: bool,
+    trace: HeaderMap,
+    store: Arc<dyn Store>,
+    outbox: Arc<Outbox>,
+    relayed: Mutex<HashSet<String>>,
+}
+
+impl Run {
+    /// The verified caller. A resumed run knows only their id.
+    pub fn caller(&self) -> &Principal {
+        &self.caller
+    }
+
+    /// The tenant that the caller named, which is one of [`Traits::tenants`](crate::Traits::tenants).
+    pub fn tenant(&self) -> Option<&str> {
+        Some(&*self.key.scope.tenant).filter(|tenant| !tenant.is_empty())
+    }
+
+    /// The message to work on.
+    pub fn message(&self) -> &Message {
+        &self.input.message
+    }
+
+    /// The message's text parts, one after another with a line break between.
+    pub fn text(&self) -> String {
+        self.message().parts.iter().filter_map(|part| part.as_text()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The message together with its request's metadata, output modes and extensions.
+    pub fn input(&self) -> &Input {
+        &self.input
+    }
+
+    /// The request's `traceparent`, `tracestate` and `baggage`. No other header reaches an agent.
+    pub fn trace_headers(&self) -> &HeaderMap {
+        &self.trace
+    }
+
+    /// The task as it stood when this run began: empty for a new one, and with all that was
+    /// committed for a resumed one.
+    pub fn task(&self) -> &Task {
+        &self.before
+    }
+
+    /// The task's messages before this one, oldest first, ending with the question that it answers.
+    pub fn history(&self) -> impl Iterator<Item = &Message> {
+        let all = || self.before.history.iter().chain(&self.before.status.message);
+        // A resumed run finds its own message among them.
+        let own = self.before.history.iter().rposition(|message| self.resumed && message == self.message());
+        all().take(own.unwrap_or(usize::MAX))
+    }
+
+    /// Whether the message answers a pause, rather than opening the task.
+    pub fn is_follow_up(&self) -> bool {
+        self.history().next().is_some()
+    }
+
+    /// Whether an earlier run on this message was cut off. See [`Traits::resumes`](crate::Traits::resumes).
+    pub fn is_resumed(&self) -> bool {
+        self.resumed
+    }
+
+    /// Names the conversation for anything that you keep about it. Callers choose context ids, so
+    /// two of them can have the same one; they never have the same key.
+    pub fn context_key(&self) -> String {
+        let mut hash = crate::calls::Hasher::of(&self.key.scope);
+        hash.text(&self.before.context_id);
+        hash.finish().iter().fold(String::new(), |mut key, byte| {
+            write!(key, "{byte:02x}").ok();
+            key
+        })
+    }
+
+    /// One of this caller's tasks, such as one that the message refers to.
+    pub async fn find_task(&self, id: &str) -> Result<Option<Snapshot>, AgentError> {
+        Ok(self.store.load(&self.key.scope.task(id)).await?)
+    }
+
+    /// Up to `limit` other exchanges of this conversation, newest first, direct replies included.
+    pub async fn conversation(&self, limit: usize) -> Result<Vec<Snapshot>, AgentError> {
+        let query = Query {
+            context_id: Some(self.before.context_id.clone()),
+            hidden: true,
+            artifacts: true,
+            limit: limit.saturating_add(1),
+            max_size: self.outbox.max_task,
+            ..Query::default()
+        };
+        let found = self.store.list(&self.key.scope, query).await?.tasks.into_iter();
+        Ok(found.filter(|other| other.task.id != self.before.id).take(limit).collect())
+    }
+
+    /// Resolves when the run should stop. It then has five seconds to clean up before it is
+    /// dropped, and nothing that it writes or returns counts.
+    pub async fn stopped(&self) {
+        self.outbox.closed().await;
+    }
+
+    /// Gives the caller the task now, and so gives up replying without one.
+    pub fn accept(&self) {
+        self.outbox.accept();
+    }
+
+    /// Says how the work is going.
+    pub async fn progress(&self, note: impl Into<Said>) -> Result<(), Stopped> {
+        self.outbox.write(Entry::Status(status(TaskState::Working, Some(note.into())))).await
+    }
+
+    /// Tells the caller that authorization is needed, and keeps running. The next write puts the
+    /// task back to work. If the caller sends a message first, this run stops and another begins.
+    pub async fn await_auth(&self, why: impl Into<Said>) -> Result<(), Stopped> {
+        self.outbox.write(Entry::Status(status(TaskState::AuthRequired, Some(why.into())))).await
+    }
+
+    /// Begins an artifact with this name.
+    pub fn artifact(&self, name: impl Into<String>) -> ArtifactWriter {
+        ArtifactWriter::new(self.outbox.clone(), name.into())
+    }
+
+    /// What the task's earlier runs last gave to [`Run::save`].
+    pub fn checkpoint(&self) -> Option<&Json> {
+        self.checkpoint.as_ref()
+    }
+
+    /// Stores private state for the task's later runs, and waits until it is durable.
+    pub async fn save(&self, state: impl Into<Json>) -> Result<(), Stopped> {
+        self.outbox.write(Entry::Checkpoint(state.into())).await?;
+        self.flush().await
+    }
+
+    /// Waits until all that was written is durable.
+    pub async fn flush(&self) -> Result<(), Stopped> {
+        self.outbox.flushed().await
+    }
+
+    /// Passes on another agent's event with its own message and artifact ids, flags and metadata.
+    /// Gives the outcome to return if the event ends the turn, which auth-required does not.
+    pub async fn relay(&self, event: Event) -> Result<Option<Outcome>, Stopped> {
+        let mut update = match event {
+            Event::Artifact(update) => return self.relay_artifact(update).await.map(|()| None),
+            Event::Message(message) if self.outbox.may_reply() => return Ok(Some(Outcome::reply(message))),
+            Event::Message(message) => status(TaskState::Working, Some(message.into())),
+            Event::Status(update) => update,
+            Event::Task(task) => {
+                for artifact in task.artifacts {
+                    self.relay_artifact(ArtifactUpdate { artifact, ..ArtifactUpdate::default() }).await?;
+                }
+                StatusUpdate {
+                    status: task.status,
+                    metadata: task.metadata,
+                    extra: Fields::default(),
+                    ..StatusUpdate::default()
+                }
+            }
+        };
+        match update.status.state {
+            TaskState::AuthRequired => {}
+            state if state.is_settled() => return Ok(Some(Outcome(Ending::Settle(update)))),
+            _ => update.status.state = TaskState::Working,
+        }
+        self.outbox.write(Entry::Status(update)).await.map(|()| None)
+    }
+
+    async fn relay_artifact(&self, mut update: ArtifactUpdate) -> Result<(), Stopped> {
+        // Strict clients drop a chunk that appends to nothing.
+        let id = &update.artifact.artifact_id;
+        if self.before.artifacts.by_id(id).is_none() && self.relayed.lock().insert(id.clone()) {
+            update.append = false;
+        }
+        self.outbox.write(Entry::Artifact(update)).await
+    }
+}

@@ -1,0 +1,152 @@
+use std::{sync::Arc, time::Duration};
+
+use a2ax_proto::{Context, ProtocolError, Reply, Request, Service, Version};
+use a2ax_store::{Append, Appended, Store};
+use axum::Router;
+use futures_util::future::BoxFuture;
+use parking_lot::RwLock;
+use tokio::time::timeout;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Agent, Agents, Auth, Builder, ConfigError, Limits, Listener, Principal,
+    calls::{self, Call},
+    http::Site,
+    push::Pusher,
+    quota::Quotas,
+    run::driver::CLEAN_UP,
+};
+
+/// Serves agents. Clones are the same server.
+#[derive(Clone)]
+pub struct Server(pub(crate) Arc<Core>);
+
+/// All that a server's requests, runs and chores share.
+pub(crate) struct Core {
+    pub store: Arc<dyn Store>,
+    pub agents: Agents,
+    pub auth: RwLock<Arc<Auth>>,
+    pub limits: Limits,
+    pub quotas: Quotas,
+    pub pusher: Pusher,
+    pub site: Site,
+    pub repeat_window: Option<Duration>,
+    pub retention: Option<Duration>,
+    pub shutdown_grace: Duration,
+    pub life: Life,
+}
+
+/// The stages that a server passes through, in order.
+#[derive(Default)]
+pub(crate) struct Life {
+    /// What the last server left unfinished has been resumed or failed.
+    pub ready: CancellationToken,
+    /// No run begins any more.
+    pub closing: CancellationToken,
+    /// The runs that remain must fail.
+    pub grace_over: CancellationToken,
+    /// Nothing more will be written, so nobody should wait.
+    pub closed: CancellationToken,
+    pub runs: TaskTracker,
+}
+
+impl Core {
+    pub async fn append(&self, append: Append) -> Result<Appended, a2ax_store::Error> {
+        let appended = self.store.append(append).await?;
+        if let Appended::Committed { has_webhooks: true, .. } = appended {
+            self.pusher.wake();
+        }
+        Ok(appended)
+    }
+
+    pub fn auth(&self) -> Arc<Auth> {
+        self.auth.read().clone()
+    }
+}
+
+impl Server {
+    /// A server of one agent, which answers at the root. Its name is `default`.
+    pub fn builder(agent: impl Agent, auth: Auth) -> Builder {
+        Builder::new(auth).agent("default", agent).root("default")
+    }
+
+    /// Every route, to be mounted at any path with [`Router::nest_service`]. gRPC's paths are
+    /// fixed, so cards offer it only when this is at the root.
+    pub fn router(&self) -> Router {
+        crate::http::router(self.0.clone())
+    }
+
+    /// Serves until `stop` resolves, and then [shuts down](Server::shutdown).
+    pub async fn serve(&self, listener: Listener, stop: impl Future<Output = ()>) {
+        self.serve_router(listener, self.router(), stop).await;
+    }
+
+    /// Like [`Server::serve`], for an application that [`Server::router`] is part of.
+    pub async fn serve_router(&self, listener: Listener, router: Router, stop: impl Future<Output = ()>) {
+        self.ready().await;
+        let connections = listener.accept_until(router, stop).await;
+        self.shutdown().await;
+        timeout(CLEAN_UP, connections.wait()).await.ok();
+    }
+
+    /// Waits until the runs that the last server left unfinished have been resumed or failed.
+    pub async fn ready(&self) {
+        self.0.life.ready.cancelled().await;
+    }
+
+    /// Takes no more messages. Runs that can resume are left for the next server at once; the
+    /// others get the [grace](Builder::shutdown_grace) to finish and then fail. Streams that are
+    /// still open end with an error.
+    pub async fn shutdown(&self) {
+        let Core { life, store, shutdown_grace, .. } = &*self.0;
+        life.closing.cancel();
+        life.runs.close();
+        timeout(*shutdown_grace, life.runs.wait()).await.ok();
+        life.grace_over.cancel();
+        timeout(CLEAN_UP, life.runs.wait()).await.ok();
+        life.closed.cancel();
+        if let Err(error) = store.hand_over().await {
+            tracing::error!(%error, "cannot hand the unfinished tasks over");
+        }
+    }
+
+    /// The agents, to add, replace or remove while it serves.
+    pub fn agents(&self) -> &Agents {
+        &self.0.agents
+    }
+
+    /// Changes who may call, from the next request on.
+    pub fn set_auth(&self, auth: Auth) -> Result<(), ConfigError> {
+        *self.0.auth.write() = Arc::new(auth.checked()?);
+        Ok(())
+    }
+
+    /// Calls the agent of this name in process, as a caller whom you vouch for.
+    pub fn service(&self, agent: &str, caller: Principal) -> impl Service<Error = ProtocolError> + use<> {
+        InProcess { core: self.0.clone(), agent: agent.to_owned(), caller: Arc::new(caller) }
+    }
+}
+
+struct InProcess {
+    core: Arc<Core>,
+    agent: String,
+    caller: Arc<Principal>,
+}
+
+impl Service for InProcess {
+    type Error = ProtocolError;
+
+    fn call(&self, context: Context, request: Request) -> BoxFuture<'_, Result<Reply<ProtocolError>, ProtocolError>> {
+        Box::pin(async move {
+            let mut call = Call::new(
+                &self.core,
+                self.caller.clone(),
+                Some(&self.agent),
+                context.tenant.as_deref(),
+                Version::V1_0,
+            )?;
+            call.attach(context.extensions.iter().map(String::as_str), &context.headers);
+            calls::answer(call, request).await
+        })
+    }
+}

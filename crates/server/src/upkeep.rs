@@ -1,0 +1,97 @@
+//! A server's chores: taking over abandoned tasks, starting pushes and removing what is old.
+
+use std::{sync::Arc, time::Duration};
+
+use a2ax_proto::{TaskState, Timestamp};
+use a2ax_store::{Append, Appended, Entry, Error, Expect, Seq, TaskKey};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::{Notify, oneshot};
+
+use crate::{
+    Principal,
+    outcome::status,
+    push,
+    run::{driver::Start, stamped},
+    server::Core,
+};
+
+const SECOND: Duration = Duration::from_secs(1);
+const PURGE_EVERY: Duration = Duration::from_secs(60);
+const ADOPT_AT_ONCE: usize = 64;
+
+pub(crate) fn start(core: &Arc<Core>) {
+    repeat(core, SECOND, Arc::default(), |core| async move {
+        core.quotas.sweep();
+        let adopted = adopt_all(&core).await;
+        core.life.ready.cancel();
+        adopted
+    });
+    repeat(core, SECOND.min(core.pusher.backoff), core.pusher.due.clone(), push::dispatch);
+    repeat(core, core.retention.map_or(PURGE_EVERY, |kept| kept.min(PURGE_EVERY)), Arc::default(), |core| async move {
+        core.store.purge(core.retention.map(ago), ago(core.repeat_window.unwrap_or_default())).await
+    });
+}
+
+pub(crate) fn ago(span: Duration) -> Timestamp {
+    Timestamp::now().checked_sub(span).unwrap_or(Timestamp::MIN)
+}
+
+/// Does a chore now, and again after each `pause` or when woken, while the server lives.
+fn repeat<F>(core: &Arc<Core>, pause: Duration, wake: Arc<Notify>, chore: fn(Arc<Core>) -> F)
+where
+    F: Future<Output = Result<(), Error>> + Send + 'static,
+{
+    // Weak, so that dropping a server lets go of its store.
+    let core = Arc::downgrade(core);
+    tokio::spawn(async move {
+        let mut failing = false;
+        while let Some(core) = core.upgrade().filter(|core| !core.life.closed.is_cancelled()) {
+            let result = chore(core).await;
+            if let (Err(error), false) = (&result, failing) {
+                tracing::error!(%error, "background work is failing; retrying");
+            }
+            failing = result.is_err();
+            tokio::time::timeout(pause, wake.notified()).await.ok();
+        }
+    });
+}
+
+async fn adopt_all(core: &Arc<Core>) -> Result<(), Error> {
+    while !core.life.closing.is_cancelled() {
+        let abandoned = core.store.abandoned(ADOPT_AT_ONCE * 16).await?;
+        let adoptions = stream::iter(abandoned).map(|(key, seq)| adopt(core.clone(), key, seq));
+        let taken = adoptions.buffer_unordered(ADOPT_AT_ONCE).try_fold(false, async |any, taken| Ok(any | taken));
+        if !taken.await? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Resumes or ends a task whose run was cut off at entry `seq`. False if another server was first.
+async fn adopt(core: Arc<Core>, key: TaskKey, seq: Seq) -> Result<bool, Error> {
+    let Some(before) = core.store.load(&key).await? else { return Ok(false) };
+    let take = |entry, lease| Append::new(key.clone(), Expect::At(seq), [entry], lease);
+    let appended = match (core.agents.get(&key.scope.agent), before.input.clone()) {
+        (Some(hosted), Some(input)) if hosted.traits.resumes => {
+            let caller = Arc::new(Principal::new(key.scope.caller.clone()));
+            let slot = core.quotas.resumed_run(&hosted, &caller);
+            let (first, (report, reported)) = (take(Entry::Adopted, true), oneshot::channel());
+            let trace = Default::default();
+            let start = Start { core: core.clone(), hosted, key, caller, input, before, resumed: true, trace, slot };
+            core.life.runs.spawn(start.drive(first, |result| drop(report.send(result))));
+            reported.await.unwrap_or(Ok(Appended::Conflict))?
+        }
+        // It was waiting for authorization, and the caller can still say that it was given.
+        _ if before.task.status.state.is_paused() && !before.undecided => {
+            core.append(take(Entry::Adopted, false)).await?
+        }
+        (hosted, _) => {
+            let why = if hosted.is_some() { "this agent cannot resume it" } else { "its agent is no longer served" };
+            let reason = format!("the server stopped while this task was running, and {why}");
+            let failed = Entry::Status(status(TaskState::Failed, Some(reason.into())));
+            core.append(take(stamped(failed, &key.id, &before.task.context_id), false)).await?
+        }
+    };
+    Ok(matches!(appended, Appended::Committed { .. }))
+}
