@@ -5,7 +5,7 @@ use std::{fs, path::Path, time::Duration};
 use a2ax_client::{Client, ClientCredentials, Credentials, Limits, Retry, net::Tls, watch::WatchOptions};
 use a2ax_proto::Binding;
 
-use crate::{args::Connection, failure::Failure, output::Output, verbose};
+use crate::{args::Connection, failure::Failure, output::Output, own_token, verbose};
 
 /// The agent that a command addresses.
 pub struct Agent {
@@ -34,8 +34,10 @@ impl Agent {
             ..Retry::default()
         };
         let notices = output.clone();
-        let mut builder = Client::builder(address)
-            .credentials(given.credentials()?)
+        let own = own_token::find(address).filter(|_| given.names_no_credentials());
+        let credentials = given.credentials()?;
+        let mut builder = Client::builder(own.as_ref().map_or(address, |own| &own.address))
+            .credentials(own.iter().fold(credentials, |credentials, own| credentials.bearer(&own.token)))
             .tls(given.tls()?)
             .limits(limits)
             .retry(retry)
@@ -53,7 +55,8 @@ impl Agent {
             builder = builder.plaintext();
         }
         if output.verbose {
-            builder = verbose::log(builder, output, given.secrets());
+            builder =
+                verbose::log(builder, output, given.secrets().into_iter().chain(own.map(|own| own.token)).collect());
         }
         let default = WatchOptions::default();
         Ok(Self {
@@ -93,6 +96,13 @@ impl Connection {
             max_output: self.max_output.map_or(default.max_output, bytes),
             ..default
         }
+    }
+
+    /// Whether a token of the user's own server may stand in. It goes to no other address.
+    fn names_no_credentials(&self) -> bool {
+        let is_authorization = |header: &String| header.trim().to_ascii_lowercase().starts_with("authorization:");
+        let given = [&self.auth.bearer, &self.auth.api_key, &self.auth.oauth_client_id, &self.override_host];
+        given.into_iter().all(|given| filled(given).is_none()) && !self.auth.headers.iter().any(is_authorization)
     }
 
     fn credentials(&self) -> Result<Credentials, Failure> {

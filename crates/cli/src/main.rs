@@ -6,7 +6,9 @@ mod compose;
 mod connect;
 mod failure;
 mod follow;
+mod home;
 mod output;
+mod own_token;
 mod save;
 mod verbose;
 

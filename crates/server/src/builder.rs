@@ -1,12 +1,14 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_store::{Memory, Store};
+use bytes::Bytes;
+use http::{Request, StatusCode};
 use parking_lot::RwLock;
 
 use crate::{
     Agent, Agents, Auth, Limits, Server,
     http::Site,
-    push::{Allowed, Pusher},
+    push::{Allowed, Courier, Pusher},
     server::Core,
     upkeep,
 };
@@ -32,6 +34,7 @@ pub struct Builder {
     site: Site,
     push_to: Allowed,
     push_backoff: Duration,
+    courier: Option<Courier>,
     repeat_window: Option<Duration>,
     retention: Option<Duration>,
     shutdown_grace: Duration,
@@ -50,6 +53,7 @@ impl Builder {
             push_to: Allowed::default(),
             push_backoff: Duration::from_secs(1),
             repeat_window: Some(Duration::from_secs(3600)),
+            courier: None,
             retention: None,
             shutdown_grace: Duration::from_secs(10),
             mistake: Ok(()),
@@ -113,6 +117,15 @@ impl Builder {
         Self { push_backoff, ..self }
     }
 
+    /// Hands each push to this function instead of the network, as a test or an egress queue
+    /// would. Checking what the URL's host resolves to is then up to it.
+    pub fn push_with<F>(self, post: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = StatusCode> + Send + 'static,
+    {
+        Self { courier: Some(Box::new(move |request| Box::pin(post(request)))), ..self }
+    }
+
     /// For how long a repeated message gets the first one's outcome. One hour by default; with
     /// `None` every message runs.
     pub fn dedupe(self, window: Option<Duration>) -> Self {
@@ -154,7 +167,7 @@ impl Builder {
             auth: RwLock::new(Arc::new(self.auth.checked()?)),
             limits: self.limits,
             quotas: Default::default(),
-            pusher: Pusher::new(self.push_to, self.push_backoff),
+            pusher: Pusher::new(self.push_to, self.push_backoff, self.courier),
             site: self.site,
             repeat_window: self.repeat_window,
             retention: self.retention,

@@ -135,7 +135,7 @@ pub struct Tls {
 }
 
 /// Takes `1m30s` as Go does, or a number of seconds. Zero means no bound.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     const UNBOUNDED: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
     let with_units = || text.trim().parse::<jiff::SignedDuration>().ok()?.try_into().ok();
     match text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(with_units) {

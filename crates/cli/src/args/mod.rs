@@ -3,6 +3,7 @@
 mod connection;
 mod message;
 mod reorder;
+mod serve;
 mod task;
 
 use std::ffi::OsString;
@@ -10,6 +11,7 @@ use std::ffi::OsString;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 pub use connection::Connection;
 pub use message::{Draft, Send};
+pub use serve::{Hosting, Program, StoreChoice};
 pub use task::{List, Push, TaskCommand};
 
 use crate::output::Format;
@@ -19,7 +21,7 @@ Exit codes:
   0 done    1 error    2 usage    3 agent unreachable    4 no valid card    5 timed out
   6 task failed    7 task rejected    8 task canceled    9 task waits for input or authorization";
 
-/// Call any A2A agent, whatever version and binding it speaks
+/// Call any A2A agent, whatever version and binding it speaks, or serve a program as one
 #[derive(Parser)]
 #[command(name = "a2ax", version, after_help = EXIT_CODES, args_override_self = true, max_term_width = 110)]
 pub struct Cli {
@@ -50,6 +52,16 @@ pub enum Command {
         #[command(flatten)]
         connection: Connection,
     },
+    /// Serve a program as an agent: a message goes to its input, and its output is the answer
+    Serve {
+        #[command(flatten)]
+        program: Program,
+        #[command(flatten)]
+        hosting: Hosting,
+    },
+    /// Serve a scripted agent to try clients on, open on loopback
+    #[command(after_help = a2ax_testkit::Mock::VERBS)]
+    Mock(Hosting),
     /// Print the version and how it was built
     Version {
         /// Only the version number

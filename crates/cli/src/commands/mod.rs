@@ -4,6 +4,7 @@ mod about;
 mod card;
 mod push;
 mod send;
+mod serve;
 mod task;
 
 use crate::{
@@ -18,6 +19,8 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Version { short } => about::version(short, output),
         Command::Completion { shell } => about::completion(shell, output),
         Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
+        Command::Serve { program, hosting } => serve::program(program, &hosting, output),
+        Command::Mock(hosting) => serve::mock(&hosting, output),
         Command::Send(send) => {
             block_on(send::send(&Agent::connect(&send.connection, output)?, &send.draft, send.task_id, output))
         }

@@ -11,7 +11,9 @@ use std::{
 use a2ax_proto::{Event, Fields, Json, PushConfig, Task, Timestamp, Version, codec::Codec};
 use a2ax_store::{Delivery, Entry, Error, Progress};
 pub(crate) use allowed::{Allowed, network};
-use http::{HeaderMap, HeaderValue, header};
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, HeaderValue, Request, StatusCode, header};
 use tokio::{
     sync::{Notify, Semaphore},
     time::Instant,
@@ -30,19 +32,23 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
 const TURN: Duration = Duration::from_secs(1);
 const MAX_CONFIG_BYTES: usize = 16 * 1024;
 
+/// Takes the place of the network.
+pub(crate) type Courier = Box<dyn Fn(Request<Bytes>) -> BoxFuture<'static, StatusCode> + Send + Sync>;
+
 pub(crate) struct Pusher {
     pub backoff: Duration,
     pub due: Arc<Notify>,
     allowed: Arc<Allowed>,
     slots: Arc<Semaphore>,
+    courier: Option<Courier>,
     /// Made on first use, because that reads the system's certificates.
     client: OnceLock<Result<reqwest::Client, String>>,
 }
 
 impl Pusher {
-    pub fn new(allowed: Allowed, backoff: Duration) -> Self {
+    pub fn new(allowed: Allowed, backoff: Duration, courier: Option<Courier>) -> Self {
         let (allowed, slots) = (Arc::new(allowed), Arc::new(Semaphore::new(AT_ONCE)));
-        Self { backoff, due: Arc::default(), allowed, slots, client: OnceLock::new() }
+        Self { backoff, due: Arc::default(), allowed, slots, courier, client: OnceLock::new() }
     }
 
     pub fn wake(&self) {
@@ -80,15 +86,29 @@ impl Pusher {
 
     async fn post(&self, config: &PushConfig, content_type: &'static str, body: Vec<u8>) -> Result<(), String> {
         // Checked again: the allow-list may have changed since the config was stored.
-        let (url, headers) = self.check(config)?;
-        let client = self.client.get_or_init(|| {
+        let (url, mut headers) = self.check(config)?;
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        let status = match &self.courier {
+            Some(courier) => {
+                let mut request = Request::post(url.as_str()).body(body.into()).map_err(|error| error.to_string())?;
+                *request.headers_mut() = headers;
+                tokio::time::timeout(TIMEOUT, courier(request)).await.map_err(|error| error.to_string())?
+            }
+            None => {
+                let sent = self.client()?.post(url).headers(headers).body(body).send().await;
+                sent.map_err(|error| with_causes(&error.without_url()))?.status()
+            }
+        };
+        if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
+    }
+
+    fn client(&self) -> Result<&reqwest::Client, &String> {
+        let make = || {
             // A proxy would resolve names for us, and so get around the resolver.
             let client = crate::outgoing().no_proxy().dns_resolver(Resolver(self.allowed.clone())).timeout(TIMEOUT);
-            client.build().map_err(|error| with_causes(&error))
-        });
-        let request = client.as_ref()?.post(url).headers(headers).header(header::CONTENT_TYPE, content_type).body(body);
-        let status = request.send().await.map_err(|error| with_causes(&error.without_url()))?.status();
-        if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
+            client.pool_max_idle_per_host(16).build().map_err(|error| with_causes(&error))
+        };
+        self.client.get_or_init(make).as_ref()
     }
 }
 

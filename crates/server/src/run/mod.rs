@@ -132,6 +132,15 @@ impl Run {
         self.outbox.closed().await;
     }
 
+    /// Does `work`, but drops it as soon as the run should stop.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Stopped> {
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            () = self.stopped() => Err(Stopped),
+        }
+    }
+
     /// Gives the caller the task now, and so gives up replying without one.
     pub fn accept(&self) {
         self.outbox.accept();

@@ -1,0 +1,80 @@
+//! The token that `a2ax serve` makes when it is given none, and that the same user's other
+//! commands find by themselves.
+//!
+//! The server holds a lock on the file while it runs. Without that, the token would go to whatever
+//! listens on the port next.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Read, Write},
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+};
+
+use url::{Host, Url};
+
+use crate::{failure::Failure, home};
+
+/// A running server's token.
+pub struct Held {
+    pub token: String,
+    pub path: PathBuf,
+    _lock: File,
+}
+
+/// Where a server of this user's answers, and its token.
+pub struct Found {
+    pub address: String,
+    pub token: String,
+}
+
+/// Reads the token for this address, or makes one. It stays the same across restarts.
+pub fn hold(address: SocketAddr) -> Result<Held, Failure> {
+    let path = home::server_file(address, "token")?;
+    read_or_make(&path).map_err(|error| Failure::unwritable(&path, &error))
+}
+
+fn read_or_make(path: &Path) -> io::Result<Held> {
+    let (mut folders, mut options) = (fs::DirBuilder::new(), File::options());
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+        folders.mode(0o700);
+        options.mode(0o600);
+    }
+    path.parent().into_iter().try_for_each(|folder| folders.recursive(true).create(folder))?;
+    let mut file = options.read(true).append(true).create(true).open(path)?;
+    let mut token = read(&mut file)?;
+    if token.is_empty() {
+        token = [a2ax_proto::new_id(), a2ax_proto::new_id()].concat().replace('-', "");
+        writeln!(file, "{token}")?;
+    }
+    file.lock()?;
+    Ok(Held { token, path: path.to_owned(), _lock: file })
+}
+
+fn read(file: &mut File) -> io::Result<String> {
+    let mut text = String::new();
+    file.read_to_string(&mut text)?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// The token of this user's server at exactly this address, if one is running there.
+pub fn find(address: &str) -> Option<Found> {
+    let has_scheme = address.contains("://");
+    let mut url = Url::parse(&if has_scheme { address.to_owned() } else { format!("http://{address}") }).ok()?;
+    // The name also stands for ::1, where someone else may be listening.
+    let by_name = url.host() == Some(Host::Domain("localhost")) && url.scheme() == "http";
+    if by_name {
+        url.set_ip_host(Ipv4Addr::LOCALHOST.into()).ok()?;
+    }
+    let ip = match url.host().filter(|_| !url.authority().contains('@'))? {
+        Host::Ipv4(ip) => ip.into(),
+        Host::Ipv6(ip) => ip.into(),
+        Host::Domain(_) => return None,
+    };
+    let mut file =
+        File::open(home::server_file(SocketAddr::new(ip, url.port_or_known_default()?), "token").ok()?).ok()?;
+    let Err(TryLockError::WouldBlock) = file.try_lock_shared() else { return None };
+    Some(Found { address: if by_name { url.into() } else { address.to_owned() }, token: read(&mut file).ok()? })
+}

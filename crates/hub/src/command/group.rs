@@ -1,0 +1,105 @@
+//! A program together with everything that it starts.
+
+use std::{io, path::Path, pin::pin, process::ExitStatus, time::Duration};
+
+use a2ax_server::AgentError;
+use tokio::{
+    process::{Child, Command},
+    time::timeout,
+};
+
+/// How long processes get between the polite signal and the final one.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// A process group that ends when this is dropped or the server dies.
+///
+/// A server that is killed can send no signal. So the group's leader is a small shell that waits
+/// on a pipe from the server, which the kernel closes however the server ends.
+pub(super) struct Group {
+    #[cfg(unix)]
+    leader: Child,
+}
+
+#[derive(Clone, Copy)]
+enum Signal {
+    Terminate,
+    Kill,
+}
+
+impl Group {
+    /// `folder` is removed too if the server dies.
+    #[cfg(unix)]
+    pub fn new(folder: &Path) -> io::Result<Self> {
+        use std::process::Stdio;
+        const WATCH: &str = r#"trap '' HUP INT TERM; read -r _; kill -TERM 0; sleep 1; rm -rf -- "$1"; kill -KILL 0"#;
+        let mut leader = Command::new("/bin/sh");
+        leader
+            .args(["-c", WATCH, "a2ax-watch"])
+            .arg(folder)
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        Ok(Self { leader: leader.spawn()? })
+    }
+
+    #[cfg(not(unix))]
+    pub fn new(_: &Path) -> io::Result<Self> {
+        Ok(Self {})
+    }
+
+    pub fn spawn(&self, program: &mut Command) -> io::Result<Child> {
+        #[cfg(unix)]
+        program.process_group(self.id().ok_or(io::ErrorKind::NotFound)?);
+        program.spawn()
+    }
+
+    /// Waits for the program to exit and for `read` to reach the end of its output.
+    pub async fn finish<T>(
+        &self,
+        program: &mut Child,
+        read: impl Future<Output = Result<T, AgentError>>,
+    ) -> Result<(T, ExitStatus), AgentError> {
+        let mut read = pin!(read);
+        let status = tokio::select! {
+            all = &mut read => return Ok((all?, program.wait().await?)),
+            status = program.wait() => status?,
+        };
+        // What it left running in the background may hold its output open for ever.
+        if let Ok(all) = timeout(GRACE, &mut read).await {
+            return Ok((all?, status));
+        }
+        self.signal(Signal::Kill);
+        Ok((read.await?, status))
+    }
+
+    pub async fn terminate(&self, program: &mut Child) {
+        self.signal(Signal::Terminate);
+        timeout(GRACE, program.wait()).await.ok();
+    }
+
+    /// The leader is never waited for, so its id cannot have passed to another process.
+    #[cfg(unix)]
+    fn id(&self) -> Option<i32> {
+        self.leader.id()?.try_into().ok()
+    }
+
+    #[cfg(unix)]
+    fn signal(&self, signal: Signal) {
+        use rustix::process::{self, Pid};
+        let signal = match signal {
+            Signal::Terminate => process::Signal::TERM,
+            Signal::Kill => process::Signal::KILL,
+        };
+        self.id().and_then(Pid::from_raw).map(|group| process::kill_process_group(group, signal));
+    }
+
+    /// Elsewhere only the program itself is ended, when its handle is dropped.
+    #[cfg(not(unix))]
+    fn signal(&self, _: Signal) {}
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::Kill);
+    }
+}

@@ -1,0 +1,76 @@
+//! A program's output as one artifact: text as it comes, or a file if it turns out not to be text.
+
+use a2ax_proto::Part;
+use a2ax_server::{AgentError, ArtifactWriter, Run};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+const READ_BYTES: usize = 64 * 1024;
+/// The most that fits into an event of the default limit as base64.
+pub(super) const MAX_FILE_BYTES: usize = 23 << 20;
+/// Enough to name the commonest outputs, so that saving them gives a file that opens.
+const SIGNATURES: [(&[u8], &str); 6] = [
+    (b"\x89PNG", "png"),
+    (b"\xff\xd8\xff", "jpg"),
+    (b"GIF8", "gif"),
+    (b"%PDF", "pdf"),
+    (b"PK\x03\x04", "zip"),
+    (b"\x1f\x8b", "gz"),
+];
+
+pub(super) async fn relay(mut output: impl AsyncRead + Unpin, run: &Run) -> Result<(), AgentError> {
+    let (mut artifact, mut unsent) = (run.artifact("output"), Vec::new());
+    loop {
+        unsent.reserve(READ_BYTES);
+        let ended = output.read_buf(&mut unsent).await? == 0;
+        match whole_characters(&unsent) {
+            Some(_) if ended && unsent.is_empty() => return Ok(artifact.finish_with([]).await?),
+            Some(text) if !ended => {
+                let length = text.len();
+                if length > 0 {
+                    artifact.write(text).await?;
+                }
+                unsent.drain(..length);
+            }
+            _ => return as_file(output, run, artifact, unsent).await,
+        }
+    }
+}
+
+/// The text at the start, leaving out a character that the read cut in two. `None` if it is not text.
+fn whole_characters(bytes: &[u8]) -> Option<&str> {
+    let text = match str::from_utf8(bytes) {
+        Err(cut) if cut.error_len().is_none() => str::from_utf8(&bytes[..cut.valid_up_to()]),
+        all => all,
+    };
+    text.ok().filter(|text| !text.contains('\0'))
+}
+
+async fn as_file(
+    output: impl AsyncRead + Unpin,
+    run: &Run,
+    mut artifact: ArtifactWriter,
+    unsent: Vec<u8>,
+) -> Result<(), AgentError> {
+    // What went out as text is the file's beginning. The store has it, so no copy was kept.
+    run.flush().await?;
+    let task = run.find_task(&run.task().id).await?.ok_or("the task is gone")?.task;
+    let mut start = task.artifacts.by_id(artifact.id()).map(|sent| sent.text().into_bytes()).unwrap_or_default();
+    drop(task);
+    start.extend(unsent);
+    let extension =
+        SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature)).map_or("bin", |known| known.1);
+    let media_type = mime_guess::from_ext(extension).first_or_octet_stream();
+    let part = |bytes: Vec<u8>| Part::file(bytes, format!("output.{extension}"), media_type.as_ref());
+
+    artifact.start_over();
+    let (mut all, mut piece) = (start.as_slice().chain(output), Vec::new());
+    loop {
+        let wanted = MAX_FILE_BYTES + 1 - piece.len();
+        (&mut all).take(wanted as u64).read_to_end(&mut piece).await?;
+        if piece.len() <= MAX_FILE_BYTES {
+            return Ok(artifact.finish(part(piece)).await?);
+        }
+        let rest = piece.split_off(MAX_FILE_BYTES);
+        artifact.write(part(std::mem::replace(&mut piece, rest))).await?;
+    }
+}

@@ -1,0 +1,225 @@
+use std::{sync::Arc, time::Duration};
+
+use a2ax_proto::{Json, Part};
+use a2ax_server::{Agent, AgentCard, AgentError, Outcome, Run, Said, Traits};
+use tokio::sync::Semaphore;
+
+use crate::{Harness, Setup, network::Cutter};
+
+/// An agent that takes the same steps for every task, and completes it when they run out. After a
+/// question it goes on from there with the answer.
+#[derive(Clone)]
+#[must_use]
+pub struct Script {
+    card: AgentCard,
+    steps: Vec<Step>,
+    replies: bool,
+    cutter: Cutter,
+}
+
+#[derive(Clone)]
+enum Step {
+    Chunk(Part),
+    Quote(String),
+    Progress(Said),
+    Sleep(Duration),
+    Wait(Gate),
+    DropConnections,
+    Pause(Outcome),
+    End(Outcome),
+}
+
+/// Holds runs at a step of their [`Script`] until the test lets them pass.
+#[derive(Clone, Debug)]
+pub struct Gate(Arc<Semaphore>);
+
+impl Gate {
+    /// A closed gate.
+    pub fn new() -> Self {
+        Self(Arc::new(Semaphore::new(0)))
+    }
+
+    /// Lets all runs pass, now and later.
+    pub fn open(&self) {
+        self.0.close();
+    }
+
+    /// Waits until it is open.
+    pub async fn passed(&self) {
+        self.0.acquire().await.ok();
+    }
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Default for Script {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Script {
+    /// A script without steps.
+    pub fn new() -> Self {
+        let card = a2ax_server::card("script", "Follows a script");
+        Self { card, steps: Vec::new(), replies: false, cutter: Cutter::default() }
+    }
+
+    /// Answers `echo: TEXT`.
+    pub fn echo() -> Self {
+        Self::new().quote("echo: ")
+    }
+
+    /// Asks for input, and then answers `got: TEXT`.
+    pub fn needs_input() -> Self {
+        Self::new().ask("what next?").quote("got: ")
+    }
+
+    /// Asks for authorization, and then answers `authed: TEXT`.
+    pub fn needs_auth() -> Self {
+        Self::new().need_auth("please sign in").quote("authed: ")
+    }
+
+    /// Streams these chunks with a pause before each.
+    pub fn paced(chunks: impl IntoIterator<Item = impl Into<Part>>, pause: Duration) -> Self {
+        chunks.into_iter().fold(Self::new(), |script, chunk| script.sleep(pause).chunk(chunk))
+    }
+
+    /// Names the agent in its card.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.card.name = name.into();
+        self
+    }
+
+    /// Replaces the card.
+    pub fn with_card(self, card: AgentCard) -> Self {
+        Self { card, ..self }
+    }
+
+    /// Adds a chunk to the artifact named `out`. Each turn has its own.
+    pub fn chunk(self, part: impl Into<Part>) -> Self {
+        self.step(Step::Chunk(part.into()))
+    }
+
+    /// Adds a chunk of this prefix and the text of the newest message.
+    pub fn quote(self, prefix: impl Into<String>) -> Self {
+        self.step(Step::Quote(prefix.into()))
+    }
+
+    /// Says how the work is going.
+    pub fn progress(self, note: impl Into<Said>) -> Self {
+        self.step(Step::Progress(note.into()))
+    }
+
+    /// Does nothing for a while.
+    pub fn sleep(self, time: Duration) -> Self {
+        self.step(Step::Sleep(time))
+    }
+
+    /// Waits until the gate is open.
+    pub fn wait(self, gate: &Gate) -> Self {
+        self.step(Step::Wait(gate.clone()))
+    }
+
+    /// Breaks every open connection, if the harness came from [`Script::setup`] or [`Script::in_process`].
+    pub fn drop_connections(self) -> Self {
+        self.step(Step::DropConnections)
+    }
+
+    /// Pauses for input.
+    pub fn ask(self, question: impl Into<Said>) -> Self {
+        self.step(Step::Pause(Outcome::ask(question)))
+    }
+
+    /// Pauses for authorization.
+    pub fn need_auth(self, why: impl Into<Said>) -> Self {
+        self.step(Step::Pause(Outcome::need_auth(why)))
+    }
+
+    /// Fails the task.
+    pub fn fail(self, reason: impl Into<Said>) -> Self {
+        self.step(Step::End(Outcome::fail(reason)))
+    }
+
+    /// Rejects the task.
+    pub fn reject(self, reason: impl Into<Said>) -> Self {
+        self.step(Step::End(Outcome::reject(reason)))
+    }
+
+    /// Answers with a message and no task, if nothing was written before.
+    pub fn reply(self, said: impl Into<Said>) -> Self {
+        Self { replies: true, ..self.step(Step::End(Outcome::reply(said))) }
+    }
+
+    /// Begins the settings for serving it.
+    pub fn setup(self) -> Setup {
+        let cutter = self.cutter.clone();
+        let mut setup = Harness::setup(self);
+        setup.cutter = cutter;
+        setup
+    }
+
+    /// Serves it with default settings.
+    pub fn in_process(self) -> Result<Harness, AgentError> {
+        self.setup().start()
+    }
+
+    fn step(mut self, step: Step) -> Self {
+        self.steps.push(step);
+        self
+    }
+}
+
+impl Agent for Script {
+    fn card(&self) -> AgentCard {
+        self.card.clone()
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { replies: self.replies, ..Traits::default() }
+    }
+
+    async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+        run.unless_stopped(self.play(&run)).await?
+    }
+}
+
+impl Script {
+    async fn play(&self, run: &Run) -> Result<Outcome, AgentError> {
+        let first = run.checkpoint().map_or(Ok(0), Json::parse)?;
+        let mut out = run.artifact("out");
+        for (at, step) in self.steps.iter().enumerate().skip(first) {
+            let mut write = async |part: Part| {
+                let mut turn =
+                    self.steps[at + 1..].iter().take_while(|step| !matches!(step, Step::Pause(_) | Step::End(_)));
+                match turn.any(|step| matches!(step, Step::Chunk(_) | Step::Quote(_))) {
+                    true => out.write(part).await,
+                    false => std::mem::replace(&mut out, run.artifact("out")).finish(part).await,
+                }
+            };
+            match step {
+                Step::Chunk(part) => write(part.clone()).await?,
+                Step::Quote(prefix) => write(Part::text(format!("{prefix}{}", run.text()))).await?,
+                Step::Progress(note) => run.progress(note.clone()).await?,
+                Step::Sleep(time) => tokio::time::sleep(*time).await,
+                Step::Wait(gate) => gate.passed().await,
+                Step::DropConnections => {
+                    run.flush().await?;
+                    // Lets a client on the same thread read what was written before the cut.
+                    tokio::time::sleep(Duration::from_millis(1)).await;
+                    self.cutter.cut();
+                }
+                Step::Pause(outcome) => {
+                    run.save(Json::new(&(at + 1))?).await?;
+                    return Ok(outcome.clone());
+                }
+                Step::End(outcome) => return Ok(outcome.clone()),
+            }
+        }
+        Ok(Outcome::done())
+    }
+}
