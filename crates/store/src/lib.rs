@@ -1,4 +1,4 @@
-//! What must last: the logs of served tasks.
+//! What must last: the logs of served tasks, and the [`ledger`] of an application that calls agents.
 //!
 //! A task is an append-only log of [`Entry`]s, numbered from 1. Every write says which number it
 //! expects to follow, and every change of owner is itself an entry, so that one comparison orders
@@ -7,10 +7,12 @@
 //!
 //! [`Memory`] and `Sqlite` implement the same [`Store`] trait and pass the same suite.
 
+mod audit;
 mod cursor;
 mod entry;
 mod error;
 mod key;
+pub mod ledger;
 mod memory;
 mod push;
 mod snapshot;
@@ -19,6 +21,7 @@ pub mod sqlite;
 mod store;
 mod watch;
 
+pub use audit::{AuditEntry, AuditLog, Need, Verdict};
 pub use cursor::Cursor;
 pub use entry::{Batch, Entry, Input, Seq};
 pub use error::Error;

@@ -1,0 +1,148 @@
+use a2ax_proto::{Json, Role, Task, TaskState, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{AuditEntry, Need, Verdict};
+
+/// Something that waits for a decision.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Approval {
+    /// Names this one pause. A second question has another.
+    pub id: String,
+    /// The agent's name.
+    pub agent: String,
+    /// The task. A payment for a first message has none yet.
+    pub task_id: Option<String>,
+    /// What is needed.
+    pub need: Need,
+    /// What the agent asks, or what the payment is.
+    pub question: String,
+    /// The agent's whole message, or the payment's challenge.
+    pub details: Option<Json>,
+    /// Where the decision stands.
+    pub state: ApprovalState,
+    /// Why the last answer did not get through, or why it was denied.
+    pub note: Option<String>,
+    /// When it was first seen.
+    pub created_at: Timestamp,
+    /// When its state last changed.
+    pub updated_at: Timestamp,
+    /// When it lapses, if ever.
+    pub expires_at: Option<Timestamp>,
+    /// The ids of the answers that may have reached the agent.
+    pub reply_ids: Vec<String>,
+    /// Which pause it is about.
+    pub pause: Pause,
+    /// Rises with each change.
+    pub revision: u32,
+}
+
+/// Where an [`Approval`] stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ApprovalState {
+    /// It waits for a decision.
+    Pending,
+    /// Someone has approved it, and their answer is on its way.
+    Resuming,
+    /// An answer may have arrived. A person must decide whether to send another.
+    Unknown,
+    /// The agent has the answer.
+    Answered,
+    /// It was turned down, or lapsed. Nothing was sent.
+    Denied,
+}
+
+/// Tells one pause of a task from the next.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pause {
+    state: TaskState,
+    message_id: Option<String>,
+    at: Option<Timestamp>,
+}
+
+impl ApprovalState {
+    /// Whether the matter is not yet closed.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Pending | Self::Resuming | Self::Unknown)
+    }
+}
+
+impl Pause {
+    /// The pause that a task is in.
+    pub fn of(task: &Task) -> Self {
+        let asked = task.status.message.iter().chain(task.history.last()).find(|message| message.role != Role::User);
+        let message_id = asked.map(|message| message.message_id.clone()).filter(|id| !id.is_empty());
+        Self { state: task.status.state, message_id, at: task.status.timestamp }
+    }
+
+    /// Whether the two may be the same. Streams and snapshots each leave things out.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.state == other.state
+            && self.message_id.as_ref().zip(other.message_id.as_ref()).is_none_or(|(mine, theirs)| mine == theirs)
+            && self.at.zip(other.at).is_none_or(|(mine, theirs)| mine == theirs)
+    }
+
+    /// Whether this one is known to have come before `other`.
+    pub fn precedes(&self, other: &Self) -> bool {
+        self.at.zip(other.at).is_some_and(|(mine, theirs)| mine < theirs)
+    }
+
+    /// Whether a later pause could be told from this one.
+    pub fn is_distinct(&self) -> bool {
+        self.message_id.is_some() || self.at.is_some()
+    }
+}
+
+impl Approval {
+    /// A pending approval, as of `now`.
+    pub fn new(agent: &str, task_id: Option<&str>, need: Need, question: String, now: Timestamp) -> Self {
+        Self {
+            id: a2ax_proto::new_id(),
+            agent: agent.to_owned(),
+            task_id: task_id.map(str::to_owned),
+            need,
+            question,
+            details: None,
+            state: ApprovalState::Pending,
+            note: None,
+            created_at: now,
+            updated_at: now,
+            expires_at: None,
+            reply_ids: Vec::new(),
+            pause: Pause::default(),
+            revision: 0,
+        }
+    }
+
+    /// A pending approval for the pause that a task is in, or `None` if it is in none.
+    pub fn of_pause(agent: &str, task: &Task, now: Timestamp) -> Option<Self> {
+        let need = if task.status.state == TaskState::AuthRequired { Need::AuthRequired } else { Need::InputRequired };
+        let details = task.status.message.as_ref().and_then(|message| Json::new(message).ok());
+        Some(Self { details, pause: Pause::of(task), ..Self::new(agent, Some(&task.id), need, task.question()?, now) })
+    }
+
+    /// The audit's line about it.
+    pub fn audit_entry(
+        &self,
+        outcome: Verdict,
+        by: Option<&str>,
+        detail: Option<String>,
+        now: Timestamp,
+    ) -> AuditEntry {
+        let is_an_answer = matches!(outcome, Verdict::Approved | Verdict::AutoAllowed);
+        AuditEntry {
+            seq: 0,
+            at: now,
+            agent: self.agent.clone(),
+            task_id: self.task_id.clone(),
+            approval_id: self.id.clone(),
+            need: self.need,
+            question: self.question.clone(),
+            outcome,
+            by: by.map(str::to_owned),
+            detail: detail.filter(|_| !(is_an_answer && self.need == Need::AuthRequired)),
+        }
+    }
+}

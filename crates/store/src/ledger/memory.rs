@@ -1,0 +1,165 @@
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    future::ready,
+};
+
+use a2ax_proto::TaskState;
+use parking_lot::Mutex;
+
+use super::{Approval, Ledger, SentFilter, SentTask, Swap};
+use crate::{AuditEntry, AuditLog, Pending};
+
+/// How many audit entries, finished tasks and closed approvals are kept, each.
+const KEPT: usize = 10_000;
+
+type Key = (String, String);
+
+/// A ledger that lasts as long as the process. It keeps all that is unfinished, and the newest
+/// 10,000 each of audit entries, finished tasks and closed approvals.
+#[derive(Default)]
+pub struct MemoryLedger(Mutex<Books>);
+
+#[derive(Default)]
+struct Books {
+    counter: u64,
+    sent: BTreeMap<u64, SentTask>,
+    numbers: HashMap<Key, u64>,
+    finished: VecDeque<u64>,
+    approvals: HashMap<Key, Approval>,
+    keys: HashMap<String, Key>,
+    closed: VecDeque<String>,
+    audit: VecDeque<AuditEntry>,
+}
+
+fn key(agent: &str, task_id: &str) -> Key {
+    (agent.to_owned(), task_id.to_owned())
+}
+
+impl Books {
+    fn record(&mut self, entry: AuditEntry) {
+        let seq = self.audit.back().map_or(1, |last| last.seq + 1);
+        self.audit.push_back(AuditEntry { seq, ..entry });
+        if self.audit.len() > KEPT {
+            self.audit.pop_front();
+        }
+    }
+
+    fn forget(&mut self, key: &Key) {
+        if let Some(number) = self.numbers.remove(key) {
+            self.sent.remove(&number);
+        }
+    }
+
+    fn finish(&mut self, number: u64) {
+        self.finished.push_back(number);
+        if self.finished.len() > KEPT
+            && let Some(oldest) = self.finished.pop_front().and_then(|number| self.sent.remove(&number))
+        {
+            self.numbers.remove(&(oldest.agent, oldest.id));
+        }
+    }
+
+    fn set_approval(&mut self, key: Key, next: Option<Approval>) {
+        if let Some(previous) = self.approvals.remove(&key) {
+            self.keys.remove(&previous.id);
+        }
+        let Some(next) = next else { return };
+        self.closed.extend((!next.state.is_open()).then(|| next.id.clone()));
+        self.keys.insert(next.id.clone(), key.clone());
+        self.approvals.insert(key, next);
+        if self.closed.len() > KEPT
+            && let Some(oldest) = self.closed.pop_front().and_then(|id| self.keys.get(&id).cloned())
+            && self.approvals.get(&oldest).is_some_and(|approval| !approval.state.is_open())
+        {
+            self.set_approval(oldest, None);
+        }
+    }
+}
+
+impl MemoryLedger {
+    fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Books) -> T) -> Pending<'_, T> {
+        Box::pin(ready(Ok(work(&mut self.0.lock()))))
+    }
+}
+
+impl AuditLog for MemoryLedger {
+    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+        self.with(|books| books.record(entry))
+    }
+
+    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+        let wanted = |entry: &&AuditEntry| before.is_none_or(|before| entry.seq < before);
+        self.with(|books| books.audit.iter().rev().filter(wanted).take(limit).cloned().collect())
+    }
+}
+
+impl Ledger for MemoryLedger {
+    fn remember(&self, task: SentTask) -> Pending<'_, ()> {
+        self.with(|books| {
+            let (key, number, finished) = (key(&task.agent, &task.id), books.counter, task.state.is_terminal());
+            books.counter += 1;
+            books.forget(&key);
+            books.numbers.insert(key, number);
+            books.sent.insert(number, task);
+            if finished {
+                books.finish(number);
+            }
+        })
+    }
+
+    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> Pending<'a, ()> {
+        self.with(|books| {
+            let Some(&number) = books.numbers.get(&key(agent, task_id)) else { return };
+            if let Some(task) = books.sent.get_mut(&number).filter(|task| !task.state.is_terminal()) {
+                task.state = state;
+                if state.is_terminal() {
+                    books.finish(number);
+                }
+            }
+        })
+    }
+
+    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, ()> {
+        self.with(|books| books.forget(&key(agent, task_id)))
+    }
+
+    fn sent(&self, filter: SentFilter) -> Pending<'_, Vec<SentTask>> {
+        let wanted = |task: &&SentTask| {
+            filter.agent.as_ref().is_none_or(|agent| task.agent == *agent)
+                && filter.id_prefix.as_ref().is_none_or(|prefix| task.id.starts_with(prefix))
+                && !(filter.unfinished && task.state.is_terminal())
+        };
+        self.with(|books| {
+            books.sent.values().rev().filter(wanted).take(filter.limit.unwrap_or(usize::MAX)).cloned().collect()
+        })
+    }
+
+    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, Option<Approval>> {
+        self.with(|books| books.approvals.get(&key(agent, task_id)).cloned())
+    }
+
+    fn approval<'a>(&'a self, id: &'a str) -> Pending<'a, Option<Approval>> {
+        self.with(|books| books.approvals.get(books.keys.get(id)?).cloned())
+    }
+
+    fn open_approvals(&self) -> Pending<'_, Vec<Approval>> {
+        self.with(|books| {
+            let mut open: Vec<_> = books.approvals.values().filter(|one| one.state.is_open()).cloned().collect();
+            open.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
+            open
+        })
+    }
+
+    fn swap(&self, swap: Swap) -> Pending<'_, bool> {
+        self.with(|books| {
+            let key = (swap.agent, swap.task_id);
+            let as_expected =
+                books.approvals.get(&key).map(|found| (found.id.clone(), found.revision)) == swap.expected;
+            if as_expected {
+                books.set_approval(key, swap.next);
+                swap.audit.into_iter().for_each(|entry| books.record(entry));
+            }
+            as_expected
+        })
+    }
+}

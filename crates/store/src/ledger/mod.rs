@@ -1,0 +1,90 @@
+//! What an application that calls agents must not forget: the tasks that it sent, the questions
+//! that wait for it, and the audit. Several processes may share one SQLite ledger.
+
+mod approval;
+mod memory;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use a2ax_proto::{TaskState, Timestamp};
+pub use approval::{Approval, ApprovalState, Pause};
+pub use memory::MemoryLedger;
+use serde::Serialize;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteLedger;
+
+use crate::{AuditEntry, AuditLog, Pending};
+
+/// Keeps sent tasks and approvals. Each call is atomic, and what it returns is committed.
+pub trait Ledger: AuditLog {
+    /// Remembers a task, as the newest.
+    fn remember(&self, task: SentTask) -> Pending<'_, ()>;
+
+    /// Notes a remembered task's state. A finished task stays as it is.
+    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> Pending<'a, ()>;
+
+    /// Forgets a task.
+    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, ()>;
+
+    /// The remembered tasks that match, newest first.
+    fn sent(&self, filter: SentFilter) -> Pending<'_, Vec<SentTask>>;
+
+    /// The record of a task's latest pause, open or not.
+    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, Option<Approval>>;
+
+    /// The approval with this id, open or not.
+    fn approval<'a>(&'a self, id: &'a str) -> Pending<'a, Option<Approval>>;
+
+    /// The approvals that are [open](ApprovalState::is_open), oldest first.
+    fn open_approvals(&self) -> Pending<'_, Vec<Approval>>;
+
+    /// Compare-and-set: makes the change and adds its audit entry, or does neither and gives
+    /// false because someone else changed the task's record first.
+    fn swap(&self, swap: Swap) -> Pending<'_, bool>;
+}
+
+/// A task that was sent from here.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SentTask {
+    /// The agent's name.
+    pub agent: String,
+    /// The task.
+    pub id: String,
+    /// Its conversation.
+    pub context_id: String,
+    /// Its state when last seen.
+    pub state: TaskState,
+    /// The start of the message.
+    pub preview: String,
+    /// When it was sent.
+    pub sent_at: Timestamp,
+}
+
+/// Which sent tasks to list. The default is all.
+#[derive(Clone, Debug, Default)]
+pub struct SentFilter {
+    /// Only this agent's.
+    pub agent: Option<String>,
+    /// Only those whose id starts so.
+    pub id_prefix: Option<String>,
+    /// Only those that were not seen to end.
+    pub unfinished: bool,
+    /// At most this many.
+    pub limit: Option<usize>,
+}
+
+/// A change to the record of one task's pause.
+#[derive(Clone, Debug)]
+pub struct Swap {
+    /// The agent.
+    pub agent: String,
+    /// The task.
+    pub task_id: String,
+    /// The id and revision that the record must have, or `None` if there must be none.
+    pub expected: Option<(String, u32)>,
+    /// The record afterwards.
+    pub next: Option<Approval>,
+    /// What to add to the audit.
+    pub audit: Vec<AuditEntry>,
+}

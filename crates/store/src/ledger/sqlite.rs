@@ -1,0 +1,152 @@
+use std::{path::PathBuf, sync::Arc};
+
+use a2ax_proto::{TaskState, Timestamp};
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params, params_from_iter};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::Mutex;
+
+use super::{Approval, Ledger, SentFilter, SentTask, Swap};
+use crate::{
+    AuditEntry, AuditLog, Error, Pending,
+    sqlite::{Schema, blocking},
+};
+
+const SCHEMA: Schema =
+    Schema { application_id: i32::from_be_bytes(*b"a2aL"), migrations: &[include_str!("001_ledger.sql")] };
+
+/// A ledger in a private file, which any number of processes may use at once. It keeps everything.
+pub struct SqliteLedger(Arc<Mutex<Connection>>);
+
+impl SqliteLedger {
+    /// Opens the file, making it and its folder if need be.
+    pub async fn open(path: impl Into<PathBuf>) -> Result<Self, Error> {
+        let path = path.into();
+        blocking(move || Ok(Self(Arc::new(Mutex::new(SCHEMA.open(&path)?))))).await
+    }
+
+    /// Callers queue here rather than each on a thread of their own.
+    fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T, Error> + Send + 'static,
+    ) -> Pending<'_, T> {
+        Box::pin(async {
+            let mut db = self.0.clone().lock_owned().await;
+            blocking(move || work(&mut db)).await
+        })
+    }
+
+    fn execute(&self, sql: &'static str, values: impl Params + Send + 'static) -> Pending<'_, ()> {
+        self.with(move |db| Ok(db.prepare_cached(sql)?.execute(values).map(drop)?))
+    }
+
+    fn approvals(&self, sql: &'static str, values: Vec<String>) -> Pending<'_, Vec<Approval>> {
+        self.with(move |db| db.prepare_cached(sql)?.query_and_then(params_from_iter(values), from_json)?.collect())
+    }
+}
+
+fn to_json(value: &impl Serialize) -> Result<String, Error> {
+    serde_json::to_string(value).map_err(|error| Error::Failed(error.to_string()))
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row<'_>) -> Result<T, Error> {
+    serde_json::from_str(&row.get::<_, String>("json")?)
+        .map_err(|error| Error::Failed(format!("a row is damaged: {error}")))
+}
+
+fn record(db: &Connection, entry: &AuditEntry) -> Result<(), Error> {
+    Ok(db.prepare_cached("INSERT INTO audit (json) VALUES (?)")?.execute([to_json(entry)?]).map(drop)?)
+}
+
+fn sent_task(row: &Row<'_>) -> rusqlite::Result<SentTask> {
+    let (agent, id, context_id, state, preview, sent_at) = row.try_into()?;
+    let (state, sent_at) =
+        (TaskState::from_number(state).unwrap_or_default(), Timestamp::from_microsecond(sent_at).unwrap_or_default());
+    Ok(SentTask { agent, id, context_id, state, preview, sent_at })
+}
+
+impl AuditLog for SqliteLedger {
+    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+        self.with(move |db| record(db, &entry))
+    }
+
+    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+        let bounds = [before.unwrap_or(u64::MAX), limit as u64].map(|bound| i64::try_from(bound).unwrap_or(i64::MAX));
+        self.with(move |db| {
+            let mut select =
+                db.prepare_cached("SELECT seq, json FROM audit WHERE seq < ? ORDER BY seq DESC LIMIT ?")?;
+            select.query_and_then(bounds, |row| Ok(AuditEntry { seq: row.get("seq")?, ..from_json(row)? }))?.collect()
+        })
+    }
+}
+
+impl Ledger for SqliteLedger {
+    fn remember(&self, task: SentTask) -> Pending<'_, ()> {
+        let SentTask { agent, id, context_id, state, preview, sent_at } = task;
+        self.execute(
+            "INSERT OR REPLACE INTO sent (agent, id, context_id, state, finished, preview, sent_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (agent, id, context_id, state as i32, state.is_terminal(), preview, sent_at.as_microsecond()),
+        )
+    }
+
+    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> Pending<'a, ()> {
+        self.execute(
+            "UPDATE sent SET state = ?3, finished = ?4 WHERE agent = ?1 AND id = ?2 AND state != ?3 AND NOT finished",
+            (agent.to_owned(), task_id.to_owned(), state as i32, state.is_terminal()),
+        )
+    }
+
+    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, ()> {
+        self.execute("DELETE FROM sent WHERE agent = ? AND id = ?", (agent.to_owned(), task_id.to_owned()))
+    }
+
+    fn sent(&self, filter: SentFilter) -> Pending<'_, Vec<SentTask>> {
+        self.with(move |db| {
+            // Only the conditions that apply are written, so that each can use its index.
+            let conditions = [
+                (filter.agent.is_some(), " AND agent = ?1"),
+                (filter.id_prefix.is_some(), " AND id >= ?2 AND id < ?2 || char(1114111)"),
+                (filter.unfinished, " AND NOT finished"),
+            ];
+            let conditions: String = conditions.into_iter().filter_map(|(applies, sql)| applies.then_some(sql)).collect();
+            let sql = format!("SELECT agent, id, context_id, state, preview, sent_at FROM sent WHERE 1{conditions} ORDER BY number DESC LIMIT ?3");
+            let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
+            Ok(db.prepare_cached(&sql)?.query_map(params![filter.agent, filter.id_prefix, limit], sent_task)?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, Option<Approval>> {
+        let found = self.approvals(
+            "SELECT json FROM approvals WHERE agent = ? AND task_id = ?",
+            vec![agent.into(), task_id.into()],
+        );
+        Box::pin(async { Ok(found.await?.pop()) })
+    }
+
+    fn approval<'a>(&'a self, id: &'a str) -> Pending<'a, Option<Approval>> {
+        let found = self.approvals("SELECT json FROM approvals WHERE id = ?", vec![id.into()]);
+        Box::pin(async { Ok(found.await?.pop()) })
+    }
+
+    fn open_approvals(&self) -> Pending<'_, Vec<Approval>> {
+        self.approvals("SELECT json FROM approvals WHERE opened IS NOT NULL ORDER BY opened, id", Vec::new())
+    }
+
+    fn swap(&self, Swap { agent, task_id, expected, next, audit }: Swap) -> Pending<'_, bool> {
+        self.with(move |db| {
+            let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let removal = "DELETE FROM approvals WHERE agent = ? AND task_id = ? RETURNING id, revision";
+            if change.query_row(removal, [&agent, &task_id], |row| row.try_into()).optional()? != expected {
+                return Ok(false);
+            }
+            if let Some(next) = next {
+                let opened = next.state.is_open().then(|| next.created_at.as_microsecond());
+                let insertion =
+                    "INSERT INTO approvals (agent, task_id, id, revision, opened, json) VALUES (?, ?, ?, ?, ?, ?)";
+                change.execute(insertion, params![agent, task_id, next.id, next.revision, opened, to_json(&next)?])?;
+            }
+            audit.iter().try_for_each(|entry| record(&change, entry))?;
+            change.commit()?;
+            Ok(true)
+        })
+    }
+}
