@@ -54,13 +54,10 @@ impl Agent {
         if given.tls.plaintext {
             builder = builder.plaintext();
         }
-        if output.verbose {
-            builder =
-                verbose::log(builder, output, given.secrets().into_iter().chain(own.map(|own| own.token)).collect());
-        }
+        let client = if output.verbose { verbose::build(builder, output) } else { builder.build() }?;
         let default = WatchOptions::default();
         Ok(Self {
-            client: builder.build()?,
+            client,
             limits,
             watching: WatchOptions { patience: given.timeout.unwrap_or(default.patience), ..default },
             has_card: given.endpoint.is_none(),
@@ -143,14 +140,6 @@ impl Connection {
             tls = tls.identity(&read(path)?, &read(self.tls.cert_key.as_ref().unwrap_or(path))?)?;
         }
         Ok(tls)
-    }
-
-    fn secrets(&self) -> Vec<String> {
-        let in_headers =
-            self.auth.headers.iter().filter_map(|header| header.split_once(':')?.1.split_whitespace().last());
-        let given =
-            [&self.auth.bearer, &self.auth.api_key, &self.auth.oauth_client_secret].into_iter().filter_map(filled);
-        given.chain(in_headers).map(str::to_owned).collect()
     }
 
     fn public_flags(&self, address: &str) -> Vec<String> {

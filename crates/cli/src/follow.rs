@@ -49,21 +49,21 @@ impl Follow<'_> {
         let result = bounded(agent.deadline, watching).await;
         live.break_off();
         let known = outcome.as_ref().and_then(Outcome::task);
-        result.map_err(|failure| match (known.map(|task| task.id.as_str()).or(task_id), failure.code.as_str()) {
-            (Some(id), "interrupted" | "deadline" | "unreachable" | "timeout" | "unavailable" | "outcome_unknown") => {
-                Failure {
-                    hint: format!(
-                        "the task was not canceled; get back to it with: {}",
-                        agent.command("get --wait", id)
-                    ),
-                    ..failure
+        result.map_err(|failure| {
+            let stopped_waiting = matches!(failure.code.as_str(), "interrupted" | "deadline");
+            // Without an event, any other failure means that nothing was sent or read.
+            let named = task_id.filter(|_| stopped_waiting || failure.code == "outcome_unknown");
+            let hint = match known.map(|task| task.id.as_str()).or(named) {
+                Some(id) if stopped_waiting => {
+                    format!("the task was not canceled; get back to it with: {}", agent.command("get --wait", id))
                 }
-            }
-            (None, "interrupted" | "deadline") => Failure {
-                hint: "the agent has named no task yet, so the outcome is unknown; try `a2ax task list`".into(),
-                ..failure
-            },
-            _ => failure,
+                Some(id) => format!("{}\nget back to the task with: {}", failure.hint, agent.command("get --wait", id)),
+                None if stopped_waiting => {
+                    "the agent has named no task yet, so the outcome is unknown; try `a2ax task list`".into()
+                }
+                None => return failure,
+            };
+            Failure { hint, ..failure }
         })
     }
 }

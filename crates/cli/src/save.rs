@@ -35,7 +35,7 @@ pub fn attachments(outcome: &Outcome) -> Vec<Attachment<'_>> {
     let holders: Vec<(Option<&str>, &[Part])> = match outcome {
         Outcome::Message(message) => vec![(None, &message.parts)],
         Outcome::Task(task) => (task.artifacts.iter().map(|artifact| (artifact.name.as_deref(), &*artifact.parts)))
-            .chain(task.status.message.iter().map(|message| (None, &*message.parts)))
+            .chain(task.last_word().map(|message| (None, &*message.parts)))
             .collect(),
     };
     let parts = holders.into_iter().flat_map(|(holder, parts)| parts.iter().map(move |part| (holder, part)));

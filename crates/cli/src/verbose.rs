@@ -1,9 +1,9 @@
 //! `-v`: every request and reply on stderr, in a2acli's layout, with the secrets taken out.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use a2ax_client::{
-    ClientBuilder, Error, Interceptor, Next,
+    Client, ClientBuilder, Error, Interceptor, Next,
     net::{Exchange, Phase},
 };
 use a2ax_proto::{Context, Fields, Json, Operation, PushConfig, Reply, Request, Response, Version, codec::Codec};
@@ -11,26 +11,25 @@ use futures_util::{StreamExt, future::BoxFuture};
 
 use crate::output::Output;
 
-/// Shorter values would match ordinary words.
-const SHORTEST_REDACTED: usize = 6;
-
 #[derive(Clone)]
 struct Log {
     output: Output,
-    secrets: Arc<[String]>,
+    /// Knows the secrets, tokens that it has yet to fetch included.
+    client: Arc<OnceLock<Client>>,
     /// Waits here for the tap, which alone knows the URL that goes on the line before it.
     request: Arc<Mutex<Option<(Operation, Json)>>>,
 }
 
-pub fn log(builder: ClientBuilder, output: &Output, mut secrets: Vec<String>) -> ClientBuilder {
-    secrets.retain(|secret| secret.len() >= SHORTEST_REDACTED);
-    let log = Log { output: output.clone(), secrets: secrets.into(), request: Arc::default() };
-    builder.interceptor(log.clone()).on_wire(move |exchange, phase| log.wire(exchange, phase))
+pub fn build(builder: ClientBuilder, output: &Output) -> Result<Client, Error> {
+    let log = Log { output: output.clone(), client: Arc::default(), request: Arc::default() };
+    let slot = log.client.clone();
+    let client = builder.interceptor(log.clone()).on_wire(move |exchange, phase| log.wire(exchange, phase)).build()?;
+    Ok(slot.get_or_init(|| client).clone())
 }
 
 impl Log {
     fn line(&self, text: String) {
-        let text = self.secrets.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"));
+        let text = self.client.get().into_iter().fold(text, |text, client| client.redact(text));
         self.output.log(&jiff::ZonedDateTime::now().strftime("[%m/%d/%Y %H:%M:%S%.3f]").to_string(), &text);
     }
 

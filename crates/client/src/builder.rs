@@ -1,9 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{Artifact, Binding, Context, Operation, Task, Version, codec::DEFAULT_MAX_DEPTH};
-use base64::{Engine, prelude::BASE64_STANDARD};
-use percent_encoding::percent_decode_str;
-use url::Url;
 
 use crate::{
     Client, Credentials, Error, Interceptor, Next, Notice, Retry, address,
@@ -77,7 +74,7 @@ pub struct ClientBuilder {
     timeout: Duration,
     card_max_age: Duration,
     interceptors: Vec<Arc<dyn Interceptor>>,
-    notify: Notify,
+    notify: Option<Notify>,
     tap: Option<Tap>,
     http: Option<Arc<dyn Http>>,
 }
@@ -96,10 +93,7 @@ impl ClientBuilder {
             timeout: Duration::from_secs(30),
             card_max_age: Duration::from_secs(300),
             interceptors: Vec::new(),
-            notify: Arc::new(|notice| match notice.is_routine() {
-                true => tracing::debug!("{notice}"),
-                false => tracing::warn!("{notice}"),
-            }),
+            notify: None,
             tap: None,
             http: None,
         }
@@ -183,14 +177,24 @@ impl ClientBuilder {
         self
     }
 
-    /// Hears what the client works around. Otherwise notices go to `tracing`.
+    /// Adds a listener for what the client works around. Without one, notices go to `tracing`.
     pub fn on_notice(self, notify: impl Fn(&Notice) + Send + Sync + 'static) -> Self {
-        Self { notify: Arc::new(notify), ..self }
+        let earlier = self.notify;
+        let both = move |notice: &Notice| {
+            earlier.iter().for_each(|earlier| earlier(notice));
+            notify(notice);
+        };
+        Self { notify: Some(Arc::new(both)), ..self }
     }
 
-    /// Hears of every request to the agent: its method, ids, sizes, status and time.
+    /// Adds a listener for every request to the agent: its method, ids, sizes, status and time.
     pub fn on_wire(self, tap: impl Fn(&Exchange, Phase) + Send + Sync + 'static) -> Self {
-        Self { tap: Some(Arc::new(tap)), ..self }
+        let earlier = self.tap;
+        let both = move |exchange: &Exchange, phase| {
+            earlier.iter().for_each(|earlier| earlier(exchange, phase));
+            tap(exchange, phase);
+        };
+        Self { tap: Some(Arc::new(both)), ..self }
     }
 
     /// Replaces the network, and with it the TLS settings and proxies.
@@ -202,16 +206,13 @@ impl ClientBuilder {
     pub fn build(self) -> Result<Client, Error> {
         let Self { preferences, limits, timeout, mut credentials, .. } = self;
         let mut address = address::parse(&self.address, preferences.plaintext)?;
-        if let Some(basic) = take_basic_credentials(&mut address) {
-            credentials = credentials.header("Authorization", basic);
-        }
         if let Some(host) = &preferences.host {
             if host.contains(['/', '@', '?', '#']) {
                 return Err(Error::Setting("the host to use in place of the card's must be HOST or HOST:PORT".into()));
             }
             credentials = credentials.allow_host(host);
         }
-        let auth = Authenticator::new(credentials, address.clone(), self.tls.has_identity())?;
+        let auth = Authenticator::new(credentials, &mut address, self.tls.has_identity())?;
         let http = self.http.unwrap_or_else(|| Arc::new(Network::new(self.tls, timeout)));
         let transport = Arc::new(Transport {
             discovery: self.discover.then(|| Discovery::new(address.clone(), self.card_max_age, limits, timeout)),
@@ -221,18 +222,16 @@ impl ClientBuilder {
             retry: self.retry,
             limits,
             timeout,
-            notify: self.notify,
+            notify: self.notify.unwrap_or_else(|| {
+                Arc::new(|notice| match notice.is_routine() {
+                    true => tracing::debug!("{notice}"),
+                    false => tracing::warn!("{notice}"),
+                })
+            }),
             route: Default::default(),
         });
         let wrap = |next, interceptor| Arc::new(Intercepted { interceptor, next }) as Arc<Next>;
         let service = self.interceptors.into_iter().rev().fold(Arc::new(Remote(transport.clone())) as Arc<Next>, wrap);
         Ok(Client { transport, service, context: Arc::new(self.context) })
     }
-}
-
-/// Moves `user:password@` out of an address, so that it is guarded like any other credential.
-fn take_basic_credentials(address: &mut Url) -> Option<String> {
-    let pair = format!("{}:{}", address.username(), address.password().unwrap_or_default());
-    address.set_username("").and(address.set_password(None)).ok()?;
-    (pair != ":").then(|| format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>())))
 }

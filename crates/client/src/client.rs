@@ -65,6 +65,12 @@ impl Client {
         Ok(self.transport.card(true).await?.card.clone())
     }
 
+    /// Takes this client's credentials out of a text that is going into a log.
+    pub fn redact(&self, mut text: String) -> String {
+        self.transport.link.auth.scrub(&mut text);
+        text
+    }
+
     /// Where and how calls go.
     pub async fn endpoint(&self) -> Result<Endpoint, Error> {
         Ok(self.transport.route().await?.endpoint())
@@ -188,7 +194,10 @@ impl Client {
                 timeout(transport.timeout, transport.link.send(Outgoing::get("GetFile", url.clone(), route.card())))
                     .await;
             match reply.map_err(|_| Error::TimedOut(transport.timeout))?? {
-                mut reply if reply.status.is_success() => reply.bytes("the file", transport.limits.max_output).await,
+                mut reply if reply.status.is_success() => {
+                    reply.idle_limit = Some(transport.timeout);
+                    reply.bytes("the file", transport.limits.max_output).await
+                }
                 reply => Err(transport.link.scrub(Error::Http(reply.into_failure().await))),
             }
         };

@@ -34,11 +34,11 @@ impl Outcome {
     /// Folds the next event of a [`Watch`](crate::Watch) into the outcome so far.
     pub fn fold(so_far: &mut Option<Self>, event: Event) {
         match (so_far.as_mut(), event) {
+            (_, Event::Task(task)) => *so_far = Some(Self::Task(task)),
             (Some(Self::Task(task)), event) => {
                 let applied = task.apply(event);
                 debug_assert!(applied.is_ok(), "a watch gives one task's events, and none after the last");
             }
-            (_, Event::Task(task)) => *so_far = Some(Self::Task(task)),
             (_, Event::Message(message)) => *so_far = Some(Self::Message(message)),
             (_, Event::Status(_) | Event::Artifact(_)) => {}
         }

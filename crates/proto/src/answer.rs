@@ -3,22 +3,25 @@
 use crate::{Artifact, Message, Part, Role, Task, TaskState};
 
 impl Task {
-    /// The answer so far: the text of the artifacts, one artifact a line. If they hold no text, it
-    /// is what the agent said on completing, and failing that their data parts as JSON.
+    /// The answer so far: the text of the artifacts, one artifact a line. Failing that, it is the
+    /// text of the status that completed the task, then the artifacts' data as JSON, and then, if it
+    /// completed without artifacts, the last thing that the agent said.
     ///
-    /// It is never the caller's own prompt, a progress note, a question or a failure's reason.
+    /// It is never the caller's own prompt, a question or a failure's reason.
     pub fn answer(&self) -> String {
-        let text = lines(self.artifacts.iter().map(Artifact::text));
-        if !text.is_empty() {
-            return text;
-        }
         let closing = self.last_word().filter(|_| self.status.state == TaskState::Completed);
-        let said = closing.map(Message::text).unwrap_or_default();
-        if !said.is_empty() {
-            return said;
-        }
-        let parts = self.artifacts.iter().flat_map(|artifact| &artifact.parts);
-        data(parts.chain(closing.iter().flat_map(|message| &message.parts)))
+        let sources: [&dyn Fn() -> String; 4] = [
+            &|| lines(self.artifacts.iter().map(Artifact::text)),
+            &|| closing.filter(|_| self.status.message.is_some()).map(Message::text).unwrap_or_default(),
+            &|| data(self.artifacts.iter().flat_map(|artifact| &artifact.parts)),
+            &|| {
+                closing
+                    .filter(|_| self.artifacts.is_empty() || self.status.message.is_some())
+                    .map(Message::answer)
+                    .unwrap_or_default()
+            },
+        ];
+        sources.iter().map(|source| source()).find(|answer| !answer.is_empty()).unwrap_or_default()
     }
 
     /// What the agent asks, if the task is paused. Empty if it paused without a word.
@@ -39,7 +42,7 @@ impl Task {
 
     /// The status message, or else the history's newest message if that is the agent's: fasta2a
     /// and @eidentic/a2a keep theirs only there.
-    fn last_word(&self) -> Option<&Message> {
+    pub fn last_word(&self) -> Option<&Message> {
         self.status.message.iter().chain(self.history.last()).find(|message| message.role != Role::User)
     }
 }

@@ -6,15 +6,16 @@ use std::ffi::OsString;
 
 use clap::{Arg, Command};
 
-pub fn flags_after_commands(root: &Command, arguments: Vec<OsString>) -> Vec<OsString> {
-    let mut words = arguments.into_iter().peekable();
+pub fn flags_after_commands(root: &Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let verbatim = arguments.split_off(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+    let mut words = arguments.into_iter().filter_map(|word| without_switch_values(root, word)).peekable();
     let (mut reordered, mut flags) = (Vec::from_iter(words.next()), Vec::new());
     let mut command = root;
     while let Some(word) = words.peek().and_then(|word| word.to_str()).filter(|_| command.has_subcommands()) {
         if let Some(next) = command.find_subcommand(word) {
             command = next;
             reordered.extend(words.next());
-        } else if word.starts_with('-') && word != "--" {
+        } else if word.starts_with('-') {
             let length = 1 + usize::from(takes_next_word(root, word));
             flags.extend(words.by_ref().take(length));
         } else {
@@ -23,14 +24,28 @@ pub fn flags_after_commands(root: &Command, arguments: Vec<OsString>) -> Vec<OsS
             break;
         }
     }
-    reordered.into_iter().chain(flags).chain(words).collect()
+    reordered.into_iter().chain(flags).chain(words).chain(verbatim).collect()
+}
+
+/// Go programs take `--insecure=true` and `--insecure=false`.
+fn without_switch_values(root: &Command, word: OsString) -> Option<OsString> {
+    let is_switch =
+        |long: &&str| any_flag(root, &|arg| arg.get_long() == Some(*long) && !arg.get_action().takes_values());
+    let valued = word.to_str().and_then(|word| word.strip_prefix("--")?.split_once('='));
+    match valued.filter(|(long, _)| is_switch(long)) {
+        Some((long, "true")) => Some(format!("--{long}").into()),
+        Some((_, "false")) => None,
+        _ => Some(word),
+    }
+}
+
+fn any_flag(command: &Command, matches: &dyn Fn(&Arg) -> bool) -> bool {
+    command.get_arguments().any(matches) || command.get_subcommands().any(|inner| any_flag(inner, matches))
 }
 
 fn takes_next_word(root: &Command, flag: &str) -> bool {
-    let takes_value = |matches: &dyn Fn(&Arg) -> bool| {
-        let commands = std::iter::once(root).chain(root.get_subcommands());
-        commands.flat_map(Command::get_arguments).any(|arg| matches(arg) && arg.get_action().takes_values())
-    };
+    let takes_value =
+        |matches: &dyn Fn(&Arg) -> bool| any_flag(root, &|arg| matches(arg) && arg.get_action().takes_values());
     match flag.strip_prefix("--") {
         Some(long) => takes_value(&|arg| arg.get_long() == Some(long)),
         None => {

@@ -18,7 +18,7 @@ pub async fn show(connection: &Connection, extended: bool, output: &Output) -> R
     }
     let address = connection.address()?;
     let path = Path::new(address);
-    let names_a_file = path.exists() && !path.is_dir()
+    let names_a_file = (path.exists() && (!path.is_dir() || address.contains('/')))
         || address.starts_with(['.', '/'])
         || (address.ends_with(".json") && !address.contains(['/', ':']));
     let mut card = if names_a_file && !extended {

@@ -45,7 +45,7 @@ impl<'a> Live<'a> {
         if let (Some(Outcome::Task(task)), true) =
             (outcome, output.format == Format::Pretty || (output.format == Format::Text && self.each_event))
         {
-            let new = self.text.catch_up(task);
+            let new = self.text.catch_up(task, output.format == Format::Pretty);
             if !new.is_empty() {
                 output.spinner.finish_and_clear();
                 output.write(new)?;
@@ -105,13 +105,13 @@ impl GrowingText {
     }
 
     /// Gives the text to print now.
-    fn catch_up(&mut self, task: &Task) -> &str {
+    fn catch_up(&mut self, task: &Task, eager: bool) -> &str {
         let before = self.shown.len();
         while let Some(artifact) = task.artifacts.get(self.index).filter(|_| !self.diverged) {
             self.take_from(artifact);
-            // An artifact of data or files must not hold up the text behind it.
-            let is_done =
-                self.whole.contains(&artifact.artifact_id) || (self.start == self.shown.len() && self.parts > 0);
+            // For a person, an artifact of data or files should not hold up the text behind it.
+            let is_done = self.whole.contains(&artifact.artifact_id)
+                || (eager && self.start == self.shown.len() && self.parts > 0);
             if !is_done || self.index + 1 == task.artifacts.len() {
                 break;
             }

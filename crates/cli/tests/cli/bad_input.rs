@@ -90,7 +90,7 @@ async fn a_stream_that_ends_early() {
             .into_response(),
         _ => events(&[task("working", json!([])), chunk("a1", "half", false)]),
     });
-    forgetful.await.call(&["send", "-o", "text", "hi"]).await.exits(1).prints("").says("Task not found");
+    forgetful.await.call(&["send", "-o", "text", "hi"]).await.exits(1).prints("").says("Task not found").says(" t1\n");
 }
 
 #[tokio::test]

@@ -73,7 +73,8 @@ async fn flags_go_before_or_after_the_command_and_headers_reach_every_request() 
             "-HC: 3",
             "--timeout",
             "1m30s",
-            "--no-color",
+            "--no-color=true",
+            "--plaintext=false",
         ])
         .await
         .exits(0);

@@ -73,9 +73,9 @@ async fn a_last_chunk_that_repeats_everything_prints_once() {
 #[tokio::test]
 async fn interleaved_artifacts_print_as_the_answer_does() {
     let agent = streaming(vec![
-        chunk("a", "1", false),
+        chunk("a", "", false),
         chunk("b", "x", false),
-        chunk("a", "2", true),
+        chunk("a", "12", true),
         chunk("b", "y", true),
         status("completed", ""),
     ])

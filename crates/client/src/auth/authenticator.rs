@@ -1,7 +1,9 @@
 use a2ax_proto::{AgentCard, ApiKeyLocation, SecurityScheme};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
+use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::{Credentials, oauth::Tokens};
 use crate::{Error, address, net::Http};
@@ -18,10 +20,17 @@ pub(crate) struct Authenticator {
     api_key: Option<SecretString>,
     tokens: Option<Tokens>,
     has_certificate: bool,
+    /// Each secret in each form in which an agent may quote it.
+    quotable: Vec<SecretString>,
 }
 
 impl Authenticator {
-    pub fn new(given: Credentials, named: Url, has_certificate: bool) -> Result<Self, Error> {
+    pub fn new(mut given: Credentials, named: &mut Url, has_certificate: bool) -> Result<Self, Error> {
+        let mut quotable = quotable(&given, named);
+        if let Some(basic) = take_basic_credentials(named) {
+            given = given.header("Authorization", format!("Basic {basic}"));
+            quotable.push(basic.into());
+        }
         let mut headers = HeaderMap::new();
         for (name, value) in &given.headers {
             headers.append(header_name(name)?, header_value(name, value.expose_secret())?);
@@ -47,7 +56,7 @@ impl Authenticator {
         let host = |text: &String| Ok(address::parse(text, false)?.host_str().unwrap_or_default().to_owned());
         let allowed_hosts = given.allowed_hosts.iter().map(host).collect::<Result<_, Error>>()?;
         let tokens = given.oauth.map(Tokens::new).transpose()?;
-        Ok(Self { named, allowed_hosts, headers, api_key, tokens, has_certificate })
+        Ok(Self { named: named.clone(), allowed_hosts, headers, api_key, tokens, has_certificate, quotable })
     }
 
     /// Refuses an address that the credentials were not given for.
@@ -99,7 +108,7 @@ impl Authenticator {
             // This is the request for the card that will name the issuer.
             (None, None) => return Ok(None),
         };
-        let token = tokens.get(&issuer, http).await?;
+        let token = tokens.get(&issuer, card, http).await?;
         headers.insert(header::AUTHORIZATION, bearer(&token)?);
         Ok(Some(token))
     }
@@ -112,10 +121,10 @@ impl Authenticator {
     /// Takes the secrets out of an agent's words: some quote the credential that they refuse.
     pub fn scrub(&self, text: &mut String) {
         let token = self.tokens.as_ref().and_then(Tokens::latest);
-        let in_headers = self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        let others = self.api_key.iter().chain(&token).map(ExposeSecret::expose_secret);
-        for secret in in_headers.chain(others).filter(|secret| secret.len() >= SHORTEST_SCRUBBED) {
-            *text = text.replace(secret, "[redacted]");
+        for secret in self.quotable.iter().chain(&token).map(ExposeSecret::expose_secret) {
+            if secret.len() >= SHORTEST_SCRUBBED && text.contains(secret) {
+                *text = text.replace(secret, "[redacted]");
+            }
         }
     }
 
@@ -129,6 +138,34 @@ impl Authenticator {
         let issuer = stated.and_then(|url| self.named.join(url).ok()).filter(address::is_web).ok_or_else(missing)?;
         self.check(&issuer).map(|()| issuer)
     }
+}
+
+/// Moves `user:password@` out of an address, so that it is guarded like any other credential.
+fn take_basic_credentials(address: &mut Url) -> Option<String> {
+    let pair = format!("{}:{}", address.username(), address.password().unwrap_or_default());
+    address.set_username("").and(address.set_password(None)).ok()?;
+    (pair != ":").then(|| BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>()))
+}
+
+/// The longest first, so that no secret is left half replaced.
+fn quotable(given: &Credentials, named: &Url) -> Vec<SecretString> {
+    // A header may be `Scheme secret`, or cookies.
+    let in_headers = given.headers.iter().flat_map(|(_, value)| value.expose_secret().split(';'));
+    let in_headers = in_headers.filter_map(|piece| piece.trim_end_matches('=').rsplit([' ', '=']).next());
+    let in_address =
+        named.query().unwrap_or_default().split('&').filter_map(|pair| pair.rsplit('=').next()).chain(named.password());
+    let plain =
+        given.bearer.iter().chain(&given.api_key).map(ExposeSecret::expose_secret).chain(in_headers).chain(in_address);
+    let forms = |secret: &str| {
+        [
+            secret.to_owned(),
+            form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+            percent_decode_str(secret).decode_utf8_lossy().into_owned(),
+        ]
+    };
+    let mut all: Vec<String> = plain.flat_map(forms).collect();
+    all.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    all.into_iter().map(SecretString::from).collect()
 }
 
 /// Prefers a scheme that the card requires to one that it only defines.

@@ -2,6 +2,7 @@
 
 use std::{sync::Mutex, time::Duration};
 
+use a2ax_proto::{AgentCard, Fields, Json, SecurityScheme};
 use oauth2::{ClientId, ClientSecret, RequestTokenError, Scope, TokenResponse, TokenUrl, basic::BasicClient};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
@@ -38,7 +39,7 @@ impl ClientCredentials {
         Self { token_url: Some(url.into()), ..self }
     }
 
-    /// Asks for a scope.
+    /// Asks for a scope. Without any, it asks for those that the card requires.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         self.scopes.push(scope.into());
         self
@@ -68,7 +69,7 @@ impl Tokens {
         self.issuer.as_ref()
     }
 
-    pub async fn get(&self, issuer: &Url, http: &dyn Http) -> Result<SecretString, Error> {
+    pub async fn get(&self, issuer: &Url, card: Option<&AgentCard>, http: &dyn Http) -> Result<SecretString, Error> {
         if let Some(token) = self.fresh() {
             return Ok(token);
         }
@@ -77,7 +78,7 @@ impl Tokens {
             if let Some(token) = self.fresh() {
                 return Ok(token);
             }
-            let token = tokio::time::timeout(ISSUER_TIMEOUT, self.request(issuer, http)).await;
+            let token = tokio::time::timeout(ISSUER_TIMEOUT, self.request(issuer, card, http)).await;
             let token = token.map_err(|_| failed(issuer, Error::TimedOut(ISSUER_TIMEOUT), true))??;
             Ok(lock(&self.current).insert(token).value.clone())
         }))
@@ -105,13 +106,14 @@ impl Tokens {
             .map(|token| token.value.clone())
     }
 
-    async fn request(&self, issuer: &Url, http: &dyn Http) -> Result<Token, Error> {
+    async fn request(&self, issuer: &Url, card: Option<&AgentCard>, http: &dyn Http) -> Result<Token, Error> {
         let asked_at = Instant::now();
         let client = BasicClient::new(ClientId::new(self.client.id.clone()))
             .set_client_secret(ClientSecret::new(self.client.secret.expose_secret().to_owned()))
             .set_token_uri(TokenUrl::from_url(issuer.clone()));
-        let request =
-            client.exchange_client_credentials().add_scopes(self.client.scopes.iter().cloned().map(Scope::new));
+        let scopes =
+            card.and_then(required_scopes).filter(|_| self.client.scopes.is_empty()).unwrap_or(&self.client.scopes);
+        let request = client.exchange_client_credentials().add_scopes(scopes.iter().cloned().map(Scope::new));
         let sender = Issuer { url: issuer, http };
         let reply = request.request_async(&sender).await.map_err(|error| match error {
             RequestTokenError::Request(error) => error,
@@ -149,11 +151,27 @@ impl<'c> oauth2::AsyncHttpClient<'c> for Issuer<'_> {
             let mut reply = Incoming::new(self.url.clone(), head, body);
             let body =
                 reply.bytes("its reply", MAX_REPLY_BYTES).await.map_err(|error| failed(self.url, error, true))?;
-            let mut response = http::Response::new(body.to_vec());
-            (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers);
+            let mut response = http::Response::new(by_the_book(&body).unwrap_or_else(|| body.to_vec()));
+            *response.status_mut() = reply.status;
             Ok(response)
         })
     }
+}
+
+/// Microsoft's v1 issuer gives the lifetime as a string, and others leave out the token's type.
+fn by_the_book(reply: &[u8]) -> Option<Vec<u8>> {
+    let mut members: Fields = serde_json::from_slice(reply).ok()?;
+    if let Some(seconds) = members.parse::<String>("expires_in").and_then(|text| text.parse::<Json>().ok()) {
+        members.insert("expires_in", seconds);
+    }
+    members.insert("token_type", "Bearer");
+    serde_json::to_vec(&members).ok()
+}
+
+fn required_scopes(card: &AgentCard) -> Option<&Vec<String>> {
+    let mut required = card.security_requirements.iter().flat_map(|one| &one.0);
+    let is_oauth = |name: &String| matches!(card.security_schemes.get(name), Some(SecurityScheme::OAuth2 { .. }));
+    required.find_map(|(name, scopes)| is_oauth(name).then_some(scopes))
 }
 
 fn failed(issuer: &Url, why: impl std::fmt::Display, transient: bool) -> Error {

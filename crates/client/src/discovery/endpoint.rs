@@ -72,11 +72,10 @@ pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result
         return Err(Error::NoInterface { wanted, offered });
     };
 
-    let lists_named =
-        interfaces.iter().filter_map(|one| rebase::absolute(one, "http")).any(|url| same_path(&url)) || same_path(&url);
     let stated = rebase::absolute(interface, "http").map_or_else(|| interface.url.clone(), |url| address::shown(&url));
     let notices = [
-        (found.from_origin && !lists_named).then(|| Notice::CardFromOrigin { name: found.card.name.clone() }),
+        (found.from_origin && !lists(&found.card, named))
+            .then(|| Notice::CardFromOrigin { name: found.card.name.clone() }),
         rebased.then(|| Notice::Rebased { stated, used: address::shown(&url) }),
         unlisted.then(|| Notice::VersionNotListed(codec.version())),
     ];
@@ -113,4 +112,14 @@ fn locate(
         }
     }
     Some((url, rebased))
+}
+
+/// Whether one of the card's interfaces is at or below the path of `named`.
+pub(super) fn lists(card: &AgentCard, named: &Url) -> bool {
+    let urls = card
+        .supported_interfaces
+        .iter()
+        .filter_map(|one| rebase::absolute(one, "http").or_else(|| named.join(&one.url).ok()));
+    let folder = |url: &Url| format!("{}/", url.path().trim_end_matches('/'));
+    urls.into_iter().any(|url| folder(&url).starts_with(&folder(named)))
 }

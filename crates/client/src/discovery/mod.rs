@@ -85,14 +85,16 @@ impl Discovery {
             places.insert(0, places::Place { url: found.source.clone(), from_origin: found.from_origin });
         }
         let (mut tries, mut locked) = (Vec::new(), None);
+        let hides = |one: &CardTry| matches!(one.status.as_u16(), 401 | 403 | 429 | 500..);
         for (at, place) in places.into_iter().enumerate() {
-            // Behind an outage there may be a card, and the root's may be another agent's.
-            let passing = |one: &CardTry| matches!(one.status.as_u16(), 429 | 502..=504);
-            if place.from_origin && tries.iter().any(passing) {
-                break;
-            }
             let asked = tokio::time::timeout(self.timeout, self.ask(link, &place, cached.filter(|_| at == 0))).await;
             let (status, found) = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
+                // Behind a refusal or an outage there may be a card, and this may be another agent's.
+                Answer::Card(Cached { found, .. })
+                    if found.from_origin && tries.iter().any(hides) && !endpoint::lists(&found.card, &self.address) =>
+                {
+                    (StatusCode::OK, "a card that does not list this address".into())
+                }
                 Answer::Card(card) => return Ok(card),
                 Answer::Other(status, found) => (status, found),
                 Answer::Locked(error, status) => {

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use a2ax_proto::codec::rest;
 use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, StatusCode, header};
@@ -17,13 +19,15 @@ pub(crate) struct Incoming {
     pub status: StatusCode,
     /// Joined by the trailers once the body has been read.
     pub headers: HeaderMap,
+    /// How long the body may stall.
+    pub idle_limit: Option<Duration>,
     body: Body,
     pub(super) probe: Option<Box<Probe>>,
 }
 
 impl Incoming {
     pub fn new(url: Url, head: http::response::Parts, body: Body) -> Self {
-        Self { url, status: head.status, headers: head.headers, body, probe: None }
+        Self { url, status: head.status, headers: head.headers, idle_limit: None, body, probe: None }
     }
 
     pub fn header(&self, name: header::HeaderName) -> &str {
@@ -36,7 +40,10 @@ impl Incoming {
 
     /// `None` at the end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        while let Some(frame) = self.body.frame().await {
+        while let Some(frame) = match self.idle_limit {
+            Some(limit) => tokio::time::timeout(limit, self.body.frame()).await.map_err(|_| Error::TimedOut(limit))?,
+            None => self.body.frame().await,
+        } {
             match frame.map_err(|cause| self.interrupted(cause))?.into_data() {
                 Ok(data) => {
                     self.probe.iter_mut().for_each(|probe| probe.received(data.len()));

@@ -19,9 +19,8 @@ const NOT_TEXT: u8 = 0xff;
 
 impl Digest {
     pub fn of_message(message: &Message) -> Self {
-        // Agents that give no ids still have different things to say.
-        let content: &[Part] = if message.message_id.is_empty() { &message.parts } else { &[] };
-        content.iter().fold(Self::default().bytes(message.message_id.as_bytes()), Self::part)
+        // Some agents give no ids, or always the same one.
+        message.parts.iter().fold(Self::default().bytes(message.message_id.as_bytes()), Self::part)
     }
 
     pub fn of_fields(fields: &Fields) -> Self {

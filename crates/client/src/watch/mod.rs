@@ -1,5 +1,6 @@
 //! One gap-free stream of a task's events, out of streaming, resubscribing and polling.
 
+mod answered;
 mod digest;
 mod opening;
 mod position;
@@ -44,7 +45,9 @@ pub struct WatchOptions {
     pub streaming: Option<bool>,
     /// Goes on through pauses, until the task has ended.
     pub through_pauses: bool,
-    /// The longest wait between polls. They start at 50 ms and slow down while nothing changes.
+    /// The wait between polls at first and after each change. It grows while nothing changes.
+    pub min_poll_interval: Duration,
+    /// The longest wait between polls.
     pub max_poll_interval: Duration,
     /// How long the agent may stay out of reach before the watch fails.
     pub patience: Duration,
@@ -57,6 +60,7 @@ impl Default for WatchOptions {
         Self {
             streaming: None,
             through_pauses: false,
+            min_poll_interval: Duration::from_millis(50),
             max_poll_interval: Duration::from_secs(2),
             patience: Duration::from_secs(20),
             history_length: None,

@@ -1,10 +1,15 @@
 //! The start of a watch that sends: from the message to the first event that names a task.
 
+use std::time::Duration;
+
 use a2ax_proto::{ErrorKind, Event, EventStream, Message, Role, SendMessage, Task, TaskState};
 use futures_util::{StreamExt, stream};
 
 use super::watcher::Watcher;
 use crate::{Error, Notice, transport::Patient};
+
+/// A stream that stays open after a direct answer counts as closed after this long.
+const HELD_OPEN: Duration = Duration::from_secs(30);
 
 /// How a send began.
 pub(super) enum Opening {
@@ -26,6 +31,8 @@ pub(super) struct Started {
 
 impl Watcher {
     pub(super) async fn open(&self, mut send: SendMessage) -> Result<Opening, Error> {
+        // A failure to find the agent must not pass for a failure of the send.
+        self.client.transport.route().await?;
         let before = self.read_answered_task(&mut send.message).await?;
         let message = send.message.clone();
         let (first, rest) = match self.deliver(send).await {
@@ -40,17 +47,18 @@ impl Watcher {
             self.notify(&Notice::NewTask { answered, started: id.clone() });
         }
         let before = before.filter(|before| before.id == id);
+        let message = Message { task_id: Some(id.clone()), ..message };
         let (task, rest) = match first {
+            Event::Task(task) if before.is_some() && task.status.state.is_paused() => {
+                (with_answer(task, message), rest)
+            }
             Event::Task(task) => (task, rest),
             // Many agents open with an update, and a2a-sdk for Python does so on every follow-up.
             update => {
                 let context_id = update.context_id().unwrap_or_default().to_owned();
-                let new =
-                    || Task { id: id.clone(), context_id, status: TaskState::Submitted.into(), ..Task::default() };
-                let mut task = before.clone().filter(|task| !task.status.state.is_terminal()).unwrap_or_else(new);
-                let applied = task.apply(Event::Message(Message { task_id: Some(id), ..message }));
-                debug_assert!(applied.is_ok());
-                (task, rest.map(|rest| stream::iter([Ok(update)]).chain(rest).boxed()))
+                let new = || Task { id, context_id, status: TaskState::Submitted.into(), ..Task::default() };
+                let task = before.clone().filter(|task| !task.status.state.is_terminal()).unwrap_or_else(new);
+                (with_answer(task, message), rest.map(|rest| stream::iter([Ok(update)]).chain(rest).boxed()))
             }
         };
         Ok(Opening::Task(Box::new(Started { task, rest, before, cut: false })))
@@ -98,12 +106,9 @@ impl Watcher {
     /// agents send one for each token.
     async fn first_of(&self, mut events: EventStream<Error>) -> Result<(Event, EventStream<Error>), Error> {
         let (mut joined, mut count, mut bytes) = (None::<Message>, 0, 0);
-        let timeout = self.client.transport.timeout;
         loop {
             let next = match joined {
-                Some(_) => {
-                    tokio::time::timeout(timeout, events.next()).await.unwrap_or(Some(Err(Error::TimedOut(timeout))))
-                }
+                Some(_) => tokio::time::timeout(HELD_OPEN, events.next()).await.unwrap_or(None),
                 None => events.next().await,
             };
             match next {
@@ -120,15 +125,12 @@ impl Watcher {
                     let greeting = joined.map(|message| Ok(Event::Message(Message { task_id: None, ..message })));
                     return Ok((first, stream::iter(greeting).chain(events).boxed()));
                 }
-                // One message is a whole answer by the spec, however the connection ends.
-                Some(Err(error))
-                    if !error.is_transient()
-                        || count != 1
-                        || joined.as_ref().is_some_and(|one| one.parts.is_empty()) =>
-                {
-                    return Err(error);
+                // More may have been on its way, so only the task that it names can tell the rest.
+                Some(Err(error)) => {
+                    let Some(id) = joined.and_then(|message| message.task_id) else { return Err(error) };
+                    return Ok((Event::Task(self.read(&id).await.map_err(|_| error)?), stream::empty().boxed()));
                 }
-                Some(Err(_)) | None => break,
+                None => break,
             }
         }
         if count > 1 {
@@ -151,4 +153,15 @@ impl Watcher {
         }
         Err(Error::OutcomeUnknown { message_id: message.message_id.clone(), cause: Box::new(error) })
     }
+}
+
+/// Files the message in the history, so that the old question is not taken for the last word.
+fn with_answer(mut task: Task, message: Message) -> Task {
+    if !task.history.iter().any(|filed| filed.message_id == message.message_id) {
+        let status = task.status.clone();
+        let applied = task.apply(Event::Message(message));
+        debug_assert!(applied.is_ok(), "the task is unfinished, and the message names it");
+        task.status = status;
+    }
+    task
 }

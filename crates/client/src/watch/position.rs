@@ -34,6 +34,8 @@ struct ArtifactMark {
     /// A byte of text is one unit, and so is any other part: agents may join or split text.
     units: usize,
     digest: Digest,
+    /// The units and digest of its first chunk, to tell a copy that lags from a replacement.
+    head: (usize, Digest),
     bytes: usize,
     whole: bool,
 }
@@ -78,9 +80,19 @@ impl StatusMark {
 
 impl ArtifactMark {
     fn add(&mut self, artifact: &Artifact) {
+        let is_first = self.units == 0;
         self.units += artifact.parts.iter().map(units).sum::<usize>();
         self.digest = artifact.parts.iter().fold(self.digest, Digest::part);
         self.bytes += artifact.size();
+        if is_first {
+            self.head = (self.units, self.digest);
+        }
+    }
+
+    /// Whether `parts` begin as the delivered content does, but stop short of it.
+    fn is_ahead_of(&self, parts: &[Part]) -> bool {
+        let head = Self { units: self.head.0, digest: self.head.1, ..Self::default() };
+        parts.iter().map(units).sum::<usize>() < self.units && (parts.is_empty() || head.end_in(parts).is_some())
     }
 
     /// Where the delivered content ends in `parts`: a part's index and a byte within it. `None`
@@ -187,10 +199,10 @@ impl Position {
 
     /// An artifact that was cut off and that the snapshot cannot complete.
     pub(super) fn lost_in(&self, snapshot: &Task) -> Option<&str> {
-        self.artifacts
-            .iter()
-            .find(|(id, mark)| !mark.whole && snapshot.artifacts.by_id(id).is_none())
-            .map(|(id, _)| id.as_str())
+        let mut cut_off = self.artifacts.iter().filter(|(_, mark)| !mark.whole);
+        let lost = cut_off
+            .find(|(id, mark)| snapshot.artifacts.by_id(id).is_none_or(|theirs| mark.is_ahead_of(&theirs.parts)));
+        lost.map(|(id, _)| id.as_str())
     }
 
     /// The events that bring a consumer from here to the snapshot: chunks, messages, then the
@@ -236,7 +248,7 @@ impl Position {
             let replaces = match authority {
                 Authority::MayLag => false,
                 Authority::OnlySource => artifact.parts.iter().map(units).sum::<usize>() >= mark.units,
-                Authority::Settled => true,
+                Authority::Settled => !mark.is_ahead_of(&artifact.parts),
             };
             return replaces.then_some((artifact, false));
         };

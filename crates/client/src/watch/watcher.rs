@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 
 use a2ax_proto::{
-    ArtifactUpdate, Event, EventStream, GetTask, Role, SendMessage, StatusUpdate, Task, TaskState, Version,
+    ArtifactUpdate, ErrorKind, Event, EventStream, GetTask, Role, SendMessage, StatusUpdate, Task, TaskState, Version,
 };
 use futures_util::StreamExt;
 use tokio::{
@@ -13,18 +13,20 @@ use tokio::{
 
 use super::{
     Position, WatchOptions,
+    answered::{Answered, Evidence},
     opening::{Opening, Started},
-    position::{Authority, StatusMark},
+    position::Authority,
 };
 use crate::{Client, Error, Notice, retry::retry_after};
 
-const FIRST_POLL: Duration = Duration::from_millis(50);
+/// How long an event may be on its way after a snapshot has shown it.
+const IN_FLIGHT: Duration = Duration::from_millis(50);
 /// A silent stream is checked against the task after this long, then ever less often. It may be
 /// half open, and a2a-sdk 0.3 does not tell open streams of a cancel.
 const FIRST_CHECK: Duration = Duration::from_secs(5);
 const SLOWEST_CHECK: Duration = Duration::from_secs(60);
-/// How long to wait for a sign of life when a new question would look just like the old one.
-const SAME_QUESTION_AFTER: Duration = Duration::from_secs(2);
+/// How long a finished task may lack output that was streamed, before that output counts as lost.
+const STORED_WITHIN: Duration = Duration::from_secs(2);
 /// @a2a-js/sdk 0.3 returns no history unless asked for a length.
 const WHOLE_HISTORY: u32 = 10_000;
 
@@ -50,15 +52,6 @@ pub(super) struct Live {
     check_after: Duration,
 }
 
-/// The pause that this watch's message answered. Seeing it again does not end the watch.
-struct Answered {
-    pause: StatusMark,
-    /// When to accept that the agent has let it stand.
-    until: Option<Instant>,
-    /// Whether the agent's turn was seen to end. If not, it may still be thinking.
-    turn_ended: bool,
-}
-
 pub(super) struct Watcher {
     pub client: Client,
     options: WatchOptions,
@@ -66,27 +59,32 @@ pub(super) struct Watcher {
     /// Has passed the events in `ready`.
     position: Position,
     ready: VecDeque<Event>,
+    /// The pause that this watch's message answered.
     answered: Option<Answered>,
     poll_interval: Duration,
     /// Whether chunks have come by stream, which a snapshot may lag behind or lack.
     streamed: bool,
     may_subscribe: bool,
-    failing_since: Option<Instant>,
+    /// An artifact of which only a later chunk was seen, and not delivered.
+    glimpsed: Option<String>,
+    /// Since when reads have failed, and how many.
+    failing: Option<(Instant, u32)>,
 }
 
 impl Watcher {
     pub fn new(client: Client, options: WatchOptions, position: Position, wake: Arc<Notify>) -> Self {
         Self {
             client,
+            poll_interval: options.min_poll_interval,
             options,
             wake,
             streamed: position.has_artifacts(),
             position,
             ready: VecDeque::new(),
             answered: None,
-            poll_interval: FIRST_POLL,
             may_subscribe: true,
-            failing_since: None,
+            glimpsed: None,
+            failing: None,
         }
     }
 
@@ -120,6 +118,8 @@ impl Watcher {
     }
 
     async fn send(&mut self, send: SendMessage) -> Result<State, Error> {
+        let may_be_an_answer = send.message.task_id.is_some() || send.message.context_id.is_some();
+        let blocks = !send.configuration.return_immediately;
         let Started { task, rest, before, cut } = match self.open(send).await? {
             Opening::Direct(message) => {
                 self.ready.push_back(Event::Message(message));
@@ -127,15 +127,22 @@ impl Watcher {
             }
             Opening::Task(started) => *started,
         };
-        let pause =
-            before.filter(|before| before.status.state.is_paused()).map(|before| StatusMark::of(&before.status));
-        self.answered = pause.map(|pause| Answered { pause, until: None, turn_ended: !cut && rest.is_none() });
+        self.answered = match before {
+            Some(before) if before.status.state.is_paused() => {
+                let turn_ended = blocks && !cut && rest.is_none();
+                Some(Answered::new(&before.status, if turn_ended { Evidence::TurnEnded } else { Evidence::None }))
+            }
+            None if may_be_an_answer && rest.is_some() && task.status.state.is_paused() => {
+                Some(Answered::new(&task.status, Evidence::Opened))
+            }
+            _ => None,
+        };
         let settled = self.settles(&task);
         self.deliver_event(Event::Task(joined_by_id(task)));
         Ok(match rest {
             _ if settled => State::Done,
             Some(events) => State::Streaming(Live { events, rejoined: false, check_after: FIRST_CHECK }),
-            None => State::Reading(FIRST_POLL),
+            None => State::Reading(self.slower()),
         })
     }
 
@@ -150,9 +157,10 @@ impl Watcher {
         let event = match timeout(live.check_after, live.events.next()).await {
             Ok(Some(Ok(event))) => event,
             Ok(Some(Err(error))) => return Box::pin(self.after_stream_error(error)).await,
-            Ok(None) => {
-                self.answered.iter_mut().for_each(|answered| answered.turn_ended = true);
-                return Ok(self.catch_up());
+            Ok(None) if self.ends_on_old_question(Answered::stands_on_close) => return Ok(State::Done),
+            Ok(None) => return Ok(self.catch_up()),
+            Err(_silent) if self.ends_on_old_question(|answered| answered.stands_on_silence()) => {
+                return Ok(State::Done);
             }
             Err(_silent) => return Box::pin(self.check_silent(live)).await,
         };
@@ -170,11 +178,15 @@ impl Watcher {
             Event::Artifact(chunk) => {
                 let known = self.position.has_artifact(&chunk.artifact.artifact_id);
                 if chunk.append && !known && live.rejoined {
+                    self.glimpsed = Some(chunk.artifact.artifact_id);
                     return Ok(self.stop_subscribing());
                 }
                 self.streamed = true;
                 self.deliver_event(Event::Artifact(ArtifactUpdate { append: chunk.append && known, ..chunk }));
             }
+            Event::Status(update)
+                if self.position.state().is_paused()
+                    && self.answered.as_mut().is_some_and(|old| old.is_restated_by(&update.status)) => {}
             Event::Status(update) if update.status.state.is_settled() => {
                 return Box::pin(self.end_turn(update, live)).await;
             }
@@ -190,7 +202,9 @@ impl Watcher {
             update.status.message.is_none() && (state != TaskState::Completed || !self.position.has_artifacts());
         if live.rejoined || said_nothing {
             match self.read(self.position.task_id()).await {
-                Ok(snapshot) if snapshot.status.state == state => {
+                Ok(snapshot)
+                    if snapshot.status.state == state && !(live.rejoined && self.lost_in(&snapshot).is_some()) =>
+                {
                     let snapshot = Task { status: update.status.clone(), ..snapshot };
                     let authority = if live.rejoined { Authority::Settled } else { Authority::MayLag };
                     self.position
@@ -223,7 +237,7 @@ impl Watcher {
         }
         // The events may just have been on their way, and the stream is the better source.
         let mut events = live.events.peekable();
-        let alive = timeout(FIRST_POLL, std::pin::Pin::new(&mut events).peek()).await.is_ok();
+        let alive = timeout(IN_FLIGHT, std::pin::Pin::new(&mut events).peek()).await.is_ok();
         Ok(if alive { State::Streaming(Live { events: events.boxed(), ..live }) } else { self.catch_up() })
     }
 
@@ -249,38 +263,48 @@ impl Watcher {
 
     async fn poll(&mut self) -> Result<State, Error> {
         let error = match self.read(self.position.task_id()).await {
-            Ok(snapshot) => {
-                self.failing_since = None;
-                return self.take(snapshot);
-            }
+            Ok(snapshot) => return self.take(snapshot),
             Err(error) => error,
         };
-        if !error.is_transient()
-            || self.failing_since.get_or_insert_with(Instant::now).elapsed() >= self.options.patience
-        {
+        if !(error.is_transient() || error.kind() == Some(ErrorKind::Internal)) {
             return Err(error);
         }
-        Ok(State::Reading(self.slower().max(retry_after(&error).unwrap_or_default().min(self.options.patience))))
+        self.try_again(error, self.options.patience)
+    }
+
+    fn try_again(&mut self, error: Error, patience: Duration) -> Result<State, Error> {
+        let (since, failures) = self.failing.get_or_insert((Instant::now(), 0));
+        *failures += 1;
+        if since.elapsed() >= patience {
+            return Err(error);
+        }
+        let (attempt, delay) = (*failures, self.slower().max(retry_after(&error).unwrap_or_default().min(patience)));
+        self.notify(&Notice::Retrying { attempt, delay, error });
+        Ok(State::Reading(delay))
     }
 
     /// Goes on from a snapshot that was read after a gap.
     fn take(&mut self, snapshot: Task) -> Result<State, Error> {
-        if self.streamed
-            && snapshot.status.state == TaskState::Completed
-            && let Some(id) = self.position.lost_in(&snapshot)
-        {
-            return Err(Error::Incomplete(id.to_owned()));
+        if let Some(id) = self.lost_in(&snapshot) {
+            return self.try_again(Error::Incomplete(id), STORED_WITHIN);
         }
-        if self.is_answered_pause(&snapshot) && self.has_waited_out_answered_pause() {
-            self.answered = None;
-        }
+        self.failing = None;
+        let timeout = self.client.transport.timeout;
+        self.answered.take_if(|answered| answered.is(&snapshot.status) && answered.stands_by(Instant::now(), timeout));
         Ok(match self.reconcile(snapshot) {
             true => State::Done,
-            false if self.may_subscribe && self.answered.as_ref().is_none_or(|answered| answered.until.is_none()) => {
+            false if self.may_subscribe && !self.answered.as_ref().is_some_and(Answered::is_running_out) => {
                 State::Subscribing
             }
             false => State::Reading(self.slower()),
         })
+    }
+
+    /// An artifact that the stream left unfinished and that a completed snapshot cannot make whole.
+    fn lost_in(&self, snapshot: &Task) -> Option<String> {
+        let never_kept = self.glimpsed.as_deref().filter(|id| snapshot.artifacts.by_id(id).is_none());
+        let lost = never_kept.or_else(|| self.position.lost_in(snapshot).filter(|_| self.streamed));
+        lost.filter(|_| snapshot.status.state == TaskState::Completed).map(str::to_owned)
     }
 
     /// Live chunks are trusted only after a snapshot that covers what was delivered.
@@ -322,7 +346,7 @@ impl Watcher {
         if mem::take(&mut self.may_subscribe) {
             self.notify(&Notice::Polling { task_id: self.position.task_id().into() });
         }
-        State::Reading(FIRST_POLL)
+        State::Reading(self.slower())
     }
 
     /// Delivers what the snapshot adds. Says whether the watch is over.
@@ -343,9 +367,9 @@ impl Watcher {
                 self.notify(&Notice::Shrunk { artifact_id: chunk.artifact.artifact_id.clone() });
             }
             // From here on, a pause that cannot be told from the answered one is a new one.
-            Event::Status(_) => self.answered = self.answered.take().filter(|answered| answered.pause.is_distinct()),
+            Event::Status(_) => self.answered = self.answered.take().filter(Answered::is_distinct),
             Event::Message(message) if message.role == Role::Agent && self.position.state().is_paused() => {
-                self.answered = self.answered.take().filter(|answered| answered.pause.is_distinct());
+                self.answered = self.answered.take().filter(Answered::is_distinct);
             }
             _ => {}
         }
@@ -353,7 +377,7 @@ impl Watcher {
             self.notify(&Notice::UnknownState);
         }
         self.position.advance(&event);
-        self.poll_interval = FIRST_POLL;
+        self.poll_interval = self.options.min_poll_interval;
         self.ready.push_back(event);
     }
 
@@ -366,24 +390,17 @@ impl Watcher {
     }
 
     fn is_answered_pause(&self, snapshot: &Task) -> bool {
-        self.answered.as_ref().is_some_and(|answered| answered.pause.matches(&snapshot.status))
+        self.answered.as_ref().is_some_and(|answered| answered.is(&snapshot.status))
     }
 
-    fn has_waited_out_answered_pause(&mut self) -> bool {
-        let timeout = self.client.transport.timeout;
-        self.answered.as_mut().is_some_and(|answered| {
-            let wait = match (answered.pause.is_distinct(), answered.turn_ended) {
-                (false, _) => SAME_QUESTION_AFTER,
-                (true, true) => timeout.min(SLOWEST_CHECK),
-                (true, false) => return false,
-            };
-            *answered.until.get_or_insert_with(|| Instant::now() + wait) <= Instant::now()
-        })
+    /// Whether the watch ends here because the answered question stands, as `stands` judges.
+    fn ends_on_old_question(&mut self, stands: impl FnOnce(&mut Answered) -> bool) -> bool {
+        self.position.state().is_paused() && self.answered.take_if(stands).is_some() && !self.options.through_pauses
     }
 
     /// The next wait between polls. Any new event resets it.
     fn slower(&mut self) -> Duration {
-        let wait = self.poll_interval.min(self.options.max_poll_interval);
+        let wait = self.poll_interval.min(self.options.max_poll_interval.max(self.options.min_poll_interval));
         self.poll_interval = wait.saturating_add(wait / 2);
         wait
     }
@@ -410,7 +427,11 @@ impl Watcher {
 /// fasta2a stores an addition to an artifact as another artifact with the same id.
 fn joined_by_id(mut task: Task) -> Task {
     let mut joined = Task::default();
-    for artifact in mem::take(&mut task.artifacts) {
+    for (at, mut artifact) in mem::take(&mut task.artifacts).into_iter().enumerate() {
+        // Agents older than 0.2 give no ids.
+        if artifact.artifact_id.is_empty() && at > 0 {
+            artifact.artifact_id = format!("#{at}");
+        }
         let applied =
             joined.apply(Event::Artifact(ArtifactUpdate { artifact, append: true, ..ArtifactUpdate::default() }));
         debug_assert!(applied.is_ok());

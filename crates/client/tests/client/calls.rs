@@ -221,3 +221,9 @@ async fn base64_text_from_a_correct_0_3_rest_agent_is_left_alone() {
         assert_eq!(fake.noticed("encoded it twice"), expected != "hi");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_download_that_stalls_times_out() {
+    let fake = Fake::agent(card(false), |_| body(200, stream::pending()));
+    assert!(matches!(fake.client().fetch_file("/file").await, Err(Error::TimedOut(_))));
+}

@@ -199,3 +199,27 @@ async fn the_issuer_s_refusal_is_reported() {
     let error = client(&fake, oauth(Some(ISSUER))).get_task("t1").await.unwrap_err();
     assert_eq!(error.to_string(), "could not get an OAuth2 token: https://issuer.test/token: invalid_client");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_is_redacted_in_each_form_in_which_it_travels() {
+    let credentials = Credentials::new().api_key("key/with+signs").header("Cookie", "a=1; session=crumbs-123");
+    let client = Client::builder("https://me:pass%40word@agent.test/?code=query-secret")
+        .credentials(credentials)
+        .build()
+        .unwrap();
+    for quoted in
+        ["key/with+signs", "key%2Fwith%2Bsigns", "crumbs-123", "pass@word", "bWU6cGFzc0B3b3Jk", "query-secret"]
+    {
+        assert_eq!(client.redact(format!("saw {quoted}.")), "saw [redacted].");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_card_s_scopes_are_asked_for_and_a_loose_token_reply_reads() {
+    let mut card = card_with(json!({"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/token"}}}));
+    card["security"] = json!([{"s": ["read", "write"]}]);
+    let token = reply(200, json!({"access_token": "t", "expires_in": "3599"}));
+    let fake = Fake::script(card, [("https://agent.test/token", token), ("GetTask", working())]);
+    client(&fake, Credentials::new().oauth2(ClientCredentials::new("id", "secret"))).get_task("t1").await.unwrap();
+    assert!(fake.calls()[0].body.ends_with(b"scope=read+write"));
+}

@@ -39,9 +39,11 @@ async fn a_refusal_at_one_place_moves_on_to_the_next() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn another_agent_s_card_does_not_stand_in_for_an_exact_address_or_an_outage() {
+async fn another_agent_s_card_does_not_stand_in_for_an_exact_address_a_refusal_or_an_outage() {
     assert!(!finds("https://a.test/cards/typo.json", "https://a.test/.well-known/agent-card.json", 404).await);
-    assert!(!finds("https://a.test/agents/b", "https://a.test/.well-known/agent-card.json", 503).await);
+    for status in [401, 500, 503] {
+        assert!(!finds("https://a.test/agents/b", "https://a.test/.well-known/agent-card.json", status).await);
+    }
 }
 
 #[tokio::test(start_paused = true)]

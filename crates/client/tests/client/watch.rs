@@ -123,9 +123,6 @@ async fn data_that_the_agent_only_reserialized_is_not_sent_again() {
 
 #[tokio::test(start_paused = true)]
 async fn a_broken_exchange_is_never_a_success() {
-    assert!(
-        sent([a_then_cut(), read("completed", &[])]).await.contains("! the stream broke and the agent did not keep")
-    );
     assert!(sent([a_then_cut(), ("GetTask", error(-32001))]).await.ends_with("(-32001)"));
     let crashed = events([task("working", &[]), json!({"code": -32603, "message": "boom"})], End::Closed);
     assert_eq!(
@@ -221,7 +218,9 @@ async fn one_message_per_token_is_joined_unless_the_stream_broke() {
     assert_eq!(told(fake.client().watch("x")).await, "said:yes");
     assert!(fake.noticed("3 messages in place of one"));
     assert!(sent([(STREAM, events(tokens(), End::Cut))]).await.contains("outcome is unknown"));
-    assert_eq!(sent([(STREAM, events([tokens()[1].clone()], End::Cut))]).await, "said:ye");
+    assert!(sent([(STREAM, events([tokens()[1].clone()], End::Cut))]).await.contains("outcome is unknown"));
+    let on_it = json!({"message": {"role": "ROLE_AGENT", "taskId": "t1", "parts": [{"text": "On it"}]}});
+    assert_eq!(sent([(STREAM, events([on_it], End::Cut)), read("completed", &["A"])]).await, "task:completed");
 }
 
 fn asking(question: &str) -> Value {
@@ -295,7 +294,7 @@ async fn a_stored_position_keeps_its_format_and_resumes() {
     let held: Task = serde_json::from_value(snapshot("working", &["A", "B"])).unwrap();
     let stored = concat!(
         r#"{"task_id":"t1","status":{"state":"TASK_STATE_WORKING","microseconds":null,"message":null},"#,
-        r#""artifacts":{"a1":{"units":2,"digest":650880130429808042,"bytes":4,"whole":false}},"#,
+        r#""artifacts":{"a1":{"units":2,"digest":650880130429808042,"head":[2,650880130429808042],"bytes":4,"whole":false}},"#,
         r#""anchors":[null,null],"metadata":14695981039346656037,"bytes":4}"#,
     );
     assert_eq!(serde_json::to_string(&Position::of(&held)).unwrap(), stored);
@@ -303,5 +302,67 @@ async fn a_stored_position_keeps_its_format_and_resumes() {
     assert_eq!(
         told(WatchOptions::default().resume(&fake.client(), serde_json::from_str(stored).unwrap())).await,
         "+C completed"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn output_that_a_drop_lost_for_good_is_an_error() {
+    let two_chunks = || events([task("working", &[]), chunk("A", false), chunk("B", true)], End::Cut);
+    let only_a_later_chunk = || events([task("working", &[]), chunk("D", true)], End::Closed);
+    let cases: [(Vec<Answer>, &[&str]); 3] = [
+        (vec![two_chunks()], &[]),
+        (vec![two_chunks()], &["A"]),
+        (vec![events([task("working", &[])], End::Cut), read("working", &[]).1, only_a_later_chunk()], &[]),
+    ];
+    for (first, kept) in cases {
+        let mut first = first.into_iter();
+        let fake = Fake::agent(card(true), move |_| first.next().unwrap_or_else(|| read("completed", kept).1));
+        assert!(matches!(fake.client().send("x").await, Err(Error::Incomplete(id)) if id == "a1"));
+    }
+    let catching_up =
+        [(STREAM, two_chunks()), read("completed", &["A"]), ("GetTask", error(-32603)), read("completed", &["ABC"])];
+    assert_eq!(sent(catching_up).await, "task:working =A +B +C completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_old_question_at_the_head_of_a_stream_ends_the_watch_only_if_nothing_follows() {
+    let old = || json!({"task": asking("which?")});
+    let restated = || json!({"statusUpdate": {"taskId": "t1", "status": asking("which?")["status"]}});
+    let by_context = || Message { task_id: None, context_id: Some("c1".into()), ..answer() };
+    for (then, expected) in
+        [(vec![chunk("A", false), status("completed")], ("A", None)), (vec![], ("", Some("which?")))]
+    {
+        let stream = |head: Value| (STREAM, events([head].into_iter().chain(then.clone()), End::Closed));
+        let cases = [
+            (answer(), vec![("GetTask", result(asking("which?"))), stream(restated())]),
+            (answer(), vec![("GetTask", error(-32004)), stream(old())]),
+            (by_context(), vec![stream(old())]),
+        ];
+        for (message, script) in cases {
+            let outcome = Fake::script(card(true), script).client().send(message).await.unwrap();
+            assert_eq!((outcome.answer().as_str(), outcome.question().as_deref()), expected);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_old_question_is_not_the_answer_of_a_task_that_completes_without_one() {
+    let stream = events([json!({"task": asking("which?")}), status("completed")], End::Closed);
+    let fake =
+        Fake::script(card(true), [("GetTask", result(asking("which?"))), (STREAM, stream), read("completed", &[])]);
+    assert_eq!(fake.client().send(answer()).await.unwrap().answer(), "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_card_that_could_not_be_fetched_is_no_unknown_outcome() {
+    assert!(matches!(Fake::new(|_| Answer::Lost).client().send("x").await, Err(Error::Interrupted { .. })));
+}
+
+#[tokio::test(start_paused = true)]
+async fn artifacts_without_ids_stay_apart() {
+    let old = json!({"id": "t1", "status": {"state": "completed"}, "artifacts": [{"parts": [{"text": "1"}]}, {"parts": [{"text": "2"}]}]});
+    assert_eq!(
+        Fake::script(card(false), [("SendMessage", result(old))]).client().send("x").await.unwrap().answer(),
+        "1\n2"
     );
 }

@@ -120,3 +120,11 @@ proptest! {
         prop_assert_eq!(task.answer(), expected.into_iter().map(|(_, text)| text).collect::<Vec<_>>().join("\n"));
     }
 }
+
+#[test]
+fn a_progress_note_does_not_hide_the_data_that_followed() {
+    let artifact = Artifact::new("a", [Part::data(json!({"rate": 2.5}))]);
+    let data = Event::Artifact(ArtifactUpdate { artifact, ..Default::default() });
+    let task = folded([status(TaskState::Working, Some("Looking…")), data, status(TaskState::Completed, None)]);
+    assert_eq!(task.answer(), r#"{"rate":2.5}"#);
+}
