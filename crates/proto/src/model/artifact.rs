@@ -88,7 +88,8 @@ impl Artifacts {
         self.list.iter_mut().flat_map(|artifact| &mut artifact.parts)
     }
 
-    fn position(&self, id: &str) -> Option<usize> {
+    /// Where the artifact with this id is in the list.
+    pub fn position(&self, id: &str) -> Option<usize> {
         match &self.index {
             Some(index) => index.get(id).copied(),
             None => self.list.iter().rposition(|artifact| artifact.artifact_id == id),

@@ -7,7 +7,8 @@ use crate::{AuditEntry, Need, Verdict};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Approval {
-    /// Names this one pause. A second question has another.
+    /// Names this one pause. A second question has another. It is also the id of the message that
+    /// answers it, by which that can be found in the history, and told from a new one if sent again.
     pub id: String,
     /// The agent's name.
     pub agent: String,
@@ -29,8 +30,6 @@ pub struct Approval {
     pub updated_at: Timestamp,
     /// When it lapses, if ever.
     pub expires_at: Option<Timestamp>,
-    /// The ids of the answers that may have reached the agent.
-    pub reply_ids: Vec<String>,
     /// Which pause it is about.
     pub pause: Pause,
     /// Rises with each change.
@@ -110,7 +109,6 @@ impl Approval {
             created_at: now,
             updated_at: now,
             expires_at: None,
-            reply_ids: Vec::new(),
             pause: Pause::default(),
             revision: 0,
         }

@@ -1,0 +1,79 @@
+use std::sync::Arc;
+
+use a2ax_proto::{Task, TaskState};
+
+use crate::{Approval, x402::Challenge};
+
+/// Why something that was asked of a fleet did not happen.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The fleet has no agent of this name.
+    #[error("no agent is named {0:?}; add it to the fleet first")]
+    UnknownAgent(String),
+    /// A call to the agent failed.
+    #[error(transparent)]
+    Call(a2ax_client::Error),
+    /// The agent wants to be paid, and was not.
+    #[error("{cause}")]
+    Payment {
+        /// What it asks for.
+        challenge: Box<Challenge>,
+        /// The 402, which says why it stands.
+        cause: a2ax_client::Error,
+    },
+    /// The task failed, was rejected or was canceled.
+    #[error("task {} {}{}", .0.id, ending(.0.status.state), .0.reason().map(|reason| format!(": {reason}")).unwrap_or_default())]
+    Ended(Arc<Task>),
+    /// The task's question was denied or has lapsed. The task is still paused.
+    #[error("the question {:?} was not answered: {}; respond to the task or cancel it", .0.question, .0.note.as_deref().unwrap_or("denied"))]
+    Denied(Box<Approval>),
+    /// The task is not waiting for an answer.
+    #[error("the task is {0}, and waits for no answer")]
+    NotPaused(TaskState),
+    /// There is no such approval, or it has been decided. Nothing was sent.
+    #[error("that question is not open: it was decided, has lapsed, or its task has moved on")]
+    NotOpen,
+    /// A payment was given an answer, or a question a payment.
+    #[error("a payment is approved with `pay`, and a question with `approve`")]
+    WrongKind,
+    /// An answer surely did not reach the agent. The approval is open again.
+    #[error("the answer did not get through, and can be sent again: {0}")]
+    ResumeFailed(a2ax_client::Error),
+    /// An answer may have reached the agent. The approval is marked unknown.
+    #[error("the answer may have arrived; check the task before approving again: {0}")]
+    ResumeUnknown(a2ax_client::Error),
+    /// An artifact has left the cache, and the agent cannot give it again.
+    #[error("artifact {0:?} is no longer in the cache and cannot be fetched again; allow the cache more bytes")]
+    Evicted(String),
+    /// The agent has the task, but the ledger could not note it.
+    #[error("task {task_id} was sent but could not be remembered: {cause}")]
+    NotRemembered {
+        /// The task, by which it can be opened.
+        task_id: String,
+        /// What the ledger said.
+        cause: a2ax_store::Error,
+    },
+    /// The ledger failed.
+    #[error(transparent)]
+    Ledger(#[from] a2ax_store::Error),
+    /// A setting is wrong.
+    #[error("{0}")]
+    Setting(&'static str),
+    /// The task's watcher has stopped, as happens when the runtime shuts down.
+    #[error("the task is no longer being watched; open it again")]
+    Stopped,
+}
+
+fn ending(state: TaskState) -> String {
+    if state == TaskState::Failed { "failed".into() } else { format!("was {state}") }
+}
+
+impl From<a2ax_client::Error> for Error {
+    fn from(cause: a2ax_client::Error) -> Self {
+        match Challenge::in_error(&cause) {
+            Some(challenge) => Self::Payment { challenge: Box::new(challenge), cause },
+            None => Self::Call(cause),
+        }
+    }
+}

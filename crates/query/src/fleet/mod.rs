@@ -1,0 +1,212 @@
+//! Named agents, and the way to everything else.
+
+mod builder;
+mod shared;
+mod status;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use a2ax_client::{Client, ClientBuilder};
+use a2ax_proto::{AgentCard, Event, Message, SendMessage, Timestamp};
+pub use builder::FleetBuilder;
+use futures_util::{StreamExt, stream};
+pub(crate) use shared::{Agent, Shared};
+pub use status::{AgentState, AgentStatus};
+use tokio::sync::watch;
+
+use crate::{
+    AgentTool, Approvals, Cache, Error, Ledger, SentFilter, SentTask, TaskHandle, Timeline, Updates,
+    cache::{Key, Value},
+    task::{Command, Opened},
+    timeline::Kind,
+};
+
+const PREVIEW_CHARS: usize = 60;
+
+/// The agents that an application uses. Clones are cheap and share everything. Watching stops
+/// when the last clone and the last handle are dropped.
+#[derive(Clone)]
+pub struct Fleet {
+    pub(crate) shared: Arc<Shared>,
+    _alive: Arc<watch::Sender<()>>,
+}
+
+/// What an agent made of a message.
+#[derive(Clone, Debug)]
+pub enum Sent {
+    /// It began a task, or went on with one.
+    Task(TaskHandle),
+    /// It answered at once.
+    Message(Box<Message>),
+}
+
+impl Sent {
+    /// Waits for the answer. See [`TaskHandle::result`].
+    pub async fn answer(&self) -> Result<String, Error> {
+        match self {
+            Self::Task(task) => Ok(task.result().await?.answer()),
+            Self::Message(message) => Ok(message.answer()),
+        }
+    }
+
+    /// The task, unless the agent answered at once.
+    pub fn task(self) -> Option<TaskHandle> {
+        if let Self::Task(task) = self { Some(task) } else { None }
+    }
+}
+
+impl Fleet {
+    /// Starts the settings for a fleet.
+    pub fn builder() -> FleetBuilder {
+        FleetBuilder::new()
+    }
+
+    /// Adds an agent or replaces its settings. Tasks that are being watched keep the old ones.
+    pub fn add(&self, name: &str, client: ClientBuilder) -> Result<(), Error> {
+        self.shared.add(name, client)
+    }
+
+    /// Removes an agent. Its handles go on working.
+    pub fn remove(&self, name: &str) {
+        self.shared.agents.write().remove(name);
+    }
+
+    /// The agents' names, sorted.
+    pub fn agents(&self) -> Vec<String> {
+        self.shared.agents.read().keys().cloned().collect()
+    }
+
+    /// An agent's client, for calls that a fleet has no method for. Do not answer tasks with it:
+    /// that would go around the approvals.
+    pub fn client(&self, agent: &str) -> Result<Client, Error> {
+        Ok(self.shared.agent(agent)?.client.clone())
+    }
+
+    /// How an agent's connection is doing.
+    pub fn status(&self, agent: &str) -> Result<AgentStatus, Error> {
+        Ok(self.shared.agent(agent)?.monitor.status.borrow().clone())
+    }
+
+    /// The same now, and after each change. A slow reader gets the latest.
+    pub fn subscribe_status(&self, agent: &str) -> Result<Updates<AgentStatus>, Error> {
+        let mut status = self.shared.agent(agent)?.monitor.status.subscribe();
+        status.mark_changed();
+        let updates = stream::unfold(status, |mut status| async {
+            status.changed().await.ok()?;
+            let latest = status.borrow_and_update().clone();
+            Some((latest, status))
+        });
+        Ok(updates.boxed())
+    }
+
+    /// An agent's card, from the cache unless that is stale.
+    pub async fn card(&self, agent: &str) -> Result<Arc<AgentCard>, Error> {
+        let (agent, key) = (self.shared.agent(agent)?, Key::card(agent));
+        match self.cache().info(&key).filter(|info| !info.stale).and_then(|_| self.cache().get(&key)) {
+            Some(Value::Card(card)) => Ok(card),
+            _ => self.shared.fetch_card(&agent, false).await,
+        }
+    }
+
+    /// An agent's card, checked with the agent.
+    pub async fn refresh_card(&self, agent: &str) -> Result<Arc<AgentCard>, Error> {
+        self.shared.fetch_card(&*self.shared.agent(agent)?, true).await
+    }
+
+    /// Sends a message, and returns once the agent has taken it and the ledger has noted its task.
+    /// A message that names a paused task is that task's [response](TaskHandle::respond).
+    pub async fn send(&self, agent: &str, message: impl Into<SendMessage>) -> Result<Sent, Error> {
+        let (agent, send) = (self.shared.agent(agent)?, message.into());
+        if let Some(task_id) = &send.message.task_id {
+            let task = self.task(&agent.name, task_id).await?;
+            return task.respond(send).await.map(|()| Sent::Task(task));
+        }
+        let preview = crate::clipped(send.message.answer(), PREVIEW_CHARS);
+        let (options, stream) = self.shared.watch_options(&agent, false);
+        let mut watch = options.send(&agent.client, send);
+        let first = watch.next().await?.ok_or(Error::Stopped)?;
+        self.timeline().record(&agent.name, first.task_id(), Kind::Send);
+        let task = match first {
+            Event::Task(task) => task,
+            Event::Message(message) => return Ok(Sent::Message(Box::new(message))),
+            Event::Status(_) | Event::Artifact(_) => return Err(Error::Stopped),
+        };
+        let (id, context_id, state) = (task.id.clone(), task.context_id.clone(), task.status.state);
+        let sent = SentTask {
+            agent: agent.name.clone(),
+            id: id.clone(),
+            context_id,
+            state,
+            preview,
+            sent_at: Timestamp::now(),
+        };
+        self.ledger().remember(sent).await.map_err(|cause| Error::NotRemembered { task_id: id.clone(), cause })?;
+        let line = self.shared.line(agent, &id);
+        line.ask(Command::Follow(Opened { task, watch, stream })).await?;
+        Ok(Sent::Task(TaskHandle::new(self.clone(), line)))
+    }
+
+    /// A handle on a task, wherever it was sent from. All handles on one task share one watcher.
+    pub async fn task(&self, agent: &str, id: &str) -> Result<TaskHandle, Error> {
+        let line = self.shared.line(self.shared.agent(agent)?, id);
+        line.ask(Command::Open).await?;
+        Ok(TaskHandle::new(self.clone(), line))
+    }
+
+    /// Picks up the ledger's unfinished tasks and open approvals, as after a restart. Each task is
+    /// watched until it ends, or while its question is open; an agent that is down is tried again.
+    /// Gives the agent and id of each, to be opened with [`task`](Self::task).
+    pub async fn recover(&self) -> Result<Vec<(String, String)>, Error> {
+        let sent = self.ledger().sent(SentFilter { unfinished: true, ..SentFilter::default() }).await?;
+        let asked =
+            self.ledger().open_approvals().await?.into_iter().filter_map(|open| Some((open.agent, open.task_id?)));
+        let mut tasks: BTreeSet<_> = sent.into_iter().map(|task| (task.agent, task.id)).chain(asked).collect();
+        tasks.retain(|(agent, id)| {
+            self.shared.agent(agent).map(|agent| self.shared.line(agent, id).tell(Command::Recover)).is_ok()
+        });
+        Ok(tasks.into_iter().collect())
+    }
+
+    /// Has a task read again now, as when a push notification says that it has changed.
+    pub fn wake(&self, agent: &str, task_id: &str) -> Result<(), Error> {
+        self.shared.line(self.shared.agent(agent)?, task_id).wake();
+        Ok(())
+    }
+
+    /// Fetches every stale entry that has a subscriber or a handle. Call it when a window regains
+    /// focus or the network comes back.
+    pub async fn revalidate(&self) {
+        self.shared.revalidate().await;
+    }
+
+    /// An agent as a tool for a language model.
+    pub async fn tool(&self, agent: &str) -> Result<AgentTool, Error> {
+        Ok(AgentTool::new(self.clone(), agent, &*self.card(agent).await?))
+    }
+
+    /// The questions and payments that wait for a person.
+    pub fn approvals(&self) -> Approvals {
+        Approvals(self.clone())
+    }
+
+    /// The cache.
+    pub fn cache(&self) -> &Cache {
+        &self.shared.cache
+    }
+
+    /// The sent tasks, approvals and audit.
+    pub fn ledger(&self) -> &dyn Ledger {
+        &*self.shared.broker.ledger
+    }
+
+    /// What has happened lately.
+    pub fn timeline(&self) -> &Timeline {
+        &self.shared.timeline
+    }
+}
+
+impl std::fmt::Debug for Fleet {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Fleet").field(&self.agents()).finish()
+    }
+}

@@ -1,0 +1,41 @@
+//! What an application needs to use agents without writing loops.
+//!
+//! A [`Fleet`] knows agents by name. Sending gives a [`TaskHandle`], and behind all the handles of
+//! one task a single watcher keeps the [`Cache`] up to date. When a task pauses, a [`Policy`] or a
+//! person decides, through [`Approvals`]. The `a2ax` crate's front page shows them together.
+
+mod approvals;
+pub mod cache;
+mod error;
+mod fleet;
+mod task;
+pub mod timeline;
+mod tool;
+#[cfg(feature = "webhook")]
+mod webhook;
+pub mod x402;
+
+pub use a2ax_store::{
+    AuditEntry, Need, Verdict,
+    ledger::{Approval, ApprovalState, Ledger, MemoryLedger, SentFilter, SentTask},
+};
+pub use approvals::{Approvals, Decision, Policy};
+pub use cache::Cache;
+pub use error::Error;
+pub use fleet::{AgentState, AgentStatus, Fleet, FleetBuilder, Sent};
+pub use task::TaskHandle;
+pub use timeline::Timeline;
+pub use tool::{AgentTool, ToolResult};
+#[cfg(feature = "webhook")]
+pub use webhook::Webhook;
+
+/// Values as they come. It can be awaited with `futures`' `StreamExt::next`.
+pub type Updates<T> = futures_util::stream::BoxStream<'static, T>;
+
+/// At most `limit` characters, with a mark if there were more.
+fn clipped(mut text: String, limit: usize) -> String {
+    if let Some((end, _)) = text.char_indices().nth(limit) {
+        text.replace_range(end.., "…");
+    }
+    text
+}

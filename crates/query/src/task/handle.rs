@@ -1,0 +1,256 @@
+use std::{fmt, sync::Arc};
+
+use a2ax_proto::{Artifact, ArtifactUpdate, Event, PushConfig, SendMessage, Task, TaskState};
+use a2ax_store::ledger::Pause;
+use futures_util::{StreamExt, stream};
+
+use super::line::{Answer, Command, Line, Standing, Target};
+use crate::{
+    Approval, ApprovalState, Error, Fleet, Updates,
+    cache::{ArtifactCursor, Key, Snapshot, TaskCursor, TaskEntry},
+};
+
+/// Who the audit names for an answer given through a handle.
+const APPLICATION: &str = "application";
+
+/// A task, kept up to date for as long as any handle on it exists. Clones are cheap.
+#[derive(Clone)]
+pub struct TaskHandle {
+    fleet: Fleet,
+    line: Arc<Line>,
+}
+
+impl TaskHandle {
+    pub(crate) fn new(fleet: Fleet, line: Arc<Line>) -> Self {
+        Self { fleet, line }
+    }
+
+    /// The agent's name.
+    pub fn agent(&self) -> &str {
+        &self.line.agent.name
+    }
+
+    /// The task's id. It changes if the agent answers a response with a new task.
+    pub fn id(&self) -> String {
+        self.line.slot.read(|entry| entry.task.id.clone()).unwrap_or_default()
+    }
+
+    /// The task's key in the cache.
+    pub fn key(&self) -> Key {
+        Key::task(self.agent(), &self.id())
+    }
+
+    /// Where the task stands now.
+    pub fn state(&self) -> TaskState {
+        self.line.slot.read(|entry| entry.task.status.state).unwrap_or_default()
+    }
+
+    /// A copy of the task as it is cached now.
+    pub fn snapshot(&self) -> Snapshot {
+        self.copy(true)
+    }
+
+    /// The same with its artifacts detached: they are only named, so their size costs nothing.
+    pub fn outline(&self) -> Snapshot {
+        self.copy(false)
+    }
+
+    /// The record of the pause that the task is in, once the policy has had its say.
+    pub fn approval(&self) -> Option<Approval> {
+        if let Standing::Paused(record) = &*self.line.standing.borrow() { Some(Approval::clone(record)) } else { None }
+    }
+
+    /// The task, then each change until it ends, ready for [`Task::apply`]. A reader that falls
+    /// behind gets the chunks that it missed as one, and may skip older statuses. If a response
+    /// starts a new task, that comes as another [`Event::Task`].
+    pub fn subscribe(&self) -> Updates<Result<Event, Error>> {
+        let mut cursor = TaskCursor::default();
+        self.follow(move |entry| Ok((cursor.next(entry)?, entry.task.status.state.is_terminal())))
+    }
+
+    /// One artifact as it grows: all of it so far, then each chunk, until it is whole or the task
+    /// ends. It need not exist yet.
+    pub fn read_artifact(&self, id: &str) -> Updates<Result<ArtifactUpdate, Error>> {
+        let (id, mut cursor) = (id.to_owned(), ArtifactCursor::default());
+        self.follow(move |entry| {
+            let ended = entry.task.status.state.is_terminal();
+            let Some(at) = entry.task.artifacts.position(&id) else { return Ok((None, ended)) };
+            Ok((cursor.next(entry, at)?, ended || entry.marks[at].whole))
+        })
+    }
+
+    /// Waits until the task has completed, through any pauses, and gives it whole. It is an error
+    /// if the task ends any other way, or its question is denied or lapses.
+    pub async fn result(&self) -> Result<Task, Error> {
+        let standing = self.wait_for(|record| record.state == ApprovalState::Denied).await?;
+        if let Standing::Paused(denied) = standing {
+            return Err(Error::Denied(Box::new(Approval::clone(&denied))));
+        }
+        let task = self.whole().await?;
+        if task.status.state == TaskState::Completed { Ok(task) } else { Err(Error::Ended(Arc::new(task))) }
+    }
+
+    /// Waits until the task has ended in any way, or is in a pause that the policy did not answer.
+    pub async fn settled(&self) -> Result<Task, Error> {
+        self.wait_for(|_| true).await?;
+        self.whole().await
+    }
+
+    /// Answers the question that the task is asking now, through the same broker and audit as an
+    /// approval. Returns once the agent has the answer.
+    pub async fn respond(&self, message: impl Into<SendMessage>) -> Result<(), Error> {
+        self.respond_as(APPLICATION, message).await
+    }
+
+    /// The same, with `by` as the name in the audit.
+    pub async fn respond_as(&self, by: &str, message: impl Into<SendMessage>) -> Result<(), Error> {
+        let (state, pause) =
+            self.line.slot.read(|entry| (entry.task.status.state, Pause::of(&entry.task))).unwrap_or_default();
+        if !state.is_paused() {
+            return Err(Error::NotPaused(state));
+        }
+        self.line
+            .ask(Command::Answer(Answer { target: Target::Pause(pause), by: by.to_owned(), send: message.into() }))
+            .await
+    }
+
+    /// Cancels the task, and gives the state that it is in afterwards. A task that has ended
+    /// already is no error, and keeps its state.
+    pub async fn cancel(&self) -> Result<TaskState, Error> {
+        if self.state().is_terminal() {
+            return Ok(self.state());
+        }
+        let canceled = self.line.agent.client.cancel_task(self.id()).await;
+        self.refresh().await?;
+        match canceled {
+            Err(error) if !self.state().is_terminal() => Err(error.into()),
+            _ => Ok(self.state()),
+        }
+    }
+
+    /// Reads the task again. This also brings back evicted artifacts, and restarts a watch that failed.
+    pub async fn refresh(&self) -> Result<(), Error> {
+        self.line.ask(Command::Reload).await
+    }
+
+    /// A copy of one artifact, fetched from the agent if it was evicted. `None` if the task has
+    /// no such artifact.
+    pub async fn artifact(&self, id: &str) -> Result<Option<Artifact>, Error> {
+        if let Some(cached) = self.line.slot.state.lock().artifact(id) {
+            return Ok(Some(cached.clone()));
+        }
+        if self.line.slot.read(|entry| entry.task.artifacts.position(id)).flatten().is_none() {
+            return Ok(None);
+        }
+        let stored = self
+            .line
+            .agent
+            .client
+            .get_task(self.id())
+            .await?
+            .artifacts
+            .into_iter()
+            .find(|stored| stored.artifact_id == id);
+        stored.ok_or_else(|| Error::Evicted(id.to_owned())).map(Some)
+    }
+
+    /// Moves an artifact out of the cache, without a copy. `None` if it is not there.
+    pub fn detach_artifact(&self, id: &str) -> Option<Artifact> {
+        self.fleet.cache().evict(&self.line.slot, Some(id)).pop()
+    }
+
+    /// Frees the content of all its artifacts.
+    pub fn evict_artifacts(&self) {
+        self.fleet.cache().evict(&self.line.slot, None);
+    }
+
+    /// Asks the agent to post this task's events to a webhook. With an id in the config, the
+    /// request is safe to repeat, and is retried.
+    pub async fn register_push(&self, config: PushConfig) -> Result<PushConfig, Error> {
+        Ok(self.line.agent.client.create_push_config(PushConfig { task_id: Some(self.id()), ..config }).await?)
+    }
+
+    fn copy(&self, with_artifacts: bool) -> Snapshot {
+        self.line
+            .slot
+            .state
+            .lock()
+            .snapshot(with_artifacts)
+            .unwrap_or(Snapshot { task: Task::default(), missing: Vec::new() })
+    }
+
+    /// The task as the agent has it, with every artifact, in order.
+    async fn whole(&self) -> Result<Task, Error> {
+        let copy =
+            |entry: &TaskEntry| (entry.task.clone(), Vec::from_iter(entry.marks.iter().map(|mark| mark.evicted)));
+        let (mut task, evicted) = self.line.slot.read(copy).ok_or(Error::Stopped)?;
+        if evicted.contains(&true) {
+            let stored = self.line.agent.client.get_task(&task.id).await?.artifacts;
+            let restore = |(cached, evicted): (Artifact, bool)| match evicted {
+                true => stored.by_id(&cached.artifact_id).cloned().ok_or(Error::Evicted(cached.artifact_id)),
+                false => Ok(cached),
+            };
+            task.artifacts =
+                std::mem::take(&mut task.artifacts).into_iter().zip(evicted).map(restore).collect::<Result<_, _>>()?;
+        }
+        Ok(task)
+    }
+
+    /// Waits for the task to finish, or for a pause whose record `ends_wait`.
+    async fn wait_for(&self, ends_wait: impl Fn(&Approval) -> bool) -> Result<Standing, Error> {
+        let mut standing = self.line.standing.clone();
+        let is_over = |standing: &Standing| match standing {
+            Standing::Running => false,
+            Standing::Paused(record) => ends_wait(record),
+            Standing::Finished | Standing::Failed(_) => true,
+        };
+        match standing.wait_for(is_over).await.map_err(|_| Error::Stopped)?.clone() {
+            Standing::Failed(error) => Err(Error::clone(&error)),
+            over => Ok(over),
+        }
+    }
+
+    /// A stream of what `read` finds in the cached task. It gives the next item if there is one,
+    /// and whether there will be no more after the last.
+    fn follow<T: Send + 'static>(
+        &self,
+        read: impl FnMut(&TaskEntry) -> Result<(Option<T>, bool), Error> + Send + 'static,
+    ) -> Updates<Result<T, Error>> {
+        let start = (self.clone(), self.line.slot.changed.subscribe(), self.line.standing.clone(), read, false);
+        let items = stream::try_unfold(start, |(handle, mut changed, mut standing, mut read, mut begun)| async move {
+            loop {
+                let failure = if let Standing::Failed(error) = &*standing.borrow_and_update() {
+                    Some(Error::clone(error))
+                } else {
+                    None
+                };
+                match handle.line.slot.read(&mut read).unwrap_or(Err(Error::Stopped)) {
+                    Ok((Some(item), _)) => return Ok(Some((item, (handle, changed, standing, read, true)))),
+                    Ok((None, true)) => return Ok(None),
+                    Ok((None, false)) => failure.map_or(Ok(()), Err)?,
+                    // What was evicted before this reader came may be fetched again, once.
+                    Err(Error::Evicted(_)) if !std::mem::replace(&mut begun, true) => {
+                        handle.refresh().await?;
+                        continue;
+                    }
+                    Err(error) => return Err(error),
+                }
+                tokio::select! {
+                    _ = changed.changed() => {}
+                    stopped = standing.changed() => stopped.map_err(|_| Error::Stopped)?,
+                }
+            }
+        });
+        items.boxed()
+    }
+}
+
+impl fmt::Debug for TaskHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskHandle")
+            .field("agent", &self.agent())
+            .field("id", &self.id())
+            .field("state", &self.state())
+            .finish()
+    }
+}

@@ -1,0 +1,127 @@
+//! The way to a task's keeper, and what can be said over it.
+
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicBool, Ordering},
+};
+
+use a2ax_client::Watch;
+use a2ax_proto::{SendMessage, Task};
+use a2ax_store::ledger::Pause;
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
+
+use super::keeper::Keeper;
+use crate::{
+    Approval, Error,
+    cache::{Key, Slot},
+    fleet::{Agent, Shared},
+};
+
+pub(crate) enum Command {
+    /// Make sure that the cache has the task and that it is being watched.
+    Open,
+    /// Read the task afresh.
+    Reload,
+    /// Take over the watch that a send began.
+    Follow(Opened),
+    /// Watch the task until it settles, even without a handle.
+    Recover,
+    /// Something says that the task has changed.
+    Wake,
+    /// Its approval has changed in the ledger.
+    Review,
+    /// Resume the task.
+    Answer(Answer),
+}
+
+pub(crate) struct Opened {
+    pub task: Task,
+    pub watch: Watch,
+    pub stream: Option<OwnedSemaphorePermit>,
+}
+
+pub(crate) struct Answer {
+    pub target: Target,
+    pub by: String,
+    pub send: SendMessage,
+}
+
+/// The question that an answer is meant for.
+pub(crate) enum Target {
+    Approval(String),
+    Pause(Pause),
+}
+
+/// What the task's handles wait on.
+#[derive(Clone)]
+pub(super) enum Standing {
+    Running,
+    /// The policy has had its say, and this is the record.
+    Paused(Arc<Approval>),
+    Finished,
+    Failed(Arc<Error>),
+}
+
+pub(super) struct Order {
+    pub command: Command,
+    pub done: Option<oneshot::Sender<Result<(), Error>>>,
+    /// Keeps the keeper running until it has carried the order out.
+    pub line: Arc<Line>,
+}
+
+/// Keeps the keeper running for as long as it is held.
+pub(crate) struct Line {
+    pub(super) agent: Arc<Agent>,
+    pub(super) slot: Arc<Slot>,
+    pub(super) standing: watch::Receiver<Standing>,
+    orders: mpsc::UnboundedSender<Box<Order>>,
+    /// Whether a [`Command::Wake`] is waiting, so that a flood of pushes is one order.
+    pub(super) waking: AtomicBool,
+}
+
+pub(crate) type WeakLine = Weak<Line>;
+
+impl Shared {
+    /// The line to a task's keeper, which is started if there is none.
+    pub(crate) fn line(self: &Arc<Self>, agent: Arc<Agent>, task_id: &str) -> Arc<Line> {
+        let key = Key::task(&agent.name, task_id);
+        let mut keepers = self.keepers.lock();
+        if let Some(line) = keepers.get(&key).and_then(Weak::upgrade) {
+            return line;
+        }
+        let ((orders, inbox), (stand, standing)) = (mpsc::unbounded_channel(), watch::channel(Standing::Running));
+        let line = Arc::new(Line { agent, slot: self.cache.slot(&key), standing, orders, waking: false.into() });
+        keepers.insert(key, Arc::downgrade(&line));
+        drop(keepers);
+        self.spawn(Keeper::new(self.clone(), &line, task_id, stand).run(inbox));
+        line
+    }
+
+    pub(crate) fn existing_line(&self, key: &Key) -> Option<Arc<Line>> {
+        self.keepers.lock().get(key)?.upgrade()
+    }
+}
+
+impl Line {
+    /// Gives an order and waits for it. It is carried out even if the caller stops waiting.
+    pub async fn ask(self: &Arc<Self>, command: Command) -> Result<(), Error> {
+        let (done, result) = oneshot::channel();
+        self.order(command, Some(done));
+        result.await.unwrap_or(Err(Error::Stopped))
+    }
+
+    pub fn tell(self: &Arc<Self>, command: Command) {
+        self.order(command, None);
+    }
+
+    pub fn wake(self: &Arc<Self>) {
+        if !self.waking.swap(true, Ordering::AcqRel) {
+            self.tell(Command::Wake);
+        }
+    }
+
+    fn order(self: &Arc<Self>, command: Command, done: Option<oneshot::Sender<Result<(), Error>>>) {
+        // If the keeper has stopped, `done` is dropped, which says so.
+        let _ = self.orders.send(Box::new(Order { command, done, line: self.clone() }));
+    }
+}

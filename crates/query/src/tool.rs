@@ -1,0 +1,176 @@
+//! An agent as a tool for a language model, whichever SDK calls the model.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use a2ax_proto::{AgentCard, Message, TaskState};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{ApprovalState, Error, Fleet, Sent, TaskHandle, clipped};
+
+const MAX_NAME_CHARS: usize = 64;
+const MAX_DESCRIPTION_CHARS: usize = 1000;
+const MAX_ERROR_CHARS: usize = 500;
+/// How many unfinished tasks a model can come back to.
+const OPEN_TASKS: usize = 256;
+
+/// An agent, described for a model, with a call that is bounded in time and size.
+#[derive(Clone, Debug)]
+pub struct AgentTool {
+    /// Letters, digits, `_` and `-`, as model providers require.
+    pub name: String,
+    /// The card's description and skills.
+    pub description: String,
+    /// The JSON Schema of the arguments.
+    pub schema: Value,
+    /// How long a call waits. The task goes on, and the model can come back to it. 60 seconds.
+    pub timeout: Duration,
+    /// The most characters of an answer or a question. 20,000.
+    pub max_chars: usize,
+    /// Keeps all calls in this conversation.
+    pub context_id: Option<String>,
+    fleet: Fleet,
+    agent: String,
+    /// A model may name only these, so it cannot answer a question that was meant for a person.
+    open: Arc<Mutex<VecDeque<TaskHandle>>>,
+}
+
+/// What to tell the model. Its JSON has a `status` field that names the case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum ToolResult {
+    /// The agent's answer.
+    Answer {
+        /// Ends in `…` if it was cut.
+        text: String,
+    },
+    /// The agent needs to know something. Call again with the task's id and the answer.
+    Question {
+        /// What it asks.
+        question: String,
+        /// The task.
+        task_id: String,
+    },
+    /// The agent is still working. Call again with the task's id alone.
+    Working {
+        /// The task.
+        task_id: String,
+    },
+    /// The call or the task failed.
+    Error {
+        /// Why.
+        error: String,
+    },
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    message: Option<String>,
+    task_id: Option<String>,
+}
+
+impl AgentTool {
+    pub(crate) fn new(fleet: Fleet, agent: &str, card: &AgentCard) -> Self {
+        let given = if card.name.chars().any(|letter| letter.is_ascii_alphanumeric()) { &card.name } else { agent };
+        let words = given
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-')
+            .filter(|word| !word.is_empty());
+        let name = ["ask"]
+            .into_iter()
+            .chain(words)
+            .collect::<Vec<_>>()
+            .join("_")
+            .to_ascii_lowercase()
+            .chars()
+            .take(MAX_NAME_CHARS)
+            .collect();
+        let skills = card.skills.iter().filter(|skill| skill.description != card.description);
+        let skills: String = skills.map(|skill| format!("\n- {}: {}", skill.name, skill.description)).collect();
+        let schema = json!({
+            "type": "object",
+            "properties": {
+                "message": {"type": "string", "description": "What to ask of the agent, or the answer to its question."},
+                "task_id": {"type": "string", "description": "Only to answer a question, or, without a message, to wait for a task that is still working."},
+            },
+            "additionalProperties": false,
+        });
+        Self {
+            name,
+            description: clipped(format!("{}{skills}", card.description), MAX_DESCRIPTION_CHARS),
+            schema,
+            timeout: Duration::from_secs(60),
+            max_chars: 20_000,
+            context_id: None,
+            fleet,
+            agent: agent.to_owned(),
+            open: Arc::default(),
+        }
+    }
+
+    /// Calls the agent with the model's arguments. Every failure is a result that the model can read.
+    pub async fn call(&self, arguments: Value) -> ToolResult {
+        let mut task = None;
+        let result = match tokio::time::timeout(self.timeout, self.run(arguments, &mut task)).await {
+            Ok(result) => result,
+            Err(_) => (task.as_ref().map(|task| ToolResult::Working { task_id: task.id() }))
+                .ok_or("the agent did not respond in time, and may or may not have taken the message".into()),
+        };
+        if let Some(task) = task {
+            let mut open = self.open.lock();
+            open.retain(|known| known.id() != task.id());
+            open.extend(Some(task).filter(|task| !task.state().is_terminal()));
+            let excess = open.len().saturating_sub(OPEN_TASKS);
+            open.drain(..excess);
+        }
+        result.unwrap_or_else(|error| ToolResult::Error { error: clipped(error.to_string(), MAX_ERROR_CHARS) })
+    }
+
+    async fn run(
+        &self,
+        arguments: Value,
+        task: &mut Option<TaskHandle>,
+    ) -> Result<ToolResult, Box<dyn std::error::Error + Send + Sync>> {
+        let Arguments { message, task_id } = serde_json::from_value(arguments)?;
+        let (message, task_id) = (message.filter(|text| !text.trim().is_empty()), task_id.filter(|id| !id.is_empty()));
+        let task = match (task_id, message) {
+            (None, None) => return Err("give a message".into()),
+            (None, Some(text)) => match self
+                .fleet
+                .send(&self.agent, Message { context_id: self.context_id.clone(), ..Message::user(text) })
+                .await?
+            {
+                Sent::Message(message) => {
+                    return Ok(ToolResult::Answer { text: clipped(message.answer(), self.max_chars) });
+                }
+                Sent::Task(handle) => task.insert(handle),
+            },
+            (Some(id), answer) => {
+                let known = self.open.lock().iter().find(|known| known.id() == id).cloned();
+                let task = task.insert(
+                    known.ok_or("this tool has no unfinished task with that id; leave task_id out to start one")?,
+                );
+                // A denial binds the model, though not the application.
+                if let Some(answer) = answer.filter(|_| denial(task).is_none()) {
+                    task.respond_as(&self.name, answer).await?;
+                }
+                task
+            }
+        };
+        let settled = task.settled().await?;
+        denial(task).map_or(Ok(()), Err)?;
+        match settled.question() {
+            Some(question) => {
+                Ok(ToolResult::Question { question: clipped(question, self.max_chars), task_id: settled.id })
+            }
+            None if settled.status.state == TaskState::Completed => {
+                Ok(ToolResult::Answer { text: clipped(settled.answer(), self.max_chars) })
+            }
+            None => Err(Error::Ended(Arc::new(settled)).into()),
+        }
+    }
+}
+
+fn denial(task: &TaskHandle) -> Option<Error> {
+    task.approval().filter(|record| record.state == ApprovalState::Denied).map(|record| Error::Denied(Box::new(record)))
+}

@@ -1,0 +1,214 @@
+//! HTTP 402 challenges of x402, versions 1 and 2, as approvals.
+//!
+//! a2ax holds no keys and pays nothing. It shows the challenge to the policy or a person, asks the
+//! application's [`Payer`] for a payment if that is approved, and makes the call once more.
+
+use std::sync::Arc;
+
+use a2ax_client::{Error, Interceptor, Next};
+use a2ax_proto::{Context, Fields, Json, Reply, Request, Timestamp, codec};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use futures_util::future::BoxFuture;
+use http::{HeaderValue, StatusCode};
+use tokio::sync::oneshot;
+
+use crate::{
+    Approval, Decision, Need, Verdict,
+    approvals::{Broker, LAPSED, POLICY, Ruling},
+};
+
+/// The header that carries a payment, in versions 1 and 2.
+const PAYMENT_HEADERS: [&str; 2] = ["x-payment", "payment-signature"];
+
+/// What an agent asks to be paid for one call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Challenge {
+    /// 1 or 2.
+    pub version: u8,
+    /// The ways to pay; any one will do.
+    pub offers: Vec<Offer>,
+    /// The challenge as it came, for whatever signs the payment.
+    pub json: Json,
+}
+
+/// One way to pay.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Offer {
+    /// Such as `exact`.
+    pub scheme: String,
+    /// Such as `base-sepolia` or `eip155:84532`.
+    pub network: String,
+    /// Decimal digits, in the asset's smallest unit.
+    pub amount: String,
+    /// The token or currency.
+    pub asset: String,
+    /// The payee.
+    pub pay_to: String,
+}
+
+/// The application's way to pay. Any `Fn(Challenge) -> impl Future<Output = Result<Option<String>,
+/// String>>` is one.
+pub trait Payer: Send + Sync + 'static {
+    /// Called once a payment is approved. Gives the payment header's value, `None` to repeat the
+    /// call without one because it was paid some other way, or why it cannot pay.
+    fn pay(&self, challenge: Challenge) -> BoxFuture<'_, Result<Option<String>, String>>;
+}
+
+impl<P, F> Payer for P
+where
+    P: Fn(Challenge) -> F + Send + Sync + 'static,
+    F: Future<Output = Result<Option<String>, String>> + Send + 'static,
+{
+    fn pay(&self, challenge: Challenge) -> BoxFuture<'_, Result<Option<String>, String>> {
+        Box::pin(self(challenge))
+    }
+}
+
+impl Challenge {
+    /// The challenge of a payment's approval.
+    pub fn of(approval: &Approval) -> Option<Self> {
+        Self::read(approval.details.as_ref().filter(|_| approval.need == Need::X402Payment)?.as_str().as_bytes())
+    }
+
+    /// Version 2 puts it in a header, and version 1 in the body.
+    pub(crate) fn in_error(error: &Error) -> Option<Self> {
+        let Error::Http(failure) = error else { return None };
+        let in_header = || Self::read(&BASE64_STANDARD.decode(failure.headers.get("payment-required")?).ok()?);
+        (failure.status == StatusCode::PAYMENT_REQUIRED).then(|| in_header().or_else(|| Self::read(&failure.body)))?
+    }
+
+    /// Every offer must read: the payer sees them all, so the approver must too.
+    fn read(bytes: &[u8]) -> Option<Self> {
+        let json: Json = codec::from_json(bytes, codec::DEFAULT_MAX_DEPTH).ok()?;
+        let members: Fields = json.parse().ok()?;
+        let version = members.parse("x402Version").filter(|version| matches!(version, 1 | 2))?;
+        let offer = |offer: Fields| {
+            let amount: String = offer.parse(if version == 1 { "maxAmountRequired" } else { "amount" })?;
+            (!amount.is_empty() && amount.bytes().all(|digit| digit.is_ascii_digit())).then_some(())?;
+            let (scheme, network) = (offer.parse("scheme")?, offer.parse("network")?);
+            Some(Offer { scheme, network, amount, asset: offer.parse("asset")?, pay_to: offer.parse("payTo")? })
+        };
+        let offers: Vec<_> = members.parse::<Vec<Fields>>("accepts")?.into_iter().map(offer).collect::<Option<_>>()?;
+        (!offers.is_empty()).then_some(Self { version, offers, json })
+    }
+}
+
+/// `Pay AMOUNT of ASSET on NETWORK to PAYEE`, for each offer.
+impl std::fmt::Display for Challenge {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.offers.iter().enumerate().try_for_each(|(at, Offer { amount, asset, network, pay_to, .. })| {
+            write!(f, "{} {amount} of {asset} on {network} to {pay_to}", if at == 0 { "Pay" } else { ", or" })
+        })
+    }
+}
+
+pub(crate) struct Payments {
+    pub agent: String,
+    pub broker: Arc<Broker>,
+    pub payer: Arc<dyn Payer>,
+}
+
+impl Interceptor for Payments {
+    fn intercept<'a>(
+        &'a self,
+        mut context: Context,
+        request: Request,
+        next: &'a Next,
+    ) -> BoxFuture<'a, Result<Reply<Error>, Error>> {
+        Box::pin(async move {
+            let refusal = match next.call(context.clone(), request.clone()).await {
+                Err(refusal) => refusal,
+                reply => return reply,
+            };
+            let Some(challenge) = Challenge::in_error(&refusal) else { return Err(refusal) };
+            // A call without a payment is turned away before it runs. One with a payment may have
+            // run and then failed to settle.
+            if !request.is_idempotent() && PAYMENT_HEADERS.iter().any(|name| context.headers.contains_key(*name)) {
+                return Err(explained(refusal, "the call carried a payment and may have run, so it is not repeated"));
+            }
+            let header = PAYMENT_HEADERS[usize::from(challenge.version - 1)];
+            match Box::pin(self.payment_for(challenge, &request)).await {
+                Ok(payment) => {
+                    context.headers.extend(payment.map(|value| (http::HeaderName::from_static(header), value)))
+                }
+                Err(why) => return Err(explained(refusal, &why)),
+            }
+            next.call(context, request).await.map_err(|error| match Challenge::in_error(&error) {
+                Some(_) => explained(error, "the payment was not accepted"),
+                None => error,
+            })
+        })
+    }
+}
+
+impl Payments {
+    async fn payment_for(&self, challenge: Challenge, request: &Request) -> Result<Option<HeaderValue>, String> {
+        let mut approval =
+            Approval::new(&self.agent, request.task_id(), Need::X402Payment, challenge.to_string(), Timestamp::now());
+        approval.details = Some(challenge.json.clone());
+        let audit = async |approval: &Approval, ruling| {
+            self.broker.record(approval, ruling).await.map_err(|error| error.to_string())
+        };
+        match self.broker.consult(&mut approval).await {
+            Decision::Pay => audit(&approval, Ruling::by(POLICY, Verdict::AutoAllowed, String::new())).await?,
+            Decision::Deny(reason) => {
+                audit(&approval, Ruling::by(POLICY, Verdict::AutoDenied, reason.clone())).await?;
+                return Err(format!("denied by the policy: {reason}"));
+            }
+            Decision::Allow(_) | Decision::Ask => self.ask(approval).await?,
+        }
+        let Some(payment) = self.payer.pay(challenge).await? else { return Ok(None) };
+        let mut value = HeaderValue::try_from(payment).map_err(|_| "the payment is not a valid header value")?;
+        value.set_sensitive(true);
+        Ok(Some(value))
+    }
+
+    async fn ask(&self, approval: Approval) -> Result<(), String> {
+        let (decide, mut decision) = oneshot::channel();
+        let _prompt = Prompt { broker: self.broker.clone(), id: approval.id.clone() };
+        self.broker.payments.lock().push((approval.clone(), decide));
+        self.broker.announce_open(&approval);
+        let decided =
+            match tokio::time::timeout(self.broker.expire_after.unwrap_or(std::time::Duration::MAX), &mut decision)
+                .await
+            {
+                Ok(decided) => decided,
+                Err(_) if self.broker.take_payment(&approval.id).is_some() => {
+                    self.broker
+                        .record(&approval, Ruling::fact(Verdict::Expired, LAPSED))
+                        .await
+                        .map_err(|error| error.to_string())?;
+                    return Err(LAPSED.into());
+                }
+                // Someone took it at the last moment.
+                Err(_) => decision.await,
+            };
+        decided.unwrap_or_else(|_| Err("the decision could not be recorded".into()))
+    }
+}
+
+/// Withdraws a payment's prompt if its call is dropped.
+struct Prompt {
+    broker: Arc<Broker>,
+    id: String,
+}
+
+impl Drop for Prompt {
+    fn drop(&mut self) {
+        if let Some(((approval, _), runtime)) =
+            self.broker.take_payment(&self.id).zip(tokio::runtime::Handle::try_current().ok())
+        {
+            let broker = self.broker.clone();
+            runtime.spawn(async move {
+                broker.record(&approval, Ruling::fact(Verdict::Withdrawn, "the call was dropped")).await
+            });
+        }
+    }
+}
+
+fn explained(mut refusal: Error, why: &str) -> Error {
+    if let Error::Http(failure) = &mut refusal {
+        failure.message = Some(why.to_owned());
+    }
+    refusal
+}
