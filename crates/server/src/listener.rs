@@ -117,13 +117,20 @@ impl Listener {
         Self { idle_timeout, ..self }
     }
 
-    /// Serves until `stop`, then asks the open connections to finish their requests and close.
-    pub(crate) async fn accept_until(self, router: Router, stop: impl Future<Output = ()>) -> TaskTracker {
+    /// Serves until `stop`. The open connections may then finish their requests, until a little
+    /// after `wind_down` is done.
+    pub(crate) async fn serve(
+        self,
+        router: Router,
+        stop: impl Future<Output = ()>,
+        wind_down: impl Future<Output = ()>,
+    ) {
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http1().header_read_timeout(None);
         http.http2().timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).max_concurrent_streams(1024);
         let Self { header_timeout, idle_timeout, .. } = self;
-        let shared = Arc::new(Shared { http, router, header_timeout, idle_timeout, closing: CancellationToken::new() });
+        let (closing, closed) = Default::default();
+        let shared = Arc::new(Shared { http, router, header_timeout, idle_timeout, closing, closed });
         let (connections, mut stop) = (TaskTracker::new(), pin!(stop));
         loop {
             let accepted = tokio::select! {
@@ -157,9 +164,12 @@ impl Listener {
                 }
             }
         }
+        drop(self);
         shared.closing.cancel();
         connections.close();
-        connections
+        wind_down.await;
+        timeout(CLOSE_TIME, connections.wait()).await.ok();
+        shared.closed.cancel();
     }
 }
 
@@ -169,6 +179,7 @@ struct Shared {
     header_timeout: Duration,
     idle_timeout: Duration,
     closing: CancellationToken,
+    closed: CancellationToken,
 }
 
 /// What a connection has been doing.
@@ -216,7 +227,9 @@ impl Shared {
         }
         connection.as_mut().graceful_shutdown();
         // A request may have slipped in, and then it is answered in full.
-        while timeout(CLOSE_TIME, connection.as_mut()).await.is_err() && (!idle || activity.lock().open_requests > 0) {}
+        let is_busy = || !idle || activity.lock().open_requests > 0;
+        let closing = async { while timeout(CLOSE_TIME, connection.as_mut()).await.is_err() && is_busy() {} };
+        self.closed.run_until_cancelled(closing).await;
     }
 
     /// One clock covers silence and slow headers alike, in both HTTP versions.

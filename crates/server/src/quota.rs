@@ -1,7 +1,7 @@
 //! Counts runs, requests and buffered bytes against the [`Limits`].
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, hash_map::Entry},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -19,6 +19,8 @@ const DEFAULT_RUNS_PER_CALLER: usize = 1000;
 const DEFAULT_REQUESTS_PER_SECOND: u32 = 1000;
 const SECOND: Duration = Duration::from_secs(1);
 
+type Digest = [u8; 16];
+
 #[derive(Default)]
 pub(crate) struct Quotas {
     runs: Arc<Mutex<Runs>>,
@@ -32,6 +34,7 @@ struct Runs {
     total: usize,
     by_agent: HashMap<Arc<str>, usize>,
     by_caller: HashMap<Arc<str>, usize>,
+    by_message: HashMap<Digest, usize>,
 }
 
 /// A run's place in the counts.
@@ -39,6 +42,7 @@ pub(crate) struct Slot {
     runs: Arc<Mutex<Runs>>,
     agent: Arc<str>,
     caller: Arc<str>,
+    message: Option<Digest>,
 }
 
 /// A body's share of [`Limits::total_request_bytes`].
@@ -66,8 +70,15 @@ impl Quotas {
         Ok(())
     }
 
-    /// Takes a place for a run, if the limits leave one.
-    pub fn run(&self, limits: &Limits, hosted: &Hosted, caller: &Principal) -> Result<Slot, ProtocolError> {
+    /// Takes a place for a run, if the limits leave one. A repeat of a `message` that has a place
+    /// always gets one: the store lets only one of the two run, and the other is owed its outcome.
+    pub fn run(
+        &self,
+        limits: &Limits,
+        hosted: &Hosted,
+        caller: &Principal,
+        message: Option<Digest>,
+    ) -> Result<Slot, ProtocolError> {
         let per_caller = limits.runs_per_caller.or((!caller.is_anonymous()).then_some(DEFAULT_RUNS_PER_CALLER));
         let mut runs = self.runs.lock();
         let counts = [
@@ -76,23 +87,26 @@ impl Quotas {
             ("this server has", Some(&runs.total), Some(limits.runs)),
         ];
         for (who, count, limit) in counts {
-            if let Some(limit) = limit.filter(|limit| count.unwrap_or(&0) >= limit) {
+            if let Some(limit) = limit.filter(|limit| count.unwrap_or(&0) >= limit)
+                && message.is_none_or(|message| !runs.by_message.contains_key(&message))
+            {
                 return Err(busy(format!("{who} reached the limit of {limit} runs at once")));
             }
         }
-        Ok(self.take(&mut runs, hosted, caller))
+        Ok(self.take(&mut runs, hosted, caller, message))
     }
 
     /// Takes a place for a run that was admitted before a restart.
     pub fn resumed_run(&self, hosted: &Hosted, caller: &Principal) -> Slot {
-        self.take(&mut self.runs.lock(), hosted, caller)
+        self.take(&mut self.runs.lock(), hosted, caller, None)
     }
 
-    fn take(&self, runs: &mut Runs, hosted: &Hosted, caller: &Principal) -> Slot {
+    fn take(&self, runs: &mut Runs, hosted: &Hosted, caller: &Principal, message: Option<Digest>) -> Slot {
         runs.total += 1;
+        message.into_iter().for_each(|message| *runs.by_message.entry(message).or_default() += 1);
         *runs.by_agent.entry(hosted.name.clone()).or_default() += 1;
         *runs.by_caller.entry(caller.id.clone()).or_default() += 1;
-        Slot { runs: self.runs.clone(), agent: hosted.name.clone(), caller: caller.id.clone() }
+        Slot { runs: self.runs.clone(), agent: hosted.name.clone(), caller: caller.id.clone(), message }
     }
 
     pub fn share(&self) -> Share {
@@ -111,9 +125,15 @@ impl Quotas {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let Runs { total, by_agent, by_caller } = &mut *self.runs.lock();
+        let Runs { total, by_agent, by_caller, by_message } = &mut *self.runs.lock();
         let counts = [Some(total), by_agent.get_mut(&self.agent), by_caller.get_mut(&self.caller)];
         counts.into_iter().flatten().for_each(|count| *count -= 1);
+        if let Some(Entry::Occupied(mut copies)) = self.message.map(|message| by_message.entry(message)) {
+            *copies.get_mut() -= 1;
+            if *copies.get() == 0 {
+                copies.remove();
+            }
+        }
     }
 }
 

@@ -84,9 +84,7 @@ impl Server {
     /// Like [`Server::serve`], for an application that [`Server::router`] is part of.
     pub async fn serve_router(&self, listener: Listener, router: Router, stop: impl Future<Output = ()>) {
         self.ready().await;
-        let connections = listener.accept_until(router, stop).await;
-        self.shutdown().await;
-        timeout(CLEAN_UP, connections.wait()).await.ok();
+        listener.serve(router, stop, self.shutdown()).await;
     }
 
     /// Waits until the runs that the last server left unfinished have been resumed or failed.

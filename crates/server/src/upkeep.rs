@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{TaskState, Timestamp};
 use a2ax_store::{Append, Appended, Entry, Error, Expect, Seq, TaskKey};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use tokio::sync::{Notify, oneshot};
 
 use crate::{
@@ -60,9 +60,10 @@ async fn adopt_all(core: &Arc<Core>) -> Result<(), Error> {
     while !core.life.closing.is_cancelled() {
         let abandoned = core.store.abandoned(ADOPT_AT_ONCE * 16).await?;
         let adoptions = stream::iter(abandoned).map(|(key, seq)| adopt(core.clone(), key, seq));
-        let taken = adoptions.buffer_unordered(ADOPT_AT_ONCE).try_fold(false, async |any, taken| Ok(any | taken));
-        if !taken.await? {
-            break;
+        // One task that cannot be read must not keep the others from their turn.
+        let results: Vec<_> = adoptions.buffer_unordered(ADOPT_AT_ONCE).collect().await;
+        if !results.contains(&Ok(true)) {
+            return results.into_iter().try_for_each(|result| result.map(drop));
         }
     }
     Ok(())

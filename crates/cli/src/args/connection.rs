@@ -137,7 +137,10 @@ pub struct Tls {
 /// Takes `1m30s` as Go does, or a number of seconds. Zero means no bound.
 pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     const UNBOUNDED: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-    let with_units = || text.trim().parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    let with_units = || {
+        let span = text.trim().parse::<jiff::Span>().ok()?;
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+    };
     match text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(with_units) {
         Some(Duration::ZERO) => Ok(UNBOUNDED),
         Some(duration) => Ok(duration.min(UNBOUNDED)),

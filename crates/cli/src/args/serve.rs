@@ -41,7 +41,7 @@ pub struct Hosting {
     /// memory or sqlite:PATH [default: a SQLite file for this address; for mock, memory]
     #[arg(long)]
     pub store: Option<StoreChoice>,
-    /// Remove finished and paused tasks after this long, such as 720h [default: never]
+    /// Remove finished and paused tasks after this long, such as 30d [default: never]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub retention: Option<Duration>,
     /// The address that the card gives [default: the one that it was asked for at]

@@ -129,7 +129,9 @@ async fn serve(agent: impl Agent, hosting: &Hosting, purpose: Purpose, output: &
             held.path.display()
         ));
     }
-    output.aside(&format!("Try: a2ax send -u {url} hello"));
+    // With a public URL, the card leads away from here.
+    let flag = if hosting.public_url.is_some() { "--endpoint" } else { "-u" };
+    output.aside(&format!("Try: a2ax send {flag} {url} hello"));
 
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
     let impatience = async {

@@ -2,10 +2,14 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+#[cfg(unix)]
+mod durability;
 mod files;
 mod flags;
 mod network;
 mod output;
+#[cfg(unix)]
+mod serving;
 mod stub;
 #[path = "../support/mod.rs"]
 mod support;

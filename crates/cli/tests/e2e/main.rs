@@ -4,8 +4,10 @@
 mod calling;
 mod cuts;
 mod docs;
+mod jwt;
 mod peer;
 mod proxy;
+mod serving;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,6 +1,8 @@
 //! Runs the real binary, as a user's shell would.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod served;
+
 use std::{ffi::OsStr, process::Stdio, time::Duration};
 
 use serde_json::Value;

@@ -116,7 +116,7 @@ async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>
         return Err(shutting_down());
     }
 
-    let slot = core.quotas.run(&core.limits, &call.hosted, &call.caller)?;
+    let slot = core.quotas.run(&core.limits, &call.hosted, &call.caller, repeat.map(|repeat| repeat.digest))?;
     let first = Append::new(key.clone(), expect, entries.clone(), true);
     let first = Append { repeat: repeat.map(Repeat::Remember), webhook, ..first };
     let (hosted, caller, trace) = (call.hosted.clone(), call.caller.clone(), std::mem::take(&mut call.trace));

@@ -112,8 +112,9 @@ impl Site {
             return refuse("this agent has no authentication and answers only to localhost and its public URL");
         }
         if let Some(origin) = request.headers.get(header::ORIGIN).filter(|origin| !self.origins.contains(origin)) {
+            let is_public = self.public_url.as_ref().is_some_and(|url| *origin == url.origin().ascii_serialization());
             let origin = origin.to_str().ok().and_then(|origin| Some(origin.split_once("://")?.1));
-            if origin.is_none() || origin != authority {
+            if !is_public && (origin.is_none() || origin != authority) {
                 return refuse("this agent has no authentication and takes no calls from pages of other origins");
             }
         }

@@ -147,8 +147,8 @@ impl Store for Sqlite {
     }
 
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {
-        // Through the writer, so that a request which is still being committed is found too.
-        self.write((scope.clone(), repeat), |db, (scope, repeat)| tasks::first_of(db, scope, *repeat))
+        let scope = scope.clone();
+        self.query(move |db| tasks::first_of(db, &scope, repeat))
     }
 
     fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>> {
@@ -178,8 +178,9 @@ impl Store for Sqlite {
 
     fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> Pending<'a, bool> {
         self.write((task.clone(), webhook), |db, (task, webhook)| {
-            let head = webhooks::visible(db, task)?;
-            Ok(head.map(|head| webhooks::put(db, head.id, head.seq, webhook)).transpose()?.is_some())
+            let Some(head) = webhooks::visible(db, task)? else { return Ok(false) };
+            webhooks::check_room(db, head.id, webhook)?;
+            webhooks::put(db, head.id, head.seq, webhook).map(|()| true)
         })
     }
 

@@ -103,6 +103,7 @@ fn create(db: &Connection, append: &Append, context_id: &str) -> Result<Option<(
 fn extend(db: &Connection, append: &Append) -> Result<Option<(i64, Seq)>, Error> {
     let head = head(db, &append.task)?.filter(|head| append.may_follow(head.seq, head.state));
     let Some(head) = head else { return Ok(None) };
+    append.webhook.iter().try_for_each(|webhook| webhooks::check_room(db, head.id, webhook))?;
     let seq = head.seq + append.entries.len() as Seq;
     // Naming a column rewrites the indexes on it, changed or not.
     match append.status() {

@@ -10,14 +10,16 @@ pub(super) fn visible(db: &Connection, task: &TaskKey) -> Result<Option<Head>, E
     Ok(tasks::head(db, task)?.filter(|head| head.state != TaskState::Unspecified))
 }
 
-pub(super) fn put(db: &Connection, task: i64, cursor: Seq, webhook: &Webhook) -> Result<(), Error> {
+pub(super) fn check_room(db: &Connection, task: i64, webhook: &Webhook) -> Result<(), Error> {
     let name = webhook.config.id.as_deref().unwrap_or_default();
     let others: usize = db
         .prepare_cached("SELECT count(*) FROM webhooks WHERE task = ? AND name <> ?")?
         .query_row(params![task, name], |row| row.get(0))?;
-    if others >= MAX_WEBHOOKS {
-        return Err(Error::TooManyWebhooks);
-    }
+    if others < MAX_WEBHOOKS { Ok(()) } else { Err(Error::TooManyWebhooks) }
+}
+
+pub(super) fn put(db: &Connection, task: i64, cursor: Seq, webhook: &Webhook) -> Result<(), Error> {
+    let name = webhook.config.id.as_deref().unwrap_or_default();
     db.prepare_cached(
         "INSERT INTO webhooks (task, name, version, config, cursor) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET version = ?3, config = ?4, failures = 0, due = min(due, 0)",

@@ -26,19 +26,22 @@ struct Write<S, T> {
     state: S,
     run: fn(&Connection, &S) -> Result<T, Error>,
     then: fn(S, &Result<T, Error>),
-    value: Option<T>,
+    value: Option<Result<T, Error>>,
     reply: oneshot::Sender<Result<T, Error>>,
 }
 
 impl<S: Send, T: Send> Job for Write<S, T> {
     fn run(&mut self, db: &Connection) -> Result<(), Error> {
-        self.value = Some((self.run)(db, &self.state)?);
-        Ok(())
+        match self.value.insert((self.run)(db, &self.state)) {
+            // A caller's mistake is found before anything is written, and must not undo the group.
+            Ok(_) | Err(Error::TooManyWebhooks) => Ok(()),
+            Err(error) => Err(error.clone()),
+        }
     }
 
     fn finish(self: Box<Self>, commit: Result<(), Error>) {
         let Self { state, then, value, reply, .. } = *self;
-        let result = commit.and_then(|()| value.ok_or_else(stopped));
+        let result = commit.and_then(|()| value.ok_or_else(stopped)?);
         then(state, &result);
         reply.send(result).ok();
     }

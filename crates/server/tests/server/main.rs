@@ -1,0 +1,14 @@
+//! The server through its bindings: in process where that will do, and on loopback for the listener.
+#![allow(clippy::unwrap_used)]
+
+mod auth;
+mod cards;
+mod jwt;
+mod limits;
+mod listener;
+mod operations;
+mod push;
+mod repeats;
+mod restarts;
+mod runs;
+mod support;

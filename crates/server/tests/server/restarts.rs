@@ -1,0 +1,108 @@
+//! One server after another on the same store. Killing the real binary is in the CLI's tests.
+
+use std::{future::pending, sync::Arc, time::Duration};
+
+use a2ax_proto::{ErrorKind::*, TaskState::*};
+use a2ax_server::{Agent, Outcome};
+use a2ax_store::{Memory, Store};
+use a2ax_testkit::{Harness, Mock};
+use futures_util::StreamExt;
+
+use crate::support::*;
+
+async fn serve(agent: impl Agent, store: &Memory) -> Harness {
+    let harness = Harness::setup(agent).store(Arc::new(store.clone())).start().unwrap();
+    harness.server().ready().await;
+    harness
+}
+
+fn resumable() -> impl Agent {
+    let mut agent = agent(async |run| {
+        if run.is_resumed() {
+            let (sent, history) = (run.task().answer(), run.history().count());
+            return Ok(Outcome::answer(format!(
+                "{} after {sent} at {} {history}",
+                run.text(),
+                run.checkpoint().unwrap()
+            )));
+        }
+        run.artifact("out").write("one").await?;
+        run.save("step 1").await?;
+        run.progress("saved").await?;
+        run.unless_stopped(pending()).await?
+    });
+    agent.traits.resumes = true;
+    agent
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cut_off_run_fails_with_that_reason_and_the_other_tasks_are_whole() {
+    let store = Memory::new();
+    let first = serve(Mock::default(), &store).await;
+    let (done, paused) = (send(first.client(), "hi").await, send(first.client(), "ask").await);
+    let running = start(first.client(), "slow 1000").await;
+    store.hand_over().await.unwrap();
+
+    let second = serve(Mock::default(), &store).await;
+    assert_eq!(second.client().get_task(&done.id).await.unwrap(), done);
+    assert_eq!(send(second.client(), to(&paused, "large")).await.answer(), "got large");
+    tokio::time::sleep(Duration::from_secs(2000)).await;
+    let cut_off = second.client().get_task(running.id).await.unwrap();
+    assert!(
+        cut_off.reason().unwrap().contains("server stopped") && cut_off.artifacts.is_empty(),
+        "the old run is fenced"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resumable_run_is_handed_over_at_shutdown_and_goes_on_from_its_checkpoint() {
+    let store = Memory::new();
+    let first = serve(resumable(), &store).await;
+    let mut events = first.client().send_streaming_message("go").await.unwrap();
+    let id = next(&mut events).await.task_id().unwrap().to_owned();
+    while outline(&next(&mut events).await) != "working" {}
+    let began = tokio::time::Instant::now();
+    first.server().shutdown().await;
+    assert_eq!(began.elapsed(), Duration::ZERO);
+    assert_eq!(refusal(events.next().await.unwrap()), Unavailable);
+
+    let second = serve(resumable(), &store).await;
+    let outcome = second.client().watch_task(id).outcome().await.unwrap();
+    assert_eq!(outcome.answer(), "one\ngo after one at \"step 1\" 0");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shutdown_lets_short_runs_finish_fails_long_ones_and_takes_no_more() {
+    let mock = serve(Mock::default(), &Memory::new()).await;
+    let client = client(&mock, CODECS[0], None);
+    let shutdown = async {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        mock.server().shutdown().await;
+    };
+    let (short, long, ()) = tokio::join!(send(&client, "slow 5"), send(&client, "slow 500"), shutdown);
+
+    assert_eq!((short.status.state, long.status.state), (Completed, Failed));
+    assert!(long.reason().unwrap().contains("shut down"));
+    assert_eq!(refusal(client.send_message("hi").await), Unavailable);
+    assert_eq!(ask(&mock.server().router(), "GET /healthz", &[], "").await.status, 503);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_was_waiting_for_authorization_stays_answerable() {
+    let waits = || {
+        agent(async |run| {
+            if !run.is_follow_up() {
+                run.await_auth("sign in").await?;
+                run.stopped().await;
+            }
+            Ok(Outcome::answer("in"))
+        })
+    };
+    let store = Memory::new();
+    let first = serve(waits(), &store).await;
+    let task = send(first.client(), "go").await;
+    first.server().shutdown().await;
+
+    let second = serve(waits(), &store).await;
+    assert_eq!(send(second.client(), to(&task, "done")).await.answer(), "in");
+}
