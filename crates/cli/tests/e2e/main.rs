@@ -1,6 +1,7 @@
 //! a2ax against agents on real SDKs. Run with `e2e/run`, which installs them.
 #![allow(clippy::unwrap_used)]
 
+mod application;
 mod calling;
 mod cuts;
 mod docs;

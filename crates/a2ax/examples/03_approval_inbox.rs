@@ -1,0 +1,34 @@
+//! A person answers an agent's questions from an inbox, and the audit remembers.
+//!
+//! ```text
+//! deployer asks: Which region?
+//! deployer asks: Are you sure?
+//! deployed
+//! ada approved "Are you sure?" with "yes"
+//! ada approved "Which region?" with "eu-north"
+//! ```
+
+use a2ax::{BoxError, Fleet, StreamExt, testkit::Script};
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    let agent = Script::new().ask("Which region?").ask("Are you sure?").chunk("deployed").in_process()?;
+    // With `.ledger(SqliteLedger::open("ledger.db").await?)` the inbox would survive a restart.
+    let fleet = Fleet::builder().client("deployer", agent.client_builder()).build()?;
+    let sent = fleet.send("deployer", "deploy").await?;
+
+    let inbox = fleet.approvals();
+    let mut prompts = inbox.prompts();
+    for answer in ["eu-north", "yes"] {
+        let prompt = prompts.next().await.ok_or("closed")??;
+        println!("{} asks: {}", prompt.agent, prompt.question);
+        inbox.approve(&prompt.id, "ada", answer).await?;
+    }
+    println!("{}", sent.answer().await?);
+
+    for entry in inbox.audit(None, 10).await? {
+        let (by, answer) = (entry.by.unwrap_or_default(), entry.detail.unwrap_or_default());
+        println!("{by} {} {:?} with {answer:?}", entry.outcome, entry.question);
+    }
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! Hands an agent to a language model as a tool. Here the model's two calls are scripted.
+//!
+//! ```text
+//! ask_travel_desk: Books trips
+//! question: Which day?
+//! {"status":"answer","text":"booked for Friday"}
+//! ```
+
+use a2ax::{BoxError, Fleet, ToolResult, server::card, testkit::Script};
+use serde_json::json;
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    let agent = Script::new()
+        .with_card(card("Travel Desk", "Books trips"))
+        .ask("Which day?")
+        .quote("booked for ")
+        .in_process()?;
+    let fleet = Fleet::builder().client("travel", agent.client_builder()).build()?;
+
+    // Give the model `tool.name`, `tool.description` and `tool.schema`.
+    let tool = fleet.tool("travel").await?;
+    println!("{}: {}", tool.name, tool.description);
+
+    if let ToolResult::Question { question, task_id } = tool.call(json!({"message": "Book a train to Oslo"})).await {
+        println!("question: {question}");
+        let result = tool.call(json!({"task_id": task_id, "message": "Friday"})).await;
+        println!("{}", serde_json::to_string(&result)?);
+    }
+    Ok(())
+}

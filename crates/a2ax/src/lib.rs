@@ -1,0 +1,73 @@
+//! Call any Agent2Agent (A2A) agent, serve anything as one, never lose a task.
+//!
+//! ```
+//! use a2ax::{Fleet, StreamExt, testkit::Script};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), a2ax::BoxError> {
+//! // A real agent is added with `.agent("deployer", "https://…")`. This one runs in process.
+//! let deployer = Script::new().ask("Deploy to production?").chunk("deployed").in_process()?;
+//! let fleet = Fleet::builder().client("deployer", deployer.client_builder()).build()?;
+//!
+//! let sent = fleet.send("deployer", "ship it").await?;
+//!
+//! // Elsewhere, an inbox shows the question to a person.
+//! let prompt = fleet.approvals().prompts().next().await.ok_or("closed")??;
+//! assert_eq!(prompt.question, "Deploy to production?");
+//! fleet.approvals().approve(&prompt.id, "ada", "yes").await?;
+//!
+//! assert_eq!(sent.answer().await?, "deployed");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # The model
+//!
+//! - A [`Fleet`] knows **agents** by name. It finds each one's card, version and binding on first
+//!   use, and keeps a [status](AgentStatus) for each.
+//! - A message usually starts a **task**, which works, may pause to ask, and ends. Its outputs are
+//!   **artifacts**, which may arrive in chunks.
+//! - A [`TaskHandle`] is your view of a task. All handles on a task share one watcher, which
+//!   streams, reconnects or polls as needed, and stops when nobody needs it. You read a
+//!   [snapshot](TaskHandle::snapshot), [subscribe](TaskHandle::subscribe), or await the
+//!   [result](TaskHandle::result). You write no loop.
+//! - The watcher writes into one [`Cache`], which is bounded in bytes.
+//! - Each pause becomes one [`Approval`]. Your [`Policy`] may answer or deny it; otherwise it waits
+//!   in [`Approvals`] for a person. However it is answered, it is answered once, and audited.
+//! - A [`Ledger`] keeps the sent tasks, approvals and audit. With a `SqliteLedger` they survive a
+//!   restart, and [`Fleet::recover`] picks them up.
+//!
+//! For one agent and no state, [`Client`] is enough. To be an agent, implement `server::Agent`.
+//! The crate's `examples/` go from a first task to serving, and need no network.
+//!
+//! # Features
+//!
+//! None is on by default, which gives a client without a database, gRPC or a server.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `grpc` | The gRPC binding, for the client and the server |
+//! | `sqlite` | `SqliteLedger`, and `store::Sqlite` for a server's tasks |
+//! | `webhook` | `Webhook`, an axum router that receives push notifications |
+//! | `server` | `server`, to serve an agent |
+//! | `testkit` | `testkit`, scripted agents and faults in process |
+
+pub use a2ax_client::{self as client, Client, ClientBuilder, Credentials};
+pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState};
+pub use a2ax_query::*;
+#[cfg(feature = "server")]
+pub use a2ax_server as server;
+pub use a2ax_store as store;
+#[cfg(feature = "sqlite")]
+pub use a2ax_store::ledger::SqliteLedger;
+#[cfg(feature = "testkit")]
+pub use a2ax_testkit as testkit;
+/// Gives [`Updates`] its `next`.
+pub use futures_util::StreamExt;
+
+/// Any error, for a `main` that only reports it.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/applications.md")]
+struct ApplicationsPage;

@@ -1,0 +1,57 @@
+use a2ax_query::{Decision, ToolResult};
+use a2ax_testkit::{Gate, Script};
+use serde_json::json;
+
+use crate::*;
+
+fn is_error(result: &ToolResult, words: &str) -> bool {
+    matches!(result, ToolResult::Error { error } if error.contains(words))
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_name_is_one_that_providers_take() {
+    for (card_name, expected) in [
+        ("Café \"Bot\" 2.0".to_owned(), "ask_caf_bot_2_0".to_owned()),
+        ("助手".into(), "ask_a".into()),
+        ("x".repeat(99), format!("ask_{}", "x".repeat(60))),
+    ] {
+        assert_eq!(
+            fleet(&Script::echo().named(card_name).in_process().unwrap()).tool("a").await.unwrap().name,
+            expected
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_is_bounded_in_time_and_size_and_the_model_can_come_back() {
+    let gate = Gate::new();
+    let agent = Script::new().wait(&gate).chunk("é".repeat(100)).in_process().unwrap();
+    let mut tool = fleet(&agent).tool("a").await.unwrap();
+    (tool.max_chars, tool.context_id) = (3, Some("talk".into()));
+    let ToolResult::Working { task_id } = tool.call(json!({"message": "go"})).await else { panic!("not working") };
+    gate.open();
+    assert_eq!(tool.call(json!({"task_id": task_id})).await, ToolResult::Answer { text: "ééé…".into() });
+    assert_eq!((agent.messages_received(), agent.tasks().await.unwrap()[0].context_id.as_str()), (1, "talk"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn failures_and_bad_arguments_are_results() {
+    let tool = fleet(&Script::new().fail("no ink").in_process().unwrap()).tool("a").await.unwrap();
+    assert!(is_error(&tool.call(json!({"message": "go"})).await, "failed: no ink"));
+    assert!(is_error(&tool.call(json!({})).await, "give a message"));
+    assert!(is_error(&tool.call(json!({"message": 7})).await, "expected a string"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_cannot_answer_a_person_s_question_or_one_that_was_denied() {
+    let agent = Script::needs_input().in_process().unwrap();
+    let fleet = fleet(&agent);
+    let (tool, theirs) = (fleet.tool("a").await.unwrap(), start(&fleet).await.settled().await.unwrap().id);
+    assert!(is_error(&tool.call(json!({"task_id": theirs, "message": "yes"})).await, "no unfinished task"));
+
+    let strict = builder(&agent).policy(async |_| Decision::deny("no")).build().unwrap().tool("a").await.unwrap();
+    assert!(is_error(&strict.call(json!({"message": "go"})).await, "was not answered"));
+    let denied = agent.tasks().await.unwrap().into_iter().find(|task| task.id != theirs).unwrap().id;
+    assert!(is_error(&strict.call(json!({"task_id": denied, "message": "yes"})).await, "was not answered"));
+    assert_eq!(agent.messages_received(), 2);
+}
