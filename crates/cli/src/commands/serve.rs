@@ -11,7 +11,10 @@ use a2ax_proto::{AgentCard, Fields, codec};
 use a2ax_server::{Agent, Auth, Builder, ConfigError, Jwt, Limits, Listener, Server, Tenants, Tls};
 use a2ax_store::Sqlite;
 use a2ax_testkit::Mock;
-use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    prelude::*,
+};
 
 use crate::{
     args::{Hosting, Program, StoreChoice},
@@ -81,7 +84,9 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 
 fn host(agent: impl Agent, hosting: &Hosting, purpose: Purpose, output: &Output) -> Result<Exit, Failure> {
     let level = if output.verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
-    tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).with_max_level(level).init();
+    // Only our own events are known to hold no secrets.
+    let log = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+    tracing_subscriber::registry().with(log).with(Targets::new().with_target("a2ax", level)).init();
     raise_file_limit();
     let runtime =
         tokio::runtime::Runtime::new().map_err(|error| io_failure(&error, "check the limit on open files"))?;

@@ -4,7 +4,7 @@ use std::{env, fs, path::Path};
 
 use crate::{
     peer::Peer,
-    support::{BINARY, command, run},
+    support::{BINARY, command, run, served::Served},
 };
 
 /// Where the docs say that the sample agent listens.
@@ -28,24 +28,44 @@ fn matches(expected: &str, actual: &str) -> bool {
     }
 }
 
-/// Runs the `$` lines of each `console` block in one shell, and compares all that they print.
+/// Runs a `console` block's `$` lines in one shell, and compares all that they print.
+async fn check(name: &str, block: &str, home: &Path) {
+    let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), env::var("PATH").unwrap());
+    let script: Vec<_> = block.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
+    let expected: String = block.lines().filter(|line| !line.starts_with("$ ")).flat_map(|line| [line, "\n"]).collect();
+    let script = format!("exec 2>&1\n{}", script.join("\n"));
+    let mut shell = command("bash");
+    let ran = run(shell.args(["-c", &script]).env("PATH", &path).env("A2AX_HOME", home).current_dir(home), b"").await;
+    assert!(matches(&expected, &ran.stdout), "{name} shows\n{block}\nbut it printed\n{}", ran.stdout);
+}
+
 #[tokio::test]
 async fn console_examples_print_what_they_show() {
     let peer = Peer::start("py10").await;
     let built = Path::new(BINARY).parent().unwrap();
-    let path = format!("{}:{}", built.display(), env::var("PATH").unwrap());
-    for name in ["README.md", "docs/cli.md", "docs/connecting.md", "docs/credentials.md", "docs/client.md"] {
+    for name in ["docs/cli.md", "docs/connecting.md", "docs/credentials.md", "docs/client.md"] {
         let page = read(name).replace(DOCUMENTED, &format!("127.0.0.1:{}", peer.port));
         let page = page.replace("cargo run -q --example watch --", &built.join("examples/watch").display().to_string());
         assert!(!blocks(&page, "console").is_empty(), "{name} has no example");
         for block in blocks(&page, "console") {
-            let script: Vec<_> = block.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
-            let expected: String =
-                block.lines().filter(|line| !line.starts_with("$ ")).flat_map(|line| [line, "\n"]).collect();
-            let folder = tempfile::tempdir().unwrap();
-            let script = format!("exec 2>&1\n{}", script.join("\n"));
-            let ran = run(command("bash").args(["-c", &script]).env("PATH", &path).current_dir(&folder), b"").await;
-            assert!(matches(&expected, &ran.stdout), "{name} shows\n{block}\nbut it printed\n{}", ran.stdout);
+            check(name, block, tempfile::tempdir().unwrap().path()).await;
+        }
+    }
+}
+
+/// On these pages, each `console` block calls the server that the `sh` block before it starts.
+#[tokio::test]
+async fn served_examples_print_what_they_show() {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/");
+    for name in ["README.md", "docs/serving.md", "docs/server.md", "docs/testing.md"] {
+        let page = read(name);
+        let servers: Vec<_> = blocks(&page, "sh").into_iter().filter_map(|block| block.strip_prefix("a2ax ")).collect();
+        assert!(!servers.is_empty() && servers.len() == blocks(&page, "console").len(), "{name}");
+        for (server, block) in servers.into_iter().zip(blocks(&page, "console")) {
+            let home = tempfile::tempdir().unwrap();
+            let words: Vec<_> = server.split_whitespace().map(|word| word.replace("examples/", examples)).collect();
+            let served = Served::start(home.path(), &Vec::from_iter(words.iter().map(String::as_str))).await;
+            check(name, &block.replace("127.0.0.1:8080", served.address()), home.path()).await;
         }
     }
 }

@@ -86,6 +86,7 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
         )),
     };
     Ok(result.unwrap_or_else(|refusal| {
+        tracing::debug!(reason = refusal.error.kind.reason(), "refused a request");
         body::discard(body, &request.headers);
         wire.refuse(&refusal)
     }))
@@ -132,6 +133,7 @@ async fn operation(
     let active = active.and_then(|active| HeaderValue::try_from(active.join(", ")).ok());
 
     let operation = asked.request.operation();
+    tracing::debug!(agent = &*call.scope.agent, caller = &*call.scope.caller, codec = %wire.codec, "{operation}");
     let mut response = match calls::answer(call, asked.request).await? {
         Reply::Stream(events) => wire.stream(events, core.site.heartbeat),
         Reply::Single(mut answer) => {
