@@ -14,8 +14,7 @@
 //! #[tokio::main]
 //! async fn main() -> Result<(), AgentError> {
 //!     let server = Server::builder(Hello, Auth::anonymous()).build()?;
-//!     server.serve(Listener::bind("127.0.0.1:8080").await?, std::future::pending()).await;
-//!     Ok(())
+//!     Ok(server.serve(Listener::bind("127.0.0.1:8080").await?, std::future::pending()).await)
 //! }
 //! ```
 

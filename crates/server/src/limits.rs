@@ -25,10 +25,9 @@ pub struct Limits {
     pub run_time: Duration,
     /// Runs at one time. 10,000.
     pub runs: usize,
-    /// One caller's runs at one time. Unset, it is 1,000, except that anonymous callers, who all
-    /// count as one, have no limit of their own.
+    /// One caller's runs at one time. Unset by default. Anonymous callers all count as one.
     pub runs_per_caller: Option<usize>,
-    /// One caller's requests in a second. Unset, it is 1,000, with the same exception.
+    /// One caller's requests in a second. Unset by default.
     pub requests_per_second: Option<u32>,
 }
 

@@ -15,8 +15,6 @@ use tokio::time::Instant;
 
 use crate::{Limits, Principal, agents::Hosted};
 
-const DEFAULT_RUNS_PER_CALLER: usize = 1000;
-const DEFAULT_REQUESTS_PER_SECOND: u32 = 1000;
 const SECOND: Duration = Duration::from_secs(1);
 
 type Digest = [u8; 16];
@@ -58,8 +56,7 @@ fn busy(why: String) -> ProtocolError {
 impl Quotas {
     /// Counts a request. A caller may use a whole second's allowance at once.
     pub fn request(&self, limits: &Limits, caller: &Principal) -> Result<(), ProtocolError> {
-        let default = (!caller.is_anonymous()).then_some(DEFAULT_REQUESTS_PER_SECOND);
-        let Some(rate) = limits.requests_per_second.or(default) else { return Ok(()) };
+        let Some(rate) = limits.requests_per_second else { return Ok(()) };
         let (now, mut rates) = (Instant::now(), self.rates.lock());
         let whole_at = rates.entry(caller.id.clone()).or_insert(now);
         let next = now.max(*whole_at) + SECOND / rate;
@@ -79,10 +76,9 @@ impl Quotas {
         caller: &Principal,
         message: Option<Digest>,
     ) -> Result<Slot, ProtocolError> {
-        let per_caller = limits.runs_per_caller.or((!caller.is_anonymous()).then_some(DEFAULT_RUNS_PER_CALLER));
         let mut runs = self.runs.lock();
         let counts = [
-            ("you have", runs.by_caller.get(&caller.id), per_caller),
+            ("you have", runs.by_caller.get(&caller.id), limits.runs_per_caller),
             ("this agent has", runs.by_agent.get(&hosted.name), hosted.traits.max_runs),
             ("this server has", Some(&runs.total), Some(limits.runs)),
         ];

@@ -119,10 +119,10 @@ pub struct Bounds {
     /// The most runs at once [default: 32 of a program; for mock, 10000]
     #[arg(long, value_name = "N")]
     pub max_runs: Option<usize>,
-    /// The most runs of one caller at once [default: 1000; without authentication, none]
+    /// The most runs of one caller at once [default: no limit of their own]
     #[arg(long, value_name = "N")]
     pub max_caller_runs: Option<usize>,
-    /// The most requests of one caller in a second [default: 1000; without authentication, none]
+    /// The most requests of one caller in a second [default: no limit of their own]
     #[arg(long, value_name = "N")]
     pub max_rate: Option<u32>,
     /// The most open connections [default: 16384]

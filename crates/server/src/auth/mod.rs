@@ -194,7 +194,7 @@ impl Method {
                 let given = digest(&SHA256, given.ok_or(Denied::Unknown)?.as_bytes());
                 // No early exit: the time taken says nothing about which entry matched.
                 let matching = known.iter().filter(|(hash, _)| hash.as_ref().ct_eq(given.as_ref()).into());
-                matching.fold(Err(Denied::Unknown), |_, (_, caller)| Ok(caller.clone()))
+                matching.fold(None, |_, (_, caller)| Some(caller.clone())).ok_or(Denied::Unknown)
             }
             Self::Verifier(_, verifier) => match verifier.verify(headers).await? {
                 caller if caller.names_somebody() => Ok(Arc::new(caller)),
