@@ -20,6 +20,8 @@ use crate::{
     upkeep::ago,
 };
 
+const ANSWER_RETRIES: usize = 3;
+
 pub(super) async fn blocking(call: Call, send: SendMessage) -> Result<Response, ProtocolError> {
     let (history_length, wait) = (send.configuration.history_length, !send.configuration.return_immediately);
     let (mut follower, reply) = deliver(call, send).await?;
@@ -54,7 +56,7 @@ async fn deliver(mut call: Call, send: SendMessage) -> Result<(Follower, Option<
     check::message(&call, &send.message)?;
     let key = |window| RepeatKey { digest: repeat::digest(&call.scope, &send), since: ago(window) };
     let (repeat, message_id) = (call.core.repeat_window.map(key), send.message.message_id.clone());
-    let begun = match (begin(&mut call, send, repeat).await, repeat) {
+    let begun = match (begin(&call, send, repeat).await, repeat) {
         // What turns a message away, such as a limit or a finished task, may be its first copy's doing.
         (Err(refusal), Some(repeat)) => {
             Begun::Before(call.core.store.first_of(&call.scope, repeat).await.map_err(unstored)?.ok_or(refusal)?)
@@ -82,7 +84,23 @@ enum Begun {
     Before(Arc<str>),
 }
 
-async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>) -> Result<Begun, ProtocolError> {
+async fn begin(call: &Call, send: SendMessage, repeat: Option<RepeatKey>) -> Result<Begun, ProtocolError> {
+    // A paused task's log can move without the task being answered: a run that waits in it may
+    // save a checkpoint, or another server take it over.
+    for _ in 0..if send.message.task_id.is_some() { ANSWER_RETRIES } else { 0 } {
+        if let Some(begun) = Box::pin(try_begin(call, send.clone(), repeat)).await? {
+            return Ok(begun);
+        }
+    }
+    try_begin(call, send, repeat).await?.ok_or_else(|| unsupported("the task keeps changing; send again".into()))
+}
+
+/// `None` if the task changed between reading it and writing to it.
+async fn try_begin(
+    call: &Call,
+    mut send: SendMessage,
+    repeat: Option<RepeatKey>,
+) -> Result<Option<Begun>, ProtocolError> {
     let core = &call.core;
     let (mut follower, expect) = match &send.message.task_id {
         Some(id) => Box::pin(paused_task(call, id, send.message.context_id.as_deref())).await?,
@@ -101,7 +119,7 @@ async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>
         message: Message { task_id: Some(task.id.clone()), context_id: Some(task.context_id.clone()), ..send.message },
         metadata: send.metadata,
         accepted_output_modes: send.configuration.accepted_output_modes,
-        extensions: std::mem::take(&mut call.extensions),
+        extensions: call.extensions.clone(),
         extra: send.extra,
     });
     let working = || stamped(Entry::Status(status(TaskState::Working, None)), &task.id, &task.context_id);
@@ -119,7 +137,7 @@ async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>
     let slot = core.quotas.run(&core.limits, &call.hosted, &call.caller, repeat.map(|repeat| repeat.digest))?;
     let first = Append::new(key.clone(), expect, entries.clone(), true);
     let first = Append { repeat: repeat.map(Repeat::Remember), webhook, ..first };
-    let (hosted, caller, trace) = (call.hosted.clone(), call.caller.clone(), std::mem::take(&mut call.trace));
+    let (hosted, caller, trace) = (call.hosted.clone(), call.caller.clone(), call.trace.clone());
     let start = Start { core: core.clone(), hosted, key, caller, input, before, resumed: false, trace, slot };
     // Even the first commit happens apart from the request: a caller who hangs up during it would
     // otherwise leave a task that nobody works on.
@@ -129,10 +147,10 @@ async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>
         Appended::Committed { seq, .. } => {
             entries.iter().for_each(|entry| follower.snapshot.apply(entry.clone()));
             follower.cursor.skip_to(seq);
-            Ok(Begun::Now(follower))
+            Ok(Some(Begun::Now(follower)))
         }
-        Appended::Repeated(first) => Ok(Begun::Before(first)),
-        Appended::Conflict => Err(unsupported("the task was answered or canceled just before this message".into())),
+        Appended::Repeated(first) => Ok(Some(Begun::Before(first))),
+        Appended::Conflict => Ok(None),
     }
 }
 

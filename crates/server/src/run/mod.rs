@@ -132,6 +132,11 @@ impl Run {
         self.outbox.closed().await;
     }
 
+    /// Whether [`Run::stopped`] has resolved, for work that cannot await it.
+    pub fn is_stopped(&self) -> bool {
+        self.outbox.is_closed()
+    }
+
     /// Does `work`, but drops it as soon as the run should stop.
     pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Stopped> {
         tokio::select! {

@@ -105,6 +105,10 @@ impl Outbox {
         state.undecided && !state.visible
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.state.lock().closed.is_some()
+    }
+
     pub fn is_waiting(&self) -> bool {
         self.state.lock().waiting_since.is_some()
     }

@@ -35,7 +35,9 @@ async fn a_cancel_signals_the_run_and_drops_what_it_writes_afterwards() {
     let agent = Harness::start(agent(move |run| {
         let tell = tell.clone();
         async move {
+            assert!(!run.is_stopped());
             run.stopped().await;
+            assert!(run.is_stopped());
             tell.send(run.artifact("late").write("late").await)?;
             Ok(Outcome::answer("too late"))
         }
@@ -82,6 +84,29 @@ async fn of_many_answers_to_one_question_the_first_wins() {
 
     assert_eq!(answers.iter().filter(|answer| answer.is_ok()).count(), 1);
     assert_eq!(agent.client().get_task(asked.id).await.unwrap().history.len(), 3);
+}
+
+#[tokio::test]
+async fn an_answer_is_taken_although_the_waiting_run_wrote_just_before_it() {
+    let gate = Gate::new();
+    let write_now = gate.clone();
+    let harness = Harness::start(agent(move |run| {
+        let gate = gate.clone();
+        async move {
+            if !run.is_follow_up() {
+                run.await_auth("sign in").await?;
+                gate.passed().await;
+                run.save("in between").await?;
+                run.stopped().await;
+            }
+            Ok(Outcome::answer(Part::data(run.checkpoint().cloned().unwrap_or_default())))
+        }
+    }))
+    .unwrap();
+    let task = send(harness.client(), "go").await;
+    // On one thread, the run wakes after the answer has read the task and before it writes.
+    write_now.open();
+    assert_eq!(send(harness.client(), to(&task, "done")).await.answer(), r#""in between""#);
 }
 
 #[tokio::test]
