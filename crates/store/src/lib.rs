@@ -31,5 +31,5 @@ pub use push::{Delivery, MAX_WEBHOOKS, Progress, Webhook};
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
-pub use store::{Append, Appended, Expect, Page, Pending, Position, Query, Repeat, RepeatKey, Store};
+pub use store::{Append, Appended, Expect, Page, PausedQuery, Pending, Position, Query, Repeat, RepeatKey, Store};
 pub use watch::{Watch, Watchers};

@@ -3,16 +3,18 @@ use std::sync::Arc;
 use a2ax_proto::{PushConfig, TaskState, Timestamp};
 use futures_util::future::BoxFuture;
 
-use crate::{Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, TaskKey, Watch, Webhook};
+use crate::{
+    AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, TaskKey, Watch, Webhook,
+};
 
 /// A store's answer, once it is durable.
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
 
-/// Keeps task logs. Each call is atomic, and what it returns is committed.
+/// Keeps task logs, and the audit of who answered their pauses. Each call is atomic, and what it returns is committed.
 ///
 /// A value of this trait stands for one server. The leases and claims that it takes are that
 /// server's until it gives them up or dies; how a store learns of a death is its own affair.
-pub trait Store: Send + Sync + 'static {
+pub trait Store: AuditLog {
     /// Adds entries to a log and tells its watchers. An error means that nothing was written.
     fn append(&self, append: Append) -> Pending<'_, Appended>;
 
@@ -28,6 +30,10 @@ pub trait Store: Send + Sync + 'static {
 
     /// A page of a scope's tasks, newest status first.
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page>;
+
+    /// Paused tasks of any scope, the longest waiting first, without their artifacts. This is for
+    /// operators, and the only way to find a task without naming its owner.
+    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>>;
 
     /// The id of the task that took this request before, if it is still remembered.
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>>;
@@ -77,6 +83,8 @@ pub struct Append {
     pub repeat: Option<Repeat>,
     /// A webhook to add or replace. A new one starts with these entries.
     pub webhook: Option<Box<Webhook>>,
+    /// A line for the audit, which is kept only if the entries are.
+    pub audit: Option<Box<AuditEntry>>,
 }
 
 /// The condition of an [`Append`].
@@ -148,7 +156,20 @@ pub struct Query {
     pub max_size: usize,
 }
 
-/// A place in a list of tasks, which runs from the greatest to the least.
+/// Which paused tasks to list.
+#[derive(Clone, Debug, Default)]
+pub struct PausedQuery {
+    /// Only this agent's.
+    pub agent: Option<Arc<str>>,
+    /// Only this caller's.
+    pub caller: Option<Arc<str>>,
+    /// Only the one at this place and those that are greater.
+    pub from: Option<Position>,
+    /// At most this many.
+    pub limit: usize,
+}
+
+/// A place in a list of tasks. A scope's list runs from the greatest to the least.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     /// The time of the task's status, in microseconds since the Unix epoch.
@@ -169,9 +190,18 @@ pub struct Page {
 }
 
 impl Append {
-    /// A write that carries no request and no webhook.
+    /// A write that carries no request, webhook or audit entry.
     pub fn new(task: TaskKey, expect: Expect, entries: impl Into<Arc<[Entry]>>, lease: bool) -> Self {
-        Self { task, expect, entries: entries.into(), lease, at: Timestamp::now(), repeat: None, webhook: None }
+        Self {
+            task,
+            expect,
+            entries: entries.into(),
+            lease,
+            at: Timestamp::now(),
+            repeat: None,
+            webhook: None,
+            audit: None,
+        }
     }
 
     /// The state that it leaves the task in and that status's time in microseconds, if it holds

@@ -8,7 +8,11 @@ use tokio::sync::Mutex;
 use super::{Approval, Ledger, SentFilter, SentTask, Swap};
 use crate::{
     AuditEntry, AuditLog, Error, Pending,
-    sqlite::{Schema, blocking},
+    sqlite::{
+        Schema,
+        audit::{self, record},
+        blocking,
+    },
 };
 
 const SCHEMA: Schema =
@@ -53,10 +57,6 @@ fn from_json<T: DeserializeOwned>(row: &Row<'_>) -> Result<T, Error> {
         .map_err(|error| Error::Failed(format!("a row is damaged: {error}")))
 }
 
-fn record(db: &Connection, entry: &AuditEntry) -> Result<(), Error> {
-    Ok(db.prepare_cached("INSERT INTO audit (json) VALUES (?)")?.execute([to_json(entry)?]).map(drop)?)
-}
-
 fn sent_task(row: &Row<'_>) -> rusqlite::Result<SentTask> {
     let (agent, id, context_id, state, preview, sent_at) = row.try_into()?;
     let (state, sent_at) =
@@ -70,12 +70,7 @@ impl AuditLog for SqliteLedger {
     }
 
     fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
-        let bounds = [before.unwrap_or(u64::MAX), limit as u64].map(|bound| i64::try_from(bound).unwrap_or(i64::MAX));
-        self.with(move |db| {
-            let mut select =
-                db.prepare_cached("SELECT seq, json FROM audit WHERE seq < ? ORDER BY seq DESC LIMIT ?")?;
-            select.query_and_then(bounds, |row| Ok(AuditEntry { seq: row.get("seq")?, ..from_json(row)? }))?.collect()
-        })
+        self.with(move |db| audit::newest(db, before, limit))
     }
 }
 

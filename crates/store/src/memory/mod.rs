@@ -1,5 +1,6 @@
 //! The store that lives and dies with its process.
 
+mod audit;
 mod tasks;
 mod webhooks;
 
@@ -10,14 +11,15 @@ use parking_lot::Mutex;
 
 use self::tasks::{Lease, Tasks};
 use crate::{
-    Append, Appended, Batch, Delivery, Entry, Error, Page, Pending, Progress, Query, RepeatKey, Scope, Seq, Snapshot,
-    Store, TaskKey, Watch, Watchers, Webhook,
+    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Page, PausedQuery, Pending, Progress, Query,
+    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook,
 };
 
 /// Keeps tasks in memory, within bounds. Clones share the same tasks.
 ///
 /// The oldest finished tasks make room for new ones. Unfinished tasks are never dropped: once
-/// they fill the cap, writes fail with [`Error::Full`] until some finish.
+/// they fill the cap, writes fail with [`Error::Full`] until some finish. Of the audit, the newest
+/// 10,000 entries are kept.
 #[derive(Clone)]
 pub struct Memory {
     tasks: Arc<Mutex<Tasks>>,
@@ -62,6 +64,19 @@ impl Log {
     }
 }
 
+impl AuditLog for Memory {
+    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+        self.with(|tasks| {
+            tasks.audit.record(entry);
+            Ok(())
+        })
+    }
+
+    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+        self.with(|tasks| Ok(tasks.audit.newest(before, limit)))
+    }
+}
+
 impl Store for Memory {
     fn append(&self, append: Append) -> Pending<'_, Appended> {
         self.with(|tasks| tasks.append(append, &self.watchers))
@@ -86,6 +101,11 @@ impl Store for Memory {
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page> {
         let (total, matches) = self.tasks.lock().list(scope, &query);
         Box::pin(ready(query.fill(total, matches, |log| Ok(log.fold(query.artifacts)))))
+    }
+
+    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>> {
+        let found = self.tasks.lock().paused(&query);
+        Box::pin(ready(Ok(found.into_iter().map(|(key, log)| (key, log.fold(false))).collect())))
     }
 
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {

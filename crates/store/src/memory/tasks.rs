@@ -9,11 +9,12 @@ use a2ax_proto::{TaskState, Timestamp};
 
 use super::{
     Log,
+    audit::Audit,
     webhooks::{Due, Hook, cost_of},
 };
 use crate::{
-    Append, Appended, Batch, Entry, Error, Expect, Position, Query, Repeat, RepeatKey, Scope, Seq, Snapshot, TaskKey,
-    Watchers,
+    Append, Appended, Batch, Entry, Error, Expect, PausedQuery, Position, Query, Repeat, RepeatKey, Scope, Seq,
+    Snapshot, TaskKey, Watchers,
 };
 
 /// What an entry takes in memory beyond its payload: its own size, its ids and the allocator's share.
@@ -24,6 +25,8 @@ pub(super) struct Tasks {
     pub abandoned: HashSet<TaskKey>,
     pub due: Due,
     pub bytes: usize,
+    pub audit: Audit,
+    paused: BTreeMap<Position, Scope>,
     lists: HashMap<Scope, BTreeMap<Position, Listed>>,
     repeats: HashMap<[u8; 16], (TaskKey, Timestamp)>,
     finished: VecDeque<TaskKey>,
@@ -88,6 +91,8 @@ impl Tasks {
             abandoned: HashSet::new(),
             due: Due::default(),
             bytes: 0,
+            audit: Audit::default(),
+            paused: BTreeMap::new(),
             lists: HashMap::new(),
             repeats: HashMap::new(),
             finished: VecDeque::new(),
@@ -124,7 +129,12 @@ impl Tasks {
         if let Some((state, updated)) = append.status().or(created) {
             let list = self.lists.entry(key.scope.clone()).or_default();
             if created.is_none() {
-                list.remove(&Position { updated: record.updated, id: key.id.clone() });
+                let before = Position { updated: record.updated, id: key.id.clone() };
+                list.remove(&before);
+                self.paused.remove(&before);
+            }
+            if state.is_paused() {
+                self.paused.insert(Position { updated, id: key.id.clone() }, key.scope.clone());
             }
             (record.listed.state, record.updated) = (state, updated);
             list.insert(Position { updated, id: key.id.clone() }, record.listed.clone());
@@ -141,6 +151,7 @@ impl Tasks {
             Some(Repeat::Forget(repeat)) => drop(self.repeats.remove(&repeat.digest)),
             None => {}
         }
+        append.audit.into_iter().for_each(|entry| self.audit.record(*entry));
         self.bytes -= record.bytes;
         if let Some(webhook) = append.webhook {
             self.due.put(key, record, *webhook);
@@ -187,6 +198,16 @@ impl Tasks {
         (matches.count() as u64, page.collect())
     }
 
+    pub fn paused(&self, query: &PausedQuery) -> Vec<(TaskKey, Log)> {
+        let from = query.from.clone().unwrap_or(Position { updated: i64::MIN, id: "".into() });
+        let wanted = self.paused.range(from..).filter(|(_, scope)| {
+            query.agent.as_ref().is_none_or(|agent| *agent == scope.agent)
+                && query.caller.as_ref().is_none_or(|caller| *caller == scope.caller)
+        });
+        let keys = wanted.map(|(position, scope)| scope.task(position.id.clone()));
+        keys.filter_map(|key| self.log(&key).map(|log| (key, log))).take(query.limit).collect()
+    }
+
     pub fn purge(&mut self, before: Timestamp, watchers: &Watchers) {
         let is_old = |record: &Record| record.lease == Lease::Free && record.updated < before.as_microsecond();
         let old: Vec<_> =
@@ -211,8 +232,10 @@ impl Tasks {
     fn remove(&mut self, key: &TaskKey, watchers: &Watchers) {
         let Some(record) = self.records.remove(key) else { return };
         self.bytes -= record.bytes;
+        let position = Position { updated: record.updated, id: key.id.clone() };
+        self.paused.remove(&position);
         if let Some(list) = self.lists.get_mut(&key.scope) {
-            list.remove(&Position { updated: record.updated, id: key.id.clone() });
+            list.remove(&position);
             if list.is_empty() {
                 self.lists.remove(&key.scope);
             }

@@ -22,6 +22,7 @@ CREATE INDEX tasks_by_time ON tasks (scope, updated, name, state);
 CREATE INDEX tasks_by_context ON tasks (scope, context);
 -- Most tasks end up completed, and tasks_by_time finds those well enough.
 CREATE INDEX tasks_by_state ON tasks (state, scope, updated, name) WHERE state <> 3;
+CREATE INDEX tasks_paused ON tasks (updated, name, scope) WHERE state IN (6, 8);
 CREATE INDEX tasks_by_lease ON tasks (lease) WHERE lease <> 0;
 
 -- A row is a run of consecutive entries, as a JSON array.
@@ -53,3 +54,9 @@ CREATE TABLE webhooks (
     UNIQUE (task, name)
 ) STRICT;
 CREATE INDEX webhooks_by_due ON webhooks (claimed, due) WHERE due IS NOT NULL;
+
+-- Retention leaves it alone.
+CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    json TEXT NOT NULL
+) STRICT;

@@ -1,5 +1,6 @@
 //! The store in one SQLite file, and the [`Schema`] helper that opens such files.
 
+pub(crate) mod audit;
 mod open;
 mod rows;
 mod tasks;
@@ -20,8 +21,8 @@ use tokio::sync::Semaphore;
 
 use self::writer::Writer;
 use crate::{
-    Append, Appended, Batch, Delivery, Error, Page, Pending, Progress, Query, RepeatKey, Scope, Seq, Snapshot, Store,
-    TaskKey, Watch, Watchers, Webhook,
+    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedQuery, Pending, Progress, Query,
+    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook,
 };
 
 const SCHEMA: Schema =
@@ -107,6 +108,16 @@ pub(crate) async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))?
 }
 
+impl AuditLog for Sqlite {
+    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+        self.write(entry, audit::record)
+    }
+
+    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+        self.query(move |db| audit::newest(db, before, limit))
+    }
+}
+
 impl Store for Sqlite {
     fn append(&self, append: Append) -> Pending<'_, Appended> {
         // Encoded here so that the one writer has less to do.
@@ -144,6 +155,10 @@ impl Store for Sqlite {
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page> {
         let scope = scope.clone();
         self.query(move |db| tasks::list(db, &scope, &query))
+    }
+
+    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>> {
+        self.query(move |db| tasks::paused(db, &query))
     }
 
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {

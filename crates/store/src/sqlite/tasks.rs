@@ -6,11 +6,13 @@ use a2ax_proto::TaskState;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{
+    audit,
     rows::{self, Row},
     webhooks,
 };
 use crate::{
-    Append, Appended, Batch, Error, Expect, Page, Position, Query, Repeat, RepeatKey, Scope, Seq, Snapshot, TaskKey,
+    Append, Appended, Batch, Error, Expect, Page, PausedQuery, Position, Query, Repeat, RepeatKey, Scope, Seq,
+    Snapshot, TaskKey,
 };
 
 /// Short enough that other writes do not notice a purge.
@@ -78,6 +80,7 @@ pub(super) fn append(db: &Connection, append: &Append, rows: &[Row]) -> Result<A
     if let Some(webhook) = &append.webhook {
         webhooks::put(db, task, after, webhook)?;
     }
+    append.audit.iter().try_for_each(|entry| audit::record(db, entry))?;
     let has_webhooks = (after > 0 || append.webhook.is_some()) && webhooks::wake(db, task, now)?;
     Ok(Appended::Committed { seq, has_webhooks })
 }
@@ -178,6 +181,19 @@ pub(super) fn list(db: &Connection, scope: &Scope, query: &Query) -> Result<Page
         Ok((Position { updated: row.get(0)?, id: row.get(1)? }, row.get(2)?))
     })?;
     query.fill(total, matches.collect::<Result<Vec<_>, _>>()?, |task| fold(db, task, query.artifacts))
+}
+
+pub(super) fn paused(db: &Connection, query: &PausedQuery) -> Result<Vec<(TaskKey, Snapshot)>, Error> {
+    let mut select = db.prepare_cached(
+        "SELECT agent, tenant, caller, name, tasks.id
+         FROM tasks INDEXED BY tasks_paused CROSS JOIN scopes ON scopes.id = scope
+         WHERE state IN (6, 8) AND (updated, name) >= (?1, ?2)
+           AND (?3 IS NULL OR agent = ?3) AND (?4 IS NULL OR caller = ?4)
+         ORDER BY updated, name LIMIT ?5",
+    )?;
+    let (updated, name) = query.from.as_ref().map_or((i64::MIN, ""), |from| (from.updated, &from.id));
+    let given = params![updated, name, query.agent, query.caller, i64::try_from(query.limit).unwrap_or(i64::MAX)];
+    select.query_and_then(given, |row| Ok((key_in(row)?, fold(db, row.get(4)?, false)?)))?.collect()
 }
 
 pub(super) fn abandoned(db: &Connection, limit: usize) -> Result<Vec<(TaskKey, Seq)>, Error> {

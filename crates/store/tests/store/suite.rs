@@ -1,7 +1,10 @@
 //! What every store must do.
 
 use a2ax_proto::{ErrorKind, Fields, Json, ProtocolError, PushConfig, TaskState::*, Version};
-use a2ax_store::{Cursor, Error, MAX_WEBHOOKS, Progress, Query, Repeat, RepeatKey, Webhook};
+use a2ax_store::{
+    AuditEntry, Cursor, Error, MAX_WEBHOOKS, Need, PausedQuery, Position, Progress, Query, Repeat, RepeatKey, Verdict,
+    Webhook,
+};
 use futures_util::future::join_all;
 
 use super::*;
@@ -38,6 +41,8 @@ on_every_store! {
     retention_covers_paused_tasks_but_not_running_ones,
     a_webhook_is_due_exactly_while_it_is_behind,
     webhooks_are_replaced_by_id_and_bounded,
+    paused_tasks_are_listed_across_scopes_longest_waiting_first,
+    only_the_answer_that_wins_is_audited,
 }
 
 type Any = Arc<dyn Store>;
@@ -262,4 +267,61 @@ async fn webhooks_are_replaced_by_id_and_bounded(store: Any) {
     assert_eq!(store.delete_webhook(&task, "0").await, Ok(true));
     let configs = store.webhooks(&task).await.unwrap().unwrap();
     assert_eq!((configs.len(), &configs[0]), (MAX_WEBHOOKS - 1, &webhook("1", "new").config));
+}
+
+async fn paused_tasks_are_listed_across_scopes_longest_waiting_first(store: Any) {
+    let (bob, elsewhere) = (Scope::new("agent", "", "bob"), Scope::new("other", "tenant", "alice"));
+    let tasks = [
+        (alice().task("a"), InputRequired, 30),
+        (bob.task("b"), AuthRequired, 10),
+        (elsewhere.task("c"), InputRequired, 20),
+        (alice().task("d"), Working, 5),
+        (alice().task("e"), Completed, 5),
+    ];
+    for (task, state, time) in &tasks {
+        store.append(opening(task, "c", status_at(*state, *time), false)).await.unwrap();
+    }
+    let all = PausedQuery { limit: 10, ..PausedQuery::default() };
+    let ids =
+        async |query| store.paused(query).await.unwrap().iter().map(|(_, found)| &*found.task.id).collect::<String>();
+
+    assert_eq!(ids(all.clone()).await, "bca");
+    assert_eq!(store.paused(all.clone()).await.unwrap()[1].0, tasks[2].0);
+    assert_eq!(ids(PausedQuery { limit: 2, ..all.clone() }).await, "bc");
+    assert_eq!(ids(PausedQuery { agent: Some("agent".into()), ..all.clone() }).await, "ba");
+    assert_eq!(ids(PausedQuery { caller: Some("alice".into()), ..all.clone() }).await, "ca");
+    let from = Some(Position { updated: second(20).as_microsecond(), id: "c".into() });
+    assert_eq!(ids(PausedQuery { from, ..all.clone() }).await, "ca");
+
+    add(&*store, &tasks[0].0, 2, vec![input("yes"), status(Working)], true).await;
+    store.purge(Some(second(15)), second(0)).await.unwrap();
+    assert_eq!(ids(all).await, "c");
+}
+
+async fn only_the_answer_that_wins_is_audited(store: Any) {
+    let line = |by: &str| AuditEntry {
+        seq: 0,
+        at: second(1),
+        agent: "agent".into(),
+        task_id: Some("t".into()),
+        approval_id: "t.1".into(),
+        need: Need::InputRequired,
+        question: "Deploy?".into(),
+        outcome: Verdict::Approved,
+        by: Some(by.into()),
+        detail: None,
+    };
+    let task = alice().task("t");
+    store.append(opening(&task, "c", status(InputRequired), false)).await.unwrap();
+    for by in ["first", "second"] {
+        let answer = Append::new(task.clone(), Expect::At(2), [input(by), status(Completed)], false);
+        store.append(Append { audit: Some(Box::new(line(by))), ..answer }).await.unwrap();
+    }
+    store.record(line("later")).await.unwrap();
+    store.purge(Some(Timestamp::MAX), second(0)).await.unwrap();
+
+    let audit = store.audit(None, 10).await.unwrap();
+    assert_eq!(audit.iter().map(|entry| entry.by.as_deref().unwrap()).collect::<Vec<_>>(), ["later", "first"]);
+    assert_eq!(store.audit(None, 1).await.unwrap(), audit[..1]);
+    assert_eq!(store.audit(Some(audit[0].seq), 10).await.unwrap(), [AuditEntry { seq: audit[1].seq, ..line("first") }]);
 }

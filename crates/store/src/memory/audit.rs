@@ -1,0 +1,25 @@
+//! The newest entries of an audit.
+
+use std::collections::VecDeque;
+
+use crate::AuditEntry;
+
+const KEPT: usize = 10_000;
+
+#[derive(Default)]
+pub(super) struct Audit(VecDeque<AuditEntry>);
+
+impl Audit {
+    pub fn record(&mut self, entry: AuditEntry) {
+        let seq = self.0.back().map_or(1, |last| last.seq + 1);
+        if self.0.len() == KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back(AuditEntry { seq, ..entry });
+    }
+
+    pub fn newest(&self, before: Option<u64>, limit: usize) -> Vec<AuditEntry> {
+        let wanted = |entry: &&AuditEntry| before.is_none_or(|before| entry.seq < before);
+        self.0.iter().rev().filter(wanted).take(limit).cloned().collect()
+    }
+}
