@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-/// Why a store could not do what was asked. A write that fails has changed nothing.
+/// Why a store could not do what was asked. A write that fails has changed nothing,
+/// unless it is [in doubt](Error::InDoubt).
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -24,6 +25,18 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// The database cannot be used. It was left as it was.
+    #[error("cannot use {place}: {reason}")]
+    Connect {
+        /// Where it is, without any secret.
+        place: String,
+        /// What is wrong.
+        reason: String,
+    },
+    /// The connection broke during an append, which may have been committed. Making the same
+    /// append again until it gives an outcome settles that, and writes it at most once.
+    #[error("the store failed during a write: {0}")]
+    InDoubt(String),
     /// The database failed. Trying again later may work.
     #[error("the store failed: {0}")]
     Failed(String),

@@ -5,16 +5,22 @@
 //! concurrent answers, picks the one final state and fences a run that has lost its task.
 //! Readers fold the log into a [`Snapshot`] and follow it from there with a [`Cursor`].
 //!
-//! [`Memory`] and `Sqlite` implement the same [`Store`] trait and pass the same suite.
+//! [`Memory`], `Sqlite` and `Postgres` implement the same [`Store`] trait and pass the same suite.
 
 mod audit;
+#[cfg(all(feature = "sqlite", feature = "postgres"))]
+mod copy;
 mod cursor;
 mod entry;
 mod error;
 mod key;
 pub mod ledger;
 mod memory;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod push;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod rows;
 mod snapshot;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
@@ -22,11 +28,15 @@ mod store;
 mod watch;
 
 pub use audit::{AuditEntry, AuditLog, Need, Verdict};
+#[cfg(all(feature = "sqlite", feature = "postgres"))]
+pub use copy::{Copied, Place, copy};
 pub use cursor::Cursor;
 pub use entry::{Batch, Entry, Input, Seq};
 pub use error::Error;
 pub use key::{Scope, TaskKey};
 pub use memory::Memory;
+#[cfg(feature = "postgres")]
+pub use postgres::Postgres;
 pub use push::{Delivery, MAX_WEBHOOKS, Progress, Webhook};
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]

@@ -1,4 +1,7 @@
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
 use a2ax_proto::{PushConfig, TaskState, Timestamp};
 use futures_util::future::BoxFuture;
@@ -15,7 +18,8 @@ pub type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
 /// A value of this trait stands for one server. The leases and claims that it takes are that
 /// server's until it gives them up or dies; how a store learns of a death is its own affair.
 pub trait Store: AuditLog {
-    /// Adds entries to a log and tells its watchers. An error means that nothing was written.
+    /// Adds entries to a log and tells its watchers. An error means that nothing was written,
+    /// unless it is [`Error::InDoubt`].
     fn append(&self, append: Append) -> Pending<'_, Appended>;
 
     /// A task as it stands, visible or not.
@@ -41,6 +45,12 @@ pub trait Store: AuditLog {
     /// Up to `limit` tasks whose lease outlived its holder, each with its last entry's number.
     /// Appending at that number takes the task over, and only one server can.
     fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>>;
+
+    /// Abandons this server's lease on a task whose log still ends at `seq`, for another to take
+    /// now. A store that has one server at a time need do nothing.
+    fn release<'a>(&'a self, _task: &'a TaskKey, _seq: Seq) -> Pending<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
 
     /// Abandons all of this server's leases and claims at once, for others to take.
     fn hand_over(&self) -> Pending<'_, ()>;
@@ -69,6 +79,8 @@ pub trait Store: AuditLog {
 /// One atomic write to a log.
 #[derive(Clone, Debug)]
 pub struct Append {
+    /// Tells another try of this write from another write. [`Append::new`] picks it.
+    pub id: u64,
     /// The task.
     pub task: TaskKey,
     /// What the log must look like. Nothing is ever added after a final status.
@@ -192,7 +204,9 @@ pub struct Page {
 impl Append {
     /// A write that carries no request, webhook or audit entry.
     pub fn new(task: TaskKey, expect: Expect, entries: impl Into<Arc<[Entry]>>, lease: bool) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             task,
             expect,
             entries: entries.into(),

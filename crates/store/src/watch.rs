@@ -47,6 +47,11 @@ impl Watchers {
         self.update(task, |tip| tip.failure = Some(Box::new(error.clone())));
     }
 
+    /// How far a log is known to reach, or `None` if nobody watches it.
+    pub fn reached(&self, task: &TaskKey) -> Option<Seq> {
+        self.0.lock().get(task).map(|watched| watched.tip.borrow().seq)
+    }
+
     fn update(&self, task: &TaskKey, change: impl FnOnce(&mut Tip)) {
         if let Some(watched) = self.0.lock().get(task) {
             watched.tip.send_modify(change);

@@ -1,8 +1,9 @@
 //! The store in one SQLite file, and the [`Schema`] helper that opens such files.
 
 pub(crate) mod audit;
+#[cfg(feature = "postgres")]
+pub(crate) mod copy;
 mod open;
-mod rows;
 mod tasks;
 mod webhooks;
 mod writer;
@@ -22,7 +23,7 @@ use tokio::sync::Semaphore;
 use self::writer::Writer;
 use crate::{
     Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedQuery, Pending, Progress, Query,
-    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook,
+    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook, rows,
 };
 
 const SCHEMA: Schema =
@@ -49,18 +50,7 @@ impl Sqlite {
 
     fn open_blocking(path: &Path) -> Result<Self, Error> {
         let cannot = |error: std::io::Error| Error::Open { path: path.to_owned(), reason: error.to_string() };
-        if !path.exists() {
-            open::create_private(path).map_err(cannot)?;
-        }
-        // Beside the real file, so that a link to it leads to the same lock.
-        let mut lock = path.canonicalize().map_err(cannot)?.into_os_string();
-        lock.push("-lock");
-        let lock = open::create_private(lock.as_ref()).map_err(cannot)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::InUse(path.to_owned()),
-            TryLockError::Error(error) => cannot(error),
-        })?;
-
+        let lock = lock(path)?;
         let db = SCHEMA.open(path)?;
         db.set_prepared_statement_cache_capacity(32);
         // Statement journals would otherwise go to temporary files.
@@ -100,6 +90,23 @@ impl Sqlite {
     ) -> Pending<'static, T> {
         Box::pin(self.writer.write(state, run, |_, _| ()))
     }
+}
+
+/// Makes the file if need be, and keeps other servers from it.
+fn lock(path: &Path) -> Result<File, Error> {
+    let cannot = |error: std::io::Error| Error::Open { path: path.to_owned(), reason: error.to_string() };
+    if !path.exists() {
+        open::create_private(path).map_err(cannot)?;
+    }
+    // Beside the real file, so that a link to it leads to the same lock.
+    let mut lock = path.canonicalize().map_err(cannot)?.into_os_string();
+    lock.push("-lock");
+    let lock = open::create_private(lock.as_ref()).map_err(cannot)?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => Error::InUse(path.to_owned()),
+        TryLockError::Error(error) => cannot(error),
+    })?;
+    Ok(lock)
 }
 
 pub(crate) async fn blocking<T: Send + 'static>(

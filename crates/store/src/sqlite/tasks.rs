@@ -5,14 +5,11 @@ use std::sync::Arc;
 use a2ax_proto::TaskState;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{
-    audit,
-    rows::{self, Row},
-    webhooks,
-};
+use super::{audit, webhooks};
 use crate::{
     Append, Appended, Batch, Error, Expect, Page, PausedQuery, Position, Query, Repeat, RepeatKey, Scope, Seq,
     Snapshot, TaskKey,
+    rows::{self, Row},
 };
 
 /// Short enough that other writes do not notice a purge.

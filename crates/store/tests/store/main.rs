@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
 mod memory;
+#[cfg(feature = "e2e")]
+mod postgres;
 mod sqlite;
 mod suite;
 

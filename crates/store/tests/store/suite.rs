@@ -25,6 +25,24 @@ macro_rules! on_every_store {
                 super::$test(std::sync::Arc::new(store)).await;
             }
         )+}
+        #[cfg(feature = "e2e")]
+        mod postgres {$(
+            #[tokio::test]
+            async fn $test() {
+                let cluster = crate::postgres::cluster::Cluster::start().await;
+                let store = a2ax_store::Postgres::connect(&cluster.url()).await.unwrap();
+                super::$test(std::sync::Arc::new(store)).await;
+            }
+        )+}
+        #[cfg(feature = "e2e")]
+        mod pgbouncer {$(
+            #[tokio::test]
+            async fn $test() {
+                let mut cluster = crate::postgres::cluster::Cluster::start().await;
+                let store = a2ax_store::Postgres::connect(&cluster.bounce().await).await.unwrap();
+                super::$test(std::sync::Arc::new(store)).await;
+            }
+        )+}
     };
 }
 

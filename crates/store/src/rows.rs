@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use crate::{Entry, Error, Input};
 
 /// A row ends once it is this long, which bounds what a reader holds.
-const ROW_BYTES: usize = 64 * 1024;
+pub(crate) const ROW_BYTES: usize = 64 * 1024;
 /// An artifact shorter than this shares a row with whatever is beside it. A listing reads it in
 /// vain, but a small task takes one row a commit.
 const SMALL_BYTES: usize = 1024;
 
 /// Consecutive entries as a JSON array.
-pub(super) struct Row {
+pub(crate) struct Row {
     pub entries: u64,
     pub skippable: bool,
     pub body: Vec<u8>,
@@ -49,7 +49,7 @@ enum Stored<'a> {
     Adopted,
 }
 
-pub(super) fn encode(entries: &[Entry]) -> Result<Vec<Row>, Error> {
+pub(crate) fn encode(entries: &[Entry]) -> Result<Vec<Row>, Error> {
     let artifacts = entries.iter().filter(|entry| matches!(entry, Entry::Artifact(_)));
     let set_apart = artifacts.map(Entry::size).sum::<usize>() >= SMALL_BYTES;
     let mut rows: Vec<Row> = Vec::new();
@@ -68,7 +68,7 @@ pub(super) fn encode(entries: &[Entry]) -> Result<Vec<Row>, Error> {
     Ok(rows)
 }
 
-pub(super) fn decode(body: &[u8]) -> Result<impl Iterator<Item = Entry> + use<>, Error> {
+pub(crate) fn decode(body: &[u8]) -> Result<impl Iterator<Item = Entry> + use<>, Error> {
     Ok(serde_json::from_slice::<Vec<Stored<'static>>>(body)?.into_iter().map(Entry::from))
 }
 

@@ -1,0 +1,240 @@
+//! Reads a connection URL, with the TLS settings that libpq has and tokio-postgres lacks.
+
+use std::{env, fmt, net::IpAddr, sync::Arc, time::Duration};
+
+use percent_encoding::percent_decode_str;
+use rustls::{
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
+use tokio_postgres::{
+    Config,
+    config::{Host, SslMode, TargetSessionAttrs},
+};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::pool::described;
+use crate::Error;
+
+const DEFAULT_POOL_SIZE: usize = 8;
+const DEFAULT_PORT: u16 = 5432;
+/// How soon a connection whose other end has vanished is probed, and then given up.
+const SILENCE: Duration = Duration::from_secs(10);
+
+/// Where a database is and how to get in. It is displayed without its secrets.
+#[derive(Clone)]
+pub struct Address {
+    pub(super) config: Config,
+    pub(super) tls: MakeRustlsConnect,
+    pub(super) pool_size: usize,
+}
+
+/// The URL's parameters that are read here. The rest are tokio-postgres's.
+#[derive(Default)]
+struct Own {
+    mode: Option<String>,
+    roots: Option<String>,
+    certificate: Option<String>,
+    key: Option<String>,
+    pool_size: Option<String>,
+}
+
+impl Address {
+    /// Reads a `postgres://` URL and the files that it names. Without a password in it, that in
+    /// `PGPASSWORD` is used.
+    ///
+    /// TLS is required unless every host is on this machine or `sslmode` says otherwise. Whenever
+    /// it is used, the certificate and the host's name are checked.
+    pub fn parse(url: &str) -> Result<Self, Error> {
+        Self::read(url).map_err(|reason| Error::Connect { place: "Postgres".into(), reason })
+    }
+
+    fn read(url: &str) -> Result<Self, String> {
+        let url = url.trim_start_matches('\u{feff}').trim();
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        if !["postgres", "postgresql"].contains(&&*scheme.to_ascii_lowercase()) {
+            return Err("its URL must look like postgres://USER:PASSWORD@HOST/DATABASE".into());
+        }
+        // The pieces of such a password would be taken for a host or a parameter, and be shown.
+        let (base, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let authority = base.split('/').next().unwrap_or_default();
+        if authority.matches('@').count() > 1 || (!authority.contains('@') && rest.contains('@')) {
+            return Err(
+                "percent-encode the @, / and ? in its URL's password and parameters, as %40, %2F and %3F".into()
+            );
+        }
+        let (own, others) = Own::take(query);
+        let mut config: Config = format!("postgres://{base}?{others}").parse().map_err(|error| described(&error))?;
+        if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
+            return Err("its URL names no host".into());
+        }
+        if let (None, Ok(password)) = (config.get_password(), env::var("PGPASSWORD")) {
+            config.password(password);
+        }
+        if config.get_application_name().is_none() {
+            config.application_name("a2ax");
+        }
+        if config.get_hosts().len() > 1 {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+            // It counts for each host, so one that is down must leave time for the next.
+            config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(Duration::from_secs(1)));
+        }
+        config.keepalives_idle(config.get_keepalives_idle().min(SILENCE));
+        config.keepalives_interval(config.get_keepalives_interval().unwrap_or(SILENCE / 4));
+
+        let mode = own.ssl_mode(is_local(&config))?;
+        config.ssl_mode(mode);
+        let pool_size = match &own.pool_size {
+            Some(given) => given.parse().ok().filter(|size| (1..=1000).contains(size)),
+            None => Some(DEFAULT_POOL_SIZE),
+        };
+        let pool_size = pool_size.ok_or("pool_size must be from 1 to 1000")?;
+        Ok(Self { config, tls: MakeRustlsConnect::new(own.tls(mode)?), pool_size })
+    }
+
+    pub(crate) fn refused(&self, reason: impl fmt::Display) -> Error {
+        let reason = reason.to_string();
+        let hint = match () {
+            () if reason.contains("UnknownIssuer") => "; name its CA with ?sslrootcert=FILE",
+            () if reason.contains("does not support TLS") => "; on a network that you trust, add ?sslmode=disable",
+            () => "",
+        };
+        Error::Connect { place: self.to_string(), reason: reason + hint }
+    }
+}
+
+fn is_local(config: &Config) -> bool {
+    let local = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        }
+        #[cfg(unix)]
+        Host::Unix(_) => true,
+    };
+    config.get_hosts().iter().all(local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+}
+
+impl Own {
+    fn take(query: &str) -> (Self, String) {
+        let (mut own, mut others) = (Self::default(), Vec::new());
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            let slot = match &*name.to_ascii_lowercase() {
+                "sslmode" => &mut own.mode,
+                "sslrootcert" => &mut own.roots,
+                "sslcert" => &mut own.certificate,
+                "sslkey" => &mut own.key,
+                "pool_size" => &mut own.pool_size,
+                _ => {
+                    others.push(pair);
+                    continue;
+                }
+            };
+            *slot = Some(percent_decode_str(value).decode_utf8_lossy().into());
+        }
+        (own, others.join("&"))
+    }
+
+    fn ssl_mode(&self, local: bool) -> Result<SslMode, &'static str> {
+        match self.mode.as_deref().map(str::to_ascii_lowercase).as_deref() {
+            None if local && self.roots.is_none() && self.certificate.is_none() => Ok(SslMode::Disable),
+            Some("disable") => Ok(SslMode::Disable),
+            Some("allow" | "prefer") => Ok(SslMode::Prefer),
+            None | Some("require" | "verify-ca" | "verify-full") => Ok(SslMode::Require),
+            Some(_) => Err("sslmode must be disable, prefer, require or verify-full"),
+        }
+    }
+
+    fn tls(&self, mode: SslMode) -> Result<ClientConfig, String> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(match self.roots.as_deref() {
+            _ if mode == SslMode::Disable => Vec::new(),
+            None | Some("system") => rustls_native_certs::load_native_certs().certs,
+            Some(path) => pem::<CertificateDer<'_>>(path, "certificate")?,
+        });
+        let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+            .with_safe_default_protocol_versions()
+            .map_err(|error| error.to_string())?
+            .with_root_certificates(roots);
+        let mut tls = match &self.certificate {
+            Some(path) => {
+                let key = pem::<PrivateKeyDer<'_>>(self.key.as_ref().unwrap_or(path), "private key")?.remove(0);
+                let with_key = builder.with_client_auth_cert(pem(path, "certificate")?, key);
+                with_key.map_err(|error| format!("sslcert and sslkey do not fit: {error}"))?
+            }
+            None => builder.with_no_client_auth(),
+        };
+        tls.alpn_protocols = vec![b"postgresql".to_vec()];
+        Ok(tls)
+    }
+}
+
+/// At least one item.
+fn pem<T: PemObject>(path: &str, what: &str) -> Result<Vec<T>, String> {
+    let text = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
+    let lines = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text).split(|byte| *byte == b'\n');
+    let text = lines.map(<[u8]>::trim_ascii).collect::<Vec<_>>().join(&b'\n');
+    let items = T::pem_slice_iter(&text).collect::<Result<Vec<_>, _>>().ok();
+    items.filter(|items| !items.is_empty()).ok_or_else(|| format!("{path} holds no {what} in PEM format"))
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ports = self.config.get_ports();
+        let hosts = self.config.get_hosts().iter().enumerate().map(|(at, host)| {
+            let port = ports.get(at).or(ports.first()).unwrap_or(&DEFAULT_PORT);
+            match host {
+                Host::Tcp(name) if name.contains(':') => format!("[{name}]:{port}"),
+                Host::Tcp(name) => format!("{name}:{port}"),
+                #[cfg(unix)]
+                Host::Unix(folder) => format!("{}:{port}", folder.display()),
+            }
+        });
+        let database = self.config.get_dbname().or(self.config.get_user()).unwrap_or_default();
+        write!(f, "postgres://{}/{database}", hosts.collect::<Vec<_>>().join(","))
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tls_is_required_off_this_machine_unless_turned_off() {
+        for (url, mode) in [
+            ("postgres://db.example/a", SslMode::Require),
+            ("postgres://localhost/a?hostaddr=192.0.2.1", SslMode::Require),
+            ("postgres://localhost,db.example/a", SslMode::Require),
+            ("postgres://localhost/a?sslmode=verify-full", SslMode::Require),
+            (" PostgreSQL://db.example/a?SSLMODE=Disable\r\n", SslMode::Disable),
+            ("postgres://[::1]/a", SslMode::Disable),
+        ] {
+            assert_eq!(Address::parse(url).unwrap().config.get_ssl_mode(), mode, "{url}");
+        }
+    }
+
+    #[test]
+    fn no_piece_of_a_password_is_ever_shown() {
+        assert_eq!(
+            Address::parse("postgres://u:hunter2@localhost/a").unwrap().to_string(),
+            "postgres://localhost:5432/a"
+        );
+        for url in [
+            "postgres://u:x@hunter2@localhost/a",
+            "postgres://u:1/hunter2@localhost/a",
+            "postgres://u:1?hunter2=x@localhost/a",
+            "postgres://u:hunter2@localhost:port/a",
+            "postgres://u:hunter2@localhost/a?pool_size=0",
+            "postgres:u:hunter2@localhost",
+        ] {
+            let error = Address::parse(url).unwrap_err().to_string();
+            assert!(!error.contains("hunter2"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The store in a Postgres database, which any number of servers can share.
+
+mod address;
+#[cfg(feature = "sqlite")]
+pub(crate) mod copy;
+mod feed;
+mod keys;
+mod lease;
+mod pool;
+mod schema;
+mod tasks;
+mod webhooks;
+mod writer;
+
+use std::{sync::Arc, time::Duration};
+
+use a2ax_proto::{PushConfig, Timestamp};
+pub use address::Address;
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+};
+
+use self::{
+    feed::Feed,
+    lease::Lease,
+    pool::{Fault, Pool, params},
+    webhooks::Claims,
+    writer::{Job, Write, Writer},
+};
+use crate::{
+    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedQuery, Pending, Progress, Query,
+    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Webhook,
+};
+
+/// Short enough that other writes do not notice a purge.
+const PURGE_STEP: usize = 500;
+
+/// Keeps tasks in the schema `a2ax` of a database. Each value is one replica: it renews its lease
+/// in the background until it is dropped, and outlasts a database that goes away and comes back.
+pub struct Postgres {
+    pool: Pool,
+    jobs: mpsc::UnboundedSender<Job>,
+    lease: Arc<Lease>,
+    feed: Arc<Feed>,
+    claims: Claims,
+    _background: JoinSet<()>,
+}
+
+impl Postgres {
+    /// Connects to the database at this [URL](Address::parse), and makes or updates the schema.
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        Self::open(&Address::parse(url)?).await
+    }
+
+    /// Like [`Postgres::connect`], with a URL that has been read.
+    pub async fn open(address: &Address) -> Result<Self, Error> {
+        Self::with_lease(address, lease::DEFAULT_LENGTH).await
+    }
+
+    /// Like [`Postgres::open`], but a replica counts as dead after this long a silence, not after
+    /// ten seconds. Give every replica the same length.
+    pub async fn with_lease(address: &Address, length: Duration) -> Result<Self, Error> {
+        let pool = Pool::new(address, address.pool_size)?;
+        let db = first_connection(address, &pool).await?;
+        schema::migrate(&db).await.map_err(|reason| address.refused(reason))?;
+        drop(db);
+        let (lease, feed) = (Arc::new(Lease::new(address, length)?), Arc::new(Feed::new(pool.clone())));
+        lease.renew().await.map_err(|error| address.refused(error))?;
+
+        let ((jobs, queue), mut background) = (mpsc::unbounded_channel(), JoinSet::new());
+        background.spawn(Writer::new(Pool::new(address, 1)?, lease.clone(), feed.clone()).work(queue));
+        background.spawn(lease.clone().keep());
+        background.spawn(feed.clone().poll());
+        background.spawn(feed.clone().speak());
+        background.spawn(feed.clone().listen(address.clone(), lease.clone()));
+        Ok(Self { pool, jobs, lease, feed, claims: Claims::default(), _background: background })
+    }
+}
+
+async fn first_connection(address: &Address, pool: &Pool) -> Result<deadpool_postgres::Object, Error> {
+    pool.connection()
+        .await
+        .map_err(|(Fault::Unsent(why) | Fault::Refused(_, why) | Fault::Cut(why))| address.refused(why))
+}
+
+impl AuditLog for Postgres {
+    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+        Box::pin(async move {
+            let sql = "INSERT INTO a2ax.audit (json) SELECT $1 FROM a2ax.durably()";
+            self.pool.query(sql, params![serde_json::to_vec(&entry)?]).await?;
+            Ok(())
+        })
+    }
+
+    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+        Box::pin(async move {
+            let sql = "SELECT seq, json FROM a2ax.audit WHERE seq < $1 ORDER BY seq DESC LIMIT $2";
+            let rows =
+                self.pool.query(sql, params![before.map_or(i64::MAX, keys::signed), keys::signed(limit)]).await?;
+            let read = |row| {
+                Ok(AuditEntry { seq: keys::unsigned(row, "seq")?, ..serde_json::from_slice(row.try_get("json")?)? })
+            };
+            rows.iter().map(read).collect()
+        })
+    }
+}
+
+impl Store for Postgres {
+    fn append(&self, append: Append) -> Pending<'_, Appended> {
+        let (reply, result) = oneshot::channel();
+        let queued = Write::new(append, reply).map(|write| drop(self.jobs.send(Job::Write(Box::new(write)))));
+        Box::pin(async move {
+            queued?;
+            result.await.map_err(|_| Error::Failed("its writer has stopped".into()))?
+        })
+    }
+
+    fn load<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Snapshot>> {
+        Box::pin(async move {
+            let snapshot = tasks::load(&self.pool, task).await?;
+            // So that a poll which misses the task knows that it was there.
+            snapshot.iter().for_each(|snapshot| self.feed.watchers.committed(task, snapshot.seq, None));
+            Ok(snapshot)
+        })
+    }
+
+    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> Pending<'a, Option<Batch>> {
+        Box::pin(tasks::read(&self.pool, task, after))
+    }
+
+    fn watch(&self, task: &TaskKey) -> Watch {
+        self.feed.watch(task)
+    }
+
+    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page> {
+        Box::pin(async move { tasks::list(&self.pool, scope, &query).await })
+    }
+
+    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>> {
+        Box::pin(async move { tasks::paused(&self.pool, &query).await })
+    }
+
+    fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {
+        Box::pin(async move {
+            // So that a request which is still being committed is found too.
+            let (done, flushed) = oneshot::channel();
+            self.jobs.send(Job::Flush(done)).ok();
+            flushed.await.map_err(|_| Error::Failed("the database is away".into()))?;
+            let sql = "SELECT name FROM a2ax.first_of($1, $2, $3) AS name WHERE name IS NOT NULL";
+            let given = params![keys::scope(scope), &repeat.digest[..], repeat.since.as_microsecond()];
+            self.pool.query(sql, given).await?.first().map(|row| keys::text(row, "name")).transpose()
+        })
+    }
+
+    fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>> {
+        Box::pin(self.lease.abandoned(&self.pool, limit))
+    }
+
+    fn release<'a>(&'a self, task: &'a TaskKey, seq: Seq) -> Pending<'a, ()> {
+        Box::pin(self.lease.release(&self.pool, task, seq))
+    }
+
+    fn hand_over(&self) -> Pending<'_, ()> {
+        Box::pin(async {
+            let handed = self.lease.hand_over().await;
+            self.claims.clear();
+            handed
+        })
+    }
+
+    fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> Pending<'_, ()> {
+        Box::pin(async move {
+            let step = keys::signed(PURGE_STEP);
+            while let Some(before) = tasks_before {
+                let removed =
+                    self.pool.query("SELECT a2ax.purge($1, $2)", params![before.as_microsecond(), step]).await?;
+                removed.iter().try_for_each(|row| row.try_get(0).map(|key| self.feed.removed(key)))?;
+                if removed.len() < PURGE_STEP {
+                    break;
+                }
+            }
+            let sql = "DELETE FROM a2ax.repeats WHERE ctid = ANY (array(
+                           SELECT ctid FROM a2ax.repeats WHERE at < $1 ORDER BY at LIMIT $2 FOR UPDATE SKIP LOCKED
+                       )) RETURNING true";
+            while self.pool.query(sql, params![repeats_before.as_microsecond(), step]).await?.len() == PURGE_STEP {}
+            Ok(())
+        })
+    }
+
+    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> Pending<'a, bool> {
+        Box::pin(async move {
+            webhooks::change(&self.pool, task, webhook.config.id.as_deref().unwrap_or_default(), Some(&webhook)).await
+        })
+    }
+
+    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> Pending<'a, bool> {
+        Box::pin(webhooks::change(&self.pool, task, id, None))
+    }
+
+    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Vec<PushConfig>>> {
+        Box::pin(webhooks::list(&self.pool, task))
+    }
+
+    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> Pending<'_, Vec<Delivery>> {
+        Box::pin(async move {
+            let me = *self.lease.id().await;
+            self.claims.claim(&self.pool, me, now, limit).await
+        })
+    }
+
+    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: Progress) -> Pending<'a, bool> {
+        Box::pin(async move {
+            let me = *self.lease.id().await;
+            self.claims.advance(&self.pool, me, delivery, progress).await
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! What is particular to Postgres. Each test starts a real one.
+
+pub mod cluster;
+mod connecting;
+mod copying;
+mod outages;
+mod replicas;
+
+use std::time::Duration;
+
+use a2ax_proto::{PushConfig, TaskState::*, Version};
+use a2ax_store::{Cursor, Error, Postgres, Progress, Query, Repeat, RepeatKey, Webhook, postgres::Address};
+use cluster::Cluster;
+use futures_util::future::join_all;
+
+use super::*;
+
+async fn replica(url: &str) -> Arc<Postgres> {
+    Arc::new(Postgres::connect(url).await.unwrap())
+}
+
+fn webhook() -> Webhook {
+    Webhook { config: PushConfig { id: Some("w".into()), ..PushConfig::new("u") }, version: Version::V1_0 }
+}
+
+fn remembered(digest: u8, append: Append) -> Append {
+    Append { repeat: Some(Repeat::Remember(RepeatKey { digest: [digest; 16], since: second(0) })), ..append }
+}
+
+/// The limit only ends a test that has hung.
+async fn eventually<T>(mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let poll = async {
+        loop {
+            match check().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), poll).await.expect("it never happened")
+}
