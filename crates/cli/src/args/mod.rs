@@ -4,6 +4,7 @@ mod connection;
 mod message;
 mod reorder;
 mod serve;
+mod store;
 mod task;
 
 use std::ffi::OsString;
@@ -11,7 +12,8 @@ use std::ffi::OsString;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 pub use connection::Connection;
 pub use message::{Draft, Send};
-pub use serve::{Hosting, Program, StoreChoice};
+pub use serve::{Hosting, Program};
+pub use store::{StoreChoice, StoreCommand};
 pub use task::{List, Push, TaskCommand};
 
 use crate::output::Format;
@@ -62,6 +64,9 @@ pub enum Command {
     /// Serve a scripted agent to try clients on, open on loopback
     #[command(after_help = a2ax_testkit::Mock::VERBS)]
     Mock(Hosting),
+    /// Move or back up the tasks that servers keep
+    #[command(subcommand)]
+    Store(StoreCommand),
     /// Print the version and how it was built
     Version {
         /// Only the version number

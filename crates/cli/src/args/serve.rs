@@ -1,8 +1,8 @@
-use std::{ffi::OsString, path::PathBuf, str::FromStr, time::Duration};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::Args;
 
-use super::connection::duration;
+use super::{StoreChoice, connection::duration};
 
 /// The program to serve, and how it appears.
 #[derive(Args)]
@@ -38,8 +38,8 @@ pub struct Hosting {
     /// The address to listen on; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
     pub listen: String,
-    /// memory or sqlite:PATH [default: a SQLite file for this address; for mock, memory]
-    #[arg(long)]
+    /// memory, sqlite:PATH or postgres://… [default: a SQLite file for this address; for mock, memory]
+    #[arg(long, env = "A2AX_STORE", hide_env_values = true)]
     pub store: Option<StoreChoice>,
     /// Remove finished and paused tasks after this long, such as 720h [default: never]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
@@ -131,23 +131,4 @@ pub struct Bounds {
     /// How often a quiet stream gets a comment [default: 15s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub heartbeat: Option<Duration>,
-}
-
-#[derive(Clone)]
-pub enum StoreChoice {
-    Memory,
-    Sqlite(PathBuf),
-}
-
-impl FromStr for StoreChoice {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (kind, path) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
-        match (kind.to_ascii_lowercase().as_str(), path.strip_prefix("//").unwrap_or(path)) {
-            ("memory", "") | ("sqlite", ":memory:") => Ok(Self::Memory),
-            ("sqlite", path) if !path.is_empty() => Ok(Self::Sqlite(path.into())),
-            _ => Err("expected memory or sqlite:PATH"),
-        }
-    }
 }

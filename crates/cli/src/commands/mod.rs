@@ -5,6 +5,7 @@ mod card;
 mod push;
 mod send;
 mod serve;
+mod store;
 mod task;
 
 use crate::{
@@ -21,6 +22,7 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
         Command::Serve { program, hosting } => serve::program(program, &hosting, output),
         Command::Mock(hosting) => serve::mock(&hosting, output),
+        Command::Store(command) => block_on(store::run(command, output)),
         Command::Send(send) => {
             block_on(send::send(&Agent::connect(&send.connection, output)?, &send.draft, send.task_id, output))
         }

@@ -9,7 +9,7 @@ use std::{
 use a2ax_hub::{Command, Mode};
 use a2ax_proto::{AgentCard, Fields, codec};
 use a2ax_server::{Agent, Auth, Builder, ConfigError, Jwt, Limits, Listener, Server, Tenants, Tls};
-use a2ax_store::Sqlite;
+use a2ax_store::Place;
 use a2ax_testkit::Mock;
 use tracing_subscriber::filter::LevelFilter;
 
@@ -101,28 +101,18 @@ async fn serve(agent: impl Agent, hosting: &Hosting, purpose: Purpose, output: &
         None if purpose == Purpose::Trying && bound.ip().is_loopback() => (Auth::anonymous(), None),
         None => own_token::hold(address).map(|held| (Auth::tokens([(OWNER, &held.token)]), Some(held)))?,
     };
-    let file = match &hosting.store {
-        Some(StoreChoice::Sqlite(path)) => Some(path.clone()),
-        None if purpose == Purpose::Serving => Some(home::server_file(bound, "db")?),
-        _ => None,
+    let store = match &hosting.store {
+        Some(given) => given.clone(),
+        None if purpose == Purpose::Serving => StoreChoice::At(Place::Sqlite(home::server_file(bound, "db")?)),
+        None => StoreChoice::Memory,
     };
-    let mut builder = hosting.configure(Server::builder(agent, auth));
-    if let Some(path) = &file {
-        let opened = Sqlite::open(path).await;
-        builder =
-            builder
-                .store(opened.map_err(|error| {
-                    Failure::new(Exit::Error, "store", error, "--store sqlite:PATH names the file")
-                })?);
-    }
-    let server = builder.build()?;
+    let server = hosting.configure(Server::builder(agent, auth)).shared_store(store.open().await?).build()?;
     let mut signals = Signals::new().map_err(|error| io_failure(&error, "check the limit on open files"))?;
 
     let url = format!("{}://{address}", if hosting.tls_cert.is_some() { "https" } else { "http" });
     let exposed = if bound.ip().is_loopback() { String::new() } else { format!(" (listening on {bound})") };
     output.aside(&format!("Serving {name} at {url}{exposed}"));
-    output
-        .aside(&file.map_or("Tasks are kept in memory".into(), |path| format!("Tasks are kept in {}", path.display())));
+    output.aside(&format!("Tasks are kept in {}", store.describe()));
     if let Some(held) = &held {
         output.aside(&format!(
             "Callers need the bearer token in {}; your own a2ax finds it by itself",

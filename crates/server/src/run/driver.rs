@@ -42,9 +42,15 @@ impl Start {
         let repeat = if let Some(Repeat::Remember(repeat)) = first.repeat { Some(repeat) } else { None };
         let undecided = if resumed { before.undecided } else { first.status().is_none() };
         let size = before.size + first.entries.iter().map(Entry::size).sum::<usize>();
-        let seq = match core.append(first).await {
+        let seq = match core.append(first.clone()).await {
             Ok(appended @ Appended::Committed { seq, .. }) => {
                 report(Ok(appended));
+                seq
+            }
+            // If it landed, this server holds the lease and nobody else would run the agent.
+            Err(doubt @ Error::InDoubt(_)) => {
+                report(Err(doubt));
+                let Some(seq) = Box::pin(settle(&core, &first)).await else { return };
                 seq
             }
             other => {
@@ -52,6 +58,7 @@ impl Start {
                 return report(other);
             }
         };
+        drop(first);
 
         before.waiting &= resumed;
         let outbox = Arc::new(Outbox::new(&before, undecided, size, &core.limits));
@@ -71,6 +78,19 @@ impl Start {
         // The agent goes first, so that a quick one's output and ending share a commit.
         tokio::join!(biased; supervise(&core, &hosted, &key, hosted.agent.run(run), &outbox, slot), log.write(&outbox));
     }
+}
+
+/// Makes a write that is in doubt again until it has an outcome, and gives its end if it is in the log.
+async fn settle(core: &Core, append: &Append) -> Option<Seq> {
+    let mut pause = FIRST_RETRY;
+    while tokio::time::timeout(pause, core.life.closed.cancelled()).await.is_err() {
+        match core.append(append.clone()).await {
+            Ok(Appended::Committed { seq, .. }) => return Some(seq),
+            Err(Error::InDoubt(_) | Error::Failed(_)) => pause = LONGEST_RETRY.min(pause * 2),
+            _ => break,
+        }
+    }
+    None
 }
 
 async fn supervise(
@@ -138,7 +158,12 @@ impl Log<'_> {
                 taken = outbox.take() => taken,
                 () = self.watch.passed(self.seq) => break,
             };
-            if entries.is_empty() || !self.commit(entries, next, outbox).await || next != Next::More {
+            let leased = entries.is_empty() || self.commit(entries, next, outbox).await;
+            if leased && next == Next::Leave {
+                // Not waiting for the runs that cannot resume. If this fails, the handover follows.
+                self.core.store.release(self.key, self.seq).await.ok();
+            }
+            if !leased || next != Next::More {
                 break;
             }
         }

@@ -26,7 +26,7 @@ use self::{
     lease::Lease,
     pool::{Fault, Pool, params},
     webhooks::Claims,
-    writer::{Job, Write, Writer},
+    writer::{Write, Writer},
 };
 use crate::{
     Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedQuery, Pending, Progress, Query,
@@ -40,7 +40,7 @@ const PURGE_STEP: usize = 500;
 /// in the background until it is dropped, and outlasts a database that goes away and comes back.
 pub struct Postgres {
     pool: Pool,
-    jobs: mpsc::UnboundedSender<Job>,
+    writes: mpsc::UnboundedSender<Write>,
     lease: Arc<Lease>,
     feed: Arc<Feed>,
     claims: Claims,
@@ -68,13 +68,13 @@ impl Postgres {
         let (lease, feed) = (Arc::new(Lease::new(address, length)?), Arc::new(Feed::new(pool.clone())));
         lease.renew().await.map_err(|error| address.refused(error))?;
 
-        let ((jobs, queue), mut background) = (mpsc::unbounded_channel(), JoinSet::new());
+        let ((writes, queue), mut background) = (mpsc::unbounded_channel(), JoinSet::new());
         background.spawn(Writer::new(Pool::new(address, 1)?, lease.clone(), feed.clone()).work(queue));
         background.spawn(lease.clone().keep());
         background.spawn(feed.clone().poll());
         background.spawn(feed.clone().speak());
         background.spawn(feed.clone().listen(address.clone(), lease.clone()));
-        Ok(Self { pool, jobs, lease, feed, claims: Claims::default(), _background: background })
+        Ok(Self { pool, writes, lease, feed, claims: Claims::default(), _background: background })
     }
 }
 
@@ -109,7 +109,7 @@ impl AuditLog for Postgres {
 impl Store for Postgres {
     fn append(&self, append: Append) -> Pending<'_, Appended> {
         let (reply, result) = oneshot::channel();
-        let queued = Write::new(append, reply).map(|write| drop(self.jobs.send(Job::Write(Box::new(write)))));
+        let queued = Write::new(append, reply).map(|write| drop(self.writes.send(write)));
         Box::pin(async move {
             queued?;
             result.await.map_err(|_| Error::Failed("its writer has stopped".into()))?
@@ -143,10 +143,6 @@ impl Store for Postgres {
 
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {
         Box::pin(async move {
-            // So that a request which is still being committed is found too.
-            let (done, flushed) = oneshot::channel();
-            self.jobs.send(Job::Flush(done)).ok();
-            flushed.await.map_err(|_| Error::Failed("the database is away".into()))?;
             let sql = "SELECT name FROM a2ax.first_of($1, $2, $3) AS name WHERE name IS NOT NULL";
             let given = params![keys::scope(scope), &repeat.digest[..], repeat.since.as_microsecond()];
             self.pool.query(sql, given).await?.first().map(|row| keys::text(row, "name")).transpose()

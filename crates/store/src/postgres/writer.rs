@@ -23,12 +23,6 @@ const SLOWEST_BYTES_PER_SECOND: usize = 1 << 20;
 const APPEND: &str = "SELECT * FROM a2ax.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
                                                 $17, $18, $19, $20, $21, $22, $23, $24)";
 
-pub(super) enum Job {
-    Write(Box<Write>),
-    /// Answered once the writes before it are settled.
-    Flush(oneshot::Sender<()>),
-}
-
 /// An append, encoded beforehand so that the writer has less to do.
 pub(super) struct Write {
     append: Append,
@@ -86,30 +80,21 @@ impl Writer {
         Self { pool, lease, feed, first_mark: keys::random() }
     }
 
-    pub async fn work(self, mut jobs: mpsc::UnboundedReceiver<Job>) {
-        while let Some(first) = jobs.recv().await {
-            let (mut group, mut flushes, mut bytes, mut next) = (Vec::new(), Vec::new(), 0, Some(first));
-            while let Some(job) = next {
-                match job {
-                    Job::Write(write) => {
-                        bytes += write.bytes();
-                        group.push(*write);
-                    }
-                    Job::Flush(done) => flushes.push(done),
-                }
-                let has_room = group.len() < MAX_GROUP && bytes < MAX_GROUP_BYTES;
-                next = has_room.then(|| jobs.try_recv().ok()).flatten();
+    pub async fn work(self, mut queue: mpsc::UnboundedReceiver<Write>) {
+        while let Some(first) = queue.recv().await {
+            let (mut bytes, mut group) = (first.bytes(), vec![first]);
+            while group.len() < MAX_GROUP
+                && bytes < MAX_GROUP_BYTES
+                && let Ok(write) = queue.try_recv()
+            {
+                bytes += write.bytes();
+                group.push(write);
             }
             group.sort_by(|one, other| one.lock_order().cmp(&other.lock_order()));
             if let Err(away) = self.settle(group).await {
                 // Those behind would each wait as long again, only to hear the same.
-                for job in std::iter::from_fn(|| jobs.try_recv().ok()) {
-                    if let Job::Write(write) = job {
-                        self.finish(*write, Err(away.clone()));
-                    }
-                }
+                std::iter::from_fn(|| queue.try_recv().ok()).for_each(|write| self.finish(write, Err(away.clone())));
             }
-            flushes.into_iter().for_each(|done| done.send(()).unwrap_or_default());
         }
     }
 

@@ -3,6 +3,7 @@
 pub mod cluster;
 mod connecting;
 mod copying;
+mod lossy;
 mod outages;
 mod replicas;
 
