@@ -14,6 +14,7 @@
 
 mod address;
 mod auth;
+mod beside;
 mod builder;
 mod client;
 mod discovery;

@@ -1,6 +1,7 @@
 //! What an author implements.
 
-use a2ax_proto::{AgentCard, AgentSkill, Fields, Json, ProtocolError, Task};
+use a2ax_proto::{AgentCard, AgentSkill, Fields, Json, Message, ProtocolError, Task};
+use a2ax_store::AuditEntry;
 use futures_util::future::BoxFuture;
 
 use crate::{Outcome, Principal, Run};
@@ -31,6 +32,12 @@ pub trait Agent: Send + Sync + 'static {
     /// leaves the task alone. The run may be on another server, so go by what [`Cancel`] holds.
     fn cancel(&self, _cancel: Cancel) -> impl Future<Output = Result<(), ProtocolError>> + Send {
         async { Ok(()) }
+    }
+
+    /// Decides whether a message may answer a paused task, before anything is stored. An entry that
+    /// it gives joins the store's audit, but only if this answer turns out to be the first.
+    fn admit(&self, _answer: Answer<'_>) -> Result<Option<AuditEntry>, ProtocolError> {
+        Ok(None)
     }
 }
 
@@ -94,6 +101,21 @@ pub struct Cancel {
     pub metadata: Fields,
 }
 
+/// A message for a paused task.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Answer<'a> {
+    /// The task, in the very pause that the message would end.
+    pub task: &'a Task,
+    /// The message.
+    pub message: &'a Message,
+    /// The task's owner.
+    pub caller: &'a Principal,
+    /// The values of a call through [`Server::service`](crate::Server::service). No request from
+    /// the network has any.
+    pub values: &'a http::Extensions,
+}
+
 /// A card with one skill, for an agent that does one thing.
 pub fn card(name: impl Into<String>, description: impl Into<String>) -> AgentCard {
     let (name, description) = (name.into(), description.into());
@@ -112,6 +134,7 @@ pub(crate) trait AnyAgent: Send + Sync {
     fn run(&self, run: Run) -> BoxFuture<'_, Result<Outcome, AgentError>>;
     fn extended_card<'a>(&'a self, caller: &'a Principal) -> BoxFuture<'a, Result<AgentCard, ProtocolError>>;
     fn cancel(&self, cancel: Cancel) -> BoxFuture<'_, Result<(), ProtocolError>>;
+    fn admit<'a>(&'a self, answer: Answer<'a>) -> BoxFuture<'a, Result<Option<AuditEntry>, ProtocolError>>;
 }
 
 // Each call is inside its future, so that catching the future's panics catches them all.
@@ -126,5 +149,9 @@ impl<A: Agent> AnyAgent for A {
 
     fn cancel(&self, cancel: Cancel) -> BoxFuture<'_, Result<(), ProtocolError>> {
         Box::pin(async { Agent::cancel(self, cancel).await })
+    }
+
+    fn admit<'a>(&'a self, answer: Answer<'a>) -> BoxFuture<'a, Result<Option<AuditEntry>, ProtocolError>> {
+        Box::pin(async move { Agent::admit(self, answer) })
     }
 }

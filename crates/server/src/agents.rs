@@ -30,13 +30,19 @@ impl Agents {
     /// Adds an agent, or replaces the one of that name and inherits its tasks. Runs in progress
     /// finish with the agent that began them.
     pub fn insert(&self, name: &str, agent: impl Agent) -> Result<(), ConfigError> {
+        Self::check_name(name)?;
+        let (card, traits, since) = (agent.card(), agent.traits(), SystemTime::now());
+        let hosted = Hosted { name: name.into(), agent: Box::new(agent), card, traits, since };
+        self.0.write().named.insert(name.into(), Arc::new(hosted));
+        Ok(())
+    }
+
+    /// Whether an agent can have this name.
+    pub fn check_name(name: &str) -> Result<(), ConfigError> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(allowed) {
             return Err(ConfigError::new(format!("{name:?} cannot name an agent: use letters, digits, -, _ and .")));
         }
-        let (card, traits, since) = (agent.card(), agent.traits(), SystemTime::now());
-        let hosted = Hosted { name: name.into(), agent: Box::new(agent), card, traits, since };
-        self.0.write().named.insert(name.into(), Arc::new(hosted));
         Ok(())
     }
 

@@ -65,6 +65,11 @@ impl Builder {
         self.checking(|builder| builder.agents.insert(name, agent))
     }
 
+    /// The agents so far, for adding one whose type is not known here.
+    pub fn agents(&self) -> &Agents {
+        &self.agents
+    }
+
     /// Lets the agent of this name answer at the root too.
     pub fn root(self, name: &str) -> Self {
         self.agents.set_root(Some(name));
@@ -145,6 +150,11 @@ impl Builder {
     fn checking(mut self, set: impl FnOnce(&mut Self) -> Result<(), ConfigError>) -> Self {
         let result = set(&mut self);
         Self { mistake: self.mistake.and(result), ..self }
+    }
+
+    /// The first mistake in the names, addresses and credentials given so far.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        self.mistake.clone().and_then(|()| self.auth.clone().checked().map(drop))
     }
 
     /// Makes the server and starts its chores: taking over unfinished tasks, push and retention.

@@ -35,10 +35,11 @@ mod server;
 mod upkeep;
 
 pub use a2ax_proto::AgentCard;
-pub use agent::{Agent, AgentError, Cancel, Tenants, Traits, card};
+pub use agent::{Agent, AgentError, Answer, Cancel, Tenants, Traits, card};
 pub use agents::Agents;
 pub use auth::{Auth, Denied, Jwt, Principal, Verifier};
 pub use builder::{Builder, ConfigError};
+pub use self::http::Visitor;
 pub use limits::Limits;
 pub use listener::{Listener, Tls};
 pub use outcome::{Outcome, Said};

@@ -69,6 +69,20 @@ impl Outcome {
         Self(Ending::Refuse(error))
     }
 
+    /// The state that it leaves the task in. `None` for a reply or a refusal.
+    pub fn state(&self) -> Option<TaskState> {
+        match &self.0 {
+            Ending::Answer(_) => Some(TaskState::Completed),
+            Ending::Settle(update) => Some(update.status.state),
+            Ending::Reply(_) | Ending::Refuse(_) => None,
+        }
+    }
+
+    /// The error, if it is a refusal.
+    pub fn refusal(&self) -> Option<&ProtocolError> {
+        if let Ending::Refuse(error) = &self.0 { Some(error) } else { None }
+    }
+
     fn settle(state: TaskState, said: Option<Said>) -> Self {
         Self(Ending::Settle(status(state, said)))
     }

@@ -50,6 +50,12 @@ pub(crate) struct Life {
     pub runs: TaskTracker,
 }
 
+impl Life {
+    pub fn is_ready(&self) -> bool {
+        self.ready.is_cancelled() && !self.closing.is_cancelled()
+    }
+}
+
 impl Core {
     pub async fn append(&self, append: Append) -> Result<Appended, a2ax_store::Error> {
         let appended = self.store.append(append).await?;
@@ -73,7 +79,18 @@ impl Server {
     /// Every route, to be mounted at any path with [`Router::nest_service`]. gRPC's paths are
     /// fixed, so cards offer it only when this is at the root.
     pub fn router(&self) -> Router {
-        crate::http::router(self.0.clone())
+        self.router_with(Router::new())
+    }
+
+    /// Like [`Server::router`], with routes of your own that come first and allow the same origins.
+    /// They can ask [`Server::identify`] who is calling.
+    pub fn router_with(&self, routes: Router) -> Router {
+        crate::http::router(self.0.clone(), routes)
+    }
+
+    /// Whether it has taken over what the last server left, and is not shutting down.
+    pub fn is_ready(&self) -> bool {
+        self.0.life.is_ready()
     }
 
     /// Serves until `stop` resolves, and then [shuts down](Server::shutdown).
@@ -146,6 +163,7 @@ impl Service for InProcess {
                 Version::V1_0,
             )?;
             call.attach(context.extensions.iter().map(String::as_str), &context.headers);
+            call.values = context.values;
             calls::answer(call, request).await
         })
     }

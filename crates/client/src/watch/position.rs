@@ -145,6 +145,11 @@ impl Position {
         }
     }
 
+    /// The chunks that bring a consumer from here to a snapshot's artifacts.
+    pub fn chunks_until(&self, snapshot: Task) -> Vec<Event> {
+        self.difference(Task { history: Vec::new(), ..snapshot }, Authority::Settled, false)
+    }
+
     fn mark_status(&mut self, status: &TaskStatus) {
         self.status = StatusMark::of(status);
         self.anchors[1] = self.status.message.or(self.anchors[1]);

@@ -51,7 +51,8 @@ impl Jwt {
         format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'))
     }
 
-    pub(super) fn into_verifier(self) -> Result<impl Verifier, String> {
+    /// The verifier behind [`Auth::jwt`](crate::Auth::jwt), for wrapping in one of your own.
+    pub fn into_verifier(self) -> Result<impl Verifier, String> {
         secure(self.jwks_url.as_ref().unwrap_or(&self.issuer))?;
         if self.audience.is_empty() {
             return Err("JWT authentication needs an audience".into());

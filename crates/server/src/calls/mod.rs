@@ -31,6 +31,8 @@ pub(crate) struct Call {
     /// Those that the caller asked for and the agent has.
     pub extensions: Vec<String>,
     pub trace: HeaderMap,
+    /// What a caller in this process left for the agent.
+    pub values: http::Extensions,
     /// Whether strangers share the caller's identity.
     pub shared: bool,
     /// Held until the message is stored.
@@ -58,6 +60,7 @@ impl Call {
             version,
             extensions: Vec::new(),
             trace: HeaderMap::new(),
+            values: http::Extensions::new(),
             shared: false,
             share: None,
         })

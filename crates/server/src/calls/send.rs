@@ -10,11 +10,12 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::oneshot;
 
 use super::{
-    Call, check,
+    Call, ask_agent, check,
     follow::{Follower, Until},
     not_found, repeat, shutting_down, unstored, webhooks,
 };
 use crate::{
+    Answer,
     outcome::status,
     run::{driver::Start, stamped},
     upkeep::ago,
@@ -84,6 +85,7 @@ enum Begun {
 
 async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>) -> Result<Begun, ProtocolError> {
     let core = &call.core;
+    let opens_context = send.message.task_id.is_none() && send.message.context_id.is_none();
     let (mut follower, expect) = match &send.message.task_id {
         Some(id) => Box::pin(paused_task(call, id, send.message.context_id.as_deref())).await?,
         None => {
@@ -95,6 +97,11 @@ async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>
     };
     let before = follower.snapshot.clone();
     let (key, task) = (call.scope.task(&*before.task.id), &before.task);
+    let answer = Answer { task, message: &send.message, caller: &call.caller, values: &call.values };
+    let audit = match before.is_visible() {
+        true => Box::pin(ask_agent(call.hosted.agent.admit(answer))).await?.map(Box::new),
+        false => None,
+    };
     let webhook = send.configuration.push.map(|config| webhooks::checked(call, config, &task.id, || task.id.clone()));
     let webhook = webhook.transpose()?.map(Box::new);
     let input = Arc::new(Input {
@@ -118,9 +125,9 @@ async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>
 
     let slot = core.quotas.run(&core.limits, &call.hosted, &call.caller)?;
     let first = Append::new(key.clone(), expect, entries.clone(), true);
-    let first = Append { repeat: repeat.map(Repeat::Remember), webhook, ..first };
+    let first = Append { repeat: repeat.map(Repeat::Remember), webhook, audit, ..first };
     let (hosted, caller, trace) = (call.hosted.clone(), call.caller.clone(), std::mem::take(&mut call.trace));
-    let start = Start { core: core.clone(), hosted, key, caller, input, before, resumed: false, trace, slot };
+    let start = Start { core: core.clone(), hosted, key, caller, input, before, resumed: false, opens_context, trace, slot };
     // Even the first commit happens apart from the request: a caller who hangs up during it would
     // otherwise leave a task that nobody works on.
     let (report, reported) = oneshot::channel();

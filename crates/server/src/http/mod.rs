@@ -5,6 +5,7 @@ mod card;
 mod reply;
 mod site;
 mod target;
+mod visitor;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -19,6 +20,7 @@ use http::{HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
 use http_body::Body as _;
 pub(crate) use site::{Peer, Site, is_loopback};
 use tower_http::cors::{AllowHeaders, CorsLayer};
+pub use visitor::Visitor;
 
 use self::{
     card::Place,
@@ -51,10 +53,10 @@ impl From<ProtocolError> for Refusal {
     }
 }
 
-pub(crate) fn router(core: Arc<Core>) -> Router {
+pub(crate) fn router(core: Arc<Core>, routes: Router) -> Router {
     let origins = core.site.origins.clone();
     let service = tower::service_fn(move |request| handle(core.clone(), request));
-    let router = Router::new().fallback_service(service);
+    let router = routes.fallback_service(service);
     if origins.is_empty() {
         return router;
     }
@@ -75,7 +77,7 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
     let result = match target {
         Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut wire).await,
         Target::Card(tenant) => public_card(&core, &request, agent, tenant.as_deref()),
-        Target::Health if core.life.ready.is_cancelled() && !core.life.closing.is_cancelled() => {
+        Target::Health if core.life.is_ready() => {
             Ok("ok\n".into_response())
         }
         Target::Health => Ok((StatusCode::SERVICE_UNAVAILABLE, "not ready\n").into_response()),
@@ -108,10 +110,7 @@ async fn operation(
     endpoint: Endpoint,
     wire: &mut Wire,
 ) -> Result<Response, Refusal> {
-    let auth = core.auth();
-    let shared = auth.is_anonymous() && core.site.guard_open_server(request)?;
-    let caller = auth.verify(&request.headers).await?;
-    core.quotas.request(&core.limits, &caller)?;
+    let Visitor { caller, shared } = visitor::identify(core, request).await?;
     endpoint.check_format(request, wire, !body.is_end_stream())?;
     let (bytes, share) = body::read(core, body).await?;
     *body = Body::empty();

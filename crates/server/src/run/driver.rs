@@ -30,6 +30,7 @@ pub(crate) struct Start {
     /// The task without the entries that begin this run.
     pub before: Snapshot,
     pub resumed: bool,
+    pub opens_context: bool,
     pub trace: HeaderMap,
     pub slot: Slot,
 }
@@ -37,7 +38,7 @@ pub(crate) struct Start {
 impl Start {
     /// Commits `first`, which takes the lease, reports on that, and if it took, runs the agent.
     pub async fn drive(self, first: Append, report: impl FnOnce(Result<Appended, Error>)) {
-        let Self { core, hosted, key, caller, input, mut before, resumed, trace, slot } = self;
+        let Self { core, hosted, key, caller, input, mut before, resumed, opens_context, trace, slot } = self;
         let watch = core.store.watch(&key);
         let repeat = if let Some(Repeat::Remember(repeat)) = first.repeat { Some(repeat) } else { None };
         let undecided = if resumed { before.undecided } else { first.status().is_none() };
@@ -63,6 +64,7 @@ impl Start {
             before: before.task,
             checkpoint: before.checkpoint,
             resumed,
+            opens_context,
             trace,
             store: core.store.clone(),
             outbox: outbox.clone(),
@@ -86,8 +88,9 @@ async fn supervise(
     let can_be_left = || hosted.traits.resumes || outbox.is_waiting();
     let shutdown = async {
         core.life.closing.cancelled().await;
-        if !can_be_left() {
-            core.life.grace_over.cancelled().await;
+        match can_be_left() {
+            true => drop(core.life.grace_over.run_until_cancelled(outbox.released()).await),
+            false => core.life.grace_over.cancelled().await,
         }
     };
     tokio::select! {

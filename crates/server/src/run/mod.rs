@@ -35,6 +35,7 @@ pub struct Run {
     before: Task,
     checkpoint: Option<Json>,
     resumed: bool,
+    opens_context: bool,
     trace: HeaderMap,
     store: Arc<dyn Store>,
     outbox: Arc<Outbox>,
@@ -96,6 +97,12 @@ impl Run {
         self.resumed
     }
 
+    /// Whether the server made the context's id for this message, so that nothing else can be in
+    /// it yet. A resumed run cannot tell, and says no.
+    pub fn opens_context(&self) -> bool {
+        self.opens_context
+    }
+
     /// Names the conversation for anything that you keep about it. Callers choose context ids, so
     /// two of them can have the same one; they never have the same key.
     pub fn context_key(&self) -> String {
@@ -114,10 +121,19 @@ impl Run {
 
     /// Up to `limit` other exchanges of this conversation, newest first, direct replies included.
     pub async fn conversation(&self, limit: usize) -> Result<Vec<Snapshot>, AgentError> {
+        self.exchanges(limit, true).await
+    }
+
+    /// Like [`Run::conversation`], but without reading artifacts.
+    pub async fn conversation_outline(&self, limit: usize) -> Result<Vec<Snapshot>, AgentError> {
+        self.exchanges(limit, false).await
+    }
+
+    async fn exchanges(&self, limit: usize, artifacts: bool) -> Result<Vec<Snapshot>, AgentError> {
         let query = Query {
             context_id: Some(self.before.context_id.clone()),
             hidden: true,
-            artifacts: true,
+            artifacts,
             limit: limit.saturating_add(1),
             max_size: self.outbox.max_task,
             ..Query::default()
@@ -139,6 +155,15 @@ impl Run {
             done = work => Ok(done),
             () = self.stopped() => Err(Stopped),
         }
+    }
+
+    /// Does `step`, which a resumed run could not pick up. A shutdown leaves a run that
+    /// [resumes](crate::Traits::resumes) at once, but gives this step its grace to finish.
+    pub async fn uninterrupted<T>(&self, step: impl Future<Output = T>) -> T {
+        self.outbox.hold(true);
+        let done = step.await;
+        self.outbox.hold(false);
+        done
     }
 
     /// Gives the caller the task now, and so gives up replying without one.

@@ -40,6 +40,8 @@ struct State {
     visible: bool,
     waiting_since: Option<Instant>,
     waited: Duration,
+    /// Whether a shutdown should wait rather than leave the run as it is.
+    held: bool,
     closed: Option<Next>,
 }
 
@@ -228,6 +230,15 @@ impl Outbox {
             state.closed.map(|_| Err(Stopped)).or((state.queue.is_empty() && !state.in_flight).then_some(Ok(())))
         })
         .await
+    }
+
+    pub fn hold(&self, held: bool) {
+        self.state.lock().held = held;
+        self.changed.notify_waiters();
+    }
+
+    pub async fn released(&self) {
+        self.until(|state| (!state.held).then_some(())).await;
     }
 
     pub async fn closed(&self) {
