@@ -29,8 +29,9 @@ impl Client {
                 reply => Err(transport.link.scrub(Error::Http(reply.into_failure().await))),
             }
         };
-        let attempt =
-            || async { timeout(transport.timeout, exchange()).await.unwrap_or(Err(Error::TimedOut(transport.timeout))) };
+        let attempt = || async {
+            timeout(transport.timeout, exchange()).await.unwrap_or(Err(Error::TimedOut(transport.timeout)))
+        };
         transport.retry.run(json.is_none(), &*transport.notify, attempt).await
     }
 }

@@ -1,5 +1,35 @@
-//! Agents that stand for something else. A [`Command`] serves a program as an agent.
+//! Many agents behind one address, where every client can call them and no task is lost.
+//!
+//! A [`Hub`] serves [`Member`]s: other agents through a [`Forwarder`], programs as a [`Command`], or
+//! any [`Agent`](a2ax_server::Agent). It adds a catalogue, an [`Inbox`] of paused tasks and metrics.
+//! A [`HubClient`] calls those from elsewhere.
+//!
+//! ```no_run
+//! use a2ax_client::Client;
+//! use a2ax_hub::{Access, Forwarder, Hub, Member, Roster};
+//! use a2ax_server::{AgentError, Auth, Listener};
+//!
+//! # async fn example() -> Result<(), AgentError> {
+//! let access = Access::new(Auth::tokens([("ana", "her secret")])).operators(|caller| &*caller.id == "ana");
+//! let weather = Forwarder::new(Client::new("http://weather.internal:9000")?);
+//! let hub = Hub::builder(Roster::new(access).agent("weather", Member::upstream(weather))).start().await?;
+//! hub.serve(Listener::bind("127.0.0.1:8080").await?, std::future::pending()).await;
+//! # Ok(())
+//! # }
+//! ```
 
+mod api;
 mod command;
+mod forward;
+mod gate;
+mod hub;
+mod inbox;
+mod metrics;
+mod roster;
 
+pub use api::{ApiError, HubClient, Listing};
 pub use command::{Command, Mode};
+pub use forward::Forwarder;
+pub use hub::{Hub, HubBuilder, Viewer};
+pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules};
+pub use roster::{Access, Member, Roster};

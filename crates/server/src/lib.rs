@@ -34,12 +34,12 @@ mod run;
 mod server;
 mod upkeep;
 
+pub use self::http::Visitor;
 pub use a2ax_proto::AgentCard;
 pub use agent::{Agent, AgentError, Answer, Cancel, Tenants, Traits, card};
 pub use agents::Agents;
 pub use auth::{Auth, Denied, Jwt, Principal, Verifier};
 pub use builder::{Builder, ConfigError};
-pub use self::http::Visitor;
 pub use limits::Limits;
 pub use listener::{Listener, Tls};
 pub use outcome::{Outcome, Said};

@@ -78,7 +78,18 @@ async fn adopt(core: Arc<Core>, key: TaskKey, seq: Seq) -> Result<bool, Error> {
             let slot = core.quotas.resumed_run(&hosted, &caller);
             let (first, (report, reported)) = (take(Entry::Adopted, true), oneshot::channel());
             let trace = Default::default();
-            let start = Start { core: core.clone(), hosted, key, caller, input, before, resumed: true, opens_context: false, trace, slot };
+            let start = Start {
+                core: core.clone(),
+                hosted,
+                key,
+                caller,
+                input,
+                before,
+                resumed: true,
+                opens_context: false,
+                trace,
+                slot,
+            };
             core.life.runs.spawn(start.drive(first, |result| drop(report.send(result))));
             reported.await.unwrap_or(Ok(Appended::Conflict))?
         }

@@ -127,7 +127,8 @@ async fn begin(call: &mut Call, mut send: SendMessage, repeat: Option<RepeatKey>
     let first = Append::new(key.clone(), expect, entries.clone(), true);
     let first = Append { repeat: repeat.map(Repeat::Remember), webhook, audit, ..first };
     let (hosted, caller, trace) = (call.hosted.clone(), call.caller.clone(), std::mem::take(&mut call.trace));
-    let start = Start { core: core.clone(), hosted, key, caller, input, before, resumed: false, opens_context, trace, slot };
+    let start =
+        Start { core: core.clone(), hosted, key, caller, input, before, resumed: false, opens_context, trace, slot };
     // Even the first commit happens apart from the request: a caller who hangs up during it would
     // otherwise leave a task that nobody works on.
     let (report, reported) = oneshot::channel();

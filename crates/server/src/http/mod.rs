@@ -77,9 +77,7 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
     let result = match target {
         Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut wire).await,
         Target::Card(tenant) => public_card(&core, &request, agent, tenant.as_deref()),
-        Target::Health if core.life.is_ready() => {
-            Ok("ok\n".into_response())
-        }
+        Target::Health if core.life.is_ready() => Ok("ok\n".into_response()),
         Target::Health => Ok((StatusCode::SERVICE_UNAVAILABLE, "not ready\n").into_response()),
         Target::Unknown => Err(Refusal::with(
             StatusCode::NOT_FOUND,

@@ -1,0 +1,77 @@
+use a2ax_client::{Client, Error};
+use a2ax_proto::{Part, Task, codec};
+use a2ax_store::AuditEntry;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Approve, Catalogue, Deny, Listing};
+use crate::{AuditPage, Prompt, PromptPage};
+
+const PAGE_SIZE: usize = 100;
+/// So that a server that never ends its list cannot fill memory.
+const MAX_PAGES: usize = 10_000;
+
+/// Calls a hub's catalogue and inbox.
+#[derive(Clone, Debug)]
+pub struct HubClient(Client);
+
+impl HubClient {
+    /// The client's address is the hub's own, without `/agents/NAME`.
+    pub fn new(client: Client) -> Self {
+        Self(client)
+    }
+
+    /// The agents that these credentials may use, by name.
+    pub async fn agents(&self) -> Result<Vec<Listing>, Error> {
+        Ok(self.get::<Catalogue>("agents", &[]).await?.agents)
+    }
+
+    /// All that waits for a decision, the longest waiting first.
+    pub async fn approvals(&self) -> Result<Vec<Prompt>, Error> {
+        let (mut prompts, mut token) = (Vec::new(), String::new());
+        for _ in 0..MAX_PAGES {
+            let page: PromptPage =
+                self.get("approvals", &[("pageSize", PAGE_SIZE.to_string()), ("pageToken", token)]).await?;
+            prompts.extend(page.prompts);
+            let Some(next) = page.next_page_token else { return Ok(prompts) };
+            token = next;
+        }
+        Err(Error::Malformed(codec::Malformed::Shape("its list of approvals has no end".into())))
+    }
+
+    /// Answers with these parts, or with "approved" if there are none. Gives the task once its agent
+    /// has taken the answer.
+    pub async fn approve(&self, id: &str, parts: Vec<Part>) -> Result<Task, Error> {
+        self.decide(id, "approve", &Approve { text: None, parts }).await
+    }
+
+    /// Cancels the task, and tells its caller why.
+    pub async fn deny(&self, id: &str, reason: &str) -> Result<Task, Error> {
+        self.decide(id, "deny", &Deny { reason: reason.to_owned() }).await
+    }
+
+    /// The newest `limit` entries of the audit, newest first.
+    pub async fn audit(&self, limit: usize) -> Result<Vec<AuditEntry>, Error> {
+        let (mut entries, mut before) = (Vec::new(), String::new());
+        for _ in 0..MAX_PAGES {
+            let page: AuditPage = self.get("audit", &[("pageSize", PAGE_SIZE.to_string()), ("before", before)]).await?;
+            entries.extend(page.entries);
+            let Some(next) = page.next.filter(|_| entries.len() < limit) else { break };
+            before = next.to_string();
+        }
+        entries.truncate(limit);
+        Ok(entries)
+    }
+
+    async fn get<T: DeserializeOwned>(&self, name: &str, query: &[(&str, String)]) -> Result<T, Error> {
+        read(&self.0.request(&["api", name], query, None).await?)
+    }
+
+    async fn decide(&self, id: &str, verb: &str, body: &impl Serialize) -> Result<Task, Error> {
+        let body = serde_json::to_vec(body).map_err(|error| Error::Setting(error.to_string()))?;
+        read(&self.0.request(&["api", "approvals", id, verb], &[], Some(body.into())).await?)
+    }
+}
+
+fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    codec::from_json(body, codec::DEFAULT_MAX_DEPTH).map_err(Error::Malformed)
+}

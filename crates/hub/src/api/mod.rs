@@ -1,0 +1,227 @@
+//! The hub's own routes: the catalogue, the inbox, the metrics and the probes.
+
+mod client;
+
+use std::{str::FromStr, time::Duration};
+
+use a2ax_proto::{AgentSkill, ErrorKind, Message, Part, ProtocolError, Role, Version, codec};
+use axum::{
+    Router,
+    body::{Body, to_bytes},
+    extract::{FromRequestParts, Path, Request, State},
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+pub use client::HubClient;
+use http::{HeaderValue, StatusCode, Uri, header, request::Parts};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::time::{Instant, timeout};
+
+use crate::{Hub, Viewer};
+
+const MAX_BODY_BYTES: usize = 1 << 20;
+const BODY_TIME: Duration = Duration::from_secs(30);
+const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(2);
+const DEFAULT_PAGE_SIZE: usize = 50;
+/// What an approval without words says to the agent.
+const DEFAULT_ANSWER: &str = "approved";
+
+/// An agent in the catalogue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listing {
+    /// Its name in the hub.
+    pub name: String,
+    /// Where the hub serves it.
+    pub url: String,
+    /// The name in its card.
+    pub title: String,
+    /// What it is for.
+    pub description: String,
+    /// What it can do.
+    pub skills: Vec<AgentSkill>,
+    /// False if the hub could not read its card when it last tried.
+    pub reachable: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Catalogue {
+    agents: Vec<Listing>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Approve {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    parts: Vec<Part>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Deny {
+    reason: String,
+}
+
+/// An error as a response, in the shape that A2A 1.0 has for HTTP+JSON.
+#[derive(Debug)]
+pub struct ApiError(pub ProtocolError);
+
+impl From<ProtocolError> for ApiError {
+    fn from(error: ProtocolError) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let (status, mut body) = (self.0.kind.http_status(), Vec::new());
+        codec::rest::encode_error(Version::V1_0, status, &self.0, &mut body);
+        let mut response = (status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl FromRequestParts<Hub> for Viewer {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, hub: &Hub) -> Result<Self, ApiError> {
+        Ok(hub.identify(request).await?)
+    }
+}
+
+impl Hub {
+    /// The agents that this viewer may use, by name, with their addresses below `base`.
+    pub fn catalogue(&self, viewer: &Viewer, base: &str) -> Vec<Listing> {
+        let cards = self.server().agents().cards().into_iter().filter(|(name, _)| viewer.may_use(name));
+        let roster = self.roster();
+        let is_local = |name: &str| roster.members.get(name).is_none_or(|member| member.forwarder.is_none());
+        let listings = cards.map(|(name, card)| Listing {
+            url: format!("{}/agents/{name}", base.trim_end_matches('/')),
+            reachable: is_local(&name) || self.0.metrics.is_up(&name) == Some(true),
+            name,
+            title: card.name,
+            description: card.description,
+            skills: card
+                .skills
+                .into_iter()
+                .map(|skill| AgentSkill { security_requirements: Vec::new(), ..skill })
+                .collect(),
+        });
+        listings.collect()
+    }
+}
+
+pub(crate) fn router(hub: &Hub, others: Router) -> Router {
+    let own = Router::new()
+        .route("/api/agents", get(catalogue))
+        .route("/api/approvals", get(approvals))
+        .route("/api/approvals/{id}/approve", post(approve))
+        .route("/api/approvals/{id}/deny", post(deny))
+        .route("/api/audit", get(audit))
+        .route("/metrics", get(metrics))
+        .route("/livez", get("ok\n"))
+        .route("/readyz", get(readiness));
+    hub.server().router_with(own.with_state(hub.clone()).merge(others)).layer(from_fn_with_state(hub.clone(), observe))
+}
+
+/// Logs no query and no header, since either may hold a credential.
+async fn observe(State(hub): State<Hub>, request: Request, next: Next) -> Response {
+    let (method, uri, since) = (request.method().clone(), request.uri().clone(), Instant::now());
+    let response = next.run(request).await;
+    let (path, status, took) = (uri.path(), response.status(), since.elapsed());
+    let named = path.strip_prefix("/agents/").and_then(|rest| rest.split('/').next());
+    let agent = named.filter(|name| hub.roster().members.contains_key(*name)).unwrap_or_default();
+    hub.0.metrics.request(agent, status, took);
+    let (status, ms) = (status.as_u16(), took.as_millis());
+    match status {
+        401 | 403 | 413 | 429 | 500.. => {
+            tracing::info!(%method, path = format!("{path:.200}"), status, ms, "request refused")
+        }
+        _ => tracing::debug!(%method, path = format!("{path:.200}"), status, ms, "request"),
+    }
+    response
+}
+
+async fn catalogue(State(hub): State<Hub>, viewer: Viewer, request: Parts) -> Result<Response, ApiError> {
+    json(&Catalogue { agents: hub.catalogue(&viewer, hub.server().address(&request)?.as_str()) })
+}
+
+async fn approvals(State(hub): State<Hub>, viewer: Viewer, uri: Uri) -> Result<Response, ApiError> {
+    let (token, size) = (parameter::<String>(&uri, "pageToken")?, parameter(&uri, "pageSize")?);
+    json(&hub.inbox(viewer).list(token.as_deref(), size.unwrap_or(DEFAULT_PAGE_SIZE)).await?)
+}
+
+async fn approve(
+    State(hub): State<Hub>,
+    viewer: Viewer,
+    Path(id): Path<String>,
+    body: Body,
+) -> Result<Response, ApiError> {
+    let Approve { text, parts } = read(body).await?;
+    let text = text.or_else(|| parts.is_empty().then(|| DEFAULT_ANSWER.into()));
+    let answer = Message::new(Role::User, text.map(Part::text).into_iter().chain(parts));
+    json(&hub.inbox(viewer).approve(&id, answer).await?)
+}
+
+async fn deny(
+    State(hub): State<Hub>,
+    viewer: Viewer,
+    Path(id): Path<String>,
+    body: Body,
+) -> Result<Response, ApiError> {
+    let Deny { reason } = read(body).await?;
+    json(&hub.inbox(viewer).deny(&id, &reason).await?)
+}
+
+async fn audit(State(hub): State<Hub>, viewer: Viewer, uri: Uri) -> Result<Response, ApiError> {
+    let (before, size) = (parameter(&uri, "before")?, parameter(&uri, "pageSize")?);
+    json(&hub.inbox(viewer).audit(before, size.unwrap_or(DEFAULT_PAGE_SIZE)).await?)
+}
+
+async fn metrics(State(hub): State<Hub>, viewer: Viewer) -> Result<Response, ApiError> {
+    if !viewer.monitor {
+        let why = "the metrics are for operators, and for callers who are set to read them";
+        return Err(ProtocolError::new(ErrorKind::PermissionDenied, why).into());
+    }
+    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    Ok(([(header::CONTENT_TYPE, format)], hub.0.metrics.text()).into_response())
+}
+
+/// No agent counts here: one that is down must not take the others out of service.
+async fn readiness(State(hub): State<Hub>) -> (StatusCode, &'static str) {
+    if !hub.server().is_ready() {
+        return (StatusCode::SERVICE_UNAVAILABLE, "starting or stopping\n");
+    }
+    match timeout(STORE_ANSWERS_WITHIN, hub.store().audit(None, 1)).await {
+        Ok(Ok(_)) => (StatusCode::OK, "ok\n"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
+    }
+}
+
+fn parameter<T: FromStr>(uri: &Uri, name: &str) -> Result<Option<T>, ProtocolError> {
+    let mut pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let given = pairs.find(|(key, value)| key == name && !value.is_empty());
+    let invalid = |_| ProtocolError::invalid_params(format!("{name} must be a whole number"));
+    given.map(|(_, value)| value.parse().map_err(invalid)).transpose()
+}
+
+async fn read<T: DeserializeOwned + Default>(body: Body) -> Result<T, ProtocolError> {
+    let Ok(Ok(bytes)) = timeout(BODY_TIME, to_bytes(body, MAX_BODY_BYTES)).await else {
+        let why = format!("the body must be at most {MAX_BODY_BYTES} bytes and arrive within {BODY_TIME:?}");
+        return Err(ProtocolError::new(ErrorKind::TooLarge, why));
+    };
+    if bytes.is_empty() {
+        return Ok(T::default());
+    }
+    codec::from_json(&bytes, codec::DEFAULT_MAX_DEPTH).map_err(|error| ProtocolError::invalid_params(error.to_string()))
+}
+
+fn json(value: &impl Serialize) -> Result<Response, ApiError> {
+    let body = serde_json::to_vec(value).map_err(|error| ProtocolError::new(ErrorKind::Internal, error.to_string()))?;
+    Ok(([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], body).into_response())
+}

@@ -1,0 +1,133 @@
+//! Another agent, served as one of ours: its events go through `client::watch` into the task's log.
+
+mod link;
+mod outgoing;
+pub(crate) mod refusal;
+mod translate;
+mod turn;
+
+use std::{sync::Arc, time::Duration};
+
+use a2ax_client::{Client, Error};
+use a2ax_proto::{AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState};
+use a2ax_server::{Agent, AgentError, Cancel, Outcome, Principal, Run, Traits};
+use parking_lot::RwLock;
+
+use self::{
+    link::Link,
+    refusal::{for_caller, is_forgotten},
+    turn::Turn,
+};
+
+/// Serves the agent that a [`Client`] calls, and takes responsibility for its tasks.
+///
+/// Callers see only the server's own task and context ids, and the agent sees only the client's
+/// credentials. Clones share the card.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Forwarder {
+    client: Client,
+    card: Arc<RwLock<Option<Arc<AgentCard>>>>,
+    patience: Duration,
+    max_runs: Option<usize>,
+}
+
+impl Forwarder {
+    /// Nothing is sent until [`Forwarder::refresh`] or the first message.
+    pub fn new(client: Client) -> Self {
+        Self { client, card: Arc::default(), patience: Duration::from_secs(600), max_runs: None }
+    }
+
+    /// How long the agent may stay out of reach before its running tasks fail. Ten minutes.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// How many of its tasks can run at once, if fewer than the server's.
+    pub fn max_runs(self, max_runs: usize) -> Self {
+        Self { max_runs: Some(max_runs), ..self }
+    }
+
+    /// Reads the agent's card, and says whether it has changed. A server reads [`Agent::card`] only
+    /// when the agent is added.
+    pub async fn refresh(&self) -> Result<bool, Error> {
+        let card = self.client.refresh_card().await?;
+        Ok(self.card.write().replace(card.clone()) != Some(card))
+    }
+
+    /// Serves the card that another has read, until this one has read its own.
+    pub(crate) fn inherit_card(&self, other: &Self) {
+        let known = other.card.read().clone();
+        let mut own = self.card.write();
+        *own = own.take().or(known);
+    }
+
+    /// Tells the agent that nobody waits for a task any more. The hub's own has ended either way.
+    pub(crate) async fn abandon(&self, checkpoint: Option<&Json>) {
+        if let Some(id) = Link::read(checkpoint).task_id {
+            self.abandon_task(id).await;
+        }
+    }
+
+    async fn abandon_task(&self, id: String) {
+        if let Err(error) = self.client.cancel_task(CancelTask { id: id.clone(), metadata: Fields::default() }).await {
+            tracing::warn!(upstream_task = id, cause = refusal::for_log(&error), "the agent did not cancel its task");
+        }
+    }
+}
+
+impl Agent for Forwarder {
+    fn card(&self) -> AgentCard {
+        let unknown =
+            || a2ax_server::card("Unreachable agent", "The hub has not been able to read this agent's card yet");
+        self.card.read().as_deref().cloned().unwrap_or_else(unknown)
+    }
+
+    fn traits(&self) -> Traits {
+        Traits {
+            replies: true,
+            resumes: true,
+            timed: false,
+            checks_media_types: false,
+            max_runs: self.max_runs,
+            ..Traits::default()
+        }
+    }
+
+    async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+        Turn::new(self, &run).take().await
+    }
+
+    async fn extended_card(&self, _: &Principal) -> Result<AgentCard, ProtocolError> {
+        self.client.extended_card().await.map_err(|error| for_caller(&error))
+    }
+
+    async fn cancel(&self, Cancel { task, checkpoint, metadata, .. }: Cancel) -> Result<(), ProtocolError> {
+        let cannot = |why: &str| Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why));
+        let Some(id) = Link::read(checkpoint.as_ref()).task_id else {
+            return cannot("the agent has not named its task yet, so it cannot be asked; try again shortly");
+        };
+        let error = match self.client.cancel_task(CancelTask { id: id.clone(), metadata }).await {
+            Ok(theirs) if theirs.status.state == TaskState::Canceled => return Ok(()),
+            Ok(_) => return cannot("the agent was asked, but has not stopped; the task will say so if it does"),
+            Err(error) if is_forgotten(&error) => return Ok(()),
+            Err(error) if error.is_transient() => return Err(for_caller(&error)),
+            Err(error) => error,
+        };
+        // Nothing follows a task that waits for input, so it may have ended there unnoticed.
+        let unwatched = task.status.state == TaskState::InputRequired;
+        match self.client.get_task(id.clone()).await.map(|theirs| theirs.status.state) {
+            Ok(state) if state == TaskState::Canceled || (state.is_terminal() && unwatched) => Ok(()),
+            _ => Err(renamed(for_caller(&error), Some(&id), &task.id)),
+        }
+    }
+}
+
+/// An agent's error names the task as the agent knows it.
+fn renamed(mut error: ProtocolError, theirs: Option<&str>, ours: &str) -> ProtocolError {
+    // A short id could be any word or number in the text.
+    if let Some(theirs) = theirs.filter(|theirs| theirs.len() >= 8) {
+        error.message = error.message.replace(theirs, ours);
+    }
+    error
+}

@@ -1,0 +1,365 @@
+//! One message's way to the agent, and the way back of all that it leads to.
+//!
+//! The link is saved before the message leaves and again once the agent has named its task. A run
+//! that is resumed finds one of three things: nothing, so it sends; both, so it reattaches; or only
+//! the first, and then it must find out whether the message arrived, or fail.
+
+use std::{collections::HashMap, pin::pin, time::Duration};
+
+use a2ax_client::{
+    Client, Error, Watch,
+    watch::{Position, WatchOptions},
+};
+use a2ax_proto::{DEDUPE_EXTENSION, Event, GetTask, Json, Message, ProtocolError, Task, TaskState, Timestamp};
+use a2ax_server::{AgentError, Outcome, Run};
+use futures_util::FutureExt;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    Forwarder,
+    link::{Link, Sent, message_id_for},
+    outgoing::{self, MAX_REFERENCES},
+    refusal::{for_caller, for_log, is_forgotten, leaves_doubt},
+    renamed,
+    translate::Translator,
+};
+
+/// A caller hears nothing until the agent has chosen between a task and a direct message. After this
+/// long they get a task anyway, before a proxy or their own client gives up on the silence.
+const TASK_AFTER: Duration = Duration::from_secs(20);
+/// How long an agent that has an answer may go on showing the question, after a restart of the hub.
+const OLD_QUESTION_STANDS_AFTER: Duration = Duration::from_secs(30);
+/// The longest wait between polls of a task that waits for authorization, which can take days.
+const SLOWEST_AUTH_POLL: Duration = Duration::from_secs(10);
+const RETRY_EVERY: Duration = Duration::from_secs(1);
+const RECENT_HISTORY: u32 = 100;
+
+const FORGOTTEN: &str = "the agent no longer knows this task; it may have restarted";
+const UNKNOWN: &str = "the hub cannot know whether the agent got the message, and has not sent it again";
+
+pub(super) struct Turn<'a> {
+    forwarder: &'a Forwarder,
+    run: &'a Run,
+    client: Client,
+    link: Link,
+    /// The tasks that the message refers to, by the agent's id and the hub's.
+    references: Vec<(String, String)>,
+}
+
+/// What a send led to.
+enum Opened {
+    Task(Box<Task>, Watch),
+    Over(Box<Outcome>),
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(forwarder: &'a Forwarder, run: &'a Run) -> Self {
+        let client = outgoing::client_for(&forwarder.client, run);
+        Self { forwarder, run, client, link: Link::read(run.checkpoint()), references: Vec::new() }
+    }
+
+    pub async fn take(mut self) -> Result<Outcome, AgentError> {
+        let run = self.run;
+        if run.message().reference_task_ids.len() > MAX_REFERENCES {
+            let why = format!("a message can refer to at most {MAX_REFERENCES} tasks");
+            return Ok(Outcome::refuse(ProtocolError::invalid_params(why)));
+        }
+        self.references = outgoing::references(run).await?;
+        let turn = run.history().count();
+        let opened = match self.link.sent.clone().filter(|sent| run.is_resumed() && sent.turn == turn) {
+            None => Box::pin(self.send(turn)).await?,
+            Some(sent) if sent.arrived => return run.unless_stopped(Box::pin(self.reattach())).await?,
+            Some(sent) => run.unless_stopped(Box::pin(self.settle_doubt(sent))).await??,
+        };
+        match opened {
+            Opened::Over(outcome) => Ok(*outcome),
+            Opened::Task(task, watch) => run.unless_stopped(self.follow_from(*task, watch)).await?,
+        }
+    }
+
+    async fn send(&mut self, turn: usize) -> Result<Opened, AgentError> {
+        let run = self.run;
+        if run.is_follow_up() && self.link.task_id.is_none() {
+            return Ok(over(Outcome::fail(FORGOTTEN)));
+        }
+        // Before the link is saved: a restart while the agent is being looked for leaves no doubt.
+        if let Err(error) = run.unless_stopped(self.client.endpoint()).await? {
+            return Ok(over(self.refuse(&error)));
+        }
+        if !run.is_follow_up() {
+            self.link.context_id = outgoing::context_id(run).await?;
+        }
+        let message_id = message_id_for(&run.message().message_id);
+        let sent = Sent { turn, message_id, at: Timestamp::now(), arrived: false };
+        let earlier = self.link.sent.replace(sent.clone());
+        let delivery = async {
+            self.save().await?;
+            self.deliver(&sent).await
+        };
+        let error = match run.uninterrupted(delivery).await? {
+            Ok(opened) => return Ok(opened),
+            Err(error) if leaves_doubt(&error) => return Ok(over(self.fail(UNKNOWN, &error))),
+            Err(error) => error,
+        };
+        let Some(id) = self.link.task_id.clone() else { return Ok(over(self.refuse(&error))) };
+        if is_forgotten(&error) {
+            return Ok(over(Outcome::fail(FORGOTTEN)));
+        }
+        // The question stays open, and the next answer to it must not pass for this one.
+        self.link.sent = earlier;
+        self.save().await?;
+        // Unless the agent has ended its task meanwhile, which the hub's must then show.
+        if matches!(error, Error::Refused(_))
+            && let Ok(task) = self.read(&id).await
+            && task.status.state.is_terminal()
+        {
+            return Ok(Opened::Task(Box::new(task), self.client.watch_task(id)));
+        }
+        Ok(over(self.refuse(&error)))
+    }
+
+    /// Sends the message, and saves what the agent's first event says about its ids.
+    async fn deliver(&mut self, sent: &Sent) -> Result<Result<Opened, Error>, AgentError> {
+        let request = outgoing::request(self.run, &self.link, &sent.message_id, &self.references);
+        let mut watch = self.options().send(&self.client, request);
+        let first = {
+            let mut first = pin!(watch.next());
+            match timeout(TASK_AFTER, &mut first).await {
+                Ok(first) => first,
+                Err(_) => {
+                    self.run.accept();
+                    first.await
+                }
+            }
+        };
+        let first = match first.and_then(|first| first.ok_or_else(|| Error::Setting("no event".into()))) {
+            Ok(first) => first,
+            Err(error) => return Ok(Err(error)),
+        };
+        let context_id = first.context_id().filter(|id| !id.is_empty()).map(str::to_owned);
+        self.link.context_id = context_id.or(self.link.context_id.take());
+        match first {
+            Event::Task(task) => {
+                if self.link.task_id.replace(task.id.clone()).is_some_and(|earlier| earlier != task.id) {
+                    self.link.inherited = self.run.task().artifacts.len();
+                }
+                self.confirm(&task).await?;
+                Ok(Ok(Opened::Task(Box::new(task), watch)))
+            }
+            Event::Message(message) => {
+                self.save().await?;
+                Ok(Ok(over(self.reply(self.translator().with_hub_ids(message)).await)))
+            }
+            _ => Err("a watch opened with an update".into()),
+        }
+    }
+
+    /// A direct reply to an answer need not mean that the agent's task is done.
+    async fn reply(&self, message: Message) -> Outcome {
+        let Some(id) = &self.link.task_id else { return Outcome::reply(message) };
+        match self.read(id).await.map(|theirs| theirs.status.state) {
+            Ok(TaskState::InputRequired) => Outcome::ask(message),
+            Ok(TaskState::AuthRequired) => Outcome::need_auth(message),
+            _ => Outcome::reply(message),
+        }
+    }
+
+    async fn confirm(&mut self, theirs: &Task) -> Result<(), AgentError> {
+        self.link.sent.iter_mut().for_each(|sent| sent.arrived = true);
+        let saved = self.save().await;
+        // A cancel came between the send and this, so it cannot have known the task.
+        if saved.is_err()
+            && let Some(ours) = self.run.find_task(&self.run.task().id).await?
+            && ours.task.status.state == TaskState::Canceled
+        {
+            self.forwarder.abandon_task(theirs.id.clone()).await;
+        }
+        saved
+    }
+
+    /// The hub stopped between saving that the message would go and hearing of it.
+    async fn settle_doubt(&mut self, sent: Sent) -> Result<Opened, AgentError> {
+        let give_up_at = Instant::now() + self.forwarder.patience;
+        loop {
+            match self.trace(&sent).await? {
+                Ok(opened) => return Ok(opened),
+                Err(error) if is_forgotten(&error) => return Ok(over(Outcome::fail(FORGOTTEN))),
+                Err(error) if error.is_transient() && Instant::now() < give_up_at => sleep(RETRY_EVERY).await,
+                Err(error) => return Ok(over(self.fail(UNKNOWN, &error))),
+            }
+        }
+    }
+
+    /// Only an agent that ignores repeats, or the history of the task that was answered, can tell.
+    async fn trace(&mut self, sent: &Sent) -> Result<Result<Opened, Error>, AgentError> {
+        match self.client.card().await {
+            Ok(card) if ignores_repeats_since(&card, sent.at) => return self.deliver(sent).await,
+            Ok(_) => {}
+            Err(error) => return Ok(Err(error)),
+        }
+        if let Some(id) = self.link.task_id.clone() {
+            match self.read(&id).await {
+                Ok(task) if task.history.iter().any(|filed| filed.message_id == sent.message_id) => {
+                    self.confirm(&task).await?;
+                    return Ok(Ok(over(self.reattach().await?)));
+                }
+                Ok(_) => {}
+                Err(error) => return Ok(Err(error)),
+            }
+        }
+        Ok(Ok(over(Outcome::fail(format!("{UNKNOWN}: the hub stopped while it was sending")))))
+    }
+
+    /// Goes on from what the log holds, which is exactly what callers can have seen.
+    async fn reattach(&self) -> Result<Outcome, AgentError> {
+        let (ours, translator) = (self.run.task(), self.translator());
+        let id = self.link.task_id.as_deref().ok_or("the link names no task")?;
+        let is_taken = ours.history.contains(self.run.message());
+        let awaits_auth = is_taken && ours.status.state == TaskState::AuthRequired;
+        self.run.accept();
+        if self.run.is_follow_up() && !awaits_auth {
+            timeout(OLD_QUESTION_STANDS_AFTER, self.outlast_old_question(id, &translator)).await.ok();
+        }
+        let status = if is_taken { ours.status.clone() } else { TaskState::Working.into() };
+        let position = translator.position(ours, id, status);
+        let watch = self.resume(position.clone(), awaits_auth);
+        self.follow(watch, position, translator, None).await
+    }
+
+    async fn outlast_old_question(&self, id: &str, translator: &Translator) {
+        let is_old = |task: Task| {
+            task.status.state.is_paused() && task.status.message.is_none_or(|question| translator.was_said(&question))
+        };
+        while self.read(id).await.is_ok_and(is_old) {
+            sleep(RETRY_EVERY / 4).await;
+        }
+    }
+
+    async fn follow_from(&self, opening: Task, watch: Watch) -> Result<Outcome, AgentError> {
+        let (mut translator, position) = (self.translator(), Position::of(&opening));
+        let was_answered = Link::read(self.run.checkpoint()).task_id.is_some_and(|id| id == opening.id);
+        let mut events = translator.unfold(self.run.task(), opening);
+        // An answer's stream often opens with the old question. Only the watch's end shows that it
+        // is a new one.
+        let paused = |last: &mut Event| last.status().is_some_and(|status| status.state.is_paused());
+        let pause = events.pop_if(|last| was_answered && paused(last));
+        if let Some(outcome) = self.relay(translator.pass(events)).await? {
+            return Ok(outcome);
+        }
+        self.run.accept();
+        self.follow(watch, position, translator, pause).await
+    }
+
+    async fn follow(
+        &self,
+        mut watch: Watch,
+        mut position: Position,
+        mut translator: Translator,
+        mut pause: Option<Event>,
+    ) -> Result<Outcome, AgentError> {
+        loop {
+            let (events, more) = together(&mut watch).await;
+            events.iter().for_each(|event| position.advance(event));
+            if events.iter().any(|event| event.status().is_some()) {
+                pause = None;
+            }
+            let events = events.into_iter().chain(pause.take_if(|_| matches!(more, Ok(false))));
+            if let Some(outcome) = self.relay(translator.pass(events.collect())).await? {
+                return Ok(outcome);
+            }
+            match more {
+                Ok(true) => {}
+                // The agent may go on by itself once it has what it needs.
+                Ok(false) if position.state() == TaskState::AuthRequired => watch = self.resume(position.clone(), true),
+                Ok(false) => return Err("a watch ended before its task had settled".into()),
+                Err(error) if is_forgotten(&error) => return Ok(Outcome::fail(FORGOTTEN)),
+                Err(error) => return Ok(self.fail("the hub could not follow the agent's task to its end", &error)),
+            }
+        }
+    }
+
+    async fn relay(&self, events: Vec<Event>) -> Result<Option<Outcome>, AgentError> {
+        for event in events {
+            // Before a task exists, a message would count as a direct reply.
+            if matches!(event, Event::Message(_)) {
+                self.run.accept();
+            }
+            if let Some(outcome) = self.run.relay(event).await? {
+                return Ok(Some(outcome));
+            }
+        }
+        Ok(None)
+    }
+
+    fn options(&self) -> WatchOptions {
+        WatchOptions { patience: self.forwarder.patience, ..WatchOptions::default() }
+    }
+
+    fn resume(&self, position: Position, awaits_auth: bool) -> Watch {
+        let mut options = self.options();
+        if awaits_auth {
+            (options.through_pauses, options.max_poll_interval) = (true, SLOWEST_AUTH_POLL);
+        }
+        options.resume(&self.client, position)
+    }
+
+    fn translator(&self) -> Translator {
+        let ours = self.run.task();
+        let own = self.link.task_id.clone().map(|theirs| (theirs, ours.id.clone()));
+        let hub_ids: HashMap<_, _> = self.references.iter().cloned().chain(own).collect();
+        Translator::new(ours, self.link.inherited, hub_ids)
+    }
+
+    async fn read(&self, id: &str) -> Result<Task, Error> {
+        self.client.get_task(GetTask { id: id.to_owned(), history_length: Some(RECENT_HISTORY) }).await
+    }
+
+    async fn save(&self) -> Result<(), AgentError> {
+        Ok(self.run.save(Json::new(&self.link)?).await?)
+    }
+
+    fn refuse(&self, error: &Error) -> Outcome {
+        if !matches!(error, Error::Refused(_)) {
+            tracing::warn!(cause = for_log(error), "a message did not reach the agent");
+        }
+        Outcome::refuse(self.told(error))
+    }
+
+    fn fail(&self, what: &str, error: &Error) -> Outcome {
+        tracing::warn!(cause = for_log(error), "{what}");
+        Outcome::fail(format!("{what}: {}", self.told(error)))
+    }
+
+    fn told(&self, error: &Error) -> ProtocolError {
+        renamed(for_caller(error), self.link.task_id.as_deref(), &self.run.task().id)
+    }
+}
+
+fn over(outcome: Outcome) -> Opened {
+    Opened::Over(Box::new(outcome))
+}
+
+/// The next event, and after a message the one that came with it, which may be the status that it
+/// belongs to. Also says whether more will follow.
+async fn together(watch: &mut Watch) -> (Vec<Event>, Result<bool, Error>) {
+    let (mut events, mut next) = (Vec::new(), Some(watch.next().await));
+    while let Some(found) = next.take() {
+        match found {
+            Ok(Some(event)) => {
+                if matches!(event, Event::Message(_)) && events.len() < RECENT_HISTORY as usize {
+                    next = watch.next().now_or_never();
+                }
+                events.push(event);
+            }
+            ended => return (events, ended.map(|_| false)),
+        }
+    }
+    (events, Ok(true))
+}
+
+/// Whether the agent would still know a message of that time for a repeat, with time to spare.
+fn ignores_repeats_since(card: &a2ax_proto::AgentCard, sent_at: Timestamp) -> bool {
+    let declared = card.capabilities.extensions.iter().find(|extension| extension.uri == DEDUPE_EXTENSION);
+    let window = declared.and_then(|extension| extension.params.parse::<i64>("windowSeconds"));
+    window.is_some_and(|window| Timestamp::now().as_second() - sent_at.as_second() < window / 2)
+}

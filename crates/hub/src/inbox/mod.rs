@@ -1,0 +1,133 @@
+//! The paused tasks, as approvals. Nothing about a pause is kept anywhere but in its task's log.
+
+mod paused;
+mod rules;
+
+use a2ax_proto::{ErrorKind, Message, ProtocolError, Task};
+use a2ax_store::{AuditEntry, PausedQuery, Position, Snapshot, TaskKey, Verdict, ledger::Approval};
+pub(crate) use paused::{Decided, approval_of, no_longer_waiting, shortened};
+pub use rules::Rules;
+pub(crate) use rules::attend;
+use serde::{Deserialize, Serialize};
+
+use self::paused::{Paused, id_at, position_in, position_of};
+use crate::{Hub, Viewer};
+
+const MAX_PAGE_SIZE: usize = 100;
+
+/// What one viewer may see and decide: an operator, every paused task of the agents that they may
+/// use, and any other caller their own.
+pub struct Inbox {
+    hub: Hub,
+    viewer: Viewer,
+}
+
+/// A paused task in an [`Inbox`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Prompt {
+    /// What is asked. Its id names this one pause.
+    pub approval: Approval,
+    /// The task's owner.
+    pub caller: String,
+    /// The task's context.
+    pub context_id: String,
+    /// False if only an operator may, and the viewer is none.
+    pub may_decide: bool,
+}
+
+/// Part of an [`Inbox`]. It can be short, or empty, without being the last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptPage {
+    /// The longest waiting first.
+    pub prompts: Vec<Prompt>,
+    /// Where the next page starts, if there is one.
+    pub next_page_token: Option<String>,
+}
+
+/// Part of the audit. It can be short, or empty, without being the last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditPage {
+    /// The newest first.
+    pub entries: Vec<AuditEntry>,
+    /// What to give as `before` for the next page, if there may be one.
+    pub next: Option<u64>,
+}
+
+impl Inbox {
+    pub(crate) fn new(hub: Hub, viewer: Viewer) -> Self {
+        Self { hub, viewer }
+    }
+
+    /// Up to `limit` prompts, and 100 at most.
+    pub async fn list(&self, page_token: Option<&str>, limit: usize) -> Result<PromptPage, ProtocolError> {
+        let foreign = || ProtocolError::invalid_params("pageToken is not one that this hub gave out");
+        let from = page_token.map(|token| position_in(token).ok_or_else(foreign)).transpose()?;
+        let limit = limit.clamp(1, MAX_PAGE_SIZE);
+        let mut found = self.paused(from, limit + 1).await?;
+        let next = found.split_off(limit.min(found.len())).pop();
+        let prompts = found.into_iter().filter_map(|found| self.visible(found)).map(|(paused, may_decide)| Prompt {
+            approval: paused.approval,
+            caller: paused.key.scope.caller.to_string(),
+            context_id: paused.snapshot.task.context_id,
+            may_decide,
+        });
+        Ok(PromptPage {
+            prompts: prompts.collect(),
+            next_page_token: next.map(|(_, next)| id_at(&position_of(&next.task))),
+        })
+    }
+
+    /// Answers the question, and gives the task once its agent has taken the answer. The answer
+    /// joins the task's history, where its caller can read it.
+    pub async fn approve(&self, id: &str, answer: Message) -> Result<Task, ProtocolError> {
+        self.decidable(id).await?.answer(&self.hub, Verdict::Approved, self.viewer.caller.id.clone(), answer).await
+    }
+
+    /// Cancels the task, with a status that gives its caller the reason and who decided.
+    pub async fn deny(&self, id: &str, reason: &str) -> Result<Task, ProtocolError> {
+        self.decidable(id).await?.end(&self.hub, Verdict::Denied, Some(&self.viewer.caller.id), reason).await
+    }
+
+    /// Up to `limit` entries, and 100 at most, from those numbered below `before`. For operators.
+    pub async fn audit(&self, before: Option<u64>, limit: usize) -> Result<AuditPage, ProtocolError> {
+        if !self.viewer.operator {
+            return Err(ProtocolError::new(ErrorKind::PermissionDenied, "only an operator may read the audit"));
+        }
+        let limit = limit.clamp(1, MAX_PAGE_SIZE);
+        let mut entries = self.hub.store().audit(before, limit).await.map_err(unstored)?;
+        let next = entries.get(limit - 1).map(|last| last.seq);
+        entries.retain(|entry| self.viewer.may_use(&entry.agent));
+        Ok(AuditPage { entries, next })
+    }
+
+    async fn paused(&self, from: Option<Position>, limit: usize) -> Result<Vec<(TaskKey, Snapshot)>, ProtocolError> {
+        self.viewer.require_own_identity()?;
+        let caller = (!self.viewer.operator).then(|| self.viewer.caller.id.clone());
+        self.hub.store().paused(PausedQuery { agent: None, caller, from, limit }).await.map_err(unstored)
+    }
+
+    /// The pause, and whether the viewer may decide it.
+    fn visible(&self, (key, snapshot): (TaskKey, Snapshot)) -> Option<(Paused, bool)> {
+        let (roster, scope) = (self.hub.roster(), &key.scope);
+        let tenant = Some(&*scope.tenant).filter(|tenant| !tenant.is_empty());
+        let member = roster.members.get(&scope.agent).filter(|_| self.viewer.caller.may_use(&scope.agent, tenant))?;
+        Some((Paused::new(key, snapshot, &member.rules)?, self.viewer.operator || !member.rules.operator_only))
+    }
+
+    async fn decidable(&self, id: &str) -> Result<Paused, ProtocolError> {
+        let found = self.paused(Some(position_in(id).ok_or_else(no_longer_waiting)?), 1).await?.pop();
+        match found.and_then(|found| self.visible(found)).filter(|(paused, _)| paused.approval.id == id) {
+            Some((paused, true)) => Ok(paused),
+            Some(_) => Err(ProtocolError::new(ErrorKind::PermissionDenied, "only an operator may decide this")),
+            None => Err(no_longer_waiting()),
+        }
+    }
+}
+
+fn unstored(error: a2ax_store::Error) -> ProtocolError {
+    tracing::debug!(%error, "the inbox cannot use the store");
+    ProtocolError::new(ErrorKind::Unavailable, "the hub's store is failing; try again later")
+}

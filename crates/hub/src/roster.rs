@@ -1,0 +1,95 @@
+//! Who may call a hub and which agents it serves: all that a reload replaces.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use a2ax_server::{Agent, Agents, Auth, Builder, ConfigError, Principal};
+
+use crate::{
+    Forwarder, Rules,
+    gate::{Gate, Gated},
+};
+
+type Role = Arc<dyn Fn(&Principal) -> bool + Send + Sync>;
+type Install = Arc<dyn Fn(&Agents, Gate) -> Result<(), ConfigError> + Send + Sync>;
+
+/// Who may call, and which of them may do more than that.
+#[derive(Clone)]
+#[must_use]
+pub struct Access {
+    pub(crate) auth: Auth,
+    pub(crate) is_operator: Role,
+    pub(crate) is_monitor: Role,
+}
+
+impl Access {
+    /// These callers, and no operator.
+    pub fn new(auth: Auth) -> Self {
+        Self { auth, is_operator: Arc::new(|_| false), is_monitor: Arc::new(|_| false) }
+    }
+
+    /// Picks the operators. They see and decide every caller's approvals, for the agents that they
+    /// may use, and read the audit and the metrics.
+    pub fn operators(self, is_operator: impl Fn(&Principal) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_operator: Arc::new(is_operator), ..self }
+    }
+
+    /// Picks the callers who may read the metrics without being operators.
+    pub fn monitors(self, is_monitor: impl Fn(&Principal) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_monitor: Arc::new(is_monitor), ..self }
+    }
+}
+
+/// One of a hub's agents.
+#[derive(Clone)]
+#[must_use]
+pub struct Member {
+    pub(crate) install: Install,
+    pub(crate) forwarder: Option<Forwarder>,
+    pub(crate) rules: Rules,
+}
+
+impl Member {
+    /// An agent elsewhere. The hub keeps its card fresh.
+    pub fn upstream(forwarder: Forwarder) -> Self {
+        Self { forwarder: Some(forwarder.clone()), ..Self::local(forwarder) }
+    }
+
+    /// An agent in this process, such as a [`Command`](crate::Command).
+    pub fn local(agent: impl Agent) -> Self {
+        let agent = Arc::new(agent);
+        let install = move |agents: &Agents, gate: Gate| agents.insert(&gate.name.clone(), Gated(agent.clone(), gate));
+        Self { install: Arc::new(install), forwarder: None, rules: Rules::default() }
+    }
+
+    /// Sets who answers its questions.
+    pub fn approvals(self, rules: Rules) -> Self {
+        Self { rules, ..self }
+    }
+}
+
+/// A hub's callers and agents.
+#[derive(Clone)]
+#[must_use]
+pub struct Roster {
+    pub(crate) access: Access,
+    pub(crate) members: BTreeMap<Arc<str>, Member>,
+}
+
+impl Roster {
+    /// These callers, and no agent yet.
+    pub fn new(access: Access) -> Self {
+        Self { access, members: BTreeMap::new() }
+    }
+
+    /// Serves an agent under `/agents/NAME`. Its tasks are stored under that name.
+    pub fn agent(mut self, name: &str, member: Member) -> Self {
+        self.members.insert(name.into(), member);
+        self
+    }
+
+    /// The first mistake in its names or credentials.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        self.members.keys().try_for_each(|name| Agents::check_name(name))?;
+        Builder::new(self.access.auth.clone()).check()
+    }
+}

@@ -1,0 +1,9 @@
+//! The hub in process, between real clients and real servers.
+#![allow(clippy::unwrap_used)]
+
+mod forwarding;
+mod inbox;
+mod isolation;
+mod operating;
+mod restarts;
+mod rig;
