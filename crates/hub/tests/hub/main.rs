@@ -1,6 +1,8 @@
 //! The hub in process, between real clients and real servers.
 #![allow(clippy::unwrap_used)]
 
+#[cfg(unix)]
+mod command;
 mod forwarding;
 mod inbox;
 mod isolation;
