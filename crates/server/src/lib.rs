@@ -33,8 +33,9 @@ mod run;
 mod server;
 mod upkeep;
 
+pub use self::http::Visitor;
 pub use a2ax_proto::AgentCard;
-pub use agent::{Agent, AgentError, Cancel, Tenants, Traits, card};
+pub use agent::{Agent, AgentError, Answer, Cancel, Tenants, Traits, card};
 pub use agents::Agents;
 pub use auth::{Auth, Denied, Jwt, Principal, Verifier};
 pub use builder::{Builder, ConfigError};

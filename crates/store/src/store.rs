@@ -1,19 +1,25 @@
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
 use a2ax_proto::{PushConfig, TaskState, Timestamp};
 use futures_util::future::BoxFuture;
 
-use crate::{Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, TaskKey, Watch, Webhook};
+use crate::{
+    AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, TaskKey, Watch, Webhook,
+};
 
 /// A store's answer, once it is durable.
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
 
-/// Keeps task logs. Each call is atomic, and what it returns is committed.
+/// Keeps task logs, and the audit of who answered their pauses. Each call is atomic, and what it returns is committed.
 ///
 /// A value of this trait stands for one server. The leases and claims that it takes are that
 /// server's until it gives them up or dies; how a store learns of a death is its own affair.
-pub trait Store: Send + Sync + 'static {
-    /// Adds entries to a log and tells its watchers. An error means that nothing was written.
+pub trait Store: AuditLog {
+    /// Adds entries to a log and tells its watchers. An error means that nothing was written,
+    /// unless it is [`Error::InDoubt`].
     fn append(&self, append: Append) -> Pending<'_, Appended>;
 
     /// A task as it stands, visible or not.
@@ -29,12 +35,22 @@ pub trait Store: Send + Sync + 'static {
     /// A page of a scope's tasks, newest status first.
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page>;
 
+    /// Paused tasks of any scope, the longest waiting first, without their artifacts. This is for
+    /// operators, and the only way to find a task without naming its owner.
+    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>>;
+
     /// The id of the task that took this request before, if it is still remembered.
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>>;
 
     /// Up to `limit` tasks whose lease outlived its holder, each with its last entry's number.
     /// Appending at that number takes the task over, and only one server can.
     fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>>;
+
+    /// Abandons this server's lease on a task whose log still ends at `seq`, for another to take
+    /// now. A store that has one server at a time need do nothing.
+    fn release<'a>(&'a self, _task: &'a TaskKey, _seq: Seq) -> Pending<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
 
     /// Abandons all of this server's leases and claims at once, for others to take.
     fn hand_over(&self) -> Pending<'_, ()>;
@@ -63,6 +79,8 @@ pub trait Store: Send + Sync + 'static {
 /// One atomic write to a log.
 #[derive(Clone, Debug)]
 pub struct Append {
+    /// Tells another try of this write from another write. [`Append::new`] picks it.
+    pub id: u64,
     /// The task.
     pub task: TaskKey,
     /// What the log must look like. Nothing is ever added after a final status.
@@ -77,6 +95,8 @@ pub struct Append {
     pub repeat: Option<Repeat>,
     /// A webhook to add or replace. A new one starts with these entries.
     pub webhook: Option<Box<Webhook>>,
+    /// A line for the audit, which is kept only if the entries are.
+    pub audit: Option<Box<AuditEntry>>,
 }
 
 /// The condition of an [`Append`].
@@ -148,7 +168,20 @@ pub struct Query {
     pub max_size: usize,
 }
 
-/// A place in a list of tasks, which runs from the greatest to the least.
+/// Which paused tasks to list.
+#[derive(Clone, Debug, Default)]
+pub struct PausedQuery {
+    /// Only this agent's.
+    pub agent: Option<Arc<str>>,
+    /// Only this caller's.
+    pub caller: Option<Arc<str>>,
+    /// Only the one at this place and those that are greater.
+    pub from: Option<Position>,
+    /// At most this many.
+    pub limit: usize,
+}
+
+/// A place in a list of tasks. A scope's list runs from the greatest to the least.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     /// The time of the task's status, in microseconds since the Unix epoch.
@@ -169,9 +202,20 @@ pub struct Page {
 }
 
 impl Append {
-    /// A write that carries no request and no webhook.
+    /// A write that carries no request, webhook or audit entry.
     pub fn new(task: TaskKey, expect: Expect, entries: impl Into<Arc<[Entry]>>, lease: bool) -> Self {
-        Self { task, expect, entries: entries.into(), lease, at: Timestamp::now(), repeat: None, webhook: None }
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            task,
+            expect,
+            entries: entries.into(),
+            lease,
+            at: Timestamp::now(),
+            repeat: None,
+            webhook: None,
+            audit: None,
+        }
     }
 
     /// The state that it leaves the task in and that status's time in microseconds, if it holds

@@ -30,6 +30,7 @@ pub(crate) struct Start {
     /// The task without the entries that begin this run.
     pub before: Snapshot,
     pub resumed: bool,
+    pub opens_context: bool,
     pub trace: HeaderMap,
     pub slot: Slot,
 }
@@ -37,14 +38,20 @@ pub(crate) struct Start {
 impl Start {
     /// Commits `first`, which takes the lease, reports on that, and if it took, runs the agent.
     pub async fn drive(self, first: Append, report: impl FnOnce(Result<Appended, Error>)) {
-        let Self { core, hosted, key, caller, input, mut before, resumed, trace, slot } = self;
+        let Self { core, hosted, key, caller, input, mut before, resumed, opens_context, trace, slot } = self;
         let watch = core.store.watch(&key);
         let repeat = if let Some(Repeat::Remember(repeat)) = first.repeat { Some(repeat) } else { None };
         let undecided = if resumed { before.undecided } else { first.status().is_none() };
         let size = before.size + first.entries.iter().map(Entry::size).sum::<usize>();
-        let seq = match core.append(first).await {
+        let seq = match core.append(first.clone()).await {
             Ok(appended @ Appended::Committed { seq, .. }) => {
                 report(Ok(appended));
+                seq
+            }
+            // If it landed, this server holds the lease and nobody else would run the agent.
+            Err(doubt @ Error::InDoubt(_)) => {
+                report(Err(doubt));
+                let Some(seq) = Box::pin(settle(&core, &first)).await else { return };
                 seq
             }
             other => {
@@ -52,6 +59,7 @@ impl Start {
                 return report(other);
             }
         };
+        drop(first);
 
         before.waiting &= resumed;
         let outbox = Arc::new(Outbox::new(&before, undecided, size, &core.limits));
@@ -63,6 +71,7 @@ impl Start {
             before: before.task,
             checkpoint: before.checkpoint,
             resumed,
+            opens_context,
             trace,
             store: core.store.clone(),
             outbox: outbox.clone(),
@@ -71,6 +80,19 @@ impl Start {
         // The agent goes first, so that a quick one's output and ending share a commit.
         tokio::join!(biased; supervise(&core, &hosted, &key, hosted.agent.run(run), &outbox, slot), log.write(&outbox));
     }
+}
+
+/// Makes a write that is in doubt again until it has an outcome, and gives its end if it is in the log.
+async fn settle(core: &Core, append: &Append) -> Option<Seq> {
+    let mut pause = FIRST_RETRY;
+    while tokio::time::timeout(pause, core.life.closed.cancelled()).await.is_err() {
+        match core.append(append.clone()).await {
+            Ok(Appended::Committed { seq, .. }) => return Some(seq),
+            Err(Error::InDoubt(_) | Error::Failed(_)) => pause = LONGEST_RETRY.min(pause * 2),
+            _ => break,
+        }
+    }
+    None
 }
 
 async fn supervise(
@@ -86,8 +108,9 @@ async fn supervise(
     let can_be_left = || hosted.traits.resumes || outbox.is_waiting();
     let shutdown = async {
         core.life.closing.cancelled().await;
-        if !can_be_left() {
-            core.life.grace_over.cancelled().await;
+        match can_be_left() {
+            true => drop(core.life.grace_over.run_until_cancelled(outbox.released()).await),
+            false => core.life.grace_over.cancelled().await,
         }
     };
     tokio::select! {
@@ -138,7 +161,12 @@ impl Log<'_> {
                 taken = outbox.take() => taken,
                 () = self.watch.passed(self.seq) => break,
             };
-            if entries.is_empty() || !self.commit(entries, next, outbox).await || next != Next::More {
+            let leased = entries.is_empty() || self.commit(entries, next, outbox).await;
+            if leased && next == Next::Leave {
+                // Not waiting for the runs that cannot resume. If this fails, the handover follows.
+                self.core.store.release(self.key, self.seq).await.ok();
+            }
+            if !leased || next != Next::More {
                 break;
             }
         }

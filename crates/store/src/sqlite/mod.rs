@@ -1,7 +1,9 @@
 //! The store in one SQLite file, and the [`Schema`] helper that opens such files.
 
+pub(crate) mod audit;
+#[cfg(feature = "postgres")]
+pub(crate) mod copy;
 mod open;
-mod rows;
 mod tasks;
 mod webhooks;
 mod writer;
@@ -20,8 +22,8 @@ use tokio::sync::Semaphore;
 
 use self::writer::Writer;
 use crate::{
-    Append, Appended, Batch, Delivery, Error, Page, Pending, Progress, Query, RepeatKey, Scope, Seq, Snapshot, Store,
-    TaskKey, Watch, Watchers, Webhook,
+    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedQuery, Pending, Progress, Query,
+    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook, rows,
 };
 
 const SCHEMA: Schema =
@@ -48,18 +50,7 @@ impl Sqlite {
 
     fn open_blocking(path: &Path) -> Result<Self, Error> {
         let cannot = |error: std::io::Error| Error::Open { path: path.to_owned(), reason: error.to_string() };
-        if !path.exists() {
-            open::create_private(path).map_err(cannot)?;
-        }
-        // Beside the real file, so that a link to it leads to the same lock.
-        let mut lock = path.canonicalize().map_err(cannot)?.into_os_string();
-        lock.push("-lock");
-        let lock = open::create_private(lock.as_ref()).map_err(cannot)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::InUse(path.to_owned()),
-            TryLockError::Error(error) => cannot(error),
-        })?;
-
+        let lock = lock(path)?;
         let db = SCHEMA.open(path)?;
         db.set_prepared_statement_cache_capacity(32);
         // Statement journals would otherwise go to temporary files.
@@ -101,10 +92,37 @@ impl Sqlite {
     }
 }
 
+/// Makes the file if need be, and keeps other servers from it.
+fn lock(path: &Path) -> Result<File, Error> {
+    let cannot = |error: std::io::Error| Error::Open { path: path.to_owned(), reason: error.to_string() };
+    if !path.exists() {
+        open::create_private(path).map_err(cannot)?;
+    }
+    // Beside the real file, so that a link to it leads to the same lock.
+    let mut lock = path.canonicalize().map_err(cannot)?.into_os_string();
+    lock.push("-lock");
+    let lock = open::create_private(lock.as_ref()).map_err(cannot)?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => Error::InUse(path.to_owned()),
+        TryLockError::Error(error) => cannot(error),
+    })?;
+    Ok(lock)
+}
+
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))?
+}
+
+impl AuditLog for Sqlite {
+    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+        self.write(entry, audit::record)
+    }
+
+    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+        self.query(move |db| audit::newest(db, before, limit))
+    }
 }
 
 impl Store for Sqlite {
@@ -144,6 +162,10 @@ impl Store for Sqlite {
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page> {
         let scope = scope.clone();
         self.query(move |db| tasks::list(db, &scope, &query))
+    }
+
+    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>> {
+        self.query(move |db| tasks::paused(db, &query))
     }
 
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {
