@@ -1,0 +1,57 @@
+// What a task's events add up to, and what its state means.
+import { type Message, type Part, Role, type StreamResponse, Task, TaskState, taskStateToJSON } from '@a2a-js/sdk';
+import { textOf } from '../parts';
+
+export type Answer = Task | Message;
+
+const UNSUCCESSFUL = ['failed', 'rejected', 'canceled'];
+const PAUSED = ['input-required', 'auth-required'];
+
+export const isTask = (answer: Answer): answer is Task => !('messageId' in answer);
+
+/** The state as people write it, such as `input-required`. A direct message counts as `completed`. */
+export function stateOf(answer: Answer): string {
+  if (!isTask(answer)) return 'completed';
+  const name = taskStateToJSON(answer.status?.state ?? TaskState.TASK_STATE_UNSPECIFIED);
+  return name.replace('TASK_STATE_', '').toLowerCase().replace('_', '-');
+}
+
+export const isUnsuccessful = (answer: Answer): boolean => UNSUCCESSFUL.includes(stateOf(answer));
+export const isFinished = (answer: Answer): boolean => stateOf(answer) === 'completed' || isUnsuccessful(answer);
+export const isSettled = (answer: Answer): boolean => isFinished(answer) || PAUSED.includes(stateOf(answer));
+
+export function partsOf(answer: Answer): Part[] {
+  if (!isTask(answer)) return answer.parts;
+  return [...answer.artifacts.flatMap(({ parts }) => parts), ...(answer.status?.message?.parts ?? [])];
+}
+
+/** The result, or else what the agent last said. A question or the reason for a failure comes before any result. */
+export function answerText(answer: Answer): string {
+  if (!isTask(answer)) return textOf(answer.parts);
+  // fasta2a puts what it says into the history, and never into the status.
+  const last = answer.history.at(-1);
+  const note = textOf((answer.status?.message ?? (last?.role === Role.ROLE_AGENT ? last : undefined))?.parts ?? []);
+  const result = answer.artifacts.map(({ parts }) => textOf(parts)).filter(Boolean).join('\n');
+  return isSettled(answer) && stateOf(answer) !== 'completed' ? note || result : result || note;
+}
+
+/** Applies one event. It changes `answer` in place, so that a long stream takes linear time, but never the event. */
+export function fold(answer: Answer | undefined, { payload }: StreamResponse): Answer | undefined {
+  if (!payload) return answer;
+  if (payload.$case === 'message') return answer ?? payload.value;
+  if (payload.$case === 'task') {
+    return { ...payload.value, artifacts: payload.value.artifacts.map((artifact) => ({ ...artifact, parts: [...artifact.parts] })) };
+  }
+  const { taskId, contextId } = payload.value;
+  const task = answer && isTask(answer) ? answer : Task.fromJSON({ id: taskId, contextId });
+  if (payload.$case === 'statusUpdate') {
+    task.status = payload.value.status;
+  } else if (payload.value.artifact) {
+    const { artifact, append } = payload.value;
+    const known = task.artifacts.findLast(({ artifactId }) => artifactId === artifact.artifactId);
+    if (!known) task.artifacts.push({ ...artifact, parts: [...artifact.parts] });
+    else if (append) artifact.parts.forEach((part) => known.parts.push(part));
+    else Object.assign(known, artifact, { parts: [...artifact.parts] });
+  }
+  return task;
+}

@@ -1,0 +1,207 @@
+// The client node against real agents. `host.call` runs it and gives its items.
+import assert from 'node:assert/strict';
+import { createPublicKey, randomUUID, verify } from 'node:crypto';
+import { describe, it } from 'node:test';
+import { listen, peer } from '../../../e2e/hosts/support.mjs';
+import { gate } from './gate.mjs';
+
+const BLOB = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
+
+export function callingCases(host) {
+  const json = async (parameters, rest) => (await host.call(parameters, rest))[0].json;
+  const failure = async (parameters, rest) => json(parameters, { ...rest, continueOnFail: true });
+
+  for (const name of ['py10', 'js03', 'fasta06', 'js10']) {
+    describe(`the client node and ${name}`, () => {
+      const call = async (operation, parameters) => json({ agentUrl: await peer(name), operation, ...parameters });
+
+      it('discovers the card', async () => {
+        assert.match((await call('discover')).name, new RegExp(name));
+      });
+
+      it('blocks until the task has ended, and gets it again', async () => {
+        const sent = await call('send', { text: 'slow 0.3', contextId: `context-${name}` });
+        assert.deepEqual([sent.state, sent.text, sent.contextId], ['completed', 'done', `context-${name}`]);
+        const got = await call('getTask', { taskId: sent.taskId });
+        assert.deepEqual([got.text, got.task.status.state], ['done', 'TASK_STATE_COMPLETED']);
+      });
+
+      it('starts a task without blocking, and cancels it', async () => {
+        const { state, taskId } = await call('send', { text: 'slow 600', blocking: false });
+        assert.match(state, /submitted|working/);
+        assert.equal((await call('cancelTask', { taskId })).state, 'canceled');
+      });
+
+      it('collects a stream', async () => {
+        const { text, state, events, final } = await call('stream', { text: 'chunks 3' });
+        assert.deepEqual([text, state], ['0 1 2 ', 'completed']);
+        const chunks = events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact.parts ?? []);
+        assert.deepEqual(chunks, name === 'fasta06' ? [] : [{ text: '0 ' }, { text: '1 ' }, { text: '2 ' }]);
+        assert.equal((final.statusUpdate ?? final.task).status.state, 'TASK_STATE_COMPLETED');
+      });
+
+      for (const operation of ['send', 'stream']) {
+        it(`answers a question by ${operation}`, async () => {
+          const { state, text, taskId, contextId } = await call(operation, { text: 'ask' });
+          assert.deepEqual([state, text], ['input-required', 'what next?']);
+          assert.equal((await call(operation, { text: 'this', taskId, contextId })).text, 'got this');
+        });
+      }
+
+      it('gives files as binary data', async () => {
+        const [item] = await host.call({ agentUrl: await peer(name), operation: 'send', text: 'file' });
+        assert.deepEqual(item.files.data.bytes, BLOB);
+        assert.deepEqual(item.json.data, [{ n: 1 }]);
+        assert.equal(item.json.task.artifacts[0].parts[0].raw, undefined);
+      });
+
+      it('fails when the task does', async () => {
+        await assert.rejects(call('send', { text: 'fail' }), /ended as failed/);
+        await assert.rejects(call('getTask', { taskId: 'no-such-task' }), /not found/i);
+      });
+    });
+  }
+
+  describe('the client node', () => {
+    const send = { operation: 'send', text: 'echo in' };
+
+    it('takes a direct message', async () => {
+      for (const operation of ['send', 'stream']) {
+        const { text, message, taskId } = await json({ agentUrl: await peer('py10'), operation, text: 'say hi' });
+        assert.deepEqual([text, message.role, taskId], ['hi', 'ROLE_AGENT', undefined]);
+      }
+    });
+
+    it('leaves a stream that the agent holds open at a pause', async () => {
+      assert.equal((await json({ agentUrl: await peer('js10'), operation: 'stream', text: 'auth' })).state, 'auth-required');
+    });
+
+    it('gets the whole answer after a cut stream, and sends once', async () => {
+      const { url, seen } = await gate(await peer('py10'), { cutAfter: '"3 "' });
+      const { text, final } = await json({ agentUrl: url, operation: 'stream', text: 'chunks 8' });
+      assert.deepEqual([text, final.task.status.state], ['0 1 2 3 4 5 6 7 ', 'TASK_STATE_COMPLETED']);
+      assert.equal(seen.filter(({ rpc }) => rpc?.startsWith('Send')).length, 1);
+    });
+
+    it('goes on with the other items if told to', async () => {
+      const items = [{ say: 'fail' }, { say: 'echo fine' }];
+      const parameters = { agentUrl: await peer('py10'), operation: 'send', text: '={{ $json.say }}' };
+      const [failed, fine] = await host.call(parameters, { items, continueOnFail: true });
+      assert.match(failed.json.error, /ended as failed/);
+      assert.equal(failed.json.details.state, 'failed');
+      assert.equal(fine.json.text, 'fine');
+    });
+
+    it('gives up at its timeout', async () => {
+      const { url } = await listen(() => {});
+      assert.match((await failure({ ...send, agentUrl: url, options: { timeout: 1 } })).error, /No result within 1 seconds/);
+    });
+
+    it('says what is wrong with its input', async () => {
+      const agentUrl = await peer('py10');
+      const empty = await listen((_, response) => response.writeHead(404).end());
+      for (const [parameters, message] of [
+        [{ ...send, agentUrl: '' }, /agent URL.*http:/],
+        [{ ...send, agentUrl: empty.url }, /No agent card at .*agent-card.json \(HTTP 404\)/],
+        [{ ...send, agentUrl, text: '' }, /message is empty/],
+        [{ ...send, agentUrl, options: { data: '{oops' } }, /Data option is not JSON/],
+      ]) {
+        assert.match((await failure(parameters)).error, message);
+      }
+    });
+
+    it('reaches an agent that advertises a wildcard address, by the address of its card', async () => {
+      const editCard = (card) => ({ ...card, protocolVersion: '0.2.5', url: card.url.replace('127.0.0.1', '0.0.0.0') });
+      const { url, seen } = await gate(await peer('js03'), { editCard });
+      assert.equal((await json({ ...send, agentUrl: ` ${url}/.well-known/agent-card.json ` })).text, 'in');
+      assert.equal(`http://${seen.at(-1).headers.host}`, url);
+    });
+
+    it('speaks HTTP+JSON to an agent without JSON-RPC', async () => {
+      const editCard = (card) => ({ ...card, supportedInterfaces: card.supportedInterfaces.filter(({ url }) => url.endsWith('/rest')) });
+      const { url, seen } = await gate(await peer('js10'), { editCard });
+      assert.equal((await json({ ...send, agentUrl: url })).text, 'in');
+      assert.equal(seen.at(-1).url, '/rest/message:send');
+    });
+  });
+
+  describe('the credential', () => {
+    const send = { operation: 'send', text: 'echo in' };
+
+    for (const [credential, header, value] of [
+      [{ method: 'bearer', token: ' secret\n' }, 'authorization', 'Bearer secret'],
+      [{ method: 'apiKey', apiKey: 'secret' }, 'x-api-key', 'secret'],
+      [{ method: 'apiKey', apiKey: 'secret', headerName: 'X-Mine' }, 'x-mine', 'secret'],
+    ]) {
+      it(`gives the URL and fills ${header}`, async () => {
+        const { url } = await gate(await peer('py10'), { admit: (headers) => headers[header] === value });
+        assert.equal((await json(send, { credential: { ...credential, baseUrl: url } })).text, 'in');
+        const { error } = await failure(send, { credential: { method: 'none', baseUrl: url } });
+        assert.match(error, /HTTP 401.*credential/);
+      });
+    }
+
+    it('goes to no other host, whether the node or a redirect names it', async () => {
+      const other = await gate(await peer('py10'));
+      const elsewhere = other.url.replace('127.0.0.1', 'localhost');
+      const redirecting = await listen(({ url }, response) => response.writeHead(307, { location: elsewhere + url }).end());
+      const credential = { method: 'bearer', token: 'secret', baseUrl: redirecting.url };
+      for (const agentUrl of [elsewhere, '']) {
+        assert.match((await failure({ ...send, agentUrl }, { credential })).error, /not sent to http:\/\/localhost/);
+      }
+      assert.deepEqual(other.seen, []);
+      assert.equal((await json({ ...send, agentUrl: redirecting.url })).text, 'in');
+    });
+
+    async function oauth2(clientId, clientSecret = 'secret') {
+      const issuer = await peer('oidc');
+      const [jwk] = (await (await fetch(`${issuer}/jwks`)).json()).keys;
+      const audience = `urn:agent:${randomUUID()}`;
+      const revoked = new Set();
+      const admit = ({ authorization }) => {
+        const [head, body, signature] = authorization.replace('Bearer ', '').split('.');
+        const { aud, exp } = JSON.parse(Buffer.from(body, 'base64url'));
+        const signed = verify('sha256', Buffer.from(`${head}.${body}`), createPublicKey({ key: jwk, format: 'jwk' }), Buffer.from(signature, 'base64url'));
+        return signed && aud === audience && exp * 1000 > Date.now() && !revoked.has(authorization);
+      };
+      const { url, seen } = await gate(await peer('py10'), { admit });
+      const credential = {
+        method: 'oauth2ClientCredentials',
+        baseUrl: url,
+        accessTokenUrl: `${issuer}/token`,
+        clientId,
+        clientSecret,
+        extraParameters: `resource=${audience}`,
+      };
+      return { credential, revoked, tokens: () => [...new Set(seen.map(({ headers }) => headers.authorization))] };
+    }
+
+    it('keeps an OAuth2 token across executions, and renews it when refused', async () => {
+      const { credential, revoked, tokens } = await oauth2('alice');
+      assert.equal((await json(send, { credential })).text, 'in');
+      assert.equal((await json(send, { credential })).text, 'in');
+      assert.equal(tokens().length, 1);
+      revoked.add(tokens()[0]);
+      assert.equal((await json(send, { credential })).text, 'in');
+      assert.equal(tokens().length, 2);
+    });
+
+    it('can send the client secret as a header', async () => {
+      const { credential } = await oauth2('bob');
+      assert.equal((await json(send, { credential: { ...credential, clientAuthentication: 'header' } })).text, 'in');
+    });
+
+    it('renews an OAuth2 token only once', async () => {
+      const { credential, tokens } = await oauth2('late');
+      assert.match((await failure(send, { credential })).error, /HTTP 401/);
+      assert.equal(tokens().length, 2);
+    });
+
+    it('reports a wrong client secret without repeating it', async () => {
+      const { credential } = await oauth2('alice', 'not-the-secret');
+      const item = await failure(send, { credential });
+      assert.match(item.error, /gave no OAuth2 token \(client authentication failed\)/);
+      assert.doesNotMatch(JSON.stringify(item), /not-the-secret/);
+    });
+  });
+}

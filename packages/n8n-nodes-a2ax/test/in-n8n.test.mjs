@@ -1,0 +1,185 @@
+// The whole package in a real n8n. Run it with `e2e/hosts/run n8n`.
+import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { json } from 'node:stream/consumers';
+import { describe, it } from 'node:test';
+import { A2AX, answers, folder, listen, peer, run, scriptedModel, serveA2ax, until } from '../../../e2e/hosts/support.mjs';
+import { callingCases } from './calling.mjs';
+import { inLine, node, startN8n } from './n8n.mjs';
+import { BEARER, servingCases } from './serving.mjs';
+
+const n8n = await startN8n();
+const stock = (name, type, version, parameters) => node(name, `n8n-nodes-base.${type}`, version, parameters);
+const ours = (type, parameters, rest) => node(type, `n8n-nodes-a2ax.${type}`, 1, parameters, rest);
+const example = (name) => JSON.parse(readFileSync(new URL(`../examples/${name}.json`, import.meta.url)));
+
+/** Runs the nodes after a webhook, and gives what the last one put out. */
+async function execute(nodes, body, connections) {
+  const path = randomUUID();
+  const parameters = { path, httpMethod: 'POST', responseMode: 'lastNode', responseData: 'allEntries' };
+  const line = [{ ...stock('In', 'webhook', 2, parameters), webhookId: path }, ...nodes.filter(({ name }) => !connections?.[name])];
+  const workflowId = await n8n.publish({ nodes: [line[0], ...nodes], connections: { ...inLine(line), ...connections } });
+  const response = await until('the webhook', async () => {
+    const headers = { 'content-type': 'application/json' };
+    const reply = await fetch(`${n8n.url}/webhook/${path}`, { method: 'POST', headers, body: JSON.stringify(body) });
+    return reply.status !== 404 && reply;
+  });
+  if (response.ok) return response.json();
+  const { results } = await n8n.api(`executions?filter=${JSON.stringify({ workflowId })}`);
+  const { values } = await n8n.ended(results[0].id);
+  const { error } = values[values[0].resultData];
+  throw new Error(values[values[error].message]);
+}
+
+async function publishAgent(parameters, credential, after, connections) {
+  const path = randomUUID();
+  const credentials = credential && (await n8n.credential(credential));
+  const trigger = ours('a2aTrigger', { ...parameters, path: `/agents/${path}/` }, { credentials, webhookId: path });
+  await n8n.publish({ nodes: [trigger, ...after], connections: { ...inLine([trigger, ...after]), ...connections } });
+  const url = `${n8n.url}/webhook/agents/${path}`;
+  await until('the card', async () => (await fetch(`${url}/.well-known/agent.json`)).status !== 404);
+  return url;
+}
+
+const host = {
+  async call(parameters, { credential, items = [{}], file, continueOnFail } = {}) {
+    const credentials = credential && (await n8n.credential(credential));
+    const attach = { operation: 'toBinary', sourceProperty: 'file', options: { fileName: file?.fileName, mimeType: file?.mimeType } };
+    const detach = `return Promise.all($input.all().map(async ({ json, binary = {} }, index) => {
+      const files = await Promise.all(Object.entries(binary).map(async ([field, { fileName, mimeType }]) =>
+        [field, { fileName, mimeType, bytes: [...(await this.helpers.getBinaryDataBuffer(index, field))] }]));
+      return { json: { item: json, files } };
+    }));`;
+    const output = await execute(
+      [
+        stock('Items', 'splitOut', 1, { fieldToSplitOut: 'body.items', options: {} }),
+        ...(file ? [stock('Attach', 'convertToFile', 1.1, attach)] : []),
+        ours('a2a', parameters, { credentials, onError: continueOnFail && 'continueRegularOutput' }),
+        stock('Detach', 'code', 2, { jsCode: detach }),
+      ],
+      { items: items.map((item) => ({ ...item, file: file?.bytes.toString('base64') ?? '' })) },
+    );
+    return output.map(({ item, files }) => ({
+      json: item,
+      files: Object.fromEntries(files.map(([field, found]) => [field, { ...found, bytes: Buffer.from(found.bytes) }])),
+    }));
+  },
+
+  serve: (parameters, credential) =>
+    publishAgent(parameters, credential, [
+      stock('Work', 'code', 2, {
+        jsCode: `const { text } = $input.first().json.a2a;
+          if (text === 'fail') throw new Error('a detail for the owner only');
+          return text === 'silent' ? [] : $input.all();`,
+      }),
+      ours('a2aRespond', {
+        outcome: '={{ $json.a2a.text === "reject" ? "rejected" : "completed" }}',
+        text: '={{ $json.a2a.text.toUpperCase() }}',
+        options: { data: '={{ $json.a2a }}', binaryFields: '={{ Object.keys($binary).join() }}' },
+      }),
+    ]),
+};
+
+callingCases(host);
+servingCases(host);
+
+describe('in n8n', () => {
+  const a2ax = (url, ...words) => run(A2AX, [...words, '-u', url], { env: { A2AX_HOME: folder() } });
+
+  it('a2ax gets the result, the failure and a 401, in both versions', async () => {
+    const url = await host.serve({}, BEARER);
+    for (const command of ['send', 'stream']) {
+      for (const version of ['1.0', '0.3']) {
+        const call = (...words) => a2ax(url, command, '-o', 'text', '--a2a-version', version, ...words);
+        const { code, stdout } = await call('--bearer', BEARER.token, 'hello');
+        assert.deepEqual([code, stdout], [0, 'HELLO\n']);
+        assert.equal((await call('--bearer', BEARER.token, 'fail')).code, 6);
+        assert.match((await call('hello')).stderr, /401/);
+      }
+    }
+  });
+
+  it('a stream opens before the workflow ends', async () => {
+    const { promise: held, resolve: hold } = Promise.withResolvers();
+    const slow = await listen((_, response) => hold(response));
+    const work = stock('Work', 'httpRequest', 4.2, { url: slow.url });
+    const url = await publishAgent({ requireAuthentication: false }, undefined, [work, ours('a2aRespond', { text: '={{ $json.n }}' })]);
+    const message = { messageId: 'm', role: 'user', parts: [{ kind: 'text', text: 'go' }] };
+    const { body } = await fetch(url, { method: 'POST', body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'message/stream', params: { message } }) });
+    const chunks = body.pipeThrough(new TextDecoderStream()).values();
+    assert.match((await chunks.next()).value, /"state":"working"/);
+    (await held).setHeader('content-type', 'application/json').end('{"n": 42}');
+    assert.match((await Array.fromAsync(chunks)).join(''), /"text":"42".*"state":"completed".*"final":true/s);
+  });
+
+  it('a workflow that goes to sleep has not completed', async () => {
+    const wait = stock('Wait', 'wait', 1.1, { amount: 1, unit: 'hours' });
+    const url = await publishAgent({ requireAuthentication: false }, undefined, [wait, ours('a2aRespond', { text: 'late' })]);
+    const { code, stderr } = await a2ax(url, 'send', '-o', 'text', 'go');
+    assert.equal(code, 6);
+    assert.match(stderr, /ended or paused/);
+  });
+
+  it('a hub in front adds stored tasks, listing and push', async () => {
+    const { promise: pushed, resolve } = Promise.withResolvers();
+    const webhook = await listen(async (request, response) => {
+      const event = await json(request);
+      response.end();
+      const { status, id, taskId } = event.statusUpdate ?? event.task ?? {};
+      if (status?.state === 'TASK_STATE_COMPLETED') resolve(taskId ?? id);
+    });
+    const upstream = ['--upstream', `shouter=${await host.serve({}, BEARER)}`];
+    const hub = await serveA2ax(['serve', ...upstream, '--no-auth', '--allow-push-to', '127.0.0.1'], { A2AX_UPSTREAM_TOKENS: `shouter=${BEARER.token}` });
+    const url = `${hub}/agents/shouter/`;
+    await answers(`${url}.well-known/agent-card.json`);
+
+    const params = {
+      message: { messageId: 'm', role: 'ROLE_USER', parts: [{ text: 'keep me' }] },
+      configuration: { returnImmediately: true, taskPushNotificationConfig: { url: webhook.url } },
+    };
+    const headers = { 'content-type': 'application/json', 'a2a-version': '1.0' };
+    const sent = await fetch(url, { method: 'POST', headers, body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'SendMessage', params }) });
+    const { id } = (await sent.json()).result.task;
+    assert.equal(await pushed, id);
+    assert.equal((await a2ax(url, 'task', 'get', '-o', 'text', id)).stdout, 'KEEP ME\n');
+    assert.deepEqual(JSON.parse((await a2ax(url, 'task', 'list')).stdout).tasks.map((task) => task.id), [id]);
+    assert.equal((await a2ax(url, 'send', 'fail')).code, 6);
+  });
+
+  it('the AI agent uses the node as a tool', async () => {
+    const credentials = await n8n.credential({ apiKey: 'unused', url: (await scriptedModel()).url }, 'openAiApi');
+    const order = JSON.stringify({ tool: 'Helper', arguments: { message: 'echo from the model' } });
+    const text = "={{ $fromAI('message', 'What to ask the agent', 'string') }}";
+    const into = (type) => ({ [type]: [[{ node: 'Agent', type, index: 0 }]] });
+    const [{ output }] = await execute(
+      [
+        node('Agent', '@n8n/n8n-nodes-langchain.agent', 3, { promptType: 'define', text: order, options: {} }),
+        node('Model', '@n8n/n8n-nodes-langchain.lmChatOpenAi', 1, { model: 'scripted', options: {} }, { credentials }),
+        node('Helper', 'n8n-nodes-a2ax.a2aTool', 1, { agentUrl: await peer('py10'), text }),
+      ],
+      {},
+      { Model: into('ai_languageModel'), Helper: into('ai_tool') },
+    );
+    assert.match(output, /^The tool said: .*"text":"from the model"/);
+  });
+
+  it('the examples import, and the one calls the other', async () => {
+    const credentials = await n8n.credential(BEARER);
+    const serving = example('serve-a-workflow');
+    Object.assign(serving.nodes[0], { credentials });
+    await n8n.publish(serving);
+    const agentUrl = `${n8n.url}/webhook/word-counter`;
+    await answers(agentUrl);
+
+    const calling = example('call-an-agent');
+    for (const found of calling.nodes.filter(({ type }) => type === 'n8n-nodes-a2ax.a2a')) {
+      Object.assign(found, { credentials, parameters: { ...found.parameters, agentUrl } });
+    }
+    const { id } = await n8n.save(calling);
+    const { executionId } = await n8n.api(`workflows/${id}/run`, { triggerToStartFrom: { name: calling.nodes[0].name } });
+    const { status, values } = await n8n.ended(executionId);
+    assert.equal(status, 'success');
+    assert.ok(values.includes('4 words'));
+  });
+});
