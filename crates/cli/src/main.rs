@@ -7,6 +7,7 @@ mod connect;
 mod failure;
 mod follow;
 mod home;
+mod hub_file;
 mod output;
 mod own_token;
 mod save;

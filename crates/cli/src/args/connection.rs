@@ -135,7 +135,7 @@ pub struct Tls {
 }
 
 /// Takes `1m30s` as Go does, or a number of seconds. Zero means no bound.
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     const UNBOUNDED: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
     let with_units = || {
         let span = text.trim().parse::<jiff::Span>().ok()?;

@@ -9,9 +9,9 @@ mod task;
 use std::ffi::OsString;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
-pub use connection::Connection;
+pub use connection::{Connection, duration};
 pub use message::{Draft, Send};
-pub use serve::{Hosting, Program, StoreChoice};
+pub use serve::{Fronting, Hosting, LogFormat, Program, StoreChoice};
 pub use task::{List, Push, TaskCommand};
 
 use crate::output::Format;
@@ -52,10 +52,12 @@ pub enum Command {
         #[command(flatten)]
         connection: Connection,
     },
-    /// Serve a program as an agent: a message goes to its input, and its output is the answer
+    /// Serve a program as an agent, or other agents behind a hub
     Serve {
         #[command(flatten)]
         program: Program,
+        #[command(flatten)]
+        fronting: Fronting,
         #[command(flatten)]
         hosting: Hosting,
     },

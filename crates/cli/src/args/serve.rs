@@ -1,6 +1,6 @@
 use std::{ffi::OsString, path::PathBuf, str::FromStr, time::Duration};
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::connection::duration;
 
@@ -8,8 +8,8 @@ use super::connection::duration;
 #[derive(Args)]
 #[command(next_help_heading = "Program", about = None, long_about = None)]
 pub struct Program {
-    /// The program and its arguments, after --
-    #[arg(last = true, required = true, value_name = "COMMAND")]
+    /// The program and its arguments, after --: a message goes to its input, and its output is the answer
+    #[arg(last = true, required_unless_present_any = ["upstreams", "config"], value_name = "COMMAND")]
     pub command: Vec<OsString>,
     /// The program reads one JSON object and writes one a line, to send files and data and to ask
     #[arg(long, alias = "jsonl")]
@@ -31,13 +31,40 @@ pub struct Program {
     pub tenants: Vec<String>,
 }
 
-/// Where and for whom to serve.
+/// The agents of a hub.
 #[derive(Args)]
+#[command(next_help_heading = "Hub", about = None, long_about = None)]
+pub struct Fronting {
+    /// Serve the agent at this address under /agents/NAME (repeatable)
+    #[arg(long = "upstream", value_name = "NAME=URL", conflicts_with = "Program")]
+    pub upstreams: Vec<String>,
+    /// Call that upstream with this bearer token (repeatable)
+    #[arg(long = "upstream-token", value_name = "NAME=SECRET", env = "A2AX_UPSTREAM_TOKENS", hide_env_values = true)]
+    pub upstream_tokens: Vec<String>,
+    /// Take agents, callers and settings from this a2ax.toml; SIGHUP reads it again
+    #[arg(long, value_name = "FILE", conflicts_with = "Program")]
+    pub config: Option<PathBuf>,
+    /// Report the mistakes in the file and the flags, and serve nothing
+    #[arg(long, conflicts_with = "Program")]
+    pub check: bool,
+    /// Make this caller an operator, who decides every caller's approvals (repeatable)
+    #[arg(long = "operator", value_name = "CALLER", conflicts_with = "Program")]
+    pub operators: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Where and for whom to serve.
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Server", about = None, long_about = None)]
 pub struct Hosting {
-    /// The address to listen on; port 0 picks a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
-    pub listen: String,
+    /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub listen: Option<String>,
     /// memory or sqlite:PATH [default: a SQLite file for this address; for mock, memory]
     #[arg(long)]
     pub store: Option<StoreChoice>,
@@ -65,6 +92,9 @@ pub struct Hosting {
     /// The certificate's key [default: in the --tls-cert file]
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
+    /// How to write the log on stderr [default: text]
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    pub log_format: Option<LogFormat>,
 
     #[command(flatten)]
     pub callers: Callers,
@@ -72,7 +102,7 @@ pub struct Hosting {
     pub bounds: Bounds,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Callers")]
 pub struct Callers {
     /// Let a caller in with this bearer token (repeatable)
@@ -95,7 +125,7 @@ pub struct Callers {
     pub no_auth: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Limits")]
 pub struct Bounds {
     /// The most MiB in a request or an event [default: 32]

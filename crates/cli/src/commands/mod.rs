@@ -2,10 +2,14 @@
 
 mod about;
 mod card;
+mod hub;
+mod process;
 mod push;
 mod send;
 mod serve;
 mod task;
+
+pub use serve::read_card;
 
 use crate::{
     args::Command,
@@ -19,7 +23,10 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Version { short } => about::version(short, output),
         Command::Completion { shell } => about::completion(shell, output),
         Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
-        Command::Serve { program, hosting } => serve::program(program, &hosting, output),
+        Command::Serve { program, fronting, hosting } if program.command.is_empty() => {
+ hub::serve(&fronting, &hosting, output)
+}
+        Command::Serve { program, hosting, .. } => serve::program(program, &hosting, output),
         Command::Mock(hosting) => serve::mock(&hosting, output),
         Command::Send(send) => {
             block_on(send::send(&Agent::connect(&send.connection, output)?, &send.draft, send.task_id, output))

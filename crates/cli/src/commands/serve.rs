@@ -1,18 +1,19 @@
-//! `a2ax serve` and `a2ax mock`.
+//! `a2ax serve -- COMMAND`, `a2ax mock`, and the flags that every server takes.
 
 use std::{
     env, fs, io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    path::Path,
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use a2ax_hub::{Command, Mode};
 use a2ax_proto::{AgentCard, Fields, codec};
 use a2ax_server::{Agent, Auth, Builder, ConfigError, Jwt, Limits, Listener, Server, Tenants, Tls};
-use a2ax_store::Sqlite;
+use a2ax_store::{Memory, Sqlite, Store};
 use a2ax_testkit::Mock;
 use tracing_subscriber::filter::LevelFilter;
 
+use super::process::{Greeting, Signals, callable, in_runtime};
 use crate::{
     args::{Hosting, Program, StoreChoice},
     failure::{Exit, Failure},
@@ -22,7 +23,7 @@ use crate::{
 };
 
 /// The caller who holds the token that the server makes itself.
-const OWNER: &str = "owner";
+pub const OWNER: &str = "owner";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
@@ -57,7 +58,7 @@ pub fn program(given: Program, hosting: &Hosting, output: &Output) -> Result<Exi
 }
 
 /// The file need not be a whole card: what it leaves out stays as in `defaults`.
-fn read_card(path: &Path, defaults: &AgentCard) -> Result<AgentCard, Failure> {
+pub fn read_card(path: &Path, defaults: &AgentCard) -> Result<AgentCard, Failure> {
     let invalid = |why: &dyn std::fmt::Display| {
         Failure::usage(
             format_args!("{} is not an agent card: {why}", path.display()),
@@ -80,15 +81,7 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 }
 
 fn host(agent: impl Agent, hosting: &Hosting, purpose: Purpose, output: &Output) -> Result<Exit, Failure> {
-    let level = if output.verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
-    tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).with_max_level(level).init();
-    raise_file_limit();
-    let runtime =
-        tokio::runtime::Runtime::new().map_err(|error| io_failure(&error, "check the limit on open files"))?;
-    let result = runtime.block_on(serve(agent, hosting, purpose, output));
-    // Waits for runs to be dropped, which ends their programs, but not for a name lookup that hangs.
-    runtime.shutdown_timeout(std::time::Duration::from_secs(2));
-    result
+    in_runtime(hosting, output, serve(agent, hosting, purpose, output))
 }
 
 async fn serve(agent: impl Agent, hosting: &Hosting, purpose: Purpose, output: &Output) -> Result<Exit, Failure> {
@@ -101,57 +94,12 @@ async fn serve(agent: impl Agent, hosting: &Hosting, purpose: Purpose, output: &
         None if purpose == Purpose::Trying && bound.ip().is_loopback() => (Auth::anonymous(), None),
         None => own_token::hold(address).map(|held| (Auth::tokens([(OWNER, &held.token)]), Some(held)))?,
     };
-    let file = match &hosting.store {
-        Some(StoreChoice::Sqlite(path)) => Some(path.clone()),
-        None if purpose == Purpose::Serving => Some(home::server_file(bound, "db")?),
-        _ => None,
-    };
-    let mut builder = hosting.configure(Server::builder(agent, auth));
-    if let Some(path) = &file {
-        let opened = Sqlite::open(path).await;
-        builder =
-            builder
-                .store(opened.map_err(|error| {
-                    Failure::new(Exit::Error, "store", error, "--store sqlite:PATH names the file")
-                })?);
-    }
-    let server = builder.build()?;
-    let mut signals = Signals::new().map_err(|error| io_failure(&error, "check the limit on open files"))?;
-
-    let url = format!("{}://{address}", if hosting.tls_cert.is_some() { "https" } else { "http" });
-    let exposed = if bound.ip().is_loopback() { String::new() } else { format!(" (listening on {bound})") };
-    output.aside(&format!("Serving {name} at {url}{exposed}"));
-    output
-        .aside(&file.map_or("Tasks are kept in memory".into(), |path| format!("Tasks are kept in {}", path.display())));
-    if let Some(held) = &held {
-        output.aside(&format!(
-            "Callers need the bearer token in {}; your own a2ax finds it by itself",
-            held.path.display()
-        ));
-    }
-    // With a public URL, the card leads away from here.
-    let flag = if hosting.public_url.is_some() { "--endpoint" } else { "-u" };
-    output.aside(&format!("Try: a2ax send {flag} {url} hello"));
-
-    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    let impatience = async {
-        signals.next().await;
-        output.aside("Stopping; press Ctrl-C to stop at once");
-        drop(stop);
-        signals.next().await;
-    };
-    tokio::select! {
-        () = server.serve(listener, async { stopped.await.unwrap_or_default() }) => Ok(Exit::Done),
-        () = impatience => Ok(Exit::Interrupted),
-    }
-}
-
-/// A wildcard is an address to listen on, not to call.
-fn callable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    address
+    let default_file = || (purpose == Purpose::Serving).then(|| home::server_file(bound, "db")).transpose();
+    let (store, kept) = hosting.open_store(default_file).await?;
+    let server = hosting.configure(Server::builder(agent, auth)).shared_store(store).build()?;
+    let signals = Signals::new()?;
+    Greeting { what: &name, path: "", bound, kept: &kept, held: held.as_ref() }.say(hosting, output);
+    Ok(signals.stop(hosting, output, |stop| server.serve(listener, stop)).await)
 }
 
 fn io_failure(error: &dyn std::fmt::Display, hint: &str) -> Failure {
@@ -165,8 +113,8 @@ impl From<ConfigError> for Failure {
 }
 
 impl Hosting {
-    async fn listener(&self) -> Result<Listener, Failure> {
-        let given = self.listen.trim();
+    pub async fn listener(&self) -> Result<Listener, Failure> {
+        let given = self.listen.as_deref().unwrap_or("127.0.0.1:8080").trim();
         let port = given.strip_prefix(':').unwrap_or(given).parse::<u16>();
         let address = port.map_or(given.to_owned(), |port| format!("127.0.0.1:{port}"));
         let mut listener = Listener::bind(&address).await.map_err(|error| {
@@ -183,9 +131,9 @@ impl Hosting {
     }
 
     /// `None` if the flags say nothing about callers.
-    fn auth(&self) -> Result<Option<Auth>, Failure> {
+    pub fn auth(&self) -> Result<Option<Auth>, Failure> {
         let callers = &self.callers;
-        let (tokens, keys) = (secrets(&callers.tokens)?, secrets(&callers.keys)?);
+        let (tokens, keys) = (secrets(&callers.tokens, "CALLER")?, secrets(&callers.keys, "CALLER")?);
         let jwt = callers.jwt_issuer.as_ref().zip(callers.jwt_audience.as_ref());
         let jwt = jwt.map(|(issuer, audience)| Jwt::new(issuer.trim(), audience.trim()));
         let methods = [
@@ -197,11 +145,27 @@ impl Hosting {
         Ok(methods.into_iter().flatten().reduce(Auth::or))
     }
 
-    fn configure(&self, mut builder: Builder) -> Builder {
+    /// The store, and the end of a sentence that says where it is.
+    pub async fn open_store(
+        &self,
+        default_file: impl FnOnce() -> Result<Option<PathBuf>, Failure>,
+    ) -> Result<(Arc<dyn Store>, String), Failure> {
+        let choice = match &self.store {
+            Some(choice) => choice.clone(),
+            None => default_file()?.map_or(StoreChoice::Memory, StoreChoice::Sqlite),
+        };
+        let unopened = |error| Failure::new(Exit::Error, "store", error, "--store sqlite:PATH names the file");
+        Ok(match choice {
+            StoreChoice::Memory => (Arc::new(Memory::new()), "memory".into()),
+            StoreChoice::Sqlite(path) => (Arc::new(Sqlite::open(&path).await.map_err(unopened)?), path.display().to_string()),
+        })
+    }
+
+    pub fn limits(&self) -> Limits {
         let (bounds, default) = (&self.bounds, Limits::default());
         let bytes = |mib: Option<u16>, otherwise| mib.map_or(otherwise, |mib| usize::from(mib).saturating_mul(1 << 20));
         let request_bytes = bytes(bounds.max_body, default.request_bytes);
-        builder = builder.limits(Limits {
+        Limits {
             request_bytes,
             total_request_bytes: default.total_request_bytes.max(request_bytes),
             event_bytes: bytes(bounds.max_body, default.event_bytes),
@@ -214,8 +178,12 @@ impl Hosting {
             runs_per_caller: bounds.max_caller_runs,
             requests_per_second: bounds.max_rate,
             ..default
-        });
-        builder = bounds.heartbeat.into_iter().fold(builder, Builder::heartbeat);
+        }
+    }
+
+    pub fn configure(&self, mut builder: Builder) -> Builder {
+        builder = builder.limits(self.limits());
+        builder = self.bounds.heartbeat.into_iter().fold(builder, Builder::heartbeat);
         builder = self.retention.into_iter().fold(builder, Builder::retention);
         builder = self.public_url.iter().fold(builder, |builder, url| builder.public_url(url));
         builder = self.proxies.iter().fold(builder, |builder, network| builder.trust_proxy(network));
@@ -226,7 +194,7 @@ impl Hosting {
 }
 
 /// One value may hold several pairs, a line each, which is how a variable gives more than one.
-fn secrets(values: &[String]) -> Result<Vec<(&str, &str)>, Failure> {
+pub fn secrets<'a>(values: &'a [String], holder: &str) -> Result<Vec<(&'a str, &'a str)>, Failure> {
     let lines = values
         .iter()
         .flat_map(|value| value.trim_start_matches('\u{feff}').lines())
@@ -236,40 +204,6 @@ fn secrets(values: &[String]) -> Result<Vec<(&str, &str)>, Failure> {
     let pairs = lines.map(|line| pair(line).map(|(caller, secret)| (caller.trim(), secret)));
     pairs
         .collect::<Option<_>>()
-        .ok_or_else(|| Failure::usage("a token or key lacks its caller or its secret", "write CALLER=SECRET"))
+        .ok_or_else(|| Failure::usage(format_args!("a token or key lacks its {} or its secret", holder.to_lowercase()), format_args!("write {holder}=SECRET")))
 }
 
-/// Each connection takes a file descriptor, and the usual soft limit is 1,024.
-fn raise_file_limit() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let limit = getrlimit(Resource::Nofile);
-        let wanted = limit.maximum.unwrap_or(u64::MAX).min(65_536);
-        setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|now| now.max(wanted)), ..limit }).ok();
-    }
-}
-
-/// Ctrl-C and SIGTERM, caught from the moment that this is made.
-struct Signals {
-    #[cfg(unix)]
-    both: [tokio::signal::unix::Signal; 2],
-}
-
-impl Signals {
-    fn new() -> io::Result<Self> {
-        #[cfg(unix)]
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self {
-            #[cfg(unix)]
-            both: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?],
-        })
-    }
-
-    async fn next(&mut self) {
-        #[cfg(unix)]
-        futures_util::future::select_all(self.both.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-        #[cfg(not(unix))]
-        tokio::signal::ctrl_c().await.ok();
-    }
-}

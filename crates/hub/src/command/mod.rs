@@ -51,6 +51,7 @@ pub struct Command {
     program: PathBuf,
     arguments: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
+    folder: Option<PathBuf>,
     mode: Mode,
     card: AgentCard,
     traits: Traits,
@@ -74,6 +75,7 @@ impl Command {
             program,
             arguments: arguments.into_iter().map(Into::into).collect(),
             environment: inherited.chain([unbuffered]).collect(),
+            folder: None,
             mode: Mode::default(),
             traits: Traits { max_runs: Some(32), ..Traits::default() },
         })
@@ -82,6 +84,12 @@ impl Command {
     /// Sets how the program talks.
     pub fn mode(self, mode: Mode) -> Self {
         Self { mode, ..self }
+    }
+
+    /// Starts the program in this folder instead of the server's. Name the program by an absolute
+    /// path then, or by its name in `PATH`.
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
     }
 
     /// Adds a variable to the program's environment.
@@ -117,6 +125,9 @@ impl Command {
             ("A2A_CALLER", &run.caller().id),
             ("A2A_TENANT", run.tenant().unwrap_or_default()),
         ]);
+        if let Some(own) = &self.folder {
+            process.current_dir(own);
+        }
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
         process
     }
