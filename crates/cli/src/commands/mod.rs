@@ -2,11 +2,10 @@
 
 mod about;
 mod card;
-mod hub;
-mod process;
 mod push;
 mod send;
 mod serve;
+mod store;
 mod task;
 
 pub use serve::read_card;
@@ -24,10 +23,11 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Completion { shell } => about::completion(shell, output),
         Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
         Command::Serve { program, fronting, hosting } if program.command.is_empty() => {
- hub::serve(&fronting, &hosting, output)
-}
+            serve::hub(&fronting, &hosting, output)
+        }
         Command::Serve { program, hosting, .. } => serve::program(program, &hosting, output),
         Command::Mock(hosting) => serve::mock(&hosting, output),
+        Command::Store(command) => block_on(store::run(command, output)),
         Command::Send(send) => {
             block_on(send::send(&Agent::connect(&send.connection, output)?, &send.draft, send.task_id, output))
         }

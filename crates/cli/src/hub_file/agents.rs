@@ -52,10 +52,12 @@ pub fn client(name: &str, url: &str, hosting: &Hosting) -> ClientBuilder {
 }
 
 fn upstream(name: &str, url: &Text, given: &Agent, hosting: &Hosting, reader: &mut Reader<'_>) -> Option<Member> {
-    if url.get_ref().split("://").last().and_then(|rest| rest.split('/').next()).is_some_and(|host| host.contains('@')) {
+    if url.get_ref().split("://").last().and_then(|rest| rest.split('/').next()).is_some_and(|host| host.contains('@'))
+    {
         reader.note(url.span(), "keep the password out of this file: give an Authorization header in headers");
     }
-    let mut builder = client(name, url.get_ref(), hosting).credentials(credentials(given, reader)).tls(tls(given, reader));
+    let mut builder =
+        client(name, url.get_ref(), hosting).credentials(credentials(given, reader)).tls(tls(given, reader));
     builder = reader.parse(&given.protocol).into_iter().fold(builder, ClientBuilder::binding);
     builder = reader.parse(&given.a2a_version).into_iter().fold(builder, ClientBuilder::version);
     builder = reader.duration(&given.timeout).into_iter().fold(builder, ClientBuilder::timeout);
@@ -76,7 +78,12 @@ fn credentials(given: &Agent, reader: &mut Reader<'_>) -> Credentials {
     }
     let oauth = given.oauth.as_ref().map(Spanned::get_ref).and_then(|oauth| {
         let client = ClientCredentials::new(oauth.client_id.trim(), reader.secret(&oauth.client_secret)?);
-        Some(oauth.token_url.iter().fold(oauth.scopes.iter().fold(client, ClientCredentials::scope), ClientCredentials::token_url))
+        Some(
+            oauth
+                .token_url
+                .iter()
+                .fold(oauth.scopes.iter().fold(client, ClientCredentials::scope), ClientCredentials::token_url),
+        )
     });
     oauth.into_iter().fold(all, Credentials::oauth2)
 }
@@ -111,7 +118,8 @@ fn command(name: &str, words: &Spanned<Vec<String>>, given: &Agent, reader: &mut
     };
     let folder = reader.check(words, std::path::absolute(reader.folder().join(".")))?;
     let program = if Path::new(program).components().count() > 1 { folder.join(program) } else { program.into() };
-    let mut command = reader.check(words, Command::new(program, arguments))?.folder(folder).with_card(card.unwrap_or(named));
+    let mut command =
+        reader.check(words, Command::new(program, arguments))?.folder(folder).with_card(card.unwrap_or(named));
     command = variables.into_iter().fold(command, |command, (name, value)| command.env(name, value));
     command = given.max_runs.into_iter().map(usize::from).fold(command, Command::max_runs);
     let in_lines = given.json_lines.as_ref().is_some_and(|given| *given.get_ref());

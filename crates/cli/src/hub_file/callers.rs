@@ -45,8 +45,10 @@ impl Callers {
 
 /// A claim may be the value or a list with it. Only scopes are listed in one text.
 fn holds(claims: &Fields, name: &str, value: &str) -> bool {
-    let in_text = |text: String| text == value || (matches!(name, "scope" | "scp") && text.split(' ').any(|one| one == value));
-    claims.parse(name).is_some_and(in_text) || claims.parse::<Vec<String>>(name).is_some_and(|all| all.iter().any(|one| one == value))
+    let in_text =
+        |text: String| text == value || (matches!(name, "scope" | "scp") && text.split(' ').any(|one| one == value));
+    claims.parse(name).is_some_and(in_text)
+        || claims.parse::<Vec<String>>(name).is_some_and(|all| all.iter().any(|one| one == value))
 }
 
 /// Gives the holder of a JWT the name and agents that the file has for their subject.
@@ -73,7 +75,8 @@ impl<V: Verifier> Verifier for Granting<V> {
 
 pub fn read(file: &File, flagged: &Flagged<'_>, reader: &mut Reader<'_>) -> Callers {
     let agents = |names: &Option<Vec<Text>>, reader: &mut Reader<'_>| {
-        let is_served = |name: &Text| file.agents.contains_key(name) || flagged.upstreams.contains(&name.get_ref().as_str());
+        let is_served =
+            |name: &Text| file.agents.contains_key(name) || flagged.upstreams.contains(&name.get_ref().as_str());
         for name in names.iter().flatten().filter(|name| !is_served(name)) {
             reader.note(name.span(), format_args!("there is no agent {:?}", name.get_ref()));
         }
@@ -101,7 +104,10 @@ pub fn read(file: &File, flagged: &Flagged<'_>, reader: &mut Reader<'_>) -> Call
     }
     for name in file.operators.keys() {
         if file.callers.contains_key(name) {
-            reader.note(name.span(), format_args!("{} is a caller too; an operator can call, so keep only this", name.get_ref()));
+            reader.note(
+                name.span(),
+                format_args!("{} is a caller too; an operator can call, so keep only this", name.get_ref()),
+            );
         }
         found.operators.insert(name.get_ref().clone());
     }
@@ -110,7 +116,11 @@ pub fn read(file: &File, flagged: &Flagged<'_>, reader: &mut Reader<'_>) -> Call
         found.operator_claims = operator_claims(given, reader);
         let jwt = Jwt::new(given.issuer.get_ref().trim(), given.audience.get_ref().trim());
         let jwt = given.jwks_url.iter().fold(jwt, |jwt, url| jwt.jwks_url(url.get_ref().trim()));
-        let at = if given.audience.get_ref().trim().is_empty() { &given.audience } else { given.jwks_url.as_ref().unwrap_or(&given.issuer) };
+        let at = if given.audience.get_ref().trim().is_empty() {
+            &given.audience
+        } else {
+            given.jwks_url.as_ref().unwrap_or(&given.issuer)
+        };
         let verifier = reader.check(at, jwt.into_verifier())?;
         Some(Auth::custom(Granting { verifier, named: subjects, others_may_use }))
     });
@@ -132,7 +142,9 @@ pub fn read(file: &File, flagged: &Flagged<'_>, reader: &mut Reader<'_>) -> Call
 
 fn operator_claims(jwt: &shape::Jwt, reader: &mut Reader<'_>) -> Option<(String, BTreeMap<String, String>)> {
     match jwt.operator_claims.as_ref()? {
-        claims if claims.get_ref().is_empty() => reader.mistake(claims.span(), "name at least one claim, or everyone would be an operator"),
+        claims if claims.get_ref().is_empty() => {
+            reader.mistake(claims.span(), "name at least one claim, or everyone would be an operator")
+        }
         claims => Some((jwt.issuer.get_ref().trim().to_owned(), claims.get_ref().clone())),
     }
 }
@@ -147,7 +159,9 @@ impl Secrets {
     fn add(&mut self, caller: &Principal, given: &Option<shape::Secret>, reader: &mut Reader<'_>) {
         let Some(at) = given else { return };
         for secret in reader.secrets(given) {
-            if let Some(other) = self.holders.insert(secret.clone(), caller.id.clone()).filter(|other| *other != caller.id) {
+            if let Some(other) =
+                self.holders.insert(secret.clone(), caller.id.clone()).filter(|other| *other != caller.id)
+            {
                 reader.note(at.span(), format_args!("{other} has the same secret; give each their own"));
             }
             reader.check(at, Builder::new(Auth::tokens([("a caller", &secret)])).check());

@@ -15,7 +15,8 @@ use toml::{Spanned, Value};
 use super::shape::{Secret, Text};
 use crate::{args::duration, failure::Failure};
 
-const HOW_TO_GIVE_A_SECRET: &str = r#"a secret must be { env = "NAME" } or { file = "PATH" }, so that it stays out of this file"#;
+const HOW_TO_GIVE_A_SECRET: &str =
+    r#"a secret must be { env = "NAME" } or { file = "PATH" }, so that it stays out of this file"#;
 
 pub struct Reader<'a> {
     path: &'a Path,

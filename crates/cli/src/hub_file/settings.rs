@@ -3,6 +3,7 @@
 use std::num::NonZero;
 
 use a2ax_server::{Auth, Builder, Tls};
+use a2ax_store::Place;
 use clap::ValueEnum;
 
 use super::{
@@ -14,7 +15,9 @@ use crate::args::{Hosting, StoreChoice};
 /// A flag wins over the file, and lists add up.
 pub fn fill(hosting: &mut Hosting, File { server, tls, limits, .. }: &File, reader: &mut Reader<'_>) {
     let mut checked = |values: &[Text], set: fn(Builder, &str) -> Builder| -> Vec<String> {
-        let valid = |value: &&Text| reader.check(value, set(Builder::new(Auth::anonymous()), value.get_ref()).check()).is_some();
+        let valid = |value: &&Text| {
+            reader.check(value, set(Builder::new(Auth::anonymous()), value.get_ref()).check()).is_some()
+        };
         values.iter().filter(valid).map(|value| value.get_ref().clone()).collect()
     };
     hosting.proxies.extend(checked(&server.trust_proxies, Builder::trust_proxy));
@@ -23,7 +26,8 @@ pub fn fill(hosting: &mut Hosting, File { server, tls, limits, .. }: &File, read
     or(&mut hosting.public_url, checked(server.public_url.as_slice(), Builder::public_url).pop());
     or(&mut hosting.listen, server.listen.as_ref().and_then(|given| listen(given, reader)));
     or(&mut hosting.retention, reader.duration(&server.retention));
-    let format = |given: &Text| ValueEnum::from_str(given.get_ref().trim(), true).map_err(|_| r#"expected "text" or "json""#);
+    let format =
+        |given: &Text| ValueEnum::from_str(given.get_ref().trim(), true).map_err(|_| r#"expected "text" or "json""#);
     or(&mut hosting.log_format, server.log_format.as_ref().and_then(|given| reader.check(given, format(given))));
     hosting.no_dedupe |= server.no_dedupe;
     hosting.callers.no_auth |= server.no_auth.as_ref().is_some_and(|given| *given.get_ref());
@@ -31,7 +35,7 @@ pub fn fill(hosting: &mut Hosting, File { server, tls, limits, .. }: &File, read
     let store = server.store.as_ref().and_then(|given| {
         let text = reader.text_or_secret(given)?;
         Some(match reader.check(given, text.parse())? {
-            StoreChoice::Sqlite(path) => StoreChoice::Sqlite(reader.folder().join(path)),
+            StoreChoice::At(Place::Sqlite(path)) => StoreChoice::At(Place::Sqlite(reader.folder().join(path))),
             other => other,
         })
     });
@@ -42,7 +46,8 @@ pub fn fill(hosting: &mut Hosting, File { server, tls, limits, .. }: &File, read
         let pem = reader.bytes(&tls.cert, tls.cert.get_ref()).zip(reader.bytes(key, key.get_ref()));
         pem.and_then(|(chain, key)| reader.check(&tls.cert, Tls::from_pem(&chain, &key)));
         if hosting.tls_cert.is_none() {
-            (hosting.tls_cert, hosting.tls_key) = (Some(reader.path(tls.cert.get_ref())), Some(reader.path(key.get_ref())));
+            (hosting.tls_cert, hosting.tls_key) =
+                (Some(reader.path(tls.cert.get_ref())), Some(reader.path(key.get_ref())));
         }
     }
 

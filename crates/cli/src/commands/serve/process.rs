@@ -11,14 +11,19 @@ use tracing_subscriber::{
     prelude::*,
 };
 
+use super::io_failure;
 use crate::{
-    args::{Hosting, LogFormat},
+    args::{Hosting, LogFormat, StoreChoice},
     failure::{Exit, Failure},
     output::Output,
     own_token::Held,
 };
 
-pub fn in_runtime(hosting: &Hosting, output: &Output, serve: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
+pub fn in_runtime(
+    hosting: &Hosting,
+    output: &Output,
+    serve: impl Future<Output = Result<Exit, Failure>>,
+) -> Result<Exit, Failure> {
     let level = if output.verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
     let log = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     let log = match hosting.log_format {
@@ -35,8 +40,8 @@ pub fn in_runtime(hosting: &Hosting, output: &Output, serve: impl Future<Output 
     result
 }
 
-pub fn no_descriptor(error: io::Error) -> Failure {
-    Failure::new(Exit::Error, "io", error, "check the limit on open files")
+fn no_descriptor(error: io::Error) -> Failure {
+    io_failure(&error, "check the limit on open files")
 }
 
 /// What a server says once it listens.
@@ -45,18 +50,18 @@ pub struct Greeting<'a> {
     /// Where an agent to try is.
     pub path: &'a str,
     pub bound: SocketAddr,
-    pub kept: &'a str,
+    pub store: &'a StoreChoice,
     pub held: Option<&'a Held>,
 }
 
 impl Greeting<'_> {
     pub fn say(&self, hosting: &Hosting, output: &Output) {
-        let Self { what, path, bound, kept, held } = self;
+        let Self { what, path, bound, store, held } = self;
         let say = |line: String| tell(hosting, output, &line);
         let url = format!("{}://{}", if hosting.tls_cert.is_some() { "https" } else { "http" }, callable(*bound));
         let exposed = if bound.ip().is_loopback() { String::new() } else { format!(" (listening on {bound})") };
         say(format!("Serving {what} at {url}{exposed}"));
-        say(format!("Tasks are kept in {kept}"));
+        say(format!("Tasks are kept in {}", store.describe()));
         if let Some(Held { path, .. }) = held {
             say(format!("Callers need the bearer token in {}; your own a2ax finds it by itself", path.display()));
         }
@@ -105,7 +110,10 @@ impl Signals {
         use tokio::signal::unix::{SignalKind, signal};
         Ok(Self {
             #[cfg(unix)]
-            both: [signal(SignalKind::interrupt()).map_err(no_descriptor)?, signal(SignalKind::terminate()).map_err(no_descriptor)?],
+            both: [
+                signal(SignalKind::interrupt()).map_err(no_descriptor)?,
+                signal(SignalKind::terminate()).map_err(no_descriptor)?,
+            ],
         })
     }
 
@@ -134,5 +142,26 @@ impl Signals {
         futures_util::future::select_all(self.both.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
         #[cfg(not(unix))]
         tokio::signal::ctrl_c().await.ok();
+    }
+}
+
+/// SIGHUP, caught from the moment that this is made.
+pub struct Hangups(#[cfg(unix)] tokio::signal::unix::Signal);
+
+impl Hangups {
+    pub fn new() -> Result<Self, Failure> {
+        #[cfg(unix)]
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self(
+            #[cfg(unix)]
+            signal(SignalKind::hangup()).map_err(no_descriptor)?,
+        ))
+    }
+
+    pub async fn next(&mut self) {
+        #[cfg(unix)]
+        self.0.recv().await;
+        #[cfg(not(unix))]
+        std::future::pending::<()>().await;
     }
 }

@@ -6,11 +6,14 @@ use a2ax_client::Credentials;
 use a2ax_hub::{Forwarder, Hub, Member, Roster};
 use a2ax_server::{Auth, Principal};
 
-use super::{process::{Greeting, Signals, callable, in_runtime}, serve::{OWNER, secrets}};
+use super::{
+    OWNER,
+    process::{Greeting, Hangups, Signals, callable, in_runtime},
+    settings::secrets,
+};
 use crate::{
     args::{Fronting, Hosting},
     failure::{Exit, Failure},
-    home,
     hub_file::{self, Fixed, Flagged, HubFile},
     output::Output,
     own_token::{self, Held},
@@ -26,7 +29,9 @@ impl Plan {
     fn read(given: &Fronting, flags: &Hosting) -> Result<Self, Failure> {
         let (mut hosting, upstreams) = (flags.clone(), given.named_upstreams()?);
         let names: Vec<_> = upstreams.iter().map(|(name, _)| *name).collect();
-        let file = given.config.as_ref().map(|path| hub_file::read(path, &mut hosting, &Flagged { upstreams: &names, operators: &given.operators }));
+        let file = given.config.as_ref().map(|path| {
+            hub_file::read(path, &mut hosting, &Flagged { upstreams: &names, operators: &given.operators })
+        });
         let mut file = file.transpose()?.unwrap_or_default();
 
         let tokens = secrets(&given.upstream_tokens, "NAME")?;
@@ -41,7 +46,10 @@ impl Plan {
             file.agents.push((name.to_owned(), Member::upstream(Forwarder::new(client))));
         }
         if file.agents.is_empty() {
-            return Err(Failure::usage("there is no agent to serve", "add an [agents.NAME] section with an upstream or a command"));
+            return Err(Failure::usage(
+                "there is no agent to serve",
+                "add an [agents.NAME] section with an upstream or a command",
+            ));
         }
         file.callers.auth = hosting.auth()?.into_iter().chain(file.callers.auth).reduce(Auth::or);
         file.callers.operators.extend(given.operators.iter().map(|name| name.trim().to_owned()));
@@ -61,7 +69,8 @@ impl Plan {
                 Auth::tokens([(OWNER, own_token()?)])
             }
         };
-        let roster = agents.into_iter().fold(Roster::new(callers.access(auth)), |all, (name, member)| all.agent(&name, member));
+        let roster =
+            agents.into_iter().fold(Roster::new(callers.access(auth)), |all, (name, member)| all.agent(&name, member));
         roster.check()?;
         Ok((roster, fixed))
     }
@@ -73,7 +82,8 @@ impl Fronting {
         for given in &self.upstreams {
             // It is not quoted back: the URL may hold a password.
             let pair = given.split_once('=').filter(|(name, _)| !name.contains([':', '/']));
-            let (name, url) = pair.ok_or_else(|| Failure::usage("an upstream has no name", "write --upstream NAME=URL"))?;
+            let (name, url) =
+                pair.ok_or_else(|| Failure::usage("an upstream has no name", "write --upstream NAME=URL"))?;
             if named.iter().any(|(other, _)| *other == name.trim()) {
                 return Err(Failure::usage(format_args!("two upstreams are named {name}"), "give each its own name"));
             }
@@ -83,13 +93,16 @@ impl Fronting {
     }
 }
 
-pub fn serve(given: &Fronting, flags: &Hosting, output: &Output) -> Result<Exit, Failure> {
+pub fn hub(given: &Fronting, flags: &Hosting, output: &Output) -> Result<Exit, Failure> {
     let plan = Plan::read(given, flags)?;
     if given.check {
         let (hosting, agents) = (plan.hosting.clone(), plan.file.agents.len());
         hosting.configure(a2ax_server::Builder::new(Auth::anonymous())).check()?;
         drop(plan.roster(|| Ok("unused".into()))?);
-        output.aside(&format!("No mistakes found; it would serve {agents} {}", if agents == 1 { "agent" } else { "agents" }));
+        output.aside(&format!(
+            "No mistakes found; it would serve {agents} {}",
+            if agents == 1 { "agent" } else { "agents" }
+        ));
         return Ok(Exit::Done);
     }
     in_runtime(&plan.hosting.clone(), output, run(plan, given, flags, output))
@@ -101,12 +114,20 @@ async fn run(plan: Plan, given: &Fronting, flags: &Hosting, output: &Output) -> 
     let mut own = OwnToken { address: callable(listener.address()), held: None };
     let names: Vec<_> = plan.file.agents.iter().map(|(name, _)| name.clone()).collect();
     let (roster, fixed) = plan.roster(|| own.token())?;
-    let (store, kept) = hosting.open_store(|| home::server_file(listener.address(), "db").map(Some)).await?;
-    let hub = Hub::builder(roster).store(store).server(|server| hosting.configure(server)).start().await?;
+    let store = hosting.lasting_store(listener.address())?;
+    let hub =
+        Hub::builder(roster).store(store.open().await?).server(|server| hosting.configure(server)).start().await?;
     let signals = Signals::new()?;
 
     let path = if names.len() == 1 { String::new() } else { format!("/agents/{}", names[0]) };
-    Greeting { what: &names.join(", "), path: &path, bound: listener.address(), kept: &kept, held: own.held.as_ref() }.say(&hosting, output);
+    Greeting {
+        what: &names.join(", "),
+        path: &path,
+        bound: listener.address(),
+        store: &store,
+        held: own.held.as_ref(),
+    }
+    .say(&hosting, output);
     let reloads = async {
         loop {
             hangups.next().await;
@@ -139,26 +160,5 @@ impl OwnToken {
     fn token(&mut self) -> Result<String, Failure> {
         let held = self.held.take().map_or_else(|| own_token::hold(self.address), Ok)?;
         Ok(self.held.insert(held).token.clone())
-    }
-}
-
-/// SIGHUP, caught from the moment that this is made.
-struct Hangups(#[cfg(unix)] tokio::signal::unix::Signal);
-
-impl Hangups {
-    fn new() -> Result<Self, Failure> {
-        #[cfg(unix)]
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self(
-            #[cfg(unix)]
-            signal(SignalKind::hangup()).map_err(super::process::no_descriptor)?,
-        ))
-    }
-
-    async fn next(&mut self) {
-        #[cfg(unix)]
-        self.0.recv().await;
-        #[cfg(not(unix))]
-        std::future::pending::<()>().await;
     }
 }
