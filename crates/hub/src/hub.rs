@@ -135,24 +135,24 @@ impl Hub {
     }
 
     /// Replaces the callers and agents from the next request on. Open streams and running tasks go
-    /// on as they began. After an error nothing has changed.
-    pub async fn reload(&self, roster: Roster) -> Result<(), ConfigError> {
+    /// on. After an error nothing has changed.
+    pub async fn reload(&self, mut roster: Roster) -> Result<(), ConfigError> {
         let Shared { server, store, metrics, .. } = &*self.0;
         roster.check()?;
         read_cards(&roster, metrics).await;
-        let (roster, mut current) = (Arc::new(roster), self.0.roster.write());
+        let mut current = self.0.roster.write();
         server.set_auth(roster.access.auth.clone())?;
         for (name, old) in &current.members {
-            match roster.members.get(name).map(|new| (&new.forwarder, &old.forwarder)) {
-                Some((Some(new), Some(old))) => new.inherit_card(old),
-                Some((Some(_), None)) => {}
-                Some((None, _)) => metrics.forget_upstream(name),
+            match roster.members.get_mut(name) {
+                Some(new) if new.forwarder.is_some() => new.succeed(old),
+                Some(_) => metrics.forget_upstream(name),
                 None => {
                     server.agents().remove(name);
                     metrics.forget_upstream(name);
                 }
             }
         }
+        let roster = Arc::new(roster);
         for (name, member) in &roster.members {
             (member.install)(server.agents(), gate(name, member, store, metrics))?;
         }

@@ -65,6 +65,13 @@ impl Member {
     pub fn approvals(self, rules: Rules) -> Self {
         Self { rules, ..self }
     }
+
+    /// Takes the place of the member of the same name in an earlier roster.
+    pub(crate) fn succeed(&mut self, old: &Self) {
+        if let Some((new, old)) = self.forwarder.as_ref().zip(old.forwarder.as_ref()) {
+            *self = Self::upstream(new.succeeding(old)).approvals(self.rules.clone());
+        }
+    }
 }
 
 /// A hub's callers and agents.

@@ -152,22 +152,20 @@ impl Builder {
         Self { mistake: self.mistake.and(result), ..self }
     }
 
-    /// The first mistake in the names, addresses and credentials given so far.
+    /// The first mistake in the names, addresses, credentials and limits given so far.
     pub fn check(&self) -> Result<(), ConfigError> {
-        self.mistake.clone().and_then(|()| self.auth.clone().checked().map(drop))
-    }
-
-    /// Makes the server and starts its chores: taking over unfinished tasks, push and retention.
-    pub fn build(self) -> Result<Server, ConfigError> {
-        self.mistake?;
+        self.mistake.clone()?;
         let waits = [Some(self.site.heartbeat), Some(self.push_backoff), self.repeat_window, self.retention];
         let fault = self.limits.fault().or_else(|| {
             let zero = waits.contains(&Some(Duration::ZERO));
             zero.then(|| "the heartbeat, push backoff, de-duplication window and retention must be above 0".into())
         });
-        if let Some(fault) = fault {
-            return Err(ConfigError(fault));
-        }
+        fault.map_or_else(|| self.auth.clone().checked().map(drop), |fault| Err(ConfigError(fault)))
+    }
+
+    /// Makes the server and starts its chores: taking over unfinished tasks, push and retention.
+    pub fn build(self) -> Result<Server, ConfigError> {
+        self.check()?;
         if tokio::runtime::Handle::try_current().is_err() {
             return Err(ConfigError::new("a server must be built inside a Tokio runtime"));
         }

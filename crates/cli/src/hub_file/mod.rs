@@ -50,7 +50,9 @@ pub fn read(path: &Path, hosting: &mut Hosting, flagged: &Flagged<'_>) -> Result
     let callers = callers::read(&file, flagged, &mut reader);
     let agents = agents::read(&file, hosting, flagged.upstreams, &mut reader);
     reader.finish()?;
-    Ok(HubFile { callers, agents, fixed: Fixed(file.server, file.tls, file.limits) })
+    // It says who may call, so a reload applies it.
+    let server = shape::Server { no_auth: None, ..file.server };
+    Ok(HubFile { callers, agents, fixed: Fixed(server, file.tls, file.limits) })
 }
 
 /// Serde quotes a string that is in the wrong place.

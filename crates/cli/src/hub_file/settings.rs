@@ -5,6 +5,7 @@ use std::num::NonZero;
 use a2ax_server::{Auth, Builder, Tls};
 use a2ax_store::Place;
 use clap::ValueEnum;
+use url::Url;
 
 use super::{
     reader::Reader,
@@ -34,6 +35,12 @@ pub fn fill(hosting: &mut Hosting, File { server, tls, limits, .. }: &File, read
 
     let store = server.store.as_ref().and_then(|given| {
         let text = reader.text_or_secret(given)?;
+        if given.get_ref().is_str() && holds_password(&text) {
+            return reader.mistake(
+                given.span(),
+                r#"keep the password out of this file: write { env = "NAME" } or { file = "PATH" }"#,
+            );
+        }
         Some(match reader.check(given, text.parse())? {
             StoreChoice::At(Place::Sqlite(path)) => StoreChoice::At(Place::Sqlite(reader.folder().join(path))),
             other => other,
@@ -63,6 +70,11 @@ pub fn fill(hosting: &mut Hosting, File { server, tls, limits, .. }: &File, read
     or(&mut bounds.max_rate, limits.max_rate.map(NonZero::get));
     or(&mut bounds.max_connections, limits.max_connections);
     or(&mut bounds.heartbeat, reader.duration(&limits.heartbeat));
+}
+
+fn holds_password(address: &str) -> bool {
+    let named = |url: &Url| url.query_pairs().any(|(name, _)| name == "password");
+    Url::parse(address).is_ok_and(|url| url.password().is_some() || named(&url))
 }
 
 fn or<T>(flag: &mut Option<T>, in_file: Option<T>) {

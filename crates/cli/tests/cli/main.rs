@@ -6,6 +6,9 @@ mod bad_input;
 mod durability;
 mod files;
 mod flags;
+#[cfg(unix)]
+mod hub;
+mod hub_file;
 mod network;
 mod output;
 #[cfg(unix)]

@@ -10,7 +10,7 @@ use crate::{
 /// Where the docs say that the sample agent listens.
 const DOCUMENTED: &str = "127.0.0.1:9999";
 
-fn read(path: &str) -> String {
+pub fn read(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)).unwrap()
 }
 
@@ -57,8 +57,9 @@ async fn console_examples_print_what_they_show() {
 #[tokio::test]
 async fn served_examples_print_what_they_show() {
     let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/");
-    for name in ["README.md", "docs/serving.md", "docs/server.md", "docs/testing.md"] {
-        let page = read(name);
+    let peer = Peer::start("py10").await;
+    for name in ["README.md", "docs/serving.md", "docs/server.md", "docs/testing.md", "docs/hub.md"] {
+        let page = read(name).replace(DOCUMENTED, &format!("127.0.0.1:{}", peer.port));
         let servers: Vec<_> = blocks(&page, "sh").into_iter().filter_map(|block| block.strip_prefix("a2ax ")).collect();
         assert!(!servers.is_empty() && servers.len() == blocks(&page, "console").len(), "{name}");
         for (server, block) in servers.into_iter().zip(blocks(&page, "console")) {

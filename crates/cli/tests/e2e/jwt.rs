@@ -1,7 +1,9 @@
 //! JWT authentication against `oidc-provider`, a certified OpenID Connect issuer.
 
-use std::process::Stdio;
+use std::{fs, process::Stdio};
 
+use a2ax_client::{Client, Credentials};
+use a2ax_hub::HubClient;
 use tempfile::tempdir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -57,4 +59,30 @@ async fn real_tokens_are_checked_and_tasks_outlast_a_key_rotation() {
     let _rotated = issuer(url.rsplit(':').next().unwrap()).await;
     a2ax(&token(&url, "alice", "urn:agent").await, &["task", "reply", "-otext", &id, "yes"]).await.prints("got yes\n");
     a2ax(&alice, &["send", "hi"]).await.exits(1).says("not signed by");
+}
+
+#[tokio::test]
+async fn a_hubs_file_gives_the_holders_of_tokens_their_names_agents_and_roles() {
+    let (home, (_issuer, url)) = (tempdir().unwrap(), issuer("0").await);
+    let path = home.path().join("a2ax.toml");
+    let file = format!(
+        r#"jwt = {{ issuer = "{url}", audience = "urn:hub", agents = ["open"], operator_claims = {{ client_id = "alice" }} }}
+        callers.ana.subject = "alice"
+        agents.open.command = ["printenv", "A2A_CALLER"]
+        agents.closed.command = ["printenv", "A2A_CALLER"]"#
+    );
+    fs::write(&path, file).unwrap();
+    let hub = Served::start(home.path(), &["serve", "--config", path.to_str().unwrap()]).await;
+    let client = async |holder, path: &str| {
+        let credentials = Credentials::new().bearer(token(&url, holder, "urn:hub").await);
+        Client::builder(format!("{}{path}", hub.root())).credentials(credentials).build().unwrap()
+    };
+
+    assert_eq!(client("alice", "/agents/closed").await.send("who").await.unwrap().answer(), "ana\n");
+    assert_eq!(client("bob", "/agents/open").await.send("who").await.unwrap().answer(), format!("{url}#bob\n"));
+    assert!(client("bob", "/agents/closed").await.send("who").await.unwrap_err().to_string().contains("may not use"));
+    assert_eq!(HubClient::new(client("alice", "").await).audit(1).await.unwrap(), []);
+    assert!(
+        HubClient::new(client("bob", "").await).audit(1).await.unwrap_err().to_string().contains("only an operator")
+    );
 }

@@ -5,6 +5,7 @@ mod application;
 mod calling;
 mod cuts;
 mod docs;
+mod hub;
 mod jwt;
 mod peer;
 mod proxy;

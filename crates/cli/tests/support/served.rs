@@ -59,6 +59,11 @@ impl Served {
         self.url.split_once("://").unwrap().1
     }
 
+    /// Its URL without the path of any agent.
+    pub fn root(&self) -> &str {
+        self.url.split("/agents/").next().unwrap()
+    }
+
     /// A client that makes each call once.
     pub fn client(&self) -> Client {
         Client::builder(&self.url).retry(Retry::never()).build().unwrap()

@@ -26,7 +26,8 @@ use self::{
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Forwarder {
-    client: Client,
+    /// A reload replaces it, for running tasks too.
+    client: Arc<RwLock<Client>>,
     card: Arc<RwLock<Option<Arc<AgentCard>>>>,
     patience: Duration,
     max_runs: Option<usize>,
@@ -35,10 +36,12 @@ pub struct Forwarder {
 impl Forwarder {
     /// Nothing is sent until [`Forwarder::refresh`] or the first message.
     pub fn new(client: Client) -> Self {
+        let client = Arc::new(RwLock::new(client));
         Self { client, card: Arc::default(), patience: Duration::from_secs(600), max_runs: None }
     }
 
-    /// How long the agent may stay out of reach before its running tasks fail. Ten minutes.
+    /// How long the agent may stay out of reach, or shut the hub out, before its running tasks fail.
+    /// Ten minutes.
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
     }
@@ -51,15 +54,21 @@ impl Forwarder {
     /// Reads the agent's card, and says whether it has changed. A server reads [`Agent::card`] only
     /// when the agent is added.
     pub async fn refresh(&self) -> Result<bool, Error> {
-        let card = self.client.refresh_card().await?;
+        let card = self.client().refresh_card().await?;
         Ok(self.card.write().replace(card.clone()) != Some(card))
     }
 
-    /// Serves the card that another has read, until this one has read its own.
-    pub(crate) fn inherit_card(&self, other: &Self) {
-        let known = other.card.read().clone();
-        let mut own = self.card.write();
-        *own = own.take().or(known);
+    /// Takes the place of `old`, whose running tasks use this one's address and credentials from
+    /// their next reconnection on. The old card is served until a new one has been read.
+    pub(crate) fn succeeding(&self, old: &Self) -> Self {
+        let (client, card) = (self.client(), self.card.read().clone());
+        let card = card.or_else(|| old.card.read().clone());
+        *old.client.write() = client;
+        Self { client: old.client.clone(), card: Arc::new(RwLock::new(card)), ..*self }
+    }
+
+    fn client(&self) -> Client {
+        self.client.read().clone()
     }
 
     /// Tells the agent that nobody waits for a task any more. The hub's own has ended either way.
@@ -70,7 +79,8 @@ impl Forwarder {
     }
 
     async fn abandon_task(&self, id: String) {
-        if let Err(error) = self.client.cancel_task(CancelTask { id: id.clone(), metadata: Fields::default() }).await {
+        if let Err(error) = self.client().cancel_task(CancelTask { id: id.clone(), metadata: Fields::default() }).await
+        {
             tracing::warn!(upstream_task = id, cause = refusal::for_log(&error), "the agent did not cancel its task");
         }
     }
@@ -99,7 +109,7 @@ impl Agent for Forwarder {
     }
 
     async fn extended_card(&self, _: &Principal) -> Result<AgentCard, ProtocolError> {
-        self.client.extended_card().await.map_err(|error| for_caller(&error))
+        self.client().extended_card().await.map_err(|error| for_caller(&error))
     }
 
     async fn cancel(&self, Cancel { task, checkpoint, metadata, .. }: Cancel) -> Result<(), ProtocolError> {
@@ -107,7 +117,7 @@ impl Agent for Forwarder {
         let Some(id) = Link::read(checkpoint.as_ref()).task_id else {
             return cannot("the agent has not named its task yet, so it cannot be asked; try again shortly");
         };
-        let error = match self.client.cancel_task(CancelTask { id: id.clone(), metadata }).await {
+        let error = match self.client().cancel_task(CancelTask { id: id.clone(), metadata }).await {
             Ok(theirs) if theirs.status.state == TaskState::Canceled => return Ok(()),
             Ok(_) => return cannot("the agent was asked, but has not stopped; the task will say so if it does"),
             Err(error) if is_forgotten(&error) => return Ok(()),
@@ -116,7 +126,7 @@ impl Agent for Forwarder {
         };
         // Nothing follows a task that waits for input, so it may have ended there unnoticed.
         let unwatched = task.status.state == TaskState::InputRequired;
-        match self.client.get_task(id.clone()).await.map(|theirs| theirs.status.state) {
+        match self.client().get_task(id.clone()).await.map(|theirs| theirs.status.state) {
             Ok(state) if state == TaskState::Canceled || (state.is_terminal() && unwatched) => Ok(()),
             _ => Err(renamed(for_caller(&error), Some(&id), &task.id)),
         }

@@ -45,6 +45,16 @@ pub(super) fn leaves_doubt(error: &Error) -> bool {
     error.may_have_run() && !error.is_transient() && !matches!(error, Error::Refused(_))
 }
 
+/// Whether the error is about the hub's credentials or its route to the agent, and so says nothing
+/// about a task. A proxy answers 404 while the agent behind it is being replaced.
+pub(super) fn shuts_out(error: &Error) -> bool {
+    matches!(error, Error::Token { .. } | Error::OtherHost { .. } | Error::NoCard { .. })
+        || matches!(
+            error.kind(),
+            Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied | ErrorKind::MethodNotFound)
+        )
+}
+
 pub(super) fn is_forgotten(error: &Error) -> bool {
     error.kind() == Some(ErrorKind::TaskNotFound)
 }

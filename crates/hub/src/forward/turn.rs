@@ -19,7 +19,7 @@ use super::{
     Forwarder,
     link::{Link, Sent, message_id_for},
     outgoing::{self, MAX_REFERENCES},
-    refusal::{for_caller, for_log, is_forgotten, leaves_doubt},
+    refusal::{for_caller, for_log, is_forgotten, leaves_doubt, shuts_out},
     renamed,
     translate::Translator,
 };
@@ -27,7 +27,7 @@ use super::{
 /// A caller hears nothing until the agent has chosen between a task and a direct message. After this
 /// long they get a task anyway, before a proxy or their own client gives up on the silence.
 const TASK_AFTER: Duration = Duration::from_secs(20);
-/// How long an agent that has an answer may go on showing the question, after a restart of the hub.
+/// How long an agent that has an answer may go on showing the question, after the hub lost sight of it.
 const OLD_QUESTION_STANDS_AFTER: Duration = Duration::from_secs(30);
 /// The longest wait between polls of a task that waits for authorization, which can take days.
 const SLOWEST_AUTH_POLL: Duration = Duration::from_secs(10);
@@ -40,7 +40,6 @@ const UNKNOWN: &str = "the hub cannot know whether the agent got the message, an
 pub(super) struct Turn<'a> {
     forwarder: &'a Forwarder,
     run: &'a Run,
-    client: Client,
     link: Link,
     /// The tasks that the message refers to, by the agent's id and the hub's.
     references: Vec<(String, String)>,
@@ -54,8 +53,7 @@ enum Opened {
 
 impl<'a> Turn<'a> {
     pub fn new(forwarder: &'a Forwarder, run: &'a Run) -> Self {
-        let client = outgoing::client_for(&forwarder.client, run);
-        Self { forwarder, run, client, link: Link::read(run.checkpoint()), references: Vec::new() }
+        Self { forwarder, run, link: Link::read(run.checkpoint()), references: Vec::new() }
     }
 
     pub async fn take(mut self) -> Result<Outcome, AgentError> {
@@ -83,7 +81,7 @@ impl<'a> Turn<'a> {
             return Ok(over(Outcome::fail(FORGOTTEN)));
         }
         // Before the link is saved: a restart while the agent is being looked for leaves no doubt.
-        if let Err(error) = run.unless_stopped(self.client.endpoint()).await? {
+        if let Err(error) = run.unless_stopped(self.client().endpoint()).await? {
             return Ok(over(self.refuse(&error)));
         }
         if !run.is_follow_up() {
@@ -113,7 +111,7 @@ impl<'a> Turn<'a> {
             && let Ok(task) = self.read(&id).await
             && task.status.state.is_terminal()
         {
-            return Ok(Opened::Task(Box::new(task), self.client.watch_task(id)));
+            return Ok(Opened::Task(Box::new(task), self.client().watch_task(id)));
         }
         Ok(over(self.refuse(&error)))
     }
@@ -121,7 +119,7 @@ impl<'a> Turn<'a> {
     /// Sends the message, and saves what the agent's first event says about its ids.
     async fn deliver(&mut self, sent: &Sent) -> Result<Result<Opened, Error>, AgentError> {
         let request = outgoing::request(self.run, &self.link, &sent.message_id, &self.references);
-        let mut watch = self.options().send(&self.client, request);
+        let mut watch = self.options().send(&self.client(), request);
         let first = {
             let mut first = pin!(watch.next());
             match timeout(TASK_AFTER, &mut first).await {
@@ -184,7 +182,9 @@ impl<'a> Turn<'a> {
             match self.trace(&sent).await? {
                 Ok(opened) => return Ok(opened),
                 Err(error) if is_forgotten(&error) => return Ok(over(Outcome::fail(FORGOTTEN))),
-                Err(error) if error.is_transient() && Instant::now() < give_up_at => sleep(RETRY_EVERY).await,
+                Err(error) if (error.is_transient() || shuts_out(&error)) && Instant::now() < give_up_at => {
+                    sleep(RETRY_EVERY).await
+                }
                 Err(error) => return Ok(over(self.fail(UNKNOWN, &error))),
             }
         }
@@ -192,7 +192,7 @@ impl<'a> Turn<'a> {
 
     /// Only an agent that ignores repeats, or the history of the task that was answered, can tell.
     async fn trace(&mut self, sent: &Sent) -> Result<Result<Opened, Error>, AgentError> {
-        match self.client.card().await {
+        match self.client().card().await {
             Ok(card) if ignores_repeats_since(&card, sent.at) => return self.deliver(sent).await,
             Ok(_) => {}
             Err(error) => return Ok(Err(error)),
@@ -218,7 +218,7 @@ impl<'a> Turn<'a> {
         let awaits_auth = is_taken && ours.status.state == TaskState::AuthRequired;
         self.run.accept();
         if self.run.is_follow_up() && !awaits_auth {
-            timeout(OLD_QUESTION_STANDS_AFTER, self.outlast_old_question(id, &translator)).await.ok();
+            self.outlast_old_question(id, &translator).await;
         }
         let status = if is_taken { ours.status.clone() } else { TaskState::Working.into() };
         let position = translator.position(ours, id, status);
@@ -230,7 +230,8 @@ impl<'a> Turn<'a> {
         let is_old = |task: Task| {
             task.status.state.is_paused() && task.status.message.is_none_or(|question| translator.was_said(&question))
         };
-        while self.read(id).await.is_ok_and(is_old) {
+        let give_up_at = Instant::now() + OLD_QUESTION_STANDS_AFTER;
+        while Instant::now() < give_up_at && self.read(id).await.is_ok_and(is_old) {
             sleep(RETRY_EVERY / 4).await;
         }
     }
@@ -267,15 +268,38 @@ impl<'a> Turn<'a> {
             if let Some(outcome) = self.relay(translator.pass(events.collect())).await? {
                 return Ok(outcome);
             }
+            let awaits_auth = position.state() == TaskState::AuthRequired && pause.is_none();
             match more {
-                Ok(true) => {}
+                Ok(true) => continue,
                 // The agent may go on by itself once it has what it needs.
-                Ok(false) if position.state() == TaskState::AuthRequired => watch = self.resume(position.clone(), true),
+                Ok(false) if awaits_auth => {}
                 Ok(false) => return Err("a watch ended before its task had settled".into()),
-                Err(error) if is_forgotten(&error) => return Ok(Outcome::fail(FORGOTTEN)),
-                Err(error) => return Ok(self.fail("the hub could not follow the agent's task to its end", &error)),
+                Err(error) => match Box::pin(self.regain(position.task_id(), error)).await {
+                    Ok(()) if pause.is_some() => {
+                        Box::pin(self.outlast_old_question(position.task_id(), &translator)).await
+                    }
+                    Ok(()) => {}
+                    Err(error) if is_forgotten(&error) => return Ok(Outcome::fail(FORGOTTEN)),
+                    Err(error) => return Ok(self.fail("the hub could not follow the agent's task to its end", &error)),
+                },
+            }
+            watch = self.resume(position.clone(), awaits_auth);
+        }
+    }
+
+    /// Waits until the task can be read again, which a reload with a new secret or address may bring
+    /// about. The watch has used up the patience on an outage, so that gets one more try.
+    async fn regain(&self, id: &str, mut error: Error) -> Result<(), Error> {
+        let give_up_at = Instant::now() + if error.is_transient() { Duration::ZERO } else { self.forwarder.patience };
+        while error.is_transient() || shuts_out(&error) {
+            sleep(RETRY_EVERY).await;
+            let Err(again) = self.read(id).await else { return Ok(()) };
+            error = again;
+            if Instant::now() >= give_up_at {
+                break;
             }
         }
+        Err(error)
     }
 
     async fn relay(&self, events: Vec<Event>) -> Result<Option<Outcome>, AgentError> {
@@ -291,6 +315,10 @@ impl<'a> Turn<'a> {
         Ok(None)
     }
 
+    fn client(&self) -> Client {
+        outgoing::client_for(&self.forwarder.client(), self.run)
+    }
+
     fn options(&self) -> WatchOptions {
         WatchOptions { patience: self.forwarder.patience, ..WatchOptions::default() }
     }
@@ -300,7 +328,7 @@ impl<'a> Turn<'a> {
         if awaits_auth {
             (options.through_pauses, options.max_poll_interval) = (true, SLOWEST_AUTH_POLL);
         }
-        options.resume(&self.client, position)
+        options.resume(&self.client(), position)
     }
 
     fn translator(&self) -> Translator {
@@ -311,7 +339,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn read(&self, id: &str) -> Result<Task, Error> {
-        self.client.get_task(GetTask { id: id.to_owned(), history_length: Some(RECENT_HISTORY) }).await
+        self.client().get_task(GetTask { id: id.to_owned(), history_length: Some(RECENT_HISTORY) }).await
     }
 
     async fn save(&self) -> Result<(), AgentError> {

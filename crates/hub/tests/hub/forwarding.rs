@@ -347,13 +347,16 @@ async fn a_send_that_never_left_is_refused_and_may_be_repeated() {
 
 #[tokio::test(start_paused = true)]
 async fn a_running_task_outlasts_an_outage_within_the_patience_and_fails_after_it() {
-    for (outage, state) in [(30, TaskState::Completed), (90, TaskState::Failed)] {
+    let answering = |status| Fault::status(http::StatusCode::from_u16(status).unwrap());
+    let faults = || [Fault::unreachable(), answering(503), answering(404), answering(401)];
+    let cases = [(30, TaskState::Completed), (90, TaskState::Failed)];
+    for (fault, (outage, state)) in cases.into_iter().flat_map(|case| faults().map(|fault| (fault, case))) {
         let agent = mock();
         let forwarder = Forwarder::new(agent.client().clone()).patience(Duration::from_secs(60));
         let rig = Rig::of(Member::upstream(forwarder)).await;
         let id = rig.client("ana").start("slow 10").await.unwrap().task().unwrap().id.clone();
 
-        agent.inject(Fault::unreachable().always()).drop_connections();
+        agent.inject(fault.always()).drop_connections();
         tokio::time::sleep(Duration::from_secs(outage)).await;
         agent.heal();
 

@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use a2ax_client::net::{Body, Http, SendError};
+use a2ax_client::{
+    Credentials,
+    net::{Body, Http, SendError},
+};
 use a2ax_hub::{Access, Hub, Member, Roster};
 use a2ax_proto::{Bytes, ErrorKind};
 use a2ax_server::Auth;
@@ -112,4 +115,24 @@ async fn metrics_count_by_agent_and_readiness_ends_before_liveness() {
 
     rig.hub.server().shutdown().await;
     assert_eq!([rig.get(None, "/livez").await.0, rig.get(None, "/readyz").await.0], [200, 503]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_running_task_outlasts_a_change_of_the_agents_secret() {
+    let gate = Gate::new();
+    let script = Script::new().chunk("before ").wait(&gate).chunk("after");
+    let agent = script.setup().auth(Auth::tokens([("hub", "old")])).start().unwrap();
+    let with = |secret: &str| through(agent.client_builder().credentials(Credentials::new().bearer(secret)));
+    let rig = Rig::of(with("old")).await;
+    let id = rig.client("ana").start("go").await.unwrap().task().unwrap().id.clone();
+
+    agent.server().set_auth(Auth::tokens([("hub", "new")])).unwrap();
+    agent.drop_connections();
+    for secret in ["mistyped", "new"] {
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        rig.hub.reload(Roster::new(access()).agent("agent", with(secret))).await.unwrap();
+    }
+    gate.open();
+
+    assert_eq!((rig.settled(&id).await.answer().as_str(), agent.messages_received()), ("before after", 1));
 }

@@ -98,6 +98,7 @@ pub fn hub(given: &Fronting, flags: &Hosting, output: &Output) -> Result<Exit, F
     if given.check {
         let (hosting, agents) = (plan.hosting.clone(), plan.file.agents.len());
         hosting.configure(a2ax_server::Builder::new(Auth::anonymous())).check()?;
+        hosting.tls()?;
         drop(plan.roster(|| Ok("unused".into()))?);
         output.aside(&format!(
             "No mistakes found; it would serve {agents} {}",

@@ -23,17 +23,20 @@ impl Hosting {
         let given = self.listen.as_deref().unwrap_or("127.0.0.1:8080").trim();
         let port = given.strip_prefix(':').unwrap_or(given).parse::<u16>();
         let address = port.map_or(given.to_owned(), |port| format!("127.0.0.1:{port}"));
-        let mut listener = Listener::bind(&address).await.map_err(|error| {
+        let listener = Listener::bind(&address).await.map_err(|error| {
             let message = format_args!("cannot listen on {address}: {error}");
             match error.kind() {
                 io::ErrorKind::InvalidInput => Failure::usage(message, "write --listen HOST:PORT"),
                 _ => io_failure(&message, "choose another address with --listen HOST:PORT"),
             }
         })?;
-        if let Some(path) = &self.tls_cert {
-            listener = listener.tls(Tls::from_pem(&read(path)?, &read(self.tls_key.as_ref().unwrap_or(path))?)?);
-        }
+        let listener = self.tls()?.into_iter().fold(listener, Listener::tls);
         Ok(self.bounds.max_connections.into_iter().map(usize::from).fold(listener, Listener::max_connections))
+    }
+
+    pub(super) fn tls(&self) -> Result<Option<Tls>, Failure> {
+        let Some(path) = &self.tls_cert else { return Ok(None) };
+        Ok(Some(Tls::from_pem(&read(path)?, &read(self.tls_key.as_ref().unwrap_or(path))?)?))
     }
 
     /// `None` if the flags say nothing about callers.

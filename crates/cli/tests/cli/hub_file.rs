@@ -1,0 +1,71 @@
+//! `a2ax serve --check`.
+
+use std::fs;
+
+use tempfile::tempdir;
+
+use crate::support::{Ran, run, served::at_home};
+
+async fn check(file: &str, flags: &[&str]) -> Ran {
+    let home = tempdir().unwrap();
+    fs::write(home.path().join("a2ax.toml"), file).unwrap();
+    let mut check = at_home(home.path(), &["serve", "--check", "--config", "a2ax.toml"]);
+    let names = file.split("env = \"").skip(1).filter_map(|rest| rest.split('"').next());
+    let secrets = names.filter(|name| *name != "UNSET").map(|name| (name, format!("hunter2-{name}")));
+    let ran = run(check.args(flags).current_dir(home.path()).envs(secrets), b"").await;
+    assert!(!ran.stderr.contains("hunter2"), "{ran:#?}");
+    ran
+}
+
+#[tokio::test]
+async fn the_manuals_files_are_right_however_they_are_saved() {
+    let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/hub-config.md")).unwrap();
+    let files: Vec<_> = page.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert!(!files.is_empty());
+    // Each later block adds to the first.
+    let whole = files.concat();
+    for file in [files[0].to_owned(), format!("\u{feff}{}", whole.replace('\n', " \r\n")), whole] {
+        check(&file, &[]).await.exits(0).says("No mistakes found");
+    }
+}
+
+#[tokio::test]
+async fn all_mistakes_are_reported_at_once_with_their_lines_and_without_secrets() {
+    let lines = [
+        (r#"server.listen = "localhost""#, "expected HOST:PORT"),
+        (r#"server.store = "postgres://hub:hunter2@127.0.0.1/hub""#, "keep the password out"),
+        (r#"server.retention = "soon""#, "expected a duration"),
+        (r#"callers.ana.token = "hunter2""#, "a secret must be"),
+        (r#"callers.ana.agents = ["wether"]"#, r#"there is no agent "wether""#),
+        (r#"callers.bob.token = { env = "UNSET" }"#, "the variable UNSET is not set"),
+        (r#"callers.cy.token = { file = "absent" }"#, "cannot read absent"),
+        (r#"callers.di.subject = "di""#, "a subject needs a [jwt] section"),
+        (r#"agents.a.upstream = "http://hub:hunter2@127.0.0.1:1""#, "keep the password out"),
+        (r#"agents.a.json_lines = true"#, "this setting is only for a command"),
+        (r#"agents.a.approvals.operator_only = true"#, "nobody could answer"),
+        (r#"agents.b.command = []"#, "name the program"),
+        (r#"agents.c.max_runs = 1"#, "c needs either an upstream or a command"),
+        (r#"agents."d/e".command = ["cat"]"#, r#""d/e" cannot name an agent"#),
+    ];
+    let ran = check(&lines.map(|(line, _)| line).join("\n"), &[]).await.exits(2);
+    lines.iter().zip(1..).fold(ran, |ran, ((_, cause), line)| ran.says(&format!("a2ax.toml:{line}: {cause}")));
+}
+
+#[tokio::test]
+async fn a_file_of_the_wrong_shape_and_wrong_flags_are_reported() {
+    let good = "agents.a.command = [\"cat\"]\n";
+    let cases: [(&str, &[&str], &str); 8] = [
+        ("agents.a.upstrem = \"x\"", &[], "a2ax.toml:2: unknown field `upstrem`"),
+        ("callers.ana = \"hunter2\"", &[], "a2ax.toml:2: invalid type"),
+        ("callers.ana.token = hunter2", &[], "a2ax.toml:2: "),
+        ("limits.max_runs = 0", &[], "a2ax.toml:2: "),
+        ("", &["--upstream", "a=127.0.0.1:1"], "a2ax.toml:1: --upstream names this agent too"),
+        ("", &["--upstream", "http://hub:hunter2@127.0.0.1:1/?a=b"], "write --upstream NAME=URL"),
+        ("", &["--max-runs", "0"], "above 0"),
+        ("", &["--tls-cert", "absent.pem"], "cannot read absent.pem"),
+    ];
+    for (line, flags, cause) in cases {
+        check(&format!("{good}{line}"), flags).await.exits(2).says(cause);
+    }
+    check("", &[]).await.exits(2).says("no agent to serve");
+}
