@@ -20,6 +20,7 @@ process.on('exit', () => {
   for (const child of children) child.kill('SIGKILL');
   rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
 });
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
 export const folder = () => mkdtempSync(join(scratch, 'f'));
 
@@ -33,7 +34,9 @@ export function start(program, args, { env, ...options } = {}) {
 export function run(program, args, { env, ...options } = {}) {
   return new Promise((resolve) => {
     const settings = { timeout: HUNG_MS, ...options, env: { ...process.env, ...env } };
-    execFile(program, args, settings, (error, stdout, stderr) => resolve({ code: error ? error.code : 0, stdout, stderr }));
+    execFile(program, args, settings, (error, stdout, stderr) =>
+      resolve({ code: error ? error.code : 0, stdout, stderr }),
+    );
   });
 }
 
@@ -47,7 +50,9 @@ export async function prepare(program, args, options) {
 /** The path of the package's tarball. */
 export async function pack(name) {
   const into = folder();
-  const printed = await prepare('npm', ['pack', '--silent', '--pack-destination', into], { cwd: join(root, 'packages', name) });
+  const printed = await prepare('npm', ['pack', '--silent', '--pack-destination', into], {
+    cwd: join(root, 'packages', name),
+  });
   return join(into, printed.split('\n').at(-1));
 }
 
@@ -59,7 +64,13 @@ export async function until(what, probe) {
   throw new Error(`gave up waiting for ${what}`);
 }
 
-export const answers = (url) => until(url, () => fetch(url).then(({ ok }) => ok, () => false));
+export const answers = (url) =>
+  until(url, () =>
+    fetch(url).then(
+      ({ ok }) => ok,
+      () => false,
+    ),
+  );
 
 export async function listen(handler, port = 0) {
   const server = createServer(handler).listen(port, '127.0.0.1').unref();
@@ -112,7 +123,11 @@ export function scriptedModel() {
     const order = role === 'tool' ? undefined : JSON.parse(text);
     const call = order && { name: order.tool, arguments: JSON.stringify(order.arguments) };
     const message = call
-      ? { role: 'assistant', content: '', tool_calls: [{ index: 0, id: `call_${messages.length}`, type: 'function', function: call }] }
+      ? {
+          role: 'assistant',
+          content: '',
+          tool_calls: [{ index: 0, id: `call_${messages.length}`, type: 'function', function: call }],
+        }
       : { role: 'assistant', content: `The tool said: ${text}` };
     const choice = { index: 0, [stream ? 'delta' : 'message']: message, finish_reason: call ? 'tool_calls' : 'stop' };
     const body = JSON.stringify({ id: 'scripted', model: 'scripted', choices: [choice] });

@@ -23,7 +23,9 @@ export function withoutBytes(json: unknown): IDataObject {
     if (Array.isArray(value)) return value.map(strip);
     if (typeof value !== 'object' || value === null) return value;
     const kept = Object.entries(value).filter(([key]) => key !== 'raw');
-    return Object.fromEntries(kept.map(([key, inner]) => [key, ['data', 'metadata'].includes(key) ? inner : strip(inner)]));
+    return Object.fromEntries(
+      kept.map(([key, inner]) => [key, ['data', 'metadata'].includes(key) ? inner : strip(inner)]),
+    );
   };
   return strip(json) as IDataObject;
 }
@@ -56,7 +58,12 @@ export async function partsOfItem(context: IExecuteFunctions, index: number): Pr
   for (const field of commaSeparated(String(binaryFields ?? ''))) {
     const { fileName, mimeType } = context.helpers.assertBinaryData(index, field);
     const value = await context.helpers.getBinaryDataBuffer(index, field);
-    parts.push({ content: { $case: 'raw', value }, filename: fileName ?? '', mediaType: mimeType, metadata: undefined });
+    parts.push({
+      content: { $case: 'raw', value },
+      filename: fileName ?? '',
+      mediaType: mimeType,
+      metadata: undefined,
+    });
   }
   return parts;
 }

@@ -73,7 +73,10 @@ export function callingCases(host) {
     });
 
     it('leaves a stream that the agent holds open at a pause', async () => {
-      assert.equal((await json({ agentUrl: await peer('js10'), operation: 'stream', text: 'auth' })).state, 'auth-required');
+      assert.equal(
+        (await json({ agentUrl: await peer('js10'), operation: 'stream', text: 'auth' })).state,
+        'auth-required',
+      );
     });
 
     it('gets the whole answer after a cut stream, and sends once', async () => {
@@ -94,7 +97,10 @@ export function callingCases(host) {
 
     it('gives up at its timeout', async () => {
       const { url } = await listen(() => {});
-      assert.match((await failure({ ...send, agentUrl: url, options: { timeout: 1 } })).error, /No result within 1 seconds/);
+      assert.match(
+        (await failure({ ...send, agentUrl: url, options: { timeout: 1 } })).error,
+        /No result within 1 seconds/,
+      );
     });
 
     it('says what is wrong with its input', async () => {
@@ -118,7 +124,10 @@ export function callingCases(host) {
     });
 
     it('speaks HTTP+JSON to an agent without JSON-RPC', async () => {
-      const editCard = (card) => ({ ...card, supportedInterfaces: card.supportedInterfaces.filter(({ url }) => url.endsWith('/rest')) });
+      const editCard = (card) => ({
+        ...card,
+        supportedInterfaces: card.supportedInterfaces.filter(({ url }) => url.endsWith('/rest')),
+      });
       const { url, seen } = await gate(await peer('js10'), { editCard });
       assert.equal((await json({ ...send, agentUrl: url })).text, 'in');
       assert.equal(seen.at(-1).url, '/rest/message:send');
@@ -144,7 +153,9 @@ export function callingCases(host) {
     it('goes to no other host, whether the node or a redirect names it', async () => {
       const other = await gate(await peer('py10'));
       const elsewhere = other.url.replace('127.0.0.1', 'localhost');
-      const redirecting = await listen(({ url }, response) => response.writeHead(307, { location: elsewhere + url }).end());
+      const redirecting = await listen(({ url }, response) =>
+        response.writeHead(307, { location: elsewhere + url }).end(),
+      );
       const credential = { method: 'bearer', token: 'secret', baseUrl: redirecting.url };
       for (const agentUrl of [elsewhere, '']) {
         assert.match((await failure({ ...send, agentUrl }, { credential })).error, /not sent to http:\/\/localhost/);
@@ -161,7 +172,12 @@ export function callingCases(host) {
       const admit = ({ authorization }) => {
         const [head, body, signature] = authorization.replace('Bearer ', '').split('.');
         const { aud, exp } = JSON.parse(Buffer.from(body, 'base64url'));
-        const signed = verify('sha256', Buffer.from(`${head}.${body}`), createPublicKey({ key: jwk, format: 'jwk' }), Buffer.from(signature, 'base64url'));
+        const signed = verify(
+          'sha256',
+          Buffer.from(`${head}.${body}`),
+          createPublicKey({ key: jwk, format: 'jwk' }),
+          Buffer.from(signature, 'base64url'),
+        );
         return signed && aud === audience && exp * 1000 > Date.now() && !revoked.has(authorization);
       };
       const { url, seen } = await gate(await peer('py10'), { admit });

@@ -4,7 +4,17 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
-import { A2AX, answers, folder, listen, peer, run, scriptedModel, serveA2ax, until } from '../../../e2e/hosts/support.mjs';
+import {
+  A2AX,
+  answers,
+  folder,
+  listen,
+  peer,
+  run,
+  scriptedModel,
+  serveA2ax,
+  until,
+} from '../../../e2e/hosts/support.mjs';
 import { callingCases } from './calling.mjs';
 import { inLine, node, startN8n } from './n8n.mjs';
 import { BEARER, servingCases } from './serving.mjs';
@@ -18,8 +28,14 @@ const example = (name) => JSON.parse(readFileSync(new URL(`../examples/${name}.j
 async function execute(nodes, body, connections) {
   const path = randomUUID();
   const parameters = { path, httpMethod: 'POST', responseMode: 'lastNode', responseData: 'allEntries' };
-  const line = [{ ...stock('In', 'webhook', 2, parameters), webhookId: path }, ...nodes.filter(({ name }) => !connections?.[name])];
-  const workflowId = await n8n.publish({ nodes: [line[0], ...nodes], connections: { ...inLine(line), ...connections } });
+  const line = [
+    { ...stock('In', 'webhook', 2, parameters), webhookId: path },
+    ...nodes.filter(({ name }) => !connections?.[name]),
+  ];
+  const workflowId = await n8n.publish({
+    nodes: [line[0], ...nodes],
+    connections: { ...inLine(line), ...connections },
+  });
   const response = await until('the webhook', async () => {
     const headers = { 'content-type': 'application/json' };
     const reply = await fetch(`${n8n.url}/webhook/${path}`, { method: 'POST', headers, body: JSON.stringify(body) });
@@ -45,7 +61,11 @@ async function publishAgent(parameters, credential, after, connections) {
 const host = {
   async call(parameters, { credential, items = [{}], file, continueOnFail } = {}) {
     const credentials = credential && (await n8n.credential(credential));
-    const attach = { operation: 'toBinary', sourceProperty: 'file', options: { fileName: file?.fileName, mimeType: file?.mimeType } };
+    const attach = {
+      operation: 'toBinary',
+      sourceProperty: 'file',
+      options: { fileName: file?.fileName, mimeType: file?.mimeType },
+    };
     const detach = `return Promise.all($input.all().map(async ({ json, binary = {} }, index) => {
       const files = await Promise.all(Object.entries(binary).map(async ([field, { fileName, mimeType }]) =>
         [field, { fileName, mimeType, bytes: [...(await this.helpers.getBinaryDataBuffer(index, field))] }]));
@@ -104,21 +124,43 @@ describe('in n8n', () => {
     const { promise: held, resolve: hold } = Promise.withResolvers();
     const slow = await listen((_, response) => hold(response));
     const work = stock('Work', 'httpRequest', 4.2, { url: slow.url });
-    const url = await publishAgent({ requireAuthentication: false }, undefined, [work, ours('a2aRespond', { text: '={{ $json.n }}' })]);
+    const url = await publishAgent({ requireAuthentication: false }, undefined, [
+      work,
+      ours('a2aRespond', { text: '={{ $json.n }}' }),
+    ]);
     const message = { messageId: 'm', role: 'user', parts: [{ kind: 'text', text: 'go' }] };
-    const { body } = await fetch(url, { method: 'POST', body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'message/stream', params: { message } }) });
+    const { body } = await fetch(url, {
+      method: 'POST',
+      body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'message/stream', params: { message } }),
+    });
     const chunks = body.pipeThrough(new TextDecoderStream()).values();
     assert.match((await chunks.next()).value, /"state":"working"/);
     (await held).setHeader('content-type', 'application/json').end('{"n": 42}');
     assert.match((await Array.fromAsync(chunks)).join(''), /"text":"42".*"state":"completed".*"final":true/s);
   });
 
-  it('a workflow that goes to sleep has not completed', async () => {
-    const wait = stock('Wait', 'wait', 1.1, { amount: 1, unit: 'hours' });
-    const url = await publishAgent({ requireAuthentication: false }, undefined, [wait, ours('a2aRespond', { text: 'late' })]);
-    const { code, stderr } = await a2ax(url, 'send', '-o', 'text', 'go');
-    assert.equal(code, 6);
-    assert.match(stderr, /ended or paused/);
+  it('the caller waits while n8n puts the workflow to sleep', async () => {
+    const { promise: announced, resolve } = Promise.withResolvers();
+    const listener = await listen(({ url }, response) => resolve(url, response.end()));
+    const url = await publishAgent({ requireAuthentication: false }, undefined, [
+      stock('Tell', 'httpRequest', 4.2, {
+        url: `=${listener.url}/?id={{ $execution.id }}&resume={{ encodeURIComponent($execution.resumeUrl) }}`,
+      }),
+      { ...stock('Wait', 'wait', 1.1, { resume: 'webhook' }), webhookId: randomUUID() },
+      ours('a2aRespond', { text: 'awake' }),
+    ]);
+    const sending = a2ax(url, 'send', '-o', 'text', 'go');
+    const { searchParams } = new URL(await announced, listener.url);
+    assert.equal((await n8n.ended(searchParams.get('id'))).status, 'waiting');
+    await fetch(searchParams.get('resume'));
+    assert.equal((await sending).stdout, 'awake\n');
+  });
+
+  it("the editor finds each node's icon", async () => {
+    const types = await n8n.get('types/nodes.json');
+    const found = (await types.json()).filter(({ name }) => name.startsWith('n8n-nodes-a2ax.'));
+    assert.equal(found.length, 4);
+    for (const { iconUrl } of found) assert.match(await (await n8n.get(iconUrl)).text(), /^<svg/);
   });
 
   it('a hub in front adds stored tasks, listing and push', async () => {
@@ -130,7 +172,9 @@ describe('in n8n', () => {
       if (status?.state === 'TASK_STATE_COMPLETED') resolve(taskId ?? id);
     });
     const upstream = ['--upstream', `shouter=${await host.serve({}, BEARER)}`];
-    const hub = await serveA2ax(['serve', ...upstream, '--no-auth', '--allow-push-to', '127.0.0.1'], { A2AX_UPSTREAM_TOKENS: `shouter=${BEARER.token}` });
+    const hub = await serveA2ax(['serve', ...upstream, '--no-auth', '--allow-push-to', '127.0.0.1'], {
+      A2AX_UPSTREAM_TOKENS: `shouter=${BEARER.token}`,
+    });
     const url = `${hub}/agents/shouter/`;
     await answers(`${url}.well-known/agent-card.json`);
 
@@ -139,11 +183,18 @@ describe('in n8n', () => {
       configuration: { returnImmediately: true, taskPushNotificationConfig: { url: webhook.url } },
     };
     const headers = { 'content-type': 'application/json', 'a2a-version': '1.0' };
-    const sent = await fetch(url, { method: 'POST', headers, body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'SendMessage', params }) });
+    const sent = await fetch(url, {
+      method: 'POST',
+      headers,
+      body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'SendMessage', params }),
+    });
     const { id } = (await sent.json()).result.task;
     assert.equal(await pushed, id);
     assert.equal((await a2ax(url, 'task', 'get', '-o', 'text', id)).stdout, 'KEEP ME\n');
-    assert.deepEqual(JSON.parse((await a2ax(url, 'task', 'list')).stdout).tasks.map((task) => task.id), [id]);
+    assert.deepEqual(
+      JSON.parse((await a2ax(url, 'task', 'list')).stdout).tasks.map((task) => task.id),
+      [id],
+    );
     assert.equal((await a2ax(url, 'send', 'fail')).code, 6);
   });
 
@@ -177,7 +228,9 @@ describe('in n8n', () => {
       Object.assign(found, { credentials, parameters: { ...found.parameters, agentUrl } });
     }
     const { id } = await n8n.save(calling);
-    const { executionId } = await n8n.api(`workflows/${id}/run`, { triggerToStartFrom: { name: calling.nodes[0].name } });
+    const { executionId } = await n8n.api(`workflows/${id}/run`, {
+      triggerToStartFrom: { name: calling.nodes[0].name },
+    });
     const { status, values } = await n8n.ended(executionId);
     assert.equal(status, 'success');
     assert.ok(values.includes('4 words'));

@@ -15,11 +15,21 @@ const OFF = [
   'VERIFIED_PACKAGES_ENABLED',
 ];
 
-export const node = (name, type, typeVersion, parameters, rest) => ({ id: randomUUID(), name, type, typeVersion, position: [0, 0], parameters, ...rest });
+export const node = (name, type, typeVersion, parameters, rest) => ({
+  id: randomUUID(),
+  name,
+  type,
+  typeVersion,
+  position: [0, 0],
+  parameters,
+  ...rest,
+});
 
 /** Connects each node's first output to the next node. */
 export const inLine = (nodes) =>
-  Object.fromEntries(nodes.slice(1).map((next, index) => [nodes[index].name, { main: [[{ node: next.name, type: 'main', index: 0 }]] }]));
+  Object.fromEntries(
+    nodes.slice(1).map((next, index) => [nodes[index].name, { main: [[{ node: next.name, type: 'main', index: 0 }]] }]),
+  );
 
 export async function startN8n() {
   const home = folder();
@@ -53,7 +63,11 @@ export async function startN8n() {
   });
 
   async function api(path, body) {
-    const response = await fetch(`${url}/rest/${path}`, { method: body ? 'POST' : 'GET', headers, body: JSON.stringify(body) });
+    const response = await fetch(`${url}/rest/${path}`, {
+      method: body ? 'POST' : 'GET',
+      headers,
+      body: JSON.stringify(body),
+    });
     if (!response.ok) throw new Error(`${path}: ${await response.text()}`);
     return (await response.json()).data;
   }
@@ -61,6 +75,7 @@ export async function startN8n() {
   return {
     url,
     api,
+    get: (path) => fetch(`${url}/${path}`, { headers }),
     async credential(data, type = 'a2aApi') {
       const { id, name } = await api('credentials', { name: randomUUID(), type, data });
       return { [type]: { id, name } };

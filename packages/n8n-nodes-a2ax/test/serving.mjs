@@ -19,12 +19,22 @@ const post = (url, method, params, headers) =>
 export function servingCases(host) {
   describe('the trigger', () => {
     const authorized = { authorization: `Bearer ${BEARER.token}` };
-    const skill = { id: 'shout', name: 'Shout', description: 'Capitals', tags: 'text, loud', examples: 'hello, you\r\nbye' };
+    const skill = {
+      id: 'shout',
+      name: 'Shout',
+      description: 'Capitals',
+      tags: 'text, loud',
+      examples: 'hello, you\r\nbye',
+    };
     let url;
     before(async () => {
-      url = await host.serve({ agentName: 'Shouter', agentDescription: 'Loud', agentVersion: '2.1.0', skills: { skill: [skill] } }, BEARER);
+      url = await host.serve(
+        { agentName: 'Shouter', agentDescription: 'Loud', agentVersion: '2.1.0', skills: { skill: [skill] } },
+        BEARER,
+      );
     });
-    const rpc = async (method, params, headers) => (await post(url, method, params, { ...authorized, ...headers })).json();
+    const rpc = async (method, params, headers) =>
+      (await post(url, method, params, { ...authorized, ...headers })).json();
 
     it('serves one card at three addresses', async () => {
       for (const below of ['', '/.well-known/agent-card.json', '/.well-known/agent.json']) {
@@ -39,9 +49,14 @@ export function servingCases(host) {
     for (const client of ['py03', 'js10', 'py10', 'js03']) {
       for (const flags of [[], ['--stream']]) {
         it(`gives ${[client, ...flags].join(' ')} the result, the failure, and 401 without a token`, async () => {
-          const call = async (...words) => JSON.parse((await run(PEERS, ['client', client, `${url}/`, ...flags, ...words])).stdout);
+          const call = async (...words) =>
+            JSON.parse((await run(PEERS, ['client', client, `${url}/`, ...flags, ...words])).stdout);
           const token = ['--token', BEARER.token];
-          const [result, failure, refusal] = await Promise.all([call(...token, 'grüß dich'), call(...token, 'fail'), call('hello')]);
+          const [result, failure, refusal] = await Promise.all([
+            call(...token, 'grüß dich'),
+            call(...token, 'fail'),
+            call('hello'),
+          ]);
           assert.deepEqual(result, { state: 'completed', text: 'GRÜSS DICH' });
           assert.deepEqual(failure, { state: 'failed', text: 'The workflow failed. Its execution in n8n shows why.' });
           assert.equal(refusal.state, 'error');
@@ -53,7 +68,10 @@ export function servingCases(host) {
     it('hands the workflow the message, and waits even if asked not to', async () => {
       const parts = [{ text: 'a' }, { data: { raw: 1 } }, { text: 'b' }];
       const params = { message: { ...message, contextId: 'talk', parts }, configuration: { returnImmediately: true } };
-      const { id, result } = await rpc('SendMessage', params, { 'content-type': 'application/a2a+json', 'a2a-version': '1.0' });
+      const { id, result } = await rpc('SendMessage', params, {
+        'content-type': 'application/a2a+json',
+        'a2a-version': '1.0',
+      });
       const [{ text }, { data: a2a }] = result.task.artifacts[0].parts;
       assert.deepEqual([id, result.task.status.state, text], [7, 'TASK_STATE_COMPLETED', 'A\nB']);
       assert.deepEqual([a2a.taskId, a2a.task.id, a2a.contextId], [result.task.id, result.task.id, 'talk']);
@@ -62,7 +80,12 @@ export function servingCases(host) {
 
     it('carries a file from the client node to the workflow and back', async () => {
       const file = { bytes: Buffer.from([0, 255, 13, 10]), fileName: 'photo.png', mimeType: 'image/png' };
-      const parameters = { operation: 'stream', agentUrl: url, text: 'see', options: { binaryFields: 'data', data: '{"n": 1}' } };
+      const parameters = {
+        operation: 'stream',
+        agentUrl: url,
+        text: 'see',
+        options: { binaryFields: 'data', data: '{"n": 1}' },
+      };
       const [{ files, json }] = await host.call(parameters, { credential: BEARER, file });
       assert.deepEqual(files, { data: file });
       assert.deepEqual(json.data[0].data, [{ n: 1 }]);
@@ -112,7 +135,12 @@ export function servingCases(host) {
 
     it('stays closed with a credential that holds no secret', async () => {
       for (const credential of [{ method: 'none' }, { method: 'bearer', token: ' ' }]) {
-        const response = await post(await host.serve({}, credential), 'SendMessage', { message }, { authorization: 'Bearer ' });
+        const response = await post(
+          await host.serve({}, credential),
+          'SendMessage',
+          { message },
+          { authorization: 'Bearer ' },
+        );
         assert.equal(response.status, 500);
       }
     });
@@ -120,7 +148,10 @@ export function servingCases(host) {
     it('can be opened, and can advertise another URL', async () => {
       const open = await host.serve({ requireAuthentication: false, publicUrl: 'https://agents.example/shout' });
       const card = await (await fetch(open)).json();
-      assert.deepEqual([card.supportedInterfaces[0].url, card.securitySchemes], ['https://agents.example/shout', undefined]);
+      assert.deepEqual(
+        [card.supportedInterfaces[0].url, card.securitySchemes],
+        ['https://agents.example/shout', undefined],
+      );
       const { result } = await (await post(open, 'SendMessage', { message })).json();
       assert.equal(result.task.artifacts[0].parts[0].text, 'HI');
     });

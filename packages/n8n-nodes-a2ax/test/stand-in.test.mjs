@@ -54,7 +54,10 @@ const host = {
   async call(parameters, { credential, items = [{}], file, continueOnFail = false } = {}) {
     const node = new A2a();
     const input = items.map((json) => ({ json, binary: { data: file } }));
-    const [output] = await node.execute.call({ ...contextOf(node, parameters, credential, input), continueOnFail: () => continueOnFail });
+    const [output] = await node.execute.call({
+      ...contextOf(node, parameters, credential, input),
+      continueOnFail: () => continueOnFail,
+    });
     return output.map(({ json, binary }) => ({ json: JSON.parse(JSON.stringify(json)), files: binary }));
   },
 

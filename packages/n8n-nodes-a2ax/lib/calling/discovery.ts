@@ -40,7 +40,10 @@ export async function connect(card: Card, base: URL, fetchImpl: typeof fetch): P
     throw new Error(`${card.name} offers none of ${SPOKEN.join(', ')}. An a2ax hub in front of it can translate.`);
   }
   const factory = new ClientFactory({
-    transports: [new JsonRpcTransportFactory({ fetchImpl, legacyCompat: { enabled: true } }), new RestTransportFactory({ fetchImpl })],
+    transports: [
+      new JsonRpcTransportFactory({ fetchImpl, legacyCompat: { enabled: true } }),
+      new RestTransportFactory({ fetchImpl }),
+    ],
     preferredTransports: ['JSONRPC'],
   });
   const capabilities = { streaming: card.capabilities?.streaming === true };

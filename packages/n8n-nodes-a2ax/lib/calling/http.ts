@@ -21,7 +21,7 @@ export function n8nHttp({ helpers }: IExecuteFunctions, signal: AbortSignal, tim
         url: url.href,
         method: method as IHttpRequestMethods,
         headers,
-        body: body === undefined ? undefined : Buffer.from(body),
+        body,
         encoding: 'stream',
         returnFullResponse: true,
         ignoreHttpStatusErrors: true,

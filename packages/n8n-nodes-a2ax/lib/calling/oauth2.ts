@@ -27,7 +27,10 @@ export async function accessToken(client: OAuth2Client, http: Http, refused?: st
 
 async function requestToken(client: OAuth2Client, http: Http): Promise<Token> {
   const url = parseUrl(client.tokenUrl, 'token URL');
-  const headers: Record<string, string> = { 'content-type': 'application/x-www-form-urlencoded', accept: 'application/json' };
+  const headers: Record<string, string> = {
+    'content-type': 'application/x-www-form-urlencoded',
+    accept: 'application/json',
+  };
   const form = new URLSearchParams(client.extraParameters);
   form.set('grant_type', 'client_credentials');
   if (client.scope) form.set('scope', client.scope);

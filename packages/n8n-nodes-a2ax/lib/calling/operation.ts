@@ -56,19 +56,29 @@ export async function runOperation(context: IExecuteFunctions, index: number): P
     if (parts.length === 0) throw new Error('The message is empty. Give it text, data or a binary field.');
     const ids = { messageId: randomUUID(), contextId: field('contextId'), taskId: field('taskId') };
     const message = { ...Message.fromJSON({ ...ids, role: 'ROLE_USER' }), parts };
-    const answer = await (operation === 'stream' ? call.stream(message) : call.send(message, field('blocking') !== 'false'));
+    const answer = await (operation === 'stream'
+      ? call.stream(message)
+      : call.send(message, field('blocking') !== 'false'));
     const item = await itemOf(context, answer);
     if (operation === 'stream') {
       const events = call.events.map((event) => withoutBytes(StreamResponse.toJSON(event)));
       Object.assign(item.json, { events, final: events.at(-1) });
     }
     if (!isUnsuccessful(answer)) return { item };
-    return { item, error: `The task ended as ${stateOf(answer)}: ${answerText(answer).slice(0, LONGEST_ERROR) || 'no reason given'}` };
+    return {
+      item,
+      error: `The task ended as ${stateOf(answer)}: ${answerText(answer).slice(0, LONGEST_ERROR) || 'no reason given'}`,
+    };
   } catch (cause) {
-    const reason = deadline.aborted ? `No result within ${seconds} seconds.` : (cause as Error).message.slice(0, LONGEST_ERROR);
+    const reason = deadline.aborted
+      ? `No result within ${seconds} seconds.`
+      : (cause as Error).message.slice(0, LONGEST_ERROR);
     const seen = call?.answer;
     if (!seen || !isTask(seen)) return { item: { json: {} }, error: reason };
-    return { item: await itemOf(context, seen), error: `${reason} Task ${seen.id} may still be running: read it with Get Task.` };
+    return {
+      item: await itemOf(context, seen),
+      error: `${reason} Task ${seen.id} may still be running: read it with Get Task.`,
+    };
   }
 }
 
@@ -78,7 +88,13 @@ async function itemOf(context: IExecuteFunctions, answer: Answer): Promise<INode
     ? { taskId: answer.id, task: withoutBytes(Task.toJSON(answer)) }
     : { message: withoutBytes(Message.toJSON(answer)) };
   return {
-    json: { text: answerText(answer), data: dataOf(parts), state: stateOf(answer), contextId: answer.contextId, ...whole },
+    json: {
+      text: answerText(answer),
+      data: dataOf(parts),
+      state: stateOf(answer),
+      contextId: answer.contextId,
+      ...whole,
+    },
     ...(await binaryOf(context, parts)),
   };
 }

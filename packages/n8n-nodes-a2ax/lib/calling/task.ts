@@ -31,7 +31,10 @@ export function answerText(answer: Answer): string {
   // fasta2a puts what it says into the history, and never into the status.
   const last = answer.history.at(-1);
   const note = textOf((answer.status?.message ?? (last?.role === Role.ROLE_AGENT ? last : undefined))?.parts ?? []);
-  const result = answer.artifacts.map(({ parts }) => textOf(parts)).filter(Boolean).join('\n');
+  const result = answer.artifacts
+    .map(({ parts }) => textOf(parts))
+    .filter(Boolean)
+    .join('\n');
   return isSettled(answer) && stateOf(answer) !== 'completed' ? note || result : result || note;
 }
 
@@ -40,7 +43,10 @@ export function fold(answer: Answer | undefined, { payload }: StreamResponse): A
   if (!payload) return answer;
   if (payload.$case === 'message') return answer ?? payload.value;
   if (payload.$case === 'task') {
-    return { ...payload.value, artifacts: payload.value.artifacts.map((artifact) => ({ ...artifact, parts: [...artifact.parts] })) };
+    return {
+      ...payload.value,
+      artifacts: payload.value.artifacts.map((artifact) => ({ ...artifact, parts: [...artifact.parts] })),
+    };
   }
   const { taskId, contextId } = payload.value;
   const task = answer && isTask(answer) ? answer : Task.fromJSON({ id: taskId, contextId });

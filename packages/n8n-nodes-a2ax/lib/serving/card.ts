@@ -18,7 +18,11 @@ export function cardOf({ name, description, version, url, skills }: CardSettings
     name,
     description,
     version,
-    supportedInterfaces: ['1.0', '0.3'].map((protocolVersion) => ({ url, protocolBinding: 'JSONRPC', protocolVersion })),
+    supportedInterfaces: ['1.0', '0.3'].map((protocolVersion) => ({
+      url,
+      protocolBinding: 'JSONRPC',
+      protocolVersion,
+    })),
     url,
     protocolVersion: '0.3.0',
     preferredTransport: 'JSONRPC',
@@ -30,7 +34,10 @@ export function cardOf({ name, description, version, url, skills }: CardSettings
       name: skill.name || skill.id,
       description: skill.description,
       tags: commaSeparated(skill.tags ?? ''),
-      examples: (skill.examples ?? '').split('\n').map((line) => line.trim()).filter(Boolean),
+      examples: (skill.examples ?? '')
+        .split('\n')
+        .map((line) => line.trim())
+        .filter(Boolean),
     })),
     ...(secret && {
       securitySchemes: { [secret.method]: schemeOf(secret) },
@@ -41,7 +48,8 @@ export function cardOf({ name, description, version, url, skills }: CardSettings
 }
 
 function schemeOf(secret: SharedSecret): object {
-  if (secret.method === 'bearer') return { type: 'http', scheme: 'bearer', httpAuthSecurityScheme: { scheme: 'bearer' } };
+  if (secret.method === 'bearer')
+    return { type: 'http', scheme: 'bearer', httpAuthSecurityScheme: { scheme: 'bearer' } };
   const name = secret.header;
   return { type: 'apiKey', in: 'header', name, apiKeySecurityScheme: { location: 'header', name } };
 }

@@ -20,7 +20,9 @@ function noTask(): never {
 }
 
 function noPush(): never {
-  throw new PushNotificationNotSupportedError('This agent sends no push notifications. An a2ax hub in front of it does.');
+  throw new PushNotificationNotSupportedError(
+    'This agent sends no push notifications. An a2ax hub in front of it does.',
+  );
 }
 
 /** An agent without a store: a task lasts as long as the request that started it. */
@@ -29,7 +31,8 @@ export function workflowAgent(card: object, run: Run): A2ARequestHandler {
     if (!message?.messageId || message.parts.length === 0 || message.parts.some(({ content }) => !content)) {
       throw new RequestMalformedError('A message needs an id, and parts that each hold text, data or a file.');
     }
-    if (message.parts.length > MAX_PARTS) throw new RequestMalformedError(`A message may have ${MAX_PARTS} parts at most.`);
+    if (message.parts.length > MAX_PARTS)
+      throw new RequestMalformedError(`A message may have ${MAX_PARTS} parts at most.`);
     if (message.taskId) noTask();
     if (configuration?.taskPushNotificationConfig) noPush();
     const status = { state: 'TASK_STATE_WORKING', timestamp: new Date().toISOString() };

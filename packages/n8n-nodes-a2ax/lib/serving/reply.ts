@@ -42,7 +42,11 @@ export class Reply {
   async stream(first: unknown, rest: AsyncIterable<unknown>): Promise<void> {
     const { response } = this;
     // Without `no-transform`, n8n's compression holds events back.
-    response.writeHead(200, { 'content-type': 'text/event-stream', 'cache-control': 'no-cache, no-transform', 'x-accel-buffering': 'no' });
+    response.writeHead(200, {
+      'content-type': 'text/event-stream',
+      'cache-control': 'no-cache, no-transform',
+      'x-accel-buffering': 'no',
+    });
     const heartbeat = setInterval(() => response.write(': working\n\n'), HEARTBEAT_MS);
     response.once('close', () => clearInterval(heartbeat));
     try {

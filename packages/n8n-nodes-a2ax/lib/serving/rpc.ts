@@ -5,19 +5,30 @@ import { type A2ARequestHandler, JsonRpcTransportHandler, ServerCallContext } fr
 import type { Reply } from './reply';
 
 /** Answers one JSON-RPC request, in the version that its method is spelled in. */
-export async function answerRpc(body: string, version: string | undefined, agent: A2ARequestHandler, reply: Reply): Promise<void> {
+export async function answerRpc(
+  body: string,
+  version: string | undefined,
+  agent: A2ARequestHandler,
+  reply: Reply,
+): Promise<void> {
   let request: { id?: unknown; method?: string };
   try {
     request = { ...JSON.parse(body) };
   } catch {
-    return reply.json({ jsonrpc: '2.0', id: null, error: { code: A2A_ERROR_CODE.PARSE_ERROR, message: 'The body is not JSON.' } });
+    return reply.json({
+      jsonrpc: '2.0',
+      id: null,
+      error: { code: A2A_ERROR_CODE.PARSE_ERROR, message: 'The body is not JSON.' },
+    });
   }
   const legacy = isLegacyJsonRpcMethod(request.method);
   const refuse = (error: unknown): void =>
     reply.json({
       jsonrpc: '2.0',
       id: request.id ?? null,
-      error: legacy ? LegacyJsonRpcTransportHandler.mapToLegacyJSONRPCError(error) : JsonRpcTransportHandler.mapToJSONRPCError(error),
+      error: legacy
+        ? LegacyJsonRpcTransportHandler.mapToLegacyJSONRPCError(error)
+        : JsonRpcTransportHandler.mapToJSONRPCError(error),
     });
   if (version && !/^(1\.0|0\.3)(\.\d+)?$/.test(version)) {
     return refuse(new VersionNotSupportedError('This agent speaks A2A 1.0 and 0.3.'));

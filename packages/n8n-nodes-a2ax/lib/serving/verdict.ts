@@ -14,14 +14,21 @@ const failure = (text: string): Verdict => ({ outcome: 'failed', results: [[{ te
 export function verdictOf(status: number, body: unknown): Verdict {
   const verdict = (body as { a2a?: Verdict } | undefined)?.a2a;
   if (status >= 400) return failure('The workflow failed. Its execution in n8n shows why.');
-  if (!Array.isArray(verdict?.results)) return failure('The workflow ended or paused before it reached Respond to A2A.');
+  if (!Array.isArray(verdict?.results))
+    return failure('The workflow ended or paused before it reached Respond to A2A.');
   return verdict;
 }
 
 export function finish(task: Task, { outcome, results }: Verdict): Task {
   const completed = outcome === 'completed';
   const filled = results.filter((parts) => parts.length > 0);
-  const reason = { messageId: randomUUID(), role: 'ROLE_AGENT', taskId: task.id, contextId: task.contextId, parts: filled.flat() };
+  const reason = {
+    messageId: randomUUID(),
+    role: 'ROLE_AGENT',
+    taskId: task.id,
+    contextId: task.contextId,
+    parts: filled.flat(),
+  };
   const { status, artifacts } = Task.fromJSON({
     status: {
       state: completed ? 'TASK_STATE_COMPLETED' : outcome === 'rejected' ? 'TASK_STATE_REJECTED' : 'TASK_STATE_FAILED',

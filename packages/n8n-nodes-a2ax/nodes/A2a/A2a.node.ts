@@ -1,4 +1,10 @@
-import { type IExecuteFunctions, type INodeExecutionData, type INodeType, type INodeTypeDescription, NodeOperationError } from 'n8n-workflow';
+import {
+  type IExecuteFunctions,
+  type INodeExecutionData,
+  type INodeType,
+  type INodeTypeDescription,
+  NodeOperationError,
+} from 'n8n-workflow';
 import { type Result, runOperation } from '../../lib/calling/operation';
 import { contentOptions } from '../fields';
 
@@ -41,7 +47,14 @@ export class A2a implements INodeType {
         placeholder: 'https://agent.example.com',
         description: "The agent's base URL, or that of its card. If empty, the credential's is used.",
       },
-      { displayName: 'Message Text', name: 'text', type: 'string', typeOptions: { rows: 4 }, default: '', displayOptions: sending },
+      {
+        displayName: 'Message Text',
+        name: 'text',
+        type: 'string',
+        typeOptions: { rows: 4 },
+        default: '',
+        displayOptions: sending,
+      },
       {
         displayName: 'Blocking',
         name: 'blocking',
@@ -81,7 +94,10 @@ export class A2a implements INodeType {
         placeholder: 'Add Option',
         default: {},
         options: [
-          ...contentOptions.map((option) => ({ ...option, displayOptions: { show: { '/operation': ['send', 'stream'] } } })),
+          ...contentOptions.map((option) => ({
+            ...option,
+            displayOptions: { show: { '/operation': ['send', 'stream'] } },
+          })),
           {
             displayName: 'Timeout (Seconds)',
             name: 'timeout',
@@ -98,10 +114,12 @@ export class A2a implements INodeType {
   async execute(this: IExecuteFunctions): Promise<INodeExecutionData[][]> {
     const output: INodeExecutionData[] = [];
     for (const itemIndex of this.getInputData().keys()) {
-      const { item, error } = await runOperation(this, itemIndex).catch(
-        ({ message }: Error): Result => ({ item: { json: {} }, error: message }),
-      );
-      if (error !== undefined && !this.continueOnFail()) throw new NodeOperationError(this.getNode(), error, { itemIndex });
+      const { item, error } = await runOperation(this, itemIndex).catch(({ message }: Error): Result => ({
+        item: { json: {} },
+        error: message,
+      }));
+      if (error !== undefined && !this.continueOnFail())
+        throw new NodeOperationError(this.getNode(), error, { itemIndex });
       // An item with any other key would not be sent to the node's error output.
       const json = error === undefined ? item.json : { error, details: item.json };
       output.push({ ...item, json, pairedItem: { item: itemIndex } });

@@ -29,7 +29,14 @@ export class A2aRespond implements INodeType {
         default: 'completed',
       },
       { displayName: 'Text', name: 'text', type: 'string', typeOptions: { rows: 4 }, default: '' },
-      { displayName: 'Options', name: 'options', type: 'collection', placeholder: 'Add Option', default: {}, options: contentOptions },
+      {
+        displayName: 'Options',
+        name: 'options',
+        type: 'collection',
+        placeholder: 'Add Option',
+        default: {},
+        options: contentOptions,
+      },
     ],
   };
 

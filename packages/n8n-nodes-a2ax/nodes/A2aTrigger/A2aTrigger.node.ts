@@ -15,7 +15,8 @@ import { workflowAgent } from '../../lib/serving/handler';
 import { Reply } from '../../lib/serving/reply';
 import { answerRpc } from '../../lib/serving/rpc';
 
-const PATH = '={{$parameter["path"].split("/").map((segment) => segment.trim()).filter((segment) => segment).join("/")}}';
+const PATH =
+  '={{$parameter["path"].split("/").map((segment) => segment.trim()).filter((segment) => segment).join("/")}}';
 
 const cardWebhook = (below: string): IWebhookDescription => ({
   name: 'setup',
@@ -46,15 +47,28 @@ export class A2aTrigger implements INodeType {
       cardWebhook('/.well-known/agent.json'),
     ],
     properties: [
-      { displayName: 'End the workflow with a "Respond to A2A" node, which gives the caller its result', name: 'notice', type: 'notice', default: '' },
-      { displayName: 'Path', name: 'path', type: 'string', required: true, default: 'a2a', description: "The last part of the agent's URL" },
+      {
+        displayName: 'End the workflow with a "Respond to A2A" node, which gives the caller its result',
+        name: 'notice',
+        type: 'notice',
+        default: '',
+      },
+      {
+        displayName: 'Path',
+        name: 'path',
+        type: 'string',
+        required: true,
+        default: 'a2a',
+        description: "The last part of the agent's URL",
+      },
       {
         displayName: 'Require Authentication',
         name: 'requireAuthentication',
         type: 'boolean',
         default: true,
         noDataExpression: true,
-        description: "Whether callers must send the credential's bearer token or API key. The card is public either way.",
+        description:
+          "Whether callers must send the credential's bearer token or API key. The card is public either way.",
       },
       { displayName: 'Agent Name', name: 'agentName', type: 'string', required: true, default: 'n8n workflow' },
       { displayName: 'Agent Description', name: 'agentDescription', type: 'string', default: 'An n8n workflow' },
@@ -80,7 +94,14 @@ export class A2aTrigger implements INodeType {
             name: 'skill',
             values: [
               { displayName: 'Description', name: 'description', type: 'string', default: '' },
-              { displayName: 'Examples', name: 'examples', type: 'string', typeOptions: { rows: 3 }, default: '', description: 'One on each line' },
+              {
+                displayName: 'Examples',
+                name: 'examples',
+                type: 'string',
+                typeOptions: { rows: 3 },
+                default: '',
+                description: 'One on each line',
+              },
               { displayName: 'ID', name: 'id', type: 'string', required: true, default: '' },
               { displayName: 'Name', name: 'name', type: 'string', required: true, default: '' },
               { displayName: 'Tags', name: 'tags', type: 'string', default: '', description: 'Separated by commas' },
@@ -119,11 +140,17 @@ export class A2aTrigger implements INodeType {
           message: withoutBytes(Message.toJSON(message)),
           task: withoutBytes(Task.toJSON(task)),
         };
-        binaryOf(this, message.parts).then((binary) => resolve({ workflowData: [[{ json: { a2a }, ...binary }]] }), reject);
+        binaryOf(this, message.parts).then(
+          (binary) => resolve({ workflowData: [[{ json: { a2a }, ...binary }]] }),
+          reject,
+        );
         return reply.awaitVerdict();
       });
       const body = new TextDecoder().decode(request.rawBody);
-      answerRpc(body, request.header('a2a-version'), agent, reply).then(() => resolve({ noWebhookResponse: true }), reject);
+      answerRpc(body, request.header('a2a-version'), agent, reply).then(
+        () => resolve({ noWebhookResponse: true }),
+        reject,
+      );
     });
   }
 }

@@ -1,0 +1,77 @@
+// Sees a task through: shows its progress, puts its questions to the user, and cancels it on an abort.
+import { json, lines } from './a2ax.ts';
+import type { Event, Turn } from './turn.ts';
+
+/** How long an abort waits for the agent to name its task, without which there is nothing to cancel. */
+const NAMING_GRACE_MS = 10_000;
+
+export interface Audience {
+  progress(turn: Turn): void;
+  /** The user's answer, or nothing if they give none. */
+  ask(turn: Turn): Promise<string | undefined>;
+  /** Stops the wait and leaves the task running. */
+  leave: AbortSignal;
+  /** Stops the wait and cancels the task. */
+  abort?: AbortSignal;
+  /** Bounds each wait for the agent, but not those for the user. */
+  timeoutMs?: number;
+}
+
+/** The arguments of `a2ax task VERB` for this turn's task. */
+export function taskCommand({ agent, taskId = '' }: Turn, verb: string, ...flags: string[]): string[] {
+  return ['task', verb, ...flags, ...(agent ? [`--agent=${agent}`] : []), '--', taskId];
+}
+
+/** Runs a command that prints events, and goes on until the task ends or has a question that the user leaves open. */
+export async function exchange(
+  turn: Turn,
+  command: string[],
+  input: string | undefined,
+  audience: Audience,
+): Promise<void> {
+  try {
+    await follow(turn, command, input, audience);
+    while (turn.isPaused) {
+      const asked = await openQuestion(turn);
+      const answer = await audience.ask(turn);
+      audience.abort?.throwIfAborted();
+      if (!answer?.trim()) return;
+      // Somebody may have answered in a terminal meanwhile, and this answer must not go to the next question.
+      const stillOpen = asked === (await openQuestion(turn));
+      const next = stillOpen ? [...taskCommand(turn, 'reply', '--stream'), '-'] : taskCommand(turn, 'subscribe');
+      await follow(turn, next, stillOpen ? answer : undefined, audience);
+    }
+  } catch (error) {
+    if (!audience.abort?.aborted || audience.leave.aborted) throw error;
+    if (!turn.taskId)
+      throw new Error('Aborted before the agent named a task, so nothing was canceled.', { cause: error });
+    if (!turn.hasEnded) turn.apply({ task: await json(taskCommand(turn, 'cancel')) });
+  }
+}
+
+async function follow(turn: Turn, command: string[], input: string | undefined, audience: Audience): Promise<void> {
+  const { abort, leave, timeoutMs } = audience;
+  abort?.throwIfAborted();
+  const stop = new AbortController();
+  const onAbort = (): void => void setTimeout(() => stop.abort(), turn.taskId ? 0 : NAMING_GRACE_MS).unref();
+  abort?.addEventListener('abort', onAbort);
+  try {
+    const deadline = timeoutMs ? [`--deadline=${timeoutMs}ms`] : [];
+    audience.progress(turn);
+    for await (const line of lines('jsonl', [...deadline, ...command], {
+      input,
+      signal: AbortSignal.any([stop.signal, leave]),
+    })) {
+      turn.apply(JSON.parse(line) as Event);
+      abort?.throwIfAborted();
+      audience.progress(turn);
+    }
+  } finally {
+    abort?.removeEventListener('abort', onAbort);
+  }
+}
+
+async function openQuestion({ taskId }: Turn): Promise<string | undefined> {
+  const approvals = await json<{ id: string; taskId?: string }[]>(['approvals', 'list', '--offline']);
+  return approvals.find((approval) => approval.taskId === taskId)?.id;
+}

@@ -1,0 +1,181 @@
+// What the extension does in one pi session, until pi ends or replaces that.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
+import { Failure, lines } from './a2ax.ts';
+import { conversationFlags, keepConversation, nameOf } from './agents.ts';
+import { type Audience, exchange, taskCommand } from './exchange.ts';
+import { awaited } from './state.ts';
+import { clipped, harmless } from './text.ts';
+import { type Event, Turn } from './turn.ts';
+
+/** An answer joins the model's context, so it gets the bound of pi's own tools. */
+export const MAX_ANSWER = 50_000;
+const MAX_QUESTION = 2000;
+const FIRST_RETRY_MS = 5000;
+const SLOWEST_RETRY_MS = 300_000;
+/** The errors after which a task will never be seen to end. */
+const FOR_GOOD = ['task_not_found', 'unknown_task'];
+
+export type Wait = Pick<Audience, 'progress' | 'abort' | 'timeoutMs'>;
+
+export interface Result {
+  turn: Turn;
+  text: string;
+  ok: boolean;
+}
+
+export function resultOf(turn: Turn, most = MAX_ANSWER): Result {
+  const whole = turn.taskId ? `; \`a2ax task get -o text ${turn.shortId}\` prints them all` : '';
+  return { turn, text: clipped(harmless(turn.describe()), most, whole), ok: turn.state === 'completed' };
+}
+
+export class Session {
+  private readonly pi: ExtensionAPI;
+  private readonly context: ExtensionContext;
+  private readonly closing = new AbortController();
+  private dialogs: Promise<unknown> = Promise.resolve();
+  isAsking = false;
+
+  constructor(pi: ExtensionAPI, context: ExtensionContext) {
+    this.pi = pi;
+    this.context = context;
+  }
+
+  /** Takes up the tasks that an earlier pi was waiting for. */
+  resume(): void {
+    for (const { agent, taskId } of awaited.all()) void this.watch(new Turn(agent, taskId));
+  }
+
+  close(): void {
+    this.closing.abort();
+  }
+
+  get isClosed(): boolean {
+    return this.closing.signal.aborted;
+  }
+
+  /** Shows a result, and adds it to the model's context without starting a turn. */
+  post(heading: string, text: string): void {
+    this.pi.sendMessage(
+      { customType: 'a2a', content: `${harmless(heading)}:\n${text}`, display: true },
+      { triggerTurn: false },
+    );
+  }
+
+  confirm(title: string, message: string): Promise<boolean> {
+    return this.context.ui.confirm(title, message);
+  }
+
+  /** Sends a message in the conversation with an agent, and waits. An error is a result too. */
+  async send(reference: string, message: string, wait: Wait, most?: number): Promise<Result> {
+    const turn = new Turn(await nameOf(reference));
+    const result = await this.see(
+      turn,
+      ['stream', `--agent=${turn.agent}`, ...conversationFlags(turn.agent), '-'],
+      message,
+      wait,
+      most,
+    );
+    keepConversation(turn);
+    return result;
+  }
+
+  resubscribe(turn: Turn, wait: Wait): Promise<Result> {
+    return this.see(turn, taskCommand(turn, 'subscribe'), undefined, wait);
+  }
+
+  async sendAsync(reference: string, message: string, timeoutMs: number): Promise<Turn> {
+    const turn = new Turn(await nameOf(reference));
+    const flags = ['--async', `--deadline=${timeoutMs}ms`, `--agent=${turn.agent}`, ...conversationFlags(turn.agent)];
+    for await (const line of lines('jsonl', ['send', ...flags, '-'], { input: message }))
+      turn.apply(JSON.parse(line) as Event);
+    keepConversation(turn);
+    if (!turn.hasEnded) this.announceLater(turn);
+    return turn;
+  }
+
+  private async see(
+    turn: Turn,
+    command: string[],
+    input: string | undefined,
+    wait: Wait,
+    most?: number,
+  ): Promise<Result> {
+    try {
+      await exchange(turn, command, input, this.audience(wait));
+      return resultOf(turn, most);
+    } catch (error) {
+      const isRunning = turn.state !== 'sending' && !turn.hasEnded;
+      const timedOut = error instanceof Failure && error.code === 'deadline';
+      const cause =
+        timedOut && isRunning ? `No result within ${wait.timeoutMs} ms.` : harmless((error as Error).message);
+      if (isRunning) this.announceLater(turn);
+      const goesOn = isRunning ? `\nTask ${harmless(turn.shortId)} goes on, and its end will be announced.` : '';
+      return { turn, text: clipped(cause, MAX_QUESTION, '') + goesOn, ok: false };
+    }
+  }
+
+  private announceLater({ agent, taskId = '' }: Turn): void {
+    if (awaited.get(agent + taskId)) return;
+    awaited.set(agent + taskId, { agent, taskId });
+    void this.watch(new Turn(agent, taskId));
+  }
+
+  private async watch(turn: Turn): Promise<void> {
+    let key = turn.agent + turn.taskId;
+    const audience = this.audience({
+      // fasta2a goes on in a new task after an answer.
+      progress({ agent, taskId = '' }) {
+        if (agent + taskId === key || !awaited.delete(key)) return;
+        key = agent + taskId;
+        awaited.set(key, { agent, taskId });
+      },
+    });
+    const heading = (): string => `${turn.agent}, task ${turn.shortId}`;
+    for (let failures = 0; !this.isClosed; failures += 1) {
+      try {
+        await exchange(turn, taskCommand(turn, 'subscribe'), undefined, audience);
+        if (turn.isPaused) {
+          this.post(heading(), resultOf(turn).text);
+          await exchange(turn, taskCommand(turn, 'subscribe', '--follow'), undefined, audience);
+        }
+        if (!this.isClosed && awaited.delete(key)) this.post(heading(), resultOf(turn).text);
+        return;
+      } catch (error) {
+        if (this.isClosed) return;
+        const isLost = error instanceof Failure && FOR_GOOD.includes(error.code);
+        if (isLost || failures === 0) {
+          const verdict = isLost ? 'is lost' : 'cannot be followed for now';
+          this.context.ui.notify(harmless(`${heading()} ${verdict}: ${(error as Error).message}`), 'warning');
+        }
+        if (isLost) return void awaited.delete(key);
+        await sleep(Math.min(FIRST_RETRY_MS * 2 ** failures, SLOWEST_RETRY_MS), undefined, { ref: false });
+      }
+    }
+  }
+
+  private audience(wait: Wait): Audience {
+    const signal = AbortSignal.any([this.closing.signal, wait.abort ?? this.closing.signal]);
+    return { ...wait, leave: this.closing.signal, ask: (turn) => this.ask(turn, signal) };
+  }
+
+  /** pi shows one dialog at a time, so the questions of tasks that run side by side queue here. */
+  private ask(turn: Turn, signal: AbortSignal): Promise<string | undefined> {
+    const answer = this.dialogs.then(async () => {
+      if (signal.aborted || !this.context.hasUI) return undefined;
+      const wants = turn.state === 'auth-required' ? 'needs authorization' : 'asks';
+      this.isAsking = true;
+      try {
+        return await this.context.ui.input(
+          harmless(`${turn.agent} ${wants}: ${clipped(turn.note, MAX_QUESTION, '')}`),
+          '',
+          { signal },
+        );
+      } finally {
+        this.isAsking = false;
+      }
+    });
+    this.dialogs = answer.catch(() => undefined);
+    return answer;
+  }
+}

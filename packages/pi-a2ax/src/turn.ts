@@ -1,0 +1,120 @@
+// What the events of `a2ax stream -o jsonl` add up to. a2ax has already made them A2A 1.0, without gaps or repeats.
+
+interface Part {
+  text?: string;
+  data?: unknown;
+  raw?: string;
+  url?: string;
+  filename?: string;
+}
+
+interface Message {
+  role?: string;
+  contextId?: string;
+  parts?: Part[];
+}
+
+interface Artifact {
+  artifactId: string;
+  parts?: Part[];
+}
+
+interface Status {
+  state?: string;
+  message?: Message;
+}
+
+export interface Task {
+  id: string;
+  contextId?: string;
+  status?: Status;
+  artifacts?: Artifact[];
+  history?: Message[];
+}
+
+export interface Event {
+  task?: Task;
+  message?: Message;
+  statusUpdate?: { status?: Status };
+  artifactUpdate?: { artifact: Artifact; append?: boolean };
+}
+
+const PAUSED = ['input-required', 'auth-required'];
+const ENDED = ['completed', 'failed', 'rejected', 'canceled'];
+
+/** Data counts as text, and a file as its name. */
+function words(parts: Part[] = []): string {
+  const word = ({ text, data, url, filename }: Part): string =>
+    text ?? `\n${data === undefined ? `[file: ${url ?? filename ?? 'unnamed'}]` : JSON.stringify(data)}\n`;
+  return parts.map(word).join('');
+}
+
+/** One message to an agent, and what has come of it so far. */
+export class Turn {
+  readonly agent: string;
+  taskId?: string;
+  contextId?: string;
+  state = 'sending';
+  /** What the agent last said beside its result: progress, a question or a reason. */
+  note = '';
+  private readonly artifacts = new Map<string, string>();
+
+  constructor(agent: string, taskId?: string) {
+    this.agent = agent;
+    this.taskId = taskId;
+  }
+
+  apply({ task, message, statusUpdate, artifactUpdate }: Event): void {
+    if (task) {
+      this.taskId = task.id;
+      this.contextId = task.contextId;
+      this.artifacts.clear();
+      for (const { artifactId, parts } of task.artifacts ?? []) this.artifacts.set(artifactId, words(parts));
+      // fasta2a keeps what it says only in the history.
+      this.enter({ message: task.history?.at(-1), ...task.status });
+    } else if (message) {
+      this.contextId = message.contextId ?? this.contextId;
+      this.enter({ state: 'TASK_STATE_COMPLETED', message });
+    } else if (statusUpdate) {
+      this.enter(statusUpdate.status ?? {});
+    } else if (artifactUpdate) {
+      const { artifactId, parts } = artifactUpdate.artifact;
+      const before = artifactUpdate.append ? (this.artifacts.get(artifactId) ?? '') : '';
+      this.artifacts.set(artifactId, before + words(parts));
+    }
+  }
+
+  private enter({ state = 'TASK_STATE_WORKING', message }: Status): void {
+    this.state = state.replace('TASK_STATE_', '').toLowerCase().replace('_', '-');
+    this.note = message?.role === 'ROLE_USER' ? '' : words(message?.parts).trim();
+  }
+
+  get answer(): string {
+    return (
+      [...this.artifacts.values()]
+        .map((text) => text.replace(/^\n/, ''))
+        .filter(Boolean)
+        .join('\n') || this.note
+    );
+  }
+
+  get isPaused(): boolean {
+    return PAUSED.includes(this.state);
+  }
+
+  get hasEnded(): boolean {
+    return ENDED.includes(this.state);
+  }
+
+  get shortId(): string {
+    return this.taskId?.slice(0, 8) ?? '';
+  }
+
+  /** The answer, or else how the task stands. */
+  describe(): string {
+    if (this.state === 'completed') return this.answer || 'The task completed without an answer.';
+    const said = this.isPaused || this.hasEnded ? this.note : this.answer;
+    const stands = `Task ${this.shortId}: ${this.state}${said && `: ${said}`}`;
+    return this.isPaused ? `${stands}\nThe user can answer with /a2a-resubscribe ${this.shortId}` : stands;
+  }
+}

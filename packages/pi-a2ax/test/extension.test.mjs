@@ -1,0 +1,339 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, before, describe, it } from 'node:test';
+import { folder, listen, peer, serveA2ax } from '../../../e2e/hosts/support.mjs';
+import { litellm, nacos } from './gateways.mjs';
+import { newUser, Pi } from './pi.mjs';
+
+const [py10, js03, fasta06] = await Promise.all(['py10', 'js03', 'fasta06'].map(peer));
+
+/** Gives the suite a pi of its own, with these agents registered. */
+function suite(name, agents, cases) {
+  describe(name, () => {
+    const user = {};
+    before(async () => {
+      user.pi = new Pi(await newUser());
+      for (const [agent, url] of Object.entries(agents)) await user.pi.terminal('agent', 'add', agent, url);
+    });
+    after(() => user.pi.quit());
+    cases(user);
+  });
+}
+
+const idIn = (text) => /Task (\w{8})/.exec(text)[1];
+const stateOf = async (pi, id) => JSON.parse(await pi.terminal('task', 'get', id)).status.state;
+
+/** An agent that answers once its `release` is called. */
+async function heldAgent() {
+  const mark = join(folder(), 'released');
+  const url = await serveA2ax([
+    'serve',
+    '--no-auth',
+    '--',
+    'sh',
+    '-c',
+    'echo begun; until [ -e "$0" ]; do sleep 0.1; done; echo released',
+    mark,
+  ]);
+  return { url, release: () => writeFileSync(mark, '') };
+}
+
+suite('the registry', {}, (user) => {
+  it('discovers agents, and shares them with the terminal', async () => {
+    const { pi } = user;
+    assert.match(await pi.type('/a2a-agents'), /No agent is registered/);
+    assert.match(await pi.type(`/a2a-discover ${py10}`), /^Registered as \S*py10.*\n.*py10/s);
+    assert.match(await pi.type(`/a2a-discover ${py10}/`), /^Registered as \S*py10[^-]*\./);
+    await pi.type(`/a2a-discover ${js03} old`);
+    assert.match(await pi.type('/a2a-agents'), /\n1 +\S*py10.* up .*\n2 +old +up /);
+    assert.equal(JSON.parse(await pi.terminal('agent', 'list')).length, 2);
+    assert.equal(await pi.type('/a2a-clear 2'), 'Removed: old');
+    assert.equal(JSON.parse(await pi.terminal('agent', 'list')).length, 1);
+  });
+
+  it('discovers from Nacos', async () => {
+    const { pi } = user;
+    const { url } = await nacos('two words', {
+      found: js03,
+      gone: (await listen((_, response) => response.writeHead(404).end())).url,
+    });
+    assert.match(await pi.type('/a2a-discover-all'), /nacos.serverAddr/);
+    for (const setting of [`serverAddr ${url}`, 'username me', 'password "two words"', 'namespaceId team'])
+      await pi.type(`/a2a-config nacos.${setting}`);
+    assert.match(await pi.type('/a2a-discover-all'), /^1 of 2 agents answer.\nfound\ngone: /);
+    assert.equal(await pi.type('/a2a-send found echo hi'), 'found:\nhi');
+    assert.doesNotMatch(await pi.type('/a2a-config'), /two words/);
+  });
+
+  it('discovers from LiteLLM, takes a new key for it, and refreshes', async () => {
+    const { pi } = user;
+    const names = ['first'];
+    const gateway = await litellm('sk-old', names);
+    assert.equal(
+      await pi.type(`/a2a-discover-all-litellm ${gateway.url} --key sk-old`),
+      '1 of 1 agents answer.\nfirst',
+    );
+    gateway.key = 'sk-new';
+    names.push('second');
+    assert.equal(
+      await pi.type(`/a2a-config bearerToken sk-new ${gateway.url}`),
+      `bearerToken is set for ${gateway.url}.`,
+    );
+    assert.match(await pi.type('/a2a-refresh'), /gone +down.*first +up.*second +up/s);
+    assert.equal(await pi.type('/a2a-send second hi'), 'second:\nhello');
+  });
+
+  it('forgets every agent and gateway, once the user is sure', async () => {
+    const { pi } = user;
+    for (const [confirmed, said] of [
+      [false, /Nothing was removed/],
+      [true, /py10.*found, gone, first, second/],
+    ]) {
+      const typing = pi.type('/a2a-clear-all');
+      (await pi.dialog()).reply({ confirmed });
+      assert.match(await typing, said);
+    }
+    assert.match(await pi.type('/a2a-refresh'), /No agent is registered/);
+  });
+
+  it("changes a2ax's settings", async () => {
+    const { pi } = user;
+    await pi.type(`/a2a-discover ${py10} one`);
+    for (const setting of ['timeout 45000', 'retryAttempts 7', 'CACHETTL 1000', 'verifySsl false one']) {
+      assert.match(await pi.type(`/a2a-config ${setting}`), /is set/);
+    }
+    const { timeout, retries, card_ttl, agents } = JSON.parse(await pi.terminal('config', 'show'));
+    assert.deepEqual([timeout, retries, card_ttl, agents.one.verify_tls], ['45s', 7, '1s', false]);
+    await pi.type('/a2a-config sendAsyncTimeout 90000');
+    assert.match(await pi.type('/a2a-config'), /retries = 7.*sendAsyncTimeout = 90000/s);
+    assert.match(await pi.type('/a2a-config colour red'), /Unknown key/);
+    assert.match(await pi.type('/a2a-config sendTimeout 2m'), /milliseconds/);
+  });
+
+  it('gives a credential to one agent, and never to all', async () => {
+    const { pi } = user;
+    const url = await serveA2ax(['mock', '--token', 'me=token-1', '--key', 'me=key-1']);
+    for (const name of ['mine', 'other']) await pi.type(`/a2a-discover ${url} ${name}`);
+    assert.match(await pi.type('/a2a-config bearerToken token-1'), /never for all/);
+    for (const setting of ['bearerToken token-1', 'apiKey key-1']) {
+      assert.doesNotMatch(await pi.type(`/a2a-config ${setting} mine`), /-1/);
+      assert.equal(await pi.type('/a2a-send mine echo in'), 'mine:\nin');
+      assert.match(await pi.type('/a2a-send other echo in'), /401|credential/);
+      await pi.type('/a2a-config defaultScheme none mine');
+      assert.match(await pi.type('/a2a-send mine echo in'), /401|credential/);
+    }
+
+    const ambient = new Pi({ ...pi.env, A2AX_BEARER: 'token-1' });
+    assert.match(await ambient.type(`/a2a-send ${url} echo in`), /401|credential/);
+    await ambient.quit();
+  });
+
+  it('lists every command, and prints usage', async () => {
+    const { pi } = user;
+    const help = await pi.type('/a2a-help');
+    pi.send({ type: 'get_commands' });
+    const { data } = await pi.next(({ command }) => command === 'get_commands');
+    const names = data.commands.map(({ name }) => name).filter((name) => name.startsWith('a2a-'));
+    assert.deepEqual(
+      help.match(/^\/\S+/gm),
+      names.map((name) => `/${name}`),
+    );
+    assert.equal(names.length, 21);
+    for (const [, name] of help.matchAll(/^\/(\S+) [A-Z]{2}/gm))
+      assert.match(await pi.type(`/${name}`), new RegExp(`^Usage: /${name} `));
+  });
+
+  it('says how to install a missing binary', async () => {
+    const without = new Pi({ ...user.pi.env, A2AX_BIN: join(folder(), 'a2ax') });
+    assert.match(await without.type('/a2a-agents'), /not found.*cargo install/);
+    const { text, isError } = await without.tool('a2a_call', { agent_url: py10, message: 'hi' });
+    assert.match(text, /not found.*cargo install/);
+    assert.ok(isError);
+    await without.quit();
+  });
+});
+
+suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
+  it('sends by name, number or URL, and shows each kind of outcome', async () => {
+    const { pi } = user;
+    for (const [typed, said] of [
+      ['PY chunks 3', 'py:\n0 1 2 '],
+      ['2 "echo quoted | piped"', 'js:\nquoted | piped'],
+      [`${fasta06} slow 0.2`, 'fasta:\ndone'],
+      ['py say direct', 'py:\ndirect'],
+      ["py --help $(id) `id` it's", "py:\n--help $(id) `id` it's"],
+      ['py echo \u001b[2Jplain', 'py:\n[2Jplain'],
+      ['js file', 'js:\n[file: blob.bin]\n\n{"n":1}\n'],
+    ]) {
+      assert.equal(await pi.type(`/a2a-send ${typed}`), said);
+    }
+    assert.match(await pi.type('/a2a-send py fail'), /Task \w{8}: failed: \w/);
+    assert.match(await pi.type('/a2a-send fasta fail'), /Task \w{8}: failed: \w/);
+    assert.match(await pi.type('/a2a-send nobody hi'), /no agent is registered as "nobody"/);
+  });
+
+  it('keeps one conversation with each agent', async () => {
+    const { pi } = user;
+    const context = async () => /^py +(\S+)/m.exec(await pi.type('/a2a-conversations'))?.[1];
+    await pi.type('/a2a-new py echo one');
+    const first = await context();
+    await pi.type('/a2a-send 1 echo two');
+    assert.equal(await context(), first);
+    assert.equal((await pi.type(`/a2a-list py ${first}`)).match(/completed/g).length, 2);
+    await pi.type('/a2a-new py echo three');
+    assert.notEqual(await context(), first);
+    await pi.type('/a2a-reset py');
+    assert.equal(await context(), undefined);
+  });
+
+  it('shows progress, and can cancel meanwhile', async () => {
+    const { pi } = user;
+    pi.send({ type: 'prompt', message: `/a2a-send ${(await heldAgent()).url} go` });
+    const { widgetLines } = await pi.next(({ widgetLines }) => /working begun/.test(widgetLines));
+    assert.match(await pi.type(`/a2a-cancel ${widgetLines[0].split(' ')[1]}`), /: canceled/);
+  });
+
+  for (const agent of ['py', 'fasta']) {
+    it(`opens a dialog for a question from ${agent}`, async () => {
+      const typing = user.pi.type(`/a2a-send ${agent} ask`);
+      const { title, reply } = await user.pi.dialog();
+      assert.equal(title, `${agent} asks: what next?`);
+      reply({ value: '--this' });
+      assert.equal(await typing, `${agent}:\ngot --this`);
+    });
+  }
+
+  it('leaves a dismissed question open, for the terminal or for later', async () => {
+    const { pi } = user;
+    let typing = pi.type('/a2a-send js ask');
+    (await pi.dialog()).reply({ cancelled: true });
+    const id = idIn(await typing);
+    assert.match(await pi.type('/a2a-pending'), new RegExp(`${id} +js +input-required .* ask`));
+    assert.match(await pi.type(`/a2a-status ${id}`), /input-required: what next\?/);
+    assert.equal(JSON.parse(await pi.terminal('approvals', 'list')).length, 1);
+
+    typing = pi.type(`/a2a-resubscribe ${id}`);
+    const { reply } = await pi.dialog();
+    await pi.terminal('task', 'reply', id, 'the terminal');
+    reply({ value: 'too late' });
+    assert.match(await typing, /:\ngot the terminal$/);
+    assert.match(await pi.type(`/a2a-status ${id} js`), /got the terminal/);
+  });
+
+  it('broadcasts, and keeps the answers when one agent fails', async () => {
+    const said = await user.pi.type('/a2a-broadcast echo to all --agents fasta, nobody,1');
+    assert.match(said, /^fasta:\nto all\nnobody:\nno agent is registered.*\npy:\nto all$/s);
+  });
+
+  it('chains through a question, and stops at a failure', async () => {
+    const { pi } = user;
+    const typing = pi.type('/a2a-chain py ask | js "echo {previous} | $&" | fasta echo <{previous}>');
+    (await pi.dialog()).reply({ value: '$1' });
+    assert.match(await typing, /\nfasta, step 3 of 3:\n<got \$1 \| \$&>$/);
+    assert.match(
+      await pi.type('/a2a-chain py fail | js echo never'),
+      /^py, step 1 of 2:\n.*failed.*\nThe chain stopped at step 1.$/,
+    );
+    assert.match(await pi.type('/a2a-chain py echo never | nobody'), /^no agent is registered/);
+  });
+});
+
+suite('tasks in the background', { py: py10 }, (user) => {
+  it('announces an end, once, after a restart too', async () => {
+    const { url, release } = await heldAgent();
+    const id = idIn(await user.pi.type(`/a2a-send-async ${url} go`));
+    assert.match(await user.pi.type('/a2a-pending'), new RegExp(id));
+    await user.pi.quit();
+    release();
+    await user.pi.terminal('task', 'get', '--wait', id);
+
+    user.pi = new Pi(user.pi.env);
+    assert.match(await user.pi.says(new RegExp(`task ${id}:`)), /begun\nreleased/);
+    await user.pi.quit();
+
+    user.pi = new Pi(user.pi.env);
+    user.pi.send({ type: 'prompt', message: '/a2a-send-async py slow 0.5' });
+    assert.match(await user.pi.says(/, task \w{8}:/), /^py.*\ndone$/);
+  });
+
+  it('asks, and announces an answer that was given in the terminal', async () => {
+    const { pi } = user;
+    const id = idIn(await pi.type('/a2a-send-async py ask'));
+    (await pi.dialog()).reply({ cancelled: true });
+    await pi.says(/input-required/);
+    const [approval] = JSON.parse(await pi.terminal('approvals', 'list'));
+    await pi.terminal('approvals', 'approve', approval.id, 'yes');
+    assert.equal(await pi.says(/got/), `py, task ${id}:\ngot yes`);
+  });
+
+  it('goes on in the background after the timeout', async () => {
+    const { pi } = user;
+    const { url, release } = await heldAgent();
+    await pi.type('/a2a-config sendTimeout 4000');
+    assert.match(await pi.type(`/a2a-send ${url} go`), /No result within 4000 ms.\nTask \w{8} goes on/);
+    release();
+    await pi.says(/begun\nreleased/);
+  });
+});
+
+suite('the tools', { py: py10, js: js03 }, (user) => {
+  it('a2a_call gives the model the answer, or an error', async () => {
+    const { pi } = user;
+    assert.deepEqual(await pi.tool('a2a_call', { agent_url: fasta06, message: 'chunks 3' }), {
+      text: '0 1 2 ',
+      isError: false,
+    });
+    await pi.next(
+      ({ type, message }) => type === 'message_end' && message.content[0]?.text === 'The tool said: 0 1 2 ',
+    );
+    const { text, isError } = await pi.tool('a2a_call', { agent_url: 'py', message: 'fail' });
+    assert.match(text, /: failed/);
+    assert.ok(isError);
+  });
+
+  it('a2a_call bounds a long answer', async () => {
+    const { text } = await user.pi.tool('a2a_call', {
+      agent_url: await serveA2ax(['mock']),
+      message: 'burst 1000 100',
+    });
+    assert.match(text.slice(50_000), /^\n\[50000 more characters; `a2ax task get -o text \w{8}`/);
+  });
+
+  it('a2a_parallel asks the user one question at a time', async () => {
+    const { pi } = user;
+    const calling = pi.tool('a2a_parallel', { agent_urls: ['js', py10, 'nobody'], message: 'ask' });
+    for (let count = 0; count < 2; count += 1) {
+      const { title, reply } = await pi.dialog();
+      reply({ value: `for ${title.split(' ')[0]}` });
+    }
+    const { text, isError } = await calling;
+    const [js, py, nobody] = JSON.parse(text);
+    assert.deepEqual(
+      [js, py, isError],
+      [{ agent: 'js', text: 'got for js' }, { agent: 'py', text: 'got for py' }, false],
+    );
+    assert.match(nobody.error, /no agent is registered/);
+  });
+
+  it('progress streams, and an abort cancels every task', async () => {
+    const { pi } = user;
+    const calling = pi.tool('a2a_parallel', { agent_urls: ['py', 'js'], message: 'slow 600', timeout: 600_000 });
+    const { partialResult } = await pi.next(
+      ({ partialResult }) => partialResult?.content[0].text.match(/working/g)?.length === 2,
+    );
+    pi.send({ type: 'abort' });
+    await calling;
+    for (const line of partialResult.content[0].text.split('\n'))
+      assert.equal(await stateOf(pi, line.split(' ')[1]), 'TASK_STATE_CANCELED');
+  });
+
+  it('an abort at a question cancels too', async () => {
+    const { pi } = user;
+    const calling = pi.tool('a2a_call', { agent_url: 'py', message: 'ask' });
+    await pi.dialog();
+    pi.send({ type: 'abort' });
+    await calling;
+    assert.equal(await stateOf(pi, 'last'), 'TASK_STATE_CANCELED');
+  });
+});
