@@ -7,6 +7,7 @@ mod docs;
 mod jwt;
 mod peer;
 mod proxy;
+mod replicas;
 mod serving;
 #[path = "../support/mod.rs"]
 mod support;
