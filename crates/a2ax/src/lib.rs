@@ -48,6 +48,7 @@
 //! |---|---|
 //! | `grpc` | The gRPC binding, for the client and the server |
 //! | `sqlite` | `SqliteLedger`, and `store::Sqlite` for a server's tasks |
+//! | `postgres` | `store::Postgres`, for servers that share their tasks; with `sqlite`, also `store::copy` |
 //! | `webhook` | `Webhook`, an axum router that receives push notifications |
 //! | `server` | `server`, to serve an agent |
 //! | `testkit` | `testkit`, scripted agents and faults in process |

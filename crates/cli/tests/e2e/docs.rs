@@ -4,6 +4,7 @@ use std::{env, fs, path::Path};
 
 use crate::{
     peer::Peer,
+    replicas::cluster::Cluster,
     support::{BINARY, command, run, served::Served},
 };
 
@@ -68,6 +69,21 @@ async fn served_examples_print_what_they_show() {
             check(name, &block.replace("127.0.0.1:8080", served.address()), home.path()).await;
         }
     }
+}
+
+#[tokio::test]
+async fn the_scaling_page_prints_what_it_shows() {
+    let (cluster, home) = (Cluster::start().await, tempfile::tempdir().unwrap());
+    let page = read("docs/scaling.md").replace("postgres://localhost/a2ax", &cluster.url());
+    let (mut examples, mut servers) = (blocks(&page, "console").concat(), Vec::new());
+    for line in blocks(&page, "sh")[0].lines().filter_map(|line| line.strip_prefix("a2ax ")?.strip_suffix(" &")) {
+        let (arguments, documented) = line.split_once(" --listen ").unwrap();
+        let served = Served::start(home.path(), &Vec::from_iter(arguments.split(' '))).await;
+        examples = examples.replace(documented, served.address());
+        servers.push(served);
+    }
+    assert!(servers.len() == 2 && !examples.is_empty());
+    check("docs/scaling.md", &examples, home.path()).await;
 }
 
 #[test]

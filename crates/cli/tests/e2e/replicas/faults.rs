@@ -1,7 +1,11 @@
 //! Three hubs under load, while they are killed, frozen and stopped and Postgres crashes.
 //! `A2AX_FAULT_SEED` picks other faults and jobs.
 
-use std::{cell::Cell, collections::HashMap, time::Duration};
+use std::{
+    cell::Cell,
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use a2ax_proto::{Event, TaskState};
 use a2ax_store::{AuditLog, Entry, Postgres, Query, Scope, Store, Verdict};
@@ -12,12 +16,14 @@ use tokio::time::sleep;
 use super::{
     cluster::Cluster,
     eventually,
-    history::{History, Told},
+    history::{Broken, History, Told},
     hubs::{CALLER, Door, FORWARDED, LOCAL, Surroundings},
     load::{Balancer, Job, Plan},
 };
 use crate::support::served::Served;
 
+/// How the keys of the background load begin.
+const CROWD: &str = "job";
 const JOB_EVERY: Duration = Duration::from_millis(150);
 /// On a slow machine the load eases rather than piles up.
 const MAX_OPEN_JOBS: usize = 40;
@@ -93,19 +99,60 @@ impl Stage<'_> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn no_fault_breaks_a_promise() {
+    use Fault::*;
     let seed = std::env::var("A2AX_FAULT_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let faults = vec![Kill, Freeze, Terminate, CrashPostgres, CrashPostgres, KillAndCrash];
+    let (histories, reattached) = play(Cluster::start().await, faults, seed).await;
+    let broken: Vec<_> = histories.iter().filter(|history| !history.broken().is_empty()).collect();
+    let summary: Vec<_> = broken.iter().map(|history| (&history.told.job.key, history.broken())).collect();
+    assert!(broken.is_empty(), "seed {seed}: {summary:?}\nThe first of them: {:?}", broken[0]);
+
+    let ended = |state| {
+        let is = |history: &&History| history.stored[0].1.last().and_then(Event::status).unwrap().state == state;
+        histories.iter().filter(is).count()
+    };
+    let [completed, failed, canceled] = [TaskState::Completed, TaskState::Failed, TaskState::Canceled].map(ended);
+    let approved: usize = histories.iter().map(|history| history.audited_approvals).sum();
+    println!(
+        "{completed} completed, {failed} failed, {canceled} canceled, {approved} approved, {reattached} reattached"
+    );
+    assert!([completed, failed, canceled, approved, reattached].iter().all(|count| *count > 0), "a case never arose");
+}
+
+/// The fence is cut out of the test's own database, so the product needs no switch for it.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn without_the_fence_a_freeze_breaks_promises() {
+    const FENCE: &str = r"head.state NOT IN \(3, 4, 5, 7\)\s+AND head.seq = coalesce\(_expects\[i\], head.seq\)";
+    // The woken replica may read of the takeover before it writes, and then it harms nothing.
+    for seed in 1..=5 {
+        let cluster = Cluster::start().await;
+        Postgres::connect(&cluster.url()).await.unwrap();
+        let unfenced = format!("regexp_replace(pg_get_functiondef('a2ax.append'::regproc), '{FENCE}', 'true')");
+        cluster.run(&format!("DO $$ BEGIN EXECUTE {unfenced}; END $$")).await;
+
+        let (histories, _) = play(cluster, vec![Fault::Freeze], seed).await;
+        // Only the frozen replica's own jobs count, not races that the fence also decides.
+        let struck = histories.iter().filter(|history| !history.told.job.key.starts_with(CROWD));
+        let broken: BTreeSet<_> = struck.flat_map(History::broken).collect();
+        println!("seed {seed}: {broken:?}");
+        if broken.contains(&Broken::ChunkMissingOrDoubled) || broken.contains(&Broken::NotOneFinalState) {
+            return;
+        }
+    }
+    panic!("the checker noticed nothing");
+}
+
+/// Keeps three hubs under load through the faults, in an order that the seed picks, and [`gather`]s.
+async fn play(cluster: Cluster, mut faults: Vec<Fault>, seed: u64) -> (Vec<History>, usize) {
     let mut random = fastrand::Rng::with_seed(seed);
-    let (cluster, around, balancer) = (Cluster::start().await, Surroundings::start().await, Balancer::default());
-    let url = cluster.url();
+    let (url, around, balancer) = (cluster.url(), Surroundings::start().await, Balancer::default());
     let hubs = join_all((0..3).map(|_| around.hub(&url))).await;
     *balancer.doors.lock().unwrap() = [0, 1, 2].map(|at| Some(Door::to(&hubs[at])));
     let mut stage = Stage { cluster, hubs, around: &around, balancer: &balancer };
 
     let (striking, mut job_random) = (Cell::new(true), random.fork());
     let faults = async {
-        use Fault::*;
-        let (mut faults, mut begun) =
-            ([Kill, Freeze, Terminate, CrashPostgres, CrashPostgres, KillAndCrash], Vec::new());
+        let mut begun = Vec::new();
         random.shuffle(&mut faults);
         for (round, fault) in faults.into_iter().enumerate() {
             sleep(Duration::from_millis(random.u64(500..2000))).await;
@@ -123,7 +170,7 @@ async fn no_fault_breaks_a_promise() {
             tokio::select! {
                 Some(done) = open.next() => told.push(done),
                 _ = pace.tick(), if open.len() < MAX_OPEN_JOBS => {
-                    let job = Job::random(format!("job-{}", told.len() + open.len()), &mut job_random);
+                    let job = Job::random(format!("{CROWD}-{}", told.len() + open.len()), &mut job_random);
                     open.push(job.run(&balancer, &around.webhook));
                 }
             }
@@ -135,21 +182,7 @@ async fn no_fault_breaks_a_promise() {
 
     let unfinished = "SELECT (SELECT count(holder) FROM a2ax.tasks) + (SELECT count(due) FROM a2ax.webhooks)";
     eventually("the last run and push", async || (stage.cluster.number(unfinished).await == 0).then_some(())).await;
-    let (histories, reattached) = gather(&url, &around, [begun, told].concat()).await;
-    let broken: Vec<_> = histories.iter().filter(|history| !history.broken().is_empty()).collect();
-    let summary: Vec<_> = broken.iter().map(|history| (&history.told.job.key, history.broken())).collect();
-    assert!(broken.is_empty(), "seed {seed}: {summary:?}\nThe first of them: {:?}", broken[0]);
-
-    let ended = |state| {
-        let is = |history: &&History| history.stored[0].1.last().and_then(Event::status).unwrap().state == state;
-        histories.iter().filter(is).count()
-    };
-    let [completed, failed, canceled] = [TaskState::Completed, TaskState::Failed, TaskState::Canceled].map(ended);
-    let approved: usize = histories.iter().map(|history| history.audited_approvals).sum();
-    println!(
-        "{completed} completed, {failed} failed, {canceled} canceled, {approved} approved, {reattached} reattached"
-    );
-    assert!([completed, failed, canceled, approved, reattached].iter().all(|count| *count > 0), "a case never arose");
+    gather(&url, &around, [begun, told].concat()).await
 }
 
 /// Puts each job beside what the store, the agents and the webhook have on it. Also counts the

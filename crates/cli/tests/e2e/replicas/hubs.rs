@@ -91,7 +91,7 @@ impl Surroundings {
         file(
             "a2ax.toml",
             &format!(
-                "[agents.{FORWARDED}]\nurl = 'http://{address}'\n\
+                "[agents.{FORWARDED}]\nupstream = 'http://{address}'\n\
                  [agents.{LOCAL}]\ncommand = ['bash', '{program}', '{runs}']\n\
                  [callers.{CALLER}]\ntoken = {{ file = '{caller}' }}\n\
                  [operators.olive]\ntoken = {{ file = '{operator}' }}\n"

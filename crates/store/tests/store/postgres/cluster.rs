@@ -3,7 +3,7 @@
 
 use std::{
     env, fs,
-    net::TcpListener,
+    net::{TcpListener, UdpSocket},
     os::unix::{
         fs::{PermissionsExt, chown},
         process::CommandExt,
@@ -27,6 +27,7 @@ pub struct Cluster {
     server: Option<Child>,
     bouncer: Option<Child>,
     folder: TempDir,
+    reserved: Vec<UdpSocket>,
 }
 
 impl Cluster {
@@ -38,7 +39,8 @@ impl Cluster {
 
     /// A cluster to be configured before [`Cluster::resume`].
     pub async fn stopped() -> Self {
-        let cluster = Self { port: free_port(), server: None, bouncer: None, folder: tempfile::tempdir().unwrap() };
+        let ((port, reservation), folder) = (reserve_port(), tempfile::tempdir().unwrap());
+        let cluster = Self { port, server: None, bouncer: None, folder, reserved: vec![reservation] };
         give_away(cluster.folder.path());
         let mut initdb = cluster.command("initdb", "postgresql");
         initdb.args(["-D", "data", "-U", "a2ax", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]);
@@ -85,7 +87,8 @@ impl Cluster {
 
     /// Starts PgBouncer in transaction mode in front of it, and gives the URL through that.
     pub async fn bounce(&mut self) -> String {
-        let port = free_port();
+        let (port, reservation) = reserve_port();
+        self.reserved.push(reservation);
         self.write("users.txt", "\"a2ax\" \"\"\n");
         let settings = format!(
             "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
@@ -172,8 +175,12 @@ fn give_away(path: &Path) {
     }
 }
 
-/// Below the range that outgoing connections use, so that it is still free after a restart.
-fn free_port() -> u16 {
-    let candidates = std::iter::repeat_with(|| fastrand::u16(20_000..32_000));
-    candidates.take(1000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+/// A port that is still free after a restart: it is below those of outgoing connections, and
+/// holding its UDP twin keeps other tests from picking it.
+fn reserve_port() -> (u16, UdpSocket) {
+    let reserve = |port| {
+        let reservation = UdpSocket::bind(("127.0.0.1", port)).ok()?;
+        TcpListener::bind(("127.0.0.1", port)).is_ok().then_some((port, reservation))
+    };
+    std::iter::repeat_with(|| fastrand::u16(23_000..24_000)).take(1000).find_map(reserve).unwrap()
 }
