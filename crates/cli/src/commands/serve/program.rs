@@ -30,7 +30,7 @@ pub fn agent(given: Program) -> Result<Command, Failure> {
 }
 
 /// The file need not be a whole card: what it leaves out stays as in `defaults`.
-fn read_card(path: &Path, defaults: &AgentCard) -> Result<AgentCard, Failure> {
+pub fn read_card(path: &Path, defaults: &AgentCard) -> Result<AgentCard, Failure> {
     let invalid = |why: &dyn std::fmt::Display| {
         Failure::usage(
             format_args!("{} is not an agent card: {why}", path.display()),
