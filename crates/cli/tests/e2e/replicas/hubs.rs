@@ -129,7 +129,8 @@ pub struct Door {
 impl Door {
     pub fn to(hub: &Served) -> Self {
         let client = |path: &str, token| {
-            let builder = Client::builder(format!("{}{path}", hub.url)).credentials(Credentials::new().bearer(token));
+            let builder =
+                Client::builder(format!("{}{path}", hub.root())).credentials(Credentials::new().bearer(token));
             builder.retry(Retry::never()).build().unwrap()
         };
         let [forwarded, local] = [FORWARDED, LOCAL].map(|agent| client(&format!("/agents/{agent}"), CALLER_TOKEN));
