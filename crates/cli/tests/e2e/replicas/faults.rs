@@ -22,11 +22,11 @@ use super::{
 };
 use crate::support::served::Served;
 
-/// How the keys of the background load begin.
-const CROWD: &str = "job";
 const JOB_EVERY: Duration = Duration::from_millis(150);
 /// On a slow machine the load eases rather than piles up.
 const MAX_OPEN_JOBS: usize = 40;
+
+type NextJob = fn(String, &mut fastrand::Rng) -> Job;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Fault {
@@ -102,7 +102,7 @@ async fn no_fault_breaks_a_promise() {
     use Fault::*;
     let seed = std::env::var("A2AX_FAULT_SEED").map_or(1, |seed| seed.parse().unwrap());
     let faults = vec![Kill, Freeze, Terminate, CrashPostgres, CrashPostgres, KillAndCrash];
-    let (histories, reattached) = play(Cluster::start().await, faults, seed).await;
+    let (histories, reattached) = play(Cluster::start().await, faults, seed, Job::random).await;
     let broken: Vec<_> = histories.iter().filter(|history| !history.broken().is_empty()).collect();
     let summary: Vec<_> = broken.iter().map(|history| (&history.told.job.key, history.broken())).collect();
     assert!(broken.is_empty(), "seed {seed}: {summary:?}\nThe first of them: {:?}", broken[0]);
@@ -130,10 +130,10 @@ async fn without_the_fence_a_freeze_breaks_promises() {
         let unfenced = format!("regexp_replace(pg_get_functiondef('a2ax.append'::regproc), '{FENCE}', 'true')");
         cluster.run(&format!("DO $$ BEGIN EXECUTE {unfenced}; END $$")).await;
 
-        let (histories, _) = play(cluster, vec![Fault::Freeze], seed).await;
-        // Only the frozen replica's own jobs count, not races that the fence also decides.
-        let struck = histories.iter().filter(|history| !history.told.job.key.starts_with(CROWD));
-        let broken: BTreeSet<_> = struck.flat_map(History::broken).collect();
+        // The fence also decides between answers and cancels, which would hide what the freeze did.
+        let undisturbed: NextJob = |key, random| Job { plan: Plan::Finish, ..Job::random(key, random) };
+        let (histories, _) = play(cluster, vec![Fault::Freeze], seed, undisturbed).await;
+        let broken: BTreeSet<_> = histories.iter().flat_map(History::broken).collect();
         println!("seed {seed}: {broken:?}");
         if broken.contains(&Broken::ChunkMissingOrDoubled) || broken.contains(&Broken::NotOneFinalState) {
             return;
@@ -143,7 +143,7 @@ async fn without_the_fence_a_freeze_breaks_promises() {
 }
 
 /// Keeps three hubs under load through the faults, in an order that the seed picks, and [`gather`]s.
-async fn play(cluster: Cluster, mut faults: Vec<Fault>, seed: u64) -> (Vec<History>, usize) {
+async fn play(cluster: Cluster, mut faults: Vec<Fault>, seed: u64, next_job: NextJob) -> (Vec<History>, usize) {
     let mut random = fastrand::Rng::with_seed(seed);
     let (url, around, balancer) = (cluster.url(), Surroundings::start().await, Balancer::default());
     let hubs = join_all((0..3).map(|_| around.hub(&url))).await;
@@ -170,7 +170,7 @@ async fn play(cluster: Cluster, mut faults: Vec<Fault>, seed: u64) -> (Vec<Histo
             tokio::select! {
                 Some(done) = open.next() => told.push(done),
                 _ = pace.tick(), if open.len() < MAX_OPEN_JOBS => {
-                    let job = Job::random(format!("{CROWD}-{}", told.len() + open.len()), &mut job_random);
+                    let job = next_job(format!("job-{}", told.len() + open.len()), &mut job_random);
                     open.push(job.run(&balancer, &around.webhook));
                 }
             }

@@ -88,7 +88,7 @@ impl Job {
             Some(told.views.first()?.id.clone())
         })
         .await;
-        eventually("a task's end", async || {
+        eventually(&format!("the end of {self:?}"), async || {
             let door = balancer.next();
             let client = door.agent(self.agent);
             let task = match timeout(IMPATIENCE, client.get_task(id.clone())).await.ok()? {
