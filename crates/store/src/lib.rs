@@ -25,6 +25,7 @@ mod snapshot;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
 mod store;
+mod survey;
 mod watch;
 
 pub use audit::{AuditEntry, AuditLog, Need, Verdict};
@@ -42,4 +43,5 @@ pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
 pub use store::{Append, Appended, Expect, Page, PausedQuery, Pending, Position, Query, Repeat, RepeatKey, Store};
+pub use survey::{Group, Head, Survey};
 pub use watch::{Watch, Watchers};

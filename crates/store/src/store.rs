@@ -7,7 +7,8 @@ use a2ax_proto::{PushConfig, TaskState, Timestamp};
 use futures_util::future::BoxFuture;
 
 use crate::{
-    AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, TaskKey, Watch, Webhook,
+    AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, Survey, TaskKey, Watch,
+    Webhook,
 };
 
 /// A store's answer, once it is durable.
@@ -17,7 +18,7 @@ pub type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
 ///
 /// A value of this trait stands for one server. The leases and claims that it takes are that
 /// server's until it gives them up or dies; how a store learns of a death is its own affair.
-pub trait Store: AuditLog {
+pub trait Store: AuditLog + Survey {
     /// Adds entries to a log and tells its watchers. An error means that nothing was written,
     /// unless it is [`Error::InDoubt`].
     fn append(&self, append: Append) -> Pending<'_, Appended>;
@@ -35,8 +36,8 @@ pub trait Store: AuditLog {
     /// A page of a scope's tasks, newest status first.
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page>;
 
-    /// Paused tasks of any scope, the longest waiting first, without their artifacts. This is for
-    /// operators, and the only way to find a task without naming its owner.
+    /// Paused tasks of any scope, the longest waiting first, without their artifacts. Like a
+    /// [`Survey`], this is for operators.
     fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>>;
 
     /// The id of the task that took this request before, if it is still remembered.

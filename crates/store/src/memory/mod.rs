@@ -1,6 +1,7 @@
 //! The store that lives and dies with its process.
 
 mod audit;
+mod survey;
 mod tasks;
 mod webhooks;
 

@@ -27,7 +27,7 @@ pub(super) struct Tasks {
     pub bytes: usize,
     pub audit: Audit,
     paused: BTreeMap<Position, Scope>,
-    lists: HashMap<Scope, BTreeMap<Position, Listed>>,
+    pub lists: HashMap<Scope, BTreeMap<Position, Listed>>,
     repeats: HashMap<[u8; 16], (TaskKey, Timestamp)>,
     finished: VecDeque<TaskKey>,
     max_finished: usize,
@@ -46,9 +46,9 @@ pub(super) struct Record {
 
 /// What a listing filters by.
 #[derive(Clone)]
-struct Listed {
+pub(super) struct Listed {
     context_id: Arc<str>,
-    state: TaskState,
+    pub state: TaskState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

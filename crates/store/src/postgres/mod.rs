@@ -8,6 +8,7 @@ mod keys;
 mod lease;
 mod pool;
 mod schema;
+mod survey;
 mod tasks;
 mod webhooks;
 mod writer;

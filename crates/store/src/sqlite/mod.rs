@@ -4,6 +4,7 @@ pub(crate) mod audit;
 #[cfg(feature = "postgres")]
 pub(crate) mod copy;
 mod open;
+mod survey;
 mod tasks;
 mod webhooks;
 mod writer;

@@ -146,15 +146,19 @@ pub(super) fn fold(db: &Connection, task: i64, artifacts: bool) -> Result<Snapsh
     Ok(snapshot)
 }
 
+/// As many rows as fit a bound, since a slow stream leaves a row for each chunk.
 pub(super) fn read(db: &Connection, task: &TaskKey, after: Seq) -> Result<Option<Batch>, Error> {
     let head = head(db, task)?.ok_or(Error::Gone)?;
-    let row: Option<(Seq, Vec<u8>)> = db
-        .prepare_cached("SELECT last, body FROM entries WHERE task = ? AND last > ? ORDER BY last LIMIT 1")?
-        .query_row(params![head.id, after], |row| row.try_into())
-        .optional()?;
-    let Some((last, body)) = row else { return Ok(None) };
-    let entries: Arc<[_]> = rows::decode(&body)?.collect();
-    Ok(Some(Batch { after: last.saturating_sub(entries.len() as Seq), entries }))
+    let mut select = db.prepare_cached("SELECT last, body FROM entries WHERE task = ? AND last > ? ORDER BY last")?;
+    let (mut found, mut entries, mut bytes, mut last) = (select.query(params![head.id, after])?, Vec::new(), 0, None);
+    while bytes < rows::ROW_BYTES
+        && let Some(row) = found.next()?
+    {
+        let body = row.get_ref(1)?.as_bytes().map_err(rusqlite::Error::from)?;
+        entries.extend(rows::decode(body)?);
+        (bytes, last) = (bytes + body.len(), Some(row.get::<_, Seq>(0)?));
+    }
+    Ok(last.map(|last| Batch { after: last.saturating_sub(entries.len() as Seq), entries: entries.into() }))
 }
 
 pub(super) fn list(db: &Connection, scope: &Scope, query: &Query) -> Result<Page, Error> {

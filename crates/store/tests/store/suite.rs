@@ -61,6 +61,7 @@ on_every_store! {
     webhooks_are_replaced_by_id_and_bounded,
     paused_tasks_are_listed_across_scopes_longest_waiting_first,
     only_the_answer_that_wins_is_audited,
+    a_survey_counts_pages_and_finds_across_scopes,
 }
 
 type Any = Arc<dyn Store>;
@@ -314,6 +315,38 @@ async fn paused_tasks_are_listed_across_scopes_longest_waiting_first(store: Any)
     add(&*store, &tasks[0].0, 2, vec![input("yes"), status(Working)], true).await;
     store.purge(Some(second(15)), second(0)).await.unwrap();
     assert_eq!(ids(all).await, "c");
+}
+
+async fn a_survey_counts_pages_and_finds_across_scopes(store: Any) {
+    let (bob, elsewhere) = (Scope::new("agent", "", "bob"), Scope::new("other", "tenant", "alice"));
+    let tasks = [
+        (alice().task("a"), Completed, 30),
+        (bob.task("b"), Failed, 30),
+        (elsewhere.task("c"), Working, 20),
+        (alice().task("d"), Working, 40),
+        (alice().task("e"), Completed, 5),
+    ];
+    for (task, state, time) in &tasks {
+        store.append(opening(task, "c", status_at(*state, *time), false)).await.unwrap();
+    }
+    store.append(opening(&bob.task("hidden"), "c", Entry::Waiting, false)).await.unwrap();
+    add(&*store, &tasks[3].0, 2, vec![status_at(Completed, 50)], false).await;
+
+    let own = store.census(Some("alice".into())).await.unwrap();
+    let mut counted = Vec::from_iter(own.iter().map(|(group, tasks)| (group.scope.clone(), group.state, *tasks)));
+    counted.sort_by_key(|(.., tasks)| *tasks);
+    assert_eq!(counted, [(elsewhere, Working, 1), (alice(), Completed, 3)]);
+
+    let all = Vec::from_iter(store.census(None).await.unwrap().into_iter().map(|(group, _)| group));
+    let ids = |heads: &[a2ax_store::Head]| heads.iter().map(|head| &*head.key.id).collect::<String>();
+    let first = store.heads(all.clone(), None, 2).await.unwrap();
+    assert_eq!((ids(&first), first[0].seq, first[1].state), ("db".into(), 3, Failed));
+    assert_eq!(ids(&store.heads(all, Some(first[1].position()), 10).await.unwrap()), "ace");
+    let own = own.into_iter().map(|(group, _)| group).collect();
+    assert_eq!(ids(&store.heads(own, None, 10).await.unwrap()), "dace");
+
+    assert_eq!(store.find("other".into(), "c".into()).await.unwrap().as_ref(), Some(&tasks[2].0));
+    assert_eq!(store.find("agent".into(), "c".into()).await.unwrap(), None);
 }
 
 async fn only_the_answer_that_wins_is_audited(store: Any) {
