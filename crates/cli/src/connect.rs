@@ -2,10 +2,12 @@
 
 use std::{fs, path::Path, time::Duration};
 
-use a2ax_client::{Client, ClientCredentials, Credentials, Limits, Retry, net::Tls, watch::WatchOptions};
+use a2ax_client::{
+    Client, ClientBuilder, ClientCredentials, Credentials, Limits, Retry, net::Tls, watch::WatchOptions,
+};
 use a2ax_proto::Binding;
 
-use crate::{args::Connection, failure::Failure, output::Output, own_token, verbose};
+use crate::{agents::Target, args::Connection, failure::Failure, memory::Memory, output::Output, own_token, verbose};
 
 /// The agent that a command addresses.
 pub struct Agent {
@@ -14,55 +16,23 @@ pub struct Agent {
     pub watching: WatchOptions,
     pub has_card: bool,
     pub deadline: Option<Duration>,
+    pub memory: Memory,
     /// The flags that reach it again, without the secrets.
     flags: Vec<String>,
 }
 
 impl Agent {
-    pub fn connect(given: &Connection, output: &Output) -> Result<Self, Failure> {
-        let address = given.address()?;
-        if given.tls.plaintext && given.protocol != Some(Binding::Grpc) {
-            return Err(Failure::usage(
-                "--plaintext is for gRPC only",
-                "add -p grpc, or write http:// before the address",
-            ));
-        }
-        let limits = given.limits();
-        let retry = Retry {
-            retries: given.retries.unwrap_or(Retry::default().retries),
-            resend: given.resend,
-            ..Retry::default()
-        };
-        let notices = output.clone();
-        let own = own_token::find(address).filter(|_| given.names_no_credentials());
-        let credentials = given.credentials()?;
-        let mut builder = Client::builder(own.as_ref().map_or(address, |own| &own.address))
-            .credentials(own.iter().fold(credentials, |credentials, own| credentials.bearer(&own.token)))
-            .tls(given.tls()?)
-            .limits(limits)
-            .retry(retry)
-            .on_notice(move |notice| notices.notice(notice));
-        builder = given.extensions.iter().fold(builder, |builder, uri| builder.extension(uri.trim()));
-        builder = given.protocol.into_iter().fold(builder, |builder, binding| builder.binding(binding));
-        builder = given.a2a_version.into_iter().fold(builder, |builder, version| builder.version(version));
-        builder = given.timeout.into_iter().fold(builder, |builder, timeout| builder.timeout(timeout));
-        builder = filled(&given.tenant).into_iter().fold(builder, |builder, tenant| builder.tenant(tenant));
-        builder = filled(&given.override_host).into_iter().fold(builder, |builder, host| builder.override_host(host));
-        if given.endpoint.is_some() {
-            builder = builder.without_card();
-        }
-        if given.tls.plaintext {
-            builder = builder.plaintext();
-        }
-        let client = if output.verbose { verbose::build(builder, output) } else { builder.build() }?;
-        let default = WatchOptions::default();
+    pub fn connect(target: &Target, output: &Output) -> Result<Self, Failure> {
+        let (given, notices) = (&target.connection, output.clone());
+        let builder = given.builder()?.on_notice(move |notice| notices.notice(notice));
         Ok(Self {
-            client,
-            limits,
-            watching: WatchOptions { patience: given.timeout.unwrap_or(default.patience), ..default },
+            client: verbose::build(builder, output, ClientBuilder::build)?,
+            limits: given.limits(),
+            watching: given.watching(),
             has_card: given.endpoint.is_none(),
             deadline: given.deadline,
-            flags: given.public_flags(address),
+            memory: Memory::new(target.key()?, output),
+            flags: target.flags.clone(),
         })
     }
 
@@ -75,7 +45,7 @@ impl Agent {
 }
 
 /// A variable that is set but empty counts as unset.
-fn filled(text: &Option<String>) -> Option<&str> {
+pub fn filled(text: &Option<String>) -> Option<&str> {
     text.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
@@ -83,7 +53,58 @@ impl Connection {
     pub fn address(&self) -> Result<&str, Failure> {
         filled(&self.endpoint)
             .or(filled(&self.url))
-            .ok_or_else(|| Failure::usage("no agent is named", "add -u URL, or set A2A_SERVER"))
+            .ok_or_else(|| Failure::usage("no agent is named", "add -u URL or -a NAME, or set A2A_SERVER"))
+    }
+
+    pub fn builder(&self) -> Result<ClientBuilder, Failure> {
+        let address = self.address()?;
+        if self.tls.plaintext && self.protocol != Some(Binding::Grpc) {
+            return Err(Failure::usage(
+                "--plaintext is for gRPC only",
+                "add -p grpc, or write http:// before the address",
+            ));
+        }
+        let retry = Retry {
+            retries: self.retries.unwrap_or(Retry::default().retries),
+            resend: self.resend,
+            ..Retry::default()
+        };
+        let own = own_token::find(address).filter(|_| !self.anonymous && self.names_no_credentials());
+        let mut builder = Client::builder(own.as_ref().map_or(address, |own| &own.address))
+            .credentials(own.iter().fold(self.credentials()?, |credentials, own| credentials.bearer(&own.token)))
+            .tls(self.tls()?)
+            .limits(self.limits())
+            .retry(retry);
+        builder = self.extensions.iter().fold(builder, |builder, uri| builder.extension(uri.trim()));
+        builder = self.protocol.into_iter().fold(builder, ClientBuilder::binding);
+        builder = self.a2a_version.into_iter().fold(builder, ClientBuilder::version);
+        builder = self.timeout.into_iter().fold(builder, ClientBuilder::timeout);
+        builder = self.card_ttl.into_iter().fold(builder, ClientBuilder::card_max_age);
+        builder = filled(&self.tenant).into_iter().fold(builder, ClientBuilder::tenant);
+        builder = filled(&self.override_host).into_iter().fold(builder, ClientBuilder::override_host);
+        if self.endpoint.is_some() {
+            builder = builder.without_card();
+        }
+        Ok(if self.tls.plaintext { builder.plaintext() } else { builder })
+    }
+
+    pub fn watching(&self) -> WatchOptions {
+        let default = WatchOptions::default();
+        WatchOptions { patience: self.timeout.unwrap_or(default.patience), ..default }
+    }
+
+    /// The card file that `-u` names, if it names one.
+    pub fn card_file(&self) -> Option<&Path> {
+        let address = filled(&self.url).filter(|_| self.endpoint.is_none())?;
+        let path = Path::new(address);
+        let is_a_file = (path.exists() && (!path.is_dir() || address.contains('/')))
+            || address.starts_with(['.', '/'])
+            || (address.ends_with(".json") && !address.contains(['/', ':']));
+        is_a_file.then_some(path)
+    }
+
+    pub fn project(&self) -> Option<&Path> {
+        self.config.as_ref().filter(|path| !path.is_empty()).map(Path::new)
     }
 
     pub fn limits(&self) -> Limits {
@@ -142,11 +163,14 @@ impl Connection {
         Ok(tls)
     }
 
-    fn public_flags(&self, address: &str) -> Vec<String> {
+    /// The flags as they could be typed again, without the secrets.
+    pub fn public_flags(&self) -> Vec<String> {
         let path = |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| path.display().to_string());
-        let address = if address.contains(['@', '?']) { "URL" } else { address };
+        let address = self.address().ok().map(|address| if address.contains(['@', '?']) { "URL" } else { address });
         let valued = [
-            (if self.endpoint.is_some() { "--endpoint" } else { "-u" }, Some(address.to_owned())),
+            (if self.endpoint.is_some() { "--endpoint" } else { "-u" }, address.map(str::to_owned)),
+            ("-a", self.agent.clone()),
+            ("--config", self.project().filter(|_| self.agent.is_some()).map(|path| path.display().to_string())),
             ("--override-host", self.override_host.clone()),
             ("-p", self.protocol.map(|binding| binding.as_str().to_ascii_lowercase().replace("http+json", "rest"))),
             ("--a2a-version", self.a2a_version.map(|version| version.to_string())),

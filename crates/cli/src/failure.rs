@@ -40,7 +40,7 @@ impl Exit {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Failure {
     #[serde(skip)]
     pub exit: Exit,
@@ -128,6 +128,25 @@ impl From<Error> for Failure {
                 let code = kind.map_or("agent_error".to_owned(), |kind| kind.reason().to_ascii_lowercase());
                 return Self::new(Exit::Error, &code, &error, refusal_hint(kind));
             }
+        };
+        Self::new(exit, code, &error, hint)
+    }
+}
+
+impl From<a2ax_query::Error> for Failure {
+    fn from(error: a2ax_query::Error) -> Self {
+        use a2ax_query::Error::*;
+        let (exit, code, hint) = match &error {
+            Call(cause) | Payment { cause, .. } => return cause.clone().into(),
+            ResumeFailed(cause) => return Self { message: error.to_string(), ..cause.clone().into() },
+            Ended(task) => (Exit::of(task.status.state), "task_ended", "the agent's own logs may say more"),
+            Ambiguous { .. } => (Exit::Usage, "ambiguous", "give more of the id, or name the agent with -a or -u"),
+            StoppedWaiting => (Exit::TimedOut, "deadline", "allow more time"),
+            NotOpen | NotPaused(_) => (Exit::Error, "not_open", "`a2ax approvals list` shows what is open"),
+            ResumeUnknown(_) => (Exit::Error, "outcome_unknown", "`a2ax task get` shows whether it went on"),
+            Ledger(_) | NotRemembered { .. } => (Exit::Error, "state", "check the state folder, or set A2AX_HOME"),
+            Setting(_) | UnknownAgent(_) | NothingToSend => (Exit::Usage, "usage", "see --help"),
+            _ => (Exit::Error, "error", "try again"),
         };
         Self::new(exit, code, &error, hint)
     }

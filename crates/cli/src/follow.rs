@@ -3,6 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use a2ax_client::{Outcome, Watch};
+use a2ax_proto::Message;
 
 use crate::{
     connect::Agent,
@@ -14,6 +15,8 @@ use crate::{
 pub struct Follow<'a> {
     pub agent: &'a Agent,
     pub output: &'a Output,
+    /// The message that the watch sends, if it sends one.
+    pub sent: Option<&'a Message>,
     /// Whether to print each event rather than the outcome.
     pub each_event: bool,
     pub history_length: Option<u32>,
@@ -27,11 +30,15 @@ impl Follow<'_> {
         let (mut outcome, mut live) = (None, Live::new(output, self.each_event));
         let watching = async {
             while let Some(event) = watch.next().await? {
+                if let Some(sent) = self.sent.filter(|_| outcome.is_none()) {
+                    agent.memory.sent(sent, &event).await;
+                }
                 live.show(event, &mut outcome)?;
             }
             let mut finished = outcome
                 .clone()
                 .ok_or_else(|| Failure::new(Exit::Error, "invalid_reply", "the agent sent nothing", "try again"))?;
+            agent.memory.saw(&finished, self.sent.is_some()).await;
             if let Outcome::Task(task) = &mut finished {
                 task.trim_history(self.history_length);
             }
@@ -73,13 +80,21 @@ pub async fn bounded<T>(
     deadline: Option<Duration>,
     work: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
+    tokio::select! {
+        biased;
+        failure = interruption(deadline) => Err(failure),
+        result = work => result,
+    }
+}
+
+/// Waits for Ctrl-C or the deadline.
+pub async fn interruption(deadline: Option<Duration>) -> Failure {
     let limit = deadline.unwrap_or(Duration::MAX);
     tokio::select! {
         biased;
-        Ok(()) = tokio::signal::ctrl_c() => Err(Failure::new(Exit::Interrupted, "interrupted", "interrupted", "")),
+        Ok(()) = tokio::signal::ctrl_c() => Failure::new(Exit::Interrupted, "interrupted", "interrupted", ""),
         () = tokio::time::sleep(limit) => {
-            Err(Failure::new(Exit::TimedOut, "deadline", format_args!("the deadline of {limit:?} has passed"), "allow more time with --deadline"))
+            Failure::new(Exit::TimedOut, "deadline", format_args!("the deadline of {limit:?} has passed"), "allow more time with --deadline")
         }
-        result = work => result,
     }
 }

@@ -1,5 +1,6 @@
 //! The `a2ax` command: parse, resolve, call, print.
 
+mod agents;
 mod args;
 mod commands;
 mod compose;
@@ -7,9 +8,11 @@ mod connect;
 mod failure;
 mod follow;
 mod home;
+mod memory;
 mod output;
 mod own_token;
 mod save;
+mod team;
 mod verbose;
 
 use std::{env, path::Path, process::ExitCode};

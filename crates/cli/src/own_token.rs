@@ -5,7 +5,7 @@
 //! listens on the port next.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{File, TryLockError},
     io::{self, Read, Write},
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
@@ -35,15 +35,7 @@ pub fn hold(address: SocketAddr) -> Result<Held, Failure> {
 }
 
 fn read_or_make(path: &Path) -> io::Result<Held> {
-    let (mut folders, mut options) = (fs::DirBuilder::new(), File::options());
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-        folders.mode(0o700);
-        options.mode(0o600);
-    }
-    path.parent().into_iter().try_for_each(|folder| folders.recursive(true).create(folder))?;
-    let mut file = options.read(true).append(true).create(true).open(path)?;
+    let mut file = home::open_private(path)?;
     let mut token = read(&mut file)?;
     if token.is_empty() {
         token = [a2ax_proto::new_id(), a2ax_proto::new_id()].concat().replace('-', "");

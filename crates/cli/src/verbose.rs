@@ -20,10 +20,18 @@ struct Log {
     request: Arc<Mutex<Option<(Operation, Json)>>>,
 }
 
-pub fn build(builder: ClientBuilder, output: &Output) -> Result<Client, Error> {
+/// Has `build` make a client that logs if the user asked for that.
+pub fn build<E>(
+    builder: ClientBuilder,
+    output: &Output,
+    build: impl FnOnce(ClientBuilder) -> Result<Client, E>,
+) -> Result<Client, E> {
+    if !output.verbose {
+        return build(builder);
+    }
     let log = Log { output: output.clone(), client: Arc::default(), request: Arc::default() };
     let slot = log.client.clone();
-    let client = builder.interceptor(log.clone()).on_wire(move |exchange, phase| log.wire(exchange, phase)).build()?;
+    let client = build(builder.interceptor(log.clone()).on_wire(move |exchange, phase| log.wire(exchange, phase)))?;
     Ok(slot.get_or_init(|| client).clone())
 }
 

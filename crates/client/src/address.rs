@@ -8,7 +8,7 @@ use crate::Error;
 
 /// Reads a URL or a bare `host:port`. Without a scheme it is HTTPS, unless it is this machine or
 /// `plaintext` is set.
-pub(crate) fn parse(text: &str, plaintext: bool) -> Result<Url, Error> {
+pub fn parse(text: &str, plaintext: bool) -> Result<Url, Error> {
     let text = text.trim();
     // The text is not repeated in the error: it may hold a password.
     let invalid = |why: &dyn std::fmt::Display| Error::Setting(format!("the address is not a URL or host:port: {why}"));
@@ -44,7 +44,7 @@ fn ip(url: &Url) -> Option<IpAddr> {
 }
 
 /// `0.0.0.0` or `[::]`: an address to listen on, not to call.
-pub(crate) fn is_wildcard(url: &Url) -> bool {
+pub fn is_wildcard(url: &Url) -> bool {
     ip(url).is_some_and(|ip| ip.is_unspecified())
 }
 
@@ -53,7 +53,7 @@ pub(crate) fn is_named_localhost(url: &Url) -> bool {
 }
 
 /// Whether it means this machine, or the link-local range where clouds serve its credentials.
-pub(crate) fn is_local(url: &Url) -> bool {
+pub fn is_local(url: &Url) -> bool {
     is_named_localhost(url)
         || ip(url).is_some_and(|ip| match ip {
             IpAddr::V4(ip) => ip.is_loopback() || ip.is_unspecified() || ip.is_link_local(),
@@ -78,7 +78,7 @@ pub(crate) fn below(base: &Url, path: &str) -> Url {
 }
 
 /// For errors and logs: without the user, the password and the query's values.
-pub(crate) fn shown(url: &Url) -> String {
+pub fn shown(url: &Url) -> String {
     let name = |pair: &str| pair.split_once('=').map_or("…".to_owned(), |(name, _)| format!("{name}=…"));
     let query = url.query().map(|query| format!("?{}", query.split('&').map(name).collect::<Vec<_>>().join("&")));
     format!("{}{}{}", url.origin().ascii_serialization(), url.path(), query.unwrap_or_default())

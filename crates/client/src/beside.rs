@@ -1,27 +1,51 @@
-//! Requests to routes that a server has beside its agents.
+//! Requests that are not A2A: to routes that a server has beside its agents, and probes.
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
 use tokio::time::timeout;
+use url::{Url, form_urlencoded};
 
 use crate::{Client, Error, net::Outgoing};
+
+const JSON: &str = "application/json";
 
 impl Client {
     /// Gets a path below the client's address, or posts JSON to it, with the client's credentials,
     /// TLS settings and limits. This is for a gateway's own routes, and is not A2A.
     pub async fn request(&self, path: &[&str], query: &[(&str, String)], json: Option<Bytes>) -> Result<Bytes, Error> {
-        let transport = &self.transport;
-        let mut url = transport.address.clone();
-        url.path_segments_mut().into_iter().for_each(|mut segments| {
-            segments.pop_if_empty().extend(path);
-        });
+        let mut url = self.url_below(path);
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
+        self.exchange(url, json.map(|json| (JSON, json))).await
+    }
+
+    /// The same for a form, such as a login.
+    pub async fn post_form(&self, path: &[&str], fields: &[(&str, &str)]) -> Result<Bytes, Error> {
+        let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        self.exchange(self.url_below(path), Some(("application/x-www-form-urlencoded", form.into()))).await
+    }
+
+    /// Posts JSON to the agent's endpoint as it is, to see what the agent makes of it.
+    pub async fn post_to_endpoint(&self, json: Bytes) -> Result<Bytes, Error> {
+        self.exchange(self.endpoint().await?.url, Some((JSON, json))).await
+    }
+
+    /// The client's address with these segments added, each escaped. It holds no user or password.
+    pub fn url_below(&self, path: &[&str]) -> Url {
+        let mut url = self.transport.address.clone();
+        url.path_segments_mut().into_iter().for_each(|mut segments| {
+            segments.pop_if_empty().extend(path);
+        });
+        url
+    }
+
+    async fn exchange(&self, url: Url, body: Option<(&'static str, Bytes)>) -> Result<Bytes, Error> {
+        let transport = &self.transport;
         let exchange = || async {
             let mut request = Outgoing::get("Request", url.clone(), None);
-            if let Some(body) = &json {
-                request.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            if let Some((media_type, body)) = &body {
+                request.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
                 (request.method, request.body) = (Method::POST, body.clone());
             }
             match transport.link.send(request).await? {
@@ -32,6 +56,6 @@ impl Client {
         let attempt = || async {
             timeout(transport.timeout, exchange()).await.unwrap_or(Err(Error::TimedOut(transport.timeout)))
         };
-        transport.retry.run(json.is_none(), &*transport.notify, attempt).await
+        transport.retry.run(body.is_none(), &*transport.notify, attempt).await
     }
 }

@@ -65,6 +65,12 @@ impl Client {
         Ok(self.transport.card(true).await?.card.clone())
     }
 
+    /// Where the card was found, and its bytes as they were served.
+    pub async fn served_card(&self) -> Result<(url::Url, Bytes), Error> {
+        let found = self.transport.card(false).await?;
+        Ok((found.source.clone(), found.body.clone()))
+    }
+
     /// Takes this client's credentials out of a text that is going into a log.
     pub fn redact(&self, mut text: String) -> String {
         self.transport.link.auth.scrub(&mut text);

@@ -12,7 +12,7 @@
 //! stream, resubscribe or poll as the agent allows. The eleven operations of A2A are there too,
 //! one method each. To abandon any call, drop it; the agent's task goes on.
 
-mod address;
+pub mod address;
 mod auth;
 mod beside;
 mod builder;

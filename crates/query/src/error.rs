@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use a2ax_proto::{Task, TaskState};
 
-use crate::{Approval, x402::Challenge};
+use crate::{Approval, SentTask, x402::Challenge};
 
 /// Why something that was asked of a fleet did not happen.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -54,6 +54,20 @@ pub enum Error {
         /// What the ledger said.
         cause: a2ax_store::Error,
     },
+    /// Several remembered tasks have ids that start so.
+    #[error("{reference:?} is the start of several tasks' ids: {}", .matches.iter().map(|task| task.id.as_str()).collect::<Vec<_>>().join(", "))]
+    Ambiguous {
+        /// What was given.
+        reference: String,
+        /// The newest few of them.
+        matches: Vec<SentTask>,
+    },
+    /// The caller stopped waiting. The task, if there is one, goes on.
+    #[error("the agent had not finished when the wait ended")]
+    StoppedWaiting,
+    /// A step of a chain would have sent nothing.
+    #[error("the message is empty, since the step before gave no text")]
+    NothingToSend,
     /// The ledger failed.
     #[error(transparent)]
     Ledger(#[from] a2ax_store::Error),

@@ -6,11 +6,16 @@
 
 mod approvals;
 pub mod cache;
+mod chain;
+pub mod discover;
+pub mod doctor;
 mod error;
 mod fleet;
+mod journal;
 mod task;
 pub mod timeline;
 mod tool;
+mod turn;
 #[cfg(feature = "webhook")]
 mod webhook;
 pub mod x402;
@@ -21,11 +26,14 @@ pub use a2ax_store::{
 };
 pub use approvals::{Approvals, Decision, Policy};
 pub use cache::Cache;
+pub use chain::{Chain, ChainEnd, ChainSyntax, Step};
 pub use error::Error;
 pub use fleet::{AgentState, AgentStatus, Fleet, FleetBuilder, Sent};
+pub use journal::{Journal, Thread};
 pub use task::TaskHandle;
 pub use timeline::Timeline;
 pub use tool::{AgentTool, ToolResult};
+pub use turn::{Progress, Turn};
 #[cfg(feature = "webhook")]
 pub use webhook::Webhook;
 

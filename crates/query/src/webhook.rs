@@ -11,7 +11,7 @@ use axum::{
     extract::{Request, State},
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
-    routing::post,
+    routing::{MethodRouter, post},
 };
 use serde_json::json;
 use subtle::ConstantTimeEq;
@@ -29,8 +29,8 @@ type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 #[derive(Clone)]
 #[must_use]
 pub struct Webhook {
-    fleet: Fleet,
-    agent: String,
+    /// The fleet to wake, and the agent's name in it.
+    watchers: Option<(Fleet, String)>,
     token: String,
     max_body: usize,
     listener: Option<Listener>,
@@ -41,16 +41,15 @@ impl Webhook {
     /// [`new_id`](a2ax_proto::new_id) makes.
     pub fn new(fleet: &Fleet, agent: &str, token: &str) -> Result<Self, Error> {
         fleet.status(agent)?;
+        Ok(Self { watchers: Some((fleet.clone(), agent.to_owned())), ..Self::standalone(token)? })
+    }
+
+    /// A receiver that belongs to no fleet, and only calls [`on_push`](Self::on_push).
+    pub fn standalone(token: &str) -> Result<Self, Error> {
         if token.trim().is_empty() {
             return Err(Error::Setting("a webhook needs a token"));
         }
-        Ok(Self {
-            fleet: fleet.clone(),
-            agent: agent.to_owned(),
-            token: token.trim().to_owned(),
-            max_body: 32 << 20,
-            listener: None,
-        })
+        Ok(Self { watchers: None, token: token.trim().to_owned(), max_body: 32 << 20, listener: None })
     }
 
     /// The most bytes in a push. 32 MiB.
@@ -78,7 +77,12 @@ impl Webhook {
 
     /// Takes pushes at `/`. Nest it under any path.
     pub fn router(&self) -> Router {
-        Router::new().route("/", post(receive)).with_state(Arc::new(self.clone()))
+        Router::new().route("/", self.route())
+    }
+
+    /// Takes pushes wherever it is mounted.
+    pub fn route(&self) -> MethodRouter {
+        post(receive).with_state(Arc::new(self.clone()))
     }
 
     fn admits(&self, headers: &HeaderMap) -> bool {
@@ -116,8 +120,11 @@ async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Respo
     let Some(task_id) = event.task_id() else {
         return answer(StatusCode::ACCEPTED, &json!({"ok": true, "ignored": true}));
     };
-    webhook.fleet.timeline().record(&webhook.agent, Some(task_id), Kind::Push);
-    match webhook.fleet.wake(&webhook.agent, task_id) {
+    let woken = webhook.watchers.iter().try_for_each(|(fleet, agent)| {
+        fleet.timeline().record(agent, Some(task_id), Kind::Push);
+        fleet.wake(agent, task_id)
+    });
+    match woken {
         Ok(()) => answer(StatusCode::OK, &json!({"ok": true, "taskId": task_id})),
         Err(error) => refuse(StatusCode::GONE, &error.to_string()),
     }

@@ -1,15 +1,21 @@
-use std::{path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use a2ax_proto::{Binding, Version};
 use clap::Args;
 
 /// Which agent to call, and how.
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Agent", about = None, long_about = None)]
 pub struct Connection {
-    /// The agent: its base URL, an endpoint, its card's URL, or host:port
-    #[arg(short, long, global = true, env = "A2A_SERVER", hide_env_values = true)]
+    /// The agent: its base URL, an endpoint, its card's URL, or host:port [env: A2A_SERVER]
+    #[arg(short, long, global = true)]
     pub url: Option<String>,
+    /// A registered agent: its name, its number in `agent list`, or its URL
+    #[arg(short, long, global = true, value_name = "NAME", conflicts_with_all = ["url", "endpoint"])]
+    pub agent: Option<String>,
+    /// Also use the agents and settings in this project file
+    #[arg(long, global = true, value_name = "FILE", env = "A2AX_CONFIG")]
+    pub config: Option<OsString>,
     /// Call this address without looking for a card
     #[arg(long, global = true, value_name = "URL", conflicts_with = "override_host")]
     pub endpoint: Option<String>,
@@ -47,6 +53,12 @@ pub struct Connection {
     /// The most MiB in a task's output [default: 128]
     #[arg(long, global = true, value_name = "MIB", help_heading = "Limits")]
     pub max_output: Option<u16>,
+    /// Comes from the settings alone.
+    #[arg(skip)]
+    pub card_ttl: Option<Duration>,
+    /// Withholds the token of the user's own server.
+    #[arg(skip)]
+    pub anonymous: bool,
 
     #[command(flatten)]
     pub auth: Auth,
@@ -54,7 +66,7 @@ pub struct Connection {
     pub tls: Tls,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Credentials")]
 pub struct Auth {
     /// Send a bearer token
@@ -114,7 +126,7 @@ pub struct Auth {
     pub allowed_hosts: Vec<String>,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "TLS")]
 pub struct Tls {
     /// Also trust the authorities in this PEM file
@@ -134,16 +146,22 @@ pub struct Tls {
     pub plaintext: bool,
 }
 
-/// Takes `1m30s` as Go does, or a number of seconds. Zero means no bound.
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+/// A bound on a wait. Zero means none.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    length_of_time(text).map(bound)
+}
+
+pub fn bound(length: Duration) -> Duration {
     const UNBOUNDED: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+    if length.is_zero() { UNBOUNDED } else { length.min(UNBOUNDED) }
+}
+
+/// Takes `1m30s` as Go does, or a number of seconds.
+pub fn length_of_time(text: &str) -> Result<Duration, &'static str> {
     let with_units = || {
         let span = text.trim().parse::<jiff::Span>().ok()?;
         span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
     };
-    match text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(with_units) {
-        Some(Duration::ZERO) => Ok(UNBOUNDED),
-        Some(duration) => Ok(duration.min(UNBOUNDED)),
-        None => Err("expected a duration such as 500ms, 30s or 1m30s"),
-    }
+    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(with_units).ok_or("expected a duration such as 500ms, 30s or 1m30s")
 }

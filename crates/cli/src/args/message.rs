@@ -11,12 +11,15 @@ pub struct Send {
     /// Answer this task
     #[arg(long, value_name = "ID")]
     pub task_id: Option<String>,
+    /// Answer this agent's paused task if there is one, or else stay in the last conversation
+    #[arg(short = 'c', long = "continue", conflicts_with_all = ["task_id", "context_id"])]
+    pub continuing: bool,
     #[command(flatten)]
     pub connection: Connection,
 }
 
 /// A message, and what to do with its outcome.
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(about = None, long_about = None)]
 pub struct Draft {
     /// The words to send, or - for standard input

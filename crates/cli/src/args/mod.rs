@@ -1,6 +1,8 @@
 //! The command line as typed.
 
+mod agent;
 mod connection;
+mod many;
 mod message;
 mod reorder;
 mod serve;
@@ -9,8 +11,12 @@ mod task;
 
 use std::ffi::OsString;
 
+pub use agent::{AgentCommand, Discover, SecretVariables};
 use clap::{Args, CommandFactory, Parser, Subcommand};
-pub use connection::Connection;
+pub use connection::{Auth, Connection, bound, duration, length_of_time};
+pub use many::{
+    ApprovalsCommand, Broadcast, Chain, ConfigCommand, Freshness, Listen, ManyCommand, Mcp, Pending, Shared,
+};
 pub use message::{Draft, Send};
 pub use serve::{Hosting, Program};
 pub use store::{StoreChoice, StoreCommand};
@@ -47,7 +53,7 @@ pub enum Command {
     Send(Send),
     /// Send a message and print each event: the same as `send --stream`
     Stream(Send),
-    /// Read, answer, follow or cancel tasks
+    /// Read, answer, follow or cancel tasks. For one sent from here, the start of its id or `last` will do
     Task {
         #[command(subcommand)]
         command: TaskCommand,
@@ -64,6 +70,8 @@ pub enum Command {
     /// Serve a scripted agent to try clients on, open on loopback
     #[command(after_help = a2ax_testkit::Mock::VERBS)]
     Mock(Hosting),
+    #[command(flatten)]
+    Many(ManyCommand),
     /// Move or back up the tasks that servers keep
     #[command(subcommand)]
     Store(StoreCommand),

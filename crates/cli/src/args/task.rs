@@ -53,6 +53,26 @@ pub enum TaskCommand {
     Push(Push),
 }
 
+impl TaskCommand {
+    /// The task that it is about.
+    pub fn task_id(&mut self) -> Option<&mut String> {
+        match self {
+            Self::List(_) => None,
+            Self::Get { id, .. }
+            | Self::Cancel { id }
+            | Self::Subscribe { id, .. }
+            | Self::Reply { id, .. }
+            | Self::Download { id, .. }
+            | Self::Push(
+                Push::Create { task_id: id, .. }
+                | Push::Get { task_id: id, .. }
+                | Push::List { task_id: id }
+                | Push::Delete { task_id: id, .. },
+            ) => Some(id),
+        }
+    }
+}
+
 #[derive(Args)]
 pub struct List {
     /// Only tasks in this state, such as working or input-required

@@ -4,6 +4,7 @@ use a2ax_client::override_host;
 use a2ax_proto::{AgentCard, codec};
 
 use crate::{
+    agents::Directory,
     args::Connection,
     compose::Input,
     connect::Agent,
@@ -16,15 +17,12 @@ pub async fn show(connection: &Connection, extended: bool, output: &Output) -> R
     if connection.endpoint.is_some() && !extended {
         return Err(Failure::usage("--endpoint skips the card", "use -u URL"));
     }
-    let address = connection.address()?;
-    let path = Path::new(address);
-    let names_a_file = (path.exists() && (!path.is_dir() || address.contains('/')))
-        || address.starts_with(['.', '/'])
-        || (address.ends_with(".json") && !address.contains(['/', ':']));
-    let mut card = if names_a_file && !extended {
+    let target = Directory::load(connection)?.addressed(connection)?;
+    let connection = &target.connection;
+    let mut card = if let Some(path) = connection.card_file().filter(|_| !extended) {
         from_file(path, connection)?
     } else {
-        let agent = Agent::connect(connection, output)?;
+        let agent = Agent::connect(&target, output)?;
         let fetch = async {
             Ok(if extended { agent.client.extended_card().await? } else { (*agent.client.card().await?).clone() })
         };

@@ -2,6 +2,7 @@
 
 mod about;
 mod card;
+mod many;
 mod push;
 mod send;
 mod serve;
@@ -10,7 +11,6 @@ mod task;
 
 use crate::{
     args::Command,
-    connect::Agent,
     failure::{Exit, Failure},
     output::Output,
 };
@@ -23,9 +23,8 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Serve { program, hosting } => serve::program(program, &hosting, output),
         Command::Mock(hosting) => serve::mock(&hosting, output),
         Command::Store(command) => block_on(store::run(command, output)),
-        Command::Send(send) => {
-            block_on(send::send(&Agent::connect(&send.connection, output)?, &send.draft, send.task_id, output))
-        }
+        Command::Many(command) => block_on(many::run(command, output)),
+        Command::Send(send) => block_on(send::run(send, output)),
         Command::Stream(mut send) => {
             if send.draft.return_immediately {
                 return Err(Failure::usage("a stream cannot return immediately", "use `a2ax send --async`"));
@@ -33,9 +32,7 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
             send.draft.stream = true;
             run(Command::Send(send), output)
         }
-        Command::Task { command, connection } => {
-            block_on(task::run(command, &Agent::connect(&connection, output)?, output))
-        }
+        Command::Task { command, connection } => block_on(task::run(command, &connection, output)),
     }
 }
 

@@ -5,22 +5,37 @@ use a2ax_proto::{Event, GetTask, ListTasks, TaskPage, TaskState};
 
 use super::{push, send};
 use crate::{
-    args::{List, TaskCommand},
+    agents::Directory,
+    args::{Connection, List, TaskCommand},
+    compose,
     connect::Agent,
     failure::{Exit, Failure},
     follow::{Follow, bounded},
+    memory,
     output::{Format, Output, describe},
     save,
 };
 
-pub async fn run(command: TaskCommand, agent: &Agent, output: &Output) -> Result<Exit, Failure> {
+pub async fn run(mut command: TaskCommand, given: &Connection, output: &Output) -> Result<Exit, Failure> {
+    let directory = Directory::load(given)?;
+    let agent = &match command.task_id() {
+        Some(reference) => {
+            let (agent, id) = memory::locate(reference, &directory, given, output).await?;
+            *reference = id;
+            agent
+        }
+        None => Agent::connect(&directory.addressed(given)?, output)?,
+    };
     let follow = async |id: String, options: WatchOptions, each_event| {
-        let follow = Follow { agent, output, each_event, history_length: options.history_length, save_in: None };
+        let follow =
+            Follow { agent, output, sent: None, each_event, history_length: options.history_length, save_in: None };
         follow.run(options.task(&agent.client, id.clone()), Some(&id)).await
     };
     let (deadline, watching) = (agent.deadline, agent.watching.clone());
     match command {
-        TaskCommand::Reply { id, draft } => return send::send(agent, &draft, Some(id), output).await,
+        TaskCommand::Reply { id, draft } => {
+            return send::deliver(agent, compose::message(&draft, Some(id), agent.limits)?, &draft, output).await;
+        }
         TaskCommand::Get { id, wait: true, history_length } => {
             return follow(id, WatchOptions { history_length, ..watching }, false).await;
         }
@@ -41,6 +56,7 @@ pub async fn run(command: TaskCommand, agent: &Agent, output: &Output) -> Result
 
 async fn get(task: GetTask, agent: &Agent, output: &Output) -> Result<(), Failure> {
     let outcome = Outcome::Task(agent.client.get_task(task).await?);
+    agent.memory.saw(&outcome, false).await;
     output.outcome(&outcome)?;
     output.afterword(&outcome, agent, false);
     Ok(())
@@ -49,7 +65,9 @@ async fn get(task: GetTask, agent: &Agent, output: &Output) -> Result<(), Failur
 async fn cancel(id: String, agent: &Agent, output: &Output) -> Result<(), Failure> {
     let task = agent.client.cancel_task(id.clone()).await?;
     let state = task.status.state;
-    output.outcome(&Outcome::Task(task))?;
+    let outcome = Outcome::Task(task);
+    agent.memory.saw(&outcome, false).await;
+    output.outcome(&outcome)?;
     if state == TaskState::Canceled {
         return Ok(());
     }

@@ -1,7 +1,9 @@
 //! Cards, tasks and webhooks in words.
 
+use std::collections::HashMap;
+
 use a2ax_client::Outcome;
-use a2ax_proto::{AgentCard, Message, Part, PushConfig, Role, SecurityScheme, Task};
+use a2ax_proto::{AgentCard, Message, Part, PushConfig, Role, SecurityScheme, Task, Timestamp};
 
 use super::screen::{excerpt, table};
 
@@ -100,7 +102,25 @@ fn updated(task: &Task) -> String {
     local.map(|time| time.strftime("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
 }
 
-fn heading(names: &[&str]) -> Vec<String> {
+/// How long ago, roughly.
+pub fn age(since: Timestamp) -> String {
+    match Timestamp::now().duration_since(since).as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// Each id cut to eight characters, unless another starts with those.
+pub fn short_ids<'a>(ids: impl Iterator<Item = &'a str> + Clone) -> impl Iterator<Item = String> {
+    let start = |id: &'a str| id.get(..8).unwrap_or(id);
+    let mut counts = HashMap::<_, usize>::new();
+    ids.clone().for_each(|id| *counts.entry(start(id)).or_default() += 1);
+    ids.map(move |id| if counts[start(id)] == 1 { start(id) } else { id }.to_owned())
+}
+
+pub fn heading(names: &[&str]) -> Vec<String> {
     names.iter().map(ToString::to_string).collect()
 }
 

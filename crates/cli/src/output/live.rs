@@ -18,6 +18,7 @@ pub struct Live<'a> {
 impl<'a> Live<'a> {
     pub fn new(output: &'a Output, each_event: bool) -> Self {
         if output.format == Format::Pretty {
+            output.spinner.reset();
             output.spinner.set_style(
                 ProgressStyle::with_template("{spinner:.cyan} {wide_msg}").unwrap_or(ProgressStyle::default_spinner()),
             );

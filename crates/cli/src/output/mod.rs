@@ -1,6 +1,7 @@
 //! All that the command prints. Results go to stdout and everything else to stderr, and nothing
 //! reaches a terminal without passing [`screen`].
 
+mod board;
 pub mod describe;
 mod live;
 mod screen;
@@ -8,12 +9,13 @@ mod screen;
 use std::io::{self, IsTerminal, Write};
 
 use a2ax_client::{Notice, Outcome};
-use a2ax_proto::{Content, Event, TaskState, json};
+use a2ax_proto::{Content, Event, Task, TaskState, json};
+pub use board::Board;
 use console::style;
-use indicatif::ProgressBar;
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
 pub use live::Live;
+pub use screen::{excerpt, is_unsafe_on_screen, table};
 use screen::{for_screen, json_for_screen};
-pub use screen::{is_unsafe_on_screen, table};
 use serde::Serialize;
 
 use crate::{
@@ -45,6 +47,8 @@ pub struct Output {
     for_eyes: bool,
     /// Hidden except while [`Live`] waits. Lines on stderr go around it.
     spinner: ProgressBar,
+    /// The same for a [`Board`].
+    board: MultiProgress,
 }
 
 impl Output {
@@ -56,10 +60,23 @@ impl Output {
         let terminal = io::stdout().is_terminal();
         let format = display.output.unwrap_or(if terminal && !as_a2acli { Format::Pretty } else { Format::Json });
         let (explicit, for_eyes) = (display.output.is_some(), terminal || format == Format::Pretty);
-        Self { format, verbose: display.verbose, explicit, as_a2acli, for_eyes, spinner: ProgressBar::hidden() }
+        Self {
+            format,
+            verbose: display.verbose,
+            explicit,
+            as_a2acli,
+            for_eyes,
+            spinner: ProgressBar::hidden(),
+            board: MultiProgress::with_draw_target(ProgressDrawTarget::hidden()),
+        }
     }
 
-    fn is_json(&self) -> bool {
+    /// The same output, with text in place of JSON unless the user asked for JSON.
+    pub fn in_words(&self) -> Self {
+        Self { format: if self.is_json() && !self.explicit { Format::Text } else { self.format }, ..self.clone() }
+    }
+
+    pub fn is_json(&self) -> bool {
         matches!(self.format, Format::Json | Format::Jsonl)
     }
 
@@ -148,16 +165,22 @@ impl Output {
             self.aside(&format!("save with: {}", agent.command("download", &task.id)));
         }
         let state = task.status.state;
+        self.state(task);
+        if state.is_paused() {
+            self.aside(&format!("answer with: {} TEXT", agent.command("reply", &task.id)));
+        } else if !state.is_terminal() {
+            self.aside(&format!("wait for it with: {}", agent.command("get --wait", &task.id)));
+        }
+    }
+
+    /// Says how a task that has not completed stands, with its question or its reason.
+    pub fn state(&self, task: &Task) {
+        let state = task.status.state;
         if state != TaskState::Completed {
             let said = task.question().or(task.reason()).filter(|said| !said.is_empty());
             let label = style(state).for_stderr().bold();
             let label = if state.is_terminal() { label.red() } else { label.yellow() };
             self.to_stderr(&said.map_or(label.to_string(), |said| format!("{label}: {}", for_screen(&said))));
-        }
-        if state.is_paused() {
-            self.aside(&format!("answer with: {} TEXT", agent.command("reply", &task.id)));
-        } else if !state.is_terminal() {
-            self.aside(&format!("wait for it with: {}", agent.command("get --wait", &task.id)));
         }
     }
 
@@ -167,8 +190,12 @@ impl Output {
 
     pub fn notice(&self, notice: &Notice) {
         if !notice.is_routine() || self.verbose {
-            self.to_stderr(&format!("{} {}", style("note:").for_stderr().yellow(), for_screen(&notice.to_string())));
+            self.note(&notice.to_string());
         }
+    }
+
+    pub fn note(&self, text: &str) {
+        self.to_stderr(&format!("{} {}", style("note:").for_stderr().yellow(), for_screen(text)));
     }
 
     pub fn log(&self, time: &str, text: &str) {
@@ -194,6 +221,6 @@ impl Output {
 
     fn to_stderr(&self, line: &str) {
         // With stderr gone there is nowhere to say so.
-        let _ = self.spinner.suspend(|| writeln!(io::stderr(), "{line}"));
+        let _ = self.board.suspend(|| self.spinner.suspend(|| writeln!(io::stderr(), "{line}")));
     }
 }

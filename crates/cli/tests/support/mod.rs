@@ -29,6 +29,9 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
             command.env_remove(name);
         }
     }
+    // Each test has a thread of its own.
+    thread_local!(static HOME: tempfile::TempDir = tempfile::tempdir().unwrap());
+    HOME.with(|home| command.env("A2AX_HOME", home.path()));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }

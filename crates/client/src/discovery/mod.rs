@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use a2ax_proto::{AgentCard, codec};
+use a2ax_proto::{AgentCard, Bytes, codec};
 pub use endpoint::Endpoint;
 pub(crate) use endpoint::{Preferences, choose, direct};
 use http::{HeaderValue, StatusCode, header};
@@ -28,6 +28,8 @@ use crate::{
 pub(crate) struct Found {
     pub card: Arc<AgentCard>,
     pub source: Url,
+    /// The card as it was served.
+    pub body: Bytes,
     /// Whether it was at the host's root although the user gave a path.
     pub from_origin: bool,
 }
@@ -134,13 +136,14 @@ impl Discovery {
         }
         let card = match reply.bytes("the reply", self.limits.max_body).await {
             Ok(body) if body.trim_ascii_start().starts_with(b"<") => Err("an HTML page, not a card".to_owned()),
-            Ok(body) => codec::from_json(&body, self.limits.max_depth).map_err(|why| format!("not a card: {why}")),
+            Ok(body) => (codec::from_json(&body, self.limits.max_depth).map(|card| (Arc::new(card), body)))
+                .map_err(|why| format!("not a card: {why}")),
             Err(error @ Error::TooLarge { .. }) => Err(error.to_string()),
             Err(error) => return Err(error),
         };
         Ok(match card {
-            Ok(card) => {
-                let found = Arc::new(Found { card: Arc::new(card), source: reply.url, from_origin: place.from_origin });
+            Ok((card, body)) => {
+                let found = Arc::new(Found { card, body, source: reply.url, from_origin: place.from_origin });
                 Answer::Card(Cached { found, etag, fetched_at, max_age: max_age.unwrap_or(self.default_max_age) })
             }
             Err(found) => Answer::Other(status, found),

@@ -65,7 +65,7 @@ impl Link {
             if let Some(token) = token.filter(|_| !renewed && is_unauthenticated(&reply)) {
                 self.auth.forget(&token);
                 renewed = true;
-            } else if let Some(next) = redirect(&request.method, &reply).filter(|_| redirects < MAX_REDIRECTS) {
+            } else if let Some(next) = redirect(&request, &reply).filter(|_| redirects < MAX_REDIRECTS) {
                 check_steering(&request.url, &next)?;
                 (request.url, redirects) = (next, redirects + 1);
             } else {
@@ -118,14 +118,16 @@ fn is_unauthenticated(reply: &Incoming) -> bool {
 }
 
 /// Only 307 and 308 promise that a call has not run and may be repeated as it is.
-fn redirect(method: &Method, reply: &Incoming) -> Option<Url> {
-    let follows = matches!(reply.status.as_u16(), 307 | 308)
-        || (method == Method::GET && matches!(reply.status.as_u16(), 301..=303));
-    follows.then(|| reply.url.join(reply.headers.get(header::LOCATION)?.to_str().ok()?).ok())?
+fn redirect(request: &Outgoing<'_>, reply: &Incoming) -> Option<Url> {
+    let is_read = request.method == Method::GET;
+    let follows = matches!(reply.status.as_u16(), 307 | 308) || (is_read && matches!(reply.status.as_u16(), 301..=303));
+    let next = follows.then(|| reply.url.join(reply.headers.get(header::LOCATION)?.to_str().ok()?).ok())??;
+    // What is posted beside A2A may be a password, which no check of the credentials knows about.
+    (is_read || request.call.is_some() || next.origin() == request.url.origin()).then_some(next)
 }
 
 /// Refuses an address that whoever answers at `from` has no business naming.
-pub(crate) fn check_steering(from: &Url, to: &Url) -> Result<(), Error> {
+pub fn check_steering(from: &Url, to: &Url) -> Result<(), Error> {
     let why = if !address::is_web(to) {
         "it is not an http or https address"
     } else if address::is_local(to) && !address::is_local(from) {

@@ -7,7 +7,7 @@ mod status;
 use std::{collections::BTreeSet, sync::Arc};
 
 use a2ax_client::{Client, ClientBuilder};
-use a2ax_proto::{AgentCard, Event, Message, SendMessage, Timestamp};
+use a2ax_proto::{AgentCard, Event, Message, SendMessage};
 pub use builder::FleetBuilder;
 use futures_util::{StreamExt, stream};
 pub(crate) use shared::{Agent, Shared};
@@ -15,13 +15,12 @@ pub use status::{AgentState, AgentStatus};
 use tokio::sync::watch;
 
 use crate::{
-    AgentTool, Approvals, Cache, Error, Ledger, SentFilter, SentTask, TaskHandle, Timeline, Updates,
+    AgentTool, Approvals, Cache, Error, Journal, Ledger, SentFilter, TaskHandle, Timeline, Updates,
     cache::{Key, Value},
+    journal::Note,
     task::{Command, Opened},
     timeline::Kind,
 };
-
-const PREVIEW_CHARS: usize = 60;
 
 /// The agents that an application uses. Clones are cheap and share everything. Watching stops
 /// when the last clone and the last handle are dropped.
@@ -121,25 +120,23 @@ impl Fleet {
             let task = self.task(&agent.name, task_id).await?;
             return task.respond(send).await.map(|()| Sent::Task(task));
         }
-        let preview = crate::clipped(send.message.answer(), PREVIEW_CHARS);
+        let note = Note::of(&send.message);
         let (options, stream) = self.shared.watch_options(&agent, false);
         let mut watch = options.send(&agent.client, send);
         let first = watch.next().await?.ok_or(Error::Stopped)?;
         self.timeline().record(&agent.name, first.task_id(), Kind::Send);
         let task = match first {
             Event::Task(task) => task,
-            Event::Message(message) => return Ok(Sent::Message(Box::new(message))),
+            Event::Message(message) => {
+                // Only the context is at stake, which is not worth withholding the answer for.
+                if let Err(error) = self.ledger().remember(note.answered(&agent.name, &message)).await {
+                    tracing::warn!("a conversation could not be remembered: {error}");
+                }
+                return Ok(Sent::Message(Box::new(message)));
+            }
             Event::Status(_) | Event::Artifact(_) => return Err(Error::Stopped),
         };
-        let (id, context_id, state) = (task.id.clone(), task.context_id.clone(), task.status.state);
-        let sent = SentTask {
-            agent: agent.name.clone(),
-            id: id.clone(),
-            context_id,
-            state,
-            preview,
-            sent_at: Timestamp::now(),
-        };
+        let (id, sent) = (task.id.clone(), note.began(&agent.name, &task));
         self.ledger().remember(sent).await.map_err(|cause| Error::NotRemembered { task_id: id.clone(), cause })?;
         let line = self.shared.line(agent, &id);
         line.ask(Command::Follow(Opened { task, watch, stream })).await?;
@@ -187,6 +184,11 @@ impl Fleet {
     /// The questions and payments that wait for a person.
     pub fn approvals(&self) -> Approvals {
         Approvals(self.clone())
+    }
+
+    /// The remembered tasks, by short id and by conversation.
+    pub fn journal(&self) -> Journal {
+        Journal(self.shared.broker.clone())
     }
 
     /// The cache.

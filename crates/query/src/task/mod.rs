@@ -11,4 +11,4 @@ mod resume;
 
 pub use handle::TaskHandle;
 pub(crate) use line::{Answer, Command, Opened, Target, WeakLine};
-pub(crate) use prompt::overdue;
+pub(crate) use prompt::{covers, is_ahead, overdue, parting};

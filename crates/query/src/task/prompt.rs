@@ -105,9 +105,7 @@ impl Keeper {
         let broker = &self.shared.broker;
         while let Some(record) = broker.ledger.approval_of(&self.agent.name, &self.task_id).await? {
             let task = self.outline();
-            // Another process may be further along, and have seen a pause that is yet to reach this one.
-            let is_ahead = Pause::of(&task).precedes(&record.pause) && !task.status.state.is_terminal();
-            if is_ahead || broker.replace(Some((&record, parting(&record, &task, why))), None).await? {
+            if is_ahead(&record, &task) || broker.replace(Some((&record, parting(&record, &task, why))), None).await? {
                 break;
             }
         }
@@ -117,11 +115,16 @@ impl Keeper {
 }
 
 /// Whether a record already stands for the pause that was seen, or for a later one.
-fn covers(known: &Approval, seen: &Approval, fresh: bool) -> bool {
+pub(crate) fn covers(known: &Approval, seen: &Approval, fresh: bool) -> bool {
     // A pause with neither a time nor a message id cannot show that it is the answered one.
     let asked_again = known.state == ApprovalState::Answered && (fresh || !known.pause.is_distinct());
     let same_words = known.question == seen.question || seen.question.is_empty();
     (known.pause.matches(&seen.pause) && same_words && !asked_again) || seen.pause.precedes(&known.pause)
+}
+
+/// Another process may be further along, and have seen a pause that is yet to reach this one.
+pub(crate) fn is_ahead(record: &Approval, task: &Task) -> bool {
+    Pause::of(task).precedes(&record.pause) && !task.status.state.is_terminal()
 }
 
 fn was_answered(record: &Approval, task: &Task) -> bool {
@@ -129,7 +132,7 @@ fn was_answered(record: &Approval, task: &Task) -> bool {
 }
 
 /// What the audit should say of a record that no longer waits.
-fn parting(record: &Approval, task: &Task, why: &str) -> Option<Ruling<'static>> {
+pub(crate) fn parting(record: &Approval, task: &Task, why: &str) -> Option<Ruling<'static>> {
     match record.state {
         ApprovalState::Pending | ApprovalState::Unknown if was_answered(record, task) => {
             Some(Ruling::fact(Verdict::ResumeConfirmed, "the answer is in the task's history"))

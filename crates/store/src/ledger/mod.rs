@@ -49,7 +49,7 @@ pub trait Ledger: AuditLog {
 pub struct SentTask {
     /// The agent's name.
     pub agent: String,
-    /// The task.
+    /// The task. Empty for a direct answer, of which only an agent's latest is kept, for its context.
     pub id: String,
     /// Its conversation.
     pub context_id: String,

@@ -1,0 +1,155 @@
+use std::{io::Write, path::Path};
+
+use a2ax_client::Outcome;
+use a2ax_proto::new_id;
+use a2ax_query::{Chain, ChainEnd, Error, Fleet, Sent, SentTask, Step, Turn};
+use futures_util::FutureExt;
+
+use super::quoted;
+use crate::{
+    agents::{Directory, Target, label},
+    args,
+    compose::Input,
+    connect::Agent,
+    failure::{Exit, Failure},
+    home, memory,
+    output::{Board, Live, Output},
+    team::{self, Stop},
+};
+
+const SYNTAX: &str = r#"write it as 'scout "Find bugs" | worker "Fix {previous}"'"#;
+
+pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
+    let connection = given.shared.connection();
+    let (directory, journal) = (Directory::load(&connection)?, memory::journal().await?);
+    let mut typed: Chain = given.steps.parse().map_err(|why| Failure::usage(why, SYNTAX))?;
+    let previous = given.previous.as_deref().map(|path| read(path, connection.limits().max_body)).transpose()?;
+    if previous.is_none() && given.after.is_none() && typed.steps[0].message("").trim().is_empty() {
+        return Err(Failure::usage("the first step has no message", SYNTAX));
+    }
+    let fleet = team::fleet(&journal, &directory.settings.fill(connection.clone()))?;
+    let (mut chain, mut targets) = (Chain { steps: Vec::new() }, Vec::new());
+    for step in &mut typed.steps {
+        let target = directory.target(&step.agent, &connection)?;
+        chain.steps.push(Step { agent: team::enlist(&fleet, &target, output)?, text: step.text.clone() });
+        // A number may mean another agent by the time that the rest is run.
+        step.agent = target.name.clone().unwrap_or_else(|| without_secrets(&step.agent));
+        targets.push(target);
+    }
+    let (stop, mut previous) = (Stop::default(), previous.unwrap_or_default());
+    let until = stop.at(given.deadline).shared();
+    let halt = Halt { typed: &typed, project: connection.project(), stop: &stop, output };
+
+    if let Some(reference) = &given.after {
+        let task = memory::find(&journal, reference).await?;
+        let target = directory.remembered(&task.agent, &connection)?;
+        let (key, name) = (team::enlist(&fleet, &target, output)?, label(&task.agent));
+        let board = Board::new(output, &[&name]);
+        let task = SentTask { agent: key, ..task };
+        let turn = Turn::of(reopen(&fleet, &task, given.answer), until.clone(), |news| board.show(0, news)).await;
+        drop(board);
+        match turn.answer() {
+            Some(answer) => previous = answer,
+            None => return halt.at(None, Turn { task_id: Some(turn.task_id.unwrap_or(task.id)), ..turn }, "", &target),
+        }
+    }
+
+    let board = Board::new(output, &Vec::from_iter(typed.steps.iter().map(|step| step.agent.as_str())));
+    let ChainEnd { step, previous, turn } =
+        fleet.chain(&chain, previous, until, |at, news| board.show(at, news)).await?;
+    drop(board);
+    halt.at(Some(step), turn, &previous, &targets[step])
+}
+
+async fn reopen(fleet: &Fleet, task: &SentTask, answer: Option<String>) -> Result<Sent, Error> {
+    let task = fleet.task(&task.agent, &task.id).await?;
+    if let Some(answer) = answer {
+        task.respond_as(&memory::user(), answer).await?;
+    }
+    Ok(Sent::Task(task))
+}
+
+fn without_secrets(address: &str) -> String {
+    if address.contains(['@', '?']) { "URL".into() } else { address.to_owned() }
+}
+
+fn read(path: &Path, limit: usize) -> Result<String, Failure> {
+    let text = String::from_utf8(Input::up_to(limit).file(path)?.to_vec());
+    let text = text.map_err(|_| Failure::usage(format_args!("{} is not UTF-8 text", path.display()), "save it so"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Prints how a chain ended, and how to go on if that was before its end.
+struct Halt<'a> {
+    typed: &'a Chain,
+    project: Option<&'a Path>,
+    stop: &'a Stop,
+    output: &'a Output,
+}
+
+impl Halt<'_> {
+    /// No `step` means the task of `--after`.
+    fn at(&self, step: Option<usize>, turn: Turn, previous: &str, target: &Target) -> Result<Exit, Failure> {
+        let (agent, output) = (Agent::connect(target, self.output)?, self.output);
+        let (next, steps) = (step.map_or(0, |at| at + 1), self.typed.steps.len());
+        let is_answered = turn.answer().is_some();
+        let (failure, is_paused, is_open) = match turn.result {
+            Ok(outcome) => {
+                Live::new(output, false).finish(&outcome)?;
+                match outcome {
+                    Outcome::Task(task) if !is_answered && task.status.state.is_terminal() => {
+                        (Error::Ended(task.into()).into(), false, false)
+                    }
+                    Outcome::Task(task) if !is_answered && next < steps => {
+                        let asks = format!("it asks: {}", task.question().unwrap_or_default());
+                        (Failure::new(Exit::Paused, "paused", asks, ""), true, true)
+                    }
+                    _ => {
+                        output.afterword(&outcome, &agent, false);
+                        return Ok(if is_answered { Exit::Done } else { Exit::Paused });
+                    }
+                }
+            }
+            Err(error) => (self.stop.explain(error), false, true),
+        };
+        let way_on = match (turn.task_id.filter(|_| is_open), step) {
+            (Some(id), _) if next == steps => format!("get back to it with: {}", agent.command("get --wait", &id)),
+            (Some(id), _) if is_paused => {
+                format!("answer and go on with: {}", self.command(next, &["--after", &id, "--answer", "TEXT"]))
+            }
+            (Some(id), _) => {
+                format!("its task was not canceled; go on with: {}", self.command(next, &["--after", &id]))
+            }
+            (None, None) => format!("put that step before the others again: {}", self.command(0, &[])),
+            (None, Some(at)) => {
+                let file = (!previous.is_empty()).then(|| keep(previous)).transpose()?;
+                let flags = Vec::from_iter(file.iter().flat_map(|file| ["--previous", file]));
+                let may_have_run = matches!(&*failure.code, "outcome_unknown" | "interrupted" | "deadline");
+                let caution = if may_have_run { "that step may have run; " } else { "" };
+                format!("{caution}go on from that step with: {}", self.command(at, &flags))
+            }
+        };
+        let place = step.map_or("before its first step".into(), |at| format!("at step {} of {steps}", at + 1));
+        let message = format!("the chain stopped {place} ({}): {}", label(&target.key()?), failure.message);
+        Err(Failure { message, hint: way_on, ..failure })
+    }
+
+    fn command(&self, from: usize, flags: &[&str]) -> String {
+        let rest = Chain { steps: self.typed.steps[from..].to_vec() }.to_string();
+        let project = self.project.map(|path| path.display().to_string());
+        let project = project.iter().flat_map(|path| ["--config", path]);
+        // Single quotes keep the steps as they were typed, where the usual quoting would mix styles.
+        format!(
+            "{} '{}'",
+            quoted(["a2ax", "chain"].into_iter().chain(project).chain(flags.iter().copied())),
+            rest.replace('\'', r"'\''")
+        )
+    }
+}
+
+/// The agent that gave this answer may forget it, or may have given it without a task.
+fn keep(previous: &str) -> Result<String, Failure> {
+    let path = home::state_folder()?.join("chains").join(format!("{}.txt", &new_id()[..8]));
+    let written = home::open_private(&path).and_then(|mut file| file.write_all(previous.as_bytes()));
+    written.map(|()| path.display().to_string()).map_err(|error| Failure::unwritable(&path, &error))
+}

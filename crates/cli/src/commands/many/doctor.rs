@@ -1,0 +1,69 @@
+use a2ax_query::doctor::{self, Fares, Report, Severity};
+
+use crate::{
+    agents::Directory,
+    args::Connection,
+    compose::Input,
+    failure::{Exit, Failure},
+    follow::bounded,
+    output::{Output, excerpt, table},
+};
+
+pub async fn run(message: Option<&str>, given: &Connection, output: &Output) -> Result<Exit, Failure> {
+    let connection = Directory::load(given)?.addressed(given)?.connection;
+    let report = match connection.card_file() {
+        Some(_) if message.is_some() => return Err(Failure::usage("a card file takes no message", "give -u URL")),
+        Some(path) => doctor::examine_card(&Input::up_to(connection.limits().max_body).file(path)?),
+        None if connection.endpoint.is_some() => {
+            return Err(Failure::usage("the examination starts from the card, which --endpoint skips", "use -u URL"));
+        }
+        None => {
+            bounded(connection.deadline, async { Ok(doctor::examine(connection.builder()?, message).await?) }).await?
+        }
+    };
+    output.value(&report, || describe(&report))?;
+    let exit = |code| match code {
+        "unreachable" | "tls" => Exit::Unreachable,
+        "no_card" | "not_a_card" => Exit::NoCard,
+        _ => Exit::Error,
+    };
+    Ok(report.findings.first().filter(|_| !report.ok).map_or(Exit::Done, |finding| exit(finding.code)))
+}
+
+fn describe(report: &Report) -> String {
+    let places = report
+        .looked_at
+        .iter()
+        .map(|place| vec![place.status.map_or("no reply".into(), |status| status.to_string()), place.url.clone()]);
+    let interfaces = report.interfaces.iter().map(|one| {
+        let verdict = one.answers.map_or("not tried", |answers| if answers { "answers" } else { "fails" });
+        vec![verdict.into(), format!("{} {}", one.binding, one.version), one.url.clone()]
+    });
+    let clients = report.clients.iter().map(|client| {
+        let verdict = match client.fares {
+            Fares::Works => "fits",
+            Fares::MayFail => "may fail",
+            Fares::Fails => "fails",
+        };
+        vec![verdict.into(), client.name.into()]
+    });
+    let none = (report.authentication.is_empty() && report.name.is_some()).then(|| "none is declared".to_owned());
+    let sections = [
+        ("Agent", table(report.name.iter().map(|name| vec![name.clone()]))),
+        ("Looked for the card at", table(places)),
+        ("Interfaces", table(interfaces)),
+        ("Authentication", table(report.authentication.iter().chain(&none).map(|line| vec![line.clone()]))),
+        ("Official clients", table(clients)),
+    ];
+    let sections = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
+    let sections = sections.map(|(title, lines)| {
+        format!("{title}\n{}\n", String::from_iter(lines.lines().map(|line| format!("  {line}\n"))))
+    });
+    let findings = report.findings.iter().map(|finding| {
+        let severity = format!("{:?}", finding.severity).to_lowercase();
+        format!("{severity}: {}\n  fix: {}\n", excerpt(&finding.message, 1000), finding.fix)
+    });
+    let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
+    let total = format!("errors: {}, warnings: {}\n", count(Severity::Error), count(Severity::Warning));
+    sections.chain(findings).chain([total]).collect()
+}

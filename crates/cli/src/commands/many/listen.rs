@@ -1,0 +1,53 @@
+use a2ax_proto::{Event, Message, new_id};
+use a2ax_query::Webhook;
+use tokio::{net::TcpListener, sync::mpsc};
+
+use crate::{
+    args::Listen,
+    connect::filled,
+    failure::{Exit, Failure},
+    output::{Output, excerpt},
+};
+
+pub async fn run(given: Listen, output: &Output) -> Result<Exit, Failure> {
+    let cannot = |error: std::io::Error| {
+        Failure::new(
+            Exit::Error,
+            "io",
+            format_args!("cannot listen on {}: {error}", given.listen),
+            "choose another --listen",
+        )
+    };
+    let listener = TcpListener::bind(given.listen.trim()).await.map_err(cannot)?;
+    let url = format!("http://{}/", listener.local_addr().map_err(cannot)?);
+    let token = filled(&given.token).map_or_else(new_id, str::to_owned);
+
+    // A push is printed before it is acknowledged, so a slow reader holds up the sender.
+    let ((failures, mut failure), printer) = (mpsc::channel(1), output.clone());
+    let webhook = Webhook::standalone(&token)?.on_push(move |event| {
+        let printed = if printer.is_json() { printer.event(event) } else { printer.line(&describe(event)) };
+        printed.err().into_iter().for_each(|failure| drop(failures.try_send(failure)));
+    });
+    let shown = if filled(&given.token).is_some() { "TOKEN" } else { &token };
+    output.aside(&format!("Listening at {url}\nTry: a2ax task push create last {url} --token {shown}"));
+    tokio::select! {
+        served = axum::serve(listener, axum::Router::new().fallback_service(webhook.route())) => served.map_err(cannot)?,
+        Some(failure) = failure.recv() => return Err(failure),
+        Ok(()) = tokio::signal::ctrl_c() => {}
+    }
+    Ok(Exit::Done)
+}
+
+fn describe(event: &Event) -> String {
+    let (what, text) = match event {
+        Event::Task(task) => {
+            (task.status.state.to_string(), task.question().or(task.reason()).unwrap_or(task.answer()))
+        }
+        Event::Status(update) => {
+            (update.status.state.to_string(), update.status.message.as_ref().map(Message::answer).unwrap_or_default())
+        }
+        Event::Artifact(update) => ("artifact".into(), update.artifact.text()),
+        Event::Message(message) => ("message".into(), message.answer()),
+    };
+    format!("{}\t{what}\t{}", excerpt(event.task_id().unwrap_or("-"), 100), excerpt(&text, usize::MAX))
+}

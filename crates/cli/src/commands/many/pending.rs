@@ -1,0 +1,67 @@
+use a2ax_query::{SentFilter, SentTask};
+use serde::Serialize;
+
+use crate::{
+    agents::{Directory, label},
+    args::Pending,
+    failure::{Exit, Failure},
+    memory,
+    output::{
+        Output,
+        describe::{age, heading, short_ids},
+        table,
+    },
+};
+
+#[derive(Serialize)]
+struct Row {
+    #[serde(flatten)]
+    task: SentTask,
+    /// Whether the state is known to be the present one.
+    current: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
+    let connection = given.shared.connection();
+    let (directory, journal) = (Directory::load(&connection)?, memory::journal().await?);
+    for reference in &given.forget {
+        journal.forget(&memory::find(&journal, reference).await?).await?;
+    }
+    let mut tasks = journal.tasks(SentFilter { unfinished: !given.all, ..SentFilter::default() }).await?;
+    let connect = |key: &str| directory.remembered(key, &connection);
+    let mut checked = memory::check(&mut tasks, &journal, given.freshness, connect).await;
+    let rows = tasks.into_iter().enumerate().map(|(at, task)| {
+        let checked = checked.remove(&at);
+        Row {
+            current: task.state.is_terminal() || matches!(checked, Some(Ok(_))),
+            error: checked.and_then(Result::err).map(|failure| failure.message),
+            task: SentTask { agent: label(&task.agent), ..task },
+        }
+    });
+    let (ended, rows): (Vec<_>, Vec<_>) = rows.partition(|row| row.task.state.is_terminal() && !given.all);
+    output.values(&rows, || describe(&rows))?;
+    if !output.is_json() {
+        for Row { task: SentTask { id, agent, state, .. }, .. } in &ended {
+            output.aside(&format!("ended since: {agent}, {state}; see: a2ax task get {}", super::quoted([&**id])));
+        }
+        if rows.is_empty() {
+            output.aside("nothing is pending");
+        } else if rows.iter().any(|row| !row.current) {
+            output.aside("? marks a state as it was last seen; --refresh checks them all, and --forget ID drops one");
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn describe(rows: &[Row]) -> String {
+    let heading = (!rows.is_empty()).then(|| heading(&["ID", "AGENT", "STATE", "AGE", "MESSAGE"]));
+    let lines = rows.iter().zip(short_ids(rows.iter().map(|row| &*row.task.id))).map(|(row, id)| {
+        let Row { task, current, error } = row;
+        let state = format!("{}{}", task.state, if *current { "" } else { "?" });
+        let error = error.as_ref().map(|error| format!("({error})")).unwrap_or_default();
+        vec![id, task.agent.clone(), state, age(task.sent_at), task.preview.clone(), error]
+    });
+    table(heading.into_iter().chain(lines))
+}

@@ -1,0 +1,186 @@
+//! The tasks that were sent from here.
+
+use std::{collections::HashMap, env, path::PathBuf, sync::Arc};
+
+use a2ax_client::{Client, Outcome, Retry};
+use a2ax_proto::{Event, Message, TaskState};
+use a2ax_query::{Journal, SentTask, Thread};
+use a2ax_store::ledger::SqliteLedger;
+use futures_util::{StreamExt, stream};
+use tokio::{
+    sync::OnceCell,
+    time::{Instant, timeout_at},
+};
+
+use crate::{
+    agents::{
+        Directory, Target, ambient,
+        health::{A_MOMENT, CONCURRENT_CHECKS},
+    },
+    args::{Connection, Freshness},
+    connect::Agent,
+    failure::{Exit, Failure},
+    follow::bounded,
+    home,
+    output::Output,
+};
+
+/// How many of the newest tasks a list checks unless it is told to check them all.
+const CHECKED_BY_DEFAULT: usize = 50;
+
+fn path() -> Result<PathBuf, Failure> {
+    Ok(home::state_folder()?.join("ledger.db"))
+}
+
+pub async fn journal() -> Result<Journal, Failure> {
+    Ok(Journal::new(Arc::new(SqliteLedger::open(path()?).await.map_err(a2ax_query::Error::from)?)))
+}
+
+/// Who the audit names.
+pub fn user() -> String {
+    env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_else(|_| "user".into())
+}
+
+/// One agent's part of the ledger. A call goes on even if it cannot be remembered, and says so.
+pub struct Memory {
+    key: String,
+    journal: OnceCell<Option<Journal>>,
+    output: Output,
+}
+
+impl Memory {
+    pub fn new(key: String, output: &Output) -> Self {
+        Self { key, journal: OnceCell::new(), output: output.clone() }
+    }
+
+    async fn open(&self) -> Option<&Journal> {
+        self.journal.get_or_init(async || self.or_warn(journal().await)).await.as_ref()
+    }
+
+    /// Only a send makes the ledger.
+    async fn existing(&self) -> Option<&Journal> {
+        if path().is_ok_and(|path| path.exists()) { self.open().await } else { None }
+    }
+
+    fn or_warn<T>(&self, result: Result<T, impl Into<Failure>>) -> Option<T> {
+        result.map_err(|why| self.output.note(&format!("tasks are not remembered: {}", why.into().message))).ok()
+    }
+
+    pub async fn sent(&self, message: &Message, opening: &Event) {
+        if let Some(journal) = self.open().await {
+            self.or_warn(journal.sent(&self.key, message, opening, &user()).await);
+        }
+    }
+
+    pub async fn saw(&self, outcome: &Outcome, after_turn: bool) {
+        if let Some((journal, task)) = self.existing().await.zip(outcome.task()) {
+            self.or_warn(journal.saw(&self.key, task, after_turn).await);
+        }
+    }
+
+    pub async fn thread(&self, client: &Client) -> Result<Thread, Failure> {
+        let thread = journal().await?.thread(&self.key, client).await?;
+        match &thread {
+            _ if self.output.is_json() => {}
+            Thread { task_id: Some(id), .. } => self.output.aside(&format!("answering task {id}")),
+            Thread { context_id: None, .. } => self.output.aside("there is nothing to continue, so this starts anew"),
+            _ => {}
+        }
+        Ok(thread)
+    }
+}
+
+/// The agent and the whole id of the task that the user means.
+pub async fn locate(
+    reference: &str,
+    directory: &Directory,
+    given: &Connection,
+    output: &Output,
+) -> Result<(Agent, String), Failure> {
+    let is_last = reference.eq_ignore_ascii_case(Journal::LAST);
+    if given.names_an_agent() || (ambient().is_some() && !is_last) {
+        let agent = Agent::connect(&directory.addressed(given)?, output)?;
+        let Some(journal) = agent.memory.existing().await else {
+            return if is_last { Err(unknown(reference)) } else { Ok((agent, reference.to_owned())) };
+        };
+        let found = journal.find(reference, Some(&agent.memory.key)).await;
+        let is_a_guess = !is_last && !matches!(&found, Ok(found) if found.as_ref().is_none_or(|it| it.id == reference));
+        // It may also be the whole id of a task that was sent from elsewhere, as `1` is beside `12`.
+        let is_whole = async { Ok(is_a_guess && agent.client.get_task(reference).await.is_ok()) };
+        if bounded(agent.deadline, is_whole).await? {
+            return Ok((agent, reference.to_owned()));
+        }
+        match found? {
+            Some(task) => return Ok((agent, task.id)),
+            None if is_last => return Err(unknown(reference)),
+            None if given.names_an_agent() || journal.find(reference, None).await?.is_none() => {
+                return Ok((agent, reference.to_owned()));
+            }
+            None => {}
+        }
+    }
+    let task = find(&journal().await?, reference).await?;
+    Ok((Agent::connect(&sender(&task.agent, directory, given)?, output)?, task.id))
+}
+
+/// The agent that a remembered task went to, for a command that did not name it.
+pub fn sender(key: &str, directory: &Directory, given: &Connection) -> Result<Target, Failure> {
+    let mut given = given.clone();
+    // Secrets in the environment are for the agent in the environment.
+    let is_ambient = || directory.addressed(&given).and_then(|target| target.key()).is_ok_and(|it| it == key);
+    if ambient().is_some() && !is_ambient() {
+        given.auth = given.auth.as_typed();
+    }
+    directory.remembered(key, &given)
+}
+
+pub async fn find(journal: &Journal, reference: &str) -> Result<SentTask, Failure> {
+    journal.find(reference, None).await?.ok_or_else(|| unknown(reference))
+}
+
+fn unknown(reference: &str) -> Failure {
+    let message = format!("no task that was sent from here matches {reference:?}");
+    let hint = "`a2ax pending --all` lists them; for another, give its whole id and add -u URL or -a NAME";
+    Failure::new(Exit::Usage, "unknown_task", message, hint)
+}
+
+/// Asks the agents about unfinished tasks, and notes their answers in `tasks` and in the ledger.
+/// Gives, by position, what came of each that was asked about.
+pub async fn check(
+    tasks: &mut [SentTask],
+    journal: &Journal,
+    freshness: Freshness,
+    connect: impl Fn(&str) -> Result<Target, Failure>,
+) -> HashMap<usize, Result<TaskState, Failure>> {
+    let most = match freshness {
+        Freshness { offline: true, .. } => 0,
+        Freshness { refresh: true, .. } => usize::MAX,
+        _ => CHECKED_BY_DEFAULT,
+    };
+    let build = |key: &str| -> Result<Client, Failure> {
+        let builder = connect(key)?.connection.builder()?;
+        Ok(if freshness.refresh { builder } else { builder.retry(Retry::never()) }.build()?)
+    };
+    let (mut clients, until) = (HashMap::new(), Instant::now() + A_MOMENT);
+    let due = tasks.iter().enumerate().filter(|(_, task)| !task.state.is_terminal()).take(most);
+    let checks = due.map(|(at, task)| {
+        let client = clients.entry(&task.agent).or_insert_with(|| build(&task.agent)).clone();
+        let checking = async move { Ok(journal.check(task, &client?).await?.status.state) };
+        let late = || Err(a2ax_client::Error::TimedOut(A_MOMENT).into());
+        async move {
+            (
+                at,
+                if freshness.refresh {
+                    checking.await
+                } else {
+                    timeout_at(until, checking).await.unwrap_or_else(|_| late())
+                },
+            )
+        }
+    });
+    let checked: HashMap<_, _> = stream::iter(checks).buffer_unordered(CONCURRENT_CHECKS).collect().await;
+    for (at, state) in checked.iter().filter_map(|(at, state)| Some((at, state.as_ref().ok()?))) {
+        tasks[*at].state = *state;
+    }
+    checked
+}

@@ -1,0 +1,45 @@
+//! Lists the agents that a gateway or a registry knows.
+//!
+//! One agent that cannot be listed is reported in its place, and the rest are still found.
+
+mod nacos;
+
+use a2ax_client::{Client, Error};
+use a2ax_proto::codec::{self, Malformed};
+pub use nacos::Nacos;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+/// An agent that a source lists.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// Its name there.
+    pub name: String,
+    /// Where to call it, or why that is not known.
+    pub address: Result<Url, Error>,
+}
+
+/// The agents behind the LiteLLM gateway that `gateway` addresses, with its key as the bearer token.
+/// Each is called through the gateway, with that same key.
+pub async fn litellm(gateway: &Client) -> Result<Vec<Listed>, Error> {
+    let reply: Value = read(&gateway.request(&["v1", "agents"], &[], None).await?)?;
+    let agents = reply.as_array().or(reply["agents"].as_array()).ok_or_else(|| unexpected("it lists no agents"))?;
+    let listed = agents.iter().enumerate().map(|(at, agent)| {
+        let mut names = ["agent_name", "name", "agent_id"].into_iter().filter_map(|key| agent[key].as_str());
+        match names.find(|name| !name.trim().is_empty()) {
+            // The address in the list is the upstream's, which must not get the gateway's key.
+            Some(name) => Listed { name: name.to_owned(), address: Ok(gateway.url_below(&["a2a", name])) },
+            None => Listed { name: format!("entry {}", at + 1), address: Err(unexpected("it has no name")) },
+        }
+    });
+    Ok(listed.collect())
+}
+
+fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    codec::from_json(body, codec::DEFAULT_MAX_DEPTH).map_err(Error::Malformed)
+}
+
+fn unexpected(what: impl Into<String>) -> Error {
+    Error::Malformed(Malformed::Shape(what.into()))
+}

@@ -1,0 +1,189 @@
+//! The A2A registry of Nacos 3.1 and later, through its admin API.
+
+use std::{collections::HashSet, time::Duration};
+
+use a2ax_client::{Client, ClientBuilder, Credentials, Error, address, net::check_steering};
+use a2ax_proto::{AgentCard, Binding, ErrorKind, Json, ProtocolError};
+use futures_util::{StreamExt, stream};
+use serde::{Deserialize, de::DeserializeOwned};
+use tokio::{sync::Mutex, time::Instant};
+use url::Url;
+
+use super::{Listed, read, unexpected};
+
+const PAGE_SIZE: usize = 100;
+/// So that a server whose list never ends cannot fill memory.
+const MAX_PAGES: usize = 1000;
+const CONCURRENT_DETAILS: usize = 8;
+const RENEW_EARLY: Duration = Duration::from_secs(60);
+/// The envelope's code for a missing, wrong or expired token.
+const DENIED: i64 = 10001;
+
+/// A Nacos server. Its login goes to it alone, and never to the agents that it lists.
+pub struct Nacos {
+    server: ClientBuilder,
+    namespace: String,
+    login: Option<(String, String)>,
+    session: Mutex<Option<Session>>,
+}
+
+#[derive(Clone)]
+struct Session {
+    client: Client,
+    began: Instant,
+    lasts: Duration,
+    number: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Token {
+    access_token: String,
+    token_ttl: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    code: i64,
+    message: Option<String>,
+    data: Option<Json>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    pages_available: usize,
+    page_items: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    name: Option<String>,
+}
+
+impl Nacos {
+    /// The server at the builder's address, with or without `/nacos`, in the namespace `public`.
+    pub fn new(server: ClientBuilder) -> Self {
+        Self { server, namespace: "public".into(), login: None, session: Mutex::default() }
+    }
+
+    /// Looks in this namespace.
+    #[must_use]
+    pub fn namespace(self, namespace: impl Into<String>) -> Self {
+        Self { namespace: namespace.into(), ..self }
+    }
+
+    /// Logs in, and again when the token is about to expire or is refused.
+    #[must_use]
+    pub fn login(self, username: impl Into<String>, password: impl Into<String>) -> Self {
+        Self { login: Some((username.into(), password.into())), ..self }
+    }
+
+    /// The agents on every page. A page after the first that fails is reported as one entry.
+    pub async fn agents(&self) -> Result<Vec<Listed>, Error> {
+        let (mut names, mut seen, mut failures, mut pages) = (Vec::new(), HashSet::new(), Vec::new(), 1);
+        let mut fail = |name, error| failures.push(Listed { name, address: Err(error) });
+        for number in 1.. {
+            if number > pages {
+                break;
+            }
+            let paging = [("pageNo", number.to_string()), ("pageSize", PAGE_SIZE.to_string())];
+            let query = [&paging[..], &[("search", "blur".into()), ("agentName", String::new())]].concat();
+            let page: Page = match self.get(&["list"], query).await {
+                Ok(page) => page,
+                Err(error) if number == 1 => return Err(error),
+                Err(error) => {
+                    fail(format!("page {number}"), error);
+                    continue;
+                }
+            };
+            if page.pages_available > MAX_PAGES {
+                return Err(Error::Setting(format!("Nacos lists more than {} agents", MAX_PAGES * PAGE_SIZE)));
+            }
+            pages = page.pages_available;
+            for item in page.page_items {
+                match item.name.filter(|name| !name.is_empty()) {
+                    Some(name) => names.extend(seen.insert(name.clone()).then_some(name)),
+                    None => fail(format!("an entry of page {number}"), unexpected("it has no name")),
+                }
+            }
+        }
+        let details =
+            stream::iter(names).map(|name| async move { Listed { address: self.address(&name).await, name } });
+        let listed: Vec<_> = details.buffered(CONCURRENT_DETAILS).collect().await;
+        Ok(listed.into_iter().chain(failures).collect())
+    }
+
+    async fn address(&self, name: &str) -> Result<Url, Error> {
+        let card: AgentCard = self.get(&[], vec![("agentName", name.to_owned())]).await?;
+        let interfaces = card.supported_interfaces.iter().filter(|interface| !interface.url.is_empty());
+        let interface = interfaces.min_by_key(|interface| interface.binding().is_none_or(|it| it == Binding::Grpc));
+        let url = address::parse(&interface.ok_or_else(|| unexpected("its card has no address"))?.url, false)?;
+        check_steering(&self.session(None).await?.client.url_below(&[]), &url).map(|()| url)
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &[&str], mut query: Vec<(&str, String)>) -> Result<T, Error> {
+        query.push(("namespaceId", self.namespace.clone()));
+        let mut refused = None;
+        loop {
+            let session = self.session(refused).await?;
+            let path = route(&session.client, &[&["v3", "admin", "ai", "a2a"], path].concat());
+            let reply = session.client.request(&path, &query, None).await;
+            match reply.and_then(|body| unwrap(&session.client, &body)) {
+                Err(error) if is_denial(&error) && refused.is_none() && self.login.is_some() => {
+                    refused = Some(session.number);
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Of all the calls that find a token `refused`, only the first logs in again.
+    async fn session(&self, refused: Option<u64>) -> Result<Session, Error> {
+        let mut current = self.session.lock().await;
+        let is_good = |session: &&Session| Some(session.number) != refused && session.began.elapsed() < session.lasts;
+        if let Some(session) = current.as_ref().filter(is_good) {
+            return Ok(session.clone());
+        }
+        let number = current.as_ref().map_or(0, |session| session.number + 1);
+        let mut session =
+            Session { client: self.server.clone().build()?, began: Instant::now(), lasts: Duration::MAX, number };
+        if let Some((username, password)) = &self.login {
+            let path = route(&session.client, &["v3", "auth", "user", "login"]);
+            let reply = session.client.post_form(&path, &[("username", username), ("password", password)]).await;
+            let token: Token = read(&reply.map_err(|error| without(password, error))?)?;
+            session.client = self.server.clone().credentials(Credentials::new().bearer(token.access_token)).build()?;
+            let life = token.token_ttl.map_or(Duration::MAX, Duration::from_secs);
+            session.lasts = life.saturating_sub(RENEW_EARLY).max(life / 2);
+        }
+        Ok(current.insert(session).clone())
+    }
+}
+
+/// The server's own prefix is added unless the address ends in it.
+fn route<'a>(client: &Client, path: &[&'a str]) -> Vec<&'a str> {
+    let prefix = (!client.url_below(&[]).path().ends_with("/nacos")).then_some("nacos");
+    prefix.into_iter().chain(path.iter().copied()).collect()
+}
+
+fn unwrap<T: DeserializeOwned>(client: &Client, body: &[u8]) -> Result<T, Error> {
+    match read(body)? {
+        Envelope { code: 0, data: Some(data), .. } => read(data.to_string().as_bytes()),
+        Envelope { code, message, .. } => {
+            let kind = if code == DENIED { ErrorKind::PermissionDenied } else { ErrorKind::Internal };
+            let message = client.redact(format!("Nacos code {code}: {}", message.unwrap_or_default()));
+            Err(Error::Refused(ProtocolError::new(kind, message)))
+        }
+    }
+}
+
+fn is_denial(error: &Error) -> bool {
+    matches!(error.kind(), Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied))
+}
+
+fn without(password: &str, mut error: Error) -> Error {
+    if let Error::Http(failure) = &mut error {
+        failure.message.take_if(|message| !password.is_empty() && message.contains(password));
+    }
+    error
+}

@@ -1,0 +1,228 @@
+//! What in a card breaks the spec of the version that it is written for.
+
+use std::collections::HashSet;
+
+use a2ax_client::address;
+use a2ax_proto::{AgentCard, AgentInterface, Binding, SecurityScheme};
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    Interface, Report,
+    Severity::{Error, Note, Warning},
+};
+
+#[derive(Clone, Copy)]
+enum Type {
+    Text,
+    Texts,
+    List,
+    Object,
+}
+
+type Required = &'static [(&'static str, Type)];
+
+const CARD: Required = &[
+    ("name", Type::Text),
+    ("description", Type::Text),
+    ("version", Type::Text),
+    ("capabilities", Type::Object),
+    ("defaultInputModes", Type::Texts),
+    ("defaultOutputModes", Type::Texts),
+    ("skills", Type::List),
+];
+const SKILL: Required = &[("id", Type::Text), ("name", Type::Text), ("description", Type::Text), ("tags", Type::Texts)];
+const PROVIDER: Required = &[("organization", Type::Text), ("url", Type::Text)];
+const INTERFACE_1_0: Required =
+    &[("url", Type::Text), ("protocolBinding", Type::Text), ("protocolVersion", Type::Text)];
+const INTERFACE_0_3: Required = &[("url", Type::Text), ("transport", Type::Text)];
+
+impl Type {
+    fn fits(self, value: &Value) -> bool {
+        match self {
+            Self::Text => value.is_string(),
+            Self::Texts => value.as_array().is_some_and(|items| items.iter().all(Value::is_string)),
+            Self::List => value.is_array(),
+            Self::Object => value.is_object(),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Text => "a string",
+            Self::Texts => "a list of strings",
+            Self::List => "a list",
+            Self::Object => "an object",
+        }
+    }
+}
+
+pub(super) fn items<'a>(raw: &'a Value, key: &str) -> &'a [Value] {
+    raw[key].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Checks that the required fields are there. Gives those that a strict reader of 0.3 would miss.
+pub(super) fn check_fields(raw: &Value, report: &mut Report) -> Vec<String> {
+    let mut faults = require(raw, "", CARD, report);
+    for (list, required) in [("skills", SKILL), ("additionalInterfaces", INTERFACE_0_3)] {
+        for (at, item) in items(raw, list).iter().enumerate() {
+            faults.extend(require(item, &format!("{list}[{at}]."), required, report));
+        }
+    }
+    if !raw["provider"].is_null() {
+        faults.extend(require(&raw["provider"], "provider.", PROVIDER, report));
+    }
+    let interfaces = items(raw, "supportedInterfaces");
+    for (at, interface) in interfaces.iter().enumerate() {
+        require(interface, &format!("supportedInterfaces[{at}]."), INTERFACE_1_0, report);
+    }
+    if interfaces.is_empty() {
+        check_old_address(raw, report);
+    }
+    let bindings = (interfaces.iter().map(|one| &one["protocolBinding"]))
+        .chain(items(raw, "additionalInterfaces").iter().map(|one| &one["transport"]))
+        .chain([&raw["preferredTransport"]]);
+    for given in bindings.filter_map(Value::as_str) {
+        if let Some(binding) = given.parse::<Binding>().ok().filter(|binding| binding.as_str() != given) {
+            let message = format!("the binding {given:?} is not spelled as clients compare it");
+            report.add(Error, "binding_name", message, format!("write {:?}", binding.as_str()));
+        }
+    }
+    if !raw["authentication"].is_null() {
+        report.add(Warning, "old_field", "`authentication` is from A2A 0.1", "describe it in `securitySchemes`");
+    }
+    faults
+}
+
+fn check_old_address(raw: &Value, report: &mut Report) {
+    let add_interfaces = "add `supportedInterfaces`, each with `url`, `protocolBinding` and `protocolVersion`";
+    let claimed = &raw["protocolVersion"];
+    if !raw["url"].is_string() {
+        report.add(Error, "no_address", "the card has neither `supportedInterfaces` nor `url`", add_interfaces);
+    } else if claimed.to_string().trim_start_matches(['"', 'v']).starts_with('1') {
+        let message = format!("the card claims A2A {claimed}, but has the shape of 0.3");
+        report.add(Error, "no_interfaces", message, add_interfaces);
+    } else if !claimed.is_string() {
+        let message = "the card states no `protocolVersion`, which 0.3 requires, so clients must guess";
+        report.add(Warning, "no_version", message, "add \"protocolVersion\": \"0.3.0\"");
+    }
+}
+
+fn require(object: &Value, path: &str, required: Required, report: &mut Report) -> Vec<String> {
+    let broken = required.iter().filter(|(key, kind)| !kind.fits(&object[key]));
+    let reported = broken.map(|(key, kind)| {
+        let (field, kind) = (format!("`{path}{key}`"), kind.name());
+        let bare = |name: &str| name.replace('_', "").to_ascii_lowercase();
+        let lookalike =
+            object.as_object().and_then(|all| all.keys().find(|name| name != key && bare(name) == bare(key)));
+        let (code, message, fix) = match lookalike {
+            _ if !object[key].is_null() => ("wrong_type", format!("{field} is not {kind}"), format!("make it {kind}")),
+            Some(name) => ("missing_field", format!("{field} is spelled `{name}`"), "write names in camelCase".into()),
+            None => ("missing_field", format!("{field} is required, and missing"), format!("add it, as {kind}")),
+        };
+        report.add(Error, code, message, fix);
+        field
+    });
+    reported.collect()
+}
+
+/// Checks that what the card says can be acted on.
+pub(super) fn check_meaning(card: &AgentCard, source: Option<&Url>, report: &mut Report) {
+    let mut checked = HashSet::new();
+    for interface in &card.supported_interfaces {
+        let url = Url::parse(&interface.url).ok().filter(Url::has_host);
+        let url = url.map_or(interface.url.clone(), |url| address::shown(&url));
+        if checked.insert(&interface.url) {
+            check_address(interface, &url, source, report);
+        }
+        let (binding, version) = (interface.protocol_binding.clone(), interface.protocol_version.clone());
+        if interface.binding().is_none() {
+            let message = format!("no official client knows the binding {binding:?}");
+            report.add(Warning, "custom_binding", message, "also offer JSONRPC, HTTP+JSON or GRPC");
+        } else if interface.version().is_none() {
+            let message = format!("{binding} claims A2A {version:?}, which does not exist");
+            report.add(
+                Error,
+                "unknown_version",
+                message,
+                "state the protocol's version, 1.0 or 0.3, and not the agent's",
+            );
+        }
+        report.interfaces.push(Interface { url, binding, version, answers: None });
+    }
+    let mut ids = HashSet::new();
+    for skill in card.skills.iter().filter(|skill| !skill.id.is_empty() && !ids.insert(&skill.id)) {
+        report.add(Error, "duplicate_skill", format!("two skills have the id {:?}", skill.id), "give each its own");
+    }
+    let modes = card.default_input_modes.iter().chain(&card.default_output_modes);
+    if let Some(mode) = modes.into_iter().find(|mode| !mode.contains('/')) {
+        let message = format!("the mode {mode:?} is not a media type");
+        report.add(Note, "mode", message, "write media types, such as text/plain or application/json");
+    }
+    for extension in card.capabilities.extensions.iter().filter(|extension| extension.required) {
+        let message = format!("callers must ask for the extension {}", extension.uri);
+        report.add(Note, "required_extension", message, "call it with --extension and that URI");
+    }
+    check_security(card, report);
+}
+
+fn check_address(interface: &AgentInterface, shown: &str, source: Option<&Url>, report: &mut Report) {
+    let fix = "state the full URL at which callers reach the agent";
+    let is_grpc = interface.binding() == Some(Binding::Grpc);
+    let has_scheme = interface.url.contains("://");
+    let Some(url) = address::parse(&interface.url, false).ok().filter(|_| is_grpc || has_scheme) else {
+        if interface.binding().is_some() && !(is_grpc && has_scheme) {
+            report.add(Error, "bad_address", format!("the address {shown:?} is not a full http or https URL"), fix);
+        }
+        return;
+    };
+    let is_local = address::is_local(&url);
+    if address::is_wildcard(&url) {
+        report.add(Error, "bad_address", format!("{shown} is an address to listen on, not to call"), fix);
+    } else if is_local && source.is_some_and(|source| !address::is_local(source)) {
+        report.add(Error, "bad_address", format!("{shown} sends every caller to their own machine"), fix);
+    } else if is_local && source.is_none() {
+        report.add(Note, "local_address", format!("{shown} works only on the agent's own machine"), fix);
+    } else if !is_local && url.scheme() == "http" {
+        report.add(Warning, "no_tls", format!("{shown} is not encrypted"), "serve it over https, as the spec asks");
+    }
+}
+
+fn check_security(card: &AgentCard, report: &mut Report) {
+    let of_skills = card.skills.iter().flat_map(|skill| &skill.security_requirements);
+    let names = card.security_requirements.iter().chain(of_skills).flat_map(|requirement| requirement.0.keys());
+    let mut required = HashSet::new();
+    for name in names.filter(|name| required.insert(*name) && !card.security_schemes.contains_key(*name)) {
+        let message = format!("the card requires the scheme {name:?}, but does not define it");
+        report.add(Error, "undefined_scheme", message, "add it to `securitySchemes`");
+    }
+    for (name, scheme) in &card.security_schemes {
+        let how = match scheme {
+            SecurityScheme::ApiKey { location, name, .. } => {
+                format!("an API key in the {} {name} (--api-key)", location.as_str())
+            }
+            SecurityScheme::Http { scheme, .. } if scheme.eq_ignore_ascii_case("bearer") => {
+                "a bearer token (--bearer)".into()
+            }
+            SecurityScheme::Http { scheme, .. } => format!("HTTP {scheme} (-H 'Authorization: …')"),
+            SecurityScheme::OAuth2 { flows, .. } if flows.client_credentials.is_some() => {
+                "OAuth2 client credentials (--oauth-client-id and --oauth-client-secret)".into()
+            }
+            SecurityScheme::OAuth2 { .. } => "an OAuth2 token that a user has obtained (--bearer)".into(),
+            SecurityScheme::OpenIdConnect { url, .. } => format!("a token from {url} (--bearer)"),
+            SecurityScheme::MutualTls { .. } => "a client certificate (--cert)".into(),
+            SecurityScheme::Unsupported(_) => {
+                let message = format!("the security scheme {name:?} is of no kind that A2A defines");
+                report.add(
+                    Error,
+                    "unknown_scheme",
+                    message,
+                    "use an API key, HTTP, OAuth2, OpenID Connect or mutual TLS",
+                );
+                continue;
+            }
+        };
+        let need = if required.contains(name) { "" } else { ", not required" };
+        report.authentication.push(format!("{name}: {how}{need}"));
+    }
+}

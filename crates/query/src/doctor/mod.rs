@@ -1,0 +1,135 @@
+//! Explains why an agent does not work: its card, each of its interfaces, what authentication it
+//! wants, and which official clients would fail on it.
+
+mod card;
+mod clients;
+mod probe;
+
+use a2ax_proto::{AgentCard, codec};
+pub use clients::{Fares, OfficialClient};
+pub use probe::examine;
+use serde::Serialize;
+use serde_json::Value;
+use url::Url;
+
+/// All that was found.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// Whether no finding is an error.
+    pub ok: bool,
+    /// The name in the card.
+    pub name: Option<String>,
+    /// Each request for the card, in order.
+    pub looked_at: Vec<Place>,
+    /// The card's interfaces.
+    pub interfaces: Vec<Interface>,
+    /// Each way to authenticate that the card or the agent names.
+    pub authentication: Vec<String>,
+    /// How the official SDKs' clients would fare. Empty if there is no card.
+    pub clients: Vec<OfficialClient>,
+    /// What is wrong, the worst first.
+    pub findings: Vec<Finding>,
+}
+
+/// A place where the card was looked for.
+#[derive(Clone, Debug, Serialize)]
+pub struct Place {
+    /// The address, without its query's values.
+    pub url: String,
+    /// The HTTP status, if there was a reply.
+    pub status: Option<u16>,
+}
+
+/// One of the card's interfaces.
+#[derive(Clone, Debug, Serialize)]
+pub struct Interface {
+    /// Its address, as the card has it.
+    pub url: String,
+    /// Its binding.
+    pub binding: String,
+    /// The version that it claims.
+    pub version: String,
+    /// Whether it answers in that version. Unset if that could not be tried.
+    pub answers: Option<bool>,
+}
+
+/// Something that is wrong, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    /// How bad it is.
+    pub severity: Severity,
+    /// A stable name for its kind.
+    pub code: &'static str,
+    /// What is wrong.
+    pub message: String,
+    /// What to do.
+    pub fix: String,
+}
+
+/// How bad a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// The agent cannot be called as its card says, or the card breaks the spec.
+    Error,
+    /// Some callers will have trouble.
+    Warning,
+    /// Worth knowing.
+    Note,
+}
+
+/// Examines a card by itself. None of the addresses in it is contacted.
+pub fn examine_card(card: &[u8]) -> Report {
+    let mut report = Report::default();
+    report.read_card(card, None);
+    report.finish()
+}
+
+impl Report {
+    fn add(&mut self, severity: Severity, code: &'static str, message: impl Into<String>, fix: impl Into<String>) {
+        self.findings.push(Finding { severity, code, message: message.into(), fix: fix.into() });
+    }
+
+    fn read_card(&mut self, body: &[u8], source: Option<&Url>) -> Option<AgentCard> {
+        let raw = match codec::from_json::<Value>(body, codec::DEFAULT_MAX_DEPTH) {
+            Ok(raw) if raw.is_object() => raw,
+            other => {
+                let why = other.map_or_else(|why| why.to_string(), |_| "it is not an object".into());
+                self.add(Severity::Error, "not_a_card", format!("not a card: {why}"), "save one JSON object in UTF-8");
+                return None;
+            }
+        };
+        let faults = card::check_fields(&raw, self);
+        self.clients = clients::judge(&raw, &faults, source);
+        match codec::from_json::<AgentCard>(body, codec::DEFAULT_MAX_DEPTH) {
+            Ok(card) => {
+                card::check_meaning(&card, source, self);
+                self.name = Some(card.name.clone());
+                Some(card)
+            }
+            Err(why) => {
+                let message = format!("even a lenient client cannot read the card: {why}");
+                self.add(
+                    Severity::Error,
+                    "not_a_card",
+                    message,
+                    "give it a name, an address and fields of the right types",
+                );
+                None
+            }
+        }
+    }
+
+    fn finish(mut self) -> Self {
+        for client in self.clients.clone() {
+            for (why, fix) in client.problems {
+                let verb = if client.fares == Fares::Fails { "fails" } else { "may fail" };
+                self.add(Severity::Warning, "client", format!("{} {verb}: {why}", client.name), fix);
+            }
+        }
+        self.findings.sort_by_key(|finding| finding.severity);
+        self.ok = self.findings.iter().all(|finding| finding.severity != Severity::Error);
+        self
+    }
+}

@@ -1,0 +1,191 @@
+//! The ledger's sent tasks, for a program that comes and goes, as a command does.
+
+use std::sync::Arc;
+
+use a2ax_client::Client;
+use a2ax_proto::{ErrorKind, Event, Message, Task, TaskState, Timestamp};
+
+use crate::{
+    Approval, ApprovalState, Decision, Error, Ledger, SentFilter, SentTask, Timeline, Verdict,
+    approvals::{Broker, Ruling, awaits_a_person},
+    clipped,
+    task::{covers, is_ahead, parting},
+};
+
+const PREVIEW_CHARS: usize = 60;
+const MATCHES_NAMED: usize = 5;
+/// How many of an agent's unfinished tasks are asked whether they have a question.
+const CANDIDATES: usize = 16;
+
+/// Finds remembered tasks, and keeps the ledger and its approvals in step with calls that are made
+/// through a plain [`Client`]. A [`Fleet`](crate::Fleet) does the latter by itself.
+#[derive(Clone)]
+pub struct Journal(pub(crate) Arc<Broker>);
+
+/// Where the next message to an agent belongs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Thread {
+    /// The task that waits for an answer.
+    pub task_id: Option<String>,
+    /// The conversation.
+    pub context_id: Option<String>,
+}
+
+/// What the ledger keeps of a message.
+pub(crate) struct Note {
+    preview: String,
+    context_id: String,
+}
+
+impl Note {
+    pub fn of(message: &Message) -> Self {
+        let context_id = message.context_id.clone().unwrap_or_default();
+        Self { preview: clipped(message.answer(), PREVIEW_CHARS), context_id }
+    }
+
+    pub fn began(self, agent: &str, task: &Task) -> SentTask {
+        self.row(agent, &task.id, &task.context_id, task.status.state)
+    }
+
+    pub fn answered(self, agent: &str, answer: &Message) -> SentTask {
+        self.row(agent, "", answer.context_id.as_deref().unwrap_or_default(), TaskState::Completed)
+    }
+
+    fn row(self, agent: &str, id: &str, context_id: &str, state: TaskState) -> SentTask {
+        let context_id = if context_id.is_empty() { self.context_id } else { context_id.to_owned() };
+        let (agent, id) = (agent.to_owned(), id.to_owned());
+        SentTask { agent, id, context_id, state, preview: self.preview, sent_at: Timestamp::now() }
+    }
+}
+
+impl Journal {
+    /// The word for the newest task.
+    pub const LAST: &str = "last";
+
+    /// A journal in this ledger.
+    pub fn new(ledger: Arc<dyn Ledger>) -> Self {
+        let ask = Box::new(|_| async { Decision::Ask });
+        Self(Arc::new(Broker::new(ledger, ask, None, Vec::new(), Timeline::new(1))))
+    }
+
+    /// The ledger, to build a fleet on.
+    pub fn ledger(&self) -> Arc<dyn Ledger> {
+        self.0.ledger.clone()
+    }
+
+    /// The tasks that match, newest first.
+    pub async fn tasks(&self, filter: SentFilter) -> Result<Vec<SentTask>, Error> {
+        let mut sent = self.0.ledger.sent(filter).await?;
+        sent.retain(|task| !task.id.is_empty());
+        Ok(sent)
+    }
+
+    /// The task with this id, with the only id that starts so, or the [newest](Self::LAST).
+    pub async fn find(&self, reference: &str, agent: Option<&str>) -> Result<Option<SentTask>, Error> {
+        let filter = SentFilter { agent: agent.map(str::to_owned), ..SentFilter::default() };
+        if reference.is_empty() {
+            return Ok(None);
+        } else if reference.eq_ignore_ascii_case(Self::LAST) {
+            // Direct answers may lie on top, but only one for each agent.
+            let newest = self.tasks(SentFilter { limit: Some(1), ..filter.clone() }).await?;
+            return Ok(if newest.is_empty() { self.tasks(filter).await? } else { newest }.into_iter().next());
+        }
+        let mut matches = self.tasks(SentFilter { id_prefix: Some(reference.to_owned()), ..filter }).await?;
+        if matches.iter().any(|task| task.id == reference) {
+            matches.retain(|task| task.id == reference);
+        }
+        if matches.len() > 1 {
+            matches.truncate(MATCHES_NAMED);
+            return Err(Error::Ambiguous { reference: reference.to_owned(), matches });
+        }
+        Ok(matches.pop())
+    }
+
+    /// Notes a message that the agent has taken, given the first event of its watch. If it answered
+    /// an open question, the audit has that in the name of `by`.
+    pub async fn sent(&self, agent: &str, message: &Message, opening: &Event, by: &str) -> Result<(), Error> {
+        let (ledger, mut note) = (&self.0.ledger, Note::of(message));
+        let answered = message.task_id.as_deref();
+        if let Some(task_id) = answered {
+            // An answer may be a credential, and says less about the task than its first message.
+            note.preview = self.exactly(agent, task_id).await?.map(|task| task.preview).unwrap_or_default();
+            let unanswered = |record: &Approval| awaits_a_person(record) || record.state == ApprovalState::Denied;
+            if let Some(record) = ledger.approval_of(agent, task_id).await?.filter(unanswered) {
+                let ruling = Ruling::by(by, Verdict::Approved, message.answer());
+                self.0.advance(&record, ApprovalState::Answered, Some(ruling)).await?;
+            }
+        }
+        match opening {
+            Event::Task(task) => {
+                ledger.remember(note.began(agent, task)).await?;
+                // fasta2a starts a new task for an answer, and leaves the old one paused for ever.
+                if let Some(old) = answered.filter(|old| *old != task.id) {
+                    ledger.forget(agent, old).await?;
+                }
+            }
+            Event::Message(answer) => ledger.remember(note.answered(agent, answer)).await?,
+            Event::Status(_) | Event::Artifact(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Notes where a remembered task stands, and opens or closes its approval. `after_turn` says
+    /// that a pause is a new one even if it looks like the one that was answered.
+    pub async fn saw(&self, agent: &str, task: &Task, after_turn: bool) -> Result<(), Error> {
+        let Some(known) = self.exactly(agent, &task.id).await? else { return Ok(()) };
+        if known.state != task.status.state {
+            self.0.ledger.update(agent, &task.id, task.status.state).await?;
+        }
+        let asked = Approval::of_pause(agent, task, Timestamp::now());
+        loop {
+            let record = self.0.ledger.approval_of(agent, &task.id).await?;
+            let stands = record.as_ref().is_some_and(|record| match &asked {
+                Some(asked) => covers(record, asked, after_turn),
+                None => is_ahead(record, task),
+            });
+            let old = record.as_ref().map(|record| (record, parting(record, task, "the task went on without it")));
+            if stands || self.0.replace(old, asked.as_ref().map(|asked| (asked, None))).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Reads a remembered task from its agent, and notes what it finds.
+    pub async fn check(&self, sent: &SentTask, client: &Client) -> Result<Task, Error> {
+        let task = client.get_task(sent.id.clone()).await?;
+        self.saw(&sent.agent, &task, false).await?;
+        Ok(task)
+    }
+
+    /// Forgets a task, and withdraws its question. The agent is not told.
+    pub async fn forget(&self, sent: &SentTask) -> Result<(), Error> {
+        while let Some(record) = self.0.ledger.approval_of(&sent.agent, &sent.id).await? {
+            let ruling = parting(&record, &Task::default(), "its task was forgotten");
+            self.0.replace(Some((&record, ruling)), None).await?;
+        }
+        Ok(self.0.ledger.forget(&sent.agent, &sent.id).await?)
+    }
+
+    /// The agent's newest task that is paused now, unless its question was denied, and otherwise the
+    /// last conversation. Empty if nothing was ever sent to it.
+    pub async fn thread(&self, agent: &str, client: &Client) -> Result<Thread, Error> {
+        let of_agent = |limit| SentFilter { agent: Some(agent.to_owned()), limit: Some(limit), ..Default::default() };
+        let context = |sent: SentTask| Some(sent.context_id).filter(|id| !id.is_empty());
+        for sent in self.tasks(SentFilter { unfinished: true, ..of_agent(CANDIDATES) }).await? {
+            let is_paused = match self.check(&sent, client).await {
+                Err(Error::Call(cause)) if cause.kind() == Some(ErrorKind::TaskNotFound) => false,
+                checked => checked?.status.state.is_paused(),
+            };
+            let record = self.0.ledger.approval_of(agent, &sent.id).await?;
+            if is_paused && record.is_none_or(|record| record.state != ApprovalState::Denied) {
+                return Ok(Thread { task_id: Some(sent.id.clone()), context_id: context(sent) });
+            }
+        }
+        Ok(Thread { task_id: None, context_id: self.0.ledger.sent(of_agent(1)).await?.pop().and_then(context) })
+    }
+
+    async fn exactly(&self, agent: &str, id: &str) -> Result<Option<SentTask>, Error> {
+        let filter = SentFilter { id_prefix: Some(id.to_owned()), ..SentFilter::default() };
+        Ok(self.tasks(filter).await?.into_iter().find(|task| task.id == id && task.agent == agent))
+    }
+}
