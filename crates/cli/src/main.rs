@@ -8,6 +8,7 @@ mod connect;
 mod failure;
 mod follow;
 mod home;
+mod hub_file;
 mod memory;
 mod output;
 mod own_token;

@@ -18,7 +18,7 @@ pub use many::{
     ApprovalsCommand, Broadcast, Chain, ConfigCommand, Freshness, Listen, ManyCommand, Mcp, Pending, Shared,
 };
 pub use message::{Draft, Send};
-pub use serve::{Hosting, Program};
+pub use serve::{Fronting, Hosting, LogFormat, Program};
 pub use store::{StoreChoice, StoreCommand};
 pub use task::{List, Push, TaskCommand};
 
@@ -60,10 +60,12 @@ pub enum Command {
         #[command(flatten)]
         connection: Connection,
     },
-    /// Serve a program as an agent: a message goes to its input, and its output is the answer
+    /// Serve a program as an agent, or other agents behind a hub
     Serve {
         #[command(flatten)]
         program: Program,
+        #[command(flatten)]
+        fronting: Fronting,
         #[command(flatten)]
         hosting: Hosting,
     },
