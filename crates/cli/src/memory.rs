@@ -129,7 +129,7 @@ pub fn sender(key: &str, directory: &Directory, given: &Connection) -> Result<Ta
     // Secrets in the environment are for the agent in the environment.
     let is_ambient = || directory.addressed(&given).and_then(|target| target.key()).is_ok_and(|it| it == key);
     if ambient().is_some() && !is_ambient() {
-        given.auth = given.auth.as_typed();
+        given.auth = given.auth.typed_only();
     }
     directory.remembered(key, &given)
 }

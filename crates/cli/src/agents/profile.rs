@@ -82,7 +82,7 @@ fn parsed<T: FromStr<Err: std::fmt::Display>>(text: &Option<String>) -> Result<O
 
 impl Auth {
     /// Without the secrets that came from `A2AX_*` variables, which may be meant for another agent.
-    pub fn as_typed(mut self) -> Self {
+    pub fn typed_only(mut self) -> Self {
         let is_typed = |value: &String, variable: &str| env::var(variable).ok().as_ref() != Some(value);
         let ambient = [
             (&mut self.bearer, "A2AX_BEARER"),
@@ -228,7 +228,7 @@ impl Profile {
         }
 
         if !self.credentials().is_empty() {
-            given.auth = given.auth.as_typed();
+            given.auth = given.auth.typed_only();
         }
         let auth = &mut given.auth;
         let secret = |stored: Option<String>, variable: Option<String>| {

@@ -122,7 +122,7 @@ fn mistake(place: impl fmt::Display, why: &str) -> Failure {
 impl Serialize for Period {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0.as_secs() {
-            seconds @ 60.. if self.0.as_millis() % 60_000 == 0 => {
+            seconds @ 60.. if self.0.as_millis().is_multiple_of(60_000) => {
                 serializer.collect_str(&format_args!("{}m", seconds / 60))
             }
             _ => serializer.collect_str(&format_args!("{}s", self.0.as_secs_f64())),

@@ -32,7 +32,7 @@ pub async fn run(given: Discover, output: &Output) -> Result<Exit, Failure> {
         _ => Kind::Nacos { namespace, username, password, password_env },
     };
     if given.key.is_some() || given.nacos.is_some() {
-        connection.auth = connection.auth.as_typed();
+        connection.auth = connection.auth.typed_only();
     }
     connection.auth.bearer = given.key.or(connection.auth.bearer);
     connection.url = given.hub.or(given.litellm).or(given.nacos);
