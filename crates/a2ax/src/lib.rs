@@ -34,6 +34,8 @@
 //! - The watcher writes into one [`Cache`], which is bounded in bytes.
 //! - Each pause becomes one [`Approval`]. Your [`Policy`] may answer or deny it; otherwise it waits
 //!   in [`Approvals`] for a person. However it is answered, it is answered once, and audited.
+//! - [`Fleet::broadcast`] and [`Fleet::chain`] call many agents, [`discover`] finds them, and
+//!   [`doctor`] explains why one does not work.
 //! - A [`Ledger`] keeps the sent tasks, approvals and audit. With a `SqliteLedger` they survive a
 //!   restart, and [`Fleet::recover`] picks them up.
 //!
@@ -71,3 +73,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/applications.md")]
 struct ApplicationsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/many-agents.md")]
+struct ManyAgentsPage;

@@ -9,6 +9,7 @@ mod flags;
 #[cfg(unix)]
 mod hub;
 mod hub_file;
+mod many;
 mod network;
 mod output;
 #[cfg(unix)]

@@ -11,7 +11,7 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::{
     stub::*,
-    support::{BINARY, Ran, command, run},
+    support::{BINARY, Ran, a2ax, command, run},
 };
 
 struct TlsListener(TcpListener, TlsAcceptor);
@@ -98,6 +98,17 @@ async fn a_private_authority_is_trusted_only_when_named() {
 
     let grpc = ["task", "get", "t1", "-p", "grpc", "--endpoint", &agent.url, "--cacert", "ca.pem"];
     run(command(BINARY).current_dir(&folder).args(grpc), b"").await.exits(1).says("reached over TLS");
+}
+
+#[tokio::test]
+async fn certificate_checking_is_turned_off_for_one_agent_only() {
+    let (agent, _folder) = private_agent(false).await;
+    for name in ["lax", "strict"] {
+        a2ax(&["agent", "add", name, &agent.url, "--retries", "0"]).await.exits(0).says("certificate");
+    }
+    a2ax(&["config", "set", "agents.lax.verify_tls", "false"]).await.exits(0);
+    let rows = a2ax(&["broadcast", "--all", "hi"]).await.exits(3).json();
+    assert_eq!((&rows[0]["text"], &rows[1]["error"]["code"]), (&"private".into(), &"unreachable".into()));
 }
 
 #[cfg(target_os = "linux")]

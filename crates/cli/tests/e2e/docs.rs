@@ -43,7 +43,14 @@ async fn check(name: &str, block: &str, home: &Path) {
 async fn console_examples_print_what_they_show() {
     let peer = Peer::start("py10").await;
     let built = Path::new(BINARY).parent().unwrap();
-    for name in ["docs/cli.md", "docs/connecting.md", "docs/credentials.md", "docs/client.md"] {
+    for name in [
+        "docs/cli.md",
+        "docs/connecting.md",
+        "docs/credentials.md",
+        "docs/client.md",
+        "docs/many-agents.md",
+        "docs/doctor.md",
+    ] {
         let page = read(name).replace(DOCUMENTED, &format!("127.0.0.1:{}", peer.port));
         let page = page.replace("cargo run -q --example watch --", &built.join("examples/watch").display().to_string());
         assert!(!blocks(&page, "console").is_empty(), "{name} has no example");

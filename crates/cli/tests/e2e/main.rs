@@ -7,6 +7,7 @@ mod cuts;
 mod docs;
 mod hub;
 mod jwt;
+mod many;
 mod peer;
 mod proxy;
 mod serving;

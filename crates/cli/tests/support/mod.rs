@@ -20,6 +20,12 @@ pub struct Ran {
     pub stderr: String,
 }
 
+/// This test's state folder. Each test has a thread of its own.
+pub fn home() -> std::path::PathBuf {
+    thread_local!(static HOME: tempfile::TempDir = tempfile::tempdir().unwrap());
+    HOME.with(|home| home.path().to_owned())
+}
+
 /// A command that sees none of the developer's own settings.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
@@ -29,9 +35,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
             command.env_remove(name);
         }
     }
-    // Each test has a thread of its own.
-    thread_local!(static HOME: tempfile::TempDir = tempfile::tempdir().unwrap());
-    HOME.with(|home| command.env("A2AX_HOME", home.path()));
+    command.env("A2AX_HOME", home());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }

@@ -5,6 +5,7 @@ mod approvals;
 mod cache;
 mod fleet;
 mod handles;
+mod orchestration;
 mod payments;
 mod restarts;
 mod tool;
