@@ -98,7 +98,7 @@ impl Input {
     }
 
     /// Without the mark that Windows puts before text, or the line ending that `echo` puts after.
-    fn typed_text(&mut self) -> Result<String, Failure> {
+    pub fn typed_text(&mut self) -> Result<String, Failure> {
         let not_text = |_| Failure::usage("standard input is not UTF-8 text", "convert it, or attach it with --file");
         let text = String::from_utf8(self.read(io::stdin(), "standard input".as_ref())?).map_err(not_text)?;
         Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())

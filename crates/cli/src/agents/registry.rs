@@ -56,6 +56,10 @@ impl Entry {
 }
 
 impl Gateway {
+    pub fn is_at(&self, reference: &str) -> bool {
+        super::is_address(reference) && super::same_address(&self.profile.url, reference)
+    }
+
     /// Tells it from any other, and holds no secret.
     pub fn id(&self) -> String {
         let address = super::shown(&self.profile.url);

@@ -65,7 +65,7 @@ pub struct Discover {
     /// The Nacos user
     #[arg(long, default_value = "nacos", conflicts_with_all = ["hub", "litellm"])]
     pub username: String,
-    /// The Nacos password
+    /// The Nacos password [env: A2AX_NACOS_PASSWORD]
     #[arg(long, conflicts_with_all = ["hub", "litellm"], allow_hyphen_values = true)]
     pub password: Option<String>,
     /// Read the Nacos password from this variable each time, and store none

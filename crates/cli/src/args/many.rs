@@ -129,6 +129,9 @@ pub struct Chain {
     /// Take this file's text as the first step's {previous}
     #[arg(long, value_name = "FILE", conflicts_with = "after")]
     pub previous: Option<PathBuf>,
+    /// Check the steps and print them, without calling any agent
+    #[arg(long, conflicts_with = "after")]
+    pub dry_run: bool,
     /// Stop waiting after this long; the task goes on
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub deadline: Option<Duration>,
@@ -203,9 +206,10 @@ pub enum ConfigCommand {
     },
     /// Change one of your own settings
     Set {
-        /// timeout, retries or card_ttl; or agents.NAME. and one of those or verify_tls
+        /// timeout, retries or card_ttl; or agents.NAME. and one of those, verify_tls, bearer or api_key.
+        /// A gateway's URL as NAME means the gateway and its agents
         key: String,
-        /// Its value
+        /// Its value, or - for standard input. An empty bearer or api_key removes it
         value: String,
     },
 }

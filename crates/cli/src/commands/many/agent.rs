@@ -1,12 +1,6 @@
 use super::discover;
 use crate::{
-    agents::{
-        Directory, Entry, Profile,
-        health::Listing,
-        is_address,
-        registry::{self, Gateway},
-        same_address, shown,
-    },
+    agents::{Directory, Entry, Profile, health::Listing, registry, same_address, shown},
     args::{AgentCommand, Connection, Freshness},
     failure::{Exit, Failure},
     output::{Output, describe::heading, excerpt, table},
@@ -75,10 +69,10 @@ async fn list(freshness: Freshness, given: &Connection, output: &Output) -> Resu
 
 fn remove(reference: &str, given: &Connection, output: &Output) -> Result<Exit, Failure> {
     let directory = Directory::load(given)?;
-    let is_meant = |gateway: &Gateway| is_address(reference) && same_address(&gateway.profile.url, reference);
     let mut removed = Vec::new();
     registry::change(|registry| {
-        let gateways: Vec<_> = registry.gateways.extract_if(.., |it| is_meant(it)).map(|it| Some(it.id())).collect();
+        let gateways: Vec<_> =
+            registry.gateways.extract_if(.., |it| it.is_at(reference)).map(|it| Some(it.id())).collect();
         if !gateways.is_empty() {
             removed.extend(registry.agents.extract_if(.., |entry| gateways.contains(&entry.gateway)).map(|it| it.name));
             return Ok(());

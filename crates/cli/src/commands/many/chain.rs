@@ -4,6 +4,7 @@ use a2ax_client::Outcome;
 use a2ax_proto::new_id;
 use a2ax_query::{Chain, ChainEnd, Error, Fleet, Sent, SentTask, Step, Turn};
 use futures_util::FutureExt;
+use serde_json::json;
 
 use super::quoted;
 use crate::{
@@ -36,6 +37,12 @@ pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
         step.agent = target.name.clone().unwrap_or_else(|| without_secrets(&step.agent));
         targets.push(target);
     }
+    if given.dry_run {
+        let steps =
+            Vec::from_iter(typed.steps.iter().map(|Step { agent, text }| json!({"agent": agent, "text": text})));
+        return output.values(&steps, || format!("{typed}\n")).and(Ok(Exit::Done));
+    }
+
     let (stop, mut previous) = (Stop::default(), previous.unwrap_or_default());
     let until = stop.at(given.deadline).shared();
     let halt = Halt { typed: &typed, project: connection.project(), stop: &stop, output };

@@ -3,16 +3,21 @@ use toml_edit::DocumentMut;
 
 use crate::{
     agents::{
-        Directory, Profile, registry,
+        Directory, Profile, is_address,
+        registry::{self, Kind},
         settings::{self, Period, Settings},
     },
     args::{ConfigCommand, Connection, length_of_time},
+    compose::Input,
     failure::{Exit, Failure},
     home,
     output::Output,
 };
 
-const KEYS: &str = "the keys are timeout, retries and card_ttl, and agents.NAME. with one of those or verify_tls";
+const KEYS: &str =
+    "the keys are timeout, retries and card_ttl, and agents.NAME. with one of those, verify_tls, bearer or api_key";
+const SECRETS: [&str; 2] = ["bearer", "api_key"];
+const MAX_VALUE_BYTES: usize = 1 << 20;
 
 /// A setting and its value.
 enum Change {
@@ -20,6 +25,8 @@ enum Change {
     Retries(u32),
     CardTtl(Period),
     VerifyTls(bool),
+    Bearer(Option<String>),
+    ApiKey(Option<String>),
 }
 
 pub fn run(command: ConfigCommand, output: &Output) -> Result<Exit, Failure> {
@@ -27,8 +34,15 @@ pub fn run(command: ConfigCommand, output: &Output) -> Result<Exit, Failure> {
         ConfigCommand::Show(shared) => show(&Directory::load(&shared.connection())?, output),
         ConfigCommand::Get { key, shared } => get(&key, &Directory::load(&shared.connection())?, output),
         ConfigCommand::Set { key, value } => {
+            let value = if value == "-" { Input::up_to(MAX_VALUE_BYTES).typed_text()? } else { value };
             set(&key, value.trim())?;
-            get(&key, &Directory::load(&Connection::default())?, output)
+            match split(&key)? {
+                // Neither a secret nor a gateway's setting can be read back.
+                (Some(agent), name) if is_address(agent) || SECRETS.contains(&&*name) => {
+                    output.in_words().value(&json!({"set": name}), || format!("{name} is set\n"))
+                }
+                _ => get(&key, &Directory::load(&Connection::default())?, output),
+            }
         }
     }
     .and(Ok(Exit::Done))
@@ -39,7 +53,10 @@ fn split(key: &str) -> Result<(Option<&str>, String), Failure> {
     let of_agent = key.trim().strip_prefix("agents.").and_then(|rest| rest.rsplit_once('.'));
     let (agent, name) = of_agent.map_or((None, key.trim()), |(agent, name)| (Some(agent), name));
     let name = name.to_ascii_lowercase().replace('-', "_");
-    if matches!((&*name, agent), ("timeout" | "retries" | "card_ttl", _) | ("verify_tls", Some(_))) {
+    if matches!(
+        (&*name, agent),
+        ("timeout" | "retries" | "card_ttl", _) | ("verify_tls" | "bearer" | "api_key", Some(_))
+    ) {
         return Ok((agent, name));
     }
     Err(Failure::new(Exit::Usage, "config", format_args!("unknown key {key:?}"), KEYS))
@@ -56,6 +73,9 @@ fn in_effect(directory: &Directory, profile: Option<&Profile>) -> Value {
 
 fn get(key: &str, directory: &Directory, output: &Output) -> Result<(), Failure> {
     let (agent, name) = split(key)?;
+    if SECRETS.contains(&&*name) {
+        return Err(Failure::usage("a secret is never shown", "`a2ax agent list` says which kinds an agent has"));
+    }
     let entry = agent.map(|agent| directory.get(agent)).transpose()?;
     let value = &in_effect(directory, entry.map(|entry| &entry.profile))[name];
     output.in_words().value(value, || format!("{}\n", value.as_str().map_or(value.to_string(), str::to_owned)))
@@ -80,7 +100,10 @@ fn show(directory: &Directory, output: &Output) -> Result<(), Failure> {
 
 fn set(key: &str, value: &str) -> Result<(), Failure> {
     let (agent, name) = split(key)?;
+    let secret = || Some(value.to_owned()).filter(|secret| !secret.is_empty());
     let change = match &*name {
+        "bearer" => Ok(Change::Bearer(secret())),
+        "api_key" => Ok(Change::ApiKey(secret())),
         "timeout" => length_of_time(value).map(|length| Change::Timeout(Period(length))),
         "card_ttl" => length_of_time(value).map(|length| Change::CardTtl(Period(length))),
         "retries" => value.parse().map(Change::Retries).or(Err("expected a whole number")),
@@ -91,18 +114,35 @@ fn set(key: &str, value: &str) -> Result<(), Failure> {
     let Some(agent) = agent else {
         return write(&name, if let Change::Retries(count) = change { i64::from(count).into() } else { value.into() });
     };
-    let agent = Directory::load(&Connection::default())?.get(agent)?.name.clone();
+    let directory = Directory::load(&Connection::default())?;
     registry::change(|registry| {
-        for profile in registry.agents.iter_mut().filter(|entry| entry.name == agent).map(|entry| &mut entry.profile) {
-            match change {
-                Change::Timeout(period) => profile.timeout = Some(period),
-                Change::Retries(count) => profile.retries = Some(count),
-                Change::CardTtl(period) => profile.card_ttl = Some(period),
-                Change::VerifyTls(verify) => profile.verify_tls = Some(verify),
+        let mut listers = Vec::new();
+        for gateway in registry.gateways.iter_mut().filter(|gateway| gateway.is_at(agent)) {
+            change.apply(&mut gateway.profile);
+            // The agents that Nacos lists are on hosts of their own.
+            listers.push(Some(gateway.id()).filter(|_| !matches!(gateway.kind, Kind::Nacos { .. })));
+        }
+        let named = if listers.is_empty() { Some(&directory.get(agent)?.name) } else { None };
+        for entry in &mut registry.agents {
+            if named == Some(&entry.name) || (entry.gateway.is_some() && listers.contains(&entry.gateway)) {
+                change.apply(&mut entry.profile);
             }
         }
         Ok(())
     })
+}
+
+impl Change {
+    fn apply(&self, profile: &mut Profile) {
+        match self {
+            Self::Timeout(period) => profile.timeout = Some(*period),
+            Self::Retries(count) => profile.retries = Some(*count),
+            Self::CardTtl(period) => profile.card_ttl = Some(*period),
+            Self::VerifyTls(verify) => profile.verify_tls = Some(*verify),
+            Self::Bearer(token) => (profile.bearer, profile.bearer_env) = (token.clone(), None),
+            Self::ApiKey(key) => (profile.api_key, profile.api_key_env) = (key.clone(), None),
+        }
+    }
 }
 
 /// The user's comments stay.

@@ -26,6 +26,8 @@ pub struct Scan {
 
 pub async fn run(given: Discover, output: &Output) -> Result<Exit, Failure> {
     let Discover { username, password, password_env, namespace, mut connection, .. } = given;
+    let ambient = || std::env::var("A2AX_NACOS_PASSWORD").ok().filter(|it| !it.is_empty() && password_env.is_none());
+    let password = password.or_else(ambient);
     let kind = match (&given.hub, &given.litellm) {
         (Some(_), _) => Kind::Hub,
         (_, Some(_)) => Kind::LiteLlm,

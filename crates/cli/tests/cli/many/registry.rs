@@ -151,3 +151,32 @@ async fn the_version_touches_no_state() {
     a2ax(&["version"]).await.exits(0);
     assert_eq!(fs::read_dir(home()).unwrap().count(), 0);
 }
+
+#[tokio::test]
+async fn a_credential_is_replaced_for_one_agent_and_cannot_be_read_back() {
+    let agent = Stub::answering(done("ok")).await;
+    add("mine", &agent.url, &["--bearer", "old-secret"]).await;
+    add("other", &agent.url, &[]).await;
+    let sent_to = async |name| {
+        a2ax(&["send", "-a", name, "hi"]).await.exits(0);
+        last_authorization(&agent)
+    };
+    let mut set = command(BINARY);
+    run(set.args(["config", "set", "agents.mine.bearer", "-"]), b"new-secret\r\n").await.prints("bearer is set\n");
+    assert_eq!([sent_to("mine").await, sent_to("other").await], ["Bearer new-secret", ""]);
+    a2ax(&["config", "get", "agents.mine.bearer"]).await.exits(2).says("never shown");
+    a2ax(&["config", "set", "bearer", "for-all"]).await.exits(2).says("unknown key");
+    a2ax(&["config", "set", "agents.mine.bearer", ""]).await.exits(0);
+    assert_eq!(sent_to("mine").await, "");
+}
+
+#[tokio::test]
+async fn a_dry_run_of_a_chain_names_the_agents_and_calls_none() {
+    let agent = Stub::answering(done("ok")).await;
+    add("scout", &agent.url, &[]).await;
+    let before = agent.seen().len();
+    let steps = a2ax(&["chain", "--dry-run", r#"1 "a | b" | SCOUT"#]).await.exits(0).json();
+    assert_eq!(column(&steps, "agent"), ["scout", "scout"]);
+    assert_eq!(column(&steps, "text"), ["a | b", "{previous}"]);
+    assert_eq!(agent.seen().len(), before);
+}
