@@ -58,6 +58,7 @@ async function follow(turn: Turn, command: string[], input: string | undefined, 
   try {
     const deadline = timeoutMs ? [`--deadline=${timeoutMs}ms`] : [];
     audience.progress(turn);
+    turn.reopen();
     for await (const line of lines('jsonl', [...deadline, ...command], {
       input,
       signal: AbortSignal.any([stop.signal, leave]),

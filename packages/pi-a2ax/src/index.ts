@@ -10,10 +10,10 @@ import { registerTools } from './tools.ts';
 
 export default function (pi: ExtensionAPI): void {
   let session: Session;
-  pi.on('session_start', (_event, context) => {
+  pi.on('session_start', async (_event, context) => {
     session = new Session(pi, context);
     // A one-shot run would swallow an announcement that nobody reads.
-    if (context.hasUI) session.resume();
+    if (context.hasUI) await session.resume();
   });
   pi.on('session_shutdown', () => session.close());
 

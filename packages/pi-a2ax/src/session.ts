@@ -1,7 +1,7 @@
 // What the extension does in one pi session, until pi ends or replaces that.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
-import { Failure, lines } from './a2ax.ts';
+import { Failure, json, lines } from './a2ax.ts';
 import { conversationFlags, keepConversation, nameOf } from './agents.ts';
 import { type Audience, exchange, taskCommand } from './exchange.ts';
 import { awaited } from './state.ts';
@@ -14,7 +14,7 @@ const MAX_QUESTION = 2000;
 const FIRST_RETRY_MS = 5000;
 const SLOWEST_RETRY_MS = 300_000;
 /** The errors after which a task will never be seen to end. */
-const FOR_GOOD = ['task_not_found', 'unknown_task'];
+const FOR_GOOD = ['task_not_found', 'unknown_task', 'unknown_agent'];
 
 export type Wait = Pick<Audience, 'progress' | 'abort' | 'timeoutMs'>;
 
@@ -42,8 +42,15 @@ export class Session {
   }
 
   /** Takes up the tasks that an earlier pi was waiting for. */
-  resume(): void {
-    for (const { agent, taskId } of awaited.all()) void this.watch(new Turn(agent, taskId));
+  async resume(): Promise<void> {
+    const tasks = awaited.all();
+    if (tasks.length === 0) return;
+    // a2ax forgets a task on request, and when fasta2a has replaced it with a new one.
+    const known = new Set((await json<{ id: string }[]>(['pending', '--all', '--offline'])).map(({ id }) => id));
+    for (const { agent, taskId } of tasks) {
+      if (known.has(taskId)) void this.watch(new Turn(agent, taskId));
+      else awaited.delete(agent + taskId);
+    }
   }
 
   close(): void {

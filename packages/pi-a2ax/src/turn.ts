@@ -24,7 +24,7 @@ interface Status {
   message?: Message;
 }
 
-export interface Task {
+interface Task {
   id: string;
   contextId?: string;
   status?: Status;
@@ -57,11 +57,17 @@ export class Turn {
   state = 'sending';
   /** What the agent last said beside its result: progress, a question or a reason. */
   note = '';
+  private hasOpened = false;
   private readonly artifacts = new Map<string, string>();
 
   constructor(agent: string, taskId?: string) {
     this.agent = agent;
     this.taskId = taskId;
+  }
+
+  /** Prepares for another command's events, which open with the task or are one direct message. */
+  reopen(): void {
+    this.hasOpened = false;
   }
 
   apply({ task, message, statusUpdate, artifactUpdate }: Event): void {
@@ -70,8 +76,10 @@ export class Turn {
       this.contextId = task.contextId;
       this.artifacts.clear();
       for (const { artifactId, parts } of task.artifacts ?? []) this.artifacts.set(artifactId, words(parts));
-      // fasta2a keeps what it says only in the history.
-      this.enter({ message: task.history?.at(-1), ...task.status });
+      this.hear(task.history?.at(-1) ?? {});
+      this.enter(task.status ?? {});
+    } else if (message && this.hasOpened) {
+      this.hear(message);
     } else if (message) {
       this.contextId = message.contextId ?? this.contextId;
       this.enter({ state: 'TASK_STATE_COMPLETED', message });
@@ -82,11 +90,17 @@ export class Turn {
       const before = artifactUpdate.append ? (this.artifacts.get(artifactId) ?? '') : '';
       this.artifacts.set(artifactId, before + words(parts));
     }
+    this.hasOpened = true;
   }
 
+  /** A status without a message leaves the last one standing: fasta2a speaks only in the history. */
   private enter({ state = 'TASK_STATE_WORKING', message }: Status): void {
     this.state = state.replace('TASK_STATE_', '').toLowerCase().replace('_', '-');
-    this.note = message?.role === 'ROLE_USER' ? '' : words(message?.parts).trim();
+    if (message || this.state === 'canceled') this.hear(message ?? {});
+  }
+
+  private hear({ role, parts }: Message): void {
+    this.note = role === 'ROLE_USER' ? '' : words(parts).trim();
   }
 
   get answer(): string {

@@ -30,6 +30,7 @@ async function heldAgent() {
   const url = await serveA2ax([
     'serve',
     '--no-auth',
+    '--store=memory',
     '--',
     'sh',
     '-c',
@@ -125,7 +126,7 @@ suite('the registry', {}, (user) => {
     }
 
     const ambient = new Pi({ ...pi.env, A2AX_BEARER: 'token-1' });
-    assert.match(await ambient.type(`/a2a-send ${url} echo in`), /401|credential/);
+    assert.match(await ambient.type('/a2a-send other echo in'), /401|credential/);
     await ambient.quit();
   });
 
@@ -192,6 +193,7 @@ suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
     pi.send({ type: 'prompt', message: `/a2a-send ${(await heldAgent()).url} go` });
     const { widgetLines } = await pi.next(({ widgetLines }) => /working begun/.test(widgetLines));
     assert.match(await pi.type(`/a2a-cancel ${widgetLines[0].split(' ')[1]}`), /: canceled/);
+    await pi.says(/^http.*\n.*canceled/);
   });
 
   for (const agent of ['py', 'fasta']) {

@@ -24,7 +24,7 @@ export async function newUser() {
   return env;
 }
 
-export const FLAGS = ['--no-session', '--provider', 'local', '--model', 'scripted'];
+const FLAGS = ['--no-session', '--provider', 'local', '--model', 'scripted'];
 
 export class Pi {
   #unread = [];

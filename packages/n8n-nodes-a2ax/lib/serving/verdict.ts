@@ -15,7 +15,7 @@ export function verdictOf(status: number, body: unknown): Verdict {
   const verdict = (body as { a2a?: Verdict } | undefined)?.a2a;
   if (status >= 400) return failure('The workflow failed. Its execution in n8n shows why.');
   if (!Array.isArray(verdict?.results))
-    return failure('The workflow ended or paused before it reached Respond to A2A.');
+    return failure('The workflow ended before it reached Respond to A2A.');
   return verdict;
 }
 
