@@ -50,9 +50,12 @@
 //! | `sqlite` | `SqliteLedger`, and `store::Sqlite` for a server's tasks |
 //! | `webhook` | `Webhook`, an axum router that receives push notifications |
 //! | `server` | `server`, to serve an agent |
+//! | `hub` | `hub`, to serve other agents and programs behind one address |
 //! | `testkit` | `testkit`, scripted agents and faults in process |
 
 pub use a2ax_client::{self as client, Client, ClientBuilder, Credentials};
+#[cfg(feature = "hub")]
+pub use a2ax_hub as hub;
 pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState};
 pub use a2ax_query::*;
 #[cfg(feature = "server")]

@@ -116,6 +116,7 @@ fn gate(name: &Arc<str>, member: &Member, store: &Arc<dyn Store>, metrics: &Arc<
 impl Hub {
     /// A hub of these callers and agents. A lone agent answers at the root too.
     pub fn builder(roster: Roster) -> HubBuilder {
+        let roster = roster.detached();
         HubBuilder { server: Builder::new(roster.access.auth.clone()), roster, store: Arc::new(Memory::new()) }
     }
 
@@ -136,7 +137,8 @@ impl Hub {
 
     /// Replaces the callers and agents from the next request on. Open streams and running tasks go
     /// on. After an error nothing has changed.
-    pub async fn reload(&self, mut roster: Roster) -> Result<(), ConfigError> {
+    pub async fn reload(&self, roster: Roster) -> Result<(), ConfigError> {
+        let mut roster = roster.detached();
         let Shared { server, store, metrics, .. } = &*self.0;
         roster.check()?;
         read_cards(&roster, metrics).await;

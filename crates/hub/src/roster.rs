@@ -68,8 +68,14 @@ impl Member {
 
     /// Takes the place of the member of the same name in an earlier roster.
     pub(crate) fn succeed(&mut self, old: &Self) {
-        if let Some((new, old)) = self.forwarder.as_ref().zip(old.forwarder.as_ref()) {
-            *self = Self::upstream(new.succeeding(old)).approvals(self.rules.clone());
+        if let Some(old) = &old.forwarder {
+            self.change_forwarder(|new| new.succeeding(old));
+        }
+    }
+
+    fn change_forwarder(&mut self, change: impl FnOnce(&Forwarder) -> Forwarder) {
+        if let Some(changed) = self.forwarder.as_ref().map(change) {
+            *self = Self::upstream(changed).approvals(self.rules.clone());
         }
     }
 }
@@ -91,6 +97,12 @@ impl Roster {
     /// Serves an agent under `/agents/NAME`. Its tasks are stored under that name.
     pub fn agent(mut self, name: &str, member: Member) -> Self {
         self.members.insert(name.into(), member);
+        self
+    }
+
+    /// A reload writes to a forwarder's client, so a hub shares none with another name or hub.
+    pub(crate) fn detached(mut self) -> Self {
+        self.members.values_mut().for_each(|member| member.change_forwarder(Forwarder::detached));
         self
     }
 

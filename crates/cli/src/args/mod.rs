@@ -23,6 +23,11 @@ Exit codes:
   0 done    1 error    2 usage    3 agent unreachable    4 no valid card    5 timed out
   6 task failed    7 task rejected    8 task canceled    9 task waits for input or authorization";
 
+const SERVE_USAGE: &str = "\
+a2ax serve [OPTIONS] -- <COMMAND>...
+       a2ax serve [OPTIONS] --upstream <NAME=URL>...
+       a2ax serve [OPTIONS] --config <FILE>";
+
 /// Call any A2A agent, whatever version and binding it speaks, or serve a program as one
 #[derive(Parser)]
 #[command(name = "a2ax", version, after_help = EXIT_CODES, args_override_self = true, max_term_width = 110)]
@@ -55,6 +60,7 @@ pub enum Command {
         connection: Connection,
     },
     /// Serve a program as an agent, or other agents behind a hub
+    #[command(override_usage = SERVE_USAGE)]
     Serve {
         #[command(flatten)]
         program: Program,

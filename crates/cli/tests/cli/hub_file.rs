@@ -54,13 +54,14 @@ async fn all_mistakes_are_reported_at_once_with_their_lines_and_without_secrets(
 #[tokio::test]
 async fn a_file_of_the_wrong_shape_and_wrong_flags_are_reported() {
     let good = "agents.a.command = [\"cat\"]\n";
-    let cases: [(&str, &[&str], &str); 8] = [
+    let cases: [(&str, &[&str], &str); 9] = [
         ("agents.a.upstrem = \"x\"", &[], "a2ax.toml:2: unknown field `upstrem`"),
         ("callers.ana = \"hunter2\"", &[], "a2ax.toml:2: invalid type"),
         ("callers.ana.token = hunter2", &[], "a2ax.toml:2: "),
         ("limits.max_runs = 0", &[], "a2ax.toml:2: "),
         ("", &["--upstream", "a=127.0.0.1:1"], "a2ax.toml:1: --upstream names this agent too"),
         ("", &["--upstream", "http://hub:hunter2@127.0.0.1:1/?a=b"], "write --upstream NAME=URL"),
+        ("", &["--upstream", "b=ftp://127.0.0.1:1"], "the upstream b: "),
         ("", &["--max-runs", "0"], "above 0"),
         ("", &["--tls-cert", "absent.pem"], "cannot read absent.pem"),
     ];

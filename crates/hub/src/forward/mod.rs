@@ -67,6 +67,11 @@ impl Forwarder {
         Self { client: old.client.clone(), card: Arc::new(RwLock::new(card)), ..*self }
     }
 
+    /// A copy that no reload elsewhere can affect.
+    pub(crate) fn detached(&self) -> Self {
+        Self { client: Arc::new(RwLock::new(self.client())), ..self.clone() }
+    }
+
     fn client(&self) -> Client {
         self.client.read().clone()
     }

@@ -136,3 +136,16 @@ async fn a_running_task_outlasts_a_change_of_the_agents_secret() {
 
     assert_eq!((rig.settled(&id).await.answer().as_str(), agent.messages_received()), ("before after", 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn two_names_for_one_agent_can_part_in_a_reload() {
+    let (first, second) = (mock(), mock());
+    let both = |one: Member, other: Member| Roster::new(access()).agent("agent", one).agent("other", other);
+    let shared = upstream(&first);
+    let rig = Rig::start(both(shared.clone(), shared.clone()), Arc::new(Memory::new())).await;
+
+    rig.hub.reload(both(shared, upstream(&second))).await.unwrap();
+
+    rig.send("ana", "hi").await;
+    assert_eq!([first.messages_received(), second.messages_received()], [1, 0]);
+}

@@ -42,7 +42,10 @@ impl Plan {
         for (name, url) in upstreams {
             let own = tokens.iter().filter(|(holder, _)| *holder == name);
             let credentials = own.fold(Credentials::new(), |credentials, (_, token)| credentials.bearer(*token));
-            let client = hub_file::agents::client(name, url, &hosting).credentials(credentials).build()?;
+            let client = hub_file::agents::client(name, url, &hosting).credentials(credentials).build();
+            let client = client.map_err(|error| {
+                Failure::usage(format_args!("the upstream {name}: {error}"), "write --upstream NAME=URL")
+            })?;
             file.agents.push((name.to_owned(), Member::upstream(Forwarder::new(client))));
         }
         if file.agents.is_empty() {
