@@ -17,6 +17,8 @@ const RECENT_EXCHANGES: usize = 100;
 pub(crate) struct Gate {
     pub name: Arc<str>,
     pub operator_only: bool,
+    /// For an agent without a bound of its own.
+    pub max_runs: Option<usize>,
     pub store: Arc<dyn Store>,
     pub metrics: Arc<Metrics>,
 }
@@ -83,7 +85,8 @@ impl<A: Agent> Agent for Gated<A> {
 
     fn traits(&self) -> Traits {
         let traits = self.0.traits();
-        Traits { replies: traits.replies || self.1.operator_only, ..traits }
+        let max_runs = traits.max_runs.or(self.1.max_runs);
+        Traits { replies: traits.replies || self.1.operator_only, max_runs, ..traits }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

@@ -4,7 +4,7 @@ use std::{
 };
 
 use a2ax_proto::{ErrorKind, ProtocolError};
-use a2ax_server::{Builder, ConfigError, Listener, Principal, Server};
+use a2ax_server::{Agents, Builder, ConfigError, Listener, Principal, Server};
 use a2ax_store::{Memory, Store};
 use axum::Router;
 use futures_util::future::join_all;
@@ -33,6 +33,7 @@ pub(crate) struct Shared {
     pub server: Server,
     pub store: Arc<dyn Store>,
     pub metrics: Arc<Metrics>,
+    installer: Installer,
     roster: RwLock<Arc<Roster>>,
     /// The roster's background work, which ends when this is replaced or dropped.
     chores: Mutex<JoinSet<()>>,
@@ -91,25 +92,43 @@ impl HubBuilder {
         roster.check()?;
         let metrics = Arc::new(Metrics::new());
         read_cards(&roster, &metrics).await;
-        // Before the server starts, which would fail the unfinished tasks of an agent that it lacks.
         let server = server.shared_store(store.clone());
-        for (name, member) in &roster.members {
-            (member.install)(server.agents(), gate(name, member, &store, &metrics))?;
-        }
+        let installer =
+            Installer { store: store.clone(), metrics: metrics.clone(), server_runs: server.current_limits().runs };
+        // Before the server starts, which would fail the unfinished tasks of an agent that it lacks.
+        installer.install_all(server.agents(), &roster)?;
         let roster = Arc::new(roster);
         let (server, chores) = (server.build()?, Mutex::default());
-        let hub = Hub(Arc::new(Shared { server, store, metrics, roster: RwLock::new(roster.clone()), chores }));
+        let hub =
+            Hub(Arc::new(Shared { server, store, metrics, installer, roster: RwLock::new(roster.clone()), chores }));
         hub.begin(&roster);
         Ok(hub)
     }
 }
 
-fn gate(name: &Arc<str>, member: &Member, store: &Arc<dyn Store>, metrics: &Arc<Metrics>) -> Gate {
-    Gate {
-        name: name.clone(),
-        operator_only: member.rules.operator_only,
-        store: store.clone(),
-        metrics: metrics.clone(),
+/// Puts a roster's agents on a server, each behind its [`Gate`].
+struct Installer {
+    store: Arc<dyn Store>,
+    metrics: Arc<Metrics>,
+    server_runs: usize,
+}
+
+impl Installer {
+    fn install(&self, agents: &Agents, roster: &Roster, name: &Arc<str>) -> Result<(), ConfigError> {
+        let Some(member) = roster.members.get(name) else { return Ok(()) };
+        let gate = Gate {
+            name: name.clone(),
+            operator_only: member.rules.operator_only,
+            // An agent that hangs keeps its runs, and must leave room for the others.
+            max_runs: (roster.members.len() > 1).then(|| self.server_runs.div_ceil(2)),
+            store: self.store.clone(),
+            metrics: self.metrics.clone(),
+        };
+        (member.install)(agents, gate)
+    }
+
+    fn install_all(&self, agents: &Agents, roster: &Roster) -> Result<(), ConfigError> {
+        roster.members.keys().try_for_each(|name| self.install(agents, roster, name))
     }
 }
 
@@ -139,7 +158,7 @@ impl Hub {
     /// on. After an error nothing has changed.
     pub async fn reload(&self, roster: Roster) -> Result<(), ConfigError> {
         let mut roster = roster.detached();
-        let Shared { server, store, metrics, .. } = &*self.0;
+        let Shared { server, metrics, installer, .. } = &*self.0;
         roster.check()?;
         read_cards(&roster, metrics).await;
         let mut current = self.0.roster.write();
@@ -155,9 +174,7 @@ impl Hub {
             }
         }
         let roster = Arc::new(roster);
-        for (name, member) in &roster.members {
-            (member.install)(server.agents(), gate(name, member, store, metrics))?;
-        }
+        installer.install_all(server.agents(), &roster)?;
         self.begin(&roster);
         *current = roster;
         Ok(())
@@ -238,9 +255,9 @@ async fn keep_card(hub: Weak<Shared>, roster: Weak<Roster>, name: Arc<str>, forw
         let Some(hub) = hub.upgrade() else { return };
         // Under the lock, so that this cannot undo a reload.
         let current = hub.roster.read();
-        if let Some(member) = current.members.get(&name).filter(|_| roster.ptr_eq(&Arc::downgrade(&current))) {
+        if roster.ptr_eq(&Arc::downgrade(&current)) {
             // Its name was checked when it was first added.
-            (member.install)(hub.server.agents(), gate(&name, member, &hub.store, &metrics)).ok();
+            hub.installer.install(hub.server.agents(), &current, &name).ok();
         }
     }
 }

@@ -91,6 +91,11 @@ impl Builder {
         Self { limits, ..self }
     }
 
+    /// The limits so far.
+    pub fn current_limits(&self) -> &Limits {
+        &self.limits
+    }
+
     /// The address that cards give. By default it is the one that each card was asked for at.
     pub fn public_url(self, url: &str) -> Self {
         self.checking(|builder| builder.site.set_public_url(url))

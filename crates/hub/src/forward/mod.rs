@@ -46,7 +46,8 @@ impl Forwarder {
         Self { patience, ..self }
     }
 
-    /// How many of its tasks can run at once, if fewer than the server's.
+    /// How many of its tasks can run at once, if fewer than the server's. Beside other agents in a
+    /// [`Hub`](crate::Hub), the default is half of those.
     pub fn max_runs(self, max_runs: usize) -> Self {
         Self { max_runs: Some(max_runs), ..self }
     }

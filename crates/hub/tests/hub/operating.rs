@@ -14,7 +14,7 @@ use a2ax_client::{
 };
 use a2ax_hub::{Access, Hub, Member, Roster};
 use a2ax_proto::{Bytes, ErrorKind};
-use a2ax_server::Auth;
+use a2ax_server::{Auth, Builder, Limits};
 use a2ax_store::Memory;
 use a2ax_testkit::{Gate, Script};
 use futures_util::{TryStreamExt, future::BoxFuture};
@@ -148,4 +148,20 @@ async fn two_names_for_one_agent_can_part_in_a_reload() {
 
     rig.send("ana", "hi").await;
     assert_eq!([first.messages_received(), second.messages_received()], [1, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_hangs_leaves_room_for_the_others() {
+    let hanging = Script::new().wait(&Gate::new()).in_process().unwrap();
+    let roster = Roster::new(access()).agent("agent", upstream(&hanging)).agent("other", upstream(&mock()));
+    let settings = |server: Builder| server.public_url(URL).limits(Limits { runs: 4, ..Limits::default() });
+    let rig = Rig { hub: Hub::builder(roster).server(settings).start().await.unwrap() };
+
+    let mut refusals = Vec::new();
+    for _ in 0..4 {
+        refusals.extend(rig.client("ana").start("go").await.err().map(|error| error.kind()));
+    }
+
+    assert_eq!(refusals, [Some(ErrorKind::RateLimited); 2]);
+    assert_eq!(rig.builder("ana", "/agents/other").build().unwrap().send("echo room").await.unwrap().answer(), "room");
 }
