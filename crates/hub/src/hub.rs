@@ -15,7 +15,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Forwarder, Inbox, Member, Roster, api, forward::refusal::for_log, gate::Gate, inbox, metrics::Metrics};
+use crate::{Forwarder, Inbox, Roster, api, forward::refusal::for_log, gate::Gate, inbox, metrics::Metrics};
 
 /// How long a start or a reload waits for cards. An agent that is slower gets its card later.
 const CARD_WAIT: Duration = Duration::from_secs(3);
