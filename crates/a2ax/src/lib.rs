@@ -53,9 +53,12 @@
 //! | `postgres` | `store::Postgres`, for servers that share their tasks; with `sqlite`, also `store::copy` |
 //! | `webhook` | `Webhook`, an axum router that receives push notifications |
 //! | `server` | `server`, to serve an agent |
+//! | `hub` | `hub`, to serve other agents and programs behind one address |
 //! | `testkit` | `testkit`, scripted agents and faults in process |
 
 pub use a2ax_client::{self as client, Client, ClientBuilder, Credentials};
+#[cfg(feature = "hub")]
+pub use a2ax_hub as hub;
 pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState};
 pub use a2ax_query::*;
 #[cfg(feature = "server")]
