@@ -86,6 +86,28 @@ export function callingCases(host) {
       assert.equal(seen.filter(({ rpc }) => rpc?.startsWith('Send')).length, 1);
     });
 
+    it('joins a stream of messages, and takes neither a cut nor an empty one for an answer', async () => {
+      const streaming = async (words, ending) => {
+        const { url } = await listen(({ method }, response) => {
+          if (method === 'GET')
+            return response.end(JSON.stringify({ name: 'tokens', capabilities: { streaming: true } }));
+          const results = words.map((text) => ({
+            kind: 'message',
+            messageId: text,
+            role: 'agent',
+            parts: [{ kind: 'text', text }],
+          }));
+          response.writeHead(200, { 'content-type': 'text/event-stream' });
+          const events = results.map((result) => `data: ${JSON.stringify({ jsonrpc: '2.0', id: 1, result })}\n\n`);
+          response.write(`: open\n\n${events.join('')}`, () => response[ending]());
+        });
+        return failure({ agentUrl: url, operation: 'stream', text: 'go' });
+      };
+      assert.equal((await streaming(['one ', 'two'], 'end')).text, 'one two');
+      assert.match((await streaming(['one '], 'destroy')).error, /abort/);
+      assert.match((await streaming([], 'end')).error, /without an answer/);
+    });
+
     it('goes on with the other items if told to', async () => {
       const items = [{ say: 'fail' }, { say: 'echo fine' }];
       const parameters = { agentUrl: await peer('py10'), operation: 'send', text: '={{ $json.say }}' };

@@ -1,7 +1,6 @@
 // Runs the binary, with an argument list and never through a shell.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 
 const MISSING =
   'The a2ax binary was not found. Install it from a checkout of a2ax with `cargo install --locked --path crates/cli`, ' +
@@ -52,7 +51,14 @@ export async function* lines(
     // If it exits without reading, its exit code says why.
     child.stdin.on('error', () => undefined).end(input);
     signal?.throwIfAborted();
-    yield* createInterface({ input: child.stdout });
+    // Not `readline`, which also ends a line at the U+2028 that a JSON string may hold.
+    let partial = '';
+    for await (const chunk of child.stdout.setEncoding('utf8') as AsyncIterable<string>) {
+      const [first, ...others] = chunk.split('\n');
+      const found = [partial + first, ...others];
+      partial = found.pop() ?? '';
+      yield* found;
+    }
     const [code] = await closed;
     signal?.throwIfAborted();
     if (!WITH_RESULT.includes(code)) throw failureIn(stderr, code);

@@ -29,7 +29,7 @@ function taskIn(args: string): Turn {
 async function readTask(verb: string, args: string, session: Session): Promise<undefined> {
   const turn = taskIn(args);
   turn.apply({ task: await json(taskCommand(turn, verb)) });
-  session.post(`Task ${turn.shortId}`, resultOf(turn).text);
+  session.post(`Task ${turn.taskId}`, resultOf(turn).text);
 }
 
 async function discoverAll(flags: string[], env: Record<string, string>): Promise<string> {
@@ -109,7 +109,7 @@ export const commands: Record<string, Command> = {
     description: 'Send a message, and be told when its task ends',
     async run(args, session) {
       const turn = await session.sendAsync(...agentAndMessage(args), Number(setting('sendAsyncTimeout')));
-      if (!turn.hasEnded) return `Task ${turn.shortId} is with ${turn.agent}. Its end will be announced.`;
+      if (!turn.hasEnded) return `Task ${turn.taskId} is with ${turn.agent}. Its end will be announced.`;
       session.post(turn.agent, resultOf(turn).text);
     },
   },
@@ -158,7 +158,7 @@ export const commands: Record<string, Command> = {
     description: 'Follow a task, or answer its question',
     async run(args, session, wait) {
       const { turn, text } = await session.resubscribe(taskIn(args), { ...wait, timeoutMs: undefined });
-      session.post(`Task ${turn.shortId}`, text);
+      session.post(`Task ${turn.taskId}`, text);
       return undefined;
     },
   },

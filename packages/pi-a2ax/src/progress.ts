@@ -27,6 +27,6 @@ export class Board {
   }
 }
 
-function line({ agent, shortId, state, answer }: Turn): string {
-  return harmless(`${agent} ${shortId} ${state} ${answer.slice(-TAIL).toWellFormed()}`.replace(/\s+/g, ' ').trim());
+function line({ agent, taskId = '', state, answer }: Turn): string {
+  return harmless(`${agent} ${taskId} ${state} ${answer.slice(-TAIL).toWellFormed()}`.replace(/\s+/g, ' ').trim());
 }

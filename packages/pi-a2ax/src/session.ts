@@ -25,7 +25,10 @@ export interface Result {
 }
 
 export function resultOf(turn: Turn, most = MAX_ANSWER): Result {
-  const whole = turn.taskId ? `; \`a2ax task get -o text ${turn.shortId}\` prints them all` : '';
+  // The agent chooses the id, and the model may run this command.
+  const whole = /^\w[\w-]*$/.test(turn.taskId ?? '')
+    ? `; \`a2ax task get -o text ${turn.taskId}\` prints them all`
+    : '';
   return { turn, text: clipped(harmless(turn.describe()), most, whole), ok: turn.state === 'completed' };
 }
 
@@ -114,11 +117,10 @@ export class Session {
     } catch (error) {
       const isRunning = turn.state !== 'sending' && !turn.hasEnded;
       const timedOut = error instanceof Failure && error.code === 'deadline';
-      const cause =
-        timedOut && isRunning ? `No result within ${wait.timeoutMs} ms.` : harmless((error as Error).message);
+      const cause = timedOut && isRunning ? `No result within ${wait.timeoutMs} ms.` : (error as Error).message;
       if (isRunning) this.announceLater(turn);
-      const goesOn = isRunning ? `\nTask ${harmless(turn.shortId)} goes on, and its end will be announced.` : '';
-      return { turn, text: clipped(cause, MAX_QUESTION, '') + goesOn, ok: false };
+      const goesOn = isRunning ? `\nTask ${turn.taskId} goes on, and its end will be announced.` : '';
+      return { turn, text: harmless(clipped(cause, MAX_QUESTION, '') + goesOn), ok: false };
     }
   }
 
@@ -138,7 +140,7 @@ export class Session {
         awaited.set(key, { agent, taskId });
       },
     });
-    const heading = (): string => `${turn.agent}, task ${turn.shortId}`;
+    const heading = (): string => `${turn.agent}, task ${turn.taskId}`;
     for (let failures = 0; !this.isClosed; failures += 1) {
       try {
         await exchange(turn, taskCommand(turn, 'subscribe'), undefined, audience);

@@ -120,15 +120,11 @@ export class Turn {
     return ENDED.includes(this.state);
   }
 
-  get shortId(): string {
-    return this.taskId?.slice(0, 8) ?? '';
-  }
-
   /** The answer, or else how the task stands. */
   describe(): string {
     if (this.state === 'completed') return this.answer || 'The task completed without an answer.';
     const said = this.isPaused || this.hasEnded ? this.note : this.answer;
-    const stands = `Task ${this.shortId}: ${this.state}${said && `: ${said}`}`;
-    return this.isPaused ? `${stands}\nThe user can answer with /a2a-resubscribe ${this.shortId}` : stands;
+    const stands = `Task ${this.taskId}: ${this.state}${said && `: ${said}`}`;
+    return this.isPaused ? `${stands}\nThe user can answer with /a2a-resubscribe ${this.taskId}` : stands;
   }
 }

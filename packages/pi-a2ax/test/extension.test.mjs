@@ -21,7 +21,7 @@ function suite(name, agents, cases) {
   });
 }
 
-const idIn = (text) => /Task (\w{8})/.exec(text)[1];
+const idIn = (text) => /Task ([\w-]{36})/.exec(text)[1];
 const stateOf = async (pi, id) => JSON.parse(await pi.terminal('task', 'get', id)).status.state;
 
 /** An agent that answers once its `release` is called. */
@@ -165,12 +165,13 @@ suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
       ['py say direct', 'py:\ndirect'],
       ["py --help $(id) `id` it's", "py:\n--help $(id) `id` it's"],
       ['py echo \u001b[2Jplain', 'py:\n[2Jplain'],
+      ['py echo a\u2028b', 'py:\na\u2028b'],
       ['js file', 'js:\n[file: blob.bin]\n\n{"n":1}\n'],
     ]) {
       assert.equal(await pi.type(`/a2a-send ${typed}`), said);
     }
-    assert.match(await pi.type('/a2a-send py fail'), /Task \w{8}: failed: \w/);
-    assert.match(await pi.type('/a2a-send fasta fail'), /Task \w{8}: failed: \w/);
+    assert.match(await pi.type('/a2a-send py fail'), /Task [\w-]{36}: failed: \w/);
+    assert.match(await pi.type('/a2a-send fasta fail'), /Task [\w-]{36}: failed: \w/);
     assert.match(await pi.type('/a2a-send nobody hi'), /no agent is registered as "nobody"/);
   });
 
@@ -211,8 +212,8 @@ suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
     let typing = pi.type('/a2a-send js ask');
     (await pi.dialog()).reply({ cancelled: true });
     const id = idIn(await typing);
-    assert.match(await pi.type('/a2a-pending'), new RegExp(`${id} +js +input-required .* ask`));
-    assert.match(await pi.type(`/a2a-status ${id}`), /input-required: what next\?/);
+    assert.match(await pi.type('/a2a-pending'), new RegExp(`${id.slice(0, 8)} +js +input-required .* ask`));
+    assert.match(await pi.type(`/a2a-status ${id.slice(0, 8)}`), /input-required: what next\?/);
     assert.equal(JSON.parse(await pi.terminal('approvals', 'list')).length, 1);
 
     typing = pi.type(`/a2a-resubscribe ${id}`);
@@ -245,7 +246,7 @@ suite('tasks in the background', { py: py10 }, (user) => {
   it('announces an end, once, after a restart too', async () => {
     const { url, release } = await heldAgent();
     const id = idIn(await user.pi.type(`/a2a-send-async ${url} go`));
-    assert.match(await user.pi.type('/a2a-pending'), new RegExp(id));
+    assert.match(await user.pi.type('/a2a-pending'), new RegExp(id.slice(0, 8)));
     await user.pi.quit();
     release();
     await user.pi.terminal('task', 'get', '--wait', id);
@@ -256,7 +257,7 @@ suite('tasks in the background', { py: py10 }, (user) => {
 
     user.pi = new Pi(user.pi.env);
     user.pi.send({ type: 'prompt', message: '/a2a-send-async py slow 0.5' });
-    assert.match(await user.pi.says(/, task \w{8}:/), /^py.*\ndone$/);
+    assert.match(await user.pi.says(/, task [\w-]{36}:/), /^py.*\ndone$/);
   });
 
   it('asks, and announces an answer that was given in the terminal', async () => {
@@ -273,7 +274,7 @@ suite('tasks in the background', { py: py10 }, (user) => {
     const { pi } = user;
     const { url, release } = await heldAgent();
     await pi.type('/a2a-config sendTimeout 4000');
-    assert.match(await pi.type(`/a2a-send ${url} go`), /No result within 4000 ms.\nTask \w{8} goes on/);
+    assert.match(await pi.type(`/a2a-send ${url} go`), /No result within 4000 ms.\nTask [\w-]{36} goes on/);
     release();
     await pi.says(/begun\nreleased/);
   });
@@ -299,7 +300,7 @@ suite('the tools', { py: py10, js: js03 }, (user) => {
       agent_url: await serveA2ax(['mock']),
       message: 'burst 1000 100',
     });
-    assert.match(text.slice(50_000), /^\n\[50000 more characters; `a2ax task get -o text \w{8}`/);
+    assert.match(text.slice(50_000), /^\n\[50000 more characters; `a2ax task get -o text [\w-]{36}`/);
   });
 
   it('a2a_parallel asks the user one question at a time', async () => {

@@ -3,7 +3,6 @@ import assert from 'node:assert/strict';
 import { EventEmitter, once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { A2AX, folder, pack, prepare, run, scriptedModel, start } from '../../../e2e/hosts/support.mjs';
 
 const PI = join(import.meta.dirname, '../node_modules/.bin/pi');
@@ -34,8 +33,11 @@ export class Pi {
   constructor(env) {
     this.env = env;
     this.child = start(PI, ['--mode', 'rpc', ...FLAGS], { env, cwd: folder(), stdio: ['pipe', 'pipe', 'inherit'] });
-    createInterface({ input: this.child.stdout }).on('line', (line) => {
-      this.#unread.push(JSON.parse(line));
+    let partial = '';
+    this.child.stdout.setEncoding('utf8').on('data', (chunk) => {
+      const lines = (partial + chunk).split('\n');
+      partial = lines.pop();
+      this.#unread.push(...lines.map((line) => JSON.parse(line)));
       this.#arrivals.emit('event');
     });
   }

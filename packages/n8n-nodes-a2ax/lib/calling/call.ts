@@ -43,7 +43,7 @@ export class Call {
         if (event.payload?.$case === 'statusUpdate' && this.answer && isSettled(this.answer)) break;
       }
     } catch (error) {
-      if (this.signal.aborted || !this.answer) throw error;
+      if (this.signal.aborted || !this.answer || !isTask(this.answer)) throw error;
       broken = true;
     }
     const streamed = this.answer;

@@ -41,10 +41,17 @@ export function answerText(answer: Answer): string {
 /** Applies one event. It changes `answer` in place, so that a long stream takes linear time, but never the event. */
 export function fold(answer: Answer | undefined, { payload }: StreamResponse): Answer | undefined {
   if (!payload) return answer;
-  if (payload.$case === 'message') return answer ?? payload.value;
+  if (payload.$case === 'message') {
+    if (!answer) return { ...payload.value, parts: [...payload.value.parts] };
+    // Some agents stream their answer as one message for each token.
+    if (isTask(answer)) answer.history.push(payload.value);
+    else payload.value.parts.forEach((part) => answer.parts.push(part));
+    return answer;
+  }
   if (payload.$case === 'task') {
     return {
       ...payload.value,
+      history: [...payload.value.history],
       artifacts: payload.value.artifacts.map((artifact) => ({ ...artifact, parts: [...artifact.parts] })),
     };
   }

@@ -14,8 +14,7 @@ const failure = (text: string): Verdict => ({ outcome: 'failed', results: [[{ te
 export function verdictOf(status: number, body: unknown): Verdict {
   const verdict = (body as { a2a?: Verdict } | undefined)?.a2a;
   if (status >= 400) return failure('The workflow failed. Its execution in n8n shows why.');
-  if (!Array.isArray(verdict?.results))
-    return failure('The workflow ended before it reached Respond to A2A.');
+  if (!Array.isArray(verdict?.results)) return failure('The workflow ended before it reached Respond to A2A.');
   return verdict;
 }
 

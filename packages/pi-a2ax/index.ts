@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { matchesKey } from '@earendil-works/pi-tui';
-import { type Command, commands } from './commands.ts';
-import { setting } from './config.ts';
-import { Board } from './progress.ts';
-import { Session } from './session.ts';
-import { harmless, Usage } from './text.ts';
-import { registerTools } from './tools.ts';
+import { type Command, commands } from './src/commands.ts';
+import { setting } from './src/config.ts';
+import { Board } from './src/progress.ts';
+import { Session } from './src/session.ts';
+import { harmless, Usage } from './src/text.ts';
+import { registerTools } from './src/tools.ts';
 
 export default function (pi: ExtensionAPI): void {
   let session: Session;
