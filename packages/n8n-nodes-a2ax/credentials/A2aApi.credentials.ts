@@ -15,7 +15,8 @@ export class A2aApi implements ICredentialType {
       type: 'string',
       default: '',
       placeholder: 'https://agent.example.com',
-      description: 'The agent to call if the node names none. When set, the secret goes to no other host.',
+      description:
+        'The agent to call if the node names none. The secret goes to no other host. A trigger needs no URL.',
     },
     {
       displayName: 'Method',

@@ -182,6 +182,8 @@ export function callingCases(host) {
       for (const agentUrl of [elsewhere, '']) {
         assert.match((await failure({ ...send, agentUrl }, { credential })).error, /not sent to http:\/\/localhost/);
       }
+      const unbound = { credential: { ...credential, baseUrl: '' } };
+      assert.match((await failure({ ...send, agentUrl: other.url }, unbound)).error, /not sent.*Agent URL/);
       assert.deepEqual(other.seen, []);
       assert.equal((await json({ ...send, agentUrl: redirecting.url })).text, 'in');
     });

@@ -215,8 +215,17 @@ describe('in n8n', () => {
     assert.match(output, /^The tool said: .*"text":"from the model"/);
   });
 
+  it("the editor's test URL takes a call", async () => {
+    const workflow = example('serve-a-workflow');
+    Object.assign(workflow.nodes[0].parameters, { path: 'draft', requireAuthentication: false });
+    const { id } = await n8n.save(workflow);
+    await n8n.api(`workflows/${id}/run`, { triggerToStartFrom: { name: workflow.nodes[0].name } });
+    const { stdout } = await a2ax(`${n8n.url}/webhook-test/draft`, 'send', '-o', 'text', 'one two three');
+    assert.equal(stdout, '3 words\n');
+  });
+
   it('the examples import, and the one calls the other', async () => {
-    const credentials = await n8n.credential(BEARER);
+    const credentials = await n8n.credential({ ...BEARER, baseUrl: n8n.url });
     const serving = example('serve-a-workflow');
     Object.assign(serving.nodes[0], { credentials });
     await n8n.publish(serving);

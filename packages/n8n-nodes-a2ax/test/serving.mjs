@@ -86,7 +86,7 @@ export function servingCases(host) {
         text: 'see',
         options: { binaryFields: 'data', data: '{"n": 1}' },
       };
-      const [{ files, json }] = await host.call(parameters, { credential: BEARER, file });
+      const [{ files, json }] = await host.call(parameters, { credential: { ...BEARER, baseUrl: url }, file });
       assert.deepEqual(files, { data: file });
       assert.deepEqual(json.data[0].data, [{ n: 1 }]);
     });

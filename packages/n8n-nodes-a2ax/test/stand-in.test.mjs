@@ -68,6 +68,7 @@ const host = {
         ...contextOf(node, parameters, credential),
         getRequestObject: () => Object.assign(request, { rawBody: request.body }),
         getResponseObject: () => response,
+        getMode: () => 'webhook',
         getNodeWebhookUrl: () => url,
       };
       const { workflowData } = await node.webhook.call(context).catch(() => response.status(500).json({}));

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { after, before, describe, it } from 'node:test';
 import { folder, listen, peer, serveA2ax } from '../../../e2e/hosts/support.mjs';
 import { litellm, nacos } from './gateways.mjs';
-import { newUser, Pi } from './pi.mjs';
+import { newUser, Pi, printed } from './pi.mjs';
 
 const [py10, js03, fasta06] = await Promise.all(['py10', 'js03', 'fasta06'].map(peer));
 
@@ -270,6 +271,23 @@ suite('tasks in the background', { py: py10 }, (user) => {
     assert.equal(await pi.says(/got/), `py, task ${id}:\ngot yes`);
   });
 
+  it('reports a task that it cannot follow, and tries again', async () => {
+    let admitting = false;
+    const { url } = await listen(async (request, response) => {
+      response.setHeader('content-type', 'application/json');
+      if (request.method === 'GET')
+        return response.end(JSON.stringify({ name: 'locked', url, protocolVersion: '0.3.0' }));
+      const { id, method } = await json(request);
+      if (method === 'tasks/get' && !admitting) return response.writeHead(403).end();
+      const status = { state: admitting ? 'rejected' : 'working' };
+      response.end(JSON.stringify({ jsonrpc: '2.0', id, result: { kind: 'task', id: 't1', contextId: 'c', status } }));
+    });
+    await user.pi.type(`/a2a-send-async ${url} go`);
+    await user.pi.says(/task t1 cannot be followed for now: .*403/);
+    admitting = true;
+    await user.pi.says(/Task t1: rejected/);
+  });
+
   it('goes on in the background after the timeout', async () => {
     const { pi } = user;
     const { url, release } = await heldAgent();
@@ -293,6 +311,11 @@ suite('the tools', { py: py10, js: js03 }, (user) => {
     const { text, isError } = await pi.tool('a2a_call', { agent_url: 'py', message: 'fail' });
     assert.match(text, /: failed/);
     assert.ok(isError);
+  });
+
+  it('a2a_call hands a question back if there is no user to ask', async () => {
+    const order = JSON.stringify({ tool: 'a2a_call', arguments: { agent_url: 'js', message: 'ask' } });
+    assert.match(await printed(user.pi.env, order), /^The tool said: Task \S+: input-required: what next\?/);
   });
 
   it('a2a_call bounds a long answer', async () => {

@@ -25,6 +25,10 @@ export async function newUser() {
 
 const FLAGS = ['--no-session', '--provider', 'local', '--model', 'scripted'];
 
+/** What pi prints when it has no user to talk to. */
+export const printed = (env, prompt) =>
+  prepare('sh', ['-c', '"$@" </dev/null', 'sh', PI, ...FLAGS, '-p', prompt], { env, cwd: folder() });
+
 export class Pi {
   #unread = [];
   #arrivals = new EventEmitter();

@@ -33,7 +33,11 @@ export async function runOperation(context: IExecuteFunctions, index: number): P
     ? readCredential(await context.getCredentials('a2aApi', index))
     : { baseUrl: '' };
   const base = parseUrl(field('agentUrl') || credential.baseUrl, 'agent URL, of the node or of its credential,');
-  const named = credential.baseUrl ? parseUrl(credential.baseUrl, "credential's agent URL") : base;
+  // n8n's editor picks an existing credential for a new node by itself, be it another agent's or a trigger's.
+  if (credential.secret && !credential.baseUrl) {
+    throw new Error("The credential's secret was not sent. Fill in its Agent URL, to say which host it is for.");
+  }
+  const named = credential.secret ? parseUrl(credential.baseUrl, "credential's agent URL") : base;
 
   const timeoutMs = Math.ceil(seconds * 1000);
   const deadline = AbortSignal.timeout(timeoutMs);

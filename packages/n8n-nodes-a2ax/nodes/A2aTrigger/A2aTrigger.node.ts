@@ -165,11 +165,13 @@ async function requiredSecret(context: IWebhookFunctions): Promise<SharedSecret 
 function cardSettings(context: IWebhookFunctions): CardSettings {
   const field = (name: string): string => String(context.getNodeParameter(name, '')).trim();
   const { skill = [] } = context.getNodeParameter('skills', {}) as { skill?: CardSettings['skills'] };
+  const url = field('publicUrl') || (context.getNodeWebhookUrl('default') ?? '');
   return {
     name: field('agentName'),
     description: field('agentDescription'),
     version: field('agentVersion'),
-    url: field('publicUrl') || (context.getNodeWebhookUrl('default') ?? ''),
+    // n8n gives the production URL even while the editor listens on the test URL.
+    url: context.getMode() === 'manual' ? url.replace('/webhook/', '/webhook-test/') : url,
     skills: skill,
   };
 }
