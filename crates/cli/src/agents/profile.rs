@@ -23,7 +23,7 @@ pub struct Profile {
     pub url: String,
     /// Whether the URL is the endpoint itself, without a card.
     pub endpoint: bool,
-    override_host: Option<String>,
+    pub override_host: Option<String>,
     protocol: Option<String>,
     a2a_version: Option<String>,
     tenant: Option<String>,

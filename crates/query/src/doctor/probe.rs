@@ -214,7 +214,7 @@ impl Report {
         let outcome = match client.send(message).await {
             Ok(outcome) => outcome,
             Err(error) => {
-                let fix = "look in the agent's logs; -v shows the exchange";
+                let fix = "look in the agent's logs; `a2ax send -v` shows the exchange";
                 return self.add(Severity::Error, "send_failed", format!("the message failed: {error}"), fix);
             }
         };

@@ -103,17 +103,21 @@ fn merge(registry: &mut Registry, gateway: &Gateway, listed: Vec<Listed>, is_new
         let name = registry::name_from(&format!("{}{given}", gateway.prefix));
         let url = match address {
             _ if gateway.removed.contains(&name) => continue,
-            Ok(url) => url.to_string(),
+            Ok(url) => url,
             Err(error) => {
                 scan.failures.push((given, error.to_string()));
                 continue;
             }
         };
         let mut profile = match gateway.kind {
-            Kind::Nacos { .. } => gateway.profile.stranger(url.clone()),
+            Kind::Nacos { .. } => gateway.profile.stranger(url.to_string()),
             Kind::Hub | Kind::LiteLlm => gateway.profile.clone(),
         };
-        profile.url = url;
+        if matches!(gateway.kind, Kind::LiteLlm) {
+            // LiteLLM 1.108 points only a card's first interface at itself. The rest must not get its key.
+            profile.override_host = Some(url.authority().to_owned());
+        }
+        profile.url = url.into();
         let entry = Entry { name: name.clone(), profile, gateway: id.clone(), ..Entry::default() };
         match registry.agents.iter_mut().find(|known| known.is_named(&name)) {
             Some(known) if known.gateway != id || scan.registered.contains(&known.name) => {
