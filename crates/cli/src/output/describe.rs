@@ -1,7 +1,5 @@
 //! Cards, tasks and webhooks in words.
 
-use std::collections::HashMap;
-
 use a2ax_client::Outcome;
 use a2ax_proto::{AgentCard, Message, Part, PushConfig, Role, SecurityScheme, Task, Timestamp};
 
@@ -112,12 +110,18 @@ pub fn age(since: Timestamp) -> String {
     }
 }
 
-/// Each id cut to eight characters, unless another starts with those.
-pub fn short_ids<'a>(ids: impl Iterator<Item = &'a str> + Clone) -> impl Iterator<Item = String> {
-    let start = |id: &'a str| id.get(..8).unwrap_or(id);
-    let mut counts = HashMap::<_, usize>::new();
-    ids.clone().for_each(|id| *counts.entry(start(id)).or_default() += 1);
-    ids.map(move |id| if counts[start(id)] == 1 { start(id) } else { id }.to_owned())
+/// Cuts an id to eight characters, or to as many as tell it from `all` the others.
+pub fn shortener<'a>(all: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> String {
+    let mut all = Vec::from_iter(all);
+    all.sort_unstable();
+    move |id| {
+        let (before, after) = (all.partition_point(|other| *other < id), all.partition_point(|other| *other <= id));
+        let neighbours = all[..before].last().into_iter().chain(all.get(after));
+        let shared = neighbours.map(|other| other.chars().zip(id.chars()).take_while(|(a, b)| a == b).count()).max();
+        // A version 7 UUID starts with the time, so the next task would share its first eight.
+        let least = if id.get(13..15) == Some("-7") { 13 } else { 8 };
+        id.chars().take(least.max(shared.unwrap_or_default() + 1)).collect()
+    }
 }
 
 pub fn heading(names: &[&str]) -> Vec<String> {

@@ -12,6 +12,18 @@ use serde::Serialize;
 use serde_json::Value;
 use url::Url;
 
+const STOPS_CALLS: [&str; 9] = [
+    "bad_address",
+    "binding_name",
+    "interface_down",
+    "missing_field",
+    "no_interfaces",
+    "not_a_card",
+    "unknown_version",
+    "wrong_type",
+    "wrong_version",
+];
+
 /// All that was found.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -127,6 +139,10 @@ impl Report {
                 let verb = if client.fares == Fares::Fails { "fails" } else { "may fail" };
                 self.add(Severity::Warning, "client", format!("{} {verb}: {why}", client.name), fix);
             }
+        }
+        // Which client survives a fault of the agent's own is not known, so none is said to.
+        if self.findings.iter().any(|finding| STOPS_CALLS.contains(&finding.code)) {
+            self.clients.iter_mut().for_each(|client| client.fares = client.fares.max(Fares::MayFail));
         }
         self.findings.sort_by_key(|finding| finding.severity);
         self.ok = self.findings.iter().all(|finding| finding.severity != Severity::Error);

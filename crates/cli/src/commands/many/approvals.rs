@@ -14,7 +14,7 @@ use crate::{
     memory,
     output::{
         Live, Output,
-        describe::{age, heading, short_ids},
+        describe::{age, heading, shortener},
         excerpt, table,
     },
     team::{self, Stop},
@@ -177,13 +177,14 @@ fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<App
 fn print_list(rows: &[Row], output: &Output) -> Result<Exit, Failure> {
     output.values(rows, || {
         let heading = (!rows.is_empty()).then(|| heading(&["ID", "AGENT", "NEEDS", "AGE", "QUESTION"]));
-        let lines = rows.iter().zip(short_ids(rows.iter().map(|row| &*row.approval.id))).map(|(row, id)| {
+        let short = shortener(rows.iter().map(|row| &*row.approval.id));
+        let lines = rows.iter().map(|row| {
             let Approval { agent, need, created_at, question, note, .. } = &row.approval;
             let agent = row.caller.as_ref().map_or(agent.clone(), |caller| format!("{agent} for {caller}"));
             let note = note.as_deref().or((!row.may_decide).then_some("only an operator may decide"));
             let note = note.map(|note| format!("({note})")).unwrap_or_default();
             // Nobody should approve what they have read only the start of.
-            vec![id, agent, need.to_string(), age(*created_at), question.clone(), note]
+            vec![short(&row.approval.id), agent, need.to_string(), age(*created_at), question.clone(), note]
         });
         table(heading.into_iter().chain(lines))
     })?;

@@ -8,7 +8,7 @@ use crate::{
     memory,
     output::{
         Output,
-        describe::{age, heading, short_ids},
+        describe::{age, heading, shortener},
         table,
     },
 };
@@ -41,7 +41,8 @@ pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
         }
     });
     let (ended, rows): (Vec<_>, Vec<_>) = rows.partition(|row| row.task.state.is_terminal() && !given.all);
-    output.values(&rows, || describe(&rows))?;
+    let known = if output.is_json() { Vec::new() } else { journal.tasks(SentFilter::default()).await? };
+    output.values(&rows, || describe(&rows, shortener(known.iter().map(|task| &*task.id))))?;
     if !output.is_json() {
         for Row { task: SentTask { id, agent, state, .. }, .. } in &ended {
             output.aside(&format!("ended since: {agent}, {state}; see: a2ax task get {}", super::quoted([&**id])));
@@ -55,13 +56,13 @@ pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
     Ok(Exit::Done)
 }
 
-fn describe(rows: &[Row]) -> String {
+fn describe(rows: &[Row], short: impl Fn(&str) -> String) -> String {
     let heading = (!rows.is_empty()).then(|| heading(&["ID", "AGENT", "STATE", "AGE", "MESSAGE"]));
-    let lines = rows.iter().zip(short_ids(rows.iter().map(|row| &*row.task.id))).map(|(row, id)| {
+    let lines = rows.iter().map(|row| {
         let Row { task, current, error } = row;
         let state = format!("{}{}", task.state, if *current { "" } else { "?" });
         let error = error.as_ref().map(|error| format!("({error})")).unwrap_or_default();
-        vec![id, task.agent.clone(), state, age(task.sent_at), task.preview.clone(), error]
+        vec![short(&task.id), task.agent.clone(), state, age(task.sent_at), task.preview.clone(), error]
     });
     table(heading.into_iter().chain(lines))
 }

@@ -59,5 +59,6 @@ async fn a_card_file_is_checked_without_calling_its_agent() {
     let report = a2ax(&["doctor", "-u", file.to_str().unwrap()]).await.exits(1).json();
     let errors = ["wrong_type", "missing_field", "missing_field", "binding_name", "undefined_scheme"];
     assert_eq!(column(&report["findings"], "code")[..5], errors);
+    assert_eq!(column(&report["clients"], "fares"), ["may-fail", "fails", "fails", "may-fail"]);
     assert!(agent.seen().is_empty());
 }

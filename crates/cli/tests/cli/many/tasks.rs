@@ -18,13 +18,17 @@ async fn follow_hint(stopped: &Ran, answer: &str) -> Ran {
 #[tokio::test]
 async fn a_sent_task_needs_no_address_and_only_the_start_of_its_id() {
     let served = mock(&[]).await;
+    a2ax(&["send", "-u", &served.url, "an id that starts alike"]).await.exits(0);
     let id = a2ax(&["send", "-u", &served.url, "--async", "slow 600"]).await.id();
     let pending = a2ax(&["pending"]).await.json();
     assert_eq!(
         json!([pending[0]["id"], pending[0]["agent"], pending[0]["preview"]]),
         json!([id, served.url, "slow 600"])
     );
-    assert_eq!(a2ax(&["task", "cancel", &id[..8]]).await.exits(0).id(), id);
+    let table = a2ax(&["pending", "-o", "text"]).await.stdout;
+    let short = table.lines().nth(1).unwrap().split(' ').next().unwrap();
+    assert!(short.len() < id.len());
+    assert_eq!(a2ax(&["task", "cancel", short]).await.exits(0).id(), id);
     a2ax(&["pending", "--offline"]).await.prints("[]\n");
 
     a2ax(&["send", "-u", &served.url, "--async", "slow 0.1"]).await.exits(0);
