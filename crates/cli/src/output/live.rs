@@ -18,6 +18,8 @@ pub struct Live<'a> {
 impl<'a> Live<'a> {
     pub fn new(output: &'a Output, each_event: bool) -> Self {
         if output.format == Format::Pretty {
+            // A chat has used it before, and a line drawn on the old target would never be wiped.
+            output.spinner.set_draw_target(ProgressDrawTarget::hidden());
             output.spinner.reset();
             output.spinner.set_style(
                 ProgressStyle::with_template("{spinner:.cyan} {wide_msg}").unwrap_or(ProgressStyle::default_spinner()),

@@ -83,6 +83,10 @@ pub async fn run(
                 exit = match chat.turn(text).await {
                     // A script's later lines would build on a turn that did not happen.
                     Err(failure) if !is_typed || failure.exit == Exit::Done => return Err(failure),
+                    Err(failure) if failure.exit == Exit::Interrupted => {
+                        output.aside(format!("{}\n{}", failure.message, failure.hint).trim_end());
+                        failure.exit
+                    }
                     result => result.unwrap_or_else(|failure| output.report(failure)),
                 };
             }
