@@ -174,6 +174,8 @@ impl Journal {
         for sent in self.tasks(SentFilter { unfinished: true, ..of_agent(CANDIDATES) }).await? {
             let is_paused = match self.check(&sent, client).await {
                 Err(Error::Call(cause)) if cause.kind() == Some(ErrorKind::TaskNotFound) => false,
+                // Behind LiteLLM 1.108, the tasks of an agent that speaks only 1.0 cannot be read.
+                Err(Error::Call(cause)) if cause.kind() == Some(ErrorKind::MethodNotFound) => sent.state.is_paused(),
                 checked => checked?.status.state.is_paused(),
             };
             let record = self.0.ledger.approval_of(agent, &sent.id).await?;
