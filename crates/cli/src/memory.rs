@@ -125,13 +125,14 @@ pub async fn locate(
 
 /// The agent that a remembered task went to, for a command that did not name it.
 pub fn sender(key: &str, directory: &Directory, given: &Connection) -> Result<Target, Failure> {
-    let mut given = given.clone();
-    // Secrets in the environment are for the agent in the environment.
-    let is_ambient = || directory.addressed(&given).and_then(|target| target.key()).is_ok_and(|it| it == key);
-    if ambient().is_some() && !is_ambient() {
-        given.auth = given.auth.typed_only();
-    }
-    directory.remembered(key, &given)
+    let typed = Connection { auth: given.auth.clone().typed_only(), ..given.clone() };
+    let target = directory.remembered(key, &typed)?;
+    // Secrets in the environment are for the agent in the environment, or else for those of `-u`.
+    let takes_ambient = match ambient() {
+        Some(_) => directory.addressed(given).and_then(|target| target.key()).is_ok_and(|ambient| ambient == key),
+        None => target.name.is_none(),
+    };
+    if takes_ambient { directory.remembered(key, given) } else { Ok(target) }
 }
 
 pub async fn find(journal: &Journal, reference: &str) -> Result<SentTask, Failure> {

@@ -67,7 +67,7 @@ async fn a_task_that_ends_badly_rejects_its_result_with_the_reason() {
 async fn a_direct_answer_is_no_task() {
     let fleet = fleet(&Script::new().reply("hi").in_process().unwrap());
     assert!(matches!(fleet.send("a", "go").await, Ok(Sent::Message(message)) if message.text() == "hi"));
-    assert!(fleet.ledger().sent(SentFilter::default()).await.unwrap().is_empty());
+    assert!(fleet.journal().tasks(SentFilter::default()).await.unwrap().is_empty());
 }
 
 #[tokio::test(start_paused = true)]

@@ -190,11 +190,11 @@ async fn ctrl_c_cancels_the_turn_of_a_chat() {
 
     let _served = mock(&["a"]).await;
     let mut chat = command(BINARY).args(["chat", "-a", "a", "-o", "jsonl"]).spawn().unwrap();
-    chat.stdin.as_mut().unwrap().write_all(b"slow 600\n").await.unwrap();
+    chat.stdin.as_mut().unwrap().write_all(b"chunks 10000\n").await.unwrap();
     let mut events = BufReader::new(chat.stdout.take().unwrap()).lines();
     // By the second event the task has been remembered.
     for _ in 0..2 {
-        events.next_line().await.unwrap();
+        tokio::time::timeout(crate::support::HUNG, events.next_line()).await.unwrap().unwrap();
     }
     kill_process(Pid::from_raw(chat.id().unwrap().try_into().unwrap()).unwrap(), Signal::INT).unwrap();
     crate::support::finish(chat).await.exits(130);
