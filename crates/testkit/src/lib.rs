@@ -8,7 +8,7 @@
 //! use a2ax_testkit::Script;
 //!
 //! # #[tokio::main(flavor = "current_thread", start_paused = true)]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
 //! let agent = Script::new().chunk("Hello, ").drop_connections().chunk("world").in_process()?;
 //!
 //! assert_eq!(agent.client().send("greet me").await?.answer(), "Hello, world");

@@ -5,7 +5,7 @@ use std::{
 
 use a2ax_proto::{ErrorKind, Json, Part, ProtocolError};
 use a2ax_server::{Agent, AgentCard, AgentError, Outcome, Run, Tenants, Traits};
-use tokio::time::sleep;
+use tokio::{task::yield_now, time::sleep};
 
 /// The one media type that it refuses, so that clients can try that error. The TCK sends it.
 const UNSUPPORTED_TYPE: &str = "application/x-unsupported-tck-type";
@@ -57,7 +57,7 @@ Anything else is echoed, and so is every part that is not text.";
                 vec![Part::text("done")]
             }
             ("chunks", _) if numbers().len() == 1 => {
-                return stream(run, numbers()[0], Duration::from_millis(50), |index| format!("{index} ")).await;
+                return stream(run, numbers()[0], Some(Duration::from_millis(50)), |index| format!("{index} ")).await;
             }
             ("burst", _) if (1..=3).contains(&numbers().len()) => return burst(run, &numbers()).await,
             ("echo", _) if !rest.is_empty() => vec![Part::text(rest)],
@@ -82,15 +82,22 @@ async fn burst(run: &Run, numbers: &[u64]) -> Result<Outcome, AgentError> {
         chunk.push_str(&"x".repeat(size.saturating_sub(chunk.len())));
         chunk
     };
-    stream(run, given(0, 0), Duration::from_millis(given(2, 0)), chunk).await
+    stream(run, given(0, 0), numbers.get(2).copied().map(Duration::from_millis), chunk).await
 }
 
-async fn stream(run: &Run, count: u64, pause: Duration, chunk: impl Fn(u64) -> String) -> Result<Outcome, AgentError> {
+async fn stream(
+    run: &Run,
+    count: u64,
+    pause: Option<Duration>,
+    chunk: impl Fn(u64) -> String,
+) -> Result<Outcome, AgentError> {
     let mut out = run.artifact("out");
     for index in 0..count.saturating_sub(1) {
         out.write(chunk(index)).await?;
-        if !pause.is_zero() {
-            sleep(pause).await;
+        match pause {
+            None => {}
+            Some(Duration::ZERO) => yield_now().await,
+            Some(pause) => sleep(pause).await,
         }
     }
     out.finish_with(count.checked_sub(1).map(chunk).map(Part::text).into_iter().chain(other_parts(run))).await?;
@@ -120,7 +127,7 @@ async fn for_the_tck(run: &Run) -> Result<Option<Outcome>, AgentError> {
     } else if is(&["tck-artifact-data"]) {
         Outcome::answer(Part::data(r#"{"key":"value","count":42}"#.parse::<Json>()?))
     } else if is(&["tck-stream-artifact-chunked"]) {
-        stream(run, 2, Duration::ZERO, |index| if index == 0 { "chunk-1 " } else { "chunk-2" }.into()).await?
+        stream(run, 2, None, |index| if index == 0 { "chunk-1 " } else { "chunk-2" }.into()).await?
     } else if is(&[
         "tck-artifact-text",
         "tck-stream-001",

@@ -36,7 +36,8 @@ async fn check(name: &str, block: &str, home: &Path) {
     let script = format!("exec 2>&1\n{}", script.join("\n"));
     let mut shell = command("bash");
     let ran = run(shell.args(["-c", &script]).env("PATH", &path).env("A2AX_HOME", home).current_dir(home), b"").await;
-    assert!(matches(&expected, &ran.stdout), "{name} shows\n{block}\nbut it printed\n{}", ran.stdout);
+    let printed = ran.stdout.trim_end();
+    assert!(matches(expected.trim_end(), printed), "{name} shows\n{block}\nbut it printed\n{printed}");
 }
 
 #[tokio::test]
