@@ -1,0 +1,100 @@
+"""Starts the servers under test on loopback, pinned to cores, and reads what they cost."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+HOME = Path(os.environ["BENCH_HOME"])
+PROGRAMS = HOME / "target/release"
+AGENTS = Path(__file__).parent.parent / "agents"
+SERVER_CORE, LOAD_CORE, BOTH_CORES = "0", "1", "0,1"
+TOKEN = "sk-benchmark-0123456789abcdef"
+
+A2AX = [os.environ["A2AX"], "mock", "--listen", "{port}"]
+HUB = [A2AX[0], "serve", "--listen", "{port}", "--no-auth", "--upstream", "echo={upstream}"]
+COMMANDS: dict[str, list[str]] = {
+    "a2ax": A2AX,
+    "a2ax, SQLite": [*A2AX, "--store", "sqlite:{folder}/tasks.db"],
+    "a2ax, token": [*A2AX, "--token", f"load={TOKEN}"],
+    "a2ax hub": [*HUB, "--store", "memory"],
+    "a2ax hub, SQLite": HUB,
+    "bare axum": [f"{PROGRAMS}/ceiling", "{port}"],
+    "official Rust": [f"{PROGRAMS}/official", "{port}"],
+    "a2a-protocol-server": [f"{PROGRAMS}/protocol_server", "{port}"],
+    "a2a-protocol-server, SQLite": [f"{PROGRAMS}/protocol_server", "{port}", "sqlite:{folder}/tasks.db"],
+    "JavaScript": ["node", f"{AGENTS}/js.cjs", "{port}"],
+    "Python": [f"{HOME}/python/bin/python", f"{AGENTS}/python.py", "{port}"],
+    "LiteLLM": [f"{HOME}/litellm/bin/litellm", "--host", "127.0.0.1", "--port", "{port}", "--config", "litellm.yaml"],
+}
+# Without these, LiteLLM downloads files as it starts.
+LITELLM_LOCAL = ["MODEL_COST_MAP", "BLOG_POSTS", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "POLICY_TEMPLATES"]
+ENVIRONMENT = {
+    **os.environ,
+    **{f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_LOCAL},
+    "NODE_ENV": "production",
+    "NODE_PATH": f"{HOME}/js/node_modules",
+}
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    port: int
+    pid: int
+
+    @property
+    def address(self) -> str:
+        return f"127.0.0.1:{self.port}"
+
+    def cpu_seconds(self) -> float:
+        """Of all its threads, ended ones included. Linux derives a process's clock from its id."""
+        return time.clock_gettime(~self.pid << 3 | 2)
+
+    def kib(self, key: str = "VmRSS") -> int:
+        return int(re.findall(rf"{key}:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0])
+
+
+@contextmanager
+def serving(name: str, cores: str = SERVER_CORE, upstream: Server | None = None) -> Iterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port: int = spare.getsockname()[1]
+    # In the cache, because /tmp is often in memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(dir=HOME) as folder, open(f"{folder}/log", "wb") as log:
+        url = f"http://{upstream.address}" if upstream else ""
+        if name == "LiteLLM":
+            agent = {"agent_name": "echo", "agent_card_params": {"name": "echo", "url": url, "protocolVersion": "1.0"}}
+            settings = {"general_settings": {"master_key": TOKEN}, "agents": [agent]}
+            Path(folder, "litellm.yaml").write_text(json.dumps(settings))
+        words = [word.format(port=port, folder=folder, upstream=url) for word in COMMANDS[name]]
+        process = subprocess.Popen(
+            ["taskset", "-c", cores, *words],
+            cwd=folder,
+            env={**ENVIRONMENT, "A2AX_HOME": folder},
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            if not listens(port, process):
+                raise RuntimeError(f"{name} did not start: {Path(log.name).read_text()[-2000:]}")
+            yield Server(name, port, process.pid)
+        finally:
+            process.kill()
+            process.wait()
+
+
+def listens(port: int, process: "subprocess.Popen[bytes]") -> bool:
+    give_up_at = time.monotonic() + 120
+    while process.poll() is None and time.monotonic() < give_up_at:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return True
+        time.sleep(0.02)
+    return False
