@@ -10,9 +10,9 @@ mod task;
 use std::ffi::OsString;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
-pub use connection::Connection;
+pub use connection::{Connection, duration};
 pub use message::{Draft, Send};
-pub use serve::{Hosting, Program};
+pub use serve::{Fronting, Hosting, LogFormat, Program};
 pub use store::{StoreChoice, StoreCommand};
 pub use task::{List, Push, TaskCommand};
 
@@ -54,10 +54,12 @@ pub enum Command {
         #[command(flatten)]
         connection: Connection,
     },
-    /// Serve a program as an agent: a message goes to its input, and its output is the answer
+    /// Serve a program as an agent, or other agents behind a hub
     Serve {
         #[command(flatten)]
         program: Program,
+        #[command(flatten)]
+        fronting: Fronting,
         #[command(flatten)]
         hosting: Hosting,
     },

@@ -8,6 +8,8 @@ mod serve;
 mod store;
 mod task;
 
+pub use serve::read_card;
+
 use crate::{
     args::Command,
     connect::Agent,
@@ -20,7 +22,10 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Version { short } => about::version(short, output),
         Command::Completion { shell } => about::completion(shell, output),
         Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
-        Command::Serve { program, hosting } => serve::program(program, &hosting, output),
+        Command::Serve { program, fronting, hosting } if program.command.is_empty() => {
+            serve::hub(&fronting, &hosting, output)
+        }
+        Command::Serve { program, hosting, .. } => serve::program(program, &hosting, output),
         Command::Mock(hosting) => serve::mock(&hosting, output),
         Command::Store(command) => block_on(store::run(command, output)),
         Command::Send(send) => {
