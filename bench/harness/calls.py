@@ -9,7 +9,7 @@ from statistics import median
 
 from .servers import LOAD_CORE, PROGRAMS, TOKEN, Server
 
-ROUNDS, ROUND_SECONDS, CALLERS = 5, 2.0, 32
+ROUNDS, ROUND_SECONDS, CALLERS = 5, 1.0, 32
 
 
 class WrongReply(Exception):

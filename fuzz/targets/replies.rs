@@ -1,0 +1,34 @@
+//! Whatever a client reads, in any codec, it can fold and pass on as one line that reads back.
+#![no_main]
+
+use a2ax_fuzz::CODECS;
+use a2ax_proto::{
+    Json, Operation, Task,
+    codec::{Codec, DEFAULT_MAX_DEPTH, rest},
+};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let id = Json::default();
+    rest::decode_error(http::StatusCode::BAD_REQUEST, input);
+    for codec in CODECS {
+        for operation in [Operation::SendMessage, Operation::ListTasks, Operation::ListPushConfigs] {
+            if let Ok(response) = codec.decode_response(operation, input, DEFAULT_MAX_DEPTH) {
+                CODECS.map(|codec| codec.encode_response(&id, operation, &response, &mut Vec::new()).is_ok());
+            }
+        }
+        let Ok(event) = codec.decode_event(input, DEFAULT_MAX_DEPTH) else { continue };
+        for codec in CODECS {
+            let mut line = Vec::new();
+            if codec.encode_event(&id, &event, &mut line).is_ok() && codec != Codec::Grpc {
+                assert!(!line.contains(&b'\n') && !line.contains(&b'\r'), "a line break would split the event");
+                let again = codec.decode_event(&line, usize::MAX).expect("what was written reads back");
+                assert_eq!(std::mem::discriminant(&again), std::mem::discriminant(&event));
+            }
+        }
+        let mut task = Task::default();
+        for event in [event.clone(), event] {
+            task.apply(event).ok();
+        }
+        std::hint::black_box((task.answer(), task.question()));
+    }
+});
