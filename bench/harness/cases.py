@@ -65,7 +65,7 @@ def sqlite() -> Iterator[Figure]:
 
 
 def bindings() -> Iterator[Figure]:
-    yield from sends("SendMessage over HTTP+JSON", ["a2ax", OFFICIAL], lambda _: over_rest())
+    yield from sends("SendMessage over HTTP+JSON", ["a2ax", f"{OFFICIAL}, HTTP+JSON"], lambda _: over_rest())
     yield from sends("SendMessage over gRPC", ["a2ax"], lambda _: ["load_a2ax", "grpc"])
 
 

@@ -28,6 +28,7 @@ COMMANDS: dict[str, list[str]] = {
     "a2ax hub, SQLite": HUB,
     "bare axum": [f"{PROGRAMS}/ceiling", "{port}"],
     "official Rust": [f"{PROGRAMS}/official", "{port}"],
+    "official Rust, HTTP+JSON": [f"{PROGRAMS}/official", "{port}", "rest"],
     "a2a-protocol-server": [f"{PROGRAMS}/protocol_server", "{port}"],
     "a2a-protocol-server, SQLite": [f"{PROGRAMS}/protocol_server", "{port}", "sqlite:{folder}/tasks.db"],
     "JavaScript": ["node", f"{AGENTS}/js.cjs", "{port}"],

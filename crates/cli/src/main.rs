@@ -19,6 +19,10 @@ use args::Cli;
 use failure::{Exit, Failure};
 use output::Output;
 
+/// A served request takes about a tenth less CPU than with glibc's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().collect();
     let as_a2acli = arguments.first().is_some_and(|name| Path::new(name).file_stem() == Some("a2acli".as_ref()));

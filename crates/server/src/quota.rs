@@ -1,7 +1,7 @@
 //! Counts runs, requests and buffered bytes against the [`Limits`].
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::hash_map::Entry,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -10,6 +10,7 @@ use std::{
 };
 
 use a2ax_proto::{ErrorKind, ProtocolError};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

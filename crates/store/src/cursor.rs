@@ -42,23 +42,18 @@ impl Cursor {
                 return Ok(entry.clone());
             }
             self.batch = None;
-            self.batch = self.next_batch().await?;
+            self.batch = Some(self.next_batch().await?);
         }
     }
 
-    async fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
-        let tip = self.watch.tip.borrow_and_update().clone();
-        if tip.seq > self.seq {
-            return match tip.batch.filter(|batch| batch.after <= self.seq) {
-                Some(batch) => Ok(Some(batch)),
-                None => self.store.read(&self.watch.task, self.seq).await?.ok_or(Error::Gone).map(Some),
-            };
+    async fn next_batch(&mut self) -> Result<Batch, Error> {
+        let news = self.watch.until(|tip| match tip.seq > self.seq {
+            true => Some(Ok(tip.batch.clone().filter(|batch| batch.after <= self.seq))),
+            false => tip.failure.clone().map(|failure| Err(*failure)),
+        });
+        match news.await? {
+            Some(batch) => Ok(batch),
+            None => self.store.read(self.watch.task(), self.seq).await?.ok_or(Error::Gone),
         }
-        if let Some(failure) = tip.failure {
-            return Err(*failure);
-        }
-        drop(tip.batch);
-        self.watch.tip.changed().await.map_err(|_| Error::Gone)?;
-        Ok(None)
     }
 }

@@ -1,13 +1,14 @@
-use std::{collections::HashMap, sync::Arc};
+use std::{pin::pin, sync::Arc};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::Notify;
 
 use crate::{Batch, Error, Seq, TaskKey};
 
 /// The newest thing known about a log. It replaces the one before, so a watcher that falls behind
 /// costs nothing, and one that keeps up never has to ask the database.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Tip {
     pub seq: Seq,
     pub batch: Option<Batch>,
@@ -16,21 +17,28 @@ pub(crate) struct Tip {
 
 /// The watchers of all tasks, for implementations of [`Store`](crate::Store).
 #[derive(Clone, Debug, Default)]
-pub struct Watchers(Arc<Mutex<HashMap<TaskKey, Watched>>>);
+pub struct Watchers(Arc<Mutex<HashMap<TaskKey, Counted>>>);
+
+/// With the number of its watchers.
+type Counted = (Arc<Watched>, usize);
 
 #[derive(Debug)]
 struct Watched {
-    tip: watch::Sender<Tip>,
-    watchers: usize,
+    task: TaskKey,
+    tip: Mutex<Tip>,
+    changed: Notify,
+    registry: Watchers,
 }
 
 impl Watchers {
     /// Starts watching a task.
     pub fn watch(&self, task: &TaskKey) -> Watch {
+        let new =
+            || Watched { task: task.clone(), tip: Mutex::default(), changed: Notify::new(), registry: self.clone() };
         let mut all = self.0.lock();
-        let watched = all.entry(task.clone()).or_insert_with(|| Watched { tip: watch::Sender::default(), watchers: 0 });
-        watched.watchers += 1;
-        Watch { task: task.clone(), tip: watched.tip.subscribe(), registry: self.clone() }
+        let (watched, watchers) = all.entry(task.clone()).or_insert_with(|| (Arc::new(new()), 0));
+        *watchers += 1;
+        Watch(watched.clone())
     }
 
     /// Says that a log now reaches `seq`, and how, if the entries are at hand.
@@ -49,39 +57,50 @@ impl Watchers {
 
     /// How far a log is known to reach, or `None` if nobody watches it.
     pub fn reached(&self, task: &TaskKey) -> Option<Seq> {
-        self.0.lock().get(task).map(|watched| watched.tip.borrow().seq)
+        self.0.lock().get(task).map(|(watched, _)| watched.tip.lock().seq)
     }
 
     fn update(&self, task: &TaskKey, change: impl FnOnce(&mut Tip)) {
-        if let Some(watched) = self.0.lock().get(task) {
-            watched.tip.send_modify(change);
+        if let Some((watched, _)) = self.0.lock().get(task) {
+            change(&mut watched.tip.lock());
+            watched.changed.notify_waiters();
         }
     }
 }
 
 /// Learns of a task's commits.
 #[derive(Debug)]
-pub struct Watch {
-    pub(crate) task: TaskKey,
-    pub(crate) tip: watch::Receiver<Tip>,
-    registry: Watchers,
-}
+pub struct Watch(Arc<Watched>);
 
 impl Watch {
     /// Waits until the log reaches past `seq`.
-    pub async fn passed(&mut self, seq: Seq) {
-        // The sender lives as long as any watch does.
-        self.tip.wait_for(|tip| tip.seq > seq).await.ok();
+    pub async fn passed(&self, seq: Seq) {
+        self.until(|tip| (tip.seq > seq).then_some(())).await;
+    }
+
+    pub(crate) fn task(&self) -> &TaskKey {
+        &self.0.task
+    }
+
+    pub(crate) async fn until<T>(&self, check: impl Fn(&Tip) -> Option<T>) -> T {
+        loop {
+            // Made first, so that it hears of a change that follows the check.
+            let changed = pin!(self.0.changed.notified());
+            if let Some(found) = check(&self.0.tip.lock()) {
+                return found;
+            }
+            changed.await;
+        }
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut all = self.registry.0.lock();
-        if let Some(watched) = all.get_mut(&self.task) {
-            watched.watchers -= 1;
-            if watched.watchers == 0 {
-                all.remove(&self.task);
+        let mut all = self.0.registry.0.lock();
+        if let Some((_, watchers)) = all.get_mut(&self.0.task) {
+            *watchers -= 1;
+            if *watchers == 0 {
+                all.remove(&self.0.task);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The scripted agent on the official Rust SDK, with its default settings.
+//! The scripted agent on the official Rust SDK, with its default settings: `PORT [rest]`.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use a2a::{
     TaskStatusUpdateEvent,
 };
 use a2a_server::{AgentExecutor, DefaultRequestHandler, ExecutorContext, InMemoryTaskStore, jsonrpc, rest};
-use a2ax_bench::script::Script;
+use a2ax_bench::{argument, script::Script, serve};
 use futures::stream::{self, BoxStream, StreamExt};
 
 type Event = Result<StreamResponse, A2AError>;
@@ -65,5 +65,6 @@ impl AgentExecutor for Scripted {
 #[tokio::main]
 async fn main() -> Result<(), a2ax_bench::Error> {
     let handler = Arc::new(DefaultRequestHandler::new(Scripted, InMemoryTaskStore::new()));
-    a2ax_bench::serve(jsonrpc::jsonrpc_router(handler.clone()).merge(rest::rest_router(handler))).await
+    // One binding at a time, since axum copies the routes for each connection.
+    serve(if argument(2).is_ok() { rest::rest_router(handler) } else { jsonrpc::jsonrpc_router(handler) }).await
 }

@@ -81,6 +81,11 @@ pub enum Command {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
+    /// Write a man page for each command
+    Man {
+        /// Where to put them, such as ~/.local/share/man/man1
+        folder: std::path::PathBuf,
+    },
 }
 
 #[derive(Args, Default)]

@@ -1,5 +1,7 @@
 //! Commands about a2ax itself. They start no runtime.
 
+use std::{fs, path::Path};
+
 use a2ax_proto::Fields;
 use clap::CommandFactory;
 
@@ -38,4 +40,9 @@ pub fn completion(shell: clap_complete::Shell, output: &Output) -> Result<Exit, 
     clap_complete::generate(shell, &mut Cli::command(), "a2ax", &mut script);
     output.write(&String::from_utf8_lossy(&script))?;
     Ok(Exit::Done)
+}
+
+pub fn man(folder: &Path) -> Result<Exit, Failure> {
+    let written = fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
+    written.map(|()| Exit::Done).map_err(|error| Failure::unwritable(folder, &error))
 }

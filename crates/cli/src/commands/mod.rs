@@ -21,6 +21,7 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
     match command {
         Command::Version { short } => about::version(short, output),
         Command::Completion { shell } => about::completion(shell, output),
+        Command::Man { folder } => about::man(&folder),
         Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
         Command::Serve { program, fronting, hosting } if program.command.is_empty() => {
             serve::hub(&fronting, &hosting, output)

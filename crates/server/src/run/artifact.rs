@@ -9,7 +9,7 @@ use super::{Stopped, outbox::Outbox};
 pub struct ArtifactWriter {
     outbox: Arc<Outbox>,
     /// All of the artifact but its parts.
-    labels: Artifact,
+    labels: Box<Artifact>,
     begun: bool,
 }
 
@@ -17,7 +17,7 @@ impl ArtifactWriter {
     pub(super) fn new(outbox: Arc<Outbox>, name: String) -> Self {
         Self {
             outbox,
-            labels: Artifact { artifact_id: new_id(), name: Some(name), ..Artifact::default() },
+            labels: Box::new(Artifact { artifact_id: new_id(), name: Some(name), ..Artifact::default() }),
             begun: false,
         }
     }
@@ -64,10 +64,11 @@ impl ArtifactWriter {
         }
     }
 
-    async fn chunk(&mut self, parts: Vec<Part>, last_chunk: bool) -> Result<(), Stopped> {
+    fn chunk(&mut self, parts: Vec<Part>, last_chunk: bool) -> impl Future<Output = Result<(), Stopped>> {
         let append = std::mem::replace(&mut self.begun, true);
-        let artifact = if append { Artifact::new(self.id(), parts) } else { Artifact { parts, ..self.labels.clone() } };
+        let artifact =
+            if append { Artifact::new(self.id(), parts) } else { Artifact { parts, ..Artifact::clone(&self.labels) } };
         let update = ArtifactUpdate { artifact, append, last_chunk, ..ArtifactUpdate::default() };
-        self.outbox.write(Entry::Artifact(update)).await
+        self.outbox.write(Entry::Artifact(update))
     }
 }

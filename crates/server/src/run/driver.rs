@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use http::HeaderMap;
 
 use super::{
-    Run,
-    outbox::{Next, Outbox, stamped},
+    Given, Run,
+    outbox::{Next, Outbox},
 };
 use crate::{Outcome, Principal, Stopped, agents::Hosted, outcome::status, quota::Slot, server::Core, with_causes};
 
@@ -37,13 +37,21 @@ pub(crate) struct Start {
 
 impl Start {
     /// Commits `first`, which takes the lease, reports on that, and if it took, runs the agent.
-    pub async fn drive(self, first: Append, report: impl FnOnce(Result<Appended, Error>)) {
-        let Self { core, hosted, key, caller, input, mut before, resumed, opens_context, trace, slot } = self;
-        let watch = core.store.watch(&key);
-        let repeat = if let Some(Repeat::Remember(repeat)) = first.repeat { Some(repeat) } else { None };
-        let undecided = if resumed { before.undecided } else { first.status().is_none() };
-        let size = before.size + first.entries.iter().map(Entry::size).sum::<usize>();
-        let seq = match core.append(first.clone()).await {
+    pub fn drive(self, first: Append, report: impl FnOnce(Result<Appended, Error>)) -> impl Future<Output = ()> {
+        // Boxed, so that a run that waits for hours holds no room for its beginning.
+        let beginning = Box::pin(self.begin(first, report));
+        async {
+            let Some((run, slot, mut log)) = beginning.await else { return };
+            let (core, hosted, outbox) = (log.core.clone(), log.hosted.clone(), run.0.outbox.clone());
+            let work = supervise(&core, &hosted, log.key.id.clone(), hosted.agent.run(run), &outbox, slot);
+            // The agent goes first, so that a quick one's output and ending share a commit.
+            tokio::join!(biased; work, log.write(&outbox));
+        }
+    }
+
+    async fn begin(self, first: Append, report: impl FnOnce(Result<Appended, Error>)) -> Option<(Run, Slot, Log)> {
+        let watch = self.core.store.watch(&self.key);
+        let seq = match self.core.append(first.clone()).await {
             Ok(appended @ Appended::Committed { seq, .. }) => {
                 report(Ok(appended));
                 seq
@@ -51,34 +59,34 @@ impl Start {
             // If it landed, this server holds the lease and nobody else would run the agent.
             Err(doubt @ Error::InDoubt(_)) => {
                 report(Err(doubt));
-                let Some(seq) = Box::pin(settle(&core, &first)).await else { return };
-                seq
+                Box::pin(settle(&self.core, &first)).await?
             }
             other => {
-                drop(slot);
-                return report(other);
+                drop(self);
+                report(other);
+                return None;
             }
         };
-        drop(first);
 
+        let Self { core, hosted, key, caller, input, mut before, resumed, opens_context, trace, slot } = self;
+        let repeat = if let Some(Repeat::Remember(repeat)) = first.repeat { Some(repeat) } else { None };
+        let undecided = if resumed { before.undecided } else { first.status().is_none() };
+        let size = before.size + first.entries.iter().map(Entry::size).sum::<usize>();
         before.waiting &= resumed;
-        let outbox = Arc::new(Outbox::new(&before, undecided, size, &core.limits));
-        let log = Log { core: &core, key: &key, context_id: before.task.context_id.clone(), seq, watch, repeat };
-        let run = Run {
+        let given = Given {
             key: key.clone(),
             caller,
             input,
+            outbox: Arc::new(Outbox::new(&before, undecided, size, &core.limits)),
             before: before.task,
             checkpoint: before.checkpoint,
             resumed,
             opens_context,
             trace,
             store: core.store.clone(),
-            outbox: outbox.clone(),
             relayed: Default::default(),
         };
-        // The agent goes first, so that a quick one's output and ending share a commit.
-        tokio::join!(biased; supervise(&core, &hosted, &key, hosted.agent.run(run), &outbox, slot), log.write(&outbox));
+        Some((Run(Box::new(given)), slot, Log { core, hosted, key, seq, watch, repeat }))
     }
 }
 
@@ -98,7 +106,7 @@ async fn settle(core: &Core, append: &Append) -> Option<Seq> {
 async fn supervise(
     core: &Core,
     hosted: &Hosted,
-    key: &TaskKey,
+    task_id: Arc<str>,
     work: impl Future<Output = Result<Outcome, crate::AgentError>> + Unpin,
     outbox: &Outbox,
     slot: Slot,
@@ -121,8 +129,8 @@ async fn supervise(
             return outbox.close(match result {
                 Ok(Ok(outcome)) => outcome,
                 Ok(Err(error)) if error.is::<Stopped>() => Outcome::fail(AGENT_BROKE),
-                Ok(Err(error)) => broke(key, &with_causes(&*error)),
-                Err(_) => broke(key, "it panicked"),
+                Ok(Err(error)) => broke(hosted, &task_id, &with_causes(&*error)),
+                Err(_) => broke(hosted, &task_id, "it panicked"),
             });
         }
         () = outbox.closed() => {}
@@ -137,34 +145,34 @@ async fn supervise(
     tokio::time::timeout(CLEAN_UP, work).await.ok();
 }
 
-fn broke(key: &TaskKey, cause: &str) -> Outcome {
-    tracing::error!(agent = &*key.scope.agent, task = &*key.id, cause, "the agent failed");
+fn broke(hosted: &Hosted, task: &str, cause: &str) -> Outcome {
+    tracing::error!(agent = &*hosted.name, task, cause, "the agent failed");
     Outcome::fail(AGENT_BROKE)
 }
 
 /// The lease holder's end of a task's log.
-struct Log<'a> {
-    core: &'a Core,
-    key: &'a TaskKey,
-    context_id: String,
+struct Log {
+    core: Arc<Core>,
+    hosted: Arc<Hosted>,
+    key: TaskKey,
     seq: Seq,
     watch: Watch,
     repeat: Option<RepeatKey>,
 }
 
-impl Log<'_> {
+impl Log {
     /// Any write by another hand is a cancel, an answer or a takeover, and each of them ends the run.
-    async fn write(mut self, outbox: &Outbox) {
+    async fn write(&mut self, outbox: &Outbox) {
         loop {
             let (entries, next) = tokio::select! {
                 biased;
                 taken = outbox.take() => taken,
                 () = self.watch.passed(self.seq) => break,
             };
-            let leased = entries.is_empty() || self.commit(entries, next, outbox).await;
+            let leased = entries.is_empty() || Box::pin(self.commit(entries, next, outbox)).await;
             if leased && next == Next::Leave {
                 // Not waiting for the runs that cannot resume. If this fails, the handover follows.
-                self.core.store.release(self.key, self.seq).await.ok();
+                self.core.store.release(&self.key, self.seq).await.ok();
             }
             if !leased || next != Next::More {
                 break;
@@ -189,7 +197,7 @@ impl Log<'_> {
                 Err(Error::Full) if append.lease || append.entries.len() > 1 => {
                     outbox.leave();
                     let failed = status(TaskState::Failed, Some("the server's store is full".into()));
-                    let failed = stamped(Entry::Status(failed), &self.key.id, &self.context_id);
+                    let failed = outbox.stamped(Entry::Status(failed));
                     append = Append::new(self.key.clone(), Expect::At(self.seq), [failed], false);
                     continue;
                 }

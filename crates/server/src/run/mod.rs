@@ -28,7 +28,10 @@ pub struct Stopped;
 ///
 /// Writes return before they are committed, so that many share a commit, and wait only when the
 /// store falls behind. No caller sees anything uncommitted.
-pub struct Run {
+pub struct Run(Box<Given>);
+
+/// Boxed, because a future keeps a copy of its arguments for each `async fn` that they pass through.
+struct Given {
     key: TaskKey,
     caller: Arc<Principal>,
     input: Arc<Input>,
@@ -45,17 +48,17 @@ pub struct Run {
 impl Run {
     /// The verified caller. A resumed run knows only their id.
     pub fn caller(&self) -> &Principal {
-        &self.caller
+        &self.0.caller
     }
 
     /// The tenant that the caller named, which is one of [`Traits::tenants`](crate::Traits::tenants).
     pub fn tenant(&self) -> Option<&str> {
-        Some(&*self.key.scope.tenant).filter(|tenant| !tenant.is_empty())
+        Some(&*self.0.key.scope.tenant).filter(|tenant| !tenant.is_empty())
     }
 
     /// The message to work on.
     pub fn message(&self) -> &Message {
-        &self.input.message
+        &self.0.input.message
     }
 
     /// The message's text parts, one after another with a line break between.
@@ -65,25 +68,25 @@ impl Run {
 
     /// The message together with its request's metadata, output modes and extensions.
     pub fn input(&self) -> &Input {
-        &self.input
+        &self.0.input
     }
 
     /// The request's `traceparent`, `tracestate` and `baggage`. No other header reaches an agent.
     pub fn trace_headers(&self) -> &HeaderMap {
-        &self.trace
+        &self.0.trace
     }
 
     /// The task as it stood when this run began: empty for a new one, and with all that was
     /// committed for a resumed one.
     pub fn task(&self) -> &Task {
-        &self.before
+        &self.0.before
     }
 
     /// The task's messages before this one, oldest first, ending with the question that it answers.
     pub fn history(&self) -> impl Iterator<Item = &Message> {
-        let all = || self.before.history.iter().chain(&self.before.status.message);
+        let all = || self.0.before.history.iter().chain(&self.0.before.status.message);
         // A resumed run finds its own message among them.
-        let own = self.before.history.iter().rposition(|message| self.resumed && message == self.message());
+        let own = self.0.before.history.iter().rposition(|message| self.0.resumed && message == self.message());
         all().take(own.unwrap_or(usize::MAX))
     }
 
@@ -94,20 +97,20 @@ impl Run {
 
     /// Whether an earlier run on this message was cut off. See [`Traits::resumes`](crate::Traits::resumes).
     pub fn is_resumed(&self) -> bool {
-        self.resumed
+        self.0.resumed
     }
 
     /// Whether the server made the context's id for this message, so that nothing else can be in
     /// it yet. A resumed run cannot tell, and says no.
     pub fn opens_context(&self) -> bool {
-        self.opens_context
+        self.0.opens_context
     }
 
     /// Names the conversation for anything that you keep about it. Callers choose context ids, so
     /// two of them can have the same one; they never have the same key.
     pub fn context_key(&self) -> String {
-        let mut hash = crate::calls::Hasher::of(&self.key.scope);
-        hash.text(&self.before.context_id);
+        let mut hash = crate::calls::Hasher::of(&self.0.key.scope);
+        hash.text(&self.0.before.context_id);
         hash.finish().iter().fold(String::new(), |mut key, byte| {
             write!(key, "{byte:02x}").ok();
             key
@@ -116,7 +119,7 @@ impl Run {
 
     /// One of this caller's tasks, such as one that the message refers to.
     pub async fn find_task(&self, id: &str) -> Result<Option<Snapshot>, AgentError> {
-        Ok(self.store.load(&self.key.scope.task(id)).await?)
+        Ok(self.0.store.load(&self.0.key.scope.task(id)).await?)
     }
 
     /// Up to `limit` other exchanges of this conversation, newest first, direct replies included.
@@ -131,81 +134,88 @@ impl Run {
 
     async fn exchanges(&self, limit: usize, artifacts: bool) -> Result<Vec<Snapshot>, AgentError> {
         let query = Query {
-            context_id: Some(self.before.context_id.clone()),
+            context_id: Some(self.0.before.context_id.clone()),
             hidden: true,
             artifacts,
             limit: limit.saturating_add(1),
-            max_size: self.outbox.max_task,
+            max_size: self.0.outbox.max_task,
             ..Query::default()
         };
-        let found = self.store.list(&self.key.scope, query).await?.tasks.into_iter();
-        Ok(found.filter(|other| other.task.id != self.before.id).take(limit).collect())
+        let found = self.0.store.list(&self.0.key.scope, query).await?.tasks.into_iter();
+        Ok(found.filter(|other| other.task.id != self.0.before.id).take(limit).collect())
     }
 
     /// Resolves when the run should stop. It then has five seconds to clean up before it is
     /// dropped, and nothing that it writes or returns counts.
     pub async fn stopped(&self) {
-        self.outbox.closed().await;
+        self.0.outbox.closed().await;
     }
 
     /// Whether [`Run::stopped`] has resolved, for work that cannot await it.
     pub fn is_stopped(&self) -> bool {
-        self.outbox.is_closed()
+        self.0.outbox.is_closed()
     }
 
     /// Does `work`, but drops it as soon as the run should stop.
-    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Stopped> {
-        tokio::select! {
-            biased;
-            done = work => Ok(done),
-            () = self.stopped() => Err(Stopped),
+    pub fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Stopped>> {
+        // An `async fn` would hold room for `work` twice.
+        let work = Box::pin(work);
+        async {
+            tokio::select! {
+                biased;
+                done = work => Ok(done),
+                () = self.stopped() => Err(Stopped),
+            }
         }
     }
 
     /// Does `step`, which a resumed run could not pick up. A shutdown leaves a run that
     /// [resumes](crate::Traits::resumes) at once, but gives this step its grace to finish.
-    pub async fn uninterrupted<T>(&self, step: impl Future<Output = T>) -> T {
-        self.outbox.hold(true);
-        let done = step.await;
-        self.outbox.hold(false);
-        done
+    pub fn uninterrupted<T>(&self, step: impl Future<Output = T>) -> impl Future<Output = T> {
+        let step = Box::pin(step);
+        async {
+            self.0.outbox.hold(true);
+            let done = step.await;
+            self.0.outbox.hold(false);
+            done
+        }
     }
 
     /// Gives the caller the task now, and so gives up replying without one.
     pub fn accept(&self) {
-        self.outbox.accept();
+        self.0.outbox.accept();
     }
 
     /// Says how the work is going.
     pub async fn progress(&self, note: impl Into<Said>) -> Result<(), Stopped> {
-        self.outbox.write(Entry::Status(status(TaskState::Working, Some(note.into())))).await
+        self.0.outbox.write(Entry::Status(status(TaskState::Working, Some(note.into())))).await
     }
 
     /// Tells the caller that authorization is needed, and keeps running. The next write puts the
     /// task back to work. If the caller sends a message first, this run stops and another begins.
     pub async fn await_auth(&self, why: impl Into<Said>) -> Result<(), Stopped> {
-        self.outbox.write(Entry::Status(status(TaskState::AuthRequired, Some(why.into())))).await
+        self.0.outbox.write(Entry::Status(status(TaskState::AuthRequired, Some(why.into())))).await
     }
 
     /// Begins an artifact with this name.
     pub fn artifact(&self, name: impl Into<String>) -> ArtifactWriter {
-        ArtifactWriter::new(self.outbox.clone(), name.into())
+        ArtifactWriter::new(self.0.outbox.clone(), name.into())
     }
 
     /// What the task's earlier runs last gave to [`Run::save`].
     pub fn checkpoint(&self) -> Option<&Json> {
-        self.checkpoint.as_ref()
+        self.0.checkpoint.as_ref()
     }
 
     /// Stores private state for the task's later runs, and waits until it is durable.
     pub async fn save(&self, state: impl Into<Json>) -> Result<(), Stopped> {
-        self.outbox.write(Entry::Checkpoint(state.into())).await?;
+        self.0.outbox.write(Entry::Checkpoint(state.into())).await?;
         self.flush().await
     }
 
     /// Waits until all that was written is durable.
     pub async fn flush(&self) -> Result<(), Stopped> {
-        self.outbox.flushed().await
+        self.0.outbox.flushed().await
     }
 
     /// Passes on another agent's event with its own message and artifact ids, flags and metadata.
@@ -213,7 +223,7 @@ impl Run {
     pub async fn relay(&self, event: Event) -> Result<Option<Outcome>, Stopped> {
         let mut update = match event {
             Event::Artifact(update) => return self.relay_artifact(update).await.map(|()| None),
-            Event::Message(message) if self.outbox.may_reply() => return Ok(Some(Outcome::reply(message))),
+            Event::Message(message) if self.0.outbox.may_reply() => return Ok(Some(Outcome::reply(message))),
             Event::Message(message) => status(TaskState::Working, Some(message.into())),
             Event::Status(update) => update,
             Event::Task(task) => {
@@ -233,15 +243,15 @@ impl Run {
             state if state.is_settled() => return Ok(Some(Outcome(Ending::Settle(update)))),
             _ => update.status.state = TaskState::Working,
         }
-        self.outbox.write(Entry::Status(update)).await.map(|()| None)
+        self.0.outbox.write(Entry::Status(update)).await.map(|()| None)
     }
 
-    async fn relay_artifact(&self, mut update: ArtifactUpdate) -> Result<(), Stopped> {
+    fn relay_artifact(&self, mut update: ArtifactUpdate) -> impl Future<Output = Result<(), Stopped>> {
         // Strict clients drop a chunk that appends to nothing.
         let id = &update.artifact.artifact_id;
-        if self.before.artifacts.by_id(id).is_none() && self.relayed.lock().insert(id.clone()) {
+        if self.0.before.artifacts.by_id(id).is_none() && self.0.relayed.lock().insert(id.clone()) {
             update.append = false;
         }
-        self.outbox.write(Entry::Artifact(update)).await
+        self.0.outbox.write(Entry::Artifact(update))
     }
 }

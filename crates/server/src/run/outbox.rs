@@ -102,6 +102,10 @@ impl Outbox {
         }
     }
 
+    pub fn stamped(&self, entry: Entry) -> Entry {
+        stamped(entry, &self.task_id, &self.context_id)
+    }
+
     pub fn may_reply(&self) -> bool {
         let state = self.state.lock();
         state.undecided && !state.visible
@@ -122,16 +126,20 @@ impl Outbox {
         }
     }
 
-    pub async fn write(&self, entry: Entry) -> Result<(), Stopped> {
-        // Without this, a loop that ignores `Stopped` would never give way.
-        tokio::task::coop::consume_budget().await;
-        if self.admit(&mut self.state.lock(), entry)? < MAX_QUEUED_BYTES {
-            return Ok(());
+    /// Queues the entry at once, so that the future need not hold it, and waits for room.
+    pub fn write(&self, entry: Entry) -> impl Future<Output = Result<(), Stopped>> {
+        let queued = self.admit(&mut self.state.lock(), entry);
+        async move {
+            // Without this, a loop that ignores `Stopped` would never give way.
+            tokio::task::coop::consume_budget().await;
+            if queued? < MAX_QUEUED_BYTES {
+                return Ok(());
+            }
+            self.until(|state| {
+                state.closed.map(|_| Err(Stopped)).or((state.queued_bytes < MAX_QUEUED_BYTES).then_some(Ok(())))
+            })
+            .await
         }
-        self.until(|state| {
-            state.closed.map(|_| Err(Stopped)).or((state.queued_bytes < MAX_QUEUED_BYTES).then_some(Ok(())))
-        })
-        .await
     }
 
     /// Queues an agent's entry and says how much is queued, or fails the task if it is past a limit.
@@ -169,7 +177,7 @@ impl Outbox {
         let size = entry.size();
         state.task_bytes += size;
         state.queued_bytes += size;
-        state.queue.push(stamped(entry, &self.task_id, &self.context_id));
+        state.queue.push(self.stamped(entry));
         if state.queued_bytes == size {
             self.filled.notify_one();
         }

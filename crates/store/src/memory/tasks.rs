@@ -1,11 +1,12 @@
 //! The memory store's logs, indexes and bounds.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, VecDeque},
     sync::Arc,
 };
 
 use a2ax_proto::{TaskState, Timestamp};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::{
     Log,
