@@ -46,7 +46,8 @@ impl Forwarder {
         Self { patience, ..self }
     }
 
-    /// How many of its tasks can run at once, if fewer than the server's.
+    /// How many of its tasks can run at once, if fewer than the server's. Beside other agents in a
+    /// [`Hub`](crate::Hub), the default is half of those.
     pub fn max_runs(self, max_runs: usize) -> Self {
         Self { max_runs: Some(max_runs), ..self }
     }
@@ -65,6 +66,11 @@ impl Forwarder {
         let card = card.or_else(|| old.card.read().clone());
         *old.client.write() = client;
         Self { client: old.client.clone(), card: Arc::new(RwLock::new(card)), ..*self }
+    }
+
+    /// A copy that no reload elsewhere can affect.
+    pub(crate) fn detached(&self) -> Self {
+        Self { client: Arc::new(RwLock::new(self.client())), ..self.clone() }
     }
 
     fn client(&self) -> Client {
