@@ -18,13 +18,17 @@ async fn follow_hint(stopped: &Ran, answer: &str) -> Ran {
 #[tokio::test]
 async fn a_sent_task_needs_no_address_and_only_the_start_of_its_id() {
     let served = mock(&[]).await;
+    a2ax(&["send", "-u", &served.url, "an id that starts alike"]).await.exits(0);
     let id = a2ax(&["send", "-u", &served.url, "--async", "slow 600"]).await.id();
     let pending = a2ax(&["pending"]).await.json();
     assert_eq!(
         json!([pending[0]["id"], pending[0]["agent"], pending[0]["preview"]]),
         json!([id, served.url, "slow 600"])
     );
-    assert_eq!(a2ax(&["task", "cancel", &id[..8]]).await.exits(0).id(), id);
+    let table = a2ax(&["pending", "-o", "text"]).await.stdout;
+    let short = table.lines().nth(1).unwrap().split(' ').next().unwrap();
+    assert!(short.len() < id.len());
+    assert_eq!(a2ax(&["task", "cancel", short]).await.exits(0).id(), id);
     a2ax(&["pending", "--offline"]).await.prints("[]\n");
 
     a2ax(&["send", "-u", &served.url, "--async", "slow 0.1"]).await.exits(0);
@@ -186,11 +190,11 @@ async fn ctrl_c_cancels_the_turn_of_a_chat() {
 
     let _served = mock(&["a"]).await;
     let mut chat = command(BINARY).args(["chat", "-a", "a", "-o", "jsonl"]).spawn().unwrap();
-    chat.stdin.as_mut().unwrap().write_all(b"slow 600\n").await.unwrap();
+    chat.stdin.as_mut().unwrap().write_all(b"chunks 10000\n").await.unwrap();
     let mut events = BufReader::new(chat.stdout.take().unwrap()).lines();
     // By the second event the task has been remembered.
     for _ in 0..2 {
-        events.next_line().await.unwrap();
+        tokio::time::timeout(crate::support::HUNG, events.next_line()).await.unwrap().unwrap();
     }
     kill_process(Pid::from_raw(chat.id().unwrap().try_into().unwrap()).unwrap(), Signal::INT).unwrap();
     crate::support::finish(chat).await.exits(130);
