@@ -2,4 +2,7 @@
 const js = require('@eslint/js');
 const globals = require('globals');
 
-module.exports = [{ ignores: ['**/target/', 'packages/'] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
+// The packages have linters of their own, and the hub's copy of the dashboard is generated.
+const ignores = ['**/target/', 'packages/', 'crates/hub/dashboard/'];
+
+module.exports = [{ ignores }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
