@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A2A has no field for the skill. Agents written for a2a-query look for this key.
-const SKILL_KEY: &str = "a2aq/skillId";
+pub const SKILL_KEY: &str = "a2aq/skillId";
 
 pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result<SendMessage, Failure> {
     let mut input = Input::up_to(limits.max_body);

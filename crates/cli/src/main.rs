@@ -10,6 +10,7 @@ mod home;
 mod hub_file;
 mod output;
 mod own_token;
+mod samples;
 mod save;
 mod verbose;
 

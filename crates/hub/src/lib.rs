@@ -19,6 +19,7 @@
 //! ```
 
 mod api;
+mod app;
 mod command;
 mod forward;
 mod gate;

@@ -27,8 +27,8 @@ impl Access {
         Self { auth, is_operator: Arc::new(|_| false), is_monitor: Arc::new(|_| false) }
     }
 
-    /// Picks the operators. They see and decide every caller's approvals, for the agents that they
-    /// may use, and read the audit and the metrics.
+    /// Picks the operators. They see every caller's tasks and decide their approvals, for the agents
+    /// that they may use, and read the audit, the wire log and the metrics.
     pub fn operators(self, is_operator: impl Fn(&Principal) -> bool + Send + Sync + 'static) -> Self {
         Self { is_operator: Arc::new(is_operator), ..self }
     }

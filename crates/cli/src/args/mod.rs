@@ -12,7 +12,7 @@ use std::ffi::OsString;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 pub use connection::{Connection, duration};
 pub use message::{Draft, Send};
-pub use serve::{Fronting, Hosting, LogFormat, Program};
+pub use serve::{Demo, Fronting, Hosting, LogFormat, Program};
 pub use store::{StoreChoice, StoreCommand};
 pub use task::{List, Push, TaskCommand};
 
@@ -60,6 +60,13 @@ pub enum Command {
         program: Program,
         #[command(flatten)]
         fronting: Fronting,
+        #[command(flatten)]
+        hosting: Hosting,
+    },
+    /// Serve four sample agents and the dashboard, and print a link that signs in
+    Demo {
+        #[command(flatten)]
+        demo: Demo,
         #[command(flatten)]
         hosting: Hosting,
     },

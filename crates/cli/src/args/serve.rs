@@ -52,6 +52,24 @@ pub struct Fronting {
     pub operators: Vec<String>,
 }
 
+/// What the demo has beside its samples.
+#[derive(Args)]
+#[command(next_help_heading = "Demo", about = None, long_about = None)]
+pub struct Demo {
+    /// Add your own agent at this address (repeatable)
+    #[arg(long = "upstream", value_name = "NAME=URL")]
+    pub upstreams: Vec<String>,
+    /// Call that agent with this bearer token (repeatable)
+    #[arg(long = "upstream-token", value_name = "NAME=SECRET", env = "A2AX_UPSTREAM_TOKENS", hide_env_values = true)]
+    pub upstream_tokens: Vec<String>,
+    /// With callers of your own, make this one an operator (repeatable)
+    #[arg(long = "operator", value_name = "CALLER")]
+    pub operators: Vec<String>,
+    /// Send no sample tasks on the first start
+    #[arg(long)]
+    pub empty: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum LogFormat {
     Text,

@@ -26,6 +26,7 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
             serve::hub(&fronting, &hosting, output)
         }
         Command::Serve { program, hosting, .. } => serve::program(program, &hosting, output),
+        Command::Demo { demo, hosting } => serve::demo(demo, &hosting, output),
         Command::Mock(hosting) => serve::mock(&hosting, output),
         Command::Store(command) => block_on(store::run(command, output)),
         Command::Send(send) => {

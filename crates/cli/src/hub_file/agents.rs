@@ -64,7 +64,8 @@ fn upstream(name: &str, url: &Text, given: &Agent, hosting: &Hosting, reader: &m
     builder = text(&given.tenant).into_iter().fold(builder, ClientBuilder::tenant);
     builder = text(&given.override_host).into_iter().fold(builder, ClientBuilder::override_host);
     let patience = reader.duration(&given.patience);
-    let forwarder = patience.into_iter().fold(Forwarder::new(reader.check(url, builder.build())?), Forwarder::patience);
+    let forwarder =
+        patience.into_iter().fold(reader.check(url, Forwarder::tapped(name, builder))?, Forwarder::patience);
     Some(Member::upstream(given.max_runs.into_iter().map(usize::from).fold(forwarder, Forwarder::max_runs)))
 }
 

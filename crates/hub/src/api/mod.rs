@@ -18,7 +18,7 @@ use http::{HeaderValue, StatusCode, Uri, header, request::Parts};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::{Instant, timeout};
 
-use crate::{Hub, Viewer};
+use crate::{Hub, Viewer, app};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 const BODY_TIME: Duration = Duration::from_secs(30);
@@ -90,6 +90,7 @@ impl FromRequestParts<Hub> for Viewer {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, hub: &Hub) -> Result<Self, ApiError> {
+        hub.server().check_origin(request)?;
         Ok(hub.identify(request).await?)
     }
 }
@@ -125,8 +126,10 @@ pub(crate) fn router(hub: &Hub, others: Router) -> Router {
         .route("/api/audit", get(audit))
         .route("/metrics", get(metrics))
         .route("/livez", get("ok\n"))
-        .route("/readyz", get(readiness));
-    hub.server().router_with(own.with_state(hub.clone()).merge(others)).layer(from_fn_with_state(hub.clone(), observe))
+        .route("/readyz", get(readiness))
+        .merge(app::routes());
+    let all = hub.server().router_with(own.with_state(hub.clone()).merge(others));
+    all.layer(from_fn_with_state(hub.clone(), app::lead_browsers_there)).layer(from_fn_with_state(hub.clone(), observe))
 }
 
 /// Logs no query and no header, since either may hold a credential.
@@ -203,14 +206,14 @@ async fn readiness(State(hub): State<Hub>) -> (StatusCode, &'static str) {
     }
 }
 
-fn parameter<T: FromStr>(uri: &Uri, name: &str) -> Result<Option<T>, ProtocolError> {
+pub(crate) fn parameter<T: FromStr>(uri: &Uri, name: &str) -> Result<Option<T>, ProtocolError> {
     let mut pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let given = pairs.find(|(key, value)| key == name && !value.is_empty());
     let invalid = |_| ProtocolError::invalid_params(format!("{name} must be a whole number"));
     given.map(|(_, value)| value.parse().map_err(invalid)).transpose()
 }
 
-async fn read<T: DeserializeOwned + Default>(body: Body) -> Result<T, ProtocolError> {
+pub(crate) async fn read<T: DeserializeOwned + Default>(body: Body) -> Result<T, ProtocolError> {
     let Ok(Ok(bytes)) = timeout(BODY_TIME, to_bytes(body, MAX_BODY_BYTES)).await else {
         let why = format!("the body must be at most {MAX_BODY_BYTES} bytes and arrive within {BODY_TIME:?}");
         return Err(ProtocolError::new(ErrorKind::TooLarge, why));
@@ -221,7 +224,7 @@ async fn read<T: DeserializeOwned + Default>(body: Body) -> Result<T, ProtocolEr
     codec::from_json(&bytes, codec::DEFAULT_MAX_DEPTH).map_err(|error| ProtocolError::invalid_params(error.to_string()))
 }
 
-fn json(value: &impl Serialize) -> Result<Response, ApiError> {
+pub(crate) fn json(value: &impl Serialize) -> Result<Response, ApiError> {
     let body = serde_json::to_vec(value).map_err(|error| ProtocolError::new(ErrorKind::Internal, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], body).into_response())
 }

@@ -3,12 +3,13 @@
 mod link;
 mod outgoing;
 pub(crate) mod refusal;
+mod tap;
 mod translate;
 mod turn;
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_client::{Client, Error};
+use a2ax_client::{Client, ClientBuilder, Error};
 use a2ax_proto::{AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState};
 use a2ax_server::{Agent, AgentError, Cancel, Outcome, Principal, Run, Traits};
 use parking_lot::RwLock;
@@ -16,6 +17,7 @@ use parking_lot::RwLock;
 use self::{
     link::Link,
     refusal::{for_caller, is_forgotten},
+    tap::Tap,
     turn::Turn,
 };
 
@@ -31,13 +33,21 @@ pub struct Forwarder {
     card: Arc<RwLock<Option<Arc<AgentCard>>>>,
     patience: Duration,
     max_runs: Option<usize>,
+    pub(crate) tap: Arc<Tap>,
 }
 
 impl Forwarder {
     /// Nothing is sent until [`Forwarder::refresh`] or the first message.
     pub fn new(client: Client) -> Self {
         let client = Arc::new(RwLock::new(client));
-        Self { client, card: Arc::default(), patience: Duration::from_secs(600), max_runs: None }
+        Self { client, card: Arc::default(), patience: Duration::from_secs(600), max_runs: None, tap: Tap::new("") }
+    }
+
+    /// Like [`Forwarder::new`], and the dashboard shows the client's requests, retries and dropped
+    /// streams. `name` is for the log.
+    pub fn tapped(name: &str, client: ClientBuilder) -> Result<Self, Error> {
+        let tap = Tap::new(name);
+        Ok(Self { tap: tap.clone(), ..Self::new(tap.attach(client).build()?) })
     }
 
     /// How long the agent may stay out of reach, or shut the hub out, before its running tasks fail.
@@ -54,7 +64,9 @@ impl Forwarder {
     /// Reads the agent's card, and says whether it has changed. A server reads [`Agent::card`] only
     /// when the agent is added.
     pub async fn refresh(&self) -> Result<bool, Error> {
-        let card = self.client().refresh_card().await?;
+        let card = self.client().refresh_card().await;
+        self.tap.card_read(&card);
+        let card = card?;
         Ok(self.card.write().replace(card.clone()) != Some(card))
     }
 
@@ -64,7 +76,7 @@ impl Forwarder {
         let (client, card) = (self.client(), self.card.read().clone());
         let card = card.or_else(|| old.card.read().clone());
         *old.client.write() = client;
-        Self { client: old.client.clone(), card: Arc::new(RwLock::new(card)), ..*self }
+        Self { client: old.client.clone(), card: Arc::new(RwLock::new(card)), ..self.clone() }
     }
 
     fn client(&self) -> Client {

@@ -5,12 +5,12 @@ mod rules;
 
 use a2ax_proto::{ErrorKind, Message, ProtocolError, Task};
 use a2ax_store::{AuditEntry, PausedQuery, Position, Snapshot, TaskKey, Verdict, ledger::Approval};
-pub(crate) use paused::{Decided, approval_of, no_longer_waiting, shortened};
+pub(crate) use paused::{Decided, approval_of, id_at, no_longer_waiting, position_in, shortened};
 pub use rules::Rules;
 pub(crate) use rules::attend;
 use serde::{Deserialize, Serialize};
 
-use self::paused::{Paused, id_at, position_in, position_of};
+use self::paused::{Paused, position_of};
 use crate::{Hub, Viewer};
 
 const MAX_PAGE_SIZE: usize = 100;
@@ -68,14 +68,8 @@ impl Inbox {
         let limit = limit.clamp(1, MAX_PAGE_SIZE);
         let mut found = self.paused(from, limit + 1).await?;
         let next = found.split_off(limit.min(found.len())).pop();
-        let prompts = found.into_iter().filter_map(|found| self.visible(found)).map(|(paused, may_decide)| Prompt {
-            approval: paused.approval,
-            caller: paused.key.scope.caller.to_string(),
-            context_id: paused.snapshot.task.context_id,
-            may_decide,
-        });
         Ok(PromptPage {
-            prompts: prompts.collect(),
+            prompts: found.into_iter().filter_map(|found| self.prompt(found)).collect(),
             next_page_token: next.map(|(_, next)| id_at(&position_of(&next.task))),
         })
     }
@@ -109,6 +103,15 @@ impl Inbox {
         self.hub.store().paused(PausedQuery { agent: None, caller, from, limit }).await.map_err(unstored)
     }
 
+    pub(crate) fn prompt(&self, found: (TaskKey, Snapshot)) -> Option<Prompt> {
+        self.visible(found).map(|(paused, may_decide)| Prompt {
+            approval: paused.approval,
+            caller: paused.key.scope.caller.to_string(),
+            context_id: paused.snapshot.task.context_id,
+            may_decide,
+        })
+    }
+
     /// The pause, and whether the viewer may decide it.
     fn visible(&self, (key, snapshot): (TaskKey, Snapshot)) -> Option<(Paused, bool)> {
         let (roster, scope) = (self.hub.roster(), &key.scope);
@@ -127,7 +130,7 @@ impl Inbox {
     }
 }
 
-fn unstored(error: a2ax_store::Error) -> ProtocolError {
+pub(crate) fn unstored(error: a2ax_store::Error) -> ProtocolError {
     tracing::debug!(%error, "the inbox cannot use the store");
     ProtocolError::new(ErrorKind::Unavailable, "the hub's store is failing; try again later")
 }

@@ -42,11 +42,11 @@ pub(super) fn position_of(task: &Task) -> Position {
     Position { updated: task.status.timestamp.unwrap_or_default().as_microsecond(), id: task.id.as_str().into() }
 }
 
-pub(super) fn id_at(position: &Position) -> String {
+pub(crate) fn id_at(position: &Position) -> String {
     format!("{}.{}", position.id, position.updated)
 }
 
-pub(super) fn position_in(id: &str) -> Option<Position> {
+pub(crate) fn position_in(id: &str) -> Option<Position> {
     let (task, time) = id.rsplit_once('.')?;
     Some(Position { updated: time.parse().ok()?, id: task.into() })
 }

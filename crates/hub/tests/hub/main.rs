@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 #[cfg(unix)]
+mod app;
 mod command;
 mod forwarding;
 mod inbox;

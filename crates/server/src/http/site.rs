@@ -100,23 +100,27 @@ impl Site {
         url.ok_or_else(|| ProtocolError::new(ErrorKind::InvalidRequest, "the Host header is not a host"))
     }
 
+    /// Whether a request comes from no page, from one of the server's own, or from a listed origin.
+    pub fn allows_origin(&self, request: &Parts) -> bool {
+        let Some(origin) = request.headers.get(header::ORIGIN) else { return true };
+        let host = origin.to_str().ok().and_then(|origin| Some(origin.split_once("://")?.1));
+        self.origins.contains(origin)
+            || self.public_url.as_ref().is_some_and(|url| *origin == url.origin().ascii_serialization())
+            || (host.is_some() && host == host_of(request))
+    }
+
     /// Keeps web pages away from a server that asks for no credential: those that post to it, and
     /// those that point their own name at its address. Says whether other machines can call.
     pub fn guard_open_server(&self, request: &Parts) -> Result<bool, ProtocolError> {
         let refuse = |why: &str| Err(ProtocolError::new(ErrorKind::PermissionDenied, why));
         let public_host = self.public_url.as_ref().and_then(Url::host_str);
         let exposed = request.extensions.get::<Peer>().is_some_and(|peer| peer.exposed);
-        let authority = host_of(request);
         let is_own = |host: &str| is_loopback(host) || public_host.is_some_and(|own| own.eq_ignore_ascii_case(host));
-        if !exposed && !authority.map(without_port).is_none_or(is_own) {
+        if !exposed && !host_of(request).map(without_port).is_none_or(is_own) {
             return refuse("this agent has no authentication and answers only to localhost and its public URL");
         }
-        if let Some(origin) = request.headers.get(header::ORIGIN).filter(|origin| !self.origins.contains(origin)) {
-            let is_public = self.public_url.as_ref().is_some_and(|url| *origin == url.origin().ascii_serialization());
-            let origin = origin.to_str().ok().and_then(|origin| Some(origin.split_once("://")?.1));
-            if !is_public && (origin.is_none() || origin != authority) {
-                return refuse("this agent has no authentication and takes no calls from pages of other origins");
-            }
+        if !self.allows_origin(request) {
+            return refuse("this agent has no authentication and takes no calls from pages of other origins");
         }
         Ok(exposed || !self.proxies.is_empty() || public_host.is_some_and(|host| !is_loopback(host)))
     }

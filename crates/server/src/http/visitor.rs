@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::ProtocolError;
+use a2ax_proto::{ErrorKind, ProtocolError, codec};
+use axum::body::Body;
 use http::request::Parts;
+use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::{Principal, Server, server::Core};
@@ -32,6 +34,34 @@ impl Server {
     /// without authentication, its host and origin.
     pub async fn identify(&self, request: &Parts) -> Result<Visitor, ProtocolError> {
         identify(&self.0, request).await
+    }
+
+    /// Refuses a request from a page whose origin is neither the server's nor
+    /// [listed](crate::Builder::allow_origin), whatever its credential.
+    pub fn check_origin(&self, request: &Parts) -> Result<(), ProtocolError> {
+        // Behind a proxy that changes the host, only the browser knows that the page is ours.
+        let is_own = request.headers.get("sec-fetch-site").is_some_and(|site| site == "same-origin");
+        if is_own || self.0.site.allows_origin(request) {
+            return Ok(());
+        }
+        Err(ProtocolError::new(ErrorKind::PermissionDenied, "this server takes no calls from pages of that origin"))
+    }
+
+    /// Reads a JSON body within the server's limits. The second value holds the body's share of
+    /// the limit across requests, until it is dropped.
+    pub async fn read_json<T: DeserializeOwned>(
+        &self,
+        mut body: Body,
+    ) -> Result<(T, impl Send + use<T>), ProtocolError> {
+        let (bytes, share) = match super::body::read(&self.0, &mut body).await {
+            Ok(read) => read,
+            Err(refusal) => {
+                super::body::discard(body, &http::HeaderMap::new());
+                return Err(refusal.error);
+            }
+        };
+        let value = codec::from_json(&bytes, self.0.limits.json_depth);
+        Ok((value.map_err(|error| ProtocolError::invalid_params(error.to_string()))?, share))
     }
 
     /// The server's address as the maker of this request knows it, and as cards give it.

@@ -8,7 +8,7 @@ use a2ax_server::{Auth, Principal};
 
 use super::{
     OWNER,
-    process::{Greeting, Hangups, Signals, callable, in_runtime},
+    process::{Greeting, Hangups, Signals, callable, in_runtime, tell},
     settings::secrets,
 };
 use crate::{
@@ -20,19 +20,31 @@ use crate::{
 };
 
 /// What the flags and the file say together.
-struct Plan {
+pub(super) struct Plan {
     hosting: Hosting,
     file: HubFile,
 }
 
 impl Plan {
     fn read(given: &Fronting, flags: &Hosting) -> Result<Self, Failure> {
+        Self::with(Vec::new(), given, flags)
+    }
+
+    /// Serves these agents too.
+    pub fn with(built_in: Vec<(String, Member)>, given: &Fronting, flags: &Hosting) -> Result<Self, Failure> {
         let (mut hosting, upstreams) = (flags.clone(), given.named_upstreams()?);
         let names: Vec<_> = upstreams.iter().map(|(name, _)| *name).collect();
         let file = given.config.as_ref().map(|path| {
             hub_file::read(path, &mut hosting, &Flagged { upstreams: &names, operators: &given.operators })
         });
         let mut file = file.transpose()?.unwrap_or_default();
+        if let Some((name, _)) = built_in.iter().find(|(name, _)| names.contains(&name.as_str())) {
+            return Err(Failure::usage(
+                format_args!("a sample agent is named {name}"),
+                "give your upstream another name",
+            ));
+        }
+        file.agents.extend(built_in);
 
         let tokens = secrets(&given.upstream_tokens, "NAME")?;
         if let Some((name, _)) = tokens.iter().find(|(name, _)| !names.contains(name)) {
@@ -42,8 +54,8 @@ impl Plan {
         for (name, url) in upstreams {
             let own = tokens.iter().filter(|(holder, _)| *holder == name);
             let credentials = own.fold(Credentials::new(), |credentials, (_, token)| credentials.bearer(*token));
-            let client = hub_file::agents::client(name, url, &hosting).credentials(credentials).build()?;
-            file.agents.push((name.to_owned(), Member::upstream(Forwarder::new(client))));
+            let client = hub_file::agents::client(name, url, &hosting).credentials(credentials);
+            file.agents.push((name.to_owned(), Member::upstream(Forwarder::tapped(name, client)?)));
         }
         if file.agents.is_empty() {
             return Err(Failure::usage(
@@ -59,8 +71,12 @@ impl Plan {
         Ok(Self { hosting, file })
     }
 
+    pub fn names(&self) -> Vec<String> {
+        self.file.agents.iter().map(|(name, _)| name.clone()).collect()
+    }
+
     /// `own_token` is asked only if nothing says who may call.
-    fn roster(self, own_token: impl FnOnce() -> Result<String, Failure>) -> Result<(Roster, Fixed), Failure> {
+    pub fn roster(self, own_token: impl FnOnce() -> Result<String, Failure>) -> Result<(Roster, Fixed), Failure> {
         let HubFile { mut callers, agents, fixed } = self.file;
         let auth = match callers.auth.take() {
             Some(auth) => auth,
@@ -113,7 +129,7 @@ async fn run(plan: Plan, given: &Fronting, flags: &Hosting, output: &Output) -> 
     let (hosting, mut hangups) = (plan.hosting.clone(), Hangups::new()?);
     let listener = hosting.listener().await?;
     let mut own = OwnToken { address: callable(listener.address()), held: None };
-    let names: Vec<_> = plan.file.agents.iter().map(|(name, _)| name.clone()).collect();
+    let names = plan.names();
     let (roster, fixed) = plan.roster(|| own.token())?;
     let store = hosting.lasting_store(listener.address())?;
     let hub =
@@ -121,14 +137,17 @@ async fn run(plan: Plan, given: &Fronting, flags: &Hosting, output: &Output) -> 
     let signals = Signals::new()?;
 
     let path = if names.len() == 1 { String::new() } else { format!("/agents/{}", names[0]) };
-    Greeting {
+    let greeting = Greeting {
         what: &names.join(", "),
         path: &path,
         bound: listener.address(),
         store: &store,
         held: own.held.as_ref(),
+    };
+    greeting.say(&hosting, output);
+    if !hosting.callers.no_auth {
+        tell(&hosting, output, &format!("The dashboard is at {}", greeting.dashboard(&hosting)));
     }
-    .say(&hosting, output);
     let reloads = async {
         loop {
             hangups.next().await;
@@ -152,13 +171,13 @@ async fn reload(hub: &Hub, given: &Fronting, flags: &Hosting, own: &mut OwnToken
 }
 
 /// The token that the hub makes itself, once it needs one.
-struct OwnToken {
-    address: SocketAddr,
-    held: Option<Held>,
+pub(super) struct OwnToken {
+    pub address: SocketAddr,
+    pub held: Option<Held>,
 }
 
 impl OwnToken {
-    fn token(&mut self) -> Result<String, Failure> {
+    pub fn token(&mut self) -> Result<String, Failure> {
         let held = self.held.take().map_or_else(|| own_token::hold(self.address), Ok)?;
         Ok(self.held.insert(held).token.clone())
     }

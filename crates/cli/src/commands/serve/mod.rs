@@ -1,5 +1,6 @@
 //! `a2ax serve` and `a2ax mock`.
 
+mod demo;
 mod hub;
 mod process;
 mod program;
@@ -10,6 +11,7 @@ use std::{fs, path::Path};
 use a2ax_hub::Command;
 use a2ax_server::{Agent, Auth, Server};
 use a2ax_testkit::Mock;
+pub use demo::demo;
 pub use hub::hub;
 pub use program::read_card;
 

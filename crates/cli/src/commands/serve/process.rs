@@ -58,7 +58,7 @@ impl Greeting<'_> {
     pub fn say(&self, hosting: &Hosting, output: &Output) {
         let Self { what, path, bound, store, held } = self;
         let say = |line: String| tell(hosting, output, &line);
-        let url = format!("{}://{}", if hosting.tls_cert.is_some() { "https" } else { "http" }, callable(*bound));
+        let url = self.url(hosting);
         let exposed = if bound.ip().is_loopback() { String::new() } else { format!(" (listening on {bound})") };
         say(format!("Serving {what} at {url}{exposed}"));
         say(format!("Tasks are kept in {}", store.describe()));
@@ -69,10 +69,19 @@ impl Greeting<'_> {
         let flag = if hosting.public_url.is_some() { "--endpoint" } else { "-u" };
         say(format!("Try: a2ax send {flag} {url}{path} hello"));
     }
+
+    pub fn dashboard(&self, hosting: &Hosting) -> String {
+        let base = hosting.public_url.clone().unwrap_or_else(|| self.url(hosting));
+        format!("{}/dashboard/", base.trim().trim_end_matches('/'))
+    }
+
+    fn url(&self, hosting: &Hosting) -> String {
+        format!("{}://{}", if hosting.tls_cert.is_some() { "https" } else { "http" }, callable(self.bound))
+    }
 }
 
 /// A log of JSON lines holds nothing else.
-fn tell(hosting: &Hosting, output: &Output, line: &str) {
+pub fn tell(hosting: &Hosting, output: &Output, line: &str) {
     match hosting.log_format {
         Some(LogFormat::Json) => tracing::info!("{line}"),
         _ => output.aside(line),

@@ -1,0 +1,104 @@
+//! Streams a report, and goes on with it after a restart.
+
+use std::collections::BTreeMap;
+
+use a2ax_proto::{AgentCard, Artifact, ArtifactUpdate, Content, Event, Part};
+use a2ax_server::{Agent, AgentError, Outcome, Run, Stopped, Traits};
+use serde_json::json;
+
+use super::{card, pause, skill, step};
+
+pub const BRIEF: &str = "How does a task survive a bad network?";
+pub const COUNT: &str = "Count the letters in: the quick brown fox jumps over the lazy dog";
+
+const BRIEFING: &str = include_str!("briefing.md");
+const BARS: usize = 8;
+
+pub struct Researcher;
+
+impl Agent for Researcher {
+    fn card(&self) -> AgentCard {
+        let skills = vec![
+            skill("brief", "Write a briefing", "Streams a report in Markdown, with a chart.", "streaming", &[BRIEF]),
+            skill("count-letters", "Count letters", "Charts the letters in text or files.", "files", &[COUNT]),
+        ];
+        card("Researcher", "Streams a report word by word, with a chart and data to download.", skills)
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { resumes: true, ..Traits::default() }
+    }
+
+    async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+        let has_file = run.message().parts.iter().any(|part| matches!(part.content, Content::Raw(_)));
+        let counts = has_file || run.text().to_lowercase().starts_with("count");
+        let skill = run.message().metadata.parse::<String>(crate::compose::SKILL_KEY);
+        if skill.map_or(counts, |skill| skill == "count-letters") {
+            count_letters(&run).await?
+        } else {
+            brief(&run).await?
+        }
+        Ok(Outcome::done())
+    }
+}
+
+async fn brief(run: &Run) -> Result<(), Stopped> {
+    let written = run.task().artifacts.by_id("Briefing").map_or(0, |so_far| so_far.text().len());
+    if written == 0 {
+        step(run, "Reading the sources").await?;
+    }
+    for word in BRIEFING.get(written..).unwrap_or_default().split_inclusive(' ') {
+        write(run, "Briefing", vec![Part::text(word)], true).await?;
+        pause(run, 45).await?;
+    }
+    let waits: Vec<_> = (0..6).map(|retry| (format!("retry {}", retry + 1), 1 << retry)).collect();
+    write(run, "Waits between retries", figure("waits", "wait", &waits), false).await
+}
+
+async fn count_letters(run: &Run) -> Result<(), Stopped> {
+    step(run, "Counting").await?;
+    let mut counts = BTreeMap::<char, usize>::new();
+    for part in &run.message().parts {
+        let bytes = match &part.content {
+            Content::Text(text) => text.strip_prefix("Count the letters in:").unwrap_or(text).as_bytes(),
+            Content::Raw(bytes) => bytes,
+            _ => continue,
+        };
+        let letters = bytes.iter().filter(|byte| byte.is_ascii_alphabetic());
+        letters.for_each(|letter| *counts.entry(letter.to_ascii_lowercase().into()).or_default() += 1);
+    }
+    let totals = json!({ "letters": counts.values().sum::<usize>(), "distinct": counts.len() });
+    let mut commonest: Vec<_> = counts.into_iter().map(|(letter, count)| (letter.to_string(), count)).collect();
+    commonest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    commonest.truncate(BARS);
+    let parts = [figure("letters", "count", &commonest), vec![Part::data(totals)]].concat();
+    write(run, "The commonest letters from A to Z", parts, false).await
+}
+
+/// The name is the id too, so that a resumed run finds the artifact.
+async fn write(run: &Run, name: &str, parts: Vec<Part>, append: bool) -> Result<(), Stopped> {
+    let artifact = Artifact { name: Some(name.into()), ..Artifact::new(name, parts) };
+    run.relay(Event::Artifact(ArtifactUpdate { artifact, append, ..ArtifactUpdate::default() })).await.map(drop)
+}
+
+/// A bar chart that reads on a light page and a dark one, and its numbers.
+fn figure(name: &str, unit: &str, bars: &[(String, usize)]) -> Vec<Part> {
+    let (tallest, pitch) = (bars.iter().map(|(_, value)| *value).max().unwrap_or(1), 640 / bars.len().max(1));
+    let mut svg = String::from(
+        r##"<svg xmlns="http://www.w3.org/2000/svg" width="640" height="190" viewBox="0 0 640 190" fill="#84879b"
+        font-family="Inter, system-ui, sans-serif" font-size="13" text-anchor="middle">"##,
+    );
+    let mut csv = format!("label,{unit}\n");
+    for (index, (label, value)) in bars.iter().enumerate() {
+        let (middle, height) = (index * pitch + pitch / 2, 140 * value / tallest);
+        let (left, top) = (middle - 26, 164 - height);
+        svg += &format!(r##"<rect x="{left}" y="{top}" width="52" height="{height}" rx="4" fill="#7466f7"/>"##);
+        svg +=
+            &format!(r#"<text x="{middle}" y="{}">{value}</text><text x="{middle}" y="184">{label}</text>"#, top - 7);
+        csv += &format!("{label},{value}\n");
+    }
+    vec![
+        Part::file(svg + "</svg>", format!("{name}.svg"), "image/svg+xml"),
+        Part::file(csv, format!("{name}.csv"), "text/csv"),
+    ]
+}

@@ -1,0 +1,32 @@
+//! A task's files, served so that none can run as one of the hub's pages.
+
+use a2ax_proto::{Content, ErrorKind, ProtocolError};
+use axum::{
+    extract::{Path, State},
+    response::{IntoResponse, Response},
+};
+use http::header;
+
+use super::{SignedIn, task::Story};
+use crate::{ApiError, Hub};
+
+/// Nothing that the agent chose goes into a header. The feed gives the file's name and type.
+pub(super) async fn download(
+    State(hub): State<Hub>,
+    SignedIn(viewer): SignedIn,
+    Path((agent, id, place)): Path<(String, String, String)>,
+) -> Result<Response, ApiError> {
+    let mut story = Story::new(hub.find_task(&viewer, &agent, &id).await?);
+    story.catch_up(&**hub.store()).await?;
+    let Some(Content::Raw(bytes)) = story.part_at(&place).map(|part| &part.content) else {
+        return Err(ProtocolError::new(ErrorKind::TaskNotFound, "the task has no such file").into());
+    };
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream"),
+        (header::CONTENT_DISPOSITION, "attachment"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    Ok((headers, bytes.clone()).into_response())
+}

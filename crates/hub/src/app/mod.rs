@@ -1,0 +1,80 @@
+//! The API for applications in a browser, and the dashboard that is built on it.
+//!
+//! A page names [topics](wire::Topic). The hub works out each one's value from the store, sends it
+//! whole, and from then on sends how it differs. So a page folds no A2A event, and loses nothing by
+//! reconnecting, whichever replica it gets.
+
+mod board;
+mod commands;
+mod dashboard;
+mod feed;
+mod files;
+mod overview;
+mod parts;
+mod patch;
+mod task;
+#[cfg(test)]
+mod typescript;
+mod wire;
+
+use a2ax_proto::{ErrorKind, ProtocolError};
+use a2ax_store::{Scope, TaskKey};
+use axum::{
+    Extension, Router,
+    extract::FromRequestParts,
+    routing::{get, post},
+};
+pub(crate) use dashboard::lead_browsers_there;
+use http::request::Parts;
+
+use crate::{ApiError, Hub, Viewer, inbox::unstored};
+
+pub(crate) fn routes() -> Router<Hub> {
+    Router::new()
+        .route("/api/feed", post(feed::open).layer(Extension(feed::Seats::default())))
+        .route("/api/agents/{agent}/messages", post(commands::send))
+        .route("/api/agents/{agent}/tasks/{id}/cancel", post(commands::cancel))
+        .route("/api/agents/{agent}/tasks/{id}/files/{*place}", get(files::download))
+        .route("/dashboard", get(dashboard::redirect))
+        .route("/dashboard/", get(dashboard::page))
+        .route("/dashboard/{file}", get(dashboard::asset))
+}
+
+/// A viewer who has shown a credential. No cookie is one, so no other site can borrow it.
+struct SignedIn(Viewer);
+
+impl FromRequestParts<Hub> for SignedIn {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, hub: &Hub) -> Result<Self, ApiError> {
+        let viewer = Viewer::from_request_parts(request, hub).await?;
+        if viewer.caller.is_anonymous() {
+            let why = "this hub lets anybody in, so nobody can sign in; start it with credentials";
+            return Err(ProtocolError::new(ErrorKind::PermissionDenied, why).into());
+        }
+        Ok(Self(viewer))
+    }
+}
+
+impl Viewer {
+    /// Their own tasks, and for an operator everyone's, of the agents and tenants that they may use.
+    fn may_see(&self, scope: &Scope) -> bool {
+        (self.operator || scope.caller == self.caller.id) && self.caller.may_use(&scope.agent, tenant_of(scope))
+    }
+}
+
+impl Hub {
+    async fn find_task(&self, viewer: &Viewer, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
+        let found = self.store().find(agent.into(), id.into()).await.map_err(unstored)?;
+        found.filter(|key| viewer.may_see(&key.scope)).ok_or_else(no_such_task)
+    }
+}
+
+fn tenant_of(scope: &Scope) -> Option<&str> {
+    Some(&*scope.tenant).filter(|tenant| !tenant.is_empty())
+}
+
+/// The same for a task that never was and for someone else's.
+fn no_such_task() -> ProtocolError {
+    ProtocolError::new(ErrorKind::TaskNotFound, "no such task")
+}

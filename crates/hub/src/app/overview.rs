@@ -1,0 +1,135 @@
+//! The topics that are read afresh each time: the session, the agents, the inbox and the logs.
+
+use std::collections::HashMap;
+
+use a2ax_proto::{AgentCard, ErrorKind, ProtocolError};
+use a2ax_query::{Timeline, timeline::Kind};
+
+use super::wire::{self, PeerState, PeerStatus, TimelineEntry, TimelineEvent};
+use crate::{Hub, Prompt, Viewer};
+
+const PROMPTS: usize = 100;
+const AUDIT_PAGE: usize = 50;
+const TIMELINE_ENTRIES: usize = 200;
+
+pub fn session(viewer: &Viewer) -> wire::Session {
+    wire::Session { caller: viewer.caller.id.to_string(), operator: viewer.operator }
+}
+
+pub fn agents(hub: &Hub, viewer: &Viewer) -> Vec<wire::Agent> {
+    let (roster, cards) = (hub.roster(), hub.server().agents().cards());
+    let agents = cards.into_iter().filter(|(name, _)| viewer.may_use(name)).map(|(id, card)| {
+        let forwarder = roster.members.get(&*id).and_then(|member| member.forwarder.as_ref());
+        let status = match forwarder.map(|forwarder| forwarder.tap.status.lock().clone()) {
+            Some(status) => PeerStatus {
+                state: status.state.into(),
+                since: Some(status.since.to_string()),
+                attempt: status.attempt,
+                retry_at: status.retry_at.map(|at| at.to_string()),
+                last_error: status.last_error.filter(|_| viewer.operator),
+            },
+            None => PeerStatus { state: PeerState::Ready, since: None, attempt: 0, retry_at: None, last_error: None },
+        };
+        wire::Agent { id, upstream: forwarder.is_some(), status, card: card.into() }
+    });
+    agents.collect()
+}
+
+pub async fn approvals(hub: &Hub, viewer: &Viewer) -> Result<wire::Approvals, ProtocolError> {
+    let page = hub.inbox(viewer.clone()).list(None, PROMPTS).await?;
+    Ok(wire::Approvals {
+        pending: page.prompts.into_iter().map(Into::into).collect(),
+        more: page.next_page_token.is_some(),
+    })
+}
+
+pub async fn audit(hub: &Hub, viewer: &Viewer, before: Option<u64>) -> Result<wire::Audit, ProtocolError> {
+    let page = hub.inbox(viewer.clone()).audit(before, AUDIT_PAGE).await?;
+    let entries = page.entries.into_iter().map(|entry| wire::AuditEntry {
+        id: entry.seq,
+        at: entry.at.to_string(),
+        agent: entry.agent,
+        task_id: entry.task_id,
+        need: entry.need.into(),
+        question: entry.question,
+        outcome: entry.outcome.into(),
+        by: entry.by,
+        detail: entry.detail,
+    });
+    Ok(wire::Audit { entries: entries.collect(), next: page.next })
+}
+
+/// Newest first. It tells of every caller's requests.
+pub fn timeline(hub: &Hub, viewer: &Viewer) -> Result<Vec<TimelineEntry>, ProtocolError> {
+    if !viewer.operator {
+        return Err(ProtocolError::new(ErrorKind::PermissionDenied, "only an operator may read the wire log"));
+    }
+    let mut all = Vec::new();
+    for (name, member) in hub.roster().members.iter().filter(|(name, _)| viewer.may_use(name)) {
+        all.extend(member.forwarder.iter().flat_map(|forwarder| paired(name, &forwarder.tap.timeline)));
+    }
+    all.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+    Ok(all.into_iter().take(TIMELINE_ENTRIES).map(|(_, entry)| entry).collect())
+}
+
+/// Newest first, with each reply joined to its request.
+fn paired(agent: &str, timeline: &Timeline) -> Vec<(a2ax_proto::Timestamp, TimelineEntry)> {
+    let mut replies = HashMap::new();
+    let entries = timeline.entries().into_iter().rev().filter_map(|entry| {
+        let event = match entry.kind {
+            Kind::Wire { id, method, bytes: bytes @ Some(_), .. } => {
+                let (status, millis) = replies.remove(&id).unwrap_or_default();
+                TimelineEvent::Wire { method: method.into(), bytes, status, millis }
+            }
+            Kind::Wire { id, status, millis, .. } => {
+                replies.insert(id, (status, millis));
+                return None;
+            }
+            Kind::Stream { change } => TimelineEvent::Stream { change: change.into() },
+            Kind::Status { state } => TimelineEvent::Status { state: state.into() },
+            _ => return None,
+        };
+        let (id, at) = (format!("{agent}/{}", entry.seq), entry.at.to_string());
+        Some((entry.at, TimelineEntry { id, at, agent: agent.into(), upstream_task_id: entry.task_id.clone(), event }))
+    });
+    entries.take(TIMELINE_ENTRIES).collect()
+}
+
+impl From<AgentCard> for wire::AgentCard {
+    fn from(card: AgentCard) -> Self {
+        let skills = card.skills.into_iter().map(|skill| wire::Skill {
+            id: skill.id,
+            name: skill.name,
+            description: skill.description,
+            tags: skill.tags,
+            examples: skill.examples,
+        });
+        Self {
+            name: card.name,
+            description: card.description,
+            version: card.version,
+            provider: card.provider.map(|provider| provider.organization),
+            documentation_url: card.documentation_url,
+            default_input_modes: card.default_input_modes,
+            default_output_modes: card.default_output_modes,
+            skills: skills.collect(),
+        }
+    }
+}
+
+impl From<Prompt> for wire::Prompt {
+    fn from(Prompt { approval, caller, may_decide, .. }: Prompt) -> Self {
+        Self {
+            id: approval.id,
+            agent: approval.agent,
+            task_id: approval.task_id.unwrap_or_default(),
+            caller,
+            need: approval.need.into(),
+            question: approval.question,
+            note: approval.note,
+            may_decide,
+            created_at: approval.created_at.to_string(),
+            expires_at: approval.expires_at.map(|at| at.to_string()),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! One task, followed through its log.
+
+use std::{
+    collections::{HashMap, HashSet},
+    future::pending,
+};
+
+use a2ax_proto::{Message, Part, ProtocolError, Role, TaskState};
+use a2ax_store::{Entry, Error, Seq, Snapshot, Store, TaskKey, Watch};
+
+use super::{
+    no_such_task,
+    parts::{created_at, headline, shown},
+    wire::{self, FileSource, Step},
+};
+use crate::{Hub, Viewer, inbox::unstored};
+
+/// A task's fold, and what the fold forgets: in which order things came, and in which state.
+pub struct Story {
+    key: TaskKey,
+    snapshot: Snapshot,
+    steps: Vec<Step>,
+    /// By message id, the entry that brought it and the state that it announced.
+    said: HashMap<String, (Seq, Option<TaskState>)>,
+    /// By artifact id, the entries that first wrote it and that last began it anew.
+    written: HashMap<String, (Seq, Seq)>,
+    /// The ids of answers to requests for authorization.
+    withheld: HashSet<String>,
+}
+
+impl Story {
+    pub fn new(key: TaskKey) -> Self {
+        let (snapshot, (steps, said, written, withheld)) = (Snapshot::new(&*key.id, ""), Default::default());
+        Self { key, snapshot, steps, said, written, withheld }
+    }
+
+    /// Reads on to the end of the log.
+    pub async fn catch_up(&mut self, store: &dyn Store) -> Result<(), ProtocolError> {
+        let failed = |error| if error == Error::Gone { no_such_task() } else { unstored(error) };
+        while let Some(batch) = store.read(&self.key, self.snapshot.seq).await.map_err(failed)? {
+            while let Some(entry) = batch.get(self.snapshot.seq + 1) {
+                self.apply(entry);
+            }
+        }
+        if self.snapshot.is_visible() { Ok(()) } else { Err(no_such_task()) }
+    }
+
+    fn apply(&mut self, entry: &Entry) {
+        let (seq, state) = (self.snapshot.seq + 1, self.snapshot.task.status.state);
+        let mut heard = |message: &Message, state| {
+            self.said.entry(message.message_id.clone()).or_insert((seq, state));
+        };
+        match entry {
+            Entry::Input(input) => {
+                heard(&input.message, None);
+                self.snapshot.task.context_id = input.message.context_id.clone().unwrap_or_default();
+                self.withheld.extend((state == TaskState::AuthRequired).then(|| input.message.message_id.clone()));
+            }
+            Entry::Status(update) => {
+                let status = &update.status;
+                status.message.iter().for_each(|message| heard(message, Some(status.state)));
+                if status.state != state || self.snapshot.undecided {
+                    self.steps.push(Step::State {
+                        state: status.state.into(),
+                        at: status.timestamp.map(|at| at.to_string()),
+                    });
+                }
+            }
+            Entry::Artifact(update) => match self.written.get_mut(&update.artifact.artifact_id) {
+                Some((_, begun)) if !update.append => *begun = seq,
+                Some(_) => {}
+                None => drop(self.written.insert(update.artifact.artifact_id.clone(), (seq, seq))),
+            },
+            Entry::Replied(message) => heard(message, None),
+            Entry::Refused(refusal) => self.steps.push(Step::Refused { why: refusal.message.clone() }),
+            Entry::Adopted => self.steps.push(Step::Adopted),
+            Entry::Checkpoint(_) | Entry::Waiting => {}
+        }
+        self.snapshot.apply(entry.clone());
+    }
+
+    /// Each message with the parts that may be shown, or `None` if they are withheld.
+    fn messages(&self) -> impl Iterator<Item = (&Message, Option<&[Part]>)> {
+        let task = &self.snapshot.task;
+        let unfiled = task.status.message.iter().filter(|message| task.history.last() != Some(message));
+        let all = task.history.iter().chain(unfiled);
+        all.map(|message| (message, (!self.withheld.contains(&message.message_id)).then_some(&*message.parts)))
+    }
+
+    /// The part that a [`FileSource::Path`] ends in.
+    pub fn part_at(&self, place: &str) -> Option<&Part> {
+        let (holder, rest) = place.split_once('/')?;
+        let (index, part) = rest.split_once('/')?;
+        let parts = match holder {
+            "messages" => self.messages().nth(index.parse().ok()?)?.1?,
+            "artifacts" => &self.snapshot.task.artifacts.get(index.parse::<usize>().ok()?)?.parts,
+            _ => return None,
+        };
+        parts.get(part.parse::<usize>().ok()?)
+    }
+
+    fn shown(&self, prompt: Option<wire::Prompt>) -> wire::Task {
+        let (TaskKey { scope, id }, task) = (&self.key, &self.snapshot.task);
+        let parts = |parts: &[Part], holder: &str, index: usize, version: Seq| {
+            let files = format_args!("api/agents/{}/tasks/{id}/files", scope.agent);
+            shown(parts, |part, _| FileSource::Path(format!("{files}/{holder}/{index}/{part}?v={version}")))
+        };
+        let messages = self.messages().enumerate().map(|(index, (message, visible))| {
+            let (order, state) = self.said.get(&message.message_id).copied().unwrap_or_default();
+            wire::Message {
+                id: message.message_id.clone(),
+                from_user: message.role == Role::User,
+                state: state.map(Into::into),
+                withheld: visible.is_none(),
+                parts: parts(visible.unwrap_or_default(), "messages", index, order),
+                order,
+            }
+        });
+        let artifacts = task.artifacts.iter().enumerate().map(|(index, artifact)| {
+            let (order, begun) = self.written.get(&artifact.artifact_id).copied().unwrap_or_default();
+            wire::Artifact {
+                id: artifact.artifact_id.clone(),
+                name: artifact.name.clone(),
+                description: artifact.description.clone(),
+                parts: parts(&artifact.parts, "artifacts", index, begun),
+                order,
+            }
+        });
+        wire::Task {
+            id: id.to_string(),
+            agent: scope.agent.to_string(),
+            caller: scope.caller.to_string(),
+            context_id: task.context_id.clone(),
+            state: task.status.state.into(),
+            title: task.history.first().map(headline).unwrap_or_default(),
+            messages: messages.collect(),
+            artifacts: artifacts.collect(),
+            steps: self.steps.clone(),
+            prompt,
+            created_at: created_at(id),
+        }
+    }
+}
+
+pub struct Followed {
+    agent: String,
+    id: String,
+    /// Unset until the task is found.
+    open: Option<(Story, Watch)>,
+    /// The last entry that the reader has. Unset after an error.
+    told: Option<Seq>,
+}
+
+impl Followed {
+    pub fn new(agent: String, id: String) -> Self {
+        Self { agent, id, open: None, told: None }
+    }
+
+    /// Resolves once the log is known to reach past what the reader has.
+    pub async fn wait(&mut self) {
+        match (&mut self.open, self.told) {
+            (Some((_, watch)), Some(told)) => watch.passed(told).await,
+            _ => pending().await,
+        }
+    }
+
+    /// The task, if it has changed since the last call.
+    pub async fn news(&mut self, hub: &Hub, viewer: &Viewer) -> Result<Option<wire::Task>, ProtocolError> {
+        let told = self.told.take();
+        let (story, _) = match &mut self.open {
+            Some(open) => open,
+            unset => {
+                let key = hub.find_task(viewer, &self.agent, &self.id).await?;
+                let watch = hub.store().watch(&key);
+                unset.insert((Story::new(key), watch))
+            }
+        };
+        story.catch_up(&**hub.store()).await?;
+        self.told = Some(story.snapshot.seq);
+        Ok((told != self.told).then(|| {
+            let pause =
+                story.snapshot.task.status.state.is_paused().then(|| (story.key.clone(), story.snapshot.clone()));
+            story.shown(pause.and_then(|pause| hub.inbox(viewer.clone()).prompt(pause)).map(Into::into))
+        }))
+    }
+}

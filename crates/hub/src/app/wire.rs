@@ -1,0 +1,426 @@
+//! What the feed and the commands carry. `packages/client/src/wire.ts` is generated from this.
+//!
+//! An item of a list has an `id`, by which a patch can move it. Times are RFC 3339.
+
+use a2ax_proto::ProtocolError;
+use serde::{Deserialize, Serialize};
+
+/// Another crate's enum under a type of ours, which the compiler keeps complete.
+macro_rules! mirror {
+    ($(#[$attribute:meta])* $name:ident = $from:ty { $($variant:ident $(as $text:literal)?),+ }) => {
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(ts_rs::TS))]
+        #[serde(rename_all = "kebab-case")]
+        $(#[$attribute])*
+        pub enum $name { $($(#[serde(rename = $text)])? $variant),+ }
+
+        impl From<$from> for $name {
+            fn from(theirs: $from) -> Self {
+                type Theirs = $from;
+                match theirs { $(Theirs::$variant => Self::$variant),+ }
+            }
+        }
+    };
+}
+
+mirror! {
+    /// Where a task stands, as A2A 1.0 names it.
+    TaskState = a2ax_proto::TaskState {
+        Unspecified as "TASK_STATE_UNSPECIFIED",
+        Submitted as "TASK_STATE_SUBMITTED",
+        Working as "TASK_STATE_WORKING",
+        InputRequired as "TASK_STATE_INPUT_REQUIRED",
+        AuthRequired as "TASK_STATE_AUTH_REQUIRED",
+        Completed as "TASK_STATE_COMPLETED",
+        Failed as "TASK_STATE_FAILED",
+        Canceled as "TASK_STATE_CANCELED",
+        Rejected as "TASK_STATE_REJECTED"
+    }
+}
+mirror! {
+    /// Where the hub's connection to an agent stands.
+    PeerState = a2ax_query::AgentState { Idle, Connecting, Ready, Degraded, Closed }
+}
+mirror! {
+    /// Why a task waits.
+    Need = a2ax_store::Need { InputRequired, AuthRequired, X402Payment }
+}
+mirror! {
+    /// What became of a prompt.
+    Verdict = a2ax_store::Verdict {
+        AutoAllowed, AutoDenied, Approved, Denied, Expired, Withdrawn, ResumeFailed, ResumeUnknown, ResumeConfirmed
+    }
+}
+
+/// Something to watch.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+pub enum Topic {
+    /// Who is signed in.
+    Session,
+    /// The agents that they may use.
+    Agents,
+    /// A page of tasks.
+    Board(BoardFilter),
+    /// One task, whole.
+    Task { agent: String, task_id: String },
+    /// The paused tasks.
+    Approvals,
+    /// A page of the audit, for operators.
+    Audit {
+        #[cfg_attr(test, ts(optional))]
+        before: Option<u64>,
+    },
+    /// This replica's requests to its agents, for operators.
+    Timeline,
+}
+
+/// Which tasks a board shows.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(deny_unknown_fields)]
+pub struct BoardFilter {
+    pub agent: Option<String>,
+    pub states: Option<Vec<TaskState>>,
+    /// Leaves out other callers' tasks, which only an operator sees.
+    pub mine: Option<bool>,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+    /// From 1 to 100; 50 by default.
+    pub limit: Option<usize>,
+}
+
+/// A topic's value. While the store fails, it has both the error and the data from before.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Entry<T> {
+    pub data: Option<T>,
+    pub error: Option<Problem>,
+}
+
+/// Why something cannot be had or done.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Problem {
+    /// Such as `TASK_NOT_FOUND`.
+    pub reason: String,
+    pub message: String,
+}
+
+impl From<&ProtocolError> for Problem {
+    fn from(error: &ProtocolError) -> Self {
+        Self { reason: error.kind.reason().into(), message: error.message.clone() }
+    }
+}
+
+/// Who is signed in.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Session {
+    pub caller: String,
+    pub operator: bool,
+}
+
+/// One of the hub's agents.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Agent {
+    /// Its name in the hub.
+    pub id: String,
+    /// False if it runs inside the hub.
+    pub upstream: bool,
+    pub status: PeerStatus,
+    pub card: AgentCard,
+}
+
+/// The connection to an agent, as this replica has seen it.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct PeerStatus {
+    pub state: PeerState,
+    pub since: Option<String>,
+    /// The number of the try that failed last, or 0.
+    pub attempt: u32,
+    pub retry_at: Option<String>,
+    /// Only for operators, since it says where the agent is.
+    pub last_error: Option<String>,
+}
+
+/// What an agent says about itself, without its addresses and security.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct AgentCard {
+    pub name: String,
+    pub description: String,
+    pub version: String,
+    pub provider: Option<String>,
+    pub documentation_url: Option<String>,
+    pub default_input_modes: Vec<String>,
+    pub default_output_modes: Vec<String>,
+    pub skills: Vec<Skill>,
+}
+
+/// Something that an agent can do.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Skill {
+    pub id: String,
+    pub name: String,
+    pub description: String,
+    pub tags: Vec<String>,
+    pub examples: Vec<String>,
+}
+
+/// A page of tasks, newest status first.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Board {
+    pub tasks: Vec<TaskSummary>,
+    /// How many there are in each state, on all pages and whichever states were asked for.
+    pub counts: Vec<Count>,
+    pub next: Option<String>,
+}
+
+/// How many tasks are in a state.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Count {
+    pub state: TaskState,
+    pub tasks: u64,
+}
+
+/// A task on a board.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct TaskSummary {
+    pub id: String,
+    pub agent: String,
+    pub caller: String,
+    pub state: TaskState,
+    /// The start of its first message.
+    pub title: String,
+    /// The start of its status message, unless output has followed that.
+    pub note: Option<String>,
+    pub created_at: Option<String>,
+    pub updated_at: Option<String>,
+}
+
+/// A task as it stands.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    pub id: String,
+    pub agent: String,
+    pub caller: String,
+    pub context_id: String,
+    pub state: TaskState,
+    /// The start of its first message.
+    pub title: String,
+    /// Its history, and then its status message.
+    pub messages: Vec<Message>,
+    pub artifacts: Vec<Artifact>,
+    /// Its states and other turning points, oldest first.
+    pub steps: Vec<Step>,
+    /// What it waits for, if anything.
+    pub prompt: Option<Prompt>,
+    pub created_at: Option<String>,
+}
+
+/// One turn of a conversation.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    pub id: String,
+    /// False if it is the agent's.
+    pub from_user: bool,
+    /// The state that the agent announced with it.
+    pub state: Option<TaskState>,
+    /// True for an answer to a request for authorization. It may be a credential, so it has no parts.
+    pub withheld: bool,
+    pub parts: Vec<Part>,
+    /// Orders messages and artifacts among each other.
+    pub order: u64,
+}
+
+/// One output of a task.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Artifact {
+    pub id: String,
+    pub name: Option<String>,
+    pub description: Option<String>,
+    /// Chunks of text that follow one another are one part.
+    pub parts: Vec<Part>,
+    /// Orders messages and artifacts among each other.
+    pub order: u64,
+}
+
+/// One piece of a message or an artifact.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Part {
+    Text {
+        text: String,
+        media_type: Option<String>,
+    },
+    /// As indented JSON text, since `JSON.parse` would round large numbers.
+    Data {
+        json: String,
+    },
+    File {
+        filename: Option<String>,
+        media_type: Option<String>,
+        size: usize,
+        source: FileSource,
+    },
+    /// A file elsewhere. The hub has not checked its address.
+    Link {
+        filename: Option<String>,
+        media_type: Option<String>,
+        url: String,
+    },
+    Unknown,
+}
+
+/// Where a file's bytes are.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum FileSource {
+    /// Below the hub's address. It changes with the bytes.
+    Path(String),
+    /// Here, for a direct reply, which has no task to fetch them from.
+    Base64(String),
+}
+
+/// A turning point of a task.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Step {
+    State {
+        state: TaskState,
+        at: Option<String>,
+    },
+    /// A hub took the task over from one that had stopped.
+    Adopted,
+    /// The agent turned an answer down.
+    Refused {
+        why: String,
+    },
+}
+
+/// The paused tasks, the longest waiting first.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Approvals {
+    pub pending: Vec<Prompt>,
+    /// Whether more wait behind these.
+    pub more: bool,
+}
+
+/// A task's pause.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Prompt {
+    /// Names this one pause. A second question has another.
+    pub id: String,
+    pub agent: String,
+    pub task_id: String,
+    pub caller: String,
+    pub need: Need,
+    pub question: String,
+    /// Why the last answer did not get through.
+    pub note: Option<String>,
+    /// False if only an operator may, and the viewer is none.
+    pub may_decide: bool,
+    pub created_at: String,
+    pub expires_at: Option<String>,
+}
+
+/// A page of the audit, newest first.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Audit {
+    pub entries: Vec<AuditEntry>,
+    /// The `before` of the next page, if there may be one.
+    pub next: Option<u64>,
+}
+
+/// Who decided what about a prompt.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct AuditEntry {
+    pub id: u64,
+    pub at: String,
+    pub agent: String,
+    pub task_id: Option<String>,
+    pub need: Need,
+    pub question: String,
+    pub outcome: Verdict,
+    pub by: Option<String>,
+    /// The answer or the reason.
+    pub detail: Option<String>,
+}
+
+/// Something that happened between the hub and an agent.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct TimelineEntry {
+    pub id: String,
+    pub at: String,
+    pub agent: String,
+    /// The agent's own id for the task, not the hub's.
+    pub upstream_task_id: Option<String>,
+    pub event: TimelineEvent,
+}
+
+/// What a timeline entry tells.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum TimelineEvent {
+    /// An HTTP request. It has `millis` once it is over, and `status` if a reply came.
+    Wire {
+        method: String,
+        bytes: Option<usize>,
+        status: Option<u16>,
+        millis: Option<u64>,
+    },
+    /// `change` is `drop`, `resubscribe` or `fallback`.
+    Stream {
+        change: String,
+    },
+    Status {
+        state: PeerState,
+    },
+}
+
+/// What a message led to.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Sent {
+    Task { agent: String, task_id: String },
+    Reply { message: Message },
+}

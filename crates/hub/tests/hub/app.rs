@@ -1,0 +1,277 @@
+//! The feed, the commands and the files, as a page uses them.
+
+use std::sync::Arc;
+
+use a2ax_hub::{Member, Roster};
+use a2ax_proto::{Message, Part};
+use a2ax_server::{Auth, Outcome, Run};
+use a2ax_store::{Memory, Store};
+use a2ax_testkit::{Fault, Mock};
+use axum::{body::Body, response::Response};
+use http::{Request, StatusCode};
+use http_body_util::BodyExt;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tower::ServiceExt;
+
+use crate::rig::*;
+
+async fn call(rig: &Rig, caller: &str, request: http::request::Builder, body: Value) -> Response {
+    let request = request.header("authorization", format!("Bearer {caller}-secret"));
+    rig.hub.router().oneshot(request.body(Body::from(body.to_string())).unwrap()).await.unwrap()
+}
+
+async fn post(rig: &Rig, caller: &str, path: &str, body: Value) -> (StatusCode, Value) {
+    let response = call(rig, caller, Request::post(path), body).await;
+    (response.status(), serde_json::from_slice(&response.collect().await.unwrap().to_bytes()).unwrap_or_default())
+}
+
+struct Feed(Body);
+
+impl Feed {
+    /// The feed of one topic, and that topic's first entry.
+    async fn open(rig: &Rig, caller: &str, topic: Value) -> (Self, Value) {
+        let response = call(rig, caller, Request::post("/api/feed"), json!({ "topics": [topic] })).await;
+        assert_eq!(response.status(), StatusCode::OK);
+        let mut feed = Self(response.into_body());
+        let first = feed.next().await.unwrap()[0].take();
+        (feed, first)
+    }
+
+    async fn next(&mut self) -> Option<Value> {
+        for _heartbeat in 0..3 {
+            let frame = self.0.frame().await?.unwrap().into_data().unwrap();
+            if let Some((_, data)) = str::from_utf8(&frame).unwrap().split_once("\ndata: ") {
+                return Some(serde_json::from_str(data).unwrap());
+            }
+        }
+        panic!("the feed has nothing to say");
+    }
+}
+
+async fn entry(rig: &Rig, caller: &str, topic: Value) -> Value {
+    Feed::open(rig, caller, topic).await.1
+}
+
+fn task(id: &str) -> Value {
+    json!({ "kind": "task", "agent": "agent", "taskId": id })
+}
+
+fn titles(board: &Value) -> Vec<&str> {
+    board["data"]["tasks"].as_array().unwrap().iter().map(|task| task["title"].as_str().unwrap()).collect()
+}
+
+async fn local_mock() -> Rig {
+    Rig::of(Member::local(Mock::default())).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_replica_gives_a_snapshot_and_then_only_the_new_text() {
+    let go_on = Arc::new(Notify::new());
+    let told = go_on.clone();
+    let agent = Member::local(Behaves(move |run: Run| {
+        let told = told.clone();
+        async move {
+            write_out(&run, "Hello", true).await?;
+            told.notified().await;
+            write_out(&run, ", world", true).await?;
+            told.notified().await;
+            Ok(Outcome::done())
+        }
+    }));
+    let store: Arc<dyn Store> = Arc::new(Memory::new());
+    let start = || Rig::start(Roster::new(access()).agent("agent", agent.clone()), store.clone());
+    let (working, watching) = (start().await, start().await);
+    let (_, sent) = post(&working, "ana", "/api/agents/agent/messages", json!(Message::user("greet me"))).await;
+    let id = sent["taskId"].as_str().unwrap();
+
+    let (mut feed, first) = Feed::open(&watching, "ana", task(id)).await;
+    assert_eq!(first["data"]["artifacts"][0]["parts"][0]["text"], "Hello");
+    go_on.notify_one();
+    let path = json!([0, "data", "artifacts", 0, "parts", 0, "text"]);
+    assert_eq!(feed.next().await.unwrap(), json!([{ "path": path, "append": ", world" }]));
+
+    let (mut board, _) = Feed::open(&watching, "ana", json!({ "kind": "board" })).await;
+    let cancel = format!("/api/agents/agent/tasks/{id}/cancel");
+    assert_eq!(post(&watching, "bob", &cancel, json!({})).await.0, StatusCode::NOT_FOUND);
+    assert_eq!(post(&watching, "olga", &cancel, json!({})).await.0, StatusCode::NO_CONTENT);
+    let canceled = |path| json!({ "path": path, "set": "TASK_STATE_CANCELED" });
+    assert!(feed.next().await.unwrap().as_array().unwrap().contains(&canceled(json!([0, "data", "state"]))));
+    assert!(
+        board.next().await.unwrap().as_array().unwrap().contains(&canceled(json!([0, "data", "tasks", 0, "state"])))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_sees_their_own_and_an_operator_everyones() {
+    let rig = local_mock().await;
+    let asked = rig.send("ana", "ask").await;
+    rig.send("bob", "hello").await;
+
+    let board = json!({ "kind": "board" });
+    assert_eq!(titles(&entry(&rig, "bob", board.clone()).await), ["hello"]);
+    assert_eq!(titles(&entry(&rig, "olga", board).await), ["hello", "ask"]);
+    assert!(titles(&entry(&rig, "olga", json!({ "kind": "board", "mine": true })).await).is_empty());
+    assert_eq!(entry(&rig, "bob", task(&asked.id)).await, entry(&rig, "bob", task("never")).await);
+    assert_eq!(entry(&rig, "olga", task(&asked.id)).await["data"]["prompt"]["caller"], "ana");
+    assert_eq!(entry(&rig, "bob", json!({ "kind": "approvals" })).await["data"]["pending"], json!([]));
+    assert_eq!(entry(&rig, "nina", json!({ "kind": "agents" })).await["data"], json!([]));
+    for kind in ["audit", "timeline"] {
+        assert_eq!(entry(&rig, "ana", json!({ "kind": kind })).await["error"]["reason"], "PERMISSION_DENIED");
+    }
+    let (_, refusal) = post(&rig, "olga", &format!("/api/agents/agent/tasks/{}/cancel", asked.id), json!({})).await;
+    assert!(refusal["error"]["message"].as_str().unwrap().ends_with("deny it instead"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_board_filters_counts_and_pages() {
+    let rig = local_mock().await;
+    for text in ["one", "reject", "two", "three"] {
+        rig.send("ana", text).await;
+    }
+    let page =
+        |after: &Value| json!({ "kind": "board", "states": ["TASK_STATE_COMPLETED"], "limit": 2, "after": after });
+    let first = entry(&rig, "ana", page(&Value::Null)).await;
+    let second = entry(&rig, "ana", page(&first["data"]["next"])).await;
+    assert_eq!(
+        (titles(&first), titles(&second), &second["data"]["next"]),
+        (vec!["three", "two"], vec!["one"], &Value::Null)
+    );
+    let counts =
+        json!([{ "state": "TASK_STATE_COMPLETED", "tasks": 3 }, { "state": "TASK_STATE_REJECTED", "tasks": 1 }]);
+    assert_eq!(second["data"]["counts"], counts);
+    assert!(titles(&entry(&rig, "ana", json!({ "kind": "board", "agent": "other" })).await).is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_an_operator_learns_why_an_agent_is_down() {
+    let agent = mock();
+    let credentials = a2ax_client::Credentials::new().bearer("upstream-secret");
+    let forwarder = a2ax_hub::Forwarder::tapped("agent", agent.client_builder().credentials(credentials)).unwrap();
+    let rig = Rig::of(Member::upstream(forwarder)).await;
+    agent.inject(Fault::unreachable().always());
+    rig.client("ana").send("private words").await.unwrap_err();
+
+    let [hers, operators] =
+        [entry(&rig, "ana", json!({ "kind": "agents" })).await, entry(&rig, "olga", json!({ "kind": "agents" })).await];
+    assert_eq!(hers["data"][0]["status"]["state"], "degraded");
+    assert!(!hers.to_string().contains("localhost") && operators.to_string().contains("localhost"));
+    let wire = entry(&rig, "olga", json!({ "kind": "timeline" })).await;
+    assert_eq!(
+        (&wire["data"][0]["event"]["method"], &wire["data"][0]["event"]["status"]),
+        (&json!("SendStreamingMessage"), &Value::Null)
+    );
+    let all = format!("{operators}{wire}");
+    assert!(!all.contains("upstream-secret") && !all.contains("private words"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_to_a_request_for_authorization_reaches_no_page() {
+    let rig = Rig::of(Member::local(Behaves(async |run: Run| {
+        Ok(if run.is_follow_up() { Outcome::done() } else { Outcome::need_auth("Your key?") })
+    })))
+    .await;
+    let paused = rig.send("ana", "pay").await;
+    let parts = vec![Part::text("hunter2"), Part::file("hunter2", "key.pem", "text/plain")];
+    rig.send("ana", Message { parts, ..answer(&paused, "") }).await;
+
+    let seen = entry(&rig, "olga", task(&paused.id)).await;
+    assert_eq!(seen["data"]["messages"][2]["withheld"], true);
+    assert!(!seen.to_string().contains("hunter2"));
+    let file = format!("/api/agents/agent/tasks/{}/files/messages/2/1", paused.id);
+    assert_eq!(rig.get(Some("olga"), &file).await.0, StatusCode::NOT_FOUND);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_is_its_owners_and_never_a_page() {
+    let rig = local_mock().await;
+    let data = Part::data(r#"{"n":9007199254740993}"#.parse::<a2ax_proto::Json>().unwrap());
+    let parts = vec![Part::text("keep"), Part::file("<script>", "a.html", "text/html"), data];
+    let done = rig.send("ana", Message { parts, ..Message::user("") }).await;
+    let seen = entry(&rig, "ana", task(&done.id)).await;
+    let parts = &seen["data"]["artifacts"][0]["parts"];
+    assert_eq!(parts[2]["json"], "{\n  \"n\": 9007199254740993\n}");
+
+    let path = format!("/{}", parts[1]["source"]["path"].as_str().unwrap());
+    assert_eq!(rig.get(Some("ana"), &path).await, (StatusCode::OK, "<script>".into()));
+    assert_eq!(rig.get(Some("bob"), &path).await.0, StatusCode::NOT_FOUND);
+    assert_eq!(rig.get(None, &path).await.0, StatusCode::UNAUTHORIZED);
+    let response = call(&rig, "ana", Request::get(&path), Value::Null).await;
+    let headers =
+        ["content-type", "content-disposition", "content-security-policy"].map(|name| &response.headers()[name]);
+    assert_eq!(headers, ["application/octet-stream", "attachment", "sandbox; default-src 'none'"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_direct_reply_comes_with_its_file() {
+    let rig =
+        Rig::of(Member::local(Behaves(async |_| Ok(Outcome::reply(Part::file("hi", "a.txt", "text/plain")))))).await;
+    let (_, sent) = post(&rig, "ana", "/api/agents/agent/messages", json!(Message::user("hello"))).await;
+    assert_eq!(
+        (&sent["kind"], &sent["message"]["parts"][0]["source"]),
+        (&json!("reply"), &json!({ "base64": "aGk=" }))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_needs_a_credential_and_an_origin_that_is_allowed() {
+    let (rig, wanted) = (local_mock().await, json!({ "topics": [{ "kind": "session" }] }));
+    assert_eq!(post(&rig, "stranger", "/api/feed", wanted.clone()).await.0, StatusCode::UNAUTHORIZED);
+    for (origin, status) in
+        [(URL, StatusCode::OK), ("https://else.example", StatusCode::FORBIDDEN), ("null", StatusCode::FORBIDDEN)]
+    {
+        let request = Request::post("/api/feed").header("origin", origin);
+        assert_eq!(call(&rig, "ana", request, wanted.clone()).await.status(), status, "{origin}");
+    }
+    let open = Roster::new(a2ax_hub::Access::new(Auth::anonymous()));
+    let open = Rig::start(open, Arc::new(Memory::new())).await;
+    assert_eq!(post(&open, "ana", "/api/feed", wanted).await.0, StatusCode::FORBIDDEN);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_ends_with_its_credential_or_its_hub() {
+    let (rig, session) = (local_mock().await, json!({ "kind": "session" }));
+    let ((mut hers, _), (mut his, _)) =
+        (Feed::open(&rig, "ana", session.clone()).await, Feed::open(&rig, "bob", session).await);
+    rig.hub.reload(Roster::new(a2ax_hub::Access::new(Auth::tokens([("bob", "bob-secret")])))).await.unwrap();
+    assert_eq!(hers.next().await, None);
+    assert_eq!(his.0.frame().await.unwrap().unwrap().into_data().unwrap(), ": alive\n\n");
+    rig.hub.server().shutdown().await;
+    assert_eq!(his.next().await, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn feeds_and_their_topics_are_bounded() {
+    let (rig, session) = (local_mock().await, json!({ "kind": "session" }));
+    for topics in [vec![], vec![session.clone(); 101], vec![json!({ "kind": "board", "state": "x" })]] {
+        assert_eq!(post(&rig, "ana", "/api/feed", json!({ "topics": topics })).await.0, StatusCode::BAD_REQUEST);
+    }
+    let router = rig.hub.router();
+    let open = async || {
+        let request = Request::post("/api/feed").header("authorization", "Bearer ana-secret");
+        router
+            .clone()
+            .oneshot(request.body(Body::from(json!({ "topics": [session] }).to_string())).unwrap())
+            .await
+            .unwrap()
+    };
+    let mut feeds = futures_util::future::join_all((0..64).map(|_| open())).await;
+    assert_eq!(open().await.status(), StatusCode::TOO_MANY_REQUESTS);
+    feeds.pop();
+    assert_eq!(open().await.status(), StatusCode::OK);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_browser_is_led_to_the_dashboard_while_an_agent_keeps_the_root() {
+    let rig = local_mock().await;
+    let led = call(&rig, "nobody", Request::get("/").header("accept", "text/html,*/*"), Value::Null).await;
+    assert_eq!(led.headers()["location"], format!("{URL}/dashboard/"));
+    let page = call(&rig, "nobody", Request::get("/dashboard/"), Value::Null).await;
+    assert!(
+        page.headers()["content-security-policy"]
+            .to_str()
+            .unwrap()
+            .starts_with("default-src 'none'; script-src 'self';")
+    );
+    assert_eq!(rig.builder("ana", "").build().unwrap().send("hi").await.unwrap().answer(), "echo: hi");
+}

@@ -1,0 +1,19 @@
+/** A refusal by the hub, or a failure to reach it. */
+export class HubError extends Error {
+  override readonly name = 'HubError';
+
+  constructor(
+    message: string,
+    /** The HTTP status. Undefined if no reply came, in which case the hub may still have acted. */
+    readonly status?: number,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+
+  static async of(response: Response): Promise<HubError> {
+    const body = (await response.json().catch(() => null)) as { error?: { message?: unknown } } | null;
+    const said = body?.error?.message;
+    return new HubError(typeof said === 'string' ? said : `the hub answered HTTP ${response.status}`, response.status);
+  }
+}

@@ -1,0 +1,154 @@
+import { Cache, type CacheEntry, type DataOf, keyOf } from './cache.js';
+import { HubError } from './error.js';
+import { type Connection, Feed } from './feed.js';
+import { encodeMessage, encodeParts, type Input, type SendOptions } from './input.js';
+import { TaskHandle, type TaskRef } from './task.js';
+import type { FileSource, Sent, Topic } from './wire.js';
+
+export interface HubOptions {
+  /** The hub's address, without `/agents/NAME`. */
+  url: string | URL;
+  /** A bearer token, or a function that is asked for one before each request. */
+  token?: string | (() => string | Promise<string>);
+  /** Other credentials, such as `X-API-Key`. */
+  headers?: Record<string, string>;
+  /**
+   * Whether a hidden page lets go of its connection. Without HTTP/2 a browser has six for each host,
+   * whatever the number of tabs. True by default.
+   */
+  pauseWhenHidden?: boolean;
+  fetch?: typeof fetch;
+}
+
+/** An agent's direct answer, for which there is no task. */
+export type Reply = Extract<Sent, { kind: 'reply' }>;
+export type SendResult = TaskHandle | Reply;
+
+/** Connects only while something is watched. */
+export function createHub(options: HubOptions): Hub {
+  return new Hub(options);
+}
+
+/** Sends to one skill of an agent. */
+export function sendSkill(
+  hub: Hub,
+  agent: string,
+  skillId: string,
+  input: Input,
+  options?: SendOptions,
+): Promise<SendResult> {
+  return hub.send(agent, input, { ...options, skillId });
+}
+
+/** A live view of a hub, and the commands that steer it. */
+export class Hub {
+  /** The hub's address, with a final slash. */
+  readonly url: string;
+  readonly #options: HubOptions;
+  readonly #cache = new Cache();
+  readonly #feed: Feed;
+
+  constructor(options: HubOptions) {
+    this.#options = options;
+    this.url = new URL(options.url, globalThis.location?.href).href.replace(/\/?$/, '/');
+    const isPaused = (): boolean => options.pauseWhenHidden !== false && globalThis.document?.hidden;
+    this.#feed = new Feed(this.#cache, (body, signal) => this.#request('api/feed', { body, signal }), isPaused);
+  }
+
+  get connection(): Connection {
+    return this.#feed.connection;
+  }
+
+  onConnection(listener: (connection: Connection) => void): () => void {
+    const own = (): void => listener(this.connection);
+    this.#feed.listeners.add(own);
+    return () => void this.#feed.listeners.delete(own);
+  }
+
+  /** Connects now, without waiting for the next try. */
+  readonly reconnect = (): void => this.#feed.restart();
+
+  /** What is known of a topic. It is the same object until something changes. */
+  read<T extends Topic>(topic: T): CacheEntry<DataOf<T>> {
+    return this.#cache.read(keyOf(topic)) as CacheEntry<DataOf<T>>;
+  }
+
+  /** Keeps a topic current, and calls the listener now and after each change. Gives the way to stop. */
+  watch<T extends Topic>(topic: T, listener: (entry: CacheEntry<DataOf<T>>) => void): () => void {
+    const stop = this.#cache.watch(keyOf(topic), () => listener(this.read(topic)));
+    if (this.#options.pauseWhenHidden !== false)
+      globalThis.document?.addEventListener('visibilitychange', this.reconnect);
+    this.#feed.topicAdded();
+    listener(this.read(topic));
+    return () => {
+      stop();
+      this.#feed.topicRemoved();
+      if (this.#cache.watched().length === 0)
+        globalThis.document?.removeEventListener('visibilitychange', this.reconnect);
+    };
+  }
+
+  /** The topics in the cache, for developer tools. */
+  topics(): Topic[] {
+    return this.#cache.keys().map((key) => JSON.parse(key) as Topic);
+  }
+
+  /** Resolves as soon as there is a task, or a direct reply. It is not tried again. */
+  async send(agent: string, input: Input, options: SendOptions = {}): Promise<SendResult> {
+    const path = route`api/agents/${agent}/messages` + (options.tenant ? route`?tenant=${options.tenant}` : '');
+    const response = await this.#request(path, { body: await encodeMessage(input, options), signal: options.signal });
+    const sent = (await response.json()) as Sent;
+    return sent.kind === 'task' ? this.task(sent) : sent;
+  }
+
+  task({ agent, taskId }: TaskRef): TaskHandle {
+    return new TaskHandle(this, agent, taskId);
+  }
+
+  /** Answers a prompt, by default with "approved". Resolves once the agent has taken the answer. */
+  async approve(promptId: string, answer: Input = []): Promise<void> {
+    await this.#command(route`api/approvals/${promptId}/approve`, `{"parts":${await encodeParts(answer)}}`);
+  }
+
+  /** Cancels a prompt's task, and tells its caller why. */
+  deny(promptId: string, reason = ''): Promise<void> {
+    return this.#command(route`api/approvals/${promptId}/deny`, JSON.stringify({ reason }));
+  }
+
+  cancel({ agent, taskId }: TaskRef): Promise<void> {
+    return this.#command(route`api/agents/${agent}/tasks/${taskId}/cancel`, '{}');
+  }
+
+  /** A file's bytes. The blob is of a type that no browser runs, whatever the agent called it. */
+  async file(source: FileSource, signal?: AbortSignal): Promise<Blob> {
+    const bytes =
+      'path' in source
+        ? await (await this.#request(source.path, { method: 'GET', signal })).blob()
+        : Uint8Array.from(atob(source.base64), (byte) => byte.charCodeAt(0));
+    return new Blob([bytes], { type: 'application/octet-stream' });
+  }
+
+  async #command(path: string, body: string): Promise<void> {
+    await (await this.#request(path, { body })).body?.cancel();
+  }
+
+  async #request(path: string, init: RequestInit): Promise<Response> {
+    const { token, fetch = globalThis.fetch } = this.#options;
+    const headers = new Headers(this.#options.headers);
+    if (token) headers.set('authorization', `Bearer ${typeof token === 'string' ? token : await token()}`);
+    if (init.body) headers.set('content-type', 'application/json');
+    // A redirect could take a header such as `X-API-Key` to another host.
+    const response = await fetch(this.url + path, { method: 'POST', redirect: 'error', ...init, headers }).catch(
+      (cause: unknown) => {
+        init.signal?.throwIfAborted();
+        throw new HubError('the hub cannot be reached, or does not allow this origin', undefined, { cause });
+      },
+    );
+    if (!response.ok) throw await HubError.of(response);
+    return response;
+  }
+}
+
+function route(fixed: TemplateStringsArray, ...names: string[]): string {
+  return String.raw(fixed, ...names.map(encodeURIComponent));
+}

@@ -1,0 +1,81 @@
+// Each hook picks a part of one topic. It keeps its last value while the hub is out of reach.
+
+import { useMemo } from 'react';
+import type { CacheEntry } from '../cache.js';
+import type { Input } from '../input.js';
+import type { TaskRef } from '../task.js';
+import type * as wire from '../wire.js';
+import { useCacheEntry, useHub, useSelection } from './context.js';
+
+const NONE: readonly never[] = Object.freeze([]);
+
+function taskTopic(task: TaskRef | undefined): Extract<wire.Topic, { kind: 'task' }> | undefined {
+  return task && { kind: 'task', agent: task.agent, taskId: task.taskId };
+}
+
+export function useSession(): wire.Session | undefined {
+  return useSelection({ kind: 'session' }, ({ data }) => data);
+}
+
+export function useAgents(): readonly wire.Agent[] | undefined {
+  return useSelection({ kind: 'agents' }, ({ data }) => data);
+}
+
+export function useAgentCard(agent: string | undefined): wire.AgentCard | undefined {
+  return useSelection({ kind: 'agents' }, ({ data }) => data?.find(({ id }) => id === agent)?.card);
+}
+
+export function usePeerStatus(agent: string | undefined): wire.PeerStatus | undefined {
+  return useSelection({ kind: 'agents' }, ({ data }) => data?.find(({ id }) => id === agent)?.status);
+}
+
+export function useTaskBoard(filter: wire.BoardFilter = {}): CacheEntry<wire.Board> {
+  return useCacheEntry({ ...filter, kind: 'board' });
+}
+
+export function useTask(task: TaskRef | undefined): wire.Task | undefined {
+  return useSelection(taskTopic(task), ({ data }) => data);
+}
+
+export function useTaskStatus(task: TaskRef | undefined): wire.TaskState | undefined {
+  return useSelection(taskTopic(task), ({ data }) => data?.state);
+}
+
+export function useTaskArtifacts(task: TaskRef | undefined): readonly wire.Artifact[] {
+  return useSelection(taskTopic(task), ({ data }) => (data?.artifacts.length ? data.artifacts : NONE));
+}
+
+export type Decision = { action: 'approve'; message?: Input } | { action: 'deny'; reason?: string };
+
+export interface PendingInput {
+  /** The 100 that have waited longest. */
+  pending: readonly wire.Prompt[];
+  approve(id: string, answer?: Input): Promise<void>;
+  deny(id: string, reason?: string): Promise<void>;
+  resolve(id: string, decision: Decision): Promise<void>;
+}
+
+export function usePendingInput(): PendingInput {
+  const hub = useHub();
+  const pending = useSelection({ kind: 'approvals' }, ({ data }) => (data?.pending.length ? data.pending : NONE));
+  const commands = useMemo(
+    (): Omit<PendingInput, 'pending'> => ({
+      approve: (id, answer) => hub.approve(id, answer),
+      deny: (id, reason) => hub.deny(id, reason),
+      resolve: (id, decision) =>
+        decision.action === 'deny' ? hub.deny(id, decision.reason) : hub.approve(id, decision.message),
+    }),
+    [hub],
+  );
+  return useMemo(() => ({ pending, ...commands }), [pending, commands]);
+}
+
+/** The newest 50 entries, or those below an entry's id. Only operators get any. */
+export function useAuditLog(before?: number): readonly wire.AuditEntry[] {
+  return useSelection({ kind: 'audit', before }, ({ data }) => (data?.entries.length ? data.entries : NONE));
+}
+
+/** The newest 200 things between the hub and its agents. Only operators get any. */
+export function useTimeline(): readonly wire.TimelineEntry[] {
+  return useSelection({ kind: 'timeline' }, ({ data }) => (data?.length ? data : NONE));
+}

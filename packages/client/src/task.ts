@@ -1,0 +1,110 @@
+import { HubError } from './error.js';
+import type { Hub } from './hub.js';
+import type { Input } from './input.js';
+import type { Part, Task, TaskState } from './wire.js';
+
+/** Names a task. */
+export interface TaskRef {
+  readonly agent: string;
+  readonly taskId: string;
+}
+
+export function isFinished(state: TaskState): boolean {
+  return /_(COMPLETED|FAILED|CANCELED|REJECTED)$/.test(state);
+}
+
+export function isPaused(state: TaskState): boolean {
+  return state.endsWith('_REQUIRED');
+}
+
+/** The text parts of a message or an artifact, joined. */
+export function textOf(holder: { parts: Part[] }): string {
+  return holder.parts.map((part) => (part.kind === 'text' ? part.text : '')).join('');
+}
+
+/** The text of a task's artifacts, one a line, or else that of the message that completed it. */
+export function answerOf(task: Task): string {
+  const last = task.messages.at(-1);
+  const closing = task.state === 'TASK_STATE_COMPLETED' && last && !last.fromUser ? textOf(last) : '';
+  return task.artifacts.map(textOf).filter(Boolean).join('\n') || closing;
+}
+
+/** A task that failed, was rejected or was canceled. */
+export class TaskFailed extends Error {
+  override readonly name = 'TaskFailed';
+
+  constructor(readonly task: Task) {
+    const reason = task.messages.findLast((message) => message.state === task.state);
+    super(`task ${task.id} ended as ${task.state}${reason ? `: ${textOf(reason)}` : ''}`);
+  }
+}
+
+/** Follows and steers one task. It costs nothing until it is asked to wait. */
+export class TaskHandle implements TaskRef {
+  readonly kind = 'task';
+  readonly #hub: Hub;
+  /** The feed may show this pause for a moment after it was answered. */
+  #answered?: string;
+
+  constructor(
+    hub: Hub,
+    readonly agent: string,
+    readonly taskId: string,
+  ) {
+    this.#hub = hub;
+  }
+
+  /** Calls the listener with the task as it stands, and after each change. */
+  subscribe(listener: (task: Task) => void): () => void {
+    let last: Task | undefined;
+    return this.#hub.watch({ kind: 'task', agent: this.agent, taskId: this.taskId }, ({ data }) => {
+      if (data && data !== last) listener((last = data));
+    });
+  }
+
+  /** The task once it has ended or waits for an answer. */
+  settled(signal?: AbortSignal): Promise<Task> {
+    return this.#until(
+      (task) => isFinished(task.state) || (!!task.prompt && task.prompt.id !== this.#answered),
+      signal,
+    );
+  }
+
+  /** The task once it has completed, through any pauses. Throws `TaskFailed` if it ends otherwise. */
+  async result(signal?: AbortSignal): Promise<Task> {
+    const task = await this.#until(({ state }) => isFinished(state), signal);
+    if (task.state !== 'TASK_STATE_COMPLETED') throw new TaskFailed(task);
+    return task;
+  }
+
+  /** Answers the question that the task waits on now. */
+  async respond(input: Input): Promise<void> {
+    const { prompt } = await this.#until(() => true);
+    if (!prompt) throw new HubError('the task is not waiting for an answer', 400);
+    await this.#hub.approve(prompt.id, input);
+    this.#answered = prompt.id;
+  }
+
+  cancel(): Promise<void> {
+    return this.#hub.cancel(this);
+  }
+
+  #until(isSo: (task: Task) => boolean, signal?: AbortSignal): Promise<Task> {
+    const [hub, stops] = [this.#hub, [] as (() => void)[]];
+    return new Promise<Task>((resolve, reject) => {
+      signal?.throwIfAborted();
+      const abort = (): void => reject(signal?.reason);
+      signal?.addEventListener('abort', abort);
+      stops.push(
+        () => signal?.removeEventListener('abort', abort),
+        hub.onConnection(({ state, error }) => state === 'refused' && reject(error)),
+        hub.watch({ kind: 'task', agent: this.agent, taskId: this.taskId }, ({ data, error, stale }) => {
+          if (stale) return;
+          if (data && isSo(data)) resolve(data);
+          if (error?.reason === 'TASK_NOT_FOUND') reject(new HubError(error.message, 404));
+        }),
+      );
+      if (hub.connection.state === 'refused') hub.reconnect();
+    }).finally(() => stops.forEach((stop) => stop()));
+  }
+}

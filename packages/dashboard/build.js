@@ -1,0 +1,43 @@
+// Builds the dashboard into the hub's crate, which embeds it. With --check, fails if that copy is stale.
+
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { buildSync } from 'esbuild';
+
+const OUT = '../../crates/hub/dashboard';
+const MARK = '@generated from packages/dashboard; do not edit. Licences are in licenses.txt.';
+
+const read = (path) => readFileSync(path, 'utf8');
+const { outputFiles, metafile } = buildSync({
+  entryPoints: { app: 'src/main.tsx' },
+  outdir: OUT,
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: ['chrome123', 'firefox124', 'safari17.5'],
+  banner: { js: `/* ${MARK} */`, css: `/* ${MARK} */` },
+  legalComments: 'none',
+  metafile: true,
+  write: false,
+});
+
+const folders = Object.keys(metafile.inputs).flatMap(
+  (path) => path.match(/.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],
+);
+const licenses = [...new Set(folders)].sort().map((folder) => {
+  const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+  return `=== ${basename(folder)} ===\n\n${read(`${folder}/${file}`).replaceAll('\r', '').trim()}\n`;
+});
+
+const files = [
+  ...outputFiles.map(({ path, text }) => [basename(path), text]),
+  ...readdirSync('public').map((name) => [name, `${read(`public/${name}`)}<!-- ${MARK} -->\n`]),
+  ['licenses.txt', licenses.join('\n')],
+];
+for (const [name, text] of files) {
+  if (!process.argv.includes('--check')) writeFileSync(`${OUT}/${name}`, text);
+  else if (read(`${OUT}/${name}`) !== text) {
+    console.error(`crates/hub/dashboard/${name} is stale; run \`npm run build\` in packages/`);
+    process.exitCode = 1;
+  }
+}

@@ -1,0 +1,84 @@
+import { HubProvider } from '@a2ax/client/react';
+import { Component, type ReactNode, useEffect, useLayoutEffect, useMemo, useState } from 'react';
+import { Compass, TriangleAlert } from 'lucide-react';
+import { useHash, useRoute } from './route';
+import { credential, hubFor, linkToken, signIn } from './session';
+import { Shell, theme } from './shell';
+import { useStored } from './stored';
+import { Empty, Page } from './ui';
+import { AgentPage, Agents } from './views/agents';
+import { Approvals } from './views/approvals';
+import { Audit } from './views/audit';
+import { Board } from './views/board';
+import { NewTask } from './views/new-task';
+import { SignIn } from './views/sign-in';
+import { TaskPage } from './views/task';
+import { WireLog } from './views/wire-log';
+
+export function App(): ReactNode {
+  const [headers, chosenTheme, token] = [useStored(credential), useStored(theme), linkToken(useHash())];
+  const [linkError, setLinkError] = useState<Error>();
+  const hub = useMemo(() => headers && hubFor(headers), [headers]);
+
+  useLayoutEffect(() => {
+    document.documentElement.style.colorScheme = chosenTheme ?? '';
+  }, [chosenTheme]);
+  useEffect(() => {
+    if (token === null) return;
+    void signIn(token)
+      .catch(setLinkError)
+      .finally(() => location.replace('#/'));
+  }, [token]);
+
+  if (token !== null) return null;
+  if (!hub) return <SignIn linkError={linkError} />;
+  return (
+    <HubProvider hub={hub}>
+      <Shell>
+        <Routes />
+      </Shell>
+    </HubProvider>
+  );
+}
+
+function Routes(): ReactNode {
+  const { path } = useRoute();
+  return <Boundary key={path.join('/')}>{view(path)}</Boundary>;
+}
+
+function view([section = 'tasks', agent, taskId]: string[]): ReactNode {
+  if (section === 'tasks') return agent && taskId ? <TaskPage agent={agent} taskId={taskId} /> : <Board />;
+  if (section === 'agents') return agent ? <AgentPage name={agent} /> : <Agents />;
+  if (section === 'new') return <NewTask />;
+  if (section === 'approvals') return <Approvals />;
+  if (section === 'audit') return <Audit />;
+  if (section === 'wire') return <WireLog />;
+  return (
+    <Page title="Not found">
+      <Empty icon={Compass} title="There is no such page">
+        <a href="#/">Go to the tasks</a>
+      </Empty>
+    </Page>
+  );
+}
+
+/** Keeps a fault in one view from taking the navigation with it. */
+class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
+  override state: { error?: Error } = {};
+
+  static getDerivedStateFromError(error: Error): { error: Error } {
+    return { error };
+  }
+
+  override render(): ReactNode {
+    const { error } = this.state;
+    if (!error) return this.props.children;
+    return (
+      <Page title="Error">
+        <Empty icon={TriangleAlert} title="This page cannot be shown">
+          {error.message}
+        </Empty>
+      </Page>
+    );
+  }
+}

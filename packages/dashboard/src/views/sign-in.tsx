@@ -1,0 +1,39 @@
+import { type ReactNode, useState } from 'react';
+import { signIn } from '../session';
+import { Failure, useAction } from '../ui';
+
+export function SignIn({ linkError }: { linkError?: Error }): ReactNode {
+  const action = useAction();
+  const [secret, setSecret] = useState('');
+  return (
+    <main className="sign-in">
+      <form
+        className="card"
+        onSubmit={(event) => {
+          event.preventDefault();
+          action.run(() => signIn(secret));
+        }}
+      >
+        <img src="icon.svg" alt="" />
+        <h1>Sign in to a2ax</h1>
+        <p className="about">See and steer the agents of {location.host}.</p>
+        <input
+          className="field"
+          type="password"
+          aria-label="Token or API key"
+          placeholder="Token or API key"
+          autoComplete="current-password"
+          autoFocus
+          required
+          value={secret}
+          onChange={({ target }) => setSecret(target.value)}
+        />
+        <button className="button primary" disabled={action.busy}>
+          Sign in
+        </button>
+        <Failure error={action.error ?? linkError} />
+        <small>A hub that made its own token said where it keeps it when it started.</small>
+      </form>
+    </main>
+  );
+}

@@ -1,0 +1,179 @@
+import { readFileSync } from 'node:fs';
+import { expect } from '@playwright/test';
+import { compose, signIn, stateOf, test } from './rig.js';
+
+const section = (page, name) => page.getByRole('navigation', { name: 'Sections' }).getByRole('link', { name }).click();
+
+test('a stream survives a reload and a killed hub, with no word lost or repeated', async ({ page, demo }) => {
+  const [hub, hosts] = [await demo(), new Set()];
+  page.on('request', (request) => hosts.add(new URL(request.url()).host));
+  await signIn(page, hub);
+  expect(page.url()).not.toContain(hub.token);
+  await expect(page.getByText('No tasks yet')).toBeVisible();
+
+  // Long enough that no machine is too slow to interrupt it.
+  await compose(page, 'mock', 'burst 9000 10 100');
+  const output = page.locator('.output .prose');
+  const chunks = async () => (await output.textContent()).match(/\d{8}/g).map(Number);
+  const goesOn = async () => {
+    const had = (await chunks()).length;
+    await expect.poll(async () => (await chunks()).length).toBeGreaterThan(had + 3);
+  };
+  await goesOn();
+  await page.reload();
+  await goesOn();
+  await hub.kill();
+  await expect(page.getByRole('alert')).toContainText('out of reach');
+  await expect(stateOf(page)).toHaveText('Working');
+  await hub.start();
+  await expect(page.getByRole('alert')).toBeHidden();
+  await goesOn();
+  await expect(page.getByRole('list', { name: 'Timeline' })).toContainText('Taken over after a restart');
+
+  await page.getByRole('button', { name: 'Cancel' }).click();
+  await expect(stateOf(page)).toHaveText('Canceled');
+  const seen = await chunks();
+  expect(seen).toEqual(seen.map((_, index) => index));
+  expect([...hosts].filter(Boolean)).toEqual([new URL(hub.url).host]);
+});
+
+test('the researcher writes Markdown, a chart and a download, and the runner outlasts its network', async ({
+  page,
+  demo,
+}) => {
+  const hub = await demo();
+  await signIn(page, hub);
+  const ran = hub.send('runner', 'Run the tests');
+  await compose(page, 'researcher', 'Brief me');
+  await expect(page.getByRole('heading', { name: 'How a task survives a bad network' })).toBeVisible();
+  await expect(stateOf(page)).toHaveText('Completed');
+  await expect(page.getByRole('row')).toHaveCount(5);
+  await expect(page.getByRole('img', { name: 'waits.svg' })).toHaveJSProperty('naturalWidth', 640);
+  const saved = page.waitForEvent('download');
+  await page.getByRole('button', { name: 'Download waits.csv' }).click();
+  expect(readFileSync(await (await saved).path(), 'utf8')).toMatch(/^label,wait\nretry 1,1\n/);
+
+  await page.goto(`${hub.url}/dashboard/#/tasks/runner/${(await ran).id}`);
+  await expect(page.locator('.output li')).toHaveCount(8);
+  await section(page, 'Wire log');
+  await page.getByRole('button', { name: 'Trouble' }).click();
+  await expect(page.getByRole('row', { name: /runner Stream Dropped/ }).first()).toBeVisible();
+  await expect(page.getByRole('row', { name: /GetAgentCard/ })).toHaveCount(0);
+});
+
+test('approvals are approved, answered and denied, and the audit says so', async ({ page, demo }) => {
+  const hub = await demo();
+  await Promise.all([hub.send('deployer', 'Ship it'), hub.send('billing', 'Refund it'), hub.send('mock', 'ask')]);
+  await signIn(page, hub);
+  await section(page, 'Approvals');
+  const card = (agent) => page.getByRole('article').filter({ has: page.getByRole('heading', { name: agent }) });
+  await card('billing').getByLabel('Answer').fill('hunter2');
+  await card('billing').getByRole('button', { name: 'Approve' }).click();
+  await card('mock').getByLabel('Answer').fill('not today');
+  await card('mock').getByRole('button', { name: 'Deny' }).click();
+  await card('deployer').getByRole('link', { name: 'Open the task' }).click();
+  await expect(stateOf(page)).toHaveText('Needs input');
+  await page.getByLabel('Answer').fill('canary');
+  await page.keyboard.press('Control+Enter');
+  await expect(page.getByText('"instances": 1')).toBeVisible();
+  await expect(page.getByRole('list', { name: 'Timeline' }).locator('b')).toHaveText([
+    'Working',
+    'Needs input',
+    'Working',
+    'Completed',
+  ]);
+
+  await section(page, 'Approvals');
+  await expect(page.getByText('Nothing is waiting')).toBeVisible();
+  await section(page, 'Audit');
+  const line = (agent) => page.getByRole('list', { name: 'Audit' }).getByRole('link', { name: agent });
+  await expect(line('deployer')).toContainText(/by owner · “canary”Approved/);
+  await expect(line('mock')).toContainText(/“not today”Denied/);
+  await line('billing').click();
+  await expect(page.getByText('The refund is on its way.')).toBeVisible();
+  await expect(page.locator('body')).not.toContainText('hunter2');
+});
+
+test("an agent's HTML and script stay text, and its files are never pages", async ({ page, demo }) => {
+  const hub = await demo();
+  await signIn(page, hub);
+  const html = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>';
+  const svg = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="top.ran=1"/>';
+  await compose(page, 'mock', `echo ${html} [link](javascript:window.ran=1)`, async () => {
+    await page.locator('[type=file]').setInputFiles([
+      { name: 'page.html', mimeType: 'text/html', buffer: Buffer.from(html) },
+      { name: 'image.svg', mimeType: 'image/svg+xml', buffer: Buffer.from(svg) },
+    ]);
+    await page.getByRole('button', { name: 'Data' }).click();
+    await page.getByLabel('Data as JSON').fill('{"n": 9007199254740993}');
+  });
+  const output = page.locator('.output');
+  await expect(output).toContainText(html);
+  await expect(output).toContainText('9007199254740993');
+  await expect(output.getByRole('img', { name: 'image.svg' })).toHaveAttribute('src', /^data:/);
+  await expect(output.locator('script, a, img[src=x]')).toHaveCount(0);
+  const saved = page.waitForEvent('download');
+  await output.getByRole('button', { name: 'Download page.html' }).click();
+  expect(readFileSync(await (await saved).path(), 'utf8')).toBe(html);
+  expect(await page.evaluate(() => window.ran)).toBeUndefined();
+});
+
+test('a link to a task asks for signing in, and shows it only to its caller', async ({ page, demo }) => {
+  const hub = await demo('--token', 'ana=ana-secret', '--key', 'bob=bob-secret');
+  const { id } = await hub.send('mock', 'echo hers', 'ana-secret');
+  const enter = (secret) =>
+    page
+      .getByLabel('Token or API key')
+      .fill(secret)
+      .then(() => page.keyboard.press('Enter'));
+  await page.goto(`${hub.url}/#/tasks/mock/${id}`);
+  await enter('wrong');
+  await expect(page.getByRole('alert')).toHaveText('The hub does not know that token.');
+  await enter(' bob-secret ');
+  await expect(page.getByText('No such task')).toBeVisible();
+  await expect(page.getByRole('link', { name: 'Audit' })).toHaveCount(0);
+  await page.getByRole('button', { name: 'Sign out' }).click();
+  await enter('ana-secret');
+  await expect(page.locator('.output .prose')).toHaveText('hers');
+});
+
+test('a task is sent by keyboard alone, and no view is wider than a phone', async ({ page, demo }) => {
+  const hub = await demo();
+  await page.setViewportSize({ width: 360, height: 740 });
+  await signIn(page, hub);
+  await page.keyboard.press('n');
+  await expect(page.getByLabel('Message')).toBeFocused();
+  await page.keyboard.type(`Refund ${'x'.repeat(200)}`);
+  await page.keyboard.press('Control+Enter');
+  await expect(stateOf(page)).toHaveText('Needs auth');
+  const task = new URL(page.url()).hash;
+  for (const view of ['#/', '#/approvals', '#/agents', '#/agents/billing', '#/new', '#/audit', '#/wire', task]) {
+    await page.goto(`${hub.url}/dashboard/${view}`);
+    await expect(page.locator('main .card:not(.loading, .tiles *)').first()).toBeVisible();
+    expect(await page.evaluate(() => document.documentElement.scrollWidth), view).toBe(360);
+  }
+  for (const key of ['Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
+  await expect(stateOf(page)).toHaveText('Completed');
+});
+
+test('the board filters and pages, and a task of 10,000 chunks arrives whole', async ({ page, demo }) => {
+  const hub = await demo();
+  await hub.send('mock', 'fail');
+  await Promise.all(Array.from({ length: 60 }, (_, index) => hub.send('mock', `echo ${index}`)));
+  await signIn(page, hub);
+  const rows = page.getByRole('list', { name: 'Tasks' }).getByRole('link');
+  await expect(rows).toHaveCount(50);
+  await page.getByRole('link', { name: 'Older' }).click();
+  await expect(rows).toHaveCount(11);
+  await page.getByRole('link', { name: 'Failed 1', exact: true }).click();
+  await expect(rows).toHaveText([/fail.*Failed/]);
+  await page.getByLabel('Agent', { exact: true }).selectOption('billing');
+  await expect(page.getByText('No tasks match')).toBeVisible();
+
+  await compose(page, 'mock', 'say no task for this');
+  await expect(page.locator('.reply')).toContainText('no task for this');
+  await compose(page, 'mock', 'burst 10000');
+  await expect(stateOf(page)).toHaveText('Completed');
+  const expected = Array.from({ length: 10_000 }, (_, index) => String(index).padStart(8, '0').padEnd(32, 'x'));
+  expect((await page.locator('.output .prose').textContent()) === expected.join('')).toBe(true);
+});
