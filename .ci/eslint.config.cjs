@@ -2,4 +2,4 @@
 const js = require('@eslint/js');
 const globals = require('globals');
 
-module.exports = [{ ignores: ['target/'] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
+module.exports = [{ ignores: ['target/', 'packages/', 'crates/hub/dashboard/'] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];

@@ -19,7 +19,11 @@ for (const react of process.argv.slice(2)) {
     define: { WANTED_REACT: react },
     alias: react === '18' ? { react: 'react18', 'react-dom': 'react-dom18' } : {},
   });
-  const { status } = spawnSync(process.execPath, ['--test', '--test-reporter=spec', ...Object.keys(metafile.outputs)], { stdio: 'inherit' });
+  const { status } = spawnSync(
+    process.execPath,
+    ['--test', '--test-force-exit', '--test-reporter=spec', ...Object.keys(metafile.outputs)],
+    { stdio: 'inherit' },
+  );
   rmSync(outdir, { recursive: true });
   if (status !== 0) process.exit(1);
 }

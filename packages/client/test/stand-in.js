@@ -8,7 +8,9 @@ export function standIn(options = {}) {
   const fetch = (url, init) =>
     new Promise((respond, fail) => {
       let stream;
-      init.signal?.addEventListener('abort', () => (stream ? stream.error(init.signal.reason) : fail(init.signal.reason)));
+      init.signal?.addEventListener('abort', () =>
+        stream ? stream.error(init.signal.reason) : fail(init.signal.reason),
+      );
       const write = (text) => stream.enqueue(new TextEncoder().encode(text));
       const request = {
         url,

@@ -12,7 +12,7 @@ use std::ffi::OsString;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 pub use connection::{Connection, duration};
 pub use message::{Draft, Send};
-pub use serve::{Demo, Fronting, Hosting, LogFormat, Program};
+pub use serve::{DemoOptions, Fronting, Hosting, LogFormat, Program};
 pub use store::{StoreChoice, StoreCommand};
 pub use task::{List, Push, TaskCommand};
 
@@ -66,7 +66,7 @@ pub enum Command {
     /// Serve four sample agents and the dashboard, and print a link that signs in
     Demo {
         #[command(flatten)]
-        demo: Demo,
+        demo: DemoOptions,
         #[command(flatten)]
         hosting: Hosting,
     },

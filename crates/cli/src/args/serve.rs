@@ -55,7 +55,7 @@ pub struct Fronting {
 /// What the demo has beside its samples.
 #[derive(Args)]
 #[command(next_help_heading = "Demo", about = None, long_about = None)]
-pub struct Demo {
+pub struct DemoOptions {
     /// Add your own agent at this address (repeatable)
     #[arg(long = "upstream", value_name = "NAME=URL")]
     pub upstreams: Vec<String>,

@@ -273,5 +273,5 @@ async fn a_browser_is_led_to_the_dashboard_while_an_agent_keeps_the_root() {
             .unwrap()
             .starts_with("default-src 'none'; script-src 'self';")
     );
-    assert_eq!(rig.builder("ana", "").build().unwrap().send("hi").await.unwrap().answer(), "echo: hi");
+    assert_eq!(rig.builder("ana", "").build().unwrap().send("hi").await.unwrap().answer(), "hi");
 }

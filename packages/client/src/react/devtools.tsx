@@ -58,7 +58,15 @@ export function HubDevtools({ initiallyOpen = false }: { initiallyOpen?: boolean
   );
 }
 
-function Choice<T extends string>({ name, chosen, choose }: { name: T; chosen: T; choose(name: T): void }): ReactNode {
+function Choice<T extends string>({
+  name,
+  chosen,
+  choose,
+}: {
+  name: T;
+  chosen: T;
+  choose(name: NoInfer<T>): void;
+}): ReactNode {
   const style = { ...styles.button, color: name === chosen ? '#a5b4fc' : '#a3a7b5' };
   return (
     <button type="button" style={style} aria-pressed={name === chosen} onClick={() => choose(name)}>

@@ -10,22 +10,22 @@ use super::{
     process::{Greeting, Signals, callable, in_runtime, tell},
 };
 use crate::{
-    args::{Demo, Fronting, Hosting, StoreChoice},
+    args::{DemoOptions, Fronting, Hosting, StoreChoice},
     failure::{Exit, Failure},
     home,
     output::Output,
     samples,
 };
 
-pub fn demo(given: Demo, hosting: &Hosting, output: &Output) -> Result<Exit, Failure> {
+pub fn demo(given: DemoOptions, hosting: &Hosting, output: &Output) -> Result<Exit, Failure> {
     if hosting.callers.no_auth {
         return Err(Failure::usage("the dashboard needs signing in", "leave out --no-auth; the printed link signs in"));
     }
     in_runtime(hosting, output, run(given, hosting, output))
 }
 
-async fn run(given: Demo, hosting: &Hosting, output: &Output) -> Result<Exit, Failure> {
-    let Demo { upstreams, upstream_tokens, operators, empty } = given;
+async fn run(given: DemoOptions, hosting: &Hosting, output: &Output) -> Result<Exit, Failure> {
+    let DemoOptions { upstreams, upstream_tokens, operators, empty } = given;
     let members = samples::members().map_err(|error| io_failure(&error, "try again"))?;
     let plan =
         Plan::with(members, &Fronting { upstreams, upstream_tokens, operators, config: None, check: false }, hosting)?;

@@ -1,0 +1,268 @@
+// @generated from crates/hub/src/app/wire.rs; do not edit.
+
+/**
+ * Something to watch.
+ */
+export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "board" } & BoardFilter | { "kind": "task", agent: string, taskId: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
+
+/**
+ * Which tasks a board shows.
+ */
+export type BoardFilter = { agent?: string, states?: Array<TaskState>,
+/**
+ * Leaves out other callers' tasks, which only an operator sees.
+ */
+mine?: boolean,
+/**
+ * The `next` of the page before.
+ */
+after?: string,
+/**
+ * From 1 to 100; 50 by default.
+ */
+limit?: number, };
+
+/**
+ * A topic's value. While the store fails, it has both the error and the data from before.
+ */
+export type Entry<T> = { data: T | null, error: Problem | null, };
+
+/**
+ * Why something cannot be had or done.
+ */
+export type Problem = {
+/**
+ * Such as `TASK_NOT_FOUND`.
+ */
+reason: string, message: string, };
+
+/**
+ * Who is signed in.
+ */
+export type Session = { caller: string, operator: boolean, };
+
+/**
+ * One of the hub's agents.
+ */
+export type Agent = {
+/**
+ * Its name in the hub.
+ */
+id: string,
+/**
+ * False if it runs inside the hub.
+ */
+upstream: boolean, status: PeerStatus, card: AgentCard, };
+
+/**
+ * The connection to an agent, as this replica has seen it.
+ */
+export type PeerStatus = { state: PeerState, since: string | null,
+/**
+ * The number of the try that failed last, or 0.
+ */
+attempt: number, retryAt: string | null,
+/**
+ * Only for operators, since it says where the agent is.
+ */
+lastError: string | null, };
+
+/**
+ * Where the hub's connection to an agent stands.
+ */
+export type PeerState = "idle" | "connecting" | "ready" | "degraded" | "closed";
+
+/**
+ * What an agent says about itself, without its addresses and security.
+ */
+export type AgentCard = { name: string, description: string, version: string, provider: string | null, documentationUrl: string | null, defaultInputModes: Array<string>, defaultOutputModes: Array<string>, skills: Array<Skill>, };
+
+/**
+ * Something that an agent can do.
+ */
+export type Skill = { id: string, name: string, description: string, tags: Array<string>, examples: Array<string>, };
+
+/**
+ * A page of tasks, newest status first.
+ */
+export type Board = { tasks: Array<TaskSummary>,
+/**
+ * How many there are in each state, on all pages and whichever states were asked for.
+ */
+counts: Array<Count>, next: string | null, };
+
+/**
+ * How many tasks are in a state.
+ */
+export type Count = { state: TaskState, tasks: number, };
+
+/**
+ * A task on a board.
+ */
+export type TaskSummary = { id: string, agent: string, caller: string, state: TaskState,
+/**
+ * The start of its first message.
+ */
+title: string,
+/**
+ * The start of its status message, unless output has followed that.
+ */
+note: string | null, createdAt: string | null, updatedAt: string | null, };
+
+/**
+ * Where a task stands, as A2A 1.0 names it.
+ */
+export type TaskState = "TASK_STATE_UNSPECIFIED" | "TASK_STATE_SUBMITTED" | "TASK_STATE_WORKING" | "TASK_STATE_INPUT_REQUIRED" | "TASK_STATE_AUTH_REQUIRED" | "TASK_STATE_COMPLETED" | "TASK_STATE_FAILED" | "TASK_STATE_CANCELED" | "TASK_STATE_REJECTED";
+
+/**
+ * A task as it stands.
+ */
+export type Task = { id: string, agent: string, caller: string, contextId: string, state: TaskState,
+/**
+ * The start of its first message.
+ */
+title: string,
+/**
+ * Its history, and then its status message.
+ */
+messages: Array<Message>, artifacts: Array<Artifact>,
+/**
+ * Its states and other turning points, oldest first.
+ */
+steps: Array<Step>,
+/**
+ * What it waits for, if anything.
+ */
+prompt: Prompt | null, createdAt: string | null, };
+
+/**
+ * One turn of a conversation.
+ */
+export type Message = { id: string,
+/**
+ * False if it is the agent's.
+ */
+fromUser: boolean,
+/**
+ * The state that the agent announced with it.
+ */
+state: TaskState | null,
+/**
+ * True for an answer to a request for authorization. It may be a credential, so it has no parts.
+ */
+withheld: boolean, parts: Array<Part>,
+/**
+ * Orders messages and artifacts among each other.
+ */
+order: number, };
+
+/**
+ * One output of a task.
+ */
+export type Artifact = { id: string, name: string | null, description: string | null,
+/**
+ * Chunks of text that follow one another are one part.
+ */
+parts: Array<Part>,
+/**
+ * Orders messages and artifacts among each other.
+ */
+order: number, };
+
+/**
+ * One piece of a message or an artifact.
+ */
+export type Part = { "kind": "text", text: string, mediaType: string | null, } | { "kind": "data", json: string, } | { "kind": "file", filename: string | null, mediaType: string | null, size: number, source: FileSource, } | { "kind": "link", filename: string | null, mediaType: string | null, url: string, } | { "kind": "unknown" };
+
+/**
+ * Where a file's bytes are.
+ */
+export type FileSource = { "path": string } | { "base64": string };
+
+/**
+ * A turning point of a task.
+ */
+export type Step = { "kind": "state", state: TaskState, at: string | null, } | { "kind": "adopted" } | { "kind": "refused", why: string, };
+
+/**
+ * The paused tasks, the longest waiting first.
+ */
+export type Approvals = { pending: Array<Prompt>,
+/**
+ * Whether more wait behind these.
+ */
+more: boolean, };
+
+/**
+ * A task's pause.
+ */
+export type Prompt = {
+/**
+ * Names this one pause. A second question has another.
+ */
+id: string, agent: string, taskId: string, caller: string, need: Need, question: string,
+/**
+ * Why the last answer did not get through.
+ */
+note: string | null,
+/**
+ * False if only an operator may, and the viewer is none.
+ */
+mayDecide: boolean, createdAt: string, expiresAt: string | null, };
+
+/**
+ * Why a task waits.
+ */
+export type Need = "input-required" | "auth-required" | "x402-payment";
+
+/**
+ * A page of the audit, newest first.
+ */
+export type Audit = { entries: Array<AuditEntry>,
+/**
+ * The `before` of the next page, if there may be one.
+ */
+next: number | null, };
+
+/**
+ * Who decided what about a prompt.
+ */
+export type AuditEntry = { id: number, at: string, agent: string, taskId: string | null, need: Need, question: string, outcome: Verdict, by: string | null,
+/**
+ * The answer or the reason.
+ */
+detail: string | null, };
+
+/**
+ * What became of a prompt.
+ */
+export type Verdict = "auto-allowed" | "auto-denied" | "approved" | "denied" | "expired" | "withdrawn" | "resume-failed" | "resume-unknown" | "resume-confirmed";
+
+/**
+ * Something that happened between the hub and an agent.
+ */
+export type TimelineEntry = { id: string, at: string, agent: string,
+/**
+ * The agent's own id for the task, not the hub's.
+ */
+upstreamTaskId: string | null, event: TimelineEvent, };
+
+/**
+ * What a timeline entry tells.
+ */
+export type TimelineEvent = { "kind": "wire", method: string, bytes: number | null, status: number | null, millis: number | null, } | { "kind": "stream", change: string, } | { "kind": "status", state: PeerState, };
+
+/**
+ * What a message led to.
+ */
+export type Sent = { "kind": "task", agent: string, taskId: string, } | { "kind": "reply", message: Message, };
+
+/**
+ * One change. `path` leads to its place by keys and indexes, starting with the topic's index.
+ */
+export type Patch = { path: Array<string | number>, } & ({ "set": unknown } | { "append": string } | { "arrange": Array<Piece> });
+
+/**
+ * A stretch of a new array.
+ */
+export type Piece = { "keep": [number, number] } | { "add": unknown };
