@@ -55,7 +55,10 @@ impl Plan {
             let own = tokens.iter().filter(|(holder, _)| *holder == name);
             let credentials = own.fold(Credentials::new(), |credentials, (_, token)| credentials.bearer(*token));
             let client = hub_file::agents::client(name, url, &hosting).credentials(credentials);
-            file.agents.push((name.to_owned(), Member::upstream(Forwarder::tapped(name, client)?)));
+            let forwarder = Forwarder::tapped(name, client).map_err(|error| {
+                Failure::usage(format_args!("the upstream {name}: {error}"), "write --upstream NAME=URL")
+            })?;
+            file.agents.push((name.to_owned(), Member::upstream(forwarder)));
         }
         if file.agents.is_empty() {
             return Err(Failure::usage(
