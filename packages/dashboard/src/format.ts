@@ -3,9 +3,14 @@ export function sentence(message: string): string {
   return message.replace(/^./, (first) => first.toUpperCase()).replace(/(?<![.!?…])$/, '.');
 }
 
+/** Markdown as one line of text, without its commonest marks. */
+export function unmarked(markdown: string): string {
+  return markdown.replaceAll(/^#+ |\*\*|`/g, '');
+}
+
 export function duration(ms: number): string {
   const seconds = Math.floor(ms / 1000);
-  if (seconds < 1) return `${Math.max(0, Math.round(ms))} ms`;
+  if (seconds < 1) return ms < 1 ? '<1 ms' : `${Math.round(ms)} ms`;
   if (seconds < 60) return `${(Math.floor(ms / 100) / 10).toFixed(1)} s`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
   return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;

@@ -1,5 +1,5 @@
 import { useAgents, useCacheEntry, useConnection, useHub, useSession } from '@a2ax/client/react';
-import { Activity, Bot, Inbox, LayoutList, LogOut, Plus, ScrollText, SunMoon, WifiOff } from 'lucide-react';
+import { Activity, Bot, Inbox, LayoutList, LogOut, Plus, ScrollText, Contrast, WifiOff } from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
 import { sentence } from './format';
 import { go, useRoute } from './route';
@@ -83,7 +83,7 @@ function Sidebar(): ReactNode {
           <small>{session && (session.operator ? 'Operator' : 'Caller')}</small>
         </div>
         <button className="button quiet square" aria-label="Switch theme" title="Switch theme" onClick={switchTheme}>
-          <SunMoon />
+          <Contrast />
         </button>
         <button
           className="button quiet square"

@@ -1,4 +1,5 @@
 import type { CacheEntry } from '@a2ax/client';
+import { useAgents } from '@a2ax/client/react';
 import { ChevronLeft, ChevronRight, CircleAlert, Lock, type LucideIcon, SearchX, TriangleAlert } from 'lucide-react';
 import { type CSSProperties, type ReactNode, useEffect, useRef, useState, useSyncExternalStore } from 'react';
 import { ago, sentence } from './format';
@@ -101,18 +102,15 @@ export function Failure({ error }: { error: { message: string } | undefined }): 
   );
 }
 
-const HUES = [25, 55, 150, 190, 235, 275, 310, 350];
+const HUES = [160, 240, 295, 55, 350, 200, 110, 20];
 
+/** Coloured by its place among the agents, so that neighbours never look alike. */
 export function Avatar({ name, size }: { name: string; size?: 'small' | 'large' }): ReactNode {
-  const hash = [...name].reduce((sum, letter) => (sum * 33 + letter.charCodeAt(0)) % 1009, 0);
+  const place = useAgents()?.findIndex(({ id }) => id === name) ?? -1;
+  const hue = HUES[place % HUES.length] ?? 270;
   return (
-    <span
-      className="avatar"
-      data-size={size}
-      style={{ '--hue': HUES[hash % HUES.length] } as CSSProperties}
-      aria-hidden
-    >
-      {[...name][0]}
+    <span className="avatar" data-size={size} style={{ '--hue': hue } as CSSProperties} aria-hidden>
+      {name.slice(0, size === 'small' ? 1 : 2)}
     </span>
   );
 }

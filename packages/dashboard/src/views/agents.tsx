@@ -116,7 +116,11 @@ function AgentDetails({ agent }: { agent: Agent }): ReactNode {
             <PeerBadge state={status.state} /> <Ago at={status.since} />
           </dd>
           <dt>Address</dt>
-          <dd className="mono id">{`${hub.url}agents/${id}`}</dd>
+          <dd className="mono id">
+            {hub.url}
+            <wbr />
+            agents/{id}
+          </dd>
           {facts.flatMap(([name, value]) =>
             value ? [<dt key={name}>{name}</dt>, <dd key={`${name}:`}>{value}</dd>] : [],
           )}

@@ -2,6 +2,7 @@ import type { AuditEntry, Verdict } from '@a2ax/client';
 import { useCacheEntry } from '@a2ax/client/react';
 import { ScrollText } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { unmarked } from '../format';
 import { link, taskLink, useRoute } from '../route';
 import type { Tone } from '../states';
 import { Ago, Avatar, Empty, Loaded, Page, Pager } from '../ui';
@@ -60,7 +61,7 @@ function Line({ entry: { agent, taskId, question, outcome, by, detail, at } }: {
         <Avatar name={agent} />
         <span className="what">
           <b className="clip" title={question}>
-            {question.split('\n')[0]?.replaceAll(/\*\*|`/g, '') || 'No question'}
+            {unmarked(question.trim().split('\n')[0] ?? '') || 'No question'}
           </b>
           <small className="clip" title={detail ?? undefined}>
             <span>{agent}</span>

@@ -2,7 +2,7 @@ import { type Count, isFinished, type TaskState, type TaskSummary } from '@a2ax/
 import { useAgents, useSession, useTaskBoard } from '@a2ax/client/react';
 import { LayoutList, ListFilter } from 'lucide-react';
 import { memo, type ReactNode, useState } from 'react';
-import { duration } from '../format';
+import { duration, unmarked } from '../format';
 import { go, link, taskLink, useRoute } from '../route';
 import { StateBadge, type Tone } from '../states';
 import { Ago, Avatar, Empty, Loaded, Page, Pager } from '../ui';
@@ -125,7 +125,7 @@ const Row = memo(function Row({ task, isMine }: { task: TaskSummary; isMine: boo
           <small className="clip">
             <span>{agent}</span>
             {!isMine && ` for ${caller}`}
-            {note && ` · ${note}`}
+            {note && ` · ${unmarked(note)}`}
           </small>
         </span>
         <StateBadge state={state} />

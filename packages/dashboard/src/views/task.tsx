@@ -1,6 +1,6 @@
 import { isFinished, type Step, type Task, type TaskRef } from '@a2ax/client';
 import { useAgents, useCacheEntry, useHub, useSession } from '@a2ax/client/react';
-import { ArrowLeft, Square } from 'lucide-react';
+import { ArrowLeft, Ban } from 'lucide-react';
 import { memo, type ReactNode, useLayoutEffect, useRef } from 'react';
 import { Composer } from '../composer';
 import { clock, duration } from '../format';
@@ -44,7 +44,7 @@ export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
             disabled={action.busy}
             onClick={() => action.run(() => hub.cancel({ agent, taskId }))}
           >
-            <Square /> Cancel
+            <Ban /> Cancel
           </button>
         )
       }
