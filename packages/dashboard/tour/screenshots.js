@@ -48,6 +48,10 @@ try {
   for (const [index, agent] of ['researcher', 'researcher', 'runner'].entries()) {
     await save(`task${index}`, `tasks/${agent}/${others[index].id}`);
   }
+  await Promise.all([
+    hub.send('deployer', 'Deploy mail 1.8.0 to production'),
+    hub.send('billing', 'Refund order 1187'),
+  ]);
   const running = [hub.send('runner', 'Run the smoke tests'), hub.send('researcher', 'Why is no chunk ever lost?')];
   for (const view of [
     'tasks',

@@ -51,7 +51,7 @@ test('the researcher writes Markdown, a chart and a download, and the runner out
   await expect(page.getByRole('img', { name: 'waits.svg' })).toHaveJSProperty('naturalWidth', 640);
   const saved = page.waitForEvent('download');
   await page.getByRole('button', { name: 'Download waits.csv' }).click();
-  expect(readFileSync(await (await saved).path(), 'utf8')).toMatch(/^label,wait\nretry 1,1\n/);
+  expect(readFileSync(await (await saved).path(), 'utf8')).toMatch(/^label,milliseconds\nretry 1,200\n/);
 
   await page.goto(`${hub.url}/dashboard/#/tasks/runner/${(await ran).id}`);
   await expect(page.locator('.output li')).toHaveCount(8);

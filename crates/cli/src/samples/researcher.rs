@@ -51,8 +51,8 @@ async fn brief(run: &Run) -> Result<(), Stopped> {
         write(run, "Briefing", vec![Part::text(word)], true).await?;
         pause(run, 45).await?;
     }
-    let waits: Vec<_> = (0..6).map(|retry| (format!("retry {}", retry + 1), 1 << retry)).collect();
-    write(run, "Waits between retries", figure("waits", "wait", &waits), false).await
+    let waits: Vec<_> = (0..6).map(|retry| (format!("retry {}", retry + 1), 200 << retry)).collect();
+    write(run, "The longest waits, in milliseconds", figure("waits", "milliseconds", &waits), false).await
 }
 
 async fn count_letters(run: &Run) -> Result<(), Stopped> {

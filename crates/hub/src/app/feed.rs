@@ -152,12 +152,12 @@ impl From<Topic> for Source {
 
 impl Source {
     /// `None` if it is known not to have changed.
-    async fn value(&mut self, hub: &Hub, viewer: &Viewer) -> Result<Option<Value>, ProtocolError> {
+    async fn value(&mut self, hub: &Hub, viewer: &Viewer, held: usize) -> Result<Option<Value>, ProtocolError> {
         Ok(Some(match self {
             Self::Session => json!(overview::session(viewer)),
             Self::Agents => json!(overview::agents(hub, viewer)),
             Self::Board(board) => json!(board.page(hub, viewer).await?),
-            Self::Task(task) => return Ok(task.news(hub, viewer).await?.map(|task| json!(task))),
+            Self::Task(task) => return Ok(task.news(hub, viewer, held).await?.map(|task| json!(task))),
             Self::Approvals => json!(overview::approvals(hub, viewer).await?),
             Self::Audit(before) => json!(overview::audit(hub, viewer, *before).await?),
             Self::Timeline => json!(overview::timeline(hub, viewer)?),
@@ -167,8 +167,8 @@ impl Source {
 
 impl Slot {
     /// Gives the entry that it replaces, which is null at first.
-    async fn refresh(&mut self, hub: &Hub, viewer: &Viewer) -> Option<Value> {
-        let (data, error) = match self.source.value(hub, viewer).await {
+    async fn refresh(&mut self, hub: &Hub, viewer: &Viewer, held: usize) -> Option<Value> {
+        let (data, error) = match self.source.value(hub, viewer, held).await {
             Ok(None) => return None,
             Ok(Some(data)) => (data, None),
             Err(error) if error.kind == ErrorKind::Unavailable => (self.sent["data"].clone(), Some(error)),
@@ -210,18 +210,20 @@ impl Feed {
     /// Brings the tasks up to date, and the other topics if it is time.
     async fn refresh(&mut self) -> Option<String> {
         let (began, mut patches, mut on_tasks) = (Instant::now(), Vec::new(), Duration::ZERO);
-        let looks = began >= self.next_look;
+        let (looks, mut held) = (began >= self.next_look, 0);
         for (index, slot) in self.slots.iter_mut().enumerate() {
-            let (is_task, since) = (matches!(slot.source, Source::Task(_)), Instant::now());
+            let since = Instant::now();
             let is_due = looks
                 || if let Source::Task(task) = &mut slot.source { task.wait().now_or_never().is_some() } else { false };
             if is_due
-                && let Some(before) = slot.refresh(&self.hub, &self.viewer).await
+                && let Some(before) = slot.refresh(&self.hub, &self.viewer, held).await
                 && !before.is_null()
             {
                 diff(&mut vec![index.into()], &before, &slot.sent, &mut patches);
             }
-            on_tasks += if is_task { since.elapsed() } else { Duration::ZERO };
+            if let Source::Task(task) = &slot.source {
+                (on_tasks, held) = (on_tasks + since.elapsed(), held + task.size());
+            }
         }
         let rest = |work: Duration, least| Instant::now() + (work * REST_PER_WORK).clamp(least, MOST_REST);
         self.rested = rest(on_tasks, LEAST_REST);

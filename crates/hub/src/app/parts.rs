@@ -5,6 +5,8 @@ use a2ax_proto::{Bytes, Content, Message, Part, Timestamp, json};
 use super::wire::{self, FileSource};
 
 const HEADLINE_CHARACTERS: usize = 160;
+/// Indenting can make deep data a hundred times as long.
+const INDENTED_BYTES: usize = 64 << 10;
 
 /// `source` says where the bytes of the part with an index can be had.
 pub fn shown(parts: &[Part], source: impl Fn(usize, &Bytes) -> FileSource) -> Vec<wire::Part> {
@@ -19,6 +21,7 @@ pub fn shown(parts: &[Part], source: impl Fn(usize, &Bytes) -> FileSource) -> Ve
         let (filename, media_type) = (part.filename.clone(), part.media_type.clone());
         all.push(match &part.content {
             Content::Text(text) => wire::Part::Text { text: text.clone(), media_type },
+            Content::Data(data) if data.as_str().len() > INDENTED_BYTES => wire::Part::Data { json: data.to_string() },
             Content::Data(data) => wire::Part::Data { json: json::indent(data.as_str()) },
             Content::Raw(bytes) => {
                 wire::Part::File { filename, media_type, size: bytes.len(), source: source(index, bytes) }

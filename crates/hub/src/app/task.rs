@@ -1,11 +1,8 @@
 //! One task, followed through its log.
 
-use std::{
-    collections::{HashMap, HashSet},
-    future::pending,
-};
+use std::{collections::HashMap, future::pending};
 
-use a2ax_proto::{Message, Part, ProtocolError, Role, TaskState};
+use a2ax_proto::{ErrorKind, Message, Part, ProtocolError, Role, TaskState};
 use a2ax_store::{Entry, Error, Seq, Snapshot, Store, TaskKey, Watch};
 
 use super::{
@@ -15,23 +12,36 @@ use super::{
 };
 use crate::{Hub, Viewer, inbox::unstored};
 
+/// A feed takes no further task once it holds this much.
+const FEED_BYTES: usize = 32 << 20;
+
 /// A task's fold, and what the fold forgets: in which order things came, and in which state.
 pub struct Story {
     key: TaskKey,
     snapshot: Snapshot,
     steps: Vec<Step>,
-    /// By message id, the entry that brought it and the state that it announced.
-    said: HashMap<String, (Seq, Option<TaskState>)>,
+    /// One for each message of the history. They go by place, since agents reuse message ids.
+    filed: Vec<Mark>,
+    /// For the newest input and the status message, until they join the history.
+    input: Mark,
+    status: Mark,
     /// By artifact id, the entries that first wrote it and that last began it anew.
     written: HashMap<String, (Seq, Seq)>,
-    /// The ids of answers to requests for authorization.
-    withheld: HashSet<String>,
+}
+
+/// How a message came.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    seq: Seq,
+    announced: Option<TaskState>,
+    /// It answers a request for authorization, so it may be a credential.
+    withheld: bool,
 }
 
 impl Story {
     pub fn new(key: TaskKey) -> Self {
-        let (snapshot, (steps, said, written, withheld)) = (Snapshot::new(&*key.id, ""), Default::default());
-        Self { key, snapshot, steps, said, written, withheld }
+        let (snapshot, (steps, filed, input, status, written)) = (Snapshot::new(&*key.id, ""), Default::default());
+        Self { key, snapshot, steps, filed, input, status, written }
     }
 
     /// Reads on to the end of the log.
@@ -47,19 +57,22 @@ impl Story {
 
     fn apply(&mut self, entry: &Entry) {
         let (seq, state) = (self.snapshot.seq + 1, self.snapshot.task.status.state);
-        let mut heard = |message: &Message, state| {
-            self.said.entry(message.message_id.clone()).or_insert((seq, state));
-        };
+        let was_undecided = self.snapshot.undecided;
+        self.snapshot.apply(entry.clone());
+        let filed_before = self.filed.len();
+        self.filed.resize(self.snapshot.task.history.len(), self.status);
+        if let (true, [.., taken]) = (was_undecided, &mut self.filed[filed_before..]) {
+            *taken = self.input;
+        }
         match entry {
             Entry::Input(input) => {
-                heard(&input.message, None);
+                self.input = Mark { seq, announced: None, withheld: state == TaskState::AuthRequired };
                 self.snapshot.task.context_id = input.message.context_id.clone().unwrap_or_default();
-                self.withheld.extend((state == TaskState::AuthRequired).then(|| input.message.message_id.clone()));
             }
             Entry::Status(update) => {
                 let status = &update.status;
-                status.message.iter().for_each(|message| heard(message, Some(status.state)));
-                if status.state != state || self.snapshot.undecided {
+                self.status = Mark { seq, announced: Some(status.state), withheld: false };
+                if status.state != state || was_undecided {
                     self.steps.push(Step::State {
                         state: status.state.into(),
                         at: status.timestamp.map(|at| at.to_string()),
@@ -71,20 +84,16 @@ impl Story {
                 Some(_) => {}
                 None => drop(self.written.insert(update.artifact.artifact_id.clone(), (seq, seq))),
             },
-            Entry::Replied(message) => heard(message, None),
             Entry::Refused(refusal) => self.steps.push(Step::Refused { why: refusal.message.clone() }),
             Entry::Adopted => self.steps.push(Step::Adopted),
-            Entry::Checkpoint(_) | Entry::Waiting => {}
+            Entry::Replied(_) | Entry::Checkpoint(_) | Entry::Waiting => {}
         }
-        self.snapshot.apply(entry.clone());
     }
 
-    /// Each message with the parts that may be shown, or `None` if they are withheld.
-    fn messages(&self) -> impl Iterator<Item = (&Message, Option<&[Part]>)> {
+    fn messages(&self) -> impl Iterator<Item = (&Message, Mark)> {
         let task = &self.snapshot.task;
-        let unfiled = task.status.message.iter().filter(|message| task.history.last() != Some(message));
-        let all = task.history.iter().chain(unfiled);
-        all.map(|message| (message, (!self.withheld.contains(&message.message_id)).then_some(&*message.parts)))
+        let unfiled = task.status.message.iter().map(|message| (message, self.status));
+        task.history.iter().zip(self.filed.iter().copied()).chain(unfiled)
     }
 
     /// The part that a [`FileSource::Path`] ends in.
@@ -92,7 +101,7 @@ impl Story {
         let (holder, rest) = place.split_once('/')?;
         let (index, part) = rest.split_once('/')?;
         let parts = match holder {
-            "messages" => self.messages().nth(index.parse().ok()?)?.1?,
+            "messages" => &self.messages().nth(index.parse().ok()?).filter(|(_, mark)| !mark.withheld)?.0.parts,
             "artifacts" => &self.snapshot.task.artifacts.get(index.parse::<usize>().ok()?)?.parts,
             _ => return None,
         };
@@ -105,16 +114,13 @@ impl Story {
             let files = format_args!("api/agents/{}/tasks/{id}/files", scope.agent);
             shown(parts, |part, _| FileSource::Path(format!("{files}/{holder}/{index}/{part}?v={version}")))
         };
-        let messages = self.messages().enumerate().map(|(index, (message, visible))| {
-            let (order, state) = self.said.get(&message.message_id).copied().unwrap_or_default();
-            wire::Message {
-                id: message.message_id.clone(),
-                from_user: message.role == Role::User,
-                state: state.map(Into::into),
-                withheld: visible.is_none(),
-                parts: parts(visible.unwrap_or_default(), "messages", index, order),
-                order,
-            }
+        let messages = self.messages().enumerate().map(|(index, (message, mark))| wire::Message {
+            id: message.message_id.clone(),
+            from_user: message.role == Role::User,
+            state: mark.announced.map(Into::into),
+            withheld: mark.withheld,
+            parts: if mark.withheld { Vec::new() } else { parts(&message.parts, "messages", index, mark.seq) },
+            order: mark.seq,
         });
         let artifacts = task.artifacts.iter().enumerate().map(|(index, artifact)| {
             let (order, begun) = self.written.get(&artifact.artifact_id).copied().unwrap_or_default();
@@ -142,6 +148,7 @@ impl Story {
     }
 }
 
+/// A task that a feed watches.
 pub struct Followed {
     agent: String,
     id: String,
@@ -164,9 +171,19 @@ impl Followed {
         }
     }
 
-    /// The task, if it has changed since the last call.
-    pub async fn news(&mut self, hub: &Hub, viewer: &Viewer) -> Result<Option<wire::Task>, ProtocolError> {
+    /// About the bytes that it holds.
+    pub fn size(&self) -> usize {
+        self.open.as_ref().map_or(0, |(story, _)| story.snapshot.size)
+    }
+
+    /// The task, if it has changed since the last call. `held` is the size of the feed's tasks before it.
+    pub async fn news(&mut self, hub: &Hub, viewer: &Viewer, held: usize) -> Result<Option<wire::Task>, ProtocolError> {
         let told = self.told.take();
+        if held > FEED_BYTES {
+            self.open = None;
+            let why = format!("this feed's other tasks pass the limit of {FEED_BYTES} bytes; watch fewer at once");
+            return Err(ProtocolError::new(ErrorKind::TooLarge, why));
+        }
         let (story, _) = match &mut self.open {
             Some(open) => open,
             unset => {

@@ -278,7 +278,7 @@ pub enum Part {
         text: String,
         media_type: Option<String>,
     },
-    /// As indented JSON text, since `JSON.parse` would round large numbers.
+    /// As JSON text, since `JSON.parse` would round large numbers.
     Data {
         json: String,
     },

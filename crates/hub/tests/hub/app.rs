@@ -275,3 +275,40 @@ async fn a_browser_is_led_to_the_dashboard_while_an_agent_keeps_the_root() {
     );
     assert_eq!(rig.builder("ana", "").build().unwrap().send("hi").await.unwrap().answer(), "hi");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_conversation_keeps_its_order_when_an_agent_reuses_message_ids() {
+    let rig = Rig::of(Member::local(Behaves(async |run: Run| {
+        let said = Message { message_id: "same".into(), ..Message::agent(format!("after {}", run.text())) };
+        Ok(if run.is_follow_up() { Outcome::done_saying(said) } else { Outcome::ask(said) })
+    })))
+    .await;
+    let asked = rig.send("ana", "one").await;
+    rig.send("ana", answer(&asked, "two")).await;
+
+    let seen = entry(&rig, "ana", task(&asked.id)).await;
+    let messages = seen["data"]["messages"].as_array().unwrap();
+    assert!(messages.is_sorted_by_key(|message| message["order"].as_u64()));
+    let told = Vec::from_iter(messages.iter().map(|message| [&message["parts"][0]["text"], &message["state"]]));
+    let (asks, ends) = ("TASK_STATE_INPUT_REQUIRED", "TASK_STATE_COMPLETED");
+    assert_eq!(json!(told), json!([["one", null], ["after one", asks], ["two", null], ["after two", ends]]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_takes_no_task_beyond_a_large_one() {
+    let rig = Rig::of(Member::local(Behaves(async |run: Run| {
+        for _ in 0..3 {
+            run.artifact("large").finish(Part::file(vec![0; 10 << 20], "a.bin", "application/octet-stream")).await?;
+        }
+        Ok(Outcome::done())
+    })))
+    .await;
+    let (_, sent) = post(&rig, "ana", "/api/agents/agent/messages", json!(Message::user("go"))).await;
+    let topic = task(sent["taskId"].as_str().unwrap());
+    until(async || entry(&rig, "ana", topic.clone()).await["data"]["state"] == "TASK_STATE_COMPLETED").await;
+
+    let response = call(&rig, "ana", Request::post("/api/feed"), json!({ "topics": [topic, topic] })).await;
+    let both = Feed(response.into_body()).next().await.unwrap();
+    assert_eq!(both[0]["data"]["artifacts"][2]["parts"][0]["size"], 10 << 20);
+    assert!(both[1]["error"]["message"].as_str().unwrap().ends_with("watch fewer at once"));
+}

@@ -32,7 +32,7 @@ export function SignIn({ linkError }: { linkError?: Error }): ReactNode {
           Sign in
         </button>
         <Failure error={action.error ?? linkError} />
-        <small>A hub that made its own token said where it keeps it when it started.</small>
+        <small>If the hub made its own token, it printed the path of that file when it started.</small>
       </form>
     </main>
   );
