@@ -1,5 +1,6 @@
 //! The `a2ax` command: parse, resolve, call, print.
 
+mod agents;
 mod args;
 mod commands;
 mod compose;
@@ -8,10 +9,12 @@ mod failure;
 mod follow;
 mod home;
 mod hub_file;
+mod memory;
 mod output;
 mod own_token;
 mod samples;
 mod save;
+mod team;
 mod verbose;
 
 use std::{env, path::Path, process::ExitCode};
@@ -19,6 +22,10 @@ use std::{env, path::Path, process::ExitCode};
 use args::Cli;
 use failure::{Exit, Failure};
 use output::Output;
+
+/// A served request takes about a tenth less CPU than with glibc's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().collect();
