@@ -1,6 +1,6 @@
 /** The hub's messages start in lower case and have no full stop. */
 export function sentence(message: string): string {
-  return message.replace(/^./, (first) => first.toUpperCase()).replace(/(?<![.!?…])$/, '.');
+  return message.replace(/^(?!https?:)./, (first) => first.toUpperCase()).replace(/(?<![.!?…])$/, '.');
 }
 
 /** Markdown as one line of text, without its commonest marks. */

@@ -20,9 +20,12 @@ const SECTIONS = [
 
 export function Shell({ children }: { children: ReactNode }): ReactNode {
   useEffect(() => {
-    const onKey = ({ key, target, ctrlKey, metaKey, altKey }: KeyboardEvent): void => {
+    const onKey = (event: KeyboardEvent): void => {
+      const { key, target, ctrlKey, metaKey, altKey } = event;
       const isTyping = target instanceof Element && target.matches('input, textarea, select');
-      if (key === 'n' && !isTyping && !ctrlKey && !metaKey && !altKey) go('#/new');
+      if (key !== 'n' || isTyping || ctrlKey || metaKey || altKey) return;
+      event.preventDefault();
+      go('#/new');
     };
     addEventListener('keydown', onKey);
     return () => removeEventListener('keydown', onKey);

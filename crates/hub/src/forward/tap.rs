@@ -33,8 +33,12 @@ impl Tap {
     pub fn attach(self: &Arc<Self>, client: ClientBuilder) -> ClientBuilder {
         let (wire, notices) = (self.clone(), self.clone());
         client.on_notice(move |notice| notices.notice(notice)).on_wire(move |exchange, phase| {
-            wire.timeline.record_wire(&wire.agent, exchange, phase);
-            if matches!(phase, Phase::Answered { status: 200..300, .. }) && exchange.method != "GetAgentCard" {
+            // The card is read over and over, which would crowd out all else. The status tells of that.
+            let is_card = exchange.method == "GetAgentCard";
+            if !is_card || wire.status.lock().state == AgentState::Idle {
+                wire.timeline.record_wire(&wire.agent, exchange, phase);
+            }
+            if matches!(phase, Phase::Answered { status: 200..300, .. }) && !is_card {
                 wire.set(AgentState::Ready, 0, None, None);
             }
         })

@@ -1,7 +1,7 @@
 import type { Prompt } from '@a2ax/client';
 import { useCacheEntry } from '@a2ax/client/react';
 import { ArrowRight, CheckCheck } from 'lucide-react';
-import { memo, type ReactNode } from 'react';
+import { memo, type ReactNode, useLayoutEffect, useRef } from 'react';
 import { Markdown } from '../content/markdown';
 import { Decide } from '../prompt';
 import { taskLink } from '../route';
@@ -19,8 +19,8 @@ export function Approvals(): ReactNode {
                 When an agent asks a question or wants authorization, it appears here.
               </Empty>
             )}
-            {pending.map((prompt) => (
-              <Waiting key={prompt.id} prompt={prompt} />
+            {pending.map((prompt, place) => (
+              <Waiting key={prompt.id} prompt={prompt} place={place} />
             ))}
             {more && (
               <p className="about">
@@ -34,10 +34,15 @@ export function Approvals(): ReactNode {
   );
 }
 
-const Waiting = memo(function Waiting({ prompt }: { prompt: Prompt }): ReactNode {
+const Waiting = memo(function Waiting({ prompt, place }: { prompt: Prompt; place: number }): ReactNode {
   const { agent, caller, need, question, createdAt, expiresAt } = prompt;
+  const card = useRef<HTMLElement>(null);
+  // One that has just moved under the pointer must not take a click that was meant for another.
+  useLayoutEffect(() => {
+    card.current?.animate({ opacity: [0.4, 1], pointerEvents: ['none', 'none'] }, 600);
+  }, [place]);
   return (
-    <article className="card approval">
+    <article ref={card} className="card approval">
       <header>
         <Avatar name={agent} />
         <div className="clip">

@@ -17,7 +17,7 @@ export function NewTask(): ReactNode {
             <>
               <div className="choices" role="radiogroup" aria-label="Agent">
                 {agents.map(({ id, card, status }) => (
-                  <label key={id} className="card">
+                  <label key={id} className="card" title={id}>
                     <input
                       type="radio"
                       name="agent"
