@@ -20,14 +20,8 @@ pub(crate) struct Tap {
 
 impl Tap {
     pub fn new(agent: &str) -> Arc<Self> {
-        let idle = AgentStatus {
-            state: AgentState::Idle,
-            since: Timestamp::now(),
-            attempt: 0,
-            retry_at: None,
-            last_error: None,
-        };
-        Arc::new(Self { timeline: Timeline::new(ENTRIES_KEPT), status: Mutex::new(idle), agent: agent.to_owned() })
+        let status = Mutex::new(AgentStatus::idle());
+        Arc::new(Self { timeline: Timeline::new(ENTRIES_KEPT), status, agent: agent.to_owned() })
     }
 
     pub fn attach(self: &Arc<Self>, client: ClientBuilder) -> ClientBuilder {

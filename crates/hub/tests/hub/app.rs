@@ -312,3 +312,18 @@ async fn a_feed_takes_no_task_beyond_a_large_one() {
     assert_eq!(both[0]["data"]["artifacts"][2]["parts"][0]["size"], 10 << 20);
     assert!(both[1]["error"]["message"].as_str().unwrap().ends_with("watch fewer at once"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_application_mounts_it_all_below_a_path() {
+    let hub = a2ax_hub::Hub::builder(Roster::new(access())).start().await.unwrap();
+    let application = axum::Router::new().nest_service("/hub", hub.router());
+    let ask = async |request: http::request::Builder| {
+        let request = request.header("host", "app.example").header("authorization", "Bearer ana-secret");
+        let body = Body::from(r#"{"topics": [{"kind": "session"}]}"#);
+        application.clone().oneshot(request.body(body).unwrap()).await.unwrap()
+    };
+    assert_eq!(ask(Request::get("/hub/dashboard")).await.headers()["location"], "http://app.example/hub/dashboard/");
+    assert_eq!(ask(Request::get("/hub/dashboard/app.js")).await.status(), StatusCode::OK);
+    let feed = ask(Request::post("/hub/api/feed").header("origin", "http://app.example")).await;
+    assert_eq!(Feed(feed.into_body()).next().await.unwrap()[0]["data"]["caller"], "ana");
+}

@@ -45,6 +45,13 @@ pub struct AgentStatus {
     pub last_error: Option<String>,
 }
 
+impl AgentStatus {
+    /// That of an agent that has not been called yet.
+    pub fn idle() -> Self {
+        Self { state: AgentState::Idle, since: Timestamp::now(), attempt: 0, retry_at: None, last_error: None }
+    }
+}
+
 impl fmt::Display for AgentState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -62,17 +69,10 @@ pub(crate) struct Monitor {
 
 impl Monitor {
     pub fn new(name: &str, timeline: Timeline) -> Self {
-        let idle = AgentStatus {
-            state: AgentState::Idle,
-            since: Timestamp::now(),
-            attempt: 0,
-            retry_at: None,
-            last_error: None,
-        };
         Self {
             name: name.into(),
             timeline,
-            status: watch::Sender::new(idle),
+            status: watch::Sender::new(AgentStatus::idle()),
             reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
         }
     }
