@@ -50,6 +50,8 @@ pub async fn report() {
 /// Copies the first task, which was really served, under the numbers from `first` to `last`.
 async fn fill(cluster: &Cluster, first: u64, last: u64) {
     let padded = |number: &str| format!("convert_to(lpad(({number})::text, 36, '0'), 'UTF8')");
+    // The fold ignores entries that name another task.
+    let body = "convert_to(replace(json, old_name, lpad(n::text, 36, '0')), 'UTF8')";
     let (name, context) = (padded("n"), padded(&format!("n / {TASKS_PER_CONTEXT}")));
     let numbers = format!("generate_series({first}::bigint, {last}) AS n");
     cluster
@@ -57,8 +59,11 @@ async fn fill(cluster: &Cluster, first: u64, last: u64) {
             "INSERT INTO a2ax.tasks (id, updated, seq, state, scope, agent, tenant, caller, name, context)
              SELECT n, n, seq, CASE n % 100 WHEN 0 THEN 4 ELSE 3 END, scope, agent, tenant, caller, {name}, {context}
              FROM (SELECT * FROM a2ax.tasks WHERE id = 1 OFFSET 0) AS model, {numbers};
-             INSERT INTO a2ax.entries SELECT n, last, mark, skippable, body
-             FROM (SELECT * FROM a2ax.entries WHERE task = 1 OFFSET 0) AS model, {numbers} ORDER BY n, last;
+             INSERT INTO a2ax.entries SELECT n, last, mark, skippable, {body}
+             FROM {numbers}, (
+                 SELECT entries.*, convert_from(body, 'UTF8') AS json, convert_from(name, 'UTF8') AS old_name
+                 FROM a2ax.entries, a2ax.tasks WHERE task = 1 AND id = 1 OFFSET 0
+             ) AS model ORDER BY n, last;
              DELETE FROM a2ax.counts;
              INSERT INTO a2ax.counts SELECT scope, state, 0, count(*) FROM a2ax.tasks GROUP BY scope, state"
         ))

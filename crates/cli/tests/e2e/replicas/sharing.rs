@@ -36,7 +36,7 @@ async fn two_servers_act_as_one(url: &str) {
 
     let asked = a.send("ask").await.unwrap().task().unwrap().clone();
     assert_eq!(b.get_task(&*asked.id).await.unwrap(), asked);
-    assert_eq!(b.list_tasks(ListTasks::default()).await.unwrap().tasks, [asked.clone()]);
+    assert_eq!(b.list_tasks(ListTasks::default()).await.unwrap().tasks, std::slice::from_ref(&asked));
     let on_a = a.subscribe_to_task(&asked.id).await.unwrap();
     assert_eq!(b.send(Message { task_id: Some(asked.id), ..Message::user("yes") }).await.unwrap().answer(), "got yes");
     let events: Vec<_> = on_a.map(Result::unwrap).collect().await;
