@@ -34,6 +34,8 @@
 //! - The watcher writes into one [`Cache`], which is bounded in bytes.
 //! - Each pause becomes one [`Approval`]. Your [`Policy`] may answer or deny it; otherwise it waits
 //!   in [`Approvals`] for a person. However it is answered, it is answered once, and audited.
+//! - [`Fleet::broadcast`] and [`Fleet::chain`] call many agents, [`discover`] finds them, and
+//!   [`doctor`] explains why one does not work.
 //! - A [`Ledger`] keeps the sent tasks, approvals and audit. With a `SqliteLedger` they survive a
 //!   restart, and [`Fleet::recover`] picks them up.
 //!
@@ -51,9 +53,12 @@
 //! | `postgres` | `store::Postgres`, for servers that share their tasks; with `sqlite`, also `store::copy` |
 //! | `webhook` | `Webhook`, an axum router that receives push notifications |
 //! | `server` | `server`, to serve an agent |
+//! | `hub` | `hub`, to serve other agents and programs behind one address |
 //! | `testkit` | `testkit`, scripted agents and faults in process |
 
 pub use a2ax_client::{self as client, Client, ClientBuilder, Credentials};
+#[cfg(feature = "hub")]
+pub use a2ax_hub as hub;
 pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState};
 pub use a2ax_query::*;
 #[cfg(feature = "server")]
@@ -72,3 +77,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/applications.md")]
 struct ApplicationsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/many-agents.md")]
+struct ManyAgentsPage;

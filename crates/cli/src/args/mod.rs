@@ -1,6 +1,8 @@
 //! The command line as typed.
 
+mod agent;
 mod connection;
+mod many;
 mod message;
 mod reorder;
 mod serve;
@@ -9,8 +11,12 @@ mod task;
 
 use std::ffi::OsString;
 
+pub use agent::{AgentCommand, Discover, SecretVariables};
 use clap::{Args, CommandFactory, Parser, Subcommand};
-pub use connection::{Connection, duration};
+pub use connection::{Auth, Connection, bound, duration, length_of_time};
+pub use many::{
+    ApprovalsCommand, Broadcast, Chain, ConfigCommand, Freshness, Listen, ManyCommand, Mcp, Pending, Shared,
+};
 pub use message::{Draft, Send};
 pub use serve::{Fronting, Hosting, LogFormat, Program};
 pub use store::{StoreChoice, StoreCommand};
@@ -22,6 +28,11 @@ const EXIT_CODES: &str = "\
 Exit codes:
   0 done    1 error    2 usage    3 agent unreachable    4 no valid card    5 timed out
   6 task failed    7 task rejected    8 task canceled    9 task waits for input or authorization";
+
+const SERVE_USAGE: &str = "\
+a2ax serve [OPTIONS] -- <COMMAND>...
+       a2ax serve [OPTIONS] --upstream <NAME=URL>...
+       a2ax serve [OPTIONS] --config <FILE>";
 
 /// Call any A2A agent, whatever version and binding it speaks, or serve a program as one
 #[derive(Parser)]
@@ -47,7 +58,7 @@ pub enum Command {
     Send(Send),
     /// Send a message and print each event: the same as `send --stream`
     Stream(Send),
-    /// Read, answer, follow or cancel tasks
+    /// Read, answer, follow or cancel tasks. For one sent from here, the start of its id or `last` will do
     Task {
         #[command(subcommand)]
         command: TaskCommand,
@@ -55,6 +66,7 @@ pub enum Command {
         connection: Connection,
     },
     /// Serve a program as an agent, or other agents behind a hub
+    #[command(override_usage = SERVE_USAGE)]
     Serve {
         #[command(flatten)]
         program: Program,
@@ -66,6 +78,8 @@ pub enum Command {
     /// Serve a scripted agent to try clients on, open on loopback
     #[command(after_help = a2ax_testkit::Mock::VERBS)]
     Mock(Hosting),
+    #[command(flatten)]
+    Many(ManyCommand),
     /// Move or back up the tasks that servers keep
     #[command(subcommand)]
     Store(StoreCommand),
@@ -80,6 +94,11 @@ pub enum Command {
         /// The shell
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
+    },
+    /// Write a man page for each command
+    Man {
+        /// Where to put them, such as ~/.local/share/man/man1
+        folder: std::path::PathBuf,
     },
 }
 

@@ -37,14 +37,22 @@ async fn check(name: &str, block: &str, home: &Path) {
     let script = format!("exec 2>&1\n{}", script.join("\n"));
     let mut shell = command("bash");
     let ran = run(shell.args(["-c", &script]).env("PATH", &path).env("A2AX_HOME", home).current_dir(home), b"").await;
-    assert!(matches(&expected, &ran.stdout), "{name} shows\n{block}\nbut it printed\n{}", ran.stdout);
+    let printed = ran.stdout.trim_end();
+    assert!(matches(expected.trim_end(), printed), "{name} shows\n{block}\nbut it printed\n{printed}");
 }
 
 #[tokio::test]
 async fn console_examples_print_what_they_show() {
     let peer = Peer::start("py10").await;
     let built = Path::new(BINARY).parent().unwrap();
-    for name in ["docs/cli.md", "docs/connecting.md", "docs/credentials.md", "docs/client.md"] {
+    for name in [
+        "docs/cli.md",
+        "docs/connecting.md",
+        "docs/credentials.md",
+        "docs/client.md",
+        "docs/many-agents.md",
+        "docs/doctor.md",
+    ] {
         let page = read(name).replace(DOCUMENTED, &format!("127.0.0.1:{}", peer.port));
         let page = page.replace("cargo run -q --example watch --", &built.join("examples/watch").display().to_string());
         assert!(!blocks(&page, "console").is_empty(), "{name} has no example");
