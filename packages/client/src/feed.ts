@@ -33,6 +33,7 @@ export class Feed {
   #retry?: ReturnType<typeof setTimeout>;
   #linger?: ReturnType<typeof setTimeout>;
   #failures = 0;
+  #wasLive = false;
 
   constructor(
     private readonly cache: Cache,
@@ -80,7 +81,9 @@ export class Feed {
     if (stream.signal.aborted) return;
     stream.abort();
     const { status = 500 } = error;
-    if (status < 500 && status !== 408 && status !== 429) return this.#stop({ state: 'refused', error });
+    // Some proxies answer 404 while the hub behind them restarts.
+    const mayPass = status >= 500 || status === 408 || status === 429 || (status === 404 && this.#wasLive);
+    if (!mayPass) return this.#stop({ state: 'refused', error });
     const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LAST_RETRY_MS);
     this.#retry = setTimeout(() => this.restart(), (wait * (1 + Math.random())) / 2);
     this.#stop({ state: 'reconnecting', error });
@@ -116,6 +119,7 @@ export class Feed {
       entry.data = this.cache.read(key).data ?? null;
     });
     this.#failures = 0;
+    this.#wasLive = true;
     this.#set({ state: 'live' });
   }
 

@@ -41,6 +41,7 @@ test('a broken feed keeps its data, and the next snapshot repeats no text', asyn
   first.patch(append(0, ' two'));
   first.end();
   (await next()).fail(new TypeError('refused'));
+  (await next()).reply('no backend', 404);
   const third = await next();
   assert.deepEqual([hub.connection.state, hub.read(TASK).stale], ['reconnecting', true]);
   third.snapshot(task('WORKING', 'one two'));

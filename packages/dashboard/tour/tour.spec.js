@@ -152,6 +152,8 @@ test('a task is sent by keyboard alone, and no view is wider than a phone', asyn
     await expect(page.locator('main .card:not(.loading, .tiles *)').first()).toBeVisible();
     expect(await page.evaluate(() => document.documentElement.scrollWidth), view).toBe(360);
   }
+  await expect(page.getByLabel('Answer')).toBeVisible();
+  await expect(page.getByRole('heading', { level: 1 })).toBeFocused();
   for (const key of ['Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
   await expect(stateOf(page)).toHaveText('Completed');
 });
