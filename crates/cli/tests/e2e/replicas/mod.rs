@@ -3,6 +3,7 @@
 #[path = "../../../../store/tests/store/postgres/cluster.rs"]
 pub mod cluster;
 mod faults;
+mod feed;
 mod history;
 mod hubs;
 mod load;
