@@ -31,7 +31,7 @@ fn time(label: &str, mut command: Command) -> Result<()> {
         times.push(began.elapsed());
     }
     times.sort();
-    println!("| {label} | {:.0?} |", times[times.len() / 2]);
+    println!("| {label} | {} ms |", times[times.len() / 2].as_millis());
     Ok(())
 }
 
