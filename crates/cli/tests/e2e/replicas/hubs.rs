@@ -22,7 +22,7 @@ pub const FORWARDED: &str = "forwarded";
 /// Is a program, and so dies with its hub.
 pub const LOCAL: &str = "local";
 pub const CALLER: &str = "alice";
-const CALLER_TOKEN: &str = "the-token-of-the-caller";
+pub const CALLER_TOKEN: &str = "the-token-of-the-caller";
 const OPERATOR_TOKEN: &str = "the-token-of-the-operator";
 
 /// Both agents take `KEY N`, note the key, and write the lines `KEY 0` to `KEY N-1`.
