@@ -1,12 +1,10 @@
 //! What the ledger calls an agent: its address, with its name and whatever else tells it from
 //! another at that address in the fragment. A name alone could come to mean another agent.
 
-use std::{
-    collections::HashMap,
-    hash::{DefaultHasher, Hash, Hasher},
-};
+use std::collections::HashMap;
 
 use a2ax_client::address;
+use aws_lc_rs::digest::{SHA256, digest};
 use url::{Url, form_urlencoded};
 
 use super::Entry;
@@ -44,11 +42,10 @@ fn base(url: &Url, exact: bool) -> String {
     format!("{}{path}", url.origin().ascii_serialization())
 }
 
-/// A query may choose the agent, and may hold a secret.
+/// A query may choose the agent, and may hold a secret. This is stored, so it must never change.
 fn query_digest(url: &Url) -> Option<String> {
-    let mut digest = DefaultHasher::new();
-    url.query()?.hash(&mut digest);
-    Some(format!("{:x}", digest.finish() >> 40))
+    let digest = digest(&SHA256, url.query()?.as_bytes());
+    Some(digest.as_ref()[..3].iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
 /// A key, read back.
@@ -91,5 +88,16 @@ impl Parts {
         }
         let endpoint = self.options.contains_key("endpoint").then(|| self.address.clone());
         Ok(Connection { url: Some(self.address.clone()), endpoint, ..self.with_options(given) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_the_same_in_every_build() {
+        let connection = Connection { url: Some("https://agents.example/a/?id=7".into()), ..Connection::default() };
+        assert_eq!(of(Some("scout"), &connection).ok().unwrap(), "https://agents.example/a#agent=scout&query=f422c8");
     }
 }
