@@ -145,7 +145,7 @@ pub enum ApprovalsCommand {
     List(Freshness),
     /// Answer a question, and return once the agent has the answer
     Approve {
-        /// The approval, or the start of its id
+        /// The approval's id, whole or as `approvals list` shows it
         id: String,
         /// The answer [default: approved]
         text: Vec<String>,
@@ -155,7 +155,7 @@ pub enum ApprovalsCommand {
     },
     /// Turn a question down. A hub cancels the task; otherwise nothing is sent
     Deny {
-        /// The approval, or the start of its id
+        /// The approval's id, whole or as `approvals list` shows it
         id: String,
         /// Why
         reason: Vec<String>,

@@ -141,3 +141,10 @@ impl Display {
         Self { output, ..Self::default() }
     }
 }
+
+/// What `--listen` means: a port alone is on loopback.
+pub fn listen_address(given: &str) -> String {
+    let given = given.trim();
+    let port = given.strip_prefix(':').unwrap_or(given).parse::<u16>();
+    port.map_or(given.to_owned(), |port| format!("127.0.0.1:{port}"))
+}

@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use crate::support::{
-    HUNG,
+    HUNG, run,
     served::{Served, at_home},
 };
 
@@ -130,4 +130,26 @@ async fn a_files_rules_answer_and_deny() {
     assert_eq!(answered.answer(), "got onward");
     let denied = to_the_end.send(&ana, "auth".into()).outcome().await.unwrap().task().unwrap().clone();
     assert_eq!(denied.status.message.unwrap().text(), "denied by policy: not here");
+}
+
+#[tokio::test]
+async fn a_short_id_from_the_inbox_never_approves_the_next_question() {
+    let home = tempdir().unwrap();
+    let file = home.path().join("a2ax.toml");
+    fs::write(&file, "[agents.asks]\njson_lines = true\ncommand = ['echo', '{\"ask\": \"More?\"}']").unwrap();
+    let hub = Served::start(home.path(), &["serve", "--config", file.to_str().unwrap()]).await;
+    let call = async |words: &[&str]| run(at_home(home.path(), words).args(["-u", hub.root()]), b"").await;
+    let listed = async || {
+        let table = call(&["approvals", "list", "-otext"]).await.exits(0).stdout;
+        table.lines().nth(1).unwrap().split(' ').next().unwrap().to_owned()
+    };
+    let task = call(&["send", "go"]).await.exits(9).id();
+
+    let first = listed().await;
+    call(&["approvals", "approve", &first]).await.exits(0);
+    call(&["task", "get", "--wait", &task]).await.exits(9);
+    for stale in [&first, &task] {
+        call(&["approvals", "approve", stale]).await.exits(1).says("may have been decided");
+    }
+    call(&["approvals", "deny", &listed().await]).await.exits(0);
 }

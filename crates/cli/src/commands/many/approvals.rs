@@ -21,6 +21,9 @@ use crate::{
 };
 
 const DEFAULT_ANSWER: &str = "approved";
+/// A hub's id is `TASK.PAUSE`. Its start alone would also fit the task's next question, which nobody
+/// has read, so a short id keeps this much of the pause's end.
+const PAUSE_DIGITS: usize = 6;
 
 /// An approval as it is printed. Only a hub knows of callers.
 #[derive(Serialize)]
@@ -156,11 +159,20 @@ fn answer(words: &[String]) -> String {
     if words.is_empty() { DEFAULT_ANSWER.into() } else { words.join(" ") }
 }
 
-/// The one open approval whose id starts so.
+fn is_short_for(reference: &str, id: &str) -> bool {
+    match (id.rsplit_once('.'), reference.rsplit_once('.')) {
+        (Some((task, pause)), Some((start, end))) => {
+            task.starts_with(start) && end.len() >= PAUSE_DIGITS && pause.ends_with(end)
+        }
+        (Some(_), None) => false,
+        (None, _) => !reference.is_empty() && id.starts_with(reference),
+    }
+}
+
+/// The one open approval that has this id or short id.
 fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<Approval, Failure> {
     let reference = reference.trim();
-    let mut matches: Vec<_> =
-        open.into_iter().filter(|one| !reference.is_empty() && one.id.starts_with(reference)).collect();
+    let mut matches: Vec<_> = open.into_iter().filter(|one| is_short_for(reference, &one.id)).collect();
     if matches.iter().any(|one| one.id == reference) {
         matches.retain(|one| one.id == reference);
     }
@@ -169,7 +181,7 @@ fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<App
         return Err(Failure::new(Exit::Usage, "ambiguous", message, "give more of the id"));
     }
     matches.pop().ok_or_else(|| {
-        let message = format!("no open approval has an id that starts with {reference:?}; it may have been decided");
+        let message = format!("no open approval has the id {reference:?}; it may have been decided");
         Failure::new(Exit::Error, "not_open", message, "`a2ax approvals list` shows what is open")
     })
 }
@@ -177,7 +189,14 @@ fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<App
 fn print_list(rows: &[Row], output: &Output) -> Result<Exit, Failure> {
     output.values(rows, || {
         let heading = (!rows.is_empty()).then(|| heading(&["ID", "AGENT", "NEEDS", "AGE", "QUESTION"]));
-        let short = shortener(rows.iter().map(|row| &*row.approval.id));
+        let start = shortener(rows.iter().map(|row| &*row.approval.id));
+        let short = |id: &str| match id.rsplit_once('.') {
+            Some((task, pause)) => {
+                let end = pause.get(pause.len().saturating_sub(PAUSE_DIGITS)..).unwrap_or(pause);
+                format!("{}.{end}", &task[..start(id).len().min(task.len())])
+            }
+            None => start(id),
+        };
         let lines = rows.iter().map(|row| {
             let Approval { agent, need, created_at, question, note, .. } = &row.approval;
             let agent = row.caller.as_ref().map_or(agent.clone(), |caller| format!("{agent} for {caller}"));

@@ -3,7 +3,7 @@ use a2ax_query::Webhook;
 use tokio::{net::TcpListener, sync::mpsc};
 
 use crate::{
-    args::Listen,
+    args::{Listen, listen_address},
     connect::filled,
     failure::{Exit, Failure},
     output::{Output, excerpt},
@@ -18,7 +18,7 @@ pub async fn run(given: Listen, output: &Output) -> Result<Exit, Failure> {
             "choose another --listen",
         )
     };
-    let listener = TcpListener::bind(given.listen.trim()).await.map_err(cannot)?;
+    let listener = TcpListener::bind(listen_address(&given.listen)).await.map_err(cannot)?;
     let url = format!("http://{}/", listener.local_addr().map_err(cannot)?);
     let token = filled(&given.token).map_or_else(new_id, str::to_owned);
 

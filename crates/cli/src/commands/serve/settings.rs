@@ -7,7 +7,7 @@ use a2ax_store::Place;
 
 use super::{io_failure, read};
 use crate::{
-    args::{Hosting, StoreChoice},
+    args::{Hosting, StoreChoice, listen_address},
     failure::Failure,
     home,
 };
@@ -20,9 +20,7 @@ impl From<ConfigError> for Failure {
 
 impl Hosting {
     pub(super) async fn listener(&self) -> Result<Listener, Failure> {
-        let given = self.listen.as_deref().unwrap_or("127.0.0.1:8080").trim();
-        let port = given.strip_prefix(':').unwrap_or(given).parse::<u16>();
-        let address = port.map_or(given.to_owned(), |port| format!("127.0.0.1:{port}"));
+        let address = listen_address(self.listen.as_deref().unwrap_or("127.0.0.1:8080"));
         let listener = Listener::bind(&address).await.map_err(|error| {
             let message = format_args!("cannot listen on {address}: {error}");
             match error.kind() {

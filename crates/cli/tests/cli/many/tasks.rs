@@ -162,7 +162,7 @@ async fn a_hub_s_agents_are_discovered_and_its_inbox_is_decided() {
         a2ax(&["send", "-a", "mock", "ask"]).await.exits(9);
         let open = first_open(&operator).await;
         assert_eq!(open["caller"], "ana");
-        let decide = [&["approvals", verb, &open["id"].as_str().unwrap()[..8], words][..], &operator].concat();
+        let decide = [&["approvals", verb, open["id"].as_str().unwrap(), words][..], &operator].concat();
         a2ax(&decide).await.exits(0);
         a2ax(&decide).await.exits(1).says("no open approval");
         a2ax(&["task", "get", "--wait", "last", "-o", "text"]).await.exits(exit).prints(answer);
@@ -205,7 +205,7 @@ async fn ctrl_c_cancels_the_turn_of_a_chat() {
 async fn listen_prints_the_pushes_that_have_its_token() {
     let served = Served::start(&home(), &["mock", "--allow-push-to", "127.0.0.1"]).await;
     let mut listener =
-        command(BINARY).args(["listen", "--listen", "127.0.0.1:0", "--token", "t0k", "-o", "text"]).spawn().unwrap();
+        command(BINARY).args(["listen", "--listen", "0", "--token", "t0k", "-o", "text"]).spawn().unwrap();
     let greeting = BufReader::new(listener.stderr.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap();
     let url = format!("{}hook", greeting.strip_prefix("Listening at ").unwrap());
     let forged =
