@@ -89,9 +89,11 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let (exit, code, hint): (_, _, &str) = match &error {
             Error::Setting(_) => (Exit::Usage, "usage", "see --help"),
-            Error::NoCard { .. } => {
-                (Exit::NoCard, "no_card", "give the card's own URL, or use --endpoint URL for an agent without one")
-            }
+            Error::NoCard { .. } => (
+                Exit::NoCard,
+                "no_card",
+                "give the card's own URL, add /agents/NAME for a hub, or use --endpoint URL for an agent without one",
+            ),
             Error::NoInterface { .. } => {
                 (Exit::Error, "no_interface", "pick a listed binding with -p; gRPC needs version 1.0")
             }

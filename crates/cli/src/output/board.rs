@@ -10,14 +10,20 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{Format, Output, screen::excerpt};
 
+/// Ends the last live line, which fills its row. From there the terminal's echo of Ctrl-C would
+/// start another row, and the wrong one would be wiped.
+const TO_ROW_START: &str = if cfg!(unix) { "\x1b[G" } else { "" };
+
 /// It is drawn only for `pretty` output on a terminal, and wiped when dropped.
 pub struct Board<'a> {
     output: &'a Output,
     lines: Vec<ProgressBar>,
 }
 
-fn look(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_spinner())
+/// The template must fill its row, as `wide_msg` does.
+pub(super) fn look(template: &str, is_last: bool) -> ProgressStyle {
+    let end = if is_last { TO_ROW_START } else { "" };
+    ProgressStyle::with_template(&format!("{template}{end}")).unwrap_or(ProgressStyle::default_spinner())
 }
 
 impl<'a> Board<'a> {
@@ -26,8 +32,9 @@ impl<'a> Board<'a> {
             output.board.set_draw_target(ProgressDrawTarget::stderr());
         }
         let width = names.iter().map(|name| measure_text_width(name)).max().unwrap_or_default();
-        let lines = names.iter().map(|name| {
-            let line = output.board.add(ProgressBar::new_spinner().with_style(look("  {prefix:.dim}")));
+        let lines = names.iter().enumerate().map(|(at, name)| {
+            let waiting = look("  {prefix:.dim} {wide_msg}", at + 1 == names.len());
+            let line = output.board.add(ProgressBar::new_spinner().with_style(waiting));
             line.set_prefix(format!("{:width$}", excerpt(name, usize::MAX)));
             line
         });
@@ -36,6 +43,7 @@ impl<'a> Board<'a> {
 
     pub fn show(&self, at: usize, progress: Progress<'_>) {
         let Some(line) = self.lines.get(at).filter(|line| !line.is_hidden()) else { return };
+        let look = |template: &str| look(template, at + 1 == self.lines.len());
         match progress {
             Progress::Sending => {
                 line.reset_elapsed();

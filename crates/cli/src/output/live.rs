@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use a2ax_client::Outcome;
 use a2ax_proto::{Artifact, Event, Message, Task};
-use indicatif::{ProgressDrawTarget, ProgressStyle};
+use indicatif::ProgressDrawTarget;
 
-use super::{Format, Output, screen::excerpt};
+use super::{Format, Output, board::look, screen::excerpt};
 use crate::failure::Failure;
 
 pub struct Live<'a> {
@@ -21,9 +21,7 @@ impl<'a> Live<'a> {
             // A chat has used it before, and a line drawn on the old target would never be wiped.
             output.spinner.set_draw_target(ProgressDrawTarget::hidden());
             output.spinner.reset();
-            output.spinner.set_style(
-                ProgressStyle::with_template("{spinner:.cyan} {wide_msg}").unwrap_or(ProgressStyle::default_spinner()),
-            );
+            output.spinner.set_style(look("{spinner:.cyan} {wide_msg}", true));
             output.spinner.set_message("waiting");
             output.spinner.set_draw_target(ProgressDrawTarget::stderr());
             output.spinner.enable_steady_tick(Duration::from_millis(100));

@@ -134,8 +134,12 @@ impl Output {
     }
 
     /// Prints the rest of the answer and its newline. A task that has no answer yet prints nothing.
+    /// `text` adds the newline even after another, so that a script can take off exactly one.
     fn end_answer(&self, outcome: &Outcome, rest: &str, begun: bool) -> Result<(), Failure> {
         let answered = outcome.task().is_none_or(|task| task.status.state == TaskState::Completed);
+        if self.format == Format::Pretty && outcome.answer().ends_with('\n') {
+            return self.write(rest);
+        }
         if begun || !rest.is_empty() || (answered && self.format == Format::Text) { self.line(rest) } else { Ok(()) }
     }
 

@@ -148,3 +148,10 @@ async fn ctrl_c_leaves_the_task_running_and_says_how_to_get_back() {
     finish(child).await.exits(130).says(&format!("a2ax task get --wait -u {} t1\n", agent.url));
     assert!(agent.seen().iter().all(|seen| seen.json()["method"] != "CancelTask"));
 }
+
+#[tokio::test]
+async fn an_answer_that_ends_its_line_gets_no_blank_one_for_people() {
+    let agent = Stub::answering(done("a line\n")).await;
+    agent.call(&["send", "-opretty", "hi"]).await.prints("a line\n");
+    agent.call(&["send", "-otext", "hi"]).await.prints("a line\n\n");
+}

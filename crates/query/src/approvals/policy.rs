@@ -5,7 +5,9 @@ use crate::Approval;
 
 /// Decides what needs no person. Any `Fn(Approval) -> impl Future<Output = Decision>` is one.
 ///
-/// It is asked once for each pause and each payment. If it panics, a person is asked.
+/// It is asked once for each pause and each payment. If it panics, a person is asked. The task's
+/// watcher waits for the decision, so a policy must not open, answer or cancel that task through
+/// the fleet: it would wait for itself.
 pub trait Policy: Send + Sync + 'static {
     /// Decides one prompt.
     fn decide(&self, approval: Approval) -> BoxFuture<'_, Decision>;

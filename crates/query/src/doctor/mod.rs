@@ -114,6 +114,11 @@ impl Report {
         };
         let faults = card::check_fields(&raw, self);
         self.clients = clients::judge(&raw, &faults, source);
+        let base = source.and_then(|source| source.path().strip_suffix("/.well-known/agent-card.json"));
+        if let Some(base) = base.filter(|base| !base.is_empty()) {
+            let message = format!("given {base} without a last slash, @a2a-js/sdk looks for the card one folder up");
+            self.add(Severity::Note, "last_slash", message, format!("give those clients the address with {base}/"));
+        }
         match codec::from_json::<AgentCard>(body, codec::DEFAULT_MAX_DEPTH) {
             Ok(card) => {
                 card::check_meaning(&card, source, self);

@@ -62,3 +62,13 @@ async fn a_card_file_is_checked_without_calling_its_agent() {
     assert_eq!(column(&report["clients"], "fares"), ["may-fail", "fails", "fails", "may-fail"]);
     assert!(agent.seen().is_empty());
 }
+
+#[tokio::test]
+async fn an_agent_below_a_path_gets_a_note_about_the_last_slash() {
+    let agent = mock(&[]).await;
+    let hub = Served::start(&home(), &["serve", "--no-auth", "--upstream", &format!("a={}", agent.url)]).await;
+    for (path, codes) in [("/agents/a", &["last_slash"][..]), ("", &[])] {
+        let report = a2ax(&["doctor", "-u", &format!("{}{path}", hub.root())]).await.exits(0).json();
+        assert_eq!(column(&report["findings"], "code"), codes, "{report:#}");
+    }
+}
