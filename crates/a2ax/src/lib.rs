@@ -81,3 +81,7 @@ struct ApplicationsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/many-agents.md")]
 struct ManyAgentsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
