@@ -162,7 +162,7 @@ impl Service for InProcess {
             )?;
             call.attach(context.extensions.iter().map(String::as_str), &context.headers);
             call.values = context.values;
-            calls::answer(call, request).await
+            calls::answer(&mut call, request).await
         })
     }
 }

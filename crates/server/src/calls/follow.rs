@@ -45,10 +45,10 @@ async fn next_entry(core: &Core, cursor: &mut Cursor) -> Result<Entry, ProtocolE
 }
 
 impl Follower {
-    pub async fn open(core: &Arc<Core>, key: &TaskKey) -> Result<Self, ProtocolError> {
+    pub async fn open(core: &Arc<Core>, key: &TaskKey) -> Result<Box<Self>, ProtocolError> {
         let (snapshot, cursor) =
             Cursor::open(core.store.clone(), key).await.map_err(unstored)?.ok_or_else(not_found)?;
-        Ok(Self { core: core.clone(), snapshot, cursor })
+        Ok(Box::new(Self { core: core.clone(), snapshot, cursor }))
     }
 
     /// Folds entries into the snapshot until it is as wanted.

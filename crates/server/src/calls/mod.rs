@@ -11,7 +11,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use a2ax_proto::{DEDUPE_EXTENSION, ErrorKind, ProtocolError, Reply, Request, Response, Version};
 use a2ax_store::{Error, Scope};
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::BoxFuture};
 use http::{HeaderMap, HeaderName};
 pub(crate) use repeat::Hasher;
 
@@ -80,25 +80,25 @@ impl Call {
     }
 }
 
-pub(crate) async fn answer(call: Call, request: Request) -> Result<Reply<ProtocolError>, ProtocolError> {
-    // Only sends are unboxed, so that the common request's future stays small.
+/// Boxed by kind, so that a send's future holds no room for the other operations.
+pub(crate) fn answer(call: &mut Call, request: Request) -> BoxFuture<'_, Result<Reply<ProtocolError>, ProtocolError>> {
     match request {
-        Request::SendMessage(send) => send::blocking(call, send).await.map(Reply::Single),
-        Request::SendStreamingMessage(send) => Box::pin(send::streaming(call, send)).await.map(Reply::Stream),
-        other => Box::pin(answer_other(call, other)).await,
+        Request::SendMessage(send) => send::blocking(call, Box::new(send)).boxed(),
+        Request::SendStreamingMessage(send) => send::streaming(call, Box::new(send)).boxed(),
+        other => answer_other(call, other).boxed(),
     }
 }
 
-async fn answer_other(call: Call, request: Request) -> Result<Reply<ProtocolError>, ProtocolError> {
+async fn answer_other(call: &Call, request: Request) -> Result<Reply<ProtocolError>, ProtocolError> {
     Ok(Reply::Single(match request {
         Request::SubscribeToTask(id) => return tasks::subscribe(call, id).await.map(Reply::Stream),
-        Request::GetTask(get) => Response::Task(tasks::get(&call, get).await?),
-        Request::ListTasks(list) => Response::Tasks(tasks::list(&call, list).await?),
-        Request::CancelTask(cancel) => Response::Task(tasks::cancel(&call, cancel).await?),
-        Request::CreatePushConfig(config) => Response::PushConfig(webhooks::create(&call, config).await?),
-        Request::GetPushConfig(id) => Response::PushConfig(webhooks::get(&call, id).await?),
-        Request::ListPushConfigs(list) => Response::PushConfigs(webhooks::list(&call, list).await?),
-        Request::DeletePushConfig(id) => webhooks::delete(&call, id).await.map(|()| Response::Empty)?,
+        Request::GetTask(get) => Response::Task(tasks::get(call, get).await?),
+        Request::ListTasks(list) => Response::Tasks(tasks::list(call, list).await?),
+        Request::CancelTask(cancel) => Response::Task(tasks::cancel(call, cancel).await?),
+        Request::CreatePushConfig(config) => Response::PushConfig(webhooks::create(call, config).await?),
+        Request::GetPushConfig(id) => Response::PushConfig(webhooks::get(call, id).await?),
+        Request::ListPushConfigs(list) => Response::PushConfigs(webhooks::list(call, list).await?),
+        Request::DeletePushConfig(id) => webhooks::delete(call, id).await.map(|()| Response::Empty)?,
         Request::GetExtendedAgentCard if call.hosted.card.capabilities.extended_agent_card => {
             Response::Card(Box::new(ask_agent(call.hosted.agent.extended_card(&call.caller)).await?))
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use a2ax_proto::{
-    ErrorKind, Event, EventStream, Message, ProtocolError, Response, SendMessage, TaskState, Timestamp, Version,
+    ErrorKind, Event, Message, ProtocolError, Reply, Response, SendMessage, TaskState, Timestamp, Version,
 };
 use a2ax_store::{Append, Appended, Cursor, Entry, Expect, Input, Repeat, RepeatKey, Snapshot};
 use futures_util::{StreamExt, stream};
@@ -23,41 +23,44 @@ use crate::{
 
 const ANSWER_RETRIES: usize = 3;
 
-pub(super) async fn blocking(call: Call, send: SendMessage) -> Result<Response, ProtocolError> {
+pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<Reply<ProtocolError>, ProtocolError> {
     let (history_length, wait) = (send.configuration.history_length, !send.configuration.return_immediately);
     let (mut follower, reply) = deliver(call, send).await?;
     if let Some(message) = reply {
-        return Ok(Response::Message(message));
+        return Ok(Reply::Single(Response::Message(*message)));
     }
     if wait {
         follower.until(|snapshot| snapshot.task.status.state.is_settled()).await?;
     }
     follower.snapshot.task.trim_history(history_length);
-    Ok(Response::Task(follower.snapshot.task))
+    Ok(Reply::Single(Response::Task(follower.snapshot.task)))
 }
 
-pub(super) async fn streaming(call: Call, send: SendMessage) -> Result<EventStream<ProtocolError>, ProtocolError> {
+pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result<Reply<ProtocolError>, ProtocolError> {
     let until = if call.version == Version::V0_3 { Until::Settled } else { Until::RunEnds };
     let history_length = send.configuration.history_length;
     let (mut follower, reply) = deliver(call, send).await?;
     follower.snapshot.task.trim_history(history_length);
     let only = match reply {
-        Some(message) => Event::Message(message),
+        Some(message) => Event::Message(*message),
         None if until.reached(follower.snapshot.task.status.state, follower.snapshot.waiting) => {
             Event::Task(follower.snapshot.task)
         }
-        None => return Ok(follower.into_stream(until)),
+        None => return Ok(Reply::Stream(follower.into_stream(until))),
     };
-    Ok(stream::iter([Ok(only)]).boxed())
+    Ok(Reply::Stream(stream::iter([Ok(only)]).boxed()))
 }
 
 /// Gets the message to its agent exactly once, and follows the task until the agent has taken the
 /// message or given a direct reply.
-async fn deliver(mut call: Call, send: SendMessage) -> Result<(Follower, Option<Message>), ProtocolError> {
-    check::message(&call, &send.message)?;
+async fn deliver(
+    call: &mut Call,
+    send: Box<SendMessage>,
+) -> Result<(Box<Follower>, Option<Box<Message>>), ProtocolError> {
+    check::message(call, &send.message)?;
     let key = |window| RepeatKey { digest: repeat::digest(&call.scope, &send), since: ago(window) };
     let (repeat, message_id) = (call.core.repeat_window.map(key), send.message.message_id.clone());
-    let begun = match (begin(&call, send, repeat).await, repeat) {
+    let begun = match (begin(call, send, repeat).await, repeat) {
         // What turns a message away, such as a limit or a finished task, may be its first copy's doing.
         (Err(refusal), Some(repeat)) => {
             Begun::Before(call.core.store.first_of(&call.scope, repeat).await.map_err(unstored)?.ok_or(refusal)?)
@@ -73,19 +76,18 @@ async fn deliver(mut call: Call, send: SendMessage) -> Result<(Follower, Option<
     let is_about_this = follower.snapshot.input.as_ref().is_some_and(|input| input.message.message_id == message_id);
     match follower.snapshot.verdict.take().filter(|_| is_about_this).map(|verdict| *verdict) {
         Some(Entry::Refused(refusal)) => Err(refusal),
-        Some(Entry::Replied(message)) => Ok((follower, Some(message))),
+        Some(Entry::Replied(message)) => Ok((follower, Some(Box::new(message)))),
         _ => Ok((follower, None)),
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large case is the common one")]
 enum Begun {
-    Now(Follower),
+    Now(Box<Follower>),
     /// By an earlier copy of the message, in the task with this id.
     Before(Arc<str>),
 }
 
-async fn begin(call: &Call, send: SendMessage, repeat: Option<RepeatKey>) -> Result<Begun, ProtocolError> {
+async fn begin(call: &Call, send: Box<SendMessage>, repeat: Option<RepeatKey>) -> Result<Begun, ProtocolError> {
     // A paused task's log can move without the task being answered: a run that waits in it may
     // save a checkpoint, or another server take it over.
     for _ in 0..if send.message.task_id.is_some() { ANSWER_RETRIES } else { 0 } {
@@ -99,7 +101,7 @@ async fn begin(call: &Call, send: SendMessage, repeat: Option<RepeatKey>) -> Res
 /// `None` if the task changed between reading it and writing to it.
 async fn try_begin(
     call: &Call,
-    mut send: SendMessage,
+    mut send: Box<SendMessage>,
     repeat: Option<RepeatKey>,
 ) -> Result<Option<Begun>, ProtocolError> {
     let core = &call.core;
@@ -109,7 +111,7 @@ async fn try_begin(
         None => {
             let (id, context_id) = (ordered_id(), send.message.context_id.take().unwrap_or_else(ordered_id));
             let cursor = Cursor::new(core.store.clone(), &call.scope.task(&*id), 0);
-            let follower = Follower { core: core.clone(), snapshot: Snapshot::new(id, &context_id), cursor };
+            let follower = Box::new(Follower { core: core.clone(), snapshot: Snapshot::new(id, &context_id), cursor });
             (follower, Expect::New { context_id })
         }
     };
@@ -162,7 +164,11 @@ async fn try_begin(
     }
 }
 
-async fn paused_task(call: &Call, id: &str, context_id: Option<&str>) -> Result<(Follower, Expect), ProtocolError> {
+async fn paused_task(
+    call: &Call,
+    id: &str,
+    context_id: Option<&str>,
+) -> Result<(Box<Follower>, Expect), ProtocolError> {
     let follower = Follower::open(&call.core, &call.scope.task(id)).await?;
     let Snapshot { task, undecided, seq, .. } = &follower.snapshot;
     let (state, expect) = (task.status.state, Expect::At(*seq));

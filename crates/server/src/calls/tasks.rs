@@ -62,7 +62,7 @@ fn position(token: &str) -> Result<Position, ProtocolError> {
     read.ok_or_else(|| ProtocolError::invalid_params("pageToken is not one that this agent gave out"))
 }
 
-pub(super) async fn subscribe(call: Call, id: String) -> Result<EventStream<ProtocolError>, ProtocolError> {
+pub(super) async fn subscribe(call: &Call, id: String) -> Result<EventStream<ProtocolError>, ProtocolError> {
     let follower = Follower::open(&call.core, &call.scope.task(id)).await?;
     match follower.snapshot.task.status.state {
         TaskState::Unspecified => Err(not_found()),

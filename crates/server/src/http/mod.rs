@@ -131,7 +131,7 @@ async fn operation(
 
     let operation = asked.request.operation();
     tracing::debug!(agent = &*call.scope.agent, caller = &*call.scope.caller, codec = %wire.codec, "{operation}");
-    let mut response = match calls::answer(call, asked.request).await? {
+    let mut response = match calls::answer(&mut call, asked.request).await? {
         Reply::Stream(events) => wire.stream(events, core.site.heartbeat),
         Reply::Single(mut answer) => {
             if let a2ax_proto::Response::Card(card) = &mut answer {
