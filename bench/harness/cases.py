@@ -11,6 +11,7 @@ from .calls import Round, WrongReply, in_turns, load, over_json_rpc, over_rest
 from .servers import BOTH_CORES, LOAD_CORE, SERVER_CORE, Server, serving
 
 OFFICIAL, PROTOCOL = "official Rust", "a2a-protocol-server"
+BURST, YIELDING = "10,000 chunks", "10,000 chunks, giving way"
 CPU, STREAM_CPU, STREAM_WALL = "CPU, µs", "CPU, ms", "Wall, ms"
 
 
@@ -80,13 +81,14 @@ def cores() -> Iterator[Figure]:
 
 
 def stream() -> Iterator[Figure]:
-    def measure(count: int, server: Server) -> dict[str, float]:
-        return medians(partial(streams.burst, server, count))
+    def measure(count: int, yielding: bool, server: Server) -> dict[str, float]:
+        return medians(partial(streams.burst, server, count, yielding))
 
     ours = ["a2ax", "a2ax, SQLite"]
     peers = [PROTOCOL, f"{PROTOCOL}, SQLite", OFFICIAL, "JavaScript", "Python"]
-    yield from each("10,000 chunks", ours + peers, partial(measure, 10_000))
-    yield from each("100,000 chunks", ours, partial(measure, 100_000))
+    yield from each(BURST, [*ours, PROTOCOL], partial(measure, 10_000, False))
+    yield from each(YIELDING, ours + peers, partial(measure, 10_000, True))
+    yield from each("100,000 chunks", ours, partial(measure, 100_000, False))
 
 
 def idle() -> Iterator[Figure]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import groupby
 
-from .cases import CPU, OFFICIAL, PROTOCOL, STREAM_WALL, Figure
+from .cases import BURST, CPU, OFFICIAL, PROTOCOL, STREAM_CPU, YIELDING, Figure
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,13 @@ GATEWAY = "Through a gateway"
 TARGETS = [
     against("SendMessage", CPU, "SendMessage", "a2ax", OFFICIAL, 0.6),
     against("SendMessage on SQLite", CPU, "SendMessage", "a2ax, SQLite", f"{PROTOCOL}, SQLite", 0.1),
-    against("10,000 chunks", STREAM_WALL, "10,000 chunks", "a2ax", PROTOCOL, 0.4),
-    against("10,000 chunks on SQLite", STREAM_WALL, "10,000 chunks", "a2ax, SQLite", f"{PROTOCOL}, SQLite", 0.1),
+    Target(BURST, STREAM_CPU, (BURST, "a2ax"), (YIELDING, PROTOCOL), 0.4),
+    against(YIELDING, STREAM_CPU, YIELDING, "a2ax", PROTOCOL, 0.4),
+    against("The same on SQLite", STREAM_CPU, YIELDING, "a2ax, SQLite", f"{PROTOCOL}, SQLite", 0.1),
     against("2,000 idle streams", "KiB each", "2,000 idle streams", "a2ax", OFFICIAL, 0.5),
     against("10,000 idle streams", "KiB each", "10,000 idle streams", "a2ax", OFFICIAL, 0.5),
     against("Client call", CPU, "Client call", "a2ax", OFFICIAL, 1),
-    Target("100,000 chunks, to 10,000", STREAM_WALL, ("100,000 chunks", "a2ax"), ("10,000 chunks", "a2ax"), 12),
+    Target("100,000 chunks, to 10,000", STREAM_CPU, ("100,000 chunks", "a2ax"), (BURST, "a2ax"), 12),
     against("Through the hub, to direct", CPU, GATEWAY, "a2ax hub", "a2ax", 4),
 ]
 

@@ -51,10 +51,10 @@ def check_chunks(server: Server, events: bytes, count: int) -> None:
         raise WrongReply(f"{server.name}: {len(indexes):,} of {count:,} chunks within {STREAM_SECONDS} s")
 
 
-def burst(server: Server, count: int) -> Spent:
-    """The agent gives way between chunks, without which the peers cut the stream."""
+def burst(server: Server, count: int, yielding: bool = False) -> Spent:
+    """A `yielding` agent gives way between chunks, without which the Rust peers cut the stream."""
     cpu, started = server.cpu_seconds(), time.perf_counter()
-    with posted(server, streaming(f"burst {count} 32 0")) as reply:
+    with posted(server, streaming(f"burst {count} 32{' 0' if yielding else ''}")) as reply:
         events = drain(reply)
     spent = Spent(time.perf_counter() - started, server.cpu_seconds() - cpu)
     check_chunks(server, events, count)
@@ -62,7 +62,7 @@ def burst(server: Server, count: int) -> Spent:
 
 
 def kib_per_idle_stream(server: Server, count: int) -> float:
-    burst(server, 20)
+    burst(server, 20, yielding=True)
     before = server.kib()
     with ExitStack() as held:
         for _ in range(count):
@@ -73,7 +73,7 @@ def kib_per_idle_stream(server: Server, count: int) -> float:
 
 
 def fan_out(server: Server, subscribers: int, chunks: int) -> Spent:
-    """All subscribe to a paused task or one that has just begun, so each must get every chunk."""
+    """Each must get every chunk: in the task that opens their stream, or after it."""
     with ExitStack() as held:
         opening = held.enter_context(posted(server, streaming(f"burst {chunks} 32 10"))).readline()
         task = json.loads(opening.removeprefix(b"data:"))["result"]["task"]["id"]
