@@ -9,6 +9,7 @@ mod hub;
 mod jwt;
 mod peer;
 mod proxy;
+mod release;
 mod replicas;
 mod serving;
 #[path = "../support/mod.rs"]
