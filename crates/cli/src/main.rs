@@ -1,5 +1,6 @@
 //! The `a2ax` command: parse, resolve, call, print.
 
+mod agents;
 mod args;
 mod commands;
 mod compose;
@@ -8,9 +9,11 @@ mod failure;
 mod follow;
 mod home;
 mod hub_file;
+mod memory;
 mod output;
 mod own_token;
 mod save;
+mod team;
 mod verbose;
 
 use std::{env, path::Path, process::ExitCode};
