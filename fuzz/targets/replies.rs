@@ -13,7 +13,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for codec in CODECS {
         for operation in [Operation::SendMessage, Operation::ListTasks, Operation::ListPushConfigs] {
             if let Ok(response) = codec.decode_response(operation, input, DEFAULT_MAX_DEPTH) {
-                CODECS.map(|codec| codec.encode_response(&id, operation, &response, &mut Vec::new()).is_ok());
+                for codec in CODECS {
+                    codec.encode_response(&id, operation, &response, &mut Vec::new()).ok();
+                }
             }
         }
         let Ok(event) = codec.decode_event(input, DEFAULT_MAX_DEPTH) else { continue };

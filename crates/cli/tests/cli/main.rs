@@ -14,6 +14,7 @@ mod network;
 mod output;
 #[cfg(unix)]
 mod serving;
+mod stored;
 mod stub;
 #[path = "../support/mod.rs"]
 mod support;

@@ -11,7 +11,8 @@ async fn script(name: &str, arguments: [&Path; 2]) -> Ran {
 #[tokio::test]
 async fn a_release_installs_with_its_man_pages_but_only_if_it_matches_its_checksum() {
     let folder = tempfile::tempdir().unwrap();
-    let [built, release, prefix, other] = ["built", "a release", "a prefix", "other"].map(|name| folder.path().join(name));
+    let [built, release, prefix, other] =
+        ["built", "a release", "a prefix", "other"].map(|name| folder.path().join(name));
     // Without its debug information, which would take long to compress.
     fs::create_dir(&built).unwrap();
     run(command("strip").args([BINARY, "-o"]).arg(built.join("a2ax")), b"").await.exits(0);

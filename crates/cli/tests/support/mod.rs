@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 pub mod served;
+pub mod stored;
 
 use std::{ffi::OsStr, process::Stdio, time::Duration};
 

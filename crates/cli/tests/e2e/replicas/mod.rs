@@ -9,6 +9,7 @@ mod load;
 #[path = "../../../../store/tests/store/postgres/lossy.rs"]
 mod lossy;
 mod sharing;
+mod stored;
 
 use std::time::Duration;
 

@@ -1,0 +1,75 @@
+//! What released versions stored, in `tests/stored`. Those files never change: a new format gets a new folder.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::{
+    run,
+    served::{Served, at_home},
+};
+
+pub const RELEASES: [&str; 1] = ["0.1.0"];
+
+pub struct Stored(PathBuf);
+
+impl Stored {
+    pub fn by(release: &str) -> Self {
+        Self(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(release))
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.0.join(name)).unwrap()
+    }
+
+    pub fn copy(&self, name: &str, to: &Path) -> PathBuf {
+        let copy = to.join(Path::new(name).file_name().unwrap());
+        fs::write(&copy, fs::read(self.0.join(name)).unwrap()).unwrap();
+        copy
+    }
+
+    pub fn copy_folder(&self, name: &str, to: &Path) {
+        for file in fs::read_dir(self.0.join(name)).unwrap() {
+            self.copy(&format!("{name}/{}", file.unwrap().file_name().to_str().unwrap()), to);
+        }
+    }
+
+    /// Runs each command in the file, which must print all that it did in that release.
+    pub async fn shows_as_before(&self, name: &str, home: &Path, more: &[&str]) {
+        let before: serde_json::Map<_, _> = serde_json::from_str(&self.text(name)).unwrap();
+        assert!(!before.is_empty());
+        for (command, then) in before {
+            let now = run(at_home(home, &Vec::from_iter(command.split(' '))).args(more), b"").await.exits(0).json();
+            assert!(holds(&now, &then), "{command} showed\n{then}\nand now shows\n{now}");
+        }
+    }
+
+    /// Starts a hub on this store, in front of the agent that it was in front of.
+    pub async fn hub_goes_on(&self, store: &str) {
+        let home = tempfile::tempdir().unwrap();
+        let home = home.path();
+        let agent_store = format!("sqlite:{}", self.copy("agent.db", home).display());
+        let agent = Served::start(home, &["mock", "--store", &agent_store]).await;
+        let flags = format!("serve --upstream mock={} --token ana=a --token bo=b --operator bo --store", agent.url);
+        let hub = Served::start(home, &Vec::from_iter(flags.split(' ').chain([store]))).await;
+        self.shows_as_before("hub.json", home, &["-u", hub.root()]).await;
+
+        let paused = hub.call(home, &["task", "list", "--bearer", "a", "--status", "input-required"]).await.json();
+        let id = paused["tasks"][0]["id"].as_str().unwrap();
+        hub.call(home, &["task", "reply", "--bearer", "a", "-o", "text", id, "onward"]).await.prints("got onward\n");
+    }
+}
+
+/// A later release may add fields.
+pub fn holds(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(_), Value::Object(then)) => then.iter().all(|(key, then)| holds(&now[key], then)),
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| holds(now, then))
+        }
+        _ => now == then,
+    }
+}
