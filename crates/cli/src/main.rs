@@ -12,6 +12,7 @@ mod hub_file;
 mod memory;
 mod output;
 mod own_token;
+mod samples;
 mod save;
 mod team;
 mod verbose;
