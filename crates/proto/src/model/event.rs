@@ -1,8 +1,8 @@
-use serde::ser::SerializeMap;
+use serde::{de::MapAccess, ser::SerializeMap};
 
 use crate::{
-    Artifact, Artifacts, Fields, Message, Part, Role, Task, TaskStatus,
-    wire::{Dialect, Members, WriteObject, reads, reads_through},
+    Artifact, Artifacts, Fields, Json, Message, Part, Role, Task, TaskStatus,
+    wire::{Dialect, Members, ReadObject, WriteObject, reads, reads_through},
 };
 
 /// One item of a stream or a push notification: the spec's `StreamResponse`.
@@ -216,10 +216,34 @@ reads!(EventMembers, "a task, a message or an update" {
     ..extra
 });
 
-impl TryFrom<EventMembers> for Event {
+/// Once a bare event has shown what it is, the other kinds' members are unknown fields to it.
+#[derive(Default)]
+struct AnyEvent(EventMembers);
+
+impl ReadObject for AnyEvent {
+    const WHAT: &'static str = EventMembers::WHAT;
+
+    fn read_member<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
+        let Self(m) = self;
+        let is_own = match m.kind.as_deref() {
+            Some("message") if m.parts.is_some() => Message::knows(key),
+            Some("task") if m.status.is_some() => Task::knows(key),
+            Some("status-update") if m.status.is_some() => StatusUpdate::knows(key),
+            Some("artifact-update") if m.artifact.is_some() => ArtifactUpdate::knows(key),
+            _ => true,
+        };
+        if is_own || matches!(key, "kind" | "final") {
+            return m.read_member(key, map);
+        }
+        m.extra.insert(key, map.next_value::<Json>()?);
+        Ok(())
+    }
+}
+
+impl TryFrom<AnyEvent> for Event {
     type Error = &'static str;
 
-    fn try_from(mut m: EventMembers) -> Result<Self, Self::Error> {
+    fn try_from(AnyEvent(mut m): AnyEvent) -> Result<Self, Self::Error> {
         let wrapped = (m.task.take().map(Self::Task))
             .or(m.status_update.take().map(Self::Status))
             .or(m.artifact_update.take().map(Self::Artifact))
@@ -255,7 +279,7 @@ impl EventMembers {
         }
         let is_task = self.kind.map_or(id.is_some(), |kind| kind == "task");
         let context_id = context_id.unwrap_or_default();
-        let task_id = if is_task { id } else { task_id.or(id) }.unwrap_or_default();
+        let task_id = if is_task { id } else { task_id.or(id).or_else(|| extra.parse("id")) }.unwrap_or_default();
         Some(if let Some(artifact) = self.artifact {
             let Self { append, last_chunk, .. } = self;
             Event::Artifact(ArtifactUpdate { task_id, context_id, artifact, append, last_chunk, metadata, extra })
@@ -268,4 +292,4 @@ impl EventMembers {
     }
 }
 
-reads_through!(Event, EventMembers);
+reads_through!(Event, AnyEvent);

@@ -156,6 +156,8 @@ reads!(File03, "a file" {
     uri: "fileWithUri" | "file_with_uri",
     name: "filename",
     mime_type: "mimeType" | "mediaType",
+    // Unknown fields move up into the part, where these would mean something.
+    _: "text" | "raw" | "url" | "data" | "file" | "kind" | "metadata" | "media_type",
     ..extra
 });
 

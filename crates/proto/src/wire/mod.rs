@@ -19,6 +19,10 @@ macro_rules! reads {
         impl $crate::wire::ReadObject for $type {
             const WHAT: &'static str = $what;
 
+            fn knows(_key: &str) -> bool {
+                $($(_key == $name ||)+ _key == stringify!($field) ||)* false
+            }
+
             fn read_member<'de, A: serde::de::MapAccess<'de>>(
                 &mut self,
                 key: &str,

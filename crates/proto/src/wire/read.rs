@@ -28,6 +28,11 @@ pub(crate) trait ReadObject: Default {
     /// What to call it in an error.
     const WHAT: &'static str;
 
+    /// Whether it has a field for a member of this name.
+    fn knows(_key: &str) -> bool {
+        true
+    }
+
     fn read_member<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error>;
 }
 

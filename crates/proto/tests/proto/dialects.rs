@@ -224,3 +224,27 @@ fn what_0_3_cannot_say_is_refused_rather_than_dropped() {
     assert_eq!(kind(None, Request::ListTasks(ListTasks::default())), ErrorKind::UnsupportedOperation);
     assert_eq!(kind(Some("acme"), Request::GetTask("t".into())), ErrorKind::UnsupportedOperation);
 }
+
+#[test]
+fn a_files_unknown_fields_cannot_become_the_parts_own() {
+    for name in ["text", "raw", "url", "data", "file", "kind", "metadata", "media_type", "size"] {
+        let part: Part = read(json!({"kind": "file", "file": {"uri": "u", name: 5}}));
+        assert_eq!((&part.content, part.extra.get("size").is_some()), (&Content::Url("u".into()), name == "size"));
+        assert_eq!(read::<Part>(written(&part)), part, "{name}");
+    }
+}
+
+#[test]
+fn an_unknown_field_may_have_a_name_that_another_kind_of_event_uses() {
+    let events = [
+        json!({"message": {"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": "a"}], "status": "sent", "id": 1}}),
+        json!({"task": {"id": "t", "status": {"state": "TASK_STATE_WORKING"}, "parts": 2, "artifact": "a"}}),
+        json!({"statusUpdate": {"taskId": "t", "status": {"state": "TASK_STATE_WORKING"}, "message": "hi"}}),
+        json!({"artifactUpdate": {"taskId": "t", "artifact": {"artifactId": "a", "parts": []}, "id": 1, "task": 3}}),
+    ];
+    for event in events.map(read::<Event>) {
+        let mut line = Vec::new();
+        RPC_03.encode_event(&Json::default(), &event, &mut line).unwrap();
+        assert_eq!(RPC_03.decode_event(&line, 128).unwrap(), event);
+    }
+}
