@@ -52,9 +52,12 @@
 //! | `webhook` | `Webhook`, an axum router that receives push notifications |
 //! | `server` | `server`, to serve an agent |
 //! | `hub` | `hub`, to serve other agents and programs behind one address |
+//! | `codegen` | `codegen`, to generate a typed function for each skill of a card |
 //! | `testkit` | `testkit`, scripted agents and faults in process |
 
 pub use a2ax_client::{self as client, Client, ClientBuilder, Credentials};
+#[cfg(feature = "codegen")]
+pub use a2ax_codegen as codegen;
 #[cfg(feature = "hub")]
 pub use a2ax_hub as hub;
 pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState};
@@ -75,3 +78,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/applications.md")]
 struct ApplicationsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/codegen.md")]
+struct CodegenPage;

@@ -8,14 +8,12 @@ use std::{
 
 use a2ax_client::Limits;
 use a2ax_proto::{Json, Message, Part, Role, SendConfiguration, SendMessage, codec};
+use a2ax_query::SKILL_KEY;
 
 use crate::{
     args::Draft,
     failure::{Exit, Failure},
 };
-
-/// A2A has no field for the skill. Agents written for a2a-query look for this key.
-const SKILL_KEY: &str = "a2aq/skillId";
 
 pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result<SendMessage, Failure> {
     let mut input = Input::up_to(limits.max_body);

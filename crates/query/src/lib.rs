@@ -29,6 +29,10 @@ pub use tool::{AgentTool, ToolResult};
 #[cfg(feature = "webhook")]
 pub use webhook::Webhook;
 
+/// The key in a message's metadata that names the skill asked for. A2A has no field for it, and
+/// agents written for a2a-query look here.
+pub const SKILL_KEY: &str = "a2aq/skillId";
+
 /// Values as they come. It can be awaited with `futures`' `StreamExt::next`.
 pub type Updates<T> = futures_util::stream::BoxStream<'static, T>;
 

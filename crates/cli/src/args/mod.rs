@@ -1,5 +1,6 @@
 //! The command line as typed.
 
+mod codegen;
 mod connection;
 mod message;
 mod reorder;
@@ -10,6 +11,7 @@ mod task;
 use std::ffi::OsString;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
+pub use codegen::{Codegen, Lang};
 pub use connection::{Connection, duration};
 pub use message::{Draft, Send};
 pub use serve::{Fronting, Hosting, LogFormat, Program};
@@ -72,6 +74,8 @@ pub enum Command {
     /// Serve a scripted agent to try clients on, open on loopback
     #[command(after_help = a2ax_testkit::Mock::VERBS)]
     Mock(Hosting),
+    /// Generate a typed TypeScript or Rust function for each skill of an agent
+    Codegen(Codegen),
     /// Move or back up the tasks that servers keep
     #[command(subcommand)]
     Store(StoreCommand),

@@ -13,6 +13,13 @@ use crate::{
 };
 
 pub async fn show(connection: &Connection, extended: bool, output: &Output) -> Result<Exit, Failure> {
+    let card = load(connection, extended, output).await?;
+    output.value(&card, || describe::card(&card))?;
+    Ok(Exit::Done)
+}
+
+/// From a file or from the agent, whichever the flags name.
+pub async fn load(connection: &Connection, extended: bool, output: &Output) -> Result<AgentCard, Failure> {
     if connection.endpoint.is_some() && !extended {
         return Err(Failure::usage("--endpoint skips the card", "use -u URL"));
     }
@@ -33,8 +40,7 @@ pub async fn show(connection: &Connection, extended: bool, output: &Output) -> R
     if let Some(host) = &connection.override_host {
         override_host(&mut card, host.trim());
     }
-    output.value(&card, || describe::card(&card))?;
-    Ok(Exit::Done)
+    Ok(card)
 }
 
 fn from_file(path: &Path, connection: &Connection) -> Result<AgentCard, Failure> {

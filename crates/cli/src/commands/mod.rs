@@ -2,6 +2,7 @@
 
 mod about;
 mod card;
+mod codegen;
 mod push;
 mod send;
 mod serve;
@@ -28,6 +29,7 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         }
         Command::Serve { program, hosting, .. } => serve::program(program, &hosting, output),
         Command::Mock(hosting) => serve::mock(&hosting, output),
+        Command::Codegen(given) => block_on(codegen::run(given, output)),
         Command::Store(command) => block_on(store::run(command, output)),
         Command::Send(send) => {
             block_on(send::send(&Agent::connect(&send.connection, output)?, &send.draft, send.task_id, output))

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+mod codegen;
 #[cfg(unix)]
 mod durability;
 mod files;

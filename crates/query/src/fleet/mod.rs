@@ -15,7 +15,7 @@ pub use status::{AgentState, AgentStatus};
 use tokio::sync::watch;
 
 use crate::{
-    AgentTool, Approvals, Cache, Error, Ledger, SentFilter, SentTask, TaskHandle, Timeline, Updates,
+    AgentTool, Approvals, Cache, Error, Ledger, SKILL_KEY, SentFilter, SentTask, TaskHandle, Timeline, Updates,
     cache::{Key, Value},
     task::{Command, Opened},
     timeline::Kind,
@@ -111,6 +111,13 @@ impl Fleet {
     /// An agent's card, checked with the agent.
     pub async fn refresh_card(&self, agent: &str) -> Result<Arc<AgentCard>, Error> {
         self.shared.fetch_card(&*self.shared.agent(agent)?, true).await
+    }
+
+    /// [Sends](Self::send) to one skill, whose id replaces any under [`SKILL_KEY`] in the message's metadata.
+    pub async fn send_skill(&self, agent: &str, skill: &str, message: impl Into<SendMessage>) -> Result<Sent, Error> {
+        let mut send = message.into();
+        send.message.metadata.insert(SKILL_KEY, skill);
+        self.send(agent, send).await
     }
 
     /// Sends a message, and returns once the agent has taken it and the ledger has noted its task.
