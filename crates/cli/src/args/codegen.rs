@@ -7,7 +7,7 @@ use super::Connection;
 #[derive(Args)]
 pub struct Codegen {
     /// A card file, or the agent as -u takes it
-    #[arg(conflicts_with = "url")]
+    #[arg(conflicts_with_all = ["url", "agent"])]
     pub source: Option<String>,
     /// The language [default: rust if --out ends in .rs, otherwise ts]
     #[arg(long, ignore_case = true)]

@@ -1,7 +1,9 @@
 //! The command line as typed.
 
+mod agent;
 mod codegen;
 mod connection;
+mod many;
 mod message;
 mod reorder;
 mod serve;
@@ -10,9 +12,13 @@ mod task;
 
 use std::ffi::OsString;
 
+pub use agent::{AgentCommand, Discover, SecretVariables};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 pub use codegen::{Codegen, Lang};
-pub use connection::{Connection, duration};
+pub use connection::{Auth, Connection, bound, duration, length_of_time};
+pub use many::{
+    ApprovalsCommand, Broadcast, Chain, ConfigCommand, Freshness, Listen, ManyCommand, Mcp, Pending, Shared,
+};
 pub use message::{Draft, Send};
 pub use serve::{Fronting, Hosting, LogFormat, Program};
 pub use store::{StoreChoice, StoreCommand};
@@ -54,7 +60,7 @@ pub enum Command {
     Send(Send),
     /// Send a message and print each event: the same as `send --stream`
     Stream(Send),
-    /// Read, answer, follow or cancel tasks
+    /// Read, answer, follow or cancel tasks. For one sent from here, the start of its id or `last` will do
     Task {
         #[command(subcommand)]
         command: TaskCommand,
@@ -76,6 +82,8 @@ pub enum Command {
     Mock(Hosting),
     /// Generate a typed TypeScript or Rust function for each skill of an agent
     Codegen(Codegen),
+    #[command(flatten)]
+    Many(ManyCommand),
     /// Move or back up the tasks that servers keep
     #[command(subcommand)]
     Store(StoreCommand),

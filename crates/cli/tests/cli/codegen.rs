@@ -2,7 +2,10 @@
 
 use std::{fs, time::SystemTime};
 
-use crate::support::{a2ax, served::Served};
+use crate::support::{
+    a2ax, run,
+    served::{Served, at_home},
+};
 
 const CARD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../a2ax/tests/codegen/awkward.json");
 const RUST: &str = include_str!("../../../a2ax/tests/codegen/awkward.rs");
@@ -18,7 +21,7 @@ async fn a_file_gives_the_same_code_however_it_was_saved() {
 }
 
 #[tokio::test]
-async fn an_agent_is_named_by_its_address_or_its_cards() {
+async fn an_agent_is_named_by_its_address_its_cards_or_its_name() {
     let home = tempfile::tempdir().unwrap();
     let served = Served::start(home.path(), &["mock"]).await;
     let code = served.call(home.path(), &["codegen"]).await.exits(0).stdout;
@@ -26,6 +29,8 @@ async fn an_agent_is_named_by_its_address_or_its_cards() {
     for source in [served.address(), &format!("{}/.well-known/agent-card.json", served.url)] {
         a2ax(&["codegen", source, "--lang", "ts"]).await.exits(0).prints(&code);
     }
+    run(&mut at_home(home.path(), &["agent", "add", "travel", &served.url]), b"").await.exits(0);
+    run(&mut at_home(home.path(), &["codegen", "-a", "travel"]), b"").await.exits(0).prints(&code);
 }
 
 #[tokio::test]
