@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod codegen;
+mod demo;
 #[cfg(unix)]
 mod durability;
 mod files;
