@@ -52,7 +52,9 @@ test.afterAll(() => agent.remove());
 
 test('generated TypeScript passes tsc, and each function asks for its skill', async ({ page, demo }, info) => {
   const site = createServer((request, response) =>
-    response.end(request.url === '/app.js' ? app : '<meta charset=utf-8><p id=app></p><script src=app.js></script>'),
+    response.end(
+      request.url === '/app.js' ? app : '<!doctype html><meta charset=utf-8><p id=app></p><script src=app.js></script>',
+    ),
   );
   await once(site.listen(0, '127.0.0.1').unref(), 'listening');
   const origin = `http://127.0.0.1:${site.address().port}`;

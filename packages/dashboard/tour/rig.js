@@ -22,7 +22,7 @@ export class Served {
   async start() {
     const listen = this.url ? new URL(this.url).host : '127.0.0.1:0';
     const options = { env: { A2AX_HOME: this.#home }, stdio: ['ignore', 'ignore', 'pipe'] };
-    this.#child = spawn(BINARY, [...this.words, '--listen', listen], options);
+    this.#child = spawn(BINARY, this.words.toSpliced(1, 0, '--listen', listen), options);
     const said = await new Promise((resolve, reject) => {
       let text = '';
       this.#child.on('error', reject).on('close', () => reject(new Error(`a2ax stopped: ${text}`)));
