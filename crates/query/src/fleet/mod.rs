@@ -15,7 +15,7 @@ pub use status::{AgentState, AgentStatus};
 use tokio::sync::watch;
 
 use crate::{
-    AgentTool, Approvals, Cache, Error, Journal, Ledger, SentFilter, TaskHandle, Timeline, Updates,
+    AgentTool, Approvals, Cache, Error, Journal, Ledger, SKILL_KEY, SentFilter, TaskHandle, Timeline, Updates,
     cache::{Key, Value},
     journal::Note,
     task::{Command, Opened},
@@ -110,6 +110,13 @@ impl Fleet {
     /// An agent's card, checked with the agent.
     pub async fn refresh_card(&self, agent: &str) -> Result<Arc<AgentCard>, Error> {
         self.shared.fetch_card(&*self.shared.agent(agent)?, true).await
+    }
+
+    /// [Sends](Self::send) to one skill, whose id replaces any under [`SKILL_KEY`] in the message's metadata.
+    pub async fn send_skill(&self, agent: &str, skill: &str, message: impl Into<SendMessage>) -> Result<Sent, Error> {
+        let mut send = message.into();
+        send.message.metadata.insert(SKILL_KEY, skill);
+        self.send(agent, send).await
     }
 
     /// Sends a message, and returns once the agent has taken it and the ledger has noted its task.
