@@ -1,6 +1,7 @@
 //! The command line as typed.
 
 mod agent;
+mod codegen;
 mod connection;
 mod many;
 mod message;
@@ -13,6 +14,7 @@ use std::ffi::OsString;
 
 pub use agent::{AgentCommand, Discover, SecretVariables};
 use clap::{Args, CommandFactory, Parser, Subcommand};
+pub use codegen::{Codegen, Lang};
 pub use connection::{Auth, Connection, bound, duration, length_of_time};
 pub use many::{
     ApprovalsCommand, Broadcast, Chain, ConfigCommand, Freshness, Listen, ManyCommand, Mcp, Pending, Shared,
@@ -85,6 +87,8 @@ pub enum Command {
     /// Serve a scripted agent to try clients on, open on loopback
     #[command(after_help = a2ax_testkit::Mock::VERBS)]
     Mock(Hosting),
+    /// Generate a typed TypeScript or Rust function for each skill of an agent
+    Codegen(Codegen),
     #[command(flatten)]
     Many(ManyCommand),
     /// Move or back up the tasks that servers keep

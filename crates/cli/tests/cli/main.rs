@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+mod codegen;
 mod demo;
 #[cfg(unix)]
 mod durability;
@@ -15,6 +16,7 @@ mod network;
 mod output;
 #[cfg(unix)]
 mod serving;
+mod stored;
 mod stub;
 #[path = "../support/mod.rs"]
 mod support;
