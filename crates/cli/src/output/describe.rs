@@ -1,7 +1,7 @@
 //! Cards, tasks and webhooks in words.
 
 use a2ax_client::Outcome;
-use a2ax_proto::{AgentCard, Message, Part, PushConfig, Role, SecurityScheme, Task};
+use a2ax_proto::{AgentCard, Message, Part, PushConfig, Role, SecurityScheme, Task, Timestamp};
 
 use super::screen::{excerpt, table};
 
@@ -100,7 +100,31 @@ fn updated(task: &Task) -> String {
     local.map(|time| time.strftime("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
 }
 
-fn heading(names: &[&str]) -> Vec<String> {
+/// How long ago, roughly.
+pub fn age(since: Timestamp) -> String {
+    match Timestamp::now().duration_since(since).as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// Cuts an id to eight characters, or to as many as tell it from `all` the others.
+pub fn shortener<'a>(all: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> String {
+    let mut all = Vec::from_iter(all);
+    all.sort_unstable();
+    move |id| {
+        let (before, after) = (all.partition_point(|other| *other < id), all.partition_point(|other| *other <= id));
+        let neighbours = all[..before].last().into_iter().chain(all.get(after));
+        let shared = neighbours.map(|other| other.chars().zip(id.chars()).take_while(|(a, b)| a == b).count()).max();
+        // A version 7 UUID starts with the time, so the next task would share its first eight.
+        let least = if id.get(13..15) == Some("-7") { 13 } else { 8 };
+        id.chars().take(least.max(shared.unwrap_or_default() + 1)).collect()
+    }
+}
+
+pub fn heading(names: &[&str]) -> Vec<String> {
     names.iter().map(ToString::to_string).collect()
 }
 
