@@ -9,6 +9,7 @@ from statistics import median
 from . import streams
 from .calls import Round, WrongReply, in_turns, load, over_json_rpc, over_rest
 from .servers import BOTH_CORES, LOAD_CORE, SERVER_CORE, Server, serving
+from .soak import soaked
 
 OFFICIAL, PROTOCOL = "official Rust", "a2a-protocol-server"
 BURST, YIELDING = "10,000 chunks", "10,000 chunks, giving way"
@@ -157,5 +158,9 @@ def million() -> Iterator[Figure]:
             yield Figure(figure.work, figure.subject, figure.values | {"Memory, MiB": server.kib() / 1024})
 
 
+def soak() -> Iterator[Figure]:
+    return (Figure("Soak of a hub", f"Quarter {n}", medians) for n, medians in enumerate(soaked(), 1))
+
+
 USUAL = [send, sqlite, bindings, data, cores, stream, idle, file, subscribers, hub, client, million]
-BY_NAME = {case.__name__: case for case in [*USUAL, litellm]}
+BY_NAME = {case.__name__: case for case in [*USUAL, litellm, soak]}

@@ -15,7 +15,13 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Forwarder, Inbox, Roster, api, forward::refusal::for_log, gate::Gate, inbox, metrics::Metrics};
+use crate::{
+    Forwarder, Inbox, Roster, api,
+    forward::{refusal::for_log, revisit},
+    gate::Gate,
+    inbox,
+    metrics::Metrics,
+};
 
 /// How long a start or a reload waits for cards. An agent that is slower gets its card later.
 const CARD_WAIT: Duration = Duration::from_secs(3);
@@ -187,6 +193,7 @@ impl Hub {
         for (name, member) in &roster.members {
             if let Some(forwarder) = &member.forwarder {
                 chores.spawn(keep_card(hub.clone(), Arc::downgrade(roster), name.clone(), forwarder.clone()));
+                chores.spawn(revisit(hub.clone(), name.clone(), forwarder.clone()));
             }
             if member.rules.acts_alone() {
                 chores.spawn(inbox::attend(hub.clone(), name.clone(), member.rules.clone()));

@@ -25,6 +25,7 @@ pub(crate) struct Metrics {
     run_seconds: Family<Labels<1>, Histogram>,
     running: Family<Labels<1>, Gauge>,
     up: Family<Labels<1>, Gauge>,
+    tokio_tasks: Gauge,
 }
 
 /// A run, which counts as ended when this is dropped.
@@ -52,6 +53,7 @@ impl Metrics {
             run_seconds: seconds(),
             running: Family::default(),
             up: Family::default(),
+            tokio_tasks: Gauge::default(),
         };
         let registry = &mut all.registry;
         registry.register("http_requests", "Requests, by HTTP status", all.requests.clone());
@@ -60,6 +62,7 @@ impl Metrics {
         registry.register("run_seconds", "Time from a message to its outcome", all.run_seconds.clone());
         registry.register("runs_active", "Runs in progress", all.running.clone());
         registry.register("upstream_up", "Whether the last request for the agent's card worked", all.up.clone());
+        registry.register("tokio_tasks", "Live tasks of the async runtime", all.tokio_tasks.clone());
         all
     }
 
@@ -90,6 +93,8 @@ impl Metrics {
 
     /// In the OpenMetrics text format.
     pub fn text(&self) -> String {
+        let alive = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+        self.tokio_tasks.set(alive.try_into().unwrap_or(i64::MAX));
         let mut text = String::new();
         // Writing to a string cannot fail.
         encode(&mut text, &self.registry).ok();

@@ -11,6 +11,7 @@ pub struct Outcome(pub(crate) Ending);
 pub(crate) enum Ending {
     Answer(Part),
     Settle(StatusUpdate),
+    StillNeedAuth,
     Reply(Message),
     Refuse(ProtocolError),
 }
@@ -46,6 +47,12 @@ impl Outcome {
         Self::settle(TaskState::AuthRequired, Some(why.into()))
     }
 
+    /// Ends a run that has waited long enough in [`Run::await_auth`](crate::Run::await_auth), without
+    /// asking again. An answer starts another run, and so does [`Server::resume`](crate::Server::resume).
+    pub fn still_need_auth() -> Self {
+        Self(Ending::StillNeedAuth)
+    }
+
     /// Fails the task, with a reason that the caller may see.
     pub fn fail(reason: impl Into<Said>) -> Self {
         Self::settle(TaskState::Failed, Some(reason.into()))
@@ -74,6 +81,7 @@ impl Outcome {
         match &self.0 {
             Ending::Answer(_) => Some(TaskState::Completed),
             Ending::Settle(update) => Some(update.status.state),
+            Ending::StillNeedAuth => Some(TaskState::AuthRequired),
             Ending::Reply(_) | Ending::Refuse(_) => None,
         }
     }

@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{Context, ProtocolError, Reply, Request, Service, Version};
-use a2ax_store::{Append, Appended, Store};
+use a2ax_store::{Append, Appended, Store, TaskKey};
 use axum::Router;
 use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
@@ -123,6 +123,12 @@ impl Server {
         if let Err(error) = store.hand_over().await {
             tracing::error!(%error, "cannot hand the unfinished tasks over");
         }
+    }
+
+    /// Starts a [resumed](crate::Run::is_resumed) run on a paused task that has none, with its newest
+    /// message, even one that was refused. False if the task is not so, or its agent cannot resume.
+    pub async fn resume(&self, task: &TaskKey) -> Result<bool, a2ax_store::Error> {
+        crate::upkeep::resume(&self.0, task).await
     }
 
     /// The agents, to add, replace or remove while it serves.

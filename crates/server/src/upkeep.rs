@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{TaskState, Timestamp};
-use a2ax_store::{Append, Appended, Entry, Error, Expect, Seq, TaskKey};
+use a2ax_store::{Append, Appended, Entry, Error, Expect, Seq, Snapshot, TaskKey};
 use futures_util::{StreamExt, stream};
 use tokio::sync::{Notify, oneshot};
 
@@ -72,6 +72,20 @@ async fn adopt_all(core: &Arc<Core>) -> Result<(), Error> {
 /// Resumes or ends a task whose run was cut off at entry `seq`. False if another server was first.
 async fn adopt(core: Arc<Core>, key: TaskKey, seq: Seq) -> Result<bool, Error> {
     let Some(before) = core.store.load(&key).await? else { return Ok(false) };
+    take_over(core, key, seq, before).await
+}
+
+pub(crate) async fn resume(core: &Arc<Core>, key: &TaskKey) -> Result<bool, Error> {
+    let resumes = core.life.is_ready() && core.agents.get(&key.scope.agent).is_some_and(|hosted| hosted.traits.resumes);
+    match core.store.load(key).await? {
+        Some(before) if resumes && before.is_at_rest() => {
+            take_over(core.clone(), key.clone(), before.seq, before).await
+        }
+        _ => Ok(false),
+    }
+}
+
+async fn take_over(core: Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) -> Result<bool, Error> {
     let take = |entry, lease| Append::new(key.clone(), Expect::At(seq), [entry], lease);
     let appended = match (core.agents.get(&key.scope.agent), before.input.clone()) {
         (Some(hosted), Some(input)) if hosted.traits.resumes => {

@@ -23,7 +23,9 @@ pub enum Entry {
     Checkpoint(Json),
     /// The run goes on through the pause that follows.
     Waiting,
-    /// A server took the task over from one that had stopped.
+    /// The run that went on through the pause has ended, and the pause stands.
+    Rested,
+    /// A server took over a task that no run was working on.
     Adopted,
 }
 
@@ -98,7 +100,7 @@ impl Entry {
                 Self::Replied(message) => of_message(message),
                 Self::Refused(error) => error.message.len(),
                 Self::Checkpoint(state) => state.as_str().len(),
-                Self::Waiting | Self::Adopted => 0,
+                Self::Waiting | Self::Rested | Self::Adopted => 0,
             }
     }
 }

@@ -46,6 +46,7 @@ enum Stored<'a> {
     },
     Checkpoint(Cow<'a, Json>),
     Waiting,
+    Rested,
     Adopted,
 }
 
@@ -94,6 +95,7 @@ impl<'a> From<&'a Entry> for Stored<'a> {
             },
             Entry::Checkpoint(state) => Self::Checkpoint(Borrowed(state)),
             Entry::Waiting => Self::Waiting,
+            Entry::Rested => Self::Rested,
             Entry::Adopted => Self::Adopted,
         }
     }
@@ -121,6 +123,7 @@ impl From<Stored<'_>> for Entry {
             }),
             Stored::Checkpoint(state) => Self::Checkpoint(state.into_owned()),
             Stored::Waiting => Self::Waiting,
+            Stored::Rested => Self::Rested,
             Stored::Adopted => Self::Adopted,
         }
     }

@@ -38,6 +38,11 @@ impl Snapshot {
         self.task.status.state != TaskState::Unspecified
     }
 
+    /// Whether it is paused, with no run waiting in the pause and no answer on its way.
+    pub fn is_at_rest(&self) -> bool {
+        self.task.status.state.is_paused() && !self.waiting && !self.undecided
+    }
+
     /// Folds in the next entry.
     pub fn apply(&mut self, entry: Entry) {
         self.seq += 1;
@@ -61,6 +66,7 @@ impl Snapshot {
             Entry::Refused(_) => (self.undecided, self.verdict) = (false, Some(Box::new(entry))),
             Entry::Checkpoint(state) => self.checkpoint = Some(state),
             Entry::Waiting => self.after_waiting = true,
+            Entry::Rested => self.waiting = false,
             Entry::Adopted => {}
         }
     }

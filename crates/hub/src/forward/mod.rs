@@ -3,6 +3,7 @@
 mod link;
 mod outgoing;
 pub(crate) mod refusal;
+mod revisit;
 mod translate;
 mod turn;
 
@@ -13,6 +14,7 @@ use a2ax_proto::{AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, 
 use a2ax_server::{Agent, AgentError, Cancel, Outcome, Principal, Run, Traits};
 use parking_lot::RwLock;
 
+pub(crate) use self::revisit::revisit;
 use self::{
     link::Link,
     refusal::{for_caller, is_forgotten},
@@ -22,7 +24,8 @@ use self::{
 /// Serves the agent that a [`Client`] calls, and takes responsibility for its tasks.
 ///
 /// Callers see only the server's own task and context ids, and the agent sees only the client's
-/// credentials. Clones share the card.
+/// credentials. Clones share the card. Only a [`Hub`](crate::Hub) notices an agent that goes on by
+/// itself after waiting more than a minute for authorization.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Forwarder {
@@ -111,7 +114,12 @@ impl Agent for Forwarder {
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
-        Turn::new(self, &run).take().await
+        let mut turn = Turn::new(self, &run);
+        let result = turn.take().await;
+        if run.was_failed() {
+            Box::pin(turn.abandon()).await;
+        }
+        result
     }
 
     async fn extended_card(&self, _: &Principal) -> Result<AgentCard, ProtocolError> {

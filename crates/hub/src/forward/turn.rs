@@ -12,6 +12,7 @@ use a2ax_client::{
 };
 use a2ax_proto::{DEDUPE_EXTENSION, Event, GetTask, Json, Message, ProtocolError, Task, TaskState, Timestamp};
 use a2ax_server::{AgentError, Outcome, Run};
+use a2ax_store::Entry;
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -29,8 +30,10 @@ use super::{
 const TASK_AFTER: Duration = Duration::from_secs(20);
 /// How long an agent that has an answer may go on showing the question, after the hub lost sight of it.
 const OLD_QUESTION_STANDS_AFTER: Duration = Duration::from_secs(30);
-/// The longest wait between polls of a task that waits for authorization, which can take days.
+/// How long a run waits with its agent for authorization. That can take days, so `revisit` does the rest.
+const AUTH_WAIT: Duration = Duration::from_secs(60);
 const SLOWEST_AUTH_POLL: Duration = Duration::from_secs(10);
+const CANCEL_WAIT: Duration = Duration::from_secs(5);
 const RETRY_EVERY: Duration = Duration::from_secs(1);
 const RECENT_HISTORY: u32 = 100;
 
@@ -56,7 +59,7 @@ impl<'a> Turn<'a> {
         Self { forwarder, run, link: Link::read(run.checkpoint()), references: Vec::new() }
     }
 
-    pub async fn take(mut self) -> Result<Outcome, AgentError> {
+    pub async fn take(&mut self) -> Result<Outcome, AgentError> {
         let run = self.run;
         if run.message().reference_task_ids.len() > MAX_REFERENCES {
             let why = format!("a message can refer to at most {MAX_REFERENCES} tasks");
@@ -65,14 +68,33 @@ impl<'a> Turn<'a> {
         self.references = outgoing::references(run).await?;
         let turn = run.history().count();
         let opened = match self.link.sent.clone().filter(|sent| run.is_resumed() && sent.turn == turn) {
+            Some(sent) if sent.arrived => return run.unless_stopped(Box::pin(self.reattach(false))).await?,
+            _ if run.is_resumed() && self.is_dealt_with().await? => {
+                return run.unless_stopped(Box::pin(self.reattach(true))).await?;
+            }
             None => Box::pin(self.send(turn)).await?,
-            Some(sent) if sent.arrived => return run.unless_stopped(Box::pin(self.reattach())).await?,
             Some(sent) => run.unless_stopped(Box::pin(self.settle_doubt(sent))).await??,
         };
         match opened {
             Opened::Over(outcome) => Ok(*outcome),
             Opened::Task(task, watch) => run.unless_stopped(self.follow_from(*task, watch)).await?,
         }
+    }
+
+    /// Tells the agent that the hub has failed the task, so that it does not work on for nobody.
+    pub async fn abandon(&self) {
+        if let Some(id) = self.link.task_id.clone() {
+            timeout(CANCEL_WAIT, self.forwarder.abandon_task(id)).await.ok();
+        }
+    }
+
+    /// Whether the message was an answer that left the task waiting for authorization. A run that is
+    /// resumed after that must not send it again.
+    async fn is_dealt_with(&self) -> Result<bool, AgentError> {
+        Ok(self.run.find_task(&self.run.task().id).await?.is_some_and(|ours| {
+            let was_refused = matches!(ours.verdict.as_deref(), Some(Entry::Refused(_)));
+            was_refused || (!ours.undecided && ours.task.status.state == TaskState::AuthRequired)
+        }))
     }
 
     async fn send(&mut self, turn: usize) -> Result<Opened, AgentError> {
@@ -182,9 +204,7 @@ impl<'a> Turn<'a> {
             match self.trace(&sent).await? {
                 Ok(opened) => return Ok(opened),
                 Err(error) if is_forgotten(&error) => return Ok(over(Outcome::fail(FORGOTTEN))),
-                Err(error) if (error.is_transient() || shuts_out(&error)) && Instant::now() < give_up_at => {
-                    sleep(RETRY_EVERY).await
-                }
+                Err(error) if is_passing(&error) && Instant::now() < give_up_at => sleep(RETRY_EVERY).await,
                 Err(error) => return Ok(over(self.fail(UNKNOWN, &error))),
             }
         }
@@ -201,7 +221,7 @@ impl<'a> Turn<'a> {
             match self.read(&id).await {
                 Ok(task) if task.history.iter().any(|filed| filed.message_id == sent.message_id) => {
                     self.confirm(&task).await?;
-                    return Ok(Ok(over(self.reattach().await?)));
+                    return Ok(Ok(over(self.reattach(false).await?)));
                 }
                 Ok(_) => {}
                 Err(error) => return Ok(Err(error)),
@@ -211,10 +231,10 @@ impl<'a> Turn<'a> {
     }
 
     /// Goes on from what the log holds, which is exactly what callers can have seen.
-    async fn reattach(&self) -> Result<Outcome, AgentError> {
+    async fn reattach(&self, is_dealt_with: bool) -> Result<Outcome, AgentError> {
         let (ours, translator) = (self.run.task(), self.translator());
         let id = self.link.task_id.as_deref().ok_or("the link names no task")?;
-        let is_taken = ours.history.contains(self.run.message());
+        let is_taken = is_dealt_with || ours.history.contains(self.run.message());
         let awaits_auth = is_taken && ours.status.state == TaskState::AuthRequired;
         self.run.accept();
         if self.run.is_follow_up() && !awaits_auth {
@@ -259,7 +279,13 @@ impl<'a> Turn<'a> {
         mut pause: Option<Event>,
     ) -> Result<Outcome, AgentError> {
         loop {
-            let (events, more) = together(&mut watch).await;
+            let (events, more) = tokio::select! {
+                biased;
+                next = together(&mut watch) => next,
+                () = async { Box::pin(sleep(AUTH_WAIT)).await }, if awaits_auth(&position, &pause) => {
+                    return Ok(Outcome::still_need_auth());
+                }
+            };
             events.iter().for_each(|event| position.advance(event));
             if events.iter().any(|event| event.status().is_some()) {
                 pause = None;
@@ -268,19 +294,25 @@ impl<'a> Turn<'a> {
             if let Some(outcome) = self.relay(translator.pass(events.collect())).await? {
                 return Ok(outcome);
             }
-            let awaits_auth = position.state() == TaskState::AuthRequired && pause.is_none();
+            let awaits_auth = awaits_auth(&position, &pause);
             match more {
                 Ok(true) => continue,
                 // The agent may go on by itself once it has what it needs.
                 Ok(false) if awaits_auth => {}
                 Ok(false) => return Err("a watch ended before its task had settled".into()),
+                Err(error) if awaits_auth && is_passing(&error) => return Ok(Outcome::still_need_auth()),
                 Err(error) => match Box::pin(self.regain(position.task_id(), error)).await {
                     Ok(()) if pause.is_some() => {
                         Box::pin(self.outlast_old_question(position.task_id(), &translator)).await
                     }
                     Ok(()) => {}
                     Err(error) if is_forgotten(&error) => return Ok(Outcome::fail(FORGOTTEN)),
-                    Err(error) => return Ok(self.fail("the hub could not follow the agent's task to its end", &error)),
+                    Err(error) => {
+                        if !is_passing(&error) {
+                            Box::pin(self.abandon()).await;
+                        }
+                        return Ok(self.fail("the hub could not follow the agent's task to its end", &error));
+                    }
                 },
             }
             watch = self.resume(position.clone(), awaits_auth);
@@ -291,7 +323,7 @@ impl<'a> Turn<'a> {
     /// about. The watch has used up the patience on an outage, so that gets one more try.
     async fn regain(&self, id: &str, mut error: Error) -> Result<(), Error> {
         let give_up_at = Instant::now() + if error.is_transient() { Duration::ZERO } else { self.forwarder.patience };
-        while error.is_transient() || shuts_out(&error) {
+        while is_passing(&error) {
             sleep(RETRY_EVERY).await;
             let Err(again) = self.read(id).await else { return Ok(()) };
             error = again;
@@ -361,6 +393,15 @@ impl<'a> Turn<'a> {
     fn told(&self, error: &Error) -> ProtocolError {
         renamed(for_caller(error), self.link.task_id.as_deref(), &self.run.task().id)
     }
+}
+
+/// An outage ends, and a reload may bring a new secret.
+fn is_passing(error: &Error) -> bool {
+    error.is_transient() || shuts_out(error)
+}
+
+fn awaits_auth(position: &Position, held_back: &Option<Event>) -> bool {
+    position.state() == TaskState::AuthRequired && held_back.is_none()
 }
 
 fn over(outcome: Outcome) -> Opened {

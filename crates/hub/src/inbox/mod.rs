@@ -5,12 +5,12 @@ mod rules;
 
 use a2ax_proto::{ErrorKind, Message, ProtocolError, Task};
 use a2ax_store::{AuditEntry, PausedQuery, Position, Snapshot, TaskKey, Verdict, ledger::Approval};
-pub(crate) use paused::{Decided, approval_of, no_longer_waiting, shortened};
+pub(crate) use paused::{Decided, approval_of, no_longer_waiting, position_of, shortened};
 pub use rules::Rules;
 pub(crate) use rules::attend;
 use serde::{Deserialize, Serialize};
 
-use self::paused::{Paused, id_at, position_in, position_of};
+use self::paused::{Paused, id_at, position_in};
 use crate::{Hub, Viewer};
 
 const MAX_PAGE_SIZE: usize = 100;

@@ -38,7 +38,7 @@ pub(crate) fn approval_of(agent: &str, task: &Task) -> Option<Approval> {
     Some(Approval { id: id_at(&position_of(task)), question: shortened(&approval.question), ..approval })
 }
 
-pub(super) fn position_of(task: &Task) -> Position {
+pub(crate) fn position_of(task: &Task) -> Position {
     Position { updated: task.status.timestamp.unwrap_or_default().as_microsecond(), id: task.id.as_str().into() }
 }
 

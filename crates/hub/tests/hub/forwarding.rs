@@ -9,7 +9,7 @@ use a2ax_proto::{
     Part, ProtocolError, PushConfig, Request, Role, SendMessage, TaskState, Version,
 };
 use a2ax_server::{Agent, AgentCard, AgentError, Auth, Cancel, Outcome, Run};
-use a2ax_testkit::{Fault, Gate, Harness, Mock, Script};
+use a2ax_testkit::{Fault, Harness, Mock, Script};
 use futures_util::TryStreamExt;
 
 use crate::rig::*;
@@ -180,32 +180,6 @@ async fn an_agent_that_starts_a_new_task_for_an_answer_still_shows_one() {
     assert_eq!((&done.id, done.answer().as_str()), (&task.id, "first\nsecond\nlast"));
     let theirs = agent.tasks().await.unwrap();
     assert!(theirs.len() == 3 && theirs.iter().all(|task| task.context_id == theirs[0].context_id));
-}
-
-#[tokio::test(start_paused = true)]
-async fn an_agent_that_goes_on_after_authorization_is_followed() {
-    let (gate, opened) = (Gate::new(), Gate::new());
-    let (waits, done) = (gate.clone(), opened.clone());
-    let agent = plain(Behaves(move |run: Run| {
-        let (waits, done) = (waits.clone(), done.clone());
-        async move {
-            run.await_auth("sign in").await?;
-            waits.passed().await;
-            done.open();
-            Ok(Outcome::answer("welcome"))
-        }
-    }));
-    let rig = Rig::of(upstream(&agent)).await;
-    let task = rig.send("ana", "go").await;
-    assert_eq!(task.status.state, TaskState::AuthRequired);
-    let rig = rig.restart(upstream(&agent)).await;
-    tokio::time::sleep(Duration::from_secs(3600)).await;
-    assert_eq!(rig.client("ana").get_task(&*task.id).await.unwrap().status, task.status);
-
-    gate.open();
-    opened.passed().await;
-
-    until(async || rig.client("ana").get_task(&*task.id).await.unwrap().answer() == "welcome").await;
 }
 
 #[tokio::test(start_paused = true)]

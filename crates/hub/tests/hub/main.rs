@@ -9,3 +9,4 @@ mod isolation;
 mod operating;
 mod restarts;
 mod rig;
+mod unattended;

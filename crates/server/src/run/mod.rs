@@ -156,6 +156,12 @@ impl Run {
         self.0.outbox.is_closed()
     }
 
+    /// Whether it was stopped because the server failed its task, as for a limit. Not so after a
+    /// cancel, an answer or a takeover.
+    pub fn was_failed(&self) -> bool {
+        self.0.outbox.has_ending()
+    }
+
     /// Does `work`, but drops it as soon as the run should stop.
     pub fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Stopped>> {
         // An `async fn` would hold room for `work` twice.

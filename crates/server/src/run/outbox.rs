@@ -38,6 +38,7 @@ struct State {
     in_flight: bool,
     undecided: bool,
     visible: bool,
+    needs_auth: bool,
     waiting_since: Option<Instant>,
     waited: Duration,
     /// Whether a shutdown should wait rather than leave the run as it is.
@@ -93,6 +94,7 @@ impl Outbox {
             state: Mutex::new(State {
                 undecided,
                 visible: before.is_visible(),
+                needs_auth: before.task.status.state == TaskState::AuthRequired && !undecided,
                 task_bytes,
                 waiting_since,
                 ..State::default()
@@ -113,6 +115,10 @@ impl Outbox {
 
     pub fn is_closed(&self) -> bool {
         self.state.lock().closed.is_some()
+    }
+
+    pub fn has_ending(&self) -> bool {
+        self.state.lock().closed == Some(Next::End)
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -169,7 +175,8 @@ impl Outbox {
                 state.waited += since.elapsed();
                 self.changed.notify_waiters();
             }
-            if update.status.state == TaskState::AuthRequired {
+            state.needs_auth = update.status.state == TaskState::AuthRequired;
+            if state.needs_auth {
                 state.waiting_since = Some(Instant::now());
                 state.queue.push(Entry::Waiting);
             }
@@ -195,6 +202,8 @@ impl Outbox {
                 settled(TaskState::Completed, None)
             }
             Ending::Settle(update) => Entry::Status(update),
+            Ending::StillNeedAuth if state.needs_auth => Entry::Rested,
+            Ending::StillNeedAuth => settled(TaskState::AuthRequired, None),
             Ending::Reply(message) if state.undecided && !state.visible => Entry::Replied(message),
             Ending::Reply(message) => settled(TaskState::Completed, Some(message)),
             Ending::Refuse(error) if state.undecided => Entry::Refused(error),
