@@ -1,6 +1,10 @@
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{Artifact, Binding, Context, Operation, Task, Version, codec::DEFAULT_MAX_DEPTH};
+use a2ax_proto::{
+    Artifact, Binding, Context, Operation, Task, Version,
+    codec::{DEFAULT_MAX_DEPTH, Malformed},
+    json::exceeds_items,
+};
 
 use crate::{
     Client, Credentials, Error, Interceptor, Next, Notice, Retry, address,
@@ -19,7 +23,7 @@ pub struct Limits {
     /// The bytes of one task's output. A reply that holds whole tasks may be as large as that
     /// needs. 128 MiB.
     pub max_output: usize,
-    /// How deep JSON may nest. 128.
+    /// How deep JSON may nest. 128. A reply has 16 levels more, for the task and page around a part.
     pub max_depth: usize,
 }
 
@@ -40,6 +44,21 @@ impl Limits {
             // The output in base64, and the request again in the history.
             _ => (self.max_output / 3).saturating_mul(4).saturating_add(self.max_body),
         }
+    }
+
+    /// What a server took in a request must still be readable when it comes back in a list of tasks.
+    pub(crate) fn reply_depth(self) -> usize {
+        self.max_depth.saturating_add(16)
+    }
+
+    /// Keeps a reply of tiny items from taking many times the memory that its bytes may.
+    pub(crate) fn check_items(self, json: &[u8]) -> Result<(), Error> {
+        let limit = (self.max_output / 32).max(65_536);
+        if exceeds_items(json, limit) {
+            let why = format!("it passes the limit of {limit} JSON items outside its data parts");
+            return Err(Error::Malformed(Malformed::Shape(why)));
+        }
+        Ok(())
     }
 
     pub(crate) fn check_body(self, what: &'static str, bytes: usize) -> Result<(), Error> {

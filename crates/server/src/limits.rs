@@ -11,7 +11,8 @@ pub struct Limits {
     pub total_request_bytes: usize,
     /// How long a body may take. Every 16 KiB that arrives adds a second. 10 seconds.
     pub body_time: Duration,
-    /// Parts in a caller's message. 1,024.
+    /// Parts in a caller's message. 1,024. A request's JSON may have 64 times as many items outside its
+    /// data parts, and at least 65,536.
     pub parts: usize,
     /// Bytes of text in a caller's message. 8 MiB.
     pub text_bytes: usize,
@@ -51,6 +52,10 @@ impl Default for Limits {
 }
 
 impl Limits {
+    pub(crate) fn json_items(&self) -> usize {
+        self.parts.max(1024).saturating_mul(64)
+    }
+
     /// What makes these limits unusable, if anything.
     pub(crate) fn fault(&self) -> Option<String> {
         let zero = [

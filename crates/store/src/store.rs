@@ -163,6 +163,8 @@ pub struct Query {
     pub hidden: bool,
     /// Whether to read artifacts. Without them a snapshot's `seq` and `size` fall short.
     pub artifacts: bool,
+    /// Whether to count the matches on all pages, which takes time for each.
+    pub counted: bool,
     /// At most this many.
     pub limit: usize,
     /// The page ends early rather than grow past this size, but never before its first task.
@@ -198,7 +200,7 @@ pub struct Page {
     pub tasks: Vec<Snapshot>,
     /// Where the next page starts, if there is one.
     pub next: Option<Position>,
-    /// How many tasks match, on all pages.
+    /// How many tasks match, on all pages. Zero unless [`Query::counted`].
     pub total: u64,
 }
 
@@ -245,6 +247,7 @@ impl Default for Query {
             after: None,
             hidden: false,
             artifacts: false,
+            counted: true,
             limit: 50,
             max_size: usize::MAX,
         }

@@ -60,7 +60,7 @@ async fn a_reply_that_is_too_deep() {
         format!(r#"{{"jsonrpc":"2.0","result":{{"message":{{"parts":[{{"data":{nested}}}]}}}}}}"#).into_response()
     })
     .await;
-    agent.call(&["send", "hi"]).await.exits(1).says("nested more than 128 deep");
+    agent.call(&["send", "hi"]).await.exits(1).says("nested more than 144 deep");
 }
 
 #[tokio::test]

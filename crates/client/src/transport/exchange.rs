@@ -170,11 +170,12 @@ async fn read_response(
     #[cfg(feature = "grpc")]
     if codec == Codec::Grpc {
         let content = super::grpc::Frames::new(reply, limits.for_reply_to(operation))?.only().await?;
-        return Ok(codec.decode_response(operation, &content, limits.max_depth)?);
+        return Ok(codec.decode_response(operation, &content, limits.reply_depth())?);
     }
     let body = reply.bytes("the reply", limits.for_reply_to(operation)).await?;
+    limits.check_items(&body)?;
     let response =
-        codec.decode_response(operation, &body, limits.max_depth).map_err(|error| unreadable(&body, error))?;
+        codec.decode_response(operation, &body, limits.reply_depth()).map_err(|error| unreadable(&body, error))?;
     match &response {
         Response::Task(task) => limits.check_task(task)?,
         Response::Tasks(_) => {}
@@ -199,7 +200,10 @@ async fn read_events(codec: Codec, mut reply: Incoming, limits: Limits) -> Resul
 }
 
 fn decode_event(codec: Codec, data: &[u8], limits: Limits) -> Result<Event, Error> {
-    let event = codec.decode_event(data, limits.max_depth).map_err(|error| unreadable(data, error))?;
+    if codec.binding() != a2ax_proto::Binding::Grpc {
+        limits.check_items(data)?;
+    }
+    let event = codec.decode_event(data, limits.reply_depth()).map_err(|error| unreadable(data, error))?;
     match &event {
         Event::Task(task) => limits.check_task(task)?,
         _ => limits.check_body("an event", data.len())?,

@@ -1,8 +1,12 @@
 //! Fingerprints of content that stay the same however an agent chunks or re-serializes it.
 
+use std::fmt;
+
 use a2ax_proto::{Content, Fields, Json, Message, Part};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor},
+};
 
 /// FNV-1a. Positions are stored, so this must never change, and it can be continued at any byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +28,10 @@ impl Digest {
     }
 
     pub fn of_fields(fields: &Fields) -> Self {
-        Self::unordered(fields.iter().map(|(key, value)| Self::default().bytes(key.as_bytes()).json(value)))
+        fields
+            .iter()
+            .map(|(key, value)| Self::default().bytes(key.as_bytes()).json(value))
+            .fold(Self::default(), Self::plus)
     }
 
     pub fn bytes(self, bytes: &[u8]) -> Self {
@@ -44,28 +51,75 @@ impl Digest {
 
     /// Agents that store protobuf reorder keys and turn `1` into `1.0`.
     fn json(self, json: &Json) -> Self {
-        serde_json::from_str(json.as_str())
-            .map_or_else(|_| self.bytes(json.as_str().as_bytes()), |value| self.value(&value))
-    }
-
-    fn value(self, value: &Value) -> Self {
-        match value {
-            Value::Null => self.bytes(b"n"),
-            Value::Bool(truth) => self.bytes(&[b'b', u8::from(*truth)]),
-            Value::Number(number) => self.bytes(&number.as_f64().unwrap_or_default().to_le_bytes()),
-            Value::String(text) => self.bytes(text.as_bytes()).bytes(&[NOT_TEXT]),
-            Value::Array(items) => items.iter().fold(self.bytes(b"["), Self::value).bytes(b"]"),
-            Value::Object(members) => self.then(Self::unordered(
-                members.iter().map(|(key, value)| Self::default().bytes(key.as_bytes()).value(value)),
-            )),
-        }
+        let mut input = serde_json::Deserializer::from_str(json.as_str());
+        Continued(self).deserialize(&mut input).unwrap_or_else(|_| self.bytes(json.as_str().as_bytes()))
     }
 
     fn then(self, other: Self) -> Self {
         self.bytes(&other.0.to_le_bytes())
     }
 
-    fn unordered(members: impl Iterator<Item = Self>) -> Self {
-        Self(members.fold(Self::default().0, |sum, member| sum.wrapping_add(Self::default().then(member).0)))
+    /// In any order.
+    fn plus(self, member: Self) -> Self {
+        Self(self.0.wrapping_add(Self::default().then(member).0))
+    }
+}
+
+/// Continues a digest over a JSON value as it is read. A tree of it could take a hundred times its size.
+struct Continued(Digest);
+
+impl<'de> DeserializeSeed<'de> for Continued {
+    type Value = Digest;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Digest, D::Error> {
+        input.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Continued {
+    type Value = Digest;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Digest, E> {
+        Ok(self.0.bytes(b"n"))
+    }
+
+    fn visit_bool<E: Error>(self, truth: bool) -> Result<Digest, E> {
+        Ok(self.0.bytes(&[b'b', u8::from(truth)]))
+    }
+
+    fn visit_i64<E: Error>(self, number: i64) -> Result<Digest, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_u64<E: Error>(self, number: u64) -> Result<Digest, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_f64<E: Error>(self, number: f64) -> Result<Digest, E> {
+        Ok(self.0.bytes(&number.to_le_bytes()))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Digest, E> {
+        Ok(self.0.bytes(text.as_bytes()).bytes(&[NOT_TEXT]))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Digest, A::Error> {
+        let mut digest = self.0.bytes(b"[");
+        while let Some(further) = items.next_element_seed(Self(digest))? {
+            digest = further;
+        }
+        Ok(digest.bytes(b"]"))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Digest, A::Error> {
+        let mut sum = Digest::default();
+        while let Some(key) = members.next_key::<String>()? {
+            sum = sum.plus(members.next_value_seed(Self(Digest::default().bytes(key.as_bytes())))?);
+        }
+        Ok(self.0.then(sum))
     }
 }

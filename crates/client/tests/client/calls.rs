@@ -119,6 +119,18 @@ async fn each_size_limit_holds_and_a_whole_task_may_pass_the_body_s() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_reply_of_many_tiny_items_is_not_read() {
+    let crowded = || json!({"message": {"parts": vec![json!({}); 70_000]}});
+    for streaming in [false, true] {
+        let answer = move || if streaming { events([crowded()], End::Closed) } else { result(crowded()) };
+        let limits = Limits { max_output: 1 << 20, ..Limits::default() };
+        let fake = Fake::agent(card(streaming), move |_| answer());
+        let error = fake.at(AGENT).limits(limits).build().unwrap().send("x").await.unwrap_err();
+        assert!(error.to_string().contains("limit of 65536 JSON items"), "{error}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_request_past_the_limit_is_not_sent() {
     let fake = Fake::script(card(false), []);
     let error = fake.at(AGENT).limits(SMALL).build().unwrap().send("x".repeat(1000)).await.unwrap_err();

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwn
 use serde_json::value::RawValue;
 
 pub use fields::Fields;
-pub use text::{exceeds_depth, indent};
+pub use text::{exceeds_depth, exceeds_items, indent};
 
 /// One JSON value, kept as the text it arrived in, on a single line.
 #[derive(Clone, Default)]
@@ -40,6 +40,14 @@ impl Json {
     /// a protobuf `Struct` (a2a-sdk for Python) turn `3` into `3.0`.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(&text::whole_floats_as_integers(self.as_str()))
+    }
+
+    /// The same text for values that differ only in key order, white space, escapes or `3` against
+    /// `3.0`. It builds no tree, which could take a hundred times the text's size.
+    pub fn canonical(&self) -> String {
+        let (mut tokens, mut out) = (text::tokens(self.as_str()), String::with_capacity(self.as_str().len()));
+        text::canonical(tokens.next().unwrap_or_default(), &mut tokens, crate::codec::DEFAULT_MAX_DEPTH, &mut out);
+        out
     }
 
     fn on_one_line(raw: Box<RawValue>) -> serde_json::Result<Self> {

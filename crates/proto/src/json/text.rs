@@ -51,6 +51,74 @@ pub fn exceeds_depth(text: &[u8], limit: usize) -> bool {
     false
 }
 
+/// Whether arrays and objects have more than `limit` items after their first, not counting what is
+/// under a key `data`. Each may cost hundreds of bytes once it is read, whereas data stays text.
+pub fn exceeds_items(text: &[u8], limit: usize) -> bool {
+    if text.len() <= limit || memchr::memchr_iter(b',', text).count() <= limit {
+        return false;
+    }
+    let (mut items, mut at, mut after_data, mut depth_in_data) = (0, 0, false, 0_usize);
+    while let Some(byte) = text.get(at).filter(|_| items <= limit) {
+        let length = if *byte == b'"' { string_length(&text[at..]) } else { 1 };
+        match byte {
+            b'"' => after_data = text[at..].starts_with(b"\"data\""),
+            b'{' | b'[' if after_data || depth_in_data > 0 => depth_in_data += 1,
+            b'}' | b']' => depth_in_data = depth_in_data.saturating_sub(1),
+            b',' => (items, after_data) = (items + usize::from(depth_in_data == 0), false),
+            _ => {}
+        }
+        at += length;
+    }
+    items > limit
+}
+
+/// Writes the value that starts with `first` as [`Json::canonical`](super::Json::canonical) says.
+pub(super) fn canonical<'a>(first: &str, rest: &mut impl Iterator<Item = &'a str>, depth: usize, out: &mut String) {
+    match first {
+        // Too deep to sort on the stack, so it is copied.
+        "{" | "[" if depth == 0 => {
+            let mut open = 1;
+            out.push_str(first);
+            while open > 0
+                && let Some(token) = rest.next()
+            {
+                open += i32::from(matches!(token, "{" | "[")) - i32::from(matches!(token, "}" | "]"));
+                out.push_str(token);
+            }
+        }
+        "[" => {
+            out.push('[');
+            while let Some(token) = rest.next().filter(|token| *token != "]") {
+                canonical(token, rest, depth - 1, out);
+            }
+            out.push(']');
+        }
+        "{" => {
+            let (mut written, mut members, mut start) = (String::new(), Vec::new(), 0);
+            while let Some(token) = rest.next() {
+                if matches!(token, "," | "}") {
+                    members.push(std::mem::replace(&mut start, written.len())..written.len());
+                } else {
+                    canonical(token, rest, depth - 1, &mut written);
+                }
+                if token == "}" {
+                    break;
+                }
+            }
+            members.sort_unstable_by_key(|member| &written[member.clone()]);
+            for (at, member) in members.into_iter().enumerate() {
+                out.extend([if at == 0 { "{" } else { "," }, &written[member]]);
+            }
+            out.push('}');
+        }
+        "," | ":" => out.push_str(first),
+        scalar => match serde_json::from_str::<serde_json::Value>(without_zero_fraction(scalar)) {
+            Ok(value) => out.push_str(&value.to_string()),
+            Err(_) => out.push_str(scalar),
+        },
+    }
+}
+
 /// Lays valid JSON out with two spaces per level. Unlike `serde_json`'s pretty printer, it also
 /// reaches into [`Json`](super::Json) values.
 pub fn indent(json: &str) -> String {
@@ -73,10 +141,12 @@ pub fn indent(json: &str) -> String {
 }
 
 pub(super) fn whole_floats_as_integers(json: &str) -> String {
-    tokens(json)
-        .map(|token| match token.split_once('.') {
-            Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
-            _ => token,
-        })
-        .collect()
+    tokens(json).map(without_zero_fraction).collect()
+}
+
+fn without_zero_fraction(token: &str) -> &str {
+    match token.split_once('.') {
+        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => token,
+    }
 }

@@ -1,5 +1,5 @@
 use bytes::Bytes;
-use serde::{de::MapAccess, ser::SerializeMap};
+use serde::{Deserialize, de::MapAccess, ser::SerializeMap};
 
 use crate::{
     Fields, Json,
@@ -93,19 +93,29 @@ impl Part {
     /// Undoes the `{"data": …}` that 0.3 HTTP+JSON puts around data. The reader cannot: only the
     /// binding tells that wrapper from data that has such a key.
     pub(crate) fn unwrap_rest03_data(&mut self) {
-        if let Content::Data(data) = &mut self.content {
-            let mut wrapper: Fields = serde_json::from_str(data.as_str()).unwrap_or_default();
-            if let Some(inner) = wrapper.remove("data").filter(|_| wrapper.is_empty()) {
-                *data = inner;
-            }
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Wrapper {
+            data: Json,
+        }
+        if let Content::Data(data) = &mut self.content
+            && data.is_object()
+            && let Ok(Wrapper { data: inner }) = serde_json::from_str(data.as_str())
+        {
+            *data = inner;
         }
     }
 
     /// Undoes the boxing of data that is not an object.
     pub(crate) fn unbox_03_data(&mut self) {
+        #[derive(Deserialize)]
+        struct Boxed {
+            value: Json,
+        }
         if let Content::Data(data) = &mut self.content
             && self.metadata.parse(BOXED_DATA) == Some(true)
-            && let Some(value) = serde_json::from_str(data.as_str()).ok().and_then(|mut b: Fields| b.remove("value"))
+            && data.is_object()
+            && let Ok(Boxed { value }) = serde_json::from_str(data.as_str())
         {
             *data = value;
             self.metadata.remove(BOXED_DATA);

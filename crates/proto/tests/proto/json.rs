@@ -41,3 +41,27 @@ proptest! {
         prop_assert_eq!(indent(json.as_str()), serde_json::to_string_pretty(&value).unwrap());
     }
 }
+
+#[test]
+fn items_are_counted_outside_strings_and_data() {
+    for (text, items) in [
+        (r#"{"a":[1,2,3],"b":"x,y,z"}"#, 3),
+        (r#"{"data" : {"a":[1,2],"b":[3,4]},"c":[5,6]}"#, 2),
+        (r#"{"kind":"data","parts":[{},{}]}"#, 2),
+        (r#"{"data":1,"parts":[{},{}]}"#, 2),
+    ] {
+        let exceeds = |limit| a2ax_proto::json::exceeds_items(text.as_bytes(), limit);
+        assert!(exceeds(items - 1) && !exceeds(items), "{text}");
+    }
+}
+
+#[test]
+fn the_canonical_form_ignores_only_spelling() {
+    let canonical = |text: &str| text.parse::<a2ax_proto::Json>().unwrap().canonical();
+    assert_eq!(
+        canonical(r#"{ "b": [2.0, 1, {}, [], 9007199254740993], "\u0061": {"y": 0.50, "x": "1.0"} }"#),
+        r#"{"a":{"x":"1.0","y":0.5},"b":[2,1,{},[],9007199254740993]}"#
+    );
+    let deep = format!("[{}{},1]", "[".repeat(100_000), "]".repeat(100_000));
+    assert_eq!(canonical(&deep), deep);
+}

@@ -29,13 +29,7 @@ impl Hasher {
 
     /// gRPC reorders keys and makes every number a float, so neither may count.
     fn json(&mut self, json: &Json) {
-        match json.parse::<serde_json::Value>() {
-            Ok(mut value) => {
-                value.sort_all_objects();
-                self.value(b'j', value.to_string().as_bytes());
-            }
-            Err(_) => self.value(b'j', json.as_str().as_bytes()),
-        }
+        self.value(b'j', json.canonical().as_bytes());
     }
 
     fn fields(&mut self, tag: u8, fields: &Fields) {

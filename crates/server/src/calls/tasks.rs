@@ -42,6 +42,7 @@ pub(super) async fn list(call: &Call, list: ListTasks) -> Result<TaskPage, Proto
         after: list.page_token.as_deref().map(position).transpose()?,
         hidden: false,
         artifacts: list.include_artifacts,
+        counted: true,
         limit: page_size as usize,
         max_size: call.core.limits.task_bytes,
     };

@@ -113,7 +113,7 @@ async fn operation(
     endpoint.check_format(request, wire, !body.is_end_stream())?;
     let (bytes, share) = body::read(core, body).await?;
     *body = Body::empty();
-    let asked = endpoint.decode(request, bytes, core.limits.json_depth, wire)?;
+    let asked = endpoint.decode(request, bytes, &core.limits, wire)?;
 
     let (tenant, version) = (asked.tenant.as_deref(), wire.codec.version());
     let mut call = Call::new(core, caller, agent, tenant, version).map_err(|error| match error.kind {

@@ -5,12 +5,14 @@ use a2ax_proto::codec::grpc;
 use a2ax_proto::{
     Binding, ErrorKind, Json, ProtocolError, Version,
     codec::{Call, Codec, jsonrpc, rest::Route},
+    json::exceeds_items,
 };
 use bytes::BytesMut;
 use http::{Method, StatusCode, header, request::Parts};
 use percent_encoding::percent_decode_str;
 
 use super::{Refusal, reply::Wire};
+use crate::Limits;
 
 const JSON: &str = "application/json";
 const A2A_JSON: &str = "application/a2a+json";
@@ -108,9 +110,14 @@ impl Endpoint {
         self,
         request: &Parts,
         mut body: BytesMut,
-        depth: usize,
+        limits: &Limits,
         wire: &mut Wire,
     ) -> Result<Call, ProtocolError> {
+        let (depth, items) = (limits.json_depth, limits.json_items());
+        if matches!(self, Self::JsonRpc | Self::Rest(_)) && exceeds_items(&body, items) {
+            let why = format!("the request passes the limit of {items} JSON items outside its data parts");
+            return Err(ProtocolError::new(ErrorKind::TooLarge, why));
+        }
         match self {
             Self::JsonRpc => {
                 let incoming = jsonrpc::decode_request(&body, depth);

@@ -136,6 +136,7 @@ impl Run {
         let query = Query {
             context_id: Some(self.0.before.context_id.clone()),
             hidden: true,
+            counted: false,
             artifacts,
             limit: limit.saturating_add(1),
             max_size: self.0.outbox.max_task,

@@ -33,6 +33,34 @@ async fn a_message_past_a_limit_is_refused_by_name_on_every_binding() {
 }
 
 #[tokio::test]
+async fn a_request_of_many_tiny_items_is_refused_on_every_binding() {
+    let mock = Harness::start(Mock::default()).unwrap();
+    let crowded = |items| Message { extensions: vec!["a".into(); items], ..Message::user("hi") };
+    for codec in CODECS {
+        let client = client(&mock, codec, None);
+        let (items, limit) =
+            if codec.binding() == Binding::Grpc { (500_000, "250000 values") } else { (65_537, "65536 JSON items") };
+        let refused = client.send_message(crowded(items)).await;
+        assert!(refused.as_ref().is_err_and(|error| error.to_string().contains(limit)), "{codec}");
+        assert_eq!(refusal(refused), TooLarge);
+        assert_eq!(send(&client, crowded(65_500)).await.status.state, Completed);
+    }
+}
+
+#[tokio::test]
+async fn data_may_have_any_number_of_items_and_the_deepest_can_be_listed() {
+    let mock = Harness::start(Mock::default()).unwrap();
+    // Five levels of the request are around it.
+    let data = format!("{}{}0{}", "[".repeat(123), "0,".repeat(70_000), "]".repeat(123));
+    let part = Part::data(data.parse::<Json>().unwrap());
+
+    let task = send(mock.client(), Message::new(Role::User, vec![part.clone()])).await;
+
+    assert_eq!(task.artifacts[0].parts.last(), Some(&part));
+    assert_eq!(mock.client().list_tasks(ListTasks::default()).await.unwrap().tasks[0].history, task.history);
+}
+
+#[tokio::test]
 async fn output_past_a_limit_fails_the_task_and_is_not_stored() {
     let mock = limited(Limits { event_bytes: 1000, task_bytes: 10_000, ..Limits::default() }).start().unwrap();
     for (text, limit) in

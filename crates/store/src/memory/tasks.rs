@@ -196,7 +196,7 @@ impl Tasks {
             .skip_while(|position| query.after.as_ref().is_some_and(|after| *position >= after))
             .take(query.limit.saturating_add(1))
             .filter_map(|position| Some((position.clone(), self.log(&scope.task(position.id.clone()))?)));
-        (matches.count() as u64, page.collect())
+        (if query.counted { matches.count() as u64 } else { 0 }, page.collect())
     }
 
     pub fn paused(&self, query: &PausedQuery) -> Vec<(TaskKey, Log)> {

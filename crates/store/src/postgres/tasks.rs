@@ -50,6 +50,7 @@ pub(super) async fn list(pool: &Pool, scope: &Scope, query: &Query) -> Result<Pa
     let wanted = "coalesce(state = $4, true) AND state + $5::int > 0";
     let matching = format!("FROM a2ax.tasks WHERE {place} AND updated >= $2 AND {wanted}");
     let total = match (&query.context_id, query.since) {
+        _ if !query.counted => "SELECT 0::bigint".to_owned(),
         (None, None) => {
             format!("SELECT coalesce(sum(tasks), 0)::bigint FROM a2ax.counts WHERE scope = $1 AND {wanted}")
         }

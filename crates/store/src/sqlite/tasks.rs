@@ -172,7 +172,10 @@ pub(super) fn list(db: &Connection, scope: &Scope, query: &Query) -> Result<Page
         format!("FROM tasks INDEXED BY {index} WHERE scope = ?1 AND updated >= ?2 AND {filter} AND state + ?5 > 0");
     let (since, state) = (query.since_microsecond(), query.state.map(|state| state as i32));
     let filters = params![scope, since, query.context_id, state, query.hidden];
-    let total = db.prepare_cached(&format!("SELECT count(*) {matching}"))?.query_row(filters, |row| row.get(0))?;
+    let total = match query.counted {
+        true => db.prepare_cached(&format!("SELECT count(*) {matching}"))?.query_row(filters, |row| row.get(0))?,
+        false => 0,
+    };
 
     let (updated, name) = query.after.as_ref().map_or((i64::MAX, ""), |after| (after.updated, &after.id));
     let limit = i64::try_from(query.limit.saturating_add(1)).unwrap_or(i64::MAX);

@@ -84,6 +84,7 @@ async fn every_kind_of_entry_reads_back_unchanged(store: Any) {
         Entry::Checkpoint(data.clone()),
         Entry::Waiting,
         status(AuthRequired),
+        Entry::Rested,
         Entry::Adopted,
         Entry::Input(Arc::new(Input {
             message: Message::user("more"),
@@ -96,12 +97,12 @@ async fn every_kind_of_entry_reads_back_unchanged(store: Any) {
         Entry::Refused(ProtocolError { details: vec![data.clone()], ..ProtocolError::new(ErrorKind::Other(7), "no") }),
         Entry::Replied(Message::agent("hello")),
     ];
-    assert_eq!(add(&*store, &task, 2, entries.clone(), true).await, committed(11));
+    assert_eq!(add(&*store, &task, 2, entries.clone(), true).await, committed(12));
 
     assert_eq!(*store.read(&task, 2).await.unwrap().unwrap().entries, entries);
-    assert_eq!(store.read(&task, 11).await, Ok(None));
+    assert_eq!(store.read(&task, 12).await, Ok(None));
     let snapshot = store.load(&task).await.unwrap().unwrap();
-    assert_eq!((snapshot.seq, snapshot.checkpoint), (11, Some(data)));
+    assert_eq!((snapshot.seq, snapshot.checkpoint), (12, Some(data)));
     assert!(snapshot.task.history.iter().all(|message| message.text() != "more"), "a refused input is no history");
 }
 
@@ -175,6 +176,8 @@ async fn lists_page_newest_first_and_filter(store: Any) {
     let in_c1 = Query { context_id: Some("c1".into()), ..Query::default() };
     assert_eq!(ids(&store, in_c1.clone()).await, ["c", "a"]);
     assert_eq!(ids(&store, Query { hidden: true, ..in_c1.clone() }).await, ["h", "c", "a"]);
+    let uncounted = store.list(&alice(), Query { counted: false, ..in_c1.clone() }).await.unwrap();
+    assert_eq!((uncounted.tasks.len(), uncounted.total), (2, 0));
     assert_eq!(ids(&store, Query { state: Some(Failed), ..in_c1 }).await, ["c"]);
     assert_eq!(ids(&store, Query { state: Some(Failed), ..Query::default() }).await, ["c", "b"]);
     assert_eq!(ids(&store, Query { state: Some(Completed), ..Query::default() }).await, ["d", "a"]);

@@ -5,7 +5,7 @@ use a2a_pb::{self as pb, stream_response::Payload};
 use super::{
     SERVICE_PATH,
     model::{Protobuf, all_from_pb, all_to_pb, non_empty, or_empty, time_from_pb, time_to_pb},
-    put_frame, read,
+    put_frame, read, read_request,
     value::{cannot_carry, from_struct, to_struct},
 };
 use crate::{
@@ -52,46 +52,46 @@ pub fn decode_request(operation: Operation, bytes: &[u8]) -> Result<Call, Protoc
     let id = |id: String, name| required(non_empty(id), name);
     let (tenant, request) = match operation {
         Operation::SendMessage => {
-            send_from_pb(read(bytes)?).map(|(tenant, send)| (tenant, Request::SendMessage(send)))?
+            send_from_pb(read_request(bytes)?).map(|(tenant, send)| (tenant, Request::SendMessage(send)))?
         }
         Operation::SendStreamingMessage => {
-            send_from_pb(read(bytes)?).map(|(tenant, send)| (tenant, Request::SendStreamingMessage(send)))?
+            send_from_pb(read_request(bytes)?).map(|(tenant, send)| (tenant, Request::SendStreamingMessage(send)))?
         }
         Operation::GetTask => {
-            let m: pb::GetTaskRequest = read(bytes)?;
+            let m: pb::GetTaskRequest = read_request(bytes)?;
             let history_length = unsigned(m.history_length, "history_length")?;
             (m.tenant, Request::GetTask(GetTask { id: id(m.id, "id")?, history_length }))
         }
-        Operation::ListTasks => list_from_pb(read(bytes)?)?,
+        Operation::ListTasks => list_from_pb(read_request(bytes)?)?,
         Operation::CancelTask => {
-            let m: pb::CancelTaskRequest = read(bytes)?;
+            let m: pb::CancelTaskRequest = read_request(bytes)?;
             (m.tenant, Request::CancelTask(CancelTask { id: id(m.id, "id")?, metadata: from_struct(m.metadata) }))
         }
         Operation::SubscribeToTask => {
-            let m: pb::SubscribeToTaskRequest = read(bytes)?;
+            let m: pb::SubscribeToTaskRequest = read_request(bytes)?;
             (m.tenant, Request::SubscribeToTask(id(m.id, "id")?))
         }
         Operation::CreatePushConfig => {
-            let m: pb::TaskPushNotificationConfig = read(bytes)?;
+            let m: pb::TaskPushNotificationConfig = read_request(bytes)?;
             id(m.task_id.clone(), "task_id")?;
             (m.tenant.clone(), Request::CreatePushConfig(PushConfig::from_pb(m)))
         }
         Operation::GetPushConfig | Operation::DeletePushConfig => {
-            let m: pb::GetTaskPushNotificationConfigRequest = read(bytes)?;
+            let m: pb::GetTaskPushNotificationConfigRequest = read_request(bytes)?;
             let config = PushConfigId { task_id: id(m.task_id, "task_id")?, id: id(m.id, "id")? };
             let request =
                 if operation == Operation::GetPushConfig { Request::GetPushConfig } else { Request::DeletePushConfig };
             (m.tenant, request(config))
         }
         Operation::ListPushConfigs => {
-            let m: pb::ListTaskPushNotificationConfigsRequest = read(bytes)?;
+            let m: pb::ListTaskPushNotificationConfigsRequest = read_request(bytes)?;
             let page_size = unsigned(Some(m.page_size), "page_size")?.filter(|size| *size > 0);
             let list =
                 ListPushConfigs { task_id: id(m.task_id, "task_id")?, page_size, page_token: non_empty(m.page_token) };
             (m.tenant, Request::ListPushConfigs(list))
         }
         Operation::GetExtendedAgentCard => {
-            (read::<pb::GetExtendedAgentCardRequest>(bytes)?.tenant, Request::GetExtendedAgentCard)
+            (read_request::<pb::GetExtendedAgentCardRequest>(bytes)?.tenant, Request::GetExtendedAgentCard)
         }
     };
     Ok(Call { tenant: non_empty(tenant), request })

@@ -1,6 +1,7 @@
 //! gRPC: frames, statuses, and the official protobuf messages of `a2a-pb`.
 
 mod calls;
+mod metered;
 mod model;
 mod status;
 mod value;
@@ -10,6 +11,7 @@ pub use calls::decode_request;
 pub(super) use calls::{decode_event, decode_response, encode_event, encode_request, encode_response};
 pub use status::{decode_status, encode_status};
 
+use self::metered::Metered;
 use super::Malformed;
 use crate::{ErrorKind, Operation, ProtocolError, Version};
 
@@ -18,6 +20,8 @@ pub const CONTENT_TYPE: &str = "application/grpc";
 
 const SERVICE_PATH: &str = "/lf.a2a.v1.A2AService/";
 const HEADER_BYTES: usize = 5;
+/// A number in a list takes four reads.
+const MAX_REQUEST_VALUES: usize = 250_000;
 
 /// The operation that a request's path names.
 pub fn operation_at(path: &str) -> Option<Operation> {
@@ -63,7 +67,18 @@ fn put_frame(message: &impl prost::Message, out: &mut Vec<u8>) -> Result<(), Pro
     message.encode(out).map_err(|_| too_large())
 }
 
-fn read<M: prost::Message + Default>(bytes: &[u8]) -> Result<M, Malformed> {
+fn read_request<M: prost::Message + Default>(bytes: &[u8]) -> Result<M, ProtocolError> {
+    let mut metered = Metered { bytes, reads_left: 4 * MAX_REQUEST_VALUES };
+    let message = read(&mut metered);
+    if metered.reads_left == 0 {
+        let why =
+            format!("the request passes gRPC's limit of about {MAX_REQUEST_VALUES} values; send it as JSON or a file");
+        return Err(ProtocolError::new(ErrorKind::TooLarge, why));
+    }
+    Ok(message?)
+}
+
+fn read<M: prost::Message + Default>(bytes: impl Buf) -> Result<M, Malformed> {
     M::decode(bytes).map_err(|error| {
         // prost lists every field on the way down; the cause comes last.
         let text = error.to_string();
