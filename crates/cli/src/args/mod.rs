@@ -18,7 +18,7 @@ pub use many::{
     ApprovalsCommand, Broadcast, Chain, ConfigCommand, Freshness, Listen, ManyCommand, Mcp, Pending, Shared,
 };
 pub use message::{Draft, Send};
-pub use serve::{Fronting, Hosting, LogFormat, Program};
+pub use serve::{DemoOptions, Fronting, Hosting, LogFormat, Program};
 pub use store::{StoreChoice, StoreCommand};
 pub use task::{List, Push, TaskCommand};
 
@@ -72,6 +72,13 @@ pub enum Command {
         program: Program,
         #[command(flatten)]
         fronting: Fronting,
+        #[command(flatten)]
+        hosting: Hosting,
+    },
+    /// Serve four sample agents and the dashboard, and print a link that signs in
+    Demo {
+        #[command(flatten)]
+        demo: DemoOptions,
         #[command(flatten)]
         hosting: Hosting,
     },
