@@ -39,9 +39,9 @@ async fn a_request_of_many_tiny_items_is_refused_on_every_binding() {
     for codec in CODECS {
         let client = client(&mock, codec, None);
         let (items, limit) =
-            if codec.binding() == Binding::Grpc { (500_000, "250000 values") } else { (65_537, "65536 JSON items") };
+            if codec.0 == Binding::Grpc { (500_000, "250000 values") } else { (65_537, "65536 JSON items") };
         let refused = client.send_message(crowded(items)).await;
-        assert!(refused.as_ref().is_err_and(|error| error.to_string().contains(limit)), "{codec}");
+        assert!(refused.as_ref().is_err_and(|error| error.to_string().contains(limit)), "{codec:?}");
         assert_eq!(refusal(refused), TooLarge);
         assert_eq!(send(&client, crowded(65_500)).await.status.state, Completed);
     }
