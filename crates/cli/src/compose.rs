@@ -8,14 +8,12 @@ use std::{
 
 use a2ax_client::Limits;
 use a2ax_proto::{Json, Message, Part, Role, SendConfiguration, SendMessage, codec};
+use a2ax_query::SKILL_KEY;
 
 use crate::{
     args::Draft,
     failure::{Exit, Failure},
 };
-
-/// A2A has no field for the skill. Agents written for a2a-query look for this key.
-pub const SKILL_KEY: &str = "a2aq/skillId";
 
 pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result<SendMessage, Failure> {
     let mut input = Input::up_to(limits.max_body);
@@ -98,7 +96,7 @@ impl Input {
     }
 
     /// Without the mark that Windows puts before text, or the line ending that `echo` puts after.
-    fn typed_text(&mut self) -> Result<String, Failure> {
+    pub fn typed_text(&mut self) -> Result<String, Failure> {
         let not_text = |_| Failure::usage("standard input is not UTF-8 text", "convert it, or attach it with --file");
         let text = String::from_utf8(self.read(io::stdin(), "standard input".as_ref())?).map_err(not_text)?;
         Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())

@@ -2,6 +2,7 @@
 
 mod about;
 mod card;
+mod codegen;
 mod many;
 mod push;
 mod send;
@@ -29,6 +30,7 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Serve { program, hosting, .. } => serve::program(program, &hosting, output),
         Command::Demo { demo, hosting } => serve::demo(demo, &hosting, output),
         Command::Mock(hosting) => serve::mock(&hosting, output),
+        Command::Codegen(given) => block_on(codegen::run(given, output)),
         Command::Store(command) => block_on(store::run(command, output)),
         Command::Many(command) => block_on(many::run(command, output)),
         Command::Send(send) => block_on(send::run(send, output)),

@@ -47,11 +47,13 @@ async fn console_examples_print_what_they_show() {
     let built = Path::new(BINARY).parent().unwrap();
     for name in [
         "docs/cli.md",
+        "docs/from/a2acli.md",
         "docs/connecting.md",
         "docs/credentials.md",
         "docs/client.md",
         "docs/many-agents.md",
         "docs/doctor.md",
+        "docs/codegen.md",
     ] {
         let page = read(name).replace(DOCUMENTED, &format!("127.0.0.1:{}", peer.port));
         let page = page.replace("cargo run -q --example watch --", &built.join("examples/watch").display().to_string());
