@@ -5,12 +5,12 @@ mod rules;
 
 use a2ax_proto::{ErrorKind, Message, ProtocolError, Task};
 use a2ax_store::{AuditEntry, PausedQuery, Position, Snapshot, TaskKey, Verdict, ledger::Approval};
-pub(crate) use paused::{Decided, approval_of, id_at, no_longer_waiting, position_in, shortened};
+pub(crate) use paused::{Decided, approval_of, id_at, no_longer_waiting, position_in, position_of, shortened};
 pub use rules::Rules;
 pub(crate) use rules::attend;
 use serde::{Deserialize, Serialize};
 
-use self::paused::{Paused, position_of};
+use self::paused::Paused;
 use crate::{Hub, Viewer};
 
 const MAX_PAGE_SIZE: usize = 100;

@@ -136,6 +136,7 @@ impl Run {
         let query = Query {
             context_id: Some(self.0.before.context_id.clone()),
             hidden: true,
+            counted: false,
             artifacts,
             limit: limit.saturating_add(1),
             max_size: self.0.outbox.max_task,
@@ -154,6 +155,12 @@ impl Run {
     /// Whether [`Run::stopped`] has resolved, for work that cannot await it.
     pub fn is_stopped(&self) -> bool {
         self.0.outbox.is_closed()
+    }
+
+    /// Whether it was stopped because the server failed its task, as for a limit. Not so after a
+    /// cancel, an answer or a takeover.
+    pub fn was_failed(&self) -> bool {
+        self.0.outbox.has_ending()
     }
 
     /// Does `work`, but drops it as soon as the run should stop.
