@@ -92,7 +92,10 @@ impl<T: Read> Read for Option<T> {
 
 impl<T: Read> Read for Vec<T> {
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Ok(Vec::deserialize(input)?.into_iter().map(|Lenient(item)| item).collect())
+        let mut items: Self = Vec::deserialize(input)?.into_iter().map(|Lenient(item)| item).collect();
+        // Most lists hold one item and are kept for long, and a `Vec` grows to four at once.
+        items.shrink_to_fit();
+        Ok(items)
     }
 }
 

@@ -78,6 +78,7 @@ impl Follower {
                 }
             }
         });
-        stream::iter([Ok(Event::Task(self.snapshot.task))]).chain(rest).boxed()
+        // Boxed, so that an idle stream holds no room for it.
+        stream::iter([Box::new(self.snapshot.task)]).map(|task| Ok(Event::Task(*task))).chain(rest).boxed()
     }
 }

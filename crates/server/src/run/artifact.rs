@@ -64,7 +64,8 @@ impl ArtifactWriter {
         }
     }
 
-    fn chunk(&mut self, parts: Vec<Part>, last_chunk: bool) -> impl Future<Output = Result<(), Stopped>> {
+    fn chunk(&mut self, mut parts: Vec<Part>, last_chunk: bool) -> impl Future<Output = Result<(), Stopped>> {
+        parts.shrink_to_fit();
         let append = std::mem::replace(&mut self.begun, true);
         let artifact =
             if append { Artifact::new(self.id(), parts) } else { Artifact { parts, ..Artifact::clone(&self.labels) } };
