@@ -7,7 +7,14 @@ use a2ax_client::{
 };
 use a2ax_proto::Binding;
 
-use crate::{agents::Target, args::Connection, failure::Failure, memory::Memory, output::Output, own_token, verbose};
+use crate::{
+    agents::{Target, retypable},
+    args::Connection,
+    failure::Failure,
+    memory::Memory,
+    output::Output,
+    own_token, verbose,
+};
 
 /// The agent that a command addresses.
 pub struct Agent {
@@ -166,7 +173,7 @@ impl Connection {
     /// The flags as they could be typed again, without the secrets.
     pub fn public_flags(&self) -> Vec<String> {
         let path = |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| path.display().to_string());
-        let address = self.address().ok().map(|address| if address.contains(['@', '?']) { "URL" } else { address });
+        let address = self.address().ok().map(retypable);
         let valued = [
             (if self.endpoint.is_some() { "--endpoint" } else { "-u" }, address.map(str::to_owned)),
             ("-a", self.agent.clone()),

@@ -61,7 +61,9 @@ impl Failure {
 
     /// A file that the user named cannot be read.
     pub fn unreadable(path: &Path, error: &io::Error) -> Self {
-        Self::usage(format_args!("cannot read {}: {error}", path.display()), "check the path and its permissions")
+        let is_not_text = error.kind() == io::ErrorKind::InvalidData;
+        let hint = if is_not_text { "save it as UTF-8" } else { "check the path and its permissions" };
+        Self::usage(format_args!("cannot read {}: {error}", path.display()), hint)
     }
 
     pub fn unwritable(path: &Path, error: &io::Error) -> Self {

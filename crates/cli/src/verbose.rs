@@ -3,10 +3,13 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use a2ax_client::{
-    Client, ClientBuilder, Error, Interceptor, Next,
+    Client, ClientBuilder, Error, Interceptor, Next, address,
     net::{Exchange, Phase},
 };
-use a2ax_proto::{Context, Fields, Json, Operation, PushConfig, Reply, Request, Response, Version, codec::Codec};
+use a2ax_proto::{
+    Context, Event, Fields, Json, Message, Operation, Part, PushConfig, Reply, Request, Response, Role, Task, Version,
+    codec::Codec,
+};
 use futures_util::{StreamExt, future::BoxFuture};
 
 use crate::output::Output;
@@ -82,9 +85,7 @@ impl Interceptor for Log {
                 }
                 Reply::Stream(events) => {
                     let log = self.clone();
-                    let logged = events.inspect(move |event| {
-                        log.result(event.as_ref().map(|event| serde_json::to_string(event).unwrap_or_default()))
-                    });
+                    let logged = events.inspect(move |event| log.result(event.as_ref().map(shown_event)));
                     Ok(Reply::Stream(logged.boxed()))
                 }
             }
@@ -98,7 +99,10 @@ fn params(context: &Context, request: &Request) -> Option<Json> {
     match &mut request {
         Request::CreatePushConfig(config) => redact(config),
         Request::SendMessage(send) | Request::SendStreamingMessage(send) => {
-            send.configuration.push.iter_mut().for_each(redact)
+            send.configuration.push.iter_mut().for_each(redact);
+            if send.message.task_id.is_some() {
+                withhold(&mut send.message);
+            }
         }
         _ => {}
     }
@@ -109,6 +113,8 @@ fn params(context: &Context, request: &Request) -> Option<Json> {
 fn shown(operation: Operation, response: &Response) -> String {
     let mut response = response.clone();
     match &mut response {
+        Response::Task(task) => withhold_history(task),
+        Response::Tasks(page) => page.tasks.iter_mut().for_each(withhold_history),
         Response::PushConfig(config) => redact(config),
         Response::PushConfigs(page) => page.configs.iter_mut().for_each(redact),
         _ => {}
@@ -118,6 +124,26 @@ fn shown(operation: Operation, response: &Response) -> String {
     encoded.map_or_else(|error| error.message, |()| String::from_utf8_lossy(&json).into_owned())
 }
 
+fn shown_event(event: &Event) -> String {
+    let mut event = event.clone();
+    match &mut event {
+        Event::Task(task) => withhold_history(task),
+        Event::Message(message) if message.role == Role::User => withhold(message),
+        _ => {}
+    }
+    serde_json::to_string(&event).unwrap_or_default()
+}
+
+/// Any answer may be a credential, and a history does not say which messages were answers.
+fn withhold_history(task: &mut Task) {
+    task.history.iter_mut().filter(|message| message.role == Role::User).for_each(withhold);
+}
+
+fn withhold(message: &mut Message) {
+    message.parts = vec![Part::text("[withheld]")];
+}
+
 fn redact(config: &mut PushConfig) {
-    *config = std::mem::take(config).without_secrets();
+    let url = config.url.parse().map(|url| address::shown(&url)).unwrap_or_default();
+    *config = PushConfig { url, ..std::mem::take(config).without_secrets() };
 }

@@ -71,6 +71,15 @@ impl Client {
         Ok((found.source.clone(), found.body.clone()))
     }
 
+    /// Whether the agent shows the card that was last fetched to strangers too. If this client has
+    /// credentials, it asks without them; with a client certificate it cannot, and says no.
+    pub async fn card_is_public(&self) -> Result<bool, Error> {
+        match &self.transport.discovery {
+            Some(discovery) => discovery.is_public(&self.transport.link).await,
+            None => Ok(false),
+        }
+    }
+
     /// Takes this client's credentials out of a text that is going into a log.
     pub fn redact(&self, mut text: String) -> String {
         self.transport.link.auth.scrub(&mut text);

@@ -67,6 +67,16 @@ impl Viewer {
         self.caller.agents.as_ref().is_none_or(|names| names.iter().any(|name| name == agent))
     }
 
+    /// For a log that tells of all callers, and does not say of which tenant.
+    pub(crate) fn require_oversight(&self, log: &str) -> Result<(), ProtocolError> {
+        let why = match (self.operator, &self.caller.tenants) {
+            (true, None) => return Ok(()),
+            (true, Some(_)) => format!("only an operator of all tenants may read {log}"),
+            (false, _) => format!("only an operator may read {log}"),
+        };
+        Err(ProtocolError::new(ErrorKind::PermissionDenied, why))
+    }
+
     /// Refuses a viewer whom the hub cannot tell from strangers.
     pub fn require_own_identity(&self) -> Result<(), ProtocolError> {
         let why = "this hub does not tell its callers apart, so it lists nothing of theirs; give it credentials";

@@ -60,12 +60,23 @@ pub struct Traits {
     pub max_runs: Option<usize>,
     /// The tenants that callers may name. None by default.
     pub tenants: Tenants,
+    /// Whether its card is only for the callers who may use it. Others then get one that says just
+    /// where to call and with what credential. Off by default.
+    pub private_card: bool,
 }
 
 impl Default for Traits {
     fn default() -> Self {
         let tenants = Tenants::Only(Vec::new());
-        Self { replies: false, resumes: false, timed: true, checks_media_types: true, max_runs: None, tenants }
+        Self {
+            replies: false,
+            resumes: false,
+            timed: true,
+            checks_media_types: true,
+            max_runs: None,
+            tenants,
+            private_card: false,
+        }
     }
 }
 

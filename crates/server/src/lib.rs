@@ -50,6 +50,11 @@ fn outgoing() -> reqwest::ClientBuilder {
     reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).user_agent("a2ax")
 }
 
+/// A refused setting, for its error. One with a user or a query may hold a secret.
+fn quoted(setting: &str) -> String {
+    if setting.contains(['@', '?']) { "an address with a user or a query".into() } else { format!("{setting:?}") }
+}
+
 /// An error with its causes, for the log.
 fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());

@@ -2,6 +2,7 @@
 
 use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
+use a2ax_proto::tidy_pem;
 use axum::{Router, extract::ConnectInfo};
 use http_body_util::BodyExt;
 use hyper::{body::Incoming, service::service_fn};
@@ -37,18 +38,15 @@ pub struct Tls(TlsAcceptor);
 impl Tls {
     /// Reads both from PEM text.
     pub fn from_pem(certificates: &[u8], key: &[u8]) -> Result<Self, ConfigError> {
-        fn text(pem: &[u8]) -> &[u8] {
-            pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
-        }
         let unusable =
             |what: &str, why: &dyn std::fmt::Display| ConfigError::new(format!("cannot use the TLS {what}: {why}"));
-        let chain = CertificateDer::pem_slice_iter(text(certificates)).collect::<Result<Vec<_>, _>>();
+        let chain = CertificateDer::pem_slice_iter(&tidy_pem(certificates)).collect::<Result<Vec<_>, _>>();
         let chain = chain.map_err(|error| unusable("certificate", &error))?;
         if chain.is_empty() {
-            return Err(unusable("certificate", &"it holds no PEM block that begins with -----BEGIN CERTIFICATE-----"));
+            return Err(unusable("certificate", &"it holds no PEM block in UTF-8 that begins with BEGIN CERTIFICATE"));
         }
-        let key = PrivateKeyDer::from_pem_slice(text(key))
-            .map_err(|_| unusable("key", &"it holds no unencrypted private key in PEM form"))?;
+        let key = PrivateKeyDer::from_pem_slice(&tidy_pem(key))
+            .map_err(|_| unusable("key", &"it holds no unencrypted private key in PEM form, in UTF-8"))?;
         let mut config =
             rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
                 .with_safe_default_protocol_versions()

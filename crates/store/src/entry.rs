@@ -42,6 +42,19 @@ pub struct Input {
     pub extra: Fields,
 }
 
+impl Input {
+    /// A message with this key in its metadata is for the agent alone.
+    pub const WITHHELD: &str = "urn:a2ax:withheld";
+
+    /// The message as the task's history has it, where its caller and their webhooks can read it.
+    pub fn filed(&self) -> Message {
+        match self.message.metadata.get(Self::WITHHELD) {
+            Some(_) => Message { parts: vec![Part::text("[withheld]")], ..self.message.clone() },
+            None => self.message.clone(),
+        }
+    }
+}
+
 /// Consecutive entries of one log. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Batch {

@@ -67,7 +67,7 @@ impl Snapshot {
 
     fn take_input(&mut self) {
         if let (true, Some(input)) = (std::mem::take(&mut self.undecided), &self.input) {
-            self.fold(Event::Message(input.message.clone()));
+            self.fold(Event::Message(input.filed()));
         }
     }
 

@@ -10,7 +10,7 @@ use std::env;
 
 use a2ax_client::address;
 pub use key::label;
-pub use profile::{Profile, secret_in};
+pub use profile::{Profile, check_variable, secret_in};
 pub use registry::Entry;
 use settings::Settings;
 
@@ -169,6 +169,11 @@ pub fn is_address(reference: &str) -> bool {
 pub fn same_address(one: &str, other: &str) -> bool {
     let normal = |text| address::parse(text, false).ok().map(|url| url.as_str().trim_end_matches('/').to_owned());
     normal(one).is_some_and(|one| Some(one) == normal(other))
+}
+
+/// An address for a command that the user is to paste: as typed, unless it may hold a secret.
+pub fn retypable(address: &str) -> &str {
+    if address.contains(['@', '?', '#']) { "URL" } else { address }
 }
 
 /// An address without its secrets.

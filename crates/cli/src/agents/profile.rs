@@ -66,7 +66,7 @@ pub fn secret_in(variable: &str, owner: &str) -> Result<String, Failure> {
     })
 }
 
-fn check_variable(name: &str) -> Result<(), Failure> {
+pub fn check_variable(name: &str) -> Result<(), Failure> {
     let name = name.trim();
     if !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') {
         return Ok(());
@@ -154,12 +154,15 @@ impl Profile {
     /// Makes it fit for a file that is committed: no secrets, and paths that start from its folder.
     pub fn in_project(mut self, folder: &path::Path) -> Result<Self, String> {
         let url = a2ax_client::address::parse(&self.url, self.plaintext).map_err(|why| format!("url: {why}"))?;
+        let has_user = |url: &url::Url| url.authority().contains('@');
+        let issuer = self.oauth_token_url.as_ref().and_then(|url| a2ax_client::address::parse(url, false).ok());
         let literal = [
             ("bearer", "bearer_env", self.bearer.is_some()),
             ("api_key", "api_key_env", self.api_key.is_some()),
             ("headers", "header_env", !self.headers.is_empty()),
             ("oauth_client_secret", "oauth_client_secret_env", self.oauth_client_secret.is_some()),
-            ("url", "header_env", url.password().is_some()),
+            ("url", "header_env", has_user(&url)),
+            ("oauth_token_url", "oauth_client_secret_env", issuer.as_ref().is_some_and(has_user)),
         ];
         if let Some((key, instead, _)) = literal.into_iter().find(|(.., is_there)| *is_there) {
             return Err(format!("`{key}` would put a secret in the file; name a variable with `{instead}`"));

@@ -15,6 +15,7 @@ use crate::{
     compose::Input,
     failure::{Exit, Failure},
     home,
+    toml_error::without_values,
 };
 
 const MAX_PROJECT_BYTES: usize = 4 << 20;
@@ -111,7 +112,10 @@ pub fn project(path: &Path) -> Result<(Settings, Vec<Entry>), Failure> {
 pub fn parse<T: de::DeserializeOwned>(text: &str, path: &Path) -> Result<T, Failure> {
     toml_edit::de::from_str(text).map_err(|error| {
         let line = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default().split('\n').count();
-        mistake(format_args!("{}, line {line}", path.display()), &error.message().replace("field", "key"))
+        mistake(
+            format_args!("{}, line {line}", path.display()),
+            &without_values(error.message()).replace("field", "key"),
+        )
     })
 }
 

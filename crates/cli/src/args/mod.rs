@@ -7,6 +7,7 @@ mod message;
 mod reorder;
 mod serve;
 mod store;
+mod stray;
 mod task;
 
 use std::ffi::OsString;
@@ -125,7 +126,8 @@ pub struct Display {
 
 impl Cli {
     pub fn read(arguments: Vec<OsString>) -> Result<Self, clap::Error> {
-        Self::try_parse_from(reorder::flags_after_commands(&Self::command(), arguments))
+        let reordered = reorder::flags_after_commands(&Self::command(), arguments.clone());
+        Self::try_parse_from(reordered).map_err(|error| stray::unquoted(error, &arguments))
     }
 }
 

@@ -12,7 +12,7 @@ use a2ax_hub::Member;
 pub use callers::Callers;
 
 use self::reader::Reader;
-use crate::{args::Hosting, failure::Failure};
+use crate::{args::Hosting, failure::Failure, toml_error::without_values};
 
 /// What a file adds to the flags.
 #[derive(Default)]
@@ -53,12 +53,4 @@ pub fn read(path: &Path, hosting: &mut Hosting, flagged: &Flagged<'_>) -> Result
     // It says who may call, so a reload applies it.
     let server = shape::Server { no_auth: None, ..file.server };
     Ok(HubFile { callers, agents, fixed: Fixed(server, file.tls, file.limits) })
-}
-
-/// Serde quotes a string that is in the wrong place.
-fn without_values(message: &str) -> String {
-    match message.split_once("string \"").zip(message.rsplit_once("\", expected")) {
-        Some(((before, _), (_, after))) => format!("{before}text, expected{after}"),
-        None => message.trim().to_owned(),
-    }
 }

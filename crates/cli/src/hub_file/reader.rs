@@ -13,7 +13,7 @@ use std::{
 use toml::{Spanned, Value};
 
 use super::shape::{Secret, Text};
-use crate::{args::duration, failure::Failure};
+use crate::{agents::check_variable, args::duration, failure::Failure};
 
 const HOW_TO_GIVE_A_SECRET: &str =
     r#"a secret must be { env = "NAME" } or { file = "PATH" }, so that it stays out of this file"#;
@@ -88,7 +88,10 @@ impl<'a> Reader<'a> {
     fn secret_in(&mut self, at: &Secret, value: &Value) -> Option<String> {
         let only = value.as_table().filter(|table| table.len() == 1).and_then(|table| table.iter().next());
         let (found, source) = match only.and_then(|(key, name)| Some((key.as_str(), name.as_str()?.trim()))) {
-            Some(("env", name)) => (env::var(name).ok(), format!("the variable {name}")),
+            Some(("env", name)) => {
+                self.check(at, check_variable(name).map_err(|failure| failure.message))?;
+                (env::var(name).ok(), format!("the variable {name}"))
+            }
             Some(("file", path)) => (String::from_utf8(self.bytes(at, path)?).ok(), format!("the file {path}")),
             _ => return self.mistake(at.span(), HOW_TO_GIVE_A_SECRET),
         };

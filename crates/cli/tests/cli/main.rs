@@ -14,6 +14,8 @@ mod many;
 mod network;
 mod output;
 #[cfg(unix)]
+mod secrets;
+#[cfg(unix)]
 mod serving;
 mod stub;
 #[path = "../support/mod.rs"]

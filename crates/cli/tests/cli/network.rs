@@ -35,7 +35,7 @@ impl axum::serve::Listener for TlsListener {
 }
 
 /// An agent under a private authority. The folder holds `ca.pem`, `cert.pem` and `key.pem`, as
-/// Windows would save them.
+/// Windows would save them, joined to another file and indented.
 async fn private_agent(wants_a_certificate: bool) -> (Stub, TempDir) {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -46,7 +46,8 @@ async fn private_agent(wants_a_certificate: bool) -> (Stub, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     for (name, pem) in [("ca.pem", authority.pem()), ("cert.pem", certificate.pem()), ("key.pem", key.serialize_pem())]
     {
-        fs::write(folder.path().join(name), format!("\u{feff}{}", pem.replace('\n', "\r\n"))).unwrap();
+        let saved = format!("\u{feff}# joined\r\n\u{feff}{}", pem.replace('\n', " \r\n  "));
+        fs::write(folder.path().join(name), saved).unwrap();
     }
     fs::write(folder.path().join("system.pem"), authority.pem()).unwrap();
 

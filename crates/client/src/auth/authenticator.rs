@@ -19,7 +19,7 @@ pub(crate) struct Authenticator {
     headers: HeaderMap,
     api_key: Option<SecretString>,
     tokens: Option<Tokens>,
-    has_certificate: bool,
+    pub has_certificate: bool,
     /// Each secret in each form in which an agent may quote it.
     quotable: Vec<SecretString>,
 }
@@ -59,9 +59,13 @@ impl Authenticator {
         Ok(Self { named: named.clone(), allowed_hosts, headers, api_key, tokens, has_certificate, quotable })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.headers.is_empty() && self.api_key.is_none() && self.tokens.is_none() && !self.has_certificate
+    }
+
     /// Refuses an address that the credentials were not given for.
     pub fn check(&self, url: &Url) -> Result<(), Error> {
-        if self.headers.is_empty() && self.api_key.is_none() && self.tokens.is_none() && !self.has_certificate {
+        if self.is_empty() {
             return Ok(());
         }
         let given_for = self.named.host_str().unwrap_or_default();
@@ -152,8 +156,10 @@ fn quotable(given: &Credentials, named: &Url) -> Vec<SecretString> {
     // A header may be `Scheme secret`, or cookies.
     let in_headers = given.headers.iter().flat_map(|(_, value)| value.expose_secret().split(';'));
     let in_headers = in_headers.filter_map(|piece| piece.trim_end_matches('=').rsplit([' ', '=']).next());
-    let in_address =
-        named.query().unwrap_or_default().split('&').filter_map(|pair| pair.rsplit('=').next()).chain(named.password());
+    let in_query = named.query().unwrap_or_default().split('&');
+    let in_query = in_query.filter_map(|pair| pair.trim_end_matches('=').rsplit('=').next());
+    // A user without a password is a token.
+    let in_address = in_query.chain([named.password().unwrap_or(named.username())]);
     let plain =
         given.bearer.iter().chain(&given.api_key).map(ExposeSecret::expose_secret).chain(in_headers).chain(in_address);
     let forms = |secret: &str| {
@@ -186,7 +192,8 @@ fn bearer(token: &SecretString) -> Result<HeaderValue, Error> {
 }
 
 fn header_name(name: &str) -> Result<HeaderName, Error> {
-    name.trim().parse().map_err(|_| Error::Setting(format!("{name:?} is not a valid header name")))
+    // It is not quoted back: a misplaced colon makes the secret part of the name.
+    name.trim().parse().map_err(|_| Error::Setting("a header's name is empty, or holds a space or a sign".into()))
 }
 
 fn header_value(what: &str, value: &str) -> Result<HeaderValue, Error> {

@@ -80,6 +80,30 @@ impl Discovery {
         self.fetch.run(fetch).await
     }
 
+    /// Whether someone without the credentials or the address's query gets the last card too.
+    pub async fn is_public(&self, link: &Link) -> Result<bool, Error> {
+        // No request can leave a client certificate out.
+        let Some(found) = self.latest().filter(|_| !link.auth.has_certificate) else { return Ok(false) };
+        if link.auth.is_empty() && self.address.query().is_none() {
+            return Ok(true);
+        }
+        let mut url = found.source.clone();
+        url.set_query(None);
+        let ask = async {
+            let mut reply = link.send_bare(request_for(url, None)).await?;
+            match reply.status.as_u16() {
+                200 => {
+                    let body = reply.bytes("the reply", self.limits.max_body).await?;
+                    Ok(codec::from_json::<AgentCard>(&body, self.limits.max_depth)
+                        .is_ok_and(|card| card == *found.card))
+                }
+                408 | 429 | 500.. => Err(Error::Http(reply.into_failure().await)),
+                _ => Ok(false),
+            }
+        };
+        tokio::time::timeout(self.timeout, ask).await.map_err(|_| Error::TimedOut(self.timeout))?
+    }
+
     async fn search(&self, link: &Link, cached: Option<&Cached>) -> Result<Cached, Error> {
         let mut places = places::to_try(&self.address);
         if let Some(Cached { found, .. }) = cached {
@@ -110,9 +134,7 @@ impl Discovery {
     }
 
     async fn ask(&self, link: &Link, place: &places::Place, cached: Option<&Cached>) -> Result<Answer, Error> {
-        let mut request = Outgoing::get("GetAgentCard", place.url.clone(), cached.map(|cached| &*cached.found.card));
-        request.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
-        request.headers.insert(crate::transport::VERSION_HEADER, HeaderValue::from_static("1.0"));
+        let mut request = request_for(place.url.clone(), cached.map(|cached| &*cached.found.card));
         request.headers.extend(cached.and_then(|cached| cached.etag.clone()).map(|etag| (header::IF_NONE_MATCH, etag)));
         let mut reply = link.send(request).await?;
 
@@ -149,6 +171,13 @@ impl Discovery {
             Err(found) => Answer::Other(status, found),
         })
     }
+}
+
+fn request_for(url: Url, known: Option<&AgentCard>) -> Outgoing<'_> {
+    let mut request = Outgoing::get("GetAgentCard", url, known);
+    request.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
+    request.headers.insert(crate::transport::VERSION_HEADER, HeaderValue::from_static("1.0"));
+    request
 }
 
 enum Answer {

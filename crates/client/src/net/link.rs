@@ -74,10 +74,22 @@ impl Link {
         }
     }
 
+    /// One request without the credentials' headers, and without following a redirect.
+    pub async fn send_bare(&self, request: Outgoing<'_>) -> Result<Incoming, Error> {
+        self.exchange(&request, &request.url, request.headers.clone()).await
+    }
+
     /// Takes the credentials out of what an agent said in an error.
     pub fn scrub(&self, mut error: Error) -> Error {
         match &mut error {
-            Error::Refused(refusal) => self.auth.scrub(&mut refusal.message),
+            Error::Refused(refusal) => {
+                self.auth.scrub(&mut refusal.message);
+                for detail in &mut refusal.details {
+                    let mut text = detail.as_str().to_owned();
+                    self.auth.scrub(&mut text);
+                    *detail = text.parse().unwrap_or_default();
+                }
+            }
             Error::Http(failure) => failure.message.iter_mut().for_each(|message| self.auth.scrub(message)),
             Error::Malformed(Malformed::Shape(why)) => self.auth.scrub(why),
             Error::NoCard { tries, .. } => tries.iter_mut().for_each(|one| self.auth.scrub(&mut one.found)),

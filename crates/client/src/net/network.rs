@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::OnceLock, time::Duration};
 
+use a2ax_proto::tidy_pem;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http_body_util::BodyExt;
@@ -25,17 +26,17 @@ pub struct Tls {
 impl Tls {
     /// Also trusts the authorities in this PEM text.
     pub fn trust(mut self, pem: &[u8]) -> Result<Self, Error> {
-        let roots = Certificate::from_pem_bundle(without_bom(pem)).ok().filter(|roots| !roots.is_empty());
-        self.roots.extend(roots.ok_or_else(|| Error::Setting("the CA file holds no PEM certificate".into()))?);
+        let roots = Certificate::from_pem_bundle(&tidy_pem(pem)).ok().filter(|roots| !roots.is_empty());
+        self.roots.extend(roots.ok_or_else(|| Error::Setting("the CA file holds no PEM certificate in UTF-8".into()))?);
         Ok(self)
     }
 
     /// Shows a client certificate. The chain and the key may be the same PEM text.
     pub fn identity(self, chain: &[u8], key: &[u8]) -> Result<Self, Error> {
-        let pem =
-            if chain == key { without_bom(key).to_vec() } else { [without_bom(chain), without_bom(key)].join(&b'\n') };
-        let invalid =
-            |_| Error::Setting("a client certificate needs a PEM certificate and an unencrypted PEM key".into());
+        let pem = if chain == key { tidy_pem(key) } else { tidy_pem(&[chain, key].join(&b'\n')) };
+        let invalid = |_| {
+            Error::Setting("a client certificate needs a PEM certificate and an unencrypted PEM key, in UTF-8".into())
+        };
         Ok(Self { identity: Some(Identity::from_pem(&pem).map_err(invalid)?), ..self })
     }
 
@@ -47,10 +48,6 @@ impl Tls {
     pub(crate) fn has_identity(&self) -> bool {
         self.identity.is_some()
     }
-}
-
-fn without_bom(pem: &[u8]) -> &[u8] {
-    pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
 }
 
 impl fmt::Debug for Tls {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use a2ax_proto::{AgentCard, ErrorKind, ProtocolError};
+use a2ax_proto::{AgentCard, ProtocolError};
 use a2ax_query::{Timeline, timeline::Kind};
 
 use super::wire::{self, PeerState, PeerStatus, TimelineEntry, TimelineEvent};
@@ -61,9 +61,7 @@ pub async fn audit(hub: &Hub, viewer: &Viewer, before: Option<u64>) -> Result<wi
 
 /// Newest first. It tells of every caller's requests.
 pub fn timeline(hub: &Hub, viewer: &Viewer) -> Result<Vec<TimelineEntry>, ProtocolError> {
-    if !viewer.operator {
-        return Err(ProtocolError::new(ErrorKind::PermissionDenied, "only an operator may read the wire log"));
-    }
+    viewer.require_oversight("the wire log")?;
     let mut all = Vec::new();
     for (name, member) in hub.roster().members.iter().filter(|(name, _)| viewer.may_use(name)) {
         all.extend(member.forwarder.iter().flat_map(|forwarder| paired(name, &forwarder.tap.timeline)));

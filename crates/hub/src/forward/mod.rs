@@ -30,10 +30,18 @@ use self::{
 pub struct Forwarder {
     /// A reload replaces it, for running tasks too.
     client: Arc<RwLock<Client>>,
-    card: Arc<RwLock<Option<Arc<AgentCard>>>>,
+    card: Arc<RwLock<Option<Known>>>,
     patience: Duration,
     max_runs: Option<usize>,
     pub(crate) tap: Arc<Tap>,
+}
+
+/// The agent's card as it was last read.
+#[derive(Clone, Debug, PartialEq)]
+struct Known {
+    card: Arc<AgentCard>,
+    /// Whether the agent shows it to strangers, if that could be found out.
+    is_public: Option<bool>,
 }
 
 impl Forwarder {
@@ -65,10 +73,15 @@ impl Forwarder {
     /// Reads the agent's card, and says whether it has changed. A server reads [`Agent::card`] only
     /// when the agent is added.
     pub async fn refresh(&self) -> Result<bool, Error> {
-        let card = self.client().refresh_card().await;
+        let client = self.client();
+        let card = client.refresh_card().await;
         self.tap.card_read(&card);
         let card = card?;
-        Ok(self.card.write().replace(card.clone()) != Some(card))
+        let before = self.card.read().as_ref().filter(|known| known.card == card).and_then(|known| known.is_public);
+        // Being refused every time would look like an attack in the agent's log.
+        let is_public = if before == Some(false) { before } else { client.card_is_public().await.ok().or(before) };
+        let known = Known { card, is_public };
+        Ok(self.card.write().replace(known.clone()) != Some(known))
     }
 
     /// Takes the place of `old`, whose running tasks use this one's address and credentials from
@@ -108,7 +121,7 @@ impl Agent for Forwarder {
     fn card(&self) -> AgentCard {
         let unknown =
             || a2ax_server::card("Unreachable agent", "The hub has not been able to read this agent's card yet");
-        self.card.read().as_deref().cloned().unwrap_or_else(unknown)
+        self.card.read().as_ref().map_or_else(unknown, |known| AgentCard::clone(&known.card))
     }
 
     fn traits(&self) -> Traits {
@@ -118,6 +131,7 @@ impl Agent for Forwarder {
             timed: false,
             checks_media_types: false,
             max_runs: self.max_runs,
+            private_card: self.card.read().as_ref().is_some_and(|known| known.is_public != Some(true)),
             ..Traits::default()
         }
     }

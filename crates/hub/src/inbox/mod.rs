@@ -74,8 +74,8 @@ impl Inbox {
         })
     }
 
-    /// Answers the question, and gives the task once its agent has taken the answer. The answer
-    /// joins the task's history, where its caller can read it.
+    /// Answers the question, and gives the task, without its history, once its agent has taken the
+    /// answer. The task's caller can read the answer, unless it is to a request for authorization.
     pub async fn approve(&self, id: &str, answer: Message) -> Result<Task, ProtocolError> {
         self.decidable(id).await?.answer(&self.hub, Verdict::Approved, self.viewer.caller.id.clone(), answer).await
     }
@@ -87,9 +87,7 @@ impl Inbox {
 
     /// Up to `limit` entries, and 100 at most, from those numbered below `before`. For operators.
     pub async fn audit(&self, before: Option<u64>, limit: usize) -> Result<AuditPage, ProtocolError> {
-        if !self.viewer.operator {
-            return Err(ProtocolError::new(ErrorKind::PermissionDenied, "only an operator may read the audit"));
-        }
+        self.viewer.require_oversight("the audit")?;
         let limit = limit.clamp(1, MAX_PAGE_SIZE);
         let mut entries = self.hub.store().audit(before, limit).await.map_err(unstored)?;
         let next = entries.get(limit - 1).map(|last| last.seq);

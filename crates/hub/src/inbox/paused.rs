@@ -8,7 +8,9 @@ use a2ax_proto::{
     Task, TaskState, TaskStatus, Timestamp,
 };
 use a2ax_server::Principal;
-use a2ax_store::{Append, Appended, Entry, Expect, Position, Snapshot, TaskKey, Verdict, ledger::Approval};
+use a2ax_store::{
+    Append, Appended, Entry, Expect, Input, Need, Position, Snapshot, TaskKey, Verdict, ledger::Approval,
+};
 
 use super::{Rules, unstored};
 use crate::Hub;
@@ -87,6 +89,10 @@ impl Paused {
             role: Role::User,
             ..answer
         });
+        if self.approval.need == Need::AuthRequired {
+            // It may be an operator's credential, which is not the caller's to read.
+            send.message.metadata.insert(Input::WITHHELD, serde_json::Value::Bool(true));
+        }
         send.configuration.return_immediately = true;
         send.configuration.accepted_output_modes = asked.accepted_output_modes.clone();
         let tenant = Some(scope.tenant.to_string()).filter(|tenant| !tenant.is_empty());
@@ -96,7 +102,7 @@ impl Paused {
         match owner.call(context, Request::SendMessage(send)).await? {
             Reply::Single(Response::Task(task)) => {
                 tracing::info!(agent = &*scope.agent, approval = self.approval.id, %verdict, by = &*by, "decided");
-                Ok(task)
+                Ok(for_decider(task))
             }
             _ => Err(ProtocolError::new(ErrorKind::Internal, "the answer led to no task")),
         }
@@ -131,8 +137,13 @@ impl Paused {
         }
         tracing::info!(agent = &*self.key.scope.agent, approval = self.approval.id, %verdict, by, "decided");
         current.apply(entry);
-        Ok(current.task)
+        Ok(for_decider(current.task))
     }
+}
+
+/// The history may hold the caller's answers to earlier requests for authorization.
+fn for_decider(task: Task) -> Task {
+    Task { history: Vec::new(), ..task }
 }
 
 fn canceled(task: &Task, why: String, now: Timestamp) -> Entry {

@@ -10,3 +10,4 @@ mod isolation;
 mod operating;
 mod restarts;
 mod rig;
+mod strangers;

@@ -14,7 +14,7 @@ use tokio::{sync::Mutex, time::Instant};
 use url::Url;
 
 use super::{Denied, Principal, Verifier, bearer};
-use crate::{http::is_loopback, with_causes};
+use crate::{http::is_loopback, quoted, with_causes};
 
 /// How long keys are used before the issuer is asked again, and so how long a withdrawn one works.
 const FRESH_FOR: Duration = Duration::from_secs(300);
@@ -54,6 +54,9 @@ impl Jwt {
     /// The verifier behind [`Auth::jwt`](crate::Auth::jwt), for wrapping in one of your own.
     pub fn into_verifier(self) -> Result<impl Verifier, String> {
         secure(self.jwks_url.as_ref().unwrap_or(&self.issuer))?;
+        if self.issuer.contains("://") && self.issuer.contains(['@', '?']) {
+            return Err("the card and the log name the issuer, so its URL can have no user or query".into());
+        }
         if self.audience.is_empty() {
             return Err("JWT authentication needs an audience".into());
         }
@@ -68,7 +71,7 @@ fn secure(address: &str) -> Result<Url, String> {
     Url::parse(address)
         .ok()
         .filter(is_secure)
-        .ok_or_else(|| format!("an issuer's keys must come over https, not from {address:?}"))
+        .ok_or_else(|| format!("an issuer's keys must come over https, not from {}", quoted(address)))
 }
 
 struct Issuer {
@@ -200,8 +203,11 @@ impl Issuer {
     }
 
     async fn get(&self, url: &str) -> Result<Fields, String> {
-        let failed = |error: reqwest::Error| with_causes(&error);
-        let sent = self.client.get(secure(url)?).send().await;
+        let address = secure(url)?;
+        // Its user and query may be secrets.
+        let url = format!("{}{}", address.origin().ascii_serialization(), address.path());
+        let failed = |error: reqwest::Error| format!("{url}: {}", with_causes(&error.without_url()));
+        let sent = self.client.get(address).send().await;
         let (mut reply, mut body) = (sent.and_then(reqwest::Response::error_for_status).map_err(failed)?, Vec::new());
         while let Some(bytes) = reply.chunk().await.map_err(failed)? {
             body.extend(bytes);

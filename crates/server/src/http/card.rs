@@ -57,8 +57,17 @@ fn interfaces(Place { base, agent, tenant }: &Place<'_>) -> Vec<AgentInterface> 
     all
 }
 
-pub(super) fn public(core: &Core, hosted: &Hosted, place: &Place<'_>, request: &HeaderMap) -> Response {
-    let mut card = hosted.card.clone();
+/// Whoever may not read the agent's card gets a bare one rather than a refusal, since most clients
+/// ask for the card without their credential.
+pub(super) fn well_known(
+    core: &Core,
+    hosted: &Hosted,
+    may_read: bool,
+    place: &Place<'_>,
+    request: &HeaderMap,
+) -> Response {
+    let bare = || crate::card(&*hosted.name, "Ask for this card with a credential to see what the agent does");
+    let mut card = if may_read { hosted.card.clone() } else { bare() };
     complete(core, &mut card, place);
     let body = card.to_json_for_all_versions().to_string();
     let hash = digest(&SHA256, body.as_bytes());
@@ -71,7 +80,7 @@ pub(super) fn public(core: &Core, hosted: &Hosted, place: &Place<'_>, request: &
     *response.status_mut() = if unchanged { StatusCode::NOT_MODIFIED } else { StatusCode::OK };
     let headers = [
         (header::CONTENT_TYPE, "application/json".to_owned()),
-        (header::CACHE_CONTROL, "max-age=60".to_owned()),
+        (header::CACHE_CONTROL, if hosted.traits.private_card { "private, no-cache" } else { "max-age=60" }.to_owned()),
         (header::LAST_MODIFIED, httpdate::fmt_http_date(hosted.since)),
         (header::ETAG, tag),
     ];

@@ -76,7 +76,7 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
     let mut wire = target.wire(&request);
     let result = match target {
         Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut wire).await,
-        Target::Card(tenant) => public_card(&core, &request, agent, tenant.as_deref()),
+        Target::Card(tenant) => well_known_card(&core, &request, agent, tenant.as_deref()).await,
         Target::Health if core.life.is_ready() => Ok("ok\n".into_response()),
         Target::Health => Ok((StatusCode::SERVICE_UNAVAILABLE, "not ready\n").into_response()),
         Target::Unknown => Err(Refusal::with(
@@ -92,13 +92,21 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
     }))
 }
 
-fn public_card(core: &Core, request: &Parts, agent: Option<&str>, tenant: Option<&str>) -> Result<Response, Refusal> {
+async fn well_known_card(
+    core: &Core,
+    request: &Parts,
+    agent: Option<&str>,
+    tenant: Option<&str>,
+) -> Result<Response, Refusal> {
     if core.auth().is_anonymous() {
         core.site.guard_open_server(request)?;
     }
     let found = core.agents.resolve(agent, tenant);
-    let (hosted, _) = found.map_err(|error| Refusal { error, status: Some(StatusCode::NOT_FOUND) })?;
-    Ok(card::public(core, &hosted, &Place { base: core.site.base(request)?, agent, tenant }, &request.headers))
+    let (hosted, own_tenant) = found.map_err(|error| Refusal { error, status: Some(StatusCode::NOT_FOUND) })?;
+    let may_read = !hosted.traits.private_card
+        || core.auth().verify(&request.headers).await.is_ok_and(|caller| caller.may_use(&hosted.name, own_tenant));
+    let place = Place { base: core.site.base(request)?, agent, tenant };
+    Ok(card::well_known(core, &hosted, may_read, &place, &request.headers))
 }
 
 async fn operation(

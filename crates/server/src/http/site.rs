@@ -11,7 +11,7 @@ use http::{HeaderValue, header, request::Parts, uri::Authority};
 use ipnet::IpNet;
 use url::Url;
 
-use crate::{ConfigError, push::network};
+use crate::{ConfigError, push::network, quoted};
 
 /// What the listener knows about a request's connection.
 #[derive(Clone, Copy)]
@@ -56,19 +56,20 @@ fn without_port(authority: &str) -> &str {
 
 impl Site {
     pub fn set_public_url(&mut self, url: &str) -> Result<(), ConfigError> {
-        let mistake = || ConfigError::new(format!("{url:?} is not a public URL such as https://agent.example/path"));
+        let mistake =
+            || ConfigError::new(format!("{} is not a public URL such as https://agent.example/path", quoted(url)));
         self.public_url = Some(web_address(url).ok_or_else(mistake)?);
         Ok(())
     }
 
     pub fn trust_proxy(&mut self, proxy: &str) -> Result<(), ConfigError> {
-        let mistake = || ConfigError::new(format!("{proxy:?} is not an address or a CIDR network"));
+        let mistake = || ConfigError::new(format!("{} is not an address or a CIDR network", quoted(proxy)));
         self.proxies.push(network(proxy).ok_or_else(mistake)?);
         Ok(())
     }
 
     pub fn allow_origin(&mut self, origin: &str) -> Result<(), ConfigError> {
-        let mistake = || ConfigError::new(format!("{origin:?} is not an origin such as https://app.example"));
+        let mistake = || ConfigError::new(format!("{} is not an origin such as https://app.example", quoted(origin)));
         let url = web_address(origin).filter(|url| url.path() == "/" && !origin.contains('*')).ok_or_else(mistake)?;
         self.origins.push(url.origin().ascii_serialization().parse().map_err(|_| mistake())?);
         Ok(())

@@ -47,7 +47,12 @@ impl Allowed {
         match (network(host), Host::parse(host.trim())) {
             (Some(network), _) => self.networks.push(network),
             (None, Ok(Host::Domain(name))) => self.names.push(name),
-            _ => return Err(ConfigError::new(format!("{host:?} is not a host name, an address or a CIDR network"))),
+            _ => {
+                return Err(ConfigError::new(format!(
+                    "{} is not a host name, an address or a CIDR network",
+                    crate::quoted(host)
+                )));
+            }
         }
         Ok(())
     }

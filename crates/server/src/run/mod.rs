@@ -86,7 +86,8 @@ impl Run {
     pub fn history(&self) -> impl Iterator<Item = &Message> {
         let all = || self.0.before.history.iter().chain(&self.0.before.status.message);
         // A resumed run finds its own message among them.
-        let own = self.0.before.history.iter().rposition(|message| self.0.resumed && message == self.message());
+        let own = self.0.resumed.then(|| self.0.input.filed());
+        let own = own.and_then(|own| self.0.before.history.iter().rposition(|message| *message == own));
         all().take(own.unwrap_or(usize::MAX))
     }
 

@@ -172,9 +172,7 @@ impl Own {
 /// At least one item.
 fn pem<T: PemObject>(path: &str, what: &str) -> Result<Vec<T>, String> {
     let text = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
-    let lines = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text).split(|byte| *byte == b'\n');
-    let text = lines.map(<[u8]>::trim_ascii).collect::<Vec<_>>().join(&b'\n');
-    let items = T::pem_slice_iter(&text).collect::<Result<Vec<_>, _>>().ok();
+    let items = T::pem_slice_iter(&a2ax_proto::tidy_pem(&text)).collect::<Result<Vec<_>, _>>().ok();
     items.filter(|items| !items.is_empty()).ok_or_else(|| format!("{path} holds no {what} in PEM format"))
 }
 

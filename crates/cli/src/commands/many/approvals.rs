@@ -1,3 +1,5 @@
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use a2ax_client::Outcome;
 use a2ax_hub::HubClient;
 use a2ax_proto::Part;
@@ -21,6 +23,8 @@ use crate::{
 };
 
 const DEFAULT_ANSWER: &str = "approved";
+/// Fewer characters could match a question that came after the list was read.
+const SHORTEST_ID: usize = 8;
 
 /// An approval as it is printed. Only a hub knows of callers.
 #[derive(Serialize)]
@@ -156,11 +160,22 @@ fn answer(words: &[String]) -> String {
     if words.is_empty() { DEFAULT_ANSWER.into() } else { words.join(" ") }
 }
 
-/// The one open approval whose id starts so.
+/// What a short id is the start of. A hub's id starts with its task's, which the task's next
+/// question shares.
+fn handle(id: &str) -> String {
+    if !id.contains('.') {
+        return id.to_owned();
+    }
+    let mut digest = DefaultHasher::new();
+    id.hash(&mut digest);
+    format!("{:016x}", digest.finish())
+}
+
+/// The one open approval with this id, whole or as the list prints it.
 fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<Approval, Failure> {
     let reference = reference.trim();
-    let mut matches: Vec<_> =
-        open.into_iter().filter(|one| !reference.is_empty() && one.id.starts_with(reference)).collect();
+    let is_meant = |id: &str| id == reference || (reference.len() >= SHORTEST_ID && handle(id).starts_with(reference));
+    let mut matches: Vec<_> = open.into_iter().filter(|one| is_meant(&one.id)).collect();
     if matches.iter().any(|one| one.id == reference) {
         matches.retain(|one| one.id == reference);
     }
@@ -169,7 +184,7 @@ fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<App
         return Err(Failure::new(Exit::Usage, "ambiguous", message, "give more of the id"));
     }
     matches.pop().ok_or_else(|| {
-        let message = format!("no open approval has an id that starts with {reference:?}; it may have been decided");
+        let message = format!("no open approval has the id {reference:?}; it may have been decided");
         Failure::new(Exit::Error, "not_open", message, "`a2ax approvals list` shows what is open")
     })
 }
@@ -177,14 +192,15 @@ fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<App
 fn print_list(rows: &[Row], output: &Output) -> Result<Exit, Failure> {
     output.values(rows, || {
         let heading = (!rows.is_empty()).then(|| heading(&["ID", "AGENT", "NEEDS", "AGE", "QUESTION"]));
-        let short = shortener(rows.iter().map(|row| &*row.approval.id));
+        let handles = Vec::from_iter(rows.iter().map(|row| handle(&row.approval.id)));
+        let short = shortener(handles.iter().map(String::as_str));
         let lines = rows.iter().map(|row| {
             let Approval { agent, need, created_at, question, note, .. } = &row.approval;
             let agent = row.caller.as_ref().map_or(agent.clone(), |caller| format!("{agent} for {caller}"));
             let note = note.as_deref().or((!row.may_decide).then_some("only an operator may decide"));
             let note = note.map(|note| format!("({note})")).unwrap_or_default();
             // Nobody should approve what they have read only the start of.
-            vec![short(&row.approval.id), agent, need.to_string(), age(*created_at), question.clone(), note]
+            vec![short(&handle(&row.approval.id)), agent, need.to_string(), age(*created_at), question.clone(), note]
         });
         table(heading.into_iter().chain(lines))
     })?;

@@ -34,7 +34,7 @@ pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
         let target = directory.target(&step.agent, &connection)?;
         chain.steps.push(Step { agent: team::enlist(&fleet, &target, output)?, text: step.text.clone() });
         // A number may mean another agent by the time that the rest is run.
-        step.agent = target.name.clone().unwrap_or_else(|| without_secrets(&step.agent));
+        step.agent = target.name.clone().unwrap_or_else(|| crate::agents::retypable(&step.agent).to_owned());
         targets.push(target);
     }
     if given.dry_run {
@@ -74,10 +74,6 @@ async fn reopen(fleet: &Fleet, task: &SentTask, answer: Option<String>) -> Resul
         task.respond_as(&memory::user(), answer).await?;
     }
     Ok(Sent::Task(task))
-}
-
-fn without_secrets(address: &str) -> String {
-    if address.contains(['@', '?']) { "URL".into() } else { address.to_owned() }
 }
 
 fn read(path: &Path, limit: usize) -> Result<String, Failure> {

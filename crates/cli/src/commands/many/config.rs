@@ -59,7 +59,10 @@ fn split(key: &str) -> Result<(Option<&str>, String), Failure> {
     ) {
         return Ok((agent, name));
     }
-    Err(Failure::new(Exit::Usage, "config", format_args!("unknown key {key:?}"), KEYS))
+    // The agent may be an address with a secret, and so may whatever follows a `=`.
+    let is_plain = name.chars().all(|letter| letter.is_ascii_alphabetic() || "_.".contains(letter));
+    let message = if is_plain { format!("unknown key {name:?}") } else { "unknown key".into() };
+    Err(Failure::new(Exit::Usage, "config", message, KEYS))
 }
 
 fn in_effect(directory: &Directory, profile: Option<&Profile>) -> Value {

@@ -162,7 +162,7 @@ async fn a_hub_s_agents_are_discovered_and_its_inbox_is_decided() {
         a2ax(&["send", "-a", "mock", "ask"]).await.exits(9);
         let open = first_open(&operator).await;
         assert_eq!(open["caller"], "ana");
-        let decide = [&["approvals", verb, &open["id"].as_str().unwrap()[..8], words][..], &operator].concat();
+        let decide = [&["approvals", verb, open["id"].as_str().unwrap(), words][..], &operator].concat();
         a2ax(&decide).await.exits(0);
         a2ax(&decide).await.exits(1).says("no open approval");
         a2ax(&["task", "get", "--wait", "last", "-o", "text"]).await.exits(exit).prints(answer);
@@ -223,4 +223,40 @@ async fn listen_prints_the_pushes_that_have_its_token() {
     };
     tokio::time::timeout(crate::support::HUNG, printed).await.unwrap();
     assert!(listener.try_wait().unwrap().is_none());
+}
+
+/// The first column of a table.
+fn printed_ids(table: &Ran) -> Vec<String> {
+    table.stdout.lines().skip(1).map(|line| line.split(' ').next().unwrap().to_owned()).collect()
+}
+
+#[tokio::test]
+async fn each_printed_id_names_one_of_the_tasks_that_began_together() {
+    let _served = mock(&["a", "b", "c", "d"]).await;
+    a2ax(&["broadcast", "--all", "ask"]).await.exits(9);
+    let whole = column(&a2ax(&["pending"]).await.json(), "id");
+    let short = printed_ids(&a2ax(&["pending", "-otext"]).await);
+    assert_eq!(short.len(), 4);
+    for (short, whole) in short.iter().zip(whole) {
+        assert_eq!(a2ax(&["task", "get", short]).await.id(), whole);
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_printed_id_never_decides_the_task_s_next_question_at_a_hub() {
+    let file = home().join("a2ax.toml");
+    let asks = r#"agents.a = { json_lines = true, command = ["echo", '{"ask": "sure?"}'] }"#;
+    std::fs::write(&file, asks).unwrap();
+    let hub = Served::start(&home(), &["serve", "--config", file.to_str().unwrap()]).await;
+    let call = async |arguments: &[&str]| hub.call(&home(), arguments).await;
+    let task = call(&["send", "go"]).await.exits(9).id();
+    let first = printed_ids(&call(&["approvals", "list", "-otext"]).await).remove(0);
+    call(&["task", "reply", &task, "yes"]).await.exits(9);
+
+    for stale in [&first, &task] {
+        call(&["approvals", "approve", stale]).await.exits(1).says("no open approval");
+    }
+    let second = printed_ids(&call(&["approvals", "list", "-otext"]).await).remove(0);
+    call(&["approvals", "deny", &second]).await.exits(0);
 }
