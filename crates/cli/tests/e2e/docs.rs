@@ -53,6 +53,7 @@ async fn console_examples_print_what_they_show() {
         "docs/client.md",
         "docs/many-agents.md",
         "docs/doctor.md",
+        "docs/codegen.md",
     ] {
         let page = read(name).replace(DOCUMENTED, &format!("127.0.0.1:{}", peer.port));
         let page = page.replace("cargo run -q --example watch --", &built.join("examples/watch").display().to_string());
