@@ -156,3 +156,11 @@ async fn a_reply_is_counted_after_decompression() {
     agent.call(&[&["task", "get", "1000"], &limits[..]].concat()).await.exits(0).prints("small\n");
     agent.call(&[&["task", "get", "4000000"], &limits[..]].concat()).await.exits(1).says("larger than the limit");
 }
+
+#[tokio::test]
+async fn a_server_takes_its_certificate_and_key_as_they_were_saved() {
+    let (agent, folder) = private_agent(false).await;
+    let [cert, key] = ["cert.pem", "key.pem"].map(|name| folder.path().join(name).display().to_string());
+    let upstream = format!("a={}", agent.url);
+    a2ax(&["serve", "--check", "--upstream", &upstream, "--tls-cert", &cert, "--tls-key", &key]).await.exits(0);
+}

@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::{
-    stub::{Seen, Stub, with_card},
+    stub::{Seen, Stub},
     support::{BINARY, HUNG, Ran, command, home, run, served::Served},
 };
 
@@ -22,7 +22,8 @@ fn clean(what: &str, text: &str) {
 /// Leading `NAME=VALUE` words are variables, as in a shell.
 fn typed(line: &str) -> tokio::process::Command {
     let words = shlex::split(line).unwrap();
-    let variables: Vec<_> = words.iter().map_while(|word| word.split_once('=')).collect();
+    let variables = words.iter().map_while(|word| word.split_once('=').filter(|(name, _)| !name.contains(':')));
+    let variables = Vec::from_iter(variables);
     let mut a2ax = command(BINARY);
     a2ax.arg("-v").args(&words[variables.len()..]).envs(variables).current_dir(home());
     a2ax

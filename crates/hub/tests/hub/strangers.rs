@@ -18,6 +18,7 @@ use axum::{Router, body::Body};
 use futures_util::{StreamExt, future::BoxFuture};
 use http_body_util::BodyExt;
 use serde_json::json;
+use tokio::sync::Notify;
 use tower::ServiceExt;
 
 use crate::rig::*;
@@ -217,6 +218,32 @@ async fn a_caller_and_an_operator_never_read_each_others_answer_to_a_request_for
         let ana_sees = json!(rig.client("ana").get_task(task.id).await.unwrap()).to_string();
         assert!(ana_sees.contains("anas-key") && !ana_sees.contains("olgas-key"), "{ana_sees}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_withheld_answer_is_not_sent_again_by_the_next_hub() {
+    let go_on = Arc::new(Notify::new());
+    let waits = go_on.clone();
+    let agent = plain(Behaves(move |run: Run| {
+        let waits = waits.clone();
+        async move {
+            if !run.is_follow_up() {
+                return Ok(Outcome::need_auth("a key, please"));
+            }
+            run.accept();
+            waits.notified().await;
+            Ok(Outcome::done())
+        }
+    }));
+    let rig = Rig::of(upstream(&agent)).await;
+    let task = rig.send("ana", "go").await;
+    let id = rig.api("olga").approvals().await.unwrap().remove(0).approval.id;
+    rig.api("olga").approve(&id, vec![Part::text("olgas-key")]).await.unwrap();
+
+    let rig = rig.restart(upstream(&agent)).await;
+    go_on.notify_one();
+    assert_eq!(rig.settled(&task.id).await.status.state, TaskState::Completed);
+    assert_eq!(Vec::from_iter(received(&agent).iter().map(Message::text)), ["go", "olgas-key"]);
 }
 
 #[tokio::test(start_paused = true)]
