@@ -18,6 +18,7 @@ mod output;
 mod secrets;
 #[cfg(unix)]
 mod serving;
+mod stored;
 mod stub;
 #[path = "../support/mod.rs"]
 mod support;

@@ -10,6 +10,7 @@ mod jwt;
 mod many;
 mod peer;
 mod proxy;
+mod release;
 mod replicas;
 mod serving;
 #[path = "../support/mod.rs"]
