@@ -88,3 +88,7 @@ struct CodegenPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/many-agents.md")]
 struct ManyAgentsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -57,7 +57,7 @@ impl Story {
 
     fn apply(&mut self, entry: &Entry) {
         let (seq, state) = (self.snapshot.seq + 1, self.snapshot.task.status.state);
-        let was_undecided = self.snapshot.undecided;
+        let (was_undecided, was_at_rest) = (self.snapshot.undecided, self.snapshot.is_at_rest());
         self.snapshot.apply(entry.clone());
         let filed_before = self.filed.len();
         self.filed.resize(self.snapshot.task.history.len(), self.status);
@@ -85,8 +85,8 @@ impl Story {
                 None => drop(self.written.insert(update.artifact.artifact_id.clone(), (seq, seq))),
             },
             Entry::Refused(refusal) => self.steps.push(Step::Refused { why: refusal.message.clone() }),
-            Entry::Adopted => self.steps.push(Step::Adopted),
-            Entry::Replied(_) | Entry::Checkpoint(_) | Entry::Waiting => {}
+            Entry::Adopted if !was_at_rest => self.steps.push(Step::Adopted),
+            Entry::Replied(_) | Entry::Checkpoint(_) | Entry::Waiting | Entry::Rested | Entry::Adopted => {}
         }
     }
 

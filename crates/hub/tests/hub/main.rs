@@ -11,3 +11,4 @@ mod operating;
 mod restarts;
 mod rig;
 mod strangers;
+mod unattended;

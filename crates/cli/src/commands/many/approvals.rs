@@ -1,5 +1,3 @@
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use a2ax_client::Outcome;
 use a2ax_hub::HubClient;
 use a2ax_proto::Part;
@@ -23,8 +21,9 @@ use crate::{
 };
 
 const DEFAULT_ANSWER: &str = "approved";
-/// Fewer characters could match a question that came after the list was read.
-const SHORTEST_ID: usize = 8;
+/// A hub's id is `TASK.PAUSE`. Its start alone would also fit the task's next question, which nobody
+/// has read, so a short id keeps this much of the pause's end.
+const PAUSE_DIGITS: usize = 6;
 
 /// An approval as it is printed. Only a hub knows of callers.
 #[derive(Serialize)]
@@ -160,22 +159,20 @@ fn answer(words: &[String]) -> String {
     if words.is_empty() { DEFAULT_ANSWER.into() } else { words.join(" ") }
 }
 
-/// What a short id is the start of. A hub's id starts with its task's, which the task's next
-/// question shares.
-fn handle(id: &str) -> String {
-    if !id.contains('.') {
-        return id.to_owned();
+fn is_short_for(reference: &str, id: &str) -> bool {
+    match (id.rsplit_once('.'), reference.rsplit_once('.')) {
+        (Some((task, pause)), Some((start, end))) => {
+            task.starts_with(start) && end.len() >= PAUSE_DIGITS && pause.ends_with(end)
+        }
+        (Some(_), None) => false,
+        (None, _) => !reference.is_empty() && id.starts_with(reference),
     }
-    let mut digest = DefaultHasher::new();
-    id.hash(&mut digest);
-    format!("{:016x}", digest.finish())
 }
 
-/// The one open approval with this id, whole or as the list prints it.
+/// The one open approval that has this id or short id.
 fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<Approval, Failure> {
     let reference = reference.trim();
-    let is_meant = |id: &str| id == reference || (reference.len() >= SHORTEST_ID && handle(id).starts_with(reference));
-    let mut matches: Vec<_> = open.into_iter().filter(|one| is_meant(&one.id)).collect();
+    let mut matches: Vec<_> = open.into_iter().filter(|one| is_short_for(reference, &one.id)).collect();
     if matches.iter().any(|one| one.id == reference) {
         matches.retain(|one| one.id == reference);
     }
@@ -192,15 +189,21 @@ fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<App
 fn print_list(rows: &[Row], output: &Output) -> Result<Exit, Failure> {
     output.values(rows, || {
         let heading = (!rows.is_empty()).then(|| heading(&["ID", "AGENT", "NEEDS", "AGE", "QUESTION"]));
-        let handles = Vec::from_iter(rows.iter().map(|row| handle(&row.approval.id)));
-        let short = shortener(handles.iter().map(String::as_str));
+        let start = shortener(rows.iter().map(|row| &*row.approval.id));
+        let short = |id: &str| match id.rsplit_once('.') {
+            Some((task, pause)) => {
+                let end = pause.get(pause.len().saturating_sub(PAUSE_DIGITS)..).unwrap_or(pause);
+                format!("{}.{end}", &task[..start(id).len().min(task.len())])
+            }
+            None => start(id),
+        };
         let lines = rows.iter().map(|row| {
             let Approval { agent, need, created_at, question, note, .. } = &row.approval;
             let agent = row.caller.as_ref().map_or(agent.clone(), |caller| format!("{agent} for {caller}"));
             let note = note.as_deref().or((!row.may_decide).then_some("only an operator may decide"));
             let note = note.map(|note| format!("({note})")).unwrap_or_default();
             // Nobody should approve what they have read only the start of.
-            vec![short(&handle(&row.approval.id)), agent, need.to_string(), age(*created_at), question.clone(), note]
+            vec![short(&row.approval.id), agent, need.to_string(), age(*created_at), question.clone(), note]
         });
         table(heading.into_iter().chain(lines))
     })?;

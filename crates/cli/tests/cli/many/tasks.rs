@@ -205,7 +205,7 @@ async fn ctrl_c_cancels_the_turn_of_a_chat() {
 async fn listen_prints_the_pushes_that_have_its_token() {
     let served = Served::start(&home(), &["mock", "--allow-push-to", "127.0.0.1"]).await;
     let mut listener =
-        command(BINARY).args(["listen", "--listen", "127.0.0.1:0", "--token", "t0k", "-o", "text"]).spawn().unwrap();
+        command(BINARY).args(["listen", "--listen", "0", "--token", "t0k", "-o", "text"]).spawn().unwrap();
     let greeting = BufReader::new(listener.stderr.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap();
     let url = format!("{}hook", greeting.strip_prefix("Listening at ").unwrap());
     let forged =
