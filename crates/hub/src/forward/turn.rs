@@ -234,7 +234,7 @@ impl<'a> Turn<'a> {
     async fn reattach(&self, is_dealt_with: bool) -> Result<Outcome, AgentError> {
         let (ours, translator) = (self.run.task(), self.translator());
         let id = self.link.task_id.as_deref().ok_or("the link names no task")?;
-        let is_taken = is_dealt_with || ours.history.contains(self.run.message());
+        let is_taken = is_dealt_with || ours.history.contains(&self.run.input().filed());
         let awaits_auth = is_taken && ours.status.state == TaskState::AuthRequired;
         self.run.accept();
         if self.run.is_follow_up() && !awaits_auth {
