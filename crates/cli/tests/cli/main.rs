@@ -15,6 +15,8 @@ mod many;
 mod network;
 mod output;
 #[cfg(unix)]
+mod secrets;
+#[cfg(unix)]
 mod serving;
 mod stored;
 mod stub;

@@ -35,7 +35,7 @@ impl axum::serve::Listener for TlsListener {
 }
 
 /// An agent under a private authority. The folder holds `ca.pem`, `cert.pem` and `key.pem`, as
-/// Windows would save them.
+/// Windows would save them, joined to another file and indented.
 async fn private_agent(wants_a_certificate: bool) -> (Stub, TempDir) {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -46,7 +46,8 @@ async fn private_agent(wants_a_certificate: bool) -> (Stub, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     for (name, pem) in [("ca.pem", authority.pem()), ("cert.pem", certificate.pem()), ("key.pem", key.serialize_pem())]
     {
-        fs::write(folder.path().join(name), format!("\u{feff}{}", pem.replace('\n', "\r\n"))).unwrap();
+        let saved = format!("\u{feff}# joined\r\n\u{feff}{}", pem.replace('\n', " \r\n  "));
+        fs::write(folder.path().join(name), saved).unwrap();
     }
     fs::write(folder.path().join("system.pem"), authority.pem()).unwrap();
 
@@ -154,4 +155,12 @@ async fn a_reply_is_counted_after_decompression() {
     let limits = ["--max-body", "1", "--max-output", "1", "-o", "text"];
     agent.call(&[&["task", "get", "1000"], &limits[..]].concat()).await.exits(0).prints("small\n");
     agent.call(&[&["task", "get", "4000000"], &limits[..]].concat()).await.exits(1).says("larger than the limit");
+}
+
+#[tokio::test]
+async fn a_server_takes_its_certificate_and_key_as_they_were_saved() {
+    let (agent, folder) = private_agent(false).await;
+    let [cert, key] = ["cert.pem", "key.pem"].map(|name| folder.path().join(name).display().to_string());
+    let upstream = format!("a={}", agent.url);
+    a2ax(&["serve", "--check", "--upstream", &upstream, "--tls-cert", &cert, "--tls-key", &key]).await.exits(0);
 }

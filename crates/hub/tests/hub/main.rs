@@ -10,4 +10,5 @@ mod isolation;
 mod operating;
 mod restarts;
 mod rig;
+mod strangers;
 mod unattended;
