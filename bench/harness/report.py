@@ -27,9 +27,8 @@ GATEWAY = "Through a gateway"
 TARGETS = [
     against("SendMessage", CPU, "SendMessage", "a2ax", OFFICIAL, 0.6),
     against("SendMessage on SQLite", CPU, "SendMessage", "a2ax, SQLite", f"{PROTOCOL}, SQLite", 0.1),
-    Target(BURST, STREAM_CPU, (BURST, "a2ax"), (YIELDING, PROTOCOL), 0.4),
-    against(YIELDING, STREAM_CPU, YIELDING, "a2ax", PROTOCOL, 0.4),
-    against("The same on SQLite", STREAM_CPU, YIELDING, "a2ax, SQLite", f"{PROTOCOL}, SQLite", 0.1),
+    against(BURST, STREAM_CPU, YIELDING, "a2ax", PROTOCOL, 0.4),
+    against(f"{BURST} on SQLite", STREAM_CPU, YIELDING, "a2ax, SQLite", f"{PROTOCOL}, SQLite", 0.1),
     against("2,000 idle streams", "KiB each", "2,000 idle streams", "a2ax", OFFICIAL, 0.5),
     against("10,000 idle streams", "KiB each", "10,000 idle streams", "a2ax", OFFICIAL, 0.5),
     against("Client call", CPU, "Client call", "a2ax", OFFICIAL, 1),
@@ -60,7 +59,8 @@ def tables(figures: Sequence[Figure]) -> Iterator[str]:
         headings = list(dict.fromkeys(heading for figure in members for heading in figure.values))
         yield from (row(work, *headings), "|---" + "|--:" * len(headings) + "|")
         for figure in members:
-            yield row(figure.subject, *([number(value) for value in figure.values.values()] or [figure.note]))
+            cells = [number(value) for value in figure.values.values()]
+            yield row(figure.subject, *(cells or [figure.note, *[""] * (len(headings) - 1)]))
         yield ""
     yield from (row("Work", "Measure", "a2ax", "Compared with", "Ratio", "Target"), "|---|---|--:|---|--:|---|")
     for target, ours, other in compared(figures):

@@ -31,7 +31,7 @@ def posted(server: Server, body: str) -> Iterator[HTTPResponse]:
             connection.request("POST", "/", body, {"Content-Type": "application/json", "A2A-Version": "1.0"})
             yield connection.getresponse()
         except (OSError, HTTPException) as error:
-            raise WrongReply(f"{server.name}: {error!r}") from error
+            raise WrongReply(f"{server.name}: broke off ({type(error).__name__})") from error
 
 
 def streaming(text: str) -> str:
@@ -48,7 +48,8 @@ def drain(reply: HTTPResponse) -> bytes:
 def check_chunks(server: Server, events: bytes, count: int) -> None:
     indexes = [int(index) for index in re.findall(rb'"text": ?"(\d{8})x', events)]
     if indexes != list(range(count)) or b"TASK_STATE_COMPLETED" not in events:
-        raise WrongReply(f"{server.name}: {len(indexes):,} of {count:,} chunks within {STREAM_SECONDS} s")
+        why = "an error" if b'"error"' in events else f"the limit of {STREAM_SECONDS} s"
+        raise WrongReply(f"{server.name}: {len(indexes):,} of {count:,} chunks, then {why}")
 
 
 def burst(server: Server, count: int, yielding: bool = False) -> Spent:

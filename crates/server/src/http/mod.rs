@@ -2,6 +2,7 @@
 
 mod body;
 mod card;
+mod pace;
 mod reply;
 mod site;
 mod target;

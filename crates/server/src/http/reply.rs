@@ -3,7 +3,7 @@
 use std::{
     convert::Infallible,
     pin::Pin,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -21,7 +21,7 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 use tokio::time::{Instant, Sleep};
 
-use super::Refusal;
+use super::{Refusal, pace::Pace};
 
 /// Events that are ready go out together, up to about this much.
 const FRAME_BYTES: usize = 32 * 1024;
@@ -57,7 +57,8 @@ impl Wire {
         // gRPC has HTTP/2's pings instead.
         let is_sse = self.codec.binding() != Binding::Grpc;
         let quiet = is_sse.then(|| Box::pin(tokio::time::sleep(heartbeat)));
-        let body = Events { wire: self.clone(), events: Some(events), trailers: None, heartbeat, quiet };
+        let body =
+            Events { wire: self.clone(), events: Some(events), trailers: None, heartbeat, quiet, pace: Pace::new() };
         let mut response = self.response(StatusCode::OK, Body::new(body));
         if is_sse {
             let headers = response.headers_mut();
@@ -120,6 +121,7 @@ struct Events {
     heartbeat: Duration,
     /// Set for server-sent events.
     quiet: Option<Pin<Box<Sleep>>>,
+    pace: Pace,
 }
 
 impl Events {
@@ -148,6 +150,7 @@ impl http_body::Body for Events {
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let (this, mut out) = (self.get_mut(), Vec::new());
+        ready!(this.pace.poll_ready(cx));
         while let Some(events) = this.events.as_mut().filter(|_| out.len() < FRAME_BYTES) {
             match events.poll_next_unpin(cx) {
                 Poll::Pending => break,
@@ -164,13 +167,18 @@ impl http_body::Body for Events {
         }
         if let Some(quiet) = &mut this.quiet {
             if out.is_empty() {
-                std::task::ready!(quiet.as_mut().poll(cx));
+                ready!(quiet.as_mut().poll(cx));
                 out.extend_from_slice(b": ping\n\n");
             }
             if let Some(next) = Instant::now().checked_add(this.heartbeat) {
                 quiet.as_mut().reset(next);
             }
         }
-        if out.is_empty() { Poll::Pending } else { Poll::Ready(Some(Ok(Frame::data(out.into())))) }
+        match out.len() {
+            0 => return Poll::Pending,
+            1..FRAME_BYTES if this.events.is_some() => this.pace.count(),
+            _ => {}
+        }
+        Poll::Ready(Some(Ok(Frame::data(out.into()))))
     }
 }
