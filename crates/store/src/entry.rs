@@ -94,7 +94,10 @@ impl Entry {
 
     /// About the bytes that it adds to its task as JSON, for limits.
     pub fn size(&self) -> usize {
-        let of_message = |message: &Message| message.size() + encoding(&message.parts);
+        let of_message = |message: &Message| {
+            let listed = message.extensions.len() + message.reference_task_ids.len();
+            message.size() + encoding(&message.parts) + listed * PART_OVERHEAD
+        };
         ENTRY_OVERHEAD
             + match self {
                 Self::Input(input) => {
@@ -108,7 +111,8 @@ impl Entry {
                 }
                 Self::Artifact(update) => {
                     let fields = update.metadata.size() + update.extra.size();
-                    update.artifact.size() + encoding(&update.artifact.parts) + fields
+                    let listed = update.artifact.extensions.len() * PART_OVERHEAD;
+                    update.artifact.size() + encoding(&update.artifact.parts) + listed + fields
                 }
                 Self::Replied(message) => of_message(message),
                 Self::Refused(error) => error.message.len(),

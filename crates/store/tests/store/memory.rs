@@ -36,3 +36,18 @@ async fn paused_tasks_fill_the_cap_and_then_only_endings_are_taken() {
     assert_eq!(add(&store, &alice().task("0"), 2, vec![status(Canceled)], false).await, committed(3));
     assert_eq!(open(taken).await, Ok(committed(2)));
 }
+
+#[test]
+fn empty_strings_in_a_list_count_toward_the_limits() {
+    use a2ax_proto::{Artifact, ArtifactUpdate, Message};
+    use a2ax_store::Entry;
+
+    let many = || vec![String::new(); 1000];
+    let artifact = Artifact { extensions: many(), ..Artifact::default() };
+    let entries = [
+        Entry::Artifact(ArtifactUpdate { artifact, ..ArtifactUpdate::default() }),
+        Entry::Replied(Message { extensions: many(), ..Message::default() }),
+        Entry::Replied(Message { reference_task_ids: many(), ..Message::default() }),
+    ];
+    assert!(entries.iter().all(|entry| entry.size() > 1000 * r#""","#.len()));
+}
