@@ -34,6 +34,9 @@ pub enum Error {
     /// There is no such approval, or it has been decided. Nothing was sent.
     #[error("that question is not open: it was decided, has lapsed, or its task has moved on")]
     NotOpen,
+    /// A policy would have waited for the task that is waiting for it. Nothing was sent.
+    #[error("a policy can only read the task that it is deciding on; return a Decision to act on it")]
+    Deciding,
     /// A payment was given an answer, or a question a payment.
     #[error("a payment is approved with `pay`, and a question with `approve`")]
     WrongKind,

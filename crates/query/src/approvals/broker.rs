@@ -8,7 +8,10 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
-use crate::{Approval, ApprovalState, AuditEntry, Decision, Error, Ledger, Policy, Timeline, Verdict, timeline::Kind};
+use super::DECIDING;
+use crate::{
+    Approval, ApprovalState, AuditEntry, Decision, Error, Ledger, Policy, Timeline, Verdict, cache::Key, timeline::Kind,
+};
 
 pub(crate) const POLICY: &str = "policy";
 pub(crate) const LAPSED: &str = "nobody decided in time";
@@ -74,7 +77,8 @@ impl Broker {
     pub async fn consult(&self, approval: &mut Approval) -> Decision {
         approval.expires_at = self.expire_after.and_then(|after| approval.created_at.checked_add(after).ok());
         let decision = AssertUnwindSafe(async { self.policy.decide(approval.clone()).await }).catch_unwind();
-        decision.await.unwrap_or(Decision::Ask)
+        let task = Key::task(&approval.agent, approval.task_id.as_deref().unwrap_or_default());
+        DECIDING.scope(task, decision).await.unwrap_or(Decision::Ask)
     }
 
     /// Replaces a task's record, which may be absent before or after. False if someone else was first.

@@ -8,6 +8,7 @@ use std::{collections::HashSet, time::Duration};
 use a2ax_proto::SendMessage;
 pub(crate) use broker::{AuditSink, Broker, LAPSED, POLICY, Ruling, awaits_a_person, has_lapsed};
 use futures_util::{StreamExt, stream};
+pub(crate) use policy::DECIDING;
 pub use policy::{Decision, Policy};
 
 use crate::{

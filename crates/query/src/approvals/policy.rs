@@ -1,13 +1,18 @@
 use a2ax_proto::Message;
 use futures_util::future::BoxFuture;
 
-use crate::Approval;
+use crate::{Approval, cache::Key};
+
+tokio::task_local! {
+    /// The task that a policy is deciding on, within that policy's own future.
+    pub(crate) static DECIDING: Key;
+}
 
 /// Decides what needs no person. Any `Fn(Approval) -> impl Future<Output = Decision>` is one.
 ///
 /// It is asked once for each pause and each payment. If it panics, a person is asked. The task's
-/// watcher waits for the decision, so a policy must not open, answer or cancel that task through
-/// the fleet: it would wait for itself.
+/// watcher waits for the decision. So a policy can open that task and read it, but gets
+/// [`Error::Deciding`](crate::Error::Deciding) if it would answer, cancel, refresh or wait for it.
 pub trait Policy: Send + Sync + 'static {
     /// Decides one prompt.
     fn decide(&self, approval: Approval) -> BoxFuture<'_, Decision>;

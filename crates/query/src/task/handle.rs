@@ -120,6 +120,7 @@ impl TaskHandle {
         if self.state().is_terminal() {
             return Ok(self.state());
         }
+        self.line.refuse_own_policy()?;
         let canceled = self.line.agent.client.cancel_task(self.id()).await;
         self.refresh().await?;
         match canceled {
@@ -198,6 +199,7 @@ impl TaskHandle {
 
     /// Waits for the task to finish, or for a pause whose record `ends_wait`.
     async fn wait_for(&self, ends_wait: impl Fn(&Approval) -> bool) -> Result<Standing, Error> {
+        self.line.refuse_own_policy()?;
         let mut standing = self.line.standing.clone();
         let is_over = |standing: &Standing| match standing {
             Standing::Running => false,

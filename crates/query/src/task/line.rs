@@ -13,6 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
 use super::keeper::Keeper;
 use crate::{
     Approval, Error,
+    approvals::DECIDING,
     cache::{Key, Slot},
     fleet::{Agent, Shared},
 };
@@ -105,9 +106,22 @@ impl Shared {
 impl Line {
     /// Gives an order and waits for it. It is carried out even if the caller stops waiting.
     pub async fn ask(self: &Arc<Self>, command: Command) -> Result<(), Error> {
+        // A paused task's keeper may be waiting for a policy, this one or one that waits for this one.
+        let is_paused = || self.slot.read(|entry| entry.task.status.state.is_paused()) == Some(true);
+        if matches!(command, Command::Open) && DECIDING.try_with(|_| is_paused()) == Ok(true) {
+            self.tell(command);
+            return Ok(());
+        }
+        self.refuse_own_policy()?;
         let (done, result) = oneshot::channel();
         self.order(command, Some(done));
         result.await.unwrap_or(Err(Error::Stopped))
+    }
+
+    /// The keeper waits for the policy, so the policy cannot wait for the keeper.
+    pub fn refuse_own_policy(&self) -> Result<(), Error> {
+        let is_own = |task: &Key| self.slot.read(|entry| Key::task(&self.agent.name, &entry.task.id) == *task);
+        if DECIDING.try_with(is_own) == Ok(Some(true)) { Err(Error::Deciding) } else { Ok(()) }
     }
 
     pub fn tell(self: &Arc<Self>, command: Command) {

@@ -109,6 +109,33 @@ async fn a_prompt_can_expire() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_policy_can_read_paused_tasks_and_never_waits_for_itself() {
+    let agent = Script::new().chunk("the plan").ask("go?").in_process().unwrap();
+    let (own_fleet, ids) = (Arc::new(std::sync::OnceLock::<Fleet>::new()), Arc::new(Mutex::new(Vec::new())));
+    let (given, both_deciding) = (own_fleet.clone(), Arc::new(tokio::sync::Barrier::new(2)));
+    let policy = move |prompt: Approval| {
+        let (fleet, ids, both_deciding) = (given.get().unwrap().clone(), ids.clone(), both_deciding.clone());
+        async move {
+            let id = prompt.task_id.unwrap();
+            ids.lock().unwrap().push(id.clone());
+            both_deciding.wait().await;
+            let other = ids.lock().unwrap().iter().find(|other| **other != id).unwrap().clone();
+            fleet.task(&prompt.agent, &other).await.unwrap();
+            let own = fleet.task(&prompt.agent, &id).await.unwrap();
+            let (answered, canceled) = (own.respond("no").await, own.cancel().await.map(drop));
+            let tries = [answered, canceled, own.refresh().await, own.settled().await.map(drop)];
+            assert!(tries.iter().all(|tried| matches!(tried, Err(Error::Deciding))), "{tries:?}");
+            Decision::allow(format!("I like {}", own.snapshot().task.answer()))
+        }
+    };
+    let fleet = own_fleet.get_or_init(|| builder(&agent).policy(policy).build().unwrap());
+    let run = async || start(fleet).await.settled().await.unwrap().status.state;
+    let both = tokio::time::timeout(Duration::from_secs(60), async { tokio::join!(run(), run()) });
+    assert_eq!(both.await.unwrap(), (TaskState::Completed, TaskState::Completed));
+    assert_eq!(audit(fleet).await, ["auto-allowed by policy: I like the plan"; 2]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_policy_answers_denies_or_asks_and_the_audit_keeps_no_credential() {
     let agent =
         Script::new().ask("routine?").need_auth("token?").ask("panic?").ask("pay?").ask("risky?").in_process().unwrap();
