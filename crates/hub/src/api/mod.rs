@@ -33,7 +33,7 @@ const DEFAULT_ANSWER: &str = "approved";
 pub struct Listing {
     /// Its name in the hub.
     pub name: String,
-    /// Where the hub serves it.
+    /// Where the hub serves it, with the last slash that the JavaScript SDKs need to find its card.
     pub url: String,
     /// The name in its card.
     pub title: String,
@@ -102,7 +102,7 @@ impl Hub {
         let roster = self.roster();
         let is_local = |name: &str| roster.members.get(name).is_none_or(|member| member.forwarder.is_none());
         let listings = cards.map(|(name, card)| Listing {
-            url: format!("{}/agents/{name}", base.trim_end_matches('/')),
+            url: format!("{}/agents/{name}/", base.trim_end_matches('/')),
             reachable: is_local(&name) || self.0.metrics.is_up(&name) == Some(true),
             name,
             title: card.name,

@@ -33,8 +33,8 @@ async fn the_catalogue_lists_what_the_caller_may_use() {
     let urls =
         async |caller| Vec::from_iter(rig.api(caller).agents().await.unwrap().into_iter().map(|listing| listing.url));
 
-    assert_eq!(urls("ana").await, [format!("{URL}/agents/agent"), format!("{URL}/agents/other")]);
-    assert_eq!(urls("nina").await, [format!("{URL}/agents/other")]);
+    assert_eq!(urls("ana").await, [format!("{URL}/agents/agent/"), format!("{URL}/agents/other/")]);
+    assert_eq!(urls("nina").await, [format!("{URL}/agents/other/")]);
     assert_eq!(rig.client("nina").send("hi").await.unwrap_err().kind(), Some(ErrorKind::PermissionDenied));
     for path in ["/api/agents", "/api/approvals", "/api/audit", "/metrics"] {
         assert_eq!(rig.get(None, path).await.0, StatusCode::UNAUTHORIZED);
