@@ -31,7 +31,7 @@ use super::{
 use crate::{Error, TaskKey, Watch, Watchers};
 
 const POLL_WHILE_LISTENING: Duration = Duration::from_secs(1);
-const POLL_OTHERWISE: Duration = Duration::from_millis(50);
+const POLL_OTHERWISE: Duration = Duration::from_millis(25);
 /// However many tasks are watched, the pause is this many times as long as a poll of them all.
 const REST_PER_POLL: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(5);
