@@ -95,11 +95,15 @@ impl Input {
         self.read(File::open(path).map_err(|error| Failure::unreadable(path, &error))?, path)
     }
 
-    /// Without the mark that Windows puts before text, or the line ending that `echo` puts after.
+    pub fn text_file(&mut self, path: &Path) -> Result<String, Failure> {
+        crate::text::decode(&self.file(path)?).map_err(|error| Failure::unreadable(path, &error))
+    }
+
+    /// Without the line ending that `echo` puts after it.
     pub fn typed_text(&mut self) -> Result<String, Failure> {
         let not_text = |_| Failure::usage("standard input is not UTF-8 text", "convert it, or attach it with --file");
-        let text = String::from_utf8(self.read(io::stdin(), "standard input".as_ref())?).map_err(not_text)?;
-        Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+        let text = crate::text::decode(&self.read(io::stdin(), "standard input".as_ref())?).map_err(not_text)?;
+        Ok(text.trim_end_matches(['\r', '\n']).to_owned())
     }
 
     fn read(&mut self, source: impl Read, name: &Path) -> Result<Vec<u8>, Failure> {

@@ -10,7 +10,7 @@ use std::{
 
 use etcetera::BaseStrategy;
 
-use crate::failure::Failure;
+use crate::{failure::Failure, text};
 
 /// `A2AX_HOME`, or the platform's usual folder. It may not exist yet.
 pub fn state_folder() -> Result<PathBuf, Failure> {
@@ -52,8 +52,8 @@ pub fn open_private(path: &Path) -> io::Result<File> {
 
 /// A file's text, or `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>, Failure> {
-    match fs::read_to_string(path) {
-        Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').to_owned())),
+    match text::read(path) {
+        Ok(text) => Ok(Some(text)),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(Failure::unreadable(path, &error)),
     }

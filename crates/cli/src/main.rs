@@ -15,6 +15,7 @@ mod own_token;
 mod samples;
 mod save;
 mod team;
+mod text;
 mod toml_error;
 mod verbose;
 

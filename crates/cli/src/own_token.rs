@@ -1,19 +1,19 @@
 //! The token that `a2ax serve` makes when it is given none, and that the same user's other
 //! commands find by themselves.
 //!
-//! The server holds a lock on the file while it runs. Without that, the token would go to whatever
-//! listens on the port next.
+//! The server holds a lock while it runs. Without that, the token would go to whatever listens on the
+//! port next. The lock is on a file of its own, since Windows lets nobody else read a locked file.
 
 use std::{
     fs::{File, TryLockError},
-    io::{self, Read, Write},
+    io::{self, Write},
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
 };
 
 use url::{Host, Url};
 
-use crate::{failure::Failure, home};
+use crate::{failure::Failure, home, text};
 
 /// A running server's token.
 pub struct Held {
@@ -36,19 +36,22 @@ pub fn hold(address: SocketAddr) -> Result<Held, Failure> {
 
 fn read_or_make(path: &Path) -> io::Result<Held> {
     let mut file = home::open_private(path)?;
-    let mut token = read(&mut file)?;
+    let mut token = read(path)?;
     if token.is_empty() {
         token = [a2ax_proto::new_id(), a2ax_proto::new_id()].concat().replace('-', "");
         writeln!(file, "{token}")?;
     }
-    file.lock()?;
-    Ok(Held { token, path: path.to_owned(), _lock: file })
+    let lock = home::open_private(&lock_beside(path))?;
+    lock.lock()?;
+    Ok(Held { token, path: path.to_owned(), _lock: lock })
 }
 
-fn read(file: &mut File) -> io::Result<String> {
-    let mut text = String::new();
-    file.read_to_string(&mut text)?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+fn read(path: &Path) -> io::Result<String> {
+    Ok(text::read(path)?.trim().to_owned())
+}
+
+fn lock_beside(token: &Path) -> PathBuf {
+    token.with_extension("token-lock")
 }
 
 /// The token of this user's server at exactly this address, if one is running there.
@@ -65,8 +68,7 @@ pub fn find(address: &str) -> Option<Found> {
         Host::Ipv6(ip) => ip.into(),
         Host::Domain(_) => return None,
     };
-    let mut file =
-        File::open(home::server_file(SocketAddr::new(ip, url.port_or_known_default()?), "token").ok()?).ok()?;
-    let Err(TryLockError::WouldBlock) = file.try_lock_shared() else { return None };
-    Some(Found { address: if by_name { url.into() } else { address.to_owned() }, token: read(&mut file).ok()? })
+    let path = home::server_file(SocketAddr::new(ip, url.port_or_known_default()?), "token").ok()?;
+    let Err(TryLockError::WouldBlock) = File::open(lock_beside(&path)).ok()?.try_lock_shared() else { return None };
+    Some(Found { address: if by_name { url.into() } else { address.to_owned() }, token: read(&path).ok()? })
 }

@@ -92,9 +92,8 @@ impl Settings {
 }
 
 pub fn project(path: &Path) -> Result<(Settings, Vec<Entry>), Failure> {
-    let text = String::from_utf8(Input::up_to(MAX_PROJECT_BYTES).file(path)?.to_vec())
-        .map_err(|_| mistake(path.display(), "it is not UTF-8 text"))?;
-    let Project { timeout, retries, card_ttl, agents } = parse(text.trim_start_matches('\u{feff}'), path)?;
+    let text = Input::up_to(MAX_PROJECT_BYTES).text_file(path)?;
+    let Project { timeout, retries, card_ttl, agents } = parse(&text, path)?;
     let mut entries: Vec<Entry> = Vec::new();
     for (name, profile) in agents {
         let wrong = |why: &str| mistake(format_args!("{}, agent {name:?}", path.display()), why);

@@ -6,7 +6,7 @@ mod reader;
 mod settings;
 mod shape;
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use a2ax_hub::Member;
 pub use callers::Callers;
@@ -34,9 +34,7 @@ pub struct Flagged<'a> {
 
 /// Reads the file and all that it names, and fills in the settings that the flags leave open.
 pub fn read(path: &Path, hosting: &mut Hosting, flagged: &Flagged<'_>) -> Result<HubFile, Failure> {
-    let bytes = fs::read(path).map_err(|error| Failure::unreadable(path, &error))?;
-    let text = String::from_utf8(bytes)
-        .map_err(|_| Failure::usage(format_args!("{} is not UTF-8", path.display()), "save it as UTF-8"))?;
+    let text = crate::text::read(path).map_err(|error| Failure::unreadable(path, &error))?;
     let mut reader = Reader::new(path, &text);
     let file: shape::File = match toml::from_str(&text) {
         Ok(file) => file,

@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
                 self.check(at, check_variable(name).map_err(|failure| failure.message))?;
                 (env::var(name).ok(), format!("the variable {name}"))
             }
-            Some(("file", path)) => (String::from_utf8(self.bytes(at, path)?).ok(), format!("the file {path}")),
+            Some(("file", path)) => (crate::text::decode(&self.bytes(at, path)?).ok(), format!("the file {path}")),
             _ => return self.mistake(at.span(), HOW_TO_GIVE_A_SECRET),
         };
         match found.as_deref().map(|text| text.trim_start_matches('\u{feff}').trim()) {

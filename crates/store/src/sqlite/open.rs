@@ -95,7 +95,8 @@ pub(super) fn create_private(path: &Path) -> io::Result<File> {
         file.mode(0o600);
     }
     path.parent().into_iter().try_for_each(|parent| folders.recursive(true).create(parent))?;
-    file.create(true).append(true).open(path)
+    // Windows does not lock a file that is open for appending alone.
+    file.create(true).read(true).append(true).open(path)
 }
 
 impl From<rusqlite::Error> for Error {

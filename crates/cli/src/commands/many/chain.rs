@@ -24,7 +24,8 @@ pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
     let connection = given.shared.connection();
     let (directory, journal) = (Directory::load(&connection)?, memory::journal().await?);
     let mut typed: Chain = given.steps.parse().map_err(|why| Failure::usage(why, SYNTAX))?;
-    let previous = given.previous.as_deref().map(|path| read(path, connection.limits().max_body)).transpose()?;
+    let previous =
+        given.previous.as_deref().map(|path| Input::up_to(connection.limits().max_body).text_file(path)).transpose()?;
     if previous.is_none() && given.after.is_none() && typed.steps[0].message("").trim().is_empty() {
         return Err(Failure::usage("the first step has no message", SYNTAX));
     }
@@ -74,12 +75,6 @@ async fn reopen(fleet: &Fleet, task: &SentTask, answer: Option<String>) -> Resul
         task.respond_as(&memory::user(), answer).await?;
     }
     Ok(Sent::Task(task))
-}
-
-fn read(path: &Path, limit: usize) -> Result<String, Failure> {
-    let text = String::from_utf8(Input::up_to(limit).file(path)?.to_vec());
-    let text = text.map_err(|_| Failure::usage(format_args!("{} is not UTF-8 text", path.display()), "save it so"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 /// Prints how a chain ended, and how to go on if that was before its end.
