@@ -2,8 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{
     Artifact, Binding, Context, Operation, Task, Version,
-    codec::{DEFAULT_MAX_DEPTH, Malformed},
-    json::exceeds_items,
+    codec::{Bounds, DEFAULT_MAX_DEPTH},
 };
 
 use crate::{
@@ -47,18 +46,12 @@ impl Limits {
     }
 
     /// What a server took in a request must still be readable when it comes back in a list of tasks.
-    pub(crate) fn reply_depth(self) -> usize {
-        self.max_depth.saturating_add(16)
+    pub(crate) fn reply_bounds(self) -> Bounds {
+        Bounds { depth: self.max_depth.saturating_add(16), ..Bounds::for_output(self.max_output) }
     }
 
-    /// Keeps a reply of tiny items from taking many times the memory that its bytes may.
-    pub(crate) fn check_items(self, json: &[u8]) -> Result<(), Error> {
-        let limit = (self.max_output / 32).max(65_536);
-        if exceeds_items(json, limit) {
-            let why = format!("it passes the limit of {limit} JSON items outside its data parts");
-            return Err(Error::Malformed(Malformed::Shape(why)));
-        }
-        Ok(())
+    pub(crate) fn card_bounds(self) -> Bounds {
+        Bounds { depth: self.max_depth, ..Bounds::for_output(self.max_body) }
     }
 
     pub(crate) fn check_body(self, what: &'static str, bytes: usize) -> Result<(), Error> {

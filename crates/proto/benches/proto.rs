@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use a2ax_proto::{
     Artifact, ArtifactUpdate, Event, Json, Part, Task, Version,
-    codec::{Codec, DEFAULT_MAX_DEPTH},
+    codec::{Bounds, Codec},
 };
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput};
 
@@ -48,7 +48,7 @@ fn codec(criterion: &mut Criterion) {
         criterion.bench_function(&format!("decode and encode/{name}"), |bencher| {
             bencher.iter(|| {
                 let mut out = Vec::with_capacity(wire.len());
-                let event = codec.decode_event(black_box(&wire), DEFAULT_MAX_DEPTH);
+                let event = codec.decode_event(black_box(&wire), Bounds::default());
                 assert!(event.is_ok_and(|event| codec.encode_event(&id, &event, &mut out).is_ok()));
                 out
             });

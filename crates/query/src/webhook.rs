@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{
     Event, PushAuthentication, PushConfig, Version,
-    codec::{Codec, DEFAULT_MAX_DEPTH},
+    codec::{Bounds, Codec},
 };
 use axum::{
     Router,
@@ -112,7 +112,7 @@ async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Respo
             Err(_) => return refuse(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"),
         };
     // This codec reads 1.0's wrapped events and 0.3's bare tasks alike.
-    let event = match Codec::Rest(Version::V1_0).decode_event(&body, DEFAULT_MAX_DEPTH) {
+    let event = match Codec::Rest(Version::V1_0).decode_event(&body, Bounds::for_output(webhook.max_body)) {
         Ok(event) => event,
         Err(why) => return refuse(StatusCode::BAD_REQUEST, &format!("not an A2A event: {why}")),
     };

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use a2ax_proto::{AgentCard, Bytes, codec};
+use a2ax_proto::{AgentCard, Bytes};
 pub use endpoint::Endpoint;
 pub(crate) use endpoint::{Preferences, choose, direct};
 use http::{HeaderValue, StatusCode, header};
@@ -94,8 +94,7 @@ impl Discovery {
             match reply.status.as_u16() {
                 200 => {
                     let body = reply.bytes("the reply", self.limits.max_body).await?;
-                    Ok(codec::from_json::<AgentCard>(&body, self.limits.max_depth)
-                        .is_ok_and(|card| card == *found.card))
+                    Ok(self.limits.card_bounds().read::<AgentCard>(&body).is_ok_and(|card| card == *found.card))
                 }
                 408 | 429 | 500.. => Err(Error::Http(reply.into_failure().await)),
                 _ => Ok(false),
@@ -158,7 +157,7 @@ impl Discovery {
         }
         let card = match reply.bytes("the reply", self.limits.max_body).await {
             Ok(body) if body.trim_ascii_start().starts_with(b"<") => Err("an HTML page, not a card".to_owned()),
-            Ok(body) => (codec::from_json(&body, self.limits.max_depth).map(|card| (Arc::new(card), body)))
+            Ok(body) => (self.limits.card_bounds().read(&body).map(|card| (Arc::new(card), body)))
                 .map_err(|why| format!("not a card: {why}")),
             Err(error @ Error::TooLarge { .. }) => Err(error.to_string()),
             Err(error) => return Err(error),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use a2ax_proto::{
     Binding, Context, ErrorKind, Event, EventStream, Operation, Reply, Request, Response, Version,
-    codec::{Codec, Malformed, ReplyError, rest},
+    codec::{Bounds, Codec, Malformed, ReplyError, rest},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
@@ -148,12 +148,10 @@ fn headers(codec: Codec, context: &Context, operation: Operation, has_body: bool
 fn refusal(codec: Codec, request: &Request, failure: Box<HttpFailure>) -> Error {
     let verdict = match (failure.status.as_u16(), codec) {
         (300..=399 | 401..=403 | 408 | 413 | 429 | 502..=504, _) => None,
-        (_, Codec::JsonRpc(_)) => {
-            match codec.decode_response(request.operation(), &failure.body, a2ax_proto::codec::DEFAULT_MAX_DEPTH) {
-                Err(ReplyError::Refused(error)) => Some(error),
-                _ => None,
-            }
-        }
+        (_, Codec::JsonRpc(_)) => match codec.decode_response(request.operation(), &failure.body, Bounds::default()) {
+            Err(ReplyError::Refused(error)) => Some(error),
+            _ => None,
+        },
         // A 404 cannot be about a task if the request names none.
         _ => rest::decode_error(failure.status, &failure.body)
             .filter(|error| error.kind != ErrorKind::TaskNotFound || request.task_id().is_some()),
@@ -170,12 +168,11 @@ async fn read_response(
     #[cfg(feature = "grpc")]
     if codec == Codec::Grpc {
         let content = super::grpc::Frames::new(reply, limits.for_reply_to(operation))?.only().await?;
-        return Ok(codec.decode_response(operation, &content, limits.reply_depth())?);
+        return Ok(codec.decode_response(operation, &content, limits.reply_bounds())?);
     }
     let body = reply.bytes("the reply", limits.for_reply_to(operation)).await?;
-    limits.check_items(&body)?;
     let response =
-        codec.decode_response(operation, &body, limits.reply_depth()).map_err(|error| unreadable(&body, error))?;
+        codec.decode_response(operation, &body, limits.reply_bounds()).map_err(|error| unreadable(&body, error))?;
     match &response {
         Response::Task(task) => limits.check_task(task)?,
         Response::Tasks(_) => {}
@@ -200,10 +197,7 @@ async fn read_events(codec: Codec, mut reply: Incoming, limits: Limits) -> Resul
 }
 
 fn decode_event(codec: Codec, data: &[u8], limits: Limits) -> Result<Event, Error> {
-    if codec.binding() != a2ax_proto::Binding::Grpc {
-        limits.check_items(data)?;
-    }
-    let event = codec.decode_event(data, limits.reply_depth()).map_err(|error| unreadable(data, error))?;
+    let event = codec.decode_event(data, limits.reply_bounds()).map_err(|error| unreadable(data, error))?;
     match &event {
         Event::Task(task) => limits.check_task(task)?,
         _ => limits.check_body("an event", data.len())?,

@@ -131,6 +131,22 @@ async fn a_reply_of_many_tiny_items_is_not_read() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_card_of_many_tiny_items_is_not_read() {
+    let mut crowded = card(false);
+    crowded["skills"] = json!(vec![json!({}); 70_000]);
+    let limits = Limits { max_body: 1 << 20, ..Limits::default() };
+    let error = Fake::agent(crowded, |_| result(json!(null)))
+        .at(AGENT)
+        .limits(limits)
+        .build()
+        .unwrap()
+        .card()
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("limit of 65536 JSON items"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_request_past_the_limit_is_not_sent() {
     let fake = Fake::script(card(false), []);
     let error = fake.at(AGENT).limits(SMALL).build().unwrap().send("x".repeat(1000)).await.unwrap_err();

@@ -73,5 +73,5 @@ impl HubClient {
 }
 
 fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
-    codec::from_json(body, codec::DEFAULT_MAX_DEPTH).map_err(Error::Malformed)
+    codec::Bounds::default().read(body).map_err(Error::Malformed)
 }

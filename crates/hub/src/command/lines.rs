@@ -102,7 +102,8 @@ pub(super) async fn relay(output: impl AsyncRead + Unpin, run: &Run, folder: &Pa
             _ if bytes.trim_ascii().is_empty() => continue,
             _ => {}
         }
-        let line: Line = a2ax_proto::codec::from_json(&bytes, a2ax_proto::codec::DEFAULT_MAX_DEPTH)
+        let line: Line = a2ax_proto::codec::Bounds::default()
+            .read(&bytes)
             .map_err(|error| fault("is not a JSON object with the known keys", &error))?;
 
         if let Some(note) = line.progress {

@@ -5,6 +5,7 @@
 //! what tells a server the codec, and errors, which travel differently on each binding, are in
 //! [`jsonrpc`], [`rest`] and `grpc`.
 
+mod bounds;
 #[cfg(feature = "grpc")]
 pub mod grpc;
 pub mod jsonrpc;
@@ -15,6 +16,7 @@ mod result;
 
 use std::fmt;
 
+pub use bounds::Bounds;
 use serde::de::DeserializeSeed;
 
 use crate::{
@@ -165,23 +167,25 @@ impl Codec {
     }
 
     /// Reads a successful HTTP reply's body or, for gRPC, the content of its one frame.
-    pub fn decode_response(self, operation: Operation, body: &[u8], max_depth: usize) -> Result<Response, ReplyError> {
+    pub fn decode_response(self, operation: Operation, body: &[u8], bounds: Bounds) -> Result<Response, ReplyError> {
         #[cfg(feature = "grpc")]
         if self == Self::Grpc {
-            return Ok(grpc::decode_response(operation, body)?);
+            return Ok(grpc::decode_response(operation, body, bounds.items)?);
         }
-        let mut response = result::decode(self, operation, body, max_depth)?;
+        bounds.check_items(body)?;
+        let mut response = result::decode(self, operation, body, bounds.depth)?;
         self.undo_03(|visit| response.for_each_part(&mut |part| visit(part)));
         Ok(response)
     }
 
     /// Reads one event: the data of an SSE event, or the content of a gRPC frame.
-    pub fn decode_event(self, data: &[u8], max_depth: usize) -> Result<Event, ReplyError> {
+    pub fn decode_event(self, data: &[u8], bounds: Bounds) -> Result<Event, ReplyError> {
         #[cfg(feature = "grpc")]
         if self == Self::Grpc {
-            return Ok(grpc::decode_event(data)?);
+            return Ok(grpc::decode_event(data, bounds.items)?);
         }
-        let mut event: Event = self.decode_result(data, max_depth)?;
+        bounds.check_items(data)?;
+        let mut event: Event = self.decode_result(data, bounds.depth)?;
         self.undo_03(|visit| event.for_each_part(&mut |part| visit(part)));
         Ok(event)
     }

@@ -1,7 +1,7 @@
 //! The exact shapes that real agents send and expect.
 
 use a2ax_proto::{
-    codec::{Codec, ReplyError, jsonrpc, rest},
+    codec::{Bounds, Codec, ReplyError, jsonrpc, rest},
     *,
 };
 use serde_json::{Value, json};
@@ -143,7 +143,7 @@ fn json_that_is_not_a2a_is_no_result() {
     for codec in [RPC_1, RPC_03, REST_1, REST_03] {
         for operation in [Operation::SendMessage, Operation::GetTask, Operation::ListTasks, Operation::GetPushConfig] {
             for body in bodies {
-                let decoded = codec.decode_response(operation, body.as_bytes(), 128);
+                let decoded = codec.decode_response(operation, body.as_bytes(), Bounds::default());
                 assert!(matches!(decoded, Err(ReplyError::Malformed(_))), "{codec} {operation} {body}: {decoded:?}");
             }
         }
@@ -152,7 +152,9 @@ fn json_that_is_not_a2a_is_no_result() {
 
 #[test]
 fn a_delete_may_be_answered_with_nothing() {
-    let deleted = |codec: Codec, body: &str| codec.decode_response(Operation::DeletePushConfig, body.as_bytes(), 128);
+    let deleted = |codec: Codec, body: &str| {
+        codec.decode_response(Operation::DeletePushConfig, body.as_bytes(), Bounds::default())
+    };
     assert_eq!(deleted(RPC_03, r#"{"jsonrpc": "2.0", "id": 1}"#), Ok(Response::Empty));
     assert_eq!(deleted(REST_1, ""), Ok(Response::Empty));
     assert!(deleted(RPC_1, "{}").is_err());
@@ -245,6 +247,6 @@ fn an_unknown_field_may_have_a_name_that_another_kind_of_event_uses() {
     for event in events.map(read::<Event>) {
         let mut line = Vec::new();
         RPC_03.encode_event(&Json::default(), &event, &mut line).unwrap();
-        assert_eq!(RPC_03.decode_event(&line, 128).unwrap(), event);
+        assert_eq!(RPC_03.decode_event(&line, Bounds::default()).unwrap(), event);
     }
 }

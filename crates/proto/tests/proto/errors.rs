@@ -1,6 +1,6 @@
 use a2ax_proto::{
     ErrorKind, Json, Operation, ProtocolError, Version,
-    codec::{Codec, ReplyError, jsonrpc, rest},
+    codec::{Bounds, Codec, ReplyError, jsonrpc, rest},
 };
 use http::StatusCode;
 
@@ -11,7 +11,7 @@ fn every_kind_survives_both_json_bindings() {
             ProtocolError { kind, message: "no".into(), details: vec![r#"{"@type":"x","n":1}"#.parse().unwrap()] };
         let mut body = Vec::new();
         jsonrpc::encode_error(&Json::default(), &error, &mut body);
-        let decoded = Codec::JsonRpc(Version::V1_0).decode_response(Operation::GetTask, &body, 128);
+        let decoded = Codec::JsonRpc(Version::V1_0).decode_response(Operation::GetTask, &body, Bounds::default());
         assert_eq!(decoded, Err(ReplyError::Refused(error.clone())));
 
         for version in [Version::V1_0, Version::V0_3] {
@@ -45,6 +45,7 @@ fn the_error_bodies_of_older_agents_read() {
 
 #[test]
 fn an_error_in_a_rest_stream_is_an_error() {
-    let decoded = Codec::Rest(Version::V1_0).decode_event(br#"{"error": {"code": 404, "message": "gone"}}"#, 128);
+    let decoded =
+        Codec::Rest(Version::V1_0).decode_event(br#"{"error": {"code": 404, "message": "gone"}}"#, Bounds::default());
     assert_eq!(decoded, Err(ProtocolError::new(ErrorKind::TaskNotFound, "gone").into()));
 }

@@ -1,5 +1,5 @@
 use a2ax_proto::{
-    codec::{Codec, grpc},
+    codec::{Bounds, Codec, grpc},
     *,
 };
 use bytes::BytesMut;
@@ -8,8 +8,26 @@ fn through_grpc(data: &str) -> Result<String, ProtocolError> {
     let mut frame = Vec::new();
     let event = Event::Message(Message::agent(Part::data(data.parse::<Json>().unwrap())));
     Codec::Grpc.encode_event(&Json::default(), &event, &mut frame)?;
-    let Event::Message(message) = Codec::Grpc.decode_event(&frame[5..], 128).unwrap() else { panic!("not a message") };
+    let Event::Message(message) = Codec::Grpc.decode_event(&frame[5..], Bounds::default()).unwrap() else {
+        panic!("not a message")
+    };
     Ok(message.answer())
+}
+
+#[test]
+fn a_reply_of_too_many_values_is_not_read() {
+    let read = |values: usize| {
+        let (data, mut frame) = (Json::new(&vec![0; values]).unwrap(), Vec::new());
+        Codec::Grpc
+            .encode_event(&Json::default(), &Event::Message(Message::agent(Part::data(data))), &mut frame)
+            .unwrap();
+        let bounds = Bounds { items: 1000, ..Bounds::default() };
+        let as_reply = Codec::Grpc.decode_response(Operation::SendMessage, &frame[5..], bounds).map(drop);
+        assert_eq!(Codec::Grpc.decode_event(&frame[5..], bounds).map(drop), as_reply);
+        as_reply
+    };
+    assert_eq!(read(990), Ok(()));
+    assert!(read(1000).unwrap_err().to_string().contains("limit of about 1000 values"));
 }
 
 #[test]
@@ -59,5 +77,8 @@ fn the_extended_card_survives() {
     let response = Response::Card(Box::new(crate::cards::full_card()));
     let mut frame = Vec::new();
     Codec::Grpc.encode_response(&Json::default(), Operation::GetExtendedAgentCard, &response, &mut frame).unwrap();
-    assert_eq!(Codec::Grpc.decode_response(Operation::GetExtendedAgentCard, &frame[5..], 128), Ok(response));
+    assert_eq!(
+        Codec::Grpc.decode_response(Operation::GetExtendedAgentCard, &frame[5..], Bounds::default()),
+        Ok(response)
+    );
 }

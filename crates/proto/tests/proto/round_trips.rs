@@ -1,6 +1,6 @@
 use a2ax_proto::{
     Json, Operation, Version,
-    codec::{Call, Codec, WireRequest, jsonrpc, rest},
+    codec::{Bounds, Call, Codec, WireRequest, jsonrpc, rest},
 };
 use proptest::prelude::*;
 
@@ -45,7 +45,7 @@ proptest! {
     ) {
         let mut body = Vec::new();
         codec.encode_response(&Json::from("id"), operation, &response, &mut body).unwrap();
-        prop_assert_eq!(codec.decode_response(operation, content(codec, &body), 128).unwrap(), response);
+        prop_assert_eq!(codec.decode_response(operation, content(codec, &body), Bounds::default()).unwrap(), response);
     }
 
     #[test]
@@ -54,7 +54,7 @@ proptest! {
     ) {
         let mut data = Vec::new();
         codec.encode_event(&Json::from("id"), &event, &mut data).unwrap();
-        prop_assert_eq!(codec.decode_event(content(codec, &data), 128).unwrap(), event);
+        prop_assert_eq!(codec.decode_event(content(codec, &data), Bounds::default()).unwrap(), event);
     }
 
     #[test]
@@ -66,8 +66,8 @@ proptest! {
             let mut data = Vec::new();
             codec.encode_event(&Json::from("id"), &event, &mut data).unwrap();
             data.truncate(cut.index(data.len()));
-            prop_assert!(codec.decode_event(&data, 128).is_err());
-            prop_assert!(codec.decode_response(Operation::SendMessage, &data, 128).is_err());
+            prop_assert!(codec.decode_event(&data, Bounds::default()).is_err());
+            prop_assert!(codec.decode_response(Operation::SendMessage, &data, Bounds::default()).is_err());
         }
     }
 }

@@ -5,7 +5,7 @@
 mod nacos;
 
 use a2ax_client::{Client, Error};
-use a2ax_proto::codec::{self, Malformed};
+use a2ax_proto::codec::{Bounds, Malformed};
 pub use nacos::Nacos;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -37,7 +37,7 @@ pub async fn litellm(gateway: &Client) -> Result<Vec<Listed>, Error> {
 }
 
 fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
-    codec::from_json(body, codec::DEFAULT_MAX_DEPTH).map_err(Error::Malformed)
+    Bounds::default().read(body).map_err(Error::Malformed)
 }
 
 fn unexpected(what: impl Into<String>) -> Error {

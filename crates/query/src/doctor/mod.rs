@@ -5,7 +5,7 @@ mod card;
 mod clients;
 mod probe;
 
-use a2ax_proto::{AgentCard, codec};
+use a2ax_proto::{AgentCard, codec::Bounds};
 pub use clients::{Fares, OfficialClient};
 pub use probe::examine;
 use serde::Serialize;
@@ -104,7 +104,7 @@ impl Report {
     }
 
     fn read_card(&mut self, body: &[u8], source: Option<&Url>) -> Option<AgentCard> {
-        let raw = match codec::from_json::<Value>(body, codec::DEFAULT_MAX_DEPTH) {
+        let raw = match Bounds::default().read::<Value>(body) {
             Ok(raw) if raw.is_object() => raw,
             other => {
                 let why = other.map_or_else(|why| why.to_string(), |_| "it is not an object".into());
@@ -119,7 +119,7 @@ impl Report {
             let message = format!("given {base} without a last slash, @a2a-js/sdk looks for the card one folder up");
             self.add(Severity::Note, "last_slash", message, format!("give those clients the address with {base}/"));
         }
-        match codec::from_json::<AgentCard>(body, codec::DEFAULT_MAX_DEPTH) {
+        match Bounds::default().read::<AgentCard>(body) {
             Ok(card) => {
                 card::check_meaning(&card, source, self);
                 self.name = Some(card.name.clone());

@@ -34,6 +34,9 @@ async fn the_door_is_closed_and_bounded() {
     assert_eq!(post(&webhook, TOKEN, "{}").await, 400);
     assert_eq!(post(&webhook, TOKEN, " ".repeat(201)).await, 413);
     assert_eq!(post(&webhook, ("authorization", "bearer t0ken"), json!({"message": {"parts": []}})).await, 202);
+    let crowded = |parts| json!({"message": {"parts": vec![json!({}); parts]}});
+    let roomy = webhook.max_body(1 << 20);
+    assert_eq!((post(&roomy, TOKEN, crowded(65_537)).await, post(&roomy, TOKEN, crowded(65_538)).await), (202, 400));
     pass(1).await;
     assert!(agent.calls().is_empty());
 }

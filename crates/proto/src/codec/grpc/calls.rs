@@ -5,7 +5,7 @@ use a2a_pb::{self as pb, stream_response::Payload};
 use super::{
     SERVICE_PATH,
     model::{Protobuf, all_from_pb, all_to_pb, non_empty, or_empty, time_from_pb, time_to_pb},
-    put_frame, read, read_request,
+    put_frame, read_reply, read_request,
     value::{cannot_carry, from_struct, to_struct},
 };
 use crate::{
@@ -131,11 +131,17 @@ pub(in crate::codec) fn encode_response(
     }
 }
 
-pub(in crate::codec) fn decode_response(operation: Operation, bytes: &[u8]) -> Result<Response, Malformed> {
+pub(in crate::codec) fn decode_response(
+    operation: Operation,
+    bytes: &[u8],
+    max_values: usize,
+) -> Result<Response, Malformed> {
     Ok(match operation {
-        Operation::GetTask | Operation::CancelTask => Response::Task(with_id(Task::from_pb(read(bytes)?))?),
+        Operation::GetTask | Operation::CancelTask => {
+            Response::Task(with_id(Task::from_pb(read_reply(bytes, max_values)?))?)
+        }
         Operation::ListTasks => {
-            let page: pb::ListTasksResponse = read(bytes)?;
+            let page: pb::ListTasksResponse = read_reply(bytes, max_values)?;
             Response::Tasks(TaskPage {
                 tasks: all_from_pb(page.tasks),
                 next_page_token: non_empty(page.next_page_token),
@@ -144,19 +150,19 @@ pub(in crate::codec) fn decode_response(operation: Operation, bytes: &[u8]) -> R
             })
         }
         Operation::CreatePushConfig | Operation::GetPushConfig => {
-            Response::PushConfig(PushConfig::from_pb(read(bytes)?))
+            Response::PushConfig(PushConfig::from_pb(read_reply(bytes, max_values)?))
         }
         Operation::ListPushConfigs => {
-            let page: pb::ListTaskPushNotificationConfigsResponse = read(bytes)?;
+            let page: pb::ListTaskPushNotificationConfigsResponse = read_reply(bytes, max_values)?;
             let next_page_token = non_empty(page.next_page_token);
             Response::PushConfigs(PushConfigPage { configs: all_from_pb(page.configs), next_page_token })
         }
         Operation::DeletePushConfig => Response::Empty,
         Operation::GetExtendedAgentCard => {
-            let json = serde_json::to_string(&read::<pb::protojson::AgentCard>(bytes)?)?;
+            let json = serde_json::to_string(&read_reply::<pb::protojson::AgentCard>(bytes, max_values)?)?;
             Response::Card(Box::new(serde_json::from_str::<AgentCard>(&json)?))
         }
-        _ => match decode_event(bytes)? {
+        _ => match decode_event(bytes, max_values)? {
             Event::Task(task) => Response::Task(task),
             Event::Message(message) => Response::Message(message),
             _ => return Err(Malformed::Shape(format!("an update in answer to {operation}"))),
@@ -168,8 +174,8 @@ pub(in crate::codec) fn encode_event(event: &Event, out: &mut Vec<u8>) -> Result
     put_frame(&pb::StreamResponse { payload: Some(event.to_pb()?) }, out)
 }
 
-pub(in crate::codec) fn decode_event(bytes: &[u8]) -> Result<Event, Malformed> {
-    match read::<pb::StreamResponse>(bytes)?.payload.map(Event::from_pb) {
+pub(in crate::codec) fn decode_event(bytes: &[u8], max_values: usize) -> Result<Event, Malformed> {
+    match read_reply::<pb::StreamResponse>(bytes, max_values)?.payload.map(Event::from_pb) {
         Some(Event::Task(task)) => with_id(task).map(Event::Task),
         Some(event) => Ok(event),
         None => Err(Malformed::Shape("neither a task, a message nor an update".into())),

@@ -20,8 +20,9 @@ pub const CONTENT_TYPE: &str = "application/grpc";
 
 const SERVICE_PATH: &str = "/lf.a2a.v1.A2AService/";
 const HEADER_BYTES: usize = 5;
-/// A number in a list takes four reads.
 const MAX_REQUEST_VALUES: usize = 250_000;
+/// As a number in a list takes.
+const READS_PER_VALUE: usize = 4;
 
 /// The operation that a request's path names.
 pub fn operation_at(path: &str) -> Option<Operation> {
@@ -68,18 +69,27 @@ fn put_frame(message: &impl prost::Message, out: &mut Vec<u8>) -> Result<(), Pro
 }
 
 fn read_request<M: prost::Message + Default>(bytes: &[u8]) -> Result<M, ProtocolError> {
-    let mut metered = Metered { bytes, reads_left: 4 * MAX_REQUEST_VALUES };
-    let message = read(&mut metered);
-    if metered.reads_left == 0 {
+    read(bytes, MAX_REQUEST_VALUES)?.ok_or_else(|| {
         let why =
             format!("the request passes gRPC's limit of about {MAX_REQUEST_VALUES} values; send it as JSON or a file");
-        return Err(ProtocolError::new(ErrorKind::TooLarge, why));
-    }
-    Ok(message?)
+        ProtocolError::new(ErrorKind::TooLarge, why)
+    })
 }
 
-fn read<M: prost::Message + Default>(bytes: impl Buf) -> Result<M, Malformed> {
-    M::decode(bytes).map_err(|error| {
+fn read_reply<M: prost::Message + Default>(bytes: &[u8], max_values: usize) -> Result<M, Malformed> {
+    read(bytes, max_values)?.ok_or_else(|| {
+        Malformed::Shape(format!("it passes gRPC's limit of about {max_values} values; ask for it as JSON"))
+    })
+}
+
+/// `None` if the message has too many values.
+fn read<M: prost::Message + Default>(bytes: &[u8], max_values: usize) -> Result<Option<M>, Malformed> {
+    let mut metered = Metered { bytes, reads_left: max_values.saturating_mul(READS_PER_VALUE) };
+    let message = M::decode(&mut metered);
+    if metered.reads_left == 0 {
+        return Ok(None);
+    }
+    message.map(Some).map_err(|error| {
         // prost lists every field on the way down; the cause comes last.
         let text = error.to_string();
         Malformed::Syntax(format!("not a valid protobuf message: {}", text.rsplit(": ").next().unwrap_or_default()))
