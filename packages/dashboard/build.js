@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { buildSync } from 'esbuild';
+import { requireAllowed } from '../shipping/licenses.js';
 
 const OUT = '../../crates/hub/dashboard';
 const MARK = '@generated from packages/dashboard; do not edit. Licences are in licenses.txt.';
@@ -24,9 +25,14 @@ const { outputFiles, metafile } = buildSync({
 const folders = Object.keys(metafile.inputs).flatMap(
   (path) => path.match(/.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],
 );
-const licenses = [...new Set(folders)].sort().map((folder) => {
-  const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
-  return `=== ${basename(folder)} ===\n\n${read(`${folder}/${file}`).replaceAll('\r', '').trim()}\n`;
+const bundled = [...new Set(folders)].sort();
+requireAllowed(bundled.map((folder) => JSON.parse(read(`${folder}/package.json`))));
+const licenses = bundled.map((folder) => {
+  // Apache-2.0 asks for a NOTICE to be passed on too.
+  const names = readdirSync(folder).filter((name) => /^(licen[cs]e|copying|notice)/i.test(name));
+  if (names.length === 0) throw new Error(`${folder} has no licence text to pass on`);
+  const texts = names.sort().map((name) => read(`${folder}/${name}`).replaceAll('\r', '').trim());
+  return `=== ${basename(folder)} ===\n\n${texts.join('\n\n')}\n`;
 });
 
 const files = [
