@@ -22,6 +22,8 @@ async fn a_release_installs_with_its_man_pages_but_only_if_it_matches_its_checks
     let version = run(command(prefix.join("bin/a2ax")).args(["version", "--short"]), b"").await;
     version.prints(concat!(env!("CARGO_PKG_VERSION"), "\n"));
     assert!(fs::read_to_string(prefix.join("share/man/man1/a2ax-task-reply.1")).unwrap().contains(r"\-\-bearer"));
+    let licenses = fs::read_to_string(prefix.join("share/doc/a2ax/licenses-crates.txt")).unwrap();
+    assert!(licenses.contains("== tokio v") && licenses.contains("Tokio Contributors"));
 
     let mut files = fs::read_dir(&release).unwrap().map(|file| file.unwrap().path());
     let archive = files.find(|file| file.extension().unwrap() == "gz").unwrap();
