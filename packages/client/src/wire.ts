@@ -39,7 +39,11 @@ reason: string, message: string, };
 /**
  * Who is signed in.
  */
-export type Session = { caller: string, operator: boolean, };
+export type Session = { caller: string, operator: boolean,
+/**
+ * The tenants that the caller is limited to. Empty if there is no such limit.
+ */
+tenants: Array<string>, };
 
 /**
  * One of the hub's agents.
@@ -117,7 +121,7 @@ export type TaskState = "TASK_STATE_UNSPECIFIED" | "TASK_STATE_SUBMITTED" | "TAS
 /**
  * A task as it stands.
  */
-export type Task = { id: string, agent: string, caller: string, contextId: string, state: TaskState,
+export type Task = { id: string, agent: string, tenant: string | null, caller: string, contextId: string, state: TaskState,
 /**
  * The start of its first message.
  */

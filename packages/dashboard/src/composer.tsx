@@ -1,5 +1,5 @@
-import { type Agent, type InputPart, type Message, newId } from '@a2ax/client';
-import { useHub } from '@a2ax/client/react';
+import { type Agent, type InputPart, type Message, type Task, newId } from '@a2ax/client';
+import { useHub, useSession } from '@a2ax/client/react';
 import { ArrowUp, Braces, Paperclip, X } from 'lucide-react';
 import { type ClipboardEvent, type DragEvent, type KeyboardEvent, type ReactNode, useRef, useState } from 'react';
 import { Parts } from './content/parts';
@@ -9,22 +9,25 @@ import { Failure, useAction } from './ui';
 
 interface Props {
   agent: Agent;
-  /** Makes it a follow-up in this conversation. */
-  contextId?: string;
+  /** Makes it a follow-up in this task's conversation. */
+  after?: Task;
   autoFocus?: boolean;
 }
 
-export function Composer({ agent, contextId, autoFocus }: Props): ReactNode {
+export function Composer({ agent, after, autoFocus }: Props): ReactNode {
   const [hub, action] = [useHub(), useAction()];
   const [text, setText] = useState('');
   const [files, setFiles] = useState<File[]>([]);
   const [json, setJson] = useState<string>();
   const [chosenSkill, setSkill] = useState('');
+  const [chosenTenant, setTenant] = useState<string>();
   const [reply, setReply] = useState<Message>();
   // Kept until a send succeeds, so that sending again after a failure cannot run twice.
   const [messageId, setMessageId] = useState(newId);
   const [picker, field] = [useRef<HTMLInputElement>(null), useRef<HTMLTextAreaElement>(null)];
 
+  const [contextId, tenants] = [after?.contextId, useSession()?.tenants ?? []];
+  const tenant = after ? (after.tenant ?? undefined) : (chosenTenant ?? tenants[0]);
   const { skills } = agent.card;
   const skillId = skills.find(({ id }) => id === chosenSkill)?.id;
   const parts: InputPart[] = [
@@ -35,7 +38,7 @@ export function Composer({ agent, contextId, autoFocus }: Props): ReactNode {
   const examples = contextId ? [] : skills.flatMap(({ id, examples }) => examples.map((example) => ({ id, example })));
 
   async function send(): Promise<void> {
-    const sent = await hub.send(agent.id, parts, { contextId, skillId, messageId }).catch((error: Error) => {
+    const sent = await hub.send(agent.id, parts, { contextId, tenant, skillId, messageId }).catch((error: Error) => {
       throw error instanceof SyntaxError ? new Error(`the data is not JSON: ${error.message}`) : error;
     });
     if (sent.kind === 'task') return go(taskLink(sent));
@@ -135,6 +138,20 @@ export function Composer({ agent, contextId, autoFocus }: Props): ReactNode {
               {skills.map(({ id, name }, index) => (
                 <option key={index} value={id}>
                   {name || id}
+                </option>
+              ))}
+            </select>
+          )}
+          {!after && tenants.length > 1 && (
+            <select
+              className="button quiet"
+              aria-label="Tenant"
+              value={tenant}
+              onChange={({ target }) => setTenant(target.value)}
+            >
+              {tenants.map((name) => (
+                <option key={name} value={name}>
+                  {name}
                 </option>
               ))}
             </select>

@@ -13,7 +13,8 @@ const AUDIT_PAGE: usize = 50;
 const TIMELINE_ENTRIES: usize = 200;
 
 pub fn session(viewer: &Viewer) -> wire::Session {
-    wire::Session { caller: viewer.caller.id.to_string(), operator: viewer.operator }
+    let tenants = viewer.caller.tenants.iter().flatten().cloned().collect();
+    wire::Session { caller: viewer.caller.id.to_string(), operator: viewer.operator, tenants }
 }
 
 pub fn agents(hub: &Hub, viewer: &Viewer) -> Vec<wire::Agent> {

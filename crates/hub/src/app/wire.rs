@@ -123,6 +123,8 @@ impl From<&ProtocolError> for Problem {
 pub struct Session {
     pub caller: String,
     pub operator: bool,
+    /// The tenants that the caller is limited to. Empty if there is no such limit.
+    pub tenants: Vec<String>,
 }
 
 /// One of the hub's agents.
@@ -223,6 +225,7 @@ pub struct TaskSummary {
 pub struct Task {
     pub id: String,
     pub agent: String,
+    pub tenant: Option<String>,
     pub caller: String,
     pub context_id: String,
     pub state: TaskState,

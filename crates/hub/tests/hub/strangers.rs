@@ -257,3 +257,21 @@ async fn an_operator_of_one_tenant_reads_no_log_that_covers_them_all() {
         assert!(shown.contains("only an operator of all tenants"), "{shown}");
     }
 }
+
+#[tokio::test]
+async fn a_page_learns_the_tenants_that_its_sends_must_name() {
+    let access = Access::new(Auth::tokens([(Principal::new("olga").only_tenants(["one"]), "olga-secret")]));
+    let roster = Roster::new(access).agent("agent", Member::local(a2ax_testkit::Mock::default()));
+    let rig = Rig::start(roster, Arc::new(Memory::new())).await;
+    let post = async |path: &str, body: serde_json::Value| {
+        visit(rig.hub.router(), Some("olga"), http::Request::post(path), body.to_string().into()).await.1
+    };
+    let session = post("/api/feed", json!({"topics": [{"kind": "session"}]})).await;
+    assert!(session.contains(r#""tenants":["one"]"#), "{session}");
+
+    let sent =
+        post("/api/agents/agent/messages?tenant=one", json!({"messageId": "m", "parts": [{"text": "hi"}]})).await;
+    let id = sent.split(r#""taskId":""#).nth(1).and_then(|rest| rest.split('"').next()).expect(&sent);
+    let task = post("/api/feed", json!({"topics": [{"kind": "task", "agent": "agent", "taskId": id}]})).await;
+    assert!(task.contains(r#""tenant":"one""#), "{task}");
+}

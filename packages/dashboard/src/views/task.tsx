@@ -55,7 +55,7 @@ export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
           <div className="columns">
             <div className="stack">
               <Conversation task={task} />
-              {served && isMine && isFinished(task.state) && <Composer agent={served} contextId={task.contextId} />}
+              {served && isMine && isFinished(task.state) && <Composer agent={served} after={task} />}
             </div>
             <aside className="stack">
               <Steps steps={task.steps} />
