@@ -2,6 +2,7 @@
 //! and without the agent ever waiting.
 
 mod allowed;
+mod stalls;
 
 use std::{
     sync::{Arc, OnceLock},
@@ -20,7 +21,7 @@ use tokio::{
 };
 use url::Url;
 
-use self::allowed::Resolver;
+use self::{allowed::Resolver, stalls::Stalls};
 use crate::{server::Core, with_causes};
 
 const AT_ONCE: usize = 256;
@@ -40,6 +41,7 @@ pub(crate) struct Pusher {
     pub due: Arc<Notify>,
     allowed: Arc<Allowed>,
     slots: Arc<Semaphore>,
+    stalls: Stalls,
     courier: Option<Courier>,
     /// Made on first use, because that reads the system's certificates.
     client: OnceLock<Result<reqwest::Client, String>>,
@@ -48,7 +50,15 @@ pub(crate) struct Pusher {
 impl Pusher {
     pub fn new(allowed: Allowed, backoff: Duration, courier: Option<Courier>) -> Self {
         let (allowed, slots) = (Arc::new(allowed), Arc::new(Semaphore::new(AT_ONCE)));
-        Self { backoff, due: Arc::default(), allowed, slots, courier, client: OnceLock::new() }
+        Self {
+            backoff,
+            due: Arc::default(),
+            allowed,
+            slots,
+            stalls: Stalls::default(),
+            courier,
+            client: OnceLock::new(),
+        }
     }
 
     pub fn wake(&self) {
@@ -127,32 +137,54 @@ pub(crate) async fn dispatch(core: Arc<Core>) -> Result<(), Error> {
 }
 
 async fn take_turn(core: &Core, mut delivery: Delivery) {
-    let mut progress = Progress::Release;
-    if let Err(cause) = deliver(core, &mut delivery).await {
-        delivery.failures += 1;
-        let task = &*delivery.task.id;
-        if delivery.failures < ATTEMPTS {
-            tracing::warn!(task, cause, attempt = delivery.failures, "cannot push to a webhook; retrying");
-            let wait = LONGEST_BACKOFF.min(core.pusher.backoff.saturating_mul(1 << (delivery.failures - 1)));
-            let wait = wait.mul_f64(1.0 + fastrand::f64() / 4.0);
-            progress = Progress::RetryAt(Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX));
-        } else if let Ok(Some(snapshot)) = core.store.load(&delivery.task).await {
-            tracing::error!(task, cause, "cannot push to a webhook; skipping the events so far");
-            (delivery.cursor, delivery.failures) = (snapshot.seq, 0);
-        }
-    }
+    let (stalls, started) = (&core.pusher.stalls, Instant::now());
+    let progress = match stalls.admit(&delivery) {
+        Err(_) => retry_after(TIMEOUT),
+        Ok(rationed) => match deliver(core, &mut delivery).await {
+            Ok(()) => {
+                rationed.into_iter().for_each(|answered| stalls.clear(&delivery, answered));
+                Progress::Release
+            }
+            Err(cause) => {
+                if started.elapsed() >= TIMEOUT {
+                    stalls.mark(&delivery);
+                }
+                count_failure(core, &mut delivery, &cause).await
+            }
+        },
+    };
     // Until this is saved the claim stays ours, and nobody else would deliver.
     while core.store.advance(&delivery, progress).await.is_err() {
         tokio::time::sleep(TURN).await;
     }
 }
 
+async fn count_failure(core: &Core, delivery: &mut Delivery, cause: &str) -> Progress {
+    delivery.failures += 1;
+    let task = &*delivery.task.id;
+    if delivery.failures < ATTEMPTS {
+        tracing::warn!(task, cause, attempt = delivery.failures, "cannot push to a webhook; retrying");
+        return retry_after(LONGEST_BACKOFF.min(core.pusher.backoff.saturating_mul(1 << (delivery.failures - 1))));
+    }
+    if let Ok(Some(snapshot)) = core.store.load(&delivery.task).await {
+        tracing::error!(task, cause, "cannot push to a webhook; skipping the events so far");
+        (delivery.cursor, delivery.failures) = (snapshot.seq, 0);
+    }
+    Progress::Release
+}
+
+fn retry_after(wait: Duration) -> Progress {
+    let wait = wait.mul_f64(1.0 + fastrand::f64() / 4.0);
+    Progress::RetryAt(Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX))
+}
+
 /// Moves the cursor on as far as one turn allows.
 async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), String> {
-    let (started, config) = (Instant::now(), &delivery.webhook.config);
+    let (started, first, config) = (Instant::now(), delivery.cursor, &delivery.webhook.config);
     while let Some(batch) = core.store.read(&delivery.task, delivery.cursor).await.map_err(|error| error.to_string())? {
         while let Some(entry) = batch.get(delivery.cursor + 1) {
-            if started.elapsed() > TURN {
+            // A slow read must not use up every turn before its first entry.
+            if delivery.cursor > first && started.elapsed() > TURN {
                 return Ok(());
             }
             match (delivery.webhook.version, entry) {

@@ -153,3 +153,27 @@ async fn the_next_server_goes_on_from_the_stored_cursor() {
         assert_eq!(event_in(second.next_push().await.unwrap().body()), event);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_never_answers_does_not_keep_the_slots() {
+    let (tries, reached) = (Arc::new(AtomicUsize::new(0)), Gate::new());
+    let (count, reach) = (tries.clone(), reached.clone());
+    let courier = move |push: http::Request<Bytes>| {
+        let (count, reach) = (count.clone(), reach.clone());
+        async move {
+            if push.uri().host() == Some("dead.example") {
+                count.fetch_add(1, Relaxed);
+                std::future::pending::<()>().await;
+            }
+            reach.open();
+            StatusCode::OK
+        }
+    };
+    let mock = Harness::setup(Mock::default()).server(|server| server.push_with(courier)).start().unwrap();
+    for _ in 0..1000 {
+        send(mock.client(), pushed("hi", "https://dead.example")).await;
+    }
+    send(mock.client(), pushed("hi", "https://alive.example")).await;
+    reached.passed().await;
+    assert!(tries.load(Relaxed) <= 256 + 16, "{tries:?} went first");
+}
