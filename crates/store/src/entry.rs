@@ -25,7 +25,7 @@ pub enum Entry {
     Waiting,
     /// The run that went on through the pause has ended, and the pause stands.
     Rested,
-    /// A server took over a task that no run was working on.
+    /// A server took over a task that no run was working on, and resumed it.
     Adopted,
 }
 
@@ -81,6 +81,8 @@ impl Batch {
 /// Without these, a flood of empty chunks would pass every limit.
 const ENTRY_OVERHEAD: usize = 64;
 const PART_OVERHEAD: usize = 16;
+/// The overhead covers a context id as long as a UUID, but a caller can choose a longer one.
+const USUAL_ID_BYTES: usize = 36;
 
 impl Entry {
     /// The event that subscribers and webhooks get for it, if any.
@@ -98,7 +100,14 @@ impl Entry {
             let listed = message.extensions.len() + message.reference_task_ids.len();
             message.size() + encoding(&message.parts) + listed * PART_OVERHEAD
         };
+        let context_id = match self {
+            Self::Status(StatusUpdate { context_id, .. }) | Self::Artifact(ArtifactUpdate { context_id, .. }) => {
+                context_id
+            }
+            _ => "",
+        };
         ENTRY_OVERHEAD
+            + context_id.len().saturating_sub(USUAL_ID_BYTES)
             + match self {
                 Self::Input(input) => {
                     let lists = input.accepted_output_modes.iter().chain(&input.extensions);

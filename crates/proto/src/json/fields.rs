@@ -8,6 +8,9 @@ use serde::{
 
 use super::Json;
 
+/// A member's place in the map and its two allocations, which outweigh a short key and value.
+const MEMBER_OVERHEAD: usize = 100;
+
 /// The members of a JSON object in their original order: metadata, or fields that a2ax does not
 /// know and passes on.
 #[derive(Clone, Default)]
@@ -56,9 +59,9 @@ impl Fields {
         self.0.iter().flat_map(|members| members.iter()).map(|(key, value)| (key.as_str(), value))
     }
 
-    /// The bytes held in keys and values.
+    /// About the bytes that it holds.
     pub fn size(&self) -> usize {
-        self.iter().map(|(key, value)| key.len() + value.as_str().len()).sum()
+        self.iter().map(|(key, value)| MEMBER_OVERHEAD + key.len() + value.as_str().len()).sum()
     }
 }
 

@@ -181,10 +181,11 @@ impl Outbox {
                 state.queue.push(Entry::Waiting);
             }
         }
+        let entry = self.stamped(entry);
         let size = entry.size();
         state.task_bytes += size;
         state.queued_bytes += size;
-        state.queue.push(self.stamped(entry));
+        state.queue.push(entry);
         if state.queued_bytes == size {
             self.filled.notify_one();
         }

@@ -144,3 +144,17 @@ async fn retention_removes_a_paused_task_and_tells_its_subscriber() {
     assert_eq!(refusal(ended), TaskNotFound);
     assert_eq!(refusal(client.get_task(id).await), TaskNotFound);
 }
+
+#[tokio::test]
+async fn a_long_context_id_and_short_keys_count_toward_a_task() {
+    let limits = Limits { task_bytes: 1 << 20, ..Limits::default() };
+    let mock = Harness::setup(Mock::default()).server(|server| server.limits(limits)).start().unwrap();
+    let burst = |length| Message { context_id: Some("c".repeat(length)), ..Message::user("burst 2000 8") };
+    assert_eq!(send(mock.client(), burst(36)).await.status.state, TaskState::Completed);
+    assert_eq!(send(mock.client(), burst(1024)).await.status.state, TaskState::Failed);
+
+    let keyed =
+        |keys| Message { metadata: (0..keys).map(|key| (format!("{key}"), "")).collect(), ..Message::user("hi") };
+    assert_eq!(send(mock.client(), keyed(9_000)).await.status.state, TaskState::Completed);
+    assert_eq!(refusal(mock.client().send_message(keyed(11_000)).await), ErrorKind::TooLarge);
+}
