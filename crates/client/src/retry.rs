@@ -14,7 +14,7 @@ pub struct Retry {
     /// The longest wait. If `Retry-After` asks for more, the call fails instead.
     pub max_delay: Duration,
     /// Also repeats sends that may have arrived, with the same message id. This is safe only if
-    /// the agent ignores repeats; agents whose cards say so get it without asking.
+    /// the agent ignores repeats; agents whose cards say so get it without asking, for ids of 20 bytes or more.
     pub resend: bool,
 }
 

@@ -52,6 +52,10 @@ pub use service::{Context, EventStream, Reply, Service};
 /// which makes every send safe to retry.
 pub const DEDUPE_EXTENSION: &str = "urn:a2ax:extension:dedupe:v1";
 
+/// A shorter message id may be a stranger's too, so a server that cannot tell its callers apart
+/// does not take it for a repeat.
+pub const SHORTEST_UNIQUE_ID: usize = 20;
+
 /// A new random id for a message, task, context or artifact.
 pub fn new_id() -> String {
     uuid::Uuid::new_v4().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()

@@ -12,7 +12,9 @@ use std::{
     time::Duration,
 };
 
-use a2ax_proto::{AgentCard, Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, Service, Version, codec::Codec};
+use a2ax_proto::{
+    AgentCard, Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, Version, codec::Codec,
+};
 pub(crate) use exchange::{Patient, VERSION_HEADER};
 use futures_util::future::BoxFuture;
 use url::Url;
@@ -154,9 +156,10 @@ impl Service for Remote {
         Box::pin(async move {
             let transport = &self.0;
             let route = transport.route().await?;
-            let ignores_repeats =
-                transport.retry.resend || route.card().is_some_and(|card| card.has_extension(DEDUPE_EXTENSION));
-            let repeatable = request.is_idempotent() || (request.message().is_some() && ignores_repeats);
+            let ignores_repeats = route.card().is_some_and(|card| card.has_extension(DEDUPE_EXTENSION));
+            let may_resend = |id: &str| transport.retry.resend || (ignores_repeats && id.len() >= SHORTEST_UNIQUE_ID);
+            let repeatable =
+                request.is_idempotent() || request.message().is_some_and(|sent| may_resend(&sent.message_id));
             transport.retry.run(repeatable, &*transport.notify, || transport.attempt(&route, &context, &request)).await
         })
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use a2ax_proto::{
-    ErrorKind, Event, Message, ProtocolError, Reply, Response, SendMessage, TaskState, Timestamp, Version,
+    ErrorKind, Event, Message, ProtocolError, Reply, Response, SHORTEST_UNIQUE_ID, SendMessage, TaskState, Timestamp,
+    Version,
 };
 use a2ax_store::{Append, Appended, Cursor, Entry, Expect, Input, Repeat, RepeatKey, Snapshot};
 use futures_util::{StreamExt, stream};
@@ -59,7 +60,10 @@ async fn deliver(
 ) -> Result<(Box<Follower>, Option<Box<Message>>), ProtocolError> {
     check::message(call, &send.message)?;
     let key = |window| RepeatKey { digest: repeat::digest(&call.scope, &send), since: ago(window) };
-    let (repeat, message_id) = (call.core.repeat_window.map(key), send.message.message_id.clone());
+    let is_theirs =
+        !call.shared || send.message.task_id.is_some() || send.message.message_id.len() >= SHORTEST_UNIQUE_ID;
+    let (repeat, message_id) =
+        (call.core.repeat_window.filter(|_| is_theirs).map(key), send.message.message_id.clone());
     let begun = match (begin(call, send, repeat).await, repeat) {
         // What turns a message away, such as a limit or a finished task, may be its first copy's doing.
         (Err(refusal), Some(repeat)) => {
