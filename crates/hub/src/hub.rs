@@ -84,7 +84,7 @@ impl Viewer {
     }
 
     /// Refuses a viewer whom the hub cannot tell from strangers.
-    pub fn require_own_identity(&self) -> Result<(), ProtocolError> {
+    pub(crate) fn require_own_identity(&self) -> Result<(), ProtocolError> {
         let why = "this hub does not tell its callers apart, so it lists nothing of theirs; give it credentials";
         if self.shared { Err(ProtocolError::new(ErrorKind::PermissionDenied, why)) } else { Ok(()) }
     }

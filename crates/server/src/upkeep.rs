@@ -110,7 +110,7 @@ async fn take_over(core: Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) ->
         }
         // It was waiting for authorization, and the caller can still say that it was given.
         _ if before.task.status.state.is_paused() && !before.undecided => {
-            core.append(take(Entry::Adopted, false)).await?
+            core.append(take(Entry::Rested, false)).await?
         }
         (hosted, _) => {
             let why = if hosted.is_some() { "this agent cannot resume it" } else { "its agent is no longer served" };

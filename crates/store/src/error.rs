@@ -11,6 +11,9 @@ pub enum Error {
     /// The task has [`MAX_WEBHOOKS`](crate::MAX_WEBHOOKS) already.
     #[error("a task can have at most {} push configs; delete one first", crate::MAX_WEBHOOKS)]
     TooManyWebhooks,
+    /// An unknown field has a name that A2A gives a meaning, so the entry would not read back.
+    #[error("an unknown field has the name of one of A2A's: {0}")]
+    Unstorable(String),
     /// The task was removed while it was being read.
     #[error("the task is no longer kept")]
     Gone,

@@ -23,7 +23,7 @@ mod push;
 mod rows;
 mod snapshot;
 #[cfg(feature = "sqlite")]
-pub mod sqlite;
+mod sqlite;
 mod store;
 mod survey;
 mod watch;
@@ -42,6 +42,9 @@ pub use push::{Delivery, MAX_WEBHOOKS, Progress, Webhook};
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
-pub use store::{Append, Appended, Expect, Page, PausedQuery, Pending, Position, Query, Repeat, RepeatKey, Store};
+pub use store::{
+    Append, Appended, Expect, Page, PausedPage, PausedQuery, Pending, Position, Query, Repeat, RepeatKey, Store,
+};
 pub use survey::{Group, Head, Survey};
-pub use watch::{Watch, Watchers};
+pub use watch::Watch;
+use watch::Watchers;

@@ -3,7 +3,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use a2ax_proto::{ArtifactUpdate, ErrorKind, Fields, Json, Message, ProtocolError, StatusUpdate};
+use a2ax_proto::{ArtifactUpdate, ErrorKind, Fields, Json, Message, Part, ProtocolError, StatusUpdate};
 use serde::{Deserialize, Serialize};
 
 use crate::{Entry, Error, Input};
@@ -62,11 +62,34 @@ pub(crate) fn encode(entries: &[Entry]) -> Result<Vec<Row>, Error> {
         if let Some(row) = rows.last_mut() {
             row.body.push(if row.entries == 0 { b'[' } else { b',' });
             row.entries += 1;
+            let start = row.body.len();
             serde_json::to_writer(&mut row.body, &Stored::from(entry))?;
+            if has_unknown_fields(entry) {
+                let read = serde_json::from_slice::<Stored<'static>>(&row.body[start..]);
+                read.map_err(|error| Error::Unstorable(format!("{:.200}", error.to_string())))?;
+            }
         }
     }
     rows.iter_mut().for_each(|row| row.body.push(b']'));
     Ok(rows)
+}
+
+/// Only those can keep an entry from reading back, which would cost its task and every list with it.
+fn has_unknown_fields(entry: &Entry) -> bool {
+    let any = |fields: &[&Fields]| fields.iter().any(|fields| !fields.is_empty());
+    let in_parts = |parts: &[Part]| parts.iter().any(|part| !part.extra.is_empty());
+    let in_message = |message: &Message| !message.extra.is_empty() || in_parts(&message.parts);
+    match entry {
+        Entry::Input(input) => in_message(&input.message),
+        Entry::Replied(message) => in_message(message),
+        Entry::Status(StatusUpdate { status, extra, .. }) => {
+            any(&[extra, &status.extra]) || status.message.as_ref().is_some_and(in_message)
+        }
+        Entry::Artifact(ArtifactUpdate { artifact, extra, .. }) => {
+            any(&[extra, &artifact.extra]) || in_parts(&artifact.parts)
+        }
+        _ => false,
+    }
 }
 
 pub(crate) fn decode(body: &[u8]) -> Result<impl Iterator<Item = Entry> + use<>, Error> {

@@ -18,6 +18,7 @@ pub type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
 ///
 /// A value of this trait stands for one server. The leases and claims that it takes are that
 /// server's until it gives them up or dies; how a store learns of a death is its own affair.
+/// It is not meant to be implemented outside this crate, and may gain methods.
 pub trait Store: AuditLog + Survey {
     /// Adds entries to a log and tells its watchers. An error means that nothing was written,
     /// unless it is [`Error::InDoubt`].
@@ -38,7 +39,7 @@ pub trait Store: AuditLog + Survey {
 
     /// Paused tasks of any scope, the longest waiting first, without their artifacts. Like a
     /// [`Survey`], this is for operators.
-    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>>;
+    fn paused(&self, query: PausedQuery) -> Pending<'_, PausedPage>;
 
     /// The id of the task that took this request before, if it is still remembered.
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>>;
@@ -184,6 +185,15 @@ pub struct PausedQuery {
     pub limit: usize,
 }
 
+/// Some paused tasks. Large ones make it short without its being the last.
+#[derive(Clone, Debug, Default)]
+pub struct PausedPage {
+    /// The tasks.
+    pub tasks: Vec<(TaskKey, Snapshot)>,
+    /// What to give as [`PausedQuery::from`] for the next page, if there is one.
+    pub next: Option<Position>,
+}
+
 /// A place in a list of tasks. A scope's list runs from the greatest to the least.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
@@ -233,7 +243,7 @@ impl Append {
     }
 
     /// Whether it may follow entry `seq` of a task in this state.
-    pub fn may_follow(&self, seq: Seq, state: TaskState) -> bool {
+    pub(crate) fn may_follow(&self, seq: Seq, state: TaskState) -> bool {
         !state.is_terminal() && (self.expect == Expect::At(seq) || self.expect == Expect::Unfinished)
     }
 }
@@ -256,13 +266,13 @@ impl Default for Query {
 
 impl Query {
     /// The oldest matching [`Position::updated`].
-    pub fn since_microsecond(&self) -> i64 {
+    pub(crate) fn since_microsecond(&self) -> i64 {
         let rounded_up = |since: Timestamp| since.as_microsecond() + i64::from(since.subsec_nanosecond() % 1000 > 0);
         self.since.map_or(i64::MIN, rounded_up)
     }
 
     /// Makes a page of the `total` matches from those that come after [`Query::after`], in order.
-    pub fn fill<T>(
+    pub(crate) fn fill<T>(
         &self,
         total: u64,
         matches: impl IntoIterator<Item = (Position, T)>,
@@ -282,5 +292,29 @@ impl Query {
             last = Some(position);
         }
         Ok(Page { tasks, next: None, total })
+    }
+}
+
+impl PausedQuery {
+    /// A page ends with the task that takes it past this size.
+    pub(crate) const PAGE_BYTES: usize = 16 << 20;
+
+    /// Makes a page from the matches, in order, of which it needs one more than it can hold.
+    pub(crate) fn fill<T>(
+        &self,
+        matches: impl IntoIterator<Item = (i64, TaskKey, T)>,
+        mut load: impl FnMut(T) -> Result<Option<Snapshot>, Error>,
+    ) -> Result<PausedPage, Error> {
+        let (mut tasks, mut size) = (Vec::new(), 0_usize);
+        for (place, (updated, key, found)) in matches.into_iter().enumerate() {
+            if place == self.limit || size > Self::PAGE_BYTES {
+                return Ok(PausedPage { tasks, next: Some(Position { updated, id: key.id }) });
+            }
+            if let Some(snapshot) = load(found)? {
+                size += snapshot.size;
+                tasks.push((key, snapshot));
+            }
+        }
+        Ok(PausedPage { tasks, next: None })
     }
 }

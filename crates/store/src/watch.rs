@@ -17,7 +17,7 @@ pub(crate) struct Tip {
 
 /// The watchers of all tasks, for implementations of [`Store`](crate::Store).
 #[derive(Clone, Debug, Default)]
-pub struct Watchers(Arc<Mutex<HashMap<TaskKey, Counted>>>);
+pub(crate) struct Watchers(Arc<Mutex<HashMap<TaskKey, Counted>>>);
 
 /// With the number of its watchers.
 type Counted = (Arc<Watched>, usize);

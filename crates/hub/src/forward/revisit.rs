@@ -51,10 +51,9 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
     let ago = |age| Timestamp::now().checked_sub(age).unwrap_or(Timestamp::UNIX_EPOCH).as_microsecond();
     let (mut from, until) = (Position { updated: ago(band.oldest), id: "".into() }, ago(band.youngest));
     while from.updated <= until {
-        let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE + 1 };
-        let mut page = hub.upgrade()?.store.paused(query).await.ok()?;
-        let next = page.split_off(PAGE.min(page.len())).pop();
-        for (key, ours) in page.iter().filter(|(_, ours)| position_of(&ours.task).updated <= until) {
+        let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE };
+        let page = hub.upgrade()?.store.paused(query).await.ok()?;
+        for (key, ours) in page.tasks.iter().filter(|(_, ours)| position_of(&ours.task).updated <= until) {
             let Some(id) = unwatched(ours) else { continue };
             let has_news = match forwarder.client().get_task(GetTask { id, history_length: Some(0) }).await {
                 Ok(theirs) => has_moved_on(&ours.task, &theirs),
@@ -66,7 +65,7 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
                 hub.upgrade()?.server.resume(key).await.ok();
             }
         }
-        from = position_of(&next?.1.task);
+        from = page.next?;
     }
     Some(())
 }

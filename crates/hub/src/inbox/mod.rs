@@ -4,7 +4,7 @@ mod paused;
 mod rules;
 
 use a2ax_proto::{ErrorKind, Message, ProtocolError, Task};
-use a2ax_store::{AuditEntry, PausedQuery, Position, Snapshot, TaskKey, Verdict, ledger::Approval};
+use a2ax_store::{AuditEntry, PausedPage, PausedQuery, Position, Snapshot, TaskKey, Verdict, ledger::Approval};
 pub(crate) use paused::{Decided, approval_of, id_at, no_longer_waiting, position_in, position_of, shortened};
 pub use rules::Rules;
 pub(crate) use rules::attend;
@@ -64,14 +64,17 @@ impl Inbox {
     /// Up to `limit` prompts, and 100 at most.
     pub async fn list(&self, page_token: Option<&str>, limit: usize) -> Result<PromptPage, ProtocolError> {
         let foreign = || ProtocolError::invalid_params("pageToken is not one that this hub gave out");
-        let from = page_token.map(|token| position_in(token).ok_or_else(foreign)).transpose()?;
-        let limit = limit.clamp(1, MAX_PAGE_SIZE);
-        let mut found = self.paused(from, limit + 1).await?;
-        let next = found.split_off(limit.min(found.len())).pop();
-        Ok(PromptPage {
-            prompts: found.into_iter().filter_map(|found| self.prompt(found)).collect(),
-            next_page_token: next.map(|(_, next)| id_at(&position_of(&next.task))),
-        })
+        let mut from = page_token.map(|token| position_in(token).ok_or_else(foreign)).transpose()?;
+        let (mut left, mut prompts) = (limit.clamp(1, MAX_PAGE_SIZE), Vec::new());
+        // Large tasks come a few at a time, and must not push the others off the page.
+        loop {
+            let page = self.paused(from, left).await?;
+            (left, from) = (left - page.tasks.len(), page.next);
+            prompts.extend(page.tasks.into_iter().filter_map(|found| self.prompt(found)));
+            if left == 0 || from.is_none() {
+                return Ok(PromptPage { prompts, next_page_token: from.as_ref().map(id_at) });
+            }
+        }
     }
 
     /// Answers the question, and gives the task, without its history, once its agent has taken the
@@ -95,7 +98,7 @@ impl Inbox {
         Ok(AuditPage { entries, next })
     }
 
-    async fn paused(&self, from: Option<Position>, limit: usize) -> Result<Vec<(TaskKey, Snapshot)>, ProtocolError> {
+    async fn paused(&self, from: Option<Position>, limit: usize) -> Result<PausedPage, ProtocolError> {
         self.viewer.require_own_identity()?;
         let caller = (!self.viewer.operator).then(|| self.viewer.caller.id.clone());
         self.hub.store().paused(PausedQuery { agent: None, caller, from, limit }).await.map_err(unstored)
@@ -119,7 +122,7 @@ impl Inbox {
     }
 
     async fn decidable(&self, id: &str) -> Result<Paused, ProtocolError> {
-        let found = self.paused(Some(position_in(id).ok_or_else(no_longer_waiting)?), 1).await?.pop();
+        let found = self.paused(Some(position_in(id).ok_or_else(no_longer_waiting)?), 1).await?.tasks.pop();
         match found.and_then(|found| self.visible(found)).filter(|(paused, _)| paused.approval.id == id) {
             Some((paused, true)) => Ok(paused),
             Some(_) => Err(ProtocolError::new(ErrorKind::PermissionDenied, "only an operator may decide this")),

@@ -92,10 +92,10 @@ impl Attendant {
         let recent = Position { updated: (Timestamp::now() - OVERLAP).as_microsecond(), id: "".into() };
         let (mut from, mut open) = ((!at_all).then_some(recent), HashSet::new());
         loop {
-            let query = PausedQuery { agent: Some(self.agent.clone()), caller: None, from, limit: PAGE + 1 };
-            let mut page = hub.store().paused(query).await.map_err(unstored)?;
-            from = page.split_off(PAGE.min(page.len())).pop().map(|(_, next)| super::position_of(&next.task));
-            for (key, snapshot) in page {
+            let query = PausedQuery { agent: Some(self.agent.clone()), caller: None, from, limit: PAGE };
+            let page = hub.store().paused(query).await.map_err(unstored)?;
+            from = page.next;
+            for (key, snapshot) in page.tasks {
                 let Some(paused) = Paused::new(key, snapshot, &self.rules) else { continue };
                 open.insert(paused.approval.id.clone());
                 self.consider(hub, paused).await;

@@ -181,6 +181,8 @@ impl ReadObject for PartMembers {
             "metadata" => read_value(map, &mut part.metadata)?,
             "filename" => read_value(map, &mut part.filename)?,
             "mediaType" | "media_type" => read_value(map, &mut part.media_type)?,
+            // A second kind would give the members that were kept unread a meaning.
+            "kind" if self.unknown_kind => drop(map.next_value::<Json>()?),
             _ if self.unknown_kind => part.extra.insert(key, map.next_value::<Json>()?),
             "text" => content = map.next_value::<Option<_>>()?.map(Content::Text),
             "url" => content = map.next_value::<Option<_>>()?.map(Content::Url),

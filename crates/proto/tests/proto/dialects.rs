@@ -108,6 +108,8 @@ fn text_in_a_part_of_an_unknown_kind_is_not_the_answer() {
         serde_json::from_str(r#"{"parts": [{"text": "hmm", "kind": "thought"}, {"text": "42"}]}"#).unwrap();
     assert_eq!(message.text(), "42");
     assert_eq!(written(&message.parts[0]), json!({"kind": "thought", "text": "hmm"}));
+    let twice: Part = serde_json::from_str(r#"{"kind": "x", "text": 1, "kind": "text"}"#).unwrap();
+    assert_eq!(written(&twice), json!({"kind": "x", "text": 1}));
 }
 
 #[test]

@@ -72,7 +72,8 @@ impl Follower {
                         let open = (!until.reached(update.status.state, waiting)).then_some((core, cursor));
                         return Some((Ok(Event::Status(update)), open));
                     }
-                    Ok(Entry::Rested) if matches!(until, Until::RunEnds) => return None,
+                    // An answer ends a run that waits, even one that is then turned down.
+                    Ok(Entry::Rested | Entry::Refused(_)) if matches!(until, Until::RunEnds) => return None,
                     Ok(entry) => waiting = entry == Entry::Waiting,
                     Err(error) => return Some((Err(error), None)),
                 }

@@ -127,7 +127,7 @@ fn shutting_down() -> ProtocolError {
 fn unstored(error: Error) -> ProtocolError {
     match error {
         Error::Gone => not_found(),
-        Error::TooManyWebhooks => ProtocolError::invalid_params(error.to_string()),
+        Error::TooManyWebhooks | Error::Unstorable(_) => ProtocolError::invalid_params(error.to_string()),
         _ => {
             tracing::error!(%error, "a request failed");
             let why = if error == Error::Full { "is full" } else { "is failing" };

@@ -181,6 +181,13 @@ impl Log {
         outbox.leave();
     }
 
+    /// Stops the run, and gives the write that ends its task in place of what the store will not take.
+    fn failure(&self, reason: &str, outbox: &Outbox) -> Append {
+        outbox.leave();
+        let failed = outbox.stamped(Entry::Status(status(TaskState::Failed, Some(reason.into()))));
+        Append::new(self.key.clone(), Expect::At(self.seq), [failed], false)
+    }
+
     /// Tries until the store takes the entries. False if the run cannot go on.
     async fn commit(&mut self, entries: Vec<Entry>, next: Next, outbox: &Outbox) -> bool {
         let refused = matches!(entries.last(), Some(Entry::Refused(_)));
@@ -195,10 +202,11 @@ impl Log {
                 }
                 Ok(_) => return false,
                 Err(Error::Full) if append.lease || append.entries.len() > 1 => {
-                    outbox.leave();
-                    let failed = status(TaskState::Failed, Some("the server's store is full".into()));
-                    let failed = outbox.stamped(Entry::Status(failed));
-                    append = Append::new(self.key.clone(), Expect::At(self.seq), [failed], false);
+                    append = self.failure("the server's store is full", outbox);
+                    continue;
+                }
+                Err(error @ Error::Unstorable(_)) => {
+                    append = self.failure(&format!("the agent's output cannot be stored: {error}"), outbox);
                     continue;
                 }
                 Err(error) if pause == FIRST_RETRY => {

@@ -2,7 +2,7 @@
 
 use std::{future::pending, sync::Arc, time::Duration};
 
-use a2ax_proto::{ErrorKind::*, TaskState::*};
+use a2ax_proto::{ErrorKind::*, TaskState::*, *};
 use a2ax_server::{Agent, Outcome};
 use a2ax_store::{Memory, Store};
 use a2ax_testkit::{Harness, Mock};
@@ -104,5 +104,23 @@ async fn a_task_that_was_waiting_for_authorization_stays_answerable() {
     first.server().shutdown().await;
 
     let second = serve(waits(), &store).await;
+    let key = a2ax_store::Scope::new("default", "", a2ax_server::Principal::anonymous().id).task(&*task.id);
+    assert!(store.load(&key).await.unwrap().unwrap().is_at_rest());
     assert_eq!(send(second.client(), to(&task, "done")).await.answer(), "in");
+}
+
+#[tokio::test]
+async fn what_would_not_read_back_is_never_stored() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Arc::new(a2ax_store::Sqlite::open(folder.path().join("tasks.db")).await.unwrap());
+    let odd = || Part { extra: [("url", serde_json::json!(1))].into_iter().collect(), ..Part::text("x") };
+    let harness =
+        Harness::setup(agent(move |_| async move { Ok(Outcome::answer(odd())) })).store(store).start().unwrap();
+
+    let task = harness.client().get_task(send(harness.client(), "go").await.id).await.unwrap();
+    assert!(task.status.state == TaskState::Failed && task.reason().unwrap().contains("cannot be stored"), "{task:?}");
+    let service = harness.server().service("default", a2ax_server::Principal::anonymous());
+    let sent = service.call(Context::default(), Request::SendMessage(Message::user(odd()).into())).await;
+    assert_eq!(sent.err().unwrap().kind, ErrorKind::InvalidParams);
+    assert_eq!(harness.client().list_tasks(ListTasks::default()).await.unwrap().tasks, [task]);
 }

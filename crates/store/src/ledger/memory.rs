@@ -7,9 +7,9 @@ use a2ax_proto::TaskState;
 use parking_lot::Mutex;
 
 use super::{Approval, Ledger, SentFilter, SentTask, Swap};
-use crate::{AuditEntry, AuditLog, Pending};
+use crate::{AuditEntry, AuditLog, Pending, memory::audit::Audit};
 
-/// How many audit entries, finished tasks and closed approvals are kept, each.
+/// How many finished tasks and closed approvals are kept, each.
 const KEPT: usize = 10_000;
 
 type Key = (String, String);
@@ -28,7 +28,7 @@ struct Books {
     approvals: HashMap<Key, Approval>,
     keys: HashMap<String, Key>,
     closed: VecDeque<String>,
-    audit: VecDeque<AuditEntry>,
+    audit: Audit,
 }
 
 fn key(agent: &str, task_id: &str) -> Key {
@@ -36,14 +36,6 @@ fn key(agent: &str, task_id: &str) -> Key {
 }
 
 impl Books {
-    fn record(&mut self, entry: AuditEntry) {
-        let seq = self.audit.back().map_or(1, |last| last.seq + 1);
-        self.audit.push_back(AuditEntry { seq, ..entry });
-        if self.audit.len() > KEPT {
-            self.audit.pop_front();
-        }
-    }
-
     fn forget(&mut self, key: &Key) {
         if let Some(number) = self.numbers.remove(key) {
             self.sent.remove(&number);
@@ -84,12 +76,11 @@ impl MemoryLedger {
 
 impl AuditLog for MemoryLedger {
     fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
-        self.with(|books| books.record(entry))
+        self.with(|books| books.audit.record(entry))
     }
 
     fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
-        let wanted = |entry: &&AuditEntry| before.is_none_or(|before| entry.seq < before);
-        self.with(|books| books.audit.iter().rev().filter(wanted).take(limit).cloned().collect())
+        self.with(|books| books.audit.newest(before, limit))
     }
 }
 
@@ -157,7 +148,7 @@ impl Ledger for MemoryLedger {
                 books.approvals.get(&key).map(|found| (found.id.clone(), found.revision)) == swap.expected;
             if as_expected {
                 books.set_approval(key, swap.next);
-                swap.audit.into_iter().for_each(|entry| books.record(entry));
+                swap.audit.into_iter().for_each(|entry| books.audit.record(entry));
             }
             as_expected
         })

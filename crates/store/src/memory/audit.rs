@@ -7,7 +7,7 @@ use crate::AuditEntry;
 const KEPT: usize = 10_000;
 
 #[derive(Default)]
-pub(super) struct Audit(VecDeque<AuditEntry>);
+pub(crate) struct Audit(VecDeque<AuditEntry>);
 
 impl Audit {
     pub fn record(&mut self, entry: AuditEntry) {

@@ -1,6 +1,6 @@
 //! The store that lives and dies with its process.
 
-mod audit;
+pub(crate) mod audit;
 mod survey;
 mod tasks;
 mod webhooks;
@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 
 use self::tasks::{Lease, Tasks};
 use crate::{
-    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Page, PausedQuery, Pending, Progress, Query,
-    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook,
+    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Page, PausedPage, PausedQuery, Pending,
+    Progress, Query, RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook,
 };
 
 /// Keeps tasks in memory, within bounds. Clones share the same tasks.
@@ -104,9 +104,9 @@ impl Store for Memory {
         Box::pin(ready(query.fill(total, matches, |log| Ok(log.fold(query.artifacts)))))
     }
 
-    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>> {
+    fn paused(&self, query: PausedQuery) -> Pending<'_, PausedPage> {
         let found = self.tasks.lock().paused(&query);
-        Box::pin(ready(Ok(found.into_iter().map(|(key, log)| (key, log.fold(false))).collect())))
+        Box::pin(ready(query.fill(found, |log| Ok(Some(log.fold(false))))))
     }
 
     fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {

@@ -199,14 +199,15 @@ impl Tasks {
         (if query.counted { matches.count() as u64 } else { 0 }, page.collect())
     }
 
-    pub fn paused(&self, query: &PausedQuery) -> Vec<(TaskKey, Log)> {
+    pub fn paused(&self, query: &PausedQuery) -> Vec<(i64, TaskKey, Log)> {
         let from = query.from.clone().unwrap_or(Position { updated: i64::MIN, id: "".into() });
         let wanted = self.paused.range(from..).filter(|(_, scope)| {
             query.agent.as_ref().is_none_or(|agent| *agent == scope.agent)
                 && query.caller.as_ref().is_none_or(|caller| *caller == scope.caller)
         });
-        let keys = wanted.map(|(position, scope)| scope.task(position.id.clone()));
-        keys.filter_map(|key| self.log(&key).map(|log| (key, log))).take(query.limit).collect()
+        let keys = wanted.map(|(position, scope)| (position.updated, scope.task(position.id.clone())));
+        let found = keys.filter_map(|(updated, key)| self.log(&key).map(|log| (updated, key, log)));
+        found.take(query.limit.saturating_add(1)).collect()
     }
 
     pub fn purge(&mut self, before: Timestamp, watchers: &Watchers) {

@@ -30,8 +30,8 @@ use self::{
     writer::{Write, Writer},
 };
 use crate::{
-    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedQuery, Pending, Progress, Query,
-    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Webhook,
+    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedPage, PausedQuery, Pending, Progress,
+    Query, RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Webhook,
 };
 
 /// Short enough that other writes do not notice a purge.
@@ -138,7 +138,7 @@ impl Store for Postgres {
         Box::pin(async move { tasks::list(&self.pool, scope, &query).await })
     }
 
-    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>> {
+    fn paused(&self, query: PausedQuery) -> Pending<'_, PausedPage> {
         Box::pin(async move { tasks::paused(&self.pool, &query).await })
     }
 
@@ -174,6 +174,7 @@ impl Store for Postgres {
                     self.pool.query("SELECT a2ax.purge($1, $2)", params![before.as_microsecond(), step]).await?;
                 removed.iter().try_for_each(|row| row.try_get(0).map(|key| self.feed.removed(key)))?;
                 if removed.len() < PURGE_STEP {
+                    tasks::forget_empty_scopes(&self.pool).await?;
                     break;
                 }
             }

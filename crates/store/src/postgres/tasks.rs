@@ -9,7 +9,7 @@ use super::{
     keys,
     pool::{Pool, params},
 };
-use crate::{Batch, Entry, Error, Page, PausedQuery, Position, Query, Scope, Seq, Snapshot, TaskKey, rows};
+use crate::{Batch, Entry, Error, Page, PausedPage, PausedQuery, Position, Query, Scope, Seq, Snapshot, TaskKey, rows};
 
 pub(super) async fn load(pool: &Pool, task: &TaskKey) -> Result<Option<Snapshot>, Error> {
     let sql = "WITH head AS (SELECT id, context FROM a2ax.tasks WHERE scope || name = $1)
@@ -90,16 +90,32 @@ pub(super) async fn list(pool: &Pool, scope: &Scope, query: &Query) -> Result<Pa
     Query { limit, ..query.clone() }.fill(total, matches, Ok)
 }
 
-pub(super) async fn paused(pool: &Pool, query: &PausedQuery) -> Result<Vec<(TaskKey, Snapshot)>, Error> {
-    let sql = "SELECT id, seq, agent, tenant, caller, name, context FROM a2ax.tasks
+pub(super) async fn paused(pool: &Pool, query: &PausedQuery) -> Result<PausedPage, Error> {
+    let sql = "SELECT id, seq, agent, tenant, caller, name, context, updated FROM a2ax.tasks
                WHERE state IN (6, 8) AND (updated, name) >= ($1, $2)
                  AND coalesce(agent = $3, true) AND coalesce(caller = $4, true)
                ORDER BY updated, name LIMIT $5";
     let (updated, name) = query.from.as_ref().map_or((i64::MIN, ""), |from| (from.updated, &from.id));
     let [agent, caller] = [&query.agent, &query.caller].map(|name| name.as_deref().map(str::as_bytes));
-    let heads = pool.query(sql, params![updated, name.as_bytes(), agent, caller, keys::signed(query.limit)]).await?;
-    let found = heads.iter().zip(fold(pool, &heads, false, usize::MAX).await?);
-    found.filter_map(|(head, snapshot)| snapshot.map(|snapshot| Ok((keys::task_in(head)?, snapshot)))).collect()
+    let limit = keys::signed(query.limit.saturating_add(1));
+    let heads = pool.query(sql, params![updated, name.as_bytes(), agent, caller, limit]).await?;
+    let page = &heads[..query.limit.min(heads.len())];
+    let mut folded = fold(pool, page, false, PausedQuery::PAGE_BYTES).await?.into_iter();
+    let matches =
+        heads.iter().map(|head| Ok((head.try_get("updated")?, keys::task_in(head)?, folded.next().flatten())));
+    query.fill(matches.collect::<Result<Vec<_>, Error>>()?, Ok)
+}
+
+/// Only rows that add up to nothing go, so this changes no count whatever is written meanwhile.
+pub(super) async fn forget_empty_scopes(pool: &Pool) -> Result<(), Error> {
+    let sql = "WITH locked AS (
+                   SELECT scope, state, shard, tasks FROM a2ax.counts
+                   WHERE scope IN (SELECT scope FROM a2ax.counts GROUP BY scope HAVING sum(tasks) = 0)
+                   FOR UPDATE SKIP LOCKED
+               ), summed AS (SELECT *, sum(tasks) OVER (PARTITION BY scope, state) AS together FROM locked)
+               DELETE FROM a2ax.counts
+               WHERE (scope, state, shard) IN (SELECT scope, state, shard FROM summed WHERE together = 0)";
+    Ok(pool.query(sql, params![]).await.map(drop)?)
 }
 
 /// The tasks in `heads` as they were when those were read, or `None` for one that was purged

@@ -1,4 +1,4 @@
-//! The store in one SQLite file, and the [`Schema`] helper that opens such files.
+//! The store in one SQLite file.
 
 pub(crate) mod audit;
 #[cfg(feature = "postgres")]
@@ -16,15 +16,15 @@ use std::{
 };
 
 use a2ax_proto::{PushConfig, Timestamp};
-pub use open::Schema;
+pub(crate) use open::Schema;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
 use self::writer::Writer;
 use crate::{
-    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedQuery, Pending, Progress, Query,
-    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook, rows,
+    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedPage, PausedQuery, Pending, Progress,
+    Query, RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook, rows,
 };
 
 const SCHEMA: Schema =
@@ -165,7 +165,7 @@ impl Store for Sqlite {
         self.query(move |db| tasks::list(db, &scope, &query))
     }
 
-    fn paused(&self, query: PausedQuery) -> Pending<'_, Vec<(TaskKey, Snapshot)>> {
+    fn paused(&self, query: PausedQuery) -> Pending<'_, PausedPage> {
         self.query(move |db| tasks::paused(db, &query))
     }
 

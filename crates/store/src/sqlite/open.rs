@@ -15,7 +15,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a database holds, and how it came to.
 #[derive(Clone, Copy, Debug)]
-pub struct Schema {
+pub(crate) struct Schema {
     /// Marks the file as holding this schema and no other.
     pub application_id: i32,
     /// The SQL that leads from each version to the next. Released ones never change.
@@ -104,6 +104,27 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full,
             _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_openers_at_once_run_each_migration_once() {
+        const STEPS: &[&str] =
+            &["CREATE TABLE runs (step); INSERT INTO runs VALUES (1)", "INSERT INTO runs VALUES (2)"];
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("shared.db");
+        for known in [1, 2] {
+            let schema = Schema { application_id: 7, migrations: &STEPS[..known] };
+            std::thread::scope(|threads| {
+                (0..8).for_each(|_| drop(threads.spawn(|| drop(schema.open(&path).unwrap()))))
+            });
+            let runs = schema.open(&path).unwrap().query_row("SELECT count(*) FROM runs", [], |row| row.get(0));
+            assert_eq!(runs, Ok(known));
         }
     }
 }

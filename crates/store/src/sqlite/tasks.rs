@@ -7,8 +7,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{audit, webhooks};
 use crate::{
-    Append, Appended, Batch, Error, Expect, Page, PausedQuery, Position, Query, Repeat, RepeatKey, Scope, Seq,
-    Snapshot, TaskKey,
+    Append, Appended, Batch, Error, Expect, Page, PausedPage, PausedQuery, Position, Query, Repeat, RepeatKey, Scope,
+    Seq, Snapshot, TaskKey,
     rows::{self, Row},
 };
 
@@ -188,17 +188,19 @@ pub(super) fn list(db: &Connection, scope: &Scope, query: &Query) -> Result<Page
     query.fill(total, matches.collect::<Result<Vec<_>, _>>()?, |task| fold(db, task, query.artifacts))
 }
 
-pub(super) fn paused(db: &Connection, query: &PausedQuery) -> Result<Vec<(TaskKey, Snapshot)>, Error> {
+pub(super) fn paused(db: &Connection, query: &PausedQuery) -> Result<PausedPage, Error> {
     let mut select = db.prepare_cached(
-        "SELECT agent, tenant, caller, name, tasks.id
+        "SELECT agent, tenant, caller, name, tasks.id, updated
          FROM tasks INDEXED BY tasks_paused CROSS JOIN scopes ON scopes.id = scope
          WHERE state IN (6, 8) AND (updated, name) >= (?1, ?2)
            AND (?3 IS NULL OR agent = ?3) AND (?4 IS NULL OR caller = ?4)
          ORDER BY updated, name LIMIT ?5",
     )?;
     let (updated, name) = query.from.as_ref().map_or((i64::MIN, ""), |from| (from.updated, &from.id));
-    let given = params![updated, name, query.agent, query.caller, i64::try_from(query.limit).unwrap_or(i64::MAX)];
-    select.query_and_then(given, |row| Ok((key_in(row)?, fold(db, row.get(4)?, false)?)))?.collect()
+    let limit = i64::try_from(query.limit.saturating_add(1)).unwrap_or(i64::MAX);
+    let given = params![updated, name, query.agent, query.caller, limit];
+    let matches = select.query_map(given, |row| Ok((row.get(5)?, key_in(row)?, row.get(4)?)))?;
+    query.fill(matches.collect::<Result<Vec<_>, _>>()?, |task| fold(db, task, false).map(Some))
 }
 
 pub(super) fn abandoned(db: &Connection, limit: usize) -> Result<Vec<(TaskKey, Seq)>, Error> {
@@ -227,6 +229,9 @@ pub(super) fn purge(db: &Connection, before: i64) -> Result<Vec<TaskKey>, Error>
     for sql in ["entries WHERE task", "webhooks WHERE task", "tasks WHERE id"] {
         let mut delete = db.prepare_cached(&format!("DELETE FROM {sql} = ?"))?;
         old.iter().try_for_each(|(_, task)| delete.execute([task]).map(drop))?;
+    }
+    if !old.is_empty() {
+        db.execute("DELETE FROM scopes WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE scope = scopes.id)", [])?;
     }
     Ok(old.into_iter().map(|(key, _)| key).collect())
 }

@@ -1,5 +1,5 @@
 use a2ax_proto::TaskState::*;
-use a2ax_store::{Error, Sqlite, sqlite::Schema};
+use a2ax_store::{Error, Sqlite};
 
 use super::*;
 
@@ -51,15 +51,13 @@ async fn a_newer_or_foreign_file_is_refused_untouched() {
     }
 }
 
-#[test]
-fn many_openers_at_once_run_each_migration_once() {
-    const STEPS: &[&str] = &["CREATE TABLE runs (step); INSERT INTO runs VALUES (1)", "INSERT INTO runs VALUES (2)"];
+#[tokio::test]
+async fn retention_leaves_no_name_of_a_caller_without_tasks() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("shared.db");
-    for known in [1, 2] {
-        let schema = Schema { application_id: 7, migrations: &STEPS[..known] };
-        std::thread::scope(|threads| (0..8).for_each(|_| drop(threads.spawn(|| drop(schema.open(&path).unwrap())))));
-        let runs = schema.open(&path).unwrap().query_row("SELECT count(*) FROM runs", [], |row| row.get(0));
-        assert_eq!(runs, Ok(known));
-    }
+    let path = folder.path().join("tasks.db");
+    let store = Sqlite::open(&path).await.unwrap();
+    store.append(opening(&alice().task("old"), "c", status_at(Completed, 10), false)).await.unwrap();
+    store.purge(Some(second(20)), second(0)).await.unwrap();
+    let db = rusqlite::Connection::open(&path).unwrap();
+    assert_eq!(db.query_row("SELECT count(*) FROM scopes", [], |row| row.get(0)), Ok(0));
 }

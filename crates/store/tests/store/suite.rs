@@ -60,6 +60,8 @@ on_every_store! {
     a_webhook_is_due_exactly_while_it_is_behind,
     webhooks_are_replaced_by_id_and_bounded,
     paused_tasks_are_listed_across_scopes_longest_waiting_first,
+    large_paused_tasks_come_a_few_at_a_time,
+    a_scope_can_be_emptied_and_used_again,
     only_the_answer_that_wins_is_audited,
     a_survey_counts_pages_and_finds_across_scopes,
 }
@@ -304,11 +306,12 @@ async fn paused_tasks_are_listed_across_scopes_longest_waiting_first(store: Any)
         store.append(opening(task, "c", status_at(*state, *time), false)).await.unwrap();
     }
     let all = PausedQuery { limit: 10, ..PausedQuery::default() };
-    let ids =
-        async |query| store.paused(query).await.unwrap().iter().map(|(_, found)| &*found.task.id).collect::<String>();
+    let ids = async |query| {
+        store.paused(query).await.unwrap().tasks.iter().map(|(_, found)| &*found.task.id).collect::<String>()
+    };
 
     assert_eq!(ids(all.clone()).await, "bca");
-    assert_eq!(store.paused(all.clone()).await.unwrap()[1].0, tasks[2].0);
+    assert_eq!(store.paused(all.clone()).await.unwrap().tasks[1].0, tasks[2].0);
     assert_eq!(ids(PausedQuery { limit: 2, ..all.clone() }).await, "bc");
     assert_eq!(ids(PausedQuery { agent: Some("agent".into()), ..all.clone() }).await, "ba");
     assert_eq!(ids(PausedQuery { caller: Some("alice".into()), ..all.clone() }).await, "ca");
@@ -318,6 +321,36 @@ async fn paused_tasks_are_listed_across_scopes_longest_waiting_first(store: Any)
     add(&*store, &tasks[0].0, 2, vec![input("yes"), status(Working)], true).await;
     store.purge(Some(second(15)), second(0)).await.unwrap();
     assert_eq!(ids(all).await, "c");
+}
+
+async fn large_paused_tasks_come_a_few_at_a_time(store: Any) {
+    for (time, (id, mebibytes)) in (1..).zip([("a", 9), ("b", 9), ("c", 0), ("d", 0), ("e", 0), ("f", 0)]) {
+        let entries = [input(&"x".repeat(mebibytes << 20)), status_at(InputRequired, time)];
+        store
+            .append(Append::new(alice().task(id), Expect::New { context_id: "c".into() }, entries, false))
+            .await
+            .unwrap();
+    }
+    let mut from = None;
+    for expected in ["ab", "cde", "f"] {
+        let page = store.paused(PausedQuery { from, limit: 3, ..PausedQuery::default() }).await.unwrap();
+        assert_eq!(page.tasks.iter().map(|(key, _)| &*key.id).collect::<String>(), expected);
+        from = page.next;
+    }
+    assert_eq!(from, None);
+}
+
+async fn a_scope_can_be_emptied_and_used_again(store: Any) {
+    let bob = Scope::new("agent", "", "bob");
+    for (task, time) in [(bob.task("kept"), 30), (alice().task("old"), 10)] {
+        store.append(opening(&task, "c", status_at(Completed, time), false)).await.unwrap();
+    }
+    store.purge(Some(second(20)), second(0)).await.unwrap();
+    start(&*store, "new").await;
+    for (scope, id) in [(alice(), "new"), (bob, "kept")] {
+        let page = store.list(&scope, Query::default()).await.unwrap();
+        assert_eq!((page.total, &*page.tasks[0].task.id), (1, id));
+    }
 }
 
 async fn a_survey_counts_pages_and_finds_across_scopes(store: Any) {

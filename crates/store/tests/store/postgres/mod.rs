@@ -40,3 +40,13 @@ async fn eventually<T>(mut check: impl AsyncFnMut() -> Option<T>) -> T {
     };
     tokio::time::timeout(Duration::from_secs(120), poll).await.expect("it never happened")
 }
+
+#[tokio::test]
+async fn retention_leaves_no_counts_of_a_scope_without_tasks() {
+    let cluster = cluster::Cluster::start().await;
+    let store = replica(&cluster.url()).await;
+    let old = start(&*store, "old").await;
+    add(&*store, &old, 2, vec![status_at(TaskState::Completed, 10)], false).await;
+    store.purge(Some(second(20)), second(0)).await.unwrap();
+    assert_eq!(cluster.number("SELECT count(*) FROM a2ax.counts").await, 0);
+}
