@@ -89,6 +89,10 @@ impl Connection {
         builder = self.card_ttl.into_iter().fold(builder, ClientBuilder::card_max_age);
         builder = filled(&self.tenant).into_iter().fold(builder, ClientBuilder::tenant);
         builder = filled(&self.override_host).into_iter().fold(builder, ClientBuilder::override_host);
+        if own.is_some() {
+            // The server is on this machine, and a proxy would read its token.
+            builder = builder.without_proxy();
+        }
         if self.endpoint.is_some() {
             builder = builder.without_card();
         }

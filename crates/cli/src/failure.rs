@@ -110,7 +110,7 @@ impl From<Error> for Failure {
             }
             Error::Unsendable(_) => (Exit::Error, "unsupported", "`a2ax card` lists the agent's bindings and versions"),
             Error::Unreachable { .. } => (Exit::Unreachable, "unreachable", unreachable_hint(&error.to_string())),
-            Error::Interrupted { .. } => (Exit::Error, "interrupted", "try again"),
+            Error::Interrupted { .. } => (Exit::Error, "connection_lost", "try again"),
             Error::TimedOut(_) => (Exit::TimedOut, "timeout", "allow more time with --timeout"),
             Error::TooLarge { .. } => {
                 (Exit::Error, "too_large", "raise --max-body or --max-output, or pass large files by URL")

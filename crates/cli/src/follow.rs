@@ -28,12 +28,17 @@ impl Follow<'_> {
     pub async fn run(self, mut watch: Watch, task_id: Option<&str>) -> Result<Exit, Failure> {
         let Self { agent, output, .. } = self;
         let (mut outcome, mut live) = (None, Live::new(output, self.each_event));
+        // A reader who has seen enough of the text still wants the files.
+        let printed = |result: Result<(), Failure>| match result {
+            Err(closed) if closed.exit == Exit::Done && self.save_in.is_some() => Ok(()),
+            other => other,
+        };
         let watching = async {
             while let Some(event) = watch.next().await? {
                 if let Some(sent) = self.sent.filter(|_| outcome.is_none()) {
                     agent.memory.sent(sent, &event).await;
                 }
-                live.show(event, &mut outcome)?;
+                printed(live.show(event, &mut outcome))?;
             }
             let mut finished = outcome
                 .clone()
@@ -42,7 +47,7 @@ impl Follow<'_> {
             if let Outcome::Task(task) = &mut finished {
                 task.trim_history(self.history_length);
             }
-            live.finish(&finished)?;
+            printed(live.finish(&finished))?;
             if let Some(folder) = self.save_in {
                 let (saved, failure) = save::all(&agent.client, &finished, folder).await;
                 saved
@@ -89,12 +94,17 @@ pub async fn bounded<T>(
 
 /// Waits for Ctrl-C or the deadline.
 pub async fn interruption(deadline: Option<Duration>) -> Failure {
-    let limit = deadline.unwrap_or(Duration::MAX);
     tokio::select! {
         biased;
         Ok(()) = tokio::signal::ctrl_c() => Failure::new(Exit::Interrupted, "interrupted", "interrupted", ""),
-        () = tokio::time::sleep(limit) => {
-            Failure::new(Exit::TimedOut, "deadline", format_args!("the deadline of {limit:?} has passed"), "allow more time with --deadline")
-        }
+        passed = passing(deadline) => passed,
     }
+}
+
+/// Waits for the deadline alone. Once Ctrl-C has been waited for, it no longer ends the process.
+pub async fn passing(deadline: Option<Duration>) -> Failure {
+    let limit = deadline.unwrap_or(Duration::MAX);
+    tokio::time::sleep(limit).await;
+    let message = format_args!("the deadline of {limit:?} has passed");
+    Failure::new(Exit::TimedOut, "deadline", message, "allow more time with --deadline")
 }

@@ -20,7 +20,7 @@ use crate::{
     args::{Connection, Freshness},
     connect::Agent,
     failure::{Exit, Failure},
-    follow::bounded,
+    follow::passing,
     home,
     output::Output,
 };
@@ -106,8 +106,11 @@ pub async fn locate(
         let found = journal.find(reference, Some(&agent.memory.key)).await;
         let is_a_guess = !is_last && !matches!(&found, Ok(found) if found.as_ref().is_none_or(|it| it.id == reference));
         // It may also be the whole id of a task that was sent from elsewhere, as `1` is beside `12`.
-        let is_whole = async { Ok(is_a_guess && agent.client.get_task(reference).await.is_ok()) };
-        if bounded(agent.deadline, is_whole).await? {
+        let is_whole = tokio::select! {
+            is_whole = async { is_a_guess && agent.client.get_task(reference).await.is_ok() } => is_whole,
+            passed = passing(agent.deadline) => return Err(passed),
+        };
+        if is_whole {
             return Ok((agent, reference.to_owned()));
         }
         match found? {

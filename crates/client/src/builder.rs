@@ -81,6 +81,7 @@ pub struct ClientBuilder {
     context: Context,
     credentials: Credentials,
     tls: Tls,
+    proxied: bool,
     retry: Retry,
     limits: Limits,
     timeout: Duration,
@@ -100,6 +101,7 @@ impl ClientBuilder {
             context: Context::default(),
             credentials: Credentials::default(),
             tls: Tls::default(),
+            proxied: true,
             retry: Retry::default(),
             limits: Limits::default(),
             timeout: Duration::from_secs(30),
@@ -161,6 +163,11 @@ impl ClientBuilder {
     /// Sets a private authority or a client certificate.
     pub fn tls(self, tls: Tls) -> Self {
         Self { tls, ..self }
+    }
+
+    /// Ignores the proxies that the environment names.
+    pub fn without_proxy(self) -> Self {
+        Self { proxied: false, ..self }
     }
 
     /// Sets how failed calls are repeated.
@@ -225,7 +232,7 @@ impl ClientBuilder {
             credentials = credentials.allow_host(host);
         }
         let auth = Authenticator::new(credentials, &mut address, self.tls.has_identity())?;
-        let http = self.http.unwrap_or_else(|| Arc::new(Network::new(self.tls, timeout)));
+        let http = self.http.unwrap_or_else(|| Arc::new(Network::new(self.tls, self.proxied, timeout)));
         let transport = Arc::new(Transport {
             discovery: self.discover.then(|| Discovery::new(address.clone(), self.card_max_age, limits, timeout)),
             address,

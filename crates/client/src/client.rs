@@ -194,7 +194,7 @@ impl Client {
     }
 
     /// Downloads a file that a part points to, up to the output limit. Credentials go along only
-    /// to the agent's own host, and a remote agent cannot point at this machine.
+    /// to the host and port in the client's address, and a remote agent cannot point at this machine.
     pub async fn fetch_file(&self, url: &str) -> Result<Bytes, Error> {
         let transport = &self.transport;
         let route = transport.route().await?;
@@ -205,9 +205,8 @@ impl Client {
             .map_err(|why| Error::unexpected(&format!("a file's URL is wrong: {why}")))?;
         check_steering(&transport.address, &url)?;
         let fetch = || async {
-            let reply =
-                timeout(transport.timeout, transport.link.send(Outgoing::get("GetFile", url.clone(), route.card())))
-                    .await;
+            let request = Outgoing { is_linked: true, ..Outgoing::get("GetFile", url.clone(), route.card()) };
+            let reply = timeout(transport.timeout, transport.link.send(request)).await;
             match reply.map_err(|_| Error::TimedOut(transport.timeout))?? {
                 mut reply if reply.status.is_success() => {
                     reply.idle_limit = Some(transport.timeout);

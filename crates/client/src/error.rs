@@ -164,7 +164,7 @@ impl Error {
 
     /// Whether the same call may well succeed later.
     pub fn is_transient(&self) -> bool {
-        let passing = |status: StatusCode| matches!(status.as_u16(), 408 | 429 | 500 | 502..=504);
+        let passing = |status: StatusCode| matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 507..);
         match self {
             Self::Unreachable { .. } | Self::Interrupted { .. } | Self::TimedOut(_) => true,
             Self::Token { transient, .. } => *transient,

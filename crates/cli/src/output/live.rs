@@ -29,12 +29,10 @@ impl<'a> Live<'a> {
         Self { output, each_event, text: GrowingText::default() }
     }
 
-    /// Shows an event and folds it into the outcome.
+    /// Shows an event, and folds it into the outcome even if that fails.
     pub fn show(&mut self, event: Event, outcome: &mut Option<Outcome>) -> Result<(), Failure> {
         let output = self.output;
-        if output.is_json() && self.each_event {
-            output.event(&event)?;
-        }
+        let printed = if output.is_json() && self.each_event { output.event(&event) } else { Ok(()) };
         if let Some(status) = event.status() {
             let note = status.message.as_ref().map(Message::text).unwrap_or_default();
             output.spinner.set_message(format!("{} {}", status.state, excerpt(&note, 200)));
@@ -43,6 +41,7 @@ impl<'a> Live<'a> {
             self.text.note(&chunk.artifact.artifact_id, chunk.append, chunk.last_chunk);
         }
         Outcome::fold(outcome, event);
+        printed?;
         if let (Some(Outcome::Task(task)), true) =
             (outcome, output.format == Format::Pretty || (output.format == Format::Text && self.each_event))
         {

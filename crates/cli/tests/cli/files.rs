@@ -99,3 +99,17 @@ async fn a_file_past_the_limit_is_refused_before_anything_is_sent() {
     agent.call(&["send", "--file", file.path().to_str().unwrap()]).await.exits(1).says("limit of 32 MiB");
     assert!(agent.seen().is_empty());
 }
+
+#[tokio::test]
+async fn files_are_saved_although_nobody_reads_the_output() {
+    let parts = json!([{"text": "x".repeat(200_000)}, {"raw": "aGk=", "filename": "a"}]);
+    let agent = Stub::answering(task("completed", parts)).await;
+    for verb in ["send", "stream"] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = crate::support::command(crate::support::BINARY);
+        let mut child = command.args([verb, "-u", &agent.url, "hi", "--save"]).arg(folder.path()).spawn().unwrap();
+        drop(child.stdout.take());
+        crate::support::finish(child).await.exits(0);
+        assert_eq!(contents(folder.path()), [("a".into(), "hi".into())].into());
+    }
+}

@@ -133,6 +133,18 @@ async fn a_client_certificate_is_shown() {
 }
 
 #[tokio::test]
+async fn a_client_certificate_is_not_shown_to_a_server_that_an_agent_links_to() {
+    let (other, folder) = private_agent(true).await;
+    let link = format!("{}/.well-known/agent-card.json", other.url);
+    let agent = Stub::answering(task("completed", serde_json::json!([{"url": link}]))).await;
+    let flags =
+        ["--cacert", "ca.pem", "--cert", "cert.pem", "--cert-key", "key.pem", "--retries", "0", "--save", "out"];
+    send(&agent, &folder, &flags).await.exits(1).says("cannot download");
+    let host = url::Url::parse(&link).unwrap().host_str().unwrap().to_owned();
+    send(&agent, &folder, &[&flags[..], &["--allow-host", &host]].concat()).await.exits(0);
+}
+
+#[tokio::test]
 async fn proxies_come_from_the_environment() {
     let (proxy, agent) = (Stub::answering(done("proxied")).await, Stub::answering(done("direct")).await);
     for (exceptions, answer) in [("", "proxied\n"), ("127.0.0.1", "direct\n")] {

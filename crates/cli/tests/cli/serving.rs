@@ -26,6 +26,9 @@ async fn the_generated_token_is_private_lasts_and_is_found_for_that_server_alone
     served.call(stranger.path(), &["send", "hello"]).await.exits(1).says("credential");
     let by_name = served.address().replace("127.0.0.1", "localhost");
     run(&mut at_home(home.path(), &["send", "-otext", "-pgrpc", "-u", &by_name, "hi"]), b"").await.prints("HI\n");
+    let proxy = crate::stub::Stub::answering(crate::stub::done("proxied")).await;
+    let mut behind_proxy = at_home(home.path(), &["send", "-otext", "-u", served.address(), "hi"]);
+    run(behind_proxy.envs([("http_proxy", proxy.url.as_str()), ("NO_PROXY", "")]), b"").await.prints("HI\n");
 
     served.kill().await;
     let address = served.address().to_owned();

@@ -83,6 +83,13 @@ impl Authenticator {
         Ok(())
     }
 
+    /// Whether the user named this very server, or allowed its host.
+    pub fn was_named(&self, url: &Url) -> bool {
+        let has_same_port = url.port_or_known_default() == self.named.port_or_known_default();
+        (has_same_port && address::is_on_host(url, self.named.host_str().unwrap_or_default()))
+            || self.allowed_hosts.iter().any(|host| address::is_on_host(url, host))
+    }
+
     /// Adds the credentials to a request. Gives back the OAuth2 token that it used, if any.
     pub async fn attach(
         &self,

@@ -110,7 +110,7 @@ impl Discovery {
             places.insert(0, places::Place { url: found.source.clone(), from_origin: found.from_origin });
         }
         let (mut tries, mut locked) = (Vec::new(), None);
-        let hides = |one: &CardTry| matches!(one.status.as_u16(), 401 | 403 | 429 | 500..);
+        let hides = |one: &CardTry| matches!(one.status.as_u16(), 401 | 403 | 500..);
         for (at, place) in places.into_iter().enumerate() {
             let asked = tokio::time::timeout(self.timeout, self.ask(link, &place, cached.filter(|_| at == 0))).await;
             let (status, found) = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
@@ -148,6 +148,9 @@ impl Discovery {
         }
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Ok(Answer::Locked(Error::Http(reply.into_failure().await), status));
+        }
+        if status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(Error::Http(reply.into_failure().await));
         }
         if !status.is_success() {
             return Ok(Answer::Other(status, format!("HTTP {status}")));

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use url::Url;
 
-use super::{Exchange, Http, Incoming, Tap, tap::Probe};
+use super::{Exchange, Http, Incoming, Tap, network::WithoutCertificate, tap::Probe};
 use crate::{Error, address, auth::Authenticator};
 
 const MAX_REDIRECTS: usize = 5;
@@ -33,6 +33,8 @@ pub(crate) struct Outgoing<'a> {
     /// `None` for a card or a file. Those are fetched without credentials from hosts that the
     /// credentials are not for, where a call is refused.
     pub call: Option<&'a Request>,
+    /// Whether the address is from an agent's output. Behind a hub that is another party's word.
+    pub is_linked: bool,
     /// Says where an API key goes and who issues tokens.
     pub card: Option<&'a AgentCard>,
 }
@@ -47,6 +49,7 @@ impl<'a> Outgoing<'a> {
             http2: false,
             name,
             call: None,
+            is_linked: false,
             card,
         }
     }
@@ -57,11 +60,13 @@ impl Link {
         let (mut redirects, mut renewed) = (0, false);
         loop {
             let (mut url, mut headers) = (request.url.clone(), request.headers.clone());
-            let token = match request.call.is_some() || self.auth.check(&url).is_ok() {
+            let is_entitled = request.call.is_some()
+                || (self.auth.check(&url).is_ok() && (!request.is_linked || self.auth.was_named(&url)));
+            let token = match is_entitled {
                 true => self.auth.attach(&mut url, &mut headers, request.card, &*self.http).await?,
                 false => None,
             };
-            let reply = self.exchange(&request, &url, headers).await?;
+            let reply = self.exchange(&request, &url, headers, is_entitled).await?;
             if let Some(token) = token.filter(|_| !renewed && is_unauthenticated(&reply)) {
                 self.auth.forget(&token);
                 renewed = true;
@@ -74,9 +79,9 @@ impl Link {
         }
     }
 
-    /// One request without the credentials' headers, and without following a redirect.
+    /// One request without the credentials, and without following a redirect.
     pub async fn send_bare(&self, request: Outgoing<'_>) -> Result<Incoming, Error> {
-        self.exchange(&request, &request.url, request.headers.clone()).await
+        self.exchange(&request, &request.url, request.headers.clone(), false).await
     }
 
     /// Takes the credentials out of what an agent said in an error.
@@ -98,12 +103,21 @@ impl Link {
         error
     }
 
-    async fn exchange(&self, request: &Outgoing<'_>, url: &Url, headers: HeaderMap) -> Result<Incoming, Error> {
+    async fn exchange(
+        &self,
+        request: &Outgoing<'_>,
+        url: &Url,
+        headers: HeaderMap,
+        is_entitled: bool,
+    ) -> Result<Incoming, Error> {
         let mut wire = http::Request::new(request.body.clone());
         *wire.method_mut() = request.method.clone();
         *wire.uri_mut() =
             url.as_str().parse().map_err(|why| Error::Setting(format!("cannot request that address: {why}")))?;
         *wire.headers_mut() = headers;
+        if !is_entitled {
+            wire.extensions_mut().insert(WithoutCertificate);
+        }
         if request.http2 {
             *wire.version_mut() = http::Version::HTTP_2;
         }

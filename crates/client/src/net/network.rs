@@ -59,21 +59,29 @@ impl fmt::Debug for Tls {
     }
 }
 
+/// Marks a request to a host that the client certificate is not for.
+#[derive(Clone)]
+pub(super) struct WithoutCertificate;
+
 pub(crate) struct Network {
     tls: Tls,
+    proxied: bool,
     connect_timeout: Duration,
-    /// By TLS, then by gRPC. Made on first use: loading the system's roots takes longer than a
-    /// whole local call, and fails in a container that has none.
-    pools: [[OnceLock<reqwest::Client>; 2]; 2],
+    /// By TLS, gRPC and client certificate. Made on first use: loading the system's roots takes
+    /// longer than a whole local call, and fails in a container that has none.
+    pools: [[[OnceLock<reqwest::Client>; 2]; 2]; 2],
 }
 
 impl Network {
-    pub fn new(tls: Tls, connect_timeout: Duration) -> Self {
-        Self { tls, connect_timeout, pools: Default::default() }
+    pub fn new(tls: Tls, proxied: bool, connect_timeout: Duration) -> Self {
+        Self { tls, proxied, connect_timeout, pools: Default::default() }
     }
 
-    fn pool(&self, secure: bool, grpc: bool) -> reqwest::Result<&reqwest::Client> {
-        let slot = &self.pools[usize::from(secure)][usize::from(grpc)];
+    fn pool(&self, request: &http::Request<Bytes>) -> reqwest::Result<&reqwest::Client> {
+        let (secure, grpc) = (request.uri().scheme_str() == Some("https"), request.version() == http::Version::HTTP_2);
+        let identity =
+            self.tls.identity.as_ref().filter(|_| request.extensions().get::<WithoutCertificate>().is_none());
+        let slot = &self.pools[usize::from(secure)][usize::from(grpc)][usize::from(identity.is_some())];
         if let Some(pool) = slot.get() {
             return Ok(pool);
         }
@@ -85,12 +93,15 @@ impl Network {
             .tls_danger_accept_invalid_certs(self.tls.unchecked);
         let roots = self.tls.roots.iter().cloned();
         builder = if secure { builder.tls_certs_merge(roots) } else { builder.tls_certs_only(roots) };
-        if let Some(identity) = &self.tls.identity {
+        if let Some(identity) = identity {
             builder = builder.identity(identity.clone());
         }
         if grpc {
-            // A proxy tunnels TLS, but would read plaintext HTTP/2 as a broken request.
-            builder = if secure { builder } else { builder.no_proxy() }.http2_prior_knowledge();
+            builder = builder.http2_prior_knowledge();
+        }
+        // A proxy tunnels TLS, but would read plaintext HTTP/2 as a broken request.
+        if !self.proxied || (grpc && !secure) {
+            builder = builder.no_proxy();
         }
         let pool = builder.build()?;
         Ok(slot.get_or_init(|| pool))
@@ -102,9 +113,7 @@ impl Http for Network {
         // The URL may hold an API key.
         let boxed = |error: reqwest::Error| error.without_url().into();
         Box::pin(async move {
-            let pool =
-                self.pool(request.uri().scheme_str() == Some("https"), request.version() == http::Version::HTTP_2);
-            let ready = pool.and_then(|pool| Ok((pool, request.try_into()?)));
+            let ready = self.pool(&request).and_then(|pool| Ok((pool, request.try_into()?)));
             let (pool, request) = ready.map_err(|error| SendError::NotSent(boxed(error)))?;
             match pool.execute(request).await {
                 Ok(reply) => {

@@ -109,6 +109,7 @@ impl Transport {
             http2: codec.binding() == Binding::Grpc,
             name: operation.name(),
             call: Some(request),
+            is_linked: false,
             card: route.card(),
         })
     }

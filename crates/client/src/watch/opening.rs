@@ -1,14 +1,14 @@
 //! The start of a watch that sends: from the message to the first event that names a task.
 
-use std::time::Duration;
+use std::{io, sync::Arc, time::Duration};
 
 use a2ax_proto::{ErrorKind, Event, EventStream, Message, Role, SendMessage, Task, TaskState};
 use futures_util::{StreamExt, stream};
 
 use super::watcher::Watcher;
-use crate::{Error, Notice, transport::Patient};
+use crate::{Error, Notice, address, transport::Patient};
 
-/// A stream that stays open after a direct answer counts as closed after this long.
+/// A stream that stays open after a direct answer counts as closed after this long, unless it names a task.
 const HELD_OPEN: Duration = Duration::from_secs(30);
 
 /// How a send began.
@@ -107,8 +107,11 @@ impl Watcher {
     async fn first_of(&self, mut events: EventStream<Error>) -> Result<(Event, EventStream<Error>), Error> {
         let (mut joined, mut count, mut bytes) = (None::<Message>, 0, 0);
         loop {
-            let next = match joined {
-                Some(_) => tokio::time::timeout(HELD_OPEN, events.next()).await.unwrap_or(None),
+            let next = match &joined {
+                Some(said) => match tokio::time::timeout(HELD_OPEN, events.next()).await {
+                    Ok(next) => next,
+                    Err(_silent) => self.task_behind(said).await?.map(|task| Ok(Event::Task(task))),
+                },
                 None => events.next().await,
             };
             match next {
@@ -136,8 +139,20 @@ impl Watcher {
         if count > 1 {
             self.notify(&Notice::JoinedMessages(count));
         }
-        let answer = joined.ok_or_else(|| Error::unexpected("the stream holds no task and no answer"))?;
-        Ok((Event::Message(answer), stream::empty().boxed()))
+        let closed_early = || Error::Interrupted {
+            address: address::shown(&self.client.transport.address),
+            cause: Arc::new(io::Error::other("the stream ended with no task and no answer")),
+        };
+        Ok((Event::Message(joined.ok_or_else(closed_early)?), stream::empty().boxed()))
+    }
+
+    /// The task that a message names, if the agent has it. The message was then only a greeting.
+    async fn task_behind(&self, message: &Message) -> Result<Option<Task>, Error> {
+        let Some(id) = &message.task_id else { return Ok(None) };
+        match self.read(id).await {
+            Err(error) if error.is_transient() => Err(error),
+            read => Ok(read.ok().filter(|task| !task.status.state.is_paused())),
+        }
     }
 
     /// A send that broke off may have arrived. Only the task that it answered can tell.

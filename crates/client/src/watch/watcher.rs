@@ -8,7 +8,7 @@ use a2ax_proto::{
 use futures_util::StreamExt;
 use tokio::{
     sync::Notify,
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::{
@@ -200,8 +200,11 @@ impl Watcher {
         let state = update.status.state;
         let said_nothing =
             update.status.message.is_none() && (state != TaskState::Completed || !self.position.has_artifacts());
+        // Then the answer, if there is one, is only in the stored task.
+        let lacks_answer = said_nothing && state == TaskState::Completed;
         if live.rejoined || said_nothing {
-            match self.read(self.position.task_id()).await {
+            let lag = if lacks_answer && !live.rejoined { STORED_WITHIN } else { Duration::ZERO };
+            match self.read_in_state(state, lag).await {
                 Ok(snapshot)
                     if snapshot.status.state == state && !(live.rejoined && self.lost_in(&snapshot).is_some()) =>
                 {
@@ -213,13 +216,27 @@ impl Watcher {
                         .for_each(|event| self.deliver_event(event));
                 }
                 Ok(_) if live.rejoined => return Ok(self.stop_subscribing()),
-                Err(error) if live.rejoined && error.is_transient() => return Ok(self.stop_subscribing()),
+                Err(error) if (live.rejoined || lacks_answer) && error.is_transient() => {
+                    return Ok(self.stop_subscribing());
+                }
                 _ => {}
             }
         }
         self.answered = None;
         self.deliver_event(Event::Status(update));
         Ok(if self.ends_at(state) { State::Done } else { State::Streaming(live) })
+    }
+
+    /// Reads the task, and again for up to `lag` while it is not yet in the state that its stream gave.
+    async fn read_in_state(&self, state: TaskState, lag: Duration) -> Result<Task, Error> {
+        let give_up_at = Instant::now() + lag;
+        loop {
+            let snapshot = self.read(self.position.task_id()).await?;
+            if snapshot.status.state == state || Instant::now() >= give_up_at {
+                return Ok(snapshot);
+            }
+            sleep(lag / 10).await;
+        }
     }
 
     async fn check_silent(&mut self, live: Live) -> Result<State, Error> {

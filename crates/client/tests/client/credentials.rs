@@ -223,3 +223,15 @@ async fn the_card_s_scopes_are_asked_for_and_a_loose_token_reply_reads() {
     client(&fake, Credentials::new().oauth2(ClientCredentials::new("id", "secret"))).get_task("t1").await.unwrap();
     assert!(fake.calls()[0].body.ends_with(b"scope=read+write"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_linked_file_gets_the_credentials_only_at_the_server_that_was_named() {
+    let sent_to = async |url: &str, credentials: Credentials| {
+        let fake = Fake::agent(card(false), |_| reply(200, "file"));
+        fake.at(AGENT).credentials(credentials.bearer("secret")).build().unwrap().fetch_file(url).await.unwrap();
+        fake.calls()[0].header("authorization").is_some()
+    };
+    assert!(sent_to("/files/1", Credentials::new()).await);
+    assert!(!sent_to("https://agent.test:8443/1", Credentials::new()).await);
+    assert!(sent_to("https://agent.test:8443/1", Credentials::new().allow_host("agent.test")).await);
+}

@@ -71,3 +71,12 @@ async fn refusals_and_cancels_are_not_repeated() {
     }
     assert!(Fake::script(card(false), [("CancelTask", Answer::Lost)]).client().cancel_task("t1").await.is_err());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_card_is_asked_for_again_only_when_its_server_says() {
+    let mut answers = [reply(429, "").with("retry-after", "7"), reply(200, card(false))].into_iter();
+    let fake = Fake::new(move |_| answers.next().unwrap());
+    fake.client().card().await.unwrap();
+    let seen = fake.seen();
+    assert_eq!((&seen[1].url, (seen[1].at - seen[0].at).as_secs()), (&seen[0].url, 7));
+}

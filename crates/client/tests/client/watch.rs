@@ -366,3 +366,29 @@ async fn artifacts_without_ids_stay_apart() {
         "1\n2"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_only_the_stored_task_has_outlasts_a_lag_or_an_outage() {
+    let bare = || (STREAM, events([task("working", &[]), status("completed")], End::Closed));
+    let outage = std::iter::repeat_with(|| ("GetTask", reply(503, ""))).take(4).collect();
+    for meanwhile in [vec![read("working", &[])], outage] {
+        let script = [bare()].into_iter().chain(meanwhile).chain([read("completed", &["A"])]);
+        assert_eq!(sent(script).await, "task:working =A completed");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_greeting_before_a_long_silence_is_not_the_answer() {
+    let greeting = json!({"message": {"role": "agent", "taskId": "t1", "parts": [{"text": "On it"}]}});
+    let script = [(STREAM, events([greeting], End::HeldOpen)), read("failed", &[])];
+    assert_eq!(sent(script).await, "task:failed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_proxys_own_timeout_or_a_mere_echo_leaves_the_outcome_unknown() {
+    let echo = json!({"message": {"role": "user", "parts": [{"text": "x"}]}});
+    for answer in [reply(524, ""), events([echo], End::Closed)] {
+        let told = sent([(STREAM, answer)]).await;
+        assert!(told.contains("the outcome is unknown"), "{told}");
+    }
+}
