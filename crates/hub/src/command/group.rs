@@ -1,11 +1,20 @@
 //! A program together with everything that it starts.
 
-use std::{io, path::Path, pin::pin, process::ExitStatus, time::Duration};
+use std::{
+    io,
+    path::Path,
+    pin::{Pin, pin},
+    process::ExitStatus,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use a2ax_server::AgentError;
 use tokio::{
-    process::{Child, Command},
-    time::timeout,
+    io::{AsyncRead, ReadBuf},
+    process::{Child, ChildStdout, Command},
+    time::{Sleep, sleep, timeout},
 };
 
 /// How long processes get between the polite signal and the final one.
@@ -18,6 +27,29 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(super) struct Group {
     #[cfg(unix)]
     leader: Child,
+    killed: AtomicBool,
+}
+
+/// A program's output. Once its group is killed, silence ends it too: a daemon that has left the
+/// group may hold the pipe open for ever.
+pub(super) struct Output<'a> {
+    pipe: ChildStdout,
+    killed: &'a AtomicBool,
+    silence: Option<Pin<Box<Sleep>>>,
+}
+
+impl AsyncRead for Output<'_> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        match Pin::new(&mut self.pipe).poll_read(cx, into) {
+            Poll::Pending if self.killed.load(Relaxed) => {
+                self.silence.get_or_insert_with(|| Box::pin(sleep(GRACE / 4))).as_mut().poll(cx).map(Ok)
+            }
+            read => {
+                self.silence = None;
+                read
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -39,18 +71,22 @@ impl Group {
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        Ok(Self { leader: leader.spawn()? })
+        Ok(Self { leader: leader.spawn()?, killed: false.into() })
     }
 
     #[cfg(not(unix))]
     pub fn new(_: &Path) -> io::Result<Self> {
-        Ok(Self {})
+        Ok(Self { killed: false.into() })
     }
 
     pub fn spawn(&self, program: &mut Command) -> io::Result<Child> {
         #[cfg(unix)]
         program.process_group(self.id().ok_or(io::ErrorKind::NotFound)?);
         program.spawn()
+    }
+
+    pub fn output(&self, pipe: ChildStdout) -> Output<'_> {
+        Output { pipe, killed: &self.killed, silence: None }
     }
 
     /// Waits for the program to exit and for `read` to reach the end of its output.
@@ -69,6 +105,7 @@ impl Group {
             return Ok((all?, status));
         }
         self.signal(Signal::Kill);
+        self.killed.store(true, Relaxed);
         Ok((read.await?, status))
     }
 

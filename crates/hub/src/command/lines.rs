@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use a2ax_proto::{Json, Message, Part, Role};
+use a2ax_proto::{Json, Message, Part, Role, TaskState};
 use a2ax_server::{AgentError, Outcome, Run};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use super::{files::Saved, text::MAX_FILE_BYTES};
@@ -39,16 +39,22 @@ struct Turn {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Line {
     text: Option<String>,
+    #[serde(default, deserialize_with = "even_null")]
     data: Option<Json>,
     file: Option<PathBuf>,
     name: Option<String>,
     media_type: Option<String>,
     progress: Option<String>,
+    #[serde(default, deserialize_with = "even_null")]
     state: Option<Json>,
     ask: Option<String>,
     auth: Option<String>,
     fail: Option<String>,
     reject: Option<String>,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Json>, D::Error> {
+    Json::deserialize(value).map(Some)
 }
 
 /// The program broke the protocol. The caller is told where, and only the log how.
@@ -127,10 +133,15 @@ pub(super) async fn relay(output: impl AsyncRead + Unpin, run: &Run, folder: &Pa
         }
         let ending = (line.fail.map(Outcome::fail).or(line.reject.map(Outcome::reject)))
             .or(line.auth.map(Outcome::need_auth).or(line.ask.map(Outcome::ask)));
-        outcome = ending.unwrap_or(outcome);
+        outcome = ending.filter(|_| !gives_up(&outcome)).unwrap_or(outcome);
     }
     answer.finish_with([]).await?;
     Ok(outcome)
+}
+
+/// Such an outcome stands, whatever the program prints after it and however it exits.
+pub(super) fn gives_up(outcome: &Outcome) -> bool {
+    matches!(outcome.state(), Some(TaskState::Failed | TaskState::Rejected))
 }
 
 async fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {

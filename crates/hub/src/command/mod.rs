@@ -160,6 +160,7 @@ impl Agent for Command {
             std::future::pending().await
         };
         let read = async {
+            let stdout = group.output(stdout);
             match self.mode {
                 Mode::Text => text::relay(stdout, &run).await.map(|()| Outcome::done()),
                 Mode::JsonLines => lines::relay(stdout, &run, folder.path()).await,
@@ -171,7 +172,7 @@ impl Agent for Command {
             finished = group.finish(&mut child, read) => finished,
         };
         match finished {
-            Ok((outcome, status)) if status.success() => Ok(outcome),
+            Ok((outcome, status)) if status.success() || lines::gives_up(&outcome) => Ok(outcome),
             Ok((_, status)) => Ok(Outcome::fail(format!("the program failed ({status})"))),
             Err(error) => {
                 group.terminate(&mut child).await;
