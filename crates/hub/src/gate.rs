@@ -1,10 +1,11 @@
 //! What a hub puts around every agent: its rules for answers, the audit, the log and the metrics.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{AgentCard, ErrorKind, ProtocolError, Task, TaskState, Timestamp};
 use a2ax_server::{Agent, AgentError, Answer, Cancel, Outcome, Principal, Run, Stopped, Traits};
-use a2ax_store::{AuditEntry, Entry, Snapshot, Store, Verdict};
+use a2ax_store::{AuditEntry, Cursor, Entry, Snapshot, Store, Verdict};
+use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 
 use crate::{
@@ -13,10 +14,13 @@ use crate::{
 };
 
 const RECENT_EXCHANGES: usize = 100;
+const LAST_WORDS_WITHIN: Duration = Duration::from_secs(2);
 
 pub(crate) struct Gate {
     pub name: Arc<str>,
     pub operator_only: bool,
+    /// Whether the agent is elsewhere, and so has an ending of its own to relay after a cancel.
+    pub is_forwarded: bool,
     /// For an agent without a bound of its own.
     pub max_runs: Option<usize>,
     pub store: Arc<dyn Store>,
@@ -32,6 +36,15 @@ impl Gate {
         if let Err(error) = self.store.record(approval.audit_entry(verdict, by, detail, Timestamp::now())).await {
             tracing::error!(%error, %verdict, approval = approval.id, "cannot write to the audit");
         }
+    }
+
+    async fn ended(&self, task_id: &str) -> Option<()> {
+        let key = self.store.find(self.name.clone(), task_id.into()).await.ok()??;
+        let (mut snapshot, mut cursor) = Cursor::open(self.store.clone(), &key).await.ok()??;
+        while !snapshot.task.status.state.is_terminal() {
+            snapshot.apply(cursor.next().await.ok()?);
+        }
+        Some(())
     }
 
     /// Some agents, fasta2a among them, take any message in a context as the answer to its question.
@@ -111,9 +124,13 @@ impl<A: Agent> Agent for Gated<A> {
     async fn cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {
         let (paused, by) =
             (cancel.task.status.state.is_paused().then(|| cancel.task.clone()), cancel.caller.id.clone());
+        let (id, until) = (cancel.task.id.clone(), Instant::now() + LAST_WORDS_WITHIN);
         self.0.cancel(cancel).await?;
-        if let Some(paused) = paused {
-            self.1.note(&paused, Verdict::Withdrawn, Some(&by), None).await;
+        match paused {
+            Some(paused) => self.1.note(&paused, Verdict::Withdrawn, Some(&by), None).await,
+            // The server's own status would shut out the agent's last output and its reason.
+            None if self.1.is_forwarded => drop(timeout_at(until, self.1.ended(&id)).await),
+            None => {}
         }
         Ok(())
     }

@@ -135,6 +135,7 @@ impl Installer {
         let gate = Gate {
             name: name.clone(),
             operator_only: member.rules.operator_only,
+            is_forwarded: member.forwarder.is_some(),
             // An agent that hangs keeps its runs, and must leave room for the others.
             max_runs: (roster.members.len() > 1).then(|| self.server_runs.div_ceil(2)),
             store: self.store.clone(),

@@ -11,7 +11,7 @@ mod turn;
 use std::{sync::Arc, time::Duration};
 
 use a2ax_client::{Client, ClientBuilder, Error};
-use a2ax_proto::{AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState};
+use a2ax_proto::{AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState, Timestamp};
 use a2ax_server::{Agent, AgentError, Cancel, Outcome, Principal, Run, Traits};
 use parking_lot::RwLock;
 
@@ -154,7 +154,13 @@ impl Agent for Forwarder {
 
     async fn cancel(&self, Cancel { task, checkpoint, metadata, .. }: Cancel) -> Result<(), ProtocolError> {
         let cannot = |why: &str| Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why));
-        let Some(id) = Link::read(checkpoint.as_ref()).task_id else {
+        let Link { task_id, sent, .. } = Link::read(checkpoint.as_ref());
+        let Some(id) = task_id else {
+            // An agent that hangs would otherwise keep the task, and its place among the runs, for ever.
+            let silence = sent.and_then(|sent| Duration::try_from(Timestamp::now().duration_since(sent.at)).ok());
+            if silence.is_some_and(|silence| silence >= self.patience) {
+                return Ok(());
+            }
             return cannot("the agent has not named its task yet, so it cannot be asked; try again shortly");
         };
         let error = match self.client().cancel_task(CancelTask { id: id.clone(), metadata }).await {

@@ -38,6 +38,7 @@ const RETRY_EVERY: Duration = Duration::from_secs(1);
 const RECENT_HISTORY: u32 = 100;
 
 const FORGOTTEN: &str = "the agent no longer knows this task; it may have restarted";
+const UNFOLLOWED: &str = "the hub could not follow the agent's task to its end";
 const UNKNOWN: &str = "the hub cannot know whether the agent got the message, and has not sent it again";
 
 pub(super) struct Turn<'a> {
@@ -168,19 +169,43 @@ impl<'a> Turn<'a> {
             }
             Event::Message(message) => {
                 self.save().await?;
-                Ok(Ok(over(self.reply(self.translator().with_hub_ids(message)).await)))
+                self.after_reply(message).await.map(Ok)
             }
             _ => Err("a watch opened with an update".into()),
         }
     }
 
     /// A direct reply to an answer need not mean that the agent's task is done.
-    async fn reply(&self, message: Message) -> Outcome {
-        let Some(id) = &self.link.task_id else { return Outcome::reply(message) };
-        match self.read(id).await.map(|theirs| theirs.status.state) {
-            Ok(TaskState::InputRequired) => Outcome::ask(message),
-            Ok(TaskState::AuthRequired) => Outcome::need_auth(message),
-            _ => Outcome::reply(message),
+    async fn after_reply(&mut self, message: Message) -> Result<Opened, AgentError> {
+        let ours = self.translator().with_hub_ids(message.clone());
+        let Some(id) = self.link.task_id.clone() else { return Ok(over(Outcome::reply(ours))) };
+        let mut theirs = match self.read_patiently(&id).await {
+            Ok(theirs) => theirs,
+            Err(error) if error.is_transient() => return Ok(over(self.fail(UNFOLLOWED, &error))),
+            Err(_) => return Ok(over(Outcome::reply(ours))),
+        };
+        Ok(match theirs.status.state {
+            TaskState::InputRequired => over(Outcome::ask(ours)),
+            TaskState::AuthRequired => over(Outcome::need_auth(ours)),
+            TaskState::Completed => over(Outcome::reply(ours)),
+            _ => {
+                self.confirm(&theirs).await?;
+                let watch = self.resume(Position::of(&theirs), false);
+                if theirs.history.iter().all(|filed| filed.message_id != message.message_id) {
+                    theirs.history.push(message);
+                }
+                Opened::Task(Box::new(theirs), watch)
+            }
+        })
+    }
+
+    async fn read_patiently(&self, id: &str) -> Result<Task, Error> {
+        let give_up_at = Instant::now() + self.forwarder.patience;
+        loop {
+            match self.read(id).await {
+                Err(error) if error.is_transient() && Instant::now() < give_up_at => sleep(RETRY_EVERY).await,
+                read => return read,
+            }
         }
     }
 
@@ -311,7 +336,7 @@ impl<'a> Turn<'a> {
                         if !is_passing(&error) {
                             Box::pin(self.abandon()).await;
                         }
-                        return Ok(self.fail("the hub could not follow the agent's task to its end", &error));
+                        return Ok(self.fail(UNFOLLOWED, &error));
                     }
                 },
             }

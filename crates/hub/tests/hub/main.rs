@@ -1,9 +1,10 @@
 //! The hub in process, between real clients and real servers.
 #![allow(clippy::unwrap_used)]
 
-#[cfg(unix)]
 mod app;
+#[cfg(unix)]
 mod command;
+mod endings;
 mod forwarding;
 mod inbox;
 mod isolation;
