@@ -140,6 +140,15 @@ impl ErrorKind {
         http::StatusCode::from_u16(self.row().http).unwrap_or(http::StatusCode::INTERNAL_SERVER_ERROR)
     }
 
+    /// The header that goes with that status, if any.
+    pub fn http_header(self) -> Option<(http::HeaderName, http::HeaderValue)> {
+        match self {
+            Self::Unauthenticated => Some((http::header::WWW_AUTHENTICATE, http::HeaderValue::from_static("Bearer"))),
+            Self::RateLimited | Self::Unavailable => Some((http::header::RETRY_AFTER, 1.into())),
+            _ => None,
+        }
+    }
+
     /// The name in `google.rpc.ErrorInfo`, such as `TASK_NOT_FOUND`.
     pub fn reason(self) -> &'static str {
         self.row().reason

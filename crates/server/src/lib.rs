@@ -31,6 +31,7 @@ mod push;
 mod quota;
 mod run;
 mod server;
+mod slices;
 mod upkeep;
 
 pub use self::http::Visitor;

@@ -4,7 +4,6 @@ use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use a2ax_proto::tidy_pem;
 use axum::{Router, extract::ConnectInfo};
-use http_body_util::BodyExt;
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
@@ -21,7 +20,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::Service;
 
-use crate::{ConfigError, http::Peer};
+use crate::{ConfigError, http::Peer, slices::Sliced};
 
 const BACKLOG: u32 = 4096;
 /// How long an idle connection gets to close in good order.
@@ -110,7 +109,8 @@ impl Listener {
     }
 
     /// How long a connection has from one reply to the next request's headers. 75 seconds by
-    /// default, which is longer than most load balancers keep theirs.
+    /// default, which is longer than most load balancers keep theirs. A caller who stops reading a
+    /// large reply for this long loses it.
     pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
         Self { idle_timeout, ..self }
     }
@@ -207,11 +207,8 @@ impl Shared {
             request.extensions_mut().insert(peer);
             request.extensions_mut().insert(ConnectInfo(peer.address));
             let response = self.router.clone().call(request);
-            async move {
-                // The body owns this closure, and so `busy`.
-                let holding = move |error| (error, &busy).0;
-                response.await.map(|response| response.map(|body| body.map_err(holding)))
-            }
+            let patience = self.idle_timeout;
+            async move { response.await.map(|response| response.map(|body| Sliced::new(body, patience, busy))) }
         });
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         let idle = tokio::select! {

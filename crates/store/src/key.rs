@@ -20,6 +20,11 @@ impl Scope {
         Self { agent: agent.into(), tenant: tenant.into(), caller: caller.into() }
     }
 
+    /// Its tenant, if it has one.
+    pub fn tenant(&self) -> Option<&str> {
+        Some(&*self.tenant).filter(|tenant| !tenant.is_empty())
+    }
+
     /// The key of one of its tasks.
     pub fn task(&self, id: impl Into<Arc<str>>) -> TaskKey {
         TaskKey { scope: self.clone(), id: id.into() }

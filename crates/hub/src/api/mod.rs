@@ -7,21 +7,19 @@ use std::{str::FromStr, time::Duration};
 use a2ax_proto::{AgentSkill, ErrorKind, Message, Part, ProtocolError, Role, Version, codec};
 use axum::{
     Router,
-    body::{Body, to_bytes},
+    body::Body,
     extract::{FromRequestParts, Path, Request, State},
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 pub use client::HubClient;
-use http::{HeaderValue, StatusCode, Uri, header, request::Parts};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use http::{StatusCode, Uri, header, request::Parts};
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
 use crate::{Hub, Viewer, app};
 
-const MAX_BODY_BYTES: usize = 1 << 20;
-const BODY_TIME: Duration = Duration::from_secs(30);
 const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(2);
 const DEFAULT_PAGE_SIZE: usize = 50;
 /// What an approval without words says to the agent.
@@ -79,9 +77,7 @@ impl IntoResponse for ApiError {
         let (status, mut body) = (self.0.kind.http_status(), Vec::new());
         codec::rest::encode_error(Version::V1_0, status, &self.0, &mut body);
         let mut response = (status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
-        if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
+        response.headers_mut().extend(self.0.kind.http_header());
         response
     }
 }
@@ -155,8 +151,8 @@ async fn catalogue(State(hub): State<Hub>, viewer: Viewer, request: Parts) -> Re
 }
 
 async fn approvals(State(hub): State<Hub>, viewer: Viewer, uri: Uri) -> Result<Response, ApiError> {
-    let (token, size) = (parameter::<String>(&uri, "pageToken")?, parameter(&uri, "pageSize")?);
-    json(&hub.inbox(viewer).list(token.as_deref(), size.unwrap_or(DEFAULT_PAGE_SIZE)).await?)
+    let token = parameter::<String>(&uri, "pageToken")?;
+    json(&hub.inbox(viewer).list(token.as_deref(), page_size(&uri)?).await?)
 }
 
 async fn approve(
@@ -165,7 +161,7 @@ async fn approve(
     Path(id): Path<String>,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let Approve { text, parts } = read(body).await?;
+    let (Approve { text, parts }, _room) = hub.server().read_json(body).await?;
     let text = text.or_else(|| parts.is_empty().then(|| DEFAULT_ANSWER.into()));
     let answer = Message::new(Role::User, text.map(Part::text).into_iter().chain(parts));
     json(&hub.inbox(viewer).approve(&id, answer).await?)
@@ -177,13 +173,12 @@ async fn deny(
     Path(id): Path<String>,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let Deny { reason } = read(body).await?;
+    let (Deny { reason }, _room) = hub.server().read_json(body).await?;
     json(&hub.inbox(viewer).deny(&id, &reason).await?)
 }
 
 async fn audit(State(hub): State<Hub>, viewer: Viewer, uri: Uri) -> Result<Response, ApiError> {
-    let (before, size) = (parameter(&uri, "before")?, parameter(&uri, "pageSize")?);
-    json(&hub.inbox(viewer).audit(before, size.unwrap_or(DEFAULT_PAGE_SIZE)).await?)
+    json(&hub.inbox(viewer).audit(parameter(&uri, "before")?, page_size(&uri)?).await?)
 }
 
 async fn metrics(State(hub): State<Hub>, viewer: Viewer) -> Result<Response, ApiError> {
@@ -206,22 +201,16 @@ async fn readiness(State(hub): State<Hub>) -> (StatusCode, &'static str) {
     }
 }
 
+/// Zero stands for none given, as in A2A's own lists.
+fn page_size(uri: &Uri) -> Result<usize, ProtocolError> {
+    Ok(parameter(uri, "pageSize")?.filter(|size| *size > 0).unwrap_or(DEFAULT_PAGE_SIZE))
+}
+
 pub(crate) fn parameter<T: FromStr>(uri: &Uri, name: &str) -> Result<Option<T>, ProtocolError> {
     let mut pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let given = pairs.find(|(key, value)| key == name && !value.is_empty());
     let invalid = |_| ProtocolError::invalid_params(format!("{name} must be a whole number"));
     given.map(|(_, value)| value.parse().map_err(invalid)).transpose()
-}
-
-pub(crate) async fn read<T: DeserializeOwned + Default>(body: Body) -> Result<T, ProtocolError> {
-    let Ok(Ok(bytes)) = timeout(BODY_TIME, to_bytes(body, MAX_BODY_BYTES)).await else {
-        let why = format!("the body must be at most {MAX_BODY_BYTES} bytes and arrive within {BODY_TIME:?}");
-        return Err(ProtocolError::new(ErrorKind::TooLarge, why));
-    };
-    if bytes.is_empty() {
-        return Ok(T::default());
-    }
-    codec::from_json(&bytes, codec::DEFAULT_MAX_DEPTH).map_err(|error| ProtocolError::invalid_params(error.to_string()))
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Result<Response, ApiError> {

@@ -16,7 +16,6 @@ use http::StatusCode;
 use super::{
     SignedIn,
     parts::shown,
-    tenant_of,
     wire::{self, FileSource, Sent},
 };
 use crate::{
@@ -67,7 +66,7 @@ pub(super) async fn cancel(
         tracing::info!(agent, task = id, by = &*owner.id, "an operator cancels a task");
         owner = Principal::new(key.scope.caller.clone());
     }
-    let context = Context { tenant: tenant_of(&key.scope).map(str::to_owned), ..Context::default() };
+    let context = Context { tenant: key.scope.tenant().map(str::to_owned), ..Context::default() };
     let request = Request::CancelTask(CancelTask { id, metadata: Fields::default() });
     hub.server().service(&agent, owner).call(context, request).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -36,7 +36,7 @@ use super::{
     task::Followed,
     wire::{Entry, Problem, Topic},
 };
-use crate::{ApiError, Hub, Viewer, api::read};
+use crate::{ApiError, Hub, Viewer};
 
 const MAX_TOPICS: usize = 100;
 const FEEDS_PER_CALLER: usize = 64;
@@ -68,7 +68,7 @@ impl Seats {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 struct Wanted {
     topics: Vec<Topic>,
 }
@@ -80,7 +80,7 @@ pub(super) async fn open(
     request: Parts,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let Wanted { topics } = read(body).await?;
+    let (Wanted { topics }, _) = hub.server().read_json(body).await?;
     if !(1..=MAX_TOPICS).contains(&topics.len()) {
         let why = format!(r#"a feed takes from 1 to {MAX_TOPICS} topics, as in {{"topics": [{{"kind": "agents"}}]}}"#);
         return Err(ProtocolError::invalid_params(why).into());

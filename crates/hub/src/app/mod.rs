@@ -59,7 +59,7 @@ impl FromRequestParts<Hub> for SignedIn {
 impl Viewer {
     /// Their own tasks, and for an operator everyone's, of the agents and tenants that they may use.
     fn may_see(&self, scope: &Scope) -> bool {
-        (self.operator || scope.caller == self.caller.id) && self.caller.may_use(&scope.agent, tenant_of(scope))
+        (self.operator || scope.caller == self.caller.id) && self.caller.may_use(&scope.agent, scope.tenant())
     }
 }
 
@@ -68,10 +68,6 @@ impl Hub {
         let found = self.store().find(agent.into(), id.into()).await.map_err(unstored)?;
         found.filter(|key| viewer.may_see(&key.scope)).ok_or_else(no_such_task)
     }
-}
-
-fn tenant_of(scope: &Scope) -> Option<&str> {
-    Some(&*scope.tenant).filter(|tenant| !tenant.is_empty())
 }
 
 /// The same for a task that never was and for someone else's.

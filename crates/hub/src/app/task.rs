@@ -135,7 +135,7 @@ impl Story {
         wire::Task {
             id: id.to_string(),
             agent: scope.agent.to_string(),
-            tenant: super::tenant_of(scope).map(str::to_owned),
+            tenant: scope.tenant().map(str::to_owned),
             caller: scope.caller.to_string(),
             context_id: task.context_id.clone(),
             state: task.status.state.into(),

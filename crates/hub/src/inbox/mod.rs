@@ -116,8 +116,8 @@ impl Inbox {
     /// The pause, and whether the viewer may decide it.
     fn visible(&self, (key, snapshot): (TaskKey, Snapshot)) -> Option<(Paused, bool)> {
         let (roster, scope) = (self.hub.roster(), &key.scope);
-        let tenant = Some(&*scope.tenant).filter(|tenant| !tenant.is_empty());
-        let member = roster.members.get(&scope.agent).filter(|_| self.viewer.caller.may_use(&scope.agent, tenant))?;
+        let member =
+            roster.members.get(&scope.agent).filter(|_| self.viewer.caller.may_use(&scope.agent, scope.tenant()))?;
         Some((Paused::new(key, snapshot, &member.rules)?, self.viewer.operator || !member.rules.operator_only))
     }
 

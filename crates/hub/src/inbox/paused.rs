@@ -95,7 +95,7 @@ impl Paused {
         }
         send.configuration.return_immediately = true;
         send.configuration.accepted_output_modes = asked.accepted_output_modes.clone();
-        let tenant = Some(scope.tenant.to_string()).filter(|tenant| !tenant.is_empty());
+        let tenant = scope.tenant().map(str::to_owned);
         let mut context = Context { tenant, extensions: asked.extensions.clone(), ..Context::default() };
         context.values.insert(Decided { approval_id: self.approval.id.clone(), verdict, by: by.clone() });
         let owner = hub.server().service(&scope.agent, Principal::new(scope.caller.clone()));

@@ -10,7 +10,7 @@ use std::{
 #[cfg(feature = "grpc")]
 use a2ax_proto::codec::grpc;
 use a2ax_proto::{
-    Binding, ErrorKind, EventStream, Json, Operation, ProtocolError,
+    Binding, EventStream, Json, Operation, ProtocolError,
     codec::{Codec, jsonrpc, rest},
 };
 use axum::{body::Body, response::Response};
@@ -25,8 +25,6 @@ use super::{Refusal, pace::Pace};
 
 /// Events that are ready go out together, up to about this much.
 const FRAME_BYTES: usize = 32 * 1024;
-/// A larger reply goes out in slices, so that its connection counts as busy until the last.
-const SLICE_BYTES: usize = 256 * 1024;
 
 /// All that it takes to answer a request.
 #[derive(Clone)]
@@ -40,17 +38,14 @@ impl Wire {
     pub fn answer(&self, operation: Operation, answer: &a2ax_proto::Response) -> Result<Response, ProtocolError> {
         let mut out = Vec::with_capacity(1024);
         self.codec.encode_response(&self.id, operation, answer, &mut out)?;
-        let (length, trailers) = (out.len(), self.trailers(Ok(())));
-        if length <= SLICE_BYTES && trailers.is_none() {
-            return Ok(self.response(StatusCode::OK, out.into()));
-        }
-        let (all, has_length) = (Bytes::from(out), trailers.is_none());
-        let slices =
-            (0..length).step_by(SLICE_BYTES).map(move |at| Frame::data(all.slice(at..length.min(at + SLICE_BYTES))));
-        let frames = stream::iter(slices.chain(trailers.map(Frame::trailers)).map(Ok::<_, Infallible>));
-        let mut response = self.response(StatusCode::OK, Body::new(StreamBody::new(frames)));
-        response.headers_mut().extend(has_length.then(|| (header::CONTENT_LENGTH, length.into())));
-        Ok(response)
+        let body = match self.trailers(Ok(())) {
+            None => out.into(),
+            Some(trailers) => {
+                let frames = [Frame::data(Bytes::from(out)), Frame::trailers(trailers)];
+                Body::new(StreamBody::new(stream::iter(frames.map(Ok::<_, Infallible>))))
+            }
+        };
+        Ok(self.response(StatusCode::OK, body))
     }
 
     pub fn stream(&self, events: EventStream<ProtocolError>, heartbeat: Duration) -> Response {
@@ -80,11 +75,7 @@ impl Wire {
         let mut out = Vec::new();
         self.write_error(status, error, &mut out);
         let mut response = self.response(status, out.into());
-        response.headers_mut().extend(match error.kind {
-            ErrorKind::Unauthenticated => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            ErrorKind::RateLimited | ErrorKind::Unavailable => Some((header::RETRY_AFTER, HeaderValue::from(1))),
-            _ => None,
-        });
+        response.headers_mut().extend(error.kind.http_header());
         response
     }
 

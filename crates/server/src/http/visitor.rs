@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::{ErrorKind, ProtocolError, codec};
+use a2ax_proto::{ErrorKind, ProtocolError, codec::Bounds};
 use axum::body::Body;
 use http::request::Parts;
 use serde::de::DeserializeOwned;
@@ -47,7 +47,7 @@ impl Server {
         Err(ProtocolError::new(ErrorKind::PermissionDenied, "this server takes no calls from pages of that origin"))
     }
 
-    /// Reads a JSON body within the server's limits. The second value holds the body's share of
+    /// Reads a JSON body within the server's limits, an empty one as `{}`. The second value holds the body's share of
     /// the limit across requests, until it is dropped.
     pub async fn read_json<T: DeserializeOwned>(
         &self,
@@ -60,7 +60,8 @@ impl Server {
                 return Err(refusal.error);
             }
         };
-        let value = codec::from_json(&bytes, self.0.limits.json_depth);
+        let bounds = Bounds { depth: self.0.limits.json_depth, items: self.0.limits.json_items() };
+        let value = bounds.read(if bytes.is_empty() { b"{}" } else { &bytes });
         Ok((value.map_err(|error| ProtocolError::invalid_params(error.to_string()))?, share))
     }
 

@@ -53,7 +53,7 @@ impl Run {
 
     /// The tenant that the caller named, which is one of [`Traits::tenants`](crate::Traits::tenants).
     pub fn tenant(&self) -> Option<&str> {
-        Some(&*self.0.key.scope.tenant).filter(|tenant| !tenant.is_empty())
+        self.0.key.scope.tenant()
     }
 
     /// The message to work on.

@@ -1,0 +1,101 @@
+//! Hands a reply to its connection a slice at a time.
+//!
+//! hyper takes a frame whole. After a large one the connection would count as idle while it is still
+//! sending, and a caller who stops reading would pin all of it in memory for as long as they like.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use axum::{BoxError, body::Body};
+use bytes::Bytes;
+use http_body::{Frame, SizeHint};
+use tokio::sync::mpsc;
+
+const SLICE_BYTES: usize = 256 * 1024;
+
+/// A body, and something that it holds until it is dropped.
+pub(crate) struct Sliced<T> {
+    body: Body,
+    /// The slices of a large frame, and how many bytes of it are still to come.
+    rest: Option<(mpsc::Receiver<Bytes>, usize)>,
+    patience: Duration,
+    _held: T,
+}
+
+impl<T> Sliced<T> {
+    /// The reply is given up if a slice is not taken within `patience`.
+    pub fn new(body: Body, patience: Duration, held: T) -> Self {
+        Self { body, rest: None, patience, _held: held }
+    }
+}
+
+/// Apart from the connection, which asks nothing of a body while its caller does not read.
+async fn offer(whole: Bytes, slices: mpsc::Sender<Bytes>, patience: Duration) {
+    for slice in whole.chunks(SLICE_BYTES) {
+        if slices.send_timeout(Bytes::copy_from_slice(slice), patience).await.is_err() {
+            return;
+        }
+    }
+}
+
+impl<T: Unpin> http_body::Body for Sliced<T> {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        loop {
+            if let Some((slices, left)) = &mut self.rest {
+                let slice = ready!(slices.poll_recv(cx)).ok_or("the caller stopped reading")?;
+                *left -= slice.len();
+                self.rest.take_if(|(_, left)| *left == 0);
+                return Poll::Ready(Some(Ok(Frame::data(slice))));
+            }
+            let frame = ready!(Pin::new(&mut self.body).poll_frame(cx)).transpose()?;
+            let Some(large) = frame.as_ref().and_then(Frame::data_ref).filter(|data| data.len() > SLICE_BYTES) else {
+                return Poll::Ready(frame.map(Ok));
+            };
+            let (sender, slices) = mpsc::channel(1);
+            tokio::spawn(offer(large.clone(), sender, self.patience));
+            self.rest = Some((slices, large.len()));
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.rest.is_none() && self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let left = self.rest.as_ref().map_or(0, |(_, left)| *left as u64);
+        self.body.size_hint().exact().map_or_else(SizeHint::default, |more| SizeHint::with_exact(left + more))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::BodyExt;
+
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(75);
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_reader_gets_everything_and_a_stalled_one_holds_nothing() {
+        let whole = Bytes::from_iter((0..SLICE_BYTES * 5 + 1).map(|at| (at % 251) as u8));
+        let (mut slow, mut read) = (Sliced::new(whole.clone().into(), PATIENCE, ()), Vec::new());
+        while let Some(frame) = slow.frame().await {
+            read.push(frame.unwrap().into_data().unwrap());
+            tokio::time::sleep(PATIENCE - Duration::from_secs(1)).await;
+        }
+        assert!(read.len() == 6 && read.concat() == whole);
+
+        let mut stalled = Sliced::new(whole.clone().into(), PATIENCE, ());
+        let _first = stalled.frame().await;
+        assert!(!whole.is_unique());
+        tokio::time::sleep(PATIENCE + Duration::from_secs(1)).await;
+        assert!(whole.is_unique());
+        assert!(stalled.collect().await.is_err());
+    }
+}
