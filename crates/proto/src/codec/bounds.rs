@@ -22,6 +22,14 @@ impl Bounds {
         from_json(json, self.depth)
     }
 
+    /// The same into a tree of values, where nothing stays text, so that every item counts.
+    pub fn read_tree(self, json: &[u8]) -> Result<serde_json::Value, Malformed> {
+        if memchr::memchr_iter(b',', json).count() > self.items {
+            return Err(Malformed::Shape(format!("it passes the limit of {} JSON items", self.items)));
+        }
+        from_json(json, self.depth)
+    }
+
     pub(super) fn check_items(self, json: &[u8]) -> Result<(), Malformed> {
         if json::exceeds_items(json, self.items) {
             let why = format!("it passes the limit of {} JSON items outside its data parts", self.items);

@@ -148,6 +148,10 @@ impl From<String> for Part {
 #[derive(Default)]
 struct PartMembers {
     part: Part,
+    /// Contents after the first. Some writers fill in every member, empty or not.
+    more: Vec<Content>,
+    /// Whether a content is of the kind that the part names.
+    is_named: Option<fn(&Content) -> bool>,
     unknown_kind: bool,
     null_data: bool,
 }
@@ -198,43 +202,79 @@ impl ReadObject for PartMembers {
             "file" => {
                 let mut file = File03::default();
                 read_value(map, &mut file)?;
-                content = file.bytes.map(Content::Raw).or(file.uri.map(Content::Url));
+                let bytes =
+                    file.bytes.filter(|bytes| !bytes.is_empty() || file.uri.as_ref().is_none_or(String::is_empty));
+                content = bytes.map(Content::Raw).or(file.uri.map(Content::Url));
                 part.filename = file.name.or(part.filename.take());
                 part.media_type = file.mime_type.or(part.media_type.take());
                 part.extra.merge(file.extra);
             }
             "kind" => {
                 let kind: Json = map.next_value()?;
-                if !matches!(kind.as_str(), r#""text""# | r#""file""# | r#""data""# | "null") {
-                    self.unknown_kind = true;
-                    part.extra.insert(key, kind);
+                match kind.as_str() {
+                    r#""text""# => self.is_named = Some(|content| matches!(content, Content::Text(_))),
+                    r#""file""# => self.is_named = Some(|content| matches!(content, Content::Raw(_) | Content::Url(_))),
+                    r#""data""# => self.is_named = Some(|content| matches!(content, Content::Data(_))),
+                    "null" => {}
+                    _ => {
+                        self.unknown_kind = true;
+                        part.extra.insert(key, kind);
+                    }
                 }
             }
             _ => part.extra.insert(key, map.next_value::<Json>()?),
         }
-        if let Some(content) = content {
-            part.content = content;
+        match content {
+            Some(content) if part.content == Content::Unknown => part.content = content,
+            later => self.more.extend(later),
         }
         Ok(())
     }
 }
 
-impl From<PartMembers> for Part {
-    fn from(PartMembers { mut part, unknown_kind, null_data }: PartMembers) -> Self {
+impl TryFrom<PartMembers> for Part {
+    type Error = &'static str;
+
+    fn try_from(members: PartMembers) -> Result<Self, Self::Error> {
+        let PartMembers { mut part, more, is_named, unknown_kind, null_data } = members;
         if unknown_kind {
             // `{"text": …, "kind": "thought"}` is not a text part, though it began like one.
-            match std::mem::take(&mut part.content) {
-                Content::Text(text) => part.extra.insert("text", text.as_str()),
-                Content::Url(url) => part.extra.insert("url", url.as_str()),
-                Content::Raw(bytes) => part.extra.insert("raw", Json::of(&In(Dialect::V1, &bytes))),
-                Content::Data(data) => part.extra.insert("data", data),
-                Content::Unknown => {}
+            let null = null_data.then(|| Content::Data(Json::default()));
+            for content in [std::mem::take(&mut part.content)].into_iter().chain(more).chain(null) {
+                match content {
+                    Content::Text(text) => part.extra.insert("text", text.as_str()),
+                    Content::Url(url) => part.extra.insert("url", url.as_str()),
+                    Content::Raw(bytes) => part.extra.insert("raw", Json::of(&In(Dialect::V1, &bytes))),
+                    Content::Data(data) => part.extra.insert("data", data),
+                    Content::Unknown => {}
+                }
             }
+        } else if !more.is_empty() {
+            part.content = meant([part.content].into_iter().chain(more).collect(), is_named)?;
         } else if null_data && part.content == Content::Unknown {
             part.content = Content::Data(Json::default());
         }
-        part
+        Ok(part)
     }
+}
+
+/// Of several contents, the one of the named kind, or else the one that is not empty.
+fn meant(mut contents: Vec<Content>, is_named: Option<fn(&Content) -> bool>) -> Result<Content, &'static str> {
+    let is_filled = |content: &Content| match content {
+        Content::Text(text) | Content::Url(text) => !text.is_empty(),
+        Content::Raw(bytes) => !bytes.is_empty(),
+        Content::Data(data) => data.as_str() != "{}",
+        Content::Unknown => false,
+    };
+    for is_wanted in is_named.into_iter().chain([is_filled as fn(&Content) -> bool]) {
+        if contents.iter().any(is_wanted) {
+            contents.retain(is_wanted);
+        }
+    }
+    if contents.iter().filter(|content| is_filled(content)).count() > 1 {
+        return Err("a part holds more than one of text, raw, url and data");
+    }
+    Ok(contents.into_iter().next().unwrap_or_default())
 }
 
 reads_through!(Part, PartMembers);

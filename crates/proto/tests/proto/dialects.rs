@@ -252,3 +252,20 @@ fn an_unknown_field_may_have_a_name_that_another_kind_of_event_uses() {
         assert_eq!(RPC_03.decode_event(&line, Bounds::default()).unwrap(), event);
     }
 }
+
+#[test]
+fn of_several_contents_a_part_keeps_the_one_that_is_meant_or_is_refused() {
+    let rewritten = |text: &str| serde_json::from_str::<Part>(text).ok().map(|part| written(&part));
+    for (text, expected) in [
+        (r#"{"kind":"text","text":"hi","url":"http://a"}"#, Some(json!({"text": "hi"}))),
+        (r#"{"data":{"a":1},"text":"caption","kind":"data"}"#, Some(json!({"data": {"a": 1}}))),
+        (r#"{"text":"hi","url":"","raw":"","data":{}}"#, Some(json!({"text": "hi"}))),
+        (r#"{"text":"","url":"http://a"}"#, Some(json!({"url": "http://a"}))),
+        (r#"{"file":{"uri":"http://a","bytes":""}}"#, Some(json!({"url": "http://a"}))),
+        (r#"{"data":1,"text":"a","kind":"card"}"#, Some(json!({"kind": "card", "data": 1, "text": "a"}))),
+        (r#"{"data":null,"kind":"card"}"#, Some(json!({"kind": "card", "data": null}))),
+        (r#"{"text":"hi","url":"http://a"}"#, None),
+    ] {
+        assert_eq!(rewritten(text), expected, "{text}");
+    }
+}

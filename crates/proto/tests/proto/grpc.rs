@@ -32,6 +32,7 @@ fn a_reply_of_too_many_values_is_not_read() {
 
 #[test]
 fn integers_come_back_as_integers() {
+    assert_eq!(through_grpc("[1152921504606846976]").unwrap(), "[1152921504606846976]");
     assert_eq!(
         through_grpc(r#"{"rate":2.5,"seats":3.0,"top":9007199254740992}"#).unwrap(),
         r#"{"rate":2.5,"seats":3,"top":9007199254740992}"#
@@ -40,7 +41,9 @@ fn integers_come_back_as_integers() {
 
 #[test]
 fn a_number_that_would_be_rounded_is_refused() {
-    for number in ["9007199254740993", "-9007199254740993", "123456789012345678901234567890", "1e999"] {
+    for number in
+        ["9007199254740993", "-9007199254740993", "123456789012345678901234567890", "1e999", "1180591620717411303424"]
+    {
         let error = through_grpc(&format!(r#"{{"ref":[{number}]}}"#)).unwrap_err();
         assert!(error.message.contains(number) && error.message.contains("JSON-RPC"), "{error}");
     }

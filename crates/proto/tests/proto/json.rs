@@ -65,3 +65,9 @@ fn the_canonical_form_ignores_only_spelling() {
     let deep = format!("[{}{},1]", "[".repeat(100_000), "]".repeat(100_000));
     assert_eq!(canonical(&deep), deep);
 }
+
+#[test]
+fn in_a_tree_the_items_of_data_count_too() {
+    let (bounds, text) = (a2ax_proto::codec::Bounds { items: 2, depth: 9 }, br#"{"data":[1,2,3,4]}"#);
+    assert!(bounds.read::<a2ax_proto::Fields>(text).is_ok() && bounds.read_tree(text).is_err());
+}

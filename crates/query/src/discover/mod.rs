@@ -37,7 +37,8 @@ pub async fn litellm(gateway: &Client) -> Result<Vec<Listed>, Error> {
 }
 
 fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
-    Bounds::default().read(body).map_err(Error::Malformed)
+    let tree = Bounds::default().read_tree(body).map_err(Error::Malformed)?;
+    serde_json::from_value(tree).map_err(|error| Error::Malformed(error.into()))
 }
 
 fn unexpected(what: impl Into<String>) -> Error {

@@ -9,7 +9,6 @@ use a2ax_proto::{AgentCard, codec::Bounds};
 pub use clients::{Fares, OfficialClient};
 pub use probe::examine;
 use serde::Serialize;
-use serde_json::Value;
 use url::Url;
 
 const STOPS_CALLS: [&str; 9] = [
@@ -104,7 +103,7 @@ impl Report {
     }
 
     fn read_card(&mut self, body: &[u8], source: Option<&Url>) -> Option<AgentCard> {
-        let raw = match Bounds::default().read::<Value>(body) {
+        let raw = match Bounds::default().read_tree(body) {
             Ok(raw) if raw.is_object() => raw,
             other => {
                 let why = other.map_or_else(|why| why.to_string(), |_| "it is not an object".into());

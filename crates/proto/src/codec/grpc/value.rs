@@ -9,6 +9,8 @@ use crate::{Fields, Json, ProtocolError, json::tokens};
 const MAX_DEPTH: usize = 30;
 /// Below this, a whole double stands for exactly one integer.
 const EXACT_BELOW: f64 = 9_007_199_254_740_992.0;
+/// Below this, a whole double is written with all its digits.
+const INTEGERS_BELOW: f64 = 18_446_744_073_709_551_616.0;
 
 pub(super) fn to_value(json: &Json) -> Result<Value, ProtocolError> {
     let mut tokens = tokens(json.as_str()).filter(|token| !matches!(*token, "," | ":"));
@@ -51,7 +53,9 @@ fn string(token: &str) -> Result<String, ProtocolError> {
 
 fn number(token: &str) -> Result<f64, ProtocolError> {
     let is_integer = !token.contains(['.', 'e', 'E']);
-    let exact = |double: &f64| !is_integer || double.abs() < EXACT_BELOW || format!("{double:.0}") == token;
+    let exact = |double: &f64| {
+        !is_integer || double.abs() < EXACT_BELOW || (double.abs() < INTEGERS_BELOW && format!("{double:.0}") == token)
+    };
     let double = token.parse().ok().filter(|double: &f64| double.is_finite()).filter(exact);
     double.ok_or_else(|| cannot_carry(format_args!("the number {token:.40} exactly")))
 }
@@ -74,7 +78,9 @@ impl Serialize for AsJson<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match &self.0.kind {
             None | Some(Kind::NullValue(_)) => out.serialize_unit(),
-            Some(Kind::NumberValue(n)) if n.fract() == 0.0 && n.abs() <= EXACT_BELOW => out.serialize_i64(*n as i64),
+            Some(Kind::NumberValue(n)) if n.fract() == 0.0 && n.abs() < INTEGERS_BELOW => {
+                out.serialize_i128(*n as i128)
+            }
             Some(Kind::NumberValue(n)) => out.serialize_f64(*n),
             Some(Kind::StringValue(text)) => out.serialize_str(text),
             Some(Kind::BoolValue(truth)) => out.serialize_bool(*truth),
