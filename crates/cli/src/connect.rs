@@ -8,7 +8,7 @@ use a2ax_client::{
 use a2ax_proto::Binding;
 
 use crate::{
-    agents::{Target, retypable},
+    agents::{Target, retypable, task_command},
     args::Connection,
     failure::Failure,
     memory::Memory,
@@ -38,16 +38,14 @@ impl Agent {
             watching: given.watching(),
             has_card: given.endpoint.is_none(),
             deadline: given.deadline,
-            memory: Memory::new(target.key()?, output),
+            memory: Memory::new(target, output)?,
             flags: target.flags.clone(),
         })
     }
 
     /// A command about one of this agent's tasks, to be pasted into a shell.
     pub fn command(&self, verb: &str, task_id: &str) -> String {
-        let separator = task_id.starts_with('-').then_some("--");
-        let words = self.flags.iter().map(String::as_str).chain(separator).chain([task_id]);
-        format!("a2ax task {verb} {}", shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default())
+        task_command(&self.flags, verb, task_id)
     }
 }
 
@@ -125,6 +123,12 @@ impl Connection {
             max_output: self.max_output.map_or(default.max_output, bytes),
             ..default
         }
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        let given = [&self.auth.bearer, &self.auth.api_key, &self.auth.oauth_client_id];
+        given.into_iter().any(|given| filled(given).is_some())
+            || self.auth.headers.iter().any(|header| !header.is_empty())
     }
 
     /// Whether a token of the user's own server may stand in. It goes to no other address.

@@ -4,7 +4,7 @@ use std::{collections::HashMap, env, path::PathBuf, sync::Arc};
 
 use a2ax_client::{Client, Outcome, Retry};
 use a2ax_proto::{Event, Message, TaskState};
-use a2ax_query::{Journal, SentTask, Thread};
+use a2ax_query::{Journal, SentFilter, SentTask, Thread};
 use a2ax_store::ledger::SqliteLedger;
 use futures_util::{StreamExt, stream};
 use tokio::{
@@ -16,6 +16,7 @@ use crate::{
     agents::{
         Directory, Target, ambient,
         health::{A_MOMENT, CONCURRENT_CHECKS},
+        label, trusted,
     },
     args::{Connection, Freshness},
     connect::Agent,
@@ -44,13 +45,15 @@ pub fn user() -> String {
 /// One agent's part of the ledger. A call goes on even if it cannot be remembered, and says so.
 pub struct Memory {
     key: String,
+    has_credentials: bool,
     journal: OnceCell<Option<Journal>>,
     output: Output,
 }
 
 impl Memory {
-    pub fn new(key: String, output: &Output) -> Self {
-        Self { key, journal: OnceCell::new(), output: output.clone() }
+    pub fn new(target: &Target, output: &Output) -> Result<Self, Failure> {
+        let has_credentials = target.name.is_none() && target.connection.has_credentials();
+        Ok(Self { key: target.key()?, has_credentials, journal: OnceCell::new(), output: output.clone() })
     }
 
     async fn open(&self) -> Option<&Journal> {
@@ -66,7 +69,22 @@ impl Memory {
         result.map_err(|why| self.output.note(&format!("tasks are not remembered: {}", why.into().message))).ok()
     }
 
+    pub async fn before_sending(&self, message: &Message, client: &Client) -> Result<(), Failure> {
+        let Some(task_id) = &message.task_id else { return Ok(()) };
+        let Some(journal) = self.existing().await else { return Ok(()) };
+        match journal.before_answer(&self.key, task_id, client).await {
+            Err(taken @ a2ax_query::Error::NotOpen) => Err(taken.into()),
+            noted => {
+                self.or_warn(noted);
+                Ok(())
+            }
+        }
+    }
+
     pub async fn sent(&self, message: &Message, opening: &Event) {
+        if self.has_credentials {
+            self.or_warn(trusted::add(&self.key));
+        }
         if let Some(journal) = self.open().await {
             self.or_warn(journal.sent(&self.key, message, opening, &user()).await);
         }
@@ -130,15 +148,26 @@ pub async fn locate(
 pub fn sender(key: &str, directory: &Directory, given: &Connection) -> Result<Target, Failure> {
     let typed = Connection { auth: given.auth.clone().typed_only(), ..given.clone() };
     let target = directory.remembered(key, &typed)?;
-    // Secrets in the environment are for the agent in the environment, or else for those of `-u`.
+    // Secrets in the environment are for the agent in the environment, or else for one that was sent some with `-u`.
     let takes_ambient = match ambient() {
         Some(_) => directory.addressed(given).and_then(|target| target.key()).is_ok_and(|ambient| ambient == key),
-        None => target.name.is_none(),
+        None => target.name.is_none() && trusted::has(key)?,
     };
     if takes_ambient { directory.remembered(key, given) } else { Ok(target) }
 }
 
+/// A reference that [`find`] takes for this task alone, whatever ids the agents choose.
+pub fn reference_to(key: &str, id: &str) -> String {
+    format!("{id}@{}", label(key))
+}
+
 pub async fn find(journal: &Journal, reference: &str) -> Result<SentTask, Failure> {
+    if let Some((id, _)) = reference.rsplit_once('@') {
+        let alike = journal.tasks(SentFilter { id_prefix: Some(id.to_owned()), ..SentFilter::default() }).await?;
+        if let Some(task) = alike.into_iter().find(|task| reference_to(&task.agent, &task.id) == reference) {
+            return Ok(task);
+        }
+    }
     journal.find(reference, None).await?.ok_or_else(|| unknown(reference))
 }
 

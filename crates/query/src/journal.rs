@@ -9,7 +9,7 @@ use crate::{
     Approval, ApprovalState, Decision, Error, Ledger, SentFilter, SentTask, Timeline, Verdict,
     approvals::{Broker, Ruling, awaits_a_person},
     clipped,
-    task::{covers, is_ahead, parting},
+    task::{covers, is_ahead, overdue, parting},
 };
 
 const PREVIEW_CHARS: usize = 60;
@@ -99,6 +99,20 @@ impl Journal {
             return Err(Error::Ambiguous { reference: reference.to_owned(), matches });
         }
         Ok(matches.pop())
+    }
+
+    /// Brings a task's approval up to date before it is answered, so that the audit has the right
+    /// question and keeps a credential out. [`Error::NotOpen`] if someone else's answer is on its way.
+    pub async fn before_answer(&self, agent: &str, task_id: &str, client: &Client) -> Result<(), Error> {
+        let Some(sent) = self.exactly(agent, task_id).await? else { return Ok(()) };
+        // The send will report an agent that is down, and one that cannot read tasks may still resume them.
+        self.check(&sent, client).await.ok();
+        match self.0.ledger.approval_of(agent, task_id).await? {
+            Some(record) if record.state == ApprovalState::Resuming && overdue(&self.0, &record).await?.is_none() => {
+                Err(Error::NotOpen)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Notes a message that the agent has taken, given the first event of its watch. If it answered

@@ -22,7 +22,7 @@ pub mod x402;
 
 pub use a2ax_store::{
     AuditEntry, Need, Verdict,
-    ledger::{Approval, ApprovalState, Ledger, MemoryLedger, SentFilter, SentTask},
+    ledger::{Approval, ApprovalState, Ledger, MemoryLedger, Pause, SentFilter, SentTask},
 };
 pub use approvals::{Approvals, Decision, Policy};
 pub use cache::Cache;

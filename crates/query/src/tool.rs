@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{ApprovalState, Error, Fleet, Sent, TaskHandle, clipped};
+use crate::{ApprovalState, Error, Fleet, Pause, Sent, TaskHandle, clipped};
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 1000;
@@ -33,8 +33,11 @@ pub struct AgentTool {
     fleet: Fleet,
     agent: String,
     /// A model may name only these, so it cannot answer a question that was meant for a person.
-    open: Arc<Mutex<VecDeque<TaskHandle>>>,
+    open: Arc<Mutex<VecDeque<Open>>>,
 }
+
+/// A task, and the question of it that the model was last told.
+type Open = (TaskHandle, Option<Pause>);
 
 /// What to tell the model. Its JSON has a `status` field that names the case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -113,13 +116,13 @@ impl AgentTool {
         let mut task = None;
         let result = match tokio::time::timeout(self.timeout, self.run(arguments, &mut task)).await {
             Ok(result) => result,
-            Err(_) => (task.as_ref().map(|task| ToolResult::Working { task_id: task.id() }))
+            Err(_) => (task.as_ref().map(|(task, _)| ToolResult::Working { task_id: task.id() }))
                 .ok_or("the agent did not respond in time, and may or may not have taken the message".into()),
         };
-        if let Some(task) = task {
+        if let Some((task, told)) = task {
             let mut open = self.open.lock();
-            open.retain(|known| known.id() != task.id());
-            open.extend(Some(task).filter(|task| !task.state().is_terminal()));
+            open.retain(|(known, _)| known.id() != task.id());
+            open.extend(Some((task, told)).filter(|(task, _)| !task.state().is_terminal()));
             let excess = open.len().saturating_sub(OPEN_TASKS);
             open.drain(..excess);
         }
@@ -129,11 +132,11 @@ impl AgentTool {
     async fn run(
         &self,
         arguments: Value,
-        task: &mut Option<TaskHandle>,
+        task: &mut Option<Open>,
     ) -> Result<ToolResult, Box<dyn std::error::Error + Send + Sync>> {
         let Arguments { message, task_id } = serde_json::from_value(arguments)?;
         let (message, task_id) = (message.filter(|text| !text.trim().is_empty()), task_id.filter(|id| !id.is_empty()));
-        let task = match (task_id, message) {
+        let (task, told) = match (task_id, message) {
             (None, None) => return Err("give a message".into()),
             (None, Some(text)) => match self
                 .fleet
@@ -143,24 +146,26 @@ impl AgentTool {
                 Sent::Message(message) => {
                     return Ok(ToolResult::Answer { text: clipped(message.answer(), self.max_chars) });
                 }
-                Sent::Task(handle) => task.insert(handle),
+                Sent::Task(handle) => task.insert((handle, None)),
             },
             (Some(id), answer) => {
-                let known = self.open.lock().iter().find(|known| known.id() == id).cloned();
-                let task = task.insert(
+                let known = self.open.lock().iter().find(|(known, _)| known.id() == id).cloned();
+                let open = task.insert(
                     known.ok_or("this tool has no unfinished task with that id; leave task_id out to start one")?,
                 );
                 // A denial binds the model, though not the application.
-                if let Some(answer) = answer.filter(|_| denial(task).is_none()) {
-                    task.respond_as(&self.name, answer).await?;
+                if let Some(answer) = answer.filter(|_| denial(&open.0).is_none()) {
+                    let asked = open.1.clone().ok_or("the task has asked you nothing; give its task_id alone")?;
+                    open.0.respond_to(asked, &self.name, answer).await?;
                 }
-                task
+                open
             }
         };
         let settled = task.settled().await?;
         denial(task).map_or(Ok(()), Err)?;
         match settled.question() {
             Some(question) => {
+                *told = Some(Pause::of(&settled));
                 Ok(ToolResult::Question { question: clipped(question, self.max_chars), task_id: settled.id })
             }
             None if settled.status.state == TaskState::Completed => {

@@ -5,6 +5,7 @@ mod key;
 mod profile;
 pub mod registry;
 pub mod settings;
+pub mod trusted;
 
 use std::env;
 
@@ -42,6 +43,22 @@ impl Target {
     pub fn key(&self) -> Result<String, Failure> {
         key::of(self.name.as_deref(), &self.connection)
     }
+
+    /// A command about one of its tasks, to be pasted into a shell.
+    pub fn command(&self, verb: &str, task_id: &str) -> String {
+        task_command(&self.flags, verb, task_id)
+    }
+}
+
+/// The agent chose the id, so it must not pass for a flag or for another agent's task.
+pub fn task_command(flags: &[String], verb: &str, task_id: &str) -> String {
+    let separator = task_id.starts_with('-').then_some("--");
+    format!("a2ax task {verb} {}", quoted(flags.iter().map(String::as_str).chain(separator).chain([task_id])))
+}
+
+/// Words as a shell would need them.
+pub fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }
 
 /// The agent that `A2A_SERVER` names.

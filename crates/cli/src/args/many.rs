@@ -126,6 +126,9 @@ pub struct Chain {
     /// Answer that task's question with this
     #[arg(long, value_name = "TEXT", requires = "after")]
     pub answer: Option<String>,
+    /// Answer only if it is still the question of this approval
+    #[arg(long, value_name = "ID", requires = "answer")]
+    pub question: Option<String>,
     /// Take this file's text as the first step's {previous}
     #[arg(long, value_name = "FILE", conflicts_with = "after")]
     pub previous: Option<PathBuf>,

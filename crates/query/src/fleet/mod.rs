@@ -60,7 +60,8 @@ impl Fleet {
         FleetBuilder::new()
     }
 
-    /// Adds an agent or replaces its settings. Tasks that are being watched keep the old ones.
+    /// Adds an agent or replaces its settings. A task that is being watched takes them up with its
+    /// next answer, cancel or refresh, unless the address is another.
     pub fn add(&self, name: &str, client: ClientBuilder) -> Result<(), Error> {
         self.shared.add(name, client)
     }

@@ -70,6 +70,12 @@ impl Shared {
         self.agents.read().get(name).cloned().ok_or_else(|| Error::UnknownAgent(name.to_owned()))
     }
 
+    /// The agent as it was last added, perhaps with new credentials, unless its name has moved elsewhere.
+    pub fn current(&self, agent: &Arc<Agent>) -> Arc<Agent> {
+        let is_same = |now: &Arc<Agent>| now.client.url_below(&[]) == agent.client.url_below(&[]);
+        self.agent(&agent.name).ok().filter(is_same).unwrap_or_else(|| agent.clone())
+    }
+
     /// Runs `work` until it ends or the fleet is dropped.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         let (mut closed, work) = (self.closed.clone(), Box::pin(work));

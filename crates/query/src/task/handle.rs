@@ -104,8 +104,13 @@ impl TaskHandle {
 
     /// The same, with `by` as the name in the audit.
     pub async fn respond_as(&self, by: &str, message: impl Into<SendMessage>) -> Result<(), Error> {
-        let (state, pause) =
-            self.line.slot.read(|entry| (entry.task.status.state, Pause::of(&entry.task))).unwrap_or_default();
+        let pause = self.line.slot.read(|entry| Pause::of(&entry.task)).unwrap_or_default();
+        self.respond_to(pause, by, message).await
+    }
+
+    /// The same for a question that was shown earlier. [`Error::NotOpen`] if the task asks another by now.
+    pub async fn respond_to(&self, pause: Pause, by: &str, message: impl Into<SendMessage>) -> Result<(), Error> {
+        let state = self.state();
         if !state.is_paused() {
             return Err(Error::NotPaused(state));
         }
@@ -121,7 +126,7 @@ impl TaskHandle {
             return Ok(self.state());
         }
         self.line.refuse_own_policy()?;
-        let canceled = self.line.agent.client.cancel_task(self.id()).await;
+        let canceled = self.client().cancel_task(self.id()).await;
         self.refresh().await?;
         match canceled {
             Err(error) if !self.state().is_terminal() => Err(error.into()),
@@ -143,15 +148,8 @@ impl TaskHandle {
         if self.line.slot.read(|entry| entry.task.artifacts.position(id)).flatten().is_none() {
             return Ok(None);
         }
-        let stored = self
-            .line
-            .agent
-            .client
-            .get_task(self.id())
-            .await?
-            .artifacts
-            .into_iter()
-            .find(|stored| stored.artifact_id == id);
+        let stored =
+            self.client().get_task(self.id()).await?.artifacts.into_iter().find(|stored| stored.artifact_id == id);
         stored.ok_or_else(|| Error::Evicted(id.to_owned())).map(Some)
     }
 
@@ -168,7 +166,11 @@ impl TaskHandle {
     /// Asks the agent to post this task's events to a webhook. With an id in the config, the
     /// request is safe to repeat, and is retried.
     pub async fn register_push(&self, config: PushConfig) -> Result<PushConfig, Error> {
-        Ok(self.line.agent.client.create_push_config(PushConfig { task_id: Some(self.id()), ..config }).await?)
+        Ok(self.client().create_push_config(PushConfig { task_id: Some(self.id()), ..config }).await?)
+    }
+
+    fn client(&self) -> a2ax_client::Client {
+        self.fleet.shared.current(&self.line.agent).client.clone()
     }
 
     fn copy(&self, with_artifacts: bool) -> Snapshot {
@@ -186,7 +188,7 @@ impl TaskHandle {
             |entry: &TaskEntry| (entry.task.clone(), Vec::from_iter(entry.marks.iter().map(|mark| mark.evicted)));
         let (mut task, evicted) = self.line.slot.read(copy).ok_or(Error::Stopped)?;
         if evicted.contains(&true) {
-            let stored = self.line.agent.client.get_task(&task.id).await?.artifacts;
+            let stored = self.client().get_task(&task.id).await?.artifacts;
             let restore = |(cached, evicted): (Artifact, bool)| match evicted {
                 true => stored.by_id(&cached.artifact_id).cloned().ok_or(Error::Evicted(cached.artifact_id)),
                 false => Ok(cached),

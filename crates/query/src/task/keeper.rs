@@ -113,6 +113,7 @@ impl Keeper {
     }
 
     async fn obey(&mut self, Order { command, done, line }: Order) -> Result<(), Error> {
+        self.agent = self.shared.current(&self.agent);
         let is_answer = matches!(command, Command::Answer(_));
         let result = match command {
             Command::Open => self.open().await,

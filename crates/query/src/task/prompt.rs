@@ -16,6 +16,7 @@ use crate::{
 const RESUME_TAKES_AT_MOST: Duration = Duration::from_secs(60);
 /// Another process may decide a prompt without the task changing.
 const REVIEW_EVERY: Duration = Duration::from_secs(15);
+const VIEW_LAGS_AT_MOST: Duration = Duration::from_secs(30);
 /// An agent that asks for ever and a policy that always answers would never stop.
 const MAX_AUTOMATIC_ANSWERS: u32 = 100;
 
@@ -119,12 +120,18 @@ pub(crate) fn covers(known: &Approval, seen: &Approval, fresh: bool) -> bool {
     // A pause with neither a time nor a message id cannot show that it is the answered one.
     let asked_again = known.state == ApprovalState::Answered && (fresh || !known.pause.is_distinct());
     let same_words = known.question == seen.question || seen.question.is_empty();
-    (known.pause.matches(&seen.pause) && same_words && !asked_again) || seen.pause.precedes(&known.pause)
+    (known.pause.matches(&seen.pause) && same_words && !asked_again) || is_later(known, &seen.pause)
 }
 
 /// Another process may be further along, and have seen a pause that is yet to reach this one.
 pub(crate) fn is_ahead(record: &Approval, task: &Task) -> bool {
-    Pause::of(task).precedes(&record.pause) && !task.status.state.is_terminal()
+    is_later(record, &Pause::of(task)) && !task.status.state.is_terminal()
+}
+
+/// A view that lags does so only briefly. After that, it is the agent's clocks that disagree.
+fn is_later(record: &Approval, seen: &Pause) -> bool {
+    seen.precedes(&record.pause)
+        && record.created_at.checked_add(VIEW_LAGS_AT_MOST).is_ok_and(|at| at > Timestamp::now())
 }
 
 fn was_answered(record: &Approval, task: &Task) -> bool {

@@ -1,6 +1,8 @@
-//! The only code that answers a task.
+//! The only code that answers a task for a fleet.
 
 use a2ax_proto::{Event, SendMessage, Task, Timestamp};
+
+use a2ax_store::ledger::Pause;
 
 use super::{
     keeper::Keeper,
@@ -24,7 +26,10 @@ impl Keeper {
             .await
             .map_err(|error| if let Error::Call(cause) = error { Error::ResumeFailed(cause) } else { error })?;
         let record = self.shared.broker.ledger.approval_of(&self.agent.name, &self.task_id).await?;
-        let record = record.filter(|record| target.names(record) && target.may_answer(record)).ok_or(Error::NotOpen)?;
+        let is_asked =
+            |record: &Approval| self.slot.read(|entry| record.pause.matches(&Pause::of(&entry.task))) == Some(true);
+        let record = record.filter(|record| target.names(record) && target.may_answer(record) && is_asked(record));
+        let record = record.ok_or(Error::NotOpen)?;
         let ruling = Ruling::by(&by, Verdict::Approved, send.message.answer());
         let claimed =
             self.shared.broker.advance(&record, ApprovalState::Resuming, Some(ruling)).await?.ok_or(Error::NotOpen)?;

@@ -55,3 +55,17 @@ async fn a_model_cannot_answer_a_person_s_question_or_one_that_was_denied() {
     assert!(is_error(&strict.call(json!({"task_id": denied, "message": "yes"})).await, "was not answered"));
     assert_eq!(agent.messages_received(), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_model_s_answer_does_not_go_to_a_question_that_it_was_not_told() {
+    let agent = Script::new().ask("Use the cache?").ask("Delete everything?").in_process().unwrap();
+    let fleet = fleet(&agent);
+    let tool = fleet.tool("a").await.unwrap();
+    let ToolResult::Question { task_id, .. } = tool.call(json!({"message": "go"})).await else { panic!("no question") };
+    let task = fleet.task("a", &task_id).await.unwrap();
+    task.respond("no").await.unwrap();
+    assert_eq!(task.settled().await.unwrap().question().unwrap(), "Delete everything?");
+
+    assert!(is_error(&tool.call(json!({"task_id": task_id, "message": "yes"})).await, "not open"));
+    assert_eq!(agent.messages_received(), 2);
+}

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    agents::{Directory, ambient, label},
+    agents::{Directory, ambient, label, task_command},
     args::{ApprovalsCommand, Connection},
     connect::Agent,
     failure::{Exit, Failure},
@@ -94,9 +94,11 @@ async fn own(
         ApprovalsCommand::List(freshness) => {
             let mut tasks = journal.tasks(SentFilter { unfinished: true, ..SentFilter::default() }).await?;
             tasks.retain(|task| is_wanted(&task.agent));
-            // Flags for one agent must not reach them all.
+            // Flags for one agent must not reach them all, nor the address that its name once had.
             let common = Connection { timeout: given.timeout, retries: given.retries, ..Connection::default() };
-            let connect = |key: &str| directory.remembered(key, if only.is_some() { given } else { &common });
+            let named = given.agent.as_ref().and_then(|_| directory.addressed(given).and_then(|it| it.key()).ok());
+            let connect =
+                |key: &str| directory.remembered(key, if named.as_deref() == Some(key) { given } else { &common });
             let checked = memory::check(&mut tasks, &journal, freshness, connect).await;
             let unchecked = tasks.len() - checked.values().filter(|state| state.is_ok()).count();
             if unchecked > 0 && !freshness.offline {
@@ -122,9 +124,10 @@ async fn own(
             )
         }
         ApprovalsCommand::Deny { id, reason } => {
-            let Approval { id, task_id, .. } = pick(open().await?, &id)?;
+            let Approval { id, agent, task_id, .. } = pick(open().await?, &id)?;
             fleet.approvals().deny(&id, &memory::user(), &reason.join(" ")).await?;
-            let cancel = super::quoted(["a2ax", "task", "cancel"].into_iter().chain(task_id.as_deref()));
+            let flags = directory.remembered(&agent, given).map(|target| target.flags).unwrap_or_default();
+            let cancel = task_command(&flags, "cancel", task_id.as_deref().unwrap_or_default());
             let describe = || format!("denied; the task stays paused until you run: {cancel}\n");
             output.value(&json!({"id": id, "taskId": task_id, "state": "denied"}), describe).and(Ok(Exit::Done))
         }

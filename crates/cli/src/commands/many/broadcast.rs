@@ -5,9 +5,8 @@ use a2ax_proto::{Message, Task, TaskState};
 use a2ax_query::{Error, Turn};
 use serde::Serialize;
 
-use super::quoted;
 use crate::{
-    agents::Directory,
+    agents::{Directory, task_command},
     args::{Broadcast, Draft},
     compose,
     failure::{Exit, Failure},
@@ -36,6 +35,9 @@ struct Row {
     message: Option<Message>,
     #[serde(skip)]
     files: usize,
+    /// The flags that reach the agent again.
+    #[serde(skip)]
+    flags: Vec<String>,
 }
 
 pub async fn run(given: Broadcast, output: &Output) -> Result<Exit, Failure> {
@@ -55,7 +57,8 @@ pub async fn run(given: Broadcast, output: &Output) -> Result<Exit, Failure> {
     let (mut rows, mut keys, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for reference in references {
         let mut row = Row { agent: directory.check(reference)?, ..Row::default() };
-        match directory.target(reference, &connection).and_then(|target| team::enlist(&fleet, &target, output)) {
+        let target = directory.target(reference, &connection).inspect(|target| row.flags = target.flags.clone());
+        match target.and_then(|target| team::enlist(&fleet, &target, output)) {
             Ok(key) if !seen.insert(key.clone()) => {
                 return Err(Failure::usage(format_args!("{} is named twice", row.agent), "name each agent once"));
             }
@@ -101,8 +104,7 @@ impl Row {
 
     /// An agent's lines are indented, so that none can pass for another agent's heading.
     fn describe(&self) -> String {
-        let id = self.task_id.as_deref().map(|id| quoted([id]));
-        let command = |verb: &str| id.as_ref().map(|id| format!("a2ax task {verb} {id}"));
+        let command = |verb: &str| self.task_id.as_ref().map(|id| task_command(&self.flags, verb, id));
         let is_running = self.error.is_some() && self.task.is_none();
         let said = [
             self.text.clone(),

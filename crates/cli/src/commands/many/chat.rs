@@ -126,6 +126,7 @@ impl Chat<'_> {
             if agent.has_card {
                 agent.client.card().await?;
             }
+            agent.memory.before_sending(&message, &agent.client).await?;
             is_sent = true;
             while self.next(&mut watch, &message, &mut live, &mut outcome).await? {}
             Ok(())

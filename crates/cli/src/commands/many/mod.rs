@@ -13,6 +13,7 @@ mod mcp;
 mod pending;
 
 use crate::{
+    agents::quoted,
     args::ManyCommand,
     failure::{Exit, Failure},
     output::Output,
@@ -33,9 +34,4 @@ pub async fn run(command: ManyCommand, output: &Output) -> Result<Exit, Failure>
         ManyCommand::Listen(given) => listen::run(given, output).await,
         ManyCommand::Config(command) => config::run(command, output),
     }
-}
-
-/// Words as a shell would need them.
-fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }

@@ -32,6 +32,11 @@ pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
     let mut tasks = journal.tasks(SentFilter { unfinished: !given.all, ..SentFilter::default() }).await?;
     let connect = |key: &str| directory.remembered(key, &connection);
     let mut checked = memory::check(&mut tasks, &journal, given.freshness, connect).await;
+    let ended = tasks.iter().filter(|task| task.state.is_terminal() && !given.all).map(|task| {
+        let way = connect(&task.agent).map(|target| format!("; see: {}", target.command("get", &task.id)));
+        format!("ended since: {}, {}{}", label(&task.agent), task.state, way.unwrap_or_default())
+    });
+    let ended: Vec<_> = ended.collect();
     let rows = tasks.into_iter().enumerate().map(|(at, task)| {
         let checked = checked.remove(&at);
         Row {
@@ -40,13 +45,11 @@ pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
             task: SentTask { agent: label(&task.agent), ..task },
         }
     });
-    let (ended, rows): (Vec<_>, Vec<_>) = rows.partition(|row| row.task.state.is_terminal() && !given.all);
+    let rows: Vec<_> = rows.filter(|row| given.all || !row.task.state.is_terminal()).collect();
     let known = if output.is_json() { Vec::new() } else { journal.tasks(SentFilter::default()).await? };
     output.values(&rows, || describe(&rows, shortener(known.iter().map(|task| &*task.id))))?;
     if !output.is_json() {
-        for Row { task: SentTask { id, agent, state, .. }, .. } in &ended {
-            output.aside(&format!("ended since: {agent}, {state}; see: a2ax task get {}", super::quoted([&**id])));
-        }
+        ended.iter().for_each(|news| output.aside(news));
         if rows.is_empty() {
             output.aside("nothing is pending");
         } else if rows.iter().any(|row| !row.current) {

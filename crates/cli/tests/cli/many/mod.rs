@@ -2,12 +2,13 @@
 
 mod discovery;
 mod doctor;
+mod questions;
 mod registry;
 mod tasks;
 
 use serde_json::Value;
 
-use crate::support::{a2ax, home, served::Served};
+use crate::support::{Ran, a2ax, home, served::Served};
 
 async fn add(name: &str, url: &str, flags: &[&str]) {
     a2ax(&[&["agent", "add", name, url], flags].concat()).await.exits(0);
@@ -25,4 +26,11 @@ async fn mock(names: &[&str]) -> Served {
 /// One text field of each item.
 fn column(items: &Value, key: &str) -> Vec<String> {
     items.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap_or_default().to_owned()).collect()
+}
+
+/// Runs the command at the end of a hint.
+async fn follow_hint(stopped: &Ran, answer: &str) -> Ran {
+    let words = shlex::split(stopped.stderr.rsplit_once("with: a2ax ").unwrap().1).unwrap();
+    let words = words.iter().map(|word| if word == "TEXT" { answer } else { word });
+    a2ax(&Vec::from_iter(words.chain(["-o", "text"]))).await
 }

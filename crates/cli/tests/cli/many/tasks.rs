@@ -2,18 +2,11 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{add, column, mock};
+use super::{add, column, follow_hint, mock};
 use crate::{
     stub::*,
     support::{BINARY, Ran, a2ax, command, home, run, served::Served},
 };
-
-/// Runs the command at the end of a hint.
-async fn follow_hint(stopped: &Ran, answer: &str) -> Ran {
-    let words = shlex::split(stopped.stderr.rsplit_once("with: a2ax ").unwrap().1).unwrap();
-    let words = words.iter().map(|word| if word == "TEXT" { answer } else { word });
-    a2ax(&Vec::from_iter(words.chain(["-o", "text"]))).await
-}
 
 #[tokio::test]
 async fn a_sent_task_needs_no_address_and_only_the_start_of_its_id() {

@@ -2,12 +2,13 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
+use a2ax_client::Outcome;
 use a2ax_proto::Message;
-use a2ax_query::{ApprovalState, Error, Fleet, Progress, Sent, SentFilter, TaskHandle, Turn};
+use a2ax_query::{ApprovalState, Error, Fleet, Pause, Progress, Sent, SentFilter, TaskHandle, Turn};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::sleep};
@@ -22,7 +23,7 @@ use crate::{
     failure::Failure,
     memory,
     output::{Output, excerpt},
-    team,
+    own_token, team,
 };
 
 /// Under the minute that many hosts allow a call.
@@ -43,10 +44,16 @@ pub struct Tools {
     max_chars: usize,
     /// The profile that each client was made from, so that it is kept until that changes.
     enlisted: Mutex<HashMap<String, Value>>,
+    /// The question of each unfinished task that the model was last told, by agent and id.
+    told: Mutex<HashMap<(String, String), Pause>>,
     output: Output,
 }
 
 type News = watch::Sender<String>;
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 fn refusal(message: impl std::fmt::Display) -> Failure {
     Failure::usage(message, "")
@@ -63,6 +70,7 @@ impl Tools {
             allow_any_url: mcp.allow_any_url,
             max_chars: mcp.max_chars as usize,
             enlisted: Mutex::default(),
+            told: Mutex::default(),
             output: output.clone(),
             given,
         })
@@ -84,7 +92,7 @@ impl Tools {
             Call::One { agent, message, context_id, timeout_seconds } => {
                 let key = self.agent(&directory, &agent)?;
                 let message = Message { context_id: context_id.filter(|id| !id.is_empty()), ..Message::user(message) };
-                Ok(wait(&key, self.send(&key, message), timeout_seconds, whole, news).await)
+                Ok(self.wait(&key, self.send(&key, message), timeout_seconds, whole, news).await)
             }
             Call::Parallel { agents, message, timeout_seconds } => {
                 if !(1..=MAX_PARALLEL).contains(&agents.len()) {
@@ -101,7 +109,7 @@ impl Tools {
                     let message = Message::user(message.as_str());
                     async move {
                         match key {
-                            Ok(key) => wait(&key, self.send(&key, message), timeout_seconds, share, news).await,
+                            Ok(key) => self.wait(&key, self.send(&key, message), timeout_seconds, share, news).await,
                             Err(failure) => result::of_error(&excerpt(agent, 100), &failure.message),
                         }
                     }
@@ -114,13 +122,16 @@ impl Tools {
                 if let Some(denied) = record.filter(|record| record.state == ApprovalState::Denied) {
                     return Err(refusal(format_args!("the user denied this: {}", denied.note.unwrap_or_default())));
                 }
-                let answering = async { task.respond_as(MODEL, message).await.map(|()| Sent::Task(task.clone())) };
-                Ok(wait(task.agent(), answering, timeout_seconds, whole, news).await)
+                let told = lock(&self.told).get(&(task.agent().to_owned(), task_id)).cloned();
+                let pause = told.unwrap_or_else(|| Pause::of(&task.outline().task));
+                let answering =
+                    async { task.respond_to(pause, MODEL, message).await.map(|()| Sent::Task(task.clone())) };
+                Ok(self.wait(task.agent(), answering, timeout_seconds, whole, news).await)
             }
             Call::Task { task_id, offset, timeout_seconds } => {
                 let task = self.task(&directory, &task_id).await?;
                 let window = Window { offset: offset.unwrap_or_default(), ..whole };
-                Ok(wait(task.agent(), async { Ok(Sent::Task(task.clone())) }, timeout_seconds, window, news).await)
+                Ok(self.wait(task.agent(), async { Ok(Sent::Task(task.clone())) }, timeout_seconds, window, news).await)
             }
             Call::Cancel { task_id } => {
                 let task = self.task(&directory, &task_id).await?;
@@ -154,9 +165,12 @@ impl Tools {
     async fn send(&self, key: &str, message: Message) -> Result<Sent, Error> {
         match self.fleet.card(key).await {
             // An agent that was registered by its endpoint has no card to keep fresh.
-            Ok(_) | Err(Error::Call(a2ax_client::Error::Setting(_))) => self.fleet.send(key, message).await,
-            Err(error) => Err(error),
+            Ok(_) | Err(Error::Call(a2ax_client::Error::Setting(_))) => {}
+            Err(error) => return Err(error),
         }
+        // Apart from the call, so that a task that is named after the wait has ended is remembered too.
+        let (fleet, key) = (self.fleet.clone(), key.to_owned());
+        tokio::spawn(async move { fleet.send(&key, message).await }).await.unwrap_or(Err(Error::Stopped))
     }
 
     fn agent(&self, directory: &Directory, reference: &str) -> Result<String, Failure> {
@@ -188,8 +202,10 @@ impl Tools {
     }
 
     fn enlist(&self, target: &Target, entry: Option<&Entry>) -> Result<String, Failure> {
-        let (key, profile) = (target.key()?, json!(entry.map(|entry| &entry.profile)));
-        let mut enlisted = self.enlisted.lock().unwrap_or_else(PoisonError::into_inner);
+        // The user's own server may have started or stopped since the last call.
+        let own_token = own_token::find(target.connection.address()?).map(|own| own.token);
+        let (key, profile) = (target.key()?, json!([entry.map(|entry| &entry.profile), own_token]));
+        let mut enlisted = lock(&self.enlisted);
         if entry.is_none() || enlisted.get(&key) != Some(&profile) {
             // The token of the user's own server is for the agents that they registered.
             let connection = Connection { anonymous: entry.is_none(), ..target.connection.clone() };
@@ -202,28 +218,37 @@ impl Tools {
         }
         Ok(key)
     }
-}
 
-async fn wait(
-    key: &str,
-    sending: impl Future<Output = Result<Sent, Error>>,
-    seconds: Option<f64>,
-    window: Window,
-    news: &News,
-) -> Value {
-    let limit = seconds.map_or(DEFAULT_WAIT, |seconds| {
-        Duration::from_secs_f64(seconds.clamp(SHORTEST_WAIT.as_secs_f64(), LONGEST_WAIT.as_secs_f64()))
-    });
-    let name = label(key);
-    let turn = Turn::of(sending, sleep(limit), |progress| {
-        let said = match progress {
-            Progress::Sending => "waiting".into(),
-            Progress::Event(event) => event.status().map_or("answering".into(), |status| {
-                format!("{} {}", status.state, status.message.as_ref().map(Message::text).unwrap_or_default())
-            }),
-            Progress::Ended(_) => "done".into(),
-        };
-        news.send_replace(format!("{name}: {}", excerpt(&said, 200)));
-    });
-    result::of_turn(&name, turn.await, window)
+    async fn wait(
+        &self,
+        key: &str,
+        sending: impl Future<Output = Result<Sent, Error>>,
+        seconds: Option<f64>,
+        window: Window,
+        news: &News,
+    ) -> Value {
+        let limit = seconds.map_or(DEFAULT_WAIT, |seconds| {
+            Duration::from_secs_f64(seconds.clamp(SHORTEST_WAIT.as_secs_f64(), LONGEST_WAIT.as_secs_f64()))
+        });
+        let name = label(key);
+        let turn = Turn::of(sending, sleep(limit), |progress| {
+            let said = match progress {
+                Progress::Sending => "waiting".into(),
+                Progress::Event(event) => event.status().map_or("answering".into(), |status| {
+                    format!("{} {}", status.state, status.message.as_ref().map(Message::text).unwrap_or_default())
+                }),
+                Progress::Ended(_) => "done".into(),
+            };
+            news.send_replace(format!("{name}: {}", excerpt(&said, 200)));
+        });
+        let turn = turn.await;
+        if let Ok(Outcome::Task(task)) = &turn.result {
+            let (mut told, task_key) = (lock(&self.told), (key.to_owned(), task.id.clone()));
+            match task.status.state.is_paused() {
+                true => told.insert(task_key, Pause::of(task)),
+                false => told.remove(&task_key),
+            };
+        }
+        result::of_turn(&name, turn, window)
+    }
 }

@@ -50,15 +50,19 @@ fn of_outcome(agent: &str, outcome: &Outcome, window: Window) -> Value {
         Outcome::Message(message) => (TaskState::Completed, message.context_id.as_ref()),
     };
     let mut result = json!({"agent": agent, "status": state.to_string()});
-    let mut room = window.length;
-    if let Some(question) = outcome.question() {
-        let question: String = question.chars().take(room).collect();
+    let (answer, mut room) = (outcome.answer(), window.length);
+    if let Some(whole) = outcome.question() {
+        // The text keeps some room, or reading on would never get anywhere.
+        let for_text = answer.chars().take(room.div_ceil(2)).count();
+        let question: String = whole.chars().take(room - for_text).collect();
         room -= question.chars().count();
+        if question.len() < whole.len() {
+            result["question_truncated"] = true.into();
+        }
         (result["status"], result["question"], result["needs"]) =
             ("question".into(), question.into(), state.to_string().into());
         result["next"] = "call a2a_reply with this task_id; ask the user if the decision is theirs".into();
     }
-    let answer = outcome.answer();
     let (total, end) = (answer.chars().count(), window.offset.saturating_add(room));
     result["text"] = answer.chars().skip(window.offset).take(room).collect::<String>().into();
     if end < total {
