@@ -16,40 +16,46 @@ use tokio::sync::mpsc;
 
 const SLICE_BYTES: usize = 256 * 1024;
 
-/// A body, and something that it holds until it is dropped.
+/// A body, and something that it holds until it is dropped or given up.
 pub(crate) struct Sliced<T> {
     body: Body,
     /// The slices of a large frame, and how many bytes of it are still to come.
-    rest: Option<(mpsc::Receiver<Bytes>, usize)>,
+    rest: Option<(mpsc::Receiver<Slice<T>>, usize)>,
     patience: Duration,
-    _held: T,
+    /// Goes with a large frame and returns with its last slice, so that giving up lets go of it too.
+    held: Option<T>,
 }
+
+type Slice<T> = (Bytes, Option<T>);
 
 impl<T> Sliced<T> {
     /// The reply is given up if a slice is not taken within `patience`.
     pub fn new(body: Body, patience: Duration, held: T) -> Self {
-        Self { body, rest: None, patience, _held: held }
+        Self { body, rest: None, patience, held: Some(held) }
     }
 }
 
 /// Apart from the connection, which asks nothing of a body while its caller does not read.
-async fn offer(whole: Bytes, slices: mpsc::Sender<Bytes>, patience: Duration) {
-    for slice in whole.chunks(SLICE_BYTES) {
-        if slices.send_timeout(Bytes::copy_from_slice(slice), patience).await.is_err() {
+async fn offer<T>(whole: Bytes, mut held: Option<T>, slices: mpsc::Sender<Slice<T>>, patience: Duration) {
+    let mut left = whole.chunks(SLICE_BYTES);
+    while let Some(slice) = left.next() {
+        let slice = (Bytes::copy_from_slice(slice), held.take_if(|_| left.len() == 0));
+        if slices.send_timeout(slice, patience).await.is_err() {
             return;
         }
     }
 }
 
-impl<T: Unpin> http_body::Body for Sliced<T> {
+impl<T: Send + Unpin + 'static> http_body::Body for Sliced<T> {
     type Data = Bytes;
     type Error = BoxError;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         loop {
             if let Some((slices, left)) = &mut self.rest {
-                let slice = ready!(slices.poll_recv(cx)).ok_or("the caller stopped reading")?;
+                let (slice, held) = ready!(slices.poll_recv(cx)).ok_or("the caller stopped reading")?;
                 *left -= slice.len();
+                self.held = held;
                 self.rest.take_if(|(_, left)| *left == 0);
                 return Poll::Ready(Some(Ok(Frame::data(slice))));
             }
@@ -58,7 +64,7 @@ impl<T: Unpin> http_body::Body for Sliced<T> {
                 return Poll::Ready(frame.map(Ok));
             };
             let (sender, slices) = mpsc::channel(1);
-            tokio::spawn(offer(large.clone(), sender, self.patience));
+            tokio::spawn(offer(large.clone(), self.held.take(), sender, self.patience));
             self.rest = Some((slices, large.len()));
         }
     }
@@ -91,11 +97,12 @@ mod tests {
         }
         assert!(read.len() == 6 && read.concat() == whole);
 
-        let mut stalled = Sliced::new(whole.clone().into(), PATIENCE, ());
+        let held = std::sync::Arc::new(());
+        let mut stalled = Sliced::new(whole.clone().into(), PATIENCE, held.clone());
         let _first = stalled.frame().await;
         assert!(!whole.is_unique());
         tokio::time::sleep(PATIENCE + Duration::from_secs(1)).await;
-        assert!(whole.is_unique());
+        assert!(whole.is_unique() && std::sync::Arc::strong_count(&held) == 1);
         assert!(stalled.collect().await.is_err());
     }
 }

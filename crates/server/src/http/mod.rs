@@ -86,11 +86,17 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
             "no such method or path; an agent's card is at .well-known/agent-card.json",
         )),
     };
-    Ok(result.unwrap_or_else(|refusal| {
+    let mut response = result.unwrap_or_else(|refusal| {
         tracing::debug!(reason = refusal.error.kind.reason(), "refused a request");
         body::discard(body, &request.headers);
         wire.refuse(&refusal)
-    }))
+    });
+    // Over HTTP/2, nothing else would leave the body out.
+    if request.method == Method::HEAD {
+        let length = std::mem::take(response.body_mut()).size_hint().exact();
+        response.headers_mut().extend(length.map(|length| (header::CONTENT_LENGTH, length.into())));
+    }
+    Ok(response)
 }
 
 async fn well_known_card(

@@ -78,3 +78,11 @@ async fn a_tenants_card_names_it_in_every_interface() {
     let tenants: Vec<_> = card["supportedInterfaces"].as_array().unwrap().iter().map(|one| &one["tenant"]).collect();
     assert_eq!(tenants, ["red"; 3]);
 }
+
+#[tokio::test]
+async fn a_head_request_gets_the_length_and_no_body() {
+    let server = a2ax_server::Server::builder(a2ax_testkit::Mock::default(), a2ax_server::Auth::anonymous());
+    let (router, host) = (server.build().unwrap().router(), [("host", "localhost")]);
+    let head = ask(&router, "HEAD /.well-known/agent-card.json", &host, "").await;
+    assert!(head.status == 200 && head.json.is_null() && head.headers["content-length"] != "0", "{head:?}");
+}
