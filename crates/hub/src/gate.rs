@@ -15,6 +15,8 @@ use crate::{
 
 const RECENT_EXCHANGES: usize = 100;
 const LAST_WORDS_WITHIN: Duration = Duration::from_secs(2);
+/// The server takes five seconds of waiting for a refusal.
+const CANCEL_WITHIN: Duration = Duration::from_millis(4500);
 
 pub(crate) struct Gate {
     pub name: Arc<str>,
@@ -124,8 +126,9 @@ impl<A: Agent> Agent for Gated<A> {
     async fn cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {
         let (paused, by) =
             (cancel.task.status.state.is_paused().then(|| cancel.task.clone()), cancel.caller.id.clone());
-        let (id, until) = (cancel.task.id.clone(), Instant::now() + LAST_WORDS_WITHIN);
+        let (id, latest) = (cancel.task.id.clone(), Instant::now() + CANCEL_WITHIN);
         self.0.cancel(cancel).await?;
+        let until = latest.min(Instant::now() + LAST_WORDS_WITHIN);
         match paused {
             Some(paused) => self.1.note(&paused, Verdict::Withdrawn, Some(&by), None).await,
             // The server's own status would shut out the agent's last output and its reason.

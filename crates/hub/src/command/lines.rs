@@ -7,7 +7,7 @@ use std::{
 
 use a2ax_proto::{Json, Message, Part, Role, TaskState};
 use a2ax_server::{AgentError, Outcome, Run};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use super::{files::Saved, text::MAX_FILE_BYTES};
@@ -39,22 +39,16 @@ struct Turn {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Line {
     text: Option<String>,
-    #[serde(default, deserialize_with = "even_null")]
     data: Option<Json>,
     file: Option<PathBuf>,
     name: Option<String>,
     media_type: Option<String>,
     progress: Option<String>,
-    #[serde(default, deserialize_with = "even_null")]
     state: Option<Json>,
     ask: Option<String>,
     auth: Option<String>,
     fail: Option<String>,
     reject: Option<String>,
-}
-
-fn even_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Json>, D::Error> {
-    Json::deserialize(value).map(Some)
 }
 
 /// The program broke the protocol. The caller is told where, and only the log how.
@@ -108,8 +102,7 @@ pub(super) async fn relay(output: impl AsyncRead + Unpin, run: &Run, folder: &Pa
             _ if bytes.trim_ascii().is_empty() => continue,
             _ => {}
         }
-        let line: Line = a2ax_proto::codec::Bounds::default()
-            .read(&bytes)
+        let line: Line = a2ax_proto::codec::from_json(&bytes, a2ax_proto::codec::DEFAULT_MAX_DEPTH)
             .map_err(|error| fault("is not a JSON object with the known keys", &error))?;
 
         if let Some(note) = line.progress {

@@ -58,12 +58,13 @@ pub struct Command {
 }
 
 impl Command {
-    /// Fails if there is no such program, in `PATH` or at that path.
+    /// On Unix, fails if there is no such program, in `PATH` or at that path.
     pub fn new(
         program: impl Into<PathBuf>,
         arguments: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> io::Result<Self> {
         let program = program.into();
+        #[cfg(unix)]
         check_runnable(&program)?;
         let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_inherited = |name: &str| INHERITED.contains(&name) || name.starts_with("LC_");
@@ -182,34 +183,28 @@ impl Agent for Command {
     }
 }
 
+#[cfg(unix)]
 fn check_runnable(program: &Path) -> io::Result<()> {
+    use std::{io::Read, os::unix::fs::PermissionsExt};
     let is_bare = program.components().count() == 1;
     let folders =
         env::var_os("PATH").filter(|_| is_bare).map_or(vec![PathBuf::new()], |all| env::split_paths(&all).collect());
     let found: Vec<_> = folders.iter().map(|folder| folder.join(program)).filter(|path| path.is_file()).collect();
-    #[cfg(unix)]
-    {
-        use std::{io::Read, os::unix::fs::PermissionsExt};
-        let may_run = |path: &&PathBuf| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
-        let why = match found.iter().find(may_run) {
-            None if found.is_empty() && is_bare => {
-                "it is not in PATH; for a file in this folder, put ./ before its name"
+    let may_run = |path: &&PathBuf| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
+    let why = match found.iter().find(may_run) {
+        None if found.is_empty() && is_bare => "it is not in PATH; for a file in this folder, put ./ before its name",
+        None if found.is_empty() => "there is no such file",
+        None => "it is not executable; run chmod +x on it, or name its interpreter first",
+        Some(path) => {
+            let mut start = Vec::new();
+            std::fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).ok();
+            let line = start.split(|byte| *byte == b'\n').next().unwrap_or_default();
+            match line {
+                [0xef, 0xbb, 0xbf, b'#', b'!', ..] => "it begins with a byte-order mark; save it without one",
+                [b'#', b'!', .., b'\r'] => "it has Windows line endings; save it with LF",
+                _ => return Ok(()),
             }
-            None if found.is_empty() => "there is no such file",
-            None => "it is not executable; run chmod +x on it, or name its interpreter first",
-            Some(path) => {
-                let mut start = Vec::new();
-                std::fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).ok();
-                let line = start.split(|byte| *byte == b'\n').next().unwrap_or_default();
-                match line {
-                    [0xef, 0xbb, 0xbf, b'#', b'!', ..] => "it begins with a byte-order mark; save it without one",
-                    [b'#', b'!', .., b'\r'] => "it has Windows line endings; save it with LF",
-                    _ => return Ok(()),
-                }
-            }
-        };
-        Err(io::Error::other(format!("cannot run {}: {why}", program.display())))
-    }
-    #[cfg(not(unix))]
-    Ok(drop(found))
+        }
+    };
+    Err(io::Error::other(format!("cannot run {}: {why}", program.display())))
 }

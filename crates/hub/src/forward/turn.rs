@@ -184,19 +184,24 @@ impl<'a> Turn<'a> {
             Err(error) if error.is_transient() => return Ok(over(self.fail(UNFOLLOWED, &error))),
             Err(_) => return Ok(over(Outcome::reply(ours))),
         };
-        Ok(match theirs.status.state {
-            TaskState::InputRequired => over(Outcome::ask(ours)),
-            TaskState::AuthRequired => over(Outcome::need_auth(ours)),
-            TaskState::Completed => over(Outcome::reply(ours)),
+        self.confirm(&theirs).await?;
+        let outcome = match theirs.status.state {
+            TaskState::InputRequired => Outcome::ask(ours),
+            TaskState::AuthRequired => Outcome::need_auth(ours),
+            TaskState::Completed => Outcome::reply(ours),
             _ => {
-                self.confirm(&theirs).await?;
                 let watch = self.resume(Position::of(&theirs), false);
                 if theirs.history.iter().all(|filed| filed.message_id != message.message_id) {
                     theirs.history.push(message);
                 }
-                Opened::Task(Box::new(theirs), watch)
+                return Ok(Opened::Task(Box::new(theirs), watch));
             }
-        })
+        };
+        let mut translator = self.translator();
+        let mut output = translator.unfold(self.run.task(), theirs);
+        output.retain(|event| matches!(event, Event::Artifact(_)));
+        self.relay(translator.pass(output)).await?;
+        Ok(over(outcome))
     }
 
     async fn read_patiently(&self, id: &str) -> Result<Task, Error> {

@@ -168,19 +168,12 @@ fn a_program_that_could_never_start_is_refused_with_the_cause() {
 }
 
 #[tokio::test]
-async fn a_reason_to_give_up_stands_and_null_is_a_value() {
+async fn a_reason_to_give_up_stands() {
     let lines = |script| shell(script).mode(Mode::JsonLines);
     for script in [r#"echo '{"fail":"declined"}'; exit 1"#, r#"echo '{"fail":"declined"}'; echo '{"ask":"?"}'"#] {
         let task = run(lines(script), "x").await;
         assert_eq!((task.status.state, task.reason().unwrap()), (TaskState::Failed, "declined".into()));
     }
-    let task = run(lines(r#"echo '{"data":null}'"#), "x").await;
-    assert_eq!(task.artifacts[0].parts, [Part::data(Json::default())]);
-    let script = r#"read -r given; case $given in *'"state":1'*) echo '{"text":"stale"}';; *'"text":"first"'*'"history":[]'*)
-        echo '{"state":1}'; echo '{"state":null,"ask":"?"}';; *) echo '{"text":"cleared"}';; esac"#;
-    let agent = Harness::start(lines(script)).unwrap();
-    let asked = send(&agent, "first").await;
-    assert_eq!(send(&agent, Message { task_id: Some(asked.id), ..Message::user("second") }).await.answer(), "cleared");
 }
 
 #[cfg(target_os = "linux")]

@@ -26,8 +26,9 @@ impl Interceptor for Mishear {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_direct_reply_to_an_answer_does_not_complete_a_task_that_goes_on() {
-    for delay in [0, 60] {
+async fn a_direct_reply_to_an_answer_hides_nothing_that_its_task_goes_on_to() {
+    const ENDINGS: [fn() -> Outcome; 3] = [Outcome::done, || Outcome::fail("declined"), || Outcome::ask("more?")];
+    for (delay, ending) in [0, 60].into_iter().flat_map(|delay| ENDINGS.map(|ending| (delay, ending))) {
         let agent = plain(Behaves(move |run: Run| async move {
             if !run.is_follow_up() {
                 return Ok(Outcome::ask("sure?"));
@@ -35,7 +36,7 @@ async fn a_direct_reply_to_an_answer_does_not_complete_a_task_that_goes_on() {
             run.accept();
             sleep(Duration::from_secs(delay)).await;
             write_out(&run, "half", false).await?;
-            Ok(Outcome::fail("declined"))
+            Ok(ending())
         }));
         let thanks = Mishear(|request, reply| match request.message().and_then(|sent| sent.task_id.as_ref()) {
             Some(_) => {
@@ -47,9 +48,9 @@ async fn a_direct_reply_to_an_answer_does_not_complete_a_task_that_goes_on() {
         let asked = rig.send("ana", "go").await;
         let task = rig.send("ana", answer(&asked, "yes")).await;
 
-        assert_eq!((task.status.state, task.reason().unwrap()), (TaskState::Failed, "declined".into()));
+        assert_eq!(Some(task.status.state), ending().state());
         assert_eq!(task.artifacts[0].text(), "half");
-        assert_eq!(task.history.iter().filter(|said| said.text() == "thanks").count(), 1);
+        assert_eq!(task.history.iter().chain(&task.status.message).filter(|said| said.text() == "thanks").count(), 1);
     }
 }
 
