@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { after, before, describe, it } from 'node:test';
-import { folder, listen, peer, serveA2ax } from '../../../e2e/hosts/support.mjs';
+import { A2AX, folder, listen, peer, serveA2ax } from '../../../e2e/hosts/support.mjs';
 import { litellm, nacos } from './gateways.mjs';
 import { newUser, Pi, printed } from './pi.mjs';
 
@@ -257,8 +257,11 @@ suite('tasks in the background', { py: py10 }, (user) => {
     await user.pi.quit();
 
     user.pi = new Pi(user.pi.env);
-    user.pi.send({ type: 'prompt', message: '/a2a-send-async py slow 0.5' });
-    assert.match(await user.pi.says(/, task [\w-]{36}:/), /^py.*\ndone$/);
+    const next = await heldAgent();
+    user.pi.send({ type: 'prompt', message: `/a2a-send-async ${next.url} go` });
+    const nextId = idIn(await user.pi.says(/will be announced/));
+    next.release();
+    assert.match(await user.pi.says(/, task [\w-]{36}:/), new RegExp(`task ${nextId}:\\nbegun\\nreleased`));
   });
 
   it('asks, and announces an answer that was given in the terminal', async () => {
@@ -289,12 +292,19 @@ suite('tasks in the background', { py: py10 }, (user) => {
   });
 
   it('goes on in the background after the timeout', async () => {
-    const { pi } = user;
+    // Starts a2ax's deadline only once the task is named, however long that takes.
+    const script = `#!/bin/sh
+      [ "$5" = stream ] || exec "$REAL" "$@"
+      "$REAL" -o jsonl send --async "$6" - && exec "$REAL" -o jsonl "$4" task subscribe last`;
+    const A2AX_BIN = join(folder(), 'a2ax');
+    writeFileSync(A2AX_BIN, script, { mode: 0o700 });
+    const pi = new Pi({ ...(await newUser()), A2AX_BIN, REAL: A2AX });
     const { url, release } = await heldAgent();
-    await pi.type('/a2a-config sendTimeout 4000');
-    assert.match(await pi.type(`/a2a-send ${url} go`), /No result within 4000 ms.\nTask [\w-]{36} goes on/);
+    await pi.type('/a2a-config sendTimeout 1');
+    assert.match(await pi.type(`/a2a-send ${url} go`), /No result within 1 ms.\nTask [\w-]{36} goes on/);
     release();
     await pi.says(/begun\nreleased/);
+    await pi.quit();
   });
 });
 
