@@ -1,6 +1,6 @@
 // Sees a task through: shows its progress, puts its questions to the user, and cancels it on an abort.
 import { json, lines } from './a2ax.ts';
-import type { Event, Turn } from './turn.ts';
+import { type Event, Turn } from './turn.ts';
 
 /** How long an abort waits for the agent to name its task, without which there is nothing to cancel. */
 const NAMING_GRACE_MS = 10_000;
@@ -32,12 +32,12 @@ export async function exchange(
   try {
     await follow(turn, command, input, audience);
     while (turn.isPaused) {
-      const asked = await openQuestion(turn);
+      const asked = await openQuestion(turn, audience);
       const answer = await audience.ask(turn);
       audience.abort?.throwIfAborted();
       if (!answer?.trim()) return;
-      // Somebody may have answered in a terminal meanwhile, and this answer must not go to the next question.
-      const stillOpen = asked === (await openQuestion(turn));
+      // Somebody may have answered elsewhere meanwhile, and this answer must not go to the next question.
+      const stillOpen = asked === (await openQuestion(turn, audience));
       const next = stillOpen ? [...taskCommand(turn, 'reply', '--stream'), '-'] : taskCommand(turn, 'subscribe');
       await follow(turn, next, stillOpen ? answer : undefined, audience);
     }
@@ -72,7 +72,15 @@ async function follow(turn: Turn, command: string[], input: string | undefined, 
   }
 }
 
-async function openQuestion({ taskId }: Turn): Promise<string | undefined> {
+/** Differs from one question to the next. The ledger alone knows only of answers given on this machine. */
+async function openQuestion(turn: Turn, { abort, leave }: Audience): Promise<string> {
+  const now = new Turn(turn.agent);
+  const signal = AbortSignal.any([leave, abort ?? leave]);
+  // An agent whose tasks cannot be read may still take an answer.
+  await json<Event['task']>(taskCommand(turn, 'get'), { signal }).then(
+    (task) => now.apply({ task }),
+    () => signal.throwIfAborted(),
+  );
   const approvals = await json<{ id: string; taskId?: string }[]>(['approvals', 'list', '--offline']);
-  return approvals.find((approval) => approval.taskId === taskId)?.id;
+  return JSON.stringify([now.state, now.note, approvals.find(({ taskId }) => taskId === turn.taskId)?.id]);
 }

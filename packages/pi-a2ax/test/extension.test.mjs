@@ -225,6 +225,37 @@ suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
     assert.match(await pi.type(`/a2a-status ${id} js`), /got the terminal/);
   });
 
+  it('gives no answer to a question that has replaced the one shown', async () => {
+    const { pi } = user;
+    const heard = [];
+    let question = 'read the file?';
+    const { url } = await listen(async (request, response) => {
+      response.setHeader('content-type', 'application/json');
+      if (request.method === 'GET') return response.end(JSON.stringify({ name: 'two', url, protocolVersion: '0.3.0' }));
+      const { id, params } = await json(request);
+      if (params.message?.taskId) heard.push([question, params.message.parts[0].text]);
+      const message = {
+        kind: 'message',
+        messageId: question,
+        role: 'agent',
+        parts: [{ kind: 'text', text: question }],
+      };
+      const status = heard.length > 0 ? { state: 'completed' } : { state: 'input-required', message };
+      response.end(JSON.stringify({ jsonrpc: '2.0', id, result: { kind: 'task', id: 't2', contextId: 'c', status } }));
+    });
+    const typing = pi.type(`/a2a-send ${url} go`);
+    const first = await pi.dialog();
+    // As after an answer in a hub's dashboard, of which this machine knows nothing.
+    question = 'delete the file?';
+    first.reply({ value: 'yes' });
+    const second = await Promise.race([pi.dialog(), typing]);
+    assert.deepEqual(heard, []);
+    assert.match(second.title, /delete the file/);
+    second.reply({ value: 'no' });
+    await typing;
+    assert.deepEqual(heard, [['delete the file?', 'no']]);
+  });
+
   it('broadcasts, and keeps the answers when one agent fails', async () => {
     const said = await user.pi.type('/a2a-broadcast echo to all --agents fasta, nobody,1');
     assert.match(said, /^fasta:\nto all\nnobody:\nno agent is registered.*\npy:\nto all$/s);
