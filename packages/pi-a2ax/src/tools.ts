@@ -1,5 +1,6 @@
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionAPI } from '@earendil-works/pi-coding-agent';
 import { Type } from 'typebox';
+import { nameOf } from './agents.ts';
 import { Board } from './progress.ts';
 import { MAX_ANSWER, type Result, type Session } from './session.ts';
 
@@ -55,7 +56,9 @@ export function registerTools(pi: ExtensionAPI, session: () => Session): void {
       timeout,
     }),
     async execute(_id, params, signal, onUpdate) {
-      const results = await call(params.agent_urls, params, signal, onUpdate);
+      // A name, a number and a URL may all mean one agent.
+      const agents = [...new Set(await Promise.all(params.agent_urls.map(nameOf)))];
+      const results = await call(agents, params, signal, onUpdate);
       const rows = results.map(({ turn, text, ok }) => ({ agent: turn.agent, [ok ? 'text' : 'error']: text }));
       return { ...said(JSON.stringify(rows, null, 1)), isError: !results.some(({ ok }) => ok) };
     },

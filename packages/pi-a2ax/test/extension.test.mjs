@@ -383,6 +383,14 @@ suite('the tools', { py: py10, js: js03 }, (user) => {
     assert.match(nobody.error, /no agent is registered/);
   });
 
+  it('a2a_parallel sends once to an agent that is named twice', async () => {
+    const { pi } = user;
+    const url = await serveA2ax(['mock']);
+    await pi.terminal('agent', 'add', 'counter', url);
+    const { text } = await pi.tool('a2a_parallel', { agent_urls: ['counter', url], message: 'count' });
+    assert.deepEqual(JSON.parse(text), [{ agent: 'counter', text: '1' }]);
+  });
+
   it('progress streams, and an abort cancels every task', async () => {
     const { pi } = user;
     const calling = pi.tool('a2a_parallel', { agent_urls: ['py', 'js'], message: 'slow 600', timeout: 600_000 });
