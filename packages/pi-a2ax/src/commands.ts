@@ -4,7 +4,7 @@ import { setConfig, setting, showConfig } from './config.ts';
 import { taskCommand } from './exchange.ts';
 import { MAX_ANSWER, resultOf, type Session, type Wait } from './session.ts';
 import { conversations } from './state.ts';
-import { agentAndMessage, takeFlag, unquoted, Usage, wordsOf } from './text.ts';
+import { agentAndMessage, label, takeFlag, unquoted, Usage, wordsOf } from './text.ts';
 import { Turn } from './turn.ts';
 
 export interface Command {
@@ -18,7 +18,7 @@ const NO_AGENTS = 'No agent is registered. Add one with /a2a-discover URL.';
 
 async function send(args: string, session: Session, wait: Wait): Promise<undefined> {
   const { turn, text } = await session.send(...agentAndMessage(args), wait);
-  session.post(turn.agent, text);
+  session.post(label(turn.agent), text);
 }
 
 function taskIn(args: string): Turn {
@@ -109,8 +109,8 @@ export const commands: Record<string, Command> = {
     description: 'Send a message, and be told when its task ends',
     async run(args, session) {
       const turn = await session.sendAsync(...agentAndMessage(args), Number(setting('sendAsyncTimeout')));
-      if (!turn.hasEnded) return `Task ${turn.taskId} is with ${turn.agent}. Its end will be announced.`;
-      session.post(turn.agent, resultOf(turn).text);
+      if (!turn.hasEnded) return `Task ${turn.taskId} is with ${label(turn.agent)}. Its end will be announced.`;
+      session.post(label(turn.agent), resultOf(turn).text);
     },
   },
   broadcast: {
@@ -122,7 +122,7 @@ export const commands: Record<string, Command> = {
       const agents = [...new Set(await Promise.all(list.split(',').map((agent) => nameOf(agent.trim()))))];
       const share = Math.floor(MAX_ANSWER / agents.length);
       const results = await Promise.all(agents.map((agent) => session.send(agent, unquoted(rest), wait, share)));
-      for (const { turn, text } of results) session.post(turn.agent, text);
+      for (const { turn, text } of results) session.post(label(turn.agent), text);
       return undefined;
     },
   },
@@ -135,7 +135,7 @@ export const commands: Record<string, Command> = {
       let previous = '';
       for (const [index, step] of steps.entries()) {
         const { turn, text, ok } = await session.send(step.agent, step.text.split('{previous}').join(previous), wait);
-        session.post(`${turn.agent}, step ${index + 1} of ${steps.length}`, text);
+        session.post(`${label(turn.agent)}, step ${index + 1} of ${steps.length}`, text);
         if (!ok) throw new Error(`The chain stopped at step ${index + 1}.`);
         previous = turn.answer;
       }
@@ -183,7 +183,7 @@ export const commands: Record<string, Command> = {
         .sort((one, other) => other.usedAt - one.usedAt);
       const rows = live.map(
         ({ agent, contextId, usedAt }) =>
-          `${agent}  ${contextId}  ${Math.round((Date.now() - usedAt) / 60_000)} min idle`,
+          `${label(agent)}  ${contextId}  ${Math.round((Date.now() - usedAt) / 60_000)} min idle`,
       );
       return rows.join('\n') || 'There is no conversation.';
     },
@@ -194,8 +194,8 @@ export const commands: Record<string, Command> = {
     async run(args) {
       const agent = await nameOf(wordsOf(args, 1).join());
       return conversations.delete(agent)
-        ? `The conversation with ${agent} is ended.`
-        : `There is no conversation with ${agent}.`;
+        ? `The conversation with ${label(agent)} is ended.`
+        : `There is no conversation with ${label(agent)}.`;
     },
   },
   config: {

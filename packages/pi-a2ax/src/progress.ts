@@ -1,4 +1,4 @@
-import { harmless } from './text.ts';
+import { harmless, label } from './text.ts';
 import type { Turn } from './turn.ts';
 
 const REDRAW_MS = 100;
@@ -28,5 +28,6 @@ export class Board {
 }
 
 function line({ agent, taskId = '', state, answer }: Turn): string {
-  return harmless(`${agent} ${taskId} ${state} ${answer.slice(-TAIL).toWellFormed()}`.replace(/\s+/g, ' ').trim());
+  const tail = answer.slice(-TAIL).toWellFormed();
+  return harmless(`${label(agent)} ${taskId} ${state} ${tail}`.replace(/\s+/g, ' ').trim());
 }

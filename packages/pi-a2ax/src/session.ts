@@ -5,7 +5,7 @@ import { Failure, json, lines } from './a2ax.ts';
 import { conversationFlags, keepConversation, nameOf } from './agents.ts';
 import { type Audience, exchange, taskCommand } from './exchange.ts';
 import { awaited } from './state.ts';
-import { clipped, harmless } from './text.ts';
+import { clipped, harmless, label } from './text.ts';
 import { type Event, Turn } from './turn.ts';
 
 /** An answer joins the model's context, so it gets the bound of pi's own tools. */
@@ -140,7 +140,7 @@ export class Session {
         awaited.set(key, { agent, taskId });
       },
     });
-    const heading = (): string => `${turn.agent}, task ${turn.taskId}`;
+    const heading = (): string => `${label(turn.agent)}, task ${turn.taskId}`;
     for (let failures = 0; !this.isClosed; failures += 1) {
       try {
         await exchange(turn, taskCommand(turn, 'subscribe'), undefined, audience);
@@ -176,7 +176,7 @@ export class Session {
       this.isAsking = true;
       try {
         return await this.context.ui.input(
-          harmless(`${turn.agent} ${wants}: ${clipped(turn.note, MAX_QUESTION, '')}`),
+          harmless(`${label(turn.agent)} ${wants}: ${clipped(turn.note, MAX_QUESTION, '')}`),
           '',
           { signal },
         );

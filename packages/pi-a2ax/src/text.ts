@@ -48,6 +48,11 @@ export function harmless(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, '');
 }
 
+/** An agent's name, or its URL without the user, password and query, which may hold secrets. */
+export function label(agent: string): string {
+  return agent.replace(/[?#].*/s, '').replace(/^(\w+:\/\/)?[^/]*@/, '$1');
+}
+
 export function clipped(text: string, most: number, rest: string): string {
   return text.length <= most
     ? text

@@ -256,6 +256,23 @@ suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
     assert.deepEqual(heard, [['delete the file?', 'no']]);
   });
 
+  it("shows no secret of an agent's URL, to the user or the model", async () => {
+    const { pi } = user;
+    const plain = await serveA2ax(['mock']);
+    const url = `${plain.replace('//', '//me:secret@')}?key=secret`;
+    const typing = pi.type(`/a2a-send ${url} ask`);
+    const { title, reply } = await pi.dialog();
+    const { widgetLines } = await pi.next(({ widgetLines }) => widgetLines);
+    reply({ value: 'it' });
+    assert.equal(await typing, `${plain}:\ngot it`);
+    const sent = await pi.type(`/a2a-send-async ${url} slow 600`);
+    await pi.terminal('task', 'cancel', `--agent=${url}`, idIn(sent));
+    const announced = await pi.says(/, task .*canceled/s);
+    for (const text of [title, widgetLines[0], sent, announced, await pi.type('/a2a-conversations')]) {
+      assert.ok(text.includes(plain) && !text.includes('secret'), text);
+    }
+  });
+
   it('broadcasts, and keeps the answers when one agent fails', async () => {
     const said = await user.pi.type('/a2a-broadcast echo to all --agents fasta, nobody,1');
     assert.match(said, /^fasta:\nto all\nnobody:\nno agent is registered.*\npy:\nto all$/s);
