@@ -1,6 +1,7 @@
 // The client node against real agents. `host.call` runs it and gives its items.
 import assert from 'node:assert/strict';
 import { createPublicKey, randomUUID, verify } from 'node:crypto';
+import { json as bodyOf } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
 import { listen, peer } from '../../../e2e/hosts/support.mjs';
 import { gate } from './gate.mjs';
@@ -106,6 +107,47 @@ export function callingCases(host) {
       assert.equal((await streaming(['one ', 'two'], 'end')).text, 'one two');
       assert.match((await streaming(['one '], 'destroy')).error, /abort/);
       assert.match((await streaming([], 'end')).error, /without an answer/);
+    });
+
+    describe('with an agent that keeps nothing of what it streams', () => {
+      const ids = { taskId: 't', contextId: 'c' };
+      const parts = (text) => [{ kind: 'text', text }];
+      const task = (state) => ({ kind: 'task', id: 't', contextId: 'c', status: { state } });
+      const status = (state, message) => ({ kind: 'status-update', ...ids, status: { state, message }, final: false });
+      const chunk = { kind: 'artifact-update', ...ids, artifact: { artifactId: 'a', parts: parts('one') } };
+
+      /** Without `ends`, the agent holds the stream open. */
+      async function streaming(results, { ends = false } = {}) {
+        const { url } = await listen(async (request, response) => {
+          if (request.method === 'GET')
+            return response.end(JSON.stringify({ name: 'forgetful', capabilities: { streaming: true } }));
+          const { id, method } = await bodyOf(request);
+          const reply = (result) => JSON.stringify({ jsonrpc: '2.0', id, result });
+          if (method === 'tasks/get') return response.end(reply(task('completed')));
+          response.writeHead(200, { 'content-type': 'text/event-stream' });
+          response[ends ? 'end' : 'write'](results.map((result) => `data: ${reply(result)}\n\n`).join(''));
+        });
+        return failure({ agentUrl: url, operation: 'stream', text: 'go' });
+      }
+
+      it('keeps the output that a closing snapshot lacks', async () => {
+        assert.equal((await streaming([task('working'), chunk, task('completed')], { ends: true })).text, 'one');
+      });
+
+      it('keeps what the agent last said while it worked', async () => {
+        const message = { kind: 'message', messageId: 'm', role: 'agent', parts: parts('it is 4') };
+        assert.equal((await streaming([status('working', message), status('completed')])).text, 'it is 4');
+      });
+
+      it('fails if the stream ends early, with the output so far', async () => {
+        const { error, details } = await streaming([task('working'), chunk], { ends: true });
+        assert.match(String(error), /output may be incomplete\.$/);
+        assert.equal(details.text, 'one');
+      });
+
+      it('leaves a stream that is held open after a snapshot of an end or a pause', async () => {
+        for (const state of ['completed', 'auth-required']) assert.equal((await streaming([task(state)])).state, state);
+      });
     });
 
     it('goes on with the other items if told to', async () => {

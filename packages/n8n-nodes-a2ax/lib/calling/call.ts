@@ -9,7 +9,7 @@ import {
 } from '@a2a-js/sdk';
 import type { Client } from '@a2a-js/sdk/client';
 import { A2AError } from '@a2a-js/sdk/errors';
-import { type Answer, fold, isFinished, isSettled, isTask } from './task';
+import { type Answer, fold, isFinished, isSettled, isTask, isUnsuccessful, missingFrom } from './task';
 
 const FIRST_POLL_MS = 100;
 const SLOWEST_POLL_MS = 2000;
@@ -40,7 +40,9 @@ export class Call {
         this.events.push(event);
         this.answer = fold(this.answer, event);
         // @a2a-js/sdk 1.x holds the stream of a paused task open. A snapshot may show the pause just answered.
-        if (event.payload?.$case === 'statusUpdate' && this.answer && isSettled(this.answer)) break;
+        if (!this.answer || !isTask(this.answer)) continue;
+        const isCurrent = event.payload?.$case === 'statusUpdate' || !message.taskId;
+        if (isCurrent ? isSettled(this.answer) : isFinished(this.answer)) break;
       }
     } catch (error) {
       if (this.signal.aborted || !this.answer || !isTask(this.answer)) throw error;
@@ -51,8 +53,12 @@ export class Call {
     if (!isTask(streamed) || (isSettled(streamed) && !broken)) return streamed;
 
     const task = await this.poll(streamed, (seen) => seen !== streamed && isSettled(seen));
-    if (isTask(task)) this.events.push({ payload: { $case: 'task', value: task } });
-    return task;
+    if (!isTask(task)) return task;
+    const last: StreamResponse = { payload: { $case: 'task', value: task } };
+    this.events.push(last);
+    if (isUnsuccessful(task) || missingFrom(task, streamed).length === 0) return task;
+    this.answer = fold(streamed, last);
+    throw new Error('The stream broke and the agent did not keep what it had sent, so the output may be incomplete.');
   }
 
   async get(id: string): Promise<Task> {

@@ -9,7 +9,7 @@ import { Call } from './call';
 import { connect, fetchCard } from './discovery';
 import { n8nHttp } from './http';
 import { link } from './link';
-import { type Answer, answerText, isTask, isUnsuccessful, partsOf, stateOf } from './task';
+import { type Answer, answerText, isFinished, isTask, isUnsuccessful, partsOf, stateOf } from './task';
 
 const DEFAULT_TIMEOUT_SECONDS = 300;
 const LONGEST_TIMEOUT_SECONDS = 7 * 24 * 3600;
@@ -81,7 +81,7 @@ export async function runOperation(context: IExecuteFunctions, index: number): P
     if (!seen || !isTask(seen)) return { item: { json: {} }, error: reason };
     return {
       item: await itemOf(context, seen),
-      error: `${reason} Task ${seen.id} may still be running: read it with Get Task.`,
+      error: isFinished(seen) ? reason : `${reason} Task ${seen.id} may still be running: read it with Get Task.`,
     };
   }
 }

@@ -1,5 +1,14 @@
 // What a task's events add up to, and what its state means.
-import { type Message, type Part, Role, type StreamResponse, Task, TaskState, taskStateToJSON } from '@a2a-js/sdk';
+import {
+  type Artifact,
+  type Message,
+  type Part,
+  Role,
+  type StreamResponse,
+  Task,
+  TaskState,
+  taskStateToJSON,
+} from '@a2a-js/sdk';
 import { textOf } from '../parts';
 
 export type Answer = Task | Message;
@@ -38,6 +47,13 @@ export function answerText(answer: Answer): string {
   return isSettled(answer) && stateOf(answer) !== 'completed' ? note || result : result || note;
 }
 
+/** The streamed artifacts that a later snapshot lacks. Some agents keep nothing of what they stream. */
+export function missingFrom(snapshot: Task, streamed: Answer | undefined): Artifact[] {
+  if (!streamed || !isTask(streamed) || streamed.id !== snapshot.id) return [];
+  const kept = new Set(snapshot.artifacts.map(({ artifactId }) => artifactId));
+  return streamed.artifacts.filter(({ artifactId }) => !kept.has(artifactId));
+}
+
 /** Applies one event. It changes `answer` in place, so that a long stream takes linear time, but never the event. */
 export function fold(answer: Answer | undefined, { payload }: StreamResponse): Answer | undefined {
   if (!payload) return answer;
@@ -52,12 +68,18 @@ export function fold(answer: Answer | undefined, { payload }: StreamResponse): A
     return {
       ...payload.value,
       history: [...payload.value.history],
-      artifacts: payload.value.artifacts.map((artifact) => ({ ...artifact, parts: [...artifact.parts] })),
+      artifacts: [
+        ...missingFrom(payload.value, answer),
+        ...payload.value.artifacts.map((artifact) => ({ ...artifact, parts: [...artifact.parts] })),
+      ],
     };
   }
   const { taskId, contextId } = payload.value;
   const task = answer && isTask(answer) ? answer : Task.fromJSON({ id: taskId, contextId });
   if (payload.$case === 'statusUpdate') {
+    // An agent may give its answer while it works, and then end without a word.
+    const said = isSettled(task) ? undefined : task.status?.message;
+    if (said && said.messageId !== task.history.at(-1)?.messageId) task.history.push(said);
     task.status = payload.value.status;
   } else if (payload.value.artifact) {
     const { artifact, append } = payload.value;
