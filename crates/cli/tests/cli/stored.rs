@@ -5,7 +5,14 @@ use a2ax_client::watch::Position;
 use a2ax_proto::Task;
 use serde_json::{Value, from_str, to_value};
 
-use crate::support::stored::{RELEASES, Stored, holds};
+use crate::{
+    stub::{Stub, done},
+    support::{
+        run,
+        served::at_home,
+        stored::{RELEASES, Stored, holds},
+    },
+};
 
 #[tokio::test]
 async fn a_hubs_sqlite_file_opens_whole_and_its_paused_task_can_be_answered() {
@@ -44,5 +51,17 @@ async fn a_saved_cache_and_a_watchs_position_still_mean_the_same() {
             "{}",
             to_value(&position).unwrap()
         );
+    }
+}
+
+#[tokio::test]
+async fn an_agent_that_was_sent_credentials_still_gets_those_in_the_environment() {
+    for stored in RELEASES.map(Stored::by) {
+        let (home, agent) = (tempfile::tempdir().unwrap(), Stub::answering(done("hi")).await);
+        run(&mut at_home(home.path(), &["send", "-u", &agent.url, "hi"]), b"").await.exits(0);
+        let trusted = stored.text("trusted.txt").replace("http://127.0.0.1:9999", &agent.url);
+        std::fs::write(home.path().join("trusted.txt"), trusted).unwrap();
+        run(at_home(home.path(), &["task", "get", "last"]).env("A2AX_BEARER", "secret"), b"").await.exits(0);
+        assert!(agent.seen().last().unwrap().headers.contains_key("authorization"));
     }
 }
