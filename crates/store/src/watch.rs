@@ -56,6 +56,7 @@ impl Watchers {
     }
 
     /// How far a log is known to reach, or `None` if nobody watches it.
+    #[cfg(feature = "postgres")]
     pub fn reached(&self, task: &TaskKey) -> Option<Seq> {
         self.0.lock().get(task).map(|(watched, _)| watched.tip.lock().seq)
     }
