@@ -9,6 +9,8 @@ pub struct Limits {
     pub request_bytes: usize,
     /// Bytes in all the large bodies that are being read or stored at one time. 512 MiB.
     pub total_request_bytes: usize,
+    /// Bytes in all the replies and events over 256 KiB that are being sent at one time. 1 GiB.
+    pub total_reply_bytes: usize,
     /// How long a body may take. Every 16 KiB that arrives adds a second. 10 seconds.
     pub body_time: Duration,
     /// Parts in a caller's message. 1,024. A request's JSON may have 64 times as many items outside its
@@ -37,6 +39,7 @@ impl Default for Limits {
         Self {
             request_bytes: 32 * MIB,
             total_request_bytes: 512 * MIB,
+            total_reply_bytes: 1024 * MIB,
             body_time: Duration::from_secs(10),
             parts: 1024,
             text_bytes: 8 * MIB,

@@ -10,11 +10,12 @@ use std::{
 };
 
 use a2ax_proto::{ErrorKind, ProtocolError};
+use bytes::Bytes;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{Limits, Principal, agents::Hosted};
+use crate::{Limits, Principal, agents::Hosted, slices::SLICE_BYTES};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -26,6 +27,7 @@ pub(crate) struct Quotas {
     /// When each caller's allowance will be whole again.
     rates: Mutex<HashMap<Arc<str>, Instant>>,
     buffered: Arc<AtomicUsize>,
+    unsent: Arc<AtomicUsize>,
 }
 
 #[derive(Default)]
@@ -44,10 +46,21 @@ pub(crate) struct Slot {
     message: Option<Digest>,
 }
 
-/// A body's share of [`Limits::total_request_bytes`].
+/// A body's share of [`Limits::total_request_bytes`] or [`Limits::total_reply_bytes`].
 pub(crate) struct Share {
     buffered: Arc<AtomicUsize>,
     bytes: usize,
+}
+
+struct Unsent {
+    bytes: Vec<u8>,
+    _share: Share,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 fn busy(why: String) -> ProtocolError {
@@ -108,6 +121,22 @@ impl Quotas {
 
     pub fn share(&self) -> Share {
         Share { buffered: self.buffered.clone(), bytes: 0 }
+    }
+
+    /// Counts a large reply for as long as its bytes live. One on its own always fits, so that no task
+    /// is too large to read. The refusal is not a 429, which would say that nothing has run.
+    pub fn reply(&self, limits: &Limits, bytes: Vec<u8>) -> Result<Bytes, ProtocolError> {
+        if bytes.len() <= SLICE_BYTES {
+            return Ok(bytes.into());
+        }
+        let (limit, others) = (limits.total_reply_bytes, self.unsent.fetch_add(bytes.len(), Relaxed));
+        let share = Share { buffered: self.unsent.clone(), bytes: bytes.len() };
+        if others > 0 && others + bytes.len() > limit {
+            let why =
+                format!("this server has reached the limit of {limit} bytes in replies at once; try again shortly");
+            return Err(ProtocolError::new(ErrorKind::Unavailable, why));
+        }
+        Ok(Bytes::from_owner(Unsent { bytes, _share: share }))
     }
 
     /// Forgets the callers who have gone quiet.

@@ -14,7 +14,7 @@ use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use tokio::sync::mpsc;
 
-const SLICE_BYTES: usize = 256 * 1024;
+pub(crate) const SLICE_BYTES: usize = 256 * 1024;
 
 /// A body, and something that it holds until it is dropped or given up.
 pub(crate) struct Sliced<T> {

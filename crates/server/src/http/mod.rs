@@ -147,12 +147,12 @@ async fn operation(
     let operation = asked.request.operation();
     tracing::debug!(agent = &*call.scope.agent, caller = &*call.scope.caller, codec = %wire.codec, "{operation}");
     let mut response = match calls::answer(&mut call, asked.request).await? {
-        Reply::Stream(events) => wire.stream(events, core.site.heartbeat),
+        Reply::Stream(events) => wire.stream(core.clone(), events),
         Reply::Single(mut answer) => {
             if let a2ax_proto::Response::Card(card) = &mut answer {
                 card::complete(core, card, &Place { base: core.site.base(request)?, agent, tenant });
             }
-            wire.answer(operation, &answer)?
+            wire.answer(core, operation, &answer)?
         }
     };
     let name = if version == Version::V0_3 { EXTENSIONS_03 } else { EXTENSIONS };

@@ -3,8 +3,8 @@
 use std::{
     convert::Infallible,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, ready},
-    time::Duration,
 };
 
 #[cfg(feature = "grpc")]
@@ -22,6 +22,7 @@ use http_body_util::StreamBody;
 use tokio::time::{Instant, Sleep};
 
 use super::{Refusal, pace::Pace};
+use crate::server::Core;
 
 /// Events that are ready go out together, up to about this much.
 const FRAME_BYTES: usize = 32 * 1024;
@@ -35,25 +36,30 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub fn answer(&self, operation: Operation, answer: &a2ax_proto::Response) -> Result<Response, ProtocolError> {
+    pub fn answer(
+        &self,
+        core: &Core,
+        operation: Operation,
+        answer: &a2ax_proto::Response,
+    ) -> Result<Response, ProtocolError> {
         let mut out = Vec::with_capacity(1024);
         self.codec.encode_response(&self.id, operation, answer, &mut out)?;
+        let out = core.quotas.reply(&core.limits, out)?;
         let body = match self.trailers(Ok(())) {
             None => out.into(),
             Some(trailers) => {
-                let frames = [Frame::data(Bytes::from(out)), Frame::trailers(trailers)];
+                let frames = [Frame::data(out), Frame::trailers(trailers)];
                 Body::new(StreamBody::new(stream::iter(frames.map(Ok::<_, Infallible>))))
             }
         };
         Ok(self.response(StatusCode::OK, body))
     }
 
-    pub fn stream(&self, events: EventStream<ProtocolError>, heartbeat: Duration) -> Response {
+    pub fn stream(&self, core: Arc<Core>, events: EventStream<ProtocolError>) -> Response {
         // gRPC has HTTP/2's pings instead.
         let is_sse = self.codec.binding() != Binding::Grpc;
-        let quiet = is_sse.then(|| Box::pin(tokio::time::sleep(heartbeat)));
-        let body =
-            Events { wire: self.clone(), events: Some(events), trailers: None, heartbeat, quiet, pace: Pace::new() };
+        let quiet = is_sse.then(|| Box::pin(tokio::time::sleep(core.site.heartbeat)));
+        let body = Events { wire: self.clone(), events: Some(events), trailers: None, core, quiet, pace: Pace::new() };
         let mut response = self.response(StatusCode::OK, Body::new(body));
         if is_sse {
             let headers = response.headers_mut();
@@ -109,7 +115,7 @@ struct Events {
     wire: Wire,
     events: Option<EventStream<ProtocolError>>,
     trailers: Option<HeaderMap>,
-    heartbeat: Duration,
+    core: Arc<Core>,
     /// Set for server-sent events.
     quiet: Option<Pin<Box<Sleep>>>,
     pace: Pace,
@@ -153,15 +159,20 @@ impl http_body::Body for Events {
                 }
             }
         }
+        let mut out = this.core.quotas.reply(&this.core.limits, out).unwrap_or_else(|refusal| {
+            let mut instead = Vec::new();
+            this.end(Err(&refusal), &mut instead);
+            instead.into()
+        });
         if out.is_empty() && this.events.is_none() {
             return Poll::Ready(this.trailers.take().map(|trailers| Ok(Frame::trailers(trailers))));
         }
         if let Some(quiet) = &mut this.quiet {
             if out.is_empty() {
                 ready!(quiet.as_mut().poll(cx));
-                out.extend_from_slice(b": ping\n\n");
+                out = Bytes::from_static(b": ping\n\n");
             }
-            if let Some(next) = Instant::now().checked_add(this.heartbeat) {
+            if let Some(next) = Instant::now().checked_add(this.core.site.heartbeat) {
                 quiet.as_mut().reset(next);
             }
         }
@@ -170,6 +181,6 @@ impl http_body::Body for Events {
             1..FRAME_BYTES if this.events.is_some() => this.pace.count(),
             _ => {}
         }
-        Poll::Ready(Some(Ok(Frame::data(out.into()))))
+        Poll::Ready(Some(Ok(Frame::data(out))))
     }
 }
