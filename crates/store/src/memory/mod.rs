@@ -18,9 +18,9 @@ use crate::{
 
 /// Keeps tasks in memory, within bounds. Clones share the same tasks.
 ///
-/// The oldest finished tasks make room for new ones. Unfinished tasks are never dropped: once
-/// they fill the cap, writes fail with [`Error::Full`] until some finish. Of the audit, the newest
-/// 10,000 entries are kept.
+/// The oldest finished tasks make room for new ones. One with events left to push goes only for want
+/// of bytes. Unfinished tasks are never dropped: once they fill the cap, writes fail with
+/// [`Error::Full`] until some finish. Of the audit, the newest 10,000 entries are kept.
 #[derive(Clone)]
 pub struct Memory {
     tasks: Arc<Mutex<Tasks>>,
@@ -146,7 +146,7 @@ impl Store for Memory {
     }
 
     fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> Pending<'a, bool> {
-        self.with(|tasks| Ok(tasks.delete_webhook(task, id)))
+        self.with(|tasks| Ok(tasks.delete_webhook(task, id, &self.watchers)))
     }
 
     fn webhooks<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Vec<PushConfig>>> {
@@ -161,6 +161,6 @@ impl Store for Memory {
     }
 
     fn advance<'a>(&'a self, delivery: &'a Delivery, progress: Progress) -> Pending<'a, bool> {
-        self.with(|tasks| Ok(tasks.advance(delivery, progress)))
+        self.with(|tasks| Ok(tasks.advance(delivery, progress, &self.watchers)))
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct Tasks {
     pub lists: HashMap<Scope, BTreeMap<Position, Listed>>,
     repeats: HashMap<[u8; 16], (TaskKey, Timestamp)>,
     finished: VecDeque<TaskKey>,
+    /// Finished tasks that are past `max_finished`, and stay only until their webhooks have caught up.
+    owing: BTreeMap<Position, Scope>,
     max_finished: usize,
     max_bytes: usize,
 }
@@ -97,6 +99,7 @@ impl Tasks {
             lists: HashMap::new(),
             repeats: HashMap::new(),
             finished: VecDeque::new(),
+            owing: BTreeMap::new(),
             max_finished,
             max_bytes,
         }
@@ -166,8 +169,10 @@ impl Tasks {
         watchers.committed(key, seq, Some(batch));
         if record.is_finished() {
             self.finished.push_back(append.task);
-            if self.finished.len() > self.max_finished {
-                self.evict_oldest(watchers);
+            if self.finished.len() > self.max_finished
+                && let Some(oldest) = self.finished.pop_front()
+            {
+                self.retire(oldest, watchers);
             }
         }
         Ok(Appended::Committed { seq, has_webhooks })
@@ -228,7 +233,23 @@ impl Tasks {
     }
 
     fn evict_oldest(&mut self, watchers: &Watchers) -> bool {
-        self.finished.pop_front().map(|key| self.remove(&key, watchers)).is_some()
+        let owing = self.owing.pop_first().map(|(position, scope)| scope.task(position.id));
+        owing.or_else(|| self.finished.pop_front()).map(|key| self.remove(&key, watchers)).is_some()
+    }
+
+    fn retire(&mut self, key: TaskKey, watchers: &Watchers) {
+        match self.records.get(&key).filter(|record| record.hooks.iter().any(Hook::is_behind)) {
+            Some(record) => drop(self.owing.insert(Position { updated: record.updated, id: key.id }, key.scope)),
+            None => self.remove(&key, watchers),
+        }
+    }
+
+    /// Removes a task that stayed only for its webhooks, if none needs it any more.
+    pub fn settle(&mut self, key: &TaskKey, watchers: &Watchers) {
+        let position = self.records.get(key).map(|record| Position { updated: record.updated, id: key.id.clone() });
+        if position.is_some_and(|position| self.owing.contains_key(&position)) {
+            self.retire(key.clone(), watchers);
+        }
     }
 
     fn remove(&mut self, key: &TaskKey, watchers: &Watchers) {
@@ -236,6 +257,7 @@ impl Tasks {
         self.bytes -= record.bytes;
         let position = Position { updated: record.updated, id: key.id.clone() };
         self.paused.remove(&position);
+        self.owing.remove(&position);
         if let Some(list) = self.lists.get_mut(&key.scope) {
             list.remove(&position);
             if list.is_empty() {

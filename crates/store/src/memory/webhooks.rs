@@ -15,6 +15,12 @@ pub(super) struct Hook {
     state: State,
 }
 
+impl Hook {
+    pub fn is_behind(&self) -> bool {
+        self.state != State::CaughtUp
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     CaughtUp,
@@ -89,13 +95,14 @@ impl Tasks {
         Ok(true)
     }
 
-    pub fn delete_webhook(&mut self, task: &TaskKey, id: &str) -> bool {
+    pub fn delete_webhook(&mut self, task: &TaskKey, id: &str, watchers: &Watchers) -> bool {
         let Some(record) = self.records.get_mut(task).filter(|record| record.is_visible()) else { return false };
         for hook in record.hooks.extract_if(.., |hook| hook.webhook.config.id.as_deref() == Some(id)) {
             self.due.forget(&hook);
             record.bytes -= cost_of(&hook.webhook);
             self.bytes -= cost_of(&hook.webhook);
         }
+        self.settle(task, watchers);
         true
     }
 
@@ -106,7 +113,7 @@ impl Tasks {
         Some(Delivery { id, task, webhook: hook.webhook.clone(), cursor: hook.cursor, failures: hook.failures })
     }
 
-    pub fn advance(&mut self, delivery: &Delivery, progress: Progress) -> bool {
+    pub fn advance(&mut self, delivery: &Delivery, progress: Progress, watchers: &Watchers) -> bool {
         let Some(record) = self.records.get_mut(&delivery.task) else { return false };
         let seq = record.seq();
         let claimed = |hook: &&mut Hook| hook.id == delivery.id && hook.state == State::Claimed;
@@ -118,6 +125,7 @@ impl Tasks {
             Progress::Release => self.due.schedule(&delivery.task, hook, Timestamp::now()),
             Progress::RetryAt(at) => self.due.schedule(&delivery.task, hook, at),
         }
+        self.settle(&delivery.task, watchers);
         true
     }
 }

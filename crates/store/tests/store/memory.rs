@@ -1,5 +1,5 @@
-use a2ax_proto::TaskState::*;
-use a2ax_store::{Error, Memory, Query, Repeat, RepeatKey};
+use a2ax_proto::{PushConfig, TaskState::*, Version};
+use a2ax_store::{Delivery, Error, Memory, Progress, Query, Repeat, RepeatKey, Webhook};
 
 use super::*;
 
@@ -16,6 +16,38 @@ async fn the_oldest_finished_tasks_make_room_and_their_requests_are_forgotten() 
 
     assert_eq!(kept.iter().map(|kept| &kept.task.id).collect::<Vec<_>>(), ["9", "8", "7", "0"]);
     assert_eq!(store.first_of(&alice(), repeat(1)).await, Ok(None));
+}
+
+#[tokio::test]
+async fn a_task_outlasts_the_count_until_it_is_pushed_but_not_the_bytes() {
+    let store = Memory::with_bounds(1, 1 << 20);
+    let kept = async || {
+        let page = store.list(&alice(), Query::default()).await.unwrap();
+        page.tasks.into_iter().map(|kept| kept.task.id).collect::<Vec<_>>()
+    };
+    for id in ["a pushed", "b deleted", "c dead"] {
+        let config = PushConfig { id: Some("w".into()), ..PushConfig::new("u") };
+        let webhook = Some(Box::new(Webhook { config, version: Version::V1_0 }));
+        store.append(Append { webhook, ..opening(&alice().task(id), "c", status(Completed), false) }).await.unwrap();
+    }
+    for id in ["d", "e"] {
+        store.append(opening(&alice().task(id), "c", status(Completed), false)).await.unwrap();
+    }
+    let first = store.claim_deliveries(Timestamp::MAX, 1).await.unwrap().remove(0);
+    store.advance(&first, Progress::Continue).await.unwrap();
+    assert_eq!(kept().await, ["e", "c dead", "b deleted", "a pushed"]);
+
+    store.advance(&Delivery { cursor: 2, ..first }, Progress::Release).await.unwrap();
+    store.delete_webhook(&alice().task("b deleted"), "w").await.unwrap();
+    assert_eq!(kept().await, ["e", "c dead"]);
+
+    let (large, mut at) = (start(&store, "f").await, 2);
+    while kept().await.len() == 3 {
+        add(&store, &large, at, vec![chunk("x")], true).await;
+        at += 1;
+    }
+    assert_eq!(kept().await, ["f", "e"]);
+    assert_eq!(store.claim_deliveries(Timestamp::MAX, 9).await, Ok(Vec::new()));
 }
 
 #[tokio::test]
