@@ -2,7 +2,7 @@
 //! caller's own tasks or made itself, which is what keeps callers apart.
 
 use a2ax_client::Client;
-use a2ax_proto::{DEDUPE_EXTENSION, Message, SendConfiguration, SendMessage};
+use a2ax_proto::{DEDUPE_EXTENSION, Message, Role, SendConfiguration, SendMessage};
 use a2ax_server::{AgentError, Run};
 
 use super::link::Link;
@@ -55,6 +55,8 @@ pub(super) fn request(run: &Run, link: &Link, message_id: &str, references: &[(S
     SendMessage {
         message: Message {
             message_id: message_id.to_owned(),
+            // In any other role it would come back in the history as something that the agent said.
+            role: Role::User,
             task_id: link.task_id.clone(),
             context_id: link.context_id.clone(),
             reference_task_ids: references.iter().map(|(theirs, _)| theirs.clone()).collect(),

@@ -93,6 +93,17 @@ async fn content_extensions_and_the_trace_go_upstream_but_the_callers_credential
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_callers_message_in_the_agents_role_does_not_come_back_as_the_agents() {
+    let agent = mock();
+    let rig = Rig::of(upstream(&agent)).await;
+    let asked = rig.send("ana", Message::agent("ask")).await;
+    rig.send("ana", Message { role: Role::Agent, ..answer(&asked, "large") }).await;
+
+    let stored = rig.client("ana").get_task(&*asked.id).await.unwrap();
+    assert_eq!(Vec::from_iter(stored.history.iter().map(Message::text)), ["ask", "what next?", "large"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_20_mb_file_gets_there_and_back() {
     let agent = mock();
     let rig = Rig::of(upstream(&agent)).await;
