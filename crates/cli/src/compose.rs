@@ -65,6 +65,12 @@ fn file_part(given: &str, input: &mut Input) -> Result<Part, Failure> {
     Ok(Part { filename, media_type, ..Part::url(given) })
 }
 
+/// An argument, or standard input for `-`, which keeps a secret off the command line.
+pub fn or_stdin(argument: String) -> Result<String, Failure> {
+    const MAX_BYTES: usize = 1 << 20;
+    if argument == "-" { Input::up_to(MAX_BYTES).typed_text() } else { Ok(argument) }
+}
+
 fn data_part(given: &str, input: &mut Input, limits: Limits) -> Result<Part, Failure> {
     let (name, bytes) = match given.strip_prefix('@') {
         Some("-") => ("standard input", input.read(io::stdin(), "standard input".as_ref())?),

@@ -9,6 +9,9 @@ const MISSING =
 /** a2ax would send these to whichever agent a command or the model names. */
 const AMBIENT = /^(A2A_SERVER|A2AX_(BEARER|API_KEY|HEADER|OAUTH_(CLIENT_ID|CLIENT_SECRET|TOKEN_URL)))$/;
 
+/** A flag with a URL whose user, password or query may be a secret. */
+const SECRET_ADDRESS = /^--(?:agent|url)=(.*[@?#].*)$/s;
+
 /** The exit codes with which a2ax still prints a result: done, failed, rejected, canceled and paused. */
 const WITH_RESULT = [0, 6, 7, 8, 9];
 
@@ -36,8 +39,11 @@ export async function* lines(
 ): AsyncGenerator<string> {
   signal?.throwIfAborted();
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !AMBIENT.test(name)));
-  const child = spawn(process.env.A2AX_BIN || 'a2ax', ['--no-color', '-o', format, ...args], {
-    env: { ...inherited, ...env },
+  const flags = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+  const hidden = flags.findIndex((flag) => SECRET_ADDRESS.test(flag));
+  const visible = args.filter((_, at) => at !== hidden);
+  const child = spawn(process.env.A2AX_BIN || 'a2ax', ['--no-color', '-o', format, ...visible], {
+    env: { ...inherited, A2A_SERVER: args[hidden]?.replace(SECRET_ADDRESS, '$1'), ...env },
   });
   await once(child, 'spawn').catch((error: NodeJS.ErrnoException) => {
     throw error.code === 'ENOENT' ? new Failure('missing', MISSING) : error;

@@ -32,7 +32,7 @@ export async function discover(address: string, name?: string): Promise<string> 
   const known = await registered();
   const chosen = name ?? known.find((agent) => isAt(agent, address))?.name ?? (await freeName(address, known));
   if (!known.some((agent) => agent.name === chosen && isAt(agent, address)))
-    await json(['agent', 'add', '--', chosen, address]);
+    await json(['agent', 'add', '--', chosen, '-'], { input: address });
   const card = await shown(['card', `--agent=${chosen}`]).catch(
     ({ message }: Error) => `Its card cannot be read:\n${message}`,
   );

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { after, before, describe, it } from 'node:test';
@@ -271,6 +271,23 @@ suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
     for (const text of [title, widgetLines[0], sent, announced, await pi.type('/a2a-conversations')]) {
       assert.ok(text.includes(plain) && !text.includes('secret'), text);
     }
+  });
+
+  it("puts no secret of an agent's URL on a command line", async () => {
+    const [A2AX_BIN, LOG] = ['a2ax', 'log'].map((name) => join(folder(), name));
+    writeFileSync(A2AX_BIN, '#!/bin/sh\necho "$*" >>"$LOG"\nexec "$REAL" "$@"', { mode: 0o700 });
+    const pi = new Pi({ ...(await newUser()), A2AX_BIN, LOG, REAL: A2AX });
+    const url = `${await serveA2ax(['mock'])}?key=secret`;
+    const typing = pi.type(`/a2a-send ${url} ask`);
+    (await pi.dialog()).reply({ value: 'it' });
+    assert.match(await typing, /got it$/);
+    assert.match(await pi.type(`/a2a-list ${url}`), /completed/);
+    assert.match(await pi.type(`/a2a-discover ${url} named`), /^Registered as named/);
+    assert.match(await pi.type(`/a2a-discover ${url}`), /^Registered as /);
+    assert.equal(await pi.type('/a2a-send named echo hi'), 'named:\nhi');
+    await pi.quit();
+    const log = readFileSync(LOG, 'utf8');
+    assert.ok(log.includes('task reply') && !log.includes('secret'), log);
   });
 
   it('broadcasts, and keeps the answers when one agent fails', async () => {

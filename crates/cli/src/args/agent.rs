@@ -9,7 +9,7 @@ pub enum AgentCommand {
     Add {
         /// What to call it
         name: String,
-        /// Its base URL, an endpoint, its card's URL, or host:port
+        /// Its base URL, an endpoint, its card's URL, or host:port; - reads it from standard input
         #[arg(value_name = "URL", required_unless_present = "endpoint", conflicts_with = "endpoint")]
         address: Option<String>,
         /// Let it take the place of an agent of that name at another address

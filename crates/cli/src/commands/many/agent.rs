@@ -2,6 +2,7 @@ use super::discover;
 use crate::{
     agents::{Directory, Entry, Profile, health::Listing, registry, same_address, shown},
     args::{AgentCommand, Connection, Freshness},
+    compose::or_stdin,
     failure::{Exit, Failure},
     output::{Output, describe::heading, excerpt, table},
 };
@@ -12,7 +13,8 @@ pub async fn run(command: AgentCommand, output: &Output) -> Result<Exit, Failure
     match command {
         AgentCommand::Add { name, address, replace, connection, variables } => {
             registry::check_name(&name)?;
-            let profile = Profile::of(&Connection { url: address, ..connection }, &variables)?;
+            let url = address.map(or_stdin).transpose()?;
+            let profile = Profile::of(&Connection { url, ..connection }, &variables)?;
             add(Entry { name, profile, ..Entry::default() }, replace, output).await
         }
         AgentCommand::List { freshness, shared } => list(freshness, &shared.connection(), output).await,

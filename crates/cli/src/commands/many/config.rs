@@ -8,7 +8,7 @@ use crate::{
         settings::{self, Period, Settings},
     },
     args::{ConfigCommand, Connection, length_of_time},
-    compose::Input,
+    compose::or_stdin,
     failure::{Exit, Failure},
     home,
     output::Output,
@@ -17,7 +17,6 @@ use crate::{
 const KEYS: &str =
     "the keys are timeout, retries and card_ttl, and agents.NAME. with one of those, verify_tls, bearer or api_key";
 const SECRETS: [&str; 2] = ["bearer", "api_key"];
-const MAX_VALUE_BYTES: usize = 1 << 20;
 
 /// A setting and its value.
 enum Change {
@@ -34,8 +33,7 @@ pub fn run(command: ConfigCommand, output: &Output) -> Result<Exit, Failure> {
         ConfigCommand::Show(shared) => show(&Directory::load(&shared.connection())?, output),
         ConfigCommand::Get { key, shared } => get(&key, &Directory::load(&shared.connection())?, output),
         ConfigCommand::Set { key, value } => {
-            let value = if value == "-" { Input::up_to(MAX_VALUE_BYTES).typed_text()? } else { value };
-            set(&key, value.trim())?;
+            set(&key, or_stdin(value)?.trim())?;
             match split(&key)? {
                 // Neither a secret nor a gateway's setting can be read back.
                 (Some(agent), name) if is_address(agent) || SECRETS.contains(&&*name) => {
