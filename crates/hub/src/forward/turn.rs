@@ -185,10 +185,13 @@ impl<'a> Turn<'a> {
             Err(_) => return Ok(over(Outcome::reply(ours))),
         };
         self.confirm(&theirs).await?;
+        let mut translator = self.translator();
+        let says_more =
+            theirs.status.message.as_ref().is_some_and(|own| own.parts != message.parts && !translator.was_said(own));
         let outcome = match theirs.status.state {
-            TaskState::InputRequired => Outcome::ask(ours),
-            TaskState::AuthRequired => Outcome::need_auth(ours),
-            TaskState::Completed => Outcome::reply(ours),
+            TaskState::InputRequired if !says_more => Outcome::ask(ours),
+            TaskState::AuthRequired if !says_more => Outcome::need_auth(ours),
+            TaskState::Completed if !says_more => Outcome::reply(ours),
             _ => {
                 let watch = self.resume(Position::of(&theirs), false);
                 if theirs.history.iter().all(|filed| filed.message_id != message.message_id) {
@@ -197,7 +200,6 @@ impl<'a> Turn<'a> {
                 return Ok(Opened::Task(Box::new(theirs), watch));
             }
         };
-        let mut translator = self.translator();
         let mut output = translator.unfold(self.run.task(), theirs);
         output.retain(|event| matches!(event, Event::Artifact(_)));
         self.relay(translator.pass(output)).await?;

@@ -168,6 +168,13 @@ fn a_program_that_could_never_start_is_refused_with_the_cause() {
 }
 
 #[tokio::test]
+async fn a_key_that_is_null_counts_as_left_out() {
+    let script = r#"echo '{"text":"hi","data":null,"state":null,"ask":null,"fail":null}'"#;
+    let task = run(shell(script).mode(Mode::JsonLines), "x").await;
+    assert_eq!((task.status.state, task.artifacts.len(), task.answer()), (TaskState::Completed, 1, "hi".into()));
+}
+
+#[tokio::test]
 async fn a_reason_to_give_up_stands() {
     let lines = |script| shell(script).mode(Mode::JsonLines);
     for script in [r#"echo '{"fail":"declined"}'; exit 1"#, r#"echo '{"fail":"declined"}'; echo '{"ask":"?"}'"#] {

@@ -27,8 +27,15 @@ impl Interceptor for Mishear {
 
 #[tokio::test(start_paused = true)]
 async fn a_direct_reply_to_an_answer_hides_nothing_that_its_task_goes_on_to() {
-    const ENDINGS: [fn() -> Outcome; 3] = [Outcome::done, || Outcome::fail("declined"), || Outcome::ask("more?")];
-    for (delay, ending) in [0, 60].into_iter().flat_map(|delay| ENDINGS.map(|ending| (delay, ending))) {
+    type Ending = (fn() -> Outcome, Option<&'static str>);
+    const ENDINGS: [Ending; 5] = [
+        (Outcome::done, None),
+        (|| Outcome::reply("it is 42"), Some("it is 42")),
+        (|| Outcome::fail("declined"), Some("declined")),
+        (|| Outcome::ask("more?"), Some("more?")),
+        (|| Outcome::need_auth("token?"), Some("token?")),
+    ];
+    for (delay, (ending, words)) in [0, 60].into_iter().flat_map(|delay| ENDINGS.map(|ending| (delay, ending))) {
         let agent = plain(Behaves(move |run: Run| async move {
             if !run.is_follow_up() {
                 return Ok(Outcome::ask("sure?"));
@@ -48,7 +55,8 @@ async fn a_direct_reply_to_an_answer_hides_nothing_that_its_task_goes_on_to() {
         let asked = rig.send("ana", "go").await;
         let task = rig.send("ana", answer(&asked, "yes")).await;
 
-        assert_eq!(Some(task.status.state), ending().state());
+        assert_eq!(task.status.state, ending().state().unwrap_or(TaskState::Completed));
+        assert!(words.is_none_or(|words| task.status.message.as_ref().unwrap().text() == words), "{task:?}");
         assert_eq!(task.artifacts[0].text(), "half");
         assert_eq!(task.history.iter().chain(&task.status.message).filter(|said| said.text() == "thanks").count(), 1);
     }
