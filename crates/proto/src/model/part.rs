@@ -1,9 +1,15 @@
+use std::fmt;
+
 use bytes::Bytes;
-use serde::{Deserialize, de::MapAccess, ser::SerializeMap};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, MapAccess, SeqAccess, Visitor},
+    ser::SerializeMap,
+};
 
 use crate::{
     Fields, Json,
-    wire::{Dialect, In, Members, ReadObject, WriteObject, read_value, reads, reads_through},
+    wire::{Dialect, In, Lenient, Members, Read, ReadObject, WriteObject, read_value, reads},
 };
 
 /// One piece of a message or an artifact.
@@ -232,11 +238,10 @@ impl ReadObject for PartMembers {
     }
 }
 
-impl TryFrom<PartMembers> for Part {
-    type Error = &'static str;
-
-    fn try_from(members: PartMembers) -> Result<Self, Self::Error> {
-        let PartMembers { mut part, more, is_named, unknown_kind, null_data } = members;
+impl PartMembers {
+    /// The part, and one more for each further content that it means.
+    fn into_parts(self) -> (Part, Vec<Part>) {
+        let Self { mut part, more, is_named, unknown_kind, null_data } = self;
         if unknown_kind {
             // `{"text": …, "kind": "thought"}` is not a text part, though it began like one.
             let null = null_data.then(|| Content::Data(Json::default()));
@@ -250,34 +255,68 @@ impl TryFrom<PartMembers> for Part {
                 }
             }
         } else if !more.is_empty() {
-            part.content = meant([part.content].into_iter().chain(more).collect(), is_named)?;
+            let mut contents = meant([part.content].into_iter().chain(more).collect(), is_named);
+            // A name and a media type are the file's, and not its caption's.
+            let labelled = contents.iter().position(|content| !matches!(content, Content::Text(_))).unwrap_or(0);
+            part.content = contents.remove(labelled);
+            return (part, contents.into_iter().map(|content| Part { content, ..Part::default() }).collect());
         } else if null_data && part.content == Content::Unknown {
             part.content = Content::Data(Json::default());
         }
-        Ok(part)
+        (part, Vec::new())
     }
 }
 
-/// Of several contents, the one of the named kind, or else the one that is not empty.
-fn meant(mut contents: Vec<Content>, is_named: Option<fn(&Content) -> bool>) -> Result<Content, &'static str> {
+/// Of several contents, those of the named kind that are not empty. There is always one.
+fn meant(mut contents: Vec<Content>, is_named: Option<fn(&Content) -> bool>) -> Vec<Content> {
     let is_filled = |content: &Content| match content {
         Content::Text(text) | Content::Url(text) => !text.is_empty(),
         Content::Raw(bytes) => !bytes.is_empty(),
         Content::Data(data) => data.as_str() != "{}",
         Content::Unknown => false,
     };
-    for is_wanted in is_named.into_iter().chain([is_filled as fn(&Content) -> bool]) {
-        if contents.iter().any(is_wanted) {
-            contents.retain(is_wanted);
-        }
+    if let Some(is_named) = is_named.filter(|is_named| contents.iter().any(is_named)) {
+        contents.retain(is_named);
     }
-    if contents.iter().filter(|content| is_filled(content)).count() > 1 {
-        return Err("a part holds more than one of text, raw, url and data");
+    match contents.iter().any(is_filled) {
+        true => contents.retain(is_filled),
+        false => contents.truncate(1),
     }
-    Ok(contents.into_iter().next().unwrap_or_default())
+    contents
 }
 
-reads_through!(Part, PartMembers);
+impl Read for Part {
+    fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match PartMembers::read(input)?.into_parts() {
+            (part, others) if others.is_empty() => Ok(part),
+            _ => Err(D::Error::custom("a part holds more than one of text, raw, url and data")),
+        }
+    }
+
+    fn read_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Self>, D::Error> {
+        input.deserialize_seq(PartList)
+    }
+}
+
+struct PartList;
+
+impl<'de> Visitor<'de> for PartList {
+    type Value = Vec<Part>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of parts")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<Part>, A::Error> {
+        let mut parts = Vec::with_capacity(1);
+        while let Some(Lenient::<PartMembers>(members)) = list.next_element()? {
+            let (part, others) = members.into_parts();
+            parts.push(part);
+            parts.extend(others);
+        }
+        Ok(parts)
+    }
+}
 
 impl WriteObject for Part {
     fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {

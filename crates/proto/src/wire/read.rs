@@ -21,6 +21,11 @@ pub(crate) trait Read: Sized {
     fn read_optional<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Self>, D::Error> {
         Self::read(input).map(Some)
     }
+
+    /// Reads a list, in which one item may stand for several.
+    fn read_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Self>, D::Error> {
+        Ok(Vec::deserialize(input)?.into_iter().map(|Lenient(item)| item).collect())
+    }
 }
 
 /// An object that is filled in member by member.
@@ -92,7 +97,7 @@ impl<T: Read> Read for Option<T> {
 
 impl<T: Read> Read for Vec<T> {
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let mut items: Self = Vec::deserialize(input)?.into_iter().map(|Lenient(item)| item).collect();
+        let mut items = T::read_list(input)?;
         // Most lists hold one item and are kept for long, and a `Vec` grows to four at once.
         items.shrink_to_fit();
         Ok(items)

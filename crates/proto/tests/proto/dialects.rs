@@ -269,3 +269,21 @@ fn of_several_contents_a_part_keeps_the_one_that_is_meant_or_is_refused() {
         assert_eq!(rewritten(text), expected, "{text}");
     }
 }
+
+#[test]
+fn in_a_list_a_part_with_several_contents_becomes_several_parts() {
+    let parts = json!([
+        {"text": "a cat", "url": "http://a", "mediaType": "image/png"},
+        {"text": "caption", "data": {"a": 1}, "raw": ""},
+        {"text": "last"},
+    ]);
+    let artifact: Artifact = serde_json::from_value(json!({"artifactId": "a", "parts": parts})).unwrap();
+    let expected = json!([
+        {"url": "http://a", "mediaType": "image/png"},
+        {"text": "a cat"},
+        {"data": {"a": 1}},
+        {"text": "caption"},
+        {"text": "last"},
+    ]);
+    assert_eq!(written(&artifact)["parts"], expected);
+}
