@@ -22,11 +22,14 @@ pub(crate) struct Sliced<T> {
     /// The slices of a large frame, and how many bytes of it are still to come.
     rest: Option<(mpsc::Receiver<Slice<T>>, usize)>,
     patience: Duration,
-    /// Goes with a large frame and returns with its last slice, so that giving up lets go of it too.
+    /// Goes with a large frame and returns after its last slice, so that giving up lets go of it too.
     held: Option<T>,
 }
 
-type Slice<T> = (Bytes, Option<T>);
+enum Slice<T> {
+    Bytes(Bytes),
+    End(Option<T>),
+}
 
 impl<T> Sliced<T> {
     /// The reply is given up if a slice is not taken within `patience`.
@@ -36,14 +39,14 @@ impl<T> Sliced<T> {
 }
 
 /// Apart from the connection, which asks nothing of a body while its caller does not read.
-async fn offer<T>(whole: Bytes, mut held: Option<T>, slices: mpsc::Sender<Slice<T>>, patience: Duration) {
-    let mut left = whole.chunks(SLICE_BYTES);
-    while let Some(slice) = left.next() {
-        let slice = (Bytes::copy_from_slice(slice), held.take_if(|_| left.len() == 0));
-        if slices.send_timeout(slice, patience).await.is_err() {
+async fn offer<T>(whole: Bytes, held: Option<T>, slices: mpsc::Sender<Slice<T>>, patience: Duration) {
+    for slice in whole.chunks(SLICE_BYTES) {
+        if slices.send_timeout(Slice::Bytes(Bytes::copy_from_slice(slice)), patience).await.is_err() {
             return;
         }
     }
+    drop(whole);
+    slices.send_timeout(Slice::End(held), patience).await.ok();
 }
 
 impl<T: Send + Unpin + 'static> http_body::Body for Sliced<T> {
@@ -53,11 +56,13 @@ impl<T: Send + Unpin + 'static> http_body::Body for Sliced<T> {
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         loop {
             if let Some((slices, left)) = &mut self.rest {
-                let (slice, held) = ready!(slices.poll_recv(cx)).ok_or("the caller stopped reading")?;
-                *left -= slice.len();
-                self.held = held;
-                self.rest.take_if(|(_, left)| *left == 0);
-                return Poll::Ready(Some(Ok(Frame::data(slice))));
+                match ready!(slices.poll_recv(cx)).ok_or("the caller stopped reading")? {
+                    Slice::Bytes(slice) => {
+                        *left -= slice.len();
+                        return Poll::Ready(Some(Ok(Frame::data(slice))));
+                    }
+                    Slice::End(held) => (self.held, self.rest) = (held, None),
+                }
             }
             let frame = ready!(Pin::new(&mut self.body).poll_frame(cx)).transpose()?;
             let Some(large) = frame.as_ref().and_then(Frame::data_ref).filter(|data| data.len() > SLICE_BYTES) else {
@@ -70,7 +75,7 @@ impl<T: Send + Unpin + 'static> http_body::Body for Sliced<T> {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.rest.is_none() && self.body.is_end_stream()
+        self.rest.as_ref().is_none_or(|(_, left)| *left == 0) && self.body.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {
@@ -97,12 +102,16 @@ mod tests {
         }
         assert!(read.len() == 6 && read.concat() == whole);
 
-        let held = std::sync::Arc::new(());
-        let mut stalled = Sliced::new(whole.clone().into(), PATIENCE, held.clone());
-        let _first = stalled.frame().await;
-        assert!(!whole.is_unique());
-        tokio::time::sleep(PATIENCE + Duration::from_secs(1)).await;
-        assert!(whole.is_unique() && std::sync::Arc::strong_count(&held) == 1);
-        assert!(stalled.collect().await.is_err());
+        for taken in 1..6 {
+            let held = std::sync::Arc::new(());
+            let mut stalled = Sliced::new(whole.clone().into(), PATIENCE, held.clone());
+            for _ in 0..taken {
+                stalled.frame().await.unwrap().unwrap();
+            }
+            assert_eq!(std::sync::Arc::strong_count(&held), 2);
+            tokio::time::sleep(PATIENCE + Duration::from_secs(1)).await;
+            assert!(whole.is_unique() && std::sync::Arc::strong_count(&held) == 1, "after {taken}");
+            assert!(stalled.collect().await.is_err());
+        }
     }
 }
