@@ -8,7 +8,7 @@ use a2ax_client::{
 use a2ax_proto::Binding;
 
 use crate::{
-    agents::{Target, retypable, task_command},
+    agents::{Target, WayBack, retypable},
     args::Connection,
     failure::Failure,
     memory::Memory,
@@ -24,8 +24,7 @@ pub struct Agent {
     pub has_card: bool,
     pub deadline: Option<Duration>,
     pub memory: Memory,
-    /// The flags that reach it again, without the secrets.
-    flags: Vec<String>,
+    way_back: WayBack,
 }
 
 impl Agent {
@@ -39,13 +38,13 @@ impl Agent {
             has_card: given.endpoint.is_none(),
             deadline: given.deadline,
             memory: Memory::new(target, output)?,
-            flags: target.flags.clone(),
+            way_back: WayBack::to(target)?,
         })
     }
 
     /// A command about one of this agent's tasks, to be pasted into a shell.
     pub fn command(&self, verb: &str, task_id: &str) -> String {
-        task_command(&self.flags, verb, task_id)
+        self.way_back.command(verb, task_id)
     }
 }
 
@@ -125,12 +124,6 @@ impl Connection {
         }
     }
 
-    pub fn has_credentials(&self) -> bool {
-        let given = [&self.auth.bearer, &self.auth.api_key, &self.auth.oauth_client_id];
-        given.into_iter().any(|given| filled(given).is_some())
-            || self.auth.headers.iter().any(|header| !header.is_empty())
-    }
-
     /// Whether a token of the user's own server may stand in. It goes to no other address.
     fn names_no_credentials(&self) -> bool {
         let is_authorization = |header: &String| header.trim().to_ascii_lowercase().starts_with("authorization:");
@@ -178,13 +171,19 @@ impl Connection {
         Ok(tls)
     }
 
-    /// The flags as they could be typed again, without the secrets.
+    /// The flag that names the agent, as it could be typed again.
+    pub fn naming_flags(&self) -> Vec<String> {
+        let by_address = if self.endpoint.is_some() { "--endpoint" } else { "-u" };
+        match &self.agent {
+            Some(name) => vec!["-a".into(), name.clone()],
+            None => vec![by_address.into(), retypable(self.address().unwrap_or_default()).into()],
+        }
+    }
+
+    /// The other flags as they could be typed again, without the secrets.
     pub fn public_flags(&self) -> Vec<String> {
         let path = |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| path.display().to_string());
-        let address = self.address().ok().map(retypable);
         let valued = [
-            (if self.endpoint.is_some() { "--endpoint" } else { "-u" }, address.map(str::to_owned)),
-            ("-a", self.agent.clone()),
             ("--config", self.project().filter(|_| self.agent.is_some()).map(|path| path.display().to_string())),
             ("--override-host", self.override_host.clone()),
             ("-p", self.protocol.map(|binding| binding.as_str().to_ascii_lowercase().replace("http+json", "rest"))),

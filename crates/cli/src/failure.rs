@@ -144,7 +144,9 @@ impl From<a2ax_query::Error> for Failure {
             Call(cause) | Payment { cause, .. } => return cause.clone().into(),
             ResumeFailed(cause) => return Self { message: error.to_string(), ..cause.clone().into() },
             Ended(task) => (Exit::of(task.status.state), "task_ended", "the agent's own logs may say more"),
-            Ambiguous { .. } => (Exit::Usage, "ambiguous", "give more of the id, or the whole id as ID@AGENT"),
+            Ambiguous { .. } => {
+                (Exit::Usage, "ambiguous", "give more of the id, or name its agent with -a, -u or ID@AGENT")
+            }
             StoppedWaiting => (Exit::TimedOut, "deadline", "allow more time"),
             NotOpen | NotPaused(_) => (Exit::Error, "not_open", "`a2ax approvals list` shows what is open"),
             ResumeUnknown(_) => (Exit::Error, "outcome_unknown", "`a2ax task get` shows whether it went on"),

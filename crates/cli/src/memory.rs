@@ -4,7 +4,7 @@ use std::{collections::HashMap, env, path::PathBuf, sync::Arc};
 
 use a2ax_client::{Client, Outcome, Retry};
 use a2ax_proto::{Event, Message, TaskState};
-use a2ax_query::{Journal, SentFilter, SentTask, Thread};
+use a2ax_query::{Journal, Pause, SentFilter, SentTask, Thread};
 use a2ax_store::ledger::SqliteLedger;
 use futures_util::{StreamExt, stream};
 use tokio::{
@@ -16,7 +16,7 @@ use crate::{
     agents::{
         Directory, Target, ambient,
         health::{A_MOMENT, CONCURRENT_CHECKS},
-        label, trusted,
+        reference_to, trusted,
     },
     args::{Connection, Freshness},
     connect::Agent,
@@ -45,15 +45,17 @@ pub fn user() -> String {
 /// One agent's part of the ledger. A call goes on even if it cannot be remembered, and says so.
 pub struct Memory {
     key: String,
-    has_credentials: bool,
+    /// Whether it is unregistered, and is sent secrets from the environment.
+    earns_trust: bool,
     journal: OnceCell<Option<Journal>>,
     output: Output,
 }
 
 impl Memory {
     pub fn new(target: &Target, output: &Output) -> Result<Self, Failure> {
-        let has_credentials = target.name.is_none() && target.connection.has_credentials();
-        Ok(Self { key: target.key()?, has_credentials, journal: OnceCell::new(), output: output.clone() })
+        let auth = &target.connection.auth;
+        let earns_trust = target.name.is_none() && auth.clone().typed_only() != *auth;
+        Ok(Self { key: target.key()?, earns_trust, journal: OnceCell::new(), output: output.clone() })
     }
 
     async fn open(&self) -> Option<&Journal> {
@@ -69,10 +71,15 @@ impl Memory {
         result.map_err(|why| self.output.note(&format!("tasks are not remembered: {}", why.into().message))).ok()
     }
 
-    pub async fn before_sending(&self, message: &Message, client: &Client) -> Result<(), Failure> {
+    pub async fn before_sending(
+        &self,
+        message: &Message,
+        shown: Option<&Pause>,
+        client: &Client,
+    ) -> Result<(), Failure> {
         let Some(task_id) = &message.task_id else { return Ok(()) };
         let Some(journal) = self.existing().await else { return Ok(()) };
-        match journal.before_answer(&self.key, task_id, client).await {
+        match journal.before_answer(&self.key, task_id, shown, client).await {
             Err(taken @ a2ax_query::Error::NotOpen) => Err(taken.into()),
             noted => {
                 self.or_warn(noted);
@@ -82,7 +89,7 @@ impl Memory {
     }
 
     pub async fn sent(&self, message: &Message, opening: &Event) {
-        if self.has_credentials {
+        if self.earns_trust {
             self.or_warn(trusted::add(&self.key));
         }
         if let Some(journal) = self.open().await {
@@ -116,8 +123,15 @@ pub async fn locate(
     output: &Output,
 ) -> Result<(Agent, String), Failure> {
     let is_last = reference.eq_ignore_ascii_case(Journal::LAST);
-    if given.names_an_agent() || (ambient().is_some() && !is_last) {
+    let may_be_qualified = reference.contains('@') && path().is_ok_and(|path| path.exists());
+    let qualified = if may_be_qualified { qualified(&journal().await?, reference).await? } else { Vec::new() };
+    if given.names_an_agent() || (ambient().is_some() && !is_last && qualified.is_empty()) {
         let agent = Agent::connect(&directory.addressed(given)?, output)?;
+        if !qualified.is_empty() {
+            let own = qualified.into_iter().find(|task| task.agent == agent.memory.key);
+            let other = || Failure::usage(format_args!("{reference:?} is another agent's task"), "leave out -a and -u");
+            return own.map(|task| (agent, task.id)).ok_or_else(other);
+        }
         let Some(journal) = agent.memory.existing().await else {
             return if is_last { Err(unknown(reference)) } else { Ok((agent, reference.to_owned())) };
         };
@@ -156,19 +170,23 @@ pub fn sender(key: &str, directory: &Directory, given: &Connection) -> Result<Ta
     if takes_ambient { directory.remembered(key, given) } else { Ok(target) }
 }
 
-/// A reference that [`find`] takes for this task alone, whatever ids the agents choose.
-pub fn reference_to(key: &str, id: &str) -> String {
-    format!("{id}@{}", label(key))
+pub async fn find(journal: &Journal, reference: &str) -> Result<SentTask, Failure> {
+    let mut matches = qualified(journal, reference).await?;
+    match matches.len() {
+        0 => journal.find(reference, None).await?.ok_or_else(|| unknown(reference)),
+        1 => Ok(matches.remove(0)),
+        _ => Err(a2ax_query::Error::Ambiguous { reference: reference.to_owned(), matches }.into()),
+    }
 }
 
-pub async fn find(journal: &Journal, reference: &str) -> Result<SentTask, Failure> {
-    if let Some((id, _)) = reference.rsplit_once('@') {
-        let alike = journal.tasks(SentFilter { id_prefix: Some(id.to_owned()), ..SentFilter::default() }).await?;
-        if let Some(task) = alike.into_iter().find(|task| reference_to(&task.agent, &task.id) == reference) {
-            return Ok(task);
-        }
-    }
-    journal.find(reference, None).await?.ok_or_else(|| unknown(reference))
+/// The tasks that `ID@AGENT` can mean, with any whose id only looks like that. Either half may hold an `@`.
+async fn qualified(journal: &Journal, reference: &str) -> Result<Vec<SentTask>, Failure> {
+    let Some((start, _)) = reference.split_once('@') else { return Ok(Vec::new()) };
+    let mut alike = journal.tasks(SentFilter { id_prefix: Some(start.to_owned()), ..SentFilter::default() }).await?;
+    let is_meant = |task: &SentTask| reference_to(&task.agent, &task.id) == reference;
+    let any_is_meant = alike.iter().any(is_meant);
+    alike.retain(|task| is_meant(task) || (any_is_meant && task.id == reference));
+    Ok(alike)
 }
 
 fn unknown(reference: &str) -> Failure {

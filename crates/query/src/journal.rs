@@ -6,7 +6,7 @@ use a2ax_client::Client;
 use a2ax_proto::{ErrorKind, Event, Message, Task, TaskState, Timestamp};
 
 use crate::{
-    Approval, ApprovalState, Decision, Error, Ledger, SentFilter, SentTask, Timeline, Verdict,
+    Approval, ApprovalState, Decision, Error, Ledger, Pause, SentFilter, SentTask, Timeline, Verdict,
     approvals::{Broker, Ruling, awaits_a_person},
     clipped,
     task::{covers, is_ahead, overdue, parting},
@@ -102,17 +102,31 @@ impl Journal {
     }
 
     /// Brings a task's approval up to date before it is answered, so that the audit has the right
-    /// question and keeps a credential out. [`Error::NotOpen`] if someone else's answer is on its way.
-    pub async fn before_answer(&self, agent: &str, task_id: &str, client: &Client) -> Result<(), Error> {
+    /// question and keeps a credential out. [`Error::NotOpen`] if someone else's answer is on its way,
+    /// or if the task has left the pause that was `shown` for another.
+    pub async fn before_answer(
+        &self,
+        agent: &str,
+        task_id: &str,
+        shown: Option<&Pause>,
+        client: &Client,
+    ) -> Result<(), Error> {
         let Some(sent) = self.exactly(agent, task_id).await? else { return Ok(()) };
         // The send will report an agent that is down, and one that cannot read tasks may still resume them.
-        self.check(&sent, client).await.ok();
-        match self.0.ledger.approval_of(agent, task_id).await? {
-            Some(record) if record.state == ApprovalState::Resuming && overdue(&self.0, &record).await?.is_none() => {
-                Err(Error::NotOpen)
-            }
-            _ => Ok(()),
+        let task = self.check(&sent, client).await.unwrap_or_default();
+        let record = self.0.ledger.approval_of(agent, task_id).await?;
+        if let Some(record) = record.as_ref().filter(|record| record.state == ApprovalState::Resuming)
+            && overdue(&self.0, record).await?.is_none()
+        {
+            return Err(Error::NotOpen);
         }
+        let Some(asked) = Approval::of_pause(agent, &task, Timestamp::now()) else { return Ok(()) };
+        // The check keeps a record with a later time, but the answer goes to what the agent shows now.
+        if let Some(old) = record.filter(|record| !record.pause.matches(&asked.pause)) {
+            let ruling = parting(&old, &task, "the task asked something else");
+            self.0.replace(Some((&old, ruling)), Some((&asked, None))).await?;
+        }
+        if shown.is_some_and(|shown| !shown.matches(&asked.pause)) { Err(Error::NotOpen) } else { Ok(()) }
     }
 
     /// Notes a message that the agent has taken, given the first event of its watch. If it answered

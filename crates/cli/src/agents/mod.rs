@@ -6,6 +6,7 @@ mod profile;
 pub mod registry;
 pub mod settings;
 pub mod trusted;
+mod way_back;
 
 use std::env;
 
@@ -14,6 +15,7 @@ pub use key::label;
 pub use profile::{Profile, check_variable, secret_in};
 pub use registry::Entry;
 use settings::Settings;
+pub use way_back::{WayBack, quoted, reference_to};
 
 use crate::{
     args::Connection,
@@ -34,8 +36,10 @@ pub struct Directory {
 pub struct Target {
     pub name: Option<String>,
     pub connection: Connection,
-    /// The flags that reach it again, without the secrets.
+    /// The other flags that were typed for it, without the secrets.
     pub flags: Vec<String>,
+    /// Whether the command is for this agent alone, and names it.
+    pub is_addressed: bool,
 }
 
 impl Target {
@@ -43,22 +47,6 @@ impl Target {
     pub fn key(&self) -> Result<String, Failure> {
         key::of(self.name.as_deref(), &self.connection)
     }
-
-    /// A command about one of its tasks, to be pasted into a shell.
-    pub fn command(&self, verb: &str, task_id: &str) -> String {
-        task_command(&self.flags, verb, task_id)
-    }
-}
-
-/// The agent chose the id, so it must not pass for a flag or for another agent's task.
-pub fn task_command(flags: &[String], verb: &str, task_id: &str) -> String {
-    let separator = task_id.starts_with('-').then_some("--");
-    format!("a2ax task {verb} {}", quoted(flags.iter().map(String::as_str).chain(separator).chain([task_id])))
-}
-
-/// Words as a shell would need them.
-pub fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }
 
 /// The agent that `A2A_SERVER` names.
@@ -132,11 +120,11 @@ impl Directory {
     /// The agent of a command that calls one: by `-a`, `-u`, `--endpoint` or `A2A_SERVER`.
     pub fn addressed(&self, given: &Connection) -> Result<Target, Failure> {
         if let Some(reference) = &given.agent {
-            return self.target(reference, given);
+            return Ok(Target { is_addressed: true, ..self.target(reference, given)? });
         }
         let connection = Connection { url: given.url.clone().or_else(ambient), ..given.clone() };
         connection.address()?;
-        Ok(self.unregistered(connection))
+        Ok(Target { is_addressed: true, ..self.unregistered(connection) })
     }
 
     /// A registered agent, or else whatever is at this address.
@@ -165,7 +153,7 @@ impl Directory {
         let typed = Connection { agent: Some(entry.name.clone()), url: None, endpoint: None, ..given };
         let flags = typed.public_flags();
         let connection = self.settings.fill(entry.profile.fill(typed, &entry.name)?);
-        Ok(Target { name: Some(entry.name.clone()), connection, flags })
+        Ok(Target { name: Some(entry.name.clone()), connection, flags, is_addressed: false })
     }
 
     fn at(&self, address: &str, given: Connection) -> Target {
@@ -174,7 +162,7 @@ impl Directory {
 
     fn unregistered(&self, given: Connection) -> Target {
         let given = Connection { agent: None, endpoint: filled(&given.endpoint).map(str::to_owned), ..given };
-        Target { name: None, flags: given.public_flags(), connection: self.settings.fill(given) }
+        Target { name: None, flags: given.public_flags(), connection: self.settings.fill(given), is_addressed: false }
     }
 }
 

@@ -1,5 +1,5 @@
-//! The unregistered agents that the user has sent credentials to. Only those get the secrets in the
-//! environment when a command names one of their tasks and no agent.
+//! The unregistered agents that the user has sent secrets from the environment. Only those get them
+//! when a command names one of their tasks and no agent.
 
 use std::path::PathBuf;
 

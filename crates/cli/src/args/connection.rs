@@ -66,7 +66,7 @@ pub struct Connection {
     pub tls: Tls,
 }
 
-#[derive(Args, Clone, Default)]
+#[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Credentials")]
 pub struct Auth {
     /// Send a bearer token

@@ -29,7 +29,7 @@ pub async fn run(send: Send, output: &Output) -> Result<Exit, Failure> {
 
 pub async fn deliver(agent: &Agent, message: SendMessage, draft: &Draft, output: &Output) -> Result<Exit, Failure> {
     let sent = message.message.clone();
-    bounded(agent.deadline, agent.memory.before_sending(&sent, &agent.client)).await?;
+    bounded(agent.deadline, agent.memory.before_sending(&sent, None, &agent.client)).await?;
     if draft.return_immediately {
         let outcome = bounded(agent.deadline, async { Ok(agent.client.start(message).await?) }).await?;
         agent.memory.sent(&sent, &outcome.clone().into()).await;

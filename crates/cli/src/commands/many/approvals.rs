@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    agents::{Directory, ambient, label, task_command},
+    agents::{Directory, WayBack, ambient, label},
     args::{ApprovalsCommand, Connection},
     connect::Agent,
     failure::{Exit, Failure},
@@ -126,8 +126,8 @@ async fn own(
         ApprovalsCommand::Deny { id, reason } => {
             let Approval { id, agent, task_id, .. } = pick(open().await?, &id)?;
             fleet.approvals().deny(&id, &memory::user(), &reason.join(" ")).await?;
-            let flags = directory.remembered(&agent, given).map(|target| target.flags).unwrap_or_default();
-            let cancel = task_command(&flags, "cancel", task_id.as_deref().unwrap_or_default());
+            let way_back = directory.remembered(&agent, given).and_then(|target| WayBack::to(&target));
+            let cancel = way_back.unwrap_or_default().command("cancel", task_id.as_deref().unwrap_or_default());
             let describe = || format!("denied; the task stays paused until you run: {cancel}\n");
             output.value(&json!({"id": id, "taskId": task_id, "state": "denied"}), describe).and(Ok(Exit::Done))
         }

@@ -6,7 +6,7 @@ use a2ax_query::{Error, Turn};
 use serde::Serialize;
 
 use crate::{
-    agents::{Directory, task_command},
+    agents::{Directory, WayBack},
     args::{Broadcast, Draft},
     compose,
     failure::{Exit, Failure},
@@ -35,9 +35,8 @@ struct Row {
     message: Option<Message>,
     #[serde(skip)]
     files: usize,
-    /// The flags that reach the agent again.
     #[serde(skip)]
-    flags: Vec<String>,
+    way_back: WayBack,
 }
 
 pub async fn run(given: Broadcast, output: &Output) -> Result<Exit, Failure> {
@@ -57,8 +56,11 @@ pub async fn run(given: Broadcast, output: &Output) -> Result<Exit, Failure> {
     let (mut rows, mut keys, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for reference in references {
         let mut row = Row { agent: directory.check(reference)?, ..Row::default() };
-        let target = directory.target(reference, &connection).inspect(|target| row.flags = target.flags.clone());
-        match target.and_then(|target| team::enlist(&fleet, &target, output)) {
+        let enlisted = directory.target(reference, &connection).and_then(|target| {
+            row.way_back = WayBack::to(&target)?;
+            team::enlist(&fleet, &target, output)
+        });
+        match enlisted {
             Ok(key) if !seen.insert(key.clone()) => {
                 return Err(Failure::usage(format_args!("{} is named twice", row.agent), "name each agent once"));
             }
@@ -104,7 +106,7 @@ impl Row {
 
     /// An agent's lines are indented, so that none can pass for another agent's heading.
     fn describe(&self) -> String {
-        let command = |verb: &str| self.task_id.as_ref().map(|id| task_command(&self.flags, verb, id));
+        let command = |verb: &str| self.task_id.as_ref().map(|id| self.way_back.command(verb, id));
         let is_running = self.error.is_some() && self.task.is_none();
         let said = [
             self.text.clone(),

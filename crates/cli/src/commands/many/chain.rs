@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::quoted;
 use crate::{
-    agents::{Directory, Target, label},
+    agents::{Directory, Target, label, reference_to},
     args,
     compose::Input,
     connect::Agent,
@@ -170,7 +170,7 @@ impl Halt<'_> {
 
 /// The flag for a task. An id that starts like a flag has to be joined to it.
 fn after(key: &str, id: &str) -> Vec<String> {
-    let task = memory::reference_to(key, id);
+    let task = reference_to(key, id);
     if task.starts_with('-') { vec![format!("--after={task}")] } else { vec!["--after".into(), task] }
 }
 

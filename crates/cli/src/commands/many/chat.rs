@@ -5,7 +5,7 @@ use std::{
 
 use a2ax_client::{Outcome, Watch};
 use a2ax_proto::{Message, TaskState};
-use a2ax_query::Thread;
+use a2ax_query::{Pause, Thread};
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::time::timeout;
 
@@ -28,6 +28,8 @@ struct Chat<'a> {
     agent: Agent,
     output: &'a Output,
     thread: Thread,
+    /// The question on the screen.
+    shown: Option<Pause>,
     /// Whether the next line may be a credential, which the history must not keep.
     wants_authorization: bool,
 }
@@ -39,7 +41,8 @@ pub async fn run(
     output: &Output,
 ) -> Result<Exit, Failure> {
     let agent = Agent::connect(&Directory::load(given)?.addressed(given)?, output)?;
-    let mut chat = Chat { agent, output, thread: Thread { task_id: None, context_id }, wants_authorization: false };
+    let mut chat =
+        Chat { agent, output, thread: Thread { task_id: None, context_id }, shown: None, wants_authorization: false };
     let is_typed = io::stdin().is_terminal();
     bounded(given.deadline, chat.open(continuing, is_typed)).await?;
 
@@ -87,6 +90,10 @@ pub async fn run(
                         output.aside(format!("{}\n{}", failure.message, failure.hint).trim_end());
                         failure.exit
                     }
+                    Err(failure) if failure.code == "not_open" => {
+                        let exit = output.report(failure);
+                        bounded(given.deadline, chat.show_task()).await.map_or_else(|why| output.report(why), |()| exit)
+                    }
                     result => result.unwrap_or_else(|failure| output.report(failure)),
                 };
             }
@@ -111,6 +118,10 @@ impl Chat<'_> {
         if continuing {
             self.thread = self.agent.memory.thread(&self.agent.client).await?;
         }
+        self.show_task().await
+    }
+
+    async fn show_task(&mut self) -> Result<(), Failure> {
         if let Some(id) = self.thread.task_id.clone() {
             self.follow(&Outcome::Task(self.agent.client.get_task(id).await?));
         }
@@ -126,7 +137,7 @@ impl Chat<'_> {
             if agent.has_card {
                 agent.client.card().await?;
             }
-            agent.memory.before_sending(&message, &agent.client).await?;
+            agent.memory.before_sending(&message, self.shown.as_ref(), &agent.client).await?;
             is_sent = true;
             while self.next(&mut watch, &message, &mut live, &mut outcome).await? {}
             Ok(())
@@ -193,6 +204,7 @@ impl Chat<'_> {
         };
         self.thread.context_id = context_id.filter(|id| !id.is_empty()).or(self.thread.context_id.take());
         self.thread.task_id = task.filter(|task| task.status.state.is_paused()).map(|task| task.id.clone());
+        self.shown = task.map(Pause::of);
         self.wants_authorization = task.is_some_and(|task| task.status.state == TaskState::AuthRequired);
         match task.filter(|task| task.status.state.is_paused() && save::attachments(outcome).is_empty()) {
             Some(asking) => self.output.state(asking),

@@ -2,7 +2,7 @@ use a2ax_query::{SentFilter, SentTask};
 use serde::Serialize;
 
 use crate::{
-    agents::{Directory, label},
+    agents::{Directory, WayBack, label},
     args::Pending,
     failure::{Exit, Failure},
     memory,
@@ -33,7 +33,8 @@ pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
     let connect = |key: &str| directory.remembered(key, &connection);
     let mut checked = memory::check(&mut tasks, &journal, given.freshness, connect).await;
     let ended = tasks.iter().filter(|task| task.state.is_terminal() && !given.all).map(|task| {
-        let way = connect(&task.agent).map(|target| format!("; see: {}", target.command("get", &task.id)));
+        let way = connect(&task.agent).and_then(|target| WayBack::to(&target));
+        let way = way.map(|way| format!("; see: {}", way.command("get", &task.id)));
         format!("ended since: {}, {}{}", label(&task.agent), task.state, way.unwrap_or_default())
     });
     let ended: Vec<_> = ended.collect();

@@ -59,7 +59,8 @@ async fn with_bearer(arguments: &[&str]) -> crate::support::Ran {
 
 #[tokio::test]
 async fn a_credential_stays_out_of_the_audit_though_the_last_question_seen_was_another() {
-    let agent = Asker::start("t", &[["input-required", "Use the cache?", NOW], ["auth-required", "Token?", NOW]]).await;
+    let questions = &[["input-required", "Use the cache?", NOW], ["auth-required", "Token?", "2027-01-01T00:00:04Z"]];
+    let agent = Asker::start("t", questions).await;
     agent.stub.call(&["send", "hi"]).await.exits(9);
     agent.is_answered_elsewhere();
     a2ax(&["task", "reply", "last", "hush-token"]).await.exits(0);
@@ -91,28 +92,86 @@ async fn a_chain_s_hint_finds_its_task_among_equal_ids_and_answers_no_later_ques
     a2ax(&["pending", "--forget", "t1@asker"]).await.prints("[]\n");
 }
 
-#[tokio::test]
-async fn a_model_s_reply_answers_no_later_question() {
-    let agent = Asker::start("t", TWO_QUESTIONS).await;
-    add("a", &agent.stub.url, &[]).await;
-    let mut mcp = command(BINARY).arg("mcp").stdin(std::process::Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (mcp.stdin.take().unwrap(), BufReader::new(mcp.stdout.take().unwrap()).lines());
-    let mut ask = async |id: u32, method: &str, params: Value| {
+/// Starts `a2ax mcp`, and gives a way to call its tools.
+async fn model() -> impl AsyncFnMut(&str, Value) -> String {
+    let mut mcp = command(BINARY).arg("mcp").spawn().unwrap();
+    let (mut output, mut id) = (BufReader::new(mcp.stdout.take().unwrap()).lines(), 0);
+    let mut ask = async move |method: &str, params: Value| {
+        // The whole child moves in, since dropping it would kill it.
+        let mcp = &mut mcp;
+        id += 1;
         let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
-        input.write_all(format!("{request}\n").as_bytes()).await.unwrap();
+        mcp.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).await.unwrap();
         output.next_line().await.unwrap().unwrap()
     };
     let host = json!({"name": "test", "version": "1"});
-    ask(1, "initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": host})).await;
-    let told = ask(2, "tools/call", json!({"name": "a2a_call", "arguments": {"agent": "a", "message": "hi"}})).await;
+    ask("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": host})).await;
+    async move |name: &str, arguments: Value| ask("tools/call", json!({"name": name, "arguments": arguments})).await
+}
+
+#[tokio::test]
+async fn a_model_s_reply_answers_no_question_that_it_was_not_shown() {
+    let agent = Asker::start("t", TWO_QUESTIONS).await;
+    add("a", &agent.stub.url, &[]).await;
+    let (mut first, mut restarted, yes) = (model().await, model().await, json!({"task_id": "t", "message": "yes"}));
+    let told = first("a2a_call", json!({"agent": "a", "message": "hi"})).await;
     assert!(told.contains("Use the cache?"), "{told}");
     let id = column(&a2ax(&["approvals", "list"]).await.json(), "id").remove(0);
     a2ax(&["approvals", "approve", &id, "no"]).await.exits(0);
 
-    let told =
-        ask(3, "tools/call", json!({"name": "a2a_reply", "arguments": {"task_id": "t", "message": "yes"}})).await;
-    assert!(told.contains("not open"), "{told}");
+    for told in [first("a2a_reply", yes.clone()).await, restarted("a2a_reply", yes.clone()).await] {
+        assert!(told.contains("call a2a_task"), "{told}");
+    }
     assert_eq!(agent.answers(), 1);
+    assert!(restarted("a2a_task", json!({"task_id": "t"})).await.contains("Delete everything?"));
+    restarted("a2a_reply", yes).await;
+    assert_eq!(agent.answers(), 2);
+}
+
+#[tokio::test]
+async fn a_line_of_a_chat_answers_no_later_question() {
+    let agent = Asker::start("t", TWO_QUESTIONS).await;
+    let mut chat = command(BINARY).args(["chat", "-u", &agent.stub.url, "-o", "text"]).spawn().unwrap();
+    chat.stdin.as_mut().unwrap().write_all(b"hi\n").await.unwrap();
+    let mut said = BufReader::new(chat.stderr.take().unwrap()).lines();
+    while !said.next_line().await.unwrap().unwrap().contains("Use the cache?") {}
+    agent.is_answered_elsewhere();
+    chat.stdin.take().unwrap().write_all(b"yes\n").await.unwrap();
+    while !said.next_line().await.unwrap().unwrap().contains("not open") {}
+    crate::support::finish(chat).await.exits(1);
+    assert_eq!(agent.answers(), 0);
+}
+
+#[tokio::test]
+async fn a_hint_gives_the_secret_in_the_environment_to_no_agent_that_was_not_named() {
+    let (agent, ambient) = (Asker::start("t", TWO_QUESTIONS).await, Asker::start("t", TWO_QUESTIONS).await);
+    add("a", &agent.stub.url, &[]).await;
+    let exported = [("A2A_SERVER", &*ambient.stub.url), ("A2AX_BEARER", "for-the-ambient-one")];
+    let typed = async |words: &[&str]| run(command(BINARY).envs(exported).args(words).args(["-o", "text"]), b"").await;
+    let mut shown = typed(&["broadcast", "--all", "hi"]).await.stdout;
+    for exit in [9, 0] {
+        let words = shlex::split(shown.rsplit_once("with: a2ax ").unwrap().1).unwrap();
+        shown = typed(&Vec::from_iter(words.iter().map(String::as_str))).await.exits(exit).stderr;
+    }
+    assert!(agent.answers() == 2 && !agent.got_a_credential() && ambient.stub.seen().is_empty());
+    typed(&["task", "get", "t@a", "-u", &ambient.stub.url]).await.exits(2).says("another agent's task");
+}
+
+#[tokio::test]
+async fn an_id_with_its_agent_means_one_task_or_is_refused() {
+    let (first, second) = (Asker::start("t@x", TWO_QUESTIONS).await, Asker::start("t@x", TWO_QUESTIONS).await);
+    add("a", &first.stub.url, &[]).await;
+    a2ax(&["send", "-a", "a", "hi"]).await.exits(9);
+    let odd = format!("{}/@team", second.stub.url);
+    a2ax(&["send", "--endpoint", &odd, "hi"]).await.exits(9);
+    a2ax(&["task", "reply", &format!("t@x@{odd}"), "yes"]).await.exits(9);
+    assert_eq!([first.answers(), second.answers()], [0, 1]);
+
+    add("a", &second.stub.url, &["--replace"]).await;
+    a2ax(&["send", "-a", "a", "hi"]).await.exits(9);
+    a2ax(&["task", "reply", "t@x@a", "yes"]).await.exits(2).says("several tasks");
+    a2ax(&["task", "reply", "t@x@a", "-a", "a", "yes"]).await.exits(0);
+    assert_eq!([first.answers(), second.answers()], [0, 2]);
 }
 
 #[tokio::test]
@@ -120,13 +179,14 @@ async fn an_agent_s_id_cannot_pass_for_a_flag_in_a_hint() {
     let agent = Asker::start("--url=elsewhere", TWO_QUESTIONS).await;
     add("a", &agent.stub.url, &[]).await;
     let shown = a2ax(&["broadcast", "--all", "-o", "text", "hi"]).await.stdout;
-    assert!(shown.contains("a2ax task reply -a a -- '--url=elsewhere' TEXT"), "{shown}");
+    assert!(shown.contains("a2ax task reply -- '--url=elsewhere@a' TEXT"), "{shown}");
 }
 
 #[tokio::test]
 async fn a_secret_in_the_environment_goes_only_to_an_agent_that_was_named_with_one() {
     let (unnamed, moved) = (Asker::start("u", TWO_QUESTIONS).await, Asker::start("m", TWO_QUESTIONS).await);
     with_bearer(&["broadcast", "--agents", &unnamed.stub.url, "hi"]).await.exits(9);
+    a2ax(&["send", "-u", &unnamed.stub.url, "-H", "X-Request-Id: 1", "hi"]).await.exits(9);
     with_bearer(&["task", "get", "last"]).await.exits(0);
     assert!(!unnamed.got_a_credential());
 

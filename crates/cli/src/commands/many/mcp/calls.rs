@@ -123,7 +123,8 @@ impl Tools {
                     return Err(refusal(format_args!("the user denied this: {}", denied.note.unwrap_or_default())));
                 }
                 let told = lock(&self.told).get(&(task.agent().to_owned(), task_id)).cloned();
-                let pause = told.unwrap_or_else(|| Pause::of(&task.outline().task));
+                let pause =
+                    told.ok_or_else(|| refusal("you were shown no open question of this task; call a2a_task first"))?;
                 let answering =
                     async { task.respond_to(pause, MODEL, message).await.map(|()| Sent::Task(task.clone())) };
                 Ok(self.wait(task.agent(), answering, timeout_seconds, whole, news).await)
@@ -211,7 +212,7 @@ impl Tools {
             let connection = Connection { anonymous: entry.is_none(), ..target.connection.clone() };
             team::enlist(
                 &self.fleet,
-                &Target { name: target.name.clone(), connection, flags: Vec::new() },
+                &Target { name: target.name.clone(), connection, flags: Vec::new(), is_addressed: false },
                 &self.output,
             )?;
             enlisted.insert(key.clone(), profile);

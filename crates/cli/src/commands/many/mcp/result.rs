@@ -36,6 +36,7 @@ pub fn of_turn(agent: &str, turn: Turn, window: Window) -> Value {
             json!({"agent": agent, "status": "working", "next": "call a2a_task with this task_id; do not send again"})
         }
         Err(Error::StoppedWaiting) => of_error(agent, "no response in time; the agent may or may not have the message"),
+        Err(error @ Error::NotOpen) => of_error(agent, &format!("{error}; call a2a_task to see where it stands")),
         Err(error) => of_error(agent, &error.to_string()),
     };
     if let Some(id) = turn.task_id {
