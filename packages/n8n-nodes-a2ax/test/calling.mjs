@@ -117,13 +117,13 @@ export function callingCases(host) {
       const chunk = { kind: 'artifact-update', ...ids, artifact: { artifactId: 'a', parts: parts('one') } };
 
       /** Without `ends`, the agent holds the stream open. */
-      async function streaming(results, { ends = false } = {}) {
+      async function streaming(results, { ends = false, kept = task('completed') } = {}) {
         const { url } = await listen(async (request, response) => {
           if (request.method === 'GET')
             return response.end(JSON.stringify({ name: 'forgetful', capabilities: { streaming: true } }));
           const { id, method } = await bodyOf(request);
           const reply = (result) => JSON.stringify({ jsonrpc: '2.0', id, result });
-          if (method === 'tasks/get') return response.end(reply(task('completed')));
+          if (method === 'tasks/get') return response.end(reply(kept));
           response.writeHead(200, { 'content-type': 'text/event-stream' });
           response[ends ? 'end' : 'write'](results.map((result) => `data: ${reply(result)}\n\n`).join(''));
         });
@@ -143,6 +143,17 @@ export function callingCases(host) {
         const { error, details } = await streaming([task('working'), chunk], { ends: true });
         assert.match(String(error), /output may be incomplete\.$/);
         assert.equal(details.text, 'one');
+      });
+
+      it('takes no last chunk for the whole, but a rewritten draft', async () => {
+        const more = { ...chunk, append: true, artifact: { artifactId: 'a', parts: parts(' two') } };
+        const holding = (text) => ({ ...task('completed'), artifacts: [{ artifactId: 'a', parts: parts(text) }] });
+        const streamed = [task('working'), chunk, more];
+        assert.equal((await streaming([...streamed, holding(' two')], { ends: true })).text, 'one two');
+        const { error, details } = await streaming(streamed, { ends: true, kept: holding(' three') });
+        assert.match(String(error), /output may be incomplete\.$/);
+        assert.equal(details.text, 'one two');
+        assert.equal((await streaming([task('working'), chunk], { ends: true, kept: holding('1') })).text, '1');
       });
 
       it('leaves a stream that is held open after a snapshot of an end or a pause', async () => {

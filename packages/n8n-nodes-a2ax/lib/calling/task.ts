@@ -47,11 +47,16 @@ export function answerText(answer: Answer): string {
   return isSettled(answer) && stateOf(answer) !== 'completed' ? note || result : result || note;
 }
 
-/** The streamed artifacts that a later snapshot lacks. Some agents keep nothing of what they stream. */
+/** The streamed artifacts that a later snapshot lacks, or has just a piece of. Some agents keep only a last chunk, or nothing. */
 export function missingFrom(snapshot: Task, streamed: Answer | undefined): Artifact[] {
   if (!streamed || !isTask(streamed) || streamed.id !== snapshot.id) return [];
-  const kept = new Set(snapshot.artifacts.map(({ artifactId }) => artifactId));
-  return streamed.artifacts.filter(({ artifactId }) => !kept.has(artifactId));
+  const kept = new Map(snapshot.artifacts.map(({ artifactId, parts }) => [artifactId, parts]));
+  return streamed.artifacts.filter(({ artifactId, parts }) => {
+    const theirs = kept.get(artifactId);
+    if (!theirs || (theirs.length === 0 && parts.length > 0)) return true;
+    // A single part may be a draft that the agent has since replaced.
+    return parts.length > 1 && theirs.length < parts.length && textOf(theirs).length < textOf(parts).length;
+  });
 }
 
 /** Applies one event. It changes `answer` in place, so that a long stream takes linear time, but never the event. */
@@ -65,13 +70,13 @@ export function fold(answer: Answer | undefined, { payload }: StreamResponse): A
     return answer;
   }
   if (payload.$case === 'task') {
+    const streamed = missingFrom(payload.value, answer);
+    const ids = new Set(streamed.map(({ artifactId }) => artifactId));
+    const others = payload.value.artifacts.filter(({ artifactId }) => !ids.has(artifactId));
     return {
       ...payload.value,
       history: [...payload.value.history],
-      artifacts: [
-        ...missingFrom(payload.value, answer),
-        ...payload.value.artifacts.map((artifact) => ({ ...artifact, parts: [...artifact.parts] })),
-      ],
+      artifacts: [...streamed, ...others.map((artifact) => ({ ...artifact, parts: [...artifact.parts] }))],
     };
   }
   const { taskId, contextId } = payload.value;
