@@ -104,7 +104,7 @@ pub enum Error {
         /// What went wrong.
         cause: Box<Error>,
     },
-    /// A stream broke, and the agent has not kept what was missed.
+    /// A stream broke, and the finished task lacks what was missed or what came afterwards.
     #[error("the stream broke and the agent did not keep artifact {0:?}, so the output may be incomplete")]
     Incomplete(String),
 }

@@ -9,7 +9,7 @@ use serde::{
 };
 
 /// FNV-1a. Positions are stored, so this must never change, and it can be continued at any byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Digest(u64);
 
 impl Default for Digest {

@@ -3,6 +3,7 @@
 mod answered;
 mod digest;
 mod opening;
+mod overlap;
 mod position;
 mod watcher;
 

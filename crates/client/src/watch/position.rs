@@ -210,6 +210,14 @@ impl Position {
         lost.map(|(id, _)| id.as_str())
     }
 
+    /// An artifact that the snapshot has the start of, but less of than was delivered.
+    pub(super) fn shorter_in(&self, snapshot: &Task) -> Option<&str> {
+        let kept = |id| snapshot.artifacts.by_id(id).filter(|theirs| !theirs.parts.is_empty());
+        let longer =
+            self.artifacts.iter().find(|(id, mark)| kept(id).is_some_and(|theirs| mark.is_ahead_of(&theirs.parts)));
+        longer.map(|(id, _)| id.as_str())
+    }
+
     /// The events that bring a consumer from here to the snapshot: chunks, messages, then the
     /// status, unless `with_status` is false.
     pub(super) fn difference(&self, snapshot: Task, authority: Authority, with_status: bool) -> Vec<Event> {

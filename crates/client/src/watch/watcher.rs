@@ -15,6 +15,7 @@ use super::{
     Position, WatchOptions,
     answered::{Answered, Evidence},
     opening::{Opening, Started},
+    overlap::{Overlap, has_content},
     position::Authority,
 };
 use crate::{Client, Error, Notice, retry::retry_after};
@@ -27,6 +28,8 @@ const FIRST_CHECK: Duration = Duration::from_secs(5);
 const SLOWEST_CHECK: Duration = Duration::from_secs(60);
 /// How long a finished task may lack output that was streamed, before that output counts as lost.
 const STORED_WITHIN: Duration = Duration::from_secs(2);
+/// How many subscriptions in a row may open with what could be a repeat, before polling takes over.
+const MAX_DOUBTS: u8 = 8;
 /// @a2a-js/sdk 0.3 returns no history unless asked for a length.
 const WHOLE_HISTORY: u32 = 10_000;
 
@@ -49,6 +52,8 @@ pub(super) struct Live {
     events: EventStream<Error>,
     /// Whether it joined the task midway, so that chunks may have been missed.
     rejoined: bool,
+    /// What it opened with, for as long as its events may repeat that.
+    overlap: Option<Box<Overlap>>,
     check_after: Duration,
 }
 
@@ -64,7 +69,11 @@ pub(super) struct Watcher {
     poll_interval: Duration,
     /// Whether chunks have come by stream, which a snapshot may lag behind or lack.
     streamed: bool,
+    /// Whether any came by a stream that joined midway, so that the finished task has to confirm them.
+    unconfirmed: bool,
     may_subscribe: bool,
+    /// Subscriptions in a row that were left for a possible repeat.
+    doubts: u8,
     /// An artifact of which only a later chunk was seen, and not delivered.
     glimpsed: Option<String>,
     /// Since when reads have failed, and how many.
@@ -82,7 +91,9 @@ impl Watcher {
             position,
             ready: VecDeque::new(),
             answered: None,
+            unconfirmed: false,
             may_subscribe: true,
+            doubts: 0,
             glimpsed: None,
             failing: None,
         }
@@ -141,7 +152,7 @@ impl Watcher {
         self.deliver_event(Event::Task(joined_by_id(task)));
         Ok(match rest {
             _ if settled => State::Done,
-            Some(events) => State::Streaming(Live { events, rejoined: false, check_after: FIRST_CHECK }),
+            Some(events) => State::Streaming(Live { events, rejoined: false, overlap: None, check_after: FIRST_CHECK }),
             None => State::Reading(self.slower()),
         })
     }
@@ -167,6 +178,7 @@ impl Watcher {
         live.check_after = FIRST_CHECK;
         match event {
             other if other.task_id().is_some_and(|id| id != self.position.task_id()) => {}
+            event if live.overlap.as_ref().is_some_and(|overlap| overlap.may_hold(&event)) => return Ok(self.doubt()),
             Event::Task(snapshot) if live.rejoined && self.settles(&snapshot) => {
                 return Ok(State::Reading(Duration::ZERO));
             }
@@ -182,7 +194,12 @@ impl Watcher {
                     return Ok(self.stop_subscribing());
                 }
                 self.streamed = true;
-                self.deliver_event(Event::Artifact(ArtifactUpdate { append: chunk.append && known, ..chunk }));
+                self.unconfirmed |= live.rejoined;
+                let chunk = Event::Artifact(ArtifactUpdate { append: chunk.append && known, ..chunk });
+                if has_content(&chunk) {
+                    (live.overlap, self.doubts) = (None, 0);
+                }
+                self.deliver_event(chunk);
             }
             Event::Status(update)
                 if self.position.state().is_paused()
@@ -321,6 +338,7 @@ impl Watcher {
     fn lost_in(&self, snapshot: &Task) -> Option<String> {
         let never_kept = self.glimpsed.as_deref().filter(|id| snapshot.artifacts.by_id(id).is_none());
         let lost = never_kept.or_else(|| self.position.lost_in(snapshot).filter(|_| self.streamed));
+        let lost = lost.or_else(|| self.position.shorter_in(snapshot).filter(|_| self.unconfirmed));
         lost.filter(|_| snapshot.status.state == TaskState::Completed).map(str::to_owned)
     }
 
@@ -346,9 +364,12 @@ impl Watcher {
                 if !self.position.is_covered_by(&snapshot) {
                     return Ok(self.stop_subscribing());
                 }
+                let overlap = Some(Box::new(Overlap::of(&snapshot)));
                 self.reconcile(snapshot);
-                self.notify(&Notice::Resubscribed { task_id: self.position.task_id().into() });
-                Ok(State::Streaming(Live { events, rejoined: true, check_after: FIRST_CHECK }))
+                if self.doubts == 0 {
+                    self.notify(&Notice::Resubscribed { task_id: self.position.task_id().into() });
+                }
+                Ok(State::Streaming(Live { events, rejoined: true, overlap, check_after: FIRST_CHECK }))
             }
             Err(error @ (Error::Unreachable { .. } | Error::Interrupted { .. } | Error::Http(_)))
                 if error.is_transient() =>
@@ -357,6 +378,12 @@ impl Watcher {
             }
             _ => Ok(self.stop_subscribing()),
         }
+    }
+
+    /// Leaves a stream whose next event may be a repeat. If it was new, the next read has it.
+    fn doubt(&mut self) -> State {
+        self.doubts += 1;
+        if self.doubts < MAX_DOUBTS { State::Reading(self.slower()) } else { self.stop_subscribing() }
     }
 
     fn stop_subscribing(&mut self) -> State {

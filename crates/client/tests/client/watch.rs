@@ -56,6 +56,84 @@ async fn after_a_drop_it_reads_resubscribes_and_reconciles() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn chunks_in_both_the_snapshot_and_the_stream_of_a_subscription_come_once() {
+    for held in [&["A", "B", "C"][..], &["ABC"]] {
+        for repeated in 1..=3 {
+            let all = [chunk("A", false), chunk("B", true), chunk("C", true), chunk("D", true), status("completed")];
+            let stream = [task("working", held), chunk("", true)].into_iter().chain(all.into_iter().skip(3 - repeated));
+            let script = [
+                a_then_cut(),
+                read("working", &["A"]),
+                (SUBSCRIBE, events(stream, End::Closed)),
+                read("completed", &["A", "B", "C", "D"]),
+            ];
+            assert_eq!(sent(script).await, "task:working =A +BC + +D completed");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_chunk_that_only_looks_like_a_repeat_is_kept_and_streaming_goes_on() {
+    let rest = [task("working", &["A", "A"]), chunk("B", true), chunk("A", true), status("completed")];
+    let script = [
+        a_then_cut(),
+        read("working", &["A"]),
+        (SUBSCRIBE, events([task("working", &["A"]), chunk("A", true)], End::HeldOpen)),
+        read("working", &["A", "A"]),
+        (SUBSCRIBE, events(rest, End::Closed)),
+        read("completed", &["A", "A", "B", "A"]),
+    ];
+    assert_eq!(sent(script).await, "task:working =A +A +B +A completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_sends_the_same_chunk_again_and_again_is_polled() {
+    let mut dots = vec!["."];
+    let fake = Fake::agent(card(true), move |seen| {
+        let opening = task("working", &dots);
+        dots.push(".");
+        match seen.what().as_str() {
+            "GetTask" => read(if dots.len() < 40 { "working" } else { "completed" }, &dots).1,
+            _ => events([opening, chunk(".", true)], End::Cut),
+        }
+    });
+    assert_eq!(fake.client().send("x").await.unwrap().answer(), ".".repeat(40));
+    assert_eq!(fake.calls().iter().filter(|seen| seen.what() == SUBSCRIBE).count(), 8);
+}
+
+#[tokio::test(start_paused = true)]
+async fn progress_in_both_the_snapshot_and_the_stream_of_a_subscription_comes_once() {
+    let half = json!({"state": "working", "message": {"messageId": "m", "role": "agent", "parts": [{"text": "half"}]}});
+    let stream =
+        [json!({"task": {"id": "t1", "status": half}}), json!({"statusUpdate": {"taskId": "t1", "status": half}})];
+    let script = [
+        (STREAM, events([task("submitted", &[])], End::Cut)),
+        read("submitted", &[]),
+        (SUBSCRIBE, events(stream, End::Closed)),
+        read("completed", &["A"]),
+    ];
+    assert_eq!(sent(script).await, "task:submitted working =A completed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_subscription_that_gave_more_than_the_finished_task_holds_is_no_success() {
+    let mut first_read = Some(read("working", &["A"]).1);
+    let fake = Fake::agent(card(true), move |seen| match seen.what().as_str() {
+        STREAM => a_then_cut().1,
+        SUBSCRIBE => {
+            let mut last = chunk("C", true);
+            last["artifactUpdate"]["lastChunk"] = true.into();
+            events(
+                [task("working", &["A"]), chunk("B", true), chunk("B", true), last, status("completed")],
+                End::Closed,
+            )
+        }
+        _ => first_read.take().unwrap_or_else(|| read("completed", &["A", "B", "C"]).1),
+    });
+    assert!(matches!(fake.client().send("x").await, Err(Error::Incomplete(_))));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stream_that_closes_early_is_a_drop_too() {
     let script =
         [(STREAM, events([task("working", &[]), chunk("A", false)], End::Closed)), read("completed", &["A", "B"])];

@@ -18,6 +18,8 @@ struct Flaky {
     /// and after how many events a stream is cut.
     luck: std::vec::IntoIter<(usize, usize, usize)>,
     joins_text: bool,
+    /// How many chunks of its snapshot a subscription sends again.
+    overlap: usize,
 }
 
 impl Flaky {
@@ -39,10 +41,10 @@ impl Flaky {
             return if cut_after == 0 { Answer::Lost } else { result(self.snapshot(self.done.saturating_sub(lag))) };
         }
         let opening = json!({"task": self.snapshot(self.done)});
-        let rest =
-            (self.done..self.chunks.len()).map(|at| chunk(&self.chunks[at], at > 0)).chain([status("completed")]);
+        let from = self.done.saturating_sub(if seen.what() == "SubscribeToTask" { self.overlap } else { 0 });
+        let rest = (from..self.chunks.len()).map(|at| chunk(&self.chunks[at], at > 0)).chain([status("completed")]);
         let rest: Vec<_> = rest.take(cut_after).collect();
-        self.done = (self.done + rest.len()).min(self.chunks.len());
+        self.done = (from + rest.len()).clamp(self.done, self.chunks.len());
         events([opening].into_iter().chain(rest), if lag == 0 { End::Cut } else { End::Closed })
     }
 }
@@ -55,9 +57,10 @@ proptest! {
         chunks in vec("[ab✓]{1,3}", 1..25),
         luck in vec((0..3_usize, 0..3_usize, 0..4_usize), 0..20),
         joins_text in any::<bool>(),
+        overlap in 0..3_usize,
     ) {
         let expected = chunks.concat();
-        let mut agent = Flaky { chunks, done: 0, luck: luck.into_iter(), joins_text };
+        let mut agent = Flaky { chunks, done: 0, luck: luck.into_iter(), joins_text, overlap };
         let fake = Fake::agent(card(true), move |seen| agent.answer(seen));
         let (mut delivered, mut outcome) = (String::new(), None);
         on_a_paused_clock(async {
