@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+mod certificates;
 mod codegen;
 mod demo;
 #[cfg(unix)]
@@ -14,6 +15,7 @@ mod hub_file;
 mod many;
 mod network;
 mod output;
+mod proxies;
 #[cfg(unix)]
 mod secrets;
 #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! TLS, proxies and compression, over real sockets.
+//! Private authorities, client certificates and compression, over real sockets.
 
 use std::{fs, io::Write, net::SocketAddr, sync::Arc};
 
@@ -14,7 +14,7 @@ use crate::{
     support::{BINARY, Ran, a2ax, command, run},
 };
 
-struct TlsListener(TcpListener, TlsAcceptor);
+pub struct TlsListener(pub TcpListener, pub TlsAcceptor);
 
 impl axum::serve::Listener for TlsListener {
     type Io = TlsStream<TcpStream>;
@@ -142,17 +142,6 @@ async fn a_client_certificate_is_not_shown_to_a_server_that_an_agent_links_to() 
     send(&agent, &folder, &flags).await.exits(1).says("cannot download");
     let host = url::Url::parse(&link).unwrap().host_str().unwrap().to_owned();
     send(&agent, &folder, &[&flags[..], &["--allow-host", &host]].concat()).await.exits(0);
-}
-
-#[tokio::test]
-async fn proxies_come_from_the_environment() {
-    let (proxy, agent) = (Stub::answering(done("proxied")).await, Stub::answering(done("direct")).await);
-    for (exceptions, answer) in [("", "proxied\n"), ("127.0.0.1", "direct\n")] {
-        let settings = [("http_proxy", proxy.url.as_str()), ("NO_PROXY", exceptions)];
-        run(command(BINARY).envs(settings).args(["send", "-u", &agent.url, "-o", "text", "hi"]), b"")
-            .await
-            .prints(answer);
-    }
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 use url::Url;
 
-use super::{Body, BoxError, SendError, tap::Probe};
+use super::{Body, BoxError, SendError, proxy::ForwardedBy, tap::Probe};
 use crate::{Error, HttpFailure, address};
 
 const MAX_ERROR_BYTES: usize = 256 << 10;
@@ -22,12 +22,29 @@ pub(crate) struct Incoming {
     /// How long the body may stall.
     pub idle_limit: Option<Duration>,
     body: Body,
+    forwarded_by: Option<ForwardedBy>,
     pub(super) probe: Option<Box<Probe>>,
 }
 
 impl Incoming {
-    pub fn new(url: Url, head: http::response::Parts, body: Body) -> Self {
-        Self { url, status: head.status, headers: head.headers, idle_limit: None, body, probe: None }
+    pub fn new(url: Url, mut head: http::response::Parts, body: Body) -> Self {
+        let forwarded_by = head.extensions.remove();
+        Self { url, status: head.status, headers: head.headers, idle_limit: None, body, forwarded_by, probe: None }
+    }
+
+    /// The status for an error's text, with the proxy if the status may be the proxy's own.
+    pub fn shown_status(&self) -> String {
+        match self.suspected_proxy() {
+            Some(proxy) => format!("HTTP {} through {proxy}", self.status),
+            None => format!("HTTP {}", self.status),
+        }
+    }
+
+    /// A proxy that forwards plain HTTP reports its own failures and refusals as replies.
+    /// tinyproxy 1.11 answers a wrong password with 401.
+    fn suspected_proxy(&self) -> Option<&str> {
+        let ForwardedBy(proxy) = self.forwarded_by.as_ref()?;
+        matches!(self.status.as_u16(), 401 | 403 | 500 | 502..=504).then_some(proxy)
     }
 
     pub fn header(&self, name: header::HeaderName) -> &str {
@@ -79,13 +96,11 @@ impl Incoming {
         let moved = location.filter(|_| self.status.is_redirection()).map(|to| format!("see {}", address::shown(&to)));
         let message =
             moved.or_else(|| rest::decode_error(self.status, &body).map(|error| error.message)).or_else(plain);
-        Box::new(HttpFailure {
-            address: address::shown(&self.url),
-            status: self.status,
-            message,
-            headers: self.headers,
-            body,
-        })
+        let address = match self.suspected_proxy() {
+            Some(proxy) => format!("{} through {proxy}", address::shown(&self.url)),
+            None => address::shown(&self.url),
+        };
+        Box::new(HttpFailure { address, status: self.status, message, headers: self.headers, body })
     }
 
     pub fn interrupted(&self, cause: impl Into<BoxError>) -> Error {

@@ -1,9 +1,13 @@
 //! HTTP beneath the bindings: the network, a way to replace it, and a tap on it.
 
+mod certificate;
 mod incoming;
 mod link;
 mod network;
+mod proxy;
 mod tap;
+mod tls;
+mod verifier;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -11,9 +15,9 @@ pub(crate) use incoming::Incoming;
 pub use link::check_steering;
 pub(crate) use link::{Link, Outgoing};
 pub(crate) use network::Network;
-pub use network::Tls;
 pub(crate) use tap::Tap;
 pub use tap::{Exchange, Phase};
+pub use tls::Tls;
 
 use crate::{Error, address};
 
@@ -43,7 +47,10 @@ impl SendError {
     pub(crate) fn at(self, url: &url::Url) -> Error {
         let address = address::shown(url);
         match self {
-            Self::NotSent(cause) => Error::Unreachable { address, cause: cause.into() },
+            Self::NotSent(cause) => match cause.downcast_ref::<proxy::ProxyFailure>() {
+                Some(failure) => Error::Unreachable { address: failure.place(&address), cause: cause.into() },
+                None => Error::Unreachable { address, cause: cause.into() },
+            },
             Self::Interrupted(cause) => Error::Interrupted { address, cause: cause.into() },
         }
     }

@@ -1,63 +1,23 @@
 //! The real network, through `reqwest`.
 
-use std::{fmt, sync::OnceLock, time::Duration};
+use std::{collections::HashMap, env, error::Error, io, iter, sync::Mutex, time::Duration};
 
-use a2ax_proto::tidy_pem;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use http::StatusCode;
 use http_body_util::BodyExt;
-use reqwest::{Certificate, Identity};
 
-use super::{Body, Http, SendError};
-use crate::Error;
+use super::{
+    Body, BoxError, Http, SendError, Tls,
+    certificate::Refusal,
+    proxy::{ForwardedBy, Proxies, Proxy, ProxyFailure},
+};
+use crate::lock;
 
 /// Node and uvicorn close an idle connection after five seconds. A send that crossed with the
 /// close would have an unknown outcome.
 const IDLE_CONNECTION: Duration = Duration::from_secs(4);
-
-/// Whom to trust, and which certificate to show. The default trusts the system's roots.
-#[derive(Clone, Default)]
-pub struct Tls {
-    roots: Vec<Certificate>,
-    identity: Option<Identity>,
-    unchecked: bool,
-}
-
-impl Tls {
-    /// Also trusts the authorities in this PEM text.
-    pub fn trust(mut self, pem: &[u8]) -> Result<Self, Error> {
-        let roots = Certificate::from_pem_bundle(&tidy_pem(pem)).ok().filter(|roots| !roots.is_empty());
-        self.roots.extend(roots.ok_or_else(|| Error::Setting("the CA file holds no PEM certificate in UTF-8".into()))?);
-        Ok(self)
-    }
-
-    /// Shows a client certificate. The chain and the key may be the same PEM text.
-    pub fn identity(self, chain: &[u8], key: &[u8]) -> Result<Self, Error> {
-        let pem = if chain == key { tidy_pem(key) } else { tidy_pem(&[chain, key].join(&b'\n')) };
-        let invalid = |_| {
-            Error::Setting("a client certificate needs a PEM certificate and an unencrypted PEM key, in UTF-8".into())
-        };
-        Ok(Self { identity: Some(Identity::from_pem(&pem).map_err(invalid)?), ..self })
-    }
-
-    /// Accepts any certificate, so that anyone on the path can read and change the traffic.
-    pub fn unchecked(self) -> Self {
-        Self { unchecked: true, ..self }
-    }
-
-    pub(crate) fn has_identity(&self) -> bool {
-        self.identity.is_some()
-    }
-}
-
-impl fmt::Debug for Tls {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tls")
-            .field("roots", &self.roots.len())
-            .field("unchecked", &self.unchecked)
-            .finish_non_exhaustive()
-    }
-}
+const WANTS_A_PASSWORD: &str = "the proxy wants a valid user:password@ in its URL";
 
 /// Marks a request to a host that the client certificate is not for.
 #[derive(Clone)]
@@ -65,63 +25,117 @@ pub(super) struct WithoutCertificate;
 
 pub(crate) struct Network {
     tls: Tls,
-    proxied: bool,
+    proxies: Proxies,
     connect_timeout: Duration,
-    /// By TLS, gRPC and client certificate. Made on first use: loading the system's roots takes
-    /// longer than a whole local call, and fails in a container that has none.
-    pools: [[[OnceLock<reqwest::Client>; 2]; 2]; 2],
+    pools: Mutex<HashMap<PoolKey, reqwest::Client>>,
+}
+
+/// Requests that agree in these may share a connection.
+#[derive(PartialEq, Eq, Hash)]
+struct PoolKey {
+    is_grpc: bool,
+    shows_identity: bool,
+    proxy: Option<Proxy>,
 }
 
 impl Network {
     pub fn new(tls: Tls, proxied: bool, connect_timeout: Duration) -> Self {
-        Self { tls, proxied, connect_timeout, pools: Default::default() }
+        let proxies = if proxied { Proxies::read(|name| env::var(name).ok()) } else { Proxies::default() };
+        Self { tls, proxies, connect_timeout, pools: Mutex::default() }
     }
 
-    fn pool(&self, request: &http::Request<Bytes>) -> reqwest::Result<&reqwest::Client> {
-        let (secure, grpc) = (request.uri().scheme_str() == Some("https"), request.version() == http::Version::HTTP_2);
-        let identity =
-            self.tls.identity.as_ref().filter(|_| request.extensions().get::<WithoutCertificate>().is_none());
-        let slot = &self.pools[usize::from(secure)][usize::from(grpc)][usize::from(identity.is_some())];
-        if let Some(pool) = slot.get() {
-            return Ok(pool);
+    fn pool(&self, key: PoolKey) -> Result<reqwest::Client, BoxError> {
+        let mut pools = lock(&self.pools);
+        if let Some(pool) = pools.get(&key) {
+            return Ok(pool.clone());
         }
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("a2ax/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(self.connect_timeout)
             .pool_idle_timeout(IDLE_CONNECTION)
-            .tls_danger_accept_invalid_certs(self.tls.unchecked);
-        let roots = self.tls.roots.iter().cloned();
-        builder = if secure { builder.tls_certs_merge(roots) } else { builder.tls_certs_only(roots) };
-        if let Some(identity) = identity {
-            builder = builder.identity(identity.clone());
+            .no_proxy();
+        if let Some(proxy) = &key.proxy {
+            builder = builder.proxy(reqwest::Proxy::all(proxy.url.clone()).map_err(without_url)?);
         }
-        if grpc {
+        let mut tls = self.tls.config(key.shows_identity)?;
+        tls.alpn_protocols.push(b"h2".into());
+        if key.is_grpc {
             builder = builder.http2_prior_knowledge();
+        } else {
+            tls.alpn_protocols.push(b"http/1.1".into());
         }
-        // A proxy tunnels TLS, but would read plaintext HTTP/2 as a broken request.
-        if !self.proxied || (grpc && !secure) {
-            builder = builder.no_proxy();
+        let pool = builder.tls_backend_preconfigured(tls).build()?;
+        pools.insert(key, pool.clone());
+        Ok(pool)
+    }
+
+    async fn execute(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, SendError> {
+        let is_grpc = request.version() == http::Version::HTTP_2;
+        let shows_identity = self.tls.has_identity() && request.extensions().get::<WithoutCertificate>().is_none();
+        let proxy = self.proxies.choose(request.uri(), is_grpc).map_err(|error| SendError::NotSent(error.into()))?;
+        let forwarder = proxy.filter(|proxy| proxy.forwards(request.uri()));
+        let pool = self.pool(PoolKey { is_grpc, shows_identity, proxy: proxy.cloned() }).map_err(SendError::NotSent)?;
+        let request = request.try_into().map_err(|error| SendError::NotSent(without_url(error)))?;
+
+        let reply = match pool.execute(request).await {
+            Ok(reply) => http::Response::from(reply),
+            Err(error) if error.is_connect() => return Err(SendError::NotSent(connect_failure(error, proxy))),
+            Err(error) => return Err(SendError::Interrupted(without_url(error))),
+        };
+        let mut reply = reply.map(|body: reqwest::Body| body.map_err(without_url).boxed_unsync());
+        if let Some(proxy) = forwarder {
+            if reply.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+                let source = WANTS_A_PASSWORD.into();
+                let failure = ProxyFailure { proxy: proxy.to_string(), is_down: false, source };
+                return Err(SendError::NotSent(failure.into()));
+            }
+            reply.extensions_mut().insert(ForwardedBy(proxy.to_string()));
         }
-        let pool = builder.build()?;
-        Ok(slot.get_or_init(|| pool))
+        Ok(reply)
     }
 }
 
 impl Http for Network {
     fn send(&self, request: http::Request<Bytes>) -> BoxFuture<'_, Result<http::Response<Body>, SendError>> {
-        // The URL may hold an API key.
-        let boxed = |error: reqwest::Error| error.without_url().into();
-        Box::pin(async move {
-            let ready = self.pool(&request).and_then(|pool| Ok((pool, request.try_into()?)));
-            let (pool, request) = ready.map_err(|error| SendError::NotSent(boxed(error)))?;
-            match pool.execute(request).await {
-                Ok(reply) => {
-                    Ok(http::Response::from(reply).map(|body: reqwest::Body| body.map_err(boxed).boxed_unsync()))
-                }
-                Err(error) if error.is_connect() => Err(SendError::NotSent(boxed(error))),
-                Err(error) => Err(SendError::Interrupted(boxed(error))),
-            }
-        })
+        Box::pin(self.execute(request))
     }
+}
+
+/// The URL may hold an API key.
+fn without_url(error: reqwest::Error) -> BoxError {
+    error.without_url().into()
+}
+
+/// Tells a failure of the proxy from one of the server behind it.
+fn connect_failure(error: reqwest::Error, proxy: Option<&Proxy>) -> BoxError {
+    let tls_error = causes(&error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
+    let is_tls = tls_error.is_some();
+    let refusal = tls_error.and_then(Refusal::inside).cloned();
+    // reqwest counts any failure of a SOCKS handshake as one to reach the proxy, and hyper-util 0.1
+    // keeps the type private that tells them apart.
+    let says = |words: &str| causes(&error).any(|cause| cause.to_string().contains(words));
+    let is_socks_down = says("create underlying connection");
+    // It says this also when it offered no password, and the proxy wants one.
+    let lacks_password = says("not support user/pass") && proxy.is_some_and(|proxy| proxy.url.username().is_empty());
+    let is_down = error.proxy_url().is_some() && (is_socks_down || !proxy.is_some_and(Proxy::is_socks));
+
+    let source = match refusal {
+        Some(refusal) => refusal.into(),
+        None if lacks_password => WANTS_A_PASSWORD.into(),
+        None => without_url(error),
+    };
+    match proxy {
+        // A TLS handshake that fails inside the tunnel is the server's matter.
+        Some(proxy) if is_down || !is_tls => ProxyFailure { proxy: proxy.to_string(), is_down, source }.into(),
+        _ => source,
+    }
+}
+
+/// An error and all beneath it. `io::Error::source` would pass over the error that it wraps.
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => error.source(),
+    })
 }

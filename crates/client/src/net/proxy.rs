@@ -1,0 +1,261 @@
+//! Which proxy a request takes, by the variables that curl reads.
+
+use std::{fmt, net::IpAddr};
+
+use http::Uri;
+use ipnet::IpNet;
+use url::Url;
+
+use super::BoxError;
+
+const SOCKS_PORT: u16 = 1080;
+
+/// The default has no proxy.
+#[derive(Default)]
+pub(super) struct Proxies {
+    for_http: Option<Result<Proxy, InvalidProxy>>,
+    for_https: Option<Result<Proxy, InvalidProxy>>,
+    exceptions: Vec<Exception>,
+}
+
+/// Its URL may hold a password, which `Display` leaves out.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Proxy {
+    pub url: Url,
+    variable: &'static str,
+}
+
+/// The value is not quoted back: it may hold a password.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the proxy in {0} is not an http, https, socks4, socks4a, socks5 or socks5h URL")]
+pub(super) struct InvalidProxy(&'static str);
+
+/// A request got no further than its proxy.
+#[derive(Debug, thiserror::Error)]
+#[error("{proxy} failed")]
+pub(super) struct ProxyFailure {
+    pub proxy: String,
+    /// Whether the proxy itself is out of reach. Otherwise it could not or would not go on.
+    pub is_down: bool,
+    pub source: BoxError,
+}
+
+/// Marks a reply that a proxy has passed on in plain HTTP, and so may have written itself.
+#[derive(Clone)]
+pub(super) struct ForwardedBy(pub String);
+
+/// One entry of `NO_PROXY`.
+struct Exception {
+    hosts: Hosts,
+    port: Option<u16>,
+}
+
+enum Hosts {
+    All,
+    Network(IpNet),
+    /// With its subdomains.
+    Domain(String),
+}
+
+impl Proxies {
+    /// `variable` gives the value of an environment variable.
+    pub fn read(variable: impl Fn(&str) -> Option<String>) -> Self {
+        let first_filled = |names: &[&'static str]| {
+            names.iter().find_map(|name| {
+                let value = variable(name).filter(|value| !value.trim().is_empty())?;
+                Some((*name, value))
+            })
+        };
+        let proxy = |names: &[&'static str]| first_filled(names).map(|(name, value)| Proxy::parse(name, &value));
+        // Under CGI, a request's `Proxy` header arrives as HTTP_PROXY (httpoxy).
+        if variable("REQUEST_METHOD").is_some() {
+            return Self::default();
+        }
+        let (_, exceptions) = first_filled(&["no_proxy", "NO_PROXY"]).unwrap_or_default();
+        Self {
+            for_http: proxy(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]),
+            for_https: proxy(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]),
+            exceptions: exceptions.split([',', ' ', '\t', '\n', '\r']).filter_map(Exception::parse).collect(),
+        }
+    }
+
+    /// `None` if the request goes direct.
+    pub fn choose(&self, uri: &Uri, is_grpc: bool) -> Result<Option<&Proxy>, InvalidProxy> {
+        let is_secure = uri.scheme_str() == Some("https");
+        let (named, default_port) = if is_secure { (&self.for_https, 443) } else { (&self.for_http, 80) };
+        let Some(named) = named else { return Ok(None) };
+        let host = uri.host().unwrap_or_default();
+        let port = uri.port_u16().unwrap_or(default_port);
+        if self.exceptions.iter().any(|exception| exception.matches(host, port)) {
+            return Ok(None);
+        }
+        let proxy = named.as_ref().map_err(Clone::clone)?;
+        // Only a tunnel carries HTTP/2: a proxy that forwards would read it as a broken request.
+        if is_grpc && proxy.forwards(uri) {
+            return Ok(None);
+        }
+        Ok(Some(proxy))
+    }
+}
+
+impl Proxy {
+    fn parse(variable: &'static str, value: &str) -> Result<Self, InvalidProxy> {
+        let value = value.trim();
+        let (scheme, rest) = value.split_once("://").unwrap_or(("http", value));
+        let scheme = scheme.to_ascii_lowercase();
+        let scheme = match scheme.as_str() {
+            "socks" => "socks4",
+            known @ ("http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h") => known,
+            _ => return Err(InvalidProxy(variable)),
+        };
+        let mut url = Url::parse(&format!("{scheme}://{rest}")).map_err(|_| InvalidProxy(variable))?;
+        // With a `/`, `?` or `#` in the password, the user and a part of the password pass for the host and port.
+        if !url.has_host() || url[url::Position::BeforePath..].contains('@') {
+            return Err(InvalidProxy(variable));
+        }
+        if url.port_or_known_default().is_none() {
+            url.set_port(Some(SOCKS_PORT)).map_err(|()| InvalidProxy(variable))?;
+        }
+        Ok(Self { url, variable })
+    }
+
+    /// Whether it reads a request to this address and passes it on, in place of opening a tunnel.
+    pub fn forwards(&self, uri: &Uri) -> bool {
+        !self.is_socks() && uri.scheme_str() == Some("http")
+    }
+
+    pub fn is_socks(&self) -> bool {
+        self.url.scheme().starts_with("socks")
+    }
+}
+
+impl fmt::Display for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let host_and_port = &self.url[url::Position::BeforeHost..url::Position::AfterPort];
+        write!(f, "the proxy {}://{host_and_port} ({})", self.url.scheme(), self.variable)
+    }
+}
+
+impl ProxyFailure {
+    /// What could not be reached, on the way to `address`.
+    pub fn place(&self, address: &str) -> String {
+        if self.is_down { self.proxy.clone() } else { format!("{address} through {}", self.proxy) }
+    }
+}
+
+impl Exception {
+    fn parse(entry: &str) -> Option<Self> {
+        // The last group of an IPv6 address is no port.
+        if let Some(network) = network(entry) {
+            return Some(Self { hosts: Hosts::Network(network), port: None });
+        }
+        let (host, port) = match entry.rsplit_once(':') {
+            Some((host, port)) => (host, Some(port.parse().ok()?)),
+            None => (entry, None),
+        };
+        let hosts = match network(host) {
+            Some(network) => Hosts::Network(network),
+            None if host == "*" => Hosts::All,
+            None if host.is_empty() => return None,
+            None => Hosts::Domain(host.trim_start_matches("*.").trim_matches('.').to_ascii_lowercase()),
+        };
+        Some(Self { hosts, port })
+    }
+
+    fn matches(&self, host: &str, port: u16) -> bool {
+        if self.port.is_some_and(|only| only != port) {
+            return false;
+        }
+        match (&self.hosts, ip_address(host)) {
+            (Hosts::All, _) => true,
+            (Hosts::Network(network), Some(address)) => network.contains(&address),
+            (Hosts::Domain(domain), None) => {
+                let before = host.trim_end_matches('.').strip_suffix(domain.as_str());
+                before.is_some_and(|before| before.is_empty() || before.ends_with('.'))
+            }
+            _ => false,
+        }
+    }
+}
+
+fn network(text: &str) -> Option<IpNet> {
+    text.parse().ok().or_else(|| ip_address(text).map(IpNet::from))
+}
+
+fn ip_address(host: &str) -> Option<IpAddr> {
+    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn route(variables: &[(&str, &str)], url: &str, is_grpc: bool) -> String {
+        let proxies = Proxies::read(|name| {
+            variables.iter().find(|(variable, _)| *variable == name).map(|(_, value)| (*value).to_owned())
+        });
+        match proxies.choose(&url.parse().expect("a URL"), is_grpc) {
+            Ok(Some(proxy)) => proxy.to_string(),
+            Ok(None) => "direct".to_owned(),
+            Err(invalid) => invalid.to_string(),
+        }
+    }
+
+    #[test]
+    fn no_proxy_takes_names_addresses_networks_and_ports() {
+        let cases = [
+            ("*", "http://agent.test", true),
+            ("agent.test", "http://agent.test:81", true),
+            ("other.test, .Agent.test.", "http://my.agent.test", true),
+            ("other.test agent.test", "http://agent.test.", true),
+            ("*.agent.test", "http://my.agent.test", true),
+            ("agent.test", "http://myagent.test", false),
+            ("agent.test:81", "http://agent.test:81", true),
+            ("agent.test:81", "http://agent.test:82", false),
+            ("agent.test:443", "https://agent.test", true),
+            ("agent.test:443", "http://agent.test", false),
+            ("agent.test:web", "http://agent.test", false),
+            ("127.0.0.1:81", "http://127.0.0.1:81", true),
+            ("127.0.0.0/8", "http://127.0.0.2", true),
+            ("0.0.1", "http://127.0.0.1", false),
+            ("localhost", "http://127.0.0.1", false),
+            ("::1", "http://[::1]:81", true),
+            ("[::1]", "http://[::1]:81", true),
+            ("[::1]:81", "http://[::1]:81", true),
+            ("[::1]:81", "http://[::1]:82", false),
+            (",,", "http://agent.test", false),
+        ];
+        for (exceptions, url, is_direct) in cases {
+            let chosen = route(&[("ALL_PROXY", "proxy.test:1"), ("NO_PROXY", exceptions)], url, false);
+            assert_eq!(chosen == "direct", is_direct, "{exceptions} for {url}");
+        }
+    }
+
+    #[test]
+    fn the_scheme_s_variable_comes_first_then_lower_case_and_an_empty_one_is_unset() {
+        let variables =
+            [("http_proxy", "a.test:1"), ("HTTP_PROXY", "b.test:1"), ("https_proxy", ""), ("ALL_PROXY", "c.test:1")];
+        assert_eq!(route(&variables, "http://agent.test", false), "the proxy http://a.test:1 (http_proxy)");
+        assert_eq!(route(&variables, "https://agent.test", false), "the proxy http://c.test:1 (ALL_PROXY)");
+        let under_cgi = [("HTTP_PROXY", "b.test:1"), ("REQUEST_METHOD", "GET")];
+        assert_eq!(route(&under_cgi, "http://agent.test", false), "direct");
+    }
+
+    #[test]
+    fn a_proxy_is_shown_without_its_password() {
+        let shown = |value| route(&[("ALL_PROXY", value)], "http://agent.test", false);
+        assert_eq!(shown("SOCKS5H://me:hush@proxy.test"), "the proxy socks5h://proxy.test:1080 (ALL_PROXY)");
+        assert_eq!(shown("me:hu@sh@proxy.test:3128"), "the proxy http://proxy.test:3128 (ALL_PROXY)");
+        for invalid in ["ftp://me:hush@proxy.test", "http://me:123/hush@proxy.test", "socks5://"] {
+            assert!(shown(invalid).starts_with("the proxy in ALL_PROXY is not"), "{invalid}");
+        }
+    }
+
+    #[test]
+    fn grpc_takes_only_a_tunnel() {
+        let is_direct = |proxy, url| route(&[("ALL_PROXY", proxy)], url, true) == "direct";
+        assert!(is_direct("http://proxy.test", "http://agent.test"));
+        assert!(!is_direct("http://proxy.test", "https://agent.test"));
+        assert!(!is_direct("socks5://proxy.test", "http://agent.test"));
+    }
+}
