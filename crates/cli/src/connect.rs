@@ -145,18 +145,33 @@ impl Connection {
             credentials = credentials.header(name, value);
         }
         match (filled(&auth.oauth_client_id), filled(&auth.oauth_client_secret)) {
-            (Some(id), Some(secret)) => {
-                let client =
-                    auth.oauth_scopes.iter().fold(ClientCredentials::new(id, secret), ClientCredentials::scope);
-                Ok(credentials
-                    .oauth2(filled(&auth.oauth_token_url).into_iter().fold(client, ClientCredentials::token_url)))
-            }
+            (Some(id), Some(secret)) => Ok(credentials.oauth2(self.oauth_client(id, secret))),
             (None, None) => Ok(credentials),
             _ => Err(Failure::usage(
                 "OAuth2 needs a client id and a secret",
                 "give both --oauth-client-id and --oauth-client-secret",
             )),
         }
+    }
+
+    fn oauth_client(&self, id: &str, secret: &str) -> ClientCredentials {
+        let mut client = ClientCredentials::new(id, secret);
+        for scope in &self.auth.oauth_scopes {
+            client = client.scope(scope);
+        }
+        if let Some(url) = filled(&self.auth.oauth_token_url) {
+            client = client.token_url(url);
+        }
+        if let Some(audience) = filled(&self.auth.oauth_audience) {
+            client = client.audience(audience);
+        }
+        if let Some(resource) = filled(&self.auth.oauth_resource) {
+            client = client.resource(resource);
+        }
+        if let Some(method) = self.auth.oauth_auth_method {
+            client = client.auth_method(method);
+        }
+        client
     }
 
     fn tls(&self) -> Result<Tls, Failure> {

@@ -29,7 +29,7 @@ mod transport;
 pub mod watch;
 
 pub use a2ax_proto as proto;
-pub use auth::{ClientCredentials, Credentials};
+pub use auth::{ClientAuthMethod, ClientCredentials, Credentials};
 pub use builder::{ClientBuilder, Limits};
 pub use client::Client;
 pub use discovery::{Endpoint, override_host};

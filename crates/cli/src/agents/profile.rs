@@ -54,6 +54,9 @@ pub struct Profile {
     oauth_client_secret_env: Option<String>,
     oauth_token_url: Option<String>,
     oauth_scopes: Vec<String>,
+    oauth_audience: Option<String>,
+    oauth_resource: Option<String>,
+    oauth_auth_method: Option<String>,
     allow_hosts: Vec<String>,
 }
 
@@ -75,9 +78,9 @@ pub fn check_variable(name: &str) -> Result<(), Failure> {
     Err(Failure::usage("a variable's name may hold only letters, digits and _", "give the name, without $"))
 }
 
-fn parsed<T: FromStr<Err: std::fmt::Display>>(text: &Option<String>) -> Result<Option<T>, Failure> {
+fn parsed<T: FromStr<Err: std::fmt::Display>>(key: &str, text: &Option<String>) -> Result<Option<T>, Failure> {
     let parsed = filled(text).map(str::parse).transpose();
-    parsed.map_err(|why| Failure::usage(why, "correct the agent's protocol or a2a_version"))
+    parsed.map_err(|why| Failure::usage(why, format_args!("correct the agent's {key}")))
 }
 
 impl Auth {
@@ -138,6 +141,9 @@ impl Profile {
             oauth_client_secret_env: oauth_client_secret_env.clone(),
             oauth_token_url: text(&auth.oauth_token_url),
             oauth_scopes: auth.oauth_scopes.clone(),
+            oauth_audience: text(&auth.oauth_audience),
+            oauth_resource: text(&auth.oauth_resource),
+            oauth_auth_method: auth.oauth_auth_method.map(|method| method.to_string()),
             allow_hosts: auth.allowed_hosts.clone(),
         };
         profile.variables().try_for_each(|variable| check_variable(variable))?;
@@ -214,8 +220,8 @@ impl Profile {
         given.endpoint = own.endpoint.then(|| own.url.clone());
         given.url = Some(own.url);
         given.override_host = given.override_host.or(own.override_host);
-        given.protocol = given.protocol.or(parsed(&own.protocol)?);
-        given.a2a_version = given.a2a_version.or(parsed(&own.a2a_version)?);
+        given.protocol = given.protocol.or(parsed("protocol", &own.protocol)?);
+        given.a2a_version = given.a2a_version.or(parsed("a2a_version", &own.a2a_version)?);
         given.tenant = given.tenant.or(own.tenant);
         given.extensions.extend(own.extensions);
         given.resend |= own.resend;
@@ -246,6 +252,9 @@ impl Profile {
             auth.oauth_client_secret = secret(own.oauth_client_secret, own.oauth_client_secret_env)?;
             auth.oauth_token_url = auth.oauth_token_url.take().or(own.oauth_token_url);
             auth.oauth_scopes.extend(own.oauth_scopes);
+            auth.oauth_audience = auth.oauth_audience.take().or(own.oauth_audience);
+            auth.oauth_resource = auth.oauth_resource.take().or(own.oauth_resource);
+            auth.oauth_auth_method = auth.oauth_auth_method.or(parsed("oauth_auth_method", &own.oauth_auth_method)?);
         }
         if filled(&auth.api_key).is_none() {
             auth.api_key = secret(own.api_key, own.api_key_env)?;

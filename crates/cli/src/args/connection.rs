@@ -1,5 +1,6 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
+use a2ax_client::ClientAuthMethod;
 use a2ax_proto::{Binding, Version};
 use clap::Args;
 
@@ -118,9 +119,18 @@ pub struct Auth {
     /// Where tokens are issued [default: what the card says]
     #[arg(long, global = true, value_name = "URL", env = "A2AX_OAUTH_TOKEN_URL", hide_env_values = true)]
     pub oauth_token_url: Option<String>,
-    /// Ask for an OAuth2 scope (repeatable)
+    /// Ask for an OAuth2 scope (repeatable) [default: those that the card requires]
     #[arg(long = "oauth-scope", global = true, value_name = "SCOPE")]
     pub oauth_scopes: Vec<String>,
+    /// Ask for a token for this audience, as Auth0 requires
+    #[arg(long, global = true, value_name = "AUDIENCE")]
+    pub oauth_audience: Option<String>,
+    /// Ask for a token for this resource (RFC 8707)
+    #[arg(long, global = true, value_name = "URI")]
+    pub oauth_resource: Option<String>,
+    /// Send the client's secret only this way: basic, or post for the body [default: whichever works]
+    #[arg(long, global = true, value_name = "METHOD")]
+    pub oauth_auth_method: Option<ClientAuthMethod>,
     /// Let the credentials also go to this host if the agent points there (repeatable)
     #[arg(long = "allow-host", global = true, value_name = "HOST")]
     pub allowed_hosts: Vec<String>,

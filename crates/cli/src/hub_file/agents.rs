@@ -11,7 +11,7 @@ use toml::Spanned;
 
 use super::{
     reader::Reader,
-    shape::{Agent, Approvals, File, Text},
+    shape::{Agent, Approvals, File, OAuth, Text},
 };
 use crate::{args::Hosting, commands::read_card};
 
@@ -77,16 +77,32 @@ fn credentials(given: &Agent, reader: &mut Reader<'_>) -> Credentials {
     for (name, secret) in given.headers.iter().flat_map(Spanned::get_ref) {
         all = reader.secret(secret).into_iter().fold(all, |all, value| all.header(name, value));
     }
-    let oauth = given.oauth.as_ref().map(Spanned::get_ref).and_then(|oauth| {
-        let client = ClientCredentials::new(oauth.client_id.trim(), reader.secret(&oauth.client_secret)?);
-        Some(
-            oauth
-                .token_url
-                .iter()
-                .fold(oauth.scopes.iter().fold(client, ClientCredentials::scope), ClientCredentials::token_url),
-        )
-    });
-    oauth.into_iter().fold(all, Credentials::oauth2)
+    match given.oauth.as_ref().and_then(|oauth| oauth_client(oauth.get_ref(), reader)) {
+        Some(client) => all.oauth2(client),
+        None => all,
+    }
+}
+
+fn oauth_client(given: &OAuth, reader: &mut Reader<'_>) -> Option<ClientCredentials> {
+    // Read before the secret, so that a mistake in each is reported.
+    let auth_method = reader.parse(&given.auth_method);
+    let mut client = ClientCredentials::new(given.client_id.trim(), reader.secret(&given.client_secret)?);
+    for scope in &given.scopes {
+        client = client.scope(scope);
+    }
+    if let Some(url) = &given.token_url {
+        client = client.token_url(url);
+    }
+    if let Some(audience) = text(&given.audience) {
+        client = client.audience(audience);
+    }
+    if let Some(resource) = text(&given.resource) {
+        client = client.resource(resource);
+    }
+    if let Some(method) = auth_method {
+        client = client.auth_method(method);
+    }
+    Some(client)
 }
 
 fn tls(given: &Agent, reader: &mut Reader<'_>) -> Tls {

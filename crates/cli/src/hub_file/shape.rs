@@ -125,6 +125,9 @@ pub struct OAuth {
     pub token_url: Option<String>,
     #[serde(default)]
     pub scopes: Vec<String>,
+    pub audience: Option<Text>,
+    pub resource: Option<Text>,
+    pub auth_method: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]

@@ -14,6 +14,7 @@ mod hub;
 mod hub_file;
 mod many;
 mod network;
+mod oauth;
 mod output;
 mod proxies;
 #[cfg(unix)]

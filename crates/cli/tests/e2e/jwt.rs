@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Each start has a new signing key. Gives the issuer's URL.
-async fn issuer(port: &str) -> (Child, String) {
+pub async fn issuer(port: &str) -> (Child, String) {
     let mut process = command(PEERS).args(["serve", "oidc", port]).stderr(Stdio::null()).spawn().unwrap();
     let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
     loop {

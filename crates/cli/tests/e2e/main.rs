@@ -8,6 +8,7 @@ mod docs;
 mod hub;
 mod jwt;
 mod many;
+mod oauth;
 mod openssl;
 mod peer;
 mod proxy;

@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Url, form_urlencoded};
 
-use super::{Credentials, oauth::Tokens};
+use super::{Credentials, grant::Grant, tokens::Tokens};
 use crate::{Error, address, net::Http};
 
 /// Shorter values would match ordinary words.
@@ -22,6 +22,14 @@ pub(crate) struct Authenticator {
     pub has_certificate: bool,
     /// Each secret in each form in which an agent may quote it.
     quotable: Vec<SecretString>,
+}
+
+/// What [`Authenticator::attach`] did about OAuth2.
+pub(crate) enum Attached {
+    NoToken,
+    Token(SecretString),
+    /// The issuer refused a token without scopes, and there is no card yet to name them.
+    ScopesUnknown(Error),
 }
 
 impl Authenticator {
@@ -90,14 +98,14 @@ impl Authenticator {
             || self.allowed_hosts.iter().any(|host| address::is_on_host(url, host))
     }
 
-    /// Adds the credentials to a request. Gives back the OAuth2 token that it used, if any.
+    /// Adds the credentials to a request.
     pub async fn attach(
         &self,
         url: &mut Url,
         headers: &mut HeaderMap,
         card: Option<&AgentCard>,
         http: &dyn Http,
-    ) -> Result<Option<SecretString>, Error> {
+    ) -> Result<Attached, Error> {
         self.check(url)?;
         headers.extend(self.headers.clone());
         if let Some(key) = &self.api_key {
@@ -112,16 +120,21 @@ impl Authenticator {
                 }
             }
         }
-        let Some(tokens) = &self.tokens else { return Ok(None) };
-        let issuer = match (tokens.issuer(), card) {
-            (Some(issuer), _) => issuer.clone(),
-            (None, Some(card)) => self.issuer_in(card)?,
+        let Some(tokens) = &self.tokens else { return Ok(Attached::NoToken) };
+        let Some(grant) = Grant::choose(tokens.token_url(), tokens.scopes(), card, &self.named)? else {
             // This is the request for the card that will name the issuer.
-            (None, None) => return Ok(None),
+            return Ok(Attached::NoToken);
         };
-        let token = tokens.get(&issuer, card, http).await?;
-        headers.insert(header::AUTHORIZATION, bearer(&token)?);
-        Ok(Some(token))
+        match tokens.get(&grant, http, &|url| self.check(url)).await {
+            Ok(token) => {
+                headers.insert(header::AUTHORIZATION, bearer(&token)?);
+                Ok(Attached::Token(token))
+            }
+            Err(failure) if grant.scopes.is_none() && failure.may_be_for_lack_of_scopes() => {
+                Ok(Attached::ScopesUnknown(failure.error))
+            }
+            Err(failure) => Err(failure.error),
+        }
     }
 
     /// Stops using a token that the agent refused.
@@ -137,17 +150,6 @@ impl Authenticator {
                 *text = text.replace(secret, "[redacted]");
             }
         }
-    }
-
-    /// The client secret is a credential too, so a card cannot send it just anywhere.
-    fn issuer_in(&self, card: &AgentCard) -> Result<Url, Error> {
-        let stated = card.security_schemes.values().find_map(|scheme| match scheme {
-            SecurityScheme::OAuth2 { flows, .. } => flows.client_credentials.as_ref()?.token_url.as_deref(),
-            _ => None,
-        });
-        let missing = || Error::Setting("OAuth2 needs a token URL, and the card names none".into());
-        let issuer = stated.and_then(|url| self.named.join(url).ok()).filter(address::is_web).ok_or_else(missing)?;
-        self.check(&issuer).map(|()| issuer)
     }
 }
 

@@ -1,10 +1,14 @@
 //! Credentials, and the rule that they go only to the host that they were given for.
 
 mod authenticator;
+mod grant;
+mod issuer;
 mod oauth;
+mod token_reply;
+mod tokens;
 
-pub(crate) use authenticator::Authenticator;
-pub use oauth::ClientCredentials;
+pub(crate) use authenticator::{Attached, Authenticator};
+pub use oauth::{ClientAuthMethod, ClientCredentials};
 use secrecy::SecretString;
 
 /// What one agent's requests carry to prove who is calling. `Debug` shows none of it.

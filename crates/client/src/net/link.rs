@@ -11,9 +11,13 @@ use http::{HeaderMap, Method, StatusCode, header};
 use url::Url;
 
 use super::{Exchange, Http, Incoming, Tap, network::WithoutCertificate, tap::Probe};
-use crate::{Error, address, auth::Authenticator};
+use crate::{
+    Error, address,
+    auth::{Attached, Authenticator},
+};
 
 const MAX_REDIRECTS: usize = 5;
+const CARD_REQUEST: &str = "GetAgentCard";
 
 pub(crate) struct Link {
     pub http: Arc<dyn Http>,
@@ -62,19 +66,34 @@ impl Link {
             let (mut url, mut headers) = (request.url.clone(), request.headers.clone());
             let is_entitled = request.call.is_some()
                 || (self.auth.check(&url).is_ok() && (!request.is_linked || self.auth.was_named(&url)));
-            let token = match is_entitled {
-                true => self.auth.attach(&mut url, &mut headers, request.card, &*self.http).await?,
-                false => None,
-            };
-            let reply = self.exchange(&request, &url, headers, is_entitled).await?;
-            if let Some(token) = token.filter(|_| !renewed && is_unauthenticated(&reply)) {
-                self.auth.forget(&token);
-                renewed = true;
-            } else if let Some(next) = redirect(&request, &reply).filter(|_| redirects < MAX_REDIRECTS) {
-                check_steering(&request.url, &next)?;
-                (request.url, redirects) = (next, redirects + 1);
+            let attached = if is_entitled {
+                self.auth.attach(&mut url, &mut headers, request.card, &*self.http).await?
             } else {
-                return Ok(reply);
+                Attached::NoToken
+            };
+            // The card is usually public, so only its request is worth making without the token.
+            if let Attached::ScopesUnknown(refusal) = &attached
+                && request.name != CARD_REQUEST
+            {
+                return Err(refusal.clone());
+            }
+            let reply = self.exchange(&request, &url, headers, is_entitled).await?;
+            match attached {
+                Attached::Token(token) if !renewed && is_unauthenticated(&reply) => {
+                    self.auth.forget(&token);
+                    renewed = true;
+                    continue;
+                }
+                Attached::ScopesUnknown(refusal) if matches!(reply.status.as_u16(), 401 | 403) => return Err(refusal),
+                _ => {}
+            }
+            match redirect(&request, &reply) {
+                Some(next) if redirects < MAX_REDIRECTS => {
+                    check_steering(&request.url, &next)?;
+                    request.url = next;
+                    redirects += 1;
+                }
+                _ => return Ok(reply),
             }
         }
     }

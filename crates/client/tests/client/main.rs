@@ -6,6 +6,7 @@ mod calls;
 mod credentials;
 mod discovery;
 mod fake;
+mod oauth;
 mod retry;
 mod watch;
 mod watch_properties;

@@ -1,0 +1,66 @@
+//! Reads what a token endpoint answers. Few issuers keep to RFC 6749 in every member.
+
+use std::time::Duration;
+
+use http::StatusCode;
+use serde_json::{Value, json};
+
+/// Why the issuer gave no token.
+pub(super) struct Refusal {
+    pub reason: Reason,
+    /// The issuer's own words, which may quote the secret.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reason {
+    /// It does not know the client, or did not find its secret.
+    Client,
+    /// It knows the client, and refuses the scopes or the resource.
+    Scope,
+    /// It refuses, and the code does not tell which of these it is.
+    Unclear,
+    /// No issuer gave a verdict.
+    NoVerdict,
+}
+
+/// The token, rewritten as the strict reply that the `oauth2` crate takes.
+pub(super) fn read(status: StatusCode, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+    let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+    match reply["access_token"].as_str() {
+        Some(token) if status.is_success() => {
+            let seconds = lifetime(&reply["expires_in"]).map(|lifetime| lifetime.as_secs());
+            Ok(json!({"access_token": token, "token_type": "Bearer", "expires_in": seconds}).to_string().into())
+        }
+        _ => Err(refusal(status, &reply)),
+    }
+}
+
+/// Microsoft's v1 issuer gives it as a string, and others as a fraction.
+fn lifetime(expires_in: &Value) -> Option<Duration> {
+    let seconds = match expires_in {
+        Value::String(text) => text.trim().parse().ok()?,
+        number => number.as_f64()?,
+    };
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+/// Only members that are meant for people are quoted: the rest of a reply may hold a token.
+fn refusal(status: StatusCode, reply: &Value) -> Refusal {
+    // The second of each is Okta's spelling.
+    let code = reply["error"].as_str().or(reply["errorCode"].as_str());
+    let description = reply["error_description"].as_str().or(reply["errorSummary"].as_str());
+    let text = match (code, description) {
+        (Some(code), Some(description)) => format!("{code}: {description}"),
+        (Some(words), None) | (None, Some(words)) => words.to_owned(),
+        (None, None) if status.is_success() => "its reply is not a token".to_owned(),
+        (None, None) => format!("HTTP {status}"),
+    };
+    let reason = match (code, status.as_u16()) {
+        (Some("invalid_scope" | "invalid_target"), _) => Reason::Scope,
+        (Some("invalid_client"), _) | (_, 401) => Reason::Client,
+        (Some(_), _) | (None, 400 | 403 | 422) => Reason::Unclear,
+        (None, _) => Reason::NoVerdict,
+    };
+    Refusal { reason, text }
+}
