@@ -101,6 +101,13 @@ impl Builder {
         self.checking(|builder| builder.site.set_public_url(url))
     }
 
+    /// Lists gRPC among the interfaces of each card, which the official gRPC clients need and for
+    /// which Google's ADK refuses the card. gRPC is served either way, and a2ax's client finds it.
+    pub fn list_grpc(mut self) -> Self {
+        self.site.lists_grpc = true;
+        self
+    }
+
     /// Believes `X-Forwarded-Proto`, `-Host` and `-Prefix` from this address or CIDR network.
     pub fn trust_proxy(self, network: &str) -> Self {
         self.checking(|builder| builder.site.trust_proxy(network))

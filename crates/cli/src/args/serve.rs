@@ -92,6 +92,9 @@ pub struct Hosting {
     /// The address that the card gives [default: the one that it was asked for at]
     #[arg(long, value_name = "URL")]
     pub public_url: Option<String>,
+    /// List gRPC in the card, for the official gRPC clients; Google's ADK refuses such a card
+    #[arg(long)]
+    pub list_grpc: bool,
     /// Believe the X-Forwarded headers from this address or network (repeatable)
     #[arg(long = "trust-proxy", value_name = "CIDR")]
     pub proxies: Vec<String>,

@@ -23,10 +23,14 @@ const TOKEN: &str = "secret-1";
 
 /// With a second agent, so that only its path or tenant leads to this one.
 async fn hub_of(peer: &Peer, home: &Path) -> Served {
+    hub_with(peer, home, &[]).await
+}
+
+async fn hub_with(peer: &Peer, home: &Path, flags: &[&str]) -> Served {
     let [first, second] = ["agent", "other"].map(|name| format!("{name}={}", peer.url()));
     let (token, store) = (format!("ana={TOKEN}"), format!("sqlite:{}", home.join("hub.db").display()));
-    Served::start(home, &["serve", "--upstream", &first, "--upstream", &second, "--token", &token, "--store", &store])
-        .await
+    let serve = ["serve", "--upstream", &first, "--upstream", &second, "--token", &token, "--store", &store];
+    Served::start(home, &[&serve, flags].concat()).await
 }
 
 /// The agent's row in the manual: for each client, whether it works directly and through the hub.
@@ -56,7 +60,10 @@ async fn every_client_gets_through(peer: Peer) {
         row.push(if direct { "yes, yes" } else { "no, yes" });
     }
     assert_eq!(documented(peer.name), row);
-    let over_grpc = call("py10", &url, &["--token", TOKEN, "--binding", "grpc", "--stream", "chunks 3"]).await;
+    let other_home = tempdir().unwrap();
+    let listing_grpc = hub_with(&peer, other_home.path(), &["--list-grpc"]).await;
+    let over_grpc =
+        call("py10", &listing_grpc.url, &["--token", TOKEN, "--binding", "grpc", "--stream", "chunks 3"]).await;
     assert_eq!(over_grpc, completed("0 1 2 "));
 
     let ana = async |arguments: &[&str]| hub.call(home.path(), &[arguments, &["--bearer", TOKEN]].concat()).await;

@@ -14,8 +14,9 @@ pub async fn call(client: &str, url: &str, arguments: &[&str]) -> Value {
 
 async fn check(client: &str, binding: &str) {
     let home = tempdir().unwrap();
-    let open = Served::start(home.path(), &["mock"]).await;
-    let closed = Served::start(home.path(), &["mock", "--token", "alice=secret-1"]).await;
+    let mock: &[&str] = if binding == "grpc" { &["mock", "--list-grpc"] } else { &["mock"] };
+    let open = Served::start(home.path(), mock).await;
+    let closed = Served::start(home.path(), &[mock, &["--token", "alice=secret-1"]].concat()).await;
     for manner in [&["--binding", binding][..], &["--binding", binding, "--stream"]] {
         // @a2a-js/sdk 0.3 drops `append` over HTTP+JSON, whatever the server.
         let chunks = if (client, binding, manner.len()) == ("js03", "rest", 3) { "2 " } else { "0 1 2 " };

@@ -197,3 +197,16 @@ async fn a_remote_agent_cannot_redirect_or_link_to_this_machine() {
     }
     assert!(fake.seen().iter().all(|seen| seen.url.starts_with(AGENT)));
 }
+
+#[cfg(feature = "grpc")]
+#[tokio::test(start_paused = true)]
+async fn grpc_that_a_card_declares_but_does_not_list_is_used_when_asked_for() {
+    let mut declaring = card(true);
+    declaring["capabilities"]["extensions"] = json!([{"uri": GRPC_EXTENSION, "params": {"tenant": "blue"}}]);
+    let fake = Fake::agent(declaring, |_| reply(404, ""));
+    assert_eq!(fake.client().endpoint().await.unwrap().codec.binding(), Binding::JsonRpc);
+
+    let grpc = fake.at(AGENT).binding(Binding::Grpc).build().unwrap().endpoint().await.unwrap();
+    assert_eq!(grpc.url.as_str(), "https://agent.test/");
+    assert_eq!(grpc.tenant.as_deref(), Some("blue"));
+}

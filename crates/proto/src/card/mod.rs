@@ -2,10 +2,12 @@
 
 mod generations;
 mod security;
+mod unlisted_grpc;
 
 use std::collections::BTreeMap;
 
 pub use security::{ApiKeyLocation, OAuthFlow, OAuthFlows, SecurityRequirement, SecurityScheme};
+pub use unlisted_grpc::GRPC_EXTENSION;
 
 use crate::{
     Binding, Fields, Json, Version,

@@ -1,6 +1,6 @@
 //! An agent's card as this server serves it.
 
-use a2ax_proto::{AgentCard, AgentExtension, AgentInterface, Binding, DEDUPE_EXTENSION, Version};
+use a2ax_proto::{AgentCard, AgentExtension, AgentInterface, Binding, DEDUPE_EXTENSION, GRPC_EXTENSION, Version};
 use aws_lc_rs::digest::{SHA256, digest};
 use axum::{body::Body, response::Response};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -16,19 +16,35 @@ pub(super) struct Place<'a> {
     pub tenant: Option<&'a str>,
 }
 
+impl Place<'_> {
+    /// gRPC's paths are fixed, and its one way to name an agent is the tenant.
+    fn has_grpc(&self) -> bool {
+        cfg!(feature = "grpc") && self.base.path() == "/" && (self.agent.is_none() || self.tenant.is_none())
+    }
+
+    fn grpc_tenant(&self) -> Option<&str> {
+        self.agent.or(self.tenant)
+    }
+}
+
 /// Fills in all that is the server's business, whatever the agent wrote there.
 pub(super) fn complete(core: &Core, card: &mut AgentCard, place: &Place<'_>) {
-    card.supported_interfaces = interfaces(place);
+    card.supported_interfaces = interfaces(place, core.site.lists_grpc);
     card.signatures.clear();
     core.auth().describe(card);
     (card.capabilities.streaming, card.capabilities.push_notifications) = (true, true);
-    card.capabilities.extensions.retain(|extension| extension.uri != DEDUPE_EXTENSION);
+    card.capabilities
+        .extensions
+        .retain(|extension| extension.uri != DEDUPE_EXTENSION && extension.uri != GRPC_EXTENSION);
     card.capabilities.extensions.extend(core.repeat_window.map(|window| AgentExtension {
         uri: DEDUPE_EXTENSION.into(),
         description: Some("A repeated message gets the first one's outcome, so every send is safe to retry.".into()),
         params: [("windowSeconds", serde_json::Value::from(window.as_secs()))].into_iter().collect(),
         ..AgentExtension::default()
     }));
+    if place.has_grpc() && !core.site.lists_grpc {
+        card.capabilities.extensions.push(AgentExtension::unlisted_grpc(place.grpc_tenant()));
+    }
     for modes in [&mut card.default_input_modes, &mut card.default_output_modes] {
         if modes.is_empty() {
             modes.extend(["text/plain".into(), "*/*".into()]);
@@ -37,7 +53,8 @@ pub(super) fn complete(core: &Core, card: &mut AgentCard, place: &Place<'_>) {
 }
 
 /// 1.0 comes first, since some clients take the first interface of a binding whatever its version.
-fn interfaces(Place { base, agent, tenant }: &Place<'_>) -> Vec<AgentInterface> {
+fn interfaces(place: &Place<'_>, lists_grpc: bool) -> Vec<AgentInterface> {
+    let Place { base, agent, tenant } = place;
     let root = base.as_str().trim_end_matches('/');
     let url = agent.map_or_else(|| root.to_owned(), |name| format!("{root}/agents/{name}"));
     let interface = |url: &str, binding, version, tenant: Option<&str>| AgentInterface {
@@ -46,10 +63,9 @@ fn interfaces(Place { base, agent, tenant }: &Place<'_>) -> Vec<AgentInterface> 
     };
     let json = |version| [Binding::JsonRpc, Binding::Rest].map(|binding| interface(&url, binding, version, *tenant));
     let mut all = Vec::from(json(Version::V1_0));
-    // gRPC's paths are fixed, and its one way to name an agent is the tenant.
-    if cfg!(feature = "grpc") && base.path() == "/" && agent.and(*tenant).is_none() {
+    if lists_grpc && place.has_grpc() {
         let (host, port) = (base.host_str().unwrap_or_default(), base.port_or_known_default().unwrap_or_default());
-        all.push(interface(&format!("{host}:{port}"), Binding::Grpc, Version::V1_0, agent.or(*tenant)));
+        all.push(interface(&format!("{host}:{port}"), Binding::Grpc, Version::V1_0, place.grpc_tenant()));
     }
     if tenant.is_none() {
         all.extend(json(Version::V0_3));

@@ -25,13 +25,20 @@ pub(crate) struct Peer {
 pub(crate) struct Site {
     pub heartbeat: Duration,
     pub origins: Vec<HeaderValue>,
+    pub lists_grpc: bool,
     public_url: Option<Url>,
     proxies: Vec<IpNet>,
 }
 
 impl Default for Site {
     fn default() -> Self {
-        Self { heartbeat: Duration::from_secs(15), origins: Vec::new(), public_url: None, proxies: Vec::new() }
+        Self {
+            heartbeat: Duration::from_secs(15),
+            origins: Vec::new(),
+            lists_grpc: false,
+            public_url: None,
+            proxies: Vec::new(),
+        }
     }
 }
 

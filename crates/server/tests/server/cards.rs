@@ -1,6 +1,6 @@
 use std::net::SocketAddr;
 
-use a2ax_proto::DEDUPE_EXTENSION;
+use a2ax_proto::{DEDUPE_EXTENSION, GRPC_EXTENSION};
 use a2ax_server::{Auth, Builder, Server};
 use a2ax_testkit::Mock;
 use axum::{Extension, Router, extract::ConnectInfo};
@@ -24,11 +24,8 @@ async fn one_card_serves_both_generations_under_both_names() {
     let listed = card["supportedInterfaces"].as_array().unwrap().iter();
     let listed: Vec<_> =
         listed.map(|one| format!("{} {}", one["protocolBinding"], one["protocolVersion"]).replace('"', "")).collect();
-    assert_eq!(listed, ["JSONRPC 1.0", "HTTP+JSON 1.0", "GRPC 1.0", "JSONRPC 0.3", "HTTP+JSON 0.3"]);
-    assert_eq!(
-        (&card["url"], &card["supportedInterfaces"][2]["url"]),
-        (&json!("http://inside.example:8080"), &json!(HOST.1))
-    );
+    assert_eq!(listed, ["JSONRPC 1.0", "HTTP+JSON 1.0", "JSONRPC 0.3", "HTTP+JSON 0.3"]);
+    assert_eq!(card["url"], "http://inside.example:8080");
     assert_eq!(card["securitySchemes"]["bearer"]["type"], "http");
     assert_eq!(card["capabilities"]["extensions"][0]["uri"], DEDUPE_EXTENSION);
     assert_eq!(&ask(&router, "GET /.well-known/agent.json", &[HOST], "").await.json, card);
@@ -36,7 +33,29 @@ async fn one_card_serves_both_generations_under_both_names() {
     let tag = ("if-none-match", answer.headers["etag"].to_str().unwrap());
     assert_eq!(ask(&router, CARD, &[HOST, tag], "").await.status, 304);
     let without = ask(&mock().dedupe(None).build().unwrap().router(), CARD, &[HOST, tag], "").await;
-    assert!(without.status == 200 && without.json["capabilities"]["extensions"].is_null());
+    assert!(without.status == 200 && !without.json.to_string().contains(DEDUPE_EXTENSION));
+}
+
+#[tokio::test]
+async fn grpc_is_declared_as_an_extension_unless_it_is_to_be_listed() {
+    let named = "GET /agents/default/.well-known/agent-card.json";
+    for (line, tenant) in [(CARD, json!(null)), (named, json!("default"))] {
+        let card = ask(&mock().build().unwrap().router(), line, &[HOST], "").await.json;
+        // Google's ADK refuses a card with any other kind of address.
+        for interface in card["supportedInterfaces"].as_array().unwrap() {
+            assert!(interface["url"].as_str().unwrap().starts_with("http://inside.example:8080"), "{interface}");
+        }
+        let extension = &card["capabilities"]["extensions"][1];
+        assert_eq!(extension["uri"], GRPC_EXTENSION);
+        assert_eq!(extension["params"]["tenant"], tenant);
+
+        let card = ask(&mock().list_grpc().build().unwrap().router(), line, &[HOST], "").await.json;
+        let interface = &card["supportedInterfaces"][2];
+        assert_eq!(interface["protocolBinding"], "GRPC");
+        assert_eq!(interface["url"], HOST.1);
+        assert_eq!(interface["tenant"], tenant);
+        assert!(!card.to_string().contains(GRPC_EXTENSION));
+    }
 }
 
 #[tokio::test]
@@ -46,7 +65,7 @@ async fn mounted_under_a_path_it_answers_there_and_says_so() {
     let card = ask(&router, "GET /teams/blue/.well-known/agent-card.json", &[("host", "localhost:1")], "").await.json;
 
     assert_eq!(card["url"], "http://localhost:1/teams/blue");
-    assert!(!card.to_string().contains("GRPC"));
+    assert!(!card.to_string().contains(GRPC_EXTENSION));
     for line in ["POST /teams/blue", "POST /teams/blue/", "POST /teams/blue/agents/default"] {
         assert!(ask(&router, line, &[], rpc_send("hi")).await.json["result"]["task"].is_object(), "{line}");
     }
@@ -74,7 +93,9 @@ async fn forwarded_headers_count_only_from_a_trusted_proxy_and_the_public_url_al
 
 #[tokio::test]
 async fn a_tenants_card_names_it_in_every_interface() {
-    let card = ask(&mock().build().unwrap().router(), "GET /red/.well-known/agent-card.json", &[HOST], "").await.json;
+    let card = ask(&mock().list_grpc().build().unwrap().router(), "GET /red/.well-known/agent-card.json", &[HOST], "")
+        .await
+        .json;
     let tenants: Vec<_> = card["supportedInterfaces"].as_array().unwrap().iter().map(|one| &one["tenant"]).collect();
     assert_eq!(tenants, ["red"; 3]);
 }

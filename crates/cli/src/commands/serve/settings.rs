@@ -85,6 +85,9 @@ impl Hosting {
         builder = self.proxies.iter().fold(builder, |builder, network| builder.trust_proxy(network));
         builder = self.origins.iter().fold(builder, |builder, origin| builder.allow_origin(origin));
         builder = self.push_hosts.iter().fold(builder, |builder, host| builder.allow_push_to(host));
+        if self.list_grpc {
+            builder = builder.list_grpc();
+        }
         if self.no_dedupe { builder.dedupe(None) } else { builder }
     }
 }
