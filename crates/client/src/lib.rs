@@ -38,6 +38,7 @@ pub use intercept::{Interceptor, Next};
 pub use notice::Notice;
 pub use outcome::Outcome;
 pub use retry::Retry;
+pub use transport::ContextId;
 pub use watch::Watch;
 
 /// Locks state that every holder leaves consistent, so a panic elsewhere cannot have spoiled it.

@@ -6,7 +6,7 @@ use a2ax_proto::{AgentCard, AgentInterface, Binding, Version, codec::Codec};
 use url::Url;
 
 use super::{Found, rebase};
-use crate::{Error, Notice, address};
+use crate::{Error, Notice, address, transport::agno};
 
 /// Where and how a client talks to its agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +30,10 @@ pub(crate) struct Preferences {
 
 /// The endpoint at `url`, for an agent without a card.
 pub(crate) fn direct(url: Url, wanted: &Preferences) -> Result<Endpoint, Error> {
-    let (binding, version) = (wanted.binding.unwrap_or(Binding::JsonRpc), wanted.version.unwrap_or(Version::V1_0));
+    let binding = wanted.binding.unwrap_or(Binding::JsonRpc);
+    // Agno's refusal of 1.0 does not say that the version is at fault.
+    let likely_version = if agno::is_at(&url, binding) { Version::V0_3 } else { Version::V1_0 };
+    let version = wanted.version.unwrap_or(likely_version);
     let unspoken = || Error::Setting(format!("this a2ax does not speak A2A {version} over {binding}"));
     Ok(Endpoint { url, codec: Codec::new(binding, version).ok_or_else(unspoken)?, tenant: None })
 }
@@ -45,6 +48,10 @@ pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result
             wanted.binding.unwrap_or(Binding::JsonRpc),
             Version::V0_3,
         ));
+    }
+    // It is on the first interface's port, so it is no use as a fallback.
+    if wanted.binding == Some(Binding::Grpc) {
+        card.supported_interfaces.extend(found.card.unlisted_grpc());
     }
     if let Some(host) = &wanted.host {
         super::override_host(&mut card, host);

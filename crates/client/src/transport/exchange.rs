@@ -41,6 +41,7 @@ impl Transport {
         let reply = async {
             match codec {
                 Codec::Rest(Version::V0_3) => Box::pin(self.send_minding_base64(route, context, request)).await,
+                _ if route.is_agno() => Box::pin(self.send_to_agno(route, codec, context, request)).await,
                 _ => self.send(route, codec, context, request).await,
             }
         };
@@ -91,12 +92,15 @@ impl Transport {
         request: &'a Request,
     ) -> Result<Outgoing<'a>, Error> {
         let listed_tenant = route.endpoint.tenant.as_deref().filter(|_| codec.version() == Version::V1_0);
-        let wire =
+        let mut wire =
             codec.encode_request(1, context.tenant.as_deref().or(listed_tenant), request).map_err(Error::Unsendable)?;
         if wire.body.len() > self.limits.max_body {
             return Err(Error::TooLarge { what: REQUEST, limit: self.limits.max_body });
         }
         let mut url = address::below(&route.endpoint.url, &wire.path);
+        if route.is_agno() {
+            self.address_to_agno(&mut url, &mut wire, context, request)?;
+        }
         if !wire.query.is_empty() {
             url.set_query(Some(&url.query().map_or(wire.query.clone(), |own| format!("{own}&{}", wire.query))));
         }

@@ -1,20 +1,23 @@
 //! The [`Service`] that reaches a remote agent: it finds the endpoint, retries, and corrects the
 //! version if the card was wrong about it.
 
+pub(crate) mod agno;
 mod double_base64;
 mod exchange;
 #[cfg(feature = "grpc")]
 mod grpc;
+mod langgraph;
 mod sse;
 
 use std::{
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock, atomic::AtomicU32},
     time::Duration,
 };
 
 use a2ax_proto::{
     AgentCard, Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, Version, codec::Codec,
 };
+pub use agno::ContextId;
 pub(crate) use exchange::{Patient, VERSION_HEADER};
 use futures_util::future::BoxFuture;
 use url::Url;
@@ -40,7 +43,14 @@ pub(crate) struct Transport {
     pub limits: Limits,
     pub timeout: Duration,
     pub notify: Notify,
-    pub route: Mutex<Option<Arc<Route>>>,
+    pub route: Routing,
+}
+
+/// What a transport has learned of the way to its agent.
+#[derive(Default)]
+pub(crate) struct Routing {
+    current: Mutex<Option<Arc<Route>>>,
+    conversations: Mutex<agno::Conversations>,
 }
 
 /// An endpoint, the card that it was chosen from, and what calls to it have shown.
@@ -48,6 +58,8 @@ pub(crate) struct Route {
     found: Option<Arc<Found>>,
     endpoint: Endpoint,
     spoken: OnceLock<Version>,
+    /// The longest history that the agent is not known to refuse.
+    longest_history: AtomicU32,
     encodes_twice: OnceLock<bool>,
     probing: SingleFlight<Result<bool, Error>>,
 }
@@ -60,6 +72,10 @@ impl Route {
     pub fn codec(&self) -> Codec {
         let listed = self.endpoint.codec;
         self.spoken.get().and_then(|version| Codec::new(listed.binding(), *version)).unwrap_or(listed)
+    }
+
+    pub fn is_agno(&self) -> bool {
+        agno::is_at(&self.endpoint.url, self.endpoint.codec.binding())
     }
 
     pub fn endpoint(&self) -> Endpoint {
@@ -84,7 +100,7 @@ impl Transport {
             },
             None => None,
         };
-        let mut current = lock(&self.route);
+        let mut current = lock(&self.route.current);
         let identity = |found: &Option<Arc<Found>>| found.as_ref().map(Arc::as_ptr);
         if let Some(route) = current.as_ref().filter(|route| identity(&route.found) == identity(&found)) {
             return Ok(route.clone());
@@ -97,6 +113,7 @@ impl Transport {
             found,
             endpoint,
             spoken: OnceLock::new(),
+            longest_history: AtomicU32::new(u32::MAX),
             encodes_twice: OnceLock::new(),
             probing: SingleFlight::new(),
         };
@@ -107,7 +124,7 @@ impl Transport {
     }
 
     /// An agent that does not know the method has run nothing, so the other version is safe to try.
-    async fn attempt(
+    async fn call_in_either_version(
         self: &Arc<Self>,
         route: &Arc<Route>,
         context: &Context,
@@ -160,7 +177,10 @@ impl Service for Remote {
             let may_resend = |id: &str| transport.retry.resend || (ignores_repeats && id.len() >= SHORTEST_UNIQUE_ID);
             let repeatable =
                 request.is_idempotent() || request.message().is_some_and(|sent| may_resend(&sent.message_id));
-            transport.retry.run(repeatable, &*transport.notify, || transport.attempt(&route, &context, &request)).await
+            transport
+                .retry
+                .run(repeatable, &*transport.notify, || transport.call_minding_history(&route, &context, &request))
+                .await
         })
     }
 }

@@ -7,6 +7,7 @@ mod credentials;
 mod discovery;
 mod fake;
 mod oauth;
+mod frameworks;
 mod retry;
 mod watch;
 mod watch_properties;
