@@ -118,7 +118,7 @@ impl ClientBuilder {
         Self { discover: false, ..self }
     }
 
-    /// Uses this binding or fails. Otherwise JSON-RPC comes first, then HTTP+JSON, then gRPC.
+    /// Uses this binding or fails. Otherwise the card's order decides, and the next is tried if one is down.
     pub fn binding(mut self, binding: Binding) -> Self {
         self.preferences.binding = Some(binding);
         self

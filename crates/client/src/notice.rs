@@ -29,6 +29,13 @@ pub enum Notice {
         /// What is used from now on.
         used: Version,
     },
+    /// The interface in use could not be called, and another one of the card's could.
+    InterfaceSwitched {
+        /// Why the first failed.
+        error: Error,
+        /// The binding, version and address that are used from now on.
+        used: String,
+    },
     /// A call failed and will be made again.
     Retrying {
         /// The number of the try that failed, from 1.
@@ -94,6 +101,7 @@ impl fmt::Display for Notice {
             Self::VersionSwitched { claimed, used } => {
                 write!(f, "the agent does not speak A2A {claimed}; using {used}")
             }
+            Self::InterfaceSwitched { error, used } => write!(f, "{error}; using {used}"),
             Self::Retrying { delay, error, .. } => write!(f, "{error}; trying again in {delay:.1?}"),
             Self::StreamDropped { task_id } => write!(f, "the stream of task {task_id} ended early; catching up"),
             Self::Resubscribed { task_id } => write!(f, "streaming task {task_id}"),

@@ -1,11 +1,15 @@
 //! The choice of address, binding and version.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::collections::HashSet;
 
 use a2ax_proto::{AgentCard, AgentInterface, Binding, Version, codec::Codec};
 use url::Url;
 
-use super::{Found, rebase};
+use super::{
+    Found,
+    order::{self, Candidate},
+    rebase,
+};
 use crate::{Error, Notice, address, transport::agno};
 
 /// Where and how a client talks to its agent.
@@ -19,6 +23,12 @@ pub struct Endpoint {
     pub tenant: Option<String>,
 }
 
+/// An endpoint, and what to say when calls begin to go there.
+pub(crate) struct Choice {
+    pub endpoint: Endpoint,
+    pub notices: Vec<Notice>,
+}
+
 /// What the user has decided in the card's place.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Preferences {
@@ -29,18 +39,18 @@ pub(crate) struct Preferences {
 }
 
 /// The endpoint at `url`, for an agent without a card.
-pub(crate) fn direct(url: Url, wanted: &Preferences) -> Result<Endpoint, Error> {
+pub(crate) fn direct(url: Url, wanted: &Preferences) -> Result<Choice, Error> {
     let binding = wanted.binding.unwrap_or(Binding::JsonRpc);
     // Agno's refusal of 1.0 does not say that the version is at fault.
     let likely_version = if agno::is_at(&url, binding) { Version::V0_3 } else { Version::V1_0 };
     let version = wanted.version.unwrap_or(likely_version);
     let unspoken = || Error::Setting(format!("this a2ax does not speak A2A {version} over {binding}"));
-    Ok(Endpoint { url, codec: Codec::new(binding, version).ok_or_else(unspoken)?, tenant: None })
+    let endpoint = Endpoint { url, codec: Codec::new(binding, version).ok_or_else(unspoken)?, tenant: None };
+    Ok(Choice { endpoint, notices: Vec::new() })
 }
 
-/// Picks the interface at the address that the user `named` if there is one, and then by binding
-/// and newest version.
-pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result<(Endpoint, Vec<Notice>), Error> {
+/// The best of the card's interfaces, and those to fall back on.
+pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result<(Choice, Vec<Choice>), Error> {
     let mut card = AgentCard { supported_interfaces: found.card.supported_interfaces.clone(), ..AgentCard::default() };
     if card.supported_interfaces.is_empty() {
         card.supported_interfaces.push(AgentInterface::new(
@@ -57,7 +67,6 @@ pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result
         super::override_host(&mut card, host);
     }
     let interfaces = &card.supported_interfaces;
-    let same_path = |url: &Url| url.path().trim_end_matches('/') == named.path().trim_end_matches('/');
     let http_ports: HashSet<_> = (interfaces.iter().filter(|interface| interface.binding() != Some(Binding::Grpc)))
         .filter_map(|interface| rebase::absolute(interface, "http")?.port_or_known_default())
         .collect();
@@ -67,10 +76,11 @@ pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result
         let listed = interface.version()?;
         let codec = Codec::new(binding, listed).and(Codec::new(binding, wanted.version.unwrap_or(listed)))?;
         let (url, rebased) = locate(interface, &found.source, &http_ports, wanted)?;
-        let is_named = named.path() != "/" && same_path(&url);
-        Some(((codec.version() != listed, !is_named, binding, Reverse(listed)), interface, codec, url, rebased))
+        Some(Candidate { interface, listed, codec, url, rebased })
     });
-    let Some(((unlisted, ..), interface, codec, url, rebased)) = candidates.min_by_key(|candidate| candidate.0) else {
+    let candidates = order::best_first(candidates.collect(), named);
+    let mut choices = candidates.into_iter().map(|candidate| choice(candidate, found, named));
+    let Some(first) = choices.next() else {
         let wanted = wanted
             .binding
             .map_or("interface that a2ax speaks".into(), |binding| format!("{binding} interface that a2ax speaks"));
@@ -78,15 +88,28 @@ pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result
             interfaces.iter().map(|one| format!("{} {}", one.protocol_binding, one.protocol_version)).collect();
         return Err(Error::NoInterface { wanted, offered });
     };
+    Ok((first, choices.collect()))
+}
 
-    let stated = rebase::absolute(interface, "http").map_or_else(|| interface.url.clone(), |url| address::shown(&url));
-    let notices = [
-        (found.from_origin && !lists(&found.card, named))
-            .then(|| Notice::CardFromOrigin { name: found.card.name.clone() }),
-        rebased.then(|| Notice::Rebased { stated, used: address::shown(&url) }),
-        unlisted.then(|| Notice::VersionNotListed(codec.version())),
-    ];
-    Ok((Endpoint { url, codec, tenant: interface.tenant.clone() }, notices.into_iter().flatten().collect()))
+fn choice(candidate: Candidate<'_>, found: &Found, named: &Url) -> Choice {
+    let is_unlisted = candidate.is_unlisted();
+    let Candidate { interface, codec, mut url, rebased, .. } = candidate;
+    if codec.binding() != Binding::Grpc {
+        rebase::keep_query(&mut url, named);
+    }
+    let mut notices = Vec::new();
+    if found.from_origin && !lists(&found.card, named) {
+        notices.push(Notice::CardFromOrigin { name: found.card.name.clone() });
+    }
+    if rebased {
+        let stated = rebase::absolute(interface, "http");
+        let stated = stated.map_or_else(|| interface.url.clone(), |url| address::shown(&url));
+        notices.push(Notice::Rebased { stated, used: address::shown(&url) });
+    }
+    if is_unlisted {
+        notices.push(Notice::VersionNotListed(codec.version()));
+    }
+    Choice { endpoint: Endpoint { url, codec, tenant: interface.tenant.clone() }, notices }
 }
 
 /// The address to use for an interface, and whether it differs from the one stated.

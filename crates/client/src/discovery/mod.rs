@@ -1,6 +1,7 @@
 //! From the address that a user gave to the agent's card, and from the card to an endpoint.
 
 mod endpoint;
+mod order;
 mod places;
 mod rebase;
 
@@ -11,7 +12,7 @@ use std::{
 
 use a2ax_proto::{AgentCard, Bytes};
 pub use endpoint::Endpoint;
-pub(crate) use endpoint::{Preferences, choose, direct};
+pub(crate) use endpoint::{Choice, Preferences, choose, direct};
 use http::{HeaderValue, StatusCode, header};
 pub use rebase::override_host;
 use tokio::time::Instant;

@@ -7,6 +7,9 @@ use crate::address::below;
 const WELL_KNOWN: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
 /// Where 0.3 HTTP+JSON, and Vertex AI with it, keeps the card.
 const VENDOR_PATH: &str = "/v1/card";
+/// How the address of an agent on Microsoft Foundry ends, and where its cards are below that.
+const FOUNDRY_BASE: &str = "/protocols/a2a";
+const FOUNDRY_CARDS: [&str; 2] = ["/agentCard/v1.0", "/agentCard/v0.3"];
 
 pub(super) struct Place {
     pub url: Url,
@@ -21,7 +24,9 @@ pub(super) fn to_try(address: &Url) -> Vec<Place> {
     if path.ends_with(".json") || path.ends_with(VENDOR_PATH) {
         return vec![own(address.clone())];
     }
-    let relative = WELL_KNOWN.iter().map(|name| below(address, name));
+    let is_foundry = path.trim_end_matches('/').ends_with(FOUNDRY_BASE);
+    let foundry_cards: &[&str] = if is_foundry { &FOUNDRY_CARDS } else { &[] };
+    let relative = WELL_KNOWN.iter().chain(foundry_cards).map(|name| below(address, name));
     let mut places: Vec<_> = relative.chain([address.clone(), below(address, VENDOR_PATH)]).map(own).collect();
     if address.path() != "/" {
         places.extend(
@@ -34,7 +39,7 @@ pub(super) fn to_try(address: &Url) -> Vec<Place> {
 /// The agent's base, as far as the address of its card tells.
 pub(super) fn base_of(source: &Url) -> Url {
     let path = source.path();
-    let known = WELL_KNOWN.iter().chain([&VENDOR_PATH]).find_map(|name| path.strip_suffix(name));
+    let known = WELL_KNOWN.iter().chain(&FOUNDRY_CARDS).chain([&VENDOR_PATH]).find_map(|name| path.strip_suffix(name));
     let folder = || path.ends_with(".json").then(|| path.rsplit_once('/').map_or("", |(folder, _)| folder));
     let mut base = source.clone();
     base.set_path(known.or_else(folder).unwrap_or(path));

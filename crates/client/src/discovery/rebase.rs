@@ -3,7 +3,7 @@
 use a2ax_proto::{AgentCard, AgentInterface, Binding};
 use url::Url;
 
-use super::places::base_of;
+use super::{order::has_same_path, places::base_of};
 use crate::address::{below, is_local, is_named_localhost, is_web, is_wildcard, with_scheme};
 
 /// Points every interface of a card at `host`, which may have a port. Schemes and paths stay.
@@ -63,4 +63,22 @@ pub(super) fn relative(stated: &str, source: &Url) -> Option<Url> {
     let base = base_of(source);
     let url = if stated.trim().is_empty() { base } else { below(&base, "/").join(stated.trim()).ok()? };
     (url.origin() == source.origin()).then_some(url)
+}
+
+/// Adds the query of the address that the user `named` to an interface on the same origin. Bedrock
+/// AgentCore picks an agent's version by `?qualifier=`, which the card does not repeat.
+///
+/// Where both give a parameter, the user's wins only at the very path that they named. At another
+/// it may be that path's own signature.
+pub(super) fn keep_query(url: &mut Url, named: &Url) {
+    let Some(given) = named.query().filter(|_| url.origin() == named.origin()) else { return };
+    let stated = url.query().unwrap_or_default();
+    let (winning, other) = if has_same_path(url, &base_of(named)) { (given, stated) } else { (stated, given) };
+    // The pairs stay as they were written, since a signature may cover their exact bytes.
+    let mut pairs: Vec<_> = winning.split('&').collect();
+    let names: Vec<_> = pairs.iter().map(|pair| pair.split('=').next()).collect();
+    pairs.extend(other.split('&').filter(|pair| !names.contains(&pair.split('=').next())));
+    pairs.retain(|pair| !pair.is_empty());
+    let query = pairs.join("&");
+    url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
 }

@@ -164,7 +164,7 @@ async fn a_grpc_address_takes_the_card_s_scheme_and_keeps_a_port_of_its_own() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn json_rpc_and_the_newest_version_come_first_unless_pinned() {
+async fn the_card_s_first_binding_and_its_newest_version_come_first_unless_pinned() {
     let all = [
         ("wss", "1.0", "wss://a.test/ws"),
         ("JSONRPC", "2.0", "https://a.test/future"),
@@ -172,16 +172,19 @@ async fn json_rpc_and_the_newest_version_come_first_unless_pinned() {
         ("JSONRPC", "0.3", "https://a.test/old"),
         ("JSONRPC", "1.1", "https://a.test/new"),
     ];
-    assert_eq!(endpoint("a.test", &all, |b| b).await.unwrap(), "JSONRPC 1.0 https://a.test/new");
-    assert_eq!(endpoint("a.test/rest/", &all, |b| b).await.unwrap(), "HTTP+JSON 1.0 https://a.test/rest");
+    assert_eq!(endpoint("a.test", &all, |b| b).await.unwrap(), "HTTP+JSON 1.0 https://a.test/rest");
+    assert_eq!(endpoint("a.test", &all[3..], |b| b).await.unwrap(), "JSONRPC 1.0 https://a.test/new");
+    assert_eq!(endpoint("a.test/old/", &all, |b| b).await.unwrap(), "JSONRPC 0.3 https://a.test/old");
+    let old_rest_first = [("HTTP+JSON", "0.3", "https://a.test/rest"), all[3]];
+    assert_eq!(endpoint("a.test", &old_rest_first, |b| b).await.unwrap(), "JSONRPC 0.3 https://a.test/old");
     assert_eq!(endpoint("a.test", &all, |b| b.version(Version::V0_3)).await.unwrap(), "JSONRPC 0.3 https://a.test/old");
     assert_eq!(
-        endpoint("a.test", &all, |b| b.binding(Binding::Rest)).await.unwrap(),
-        "HTTP+JSON 1.0 https://a.test/rest"
+        endpoint("a.test", &all, |b| b.binding(Binding::JsonRpc)).await.unwrap(),
+        "JSONRPC 1.0 https://a.test/new"
     );
     assert_eq!(
         endpoint("a.test", &all, |b| b.override_host("localhost:7")).await.unwrap(),
-        "JSONRPC 1.0 https://localhost:7/new"
+        "HTTP+JSON 1.0 https://localhost:7/rest"
     );
     let refusal = endpoint("a.test", &all, |b| b.binding(Binding::Grpc)).await.unwrap_err().to_string();
     assert!(refusal.contains("no GRPC") && refusal.contains("HTTP+JSON 1.0"), "{refusal}");
