@@ -2,7 +2,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use a2ax_proto::{
     ErrorKind, ProtocolError,
-    codec::{Malformed, ReplyError},
+    codec::{Malformed, ReplyError, rest},
 };
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
@@ -80,7 +80,7 @@ pub enum Error {
     #[error("no answer within {0:?}")]
     TimedOut(Duration),
     /// The agent answered with an A2A error.
-    #[error("the agent answered: {} ({})", .0.message, .0.kind.code())]
+    #[error("the agent answered: {} ({}){}", .0.message, .0.kind.code(), reassurance(.0.says_nothing_ran()))]
     Refused(ProtocolError),
     /// The agent, or something in front of it, answered with an HTTP error.
     #[error(transparent)]
@@ -121,8 +121,7 @@ pub struct CardTry {
 }
 
 /// A reply with an error status that is not the agent's verdict on the request.
-#[derive(Clone, thiserror::Error)]
-#[error("{address} answered HTTP {status}{}", .message.as_ref().map(|text| format!(": {text}")).unwrap_or_default())]
+#[derive(Clone)]
 pub struct HttpFailure {
     /// Where the request went.
     pub address: String,
@@ -134,6 +133,12 @@ pub struct HttpFailure {
     pub headers: HeaderMap,
     /// The start of the body.
     pub body: Bytes,
+}
+
+impl HttpFailure {
+    fn says_nothing_ran(&self) -> bool {
+        rest::decode_error(self.status, &self.body).is_some_and(|error| error.says_nothing_ran())
+    }
 }
 
 impl Error {
@@ -156,8 +161,10 @@ impl Error {
             Self::Interrupted { .. } | Self::TimedOut(_) | Self::OutcomeUnknown { .. } => true,
             Self::Malformed(_) | Self::Incomplete(_) => true,
             Self::TooLarge { what, .. } => *what != REQUEST,
-            Self::Http(failure) => failure.status.is_server_error(),
-            Self::Refused(error) => matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Internal),
+            Self::Http(failure) => failure.status.is_server_error() && !failure.says_nothing_ran(),
+            Self::Refused(error) => {
+                matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Internal) && !error.says_nothing_ran()
+            }
             _ => false,
         }
     }
@@ -197,11 +204,27 @@ impl fmt::Display for CardTry {
     }
 }
 
+impl fmt::Display for HttpFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} answered HTTP {}", self.address, self.status)?;
+        if let Some(message) = &self.message {
+            write!(f, ": {message}")?;
+        }
+        f.write_str(reassurance(self.says_nothing_ran()))
+    }
+}
+
+impl std::error::Error for HttpFailure {}
+
 /// Leaves out the headers and the body, which may echo a credential.
 impl fmt::Debug for HttpFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "HttpFailure({self})")
     }
+}
+
+fn reassurance(nothing_ran: bool) -> &'static str {
+    if nothing_ran { "; nothing ran" } else { "" }
 }
 
 /// The outer layers only say "error sending request".

@@ -1,6 +1,12 @@
 //! The one table that maps errors to JSON-RPC, HTTP and gRPC.
 
-use crate::Json;
+use crate::{Fields, Json};
+
+pub(crate) const ERROR_INFO: &str = "type.googleapis.com/google.rpc.ErrorInfo";
+/// The domain of the reasons that A2A does not define.
+pub(crate) const OWN_DOMAIN: &str = "a2ax";
+/// The reason in the detail that [`ProtocolError::with_nothing_ran`] adds.
+pub(crate) const NOTHING_RAN: &str = "NOTHING_RAN";
 
 /// An agent's refusal of a request, the same on every binding.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,6 +29,26 @@ impl ProtocolError {
     /// The request's parameters are wrong.
     pub fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidParams, message)
+    }
+
+    /// Adds the promise that the request has had no effect, which `Unavailable` alone does not give.
+    /// It travels as a `google.rpc.ErrorInfo` among the details, on every binding.
+    #[must_use]
+    pub fn with_nothing_ran(mut self) -> Self {
+        if !self.says_nothing_ran() {
+            let info = [("@type", ERROR_INFO), ("reason", NOTHING_RAN), ("domain", OWN_DOMAIN)];
+            self.details.push(Json::of(&Fields::from_iter(info)));
+        }
+        self
+    }
+
+    /// Whether it has the promise of [`with_nothing_ran`](Self::with_nothing_ran).
+    pub fn says_nothing_ran(&self) -> bool {
+        self.details.iter().any(|detail| {
+            let info: Fields = serde_json::from_str(detail.as_str()).unwrap_or_default();
+            let has = |key, value| info.parse::<String>(key).is_some_and(|found| found == value);
+            has("reason", NOTHING_RAN) && has("domain", OWN_DOMAIN)
+        })
     }
 }
 
@@ -118,8 +144,8 @@ static TABLE: [Row; 19] = {
         row(VersionNotSupported,       -32009,  400, FAILED_PRECONDITION, "VERSION_NOT_SUPPORTED"),
         row(Unauthenticated,           NOT_A2A, 401, UNAUTHENTICATED,     "UNAUTHENTICATED"),
         row(PermissionDenied,          NOT_A2A, 403, PERMISSION_DENIED,   "PERMISSION_DENIED"),
-        row(TooLarge,                  NOT_A2A, 413, RESOURCE_EXHAUSTED,  "TOO_LARGE"),
         row(RateLimited,               NOT_A2A, 429, RESOURCE_EXHAUSTED,  "RATE_LIMITED"),
+        row(TooLarge,                  NOT_A2A, 413, RESOURCE_EXHAUSTED,  "TOO_LARGE"),
         row(Unavailable,               NOT_A2A, 503, UNAVAILABLE,         "UNAVAILABLE"),
     ]
 };
@@ -173,7 +199,7 @@ impl ErrorKind {
     }
 
     pub(crate) fn domain(self) -> &'static str {
-        if self.is_http_level() { "a2ax" } else { "a2a-protocol.org" }
+        if self.is_http_level() { OWN_DOMAIN } else { "a2a-protocol.org" }
     }
 
     /// The gRPC status code and its name.
@@ -189,9 +215,21 @@ impl ErrorKind {
         Self::find(|row| row.reason == reason)
     }
 
+    /// What a gRPC status means when its details do not say.
     #[cfg(feature = "grpc")]
-    pub(crate) fn from_grpc_code(code: i32) -> Self {
-        Self::find(|row| row.grpc.0 == code).unwrap_or(Self::Internal)
+    pub(crate) fn from_grpc_status(code: i32, message: &str) -> Self {
+        const CANCELLED: i32 = 1;
+        const DEADLINE_EXCEEDED: i32 = 4;
+        // gRPC's libraries give a message past their size limit the same status as a quota.
+        const ABOUT_SIZE: [&str; 3] = ["larger than", "too large", "exceeds maximum size"];
+        match code {
+            // a2ax sets no deadline and reads no call that it has canceled, so something on the way gave up.
+            CANCELLED | DEADLINE_EXCEEDED => Self::Unavailable,
+            _ if code == RESOURCE_EXHAUSTED.0 && ABOUT_SIZE.iter().any(|words| message.contains(words)) => {
+                Self::TooLarge
+            }
+            _ => Self::find(|row| row.grpc.0 == code).unwrap_or(Self::Internal),
+        }
     }
 
     fn find(matches: impl Fn(&Row) -> bool) -> Option<Self> {

@@ -118,7 +118,7 @@ impl Builder {
         self.checking(|builder| builder.site.allow_origin(origin))
     }
 
-    /// How often a quiet stream gets a comment. 15 seconds by default.
+    /// How often a quiet stream gets a heartbeat. 15 seconds by default.
     pub fn heartbeat(mut self, every: Duration) -> Self {
         self.site.heartbeat = every;
         self

@@ -78,6 +78,9 @@ impl Server {
 
     /// Every route, to be mounted at any path with [`Router::nest_service`]. gRPC's paths are
     /// fixed, so cards offer it only when this is at the root.
+    ///
+    /// It can also be [merged](Router::merge) into an application, whose fallback then gets every
+    /// path but A2A's. `/` is one of those, so a page there needs a route of its own.
     pub fn router(&self) -> Router {
         self.router_with(Router::new())
     }

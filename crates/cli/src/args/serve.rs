@@ -179,7 +179,7 @@ pub struct Bounds {
     /// The most open connections [default: 16384]
     #[arg(long, value_name = "N")]
     pub max_connections: Option<std::num::NonZeroUsize>,
-    /// How often a quiet stream gets a comment [default: 15s]
+    /// How often a quiet stream gets a heartbeat [default: 15s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub heartbeat: Option<Duration>,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use a2ax_proto::{
-    Binding, Context, ErrorKind, Event, EventStream, Operation, Reply, Request, Response, Version,
+    Binding, Context, ErrorKind, Event, EventStream, Operation, ProtocolError, Reply, Request, Response, Version,
     codec::{Bounds, Codec, Malformed, ReplyError, rest},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -154,6 +154,9 @@ fn refusal(codec: Codec, request: &Request, failure: Box<HttpFailure>) -> Error 
     let verdict = match (failure.status.as_u16(), codec) {
         (300..=399 | 401..=403 | 408 | 413 | 429 | 502..=504, _) => None,
         (_, Codec::JsonRpc(_)) => match codec.decode_response(request.operation(), &failure.body, Bounds::default()) {
+            Err(ReplyError::Refused(error)) if is_busy_session(&error) => {
+                Some(ProtocolError { kind: ErrorKind::RateLimited, ..error })
+            }
             Err(ReplyError::Refused(error)) => Some(error),
             _ => None,
         },
@@ -162,6 +165,12 @@ fn refusal(codec: Codec, request: &Request, failure: Box<HttpFailure>) -> Error 
             .filter(|error| error.kind != ErrorKind::TaskNotFound || request.task_id().is_some()),
     };
     verdict.map_or(Error::Http(failure), Error::Refused)
+}
+
+/// Bedrock AgentCore turns a call away like this while its session starts or stops, before the
+/// agent sees it. The code alone also stands for conflicts that last.
+fn is_busy_session(error: &ProtocolError) -> bool {
+    error.kind == ErrorKind::Other(-32054) && error.message.to_ascii_lowercase().contains("in progress")
 }
 
 async fn read_response(
@@ -191,10 +200,11 @@ async fn read_events(codec: Codec, mut reply: Incoming, limits: Limits) -> Resul
     #[cfg(feature = "grpc")]
     if codec == Codec::Grpc {
         let frames = super::grpc::Frames::new(reply, limit)?.into_stream();
-        return Ok(frames.map(move |frame| decode_event(codec, &frame?, limits)).boxed());
+        let events = frames.map(move |frame| decode_event(codec, &frame?, limits));
+        return Ok(super::grpc::without_heartbeats(events).boxed());
     }
     if reply.has_media_type("text/event-stream") {
-        return Ok(sse::data(reply, limit).map(move |data| decode_event(codec, data?.as_bytes(), limits)).boxed());
+        return Ok(sse::events(reply, codec, limits).boxed());
     }
     // An error, or an agent that answers a stream with a single result.
     let event = decode_event(codec, &reply.bytes("the reply", limit).await?, limits)?;
@@ -203,14 +213,18 @@ async fn read_events(codec: Codec, mut reply: Incoming, limits: Limits) -> Resul
 
 fn decode_event(codec: Codec, data: &[u8], limits: Limits) -> Result<Event, Error> {
     let event = codec.decode_event(data, limits.reply_bounds()).map_err(|error| unreadable(data, error))?;
-    match &event {
-        Event::Task(task) => limits.check_task(task)?,
-        _ => limits.check_body("an event", data.len())?,
-    }
+    check_size(&event, data, limits)?;
     Ok(event)
 }
 
-fn unreadable(body: &[u8], error: ReplyError) -> Error {
+pub(super) fn check_size(event: &Event, data: &[u8], limits: Limits) -> Result<(), Error> {
+    match event {
+        Event::Task(task) => limits.check_task(task),
+        _ => limits.check_body("an event", data.len()),
+    }
+}
+
+pub(super) fn unreadable(body: &[u8], error: ReplyError) -> Error {
     match (&error, body.trim_ascii_start().first()) {
         (ReplyError::Malformed(Malformed::Syntax(_)), Some(b'<')) => Error::unexpected("it is an HTML page"),
         (ReplyError::Malformed(Malformed::Syntax(_)), None) => Error::unexpected("it is empty"),

@@ -1,8 +1,14 @@
 //! gRPC replies: frames, then a status.
 
-use a2ax_proto::codec::grpc::{self, BadFrame};
+use a2ax_proto::{
+    Event,
+    codec::{
+        Heartbeat,
+        grpc::{self, BadFrame},
+    },
+};
 use bytes::{Bytes, BytesMut};
-use futures_util::{Stream, stream};
+use futures_util::{Stream, TryStreamExt, future, stream};
 
 use crate::{Error, net::Incoming};
 
@@ -51,4 +57,15 @@ impl Frames {
             self.buffer.extend_from_slice(&chunk);
         }
     }
+}
+
+pub(super) fn without_heartbeats(
+    events: impl Stream<Item = Result<Event, Error>>,
+) -> impl Stream<Item = Result<Event, Error>> {
+    let mut heartbeat = Heartbeat::default();
+    events.try_filter(move |event| {
+        let is_news = heartbeat.event() != Some(event);
+        heartbeat.follow(event);
+        future::ready(is_news)
+    })
 }

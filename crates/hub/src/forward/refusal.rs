@@ -4,11 +4,26 @@
 use a2ax_client::Error;
 use a2ax_proto::{ErrorKind, ProtocolError};
 
-/// The agent's own verdicts pass as they are. Those about the hub become the hub's to report.
+/// A 503 leaves a caller in doubt, so it says when the request cannot have reached the agent.
 pub(super) fn for_caller(error: &Error) -> ProtocolError {
+    let told = in_the_hub_s_words(error);
+    if told.kind == ErrorKind::Unavailable && never_arrived(error) { told.with_nothing_ran() } else { told }
+}
+
+fn never_arrived(error: &Error) -> bool {
+    match error {
+        Error::Unreachable { .. } | Error::NoCard { .. } | Error::NoInterface { .. } | Error::Token { .. } => true,
+        // The agent may be another hub, which has said so.
+        Error::Http(_) => !error.may_have_run(),
+        _ => false,
+    }
+}
+
+/// The agent's own verdicts pass as they are. Those about the hub become the hub's to report.
+fn in_the_hub_s_words(error: &Error) -> ProtocolError {
     let own = |kind, why: &str| ProtocolError::new(kind, why);
     match (error, error.kind()) {
-        (Error::OutcomeUnknown { cause, .. }, _) => for_caller(cause),
+        (Error::OutcomeUnknown { cause, .. }, _) => in_the_hub_s_words(cause),
         (Error::Token { transient: false, .. } | Error::OtherHost { .. }, _)
         | (_, Some(ErrorKind::Unauthenticated)) => {
             own(ErrorKind::Internal, "the agent does not accept the hub's credentials; tell the hub's operator")

@@ -6,17 +6,22 @@
 //! [`jsonrpc`], [`rest`] and `grpc`.
 
 mod bounds;
+mod events;
 #[cfg(feature = "grpc")]
 pub mod grpc;
+mod heartbeat;
 pub mod jsonrpc;
 mod params;
 mod refusal;
 pub mod rest;
 mod result;
+mod surrogates;
 
 use std::fmt;
 
 pub use bounds::Bounds;
+pub use events::EventReader;
+pub use heartbeat::Heartbeat;
 use serde::de::DeserializeSeed;
 
 use crate::{
@@ -172,14 +177,31 @@ impl Codec {
         if self == Self::Grpc {
             return Ok(grpc::decode_response(operation, body, bounds.items)?);
         }
+        self.decode_json_response(operation, body, bounds).or_else(|error| {
+            let read = |copy: &[u8]| self.decode_json_response(operation, copy, bounds);
+            let (response, marked) = events::read_copies(body, error, read)?;
+            Ok(events::mend_response(response, marked))
+        })
+    }
+
+    fn decode_json_response(self, operation: Operation, body: &[u8], bounds: Bounds) -> Result<Response, ReplyError> {
         bounds.check_items(body)?;
         let mut response = result::decode(self, operation, body, bounds.depth)?;
         self.undo_03(|visit| response.for_each_part(&mut |part| visit(part)));
         Ok(response)
     }
 
-    /// Reads one event: the data of an SSE event, or the content of a gRPC frame.
+    /// Reads one event: the data of an SSE event, or the content of a gRPC frame. For the events of
+    /// a stream, see [`EventReader`].
     pub fn decode_event(self, data: &[u8], bounds: Bounds) -> Result<Event, ReplyError> {
+        self.decode_whole_event(data, bounds).or_else(|error| {
+            let (event, marked) = events::read_copies(data, error, |copy| self.decode_whole_event(copy, bounds))?;
+            Ok(events::mend_event(event, marked))
+        })
+    }
+
+    /// Refuses a text with half of a character.
+    fn decode_whole_event(self, data: &[u8], bounds: Bounds) -> Result<Event, ReplyError> {
         #[cfg(feature = "grpc")]
         if self == Self::Grpc {
             return Ok(grpc::decode_event(data, bounds.items)?);

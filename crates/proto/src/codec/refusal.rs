@@ -5,10 +5,9 @@ use serde::ser::SerializeMap;
 use super::{DEFAULT_MAX_DEPTH, read_json};
 use crate::{
     ErrorKind, Fields, Json, ProtocolError,
+    error::ERROR_INFO,
     wire::{Members, WriteObject, reads},
 };
-
-pub(super) const ERROR_INFO: &str = "type.googleapis.com/google.rpc.ErrorInfo";
 
 #[derive(Default)]
 pub(super) struct ErrorMembers {

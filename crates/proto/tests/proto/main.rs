@@ -10,6 +10,7 @@ mod generate;
 mod grpc;
 mod json;
 mod round_trips;
+mod surrogates;
 
 use serde_json::Value;
 

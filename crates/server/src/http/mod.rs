@@ -2,7 +2,10 @@
 
 mod body;
 mod card;
+#[cfg(feature = "grpc")]
+mod grpc;
 mod pace;
+mod paths;
 mod reply;
 mod site;
 mod target;
@@ -16,10 +19,12 @@ use axum::{
     body::Body,
     extract::Request,
     response::{IntoResponse, Response},
+    routing::any_service,
 };
 use http::{HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
 use http_body::Body as _;
 pub(crate) use site::{Peer, Site, is_loopback};
+use tower::layer::layer_fn;
 use tower_http::cors::{AllowHeaders, CorsLayer};
 pub use visitor::Visitor;
 
@@ -57,7 +62,12 @@ impl From<ProtocolError> for Refusal {
 pub(crate) fn router(core: Arc<Core>, routes: Router) -> Router {
     let origins = core.site.origins.clone();
     let service = tower::service_fn(move |request| handle(core.clone(), request));
-    let router = routes.fallback_service(service);
+    let mut router = routes;
+    for path in paths::all() {
+        router = router.route(&path, any_service(service.clone()));
+    }
+    // A layer in place of axum's own 404 answers all other paths, and gives way to an application's fallback.
+    let router = router.merge(Router::new().layer(layer_fn(move |_not_found| service.clone())));
     if origins.is_empty() {
         return router;
     }
@@ -80,6 +90,8 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
         Target::Card(tenant) => well_known_card(&core, &request, agent, tenant.as_deref()).await,
         Target::Health if core.life.is_ready() => Ok("ok\n".into_response()),
         Target::Health => Ok((StatusCode::SERVICE_UNAVAILABLE, "not ready\n").into_response()),
+        #[cfg(feature = "grpc")]
+        Target::GrpcHealth => grpc::health_check(&core, &request, &mut body, &wire).await,
         Target::Unknown => Err(Refusal::with(
             StatusCode::NOT_FOUND,
             ErrorKind::MethodNotFound,

@@ -11,7 +11,7 @@ use std::{
 use a2ax_proto::codec::grpc;
 use a2ax_proto::{
     Binding, EventStream, Json, Operation, ProtocolError,
-    codec::{Codec, jsonrpc, rest},
+    codec::{Codec, Heartbeat, jsonrpc, rest},
 };
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
@@ -44,7 +44,10 @@ impl Wire {
     ) -> Result<Response, ProtocolError> {
         let mut out = Vec::with_capacity(1024);
         self.codec.encode_response(&self.id, operation, answer, &mut out)?;
-        let out = core.quotas.reply(&core.limits, out)?;
+        Ok(self.success(core.quotas.reply(&core.limits, out)?))
+    }
+
+    pub fn success(&self, out: Bytes) -> Response {
         let body = match self.trailers(Ok(())) {
             None => out.into(),
             Some(trailers) => {
@@ -52,14 +55,22 @@ impl Wire {
                 Body::new(StreamBody::new(stream::iter(frames.map(Ok::<_, Infallible>))))
             }
         };
-        Ok(self.response(StatusCode::OK, body))
+        self.response(StatusCode::OK, body)
     }
 
     pub fn stream(&self, core: Arc<Core>, events: EventStream<ProtocolError>) -> Response {
-        // gRPC has HTTP/2's pings instead.
         let is_sse = self.codec.binding() != Binding::Grpc;
-        let quiet = is_sse.then(|| Box::pin(tokio::time::sleep(core.site.heartbeat)));
-        let body = Events { wire: self.clone(), events: Some(events), trailers: None, core, quiet, pace: Pace::new() };
+        let quiet = Box::pin(tokio::time::sleep(core.site.heartbeat));
+        let grpc_heartbeat = (!is_sse).then(Heartbeat::default);
+        let body = Events {
+            wire: self.clone(),
+            events: Some(events),
+            trailers: None,
+            core,
+            quiet,
+            grpc_heartbeat,
+            pace: Pace::new(),
+        };
         let mut response = self.response(StatusCode::OK, Body::new(body));
         if is_sse {
             let headers = response.headers_mut();
@@ -74,6 +85,7 @@ impl Wire {
         if let Some(trailers) = self.trailers(Err(error)) {
             let mut response = self.response(StatusCode::OK, Body::empty());
             response.headers_mut().extend(trailers);
+            response.headers_mut().insert("grpc-accept-encoding", HeaderValue::from_static("identity"));
             return response;
         }
         let in_band = self.codec.binding() == Binding::JsonRpc && !error.kind.is_http_level();
@@ -116,18 +128,31 @@ struct Events {
     events: Option<EventStream<ProtocolError>>,
     trailers: Option<HeaderMap>,
     core: Arc<Core>,
-    /// Set for server-sent events.
-    quiet: Option<Pin<Box<Sleep>>>,
+    /// Ends when the next heartbeat is due.
+    quiet: Pin<Box<Sleep>>,
+    /// `None` for server-sent events, whose heartbeat is a comment.
+    grpc_heartbeat: Option<Heartbeat>,
     pace: Pace,
 }
 
 impl Events {
     fn write(&mut self, event: &a2ax_proto::Event, out: &mut Vec<u8>) -> Result<(), ProtocolError> {
-        let (before, after): (&[u8], &[u8]) = if self.quiet.is_some() { (b"data: ", b"\n\n") } else { (b"", b"") };
-        out.extend_from_slice(before);
+        if let Some(heartbeat) = &mut self.grpc_heartbeat {
+            heartbeat.follow(event);
+            return self.wire.codec.encode_event(&self.wire.id, event, out);
+        }
+        out.extend_from_slice(b"data: ");
         self.wire.codec.encode_event(&self.wire.id, event, out)?;
-        out.extend_from_slice(after);
+        out.extend_from_slice(b"\n\n");
         Ok(())
+    }
+
+    /// `None` while a gRPC stream has nothing that it could repeat.
+    fn heartbeat(&self) -> Option<Bytes> {
+        let Some(heartbeat) = &self.grpc_heartbeat else { return Some(Bytes::from_static(b": ping\n\n")) };
+        let mut frame = Vec::new();
+        self.wire.codec.encode_event(&self.wire.id, heartbeat.event()?, &mut frame).ok()?;
+        Some(frame.into())
     }
 
     fn end(&mut self, outcome: Result<(), &ProtocolError>, out: &mut Vec<u8>) {
@@ -167,19 +192,17 @@ impl http_body::Body for Events {
         if out.is_empty() && this.events.is_none() {
             return Poll::Ready(this.trailers.take().map(|trailers| Ok(Frame::trailers(trailers))));
         }
-        if let Some(quiet) = &mut this.quiet {
-            if out.is_empty() {
-                ready!(quiet.as_mut().poll(cx));
-                out = Bytes::from_static(b": ping\n\n");
-            }
-            if let Some(next) = Instant::now().checked_add(this.core.site.heartbeat) {
-                quiet.as_mut().reset(next);
-            }
+        if out.is_empty() {
+            ready!(this.quiet.as_mut().poll(cx));
+            // Without a heartbeat, the next event is what wakes the stream.
+            let Some(heartbeat) = this.heartbeat() else { return Poll::Pending };
+            out = heartbeat;
         }
-        match out.len() {
-            0 => return Poll::Pending,
-            1..FRAME_BYTES if this.events.is_some() => this.pace.count(),
-            _ => {}
+        if let Some(next) = Instant::now().checked_add(this.core.site.heartbeat) {
+            this.quiet.as_mut().reset(next);
+        }
+        if out.len() < FRAME_BYTES && this.events.is_some() {
+            this.pace.count();
         }
         Poll::Ready(Some(Ok(Frame::data(out))))
     }

@@ -20,6 +20,8 @@ const CARD_NAMES: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/age
 
 pub(super) enum Target {
     Health,
+    #[cfg(feature = "grpc")]
+    GrpcHealth,
     /// With the tenant whose card it is.
     Card(Option<String>),
     Operation(Endpoint),
@@ -50,6 +52,10 @@ impl Target {
         #[cfg(feature = "grpc")]
         if let Some(operation) = grpc::operation_at(path).filter(|_| method == Method::POST) {
             return (agent, Self::Operation(Endpoint::Grpc(operation)));
+        }
+        #[cfg(feature = "grpc")]
+        if method == Method::POST && whole == grpc::health::CHECK_PATH {
+            return (agent, Self::GrpcHealth);
         }
         let reads = matches!(*method, Method::GET | Method::HEAD);
         let before_card = CARD_NAMES.iter().find_map(|name| path.strip_suffix(name)).filter(|_| reads);
@@ -105,11 +111,10 @@ impl Endpoint {
     }
 
     /// Reads the call, and completes `wire` with what the body tells.
-    #[cfg_attr(not(feature = "grpc"), expect(unused_mut))]
     pub fn decode(
         self,
         request: &Parts,
-        mut body: BytesMut,
+        body: BytesMut,
         limits: &Limits,
         wire: &mut Wire,
     ) -> Result<Call, ProtocolError> {
@@ -134,12 +139,7 @@ impl Endpoint {
             #[cfg(feature = "grpc")]
             Self::Grpc(operation) => {
                 check_version(request)?;
-                let invalid = |why: String| Err(ProtocolError::new(ErrorKind::InvalidRequest, why));
-                match grpc::take_frame(&mut body, usize::MAX) {
-                    Ok(Some(frame)) if body.is_empty() => grpc::decode_request(operation, &frame),
-                    Ok(_) => invalid("the body is not one gRPC message".into()),
-                    Err(fault) => invalid(format!("this agent cannot read {fault}")),
-                }
+                grpc::decode_request(operation, &super::grpc::only_message(request, body)?)
             }
         }
     }

@@ -3,9 +3,11 @@
 
 mod auth;
 mod cards;
+mod grpc;
 mod jwt;
 mod limits;
 mod listener;
+mod merging;
 mod operations;
 mod push;
 mod repeats;

@@ -1,6 +1,7 @@
 //! gRPC: frames, statuses, and the official protobuf messages of `a2a-pb`.
 
 mod calls;
+pub mod health;
 mod metered;
 mod model;
 mod status;

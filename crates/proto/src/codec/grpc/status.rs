@@ -6,7 +6,10 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 use prost::Message;
 use tonic_types::pb;
 
-use crate::{ErrorKind, ProtocolError, codec::refusal::ERROR_INFO};
+use crate::{
+    ErrorKind, ProtocolError,
+    error::{ERROR_INFO, NOTHING_RAN, OWN_DOMAIN},
+};
 
 const STATUS: &str = "grpc-status";
 const MESSAGE: &str = "grpc-message";
@@ -23,12 +26,10 @@ pub fn encode_status(outcome: Result<(), &ProtocolError>) -> HeaderMap {
     if let Err(error) = outcome {
         let message: String = error.message.chars().take(MAX_MESSAGE_CHARS).collect();
         let escaped = utf8_percent_encode(&message, ESCAPED).to_string();
-        let info = pb::ErrorInfo {
-            reason: error.kind.reason().into(),
-            domain: error.kind.domain().into(),
-            ..Default::default()
-        };
-        let details = vec![prost_types::Any { type_url: ERROR_INFO.into(), value: info.encode_to_vec() }];
+        let mut details = vec![error_info(error.kind.reason(), error.kind.domain())];
+        if error.says_nothing_ran() {
+            details.push(error_info(NOTHING_RAN, OWN_DOMAIN));
+        }
         let details = BASE64_STANDARD_NO_PAD.encode(pb::Status { code, message, details }.encode_to_vec());
         for (name, value) in [(MESSAGE, escaped), (DETAILS, details)] {
             trailers.extend(HeaderValue::try_from(value).map(|value| (http::HeaderName::from_static(name), value)));
@@ -44,15 +45,25 @@ pub fn decode_status(headers: &HeaderMap) -> Option<Result<(), ProtocolError>> {
     if code == 0 {
         return Some(Ok(()));
     }
-    let kind = headers.get(DETAILS).and_then(kind_in_details).unwrap_or_else(|| ErrorKind::from_grpc_code(code));
     let message = headers.get(MESSAGE).map(|text| percent_decode(text.as_bytes()).decode_utf8_lossy().into_owned());
-    Some(Err(ProtocolError::new(kind, message.unwrap_or_else(|| format!("gRPC status {code}")))))
+    let message = message.unwrap_or_else(|| format!("gRPC status {code}"));
+    let infos = headers.get(DETAILS).and_then(error_infos).unwrap_or_default();
+    let named_kind = infos.iter().find_map(|info| ErrorKind::from_reason(&info.reason));
+    let kind = named_kind.unwrap_or_else(|| ErrorKind::from_grpc_status(code, &message));
+    let mut error = ProtocolError::new(kind, message);
+    if infos.iter().any(|info| info.reason == NOTHING_RAN && info.domain == OWN_DOMAIN) {
+        error = error.with_nothing_ran();
+    }
+    Some(Err(error))
 }
 
-fn kind_in_details(details: &HeaderValue) -> Option<ErrorKind> {
+fn error_info(reason: &str, domain: &str) -> prost_types::Any {
+    let info = pb::ErrorInfo { reason: reason.into(), domain: domain.into(), ..Default::default() };
+    prost_types::Any { type_url: ERROR_INFO.into(), value: info.encode_to_vec() }
+}
+
+fn error_infos(details: &HeaderValue) -> Option<Vec<pb::ErrorInfo>> {
     let bytes = BASE64_STANDARD_NO_PAD.decode(details.to_str().ok()?.trim_end_matches('=')).ok()?;
     let infos = pb::Status::decode(&*bytes).ok()?.details.into_iter().filter(|any| any.type_url == ERROR_INFO);
-    infos
-        .filter_map(|any| pb::ErrorInfo::decode(&*any.value).ok())
-        .find_map(|info| ErrorKind::from_reason(&info.reason))
+    Some(infos.filter_map(|any| pb::ErrorInfo::decode(&*any.value).ok()).collect())
 }
