@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use a2ax_proto::{AgentCard, Message, TaskState};
+use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,6 +15,8 @@ const MAX_DESCRIPTION_CHARS: usize = 1000;
 const MAX_ERROR_CHARS: usize = 500;
 /// How many unfinished tasks a model can come back to.
 const OPEN_TASKS: usize = 256;
+/// How long a dropped call waits for the agent to name its task and to take the cancel.
+const CANCEL_GRACE: Duration = Duration::from_secs(60);
 
 /// An agent, described for a model, with a call that is bounded in time and size.
 #[derive(Clone, Debug)]
@@ -38,6 +41,57 @@ pub struct AgentTool {
 
 /// A task, and the question of it that the model was last told.
 type Open = (TaskHandle, Option<Pause>);
+
+/// A call that is under way. If it is dropped before it is over, its task is canceled.
+struct Call {
+    fleet: Fleet,
+    /// A message whose task the agent has yet to name. Only its reply says what to cancel.
+    sending: Option<BoxFuture<'static, Result<Sent, Error>>>,
+    task: Option<Open>,
+}
+
+impl Call {
+    async fn send(&mut self, agent: String, message: Message) -> Result<Sent, Error> {
+        let fleet = self.fleet.clone();
+        let sending = self.sending.insert(async move { fleet.send(&agent, message).await }.boxed());
+        let sent = sending.await;
+        self.sending = None;
+        sent
+    }
+
+    /// Ends the call, and leaves its task running.
+    fn finish(mut self) -> Option<Open> {
+        self.sending = None;
+        self.task.take()
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        let sending = match (self.sending.take(), self.task.take()) {
+            (Some(sending), _) => sending,
+            (None, Some((task, _))) => async { Ok(Sent::Task(task)) }.boxed(),
+            (None, None) => return,
+        };
+        self.fleet.shared.spawn(async move {
+            let canceled = tokio::time::timeout(CANCEL_GRACE, cancel(sending)).await;
+            if let Err(error) = canceled.unwrap_or(Err(Error::StoppedWaiting)) {
+                tracing::warn!("a tool's call was dropped, and its task could not be canceled: {error}");
+            }
+        });
+    }
+}
+
+async fn cancel(sending: BoxFuture<'static, Result<Sent, Error>>) -> Result<(), Error> {
+    let Sent::Task(task) = sending.await? else { return Ok(()) };
+    let id = task.id();
+    let canceled = task.cancel().await;
+    // An answer may have been on its way, and fasta2a goes on in a new task after one.
+    if task.id() != id {
+        return task.cancel().await.map(drop);
+    }
+    canceled.map(drop)
+}
 
 /// What to tell the model. Its JSON has a `status` field that names the case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -112,9 +166,13 @@ impl AgentTool {
     }
 
     /// Calls the agent with the model's arguments. Every failure is a result that the model can read.
+    ///
+    /// Dropping the future cancels the agent's task, as when the task that made the call is canceled.
     pub async fn call(&self, arguments: Value) -> ToolResult {
-        let mut task = None;
-        let result = match tokio::time::timeout(self.timeout, self.run(arguments, &mut task)).await {
+        let mut call = Call { fleet: self.fleet.clone(), sending: None, task: None };
+        let in_time = tokio::time::timeout(self.timeout, self.run(arguments, &mut call)).await;
+        let task = call.finish();
+        let result = match in_time {
             Ok(result) => result,
             Err(_) => (task.as_ref().map(|(task, _)| ToolResult::Working { task_id: task.id() }))
                 .ok_or("the agent did not respond in time, and may or may not have taken the message".into()),
@@ -132,25 +190,24 @@ impl AgentTool {
     async fn run(
         &self,
         arguments: Value,
-        task: &mut Option<Open>,
+        call: &mut Call,
     ) -> Result<ToolResult, Box<dyn std::error::Error + Send + Sync>> {
         let Arguments { message, task_id } = serde_json::from_value(arguments)?;
         let (message, task_id) = (message.filter(|text| !text.trim().is_empty()), task_id.filter(|id| !id.is_empty()));
         let (task, told) = match (task_id, message) {
             (None, None) => return Err("give a message".into()),
-            (None, Some(text)) => match self
-                .fleet
-                .send(&self.agent, Message { context_id: self.context_id.clone(), ..Message::user(text) })
-                .await?
-            {
-                Sent::Message(message) => {
-                    return Ok(ToolResult::Answer { text: clipped(message.answer(), self.max_chars) });
+            (None, Some(text)) => {
+                let message = Message { context_id: self.context_id.clone(), ..Message::user(text) };
+                match call.send(self.agent.clone(), message).await? {
+                    Sent::Message(message) => {
+                        return Ok(ToolResult::Answer { text: clipped(message.answer(), self.max_chars) });
+                    }
+                    Sent::Task(handle) => call.task.insert((handle, None)),
                 }
-                Sent::Task(handle) => task.insert((handle, None)),
-            },
+            }
             (Some(id), answer) => {
                 let known = self.open.lock().iter().find(|(known, _)| known.id() == id).cloned();
-                let open = task.insert(
+                let open = call.task.insert(
                     known.ok_or("this tool has no unfinished task with that id; leave task_id out to start one")?,
                 );
                 // A denial binds the model, though not the application.

@@ -1,5 +1,7 @@
+use a2ax_proto::TaskState;
 use a2ax_query::{Decision, ToolResult};
 use a2ax_testkit::{Gate, Script};
+use futures_util::FutureExt;
 use serde_json::json;
 
 use crate::*;
@@ -68,4 +70,42 @@ async fn a_model_s_answer_does_not_go_to_a_question_that_it_was_not_told() {
 
     assert!(is_error(&tool.call(json!({"task_id": task_id, "message": "yes"})).await, "not open"));
     assert_eq!(agent.messages_received(), 2);
+}
+
+async fn states(agent: &Harness) -> Vec<TaskState> {
+    agent.tasks().await.unwrap().iter().map(|task| task.status.state).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_call_cancels_its_task_though_the_fleet_goes_with_it() {
+    let agent = Script::new().wait(&Gate::new()).in_process().unwrap();
+    let tool = fleet(&agent).tool("a").await.unwrap();
+    let calling = tokio::spawn(async move { tool.call(json!({"message": "go"})).await });
+    pass(1).await;
+    assert_eq!(states(&agent).await, [TaskState::Working]);
+    calling.abort();
+    pass(1).await;
+    assert_eq!(states(&agent).await, [TaskState::Canceled]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_dropped_while_its_message_is_on_its_way_cancels_the_task() {
+    let agent = Script::new().wait(&Gate::new()).in_process().unwrap();
+    let tool = fleet(&agent).tool("a").await.unwrap();
+    assert_eq!(tool.call(json!({"message": "go"})).now_or_never(), None);
+    drop(tool);
+    pass(1).await;
+    assert_eq!(states(&agent).await, [TaskState::Canceled]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_dropped_while_its_answer_is_on_its_way_cancels_the_task() {
+    let agent = Script::new().ask("Which day?").wait(&Gate::new()).in_process().unwrap();
+    let tool = fleet(&agent).tool("a").await.unwrap();
+    let ToolResult::Question { task_id, .. } = tool.call(json!({"message": "go"})).await else { panic!("no question") };
+    pass(1).await;
+    assert_eq!(states(&agent).await, [TaskState::InputRequired]);
+    assert_eq!(tool.call(json!({"task_id": task_id, "message": "Friday"})).now_or_never(), None);
+    pass(1).await;
+    assert_eq!(states(&agent).await, [TaskState::Canceled]);
 }
