@@ -43,10 +43,11 @@ async function runCommand(
   });
   try {
     const wait = { progress: board.progress, abort: escape.signal, timeoutMs: Number(setting('sendTimeout')) };
+    if (!command.usage && args.trim()) throw new Usage();
     const notice = await command.run(args, session, wait);
     if (notice && !session.isClosed) ui.notify(harmless(notice), 'info');
   } catch (error) {
-    const message = error instanceof Usage ? `Usage: /a2a-${name} ${command.usage}` : (error as Error).message;
+    const message = error instanceof Usage ? `Usage: /a2a-${name} ${command.usage}`.trim() : (error as Error).message;
     if (!session.isClosed) ui.notify(harmless(message), 'error');
   } finally {
     board.close();

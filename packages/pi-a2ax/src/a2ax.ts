@@ -1,6 +1,7 @@
 // Runs the binary, with an argument list and never through a shell.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { inPiTerms } from './hints.ts';
 
 const MISSING =
   'The a2ax binary was not found. Install it from a checkout of a2ax with `cargo install --locked --path crates/cli`, ' +
@@ -94,5 +95,5 @@ function failureIn(stderr: string, exit: number | null): Failure {
   if (!last.startsWith('{"error"'))
     return new Failure('error', stderr.trim() || `a2ax ended with ${exit ?? 'a signal'}`);
   const { code, message, hint } = JSON.parse(last).error;
-  return new Failure(code, hint ? `${message}\n${hint}` : message);
+  return new Failure(code, `${message}\n${inPiTerms(hint ?? '')}`.trimEnd());
 }

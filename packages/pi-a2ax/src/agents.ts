@@ -12,9 +12,12 @@ export interface Listing {
   /** The project file that lists it, or a gateway's kind and URL. */
   source: string | null;
   error: string | null;
+  status: 'up' | 'down' | 'unknown';
+  description: string;
+  skills: { id: string; description: string }[];
 }
 
-const registered = (): Promise<Listing[]> => json(['agent', 'list', '--offline']);
+export const registered = (): Promise<Listing[]> => json(['agent', 'list', '--offline']);
 
 const isAt = ({ url }: Listing, address: string): boolean => url === address.replace(/\/$/, '');
 

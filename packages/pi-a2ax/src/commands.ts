@@ -2,6 +2,7 @@ import { json, shown } from './a2ax.ts';
 import { discover, isLive, type Listing, nameOf, remove, removeAll } from './agents.ts';
 import { setConfig, setting, showConfig } from './config.ts';
 import { taskCommand } from './exchange.ts';
+import { withoutFlags } from './hints.ts';
 import { MAX_ANSWER, resultOf, type Session, type Wait } from './session.ts';
 import { conversations } from './state.ts';
 import { agentAndMessage, label, takeFlag, unquoted, Usage, wordsOf } from './text.ts';
@@ -34,8 +35,13 @@ async function readTask(verb: string, args: string, session: Session): Promise<u
 
 async function discoverAll(flags: string[], env: Record<string, string>): Promise<string> {
   const found = await json<Listing[]>(['agent', 'discover', ...flags], { env });
-  const rows = found.map(({ name, error }) => (error ? `${name}: ${error}` : name));
+  const rows = found.map(({ name, error }) => (error ? `${name}: ${withoutFlags(error)}` : name));
   return [`${found.filter(({ error }) => !error).length} of ${found.length} agents answer.`, ...rows].join('\n');
+}
+
+function isSameServer(one: string, other: string): boolean {
+  const origin = (address: string): string | undefined => /^(?:\w+:\/\/)?[^/?#]*/.exec(address)?.[0].toLowerCase();
+  return origin(one) === origin(other);
 }
 
 export const commands: Record<string, Command> = {
@@ -48,17 +54,20 @@ export const commands: Record<string, Command> = {
     },
   },
   'discover-all': {
-    usage: '',
-    description: 'Register the agents of the Nacos server in /a2a-config',
-    run() {
-      const server = setting('nacos.serverAddr');
-      if (!server) throw new Error('Name the server first: /a2a-config nacos.serverAddr URL');
+    usage: '[URL]',
+    description: 'Register the agents of a Nacos server, by default the one in /a2a-config',
+    run(args) {
+      const configured = setting('nacos.serverAddr');
+      const [server = configured] = wordsOf(args, 0, 1);
+      if (!server) throw new Error('Name the server: /a2a-discover-all URL, or /a2a-config nacos.serverAddr URL');
+      // The password was given for the configured server, and goes to no other.
+      const password = !configured || isSameServer(server, configured) ? setting('nacos.password') : '';
       const flags = [
         `--nacos=${server}`,
         `--username=${setting('nacos.username')}`,
         `--namespace=${setting('nacos.namespaceId')}`,
       ];
-      return discoverAll(flags, { A2AX_NACOS_PASSWORD: setting('nacos.password') });
+      return discoverAll(flags, { A2AX_NACOS_PASSWORD: password });
     },
   },
   'discover-all-litellm': {
@@ -156,11 +165,7 @@ export const commands: Record<string, Command> = {
   resubscribe: {
     usage: 'ID [AGENT]',
     description: 'Follow a task, or answer its question',
-    async run(args, session, wait) {
-      const { turn, text } = await session.resubscribe(taskIn(args), { ...wait, timeoutMs: undefined });
-      session.post(`Task ${turn.taskId}`, text);
-      return undefined;
-    },
+    run: (args, session, wait) => session.resubscribe(taskIn(args), { ...wait, timeoutMs: undefined }),
   },
   list: {
     usage: 'AGENT [CONTEXT]',

@@ -4,7 +4,7 @@ import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-a
 import { Failure, json, lines } from './a2ax.ts';
 import { conversationFlags, keepConversation, nameOf } from './agents.ts';
 import { type Audience, exchange, taskCommand } from './exchange.ts';
-import { awaited } from './state.ts';
+import { type Awaited, awaited } from './state.ts';
 import { clipped, harmless, label } from './text.ts';
 import { type Event, Turn } from './turn.ts';
 
@@ -37,6 +37,10 @@ export class Session {
   private readonly context: ExtensionContext;
   private readonly closing = new AbortController();
   private dialogs: Promise<unknown> = Promise.resolve();
+  /** Stops the watch on each awaited task, by its record's key. */
+  private readonly watches = new Map<string, AbortController>();
+  /** The tasks whose end this session has announced, by the same key. */
+  private readonly announced = new Map<string, Awaited>();
   isAsking = false;
 
   constructor(pi: ExtensionAPI, context: ExtensionContext) {
@@ -90,8 +94,35 @@ export class Session {
     return result;
   }
 
-  resubscribe(turn: Turn, wait: Wait): Promise<Result> {
-    return this.see(turn, taskCommand(turn, 'subscribe'), undefined, wait);
+  /** Follows a task and posts its result, in place of any announcement. One that was announced is given as a notice. */
+  async resubscribe(typed: Turn, wait: Wait): Promise<string | undefined> {
+    const record = await this.recordOf(typed, wait);
+    const turn = record ? new Turn(record.agent, record.taskId) : typed;
+    const key = turn.agent + turn.taskId;
+    const wasAnnounced = this.announced.has(key);
+    // The record stays for now, so that the next pi announces the task if this one is closed meanwhile.
+    this.watches.get(key)?.abort();
+    this.watches.delete(key);
+
+    const { text } = await this.see(turn, taskCommand(turn, 'subscribe'), undefined, wait);
+    if (wasAnnounced) return `Task ${turn.taskId}:\n${text}`;
+    if (this.isClosed) return undefined;
+    if (record) {
+      if (turn.hasEnded || turn.taskId !== record.taskId) awaited.delete(key);
+      if (!turn.hasEnded) this.announceLater(turn, turn.isPaused);
+    }
+    this.post(`Task ${turn.taskId}`, text);
+    return undefined;
+  }
+
+  /** The awaited or announced task that the user means, who may have typed only the start of its id. */
+  private async recordOf(typed: Turn, { abort }: Wait): Promise<Awaited | undefined> {
+    if (this.watches.size === 0 && this.announced.size === 0) return undefined;
+    // If it cannot be read, following it will say why.
+    const task = await json<{ id: string }>(taskCommand(typed, 'get'), { signal: abort }).catch(() => undefined);
+    const agent = typed.agent && (await nameOf(typed.agent));
+    const records = [...awaited.all(), ...this.announced.values()];
+    return records.find((record) => record.taskId === (task?.id ?? typed.taskId) && (!agent || record.agent === agent));
   }
 
   async sendAsync(reference: string, message: string, timeoutMs: number): Promise<Turn> {
@@ -124,48 +155,64 @@ export class Session {
     }
   }
 
-  private announceLater({ agent, taskId = '' }: Turn): void {
-    if (awaited.get(agent + taskId)) return;
+  private announceLater({ agent, taskId = '' }: Turn, wasAsked = false): void {
+    if (this.watches.has(agent + taskId)) return;
     awaited.set(agent + taskId, { agent, taskId });
-    void this.watch(new Turn(agent, taskId));
+    void this.watch(new Turn(agent, taskId), wasAsked);
   }
 
-  private async watch(turn: Turn): Promise<void> {
+  /** `wasAsked` says that the user has just left the task's question open. */
+  private async watch(turn: Turn, wasAsked = false): Promise<void> {
     let key = turn.agent + turn.taskId;
-    const audience = this.audience({
-      // fasta2a goes on in a new task after an answer.
-      progress({ agent, taskId = '' }) {
-        if (agent + taskId === key || !awaited.delete(key)) return;
-        key = agent + taskId;
-        awaited.set(key, { agent, taskId });
-      },
-    });
+    const stop = new AbortController();
+    const leave = AbortSignal.any([stop.signal, this.closing.signal]);
+    this.watches.set(key, stop);
+    // fasta2a goes on in a new task after an answer.
+    const progress = ({ agent, taskId = '' }: Turn): void => {
+      if (agent + taskId === key || !awaited.delete(key)) return;
+      this.watches.delete(key);
+      key = agent + taskId;
+      awaited.set(key, { agent, taskId });
+      this.watches.set(key, stop);
+    };
+    const audience = this.audience({ progress }, leave);
     const heading = (): string => `${label(turn.agent)}, task ${turn.taskId}`;
-    for (let failures = 0; !this.isClosed; failures += 1) {
+    for (let failures = 0; !leave.aborted; failures += 1) {
       try {
-        await exchange(turn, taskCommand(turn, 'subscribe'), undefined, audience);
-        if (turn.isPaused) {
-          this.post(heading(), resultOf(turn).text);
-          await exchange(turn, taskCommand(turn, 'subscribe', '--follow'), undefined, audience);
+        if (!wasAsked) {
+          await exchange(turn, taskCommand(turn, 'subscribe'), undefined, audience);
+          leave.throwIfAborted();
+          if (turn.isPaused) this.post(heading(), resultOf(turn).text);
         }
-        if (!this.isClosed && awaited.delete(key)) this.post(heading(), resultOf(turn).text);
+        if (wasAsked || turn.isPaused)
+          await exchange(turn, taskCommand(turn, 'subscribe', '--follow'), undefined, audience);
+        leave.throwIfAborted();
+        this.watches.delete(key);
+        if (awaited.delete(key)) {
+          this.announced.set(key, { agent: turn.agent, taskId: turn.taskId ?? '' });
+          this.post(heading(), resultOf(turn).text);
+        }
         return;
       } catch (error) {
-        if (this.isClosed) return;
+        if (leave.aborted) return;
         const isLost = error instanceof Failure && FOR_GOOD.includes(error.code);
         if (isLost || failures === 0) {
           const verdict = isLost ? 'is lost' : 'cannot be followed for now';
           this.context.ui.notify(harmless(`${heading()} ${verdict}: ${(error as Error).message}`), 'warning');
         }
-        if (isLost) return void awaited.delete(key);
+        if (isLost) {
+          this.watches.delete(key);
+          awaited.delete(key);
+          return;
+        }
         await sleep(Math.min(FIRST_RETRY_MS * 2 ** failures, SLOWEST_RETRY_MS), undefined, { ref: false });
       }
     }
   }
 
-  private audience(wait: Wait): Audience {
-    const signal = AbortSignal.any([this.closing.signal, wait.abort ?? this.closing.signal]);
-    return { ...wait, leave: this.closing.signal, ask: (turn) => this.ask(turn, signal) };
+  private audience(wait: Wait, leave = this.closing.signal): Audience {
+    const signal = AbortSignal.any([leave, wait.abort ?? leave]);
+    return { ...wait, leave, ask: (turn) => this.ask(turn, signal) };
   }
 
   /** pi shows one dialog at a time, so the questions of tasks that run side by side queue here. */

@@ -1,11 +1,14 @@
 import type { AgentToolResult, AgentToolUpdateCallback, ExtensionAPI } from '@earendil-works/pi-coding-agent';
 import { Type } from 'typebox';
-import { nameOf } from './agents.ts';
+import { json } from './a2ax.ts';
+import { type Listing, nameOf, registered } from './agents.ts';
 import { Board } from './progress.ts';
 import { MAX_ANSWER, type Result, type Session } from './session.ts';
+import { clipped, harmless } from './text.ts';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const MAX_AGENTS = 50;
+const NAMES_IN_PROMPT = 100;
 
 const agent = Type.String({ description: "A registered agent's name, or an agent's URL" });
 const message = Type.String({ minLength: 1 });
@@ -18,7 +21,37 @@ const timeout = Type.Optional(
 
 const said = (text: string): AgentToolResult<undefined> => ({ content: [{ type: 'text', text }], details: undefined });
 
+/** Only the names, which a2ax keeps plain. What an agent says of itself must not speak with the system prompt's authority. */
+function namesForPrompt(agents: Listing[]): string {
+  const names = agents.slice(0, NAMES_IN_PROMPT).map(({ name }) => name);
+  if (agents.length > names.length) names.push(`and ${agents.length - names.length} more`);
+  return `The registered A2A agents, for a2a_call and a2a_parallel: ${names.join(', ')}. a2a_agents says what each does.`;
+}
+
 export function registerTools(pi: ExtensionAPI, session: () => Session): void {
+  // Read for each prompt, since the terminal shares the registry.
+  pi.on('before_agent_start', async ({ systemPromptOptions }) => {
+    if (!systemPromptOptions.selectedTools.some((tool) => tool.startsWith('a2a_'))) return;
+    // A broken a2ax must not disturb a prompt that has nothing to do with it. A tool's call will report it.
+    const agents = await registered().catch(() => []);
+    if (agents.length > 0) systemPromptOptions.sections.a2a_agents = namesForPrompt(agents);
+  });
+
+  pi.registerTool({
+    name: 'a2a_agents',
+    label: 'A2A agents',
+    description: 'List the registered A2A agents, with what each says that it does.',
+    parameters: Type.Object({}),
+    async execute(_id, _params, signal) {
+      const agents = await json<Listing[]>(['agent', 'list'], { signal });
+      const rows = agents.map(({ name, status, description, skills }) =>
+        JSON.stringify({ name, status, description, skills }),
+      );
+      const none = 'No agent is registered. Call one by its URL, or ask the user to add one with /a2a-discover URL.';
+      return said(clipped(harmless(rows.join('\n')), MAX_ANSWER, '') || none);
+    },
+  });
+
   async function call(
     agents: string[],
     params: { message: string; timeout?: number },

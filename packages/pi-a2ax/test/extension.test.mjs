@@ -3,9 +3,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { after, before, describe, it } from 'node:test';
-import { A2AX, folder, listen, peer, serveA2ax } from '../../../e2e/hosts/support.mjs';
+import { A2AX, folder, listen, peer, serveA2ax, twoFreePorts } from '../../../e2e/hosts/support.mjs';
 import { litellm, nacos } from './gateways.mjs';
-import { newUser, Pi, printed } from './pi.mjs';
+import { lastPrompt, newUser, Pi, printed } from './pi.mjs';
 
 const [py10, js03, fasta06] = await Promise.all(['py10', 'js03', 'fasta06'].map(peer));
 
@@ -66,6 +66,48 @@ suite('the registry', {}, (user) => {
     assert.match(await pi.type('/a2a-discover-all'), /^1 of 2 agents answer.\nfound\ngone: /);
     assert.equal(await pi.type('/a2a-send found echo hi'), 'found:\nhi');
     assert.doesNotMatch(await pi.type('/a2a-config'), /two words/);
+  });
+
+  it('discovers from the Nacos that is named, and keeps the password for its own', async () => {
+    const pi = new Pi(await newUser());
+    const own = await nacos('secret', { named: js03 });
+    for (const setting of ['username me', 'password secret', 'namespaceId team'])
+      await pi.type(`/a2a-config nacos.${setting}`);
+    assert.equal(await pi.type(`/a2a-discover-all ${own.url}`), '1 of 1 agents answer.\nnamed');
+
+    await pi.type(`/a2a-config nacos.serverAddr ${own.url}`);
+    const paths = [];
+    const other = await listen((request, response) => {
+      paths.push(request.url);
+      response.writeHead(403).end();
+    });
+    assert.match(await pi.type(`/a2a-discover-all ${other.url}`), /403.*nacos.password/s);
+    assert.ok(paths.length > 0 && !paths.some((path) => path.includes('login')), paths.join());
+    assert.equal(await pi.type(`/a2a-refresh ${other.url}`), 'Usage: /a2a-refresh');
+    await pi.quit();
+  });
+
+  it("gives hints in pi's terms", async () => {
+    const pi = new Pi(await newUser());
+    const locked = await serveA2ax(['mock', '--token', 'me=token-1']);
+    const site = await listen((_, response) => response.writeHead(404).end());
+    const silent = await listen(() => undefined);
+    const gone = `http://127.0.0.1:${await twoFreePorts()}/`;
+    const moved = await listen((_, response) => response.end(JSON.stringify({ name: 'moved', url: gone })));
+    const hinted = async (command, hint) => {
+      const said = await pi.type(command);
+      assert.match(said, hint);
+      assert.doesNotMatch(said, /\s--?[a-zA-Z]/);
+    };
+    await pi.type('/a2a-config retryAttempts 0');
+    await hinted('/a2a-send nobody hi', /\/a2a-discover URL/);
+    await hinted(`/a2a-send ${locked} hi`, /\/a2a-config bearerToken/);
+    await hinted(`/a2a-send ${site.url} hi`, /card's own URL/);
+    await hinted(`/a2a-send ${moved.url} hi`, /the agent is running/);
+    await hinted('/a2a-status nosuch', /\/a2a-pending/);
+    await pi.type('/a2a-config timeout 50');
+    await hinted(`/a2a-send ${silent.url} hi`, /\/a2a-config timeout/);
+    await pi.quit();
   });
 
   it('discovers from LiteLLM, takes a new key for it, and refreshes', async () => {
@@ -329,6 +371,40 @@ suite('tasks in the background', { py: py10 }, (user) => {
     assert.match(await user.pi.says(/, task [\w-]{36}:/), new RegExp(`task ${nextId}:\\nbegun\\nreleased`));
   });
 
+  it('posts a result once if the user follows its task, or looks at it again', async () => {
+    const pi = new Pi(await newUser());
+    const followed = await heldAgent();
+    const id = idIn(await pi.type(`/a2a-send-async ${followed.url} go`));
+    const following = pi.type(`/a2a-resubscribe ${id.slice(0, 30)}`);
+    await pi.next(({ widgetLines }) => /working begun/.test(widgetLines));
+    followed.release();
+    assert.match(await following, /begun\nreleased/);
+
+    const announced = await heldAgent();
+    const other = idIn(await pi.type(`/a2a-send-async ${announced.url} go`));
+    announced.release();
+    await pi.says(new RegExp(`task ${other}:`));
+    assert.match(await pi.type('/a2a-resubscribe last'), /begun\nreleased/);
+
+    pi.send({ type: 'get_messages' });
+    const { data } = await pi.next(({ command }) => command === 'get_messages');
+    const posted = data.messages.map(({ content }) => /[\w-]{36}/.exec(content)[0]);
+    assert.deepEqual(posted, [id, other]);
+    await pi.quit();
+  });
+
+  it('still announces a task whose question the user has left open twice', async () => {
+    const { pi } = user;
+    const id = idIn(await pi.type('/a2a-send-async py ask'));
+    (await pi.dialog()).reply({ cancelled: true });
+    await pi.says(/input-required/);
+    const following = pi.type(`/a2a-resubscribe ${id}`);
+    (await pi.dialog()).reply({ cancelled: true });
+    await following;
+    await pi.terminal('task', 'reply', id, 'later');
+    assert.equal(await pi.says(/got/), `py, task ${id}:\ngot later`);
+  });
+
   it('asks, and announces an answer that was given in the terminal', async () => {
     const { pi } = user;
     const id = idIn(await pi.type('/a2a-send-async py ask'));
@@ -386,6 +462,16 @@ suite('the tools', { py: py10, js: js03 }, (user) => {
     const { text, isError } = await pi.tool('a2a_call', { agent_url: 'py', message: 'fail' });
     assert.match(text, /: failed/);
     assert.ok(isError);
+  });
+
+  it("the model is told the agents' names, and can ask what they do", async () => {
+    const { pi } = user;
+    await pi.terminal('agent', 'add', 'newcomer', await serveA2ax(['mock']));
+    await pi.tool('a2a_call', { agent_url: 'py', message: 'echo hi' });
+    assert.match(lastPrompt.text, /registered A2A agents[^.]*: py, js, newcomer\./);
+    assert.doesNotMatch(lastPrompt.text, /Does what the text says/);
+    const { text } = await pi.tool('a2a_agents', {});
+    assert.match(text, /"name":"newcomer","status":"up","description":"Does what the text says/);
   });
 
   it('a2a_call hands a question back if there is no user to ask', async () => {

@@ -12,6 +12,13 @@ const unpacked = folder();
 await prepare('tar', ['-xzf', await pack('pi-a2ax'), '-C', unpacked]);
 const model = await scriptedModel();
 
+/** The body of the last request to the model. */
+export const lastPrompt = { text: '' };
+model.on('request', (request) => {
+  lastPrompt.text = '';
+  request.on('data', (chunk) => (lastPrompt.text += chunk));
+});
+
 /** The environment of a new user, who has installed the package. */
 export async function newUser() {
   const env = { PI_OFFLINE: '1', PI_CODING_AGENT_DIR: folder(), A2AX_HOME: folder(), A2AX_BIN: A2AX };
