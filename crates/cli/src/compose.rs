@@ -1,17 +1,18 @@
 //! From the message flags to a request.
 
 use std::{
+    env,
     fs::File,
     io::{self, Read},
     path::Path,
 };
 
 use a2ax_client::Limits;
-use a2ax_proto::{Json, Message, Part, Role, SendConfiguration, SendMessage, codec};
+use a2ax_proto::{Json, Message, Part, PushAuthentication, PushConfig, Role, SendConfiguration, SendMessage, codec};
 use a2ax_query::SKILL_KEY;
 
 use crate::{
-    args::Draft,
+    args::{Draft, Webhook},
     failure::{Exit, Failure},
 };
 
@@ -45,9 +46,35 @@ pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result
     }
     let accepted_output_modes =
         draft.accept.iter().map(|mode| mode.trim().to_owned()).filter(|mode| !mode.is_empty()).collect();
-    let configuration =
-        SendConfiguration { accepted_output_modes, history_length: draft.history_length, ..Default::default() };
+    let configuration = SendConfiguration {
+        accepted_output_modes,
+        history_length: draft.history_length,
+        push: webhook(&draft.webhook)?,
+        ..Default::default()
+    };
     Ok(SendMessage { configuration, ..message.into() })
+}
+
+fn webhook(given: &Webhook) -> Result<Option<PushConfig>, Failure> {
+    let Some(url) = given.push_url.as_deref().map(str::trim) else { return Ok(None) };
+    if !url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        // It is not quoted back: a webhook's address often holds a secret.
+        return Err(Failure::usage("the webhook is not an http or https URL", "write --push-url https://HOST/PATH"));
+    }
+    let token = secret(&given.push_token, "A2AX_PUSH_TOKEN");
+    let authentication = match (secret(&given.push_auth_credentials, "A2AX_PUSH_CREDENTIALS"), &given.push_auth_scheme)
+    {
+        (None, None) => None,
+        (credentials, scheme) => {
+            Some(PushAuthentication { scheme: scheme.clone().unwrap_or_else(|| "Bearer".into()), credentials })
+        }
+    };
+    Ok(Some(PushConfig { id: given.push_id.clone(), token, authentication, ..PushConfig::new(url) }))
+}
+
+/// clap does not read the variable, since it would then demand `--push-url` of every send.
+fn secret(typed: &Option<String>, variable: &str) -> Option<String> {
+    typed.clone().or_else(|| env::var(variable).ok()).filter(|secret| !secret.is_empty())
 }
 
 fn file_part(given: &str, input: &mut Input) -> Result<Part, Failure> {

@@ -3,8 +3,10 @@
 use std::{fmt::Display, io, path::Path};
 
 use a2ax_client::Error;
-use a2ax_proto::{ErrorKind, TaskState, codec::Malformed};
+use a2ax_proto::{ErrorKind, TaskState};
 use serde::Serialize;
+
+use crate::hints;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -83,54 +85,37 @@ impl Failure {
 impl From<clap::Error> for Failure {
     fn from(error: clap::Error) -> Self {
         let text = error.render().to_string();
-        Self::usage(text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "), "see --help")
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let tips: Vec<_> = text.lines().filter_map(|line| line.trim().strip_prefix("tip: ")).collect();
+        Self::usage(message, if tips.is_empty() { "see --help".into() } else { tips.join("\n") })
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let (exit, code, hint): (_, _, &str) = match &error {
-            Error::Setting(_) => (Exit::Usage, "usage", "see --help"),
-            Error::NoCard { .. } => (
-                Exit::NoCard,
-                "no_card",
-                "give the card's own URL, add /agents/NAME for a hub, or use --endpoint URL for an agent without one",
-            ),
-            Error::NoInterface { .. } => {
-                (Exit::Error, "no_interface", "pick a listed binding with -p; gRPC needs version 1.0")
+        let hint = hints::for_call(&error);
+        let (exit, code) = match &error {
+            Error::Setting(_) => (Exit::Usage, "usage"),
+            Error::NoCard { .. } => (Exit::NoCard, "no_card"),
+            Error::NoInterface { .. } => (Exit::Error, "no_interface"),
+            Error::OtherHost { .. } => (Exit::Error, "credentials_withheld"),
+            Error::UnsafeAddress { .. } => (Exit::Error, "unsafe_address"),
+            Error::Token { .. } => (Exit::Error, "oauth"),
+            Error::Unsendable(_) => (Exit::Error, "unsupported"),
+            Error::Unreachable { .. } => (Exit::Unreachable, "unreachable"),
+            Error::Interrupted { .. } => (Exit::Error, "connection_lost"),
+            Error::TimedOut(_) => (Exit::TimedOut, "timeout"),
+            Error::TooLarge { .. } => (Exit::Error, "too_large"),
+            Error::Malformed(_) => (Exit::Error, "invalid_reply"),
+            Error::OutcomeUnknown { cause, .. } if matches!(**cause, Error::TimedOut(_)) => {
+                (Exit::TimedOut, "outcome_unknown")
             }
-            Error::OtherHost { host, .. } => {
-                (Exit::Error, "credentials_withheld", &format!("if you trust that host, add --allow-host {host}"))
-            }
-            Error::UnsafeAddress { .. } => {
-                (Exit::Error, "unsafe_address", "name the agent's right address with --endpoint URL")
-            }
-            Error::Token { .. } => {
-                (Exit::Error, "oauth", "check --oauth-client-id, --oauth-client-secret and --oauth-token-url")
-            }
-            Error::Unsendable(_) => (Exit::Error, "unsupported", "`a2ax card` lists the agent's bindings and versions"),
-            Error::Unreachable { .. } => (Exit::Unreachable, "unreachable", unreachable_hint(&error.to_string())),
-            Error::Interrupted { .. } => (Exit::Error, "connection_lost", "try again"),
-            Error::TimedOut(_) => (Exit::TimedOut, "timeout", "allow more time with --timeout"),
-            Error::TooLarge { .. } => {
-                (Exit::Error, "too_large", "raise --max-body or --max-output, or pass large files by URL")
-            }
-            Error::Malformed(Malformed::TooDeep(_)) => {
-                (Exit::Error, "invalid_reply", "the agent must flatten its data")
-            }
-            Error::Malformed(_) => {
-                (Exit::Error, "invalid_reply", "check that the address is an A2A endpoint; -v shows the exchange")
-            }
-            Error::OutcomeUnknown { cause, .. } => (
-                if matches!(**cause, Error::TimedOut(_)) { Exit::TimedOut } else { Exit::Error },
-                "outcome_unknown",
-                "look for the task with `a2ax task list` before you send again, or it may run twice",
-            ),
-            Error::Incomplete(_) => (Exit::Error, "incomplete", "send again if the job is safe to repeat"),
+            Error::OutcomeUnknown { .. } => (Exit::Error, "outcome_unknown"),
+            Error::Incomplete(_) => (Exit::Error, "incomplete"),
             _ => {
                 let kind = error.kind().filter(|kind| !matches!(kind, ErrorKind::Other(_)));
                 let code = kind.map_or("agent_error".to_owned(), |kind| kind.reason().to_ascii_lowercase());
-                return Self::new(Exit::Error, &code, &error, refusal_hint(kind));
+                return Self::new(Exit::Error, &code, &error, hint);
             }
         };
         Self::new(exit, code, &error, hint)
@@ -142,52 +127,20 @@ impl From<a2ax_query::Error> for Failure {
         use a2ax_query::Error::*;
         let (exit, code, hint) = match &error {
             Call(cause) | Payment { cause, .. } => return cause.clone().into(),
+            Denied(_) => (Exit::Error, "error", "answer it with `a2ax task reply`, or stop it with `a2ax task cancel`"),
             ResumeFailed(cause) => return Self { message: error.to_string(), ..cause.clone().into() },
             Ended(task) => (Exit::of(task.status.state), "task_ended", "the agent's own logs may say more"),
             Ambiguous { .. } => {
                 (Exit::Usage, "ambiguous", "give more of the id, or name its agent with -a, -u or ID@AGENT")
             }
-            StoppedWaiting => (Exit::TimedOut, "deadline", "allow more time"),
+            StoppedWaiting => (Exit::TimedOut, "deadline", "allow more time with --deadline"),
             NotOpen | NotPaused(_) => (Exit::Error, "not_open", "`a2ax approvals list` shows what is open"),
             ResumeUnknown(_) => (Exit::Error, "outcome_unknown", "`a2ax task get` shows whether it went on"),
             Ledger(_) | NotRemembered { .. } => (Exit::Error, "state", "check the state folder, or set A2AX_HOME"),
-            Setting(_) | UnknownAgent(_) | NothingToSend => (Exit::Usage, "usage", "see --help"),
+            NothingToSend => (Exit::Usage, "usage", "give that step some text beside {previous}"),
+            Setting(_) | UnknownAgent(_) => (Exit::Usage, "usage", "see --help"),
             _ => (Exit::Error, "error", "try again"),
         };
         Self::new(exit, code, &error, hint)
-    }
-}
-
-fn unreachable_hint(message: &str) -> &'static str {
-    if message.contains("certificate") {
-        "trust the agent's authority with --cacert FILE"
-    } else if message.contains("corrupt message") {
-        "this port does not speak TLS: write http:// before the address, or add --plaintext for gRPC"
-    } else {
-        "check that the agent is running; if its card names the wrong address, use --override-host HOST:PORT"
-    }
-}
-
-fn refusal_hint(kind: Option<ErrorKind>) -> &'static str {
-    match kind {
-        Some(ErrorKind::Unauthenticated) => "give a valid credential with --bearer, --api-key, -H or the --oauth flags",
-        Some(ErrorKind::PermissionDenied) => {
-            "this credential may not do that; use another, or ask the agent's operator"
-        }
-        Some(ErrorKind::TaskNotFound) => "check the id and the credential; many agents forget tasks when they restart",
-        Some(ErrorKind::TaskNotCancelable) => "`a2ax task get` shows how it ended",
-        Some(ErrorKind::PushNotSupported) => "wait with `a2ax task get --wait` instead",
-        Some(ErrorKind::UnsupportedOperation) => {
-            "`a2ax card` shows what the agent offers; a finished task takes no more messages"
-        }
-        Some(ErrorKind::ContentTypeNotSupported) => "`a2ax card` shows the media types that the agent takes and gives",
-        Some(ErrorKind::ExtendedCardNotConfigured) => "leave out --extended",
-        Some(ErrorKind::ExtensionRequired) => "ask for it with --extension URI; `a2ax card` lists them",
-        Some(ErrorKind::VersionNotSupported | ErrorKind::MethodNotFound) => {
-            "check the address, -p and --a2a-version against `a2ax card`"
-        }
-        Some(ErrorKind::TooLarge) => "send less, or pass large files by URL",
-        Some(ErrorKind::RateLimited | ErrorKind::Unavailable) => "try again later",
-        _ => "-v shows the exchange; the agent's own logs may say more",
     }
 }

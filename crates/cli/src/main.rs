@@ -2,11 +2,14 @@
 
 mod agents;
 mod args;
+mod card_file;
 mod commands;
+mod completion;
 mod compose;
 mod connect;
 mod failure;
 mod follow;
+mod hints;
 mod home;
 mod hub_file;
 mod memory;
@@ -21,7 +24,7 @@ mod verbose;
 
 use std::{env, path::Path, process::ExitCode};
 
-use args::Cli;
+use args::{Cli, Known};
 use failure::{Exit, Failure};
 use output::Output;
 
@@ -31,8 +34,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().collect();
+    if completion::answer_shell(&arguments) {
+        return ExitCode::SUCCESS;
+    }
     let as_a2acli = arguments.first().is_some_and(|name| Path::new(name).file_stem() == Some("a2acli".as_ref()));
-    let exit = match Cli::read(arguments.clone()) {
+    let exit = match Cli::read(&arguments, look_up) {
         Ok(cli) => {
             let output = Output::new(&cli.display, as_a2acli);
             commands::run(cli.command, &output).unwrap_or_else(|failure| output.report(failure))
@@ -49,4 +55,15 @@ fn main() -> ExitCode {
         }
     };
     ExitCode::from(if as_a2acli { exit.as_a2acli() } else { exit as u8 })
+}
+
+/// What a word that has no place on the command line names.
+fn look_up(word: &str) -> Known {
+    if completion::agent_names().iter().any(|name| name.eq_ignore_ascii_case(word)) {
+        Known::RegisteredAgent
+    } else if Path::new(word).is_file() {
+        Known::File
+    } else {
+        Known::Nothing
+    }
 }

@@ -7,12 +7,14 @@ use futures_util::FutureExt;
 use crate::{Error, Fleet, Progress, Turn};
 
 const PREVIOUS: &str = "{previous}";
+/// What other tools call the answer before. They may also be meant as text, so they are not replaced.
+const OTHER_NAMES: [&str; 7] = ["answer", "input", "last", "output", "reply", "response", "result"];
 
 /// Steps to run in order, written as `scout "Find bugs" | worker "Fix {previous}"`.
 ///
 /// A step is an agent and its message; without a message it gets the previous answer as it is. A
 /// quote opens only at the start of a word, so an apostrophe needs no care. Within double quotes,
-/// `\"` and `\\` stand for `"` and `\`.
+/// `\"` and `\\` stand for `"` and `\`. `{prev}` is read as `{previous}`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chain {
     /// The steps.
@@ -48,6 +50,9 @@ pub enum ChainSyntax {
     /// A step, counted from 1, opens a quote and does not close it.
     #[error("a quote in step {0} is never closed")]
     OpenQuote(usize),
+    /// A step, counted from 1, seems to ask for the answer before it by another name, and would not get it.
+    #[error("step {0} has {{{1}}}, which would be sent as it is; the answer before it is {{previous}}")]
+    Placeholder(usize, String),
 }
 
 impl Step {
@@ -95,12 +100,45 @@ impl FromStr for Chain {
             let mut words = words(&mut letters).ok_or(ChainSyntax::OpenQuote(number))?.into_iter();
             let agent = words.next().filter(|agent| !agent.is_empty()).ok_or(ChainSyntax::NoAgent(number))?;
             let text = words.reduce(|text, word| text + " " + &word).unwrap_or_else(|| PREVIOUS.to_owned());
+            let text = with_one_spelling(text);
+            if let Some(name) = mistaken_placeholder(&text).filter(|_| number > 1) {
+                return Err(ChainSyntax::Placeholder(number, name.to_owned()));
+            }
             steps.push(Step { agent, text });
             if letters.next().is_none() {
                 return Ok(Self { steps });
             }
         }
     }
+}
+
+/// What stands between each pair of braces.
+fn placeholders(text: &str) -> impl Iterator<Item = &str> {
+    text.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
+}
+
+/// Writes `{prev}`, `{Previous}` and `{ previous }` as `{previous}`.
+fn with_one_spelling(text: String) -> String {
+    let mut spelled = text.clone();
+    for name in placeholders(&text) {
+        if matches!(name.trim().to_lowercase().as_str(), "prev" | "previous") {
+            spelled = spelled.replace(&format!("{{{name}}}"), PREVIOUS);
+        }
+    }
+    spelled
+}
+
+/// In a step that uses the answer before it, every other pair of braces is surely text.
+fn mistaken_placeholder(text: &str) -> Option<&str> {
+    if text.contains(PREVIOUS) {
+        return None;
+    }
+    placeholders(text).find(|name| {
+        let name = name.trim().to_lowercase();
+        let is_a_slip = strsim::osa_distance(&name, "previous") <= 2;
+        let is_longer = name.starts_with("prev_") || name.starts_with("previous");
+        is_a_slip || is_longer || OTHER_NAMES.contains(&name.as_str())
+    })
 }
 
 /// The words up to the next bare `|`. `None` if a quote stays open.

@@ -148,7 +148,7 @@ pub enum ApprovalsCommand {
     List(Freshness),
     /// Answer a question, and return once the agent has the answer
     Approve {
-        /// The approval's id, whole or as `approvals list` shows it
+        /// The approval's id, whole or as `approvals list` shows it; or `last` for the task last sent from here
         id: String,
         /// The answer [default: approved]
         text: Vec<String>,
@@ -158,7 +158,7 @@ pub enum ApprovalsCommand {
     },
     /// Turn a question down. A hub cancels the task; otherwise nothing is sent
     Deny {
-        /// The approval's id, whole or as `approvals list` shows it
+        /// The approval's id, whole or as `approvals list` shows it; or `last` for the task last sent from here
         id: String,
         /// Why
         reason: Vec<String>,

@@ -54,4 +54,27 @@ pub struct Draft {
     /// Print each event as it comes
     #[arg(long)]
     pub stream: bool,
+    #[command(flatten)]
+    pub webhook: Webhook,
+}
+
+/// A webhook that goes along with the message. The flags are those of `task push create`.
+#[derive(Args, Default)]
+#[command(about = None, long_about = None)]
+pub struct Webhook {
+    /// Have the agent post the task's events to this webhook
+    #[arg(long, value_name = "WEBHOOK", visible_alias = "webhook", help_heading = "Webhook")]
+    pub push_url: Option<String>,
+    /// A name for this webhook [default: the agent chooses]
+    #[arg(long, value_name = "ID", requires = "push_url", help_heading = "Webhook")]
+    pub push_id: Option<String>,
+    /// For the agent to send back in X-A2A-Notification-Token [env: A2AX_PUSH_TOKEN]
+    #[arg(long, value_name = "TOKEN", requires = "push_url", allow_hyphen_values = true, help_heading = "Webhook")]
+    pub push_token: Option<String>,
+    /// For the agent to send back in Authorization [env: A2AX_PUSH_CREDENTIALS]
+    #[arg(long, value_name = "SECRET", requires = "push_url", allow_hyphen_values = true, help_heading = "Webhook")]
+    pub push_auth_credentials: Option<String>,
+    /// The scheme of those credentials [default: Bearer]
+    #[arg(long, value_name = "SCHEME", requires = "push_url", help_heading = "Webhook")]
+    pub push_auth_scheme: Option<String>,
 }

@@ -7,6 +7,7 @@ mod many;
 mod message;
 mod reorder;
 mod serve;
+mod since;
 mod store;
 mod stray;
 mod task;
@@ -20,9 +21,11 @@ pub use connection::{Auth, Connection, bound, duration, length_of_time};
 pub use many::{
     ApprovalsCommand, Broadcast, Chain, ConfigCommand, Freshness, Listen, ManyCommand, Mcp, Pending, Shared,
 };
-pub use message::{Draft, Send};
+pub use message::{Draft, Send, Webhook};
 pub use serve::{DemoOptions, Fronting, Hosting, LogFormat, Program};
 pub use store::{StoreChoice, StoreCommand};
+use stray::Stray;
+pub use stray::{Known, is_plain_address};
 pub use task::{List, Push, TaskCommand};
 
 use crate::output::Format;
@@ -101,7 +104,7 @@ pub enum Command {
         #[arg(long)]
         short: bool,
     },
-    /// Print a shell's completion script
+    /// Print a shell's completion script, as in `source <(a2ax completion bash)`
     Completion {
         /// The shell
         #[arg(ignore_case = true)]
@@ -129,9 +132,22 @@ pub struct Display {
 }
 
 impl Cli {
-    pub fn read(arguments: Vec<OsString>) -> Result<Self, clap::Error> {
-        let reordered = reorder::flags_after_commands(&Self::command(), arguments.clone());
-        Self::try_parse_from(reordered).map_err(|error| stray::unquoted(error, &arguments))
+    /// `look_up` says what a word that is left over names.
+    pub fn read(typed: &[OsString], look_up: impl Fn(&str) -> Known) -> Result<Self, clap::Error> {
+        let root = Self::command();
+        let arguments = reorder::flags_after_commands(&root, typed.to_vec());
+        let error = match Self::try_parse_from(&arguments) {
+            Ok(cli) => return Ok(cli),
+            Err(error) => error,
+        };
+        let Some(stray) = Stray::of(&error, &arguments) else { return Err(error) };
+        let Some(mended) = stray.mended(look_up(stray.word())) else {
+            return Err(stray.explain(error, &root, typed));
+        };
+        Self::try_parse_from(&mended).map_err(|error| match Stray::of(&error, &mended) {
+            Some(another) => another.explain(error, &root, typed),
+            None => error,
+        })
     }
 }
 

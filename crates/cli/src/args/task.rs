@@ -3,9 +3,10 @@ use std::path::PathBuf;
 use a2ax_proto::{TaskState, Timestamp};
 use clap::{Args, Subcommand};
 
-use super::Draft;
+use super::{Draft, since::since};
 
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is one, for the life of the process")]
 pub enum TaskCommand {
     /// Show a task
     Get {
@@ -81,8 +82,8 @@ pub struct List {
     /// Only tasks of this conversation
     #[arg(long, value_name = "ID")]
     pub context_id: Option<String>,
-    /// Only tasks whose status is this new, such as 2026-02-03T04:05:06Z
-    #[arg(long, value_name = "TIME")]
+    /// Only tasks whose status is this new, such as 1h, 2d, today, 2026-02-03 or 2026-02-03T04:05:06Z
+    #[arg(long, value_name = "TIME", value_parser = since)]
     pub since: Option<Timestamp>,
     /// From 1 to 100; 0 leaves it to the agent
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=100))]

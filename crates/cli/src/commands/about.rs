@@ -35,10 +35,8 @@ pub fn version(short: bool, output: &Output) -> Result<Exit, Failure> {
 }
 
 pub fn completion(shell: clap_complete::Shell, output: &Output) -> Result<Exit, Failure> {
-    // clap_complete panics if its writer fails, so it gets one that cannot.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "a2ax", &mut script);
-    output.write(&String::from_utf8_lossy(&script))?;
+    let unsupported = |_| Failure::usage(format_args!("there is no completion for {shell}"), "see --help");
+    output.write(&crate::completion::script(shell).map_err(unsupported)?)?;
     Ok(Exit::Done)
 }
 

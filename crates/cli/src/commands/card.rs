@@ -10,6 +10,7 @@ use crate::{
     connect::Agent,
     failure::{Exit, Failure},
     follow::bounded,
+    hints::{self, Feature},
     output::{Output, describe},
 };
 
@@ -33,7 +34,12 @@ pub async fn load(connection: &Connection, extended: bool, output: &Output) -> R
         let fetch = async {
             Ok(if extended { agent.client.extended_card().await? } else { (*agent.client.card().await?).clone() })
         };
-        bounded(agent.deadline, fetch).await?
+        match bounded(agent.deadline, fetch).await {
+            Err(failure) if extended => {
+                return Err(hints::for_agent(failure, &agent, Some(Feature::ExtendedCard)).await);
+            }
+            fetched => fetched?,
+        }
     };
     if let Some(host) = &connection.override_host {
         override_host(&mut card, host.trim());

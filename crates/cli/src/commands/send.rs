@@ -1,23 +1,30 @@
 use a2ax_client::{Outcome, watch::WatchOptions};
-use a2ax_proto::SendMessage;
+use a2ax_proto::{AgentSkill, PushConfig, SendMessage};
+use a2ax_query::SKILL_KEY;
 
 use crate::{
-    agents::Directory,
-    args::{Draft, Send},
+    agents::{Directory, ambient, quoted},
+    args::{Draft, Send, is_plain_address},
     compose,
     connect::Agent,
     failure::{Exit, Failure},
     follow::{Follow, bounded},
+    hints::{self, Feature},
     memory,
-    output::{Format, Output},
+    output::{Format, Output, excerpt},
     save,
 };
+
+const SKILLS_IN_A_HINT: usize = 20;
 
 pub async fn run(send: Send, output: &Output) -> Result<Exit, Failure> {
     let (directory, given) = (Directory::load(&send.connection)?, &send.connection);
     let (agent, task_id) = match &send.task_id {
         Some(reference) => memory::locate(reference, &directory, given, output).await.map(|(at, id)| (at, Some(id)))?,
-        None => (Agent::connect(&directory.addressed(given)?, output)?, None),
+        None => {
+            refuse_agent_in_text(&send, &directory)?;
+            (Agent::connect(&directory.addressed(given)?, output)?, None)
+        }
     };
     let mut message = compose::message(&send.draft, task_id, agent.limits)?;
     if send.continuing {
@@ -27,7 +34,74 @@ pub async fn run(send: Send, output: &Output) -> Result<Exit, Failure> {
     deliver(&agent, message, &send.draft, output).await
 }
 
+/// Explains `send HOST:PORT hello`. It is not run as meant, since with `A2A_SERVER` set the same
+/// words are a message.
+fn refuse_agent_in_text(send: &Send, directory: &Directory) -> Result<(), Failure> {
+    if send.connection.names_an_agent() || ambient().is_some() {
+        return Ok(());
+    }
+    let Some(first) = send.draft.text.first() else { return Ok(()) };
+    let flag = if directory.agents.iter().any(|entry| entry.is_named(first)) {
+        "-a"
+    } else if is_plain_address(first) {
+        "-u"
+    } else {
+        return Ok(());
+    };
+    Err(Failure::usage("no agent is named", format_args!("write: a2ax send {flag} {} TEXT", quoted([first.as_str()]))))
+}
+
 pub async fn deliver(agent: &Agent, message: SendMessage, draft: &Draft, output: &Output) -> Result<Exit, Failure> {
+    let webhook = message.configuration.push.clone();
+    bounded(agent.deadline, check_against_card(agent, draft, output)).await?;
+    let needed = if webhook.is_some() { Some(Feature::Push) } else { draft.stream.then_some(Feature::Streaming) };
+    match send_and_follow(agent, message, draft, output).await {
+        Ok(exit) => Ok(exit),
+        Err(failure) => Err(hints::for_agent(without_secrets(failure, webhook), agent, needed).await),
+    }
+}
+
+/// An agent ignores a skill or a webhook that it does not have, and answers as if all were well.
+async fn check_against_card(agent: &Agent, draft: &Draft, output: &Output) -> Result<(), Failure> {
+    let has_webhook = draft.webhook.push_url.is_some();
+    if !agent.has_card || (draft.skill.is_none() && !has_webhook) {
+        return Ok(());
+    }
+    let card = agent.client.card().await?;
+    if has_webhook && !card.capabilities.push_notifications {
+        output.note("the agent's card offers no push notifications, so the webhook may never be called");
+    }
+    let Some(wanted) = &draft.skill else { return Ok(()) };
+    let mut skills = card.skills.clone();
+    let is_listed = |skills: &[AgentSkill]| skills.iter().any(|skill| skill.id == *wanted);
+    if card.capabilities.extended_agent_card && !is_listed(&skills) {
+        // Only the extended card could say that the skill does not exist.
+        let Ok(extended) = agent.client.extended_card().await else { return Ok(()) };
+        skills = extended.skills;
+    }
+    if skills.is_empty() || is_listed(&skills) {
+        return Ok(());
+    }
+    let mut ids: Vec<_> = skills.iter().take(SKILLS_IN_A_HINT).map(|skill| excerpt(&skill.id, 100)).collect();
+    if skills.len() > ids.len() {
+        ids.push("…".into());
+    }
+    let hint =
+        format!("its skills are {}; for one that it does not list, write --metadata {SKILL_KEY}=ID", ids.join(", "));
+    Err(Failure::new(Exit::Usage, "unknown_skill", format_args!("the agent has no skill {wanted:?}"), hint))
+}
+
+/// An agent's refusal may quote the request, as pydantic's errors do.
+fn without_secrets(mut failure: Failure, webhook: Option<PushConfig>) -> Failure {
+    let Some(webhook) = webhook else { return failure };
+    let credentials = webhook.authentication.and_then(|authentication| authentication.credentials);
+    for secret in [Some(webhook.url), webhook.token, credentials].into_iter().flatten() {
+        failure.message = failure.message.replace(&secret, "…");
+    }
+    failure
+}
+
+async fn send_and_follow(agent: &Agent, message: SendMessage, draft: &Draft, output: &Output) -> Result<Exit, Failure> {
     let sent = message.message.clone();
     bounded(agent.deadline, agent.memory.before_sending(&sent, None, &agent.client)).await?;
     if draft.return_immediately {

@@ -11,6 +11,7 @@ use crate::{
     connect::Agent,
     failure::{Exit, Failure},
     follow::{Follow, bounded},
+    hints::{self, Feature},
     memory,
     output::{Format, Output, describe},
     save,
@@ -26,6 +27,20 @@ pub async fn run(mut command: TaskCommand, given: &Connection, output: &Output) 
         }
         None => Agent::connect(&directory.addressed(given)?, output)?,
     };
+    let is_reply = matches!(command, TaskCommand::Reply { .. });
+    let needed = match command {
+        TaskCommand::Push(_) => Some(Feature::Push),
+        TaskCommand::Subscribe { .. } => Some(Feature::Streaming),
+        _ => None,
+    };
+    match call(command, agent, output).await {
+        // `send::deliver` has seen to a reply's hint.
+        Err(failure) if !is_reply => Err(hints::for_agent(failure, agent, needed).await),
+        result => result,
+    }
+}
+
+async fn call(command: TaskCommand, agent: &Agent, output: &Output) -> Result<Exit, Failure> {
     let follow = async |id: String, options: WatchOptions, each_event| {
         let follow =
             Follow { agent, output, sent: None, each_event, history_length: options.history_length, save_in: None };

@@ -58,6 +58,38 @@ async fn a_list_s_filters_are_sent_in_the_protocol_s_spelling() {
 }
 
 #[tokio::test]
+async fn a_list_goes_back_by_a_length_of_time() {
+    let agent = Stub::answering(json!({"tasks": []})).await;
+    let an_hour_ago = || jiff::Timestamp::now().as_second() - 3600;
+    let earliest = an_hour_ago();
+    agent.call(&["task", "list", "--since", "1h"]).await.exits(0);
+    let sent: jiff::Timestamp = agent.last_params()["statusTimestampAfter"].as_str().unwrap().parse().unwrap();
+    assert!((earliest..=an_hour_ago()).contains(&sent.as_second()), "{sent}");
+    agent.call(&["task", "list", "--since", "5"]).await.exits(2).says("such as 30m");
+}
+
+#[tokio::test]
+async fn a_skill_must_be_on_the_card_or_the_extended_card() {
+    let card = |skill: &str, extended: bool| {
+        let interface = json!({"url": "/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"});
+        let capabilities = json!({"extendedAgentCard": extended});
+        json!({"name": "a", "supportedInterfaces": [interface], "capabilities": capabilities, "skills": [{"id": skill}]})
+    };
+    for (extended, skill) in [(false, "public"), (true, "private")] {
+        let agent = Stub::raw(move |seen| match seen.json()["method"].as_str() {
+            None => axum::response::IntoResponse::into_response(card("public", extended).to_string()),
+            Some("GetExtendedAgentCard") => result(&card("private", true)),
+            Some(_) => result(&done("x")),
+        })
+        .await;
+        agent.call(&["send", "--skill", "nosuch", "hi"]).await.exits(2).says(&format!("its skills are {skill};"));
+        assert!(agent.seen().iter().all(|seen| seen.json()["params"]["message"].is_null()));
+        agent.call(&["send", "--skill", skill, "hi"]).await.exits(0);
+        agent.call(&["send", "--metadata", "a2aq/skillId=nosuch", "hi"]).await.exits(0);
+    }
+}
+
+#[tokio::test]
 async fn flags_go_before_or_after_the_command_and_headers_reach_every_request() {
     let agent = Stub::answering(done("x")).await;
     agent
@@ -152,14 +184,11 @@ async fn credentials_for_one_host_are_withheld_from_another_until_it_is_allowed(
 }
 
 #[tokio::test]
-async fn version_and_completion_need_no_agent() {
+async fn the_version_needs_no_agent() {
     let version = env!("CARGO_PKG_VERSION");
     assert_eq!(a2ax(&["version"]).await.exits(0).json()["version"], version);
     a2ax(&["version", "--short"]).await.prints(&format!("{version}\n"));
     a2ax(&["--version"]).await.prints(&format!("a2ax {version}\n"));
-    for shell in ["bash", "zsh", "fish", "powershell"] {
-        assert!(a2ax(&["completion", shell]).await.exits(0).stdout.contains("override-host"));
-    }
 }
 
 #[cfg(unix)]

@@ -2,13 +2,18 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+#[cfg(unix)]
+mod card_file;
 mod certificates;
 mod codegen;
+#[cfg(unix)]
+mod completion;
 mod demo;
 #[cfg(unix)]
 mod durability;
 mod files;
 mod flags;
+mod hints;
 #[cfg(unix)]
 mod hub;
 mod hub_file;
@@ -25,3 +30,4 @@ mod stored;
 mod stub;
 #[path = "../support/mod.rs"]
 mod support;
+mod webhook;

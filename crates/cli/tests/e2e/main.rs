@@ -5,6 +5,7 @@ mod application;
 mod calling;
 mod cuts;
 mod docs;
+mod hints;
 mod hub;
 mod jwt;
 mod many;

@@ -1,7 +1,7 @@
 use a2ax_client::Outcome;
 use a2ax_hub::HubClient;
 use a2ax_proto::Part;
-use a2ax_query::{Approval, AuditEntry, Sent, SentFilter, Turn};
+use a2ax_query::{Approval, AuditEntry, Journal, Sent, SentFilter, Turn};
 use serde::Serialize;
 use serde_json::json;
 
@@ -59,6 +59,15 @@ async fn at_hub(command: ApprovalsCommand, hub: &HubClient, output: &Output) -> 
         });
         Ok::<Vec<_>, Failure>(rows.collect())
     };
+    let meant = async |reference: &str| {
+        let open = open().await?.into_iter().map(|row| row.approval).collect();
+        if !is_last(reference) {
+            return pick(open, reference);
+        }
+        // The ledger knows the agent by its address, and the hub by its name, so only the task's id is compared.
+        let task = memory::find(&memory::journal().await?, Journal::LAST).await?;
+        question_of(open, &task.id, output)
+    };
     let task = match command {
         ApprovalsCommand::List(_) => return print_list(&open().await?, output),
         ApprovalsCommand::Audit { limit } => return print_audit(&hub.audit(limit).await?, output),
@@ -66,12 +75,9 @@ async fn at_hub(command: ApprovalsCommand, hub: &HubClient, output: &Output) -> 
             return Err(Failure::usage("--wait is for tasks that were sent from here", "leave it out with a hub"));
         }
         ApprovalsCommand::Approve { id, text, .. } => {
-            let id = pick(open().await?.into_iter().map(|row| row.approval), &id)?.id;
-            hub.approve(&id, vec![Part::text(answer(&text))]).await?
+            hub.approve(&meant(&id).await?.id, vec![Part::text(answer(&text))]).await?
         }
-        ApprovalsCommand::Deny { id, reason } => {
-            hub.deny(&pick(open().await?.into_iter().map(|row| row.approval), &id)?.id, &reason.join(" ")).await?
-        }
+        ApprovalsCommand::Deny { id, reason } => hub.deny(&meant(&id).await?.id, &reason.join(" ")).await?,
     };
     output.outcome(&Outcome::Task(task)).and(Ok(Exit::Done))
 }
@@ -89,6 +95,18 @@ async fn own(
     let open = async || {
         let open = fleet.approvals().list().await?.into_iter().filter(|approval| is_wanted(&approval.agent));
         Ok::<Vec<_>, Failure>(open.collect())
+    };
+    let meant = async |reference: &str| {
+        let mut open = open().await?;
+        if !is_last(reference) {
+            return pick(open, reference);
+        }
+        let newest_first = journal.tasks(SentFilter::default()).await?;
+        let Some(task) = newest_first.into_iter().find(|task| is_wanted(&task.agent)) else {
+            return Err(not_open("no task has been sent from here"));
+        };
+        open.retain(|approval| approval.agent == task.agent);
+        question_of(open, &task.id, output)
     };
     match command {
         ApprovalsCommand::List(freshness) => {
@@ -124,7 +142,7 @@ async fn own(
             )
         }
         ApprovalsCommand::Deny { id, reason } => {
-            let Approval { id, agent, task_id, .. } = pick(open().await?, &id)?;
+            let Approval { id, agent, task_id, .. } = meant(&id).await?;
             fleet.approvals().deny(&id, &memory::user(), &reason.join(" ")).await?;
             let way_back = directory.remembered(&agent, given).and_then(|target| WayBack::to(&target));
             let cancel = way_back.unwrap_or_default().command("cancel", task_id.as_deref().unwrap_or_default());
@@ -132,7 +150,7 @@ async fn own(
             output.value(&json!({"id": id, "taskId": task_id, "state": "denied"}), describe).and(Ok(Exit::Done))
         }
         ApprovalsCommand::Approve { id, text, wait } => {
-            let approval = pick(open().await?, &id)?;
+            let approval = meant(&id).await?;
             let target = memory::sender(&approval.agent, directory, given)?;
             if team::enlist(&fleet, &target, output)? != approval.agent {
                 return Err(Failure::usage("the task was sent to another tenant or host", "leave those flags out"));
@@ -173,7 +191,7 @@ fn is_short_for(reference: &str, id: &str) -> bool {
 }
 
 /// The one open approval that has this id or short id.
-fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<Approval, Failure> {
+fn pick(open: Vec<Approval>, reference: &str) -> Result<Approval, Failure> {
     let reference = reference.trim();
     let mut matches: Vec<_> = open.into_iter().filter(|one| is_short_for(reference, &one.id)).collect();
     if matches.iter().any(|one| one.id == reference) {
@@ -183,10 +201,28 @@ fn pick(open: impl IntoIterator<Item = Approval>, reference: &str) -> Result<App
         let message = format!("{reference:?} is the start of {} approvals' ids", matches.len());
         return Err(Failure::new(Exit::Usage, "ambiguous", message, "give more of the id"));
     }
-    matches.pop().ok_or_else(|| {
-        let message = format!("no open approval has the id {reference:?}; it may have been decided");
-        Failure::new(Exit::Error, "not_open", message, "`a2ax approvals list` shows what is open")
-    })
+    matches
+        .pop()
+        .ok_or_else(|| not_open(&format!("no open approval has the id {reference:?}; it may have been decided")))
+}
+
+/// `last` is the task that was last sent from here, as in `task reply last`. It is never the newest
+/// question, which may have come a moment ago from somebody else's task.
+fn is_last(reference: &str) -> bool {
+    reference.trim().eq_ignore_ascii_case(Journal::LAST)
+}
+
+fn question_of(open: Vec<Approval>, task_id: &str, output: &Output) -> Result<Approval, Failure> {
+    let asked = open.into_iter().find(|approval| approval.task_id.as_deref() == Some(task_id));
+    let asked = asked.ok_or_else(|| not_open("the task that was last sent from here has no open question"))?;
+    if !output.is_json() {
+        output.aside(&format!("the question: {}", asked.question));
+    }
+    Ok(asked)
+}
+
+fn not_open(message: &str) -> Failure {
+    Failure::new(Exit::Error, "not_open", message, "`a2ax approvals list` shows what is open")
 }
 
 fn print_list(rows: &[Row], output: &Output) -> Result<Exit, Failure> {

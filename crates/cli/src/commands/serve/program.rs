@@ -7,7 +7,7 @@ use a2ax_proto::{AgentCard, Fields, codec};
 use a2ax_server::{Agent, Tenants};
 
 use super::read;
-use crate::{args::Program, failure::Failure};
+use crate::{args::Program, card_file, failure::Failure};
 
 pub fn agent(given: Program) -> Result<Command, Failure> {
     let mut words = given.command.into_iter();
@@ -37,13 +37,20 @@ pub fn read_card(path: &Path, defaults: &AgentCard) -> Result<AgentCard, Failure
             "see docs/serving.md for an example",
         )
     };
-    let given: Fields = codec::from_json(&read(path)?, codec::DEFAULT_MAX_DEPTH).map_err(|error| invalid(&error))?;
-    let merged = serde_json::to_string(defaults).and_then(|defaults| serde_json::from_str(&defaults)).and_then(
-        |mut all: Fields| {
-            all.merge(given);
-            serde_json::from_str(&serde_json::to_string(&all)?)
-        },
-    );
+    let bytes = read(path)?;
+    let given: Fields = codec::from_json(&bytes, codec::DEFAULT_MAX_DEPTH).map_err(|error| invalid(&error))?;
+    let mistakes = card_file::mistakes(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'));
+    if !mistakes.is_empty() {
+        let lines: Vec<_> = mistakes.iter().map(|(line, what)| format!("{}:{line}: {what}", path.display())).collect();
+        let hint = "docs/serving.md has an example; a key of your own is safe with x- before it";
+        return Err(Failure::usage(lines.join("\n"), hint));
+    }
     // A position in the merged text would only mislead.
-    merged.map_err(|error| invalid(&error.to_string().split(" at line ").next().unwrap_or_default()))
+    merge(defaults, given).map_err(|error| invalid(&error.to_string().split(" at line ").next().unwrap_or_default()))
+}
+
+fn merge(defaults: &AgentCard, given: Fields) -> serde_json::Result<AgentCard> {
+    let mut all: Fields = serde_json::from_str(&serde_json::to_string(defaults)?)?;
+    all.merge(given);
+    serde_json::from_str(&serde_json::to_string(&all)?)
 }

@@ -8,10 +8,10 @@ use std::sync::{
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use super::{add, column, follow_hint};
+use super::{add, column, follow_hint, mock};
 use crate::{
     stub::*,
-    support::{BINARY, a2ax, command, run},
+    support::{BINARY, a2ax, command, home, run, served::Served},
 };
 
 const NOW: &str = "2027-01-01T00:00:05Z";
@@ -200,4 +200,26 @@ async fn a_secret_in_the_environment_goes_only_to_an_agent_that_was_named_with_o
     with_bearer(&["send", "-u", &named.stub.url, "hi"]).await.exits(9);
     with_bearer(&["task", "get", "last"]).await.exits(0);
     assert!(named.stub.seen().last().unwrap().headers.contains_key("authorization"));
+}
+
+#[tokio::test]
+async fn last_is_the_question_of_the_task_last_sent_and_no_other() {
+    let _mock = mock(&["one", "two"]).await;
+    let older = a2ax(&["send", "-a", "one", "ask"]).await.exits(9).id();
+    let newer = a2ax(&["send", "-a", "two", "ask"]).await.exits(9).id();
+    assert_eq!(a2ax(&["approvals", "approve", "last", "--wait"]).await.exits(0).id(), newer);
+    a2ax(&["approvals", "approve", "last"]).await.exits(1).says("has no open question");
+    assert_eq!(a2ax(&["approvals", "deny", "last", "-a", "one"]).await.exits(0).json()["taskId"], older);
+}
+
+#[tokio::test]
+async fn last_at_a_hub_is_not_a_newer_question_from_elsewhere() {
+    let agent = mock(&[]).await;
+    let hub =
+        Served::start(&home(), &["serve", "--upstream", &format!("a={}", agent.url), "--token", "me=my-token"]).await;
+    let send = ["send", "ask", "--bearer", "my-token"];
+    let mine = hub.call(&home(), &send).await.exits(9).id();
+    hub.call(tempfile::tempdir().unwrap().path(), &send).await.exits(9);
+    let approve = ["approvals", "approve", "last", "-u", hub.root(), "--bearer", "my-token"];
+    assert_eq!(a2ax(&approve).await.exits(0).id(), mine);
 }

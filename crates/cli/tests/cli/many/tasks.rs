@@ -253,3 +253,15 @@ async fn a_printed_id_never_decides_the_task_s_next_question_at_a_hub() {
     let second = printed_ids(&call(&["approvals", "list", "-otext"]).await).remove(0);
     call(&["approvals", "deny", &second]).await.exits(0);
 }
+
+#[tokio::test]
+async fn a_chain_sends_no_placeholder_that_was_meant_for_the_answer() {
+    let _mock = mock(&["a"]).await;
+    let chain = async |second: &str| a2ax(&["chain", "-o", "text", &format!("a 'echo one' | a 'echo {second}'")]).await;
+    chain("{prev} { Previous }").await.exits(0).prints("one one\n");
+    chain("{previous} as {result}").await.exits(0).prints("one as {result}\n");
+    chain(r#"{name} {"a": 1} {preview}"#).await.exits(0).prints("{name} {\"a\": 1} {preview}\n");
+    for mistake in ["{previus}", "{output}", "{previous_result}"] {
+        chain(mistake).await.exits(2).says(&format!("step 2 has {mistake}"));
+    }
+}
