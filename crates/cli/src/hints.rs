@@ -14,11 +14,21 @@ const MAY_RUN_TWICE_UNLISTED: &str = "the agent may have run the message, so sen
 const CHECK_THE_ADDRESS: &str = "check the address, and that the agent is running";
 const OVERRIDE_THE_HOST: &str =
     "check that the agent is running; if that address is from its card, replace it with --override-host HOST:PORT";
+/// How an error names a proxy that may be at fault.
+const PROXY: &str = "the proxy ";
+const CHECK_THE_PROXY: &str =
+    "check the proxy's variable and the agent's address; to go around the proxy, add the agent's host to NO_PROXY";
 const SEE_THE_EXCHANGE: &str = "-v shows the exchange; the agent's own logs may say more";
 
 /// From the error alone.
 pub fn for_call(error: &Error) -> String {
     let text = error.to_string();
+    let hint = for_cause(error, &text);
+    let may_be_the_proxy = matches!(error, Error::Http(_) | Error::NoCard { .. }) && text.contains(PROXY);
+    if may_be_the_proxy { format!("{CHECK_THE_PROXY}\n{hint}") } else { hint }
+}
+
+fn for_cause(error: &Error, text: &str) -> String {
     let hint = match error {
         Error::Setting(_) if text.contains("token URL") => "name it with --oauth-token-url URL",
         Error::Setting(_) if text.contains("the address is not") => "write https://HOST/PATH or HOST:PORT",
@@ -38,15 +48,12 @@ pub fn for_call(error: &Error) -> String {
         Error::NoInterface { offered, .. } => return for_no_interface(offered),
         Error::OtherHost { host, .. } => return format!("if you trust that host, add --allow-host {host}"),
         Error::UnsafeAddress { .. } => "name the agent's right address with --endpoint URL",
-        Error::Token { transient: true, .. } => {
-            "check that the issuer is running, or name it with --oauth-token-url URL"
-        }
-        Error::Token { .. } => for_refused_token(&text),
+        Error::Token { transient, .. } => for_no_token(text, *transient),
         Error::Unsendable(_) if text.contains("ListTasks") => {
             "only an agent of A2A 1.0 lists its tasks; `a2ax pending --all` lists those that were sent from here"
         }
         Error::Unsendable(_) => "choose another of the card's bindings with -p, or of its versions with --a2a-version",
-        Error::Unreachable { address, .. } => for_unreachable(address, &text),
+        Error::Unreachable { address, .. } => for_unreachable(address, text),
         Error::Interrupted { .. } => for_wrong_protocol(error).unwrap_or("try again"),
         Error::TimedOut(_) => "allow more time with --timeout",
         Error::TooLarge { what: "the request", .. } => "raise --max-body, or pass a large file by URL",
@@ -65,7 +72,7 @@ pub fn for_call(error: &Error) -> String {
             };
         }
         Error::Incomplete(_) => "send again if the job is safe to repeat",
-        _ => for_refusal(error, &text),
+        _ => for_refusal(error, text),
     };
     hint.to_owned()
 }
@@ -91,33 +98,48 @@ fn for_no_interface(offered: &[String]) -> String {
     format!("leave out -p and --a2a-version, or use {}; gRPC needs version 1.0", flags.join(" or "))
 }
 
-fn for_refused_token(text: &str) -> &'static str {
-    if text.contains("invalid_scope") {
+fn for_no_token(text: &str, is_transient: bool) -> &'static str {
+    if text.contains("certificate") {
+        for_certificate(text)
+    } else if is_transient {
+        "check that the issuer is running, or name it with --oauth-token-url URL"
+    } else if text.contains("invalid_scope") {
         "ask for a scope that the client has with --oauth-scope SCOPE"
+    } else if text.contains("invalid_target") {
+        "name the agent as the issuer knows it, with --oauth-resource URI or --oauth-audience AUDIENCE"
+    } else if text.to_lowercase().contains("audience") {
+        "name the agent as the issuer knows it, with --oauth-audience AUDIENCE"
     } else {
         "check --oauth-client-id, --oauth-client-secret and --oauth-token-url"
     }
 }
 
-/// The words are those of rustls and of the system's resolver.
+/// The words are those of rustls, and of the client's own check of a certificate.
+fn for_certificate(text: &str) -> &'static str {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    if says(&["not valid for name", "NotValidForName"]) {
+        "call the agent by a name that its certificate has, or accept any certificate with -k"
+    } else if says(&["expired", "Expired", "not valid yet", "NotValidYet"]) {
+        "check this machine's clock; until the certificate is renewed, -k accepts any certificate"
+    } else if says(&["subjectAltName", "extendedKeyUsage", "InvalidPurpose"]) {
+        "until the certificate is replaced, -k accepts any certificate"
+    } else {
+        "trust its authority, or the certificate itself if it is self-signed, with --cacert FILE"
+    }
+}
+
 fn for_unreachable(address: &str, text: &str) -> &'static str {
     let is_for_the_card = address.contains("/.well-known/") || address.ends_with(".json");
-    if text.contains("not valid for name") || text.contains("NotValidForName") {
-        "call the agent by a name that its certificate has, or accept any certificate with -k"
-    } else if text.contains("certificate")
-        && (text.contains("xpired") || text.contains("alid yet") || text.contains("ValidYet"))
-    {
-        "check this machine's clock; until the agent's certificate is renewed, -k accepts any certificate"
-    } else if wants_client_certificate(text) {
+    if wants_client_certificate(text) {
         CLIENT_CERTIFICATE
-    } else if text.contains("certificate") {
-        "trust the agent's authority with --cacert FILE"
+    } else if text.contains(" certificate") {
+        for_certificate(text)
+    } else if text.contains(PROXY) {
+        CHECK_THE_PROXY
     } else if text.contains("corrupt message") && is_grpc(address) {
         "this port does not speak TLS: add --plaintext"
     } else if text.contains("corrupt message") {
         "this port does not speak TLS: write http:// before the address"
-    } else if text.contains("proxy") {
-        "check the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY, or add the agent's host to NO_PROXY"
     } else if is_for_the_card {
         CHECK_THE_ADDRESS
     } else {
