@@ -80,7 +80,9 @@ impl Server {
     /// fixed, so cards offer it only when this is at the root.
     ///
     /// It can also be [merged](Router::merge) into an application, whose fallback then gets every
-    /// path but A2A's. `/` is one of those, so a page there needs a route of its own.
+    /// path but A2A's. `/` is one of those, so a page there needs a route of its own. axum refuses
+    /// a route that overlaps one of A2A's under other names, such as `/tasks/{number}` or `/{*path}`;
+    /// nest this router beside those.
     pub fn router(&self) -> Router {
         self.router_with(Router::new())
     }

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::{
     Bounds, Codec, ReplyError,
-    surrogates::{self, Copies, Piece, REPLACEMENT},
+    surrogates::{self, Copies, HasParts, Piece, REPLACEMENT},
 };
 use crate::{Artifact, ArtifactUpdate, Event, Message, Part, Response, StatusUpdate, Task, TaskStatus, new_id};
 
@@ -103,14 +103,11 @@ pub(super) fn read_copies<T>(
 }
 
 /// Mends an event that no other follows.
-pub(super) fn mend_event(mut event: Event, marked: Event) -> Event {
-    let mut pieces = surrogates::take_pieces(&mut event, marked);
-    // A later read of a running task will have the whole character.
-    if matches!(event, Event::Task(_)) {
-        take_unfinished(&event, &mut pieces);
+pub(super) fn mend_event(event: Event, marked: Event) -> Event {
+    match (event, marked) {
+        (Event::Task(task), Event::Task(marked)) => Event::Task(mend_task(task, marked)),
+        (event, marked) => mend(event, marked),
     }
-    surrogates::put_pieces(&mut event, pieces);
-    event
 }
 
 pub(super) fn mend_response(response: Response, marked: Response) -> Response {
@@ -121,21 +118,25 @@ pub(super) fn mend_response(response: Response, marked: Response) -> Response {
             page.tasks = pairs.map(|(task, marked)| mend_task(task, marked)).collect();
             Response::Tasks(page)
         }
-        (Response::Message(message), Response::Message(marked)) => {
-            match mend_event(Event::Message(message), Event::Message(marked)) {
-                Event::Message(message) => Response::Message(message),
-                _ => Response::Empty,
-            }
-        }
+        (Response::Message(message), Response::Message(marked)) => Response::Message(mend(message, marked)),
         (response, _) => response,
     }
 }
 
-fn mend_task(task: Task, marked: Task) -> Task {
-    match mend_event(Event::Task(task), Event::Task(marked)) {
-        Event::Task(task) => task,
-        _ => Task::default(),
+fn mend<T: HasParts>(mut value: T, marked: T) -> T {
+    let pieces = surrogates::take_pieces(&mut value, marked);
+    surrogates::put_pieces(&mut value, pieces);
+    value
+}
+
+fn mend_task(mut task: Task, marked: Task) -> Task {
+    let mut pieces = surrogates::take_pieces(&mut task, marked);
+    // A later read of a running task will have the whole character.
+    if !task.status.state.is_settled() {
+        take_unfinished_of_task(&task, &mut pieces);
     }
+    surrogates::put_pieces(&mut task, pieces);
+    task
 }
 
 /// Each artifact is a text of its own. Messages and the messages of statuses are one more.

@@ -9,7 +9,7 @@
 
 use std::{mem, ops::RangeInclusive};
 
-use crate::{Content, Event};
+use crate::{Content, Event, Message, Part, Task};
 
 pub(super) const REPLACEMENT: char = char::REPLACEMENT_CHARACTER;
 const HIGH: RangeInclusive<u16> = 0xD800..=0xDBFF;
@@ -118,10 +118,33 @@ fn half(replaced: Option<char>, marked: Option<char>, kind: RangeInclusive<u16>)
     u16::try_from(unit).ok().filter(|unit| kind.contains(unit))
 }
 
-/// Takes the texts out of an event, a piece for each part, and joins the halves that are neighbours.
-/// `marked` is the same event as read from [`Copies::marked`].
-pub(super) fn take_pieces(event: &mut Event, mut marked: Event) -> Vec<Piece> {
-    let texts = take_texts(event).into_iter().zip(take_texts(&mut marked));
+/// A value whose texts can be mended.
+pub(super) trait HasParts {
+    fn visit_parts(&mut self, visit: &mut impl FnMut(&mut Part));
+}
+
+impl HasParts for Event {
+    fn visit_parts(&mut self, visit: &mut impl FnMut(&mut Part)) {
+        self.for_each_part(visit);
+    }
+}
+
+impl HasParts for Task {
+    fn visit_parts(&mut self, visit: &mut impl FnMut(&mut Part)) {
+        self.for_each_part(visit);
+    }
+}
+
+impl HasParts for Message {
+    fn visit_parts(&mut self, visit: &mut impl FnMut(&mut Part)) {
+        self.parts.iter_mut().for_each(visit);
+    }
+}
+
+/// Takes the texts out of a value, a piece for each part, and joins the halves that are neighbours.
+/// `marked` is the same value as read from [`Copies::marked`].
+pub(super) fn take_pieces<T: HasParts>(value: &mut T, mut marked: T) -> Vec<Piece> {
+    let texts = take_texts(value).into_iter().zip(take_texts(&mut marked));
     let mut pieces: Vec<_> = texts.map(|(text, marked)| Piece::new(text, &marked)).collect();
     let mut previous: Option<&mut Piece> = None;
     for piece in pieces.iter_mut().filter(|piece| !piece.is_empty()) {
@@ -135,9 +158,9 @@ pub(super) fn take_pieces(event: &mut Event, mut marked: Event) -> Vec<Piece> {
     pieces
 }
 
-fn take_texts(event: &mut Event) -> Vec<String> {
+fn take_texts(value: &mut impl HasParts) -> Vec<String> {
     let mut texts = Vec::new();
-    event.for_each_part(&mut |part| match &mut part.content {
+    value.visit_parts(&mut |part| match &mut part.content {
         Content::Text(text) => texts.push(mem::take(text)),
         _ => texts.push(String::new()),
     });
@@ -145,9 +168,9 @@ fn take_texts(event: &mut Event) -> Vec<String> {
 }
 
 /// Undoes [`take_pieces`]. The halves that are left become U+FFFD.
-pub(super) fn put_pieces(event: &mut Event, pieces: Vec<Piece>) {
+pub(super) fn put_pieces(value: &mut impl HasParts, pieces: Vec<Piece>) {
     let mut pieces = pieces.into_iter();
-    event.for_each_part(&mut |part| {
+    value.visit_parts(&mut |part| {
         let piece = pieces.next().unwrap_or_default();
         if let Content::Text(text) = &mut part.content {
             *text = piece.into_text();
