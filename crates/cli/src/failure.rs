@@ -130,6 +130,7 @@ impl From<a2ax_query::Error> for Failure {
             Denied(_) => (Exit::Error, "error", "answer it with `a2ax task reply`, or stop it with `a2ax task cancel`"),
             ResumeFailed(cause) => return Self { message: error.to_string(), ..cause.clone().into() },
             Ended(task) => (Exit::of(task.status.state), "task_ended", "the agent's own logs may say more"),
+            NotUnderstood(_) => (Exit::Error, "not_understood", "-o json shows all that the agent sent"),
             Ambiguous { .. } => {
                 (Exit::Usage, "ambiguous", "give more of the id, or name its agent with -a, -u or ID@AGENT")
             }

@@ -34,7 +34,16 @@ impl Follow<'_> {
             other => other,
         };
         let watching = async {
-            while let Some(event) = watch.next().await? {
+            loop {
+                let next = match live.held_until() {
+                    Some(due) => tokio::time::timeout_at(due, watch.next()).await,
+                    None => Ok(watch.next().await),
+                };
+                let Ok(next) = next else {
+                    printed(live.print_ready_text())?;
+                    continue;
+                };
+                let Some(event) = next? else { break };
                 if let Some(sent) = self.sent.filter(|_| outcome.is_none()) {
                     agent.memory.sent(sent, &event).await;
                 }
@@ -56,6 +65,7 @@ impl Follow<'_> {
                 failure.map_or(Ok(()), Err)?;
             }
             output.afterword(&finished, agent, self.save_in.is_some());
+            output.check_understood(&finished)?;
             Ok(finished.task().map_or(Exit::Done, |task| Exit::of(task.status.state)))
         };
         let result = bounded(agent.deadline, watching).await;
@@ -66,6 +76,7 @@ impl Follow<'_> {
             // Without an event, any other failure means that nothing was sent or read.
             let named = task_id.filter(|_| stopped_waiting || failure.code == "outcome_unknown");
             let hint = match known.map(|task| task.id.as_str()).or(named) {
+                _ if failure.code == "not_understood" => return failure,
                 Some(id) if stopped_waiting => {
                     format!("the task was not canceled; get back to it with: {}", agent.command("get --wait", id))
                 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use a2ax_client::{Client, Outcome};
-use a2ax_proto::{Bytes, Content, Part};
+use a2ax_proto::{Content, Part, reading};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 
@@ -19,10 +19,10 @@ use crate::{failure::Failure, output::is_unsafe_on_screen};
 const MAX_STEM_BYTES: usize = 200;
 const MAX_EXTENSION_BYTES: usize = 20;
 
-/// A part that is a file, with the name that the agent suggests.
+/// A file, with the name that the agent suggests.
 pub struct Attachment<'a> {
     pub name: String,
-    pub part: &'a Part,
+    pub file: reading::File<'a>,
 }
 
 #[derive(Serialize)]
@@ -32,22 +32,8 @@ pub struct Saved {
 }
 
 pub fn attachments(outcome: &Outcome) -> Vec<Attachment<'_>> {
-    let holders: Vec<(Option<&str>, &[Part])> = match outcome {
-        Outcome::Message(message) => vec![(None, &message.parts)],
-        Outcome::Task(task) => (task.artifacts.iter().map(|artifact| (artifact.name.as_deref(), &*artifact.parts)))
-            .chain(task.last_word().map(|message| (None, &*message.parts)))
-            .collect(),
-    };
-    let parts = holders.into_iter().flat_map(|(holder, parts)| parts.iter().map(move |part| (holder, part)));
-    let is_file = |part: &Part| match part.content {
-        Content::Raw(_) | Content::Url(_) => true,
-        Content::Text(_) | Content::Data(_) => part.filename.is_some(),
-        Content::Unknown => false,
-    };
-    parts
-        .filter(|(_, part)| is_file(part))
-        .map(|(holder, part)| Attachment { name: name_of(part, holder), part })
-        .collect()
+    let files = outcome.reading().files().into_iter();
+    files.map(|file| Attachment { name: name_of(file.first, file.artifact_name), file }).collect()
 }
 
 pub fn prepare(folder: &Path) -> Result<(), Failure> {
@@ -57,9 +43,8 @@ pub fn prepare(folder: &Path) -> Result<(), Failure> {
 /// Saves all that it can, so one dead link does not cost the other files.
 pub async fn all(client: &Client, outcome: &Outcome, folder: &Path) -> (Vec<Saved>, Option<Failure>) {
     let (mut saved, mut first_failure, mut copies) = (Vec::new(), None, HashMap::new());
-    for Attachment { name, part } in attachments(outcome) {
-        let bytes = match &part.content {
-            Content::Raw(bytes) => Ok(bytes.clone()),
+    for Attachment { name, file } in attachments(outcome) {
+        let bytes = match &file.first.content {
             Content::Url(url) => client.fetch_file(url).await.map_err(|error| {
                 let failure = Failure::from(error);
                 Failure {
@@ -68,9 +53,7 @@ pub async fn all(client: &Client, outcome: &Outcome, folder: &Path) -> (Vec<Save
                     ..failure
                 }
             }),
-            Content::Text(text) => Ok(Bytes::from(text.clone())),
-            Content::Data(data) => Ok(Bytes::from(data.to_string())),
-            Content::Unknown => continue,
+            _ => Ok(file.bytes()),
         };
         match bytes.and_then(|bytes| write_new(folder, &name, copies.entry(name.clone()).or_default(), &bytes)) {
             Ok(file) => saved.push(file),

@@ -1,4 +1,4 @@
-use a2ax_proto::{Event, Message, Task};
+use a2ax_proto::{Event, Message, Task, reading::Reading};
 
 /// What a message led to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,17 +10,22 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// See [`Task::answer`].
-    pub fn answer(&self) -> String {
+    /// What it has to say: its answer, its thoughts, its files and so on.
+    pub fn reading(&self) -> Reading<'_> {
         match self {
-            Self::Task(task) => task.answer(),
-            Self::Message(message) => message.answer(),
+            Self::Task(task) => Reading::of(task),
+            Self::Message(message) => Reading::of_reply(message),
         }
     }
 
-    /// See [`Task::question`].
+    /// See [`Reading::answer`].
+    pub fn answer(&self) -> String {
+        self.reading().answer()
+    }
+
+    /// See [`Reading::question`].
     pub fn question(&self) -> Option<String> {
-        self.task()?.question()
+        self.reading().question()
     }
 
     /// The task, unless the agent answered directly.

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use crate::{Artifact, ArtifactUpdate, Event, Message, Task};
+use crate::{Artifact, ArtifactUpdate, Content, Event, Message, Role, Task, TaskStatus};
 
 /// Why an event did not apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,7 +37,7 @@ impl Task {
             }
             Event::Status(update) => {
                 let previous = mem::replace(&mut self.status, update.status);
-                if previous.message != self.status.message {
+                if previous.message != self.status.message && !self.status.repeats(&previous) {
                     self.file_status_message(previous.message);
                 }
                 self.metadata.merge(update.metadata);
@@ -48,9 +48,29 @@ impl Task {
     }
 
     fn file_status_message(&mut self, message: Option<Message>) {
-        let mut recent = self.history.iter().rev().take(RECENT_MESSAGES);
-        let unfiled = message.filter(|message| !recent.any(|filed| filed == message));
-        self.history.extend(unfiled);
+        let Some(message) = message else { return };
+        // A token may well come again soon, with the same id or none.
+        let searched = if message.looks_like_a_token() { 1 } else { RECENT_MESSAGES };
+        if !self.history.iter().rev().take(searched).any(|filed| *filed == message) {
+            self.history.push(message);
+        }
+    }
+
+    /// Moves the text that a chunk starts with onto the end of the text that it continues, for a reader
+    /// who would set parts apart. Call it before applying the chunk.
+    pub fn join_text_of(&mut self, chunk: &mut ArtifactUpdate) {
+        let Some(artifact) = self.artifacts.by_id_mut(&chunk.artifact.artifact_id) else { return };
+        let (Some(last), Some(next)) = (artifact.parts.last_mut(), chunk.artifact.parts.first()) else { return };
+        let is_same_type = next.media_type.is_none() || next.media_type == last.media_type;
+        if chunk.append
+            && is_same_type
+            && last.is_bare_text()
+            && next.is_bare_text()
+            && let (Content::Text(text), Content::Text(more)) = (&mut last.content, &next.content)
+        {
+            text.push_str(more);
+            chunk.artifact.parts.remove(0);
+        }
     }
 
     fn merge_artifact(&mut self, ArtifactUpdate { artifact, append, .. }: ArtifactUpdate) {
@@ -60,6 +80,25 @@ impl Task {
             // Many agents set `append` on the first chunk too.
             None => self.artifacts.push(artifact),
         }
+    }
+}
+
+impl TaskStatus {
+    /// Whether it says all that an `earlier` status of the same turn did, which then need not be kept.
+    /// Each status of langgraph-api 0.16 repeats the whole text so far.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        let texts = self.repeatable_text().zip(earlier.repeatable_text());
+        texts.is_some_and(|(text, earlier)| text.starts_with(earlier))
+    }
+
+    /// The text of a running task's status, if it is so long that a later status which starts with it
+    /// can only be repeating it.
+    pub fn repeatable_text(&self) -> Option<&str> {
+        const LONGER_THAN_ANY_TOKEN: usize = 256;
+        let message = self.message.as_ref().filter(|message| message.role != Role::User)?;
+        let [part] = &message.parts[..] else { return None };
+        let text = part.as_text().filter(|text| text.len() >= LONGER_THAN_ANY_TOKEN)?;
+        (part.is_bare_text() && !self.state.is_settled()).then_some(text)
     }
 }
 

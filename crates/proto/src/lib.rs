@@ -1,8 +1,8 @@
 //! The Agent2Agent protocol as plain values and pure functions.
 //!
 //! Inside a2ax everything is A2A 1.0. This crate holds that model, the [`codec`]s that carry it
-//! over each binding and version, the fold ([`Task::apply`]) and the [`Service`] seam. It knows
-//! no socket, clock or runtime.
+//! over each binding and version, the fold ([`Task::apply`]), the [`reading`] of a task and the
+//! [`Service`] seam. It knows no socket, clock or runtime.
 //!
 //! Reading is lenient: one reader takes every dialect, snake_case names, nulls and unknown
 //! fields. Writing is strict. With `serde_json`, the types read any dialect and write 1.0.
@@ -19,7 +19,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod answer;
 mod card;
 pub mod codec;
 mod error;
@@ -29,6 +28,7 @@ mod model;
 mod operation;
 mod pem;
 mod protocol;
+pub mod reading;
 mod request;
 mod response;
 mod service;

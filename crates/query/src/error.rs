@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use a2ax_proto::{Task, TaskState};
+use a2ax_proto::{Task, TaskState, reading::Reading};
 
 use crate::{Approval, SentTask, x402::Challenge};
 
@@ -25,6 +25,9 @@ pub enum Error {
     /// The task failed, was rejected or was canceled.
     #[error("task {} {}{}", .0.id, ending(.0.status.state), .0.reason().map(|reason| format!(": {reason}")).unwrap_or_default())]
     Ended(Arc<Task>),
+    /// The agent completed with content in a shape that A2A does not have. This is the start of it.
+    #[error("the agent gave no answer that a2ax can read; it sent {0}")]
+    NotUnderstood(String),
     /// The task's question was denied or has lapsed. The task is still paused.
     #[error("the question {:?} was not answered: {}; respond to the task or cancel it", .0.question, .0.note.as_deref().unwrap_or("denied"))]
     Denied(Box<Approval>),
@@ -80,6 +83,11 @@ pub enum Error {
     /// The task's watcher has stopped, as happens when the runtime shuts down.
     #[error("the task is no longer being watched; open it again")]
     Stopped,
+}
+
+/// The answer, unless nothing of it was understood.
+pub(crate) fn understood(reading: Reading<'_>) -> Result<String, Error> {
+    reading.not_understood().map_or_else(|| Ok(reading.answer()), |content| Err(Error::NotUnderstood(content)))
 }
 
 fn ending(state: TaskState) -> String {

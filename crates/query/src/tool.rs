@@ -2,13 +2,13 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use a2ax_proto::{AgentCard, Message, TaskState};
+use a2ax_proto::{AgentCard, Message, TaskState, reading::Reading};
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{ApprovalState, Error, Fleet, Pause, Sent, TaskHandle, clipped};
+use crate::{ApprovalState, Error, Fleet, Pause, Sent, TaskHandle, clipped, error::understood};
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 1000;
@@ -200,7 +200,9 @@ impl AgentTool {
                 let message = Message { context_id: self.context_id.clone(), ..Message::user(text) };
                 match call.send(self.agent.clone(), message).await? {
                     Sent::Message(message) => {
-                        return Ok(ToolResult::Answer { text: clipped(message.answer(), self.max_chars) });
+                        return Ok(ToolResult::Answer {
+                            text: clipped(understood(Reading::of_reply(&message))?, self.max_chars),
+                        });
                     }
                     Sent::Task(handle) => call.task.insert((handle, None)),
                 }
@@ -226,7 +228,7 @@ impl AgentTool {
                 Ok(ToolResult::Question { question: clipped(question, self.max_chars), task_id: settled.id })
             }
             None if settled.status.state == TaskState::Completed => {
-                Ok(ToolResult::Answer { text: clipped(settled.answer(), self.max_chars) })
+                Ok(ToolResult::Answer { text: clipped(understood(Reading::of(&settled))?, self.max_chars) })
             }
             None => Err(Error::Ended(Arc::new(settled)).into()),
         }

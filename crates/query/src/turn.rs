@@ -59,6 +59,10 @@ impl Turn {
             result = waiting => result,
             () = until => Err(Error::StoppedWaiting),
         };
+        let result = result.and_then(|outcome| match outcome.reading().not_understood() {
+            Some(content) => Err(Error::NotUnderstood(content)),
+            None => Ok(outcome),
+        });
         let turn = Self { task_id, result };
         progress(Progress::Ended(&turn));
         turn

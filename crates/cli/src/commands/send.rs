@@ -101,8 +101,14 @@ fn without_secrets(mut failure: Failure, webhook: Option<PushConfig>) -> Failure
     failure
 }
 
-async fn send_and_follow(agent: &Agent, message: SendMessage, draft: &Draft, output: &Output) -> Result<Exit, Failure> {
+async fn send_and_follow(
+    agent: &Agent,
+    mut message: SendMessage,
+    draft: &Draft,
+    output: &Output,
+) -> Result<Exit, Failure> {
     let sent = message.message.clone();
+    message.configuration.history_length = output.history_length(draft.history_length);
     bounded(agent.deadline, agent.memory.before_sending(&sent, None, &agent.client)).await?;
     if draft.return_immediately {
         let outcome = bounded(agent.deadline, async { Ok(agent.client.start(message).await?) }).await?;
@@ -114,7 +120,7 @@ async fn send_and_follow(agent: &Agent, message: SendMessage, draft: &Draft, out
             _ => output.outcome(&outcome)?,
         }
         output.afterword(&outcome, agent, false);
-        return Ok(Exit::Done);
+        return output.check_understood(&outcome).map(|()| Exit::Done);
     }
     if let Some(folder) = &draft.save {
         save::prepare(folder)?;
@@ -127,7 +133,7 @@ async fn send_and_follow(agent: &Agent, message: SendMessage, draft: &Draft, out
         output,
         sent: Some(&sent),
         each_event: draft.stream,
-        history_length: draft.history_length,
+        history_length: message.configuration.history_length,
         save_in: draft.save.as_deref(),
     };
     follow.run(options.send(&agent.client, message), sent.task_id.as_deref()).await

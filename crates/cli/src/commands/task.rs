@@ -52,14 +52,20 @@ async fn call(command: TaskCommand, agent: &Agent, output: &Output) -> Result<Ex
             return send::deliver(agent, compose::message(&draft, Some(id), agent.limits)?, &draft, output).await;
         }
         TaskCommand::Get { id, wait: true, history_length } => {
-            return follow(id, WatchOptions { history_length, ..watching }, false).await;
+            return follow(
+                id,
+                WatchOptions { history_length: output.history_length(history_length), ..watching },
+                false,
+            )
+            .await;
         }
         TaskCommand::Subscribe { id, follow: through_pauses } => {
             let streaming = (!agent.has_card).then_some(true);
             return follow(id, WatchOptions { through_pauses, streaming, ..watching }, true).await;
         }
         TaskCommand::Get { id, history_length, .. } => {
-            bounded(deadline, get(GetTask { id, history_length }, agent, output)).await
+            bounded(deadline, get(GetTask { id, history_length: output.history_length(history_length) }, agent, output))
+                .await
         }
         TaskCommand::List(filter) => bounded(deadline, list(filter, agent, output)).await,
         TaskCommand::Cancel { id } => bounded(deadline, cancel(id, agent, output)).await,
@@ -74,7 +80,7 @@ async fn get(task: GetTask, agent: &Agent, output: &Output) -> Result<(), Failur
     agent.memory.saw(&outcome, false).await;
     output.outcome(&outcome)?;
     output.afterword(&outcome, agent, false);
-    Ok(())
+    output.check_understood(&outcome)
 }
 
 async fn cancel(id: String, agent: &Agent, output: &Output) -> Result<(), Failure> {
@@ -119,7 +125,9 @@ async fn list(given: List, agent: &Agent, output: &Output) -> Result<(), Failure
 fn print_page(page: TaskPage, output: &Output) -> Result<(), Failure> {
     let more = page.next_page_token.clone().filter(|_| output.format != Format::Json);
     match output.format {
-        Format::Jsonl => page.tasks.into_iter().try_for_each(|task| output.event(&Event::Task(task)))?,
+        Format::Jsonl | Format::Reading => {
+            page.tasks.into_iter().try_for_each(|task| output.event(&Event::Task(task)))?
+        }
         Format::Text => page.tasks.iter().try_for_each(|task| output.line(&describe::task_line(task)))?,
         Format::Json | Format::Pretty => output.value(&page, || describe::tasks(&page.tasks))?,
     }

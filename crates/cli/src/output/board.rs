@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use a2ax_client::Outcome;
-use a2ax_proto::{Message, TaskState};
+use a2ax_proto::TaskState;
 use a2ax_query::{Error, Progress};
 use console::{measure_text_width, style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -51,12 +51,7 @@ impl<'a> Board<'a> {
                 line.set_message("sending");
                 line.enable_steady_tick(Duration::from_millis(100));
             }
-            Progress::Event(event) => {
-                if let Some(status) = event.status() {
-                    let note = status.message.as_ref().map(Message::text).unwrap_or_default();
-                    line.set_message(format!("{} {}", status.state, excerpt(&note, 200)));
-                }
-            }
+            Progress::Event(event) => line.set_message(excerpt(&event.progress(), 200)),
             Progress::Ended(turn) => {
                 let (mark, said) = match &turn.result {
                     Ok(Outcome::Task(task)) if task.status.state.is_paused() => {

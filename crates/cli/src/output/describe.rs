@@ -1,7 +1,6 @@
 //! Cards, tasks and webhooks in words.
 
-use a2ax_client::Outcome;
-use a2ax_proto::{AgentCard, Message, Part, PushConfig, Role, SecurityScheme, Task, Timestamp};
+use a2ax_proto::{AgentCard, Message, PushConfig, Role, SecurityScheme, Task, Timestamp, reading::Reading};
 
 use super::screen::{excerpt, table};
 
@@ -51,22 +50,22 @@ fn scheme(scheme: &SecurityScheme) -> String {
 }
 
 pub fn task(task: &Task) -> String {
-    let note = task.status.message.iter().filter(|_| !task.status.state.is_settled()).map(Message::text).collect();
+    let reading = Reading::of(task);
     let facts = labelled([
         ("Task", vec![task.id.clone()]),
         ("Context", vec![task.context_id.clone()]),
         ("State", vec![task.status.state.to_string()]),
         ("Updated", vec![updated(task)]),
-        ("Note", note),
+        ("Note", Vec::from_iter(reading.progress())),
     ]);
-    let answer = task.answer();
+    let answer = if task.status.state.is_settled() { reading.answer() } else { reading.live_text() };
     if answer.is_empty() { facts } else { format!("{facts}\n{answer}\n") }
 }
 
 pub fn tasks(tasks: &[Task]) -> String {
     let row = |task: &Task| {
         let prompt =
-            task.history.iter().find(|message| message.role == Role::User).map(Message::text).unwrap_or_default();
+            task.history.iter().find(|message| message.role == Role::User).map(Message::answer).unwrap_or_default();
         vec![task.id.clone(), task.status.state.to_string(), updated(task), excerpt(&prompt, 40)]
     };
     table([heading(&["ID", "STATE", "UPDATED", "MESSAGE"])].into_iter().chain(tasks.iter().map(row)))
@@ -80,19 +79,6 @@ pub fn task_line(task: &Task) -> String {
 pub fn push_configs(configs: &[PushConfig]) -> String {
     let row = |config: &PushConfig| vec![config.id.clone().unwrap_or_default(), config.url.clone()];
     table([heading(&["ID", "URL"])].into_iter().chain(configs.iter().map(row)))
-}
-
-/// Whether there is data that the answer leaves out because there is text.
-pub fn has_more_than_its_answer(outcome: &Outcome) -> bool {
-    let (parts, said): (Vec<&Part>, _) = match outcome {
-        Outcome::Message(message) => (message.parts.iter().collect(), None),
-        Outcome::Task(task) => {
-            (task.artifacts.iter().flat_map(|artifact| &artifact.parts).collect(), task.status.message.as_ref())
-        }
-    };
-    let mut all = parts.iter().copied().chain(said.iter().flat_map(|message| &message.parts));
-    parts.iter().any(|part| part.as_data().is_some())
-        && all.any(|part| part.as_text().is_some_and(|text| !text.is_empty()))
 }
 
 fn updated(task: &Task) -> String {

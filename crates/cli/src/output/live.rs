@@ -3,16 +3,33 @@
 use std::time::Duration;
 
 use a2ax_client::Outcome;
-use a2ax_proto::{Artifact, Event, Message, Task};
+use a2ax_proto::{
+    Event, TaskState,
+    reading::{Growth, LiveText},
+};
 use indicatif::ProgressDrawTarget;
+use tokio::time::Instant;
 
-use super::{Format, Output, board::look, screen::excerpt};
+use super::{Format, Output, board::look, reading, screen::excerpt};
 use crate::failure::Failure;
+
+/// How long piped output waits before it prints tokens from statuses. What a model says before it calls
+/// a tool comes the same way, and is mostly over by then.
+const TENTATIVE_FOR: Duration = Duration::from_millis(750);
 
 pub struct Live<'a> {
     output: &'a Output,
     each_event: bool,
-    text: GrowingText,
+    text: LiveText,
+    /// The live text that has been printed. It cannot be taken back.
+    shown: String,
+    /// Whether the live text no longer starts with what was printed.
+    has_diverged: bool,
+    /// Whether the last thing printed left the cursor inside a line.
+    is_mid_line: bool,
+    /// When the tentative text began.
+    tentative_since: Option<Instant>,
+    started: Instant,
 }
 
 impl<'a> Live<'a> {
@@ -21,121 +38,133 @@ impl<'a> Live<'a> {
             // A chat has used it before, and a line drawn on the old target would never be wiped.
             output.spinner.set_draw_target(ProgressDrawTarget::hidden());
             output.spinner.reset();
-            output.spinner.set_style(look("{spinner:.cyan} {wide_msg}", true));
+            output.spinner.set_style(look("{spinner:.cyan} {elapsed:.dim} {wide_msg}", true));
             output.spinner.set_message("waiting");
             output.spinner.set_draw_target(ProgressDrawTarget::stderr());
             output.spinner.enable_steady_tick(Duration::from_millis(100));
         }
-        Self { output, each_event, text: GrowingText::default() }
+        Self {
+            output,
+            each_event,
+            text: if output.format == Format::Text { LiveText::default() } else { LiveText::eager() },
+            shown: String::new(),
+            has_diverged: false,
+            is_mid_line: false,
+            tentative_since: None,
+            started: Instant::now(),
+        }
     }
 
     /// Shows an event, and folds it into the outcome even if that fails.
     pub fn show(&mut self, event: Event, outcome: &mut Option<Outcome>) -> Result<(), Failure> {
         let output = self.output;
-        let printed = if output.is_json() && self.each_event { output.event(&event) } else { Ok(()) };
-        if let Some(status) = event.status() {
-            let note = status.message.as_ref().map(Message::text).unwrap_or_default();
-            output.spinner.set_message(format!("{} {}", status.state, excerpt(&note, 200)));
-        }
-        if let Event::Artifact(chunk) = &event {
-            self.text.note(&chunk.artifact.artifact_id, chunk.append, chunk.last_chunk);
-        }
+        let is_direct_reply = outcome.is_none() && matches!(event, Event::Message(_));
+        let printed = match output.format {
+            _ if output.gives_readings => self.show_reading(&event, is_direct_reply),
+            Format::Json | Format::Jsonl if self.each_event => output.event(&event),
+            Format::Pretty if !is_direct_reply => self.show_text(&event),
+            Format::Text if self.each_event && !is_direct_reply => self.show_text(&event),
+            _ => Ok(()),
+        };
         Outcome::fold(outcome, event);
-        printed?;
-        if let (Some(Outcome::Task(task)), true) =
-            (outcome, output.format == Format::Pretty || (output.format == Format::Text && self.each_event))
-        {
-            let new = self.text.catch_up(task, output.format == Format::Pretty);
-            if !new.is_empty() {
-                output.spinner.finish_and_clear();
-                output.write(new)?;
-            }
+        printed
+    }
+
+    fn show_reading(&mut self, event: &Event, is_direct_reply: bool) -> Result<(), Failure> {
+        if is_direct_reply || !self.each_event {
+            return Ok(());
+        }
+        let known = self.text.text().len();
+        let restarted = self.text.advance(event) == Growth::Restarted;
+        let text = self.text.text().get(if restarted { 0 } else { known }..).unwrap_or_default();
+        reading::Update::of(event, text, restarted, self.text.note()).map_or(Ok(()), |update| self.output.json(&update))
+    }
+
+    fn show_text(&mut self, event: &Event) -> Result<(), Failure> {
+        if self.text.advance(event) == Growth::Restarted {
+            self.restart()?;
+        }
+        if self.output.format == Format::Pretty {
+            self.show_progress(event);
+        }
+        if self.text.is_tentative() && !self.text.text().is_empty() {
+            self.tentative_since.get_or_insert_with(Instant::now);
+        }
+        self.print_ready_text()
+    }
+
+    fn restart(&mut self) -> Result<(), Failure> {
+        self.tentative_since = None;
+        self.has_diverged = !self.text.text().starts_with(&self.shown);
+        // A person can tell a new paragraph from the old one, and would rather not wait for the end.
+        if self.has_diverged && self.output.format == Format::Pretty && self.text.is_tentative() {
+            self.output.line(if self.is_mid_line { "\n" } else { "" })?;
+            self.shown.clear();
+            self.has_diverged = false;
+            self.is_mid_line = false;
         }
         Ok(())
+    }
+
+    fn show_progress(&mut self, event: &Event) {
+        let note = self.text.note().map(|note| excerpt(note, 200));
+        if !self.output.spinner.is_finished() {
+            if let Some(status) = event.status() {
+                self.output.spinner.set_message(format!("{} {}", status.state, note.unwrap_or_default()));
+            }
+        } else if let Some(note) = note {
+            let line_break = if std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };
+            self.output.aside(&format!("{line_break}[{}s] {note}", self.started.elapsed().as_secs()));
+        }
+    }
+
+    /// When text that is being held back is due.
+    pub fn held_until(&self) -> Option<Instant> {
+        let is_held = self.output.format == Format::Text && self.text.is_tentative() && self.shown.is_empty();
+        self.tentative_since.filter(|_| is_held).map(|since| since + TENTATIVE_FOR)
+    }
+
+    pub fn print_ready_text(&mut self) -> Result<(), Failure> {
+        if self.has_diverged || self.held_until().is_some_and(|due| Instant::now() < due) {
+            return Ok(());
+        }
+        let new = self.text.text().get(self.shown.len()..).unwrap_or_default();
+        if new.is_empty() {
+            return Ok(());
+        }
+        self.shown.push_str(new);
+        self.is_mid_line = !new.ends_with('\n');
+        self.output.spinner.finish_and_clear();
+        self.output.write(new)
     }
 
     pub fn finish(&mut self, outcome: &Outcome) -> Result<(), Failure> {
         let output = self.output;
         output.spinner.finish_and_clear();
         if output.is_json() {
-            return if self.each_event { Ok(()) } else { output.outcome(outcome) };
+            return if self.each_event && !output.gives_readings { Ok(()) } else { output.outcome(outcome) };
         }
-        let (answer, shown) = (outcome.answer(), std::mem::take(&mut self.text).shown);
-        match answer.strip_prefix(&shown) {
-            Some(rest) => output.end_answer(outcome, rest, !shown.is_empty()),
-            None => {
-                output.line("")?;
-                output.aside("the agent replaced what it had sent; its final answer follows");
-                output.line(&answer)
-            }
+        let shown = std::mem::take(&mut self.shown);
+        let answer = output.printable_answer(outcome);
+        if let Some(rest) = answer.strip_prefix(&shown) {
+            return output.end_answer(outcome, rest, !shown.is_empty());
         }
+        output.line("")?;
+        let is_completed = outcome.task().is_none_or(|task| task.status.state == TaskState::Completed);
+        // Tokens that led to a question or a failure were never an answer, so nothing replaces them.
+        if shown.trim_end() == answer.trim_end() || (answer.is_empty() && !is_completed) {
+            return Ok(());
+        }
+        output.aside("the agent replaced what it had sent; its final answer follows");
+        output.line(&answer)
     }
 
     /// Leaves the terminal ready for an error.
     pub fn break_off(self) {
         self.output.spinner.finish_and_clear();
-        if !self.text.shown.is_empty() {
+        if !self.shown.is_empty() {
             // The failure that ended the watch is the one to report.
             let _ = self.output.line("");
         }
-    }
-}
-
-/// The start of the answer that can be printed already. Printed text cannot be taken back, so an
-/// artifact waits until the one before it is whole, and a replacement that is not a continuation
-/// waits for the end.
-#[derive(Default)]
-struct GrowingText {
-    shown: String,
-    /// The artifact being printed, where its text starts in `shown`, and how many parts are out.
-    index: usize,
-    start: usize,
-    parts: usize,
-    replaced: Option<String>,
-    diverged: bool,
-    whole: std::collections::HashSet<String>,
-}
-
-impl GrowingText {
-    fn note(&mut self, artifact_id: &str, append: bool, last: bool) {
-        self.replaced = (!append).then(|| artifact_id.to_owned());
-        if last {
-            self.whole.insert(artifact_id.to_owned());
-        }
-    }
-
-    /// Gives the text to print now.
-    fn catch_up(&mut self, task: &Task, eager: bool) -> &str {
-        let before = self.shown.len();
-        while let Some(artifact) = task.artifacts.get(self.index).filter(|_| !self.diverged) {
-            self.take_from(artifact);
-            // For a person, an artifact of data or files should not hold up the text behind it.
-            let is_done = self.whole.contains(&artifact.artifact_id)
-                || (eager && self.start == self.shown.len() && self.parts > 0);
-            if !is_done || self.index + 1 == task.artifacts.len() {
-                break;
-            }
-            (self.index, self.start, self.parts) = (self.index + 1, self.shown.len(), 0);
-        }
-        &self.shown[before..]
-    }
-
-    fn take_from(&mut self, artifact: &Artifact) {
-        let new = if self.replaced.take_if(|id| *id == artifact.artifact_id).is_some() {
-            let printed = &self.shown[self.start..];
-            let rest = artifact
-                .text()
-                .strip_prefix(if self.start > 0 { printed.get(1..).unwrap_or_default() } else { printed })
-                .map(str::to_owned);
-            self.diverged = rest.is_none();
-            rest.unwrap_or_default()
-        } else {
-            artifact.parts.iter().skip(self.parts).filter_map(|part| part.as_text()).collect()
-        };
-        if !new.is_empty() && self.start > 0 && self.start == self.shown.len() {
-            self.shown.push('\n');
-        }
-        self.shown.push_str(&new);
-        self.parts = artifact.parts.len();
     }
 }

@@ -4,6 +4,7 @@
 mod board;
 pub mod describe;
 mod live;
+mod reading;
 mod screen;
 
 use std::io::{self, IsTerminal, Write};
@@ -35,12 +36,16 @@ pub enum Format {
     Jsonl,
     /// The answer alone
     Text,
+    /// JSON lines with what a task means: its text as it grows, then its answer or question
+    Reading,
 }
 
 #[derive(Clone)]
 pub struct Output {
     pub format: Format,
     pub verbose: bool,
+    /// Whether tasks are printed as what they mean. All else is then printed as for `jsonl`.
+    gives_readings: bool,
     explicit: bool,
     as_a2acli: bool,
     /// Whether stdout is for eyes, so that control characters must not pass.
@@ -60,8 +65,10 @@ impl Output {
         let terminal = io::stdout().is_terminal();
         let format = display.output.unwrap_or(if terminal && !as_a2acli { Format::Pretty } else { Format::Json });
         let (explicit, for_eyes) = (display.output.is_some(), terminal || format == Format::Pretty);
+        let gives_readings = format == Format::Reading;
         Self {
-            format,
+            format: if gives_readings { Format::Jsonl } else { format },
+            gives_readings,
             verbose: display.verbose,
             explicit,
             as_a2acli,
@@ -126,10 +133,33 @@ impl Output {
     /// Prints a task or a direct answer that was not shown as it came.
     pub fn outcome(&self, outcome: &Outcome) -> Result<(), Failure> {
         match (self.format, outcome) {
+            _ if self.gives_readings => self.json(&reading::Whole::of(outcome)),
             (Format::Json, Outcome::Task(task)) => self.json(task),
             (Format::Json | Format::Jsonl, _) => self.event(&outcome.clone().into()),
             (Format::Pretty, Outcome::Task(task)) => self.write(&describe::task(task)),
-            (Format::Pretty | Format::Text, _) => self.end_answer(outcome, &outcome.answer(), false),
+            _ => self.end_answer(outcome, &self.printable_answer(outcome), false),
+        }
+    }
+
+    /// What was not understood goes into an error, and not where a script looks for the answer.
+    fn printable_answer(&self, outcome: &Outcome) -> String {
+        if outcome.reading().not_understood().is_some() { String::new() } else { outcome.answer() }
+    }
+
+    fn shows_as_sent(&self) -> bool {
+        self.is_json() && !self.gives_readings
+    }
+
+    /// How much history to ask for. An answer may be made of it, so only JSON can do with less than all.
+    pub fn history_length(&self, wanted: Option<u32>) -> Option<u32> {
+        if self.shows_as_sent() { wanted } else { None }
+    }
+
+    /// Fails if nothing of what the agent answered could be printed.
+    pub fn check_understood(&self, outcome: &Outcome) -> Result<(), Failure> {
+        match outcome.reading().not_understood() {
+            Some(content) if !self.shows_as_sent() => Err(a2ax_query::Error::NotUnderstood(content).into()),
+            _ => Ok(()),
         }
     }
 
@@ -150,13 +180,13 @@ impl Output {
         }
         let files = if files_saved { Vec::new() } else { save::attachments(outcome) };
         for file in &files {
-            match &file.part.content {
+            match &file.file.first.content {
                 Content::Url(url) => self.aside(&format!("file: {} at {url}", file.name)),
-                Content::Raw(bytes) => self.aside(&format!("file: {} ({} bytes)", file.name, bytes.len())),
+                Content::Raw(_) => self.aside(&format!("file: {} ({} bytes)", file.name, file.file.size())),
                 _ => self.aside(&format!("file: {}", file.name)),
             }
         }
-        if describe::has_more_than_its_answer(outcome) {
+        if !outcome.reading().data_beside_text().is_empty() {
             self.aside("there is data beside the text; -o json shows it");
         }
         let Some(task) = outcome.task() else {

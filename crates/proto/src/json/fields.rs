@@ -25,6 +25,11 @@ impl Fields {
         self.0.as_ref().is_none_or(|members| members.is_empty())
     }
 
+    /// Whether the sender wrote the object at all, if only as `{}`.
+    pub(crate) fn is_given(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// One member's value.
     pub fn get(&self, key: &str) -> Option<&Json> {
         self.0.as_ref()?.get(key)
@@ -105,7 +110,11 @@ impl<'de> Deserialize<'de> for Fields {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Fields, A::Error> {
-                std::iter::from_fn(|| map.next_entry::<String, Json>().transpose()).collect()
+                let mut members = IndexMap::new();
+                while let Some((key, value)) = map.next_entry()? {
+                    members.insert(key, value);
+                }
+                Ok(Fields(Some(Box::new(members))))
             }
         }
 

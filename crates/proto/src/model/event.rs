@@ -277,9 +277,12 @@ impl EventMembers {
             };
             return Some(Event::Message(message));
         }
-        let is_task = self.kind.map_or(id.is_some(), |kind| kind == "task");
+        // An update has no room for these, whatever it calls itself.
+        let has_task_content = self.artifact.is_none() && !(self.artifacts.is_empty() && self.history.is_empty());
+        let is_task = has_task_content || self.kind.map_or(id.is_some(), |kind| kind == "task");
         let context_id = context_id.unwrap_or_default();
-        let task_id = if is_task { id } else { task_id.or(id).or_else(|| extra.parse("id")) }.unwrap_or_default();
+        let task_id = if is_task && !has_task_content { id } else { task_id.or(id).or_else(|| extra.parse("id")) }
+            .unwrap_or_default();
         Some(if let Some(artifact) = self.artifact {
             let Self { append, last_chunk, .. } = self;
             Event::Artifact(ArtifactUpdate { task_id, context_id, artifact, append, last_chunk, metadata, extra })

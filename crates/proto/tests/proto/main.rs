@@ -9,6 +9,7 @@ mod generate;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod json;
+mod reading;
 mod round_trips;
 mod surrogates;
 

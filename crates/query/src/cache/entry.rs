@@ -5,7 +5,7 @@ use std::{
     mem,
 };
 
-use a2ax_proto::{Artifact, ArtifactUpdate, Event, Part, StatusUpdate, Task};
+use a2ax_proto::{Artifact, ArtifactUpdate, Event, Message, Part, StatusUpdate, Task};
 
 /// A reader that falls further behind skips statuses. It never skips a chunk or the latest status.
 const RECENT_EVENTS: usize = 16;
@@ -77,6 +77,10 @@ impl TaskEntry {
             Event::Artifact(chunk) => self.write_chunk(chunk),
             Event::Status(update) if update.status == self.task.status && update.metadata.is_empty() => {}
             event => {
+                if event.status().is_some_and(|status| status.repeats(&self.task.status)) {
+                    let repeated = self.task.status.message.as_ref().map_or(0, Message::size);
+                    self.outline_bytes = self.outline_bytes.saturating_sub(repeated);
+                }
                 self.outline_bytes += event.size();
                 if self.task.apply(event.clone()).is_ok() {
                     self.tell(event);

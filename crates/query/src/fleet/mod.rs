@@ -7,7 +7,7 @@ mod status;
 use std::{collections::BTreeSet, sync::Arc};
 
 use a2ax_client::{Client, ClientBuilder};
-use a2ax_proto::{AgentCard, Event, Message, SendMessage};
+use a2ax_proto::{AgentCard, Event, Message, SendMessage, reading::Reading};
 pub use builder::FleetBuilder;
 use futures_util::{StreamExt, stream};
 pub(crate) use shared::{Agent, Shared};
@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use crate::{
     AgentTool, Approvals, Cache, Error, Journal, Ledger, SKILL_KEY, SentFilter, TaskHandle, Timeline, Updates,
     cache::{Key, Value},
+    error::understood,
     journal::Note,
     task::{Command, Opened},
     timeline::Kind,
@@ -43,8 +44,8 @@ impl Sent {
     /// Waits for the answer. See [`TaskHandle::result`].
     pub async fn answer(&self) -> Result<String, Error> {
         match self {
-            Self::Task(task) => Ok(task.result().await?.answer()),
-            Self::Message(message) => Ok(message.answer()),
+            Self::Task(task) => understood(Reading::of(&task.result().await?)),
+            Self::Message(message) => understood(Reading::of_reply(message)),
         }
     }
 

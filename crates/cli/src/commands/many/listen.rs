@@ -46,7 +46,7 @@ fn describe(event: &Event) -> String {
         Event::Status(update) => {
             (update.status.state.to_string(), update.status.message.as_ref().map(Message::answer).unwrap_or_default())
         }
-        Event::Artifact(update) => ("artifact".into(), update.artifact.text()),
+        Event::Artifact(update) => ("artifact".into(), update.artifact.answer_text()),
         Event::Message(message) => ("message".into(), message.answer()),
     };
     format!("{}\t{what}\t{}", excerpt(event.task_id().unwrap_or("-"), 100), excerpt(&text, usize::MAX))

@@ -235,9 +235,7 @@ impl Tools {
         let turn = Turn::of(sending, sleep(limit), |progress| {
             let said = match progress {
                 Progress::Sending => "waiting".into(),
-                Progress::Event(event) => event.status().map_or("answering".into(), |status| {
-                    format!("{} {}", status.state, status.message.as_ref().map(Message::text).unwrap_or_default())
-                }),
+                Progress::Event(event) => event.progress(),
                 Progress::Ended(_) => "done".into(),
             };
             news.send_replace(format!("{name}: {}", excerpt(&said, 200)));

@@ -1,0 +1,383 @@
+//! The one reading of a task: its answer, its live text, its progress, its thoughts and its question,
+//! wherever its agent chose to put them.
+//!
+//! A habit is recognized by its shape on the wire. Where the answer cannot be told from progress,
+//! the reading gives all that the agent said.
+
+mod framework;
+mod live;
+mod parts;
+mod question;
+mod seams;
+mod transcript;
+mod unread;
+mod written;
+
+use std::collections::HashSet;
+
+pub use framework::Framework;
+pub use live::{Growth, LiveText};
+pub use parts::Purpose;
+pub use transcript::{CONTINUES_KEY, Heard, IN_ARTIFACT_KEY, Passage, Transcript};
+
+use crate::{Artifact, Bytes, Content, Event, Fields, Json, Message, Part, Role, Task, TaskState};
+
+/// What a task, or a direct reply, has to say. Nothing is worked out until it is asked for.
+///
+/// ```
+/// use a2ax_proto::{Task, reading::Reading};
+///
+/// let task: Task = serde_json::from_str(
+///     r#"{"id": "t", "status": {"state": "completed"}, "artifacts": [{"artifactId": "a", "parts": [
+///         {"text": "The user wants a city.", "metadata": {"adk_thought": true}}, {"text": "Lisbon"}]}]}"#,
+/// )?;
+/// assert_eq!(Reading::of(&task).answer(), "Lisbon");
+/// assert_eq!(Reading::of(&task).thoughts(), "The user wants a city.");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Reading<'a> {
+    /// `None` for a direct reply.
+    task: Option<&'a Task>,
+    state: TaskState,
+    artifacts: &'a [Artifact],
+    /// The history since the caller last spoke, without the status message.
+    turn: &'a [Message],
+    /// The status message, or the direct reply.
+    closing: Option<&'a Message>,
+}
+
+/// A file that an agent sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct File<'a> {
+    /// The name of the artifact that holds it.
+    pub artifact_name: Option<&'a str>,
+    /// Its first part, which has its name and its type.
+    pub first: &'a Part,
+    /// All of its parts, in order. There are several if it came in chunks.
+    pub chunks: &'a [Part],
+}
+
+impl File<'_> {
+    /// Its content. A file that is given by its URL has none.
+    pub fn bytes(&self) -> Bytes {
+        match (self.chunks, &self.first.content) {
+            (_, Content::Url(_)) => Bytes::new(),
+            ([_], Content::Raw(bytes)) => bytes.clone(),
+            (chunks, _) => chunks.iter().map(content_of).collect::<Vec<_>>().concat().into(),
+        }
+    }
+
+    /// The length of its content.
+    pub fn size(&self) -> usize {
+        let chunks = self.chunks.iter().filter(|chunk| !matches!(chunk.content, Content::Url(_)));
+        chunks.map(|chunk| content_of(chunk).len()).sum()
+    }
+}
+
+impl<'a> Reading<'a> {
+    /// Reads a task as it stands.
+    pub fn of(task: &'a Task) -> Self {
+        let closing = task.status.message.as_ref().filter(|message| message.role != Role::User);
+        let asked_at = task.history.iter().rposition(|message| message.role == Role::User);
+        let mut turn = &task.history[asked_at.map_or(0, |at| at + 1)..];
+        // @a2a-js/sdk files a status message at once.
+        if let [earlier @ .., last] = turn
+            && Some(last) == closing
+        {
+            turn = earlier;
+        }
+        Self { task: Some(task), state: task.status.state, artifacts: &task.artifacts, turn, closing }
+    }
+
+    /// Reads a direct reply.
+    pub fn of_reply(message: &'a Message) -> Self {
+        Self { task: None, state: TaskState::Completed, artifacts: &[], turn: &[], closing: Some(message) }
+    }
+
+    /// The answer so far. It is never the caller's own prompt, a thought, a question or a failure's reason.
+    ///
+    /// It is the first of these that there is:
+    /// 1. The text of the artifacts, one artifact a line.
+    /// 2. Once the task has completed, the text that it completed with, or that it streamed in statuses
+    ///    or messages.
+    /// 3. The data of the artifacts, as JSON.
+    /// 4. If it completed without output, all that the agent said since the caller last spoke.
+    /// 5. The content of its only file, if that is plain text.
+    ///
+    /// Content in a shape that A2A does not have is added as JSON; see [`Reading::not_understood`].
+    pub fn answer(&self) -> String {
+        let understood = self.understood();
+        let unread = self.unread(understood.is_empty());
+        lines([understood].into_iter().chain(unread))
+    }
+
+    /// The start of the agent's content, if it has completed with nothing that could be understood.
+    /// Such a reply is an error, although its [answer](Reading::answer) shows the content as JSON.
+    pub fn not_understood(&self) -> Option<String> {
+        const SHOWN_CHARACTERS: usize = 200;
+        if self.state != TaskState::Completed {
+            return None;
+        }
+        let unread = self.unread(true).into_iter().next()?;
+        let is_all = self.understood().is_empty() && self.files().is_empty();
+        is_all.then(|| format!("{unread:.SHOWN_CHARACTERS$}"))
+    }
+
+    /// The text to show while the agent works. For a stream of events, use [`LiveText`].
+    pub fn live_text(&self) -> String {
+        let written = written::text_of(self.artifacts);
+        if !written.is_empty() {
+            return written;
+        }
+        if self.state == TaskState::Completed {
+            return self.answer();
+        }
+        let mut transcript = self.transcript();
+        if let Some(newest) = self.closing.filter(|_| !self.state.is_settled()) {
+            transcript.hear(newest);
+        }
+        let streamed = transcript.passages().iter().rfind(|passage| passage.is_streamed);
+        streamed.map(|passage| passage.text.clone()).unwrap_or_default()
+    }
+
+    /// What the agent last said about its work, if it is working and that is no token.
+    pub fn progress(&self) -> Option<String> {
+        let newest = self.closing.filter(|_| !self.state.is_settled())?;
+        match self.transcript().hear(newest) {
+            Heard::NoText | Heard::Note => newest.note(),
+            Heard::Token | Heard::Repeated(_) => None,
+        }
+    }
+
+    /// The model's reasoning, if the agent shows it.
+    pub fn thoughts(&self) -> String {
+        let in_artifact = |artifact: &Artifact| {
+            let thoughts = artifact.parts.iter().filter(|part| part.purpose() == Purpose::Thought);
+            thoughts.filter_map(Part::words).collect()
+        };
+        let written = lines(self.artifacts.iter().map(in_artifact));
+        // ADK has its thoughts in a status and then again in the artifact.
+        if !written.is_empty() {
+            return written;
+        }
+        self.said().flat_map(|message| message.parts_for(Purpose::Thought)).filter_map(Part::words).collect()
+    }
+
+    /// What the agent asks, if the task is paused. Empty if it paused without a word.
+    pub fn question(&self) -> Option<String> {
+        if !self.state.is_paused() {
+            return None;
+        }
+        let in_status = self.closing.map(question::asked_in).filter(|question| !question.is_empty());
+        let in_artifact = || self.artifacts.last()?.question();
+        // fasta2a keeps its question only in the history.
+        let in_history = || match self.transcript().passages().last() {
+            Some(last) if last.is_streamed => Some(last.text.clone()),
+            _ => self.turn.last().map(question::asked_in),
+        };
+        Some(in_status.or_else(in_artifact).or_else(in_history).unwrap_or_default())
+    }
+
+    /// Why the task failed, was rejected or was canceled, if the agent says.
+    pub fn reason(&self) -> Option<String> {
+        let said = match self.state {
+            // The newest message is whatever the agent said before the cancel.
+            TaskState::Canceled => self.closing,
+            TaskState::Failed | TaskState::Rejected => self.closing.or_else(|| {
+                let is_token = self.transcript().passages().last().is_some_and(|last| last.is_streamed);
+                if is_token { None } else { self.turn.last() }
+            }),
+            _ => None,
+        };
+        said.map(Message::answer).filter(|reason| !reason.is_empty())
+    }
+
+    /// The files of the artifacts, and those in the agent's messages since the caller last spoke.
+    pub fn files(&self) -> Vec<File<'a>> {
+        let mut files = Vec::new();
+        for artifact in self.artifacts {
+            for chunks in artifact.contents() {
+                if let Some(first) = chunks.first().filter(|first| first.is_file()) {
+                    files.push(File { artifact_name: artifact.name.as_deref(), first, chunks });
+                }
+            }
+        }
+        let said: Vec<&Part> = self.said().flat_map(|message| &message.parts).filter(|part| part.is_file()).collect();
+        if said.is_empty() {
+            return files;
+        }
+        // An agent may send a file in a status and again in an artifact.
+        let identity = |part: &'a Part| (part.filename.as_deref(), content_of(part));
+        let in_artifacts: HashSet<_> = files.iter().map(|file| identity(file.first)).collect();
+        for first in said.into_iter().filter(|part| !in_artifacts.contains(&identity(part))) {
+            files.push(File { artifact_name: None, first, chunks: std::slice::from_ref(first) });
+        }
+        files
+    }
+
+    /// The data that the answer leaves out because there is text.
+    pub fn data_beside_text(&self) -> Vec<&'a Json> {
+        let outputs = || self.artifacts.iter().filter(|artifact| !artifact.is_question());
+        let has_text = outputs().any(|artifact| !artifact.answer_text().is_empty())
+            || self.closing.is_some_and(|closing| !closing.words().is_empty());
+        if !has_text {
+            return Vec::new();
+        }
+        let closing = self.closing.filter(|_| self.state == TaskState::Completed);
+        let holders = outputs().map(|artifact| &artifact.parts).chain(closing.map(|closing| &closing.parts));
+        holders.flat_map(|parts| parts::content_in(parts)).filter_map(Part::as_data).collect()
+    }
+
+    /// The agent's messages since the caller last spoke, the status message among them.
+    pub fn said(&self) -> impl Iterator<Item = &'a Message> + use<'a> {
+        self.turn.iter().chain(self.closing)
+    }
+
+    /// What the agent has said since the caller last spoke, up to the status message.
+    pub fn transcript(&self) -> Transcript {
+        let mut transcript = self.task.map(|task| Transcript::new(&task.id, &task.context_id)).unwrap_or_default();
+        for message in self.turn {
+            transcript.hear(message);
+        }
+        transcript
+    }
+
+    fn understood(&self) -> String {
+        let written = written::text_of(self.artifacts);
+        if !written.is_empty() {
+            return written;
+        }
+        let outputs = || self.artifacts.iter().filter(|artifact| !artifact.is_question());
+        let data = || as_lines(outputs().flat_map(|artifact| parts::content_in(&artifact.parts)));
+        if self.state != TaskState::Completed {
+            return data();
+        }
+        let spoken = self.transcript().conclude(self.closing);
+        // agno 3.1 stores a task as its answer alone, and only images and files as artifacts.
+        let is_whole_history = self.task.is_some_and(|task| task.history.len() == 1) && self.turn.len() == 1;
+        if spoken.is_answer {
+            return as_lines(&spoken.parts);
+        }
+        let data = data();
+        if !data.is_empty() {
+            return data;
+        }
+        if self.closing.is_some() || is_whole_history || !self.artifacts.iter().any(Artifact::has_content) {
+            let said = as_lines(&spoken.parts);
+            if !said.is_empty() {
+                return said;
+            }
+        }
+        if self.artifacts.iter().any(Artifact::has_content) {
+            return self.text_of_only_file().unwrap_or_default();
+        }
+        let all_parts =
+            outputs().flat_map(|artifact| &artifact.parts).chain(self.closing.iter().flat_map(|one| &one.parts));
+        as_lines(all_parts.filter(|part| part.purpose() == Purpose::ToolUse && part.as_data().is_some()).last())
+    }
+
+    /// Text that is not UTF-8 has to travel as a file.
+    fn text_of_only_file(&self) -> Option<String> {
+        let [file] = self.files()[..] else { return None };
+        let media_type = file.first.media_type.as_deref()?;
+        if !media_type.starts_with("text/plain") && media_type != "application/octet-stream" {
+            return None;
+        }
+        let bytes = file.bytes();
+        let has_control_bytes = bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+        (!has_control_bytes).then(|| String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// What could not be read, as JSON. A member that is unknown counts only if `is_empty` says that
+    /// there is nothing else, since servers add many of their own.
+    fn unread(&self, is_empty: bool) -> Vec<String> {
+        let closing = self.closing.filter(|_| self.state == TaskState::Completed);
+        let last_said = self.turn.last().filter(|_| is_empty && self.state == TaskState::Completed);
+        let messages = closing.into_iter().chain(last_said).map(|message| (&message.parts, &message.extra));
+        let mut unread = Vec::new();
+        for (parts, extra) in self.artifacts.iter().map(|artifact| (&artifact.parts, &artifact.extra)).chain(messages) {
+            if parts.is_empty() && unread::text_in(extra).is_none() {
+                unread.extend(unread::content_in(extra));
+            }
+            let unknown = parts.iter().filter(|part| part.content == Content::Unknown && part.words().is_none());
+            let unknown = unknown.filter(|part| part.purpose() == Purpose::Content);
+            unread.extend(unknown.filter_map(|part| unread::content_in(&part.extra)));
+        }
+        if is_empty && self.state == TaskState::Completed {
+            let extras: [Option<&Fields>; 2] =
+                [self.task.map(|task| &task.extra), self.task.map(|task| &task.status.extra)];
+            unread.extend(extras.into_iter().flatten().filter_map(unread::content_in));
+            unread.extend(self.task.and_then(|task| unread::early_finish(&task.metadata)));
+        }
+        unread
+    }
+}
+
+fn content_of(part: &Part) -> &[u8] {
+    match &part.content {
+        Content::Text(text) | Content::Url(text) => text.as_bytes(),
+        Content::Raw(bytes) => bytes,
+        Content::Data(data) => data.as_str().as_bytes(),
+        Content::Unknown => &[],
+    }
+}
+
+/// Text as it is and data as JSON, one part a line.
+fn as_lines<'a>(parts: impl IntoIterator<Item = &'a Part>) -> String {
+    let line = |part: &Part| part.as_text().map(str::to_owned).or_else(|| part.as_data().map(ToString::to_string));
+    lines(parts.into_iter().filter_map(line))
+}
+
+fn lines(texts: impl Iterator<Item = String>) -> String {
+    texts.filter(|text| !text.is_empty()).reduce(|all, text| all + "\n" + &text).unwrap_or_default()
+}
+
+impl Task {
+    /// See [`Reading::answer`].
+    pub fn answer(&self) -> String {
+        Reading::of(self).answer()
+    }
+
+    /// See [`Reading::question`].
+    pub fn question(&self) -> Option<String> {
+        Reading::of(self).question()
+    }
+
+    /// See [`Reading::reason`].
+    pub fn reason(&self) -> Option<String> {
+        Reading::of(self).reason()
+    }
+}
+
+impl Message {
+    /// What it says: its text without thoughts, one statement a line, or else its data as JSON.
+    pub fn answer(&self) -> String {
+        Reading::of_reply(self).answer()
+    }
+
+    /// What it says about work in progress: its text, or what the model is doing.
+    pub fn note(&self) -> Option<String> {
+        let words = self.words();
+        if !words.trim().is_empty() {
+            return Some(words.into_owned());
+        }
+        if let Some(tool_use) = self.parts_for(Purpose::ToolUse).find_map(Part::as_data) {
+            let name = tool_use.parse::<Fields>().ok().and_then(|members| members.parse::<String>("name"));
+            return Some(format!("using {}", name.as_deref().unwrap_or("a tool")));
+        }
+        self.parts_for(Purpose::Thought).next().map(|_| "thinking".to_owned())
+    }
+}
+
+impl Event {
+    /// One line's worth about a running task, for a view that shows only its newest event.
+    pub fn progress(&self) -> String {
+        let Some(status) = self.status() else { return "answering".to_owned() };
+        match &status.message {
+            Some(message) if message.looks_like_a_token() && !status.state.is_settled() => "answering".to_owned(),
+            Some(message) => format!("{} {}", status.state, message.note().unwrap_or_default()),
+            None => status.state.to_string(),
+        }
+    }
+}
