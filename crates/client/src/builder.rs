@@ -251,6 +251,6 @@ impl ClientBuilder {
         });
         let wrap = |next, interceptor| Arc::new(Intercepted { interceptor, next }) as Arc<Next>;
         let service = self.interceptors.into_iter().rev().fold(Arc::new(Remote(transport.clone())) as Arc<Next>, wrap);
-        Ok(Client { transport, service, context: Arc::new(self.context) })
+        Ok(Client { transport, service, context: Arc::new(self.context), storage: Arc::default() })
     }
 }

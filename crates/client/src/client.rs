@@ -12,7 +12,7 @@ use crate::{
     ClientBuilder, Endpoint, Error, Next, Outcome, Watch, address,
     net::{Outgoing, check_steering},
     transport::Transport,
-    watch::WatchOptions,
+    watch::{Storage, WatchOptions},
 };
 
 const CANCEL_CONFIRMED_WITHIN: Duration = Duration::from_secs(5);
@@ -23,6 +23,7 @@ pub struct Client {
     pub(crate) transport: Arc<Transport>,
     pub(crate) service: Arc<Next>,
     pub(crate) context: Arc<Context>,
+    pub(crate) storage: Arc<Storage>,
 }
 
 /// Calls the agent and takes the one kind of reply that the operation has.

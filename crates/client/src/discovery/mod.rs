@@ -154,7 +154,7 @@ impl Discovery {
             return Err(Error::Http(reply.into_failure().await));
         }
         if !status.is_success() {
-            return Ok(Answer::Other(status, format!("HTTP {status}")));
+            return Ok(Answer::Other(status, reply.shown_status()));
         }
         if reply.has_media_type("text/event-stream") {
             return Ok(Answer::Other(status, "an event stream, not a card".into()));

@@ -5,6 +5,8 @@ mod digest;
 mod opening;
 mod overlap;
 mod position;
+mod repeats;
+mod storage;
 mod watcher;
 
 use std::{
@@ -18,6 +20,7 @@ use std::{
 use a2ax_proto::{Event, EventStream, SendMessage};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 pub use position::Position;
+pub(crate) use storage::Storage;
 use tokio::sync::Notify;
 use watcher::{State, Watcher};
 
@@ -42,7 +45,8 @@ pub struct Waker(Arc<Notify>);
 /// How to watch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WatchOptions {
-    /// Whether to stream. Unset, the card decides, and an agent without one is polled.
+    /// Whether to stream. Unset, the card decides. An agent that is not streamed is polled if it is
+    /// known to keep its tasks, and otherwise the send blocks.
     pub streaming: Option<bool>,
     /// Goes on through pauses, until the task has ended.
     pub through_pauses: bool,

@@ -2,7 +2,10 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use a2ax_proto::{ErrorKind, Event, EventStream, Message, Role, SendMessage, Task, TaskState};
+use a2ax_proto::{
+    ErrorKind, Event, EventStream, Message, Part, Role, SendMessage, Task, TaskState,
+    reading::{Heard, Transcript},
+};
 use futures_util::{StreamExt, stream};
 
 use super::watcher::Watcher;
@@ -91,21 +94,30 @@ impl Watcher {
                 Err(error) => return Err(error),
             }
         }
-        // An early answer gives the task's id, which is what survives a dropped connection. A
-        // follow-up has that already, and needs to know when the agent's turn is over.
         let client = self.client.with_context(|context| {
             if !send.configuration.return_immediately {
                 context.values.insert(Patient);
             }
         });
-        send.configuration.return_immediately |= send.message.task_id.is_none();
-        Ok((client.send_message(send).await?.into(), None))
+        // A follow-up has the task's id already, and needs to know when the agent's turn is over.
+        if send.message.task_id.is_none() && !send.configuration.return_immediately {
+            let route = self.client.transport.route().await?;
+            send.configuration.return_immediately = self.client.storage.can_be_polled(&self.client, route.card()).await;
+        }
+        let outcome = client.send_message(send).await?;
+        if let Some(task) = outcome.task() {
+            self.client.storage.note_task(&task.id);
+        }
+        Ok((outcome.into(), None))
     }
 
     /// Reads up to the first event about a task. If there are only messages, joins them: some
     /// agents send one for each token.
     async fn first_of(&self, mut events: EventStream<Error>) -> Result<(Event, EventStream<Error>), Error> {
-        let (mut joined, mut count, mut bytes) = (None::<Message>, 0, 0);
+        let mut joined = None::<Message>;
+        let mut transcript = Transcript::default();
+        let mut count = 0;
+        let mut bytes = 0;
         loop {
             let next = match &joined {
                 Some(said) => match tokio::time::timeout(HELD_OPEN, events.next()).await {
@@ -117,12 +129,19 @@ impl Watcher {
             match next {
                 Some(Ok(Event::Message(echo))) if echo.role == Role::User => {}
                 Some(Ok(Event::Message(message))) => {
-                    (count, bytes) = (count + 1, bytes + message.size());
-                    self.client.transport.limits.check_output(bytes)?;
-                    match &mut joined {
-                        Some(joined) => joined.parts.extend(message.parts),
-                        None => joined = Some(message),
+                    count += 1;
+                    bytes += message.size();
+                    match (&mut joined, transcript.hear(&message)) {
+                        (Some(joined), Heard::Repeated(known)) => {
+                            bytes = bytes.saturating_sub(known);
+                            joined.parts.retain(|part| part.as_text().is_none());
+                            joined.parts.insert(0, Part::text(transcript.text()));
+                            joined.parts.extend(message.parts.into_iter().filter(|part| part.as_text().is_none()));
+                        }
+                        (Some(joined), _) => joined.parts.extend(message.parts),
+                        (None, _) => joined = Some(message),
                     }
+                    self.client.transport.limits.check_output(bytes)?;
                 }
                 Some(Ok(first)) => {
                     let greeting = joined.map(|message| Ok(Event::Message(Message { task_id: None, ..message })));

@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use a2ax_proto::{Artifact, ArtifactUpdate, Content, Event, Message, Part, StatusUpdate, Task, TaskState, TaskStatus};
+use a2ax_proto::{
+    Artifact, ArtifactUpdate, Content, Event, Message, Part, Role, StatusUpdate, Task, TaskState, TaskStatus,
+    reading::Reading,
+};
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
@@ -20,6 +23,9 @@ pub struct Position {
     anchors: [Option<Digest>; 2],
     metadata: Digest,
     bytes: usize,
+    /// The length and digest of the status's text, if the next status may repeat it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    repeatable: Option<(usize, Digest)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,6 +130,7 @@ impl Position {
             ..Self::default()
         };
         position.mark_status(&task.status);
+        position.mark_repeatable(&task.status);
         task.artifacts.iter().for_each(|artifact| position.mark_chunk(artifact, true, false));
         position
     }
@@ -147,6 +154,7 @@ impl Position {
                 self.bytes += message.size();
             }
             Event::Status(update) => {
+                self.bytes = self.bytes.saturating_sub(self.mark_repeatable(&update.status));
                 self.mark_status(&update.status);
                 if !update.metadata.is_empty() {
                     self.metadata = Digest::of_fields(&update.metadata);
@@ -165,6 +173,16 @@ impl Position {
     fn mark_status(&mut self, status: &TaskStatus) {
         self.status = StatusMark::of(status);
         self.anchors[1] = self.status.message.or(self.anchors[1]);
+    }
+
+    /// Gives the length of the earlier text if the status repeats it. A fold keeps that text only once.
+    fn mark_repeatable(&mut self, status: &TaskStatus) -> usize {
+        let earlier = self.repeatable.take();
+        let Some(text) = status.repeatable_text().map(str::as_bytes) else { return 0 };
+        let (start, rest) = text.split_at(earlier.map_or(0, |(length, _)| length.min(text.len())));
+        let digest = Digest::default().bytes(start);
+        self.repeatable = Some((text.len(), digest.bytes(rest)));
+        if earlier == Some((start.len(), digest)) { start.len() } else { 0 }
     }
 
     fn mark_chunk(&mut self, artifact: &Artifact, append: bool, last: bool) {
@@ -221,6 +239,7 @@ impl Position {
     /// The events that bring a consumer from here to the snapshot: chunks, messages, then the
     /// status, unless `with_status` is false.
     pub(super) fn difference(&self, snapshot: Task, authority: Authority, with_status: bool) -> Vec<Event> {
+        let snapshot = with_unread_content_in_status(snapshot);
         let Task { id: task_id, context_id, status, artifacts, history, metadata, .. } = snapshot;
         let chunks = artifacts.into_iter().filter_map(|artifact| self.missing_from(artifact, authority));
         let mut events: Vec<_> = chunks
@@ -238,7 +257,9 @@ impl Position {
             })
             .collect();
         let owned_by_task = |message| Event::Message(Message { task_id: Some(task_id.clone()), ..message });
-        events.extend(self.unseen(history, &status).map(owned_by_task));
+        // langgraph-api 0.16 gives the history of the whole conversation.
+        let is_own = |message: &Message| message.task_id.as_ref().is_none_or(|id| *id == task_id);
+        events.extend(self.unseen(history, &status).filter(is_own).map(owned_by_task));
 
         let new_metadata = !metadata.is_empty() && Digest::of_fields(&metadata) != self.metadata;
         let is_news = !self.status.matches(&status) || (new_metadata && !status.state.is_paused());
@@ -273,11 +294,27 @@ impl Position {
     }
 
     /// The history's messages after the newest that was delivered. If that one is not there, the
-    /// history was trimmed or lags, and nothing is known to be new.
+    /// history may lag, and nothing is known to be new. But a task that has settled cannot lag: its
+    /// history was trimmed, or has new ids on every read as in agno 3.1, and may hold the only answer.
     fn unseen(&self, history: Vec<Message>, status: &TaskStatus) -> impl Iterator<Item = Message> {
         let newest_seen = history.iter().rposition(|message| self.anchors.contains(&Some(Digest::of_message(message))));
-        let from = newest_seen.map_or(if self.anchors[0].is_none() { 0 } else { history.len() }, |seen| seen + 1);
+        let from = match newest_seen {
+            Some(seen) => seen + 1,
+            None if self.anchors[0].is_none() => 0,
+            None if status.state.is_settled() && !self.status.matches(status) => {
+                history.iter().rposition(|message| message.role == Role::User).map_or(0, |asked| asked + 1)
+            }
+            None => history.len(),
+        };
         let in_status = status.message.as_ref().map(Digest::of_message);
         history.into_iter().skip(from).filter(move |message| Some(Digest::of_message(message)) != in_status)
     }
+}
+
+/// No update carries a task's unknown members. If they are all that it has to say, its status does.
+pub(super) fn with_unread_content_in_status(mut task: Task) -> Task {
+    if !task.extra.is_empty() && Reading::of(&task).not_understood().is_some() {
+        task.status.extra.merge(std::mem::take(&mut task.extra));
+    }
+    task
 }

@@ -3,7 +3,9 @@
 use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 
 use a2ax_proto::{
-    ArtifactUpdate, ErrorKind, Event, EventStream, GetTask, Role, SendMessage, StatusUpdate, Task, TaskState, Version,
+    ArtifactUpdate, ErrorKind, Event, EventStream, GetTask, ProtocolError, Role, SendMessage, StatusUpdate, Task,
+    TaskState, Version,
+    reading::{Framework, Reading},
 };
 use futures_util::StreamExt;
 use tokio::{
@@ -16,7 +18,9 @@ use super::{
     answered::{Answered, Evidence},
     opening::{Opening, Started},
     overlap::{Overlap, has_content},
-    position::Authority,
+    position::{Authority, with_unread_content_in_status},
+    repeats::Tokens,
+    storage::promises_to_keep_tasks,
 };
 use crate::{Client, Error, Notice, retry::retry_after};
 
@@ -30,6 +34,10 @@ const SLOWEST_CHECK: Duration = Duration::from_secs(60);
 const STORED_WITHIN: Duration = Duration::from_secs(2);
 /// How many subscriptions in a row may open with what could be a repeat, before polling takes over.
 const MAX_DOUBTS: u8 = 8;
+/// How many reads in a row may miss a task that another replica of the agent has.
+const MAX_MISSES: u32 = 8;
+/// What an error calls an answer that came outside any artifact.
+const ANSWER: &str = "answer";
 /// @a2a-js/sdk 0.3 returns no history unless asked for a length.
 const WHOLE_HISTORY: u32 = 10_000;
 
@@ -78,6 +86,7 @@ pub(super) struct Watcher {
     glimpsed: Option<String>,
     /// Since when reads have failed, and how many.
     failing: Option<(Instant, u32)>,
+    tokens: Tokens,
 }
 
 impl Watcher {
@@ -96,6 +105,7 @@ impl Watcher {
             doubts: 0,
             glimpsed: None,
             failing: None,
+            tokens: Tokens::default(),
         }
     }
 
@@ -167,7 +177,7 @@ impl Watcher {
     async fn listen(&mut self, mut live: Live) -> Result<State, Error> {
         let event = match timeout(live.check_after, live.events.next()).await {
             Ok(Some(Ok(event))) => event,
-            Ok(Some(Err(error))) => return Box::pin(self.after_stream_error(error)).await,
+            Ok(Some(Err(error))) => return Box::pin(self.after_stream_error(error, live.rejoined)).await,
             Ok(None) if self.ends_on_old_question(Answered::stands_on_close) => return Ok(State::Done),
             Ok(None) => return Ok(self.catch_up()),
             Err(_silent) if self.ends_on_old_question(|answered| answered.stands_on_silence()) => {
@@ -207,32 +217,56 @@ impl Watcher {
             Event::Status(update) if update.status.state.is_settled() => {
                 return Box::pin(self.end_turn(update, live)).await;
             }
-            event => self.deliver_event(event),
+            Event::Status(mut update) => {
+                if let Some(message) = &mut update.status.message {
+                    self.tokens.note(message);
+                }
+                self.deliver_event(Event::Status(update));
+            }
+            Event::Message(message) => {
+                self.tokens.were_streamed |= message.looks_like_a_token();
+                self.deliver_event(Event::Message(message));
+            }
         }
         Ok(State::Streaming(live))
     }
 
-    /// The task is read once more if the stream may have missed something or said nothing.
-    async fn end_turn(&mut self, update: StatusUpdate, live: Live) -> Result<State, Error> {
+    /// The task is read once more if the stream may have missed something, said nothing, or is known
+    /// to end otherwise than the stored task.
+    async fn end_turn(&mut self, mut update: StatusUpdate, mut live: Live) -> Result<State, Error> {
         let state = update.status.state;
-        let said_nothing =
-            update.status.message.is_none() && (state != TaskState::Completed || !self.position.has_artifacts());
+        let is_completed = state == TaskState::Completed;
+        let said_nothing = update.status.message.is_none() && !(is_completed && self.position.has_artifacts());
         // Then the answer, if there is one, is only in the stored task.
-        let lacks_answer = said_nothing && state == TaskState::Completed;
-        if live.rejoined || said_nothing {
-            let lag = if lacks_answer && !live.rejoined { STORED_WITHIN } else { Duration::ZERO };
-            match self.read_in_state(state, lag).await {
+        let lacks_answer = said_nothing && is_completed;
+        // langgraph-api 0.16 completes the stream of a canceled run, and stamps a pause with another
+        // time than the stored one, by which an answer would not find it.
+        let is_langgraph = Framework::run_in(&update.task_id, &update.context_id).is_some();
+        if lacks_answer {
+            update.status.extra.merge(update.extra.clone());
+        }
+        if live.rejoined || said_nothing || is_langgraph {
+            let must_confirm = !live.rejoined && (lacks_answer || (is_langgraph && state != TaskState::Failed));
+            let lag = if must_confirm { STORED_WITHIN } else { Duration::ZERO };
+            let mut stored = self.read_in_state(state, lag).await;
+            if lacks_answer && stored.is_err() {
+                stored = final_snapshot(&mut live.events).await.map_or(stored, Ok);
+            }
+            match stored {
                 Ok(snapshot)
                     if snapshot.status.state == state && !(live.rejoined && self.lost_in(&snapshot).is_some()) =>
                 {
-                    let snapshot = Task { status: update.status.clone(), ..snapshot };
-                    let authority = if live.rejoined { Authority::Settled } else { Authority::MayLag };
-                    self.position
-                        .difference(snapshot, authority, false)
-                        .into_iter()
-                        .for_each(|event| self.deliver_event(event));
+                    if state.is_paused() && update.status.message.is_none() && update.status.timestamp.is_some() {
+                        update.status.timestamp = snapshot.status.timestamp.or(update.status.timestamp);
+                    }
+                    if live.rejoined || said_nothing {
+                        update = self.add_what_was_stored(update, snapshot, live.rejoined);
+                    }
                 }
                 Ok(_) if live.rejoined => return Ok(self.stop_subscribing()),
+                // agno 3.1 completes the stream of a run that failed.
+                Ok(snapshot) if is_completed && snapshot.status.state.is_terminal() => return self.take(snapshot),
+                Ok(snapshot) if lacks_answer => self.check_for_hidden_pause(&snapshot).await?,
                 Err(error) if (live.rejoined || lacks_answer) && error.is_transient() => {
                     return Ok(self.stop_subscribing());
                 }
@@ -244,15 +278,44 @@ impl Watcher {
         Ok(if self.ends_at(state) { State::Done } else { State::Streaming(live) })
     }
 
-    /// Reads the task, and again for up to `lag` while it is not yet in the state that its stream gave.
+    /// Delivers what the stored task has beyond its stream, and gives the status that is to follow.
+    fn add_what_was_stored(&mut self, mut update: StatusUpdate, snapshot: Task, rejoined: bool) -> StatusUpdate {
+        let snapshot = with_unread_content_in_status(snapshot);
+        if update.status.message.is_none() && !self.position.has_artifacts() {
+            update.status.message.clone_from(&snapshot.status.message);
+            update.status.extra.merge(snapshot.status.extra.clone());
+        }
+        let snapshot = Task { status: update.status.clone(), ..snapshot };
+        let authority = if rejoined { Authority::Settled } else { Authority::MayLag };
+        for event in self.position.difference(snapshot, authority, false) {
+            self.deliver_event(event);
+        }
+        update
+    }
+
+    /// agno 3.1 shows a run that waits for a person as working, for ever. Only then has it any text.
+    async fn check_for_hidden_pause(&self, snapshot: &Task) -> Result<(), Error> {
+        let (TaskState::Working, [said]) = (snapshot.status.state, &snapshot.history[..]) else { return Ok(()) };
+        let route = self.client.transport.route().await?;
+        if route.card().and_then(Framework::of_card) != Some(Framework::Agno) || said.text().is_empty() {
+            return Ok(());
+        }
+        let why = format!("its run waits for a person, and Agno takes no answer over A2A: {:.200}", said.text());
+        Err(Error::Refused(ProtocolError::new(ErrorKind::InvalidAgentResponse, why)))
+    }
+
+    /// Reads the task, and again for up to `lag` while it has neither ended nor reached the state that its
+    /// stream gave.
     async fn read_in_state(&self, state: TaskState, lag: Duration) -> Result<Task, Error> {
         let give_up_at = Instant::now() + lag;
+        let mut pause = lag / 200;
         loop {
             let snapshot = self.read(self.position.task_id()).await?;
-            if snapshot.status.state == state || Instant::now() >= give_up_at {
+            if snapshot.status.state == state || snapshot.status.state.is_terminal() || Instant::now() >= give_up_at {
                 return Ok(snapshot);
             }
-            sleep(lag / 10).await;
+            sleep(pause).await;
+            pause = (pause * 2).min(lag / 10);
         }
     }
 
@@ -275,13 +338,15 @@ impl Watcher {
         Ok(if alive { State::Streaming(Live { events: events.boxed(), ..live }) } else { self.catch_up() })
     }
 
-    async fn after_stream_error(&mut self, error: Error) -> Result<State, Error> {
+    async fn after_stream_error(&mut self, error: Error, rejoined: bool) -> Result<State, Error> {
         match error {
             _ if error.is_transient() => Ok(self.catch_up()),
             Error::TooLarge { .. } => Err(error),
             // An agent that broke may leave its task working for good, so there is no waiting.
             _ => match self.read(self.position.task_id()).await {
                 Ok(snapshot) if self.settles(&snapshot) => self.take(snapshot),
+                // strands-agents 1.72 names a task, refuses the message, and never works on that task.
+                Ok(_) if !rejoined && matches!(error, Error::Refused(_)) => Err(error),
                 Ok(_) if !error.may_have_run() || matches!(error, Error::Malformed(_)) => Ok(self.stop_subscribing()),
                 _ => Err(error),
             },
@@ -297,13 +362,31 @@ impl Watcher {
 
     async fn poll(&mut self) -> Result<State, Error> {
         let error = match self.read(self.position.task_id()).await {
-            Ok(snapshot) => return self.take(snapshot),
+            Ok(snapshot) => {
+                self.check_for_hidden_pause(&snapshot).await?;
+                return self.take(snapshot);
+            }
             Err(error) => error,
         };
+        if error.kind() == Some(ErrorKind::TaskNotFound) && self.may_have_replicas_apart().await? {
+            return self.try_another_replica(error);
+        }
         if !(error.is_transient() || error.kind() == Some(ErrorKind::Internal)) {
             return Err(error);
         }
         self.try_again(error, self.options.patience)
+    }
+
+    async fn may_have_replicas_apart(&self) -> Result<bool, Error> {
+        let route = self.client.transport.route().await?;
+        Ok(!self.streamed && !route.card().is_some_and(promises_to_keep_tasks))
+    }
+
+    fn try_another_replica(&mut self, error: Error) -> Result<State, Error> {
+        self.client.storage.note_lost_task();
+        let (_, misses) = self.failing.get_or_insert((Instant::now(), 0));
+        *misses += 1;
+        if *misses > MAX_MISSES { Err(error) } else { Ok(State::Reading(self.options.min_poll_interval)) }
     }
 
     fn try_again(&mut self, error: Error, patience: Duration) -> Result<State, Error> {
@@ -321,6 +404,9 @@ impl Watcher {
     fn take(&mut self, snapshot: Task) -> Result<State, Error> {
         if let Some(id) = self.lost_in(&snapshot) {
             return self.try_again(Error::Incomplete(id), STORED_WITHIN);
+        }
+        if self.tokens.were_streamed && is_completed_without_a_word(&snapshot) {
+            return self.try_again(Error::Incomplete(ANSWER.to_owned()), STORED_WITHIN);
         }
         self.failing = None;
         let timeout = self.client.transport.timeout;
@@ -420,6 +506,9 @@ impl Watcher {
         if event.status().is_some_and(|status| status.state == TaskState::Unspecified) {
             self.notify(&Notice::UnknownState);
         }
+        if let Event::Status(StatusUpdate { status, .. }) = &event {
+            self.tokens.were_streamed |= status.message.as_ref().is_some_and(|said| said.looks_like_a_token());
+        }
         self.position.advance(&event);
         self.poll_interval = self.options.min_poll_interval;
         self.ready.push_back(event);
@@ -466,6 +555,19 @@ impl Watcher {
     pub fn notify(&self, notice: &Notice) {
         (self.client.transport.notify)(notice);
     }
+}
+
+/// The whole task, which agno 3.1 sends after the final status. Without a database it cannot be read again.
+async fn final_snapshot(events: &mut EventStream<Error>) -> Option<Task> {
+    match timeout(IN_FLIGHT, events.next()).await {
+        Ok(Some(Ok(Event::Task(task)))) => Some(joined_by_id(task)),
+        _ => None,
+    }
+}
+
+/// Then tokens that came in statuses, and were missed, are nowhere to be had.
+fn is_completed_without_a_word(task: &Task) -> bool {
+    task.status.state == TaskState::Completed && task.artifacts.is_empty() && Reading::of(task).said().next().is_none()
 }
 
 /// fasta2a stores an addition to an artifact as another artifact with the same id.

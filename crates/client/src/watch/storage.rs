@@ -1,0 +1,71 @@
+//! Whether an agent that does not stream can be polled.
+//!
+//! An early answer gives the task's id, which is what survives a dropped connection. But an agent that
+//! keeps no tasks, or keeps them in the memory of one of its replicas, then never gives the result. So
+//! a send blocks until the card, or an earlier task that reads back, shows that polling works.
+
+use std::sync::Mutex;
+
+use a2ax_proto::{AgentCard, DEDUPE_EXTENSION, GetTask};
+
+use crate::{Client, lock};
+
+/// Enough reads to meet another replica behind a balancer that takes them in turn.
+const READS: usize = 4;
+
+/// What a client has learned of its agent's store.
+#[derive(Debug, Default)]
+pub(crate) struct Storage(Mutex<Known>);
+
+#[derive(Clone, Debug, Default)]
+enum Known {
+    #[default]
+    Nothing,
+    /// The agent has named this task. It is read before the next send, so a single send costs no more.
+    Named(String),
+    KeepsTasks,
+    LosesTasks,
+}
+
+impl Storage {
+    pub(super) fn note_task(&self, id: &str) {
+        let mut known = lock(&self.0);
+        if matches!(*known, Known::Nothing) {
+            *known = Known::Named(id.to_owned());
+        }
+    }
+
+    pub(super) fn note_lost_task(&self) {
+        *lock(&self.0) = Known::LosesTasks;
+    }
+
+    pub(super) async fn can_be_polled(&self, client: &Client, card: Option<&AgentCard>) -> bool {
+        let known = lock(&self.0).clone();
+        match known {
+            Known::LosesTasks => false,
+            _ if card.is_some_and(promises_to_keep_tasks) => true,
+            Known::KeepsTasks => true,
+            Known::Nothing => false,
+            Known::Named(id) => {
+                let reads_back = reads_back(client, &id).await;
+                // After a failure the next task is tried, since this one may only have expired.
+                *lock(&self.0) = if reads_back { Known::KeepsTasks } else { Known::Nothing };
+                reads_back
+            }
+        }
+    }
+}
+
+/// Each of these needs tasks that outlive their request.
+pub(super) fn promises_to_keep_tasks(card: &AgentCard) -> bool {
+    card.capabilities.streaming || card.capabilities.push_notifications || card.has_extension(DEDUPE_EXTENSION)
+}
+
+async fn reads_back(client: &Client, id: &str) -> bool {
+    for _ in 0..READS {
+        if client.get_task(GetTask { id: id.to_owned(), history_length: Some(0) }).await.is_err() {
+            return false;
+        }
+    }
+    true
+}
