@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::{Event, EventStream, ProtocolError, TaskState};
+use a2ax_proto::{Event, EventStream, ProtocolError, TaskState, TaskStatus, reading::IN_ARTIFACT_KEY};
 use a2ax_store::{Cursor, Entry, Snapshot, TaskKey};
 use futures_util::{StreamExt, stream};
 
@@ -44,6 +44,11 @@ async fn next_entry(core: &Core, cursor: &mut Cursor) -> Result<Entry, ProtocolE
     }
 }
 
+fn is_only_for_the_history(status: &TaskStatus) -> bool {
+    let is_marked = status.message.as_ref().is_some_and(|message| message.metadata.get(IN_ARTIFACT_KEY).is_some());
+    is_marked && status.state == TaskState::Working
+}
+
 impl Follower {
     pub async fn open(core: &Arc<Core>, key: &TaskKey) -> Result<Box<Self>, ProtocolError> {
         let (snapshot, cursor) =
@@ -60,6 +65,18 @@ impl Follower {
         Ok(())
     }
 
+    /// Folds entries until the task has ended or paused. Chunks of one text become one part.
+    pub async fn until_settled_joining_text(&mut self) -> Result<(), ProtocolError> {
+        while !self.snapshot.task.status.state.is_settled() {
+            let mut entry = next_entry(&self.core, &mut self.cursor).await?;
+            if let Entry::Artifact(chunk) = &mut entry {
+                self.snapshot.task.join_text_of(chunk);
+            }
+            self.snapshot.apply(entry);
+        }
+        Ok(())
+    }
+
     /// The task as it stands, then each event that follows. No task is kept meanwhile.
     pub fn into_stream(self, until: Until) -> EventStream<ProtocolError> {
         let rest = stream::unfold(Some((self.core, self.cursor)), move |open| async move {
@@ -68,6 +85,7 @@ impl Follower {
             loop {
                 match next_entry(&core, &mut cursor).await {
                     Ok(Entry::Artifact(update)) => return Some((Ok(Event::Artifact(update)), Some((core, cursor)))),
+                    Ok(Entry::Status(update)) if is_only_for_the_history(&update.status) => {}
                     Ok(Entry::Status(update)) => {
                         let open = (!until.reached(update.status.state, waiting)).then_some((core, cursor));
                         return Some((Ok(Event::Status(update)), open));

@@ -1,5 +1,7 @@
 //! The eleven operations, whatever the binding.
 
+mod adk;
+mod agno;
 mod check;
 mod follow;
 mod repeat;
@@ -11,6 +13,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use a2ax_proto::{DEDUPE_EXTENSION, ErrorKind, ProtocolError, Reply, Request, Response, Version};
 use a2ax_store::{Error, Scope};
+pub(crate) use agno::is_from_agno;
 use futures_util::{FutureExt, future::BoxFuture};
 use http::{HeaderMap, HeaderName};
 pub(crate) use repeat::Hasher;
@@ -35,6 +38,8 @@ pub(crate) struct Call {
     pub values: http::Extensions,
     /// Whether strangers share the caller's identity.
     pub shared: bool,
+    /// Whether the client looks for the answer only in the history.
+    pub reads_only_history: bool,
     /// Held until the message is stored.
     pub share: Option<Share>,
 }
@@ -62,6 +67,7 @@ impl Call {
             trace: HeaderMap::new(),
             values: http::Extensions::new(),
             shared: false,
+            reads_only_history: false,
             share: None,
         })
     }

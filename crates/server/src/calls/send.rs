@@ -7,11 +7,13 @@ use a2ax_proto::{
     Version,
 };
 use a2ax_store::{Append, Appended, Cursor, Entry, Expect, Input, Repeat, RepeatKey, Snapshot};
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::oneshot;
 
 use super::{
-    Call, ask_agent, check,
+    Call,
+    adk::{WholeText, is_from_adk},
+    agno, ask_agent, check,
     follow::{Follower, Until},
     not_found, repeat, shutting_down, unstored, webhooks,
 };
@@ -26,12 +28,19 @@ const ANSWER_RETRIES: usize = 3;
 
 pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<Reply<ProtocolError>, ProtocolError> {
     let (history_length, wait) = (send.configuration.history_length, !send.configuration.return_immediately);
+    // ADK, and Mastra's client, which speaks 0.3 by default, put a line break between parts.
+    let needs_whole_text = call.version == Version::V0_3 || is_from_adk(&send.message);
     let (mut follower, reply) = deliver(call, send).await?;
     if let Some(message) = reply {
         return Ok(Reply::Single(Response::Message(*message)));
     }
-    if wait {
+    if wait && needs_whole_text {
+        follower.until_settled_joining_text().await?;
+    } else if wait {
         follower.until(|snapshot| snapshot.task.status.state.is_settled()).await?;
+    }
+    if call.reads_only_history {
+        agno::put_answer_in_history(&mut follower.snapshot.task);
     }
     follower.snapshot.task.trim_history(history_length);
     Ok(Reply::Single(Response::Task(follower.snapshot.task)))
@@ -40,12 +49,19 @@ pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<
 pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result<Reply<ProtocolError>, ProtocolError> {
     let until = if call.version == Version::V0_3 { Until::Settled } else { Until::RunEnds };
     let history_length = send.configuration.history_length;
+    let needs_whole_text = is_from_adk(&send.message);
     let (mut follower, reply) = deliver(call, send).await?;
     follower.snapshot.task.trim_history(history_length);
     let only = match reply {
         Some(message) => Event::Message(*message),
         None if until.reached(follower.snapshot.task.status.state, follower.snapshot.waiting) => {
             Event::Task(follower.snapshot.task)
+        }
+        None if needs_whole_text => {
+            let mut whole_text = WholeText::default();
+            let adapted =
+                follower.into_stream(until).map_ok(move |event| stream::iter(whole_text.adapt(event)).map(Ok));
+            return Ok(Reply::Stream(adapted.try_flatten().boxed()));
         }
         None => return Ok(Reply::Stream(follower.into_stream(until))),
     };

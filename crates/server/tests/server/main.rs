@@ -14,3 +14,4 @@ mod repeats;
 mod restarts;
 mod runs;
 mod support;
+mod whole_text;
