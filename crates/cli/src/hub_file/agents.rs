@@ -64,8 +64,11 @@ fn upstream(name: &str, url: &Text, given: &Agent, hosting: &Hosting, reader: &m
     builder = text(&given.tenant).into_iter().fold(builder, ClientBuilder::tenant);
     builder = text(&given.override_host).into_iter().fold(builder, ClientBuilder::override_host);
     let patience = reader.duration(&given.patience);
-    let forwarder =
+    let mut forwarder =
         patience.into_iter().fold(reader.check(url, Forwarder::tapped(name, builder))?, Forwarder::patience);
+    if let Some(stream) = &given.stream {
+        forwarder = forwarder.streaming(*stream.get_ref());
+    }
     Some(Member::upstream(given.max_runs.into_iter().map(usize::from).fold(forwarder, Forwarder::max_runs)))
 }
 
@@ -210,6 +213,6 @@ impl Agent {
 
     fn for_upstreams(&self) -> Vec<Option<Range<usize>>> {
         places!(self: bearer api_key api_key_header headers oauth allow_hosts override_host cacert cert cert_key
-            protocol a2a_version tenant timeout patience)
+            protocol a2a_version tenant timeout patience stream)
     }
 }

@@ -108,6 +108,7 @@ pub struct Agent {
     pub tenant: Option<Text>,
     pub timeout: Option<Text>,
     pub patience: Option<Text>,
+    pub stream: Option<Spanned<bool>>,
 
     pub command: Option<Spanned<Vec<String>>>,
     pub json_lines: Option<Spanned<bool>>,

@@ -13,6 +13,7 @@ mod demo;
 mod durability;
 mod files;
 mod flags;
+mod habits;
 mod hints;
 #[cfg(unix)]
 mod hub;

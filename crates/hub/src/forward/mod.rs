@@ -1,5 +1,6 @@
 //! Another agent, served as one of ours: its events go through `client::watch` into the task's log.
 
+mod even;
 mod link;
 mod outgoing;
 pub(crate) mod refusal;
@@ -8,10 +9,18 @@ mod tap;
 mod translate;
 mod turn;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use a2ax_client::{Client, ClientBuilder, Error};
-use a2ax_proto::{AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState, Timestamp};
+use a2ax_proto::{
+    AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState, Timestamp, reading::Framework,
+};
 use a2ax_server::{Agent, AgentError, Cancel, Outcome, Principal, Run, Traits};
 use parking_lot::RwLock;
 
@@ -36,6 +45,9 @@ pub struct Forwarder {
     card: Arc<RwLock<Option<Known>>>,
     patience: Duration,
     max_runs: Option<usize>,
+    streaming: Option<bool>,
+    /// Set once the agent has said that it runs nothing in the background.
+    needs_a_stream: Arc<AtomicBool>,
     pub(crate) tap: Arc<Tap>,
 }
 
@@ -51,7 +63,15 @@ impl Forwarder {
     /// Nothing is sent until [`Forwarder::refresh`] or the first message.
     pub fn new(client: Client) -> Self {
         let client = Arc::new(RwLock::new(client));
-        Self { client, card: Arc::default(), patience: Duration::from_secs(600), max_runs: None, tap: Tap::new("") }
+        Self {
+            client,
+            card: Arc::default(),
+            patience: Duration::from_secs(600),
+            max_runs: None,
+            streaming: None,
+            needs_a_stream: Arc::default(),
+            tap: Tap::new(""),
+        }
     }
 
     /// Like [`Forwarder::new`], and the dashboard shows the client's requests, retries and dropped
@@ -71,6 +91,18 @@ impl Forwarder {
     /// [`Hub`](crate::Hub), the default is half of those.
     pub fn max_runs(self, max_runs: usize) -> Self {
         Self { max_runs: Some(max_runs), ..self }
+    }
+
+    /// Whether to stream from the agent. By default the card decides, but Agno and Mastra are polled: they
+    /// abort a run when its stream closes, as it does when the hub restarts. Streaming them gives live text.
+    pub fn streaming(self, streaming: bool) -> Self {
+        Self { streaming: Some(streaming), ..self }
+    }
+
+    fn may_stream(&self) -> Option<bool> {
+        let framework = self.card.read().as_ref().and_then(|known| Framework::of_card(&known.card));
+        let is_safer_polled = framework.is_some_and(Framework::aborts_with_its_stream);
+        self.streaming.or((is_safer_polled && !self.needs_a_stream.load(Ordering::Relaxed)).then_some(false))
     }
 
     /// Reads the agent's card, and says whether it has changed. A server reads [`Agent::card`] only

@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 use a2ax_client::watch::Position;
 use a2ax_proto::{Artifact, Event, Message, Role, StatusUpdate, Task, TaskState, TaskStatus};
 
+use super::even::Evener;
+
 pub(super) struct Translator {
     /// What the agent has said in earlier runs, by id and text. Snapshots bring it all again.
     said: HashSet<(String, String)>,
@@ -13,6 +15,7 @@ pub(super) struct Translator {
     /// The hub's ids for the agent's tasks that this one may mention.
     hub_ids: HashMap<String, String>,
     working: bool,
+    pub evener: Evener,
 }
 
 impl Translator {
@@ -25,6 +28,7 @@ impl Translator {
             inherited: ours.artifacts.iter().take(inherited).map(|artifact| artifact.artifact_id.clone()).collect(),
             hub_ids,
             working: ours.status.state == TaskState::Working,
+            evener: Evener::default(),
         }
     }
 
@@ -44,9 +48,14 @@ impl Translator {
     pub fn unfold(&self, ours: &Task, mut snapshot: Task) -> Vec<Event> {
         let (status, metadata) = (std::mem::take(&mut snapshot.status), std::mem::take(&mut snapshot.metadata));
         let history = std::mem::take(&mut snapshot.history);
-        let mut events = self.position(ours, &snapshot.id, TaskStatus::default()).chunks_until(snapshot);
+        let task_id = snapshot.id.clone();
+        let mut events = self.position(ours, &task_id, TaskStatus::default()).chunks_until(snapshot);
         let is_in_status = |message: &Message| status.message.as_ref().is_some_and(|own| mark(own) == mark(message));
-        events.extend(history.into_iter().filter(|message| !is_in_status(message)).map(Event::Message));
+        // langgraph-api 0.16 gives the history of the whole conversation.
+        let is_own = |message: &Message| message.task_id.as_ref().is_none_or(|id| *id == task_id);
+        events.extend(
+            history.into_iter().filter(|message| is_own(message) && !is_in_status(message)).map(Event::Message),
+        );
         events.push(Event::Status(StatusUpdate { status, metadata, ..StatusUpdate::default() }));
         events
     }
@@ -72,12 +81,16 @@ impl Translator {
                 snapshot @ Event::Task(_) => passed.push(snapshot),
             }
         }
-        passed
+        self.evener.even(passed)
     }
 
     fn pass_status(&mut self, mut update: StatusUpdate, passed: &mut Vec<Event>) {
         let (state, message) = (update.status.state, update.status.message.take());
-        let message = message.filter(|message| state.is_settled() || !self.was_said(message));
+        // A token is often just like an earlier one, if the agent gives them no ids of their own.
+        let is_news = |message: &Message| {
+            !self.was_said(message) || (message.message_id.is_empty() && message.looks_like_a_token())
+        };
+        let message = message.filter(|message| state.is_settled() || is_news(message));
         update.status.message = message.map(|message| self.with_hub_ids(message));
         // fasta2a keeps its question or reason only in the history, where few clients look.
         let wants_words = state.is_paused() || matches!(state, TaskState::Failed | TaskState::Rejected);

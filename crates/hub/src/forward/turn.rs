@@ -4,20 +4,24 @@
 //! that is resumed finds one of three things: nothing, so it sends; both, so it reattaches; or only
 //! the first, and then it must find out whether the message arrived, or fail.
 
-use std::{collections::HashMap, pin::pin, time::Duration};
+use std::{collections::HashMap, pin::pin, sync::atomic::Ordering, time::Duration};
 
 use a2ax_client::{
     Client, Error, Watch,
     watch::{Position, WatchOptions},
 };
-use a2ax_proto::{DEDUPE_EXTENSION, Event, GetTask, Json, Message, ProtocolError, Task, TaskState, Timestamp};
+use a2ax_proto::{
+    DEDUPE_EXTENSION, Event, GetTask, Json, Message, ProtocolError, StatusUpdate, Task, TaskState, TaskStatus,
+    Timestamp, reading::Transcript,
+};
 use a2ax_server::{AgentError, Outcome, Run};
 use a2ax_store::Entry;
 use futures_util::FutureExt;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     Forwarder,
+    even::Evener,
     link::{Link, Sent, message_id_for},
     outgoing::{self, MAX_REFERENCES},
     refusal::{for_caller, for_log, is_forgotten, leaves_doubt, shuts_out},
@@ -35,11 +39,15 @@ const AUTH_WAIT: Duration = Duration::from_secs(60);
 const SLOWEST_AUTH_POLL: Duration = Duration::from_secs(10);
 const CANCEL_WAIT: Duration = Duration::from_secs(5);
 const RETRY_EVERY: Duration = Duration::from_secs(1);
+/// How long a note waits to see whether the task completes with it, in which case it is the answer.
+const NOTE_WAIT: Duration = Duration::from_millis(100);
 const RECENT_HISTORY: u32 = 100;
 
 const FORGOTTEN: &str = "the agent no longer knows this task; it may have restarted";
 const UNFOLLOWED: &str = "the hub could not follow the agent's task to its end";
 const UNKNOWN: &str = "the hub cannot know whether the agent got the message, and has not sent it again";
+/// How agno 3.1 fails a send that does not block, before it runs anything, if the agent has no database.
+const NO_BACKGROUND: &str = "Error: Background execution requires a database";
 
 pub(super) struct Turn<'a> {
     forwarder: &'a Forwarder,
@@ -47,6 +55,8 @@ pub(super) struct Turn<'a> {
     link: Link,
     /// The tasks that the message refers to, by the agent's id and the hub's.
     references: Vec<(String, String)>,
+    /// Whether the caller has been given a task, and so can get no direct reply.
+    has_task: bool,
 }
 
 /// What a send led to.
@@ -57,7 +67,8 @@ enum Opened {
 
 impl<'a> Turn<'a> {
     pub fn new(forwarder: &'a Forwarder, run: &'a Run) -> Self {
-        Self { forwarder, run, link: Link::read(run.checkpoint()), references: Vec::new() }
+        let has_task = run.task().status.state != TaskState::Unspecified;
+        Self { forwarder, run, link: Link::read(run.checkpoint()), references: Vec::new(), has_task }
     }
 
     pub async fn take(&mut self) -> Result<Outcome, AgentError> {
@@ -141,19 +152,15 @@ impl<'a> Turn<'a> {
 
     /// Sends the message, and saves what the agent's first event says about its ids.
     async fn deliver(&mut self, sent: &Sent) -> Result<Result<Opened, Error>, AgentError> {
-        let request = outgoing::request(self.run, &self.link, &sent.message_id, &self.references);
-        let mut watch = self.options().send(&self.client(), request);
-        let first = {
-            let mut first = pin!(watch.next());
-            match timeout(TASK_AFTER, &mut first).await {
-                Ok(first) => first,
-                Err(_) => {
-                    self.run.accept();
-                    first.await
-                }
-            }
-        };
-        let first = match first.and_then(|first| first.ok_or_else(|| Error::Setting("no event".into()))) {
+        let (mut first, mut watch) = self.open(sent).await;
+        if let Ok(Event::Task(task)) = &first
+            && task.reason().is_some_and(|reason| reason.starts_with(NO_BACKGROUND))
+            && self.forwarder.streaming.is_none()
+        {
+            self.forwarder.needs_a_stream.store(true, Ordering::Relaxed);
+            (first, watch) = Box::pin(self.open(sent)).await;
+        }
+        let first = match first {
             Ok(first) => first,
             Err(error) => return Ok(Err(error)),
         };
@@ -175,23 +182,50 @@ impl<'a> Turn<'a> {
         }
     }
 
+    async fn open(&mut self, sent: &Sent) -> (Result<Event, Error>, Watch) {
+        let request = outgoing::request(self.run, &self.link, &sent.message_id, &self.references);
+        let mut watch = self.options().send(&self.client(), request);
+        let first = {
+            let mut first = pin!(watch.next());
+            match timeout(TASK_AFTER, &mut first).await {
+                Ok(first) => first,
+                Err(_) => {
+                    self.run.accept();
+                    self.has_task = true;
+                    first.await
+                }
+            }
+        };
+        (first.and_then(|first| first.ok_or_else(|| Error::Setting("no event".into()))), watch)
+    }
+
+    /// Passes a direct reply on. If the caller has a task already, that completes with it.
+    async fn reply(&self, message: Message, mut translator: Translator) -> Result<Outcome, AgentError> {
+        if !self.has_task {
+            return Ok(Outcome::reply(translator.with_hub_ids(message)));
+        }
+        let status = TaskStatus { message: Some(message), ..TaskState::Completed.into() };
+        let events = translator.pass(vec![Event::Status(StatusUpdate { status, ..StatusUpdate::default() })]);
+        Ok(self.relay(events).await?.ok_or("a completed status did not end the run")?)
+    }
+
     /// A direct reply to an answer need not mean that the agent's task is done.
     async fn after_reply(&mut self, message: Message) -> Result<Opened, AgentError> {
         let ours = self.translator().with_hub_ids(message.clone());
-        let Some(id) = self.link.task_id.clone() else { return Ok(over(Outcome::reply(ours))) };
+        let Some(id) = self.link.task_id.clone() else { return self.reply(message, self.translator()).await.map(over) };
         let mut theirs = match self.read_patiently(&id).await {
             Ok(theirs) => theirs,
             Err(error) if error.is_transient() => return Ok(over(self.fail(UNFOLLOWED, &error))),
-            Err(_) => return Ok(over(Outcome::reply(ours))),
+            Err(_) => return self.reply(message, self.translator()).await.map(over),
         };
         self.confirm(&theirs).await?;
         let mut translator = self.translator();
         let says_more =
             theirs.status.message.as_ref().is_some_and(|own| own.parts != message.parts && !translator.was_said(own));
-        let outcome = match theirs.status.state {
-            TaskState::InputRequired if !says_more => Outcome::ask(ours),
-            TaskState::AuthRequired if !says_more => Outcome::need_auth(ours),
-            TaskState::Completed if !says_more => Outcome::reply(ours),
+        let pause = match theirs.status.state {
+            TaskState::InputRequired if !says_more => Some(Outcome::ask(ours)),
+            TaskState::AuthRequired if !says_more => Some(Outcome::need_auth(ours)),
+            TaskState::Completed if !says_more => None,
             _ => {
                 let watch = self.resume(Position::of(&theirs), false);
                 if theirs.history.iter().all(|filed| filed.message_id != message.message_id) {
@@ -203,7 +237,10 @@ impl<'a> Turn<'a> {
         let mut output = translator.unfold(self.run.task(), theirs);
         output.retain(|event| matches!(event, Event::Artifact(_)));
         self.relay(translator.pass(output)).await?;
-        Ok(over(outcome))
+        match pause {
+            Some(pause) => Ok(over(pause)),
+            None => self.reply(message, translator).await.map(over),
+        }
     }
 
     async fn read_patiently(&self, id: &str) -> Result<Task, Error> {
@@ -264,10 +301,14 @@ impl<'a> Turn<'a> {
 
     /// Goes on from what the log holds, which is exactly what callers can have seen.
     async fn reattach(&self, is_dealt_with: bool) -> Result<Outcome, AgentError> {
-        let (ours, translator) = (self.run.task(), self.translator());
+        let ours = self.run.task();
+        let mut translator = self.translator();
         let id = self.link.task_id.as_deref().ok_or("the link names no task")?;
         let is_taken = is_dealt_with || ours.history.contains(&self.run.input().filed());
         let awaits_auth = is_taken && ours.status.state == TaskState::AuthRequired;
+        if is_taken {
+            translator.evener.recall(ours);
+        }
         self.run.accept();
         if self.run.is_follow_up() && !awaits_auth {
             self.outlast_old_question(id, &translator).await;
@@ -313,7 +354,7 @@ impl<'a> Turn<'a> {
         loop {
             let (events, more) = tokio::select! {
                 biased;
-                next = together(&mut watch) => next,
+                next = together(&mut watch, translator.evener.may_end_on_a_note()) => next,
                 () = async { Box::pin(sleep(AUTH_WAIT)).await }, if awaits_auth(&position, &pause) => {
                     return Ok(Outcome::still_need_auth());
                 }
@@ -321,6 +362,15 @@ impl<'a> Turn<'a> {
             events.iter().for_each(|event| position.advance(event));
             if events.iter().any(|event| event.status().is_some()) {
                 pause = None;
+            }
+            let is_completed = position.state() == TaskState::Completed;
+            // What was said around a restart may have come twice or not at all.
+            if is_completed
+                && self.run.is_resumed()
+                && translator.evener.lacks_text()
+                && let Ok(theirs) = Box::pin(self.client().get_task(position.task_id())).await
+            {
+                translator.evener.trust(&theirs);
             }
             let events = events.into_iter().chain(pause.take_if(|_| matches!(more, Ok(false))));
             if let Some(outcome) = self.relay(translator.pass(events.collect())).await? {
@@ -384,7 +434,11 @@ impl<'a> Turn<'a> {
     }
 
     fn options(&self) -> WatchOptions {
-        WatchOptions { patience: self.forwarder.patience, ..WatchOptions::default() }
+        WatchOptions {
+            patience: self.forwarder.patience,
+            streaming: self.forwarder.may_stream(),
+            ..WatchOptions::default()
+        }
     }
 
     fn resume(&self, position: Position, awaits_auth: bool) -> Watch {
@@ -399,7 +453,11 @@ impl<'a> Turn<'a> {
         let ours = self.run.task();
         let own = self.link.task_id.clone().map(|theirs| (theirs, ours.id.clone()));
         let hub_ids: HashMap<_, _> = self.references.iter().cloned().chain(own).collect();
-        Translator::new(ours, self.link.inherited, hub_ids)
+        let mut translator = Translator::new(ours, self.link.inherited, hub_ids);
+        let task_id = self.link.task_id.as_deref().unwrap_or_default();
+        let context_id = self.link.context_id.as_deref().unwrap_or_default();
+        translator.evener = Evener::new(ours, Transcript::new(task_id, context_id));
+        translator
     }
 
     async fn read(&self, id: &str) -> Result<Task, Error> {
@@ -441,21 +499,33 @@ fn over(outcome: Outcome) -> Opened {
 }
 
 /// The next event, and after a message the one that came with it, which may be the status that it
-/// belongs to. Also says whether more will follow.
-async fn together(watch: &mut Watch) -> (Vec<Event>, Result<bool, Error>) {
-    let (mut events, mut next) = (Vec::new(), Some(watch.next().await));
+/// belongs to. If the task `may_end_on_a_note`, that waits a moment for what follows it. Also says whether
+/// more will follow.
+async fn together(watch: &mut Watch, may_end_on_a_note: bool) -> (Vec<Event>, Result<bool, Error>) {
+    let mut events = Vec::new();
+    let mut next = Some(watch.next().await);
+    let mut wait_until = None;
     while let Some(found) = next.take() {
-        match found {
-            Ok(Some(event)) => {
-                if matches!(event, Event::Message(_)) && events.len() < RECENT_HISTORY as usize {
-                    next = watch.next().now_or_never();
-                }
-                events.push(event);
-            }
+        let event = match found {
+            Ok(Some(event)) => event,
             ended => return (events, ended.map(|_| false)),
+        };
+        if events.len() < RECENT_HISTORY as usize {
+            if may_end_on_a_note && is_a_note(&event) {
+                let until = *wait_until.get_or_insert_with(|| Instant::now() + NOTE_WAIT);
+                next = Box::pin(timeout_at(until, watch.next())).await.ok();
+            } else if matches!(event, Event::Message(_)) {
+                next = watch.next().now_or_never();
+            }
         }
+        events.push(event);
     }
     (events, Ok(true))
+}
+
+fn is_a_note(event: &Event) -> bool {
+    let running = event.status().filter(|status| !status.state.is_settled());
+    running.and_then(|status| status.message.as_ref()).is_some_and(|message| !message.looks_like_a_token())
 }
 
 /// Whether the agent would still know a message of that time for a repeat, with time to spare.
