@@ -17,16 +17,14 @@ export function isPaused(state: TaskState): boolean {
   return state.endsWith('_REQUIRED');
 }
 
-/** The text parts of a message or an artifact, joined. */
+/** The text of a message or an artifact. The hub has joined its tokens, so each part is a line. */
 export function textOf(holder: { parts: Part[] }): string {
-  return holder.parts.map((part) => (part.kind === 'text' ? part.text : '')).join('');
+  return holder.parts.flatMap((part) => (part.kind === 'text' ? [part.text] : [])).join('\n');
 }
 
-/** The text of a task's artifacts, one a line, or else that of the message that completed it. */
+/** The answer so far, as the hub reads it. */
 export function answerOf(task: Task): string {
-  const last = task.messages.at(-1);
-  const closing = task.state === 'TASK_STATE_COMPLETED' && last && !last.fromUser ? textOf(last) : '';
-  return task.artifacts.map(textOf).filter(Boolean).join('\n') || closing;
+  return task.answer ?? textOf(task.artifacts[0] ?? { parts: [] });
 }
 
 /** A task that failed, was rejected or was canceled. */

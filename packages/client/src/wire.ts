@@ -127,9 +127,15 @@ export type Task = { id: string, agent: string, tenant: string | null, caller: s
  */
 title: string,
 /**
- * Its history, and then its status message.
+ * Its history, and then its status message. Tokens are joined, and words that an artifact repeats
+ * are left out.
  */
-messages: Array<Message>, artifacts: Array<Artifact>,
+messages: Array<Message>,
+/**
+ * Its answer so far, wherever its agent has put it. Null if it is the text of the first artifact,
+ * which then need not travel twice. `answerOf` gives it either way.
+ */
+answer: string | null, artifacts: Array<Artifact>,
 /**
  * Its states and other turning points, oldest first.
  */
@@ -176,7 +182,7 @@ order: number, };
 /**
  * One piece of a message or an artifact.
  */
-export type Part = { "kind": "text", text: string, mediaType: string | null, } | { "kind": "data", json: string, } | { "kind": "file", filename: string | null, mediaType: string | null, size: number, source: FileSource, } | { "kind": "link", filename: string | null, mediaType: string | null, url: string, } | { "kind": "unknown" };
+export type Part = { "kind": "text", text: string, mediaType: string | null, } | { "kind": "thought", text: string, } | { "kind": "data", json: string, } | { "kind": "file", filename: string | null, mediaType: string | null, size: number, source: FileSource, } | { "kind": "link", filename: string | null, mediaType: string | null, url: string, } | { "kind": "unknown" };
 
 /**
  * Where a file's bytes are.

@@ -40,7 +40,7 @@ pub(super) async fn send(
     json(&match service.call(context, Request::SendMessage(send)).await? {
         Reply::Single(Response::Task(task)) => Sent::Task { agent, task_id: task.id },
         Reply::Single(Response::Message(reply)) => {
-            let parts = shown(&reply.parts, |_, bytes| FileSource::Base64(BASE64_STANDARD.encode(bytes)));
+            let parts = shown(reply.contents(), |_, file| FileSource::Base64(BASE64_STANDARD.encode(file.bytes())));
             let id = reply.message_id;
             Sent::Reply {
                 message: wire::Message { id, from_user: false, state: None, withheld: false, parts, order: 0 },

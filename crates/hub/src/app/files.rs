@@ -1,6 +1,6 @@
 //! A task's files, served so that none can run as one of the hub's pages.
 
-use a2ax_proto::{Content, ErrorKind, ProtocolError};
+use a2ax_proto::{ErrorKind, ProtocolError};
 use axum::{
     extract::{Path, State},
     response::{IntoResponse, Response},
@@ -18,7 +18,7 @@ pub(super) async fn download(
 ) -> Result<Response, ApiError> {
     let mut story = Story::new(hub.find_task(&viewer, &agent, &id).await?);
     story.catch_up(&**hub.store()).await?;
-    let Some(Content::Raw(bytes)) = story.part_at(&place).map(|part| &part.content) else {
+    let Some(bytes) = story.file_at(&place) else {
         return Err(ProtocolError::new(ErrorKind::TaskNotFound, "the task has no such file").into());
     };
     let headers = [
@@ -28,5 +28,5 @@ pub(super) async fn download(
         (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    Ok((headers, bytes.clone()).into_response())
+    Ok((headers, bytes).into_response())
 }

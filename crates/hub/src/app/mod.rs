@@ -13,6 +13,7 @@ mod overview;
 mod parts;
 mod patch;
 mod task;
+mod thread;
 #[cfg(test)]
 mod typescript;
 mod wire;

@@ -1,6 +1,9 @@
 //! Messages and artifacts as a page gets them.
 
-use a2ax_proto::{Bytes, Content, Message, Part, Timestamp, json};
+use a2ax_proto::{
+    Content, Message, Part, Timestamp, json,
+    reading::{File, Purpose},
+};
 
 use super::wire::{self, FileSource};
 
@@ -8,29 +11,27 @@ const HEADLINE_CHARACTERS: usize = 160;
 /// Indenting can make deep data a hundred times as long.
 const INDENTED_BYTES: usize = 64 << 10;
 
-/// `source` says where the bytes of the part with an index can be had.
-pub fn shown(parts: &[Part], source: impl Fn(usize, &Bytes) -> FileSource) -> Vec<wire::Part> {
-    let mut all = Vec::new();
-    for (index, part) in parts.iter().enumerate() {
-        if let (Content::Text(more), Some(wire::Part::Text { text, media_type })) = (&part.content, all.last_mut())
-            && (part.media_type.is_none() || part.media_type == *media_type)
-        {
-            text.push_str(more);
-            continue;
-        }
-        let (filename, media_type) = (part.filename.clone(), part.media_type.clone());
-        all.push(match &part.content {
-            Content::Text(text) => wire::Part::Text { text: text.clone(), media_type },
+/// Takes the parts that belong together, as `contents` gives them. `source` says where the bytes of the
+/// content with an index can be had.
+pub fn shown(contents: Vec<&[Part]>, source: impl Fn(usize, &File<'_>) -> FileSource) -> Vec<wire::Part> {
+    let one = |(index, chunks): (usize, &[Part])| {
+        let first = chunks.first()?;
+        let text = || chunks.iter().filter_map(Part::words).collect();
+        let (filename, media_type) = (first.filename.clone(), first.media_type.clone());
+        Some(match &first.content {
+            _ if first.purpose() == Purpose::Thought => wire::Part::Thought { text: text() },
             Content::Data(data) if data.as_str().len() > INDENTED_BYTES => wire::Part::Data { json: data.to_string() },
             Content::Data(data) => wire::Part::Data { json: json::indent(data.as_str()) },
-            Content::Raw(bytes) => {
-                wire::Part::File { filename, media_type, size: bytes.len(), source: source(index, bytes) }
+            Content::Raw(_) => {
+                let file = File { artifact_name: None, first, chunks };
+                wire::Part::File { filename, media_type, size: file.size(), source: source(index, &file) }
             }
             Content::Url(url) => wire::Part::Link { filename, media_type, url: url.clone() },
-            Content::Unknown => wire::Part::Unknown,
-        });
-    }
-    all
+            Content::Unknown if first.words().is_none() => wire::Part::Unknown,
+            Content::Text(_) | Content::Unknown => wire::Part::Text { text: text(), media_type },
+        })
+    };
+    contents.into_iter().enumerate().filter_map(one).collect()
 }
 
 /// One short line that stands for a message: its text, or else its files' names or its data.
@@ -39,7 +40,8 @@ pub fn headline(message: &Message) -> String {
         part.filename.as_deref().or(part.as_data().map(|data| data.as_str()))
     }
     let line = |pick: fn(&Part) -> Option<&str>| -> String {
-        let words = message.parts.iter().filter_map(pick).flat_map(str::split_whitespace);
+        let content = message.parts.iter().filter(|part| message.purpose_of(part) != Purpose::Thought);
+        let words = content.filter_map(pick).flat_map(str::split_whitespace);
         words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).take(HEADLINE_CHARACTERS).collect()
     };
     Some(line(Part::as_text)).filter(|text| !text.is_empty()).unwrap_or_else(|| line(label))

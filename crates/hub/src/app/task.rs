@@ -2,12 +2,16 @@
 
 use std::{collections::HashMap, future::pending};
 
-use a2ax_proto::{ErrorKind, Message, Part, ProtocolError, Role, TaskState};
+use a2ax_proto::{
+    Artifact, Bytes, Content, ErrorKind, Message, Part, ProtocolError, Role, TaskState,
+    reading::{File, Reading},
+};
 use a2ax_store::{Entry, Error, Seq, Snapshot, Store, TaskKey, Watch};
 
 use super::{
     no_such_task,
     parts::{created_at, headline, shown},
+    thread::Thread,
     wire::{self, FileSource, Step},
 };
 use crate::{Hub, Viewer, inbox::unstored};
@@ -96,39 +100,53 @@ impl Story {
         task.history.iter().zip(self.filed.iter().copied()).chain(unfiled)
     }
 
-    /// The part that a [`FileSource::Path`] ends in.
-    pub fn part_at(&self, place: &str) -> Option<&Part> {
+    /// The bytes of the file that a [`FileSource::Path`] ends in.
+    pub fn file_at(&self, place: &str) -> Option<Bytes> {
         let (holder, rest) = place.split_once('/')?;
-        let (index, part) = rest.split_once('/')?;
-        let parts = match holder {
-            "messages" => &self.messages().nth(index.parse().ok()?).filter(|(_, mark)| !mark.withheld)?.0.parts,
-            "artifacts" => &self.snapshot.task.artifacts.get(index.parse::<usize>().ok()?)?.parts,
+        let (index, content) = rest.split_once('/')?;
+        let contents = match holder {
+            "messages" => self.messages().nth(index.parse().ok()?).filter(|(_, mark)| !mark.withheld)?.0.contents(),
+            "artifacts" => self.snapshot.task.artifacts.get(index.parse::<usize>().ok()?)?.contents(),
             _ => return None,
         };
-        parts.get(part.parse::<usize>().ok()?)
+        let chunks = *contents.get(content.parse::<usize>().ok()?)?;
+        let first = chunks.first().filter(|first| matches!(first.content, Content::Raw(_)))?;
+        Some(File { artifact_name: None, first, chunks }.bytes())
     }
 
     fn shown(&self, prompt: Option<wire::Prompt>) -> wire::Task {
         let (TaskKey { scope, id }, task) = (&self.key, &self.snapshot.task);
-        let parts = |parts: &[Part], holder: &str, index: usize, version: Seq| {
+        let parts = |contents: Vec<&[Part]>, holder: &str, index: usize, version: Seq| {
             let files = format_args!("api/agents/{}/tasks/{id}/files", scope.agent);
-            shown(parts, |part, _| FileSource::Path(format!("{files}/{holder}/{index}/{part}?v={version}")))
+            shown(contents, |part, _| FileSource::Path(format!("{files}/{holder}/{index}/{part}?v={version}")))
         };
-        let messages = self.messages().enumerate().map(|(index, (message, mark))| wire::Message {
+        let as_sent = |index: usize, message: &Message, mark: Mark| wire::Message {
             id: message.message_id.clone(),
             from_user: message.role == Role::User,
             state: mark.announced.map(Into::into),
             withheld: mark.withheld,
-            parts: if mark.withheld { Vec::new() } else { parts(&message.parts, "messages", index, mark.seq) },
+            parts: if mark.withheld { Vec::new() } else { parts(message.contents(), "messages", index, mark.seq) },
             order: mark.seq,
-        });
+        };
+        let reading = Reading::of(task);
+        let mut thread = Thread::default();
+        for (index, (message, mark)) in self.messages().enumerate() {
+            let is_progress = message.role != Role::User && mark.announced.is_none_or(|state| !state.is_settled());
+            thread.add(message, is_progress, || as_sent(index, message, mark));
+        }
+        let answer = if task.status.state.is_settled() { reading.answer() } else { reading.live_text() };
+        let is_first_artifact = task
+            .artifacts
+            .first()
+            .is_some_and(|first| first.contents().len() == 1 && first.text() == answer && !answer.is_empty());
+        let is_written = task.artifacts.iter().any(Artifact::has_content);
         let artifacts = task.artifacts.iter().enumerate().map(|(index, artifact)| {
             let (order, begun) = self.written.get(&artifact.artifact_id).copied().unwrap_or_default();
             wire::Artifact {
                 id: artifact.artifact_id.clone(),
                 name: artifact.name.clone(),
                 description: artifact.description.clone(),
-                parts: parts(&artifact.parts, "artifacts", index, begun),
+                parts: parts(artifact.contents(), "artifacts", index, begun),
                 order,
             }
         });
@@ -140,7 +158,8 @@ impl Story {
             context_id: task.context_id.clone(),
             state: task.status.state.into(),
             title: task.history.first().map(headline).unwrap_or_default(),
-            messages: messages.collect(),
+            messages: thread.finish(if is_written { &answer } else { "" }),
+            answer: (!is_first_artifact).then_some(answer),
             artifacts: artifacts.collect(),
             steps: self.steps.clone(),
             prompt,

@@ -231,8 +231,12 @@ pub struct Task {
     pub state: TaskState,
     /// The start of its first message.
     pub title: String,
-    /// Its history, and then its status message.
+    /// Its history, and then its status message. Tokens are joined, and words that an artifact repeats
+    /// are left out.
     pub messages: Vec<Message>,
+    /// Its answer so far, wherever its agent has put it. Null if it is the text of the first artifact,
+    /// which then need not travel twice. `answerOf` gives it either way.
+    pub answer: Option<String>,
     pub artifacts: Vec<Artifact>,
     /// Its states and other turning points, oldest first.
     pub steps: Vec<Step>,
@@ -280,6 +284,10 @@ pub enum Part {
     Text {
         text: String,
         media_type: Option<String>,
+    },
+    /// The model's reasoning.
+    Thought {
+        text: String,
     },
     /// As JSON text, since `JSON.parse` would round large numbers.
     Data {

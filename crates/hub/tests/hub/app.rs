@@ -327,3 +327,34 @@ async fn an_application_mounts_it_all_below_a_path() {
     let feed = ask(Request::post("/hub/api/feed").header("origin", "http://app.example")).await;
     assert_eq!(Feed(feed.into_body()).next().await.unwrap()[0]["data"]["caller"], "ana");
 }
+
+#[tokio::test]
+async fn a_page_gets_tokens_joined_statements_apart_and_thoughts_marked() {
+    let rig = Rig::of(Member::local(Behaves(async |run: Run| {
+        let thought =
+            |text| Part { metadata: [("adk_thought", json!(true))].into_iter().collect(), ..Part::text(text) };
+        run.progress(thought("Let me ")).await?;
+        run.progress(thought("see.")).await?;
+        for token in ["Git", "Hub", " is", " down"] {
+            run.progress(token).await?;
+        }
+        let statements = ["Invoices paid: 12", "3 are overdue"].map(Part::text);
+        Ok(Outcome::ask(Message::new(a2ax_proto::Role::Agent, statements)))
+    })))
+    .await;
+    let id = rig.send("ana", "go").await.id;
+    let shown = entry(&rig, "ana", task(&id)).await;
+    let parts = |message: &Value| {
+        let parts = message["parts"].as_array().unwrap().iter();
+        parts.map(|part| format!("{}: {}", part["kind"].as_str().unwrap(), part["text"].as_str().unwrap())).collect()
+    };
+    let messages: Vec<Vec<String>> = shown["data"]["messages"].as_array().unwrap().iter().map(parts).collect();
+    let expected = [
+        &["text: go"][..],
+        &["thought: Let me see."],
+        &["text: GitHub is down"],
+        &["text: Invoices paid: 12", "text: 3 are overdue"],
+    ];
+    assert_eq!(messages, expected);
+    assert_eq!(shown["data"]["answer"], "");
+}

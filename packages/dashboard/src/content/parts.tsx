@@ -44,6 +44,13 @@ const OnePart = memo(function OnePart({ part, typed }: { part: Part; typed?: boo
   switch (part.kind) {
     case 'text':
       return <Text text={part.text} plain={typed} code={!/^(text\/(plain|markdown)|$)/i.test(part.mediaType ?? '')} />;
+    case 'thought':
+      return (
+        <details className="thought">
+          <summary>Thoughts</summary>
+          <Text text={part.text} plain />
+        </details>
+      );
     case 'data':
       return <Text text={part.json} code />;
     case 'file':
