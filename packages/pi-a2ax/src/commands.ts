@@ -1,7 +1,7 @@
 import { json, shown } from './a2ax.ts';
 import { discover, isLive, type Listing, nameOf, remove, removeAll } from './agents.ts';
 import { setConfig, setting, showConfig } from './config.ts';
-import { taskCommand } from './exchange.ts';
+import { read, taskCommand } from './exchange.ts';
 import { withoutFlags } from './hints.ts';
 import { MAX_ANSWER, resultOf, type Session, type Wait } from './session.ts';
 import { conversations } from './state.ts';
@@ -29,7 +29,7 @@ function taskIn(args: string): Turn {
 
 async function readTask(verb: string, args: string, session: Session): Promise<undefined> {
   const turn = taskIn(args);
-  turn.apply({ task: await json(taskCommand(turn, verb)) });
+  await read(turn, taskCommand(turn, verb));
   session.post(`Task ${turn.taskId}`, resultOf(turn).text);
 }
 

@@ -1,6 +1,6 @@
 // Sees a task through: shows its progress, puts its questions to the user, and cancels it on an abort.
-import { json, lines } from './a2ax.ts';
-import { type Event, Turn } from './turn.ts';
+import { Failure, json, lines, type Options } from './a2ax.ts';
+import { type Line, Turn } from './turn.ts';
 
 /** How long an abort waits for the agent to name its task, without which there is nothing to cancel. */
 const NAMING_GRACE_MS = 10_000;
@@ -22,7 +22,22 @@ export function taskCommand({ agent, taskId = '' }: Turn, verb: string, ...flags
   return ['task', verb, ...flags, ...(agent ? [`--agent=${agent}`] : []), '--', taskId];
 }
 
-/** Runs a command that prints events, and goes on until the task ends or has a question that the user leaves open. */
+/** Runs a command about a task, and brings the turn up to date with each line that it prints. */
+export async function read(turn: Turn, command: string[], options?: Options, onLine?: () => void): Promise<void> {
+  turn.reopen();
+  try {
+    for await (const line of lines('reading', command, options)) {
+      turn.apply(JSON.parse(line) as Line);
+      onLine?.();
+    }
+  } catch (error) {
+    // That is how the task has ended, so it is a result, which another try would not change.
+    if (!(error instanceof Failure) || error.code !== 'not_understood') throw error;
+    turn.fault = error.message;
+  }
+}
+
+/** Runs a command that follows a task, and goes on until the task ends or has a question that the user leaves open. */
 export async function exchange(
   turn: Turn,
   command: string[],
@@ -45,7 +60,8 @@ export async function exchange(
     if (!audience.abort?.aborted || audience.leave.aborted) throw error;
     if (!turn.taskId)
       throw new Error('Aborted before the agent named a task, so nothing was canceled.', { cause: error });
-    if (!turn.hasEnded) turn.apply({ task: await json(taskCommand(turn, 'cancel')) });
+    // The abort may have come between the task's end and its answer.
+    await read(turn, taskCommand(turn, turn.hasEnded ? 'get' : 'cancel'));
   }
 }
 
@@ -58,15 +74,11 @@ async function follow(turn: Turn, command: string[], input: string | undefined, 
   try {
     const deadline = timeoutMs ? [`--deadline=${timeoutMs}ms`] : [];
     audience.progress(turn);
-    turn.reopen();
-    for await (const line of lines('jsonl', [...deadline, ...command], {
-      input,
-      signal: AbortSignal.any([stop.signal, leave]),
-    })) {
-      turn.apply(JSON.parse(line) as Event);
+    const signal = AbortSignal.any([stop.signal, leave]);
+    await read(turn, [...deadline, ...command], { input, signal }, () => {
       abort?.throwIfAborted();
       audience.progress(turn);
-    }
+    });
   } finally {
     abort?.removeEventListener('abort', onAbort);
   }
@@ -77,10 +89,7 @@ async function openQuestion(turn: Turn, { abort, leave }: Audience): Promise<str
   const now = new Turn(turn.agent);
   const signal = AbortSignal.any([leave, abort ?? leave]);
   // An agent whose tasks cannot be read may still take an answer.
-  await json<Event['task']>(taskCommand(turn, 'get'), { signal }).then(
-    (task) => now.apply({ task }),
-    () => signal.throwIfAborted(),
-  );
+  await read(now, taskCommand(turn, 'get'), { signal }).catch(() => signal.throwIfAborted());
   const approvals = await json<{ id: string; taskId?: string }[]>(['approvals', 'list', '--offline']);
   return JSON.stringify([now.state, now.note, approvals.find(({ taskId }) => taskId === turn.taskId)?.id]);
 }

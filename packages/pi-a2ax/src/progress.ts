@@ -4,7 +4,7 @@ import type { Turn } from './turn.ts';
 const REDRAW_MS = 100;
 const TAIL = 160;
 
-/** A line for each turn with the end of its text, redrawn at a pace that a burst of chunks cannot raise. */
+/** A line for each turn with its newest text and note, redrawn at a pace that a burst of chunks cannot raise. */
 export class Board {
   private readonly turns = new Set<Turn>();
   private readonly draw: (lines: string[]) => void;
@@ -27,7 +27,8 @@ export class Board {
   }
 }
 
-function line({ agent, taskId = '', state, answer }: Turn): string {
+function line({ agent, taskId = '', state, answer, progress }: Turn): string {
   const tail = answer.slice(-TAIL).toWellFormed();
-  return harmless(`${label(agent)} ${taskId} ${state} ${tail}`.replace(/\s+/g, ' ').trim());
+  const note = progress && `(${progress.slice(0, TAIL).toWellFormed()})`;
+  return harmless(`${label(agent)} ${taskId} ${state} ${tail} ${note}`.replace(/\s+/g, ' ').trim());
 }

@@ -1,12 +1,12 @@
 // What the extension does in one pi session, until pi ends or replaces that.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
-import { Failure, json, lines } from './a2ax.ts';
+import { Failure, json } from './a2ax.ts';
 import { conversationFlags, keepConversation, nameOf } from './agents.ts';
-import { type Audience, exchange, taskCommand } from './exchange.ts';
+import { type Audience, exchange, read, taskCommand } from './exchange.ts';
 import { type Awaited, awaited } from './state.ts';
 import { clipped, harmless, label } from './text.ts';
-import { type Event, Turn } from './turn.ts';
+import { Turn } from './turn.ts';
 
 /** An answer joins the model's context, so it gets the bound of pi's own tools. */
 export const MAX_ANSWER = 50_000;
@@ -29,7 +29,7 @@ export function resultOf(turn: Turn, most = MAX_ANSWER): Result {
   const whole = /^\w[\w-]*$/.test(turn.taskId ?? '')
     ? `; \`a2ax task get -o text ${turn.taskId}\` prints them all`
     : '';
-  return { turn, text: clipped(harmless(turn.describe()), most, whole), ok: turn.state === 'completed' };
+  return { turn, text: clipped(harmless(turn.describe()), most, whole), ok: turn.isAnswered };
 }
 
 export class Session {
@@ -118,18 +118,18 @@ export class Session {
   /** The awaited or announced task that the user means, who may have typed only the start of its id. */
   private async recordOf(typed: Turn, { abort }: Wait): Promise<Awaited | undefined> {
     if (this.watches.size === 0 && this.announced.size === 0) return undefined;
+    const meant = new Turn(typed.agent, typed.taskId);
     // If it cannot be read, following it will say why.
-    const task = await json<{ id: string }>(taskCommand(typed, 'get'), { signal: abort }).catch(() => undefined);
+    await read(meant, taskCommand(typed, 'get'), { signal: abort }).catch(() => undefined);
     const agent = typed.agent && (await nameOf(typed.agent));
     const records = [...awaited.all(), ...this.announced.values()];
-    return records.find((record) => record.taskId === (task?.id ?? typed.taskId) && (!agent || record.agent === agent));
+    return records.find((record) => record.taskId === meant.taskId && (!agent || record.agent === agent));
   }
 
   async sendAsync(reference: string, message: string, timeoutMs: number): Promise<Turn> {
     const turn = new Turn(await nameOf(reference));
     const flags = ['--async', `--deadline=${timeoutMs}ms`, `--agent=${turn.agent}`, ...conversationFlags(turn.agent)];
-    for await (const line of lines('jsonl', ['send', ...flags, '-'], { input: message }))
-      turn.apply(JSON.parse(line) as Event);
+    await read(turn, ['send', ...flags, '-'], { input: message });
     keepConversation(turn);
     if (!turn.hasEnded) this.announceLater(turn);
     return turn;

@@ -1,52 +1,37 @@
-// What the events of `a2ax stream -o jsonl` add up to. a2ax has already made them A2A 1.0, without gaps or repeats.
+// What the lines of `a2ax -o reading` say about a task. a2ax knows every agent's habits, so nothing here does.
 
-interface Part {
-  text?: string;
-  data?: unknown;
-  raw?: string;
-  url?: string;
-  filename?: string;
-}
-
-interface Message {
-  role?: string;
+/** What one event changed. */
+interface Update {
+  taskId?: string;
   contextId?: string;
-  parts?: Part[];
-}
-
-interface Artifact {
-  artifactId: string;
-  parts?: Part[];
-}
-
-interface Status {
   state?: string;
-  message?: Message;
+  /** Follows the live text so far, or with `restart` takes its place. */
+  text?: string;
+  restart?: boolean;
+  progress?: string;
 }
 
-interface Task {
-  id: string;
+/** A task as it stands, or a direct reply. It is a command's last line. */
+interface Whole {
+  taskId?: string;
   contextId?: string;
-  status?: Status;
-  artifacts?: Artifact[];
-  history?: Message[];
+  state: string;
+  answer: string;
+  liveText?: string;
+  progress?: string;
+  question?: string;
+  reason?: string;
+  data?: unknown[];
+  files?: { name: string; url?: string }[];
 }
 
-export interface Event {
-  task?: Task;
-  message?: Message;
-  statusUpdate?: { status?: Status };
-  artifactUpdate?: { artifact: Artifact; append?: boolean };
-}
+export type Line = Update | Whole;
 
 const PAUSED = ['input-required', 'auth-required'];
 const ENDED = ['completed', 'failed', 'rejected', 'canceled'];
 
-/** Data counts as text, and a file as its name. */
-function words(parts: Part[] = []): string {
-  const word = ({ text, data, url, filename }: Part): string =>
-    text ?? `\n${data === undefined ? `[file: ${url ?? filename ?? 'unnamed'}]` : JSON.stringify(data)}\n`;
-  return parts.map(word).join('');
+function joined(texts: string[]): string {
+  return texts.filter(Boolean).reduce((all, text) => (!all || all.endsWith('\n') ? all + text : `${all}\n${text}`), '');
 }
 
 /** One message to an agent, and what has come of it so far. */
@@ -55,61 +40,45 @@ export class Turn {
   taskId?: string;
   contextId?: string;
   state = 'sending';
-  /** What the agent last said beside its result: progress, a question or a reason. */
+  /** The live text, and in the end the answer with its data and the names of its files. */
+  answer = '';
+  /** What the agent has said about its work since its last text. */
+  progress = '';
+  /** The question of a paused task, or why the task did not complete. */
   note = '';
-  private hasOpened = false;
-  private readonly artifacts = new Map<string, string>();
+  /** Why a completed task has no answer that can be used. */
+  fault?: string;
 
   constructor(agent: string, taskId?: string) {
     this.agent = agent;
     this.taskId = taskId;
   }
 
-  /** Prepares for another command's events, which open with the task or are one direct message. */
+  /** Prepares for another command's lines, which give the text from its start. */
   reopen(): void {
-    this.hasOpened = false;
+    this.answer = '';
+    this.progress = '';
   }
 
-  apply({ task, message, statusUpdate, artifactUpdate }: Event): void {
-    if (task) {
-      this.taskId = task.id;
-      this.contextId = task.contextId;
-      this.artifacts.clear();
-      for (const { artifactId, parts } of task.artifacts ?? []) this.artifacts.set(artifactId, words(parts));
-      this.hear(task.history?.at(-1) ?? {});
-      this.enter(task.status ?? {});
-    } else if (message && this.hasOpened) {
-      this.hear(message);
-    } else if (message) {
-      this.contextId = message.contextId ?? this.contextId;
-      this.enter({ state: 'TASK_STATE_COMPLETED', message });
-    } else if (statusUpdate) {
-      this.enter(statusUpdate.status ?? {});
-    } else if (artifactUpdate) {
-      const { artifactId, parts } = artifactUpdate.artifact;
-      const before = artifactUpdate.append ? (this.artifacts.get(artifactId) ?? '') : '';
-      this.artifacts.set(artifactId, before + words(parts));
-    }
-    this.hasOpened = true;
+  apply(line: Line): void {
+    this.taskId = line.taskId ?? this.taskId;
+    this.contextId = line.contextId ?? this.contextId;
+    this.state = line.state ?? this.state;
+    if ('answer' in line) this.settle(line);
+    else this.advance(line);
   }
 
-  /** A status without a message leaves the last one standing: fasta2a speaks only in the history. */
-  private enter({ state = 'TASK_STATE_WORKING', message }: Status): void {
-    this.state = state.replace('TASK_STATE_', '').toLowerCase().replace('_', '-');
-    if (message || this.state === 'canceled') this.hear(message ?? {});
+  private advance({ text = '', restart, progress }: Update): void {
+    this.answer = restart ? text : this.answer + text;
+    this.progress = progress ?? (text ? '' : this.progress);
   }
 
-  private hear({ role, parts }: Message): void {
-    this.note = role === 'ROLE_USER' ? '' : words(parts).trim();
-  }
-
-  get answer(): string {
-    return (
-      [...this.artifacts.values()]
-        .map((text) => text.replace(/^\n/, ''))
-        .filter(Boolean)
-        .join('\n') || this.note
-    );
+  private settle({ answer, liveText, progress, question, reason, data = [], files = [] }: Whole): void {
+    const names = files.map(({ name, url }) => `[file: ${url ?? name}]`);
+    this.answer = joined([liveText ?? answer, ...data.map((value) => JSON.stringify(value)), ...names]);
+    this.progress = progress ?? '';
+    // A question may be about a file, such as a draft to approve.
+    this.note = joined([(question ?? reason ?? '').trim(), ...names]);
   }
 
   get isPaused(): boolean {
@@ -120,10 +89,15 @@ export class Turn {
     return ENDED.includes(this.state);
   }
 
+  get isAnswered(): boolean {
+    return this.state === 'completed' && !this.fault;
+  }
+
   /** The answer, or else how the task stands. */
   describe(): string {
+    if (this.fault) return this.fault;
     if (this.state === 'completed') return this.answer || 'The task completed without an answer.';
-    const said = this.isPaused || this.hasEnded ? this.note : this.answer;
+    const said = this.isPaused || this.hasEnded ? this.note : joined([this.answer, this.progress]);
     const stands = `Task ${this.taskId}: ${this.state}${said && `: ${said}`}`;
     return this.isPaused ? `${stands}\nThe user can answer with /a2a-resubscribe ${this.taskId}` : stands;
   }

@@ -209,7 +209,7 @@ suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
       ["py --help $(id) `id` it's", "py:\n--help $(id) `id` it's"],
       ['py echo \u001b[2Jplain', 'py:\n[2Jplain'],
       ['py echo a\u2028b', 'py:\na\u2028b'],
-      ['js file', 'js:\n[file: blob.bin]\n\n{"n":1}\n'],
+      ['js file', 'js:\n{"n":1}\n[file: blob.bin]'],
     ]) {
       assert.equal(await pi.type(`/a2a-send ${typed}`), said);
     }
@@ -436,7 +436,7 @@ suite('tasks in the background', { py: py10 }, (user) => {
     // Starts a2ax's deadline only once the task is named, however long that takes.
     const script = `#!/bin/sh
       [ "$5" = stream ] || exec "$REAL" "$@"
-      "$REAL" -o jsonl send --async "$6" - && exec "$REAL" -o jsonl "$4" task subscribe last`;
+      "$REAL" -o reading send --async "$6" - && exec "$REAL" -o reading "$4" task subscribe last`;
     const A2AX_BIN = join(folder(), 'a2ax');
     writeFileSync(A2AX_BIN, script, { mode: 0o700 });
     const pi = new Pi({ ...(await newUser()), A2AX_BIN, REAL: A2AX });

@@ -54,6 +54,9 @@ pub struct Whole {
     context_id: Option<String>,
     state: String,
     answer: String,
+    /// The tokens of a working task that are not known to be its answer yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    live_text: Option<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
     thoughts: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,11 +90,14 @@ impl Whole {
             url: if let Content::Url(url) = &attachment.file.first.content { Some(url.clone()) } else { None },
             name: attachment.name,
         });
+        let answer = reading.answer();
+        let live_text = (!state.is_settled()).then(|| reading.live_text());
         Self {
             task_id: outcome.task().map(|task| task.id.clone()),
             context_id: context_id.filter(|id| !id.is_empty()),
             state: state.to_string(),
-            answer: reading.answer(),
+            live_text: live_text.filter(|text| !text.is_empty() && *text != answer),
+            answer,
             thoughts: reading.thoughts(),
             progress: reading.progress(),
             question: reading.question(),
