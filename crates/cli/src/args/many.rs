@@ -36,8 +36,8 @@ pub enum ManyCommand {
     },
     /// Explain why an agent does not work. Given a card file as -u, check only that
     Doctor {
-        /// Also send this message, which may start a task
-        #[arg(long, value_name = "TEXT")]
+        /// Also send a message, which may start a task. Without TEXT, one that calls for several tokens
+        #[arg(long, value_name = "TEXT", num_args = 0..=1, default_missing_value = a2ax_query::doctor::SEVERAL_TOKENS)]
         send: Option<String>,
         #[command(flatten)]
         connection: Connection,

@@ -102,7 +102,7 @@ async fn no_credential_shows_whether_the_agent_takes_it_or_quotes_it() {
         ("config show".into(), 0),
         ("broadcast --all hi".into(), 1),
         ("pending --all".into(), 0),
-        ("doctor -a bad".into(), 1),
+        ("doctor -a bad --send".into(), 1),
         (format!("agent discover --hub {bad} --bearer hush-hub"), 1),
         (format!("agent discover --litellm {bad} --key hush-litellm"), 1),
         (format!("A2AX_NACOS_PASSWORD=hush-nacos agent discover --nacos {bad} --username me"), 1),

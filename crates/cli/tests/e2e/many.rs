@@ -56,7 +56,10 @@ async fn the_doctor_foresees_which_clients_fail_on_each_sdk() {
         ("fasta2", ["may-fail", "works", "fails", "fails"]),
     ];
     for (name, fares) in expected {
-        let report = a2ax(&["doctor", "-u", &Peer::start(name).await.url()]).await.exits(0).json();
+        let peer = Peer::start(name).await;
+        let sent = a2ax(&["doctor", "-u", &peer.url(), "--send"]).await.exits(0).json();
+        assert_eq!((&sent["framework"], &sent["answer"]["sameWhenReread"]), (&Value::Null, &json!(true)), "{sent:#}");
+        let report = a2ax(&["doctor", "-u", &peer.url()]).await.exits(0).json();
         let found = Vec::from_iter(report["clients"].as_array().unwrap().iter().map(|client| &client["fares"]));
         assert_eq!((json!(found), &report["interfaces"][0]["answers"]), (json!(fares), &json!(true)), "{report:#}");
     }

@@ -15,7 +15,7 @@ mod written;
 
 use std::collections::HashSet;
 
-pub use framework::Framework;
+pub use framework::{Conduct, Framework, HttpRefusal};
 pub use live::{Growth, LiveText};
 pub use parts::Purpose;
 pub use transcript::{CONTINUES_KEY, Heard, IN_ARTIFACT_KEY, Passage, Transcript};

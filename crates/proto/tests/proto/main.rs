@@ -5,6 +5,7 @@ mod cards;
 mod dialects;
 mod errors;
 mod fold;
+mod frameworks;
 mod generate;
 #[cfg(feature = "grpc")]
 mod grpc;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use a2ax_client::address;
-use a2ax_proto::{AgentCard, AgentInterface, Binding, SecurityScheme};
+use a2ax_proto::{AgentCard, AgentInterface, Binding, SecurityScheme, codec::Codec};
 use serde_json::Value;
 use url::Url;
 
@@ -11,6 +11,8 @@ use super::{
     Interface, Report,
     Severity::{Error, Note, Warning},
 };
+
+const OAUTH_FLAGS: &str = "--oauth-client-id and --oauth-client-secret";
 
 #[derive(Clone, Copy)]
 enum Type {
@@ -85,7 +87,7 @@ pub(super) fn check_fields(raw: &Value, report: &mut Report) -> Vec<String> {
     for given in bindings.filter_map(Value::as_str) {
         if let Some(binding) = given.parse::<Binding>().ok().filter(|binding| binding.as_str() != given) {
             let message = format!("the binding {given:?} is not spelled as clients compare it");
-            report.add(Error, "binding_name", message, format!("write {:?}", binding.as_str()));
+            report.add(Warning, "binding_name", message, format!("write {:?}", binding.as_str()));
         }
     }
     if !raw["authentication"].is_null() {
@@ -101,7 +103,7 @@ fn check_old_address(raw: &Value, report: &mut Report) {
         report.add(Error, "no_address", "the card has neither `supportedInterfaces` nor `url`", add_interfaces);
     } else if claimed.to_string().trim_start_matches(['"', 'v']).starts_with('1') {
         let message = format!("the card claims A2A {claimed}, but has the shape of 0.3");
-        report.add(Error, "no_interfaces", message, add_interfaces);
+        report.add(Warning, "no_interfaces", message, add_interfaces);
     } else if !claimed.is_string() {
         let message = "the card states no `protocolVersion`, which 0.3 requires, so clients must guess";
         report.add(Warning, "no_version", message, "add \"protocolVersion\": \"0.3.0\"");
@@ -120,7 +122,7 @@ fn require(object: &Value, path: &str, required: Required, report: &mut Report) 
             Some(name) => ("missing_field", format!("{field} is spelled `{name}`"), "write names in camelCase".into()),
             None => ("missing_field", format!("{field} is required, and missing"), format!("add it, as {kind}")),
         };
-        report.add(Error, code, message, fix);
+        report.add(Warning, code, message, fix);
         field
     });
     reported.collect()
@@ -152,7 +154,7 @@ pub(super) fn check_meaning(card: &AgentCard, source: Option<&Url>, report: &mut
     }
     let mut ids = HashSet::new();
     for skill in card.skills.iter().filter(|skill| !skill.id.is_empty() && !ids.insert(&skill.id)) {
-        report.add(Error, "duplicate_skill", format!("two skills have the id {:?}", skill.id), "give each its own");
+        report.add(Warning, "duplicate_skill", format!("two skills have the id {:?}", skill.id), "give each its own");
     }
     let modes = card.default_input_modes.iter().chain(&card.default_output_modes);
     if let Some(mode) = modes.into_iter().find(|mode| !mode.contains('/')) {
@@ -166,10 +168,25 @@ pub(super) fn check_meaning(card: &AgentCard, source: Option<&Url>, report: &mut
     check_security(card, report);
 }
 
+pub(super) fn codec_of(interface: &AgentInterface) -> Option<Codec> {
+    Codec::new(interface.binding()?, interface.version()?)
+}
+
+/// Whether a2ax speaks the interface, and the card alone says where it is.
+pub(super) fn is_callable(interface: &AgentInterface) -> bool {
+    let has_host = !interface.url.starts_with(['/', '.']) && address::parse(&interface.url, false).is_ok();
+    has_host && codec_of(interface).is_some()
+}
+
 fn check_address(interface: &AgentInterface, shown: &str, source: Option<&Url>, report: &mut Report) {
     let fix = "state the full URL at which callers reach the agent";
     let is_grpc = interface.binding() == Some(Binding::Grpc);
     let has_scheme = interface.url.contains("://");
+    if is_grpc && !has_scheme {
+        let message = format!("the gRPC address {shown:?} is not a URL, so google-adk 2.17 refuses the whole card");
+        let fix = "if ADK is to call this agent, leave gRPC out of the card; as a URL it fails a2a-sdk's gRPC client";
+        report.add(Warning, "bare_grpc_address", message, fix);
+    }
     let Some(url) = address::parse(&interface.url, false).ok().filter(|_| is_grpc || has_scheme) else {
         if interface.binding().is_some() && !(is_grpc && has_scheme) {
             report.add(Error, "bad_address", format!("the address {shown:?} is not a full http or https URL"), fix);
@@ -194,7 +211,7 @@ fn check_security(card: &AgentCard, report: &mut Report) {
     let mut required = HashSet::new();
     for name in names.filter(|name| required.insert(*name) && !card.security_schemes.contains_key(*name)) {
         let message = format!("the card requires the scheme {name:?}, but does not define it");
-        report.add(Error, "undefined_scheme", message, "add it to `securitySchemes`");
+        report.add(Warning, "undefined_scheme", message, "add it to `securitySchemes`");
     }
     for (name, scheme) in &card.security_schemes {
         let how = match scheme {
@@ -206,15 +223,17 @@ fn check_security(card: &AgentCard, report: &mut Report) {
             }
             SecurityScheme::Http { scheme, .. } => format!("HTTP {scheme} (-H 'Authorization: …')"),
             SecurityScheme::OAuth2 { flows, .. } if flows.client_credentials.is_some() => {
-                "OAuth2 client credentials (--oauth-client-id and --oauth-client-secret)".into()
+                format!("OAuth2 client credentials ({OAUTH_FLAGS})")
+            }
+            SecurityScheme::OAuth2 { metadata_url: Some(url), .. } | SecurityScheme::OpenIdConnect { url, .. } => {
+                format!("a token from {url} ({OAUTH_FLAGS}, or --bearer)")
             }
             SecurityScheme::OAuth2 { .. } => "an OAuth2 token that a user has obtained (--bearer)".into(),
-            SecurityScheme::OpenIdConnect { url, .. } => format!("a token from {url} (--bearer)"),
             SecurityScheme::MutualTls { .. } => "a client certificate (--cert)".into(),
             SecurityScheme::Unsupported(_) => {
                 let message = format!("the security scheme {name:?} is of no kind that A2A defines");
                 report.add(
-                    Error,
+                    Warning,
                     "unknown_scheme",
                     message,
                     "use an API key, HTTP, OAuth2, OpenID Connect or mutual TLS",

@@ -1,12 +1,16 @@
 //! Explains why an agent does not work: its card, each of its interfaces, what authentication it
-//! wants, and which official clients would fail on it.
+//! wants, and which official clients would fail on it. It also names the agent's framework.
 
+mod answer;
 mod card;
 mod clients;
+mod expect;
 mod probe;
 
-use a2ax_proto::{AgentCard, codec::Bounds};
+use a2ax_proto::{AgentCard, codec::Bounds, reading::Framework};
+pub use answer::{Answer, Delivery, SEVERAL_TOKENS};
 pub use clients::{Fares, OfficialClient};
+pub use expect::{Expectations, Recognized};
 pub use probe::examine;
 use serde::Serialize;
 use url::Url;
@@ -23,6 +27,9 @@ const STOPS_CALLS: [&str; 9] = [
     "wrong_version",
 ];
 
+/// The errors that remain so even if a2ax can call the agent.
+const FAILED_SENDS: [&str; 2] = ["not_understood", "send_failed"];
+
 /// All that was found.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +38,8 @@ pub struct Report {
     pub ok: bool,
     /// The name in the card.
     pub name: Option<String>,
+    /// The agent's framework, if its shape shows one.
+    pub framework: Option<Recognized>,
     /// Each request for the card, in order.
     pub looked_at: Vec<Place>,
     /// The card's interfaces.
@@ -39,6 +48,9 @@ pub struct Report {
     pub authentication: Vec<String>,
     /// How the official SDKs' clients would fare. Empty if there is no card.
     pub clients: Vec<OfficialClient>,
+    /// The answer, if a message was sent and answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Answer>,
     /// What is wrong, the worst first.
     pub findings: Vec<Finding>,
 }
@@ -82,9 +94,9 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    /// The agent cannot be called as its card says, or the card breaks the spec.
+    /// a2ax cannot call the agent, or gets no answer from it.
     Error,
-    /// Some callers will have trouble.
+    /// Some callers will have trouble, as with a breach of the spec that a2ax absorbs.
     Warning,
     /// Worth knowing.
     Note,
@@ -93,13 +105,27 @@ pub enum Severity {
 /// Examines a card by itself. None of the addresses in it is contacted.
 pub fn examine_card(card: &[u8]) -> Report {
     let mut report = Report::default();
-    report.read_card(card, None);
+    if let Some(card) = report.read_card(card, None) {
+        report.framework = Framework::of_card(&card).and_then(Recognized::of);
+        if card.supported_interfaces.iter().any(card::is_callable) {
+            report.absorb_errors();
+        }
+    }
     report.finish()
 }
 
 impl Report {
     fn add(&mut self, severity: Severity, code: &'static str, message: impl Into<String>, fix: impl Into<String>) {
         self.findings.push(Finding { severity, code, message: message.into(), fix: fix.into() });
+    }
+
+    /// For an agent that a2ax can call: what is wrong with it troubles only other clients.
+    fn absorb_errors(&mut self) {
+        for finding in &mut self.findings {
+            if finding.severity == Severity::Error && !FAILED_SENDS.contains(&finding.code) {
+                finding.severity = Severity::Warning;
+            }
+        }
     }
 
     fn read_card(&mut self, body: &[u8], source: Option<&Url>) -> Option<AgentCard> {

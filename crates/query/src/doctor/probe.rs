@@ -1,20 +1,24 @@
 //! Tries a live agent. Only reads are sent, unless a message is asked for.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc};
 
 use a2ax_client::{Client, ClientBuilder, Error, Notice, Retry, net::Phase};
-use a2ax_proto::{AgentCard, AgentInterface, Binding, ErrorKind, TaskState, Version, codec::Codec, new_id};
+use a2ax_proto::{
+    AgentCard, Binding, ErrorKind, Version,
+    codec::Codec,
+    new_id,
+    reading::{Conduct, Framework, HttpRefusal},
+};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use tokio::time::Instant;
 
 use super::{
-    Fares, Place, Report, Severity,
-    clients::{JS_0_3, PY_0_3, PY_1, blame},
+    Fares, Place, Recognized, Report, Severity,
+    card::codec_of,
+    clients::{JS_0_3, PY_1, blame},
 };
 
-/// When the Python clients give up on a blocking send.
-const PYTHON_WAITS: Duration = Duration::from_secs(5);
+const UNKNOWN_CALL: &str = r#"{"jsonrpc":"2.0","id":1,"method":"a2ax/doctor","params":{}}"#;
 const GIVE_CREDENTIALS: &str = "give a valid credential with --bearer, --api-key, -H or the --oauth flags";
 
 /// What an interface made of a request for a task that does not exist.
@@ -24,6 +28,8 @@ enum Probe {
     Locked(Error),
     /// It refused in the right protocol, with the wrong error.
     Odd(Error),
+    /// Something is there that reads no tasks. It may still take messages.
+    Unsure(Error),
     /// a2ax would not send the credentials there.
     Withheld(Error),
     Fails(Error),
@@ -60,10 +66,7 @@ pub async fn examine(agent: ClientBuilder, message: Option<&str>) -> Result<Repo
                     let fix = "check the path: this may be another agent's card";
                     report.add(Severity::Warning, "card_from_origin", notice.to_string(), fix);
                 }
-                report.try_interfaces(&agent, &card).await;
-                if let Some(message) = message {
-                    report.try_message(&client, message).await;
-                }
+                report.try_agent(&agent, &client, &card, message).await;
             }
         }
     }
@@ -74,24 +77,50 @@ fn is_locked(error: &Error) -> bool {
     matches!(error.kind(), Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied))
 }
 
-async fn probe(agent: &ClientBuilder, codec: Codec) -> Probe {
-    let ask = async |version| {
-        let client = agent.clone().binding(codec.binding()).version(version).build()?;
-        match client.get_task(new_id()).await {
-            Err(error) if error.kind() != Some(ErrorKind::TaskNotFound) => Err(error),
-            _ => Ok(()),
-        }
-    };
+/// Makes a request that starts nothing, and that a sound agent refuses in a known way.
+async fn knock(client: &Client, card: &AgentCard) -> Result<(), Error> {
+    // agno 3.1 finds no task by its id alone, but its refusal of any other method names the one that it takes.
+    if Framework::of_card(card) == Some(Framework::Agno) {
+        return match client.post_to_endpoint(UNKNOWN_CALL.into()).await {
+            Err(Error::Http(failure)) if String::from_utf8_lossy(&failure.body).contains("message/stream") => Ok(()),
+            other => other.map(drop),
+        };
+    }
+    match client.get_task(new_id()).await {
+        Err(error) if error.kind() != Some(ErrorKind::TaskNotFound) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+async fn probe(agent: &ClientBuilder, card: &AgentCard, codec: Codec) -> Probe {
+    let ask = async |version| knock(&agent.clone().binding(codec.binding()).version(version).build()?, card).await;
     let other = if codec.version() == Version::V1_0 { Version::V0_3 } else { Version::V1_0 };
     let Err(error) = ask(codec.version()).await else { return Probe::Answers };
-    let is_unknown = matches!(error.kind(), Some(ErrorKind::MethodNotFound | ErrorKind::VersionNotSupported));
-    match error {
-        _ if is_locked(&error) => Probe::Locked(error),
-        Error::OtherHost { .. } => Probe::Withheld(error),
-        Error::Refused(_) | Error::Http(_) if ask(other).await.is_ok() => Probe::Speaks(other),
-        Error::Refused(_) if !is_unknown => Probe::Odd(error),
-        _ => Probe::Fails(error),
+    let was_refused = matches!(error, Error::Refused(_) | Error::Http(_)) && !is_locked(&error);
+    if was_refused && ask(other).await.is_ok() { Probe::Speaks(other) } else { Probe::of(error) }
+}
+
+impl Probe {
+    fn of(error: Error) -> Self {
+        match &error {
+            _ if is_locked(&error) => Self::Locked(error),
+            Error::OtherHost { .. } => Self::Withheld(error),
+            Error::Refused(refusal) => match refusal.kind {
+                ErrorKind::VersionNotSupported => Self::Fails(error),
+                ErrorKind::MethodNotFound => Self::Unsure(error),
+                _ => Self::Odd(error),
+            },
+            // A hand-written agent often takes every request for a message, and trips over this one.
+            Error::Http(failure) if matches!(failure.status.as_u16(), 400 | 422 | 500 | 501) => Self::Unsure(error),
+            _ => Self::Fails(error),
+        }
     }
+}
+
+/// Whether the agent is found by a client that may choose among its interfaces and versions, as `send` does.
+async fn is_within_reach(client: &Client, card: &AgentCard) -> bool {
+    let Err(error) = knock(client, card).await else { return true };
+    matches!(Probe::of(error), Probe::Odd(_) | Probe::Unsure(_))
 }
 
 impl Report {
@@ -123,21 +152,32 @@ impl Report {
         }
     }
 
-    async fn try_interfaces(&mut self, agent: &ClientBuilder, card: &AgentCard) {
-        let codec = |interface: &AgentInterface| Codec::new(interface.binding()?, interface.version()?);
+    async fn try_agent(&mut self, agent: &ClientBuilder, client: &Client, card: &AgentCard, message: Option<&str>) {
+        let mut conduct = Conduct::default();
+        self.try_interfaces(agent, card, &mut conduct).await;
+        let has_errors = self.findings.iter().any(|finding| finding.severity == Severity::Error);
+        let is_callable = match message {
+            Some(message) => self.try_message(client, message, &mut conduct).await,
+            None => !has_errors || is_within_reach(client, card).await,
+        };
+        if is_callable {
+            self.absorb_errors();
+        }
+        self.framework = Framework::of_agent(card, &conduct).and_then(Recognized::of);
+    }
+
+    async fn try_interfaces(&mut self, agent: &ClientBuilder, card: &AgentCard, conduct: &mut Conduct) {
         // Clients use one interface of each kind, so a card's length cannot multiply the requests.
         let mut kinds = HashSet::new();
-        let tried = card.supported_interfaces.iter().enumerate().filter_map(|(at, one)| Some((at, codec(one)?)));
+        let tried = card.supported_interfaces.iter().enumerate().filter_map(|(at, one)| Some((at, codec_of(one)?)));
         let tried: Vec<_> =
             tried.filter(|(_, codec)| kinds.insert((codec.binding().as_str(), codec.version().as_str()))).collect();
-        let probes = join_all(tried.iter().map(|(_, codec)| probe(agent, *codec))).await;
+        let probes = join_all(tried.iter().map(|(_, codec)| probe(agent, card, *codec))).await;
         let mut is_open = false;
         for ((at, codec), probe) in tried.into_iter().zip(probes) {
-            if matches!(probe, Probe::Answers) {
-                is_open = true;
-                if codec.binding() == Binding::JsonRpc {
-                    self.try_unknown_method(agent, codec.version()).await;
-                }
+            is_open |= matches!(probe, Probe::Answers | Probe::Unsure(_));
+            if matches!(probe, Probe::Answers) && codec.binding() == Binding::JsonRpc {
+                conduct.refusal = self.try_unknown_method(agent, codec.version()).await;
             }
             self.interfaces[at].answers = self.judge(probe, at, card);
         }
@@ -175,6 +215,11 @@ impl Report {
                 let message = format!("{name} has the wrong error for an unknown task: {error}");
                 (Some(true), Severity::Warning, "wrong_error", message, "answer with TaskNotFound (-32001)".into())
             }
+            Probe::Unsure(error) => {
+                let message = format!("{name} reads no tasks, so only a message can show whether it works: {error}");
+                let fix = "try it with --send, and implement GetTask so that callers can get back to a task".into();
+                (None, Severity::Warning, "no_get_task", message, fix)
+            }
             Probe::Fails(error) => {
                 let fix = "serve it at the address in the card, or correct the card".into();
                 (Some(false), Severity::Error, "interface_down", format!("{name} does not answer: {error}"), fix)
@@ -184,14 +229,19 @@ impl Report {
         answers
     }
 
-    /// fasta2a gives itself away by this, so its other faults can be named without starting a task.
-    async fn try_unknown_method(&mut self, agent: &ClientBuilder, version: Version) {
-        const CALL: &str = r#"{"jsonrpc":"2.0","id":1,"method":"a2ax/doctor","params":{}}"#;
-        let Ok(client) = agent.clone().binding(Binding::JsonRpc).version(version).build() else { return };
-        let Err(Error::Http(failure)) = client.post_to_endpoint(CALL.into()).await else { return };
-        if failure.status.as_u16() != 500 || failure.body.trim_ascii_start().starts_with(b"{") {
-            return;
+    async fn try_unknown_method(&mut self, agent: &ClientBuilder, version: Version) -> Option<HttpRefusal> {
+        let client = agent.clone().binding(Binding::JsonRpc).version(version).build().ok()?;
+        let Err(Error::Http(failure)) = client.post_to_endpoint(UNKNOWN_CALL.into()).await else { return None };
+        let body = String::from_utf8_lossy(&failure.body).into_owned();
+        let refusal = HttpRefusal { status: failure.status.as_u16(), body };
+        if refusal.is_like_fasta2a() {
+            self.note_fasta2a(version);
         }
+        Some(refusal)
+    }
+
+    /// fasta2a gives itself away by its refusal, so its other faults can be named without starting a task.
+    fn note_fasta2a(&mut self, version: Version) {
         let message = "an unknown method gets a bare HTTP 500, as from fasta2a";
         self.add(Severity::Warning, "wrong_error", message, "answer with the JSON-RPC error -32601");
         let (names, why, fix): (&[_], _, _) = match version {
@@ -207,34 +257,5 @@ impl Report {
             ),
         };
         blame(&mut self.clients, names, Fares::MayFail, why, fix);
-    }
-
-    async fn try_message(&mut self, client: &Client, message: &str) {
-        let began = Instant::now();
-        let outcome = match client.send(message).await {
-            Ok(outcome) => outcome,
-            Err(error) => {
-                let fix = "look in the agent's logs; `a2ax send -v` shows the exchange";
-                return self.add(Severity::Error, "send_failed", format!("the message failed: {error}"), fix);
-            }
-        };
-        if began.elapsed() > PYTHON_WAITS {
-            let why = "it gives up on a blocking send after 5 seconds, and this one took longer";
-            blame(&mut self.clients, &[PY_1, PY_0_3], Fares::MayFail, why, "raise that client's timeout, or stream");
-        }
-        match outcome.task().filter(|task| task.status.state != TaskState::Completed) {
-            Some(task) if task.status.state.is_paused() => {
-                let message = format!("the message left task {} {}", task.id, task.status.state);
-                self.add(Severity::Note, "sent", message, "answer it with `a2ax task reply`, or cancel it");
-            }
-            Some(task) => {
-                let message = crate::Error::Ended(Arc::new(task.clone())).to_string();
-                self.add(Severity::Error, "send_failed", message, "try another message, and look in the agent's logs");
-            }
-            None => {
-                let message = format!("the message was answered: {:?}", crate::clipped(outcome.answer(), 60));
-                self.add(Severity::Note, "sent", message, "nothing to do");
-            }
-        }
     }
 }

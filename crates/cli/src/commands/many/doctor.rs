@@ -1,4 +1,4 @@
-use a2ax_query::doctor::{self, Fares, Report, Severity};
+use a2ax_query::doctor::{self, Answer, Delivery, Fares, Recognized, Report, Severity};
 
 use crate::{
     agents::Directory,
@@ -50,10 +50,12 @@ fn describe(report: &Report) -> String {
     let none = (report.authentication.is_empty() && report.name.is_some()).then(|| "none is declared".to_owned());
     let sections = [
         ("Agent", table(report.name.iter().map(|name| vec![name.clone()]))),
+        ("Framework", report.framework.as_ref().map(describe_framework).unwrap_or_default()),
         ("Looked for the card at", table(places)),
         ("Interfaces", table(interfaces)),
         ("Authentication", table(report.authentication.iter().chain(&none).map(|line| vec![line.clone()]))),
         ("Official clients", table(clients)),
+        ("Answer", report.answer.as_ref().map(describe_answer).unwrap_or_default()),
     ];
     let sections = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
     let sections = sections.map(|(title, lines)| {
@@ -66,4 +68,38 @@ fn describe(report: &Report) -> String {
     let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
     let total = format!("errors: {}, warnings: {}\n", count(Severity::Error), count(Severity::Warning));
     sections.chain(findings).chain([total]).collect()
+}
+
+fn describe_framework(framework: &Recognized) -> String {
+    let expect = framework.expect;
+    let rows = [
+        ("live text", expect.live_text),
+        ("--async", expect.send_async),
+        ("cancel", expect.cancel),
+        ("pauses", expect.pauses),
+        ("memory", expect.memory),
+        ("hub", expect.hub),
+    ];
+    let rows = rows.map(|(topic, sentence)| vec![topic.to_owned(), sentence.to_owned()]);
+    format!("{}, as seen in {}\n{}", framework.name, framework.seen_in, table(rows))
+}
+
+fn describe_answer(answer: &Answer) -> String {
+    let came = match answer.delivery {
+        Delivery::AllAtOnce => "all at once",
+        Delivery::Chunks => "in chunks of an artifact",
+        Delivery::TokensInStatuses => "as tokens in statuses",
+        Delivery::TokensInMessages => "as tokens in messages",
+        Delivery::TextSoFar => "as updates that repeat the text so far",
+    };
+    let reread = match answer.same_when_reread {
+        Some(true) => "the same answer",
+        Some(false) => "another answer",
+        None => "no task to read",
+    };
+    table([
+        vec!["text".into(), excerpt(&answer.text, 1000)],
+        vec!["came".into(), came.into()],
+        vec!["read again".into(), reread.into()],
+    ])
 }
