@@ -13,6 +13,9 @@ use sse_core::{SseDecoder, SseEvent};
 use super::exchange::{check_size, unreadable};
 use crate::{Error, Limits, net::Incoming};
 
+/// VoltAgent's a2a-server 2.0 puts this before each event's JSON, as RFC 7464 does outside SSE.
+const RECORD_SEPARATOR: char = '\u{1e}';
+
 pub(super) fn events(reply: Incoming, codec: Codec, limits: Limits) -> impl Stream<Item = Result<Event, Error>> {
     let limit = limits.for_reply_to(Operation::SubscribeToTask);
     let decoder = SseDecoder::with_limit(NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN));
@@ -68,7 +71,13 @@ impl Reader {
         loop {
             match self.decoder.next(&mut self.unread) {
                 Some(Err(_)) => return Err(Error::TooLarge { what: "an event", limit: self.limit }),
-                Some(Ok(SseEvent::Message(event))) if !is_filler(&event) => {
+                Some(Ok(SseEvent::Message(mut event))) => {
+                    if event.data.starts_with(RECORD_SEPARATOR) {
+                        event.data.remove(0);
+                    }
+                    if is_filler(&event) {
+                        continue;
+                    }
                     // The body ended inside this event. It counts only if its JSON is whole.
                     if self.ended && !is_json_object(&event.data) {
                         return Err(self.reply.interrupted("the stream ended inside an event"));
