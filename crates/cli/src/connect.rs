@@ -1,9 +1,10 @@
 //! From the connection flags to a client.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use a2ax_client::{
-    Client, ClientBuilder, ClientCredentials, Credentials, Limits, Retry, net::Tls, watch::WatchOptions,
+    Client, ClientBuilder, ClientCredentials, Credentials, Limits, Retry, locate::Conversation, net::Tls,
+    watch::WatchOptions,
 };
 use a2ax_proto::Binding;
 
@@ -23,7 +24,7 @@ pub struct Agent {
     pub watching: WatchOptions,
     pub has_card: bool,
     pub deadline: Option<Duration>,
-    pub memory: Memory,
+    pub memory: Arc<Memory>,
     way_back: WayBack,
 }
 
@@ -31,13 +32,18 @@ impl Agent {
     pub fn connect(target: &Target, output: &Output) -> Result<Self, Failure> {
         let (given, notices) = (&target.connection, output.clone());
         let builder = given.builder()?.on_notice(move |notice| notices.notice(notice));
+        let memory = Arc::new(Memory::new(target, output)?);
+        let mut client = verbose::build(builder.locators(memory.clone()), output, ClientBuilder::build)?;
+        if let Some(context_id) = filled(&given.task_context) {
+            client = client.within(&Conversation::with_context_id(context_id));
+        }
         Ok(Self {
-            client: verbose::build(builder, output, ClientBuilder::build)?,
+            client,
             limits: given.limits(),
             watching: given.watching(),
             has_card: given.endpoint.is_none(),
             deadline: given.deadline,
-            memory: Memory::new(target, output)?,
+            memory,
             way_back: WayBack::to(target)?,
         })
     }
@@ -86,6 +92,9 @@ impl Connection {
         builder = self.card_ttl.into_iter().fold(builder, ClientBuilder::card_max_age);
         builder = filled(&self.tenant).into_iter().fold(builder, ClientBuilder::tenant);
         builder = filled(&self.override_host).into_iter().fold(builder, ClientBuilder::override_host);
+        if let Some(name) = filled(&self.session_header) {
+            builder = builder.session_header(name);
+        }
         if own.is_some() {
             // The server is on this machine, and a proxy would read its token.
             builder = builder.without_proxy();
@@ -204,6 +213,8 @@ impl Connection {
             ("-p", self.protocol.map(|binding| binding.as_str().to_ascii_lowercase().replace("http+json", "rest"))),
             ("--a2a-version", self.a2a_version.map(|version| version.to_string())),
             ("--tenant", self.tenant.clone()),
+            ("--session-header", self.session_header.clone()),
+            ("--task-context", self.task_context.clone()),
             ("--cacert", path(&self.tls.cacert)),
             ("--cert", path(&self.tls.cert)),
             ("--cert-key", path(&self.tls.cert_key)),

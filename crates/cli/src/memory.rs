@@ -2,11 +2,14 @@
 
 use std::{collections::HashMap, env, path::PathBuf, sync::Arc};
 
-use a2ax_client::{Client, Outcome, Retry};
+use a2ax_client::{
+    Client, Outcome, Retry,
+    locate::{Locator, LocatorStore},
+};
 use a2ax_proto::{Event, Message, TaskState};
 use a2ax_query::{Journal, Pause, SentFilter, SentTask, Thread};
 use a2ax_store::ledger::SqliteLedger;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, future::BoxFuture, stream};
 use tokio::{
     sync::OnceCell,
     time::{Instant, timeout_at},
@@ -59,7 +62,7 @@ impl Memory {
     }
 
     async fn open(&self) -> Option<&Journal> {
-        self.journal.get_or_init(async || self.or_warn(journal().await)).await.as_ref()
+        self.journal.get_or_init(|| async { self.or_warn(journal().await) }).await.as_ref()
     }
 
     /// Only a send makes the ledger.
@@ -112,6 +115,20 @@ impl Memory {
             _ => {}
         }
         Ok(thread)
+    }
+}
+
+impl LocatorStore for Memory {
+    fn find<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Option<Locator>> {
+        Box::pin(async move { self.existing().await?.locators(&self.key).find(key).await })
+    }
+
+    fn keep<'a>(&'a self, keys: &'a [String], locator: &'a Locator) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            if let Some(journal) = self.open().await {
+                journal.locators(&self.key).keep(keys, locator).await;
+            }
+        })
     }
 }
 
@@ -209,7 +226,7 @@ pub async fn check(
         _ => CHECKED_BY_DEFAULT,
     };
     let build = |key: &str| -> Result<Client, Failure> {
-        let builder = connect(key)?.connection.builder()?;
+        let builder = connect(key)?.connection.builder()?.locators(journal.locators(key));
         Ok(if freshness.refresh { builder } else { builder.retry(Retry::never()) }.build()?)
     };
     let (mut clients, until) = (HashMap::new(), Instant::now() + A_MOMENT);

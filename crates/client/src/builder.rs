@@ -10,6 +10,7 @@ use crate::{
     auth::Authenticator,
     discovery::{Discovery, Preferences},
     intercept::Intercepted,
+    locate::{self, LocatorStore},
     net::{Exchange, Http, Link, Network, Phase, Tap, Tls},
     transport::{Notify, Remote, Transport},
 };
@@ -90,6 +91,8 @@ pub struct ClientBuilder {
     notify: Option<Notify>,
     tap: Option<Tap>,
     http: Option<Arc<dyn Http>>,
+    session_header: Option<String>,
+    locators: Option<Arc<dyn LocatorStore>>,
 }
 
 impl ClientBuilder {
@@ -110,6 +113,8 @@ impl ClientBuilder {
             notify: None,
             tap: None,
             http: None,
+            session_header: None,
+            locators: None,
         }
     }
 
@@ -158,6 +163,16 @@ impl ClientBuilder {
     /// Sends these with every request, but only to the host in the address.
     pub fn credentials(self, credentials: Credentials) -> Self {
         Self { credentials, ..self }
+    }
+
+    /// Gives each conversation a session of its own in this header, for a host that is not recognised.
+    pub fn session_header(self, name: impl Into<String>) -> Self {
+        Self { session_header: Some(name.into()), ..self }
+    }
+
+    /// Also keeps [locators](crate::locate) here, so that later clients can reach this one's tasks.
+    pub fn locators(self, store: Arc<dyn LocatorStore>) -> Self {
+        Self { locators: Some(store), ..self }
     }
 
     /// Sets a private authority or a client certificate.
@@ -231,6 +246,10 @@ impl ClientBuilder {
             }
             credentials = credentials.allow_host(host);
         }
+        let session_header = self.session_header.map(|name| name.trim().parse()).transpose().map_err(|_| {
+            // It is not quoted back: it may hold a session id.
+            Error::Setting("the session header must be a header's name alone, such as X-Session-Id".into())
+        })?;
         let auth = Authenticator::new(credentials, &mut address, self.tls.has_identity())?;
         let http = self.http.unwrap_or_else(|| Arc::new(Network::new(self.tls, self.proxied, timeout)));
         let transport = Arc::new(Transport {
@@ -248,6 +267,8 @@ impl ClientBuilder {
                 })
             }),
             route: Default::default(),
+            locators: locate::Memory::new(self.locators),
+            session_header,
         });
         let wrap = |next, interceptor| Arc::new(Intercepted { interceptor, next }) as Arc<Next>;
         let service = self.interceptors.into_iter().rev().fold(Arc::new(Remote(transport.clone())) as Arc<Next>, wrap);

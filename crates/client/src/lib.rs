@@ -20,6 +20,7 @@ mod client;
 mod discovery;
 mod error;
 mod intercept;
+pub mod locate;
 pub mod net;
 mod notice;
 mod outcome;
@@ -38,7 +39,6 @@ pub use intercept::{Interceptor, Next};
 pub use notice::Notice;
 pub use outcome::Outcome;
 pub use retry::Retry;
-pub use transport::ContextId;
 pub use watch::Watch;
 
 /// Locks state that every holder leaves consistent, so a panic elsewhere cannot have spoiled it.

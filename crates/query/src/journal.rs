@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use a2ax_client::Client;
+use a2ax_client::{Client, locate::LocatorStore};
 use a2ax_proto::{ErrorKind, Event, Message, Task, TaskState, Timestamp};
 
 use crate::{
     Approval, ApprovalState, Decision, Error, Ledger, Pause, SentFilter, SentTask, Timeline, Verdict,
     approvals::{Broker, Ruling, awaits_a_person},
     clipped,
+    locators::LedgerLocators,
     task::{covers, is_ahead, overdue, parting},
 };
 
@@ -71,6 +72,11 @@ impl Journal {
     /// The ledger, to build a fleet on.
     pub fn ledger(&self) -> Arc<dyn Ledger> {
         self.0.ledger.clone()
+    }
+
+    /// Where an agent's client keeps its [locators](a2ax_client::locate). A fleet gives each of its clients this.
+    pub fn locators(&self, agent: &str) -> Arc<dyn LocatorStore> {
+        Arc::new(LedgerLocators { ledger: self.ledger(), agent: agent.to_owned() })
     }
 
     /// The tasks that match, newest first.

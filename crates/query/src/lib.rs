@@ -12,6 +12,7 @@ pub mod doctor;
 mod error;
 mod fleet;
 mod journal;
+mod locators;
 mod task;
 pub mod timeline;
 mod tool;

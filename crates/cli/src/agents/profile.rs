@@ -28,6 +28,7 @@ pub struct Profile {
     a2a_version: Option<String>,
     tenant: Option<String>,
     extensions: Vec<String>,
+    session_header: Option<String>,
 
     pub timeout: Option<Period>,
     pub retries: Option<u32>,
@@ -118,6 +119,7 @@ impl Profile {
             a2a_version: given.a2a_version.map(|version| version.to_string()),
             tenant: text(&given.tenant),
             extensions: given.extensions.clone(),
+            session_header: text(&given.session_header),
             timeout: given.timeout.map(Period),
             retries: given.retries,
             card_ttl: None,
@@ -224,6 +226,7 @@ impl Profile {
         given.a2a_version = given.a2a_version.or(parsed("a2a_version", &own.a2a_version)?);
         given.tenant = given.tenant.or(own.tenant);
         given.extensions.extend(own.extensions);
+        given.session_header = given.session_header.or(own.session_header);
         given.resend |= own.resend;
         given.max_body = given.max_body.or(own.max_body);
         given.max_output = given.max_output.or(own.max_output);

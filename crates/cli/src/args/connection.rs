@@ -35,6 +35,12 @@ pub struct Connection {
     /// Ask for an extension (repeatable)
     #[arg(long = "extension", global = true, value_name = "URI")]
     pub extensions: Vec<String>,
+    /// Give each conversation a session of its own in this header [default: what the host is known to need]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub session_header: Option<String>,
+    /// The context id of a task that was sent from elsewhere, for an agent that needs it, such as Agno
+    #[arg(long, global = true, value_name = "ID")]
+    pub task_context: Option<String>,
 
     /// Bound connecting and each short call, never a stream or a long task; 0 is no bound [default: 30s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]

@@ -63,6 +63,9 @@ fn upstream(name: &str, url: &Text, given: &Agent, hosting: &Hosting, reader: &m
     builder = reader.duration(&given.timeout).into_iter().fold(builder, ClientBuilder::timeout);
     builder = text(&given.tenant).into_iter().fold(builder, ClientBuilder::tenant);
     builder = text(&given.override_host).into_iter().fold(builder, ClientBuilder::override_host);
+    if let Some(name) = text(&given.session_header) {
+        builder = builder.session_header(name);
+    }
     let patience = reader.duration(&given.patience);
     let mut forwarder =
         patience.into_iter().fold(reader.check(url, Forwarder::tapped(name, builder))?, Forwarder::patience);
@@ -213,6 +216,6 @@ impl Agent {
 
     fn for_upstreams(&self) -> Vec<Option<Range<usize>>> {
         places!(self: bearer api_key api_key_header headers oauth allow_hosts override_host cacert cert cert_key
-            protocol a2a_version tenant timeout patience stream)
+            protocol a2a_version tenant session_header timeout patience stream)
     }
 }

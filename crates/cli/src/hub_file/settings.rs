@@ -31,6 +31,7 @@ pub fn fill(hosting: &mut Hosting, File { server, tls, limits, .. }: &File, read
         |given: &Text| ValueEnum::from_str(given.get_ref().trim(), true).map_err(|_| r#"expected "text" or "json""#);
     or(&mut hosting.log_format, server.log_format.as_ref().and_then(|given| reader.check(given, format(given))));
     hosting.no_dedupe |= server.no_dedupe;
+    hosting.list_grpc |= server.list_grpc;
     hosting.callers.no_auth |= server.no_auth.as_ref().is_some_and(|given| *given.get_ref());
 
     let store = server.store.as_ref().and_then(|given| {

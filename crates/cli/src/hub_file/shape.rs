@@ -38,6 +38,7 @@ pub struct Server {
     pub allow_origins: Vec<Text>,
     pub allow_push_to: Vec<Text>,
     pub no_dedupe: bool,
+    pub list_grpc: bool,
     pub no_auth: Option<Spanned<bool>>,
     pub log_format: Option<Text>,
 }
@@ -106,6 +107,7 @@ pub struct Agent {
     pub protocol: Option<Text>,
     pub a2a_version: Option<Text>,
     pub tenant: Option<Text>,
+    pub session_header: Option<Text>,
     pub timeout: Option<Text>,
     pub patience: Option<Text>,
     pub stream: Option<Spanned<bool>>,

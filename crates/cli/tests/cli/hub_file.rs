@@ -2,9 +2,15 @@
 
 use std::fs;
 
-use tempfile::tempdir;
+use tempfile::{TempDir, tempdir};
 
-use crate::support::{Ran, run, served::at_home};
+use crate::{
+    stub::{Stub, done},
+    support::{
+        Ran, run,
+        served::{Served, at_home},
+    },
+};
 
 async fn check(file: &str, flags: &[&str]) -> Ran {
     let home = tempdir().unwrap();
@@ -49,6 +55,37 @@ async fn all_mistakes_are_reported_at_once_with_their_lines_and_without_secrets(
     ];
     let ran = check(&lines.map(|(line, _)| line).join("\n"), &[]).await.exits(2);
     lines.iter().zip(1..).fold(ran, |ran, ((_, cause), line)| ran.says(&format!("a2ax.toml:{line}: {cause}")));
+}
+
+async fn serve(home: &TempDir, file: &str) -> Served {
+    let path = home.path().join("a2ax.toml");
+    fs::write(&path, file).unwrap();
+    Served::start(home.path(), &["serve", "--config", path.to_str().unwrap()]).await
+}
+
+#[tokio::test]
+async fn the_card_lists_grpc_only_if_the_file_says_so() {
+    let agent = Stub::answering(done("hi")).await;
+    for list_grpc in [false, true] {
+        let home = tempdir().unwrap();
+        let hub = serve(&home, &format!("server.list_grpc = {list_grpc}\nagents.a.upstream = {:?}", agent.url)).await;
+        let card = hub.call(home.path(), &["card", "-ojson"]).await.exits(0).json();
+        let interfaces = card["supportedInterfaces"].as_array().unwrap();
+        assert_eq!(interfaces.iter().any(|interface| interface["protocolBinding"] == "GRPC"), list_grpc);
+    }
+}
+
+#[tokio::test]
+async fn the_file_decides_whether_an_upstream_is_streamed() {
+    let cases =
+        [("", "SendStreamingMessage"), ("stream = true", "SendStreamingMessage"), ("stream = false", "SendMessage")];
+    for (setting, method) in cases {
+        let (agent, home) = (Stub::answering(done("hi")).await, tempdir().unwrap());
+        let hub = serve(&home, &format!("[agents.a]\nupstream = {:?}\n{setting}", agent.url)).await;
+        hub.call(home.path(), &["send", "-otext", "hi"]).await.prints("hi\n");
+        let sent = agent.seen().into_iter().find(|seen| !seen.body.is_empty()).unwrap();
+        assert_eq!(sent.json()["method"], method);
+    }
 }
 
 #[tokio::test]

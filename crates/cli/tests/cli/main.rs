@@ -18,6 +18,8 @@ mod hints;
 #[cfg(unix)]
 mod hub;
 mod hub_file;
+#[cfg(unix)]
+mod locating;
 mod many;
 mod network;
 mod oauth;

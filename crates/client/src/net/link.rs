@@ -14,6 +14,7 @@ use super::{Exchange, Http, Incoming, Tap, network::WithoutCertificate, tap::Pro
 use crate::{
     Error, address,
     auth::{Attached, Authenticator},
+    locate::Conversation,
 };
 
 const MAX_REDIRECTS: usize = 5;
@@ -41,6 +42,8 @@ pub(crate) struct Outgoing<'a> {
     pub is_linked: bool,
     /// Says where an API key goes and who issues tokens.
     pub card: Option<&'a AgentCard>,
+    /// Gives the session header, and takes the one in the reply.
+    pub conversation: Option<Conversation>,
 }
 
 impl<'a> Outgoing<'a> {
@@ -55,6 +58,7 @@ impl<'a> Outgoing<'a> {
             call: None,
             is_linked: false,
             card,
+            conversation: None,
         }
     }
 }
@@ -77,7 +81,12 @@ impl Link {
             {
                 return Err(refusal.clone());
             }
+            let conversation = request.conversation.as_ref();
+            let session_headers = conversation.map(|one| one.attach(&mut headers)).unwrap_or_default();
             let reply = self.exchange(&request, &url, headers, is_entitled).await?;
+            if let Some(conversation) = conversation {
+                conversation.hear(&session_headers, &reply.headers);
+            }
             match attached {
                 Attached::Token(token) if !renewed && is_unauthenticated(&reply) => {
                     self.auth.forget(&token);
@@ -105,20 +114,7 @@ impl Link {
 
     /// Takes the credentials out of what an agent said in an error.
     pub fn scrub(&self, mut error: Error) -> Error {
-        match &mut error {
-            Error::Refused(refusal) => {
-                self.auth.scrub(&mut refusal.message);
-                for detail in &mut refusal.details {
-                    let mut text = detail.as_str().to_owned();
-                    self.auth.scrub(&mut text);
-                    *detail = text.parse().unwrap_or_default();
-                }
-            }
-            Error::Http(failure) => failure.message.iter_mut().for_each(|message| self.auth.scrub(message)),
-            Error::Malformed(Malformed::Shape(why)) => self.auth.scrub(why),
-            Error::NoCard { tries, .. } => tries.iter_mut().for_each(|one| self.auth.scrub(&mut one.found)),
-            _ => {}
-        }
+        scrub_with(&mut error, |text| self.auth.scrub(text));
         error
     }
 
@@ -155,6 +151,24 @@ impl Link {
         let mut reply = Incoming::new(request.url.clone(), head, body);
         reply.probe = probe;
         Ok(reply)
+    }
+}
+
+/// Lets `scrub` change all that an agent said in an error.
+pub(crate) fn scrub_with(error: &mut Error, scrub: impl Fn(&mut String)) {
+    match error {
+        Error::Refused(refusal) => {
+            scrub(&mut refusal.message);
+            for detail in &mut refusal.details {
+                let mut text = detail.as_str().to_owned();
+                scrub(&mut text);
+                *detail = text.parse().unwrap_or_default();
+            }
+        }
+        Error::Http(failure) => failure.message.iter_mut().for_each(scrub),
+        Error::Malformed(Malformed::Shape(why)) => scrub(why),
+        Error::NoCard { tries, .. } => tries.iter_mut().for_each(|one| scrub(&mut one.found)),
+        _ => {}
     }
 }
 

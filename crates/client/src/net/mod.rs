@@ -13,7 +13,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 pub(crate) use incoming::Incoming;
 pub use link::check_steering;
-pub(crate) use link::{Link, Outgoing};
+pub(crate) use link::{Link, Outgoing, scrub_with};
 pub(crate) use network::Network;
 pub(crate) use tap::Tap;
 pub use tap::{Exchange, Phase};

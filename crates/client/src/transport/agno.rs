@@ -1,65 +1,29 @@
 //! Agno 3.1 speaks JSON-RPC 0.3 with one address for each method, and its card names only the one
 //! for `message/stream`. It also keeps a task inside its conversation, so it finds none by its id alone.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-};
-
 use a2ax_proto::{
     Binding, Context, ErrorKind, Operation, ProtocolError, Reply, Request, Response,
     codec::{Codec, WireRequest},
 };
-use futures_util::{StreamExt, TryStreamExt};
 use http::StatusCode;
 use url::Url;
 
 use super::{Route, Transport};
-use crate::{Error, lock};
+use crate::{Error, locate::Conversation};
 
 const STREAM_PATH: &str = "/v1/message:stream";
 const TASK_NOT_FOUND: &[u8] = br#"{"detail":"Task not found"}"#;
-const MAX_REMEMBERED_TASKS: usize = 10_000;
-/// The agent chooses the ids, so their size is bounded as well as their number.
-const MAX_REMEMBERED_BYTES: usize = 512;
-
-/// The conversation of the task that a call is about, for an agent that cannot find a task without
-/// it, such as Agno. Put it in the call's [`Context::values`]. A client needs none for the recent
-/// tasks that it has started itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ContextId(pub String);
+const NO_CONTEXT: &str = "this agent finds a task only with its context id, which is not known here; \
+    give it with --task-context ID, or in a program with Client::within";
 
 /// Whether an interface has Agno's shape.
 pub(crate) fn is_at(url: &Url, binding: Binding) -> bool {
     binding == Binding::JsonRpc && url.path().ends_with(STREAM_PATH)
 }
 
-/// The context ids of the newest tasks.
-#[derive(Default)]
-pub(super) struct Conversations {
-    by_task: HashMap<String, String>,
-    oldest_first: VecDeque<String>,
-}
-
-impl Conversations {
-    fn remember(&mut self, task_id: &str, context_id: &str) {
-        let is_too_long = task_id.len() + context_id.len() > MAX_REMEMBERED_BYTES;
-        if context_id.is_empty() || is_too_long || self.by_task.contains_key(task_id) {
-            return;
-        }
-        if self.oldest_first.len() == MAX_REMEMBERED_TASKS
-            && let Some(oldest) = self.oldest_first.pop_front()
-        {
-            self.by_task.remove(&oldest);
-        }
-        self.by_task.insert(task_id.to_owned(), context_id.to_owned());
-        self.oldest_first.push_back(task_id.to_owned());
-    }
-}
-
 impl Transport {
     pub(super) async fn send_to_agno(
-        self: &Arc<Self>,
+        &self,
         route: &Route,
         codec: Codec,
         context: &Context,
@@ -73,26 +37,8 @@ impl Transport {
             {
                 return Ok(Reply::Single(Response::Task(task)));
             }
-            // Its answer may make a context id up, so none is remembered from it.
-            return self.send(route, codec, context, request).await;
         }
-        match self.send(route, codec, context, request).await.map_err(with_verdict)? {
-            Reply::Single(response) => {
-                if let Response::Task(task) = &response {
-                    lock(&self.route.conversations).remember(&task.id, &task.context_id);
-                }
-                Ok(Reply::Single(response))
-            }
-            Reply::Stream(events) => {
-                let transport = self.clone();
-                let events = events.inspect_ok(move |event| {
-                    if let (Some(task_id), Some(context_id)) = (event.task_id(), event.context_id()) {
-                        lock(&transport.route.conversations).remember(task_id, context_id);
-                    }
-                });
-                Ok(Reply::Stream(events.boxed()))
-            }
-        }
+        self.send(route, codec, context, request).await.map_err(with_verdict)
     }
 
     /// Moves a request from the card's address to its method's, and adds the task's context id.
@@ -114,14 +60,15 @@ impl Transport {
         let base = url.path().trim_end_matches(STREAM_PATH).to_owned();
         url.set_path(&format!("{base}/v1/{sibling}"));
 
-        let Some(task_id) = request.task_id().filter(|_| request.message().is_none()) else { return Ok(()) };
-        let remembered = lock(&self.route.conversations).by_task.get(task_id).cloned();
-        let given = context.values.get::<ContextId>().map(|given| given.0.clone());
-        match remembered.or(given) {
+        if request.message().is_some() {
+            return Ok(());
+        }
+        let conversation = context.values.get::<Conversation>();
+        match conversation.and_then(|conversation| conversation.locator().context_id) {
             Some(context_id) => add_context_id(wire, context_id),
             // Only an Agno that tells its users apart needs one for a cancel, and it then says so.
             None if operation == Operation::CancelTask => Ok(()),
-            None => Err(unsendable("this agent finds a task only with its context id, which is not known here".into())),
+            None => Err(Error::Setting(NO_CONTEXT.into())),
         }
     }
 }

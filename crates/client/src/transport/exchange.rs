@@ -13,6 +13,7 @@ use super::{Route, Transport, sse};
 use crate::{
     Error, HttpFailure, Limits, address,
     error::REQUEST,
+    locate::Conversation,
     net::{Incoming, Outgoing},
 };
 
@@ -49,11 +50,11 @@ impl Transport {
             true => reply.await,
             false => tokio::time::timeout(self.timeout, reply).await.unwrap_or(Err(Error::TimedOut(self.timeout))),
         };
-        match reply.map_err(|error| self.link.scrub(error))? {
-            Reply::Stream(events) => {
-                let link = self.link.clone();
-                Ok(Reply::Stream(events.map_err(move |error| link.scrub(error)).boxed()))
-            }
+        let link = self.link.clone();
+        let conversation = context.values.get::<Conversation>().cloned().unwrap_or_default();
+        let scrub = move |error| conversation.scrub(link.scrub(error));
+        match reply.map_err(&scrub)? {
+            Reply::Stream(events) => Ok(Reply::Stream(events.map_err(scrub).boxed())),
             single => Ok(single),
         }
     }
@@ -115,6 +116,7 @@ impl Transport {
             call: Some(request),
             is_linked: false,
             card: route.card(),
+            conversation: context.values.get().cloned(),
         })
     }
 }

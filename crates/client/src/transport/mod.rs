@@ -7,6 +7,7 @@ mod exchange;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod langgraph;
+mod locating;
 mod route;
 mod sse;
 
@@ -15,15 +16,16 @@ use std::{sync::Arc, time::Duration};
 use a2ax_proto::{
     Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, Version, codec::Codec,
 };
-pub use agno::ContextId;
 pub(crate) use exchange::{Patient, VERSION_HEADER};
 use futures_util::future::BoxFuture;
+use http::HeaderName;
 pub(crate) use route::{Route, Routing};
 use url::Url;
 
 use crate::{
     Error, Limits, Notice, Retry,
     discovery::{Discovery, Found, Preferences},
+    locate,
     net::Link,
 };
 
@@ -41,6 +43,9 @@ pub(crate) struct Transport {
     pub timeout: Duration,
     pub notify: Notify,
     pub route: Routing,
+    pub locators: locate::Memory,
+    /// The session header that the user named.
+    pub session_header: Option<HeaderName>,
 }
 
 impl Transport {
@@ -97,7 +102,7 @@ pub(crate) struct Remote(pub Arc<Transport>);
 impl Service for Remote {
     type Error = Error;
 
-    fn call(&self, context: Context, request: Request) -> BoxFuture<'_, Result<Reply<Error>, Error>> {
+    fn call(&self, mut context: Context, request: Request) -> BoxFuture<'_, Result<Reply<Error>, Error>> {
         Box::pin(async move {
             let transport = &self.0;
             let route = transport.route().await?;
@@ -105,10 +110,11 @@ impl Service for Remote {
             let may_resend = |id: &str| transport.retry.resend || (ignores_repeats && id.len() >= SHORTEST_UNIQUE_ID);
             let repeatable =
                 request.is_idempotent() || request.message().is_some_and(|sent| may_resend(&sent.message_id));
-            transport
-                .retry
-                .run(repeatable, &*transport.notify, || transport.call_on_any_route(&context, &request))
-                .await
+            let located = Box::pin(transport.locate(&route, &context, &request)).await;
+            context.values.insert(located.conversation.clone());
+            let call = || transport.call_on_any_route(&context, &request);
+            let result = transport.retry.run(repeatable, &*transport.notify, call).await;
+            Box::pin(located.finish(result)).await
         })
     }
 }

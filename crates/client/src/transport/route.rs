@@ -17,7 +17,6 @@ use crate::{
 pub(crate) struct Routing {
     /// The route that calls take comes first. Empty until the first call.
     routes: Mutex<Vec<Arc<Route>>>,
-    pub(super) conversations: Mutex<agno::Conversations>,
 }
 
 /// An endpoint, the card that it was chosen from, and what calls to it have shown.

@@ -1,6 +1,6 @@
 //! Frameworks whose addresses or parameters differ from A2A's, as their servers were seen to answer.
 
-use a2ax_client::{ContextId, Error, proto::*};
+use a2ax_client::{Error, locate::Conversation, proto::*};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
@@ -49,11 +49,11 @@ async fn agno_gets_each_operation_at_its_own_address_with_the_task_s_context() {
 async fn a_client_that_did_not_start_agno_s_task_has_to_be_told_its_context() {
     let fake = agno("working");
     let client = fake.client();
-    assert!(client.get_task("t1").await.unwrap_err().to_string().contains("context id"));
+    assert!(client.get_task("t1").await.unwrap_err().to_string().contains("--task-context"));
     assert!(matches!(client.subscribe_to_task("t1").await, Err(Error::Unsendable(_))));
     assert!(fake.calls().is_empty());
 
-    let told = client.with_context(|context| drop(context.values.insert(ContextId("c1".into()))));
+    let told = client.within(&Conversation::with_context_id("c1"));
     assert_eq!(told.get_task("t1").await.unwrap().id, "t1");
     assert_eq!(told.get_task("t2").await.unwrap_err().kind(), Some(ErrorKind::TaskNotFound));
 }
@@ -69,6 +69,20 @@ async fn a_task_that_agno_has_completed_is_not_reported_canceled() {
 async fn agno_s_address_as_an_endpoint_is_called_in_0_3() {
     let client = agno("completed").at(&format!("{AGNO}/message:stream")).without_card().build().unwrap();
     assert_eq!(client.send_message("hi").await.unwrap().task().unwrap().id, "t1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn voltagent_s_record_separators_and_its_errors_with_status_400_are_read() {
+    let fake = Fake::agent(card(true), |seen| {
+        if seen.what() == "GetTask" {
+            return reply(400, json!({"jsonrpc": "2.0", "id": 1, "error": {"code": -32001, "message": "no"}}));
+        }
+        let record = |task| format!("data: \u{1e}{}\n\n", json!({"jsonrpc": "2.0", "id": 1, "result": task}));
+        let body = record(snapshot("working", &[])) + "data: \u{1e}\n\n" + &record(snapshot("completed", &["hi"]));
+        reply(200, body).with("content-type", "text/event-stream")
+    });
+    assert_eq!(fake.client().send("hi").await.unwrap().answer(), "hi");
+    assert_eq!(fake.client().get_task("t2").await.unwrap_err().kind(), Some(ErrorKind::TaskNotFound));
 }
 
 fn with_file() -> Message {

@@ -7,6 +7,7 @@ mod credentials;
 mod discovery;
 mod fake;
 mod frameworks;
+mod locating;
 mod oauth;
 mod reaching;
 mod retry;

@@ -1,6 +1,7 @@
 //! What ties one of the hub's tasks to the agent's. It is the task's checkpoint, so its names never
 //! change.
 
+use a2ax_client::locate::{Conversation, Locator, Session};
 use a2ax_proto::{Json, Timestamp, new_id};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +10,9 @@ use serde::{Deserialize, Serialize};
 pub(super) struct Link {
     /// The agent's id for the conversation.
     pub context_id: Option<String>,
+    /// The session of the agent's host, which belongs to this caller's conversation alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Session>,
     /// The agent's id for the task.
     pub task_id: Option<String>,
     /// How many of the hub's artifacts came from earlier tasks of the agent's. fasta2a starts a new
@@ -34,6 +38,12 @@ impl Link {
     /// A checkpoint of another kind, left by another agent of the same name, links to nothing.
     pub fn read(checkpoint: Option<&Json>) -> Self {
         checkpoint.and_then(|checkpoint| checkpoint.parse().ok()).unwrap_or_default()
+    }
+
+    /// Every call about the task is made within this. The client's own memory goes by the agent's
+    /// ids, which may be the same for two callers, and does not outlive the process.
+    pub fn conversation(&self) -> Conversation {
+        Conversation::new(Locator { context_id: self.context_id.clone(), session: self.session.clone() })
     }
 }
 

@@ -17,7 +17,7 @@ use std::{
     time::Duration,
 };
 
-use a2ax_client::{Client, ClientBuilder, Error};
+use a2ax_client::{Client, ClientBuilder, Error, locate::Conversation};
 use a2ax_proto::{
     AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState, Timestamp, reading::Framework,
 };
@@ -139,14 +139,15 @@ impl Forwarder {
 
     /// Tells the agent that nobody waits for a task any more. The hub's own has ended either way.
     pub(crate) async fn abandon(&self, checkpoint: Option<&Json>) {
-        if let Some(id) = Link::read(checkpoint).task_id {
-            self.abandon_task(id).await;
+        let link = Link::read(checkpoint);
+        if let Some(id) = link.task_id.clone() {
+            self.abandon_task(id, &link.conversation()).await;
         }
     }
 
-    async fn abandon_task(&self, id: String) {
-        if let Err(error) = self.client().cancel_task(CancelTask { id: id.clone(), metadata: Fields::default() }).await
-        {
+    async fn abandon_task(&self, id: String, conversation: &Conversation) {
+        let cancel = CancelTask { id: id.clone(), metadata: Fields::default() };
+        if let Err(error) = self.client().within(conversation).cancel_task(cancel).await {
             tracing::warn!(upstream_task = id, cause = refusal::for_log(&error), "the agent did not cancel its task");
         }
     }
@@ -186,7 +187,9 @@ impl Agent for Forwarder {
 
     async fn cancel(&self, Cancel { task, checkpoint, metadata, .. }: Cancel) -> Result<(), ProtocolError> {
         let cannot = |why: &str| Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why));
-        let Link { task_id, sent, .. } = Link::read(checkpoint.as_ref());
+        let link = Link::read(checkpoint.as_ref());
+        let client = self.client().within(&link.conversation());
+        let Link { task_id, sent, .. } = link;
         let Some(id) = task_id else {
             // An agent that hangs would otherwise keep the task, and its place among the runs, for ever.
             let silence = sent.and_then(|sent| Duration::try_from(Timestamp::now().duration_since(sent.at)).ok());
@@ -195,7 +198,7 @@ impl Agent for Forwarder {
             }
             return cannot("the agent has not named its task yet, so it cannot be asked; try again shortly");
         };
-        let error = match self.client().cancel_task(CancelTask { id: id.clone(), metadata }).await {
+        let error = match client.cancel_task(CancelTask { id: id.clone(), metadata }).await {
             Ok(theirs) if theirs.status.state == TaskState::Canceled => return Ok(()),
             Ok(_) => return cannot("the agent was asked, but has not stopped; the task will say so if it does"),
             Err(error) if is_forgotten(&error) => return Ok(()),
@@ -204,7 +207,7 @@ impl Agent for Forwarder {
         };
         // Nothing follows a task that waits for input, so it may have ended there unnoticed.
         let unwatched = task.status.state == TaskState::InputRequired;
-        match self.client().get_task(id.clone()).await.map(|theirs| theirs.status.state) {
+        match client.get_task(id.clone()).await.map(|theirs| theirs.status.state) {
             Ok(state) if state == TaskState::Canceled || (state.is_terminal() && unwatched) => Ok(()),
             _ => Err(renamed(for_caller(&error), Some(&id), &task.id)),
         }

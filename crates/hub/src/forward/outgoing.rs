@@ -1,7 +1,7 @@
 //! A caller's message as the agent gets it. Every id in it is one that the hub looked up in the
 //! caller's own tasks or made itself, which is what keeps callers apart.
 
-use a2ax_client::Client;
+use a2ax_client::{Client, locate::Locator};
 use a2ax_proto::{DEDUPE_EXTENSION, Message, Role, SendConfiguration, SendMessage};
 use a2ax_server::{AgentError, Run};
 
@@ -18,17 +18,21 @@ pub(super) fn client_for(client: &Client, run: &Run) -> Client {
     })
 }
 
-/// The agent's id for the conversation. `None` lets the agent choose, as the caller did.
-pub(super) async fn context_id(run: &Run) -> Result<Option<String>, AgentError> {
+/// The agent's id and session for the conversation. Without an id the agent chooses, as the caller did.
+pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
+    let mut locator = Locator::default();
     if run.opens_context() {
-        return Ok(None);
+        return Ok(locator);
     }
     // The newest exchange knows, unless it was turned down or has only just begun.
     for limit in [1, 100] {
         let others = run.conversation_outline(limit).await?;
-        let known = others.iter().find_map(|other| Link::read(other.checkpoint.as_ref()).context_id);
-        if known.is_some() {
-            return Ok(known);
+        for other in &others {
+            let link = Link::read(other.checkpoint.as_ref());
+            locator.session = locator.session.or(link.session);
+            if link.context_id.is_some() {
+                return Ok(Locator { context_id: link.context_id, ..locator });
+            }
         }
         if others.is_empty() {
             break;
@@ -36,7 +40,8 @@ pub(super) async fn context_id(run: &Run) -> Result<Option<String>, AgentError> 
     }
     // The caller chose the id. Some agents take only UUIDs.
     let key = uuid::Uuid::try_parse(&run.context_key())?.into_bytes();
-    Ok(Some(uuid::Builder::from_random_bytes(key).into_uuid().to_string()))
+    let context_id = uuid::Builder::from_random_bytes(key).into_uuid().to_string();
+    Ok(Locator { context_id: Some(context_id), ..locator })
 }
 
 /// The tasks that the message refers to, each by the agent's id and the hub's. One that is not this

@@ -54,8 +54,10 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
         let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE };
         let page = hub.upgrade()?.store.paused(query).await.ok()?;
         for (key, ours) in page.tasks.iter().filter(|(_, ours)| position_of(&ours.task).updated <= until) {
-            let Some(id) = unwatched(ours) else { continue };
-            let has_news = match forwarder.client().get_task(GetTask { id, history_length: Some(0) }).await {
+            let link = Link::read(ours.checkpoint.as_ref());
+            let Some(id) = link.task_id.clone().filter(|_| is_unwatched(ours)) else { continue };
+            let client = forwarder.client().within(&link.conversation());
+            let has_news = match client.get_task(GetTask { id, history_length: Some(0) }).await {
                 Ok(theirs) => has_moved_on(&ours.task, &theirs),
                 Err(Error::Unreachable { .. }) => return None,
                 // The run will fail the task with that reason.
@@ -70,10 +72,9 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
     Some(())
 }
 
-/// The agent's id for a task that waits for authorization without a run.
-fn unwatched(ours: &Snapshot) -> Option<String> {
-    let is_so = ours.task.status.state == TaskState::AuthRequired && ours.is_at_rest();
-    is_so.then(|| Link::read(ours.checkpoint.as_ref()).task_id)?
+/// Whether a task waits for authorization without a run.
+fn is_unwatched(ours: &Snapshot) -> bool {
+    ours.task.status.state == TaskState::AuthRequired && ours.is_at_rest()
 }
 
 fn has_moved_on(ours: &Task, theirs: &Task) -> bool {

@@ -8,11 +8,12 @@ use std::{collections::HashMap, pin::pin, sync::atomic::Ordering, time::Duration
 
 use a2ax_client::{
     Client, Error, Watch,
+    locate::Conversation,
     watch::{Position, WatchOptions},
 };
 use a2ax_proto::{
-    DEDUPE_EXTENSION, Event, GetTask, Json, Message, ProtocolError, StatusUpdate, Task, TaskState, TaskStatus,
-    Timestamp, reading::Transcript,
+    DEDUPE_EXTENSION, ErrorKind, Event, GetTask, Json, Message, ProtocolError, StatusUpdate, Task, TaskState,
+    TaskStatus, Timestamp, reading::Transcript,
 };
 use a2ax_server::{AgentError, Outcome, Run};
 use a2ax_store::Entry;
@@ -53,6 +54,8 @@ pub(super) struct Turn<'a> {
     forwarder: &'a Forwarder,
     run: &'a Run,
     link: Link,
+    /// Has the newest word on the session, which the agent's host may name in any reply.
+    conversation: Conversation,
     /// The tasks that the message refers to, by the agent's id and the hub's.
     references: Vec<(String, String)>,
     /// Whether the caller has been given a task, and so can get no direct reply.
@@ -68,7 +71,8 @@ enum Opened {
 impl<'a> Turn<'a> {
     pub fn new(forwarder: &'a Forwarder, run: &'a Run) -> Self {
         let has_task = run.task().status.state != TaskState::Unspecified;
-        Self { forwarder, run, link: Link::read(run.checkpoint()), references: Vec::new(), has_task }
+        let link = Link::read(run.checkpoint());
+        Self { forwarder, run, conversation: link.conversation(), link, references: Vec::new(), has_task }
     }
 
     pub async fn take(&mut self) -> Result<Outcome, AgentError> {
@@ -96,7 +100,7 @@ impl<'a> Turn<'a> {
     /// Tells the agent that the hub has failed the task, so that it does not work on for nobody.
     pub async fn abandon(&self) {
         if let Some(id) = self.link.task_id.clone() {
-            timeout(CANCEL_WAIT, self.forwarder.abandon_task(id)).await.ok();
+            timeout(CANCEL_WAIT, self.forwarder.abandon_task(id, &self.conversation)).await.ok();
         }
     }
 
@@ -115,11 +119,15 @@ impl<'a> Turn<'a> {
             return Ok(over(Outcome::fail(FORGOTTEN)));
         }
         // Before the link is saved: a restart while the agent is being looked for leaves no doubt.
-        if let Err(error) = run.unless_stopped(self.client().endpoint()).await? {
-            return Ok(over(self.refuse(&error)));
-        }
+        let new_session = match run.unless_stopped(self.client().new_session()).await? {
+            Ok(session) => session,
+            Err(error) => return Ok(over(self.refuse(&error, true))),
+        };
         if !run.is_follow_up() {
-            self.link.context_id = outgoing::context_id(run).await?;
+            let known = outgoing::locator(run).await?;
+            self.link.context_id = known.context_id;
+            self.link.session = known.session.or(new_session);
+            self.conversation = self.link.conversation();
         }
         let message_id = message_id_for(&run.message().message_id);
         let sent = Sent { turn, message_id, at: Timestamp::now(), arrived: false };
@@ -133,7 +141,8 @@ impl<'a> Turn<'a> {
             Err(error) if leaves_doubt(&error) => return Ok(over(self.fail(UNKNOWN, &error))),
             Err(error) => error,
         };
-        let Some(id) = self.link.task_id.clone() else { return Ok(over(self.refuse(&error))) };
+        let nothing_ran = came_before_the_send(&error);
+        let Some(id) = self.link.task_id.clone() else { return Ok(over(self.refuse(&error, nothing_ran))) };
         if is_forgotten(&error) {
             return Ok(over(Outcome::fail(FORGOTTEN)));
         }
@@ -147,7 +156,7 @@ impl<'a> Turn<'a> {
         {
             return Ok(Opened::Task(Box::new(task), self.client().watch_task(id)));
         }
-        Ok(over(self.refuse(&error)))
+        Ok(over(self.refuse(&error, nothing_ran)))
     }
 
     /// Sends the message, and saves what the agent's first event says about its ids.
@@ -261,7 +270,7 @@ impl<'a> Turn<'a> {
             && let Some(ours) = self.run.find_task(&self.run.task().id).await?
             && ours.task.status.state == TaskState::Canceled
         {
-            self.forwarder.abandon_task(theirs.id.clone()).await;
+            self.forwarder.abandon_task(theirs.id.clone(), &self.conversation).await;
         }
         saved
     }
@@ -430,7 +439,7 @@ impl<'a> Turn<'a> {
     }
 
     fn client(&self) -> Client {
-        outgoing::client_for(&self.forwarder.client(), self.run)
+        outgoing::client_for(&self.forwarder.client(), self.run).within(&self.conversation)
     }
 
     fn options(&self) -> WatchOptions {
@@ -465,14 +474,16 @@ impl<'a> Turn<'a> {
     }
 
     async fn save(&self) -> Result<(), AgentError> {
-        Ok(self.run.save(Json::new(&self.link)?).await?)
+        let link = Link { session: self.conversation.locator().session, ..self.link.clone() };
+        Ok(self.run.save(Json::new(&link)?).await?)
     }
 
-    fn refuse(&self, error: &Error) -> Outcome {
+    fn refuse(&self, error: &Error, nothing_ran: bool) -> Outcome {
         if !matches!(error, Error::Refused(_)) {
             tracing::warn!(cause = for_log(error), "a message did not reach the agent");
         }
-        Outcome::refuse(self.told(error))
+        let told = self.told(error);
+        Outcome::refuse(if nothing_ran { told.with_nothing_ran() } else { told })
     }
 
     fn fail(&self, what: &str, error: &Error) -> Outcome {
@@ -482,6 +493,17 @@ impl<'a> Turn<'a> {
 
     fn told(&self, error: &Error) -> ProtocolError {
         renamed(for_caller(error), self.link.task_id.as_deref(), &self.run.task().id)
+    }
+}
+
+/// Whether a failed delivery provably gave the agent nothing to run. A passing failure after the
+/// message left comes as `OutcomeUnknown`, so any other is from the way there or from reading the task first.
+fn came_before_the_send(error: &Error) -> bool {
+    match error {
+        // The agent's other verdicts pass as they are.
+        Error::Refused(verdict) => matches!(verdict.kind, ErrorKind::Unavailable | ErrorKind::Unauthenticated),
+        Error::Http(_) => is_passing(error),
+        _ => error.is_transient() || !error.may_have_run(),
     }
 }
 

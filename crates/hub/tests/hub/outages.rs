@@ -40,6 +40,18 @@ async fn a_caller_learns_that_nothing_ran_if_the_agent_is_down_even_through_two_
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_answer_that_failed_while_its_task_was_being_read_is_known_not_to_have_run() {
+    let agent = mock();
+    let rig = Rig::of(upstream(&agent)).await;
+    let paused = rig.send("ana", "ask").await;
+    agent.inject(Fault::lose_reply().on([Operation::GetTask]).always());
+
+    let error = rig.client("ana").send(answer(&paused, "yes")).await.unwrap_err();
+    assert!(!error.may_have_run(), "{error}");
+    assert_eq!(received(&agent).len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn any_other_503_leaves_the_caller_in_doubt() {
     let refuses =
         Behaves(async |_| Ok(Outcome::refuse(ProtocolError::new(ErrorKind::Unavailable, "the store failed"))));

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::status::Monitor;
 use crate::{
-    Cache, Error, Timeline,
+    Cache, Error, Journal, Timeline,
     approvals::Broker,
     cache::Key,
     task::{Command, WeakLine},
@@ -49,6 +49,7 @@ pub(crate) struct Agent {
 impl Shared {
     pub fn add(&self, name: &str, mut client: ClientBuilder) -> Result<(), Error> {
         let monitor = Monitor::new(name, self.timeline.clone());
+        client = client.locators(Journal(self.broker.clone()).locators(name));
         if let Some(payer) = self.payer.clone() {
             client = client.interceptor(Payments { agent: name.to_owned(), broker: self.broker.clone(), payer });
         }

@@ -36,6 +36,22 @@ async fn a_pending_approval_and_the_audit_survive_and_it_resumes_once() {
     assert_eq!(after.recover().await.unwrap(), []);
 }
 
+#[tokio::test]
+async fn a_ledger_keeps_the_newest_locators_of_each_agent_apart() {
+    let folder = tempfile::tempdir().unwrap();
+    let on_disk = SqliteLedger::open(folder.path().join("ledger.db")).await.unwrap();
+    for ledger in [&on_disk as &dyn Ledger, &MemoryLedger::default()] {
+        let keys: Vec<_> = (0..=100_000).map(|number| number.to_string()).collect();
+        ledger.keep_locator("a", &keys, "old").await.unwrap();
+        ledger.keep_locator("a", &keys[1..2], "new").await.unwrap();
+
+        assert_eq!(ledger.locator("a", "0").await.unwrap(), None);
+        assert_eq!(ledger.locator("a", "1").await.unwrap().as_deref(), Some("new"));
+        assert_eq!(ledger.locator("a", "2").await.unwrap().as_deref(), Some("old"));
+        assert_eq!(ledger.locator("b", "2").await.unwrap(), None);
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_task_that_paused_meanwhile_is_picked_up_once_its_agent_is_back() {
     let (gate, ledger) = (Gate::new(), Arc::new(MemoryLedger::default()));

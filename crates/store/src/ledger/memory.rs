@@ -6,7 +6,7 @@ use std::{
 use a2ax_proto::TaskState;
 use parking_lot::Mutex;
 
-use super::{Approval, Ledger, SentFilter, SentTask, Swap};
+use super::{Approval, LOCATORS_KEPT, Ledger, SentFilter, SentTask, Swap};
 use crate::{AuditEntry, AuditLog, Pending, memory::audit::Audit};
 
 /// How many finished tasks and closed approvals are kept, each.
@@ -29,6 +29,9 @@ struct Books {
     keys: HashMap<String, Key>,
     closed: VecDeque<String>,
     audit: Audit,
+    /// Each with its number in `locator_keys`.
+    locators: HashMap<Key, (u64, String)>,
+    locator_keys: BTreeMap<u64, Key>,
 }
 
 fn key(agent: &str, task_id: &str) -> Key {
@@ -48,6 +51,19 @@ impl Books {
             && let Some(oldest) = self.finished.pop_front().and_then(|number| self.sent.remove(&number))
         {
             self.numbers.remove(&(oldest.agent, oldest.id));
+        }
+    }
+
+    fn keep_locator(&mut self, key: Key, json: &str) {
+        self.counter += 1;
+        if let Some((replaced, _)) = self.locators.insert(key.clone(), (self.counter, json.to_owned())) {
+            self.locator_keys.remove(&replaced);
+        }
+        self.locator_keys.insert(self.counter, key);
+        if self.locators.len() > LOCATORS_KEPT as usize
+            && let Some((_, oldest)) = self.locator_keys.pop_first()
+        {
+            self.locators.remove(&oldest);
         }
     }
 
@@ -139,6 +155,14 @@ impl Ledger for MemoryLedger {
             open.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
             open
         })
+    }
+
+    fn locator<'a>(&'a self, agent: &'a str, id: &'a str) -> Pending<'a, Option<String>> {
+        self.with(|books| books.locators.get(&key(agent, id)).map(|(_, json)| json.clone()))
+    }
+
+    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> Pending<'a, ()> {
+        self.with(|books| keys.iter().for_each(|id| books.keep_locator(key(agent, id), json)))
     }
 
     fn swap(&self, swap: Swap) -> Pending<'_, bool> {

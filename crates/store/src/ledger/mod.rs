@@ -15,6 +15,9 @@ pub use sqlite::SqliteLedger;
 
 use crate::{AuditEntry, AuditLog, Pending};
 
+/// How many of the newest locators a ledger keeps.
+const LOCATORS_KEPT: u32 = 100_000;
+
 /// Keeps sent tasks and approvals. Each call is atomic, and what it returns is committed.
 pub trait Ledger: AuditLog {
     /// Remembers a task, as the newest.
@@ -41,6 +44,12 @@ pub trait Ledger: AuditLog {
     /// Compare-and-set: makes the change and adds its audit entry, or does neither and gives
     /// false because someone else changed the task's record first.
     fn swap(&self, swap: Swap) -> Pending<'_, bool>;
+
+    /// The JSON of a client's locator: what this agent needs beside an id to find a task or a conversation.
+    fn locator<'a>(&'a self, agent: &'a str, key: &'a str) -> Pending<'a, Option<String>>;
+
+    /// Keeps a locator under each key, as the newest. It may hold a session id, which is a secret.
+    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> Pending<'a, ()>;
 }
 
 /// A task that was sent from here.

@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, 
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::Mutex;
 
-use super::{Approval, Ledger, SentFilter, SentTask, Swap};
+use super::{Approval, LOCATORS_KEPT, Ledger, SentFilter, SentTask, Swap};
 use crate::{
     AuditEntry, AuditLog, Error, Pending,
     sqlite::{
@@ -15,10 +15,13 @@ use crate::{
     },
 };
 
-const SCHEMA: Schema =
-    Schema { application_id: i32::from_be_bytes(*b"a2aL"), migrations: &[include_str!("001_ledger.sql")] };
+const SCHEMA: Schema = Schema {
+    application_id: i32::from_be_bytes(*b"a2aL"),
+    migrations: &[include_str!("001_ledger.sql"), include_str!("002_locators.sql")],
+};
 
-/// A ledger in a private file, which any number of processes may use at once. It keeps everything.
+/// A ledger in a private file, which any number of processes may use at once. It keeps everything
+/// but old locators.
 pub struct SqliteLedger(Arc<Mutex<Connection>>);
 
 impl SqliteLedger {
@@ -124,6 +127,28 @@ impl Ledger for SqliteLedger {
 
     fn open_approvals(&self) -> Pending<'_, Vec<Approval>> {
         self.approvals("SELECT json FROM approvals WHERE opened IS NOT NULL ORDER BY opened, id", Vec::new())
+    }
+
+    fn locator<'a>(&'a self, agent: &'a str, key: &'a str) -> Pending<'a, Option<String>> {
+        let values = [agent.to_owned(), key.to_owned()];
+        self.with(move |db| {
+            let mut query = db.prepare_cached("SELECT json FROM locators WHERE agent = ? AND key = ?")?;
+            Ok(query.query_row(values, |row| row.get(0)).optional()?)
+        })
+    }
+
+    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> Pending<'a, ()> {
+        let (agent, keys, json) = (agent.to_owned(), keys.to_vec(), json.to_owned());
+        self.with(move |db| {
+            let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for key in &keys {
+                let insertion = "INSERT OR REPLACE INTO locators (agent, key, json) VALUES (?, ?, ?)";
+                change.prepare_cached(insertion)?.execute([&agent, key, &json])?;
+            }
+            let removal = "DELETE FROM locators WHERE number <= (SELECT max(number) FROM locators) - ?";
+            change.execute(removal, [LOCATORS_KEPT])?;
+            Ok(change.commit()?)
+        })
     }
 
     fn swap(&self, Swap { agent, task_id, expected, next, audit }: Swap) -> Pending<'_, bool> {
