@@ -5,6 +5,7 @@ mod application;
 mod calling;
 mod cuts;
 mod docs;
+mod frameworks;
 mod hints;
 mod hub;
 mod jwt;
