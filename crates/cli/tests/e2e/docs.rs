@@ -47,6 +47,7 @@ async fn console_examples_print_what_they_show() {
     let built = Path::new(BINARY).parent().unwrap();
     for name in [
         "docs/cli.md",
+        "docs/answers.md",
         "docs/from/a2acli.md",
         "docs/connecting.md",
         "docs/credentials.md",
