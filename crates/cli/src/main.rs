@@ -38,7 +38,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let as_a2acli = arguments.first().is_some_and(|name| Path::new(name).file_stem() == Some("a2acli".as_ref()));
-    let exit = match Cli::read(&arguments, look_up) {
+    let exit = match Cli::read(&arguments, look_up, agents::ambient().is_some()) {
         Ok(cli) => {
             let output = Output::new(&cli.display, as_a2acli);
             commands::run(cli.command, &output).unwrap_or_else(|failure| output.report(failure))

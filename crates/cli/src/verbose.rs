@@ -38,6 +38,16 @@ pub fn build<E>(
     Ok(slot.get_or_init(|| client).clone())
 }
 
+/// An agent's refusal may quote the request, as pydantic's errors do.
+pub fn without_secrets_of(webhook: Option<&PushConfig>, mut text: String) -> String {
+    let Some(webhook) = webhook else { return text };
+    let credentials = webhook.authentication.as_ref().and_then(|authentication| authentication.credentials.as_ref());
+    for secret in [Some(&webhook.url), webhook.token.as_ref(), credentials].into_iter().flatten() {
+        text = text.replace(secret, "…");
+    }
+    text
+}
+
 impl Log {
     fn line(&self, text: String) {
         let text = self.client.get().into_iter().fold(text, |text, client| client.redact(text));
@@ -78,7 +88,13 @@ impl Interceptor for Log {
             let operation = request.operation();
             *self.request.lock().unwrap_or_else(PoisonError::into_inner) =
                 params(&context, &request).map(|json| (operation, json));
-            match next.call(context, request).await.inspect_err(|error| self.result(Err(error)))? {
+            let webhook = match &request {
+                Request::SendMessage(send) | Request::SendStreamingMessage(send) => send.configuration.push.clone(),
+                Request::CreatePushConfig(config) => Some(config.clone()),
+                _ => None,
+            };
+            let refused = |error: &Error| self.line(without_secrets_of(webhook.as_ref(), format!("ERROR {error}")));
+            match next.call(context, request).await.inspect_err(refused)? {
                 Reply::Single(response) => {
                     self.result(Ok(shown(operation, &response)));
                     Ok(Reply::Single(response))

@@ -221,7 +221,8 @@ impl ErrorKind {
         const CANCELLED: i32 = 1;
         const DEADLINE_EXCEEDED: i32 = 4;
         // gRPC's libraries give a message past their size limit the same status as a quota.
-        const ABOUT_SIZE: [&str; 3] = ["larger than", "too large", "exceeds maximum size"];
+        const ABOUT_SIZE: [&str; 4] = ["larger than", "too large", "maximum size", "message size"];
+        let message = message.to_ascii_lowercase();
         match code {
             // a2ax sets no deadline and reads no call that it has canceled, so something on the way gave up.
             CANCELLED | DEADLINE_EXCEEDED => Self::Unavailable,

@@ -100,7 +100,7 @@ impl FromStr for Chain {
             let mut words = words(&mut letters).ok_or(ChainSyntax::OpenQuote(number))?.into_iter();
             let agent = words.next().filter(|agent| !agent.is_empty()).ok_or(ChainSyntax::NoAgent(number))?;
             let text = words.reduce(|text, word| text + " " + &word).unwrap_or_else(|| PREVIOUS.to_owned());
-            let text = with_one_spelling(text);
+            let text = if number > 1 && !text.contains(PREVIOUS) { with_one_spelling(text) } else { text };
             if let Some(name) = mistaken_placeholder(&text).filter(|_| number > 1) {
                 return Err(ChainSyntax::Placeholder(number, name.to_owned()));
             }

@@ -133,7 +133,11 @@ pub struct Display {
 
 impl Cli {
     /// `look_up` says what a word that is left over names.
-    pub fn read(typed: &[OsString], look_up: impl Fn(&str) -> Known) -> Result<Self, clap::Error> {
+    pub fn read(
+        typed: &[OsString],
+        look_up: impl Fn(&str) -> Known,
+        has_default_agent: bool,
+    ) -> Result<Self, clap::Error> {
         let root = Self::command();
         let arguments = reorder::flags_after_commands(&root, typed.to_vec());
         let error = match Self::try_parse_from(&arguments) {
@@ -141,7 +145,7 @@ impl Cli {
             Err(error) => error,
         };
         let Some(stray) = Stray::of(&error, &arguments) else { return Err(error) };
-        let Some(mended) = stray.mended(look_up(stray.word())) else {
+        let Some(mended) = stray.mended(look_up(stray.word()), has_default_agent) else {
             return Err(stray.explain(error, &root, typed));
         };
         Self::try_parse_from(&mended).map_err(|error| match Stray::of(&error, &mended) {

@@ -46,7 +46,7 @@ impl<'a> Stray<'a> {
     }
 
     /// The command line with the flag that the word lacks, if it can mean nothing else.
-    pub fn mended(&self, known: Known) -> Option<Vec<OsString>> {
+    pub fn mended(&self, known: Known, has_default_agent: bool) -> Option<Vec<OsString>> {
         if self.context != ContextKind::InvalidArg || self.word.starts_with('-') {
             return None;
         }
@@ -61,6 +61,11 @@ impl<'a> Stray<'a> {
             return Some(mended);
         }
         if !CALL_ONE_AGENT.contains(&self.command(1)) || self.names_an_agent() {
+            return None;
+        }
+        // The agent gets the credentials, so a word that may be meant for something else must not become it.
+        let has_other_arguments = matches!(self.command(1), "task" | "approvals");
+        if self.follows_a_value() || (has_other_arguments && has_default_agent) {
             return None;
         }
         let flag = match known {
@@ -155,6 +160,14 @@ impl<'a> Stray<'a> {
                 .strip_prefix('-')
                 .is_some_and(|short| short.trim_start_matches(['k', 'v', 'c']).starts_with(['u', 'a'])),
         })
+    }
+
+    /// Whether it could be a second word of a flag's value. A format is always one word.
+    fn follows_a_value(&self) -> bool {
+        let before = self.place_in(self.arguments).map_or(&[][..], |place| &self.arguments[..place]);
+        let [.., flag, value] = before else { return false };
+        let is_flag = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
+        is_flag(flag) && !is_flag(value) && flag != "-o" && flag != "--output"
     }
 
     fn follows_bearer_scheme(&self) -> bool {

@@ -1,5 +1,5 @@
 use a2ax_client::{Outcome, watch::WatchOptions};
-use a2ax_proto::{AgentSkill, PushConfig, SendMessage};
+use a2ax_proto::{AgentSkill, SendMessage};
 use a2ax_query::SKILL_KEY;
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     hints::{self, Feature},
     memory,
     output::{Format, Output, excerpt},
-    save,
+    save, verbose,
 };
 
 const SKILLS_IN_A_HINT: usize = 20;
@@ -57,7 +57,10 @@ pub async fn deliver(agent: &Agent, message: SendMessage, draft: &Draft, output:
     let needed = if webhook.is_some() { Some(Feature::Push) } else { draft.stream.then_some(Feature::Streaming) };
     match send_and_follow(agent, message, draft, output).await {
         Ok(exit) => Ok(exit),
-        Err(failure) => Err(hints::for_agent(without_secrets(failure, webhook), agent, needed).await),
+        Err(mut failure) => {
+            failure.message = verbose::without_secrets_of(webhook.as_ref(), failure.message);
+            Err(hints::for_agent(failure, agent, needed).await)
+        }
     }
 }
 
@@ -89,16 +92,6 @@ async fn check_against_card(agent: &Agent, draft: &Draft, output: &Output) -> Re
     let hint =
         format!("its skills are {}; for one that it does not list, write --metadata {SKILL_KEY}=ID", ids.join(", "));
     Err(Failure::new(Exit::Usage, "unknown_skill", format_args!("the agent has no skill {wanted:?}"), hint))
-}
-
-/// An agent's refusal may quote the request, as pydantic's errors do.
-fn without_secrets(mut failure: Failure, webhook: Option<PushConfig>) -> Failure {
-    let Some(webhook) = webhook else { return failure };
-    let credentials = webhook.authentication.and_then(|authentication| authentication.credentials);
-    for secret in [Some(webhook.url), webhook.token, credentials].into_iter().flatten() {
-        failure.message = failure.message.replace(&secret, "…");
-    }
-    failure
 }
 
 async fn send_and_follow(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     stub::*,
-    support::{Ran, a2ax, home, served::Served},
+    support::{BINARY, Ran, a2ax, command, home, run, served::Served},
 };
 
 async fn typed(line: &str) -> Ran {
@@ -49,6 +49,7 @@ async fn any_other_stray_word_gets_the_command_and_is_not_repeated() {
         ("serve hush.toml", "a2ax serve --config FILE"),
         ("serve http://127.0.0.1:1/hush", "a2ax serve --upstream NAME=URL"),
         ("card http://me:hush@127.0.0.1:1", "a2ax card -u URL"),
+        ("card --extension urn:a http://127.0.0.1:1/hush", "a2ax card -u URL"),
         ("doctor hush.hush.hush", "a2ax doctor -u URL"),
         ("card --bearer Bearer hush-1", "--bearer TOKEN"),
         ("http://127.0.0.1:1/hush", "a2ax card -u URL"),
@@ -128,4 +129,13 @@ async fn another_host_is_offered_only_once_a_card_was_read() {
     }
     let moved = Stub::raw(move |_| json!({"name": "moved", "url": closed}).to_string().into_response()).await;
     moved.call(&["send", "--retries", "0", "hi"]).await.exits(3).says("--override-host");
+}
+
+#[tokio::test]
+async fn a_stray_address_does_not_take_the_place_of_the_default_agent() {
+    let other = Stub::answering(done("hi")).await;
+    let mut a2ax = command(BINARY);
+    a2ax.env("A2A_SERVER", "127.0.0.1:1").args(["task", "push", "create", "t1", "https://hook.test", &other.url]);
+    run(&mut a2ax, b"").await.exits(2);
+    assert!(other.seen().is_empty());
 }

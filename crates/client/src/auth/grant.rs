@@ -104,11 +104,6 @@ fn required_scopes(card: &AgentCard) -> Vec<String> {
         }
     }
     let chosen = required.iter().find(|(scheme, _)| Some(*scheme) == best).or(required.first());
-    match chosen {
-        Some((SecurityScheme::OpenIdConnect { .. }, scopes)) => {
-            scopes.iter().filter(|scope| !SCOPES_OF_A_PERSON.contains(&scope.as_str())).cloned().collect()
-        }
-        Some((_, scopes)) => scopes.to_vec(),
-        None => Vec::new(),
-    }
+    let scopes = chosen.map_or(&[][..], |(_, scopes)| scopes);
+    scopes.iter().filter(|scope| !SCOPES_OF_A_PERSON.contains(&scope.as_str())).cloned().collect()
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use a2ax_proto::{AgentInterface, Version, codec::Codec};
+use a2ax_proto::{AgentInterface, Binding, Version, codec::Codec};
 use url::Url;
 
 /// A card's length must not multiply the requests of a call that fails.
@@ -27,11 +27,16 @@ impl Candidate<'_> {
 
 /// Takes the candidates in the card's order, and gives those worth trying, the best first.
 ///
-/// The bindings keep the card's order, as section 8.3.2 of the spec asks, and within a binding the
+/// The JSON bindings keep the card's order, as section 8.3.2 of the spec asks, and within a binding the
 /// newest version comes first. An interface at the address that the user `named` comes before all that.
 pub(super) fn best_first<'a>(mut candidates: Vec<Candidate<'a>>, named: &Url) -> Vec<Candidate<'a>> {
     if !candidates.iter().all(Candidate::is_unlisted) {
         candidates.retain(|candidate| !candidate.is_unlisted());
+    }
+    // Otherwise the card's order, or whoever can break a TLS connection, would expose the call.
+    let is_secure = |candidate: &Candidate<'_>| candidate.url.scheme() == "https";
+    if named.scheme() == "https" && candidates.iter().any(is_secure) {
+        candidates.retain(is_secure);
     }
     let mut bindings = Vec::new();
     for candidate in &candidates {
@@ -44,11 +49,12 @@ pub(super) fn best_first<'a>(mut candidates: Vec<Candidate<'a>>, named: &Url) ->
         // a2a-sdk 0.3 encodes files twice there, and not every agent that does can be recognized.
         let may_garble_files = candidate.codec == Codec::Rest(Version::V0_3);
         let place_of_binding = bindings.iter().position(|binding| *binding == candidate.codec.binding());
-        (!is_named, may_garble_files, place_of_binding, Reverse(candidate.listed))
+        // gRPC cannot carry all that JSON can, and many proxies cannot carry gRPC.
+        let is_grpc = candidate.codec.binding() == Binding::Grpc;
+        (!is_named, may_garble_files, is_grpc, place_of_binding, Reverse(candidate.listed))
     });
-    // Otherwise whoever can break a TLS connection would get to read the call.
-    if candidates.first().is_some_and(|first| first.url.scheme() == "https") {
-        candidates.retain(|candidate| candidate.url.scheme() == "https");
+    if candidates.first().is_some_and(is_secure) {
+        candidates.retain(is_secure);
     }
     candidates.truncate(MAX_CANDIDATES);
     candidates

@@ -113,7 +113,7 @@ impl Transport {
         context: &Context,
         request: &Request,
     ) -> Result<Reply<Error>, Error> {
-        let Some(obstacle) = Obstacle::behind(&error) else { return Err(error) };
+        let Some(obstacle) = Obstacle::behind(&error, request) else { return Err(error) };
         let mut blocked = vec![(current, obstacle)];
         let routes = lock(&self.route.routes).clone();
         for route in routes {
@@ -121,8 +121,14 @@ impl Transport {
                 continue;
             }
             let result = self.call_minding_history(&route, context, request).await;
-            if let Some(obstacle) = result.as_ref().err().and_then(Obstacle::behind) {
+            if let Some(obstacle) = result.as_ref().err().and_then(|error| Obstacle::behind(error, request)) {
                 blocked.push((route, obstacle));
+                continue;
+            }
+            // The other interface may have a store of its own, and the task may outlast the outage.
+            if result.as_ref().is_err_and(|refusal| refusal.kind() == Some(ErrorKind::TaskNotFound))
+                && error.is_transient()
+            {
                 continue;
             }
             // A codec that cannot carry one request is still the better choice for the rest.
@@ -148,7 +154,7 @@ impl Transport {
     }
 }
 
-/// What kept a call from the agent, so that nothing can have run.
+/// What kept a call from the agent, so that it is safe to make elsewhere.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Obstacle {
     /// The host and port take no connection, or the credentials are not for them.
@@ -160,10 +166,14 @@ enum Obstacle {
 }
 
 impl Obstacle {
-    fn behind(error: &Error) -> Option<Self> {
+    fn behind(error: &Error, request: &Request) -> Option<Self> {
         match error {
             Error::Unreachable { .. } | Error::OtherHost { .. } => Some(Self::Origin),
             Error::Http(_) if error.kind() == Some(ErrorKind::MethodNotFound) => Some(Self::Address),
+            // A gateway may have passed the request on, which does no harm only if it can be repeated.
+            Error::Http(failure) if matches!(failure.status.as_u16(), 502..=504) && request.is_idempotent() => {
+                Some(Self::Address)
+            }
             Error::Unsendable(_) => Some(Self::Codec),
             _ => None,
         }

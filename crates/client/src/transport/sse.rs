@@ -82,7 +82,8 @@ impl Reader {
                     if self.ended && !is_json_object(&event.data) {
                         return Err(self.reply.interrupted("the stream ended inside an event"));
                     }
-                    if is_a2a_name(&event.event) || is_json_object(&event.data) {
+                    // What only starts like JSON may be a chunk, so it is an error and is not skipped.
+                    if is_a2a_name(&event.event) || event.data.trim_start().starts_with('{') {
                         return Ok(Some(event.data));
                     }
                 }

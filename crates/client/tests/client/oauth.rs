@@ -30,7 +30,10 @@ fn card_requiring(scheme: Value, scopes: &[&str]) -> Value {
 }
 
 fn oauth_card() -> Value {
-    card_requiring(json!({"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": TOKEN_URL}}}), &["call"])
+    card_requiring(
+        json!({"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": TOKEN_URL}}}),
+        &["profile", "call"],
+    )
 }
 
 fn openid_card() -> Value {

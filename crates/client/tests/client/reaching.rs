@@ -38,6 +38,21 @@ async fn the_next_interface_takes_over_from_one_where_nothing_can_have_run() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_read_goes_to_the_next_interface_but_does_not_believe_that_the_task_is_gone() {
+    let down = with_second("https://agent.test:8/rest", "https://agent.test/rpc", || reply(503, ""));
+    assert_eq!(down.at(AGENT).retry(Retry::never()).build().unwrap().get_task("t1").await.unwrap().answer(), "hi");
+
+    let card = listing(&[("JSONRPC", "https://agent.test:8/rpc"), ("JSONRPC", "https://agent.test/rpc")]);
+    let apart = Fake::agent(card, |seen| match seen.url.starts_with("https://agent.test:8") {
+        true => Answer::NoConnection,
+        false => reply(200, json!({"jsonrpc": "2.0", "id": 1, "error": {"code": -32001, "message": "no such task"}})),
+    });
+    let client = apart.at(AGENT).retry(Retry::never()).build().unwrap();
+    assert!(matches!(client.get_task("t1").await, Err(Error::Unreachable { .. })));
+    assert_eq!(client.endpoint().await.unwrap().url.as_str(), "https://agent.test:8/rpc");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_send_that_may_have_run_goes_to_no_other_interface() {
     let faults: [fn() -> Answer; 2] = [|| Answer::Lost, || reply(502, "")];
     for fault in faults {
@@ -67,13 +82,20 @@ async fn no_call_falls_back_to_plaintext_another_binding_than_was_pinned_or_the_
 
 #[cfg(feature = "grpc")]
 #[tokio::test(start_paused = true)]
-async fn a_message_that_the_first_binding_cannot_carry_goes_by_the_next() {
+async fn grpc_comes_after_json_whatever_the_card_s_order() {
     let card = listing(&[("GRPC", "agent.test:443"), ("JSONRPC", "https://agent.test/rpc")]);
     let client = Fake::script(card, [("SendMessage", result(task("completed", &["hi"])))]).client();
     let mut message = Message::user("hi");
     message.parts.push(Part::data(json!([9_007_199_254_740_993_u64])));
     assert_eq!(client.send(message).await.unwrap().answer(), "hi");
-    assert_eq!(client.endpoint().await.unwrap().codec.binding(), Binding::Grpc);
+    assert_eq!(client.endpoint().await.unwrap().codec.binding(), Binding::JsonRpc);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_card_s_order_leads_no_secure_call_to_plaintext() {
+    let card = listing(&[("HTTP+JSON", "http://agent.test/rest"), ("JSONRPC", "https://agent.test/rpc")]);
+    let client = Fake::script(card, []).client();
+    assert_eq!(client.endpoint().await.unwrap().url.as_str(), "https://agent.test/rpc");
 }
 
 #[tokio::test(start_paused = true)]

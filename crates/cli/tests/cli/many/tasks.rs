@@ -261,6 +261,7 @@ async fn a_chain_sends_no_placeholder_that_was_meant_for_the_answer() {
     chain("{prev} { Previous }").await.exits(0).prints("one one\n");
     chain("{previous} as {result}").await.exits(0).prints("one as {result}\n");
     chain(r#"{name} {"a": 1} {preview}"#).await.exits(0).prints("{name} {\"a\": 1} {preview}\n");
+    a2ax(&["chain", "-o", "text", "a 'echo const { prev } = x'"]).await.prints("const { prev } = x\n");
     for mistake in ["{previus}", "{output}", "{previous_result}"] {
         chain(mistake).await.exits(2).says(&format!("step 2 has {mistake}"));
     }
