@@ -320,3 +320,44 @@ async fn the_reading_format_gives_text_as_it_grows_and_then_the_whole() {
     ];
     assert_eq!(lines, expected);
 }
+
+#[tokio::test]
+async fn polling_gives_each_token_once() {
+    let tokens = ["The", " answer", " is", " not", " 42"].map(said);
+    let reads = AtomicUsize::new(0);
+    let agent = Stub::agent(move |seen| {
+        if seen.json()["method"] != "GetTask" {
+            return json!({"jsonrpc": "2.0", "id": 1, "error": {"code": -32004, "message": "no"}})
+                .to_string()
+                .into_response();
+        }
+        // Each status is there for two reads.
+        let at = reads.fetch_add(1, Ordering::Relaxed) / 2;
+        result(&match tokens.get(at) {
+            Some(token) => stored("working", token.clone(), &tokens[..at]),
+            None => stored("completed", Value::Null, &tokens),
+        })
+    });
+    agent.await.call(&["task", "get", "--wait", "-otext", "t1"]).await.prints("The answer is not 42\n");
+}
+
+#[tokio::test]
+async fn a_hub_keeps_closing_words_in_the_stored_status_and_streams_them_once() {
+    let agent = agent(Value::clone, vec![update("completed", said("It is 42"))], Value::Null).await;
+    let hub = hub_of(&agent).await;
+    let streamed = call(&hub, &["stream", "-ojsonl", "go"]).await;
+    assert_eq!(streamed.stdout.matches("It is 42").count(), 1);
+    let kept = call(&hub, &["task", "get", "last"]).await.json();
+    assert_eq!(kept["status"]["message"]["parts"][0]["text"], "It is 42");
+}
+
+#[tokio::test]
+async fn a_chunk_that_is_not_quite_json_is_not_skipped_whatever_its_event_is_called() {
+    let broken = format!("event: artifactUpdate\n{}", sse(&chunk("a1", "not ", true)).replace("true", "NaN"));
+    let sent = [sse(&task("working", json!([]))), sse(&chunk("a1", "Do ", false)), broken, sse(&ending("completed"))];
+    let agent = Stub::agent(move |seen| match seen.json()["method"].as_str() {
+        Some("GetTask") => result(&done("Do not ")["task"]),
+        _ => event_stream(stream::iter(sent.clone())),
+    });
+    agent.await.call(&["send", "-otext", "go"]).await.prints("Do not \n");
+}

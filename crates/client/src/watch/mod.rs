@@ -5,8 +5,8 @@ mod digest;
 mod opening;
 mod overlap;
 mod position;
-mod repeats;
 mod storage;
+mod tokens;
 mod watcher;
 
 use std::{

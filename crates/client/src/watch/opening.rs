@@ -138,7 +138,7 @@ impl Watcher {
                             joined.parts.insert(0, Part::text(transcript.text()));
                             joined.parts.extend(message.parts.into_iter().filter(|part| part.as_text().is_none()));
                         }
-                        (Some(joined), _) => joined.parts.extend(message.parts),
+                        (Some(joined), _) => joined.append(message),
                         (None, _) => joined = Some(message),
                     }
                     self.client.transport.limits.check_output(bytes)?;

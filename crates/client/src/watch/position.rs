@@ -21,6 +21,9 @@ pub struct Position {
     artifacts: HashMap<String, ArtifactMark>,
     /// The newest message of the history, and the newest that came in a status.
     anchors: [Option<Digest>; 2],
+    /// The message of the status before the newest. An agent's history often ends with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    earlier_status_message: Option<Digest>,
     metadata: Digest,
     bytes: usize,
     /// The length and digest of the status's text, if the next status may repeat it.
@@ -172,6 +175,9 @@ impl Position {
 
     fn mark_status(&mut self, status: &TaskStatus) {
         self.status = StatusMark::of(status);
+        if self.status.message.is_some() && self.status.message != self.anchors[1] {
+            self.earlier_status_message = self.anchors[1];
+        }
         self.anchors[1] = self.status.message.or(self.anchors[1]);
     }
 
@@ -297,7 +303,11 @@ impl Position {
     /// history may lag, and nothing is known to be new. But a task that has settled cannot lag: its
     /// history was trimmed, or has new ids on every read as in agno 3.1, and may hold the only answer.
     fn unseen(&self, history: Vec<Message>, status: &TaskStatus) -> impl Iterator<Item = Message> {
-        let newest_seen = history.iter().rposition(|message| self.anchors.contains(&Some(Digest::of_message(message))));
+        let was_delivered = |message: &Message| {
+            let digest = Some(Digest::of_message(message));
+            self.anchors.contains(&digest) || self.earlier_status_message == digest
+        };
+        let newest_seen = history.iter().rposition(was_delivered);
         let from = match newest_seen {
             Some(seen) => seen + 1,
             None if self.anchors[0].is_none() => 0,

@@ -56,9 +56,9 @@ impl Storage {
     }
 }
 
-/// Each of these needs tasks that outlive their request.
+/// A card's word on push is no such promise: a webhook needs no task that can be read.
 pub(super) fn promises_to_keep_tasks(card: &AgentCard) -> bool {
-    card.capabilities.streaming || card.capabilities.push_notifications || card.has_extension(DEDUPE_EXTENSION)
+    card.capabilities.streaming || card.has_extension(DEDUPE_EXTENSION)
 }
 
 async fn reads_back(client: &Client, id: &str) -> bool {

@@ -19,8 +19,8 @@ use super::{
     opening::{Opening, Started},
     overlap::{Overlap, has_content},
     position::{Authority, with_unread_content_in_status},
-    repeats::Tokens,
     storage::promises_to_keep_tasks,
+    tokens::Tokens,
 };
 use crate::{Client, Error, Notice, retry::retry_after};
 
@@ -217,16 +217,7 @@ impl Watcher {
             Event::Status(update) if update.status.state.is_settled() => {
                 return Box::pin(self.end_turn(update, live)).await;
             }
-            Event::Status(mut update) => {
-                if let Some(message) = &mut update.status.message {
-                    self.tokens.note(message);
-                }
-                self.deliver_event(Event::Status(update));
-            }
-            Event::Message(message) => {
-                self.tokens.were_streamed |= message.looks_like_a_token();
-                self.deliver_event(Event::Message(message));
-            }
+            event => self.deliver_event(event),
         }
         Ok(State::Streaming(live))
     }
@@ -405,9 +396,6 @@ impl Watcher {
         if let Some(id) = self.lost_in(&snapshot) {
             return self.try_again(Error::Incomplete(id), STORED_WITHIN);
         }
-        if self.tokens.were_streamed && is_completed_without_a_word(&snapshot) {
-            return self.try_again(Error::Incomplete(ANSWER.to_owned()), STORED_WITHIN);
-        }
         self.failing = None;
         let timeout = self.client.transport.timeout;
         self.answered.take_if(|answered| answered.is(&snapshot.status) && answered.stands_by(Instant::now(), timeout));
@@ -422,6 +410,9 @@ impl Watcher {
 
     /// An artifact that the stream left unfinished and that a completed snapshot cannot make whole.
     fn lost_in(&self, snapshot: &Task) -> Option<String> {
+        if self.tokens.were_streamed && !self.position.has_artifacts() && is_completed_without_a_word(snapshot) {
+            return Some(ANSWER.to_owned());
+        }
         let never_kept = self.glimpsed.as_deref().filter(|id| snapshot.artifacts.by_id(id).is_none());
         let lost = never_kept.or_else(|| self.position.lost_in(snapshot).filter(|_| self.streamed));
         let lost = lost.or_else(|| self.position.shorter_in(snapshot).filter(|_| self.unconfirmed));
@@ -491,7 +482,7 @@ impl Watcher {
         settled
     }
 
-    fn deliver_event(&mut self, event: Event) {
+    fn deliver_event(&mut self, mut event: Event) {
         match &event {
             Event::Artifact(chunk) if self.position.is_shrunk_by(chunk) => {
                 self.notify(&Notice::Shrunk { artifact_id: chunk.artifact.artifact_id.clone() });
@@ -506,8 +497,18 @@ impl Watcher {
         if event.status().is_some_and(|status| status.state == TaskState::Unspecified) {
             self.notify(&Notice::UnknownState);
         }
-        if let Event::Status(StatusUpdate { status, .. }) = &event {
-            self.tokens.were_streamed |= status.message.as_ref().is_some_and(|said| said.looks_like_a_token());
+        match &mut event {
+            Event::Status(StatusUpdate { status, .. }) | Event::Task(Task { status, .. })
+                if !status.state.is_settled() =>
+            {
+                if let Some(message) = &mut status.message {
+                    self.tokens.note(message);
+                }
+            }
+            Event::Message(message) => {
+                self.tokens.were_streamed |= message.role != Role::User && message.looks_like_a_token()
+            }
+            _ => {}
         }
         self.position.advance(&event);
         self.poll_interval = self.options.min_poll_interval;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use a2ax_proto::{
     Artifact, ArtifactUpdate, Event, Json, Message, Part, Role, StatusUpdate, Task, TaskState, TaskStatus, new_id,
-    reading::{CONTINUES_KEY, Heard, IN_ARTIFACT_KEY, Purpose, Reading, Transcript},
+    reading::{CONTINUES_KEY, Heard, IN_ARTIFACT_KEY, Output, Purpose, Reading, Transcript},
 };
 
 /// The name of the artifact for an answer that the agent gave outside any.
@@ -18,7 +18,9 @@ pub(super) struct Evener {
     /// The same as the agent has stored it, if the hub may have missed some of it.
     stored: Option<Transcript>,
     has_text: bool,
-    has_output: bool,
+    output: Output,
+    /// Whether the agent's words are its answer even beside files, as Agno's are.
+    pub has_no_notes: bool,
     /// The artifacts that have reached the caller.
     begun: HashSet<String>,
     /// ADK gives its thoughts again in the chunk that ends an artifact.
@@ -34,7 +36,7 @@ impl Evener {
         Self {
             transcript,
             has_text: ours.artifacts.iter().any(|artifact| !artifact.answer_text().is_empty()),
-            has_output: ours.artifacts.iter().any(Artifact::has_content),
+            output: ours.artifacts.iter().map(Output::of).max().unwrap_or_default(),
             begun: ours.artifacts.iter().map(|artifact| artifact.artifact_id.clone()).collect(),
             question: ours.artifacts.last().and_then(Artifact::question),
             ..Self::default()
@@ -57,13 +59,16 @@ impl Evener {
 
     /// Whether the next whole statement could turn out to be the answer.
     pub fn may_end_on_a_note(&self) -> bool {
-        !self.has_output && !self.transcript.is_streamed()
+        self.output == Output::Nothing && !self.transcript.has_tokens()
     }
 
-    /// Takes the answer from the agent's stored task, if that has any words.
-    pub fn trust(&mut self, theirs: &Task) {
-        let transcript = Reading::of(theirs).transcript();
+    /// Takes the answer from the agent's stored task, if that has any words. Says whether the answer can
+    /// be had whole, which it cannot if tokens may have been missed and the agent has not kept them.
+    pub fn trust(&mut self, theirs: &Task) -> bool {
+        let reading = Reading::of(theirs);
+        let transcript = reading.transcript();
         self.stored = (!transcript.passages().is_empty()).then_some(transcript);
+        !self.transcript.has_tokens() || !theirs.artifacts.is_empty() || reading.said().next().is_some()
     }
 
     /// Evens out events that came together.
@@ -87,6 +92,7 @@ impl Evener {
                 snapshot @ Event::Task(_) => evened.push(snapshot),
             }
         }
+        mark_repeated_words(&mut evened);
         evened
     }
 
@@ -95,8 +101,9 @@ impl Evener {
         let parts = &mut chunk.artifact.parts;
         let mut asides: Vec<Part> = parts.extract_if(.., |part| part.purpose() != Purpose::Content).collect();
         let has_only_asides = parts.is_empty() && !asides.is_empty();
-        if !chunk.append {
-            asides.retain(|part| !part.as_text().is_some_and(|thought| self.thoughts.contains(thought)));
+        let thoughts: String = asides.iter().filter_map(Part::as_text).collect();
+        if !chunk.append && self.thoughts.ends_with(&thoughts) {
+            asides.retain(|part| part.as_text().is_none());
         }
         if !asides.is_empty() {
             evened.extend(self.even_words(Message::new(Role::Agent, asides)).map(working));
@@ -116,7 +123,7 @@ impl Evener {
         self.question = chunk.artifact.question();
         if !self.has_text {
             self.has_text = !chunk.artifact.answer_text().is_empty();
-            self.has_output |= chunk.artifact.has_content();
+            self.output = self.output.max(Output::of(&chunk.artifact));
         }
         evened.push(Event::Artifact(chunk));
     }
@@ -156,32 +163,25 @@ impl Evener {
         Event::Status(update)
     }
 
-    /// Puts an answer that is in no artifact into one. Words that it is made of go only into the history
-    /// if they have not been sent yet, since some clients add every status's text to the artifacts'.
+    /// Puts an answer that is in no artifact into one. The messages that it is made of are marked if they
+    /// have not been sent yet, since some clients add the text of every status to that of the artifacts.
     fn complete(&mut self, mut update: StatusUpdate, evened: &mut Vec<Event>) {
-        if self.has_text {
+        let transcript = self.stored.as_ref().unwrap_or(&self.transcript);
+        let output = if self.has_no_notes && self.output == Output::Files { Output::Nothing } else { self.output };
+        let parts = if self.has_text { Vec::new() } else { transcript.answer(update.status.message.as_ref(), output) };
+        if parts.is_empty() {
             return evened.push(Event::Status(update));
         }
-        let transcript = self.stored.take().unwrap_or_else(|| std::mem::take(&mut self.transcript));
-        let was_streamed = transcript.is_streamed();
-        let mut answer =
-            Artifact::new(new_id(), transcript.into_answer(update.status.message.as_ref(), self.has_output));
-        if answer.parts.is_empty() {
-            return evened.push(Event::Status(update));
-        }
-        answer.name = Some(ANSWER.to_owned());
-        // An artifact cannot refer to tasks.
-        if let Some(closing) = update.status.message.take_if(|closing| closing.reference_task_ids.is_empty()) {
-            let is_in_answer = closing.parts.iter().filter_map(Part::as_text).all(|text| answer.text().contains(text));
-            let beside_text =
-                closing.parts.iter().filter(|part| part.words().is_none() && part.purpose() == Purpose::Content);
-            let others: Vec<Part> = beside_text.filter(|part| !answer.parts.contains(part)).cloned().collect();
-            answer.parts.extend(others);
+        let mut answer = Artifact { name: Some(ANSWER.to_owned()), ..Artifact::new(new_id(), parts) };
+        if let Some(closing) = &mut update.status.message {
+            let content = closing.parts.iter().filter(|part| part.purpose() == Purpose::Content);
+            let beside_text = content.filter(|part| part.words().is_none() && !answer.parts.contains(part));
+            answer.parts.extend(beside_text.cloned().collect::<Vec<_>>());
             answer.metadata = closing.metadata.clone();
             answer.extensions.clone_from(&closing.extensions);
-            let has_thoughts = closing.parts.iter().any(|part| part.purpose() != Purpose::Content);
-            if (is_in_answer && !was_streamed) || has_thoughts {
-                evened.push(working(closing));
+            // An artifact cannot refer to tasks, so a message that does has to be streamed too.
+            if closing.reference_task_ids.is_empty() {
+                closing.metadata.insert(IN_ARTIFACT_KEY, yes());
             }
         }
         evened.iter_mut().for_each(keep_to_the_history);
@@ -198,6 +198,23 @@ impl Evener {
 fn working(message: Message) -> Event {
     let status = TaskStatus { message: Some(message), ..TaskState::Working.into() };
     Event::Status(StatusUpdate { status, ..StatusUpdate::default() })
+}
+
+/// crewai 1.15 gives its answer in the history and as an artifact.
+fn mark_repeated_words(events: &mut [Event]) {
+    if events.len() < 2 {
+        return;
+    }
+    let whole_text = |event: &Event| match event {
+        Event::Artifact(chunk) if !chunk.append => Some(chunk.artifact.text()),
+        _ => None,
+    };
+    let written: HashSet<String> = events.iter().filter_map(whole_text).filter(|text| !text.is_empty()).collect();
+    for event in events {
+        if matches!(event, Event::Message(message) if written.contains(&message.text())) {
+            keep_to_the_history(event);
+        }
+    }
 }
 
 fn keep_to_the_history(event: &mut Event) {

@@ -2,10 +2,7 @@
 
 use std::{collections::HashMap, mem};
 
-use super::{
-    Heard, Reading, Transcript,
-    written::{Joiner, Piece},
-};
+use super::{Heard, Reading, Transcript, written::Piece};
 use crate::{Artifact, Event, Message, Role, Task};
 
 /// The start of the answer that can be shown already. Each event costs time in proportion to itself.
@@ -23,7 +20,8 @@ pub struct LiveText {
     start: usize,
     /// The newest output before it that had text, and where that starts.
     previous: Option<(usize, usize)>,
-    joiner: Joiner,
+    /// Whether the outputs that are like the current one have shown themselves to be tokens.
+    follows_tokens: bool,
     transcript: Transcript,
     /// The passage of the transcript that came token by token most recently.
     streamed: Option<usize>,
@@ -173,7 +171,7 @@ impl LiveText {
             let current = &self.outputs[self.current];
             let text = &self.written[self.start..];
             let is_passed_over = self.is_eager && text.is_empty();
-            let is_token = !text.is_empty() && self.joiner.clone().continues(&current.piece, text, &next.piece);
+            let is_token = !text.is_empty() && self.continues(&current.piece, text, &next.piece);
             if !(current.is_whole || is_passed_over || is_token) {
                 return;
             }
@@ -185,16 +183,21 @@ impl LiveText {
         }
     }
 
+    fn continues(&self, before: &Piece, text: &str, next: &Piece) -> bool {
+        (self.follows_tokens && before.is_like(next)) || before.is_token_before(text, next)
+    }
+
     fn show_current(&mut self) {
         let current = &self.outputs[self.current].piece;
         if current.text.is_empty() {
             return;
         }
-        if let Some((previous, start)) = self.previous.take()
-            && !self.joiner.continues(&self.outputs[previous].piece, &self.written[start..], current)
-        {
-            self.written.push('\n');
-            self.start += 1;
+        if let Some((previous, start)) = self.previous.take() {
+            self.follows_tokens = self.continues(&self.outputs[previous].piece, &self.written[start..], current);
+            if !self.follows_tokens {
+                self.written.push('\n');
+                self.start += 1;
+            }
         }
         self.written.push_str(&mem::take(&mut self.outputs[self.current].piece.text));
     }

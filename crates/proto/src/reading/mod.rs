@@ -4,6 +4,7 @@
 //! A habit is recognized by its shape on the wire. Where the answer cannot be told from progress,
 //! the reading gives all that the agent said.
 
+mod closing;
 mod framework;
 mod live;
 mod parts;
@@ -15,6 +16,7 @@ mod written;
 
 use std::collections::HashSet;
 
+pub use closing::Output;
 pub use framework::{Conduct, Framework, HttpRefusal};
 pub use live::{Growth, LiveText};
 pub use parts::Purpose;
@@ -99,11 +101,11 @@ impl<'a> Reading<'a> {
     ///
     /// It is the first of these that there is:
     /// 1. The text of the artifacts, one artifact a line.
-    /// 2. Once the task has completed, the text that it completed with, or that it streamed in statuses
-    ///    or messages.
+    /// 2. The text that the task completed with.
     /// 3. The data of the artifacts, as JSON.
-    /// 4. If it completed without output, all that the agent said since the caller last spoke.
-    /// 5. The content of its only file, if that is plain text.
+    /// 4. Once it has completed, the text that it streamed in statuses or messages.
+    /// 5. If it completed without output, all that the agent said since the caller last spoke.
+    /// 6. The content of its only file, if that is plain text.
     ///
     /// Content in a shape that A2A does not have is added as JSON; see [`Reading::not_understood`].
     pub fn answer(&self) -> String {
@@ -185,8 +187,10 @@ impl<'a> Reading<'a> {
             // The newest message is whatever the agent said before the cancel.
             TaskState::Canceled => self.closing,
             TaskState::Failed | TaskState::Rejected => self.closing.or_else(|| {
-                let is_token = self.transcript().passages().last().is_some_and(|last| last.is_streamed);
-                if is_token { None } else { self.turn.last() }
+                let last_said = self.turn.last()?;
+                let transcript = self.transcript();
+                let is_a_piece = |passage: &Passage| passage.is_streamed && passage.text != last_said.words();
+                if transcript.passages().last().is_some_and(is_a_piece) { None } else { Some(last_said) }
             }),
             _ => None,
         };
@@ -253,28 +257,23 @@ impl<'a> Reading<'a> {
         if self.state != TaskState::Completed {
             return data();
         }
-        let spoken = self.transcript().conclude(self.closing);
-        // agno 3.1 stores a task as its answer alone, and only images and files as artifacts.
-        let is_whole_history = self.task.is_some_and(|task| task.history.len() == 1) && self.turn.len() == 1;
-        if spoken.is_answer {
-            return as_lines(&spoken.parts);
+        let output = self.artifacts.iter().map(Output::of).max().unwrap_or_default();
+        // agno 3.1 stores a task as its answer alone, without the caller's message, and only files as artifacts.
+        let is_answer_alone = self.task.is_some_and(|task| task.history.len() == self.turn.len());
+        let to_outweigh = if is_answer_alone && output == Output::Files { Output::Nothing } else { output };
+        let spoken = as_lines(&self.transcript().answer(self.closing, to_outweigh));
+        if !spoken.is_empty() {
+            return spoken;
         }
-        let data = data();
-        if !data.is_empty() {
-            return data;
-        }
-        if self.closing.is_some() || is_whole_history || !self.artifacts.iter().any(Artifact::has_content) {
-            let said = as_lines(&spoken.parts);
-            if !said.is_empty() {
-                return said;
+        match output {
+            Output::Data => data(),
+            Output::Files => self.text_of_only_file().unwrap_or_default(),
+            Output::Nothing => {
+                let closing_parts = self.closing.iter().flat_map(|closing| &closing.parts);
+                let all_parts = outputs().flat_map(|artifact| &artifact.parts).chain(closing_parts);
+                as_lines(all_parts.filter(|part| part.purpose() == Purpose::ToolUse && part.as_data().is_some()).last())
             }
         }
-        if self.artifacts.iter().any(Artifact::has_content) {
-            return self.text_of_only_file().unwrap_or_default();
-        }
-        let all_parts =
-            outputs().flat_map(|artifact| &artifact.parts).chain(self.closing.iter().flat_map(|one| &one.parts));
-        as_lines(all_parts.filter(|part| part.purpose() == Purpose::ToolUse && part.as_data().is_some()).last())
     }
 
     /// Text that is not UTF-8 has to travel as a file.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{seams::Neighbours, unread};
+use super::{seams::is_inside_a_message_s_text, unread};
 use crate::{Artifact, Content, Json, Message, Part};
 
 /// Why an agent sent a part.
@@ -19,13 +19,15 @@ pub enum Purpose {
 
 /// google-adk 2.17 marks parts with these keys, and kagent with its own prefix.
 const THOUGHT_KEYS: [&str; 3] = ["adk_thought", "kagent_thought", "thought"];
+/// agno 3.1 marks each token's message as `content` or `reasoning` with this key.
+pub(super) const AGNO_CATEGORY_KEY: &str = "agno_content_category";
 const TYPE_KEYS: [&str; 2] = ["adk_type", "kagent_type"];
 const TOOL_TYPES: [&str; 4] = ["function_call", "function_response", "executable_code", "code_execution_result"];
 /// Kinds of part that A2A does not have, and that models' own APIs do.
 const THOUGHT_KINDS: [&str; 3] = ["thought", "thinking", "reasoning"];
 
 /// No file of these types has its own first bytes in its middle, so they start another file.
-const FILE_SIGNATURES: [&[u8]; 5] = [b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-", b"RIFF"];
+const FILE_SIGNATURES: [&[u8]; 6] = [b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-", b"RIFF"];
 
 impl Part {
     /// Whether it is content, a thought or the use of a tool.
@@ -77,7 +79,8 @@ impl Part {
         let (Content::Raw(_), Content::Raw(more)) = (&self.content, &next.content) else {
             return self.may_share_text_with(next);
         };
-        self.filename == next.filename
+        self.filename.is_some()
+            && self.filename == next.filename
             && self.metadata == next.metadata
             && (next.media_type.is_none() || next.media_type == self.media_type)
             && !FILE_SIGNATURES.iter().any(|signature| more.starts_with(signature))
@@ -146,19 +149,33 @@ impl Message {
 
     /// Its parts, with the tokens of one text together and two statements apart.
     pub fn contents(&self) -> Vec<&[Part]> {
-        let mut neighbours = Neighbours::default();
+        let mut follows_tokens = false;
         runs(&self.parts, |first, last, next| {
             let before = last.as_text().unwrap_or_default();
-            first.may_share_text_with(next) && neighbours.are_one_text(before, next.as_text().unwrap_or_default())
+            first.may_share_text_with(next)
+                && is_inside_a_message_s_text(before, next.as_text().unwrap_or_default(), &mut follows_tokens)
         })
     }
 
     /// What one of its parts is for. agno 3.1 marks reasoning on the message, and not on the part.
     pub fn purpose_of(&self, part: &Part) -> Purpose {
-        match self.metadata.parse::<String>("agno_content_category").as_deref() {
+        match self.metadata.parse::<String>(AGNO_CATEGORY_KEY).as_deref() {
             Some("reasoning") => Purpose::Thought,
             _ => part.purpose(),
         }
+    }
+
+    /// Adds another message's parts to its own. Each stays a thought or content, as it was.
+    pub fn append(&mut self, mut other: Self) {
+        for message in [&mut *self, &mut other] {
+            let category = message.metadata.remove(AGNO_CATEGORY_KEY);
+            if category.is_some_and(|category| category == Json::from("reasoning")) {
+                for part in &mut message.parts {
+                    part.metadata.insert("thought", Json::of(&true));
+                }
+            }
+        }
+        self.parts.extend(other.parts);
     }
 
     pub(super) fn parts_for(&self, purpose: Purpose) -> impl Iterator<Item = &Part> {
@@ -172,10 +189,10 @@ impl Message {
         }
         let mut pieces = self.parts_for(Purpose::Content).filter_map(Part::words).filter(|piece| !piece.is_empty());
         let mut text = pieces.next().unwrap_or_default();
-        let mut neighbours = Neighbours::default();
+        let mut follows_tokens = false;
         let mut last_start = 0;
         for piece in pieces {
-            if !neighbours.are_one_text(&text[last_start..], &piece) {
+            if !is_inside_a_message_s_text(&text[last_start..], &piece, &mut follows_tokens) {
                 text.to_mut().push('\n');
             }
             last_start = text.len();

@@ -13,9 +13,12 @@ pub(super) fn ends_in_ellipsis(piece: &str) -> bool {
     before.is_some_and(|words| words.contains(char::is_alphabetic))
 }
 
-/// A note is never padded so, while a token carries the space that sets it off from the one before.
+/// A token carries the one space that sets it off from the one before. Notes are indented with more,
+/// or are the items of a list, or a padded percentage.
 pub(super) fn starts_like_a_token(piece: &str) -> bool {
-    piece.starts_with(' ') && !piece.starts_with("  ")
+    let Some(rest) = piece.strip_prefix(' ') else { return false };
+    let is_item = is_phrase(rest) && !rest.starts_with(char::is_alphanumeric);
+    !rest.starts_with(' ') && !is_item && !rest.ends_with('%')
 }
 
 pub(super) fn ends_like_a_token(piece: &str) -> bool {
@@ -24,50 +27,61 @@ pub(super) fn ends_like_a_token(piece: &str) -> bool {
 
 /// Whether a space at the seam shows that both are cut from one text.
 pub(super) fn is_between_tokens(before: &str, after: &str) -> bool {
-    ends_like_a_token(before) || starts_like_a_token(after)
+    // "Calling a tool: " and "Querying the database" are two notes.
+    let is_padded_note = is_phrase(before) && before.ends_with(": ") && after.starts_with(char::is_uppercase);
+    (ends_like_a_token(before) && !is_padded_note) || starts_like_a_token(after)
 }
 
 pub(super) fn has_white_space(before: &str, after: &str) -> bool {
     before.ends_with(char::is_whitespace) || after.starts_with(char::is_whitespace)
 }
 
-fn starts_with_closing_mark(piece: &str) -> bool {
+pub(super) fn starts_with_closing_mark(piece: &str) -> bool {
     piece.starts_with([',', '.', ';', ':', '!', '?', ')', '\'', '’', '，', '。'])
 }
 
-/// Whether the seam seems to lie inside a word, as in "Lis" and "bon". Two notes of one word each
-/// can look the same.
-pub(super) fn may_be_inside_a_word(before: &str, after: &str) -> bool {
-    if starts_with_closing_mark(after) {
-        return true;
-    }
-    if is_phrase(before) || !before.ends_with(char::is_alphanumeric) {
+/// Whether it starts with a letter that no sentence starts with, or one of a script without cases.
+pub(super) fn starts_in_lower_case(piece: &str) -> bool {
+    piece.starts_with(|letter: char| letter.is_alphabetic() && !letter.is_uppercase())
+}
+
+/// Whether it is one word of at least so many letters, as a note can be.
+fn is_word(piece: &str, letters: usize) -> bool {
+    let word = piece.trim_end_matches(['.', '!', ' ']);
+    word.chars().all(char::is_alphabetic) && word.chars().count() >= letters
+}
+
+/// Whether two pieces with no white space between them seem to be cut from one text, as "Lis" and
+/// "bon" do. Two short notes can look the same.
+pub(super) fn seem_to_be_one_text(before: &str, after: &str) -> bool {
+    if ends_in_ellipsis(before) || ends_in_ellipsis(after) {
         return false;
     }
-    match after.chars().next() {
-        Some(letter) if letter.is_alphabetic() => !letter.is_uppercase(),
-        Some(digit) if digit.is_numeric() => !is_phrase(after),
-        _ => false,
+    if starts_with_closing_mark(after) || before.ends_with(['$', '(', '[', '/', '-', '_', '=', '@']) {
+        return true;
+    }
+    match (is_phrase(before), is_phrase(after)) {
+        (true, _) => false,
+        (false, true) => before.ends_with(char::is_alphabetic) && !is_word(before, 5) && starts_in_lower_case(after),
+        (false, false) => {
+            !(is_word(before, 5) && is_word(after, 4)) && !(before.ends_with('%') && after.ends_with('%'))
+        }
     }
 }
 
 /// Scripts without spaces come a few characters at a time.
 pub(super) fn is_unspaced_token(piece: &str) -> bool {
-    piece.chars().nth(4).is_none() && !piece.is_ascii() && !piece.contains(char::is_whitespace)
+    piece.chars().nth(5).is_none() && !piece.is_ascii() && !piece.contains(char::is_whitespace)
 }
 
-/// Judges the seams of pieces that came together, such as the parts of one message. Those are one
-/// text unless they are clearly two statements.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Neighbours {
-    are_tokens: bool,
-}
-
-impl Neighbours {
-    pub fn are_one_text(&mut self, before: &str, after: &str) -> bool {
-        let are_words = !is_phrase(before) && !is_phrase(after) && !has_white_space(before, after);
-        self.are_tokens |= are_words || is_between_tokens(before, after);
-        let goes_on = after.starts_with(|letter: char| letter.is_alphabetic() && !letter.is_uppercase());
-        self.are_tokens || goes_on || has_white_space(before, after) || starts_with_closing_mark(after)
-    }
+/// Whether the seam between two parts of one message lies inside a text. It does unless they are
+/// clearly two statements. `follows_tokens` says whether an earlier seam of the message showed tokens.
+pub(super) fn is_inside_a_message_s_text(before: &str, after: &str, follows_tokens: &mut bool) -> bool {
+    *follows_tokens |= is_between_tokens(before, after);
+    let are_words = !is_phrase(before) && !is_phrase(after);
+    *follows_tokens
+        || are_words
+        || has_white_space(before, after)
+        || starts_in_lower_case(after)
+        || seem_to_be_one_text(before, after)
 }

@@ -1,9 +1,10 @@
-//! The text of a task's artifacts: one artifact a line, unless each is only a token.
+//! The text of a task's artifacts: one artifact a line, unless each is only a token. An agent that
+//! forgets to keep an artifact's id sends each token as an artifact of its own.
 
-use super::seams::{self, Neighbours};
+use super::seams;
 use crate::Artifact;
 
-/// What [`Joiner`] needs to know of an artifact.
+/// What is needed of an artifact to tell whether it is a token.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Piece {
     pub name: Option<String>,
@@ -15,44 +16,33 @@ impl Piece {
     pub fn of(artifact: &Artifact) -> Self {
         Self { name: artifact.name.clone(), parts: artifact.parts.len(), text: artifact.answer_text() }
     }
-}
 
-/// Decides what goes between one artifact's text and the next one's.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Joiner {
-    neighbours: Neighbours,
-    follows_tokens: bool,
-}
+    pub fn is_like(&self, next: &Self) -> bool {
+        self.name == next.name && self.parts == 1 && next.parts == 1
+    }
 
-impl Joiner {
-    /// Whether `next` continues `text`, which is that of the artifact `before` it. An agent that
-    /// forgets to keep the artifact's id sends each token as an artifact of its own.
-    pub fn continues(&mut self, before: &Piece, text: &str, next: &Piece) -> bool {
-        let are_alike = before.name == next.name && before.parts == 1 && next.parts == 1;
-        if !are_alike {
-            *self = Self::default();
-        } else if before.name.is_some() {
-            self.follows_tokens = self.neighbours.are_one_text(text, &next.text);
-        } else {
-            self.follows_tokens |= seams::is_between_tokens(text, &next.text);
-        }
-        self.follows_tokens
+    /// Whether the seam between this piece's `text` and the next piece shows them to be tokens.
+    pub fn is_token_before(&self, text: &str, next: &Self) -> bool {
+        // Two numbers are far more often two results than one.
+        let has_letters = text.contains(char::is_alphabetic) || seams::starts_with_closing_mark(&next.text);
+        let is_one_word = has_letters
+            && !seams::is_phrase(text)
+            && !seams::has_white_space(text, &next.text)
+            && !next.text.starts_with(char::is_uppercase)
+            && seams::seem_to_be_one_text(text, &next.text);
+        self.is_like(next) && (seams::is_between_tokens(text, &next.text) || (self.name.is_some() && is_one_word))
     }
 }
 
 pub(super) fn text_of(artifacts: &[Artifact]) -> String {
-    let mut pieces = artifacts.iter().map(Piece::of).filter(|piece| !piece.text.is_empty());
-    let Some(mut before) = pieces.next() else { return String::new() };
-    let mut text = std::mem::take(&mut before.text);
-    let mut start = 0;
-    let mut joiner = Joiner::default();
-    for next in pieces {
-        if !joiner.continues(&before, &text[start..], &next) {
-            text.push('\n');
-        }
-        start = text.len();
-        text.push_str(&next.text);
-        before = next;
+    let mut pieces: Vec<Piece> = artifacts.iter().map(Piece::of).filter(|piece| !piece.text.is_empty()).collect();
+    if let [only] = &mut pieces[..] {
+        return std::mem::take(&mut only.text);
     }
-    text
+    let join = |alike: &[Piece]| {
+        let are_tokens = alike.windows(2).any(|pair| pair[0].is_token_before(&pair[0].text, &pair[1]));
+        let texts: Vec<&str> = alike.iter().map(|piece| piece.text.as_str()).collect();
+        texts.join(if are_tokens { "" } else { "\n" })
+    };
+    pieces.chunk_by(Piece::is_like).map(join).collect::<Vec<_>>().join("\n")
 }

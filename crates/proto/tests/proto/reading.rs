@@ -80,12 +80,27 @@ fn words_in_statuses_add_up_to_the_answer() {
         (&["Do ", "Do not ", "Do not deploy", "Do not deploy"], done(), "Do not deploy"),
         (&["Do", "Do not", "Do not deploy"], done(), "Do not deploy"),
         (&["Do ", "not ", "deploy", "Do not deploy"], done(), "Do not deploy"),
+        (&["##", "## ", "## Plan", "## Plan\nGo"], done(), "## Plan\nGo"),
+        (&["1", "1.", "1. Heat", "1. Heat it"], done(), "1. Heat it"),
+        (&["12", "123", "12345"], done(), "12345"),
+        (&["Do", "Do not"], done(), "Do not"),
+        (&["{\"", "name", "\":\"", "Alice", "\"}"], done(), r#"{"name":"Alice"}"#),
+        (&["-", "12", ".", "5"], done(), "-12.5"),
+        (&["https://", "example", ".com", "/a", "/b"], done(), "https://example.com/a/b"),
+        (&["```", "python", "\n", "print", "(", "1", " +", " 2", ")"], done(), "```python\nprint(1 + 2)"),
+        (&["こんにちは", "！", "今日", "は", "晴れ", "です", "。"], done(), "こんにちは！今日は晴れです。"),
+        (&["Ask", " Open", "AI and it", " knows"], done(), "Ask OpenAI and it knows"),
+        (&["connecting", "done"], done(), "connecting\ndone"),
         // Whole statements: none can be told from progress, so all are given.
         (&["Invoices paid: 12", "3 are overdue"], done(), "Invoices paid: 12\n3 are overdue"),
         (&["Looking it up…", "It is 42"], done(), "It is 42"),
         (&["Do not deploy.", "Reason: ", "tests ", "fail"], done(), "Do not deploy.\nReason: tests fail"),
         // Closing words.
         (&["Step one", "Step two"], closing("It is 42"), "It is 42"),
+        (&["搜索中", "分析中", "生成中", "完成"], closing("答案是42。"), "答案是42。"),
+        (&["Starting", " - fetching orders", " - summing"], closing("The total is 42."), "The total is 42."),
+        (&["Let", " me", " check", "."], closing("21 degrees"), "21 degrees"),
+        (&["Do", " not", " dep"], closing("loy"), "Do not deploy"),
         (&["starting"], closing("done"), "done"),
         (&["Do ", "not "], closing("deploy"), "Do not deploy"),
         (&["Do"], closing(" not"), "Do not"),
@@ -176,6 +191,8 @@ fn artifacts_are_lines_unless_they_are_tokens() {
         (Some("out"), &["It costs ", "1", "200 euros"], "It costs 1200 euros"),
         (Some("out"), &["Invoices paid: 12", "3 are overdue"], "Invoices paid: 12\n3 are overdue"),
         (None, &["Do ", "not", "."], "Do not."),
+        (Some("out"), &["42", "17"], "42\n17"),
+        (Some("out"), &["cd /tmp/build", "rm -rf out"], "cd /tmp/build\nrm -rf out"),
         (None, &["red", "green"], "red\ngreen"),
     ];
     for (name, texts, answer) in table {
@@ -265,7 +282,32 @@ fn a_question_is_found_wherever_it_is() {
 }
 
 #[test]
+fn notes_never_take_the_place_of_data() {
+    for notes in [&["Reading ", "orders"][..], &["Reading", "Reading orders", "Reading orders from disk"]] {
+        let mut events = said(notes, artifact("a", None, json!([{"data": {"total": 42}}])));
+        events.push(done());
+        assert_eq!(fold("t", &events).answer(), r#"{"total":42}"#);
+    }
+}
+
+#[test]
+fn messages_that_are_joined_keep_thoughts_apart() {
+    let message = |category: &str, said: &str| {
+        read::<Message>(json!({"role": "agent", "parts": text(said), "metadata": {"agno_content_category": category}}))
+    };
+    for [mut first, second] in [
+        [message("reasoning", "Hm."), message("content", "Paris")],
+        [message("content", "Paris"), message("reasoning", "Hm.")],
+    ] {
+        first.append(second);
+        assert_eq!(first.answer(), "Paris");
+    }
+}
+
+#[test]
 fn a_token_is_no_reason() {
+    let growing = said(&["Error", "Error: disk", "Error: disk is full"], status("failed", Value::Null));
+    assert_eq!(fold("t", &growing).reason().unwrap(), "Error: disk is full");
     assert_eq!(fold("t", &said(&["Do ", "not"], status("failed", Value::Null))).reason(), None);
 }
 
@@ -278,6 +320,7 @@ fn chunks_of_a_file_are_one_file() {
     };
     assert_eq!(files(&[("r.csv", b"a,b\n"), ("r.csv", b"1,2\n")]), [b"a,b\n1,2\n"]);
     assert_eq!(files(&[("a.csv", b"1"), ("b.csv", b"2")]), [b"1", b"2"]);
+    assert_eq!(files(&[("a.zip", b"PK\x03\x041"), ("a.zip", b"PK\x03\x042")]).len(), 2);
     assert_eq!(files(&[("a.png", b"\x89PNG1"), ("a.png", b"\x89PNG2")]), [b"\x89PNG1", b"\x89PNG2"]);
 }
 
@@ -286,6 +329,7 @@ fn live_text_shows_tokens_and_never_notes() {
     let table: &[(&str, &[&str], &[&str])] = &[
         ("t", &["Do ", "not"], &["Do ", "Do not"]),
         ("t", &["Do", " not"], &["", "Do not"]),
+        ("t", &["Starting", " - fetching orders", "  5%", " 50%", "Calling tool: ", "Querying it"], &[""; 6]),
         ("t", &["downloading", "unpacking", "Searching", "Searching flights", "Working... "], &[""; 5]),
         (LANGGRAPH_TASK, &["Let", "Let me", "found", "found 42"], &["Let", "Let me", "found", "found 42"]),
     ];

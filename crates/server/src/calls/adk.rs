@@ -4,18 +4,19 @@
 //! remembers only chunks that are marked as the last. ADK's own server therefore ends with the whole
 //! text. Other clients would add that to what they have, so only ADK gets it.
 
-use a2ax_proto::{ArtifactUpdate, Event, Message, StatusUpdate, Task, TaskState, TaskStatus};
+use a2ax_proto::{ArtifactUpdate, Event, Fields, Message, Part, StatusUpdate, Task, TaskState, TaskStatus};
 
 /// ADK marks the parts that its user wrote.
 const USER_INPUT_KEY: &str = "is_user_input";
 /// How ADK hands on what another agent said, which is all that it sends when it is not the first to run.
-const RELAYED_PREFIX: &str = "For context:";
+const RELAYED_PREFIX: &str = "For context: below is a transcript of what another agent did, quoted between";
 
 pub(super) fn is_from_adk(message: &Message) -> bool {
-    message.parts.iter().any(|part| {
-        part.metadata.iter().any(|(key, _)| key == USER_INPUT_KEY || key.starts_with("adk_"))
-            || part.as_text().is_some_and(|text| text.starts_with(RELAYED_PREFIX))
-    })
+    // @google/adk 2.0 names its session in the message's metadata, and waits for a last chunk too.
+    let is_marked =
+        |metadata: &Fields| metadata.iter().any(|(key, _)| key == USER_INPUT_KEY || key.starts_with("adk_"));
+    let is_relayed = |part: &Part| part.as_text().is_some_and(|text| text.starts_with(RELAYED_PREFIX));
+    is_marked(&message.metadata) || message.parts.iter().any(|part| is_marked(&part.metadata) || is_relayed(part))
 }
 
 #[derive(Default)]

@@ -44,9 +44,10 @@ async fn next_entry(core: &Core, cursor: &mut Cursor) -> Result<Entry, ProtocolE
     }
 }
 
-fn is_only_for_the_history(status: &TaskStatus) -> bool {
-    let is_marked = status.message.as_ref().is_some_and(|message| message.metadata.get(IN_ARTIFACT_KEY).is_some());
-    is_marked && status.state == TaskState::Working
+/// Takes out a message whose content an artifact has too, and says whether there was one. The clients
+/// of CrewAI, AG2 and Mastra would give that text twice.
+pub(super) fn drop_repeated_message(status: &mut TaskStatus) -> bool {
+    status.message.take_if(|message| message.metadata.get(IN_ARTIFACT_KEY).is_some()).is_some()
 }
 
 impl Follower {
@@ -85,8 +86,10 @@ impl Follower {
             loop {
                 match next_entry(&core, &mut cursor).await {
                     Ok(Entry::Artifact(update)) => return Some((Ok(Event::Artifact(update)), Some((core, cursor)))),
-                    Ok(Entry::Status(update)) if is_only_for_the_history(&update.status) => {}
-                    Ok(Entry::Status(update)) => {
+                    Ok(Entry::Status(mut update)) => {
+                        if drop_repeated_message(&mut update.status) && !update.status.state.is_settled() {
+                            continue;
+                        }
                         let open = (!until.reached(update.status.state, waiting)).then_some((core, cursor));
                         return Some((Ok(Event::Status(update)), open));
                     }

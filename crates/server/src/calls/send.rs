@@ -14,7 +14,7 @@ use super::{
     Call,
     adk::{WholeText, is_from_adk},
     agno, ask_agent, check,
-    follow::{Follower, Until},
+    follow::{Follower, Until, drop_repeated_message},
     not_found, repeat, shutting_down, unstored, webhooks,
 };
 use crate::{
@@ -38,6 +38,9 @@ pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<
         follower.until_settled_joining_text().await?;
     } else if wait {
         follower.until(|snapshot| snapshot.task.status.state.is_settled()).await?;
+    }
+    if needs_whole_text {
+        drop_repeated_message(&mut follower.snapshot.task.status);
     }
     if call.reads_only_history {
         agno::put_answer_in_history(&mut follower.snapshot.task);

@@ -1,0 +1,104 @@
+//! What the words of a completed turn come to.
+
+use super::{Purpose, Transcript, seams};
+use crate::{Artifact, Message, Part};
+
+/// Closing words that say nothing of their own. langgraph-api 0.16 completes every stored task with the first.
+const STOCK_CLOSINGS: [&str; 9] = [
+    "task completed successfully",
+    "task completed",
+    "task complete",
+    "completed",
+    "complete",
+    "finished",
+    "success",
+    "done",
+    "ok",
+];
+
+/// The most that a task's artifacts hold, short of text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Output {
+    /// Nothing for the caller.
+    #[default]
+    Nothing,
+    /// Files, but no data.
+    Files,
+    /// Data.
+    Data,
+}
+
+impl Output {
+    /// What this artifact holds.
+    pub fn of(artifact: &Artifact) -> Self {
+        match artifact.has_content() {
+            false => Self::Nothing,
+            true if super::parts::content_in(&artifact.parts).any(|part| part.as_data().is_some()) => Self::Data,
+            true => Self::Files,
+        }
+    }
+}
+
+impl Transcript {
+    /// The answer that the words hold, as text and data, for a task that completes with `closing` and
+    /// has no text in an artifact. The more `output` it has, the surer the words must be to count.
+    pub fn answer(&self, closing: Option<&Message>, output: Output) -> Vec<Part> {
+        let closing_words = closing.map(Message::words).unwrap_or_default();
+        let is_langgraph_s_closing = self.may_be_langgraph && closing_words.eq_ignore_ascii_case(STOCK_CLOSINGS[0]);
+        if !closing_words.is_empty() && !is_langgraph_s_closing {
+            return vec![Part::text(self.ending_with(&closing_words))];
+        }
+        if output == Output::Data {
+            return Vec::new();
+        }
+        if let Some(last) = self.passages().last()
+            && (is_langgraph_s_closing || self.has_whole_messages)
+        {
+            return vec![Part::text(&last.text)];
+        }
+        if self.has_tokens() {
+            return vec![Part::text(self.text())];
+        }
+        let closing_parts = closing.iter().flat_map(|closing| closing.parts_for(Purpose::Content));
+        let mut parts: Vec<Part> = closing_parts.filter(|part| part.as_data().is_some()).cloned().collect();
+        if !parts.is_empty() || output == Output::Files {
+            return parts;
+        }
+        if !self.passages().is_empty() {
+            parts.push(Part::text(self.text()));
+        }
+        parts.extend(self.data.iter().cloned().map(Part::data));
+        if parts.is_empty() {
+            // An ADK agent can end on a tool's result, without a word of its own.
+            parts.extend(self.tool_use.clone().map(Part::data));
+        }
+        parts
+    }
+
+    /// The closing words are the answer, unless they are only the last token, or a stock phrase after tokens.
+    fn ending_with(&self, closing: &str) -> String {
+        let Some(last) = self.passages().last() else { return closing.to_owned() };
+        let (streamed, words) = (last.text.trim(), closing.trim());
+        if words.starts_with(streamed) && last.pieces > 1 {
+            return closing.to_owned();
+        }
+        let plain = words.trim_end_matches(['.', '!']);
+        let is_stock = STOCK_CLOSINGS.iter().any(|stock| stock.eq_ignore_ascii_case(plain));
+        let is_spaced = seams::is_between_tokens(&last.text, closing) && !words.starts_with(streamed);
+        let goes_on = !seams::is_phrase(words) || seams::starts_in_lower_case(words);
+        let ends_a_word = !is_stock
+            && !seams::is_phrase(words)
+            && last.text.ends_with(char::is_alphanumeric)
+            && (seams::starts_in_lower_case(closing) || seams::starts_with_closing_mark(closing));
+        if last.is_streamed && self.newest_piece().trim() == words && !is_spaced {
+            // The final status has kept the message of the one before it.
+            self.text()
+        } else if (is_spaced && goes_on) || (last.is_streamed && ends_a_word) {
+            self.text() + closing
+        } else if is_stock && self.has_tokens() {
+            self.text() + "\n" + closing
+        } else {
+            closing.to_owned()
+        }
+    }
+}
