@@ -16,6 +16,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
 use crate::{
@@ -129,7 +130,8 @@ async fn later_commands_stay_in_a_conversation_s_session_and_a_new_conversation_
         let other = host.start_task(&["hold"]).await;
 
         host.call(&["task", "get", "--wait", &held]).await.prints("hold release\n");
-        assert!(!a2ax(&["pending", "-ojson"]).await.exits(0).stdout.contains("not found"));
+        let pending = a2ax(&["pending", "--refresh", "-ojson"]).await.exits(0).json();
+        assert_eq!([&pending[0]["current"], &pending[1]["current"]], [true, true], "{pending}");
         host.call(&["send", "--context-id", "c", "more"]).await.prints("hold more\n");
         host.call(&["task", "cancel", &other]).await.exits(0);
         host.call(&["task", "reply", &asking, "yes"]).await.prints("ask yes\n");
@@ -245,6 +247,28 @@ async fn in_a_hub_each_caller_s_conversation_has_its_own_session_which_outlives_
         let logs = first.log.await.unwrap() + &second.log.await.unwrap();
         assert!(!format!("{outcome:?} {refused:?} {logs}").contains(&session));
     }
+}
+
+#[tokio::test]
+async fn messages_that_open_one_conversation_at_once_share_its_session_in_a_hub() {
+    let host = Host::agentcore().await;
+    let hub = hub(&format!(r#"upstream = "{}""#, host.url)).await;
+    let ana = caller(&hub, "ana", Credentials::new());
+    try_join_all((0..8).map(|_| ana.send(in_context("mine", "x")))).await.unwrap();
+    assert_eq!(ana.send(in_context("mine", "y")).await.unwrap().answer(), "x x x x x x x x y");
+}
+
+#[tokio::test]
+async fn a_fleet_reports_a_cancel_that_agno_has_granted_but_not_yet_stored() {
+    let agent = Stub::raw(|seen| {
+        let state = if seen.uri.path().ends_with(":cancel") { "canceled" } else { "working" };
+        let task = json!({"kind": "task", "id": "t", "contextId": "c", "status": {"state": state}});
+        card_for(seen, "/v1/message:stream").unwrap_or_else(|| result(&task))
+    })
+    .await;
+    let fleet = Fleet::builder().agent("a", &agent.url).build().unwrap();
+    let task = fleet.send("a", "hi").await.unwrap().task().unwrap();
+    assert_eq!(task.cancel().await.unwrap(), TaskState::Canceled);
 }
 
 /// Agno 3.1 with one task, `t`, in the context `c`. It works until it is canceled.

@@ -5,6 +5,7 @@ mod link;
 mod outgoing;
 pub(crate) mod refusal;
 mod revisit;
+mod sessions;
 mod tap;
 mod translate;
 mod turn;
@@ -28,6 +29,7 @@ pub(crate) use self::revisit::revisit;
 use self::{
     link::Link,
     refusal::{for_caller, is_forgotten},
+    sessions::Proposals,
     tap::Tap,
     turn::Turn,
 };
@@ -48,6 +50,7 @@ pub struct Forwarder {
     streaming: Option<bool>,
     /// Set once the agent has said that it runs nothing in the background.
     needs_a_stream: Arc<AtomicBool>,
+    sessions: Arc<Proposals>,
     pub(crate) tap: Arc<Tap>,
 }
 
@@ -70,6 +73,7 @@ impl Forwarder {
             max_runs: None,
             streaming: None,
             needs_a_stream: Arc::default(),
+            sessions: Arc::default(),
             tap: Tap::new(""),
         }
     }

@@ -123,10 +123,12 @@ impl<'a> Turn<'a> {
             Ok(session) => session,
             Err(error) => return Ok(over(self.refuse(&error, true))),
         };
+        // Held until the link has been saved, which is where later messages find it.
+        let new_session = new_session.map(|session| self.forwarder.sessions.agree(run.context_key(), session));
         if !run.is_follow_up() {
             let known = outgoing::locator(run).await?;
             self.link.context_id = known.context_id;
-            self.link.session = known.session.or(new_session);
+            self.link.session = known.session.or(new_session.as_deref().cloned());
             self.conversation = self.link.conversation();
         }
         let message_id = message_id_for(&run.message().message_id);

@@ -129,6 +129,8 @@ impl TaskHandle {
         let canceled = self.client().cancel_task(self.id()).await;
         self.refresh().await?;
         match canceled {
+            // agno 3.1 grants a cancel at once, and stores it only when its run next looks.
+            Ok(granted) if !self.state().is_terminal() => Ok(granted.status.state),
             Err(error) if !self.state().is_terminal() => Err(error.into()),
             _ => Ok(self.state()),
         }
