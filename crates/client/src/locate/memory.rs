@@ -14,6 +14,9 @@ const MAX_RECENT: usize = 20_000;
 const MAX_ID_BYTES: usize = 1024;
 
 /// The newest locators, in front of the application's store.
+///
+/// Calls to the store are spawned. An application may leave a watch unpolled while it uses the same
+/// store, and would deadlock if that watch were holding or queueing for the store's lock.
 pub(crate) struct Memory {
     recent: Mutex<Recent>,
     store: Option<Arc<dyn LocatorStore>>,
@@ -49,7 +52,9 @@ impl Memory {
         if recent.is_some() {
             return recent;
         }
-        let stored = self.store.as_ref()?.find(key).await?;
+        let store = self.store.clone()?;
+        let wanted = key.to_owned();
+        let stored = tokio::spawn(async move { store.find(&wanted).await }).await.ok()??;
         lock(&self.recent).insert(key, &stored);
         Some(stored)
     }
@@ -66,7 +71,7 @@ impl Memory {
             }
             recent.insert(&key, &locator);
         }
-        self.save(&[key], &locator).await;
+        self.save(vec![key], locator.clone()).await;
         locator
     }
 
@@ -75,14 +80,14 @@ impl Memory {
         for key in &keys {
             lock(&self.recent).insert(key, locator);
         }
-        self.save(&keys, locator).await;
+        self.save(keys, locator.clone()).await;
     }
 
-    async fn save(&self, keys: &[String], locator: &Locator) {
-        if let Some(store) = &self.store
+    async fn save(&self, keys: Vec<String>, locator: Locator) {
+        if let Some(store) = self.store.clone()
             && !keys.is_empty()
         {
-            store.keep(keys, locator).await;
+            tokio::spawn(async move { store.keep(&keys, &locator).await }).await.ok();
         }
     }
 }

@@ -1,13 +1,17 @@
 //! Session headers. The command line's tests follow them across processes and through a hub.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use a2ax_client::{
     locate::{Locator, LocatorStore},
     proto::*,
 };
-use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::json;
+use tokio::time::timeout;
 
 use crate::fake::*;
 
@@ -51,6 +55,32 @@ async fn two_first_messages_in_a_context_that_the_caller_chose_share_a_session()
     tokio::try_join!(send(), send()).unwrap();
     let sessions = sessions(&fake);
     assert!(sessions[0].is_some() && sessions[0] == sessions[1]);
+}
+
+struct Locked(tokio::sync::Mutex<()>);
+
+impl LocatorStore for Locked {
+    fn find<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Option<Locator>> {
+        Box::pin(self.0.lock().map(|_| None))
+    }
+
+    fn keep<'a>(&'a self, _: &'a [String], _: &'a Locator) -> BoxFuture<'a, ()> {
+        Box::pin(self.0.lock().map(drop))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_left_unpolled_does_not_block_the_store() {
+    let fake = Fake::agent(card(false), |_| result(snapshot("completed", &[])));
+    let store = Arc::new(Locked(tokio::sync::Mutex::new(())));
+    let client = fake.at(AGENT).locators(store.clone()).build().unwrap();
+    let (held, moment) = (store.0.lock().await, Duration::from_secs(1));
+    let mut call = Box::pin(client.get_task("t1"));
+    assert!(timeout(moment, &mut call).await.is_err());
+    drop(held);
+
+    assert!(timeout(moment, store.0.lock()).await.is_ok());
+    call.await.unwrap();
 }
 
 #[derive(Default)]
