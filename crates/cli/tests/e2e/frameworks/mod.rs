@@ -6,6 +6,7 @@
 mod agents;
 mod checks;
 mod clients;
+mod doctor;
 mod line;
 mod manual;
 mod model;
