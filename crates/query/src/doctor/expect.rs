@@ -129,7 +129,9 @@ fn expectations(framework: Framework) -> Option<Expectations> {
         Framework::Strands => USUAL,
         Framework::VoltAgent => Expectations {
             send_async: BLOCKS,
+            cancel: "A cancel stops the model, but the task's stream then completes with the text so far.",
             pauses: "A tool that needs approval ends the task without an answer, so a2ax reports an error.",
+            memory: FORGETS,
             hub: HUB_DOES_NOT_WAIT,
             ..USUAL
         },
