@@ -17,3 +17,5 @@ def refuse_other_hosts(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 sys.addaudithook(refuse_other_hosts)
+# uvloop connects without telling the hook. Without it, servers fall back on asyncio's own loop.
+sys.modules["uvloop"] = None

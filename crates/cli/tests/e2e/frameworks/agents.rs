@@ -69,8 +69,7 @@ impl Agent {
             let serve = [&format!("{FOLDER}/frameworks"), "serve", self.name];
             let service = Service::start(self.name, &serve, &[("MODEL_URL", &model_url)]).await;
             // `langgraph dev` listens before it has loaded its graph, and keeps this request until then.
-            let card = model::http().get(self.card_url_at(service.port)).send().await.unwrap();
-            card.error_for_status().unwrap();
+            self.read_card(service.port).await;
             service
         };
         self.shared.get_or_init(start).await.port
@@ -82,6 +81,16 @@ impl Agent {
 
     pub async fn card_url(&self) -> String {
         self.card_url_at(self.port().await)
+    }
+
+    /// Returns once the agent has dealt with what reached it before, such as the end of a connection.
+    pub async fn catch_up(&self) {
+        self.read_card(self.port().await).await;
+    }
+
+    async fn read_card(&self, port: u16) {
+        let card = model::http().get(self.card_url_at(port)).send().await.unwrap();
+        card.error_for_status().unwrap();
     }
 
     fn card_url_at(&self, port: u16) -> String {

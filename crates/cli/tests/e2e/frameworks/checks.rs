@@ -146,6 +146,7 @@ pub async fn cut(mut route: Route) {
         line.carried("contextId").await;
     }
     line.cut();
+    route.agent.catch_up().await;
     hold.release().await;
     answers(&route, "cut", &stream.finish().await, WHOLE_ANSWER);
     assert_eq!(hold.calls().await, 1);
@@ -232,6 +233,7 @@ pub async fn restart(mut route: Route) {
         }
 
         route.kill_hub().await;
+        route.agent.catch_up().await;
         if goes_on_while_down {
             hold.release().await;
         }
