@@ -14,6 +14,7 @@ use crate::support::{Ran, home};
 
 /// A token that repeats must not pass for a status that repeats the text so far.
 const STUTTER: &str = "no no no, do not not deploy";
+const TIMED_OUT: i32 = 5;
 const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 /// Asserts the right outcome, or the one that the manual gives for this framework.
@@ -38,6 +39,14 @@ fn answers(route: &Route, check: &str, ran: &Ran, answer: &str) {
 
 fn waits(route: &Route, check: &str) -> bool {
     route.limit(check) == Some(Outcome::Waits)
+}
+
+/// Only a deadline ends a command whose task the framework leaves working for ever.
+fn deadline(route: &Route, check: &str) -> &'static str {
+    match route.limit(check) {
+        Some(Outcome::Exit(TIMED_OUT, _)) => "--deadline=30s",
+        _ => "--deadline=1h",
+    }
 }
 
 /// Asserts that the command has printed nothing, although a later message has had its whole answer.
@@ -138,7 +147,7 @@ pub async fn send_async(mut route: Route) {
 pub async fn cut(mut route: Route) {
     let hold = Hold::new().await;
     let mut line = route.over_a_line().await;
-    let mut stream = route.start(&["stream", "-otext", &hold.silently()]).await;
+    let mut stream = route.start(&["stream", "-otext", deadline(&route, "cut"), &hold.silently()]).await;
     hold.reached().await;
     if !waits(&route, "live") {
         stream.prints(BEFORE_HOLD).await;
@@ -239,7 +248,7 @@ pub async fn restart(mut route: Route) {
         }
         let mut events = route.start(&["task", "subscribe", "-ojsonl", &id]).await;
         events.task_id().await;
-        let text = route.start(&["task", "subscribe", "-otext", &id]).await;
+        let text = route.start(&["task", "subscribe", "-otext", deadline(&route, "restart"), &id]).await;
         hold.release().await;
 
         answers(&route, "restart", &text.finish().await, WHOLE_ANSWER);
