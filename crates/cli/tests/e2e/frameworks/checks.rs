@@ -143,22 +143,34 @@ pub async fn send_async(mut route: Route) {
     assert_eq!(hold.calls().await, 1);
 }
 
-/// The connection to the agent drops in mid-answer.
+/// The connection to the agent drops in mid-answer. The model goes on first once the agent has noticed that, and
+/// then at once, so that its tokens race with a2ax's return.
 pub async fn cut(mut route: Route) {
-    let hold = Hold::new().await;
-    let mut line = route.over_a_line().await;
-    let mut stream = route.start(&["stream", "-otext", deadline(&route, "cut"), &hold.silently()]).await;
-    hold.reached().await;
-    if !waits(&route, "live") {
-        stream.prints(BEFORE_HOLD).await;
-    } else if route.agent.names_its_task_at_once() {
-        line.carried("contextId").await;
+    let line = route.over_a_line().await;
+    for agent_notices_first in [true, false] {
+        let hold = Hold::new().await;
+        line.forget();
+        let mut stream = route.start(&["stream", "-otext", deadline(&route, "cut"), &hold.silently()]).await;
+        hold.reached().await;
+        if !waits(&route, "live") {
+            stream.prints(BEFORE_HOLD).await;
+        } else if route.agent.names_its_task_at_once() {
+            line.carried("contextId").await;
+        }
+
+        line.cut();
+        if agent_notices_first {
+            route.agent.catch_up().await;
+        }
+        hold.release().await;
+
+        answers(&route, "cut", &stream.finish().await, WHOLE_ANSWER);
+        assert_eq!(hold.calls().await, 1);
+        // A run that ends with its stream may or may not win that race.
+        if route.limit("cut").is_some() {
+            break;
+        }
     }
-    line.cut();
-    route.agent.catch_up().await;
-    hold.release().await;
-    answers(&route, "cut", &stream.finish().await, WHOLE_ANSWER);
-    assert_eq!(hold.calls().await, 1);
 }
 
 pub async fn turns(mut route: Route) {

@@ -17,7 +17,7 @@ use crate::support::HUNG;
 pub struct Line {
     pub address: String,
     /// All that the agent has sent, on any connection.
-    heard: watch::Receiver<String>,
+    heard: watch::Sender<String>,
     /// Each open connection holds a receiver.
     cut: watch::Sender<()>,
     _accepting: JoinSet<io::Result<()>>,
@@ -27,7 +27,8 @@ impl Line {
     pub async fn to(port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
-        let (record, heard) = watch::channel(String::new());
+        let heard = watch::Sender::new(String::new());
+        let record = heard.clone();
         let cut = watch::Sender::new(());
         let cuts = cut.clone();
         let mut accepting = JoinSet::new();
@@ -42,9 +43,14 @@ impl Line {
         Self { address, heard, cut, _accepting: accepting }
     }
 
-    /// Waits until the agent has sent this text to its caller.
-    pub async fn carried(&mut self, text: &str) {
-        let waited = tokio::time::timeout(HUNG, self.heard.wait_for(|heard| heard.contains(text))).await.is_ok();
+    pub fn forget(&self) {
+        self.heard.send_modify(String::clear);
+    }
+
+    /// Waits until the agent has sent this text to its caller, since the line last forgot.
+    pub async fn carried(&self, text: &str) {
+        let mut heard = self.heard.subscribe();
+        let waited = tokio::time::timeout(HUNG, heard.wait_for(|heard| heard.contains(text))).await.is_ok();
         assert!(waited, "no {text:?} in what the agent sent: {}", *self.heard.borrow());
     }
 
