@@ -143,11 +143,12 @@ pub async fn send_async(mut route: Route) {
     assert_eq!(hold.calls().await, 1);
 }
 
-/// The connection to the agent drops in mid-answer. The model goes on first once the agent has noticed that, and
-/// then at once, so that its tokens race with a2ax's return.
+/// The connection to the agent drops in mid-answer. The model goes on first once a2ax is back, and then at once,
+/// so that its tokens race with a2ax's return.
 pub async fn cut(mut route: Route) {
     let line = route.over_a_line().await;
-    for agent_notices_first in [true, false] {
+    let loses_its_run = route.limit("cut").is_some();
+    for waits_for_a2ax in [true, false] {
         let hold = Hold::new().await;
         line.forget();
         let mut stream = route.start(&["stream", "-otext", deadline(&route, "cut"), &hold.silently()]).await;
@@ -159,15 +160,18 @@ pub async fn cut(mut route: Route) {
         }
 
         line.cut();
-        if agent_notices_first {
+        line.forget();
+        if loses_its_run {
             route.agent.catch_up().await;
+        } else if waits_for_a2ax {
+            line.carried("contextId").await;
         }
         hold.release().await;
 
         answers(&route, "cut", &stream.finish().await, WHOLE_ANSWER);
         assert_eq!(hold.calls().await, 1);
         // A run that ends with its stream may or may not win that race.
-        if route.limit("cut").is_some() {
+        if loses_its_run {
             break;
         }
     }
