@@ -188,6 +188,42 @@ async fn tokens_that_were_missed_and_not_kept_are_an_error() {
 }
 
 #[tokio::test]
+async fn a_hub_ends_as_canceled_when_the_agent_completes_its_stream_before_it_grants_the_cancel() {
+    let (asked, was_asked) = tokio::sync::watch::channel(false);
+    let (ended, has_ended) = tokio::sync::watch::channel(false);
+    let agent = Stub::agent(move |seen| {
+        let (mut was_asked, mut has_ended, ended) = (was_asked.clone(), has_ended.clone(), ended.clone());
+        if seen.json()["method"] == "CancelTask" {
+            asked.send_replace(true);
+            let granted = stream::once(async move {
+                has_ended.wait_for(|yes| *yes).await.unwrap();
+                let reply = json!({"jsonrpc": "2.0", "id": 1, "result": task("canceled", json!([]))});
+                Ok::<_, std::io::Error>(reply.to_string())
+            });
+            return axum::body::Body::from_stream(granted).into_response();
+        }
+        let start = stream::iter([sse(&task("working", json!([]))), sse(&working("Do "))]);
+        let end = stream::once(async move {
+            was_asked.wait_for(|yes| *yes).await.unwrap();
+            sse(&update("completed", said("Do ")))
+        });
+        // It has left by the time that the next chunk is asked for.
+        let after_the_end = stream::once(async move {
+            ended.send_replace(true);
+            String::new()
+        });
+        event_stream(start.chain(end).chain(after_the_end))
+    })
+    .await;
+    let hub = hub_of(&agent).await;
+    let id = call(&hub, &["send", "--async", "go"]).await.json()["id"].as_str().unwrap().to_owned();
+    call(&hub, &["task", "cancel", &id]).await.exits(0);
+    let task = call(&hub, &["task", "get", &id]).await.json();
+    assert_eq!(task["status"]["state"], "TASK_STATE_CANCELED");
+    assert_eq!(task["artifacts"], Value::Null);
+}
+
+#[tokio::test]
 async fn a_refusal_after_the_task_is_reported() {
     let refusal = json!({"jsonrpc": "2.0", "id": 1, "error": {"code": -32602, "message": "it awaits an answer"}});
     let agent = Stub::agent(move |seen| match seen.json()["method"].as_str() {

@@ -1,5 +1,6 @@
 //! Another agent, served as one of ours: its events go through `client::watch` into the task's log.
 
+mod cancels;
 mod even;
 mod link;
 mod outgoing;
@@ -27,6 +28,7 @@ use parking_lot::RwLock;
 
 pub(crate) use self::revisit::revisit;
 use self::{
+    cancels::Cancels,
     link::Link,
     refusal::{for_caller, is_forgotten},
     sessions::Proposals,
@@ -51,6 +53,7 @@ pub struct Forwarder {
     /// Set once the agent has said that it runs nothing in the background.
     needs_a_stream: Arc<AtomicBool>,
     sessions: Arc<Proposals>,
+    cancels: Arc<Cancels>,
     pub(crate) tap: Arc<Tap>,
 }
 
@@ -74,6 +77,7 @@ impl Forwarder {
             streaming: None,
             needs_a_stream: Arc::default(),
             sessions: Arc::default(),
+            cancels: Arc::default(),
             tap: Tap::new(""),
         }
     }
@@ -103,9 +107,12 @@ impl Forwarder {
         Self { streaming: Some(streaming), ..self }
     }
 
+    fn framework(&self) -> Option<Framework> {
+        self.card.read().as_ref().and_then(|known| Framework::of_card(&known.card))
+    }
+
     fn may_stream(&self) -> Option<bool> {
-        let framework = self.card.read().as_ref().and_then(|known| Framework::of_card(&known.card));
-        let is_safer_polled = framework.is_some_and(Framework::aborts_with_its_stream);
+        let is_safer_polled = self.framework().is_some_and(Framework::aborts_with_its_stream);
         self.streaming.or((is_safer_polled && !self.needs_a_stream.load(Ordering::Relaxed)).then_some(false))
     }
 
@@ -129,7 +136,12 @@ impl Forwarder {
         let (client, card) = (self.client(), self.card.read().clone());
         let card = card.or_else(|| old.card.read().clone());
         *old.client.write() = client;
-        Self { client: old.client.clone(), card: Arc::new(RwLock::new(card)), ..self.clone() }
+        Self {
+            client: old.client.clone(),
+            card: Arc::new(RwLock::new(card)),
+            cancels: old.cancels.clone(),
+            ..self.clone()
+        }
     }
 
     /// A copy that no reload elsewhere can affect.
@@ -202,7 +214,13 @@ impl Agent for Forwarder {
             }
             return cannot("the agent has not named its task yet, so it cannot be asked; try again shortly");
         };
-        let error = match client.cancel_task(CancelTask { id: id.clone(), metadata }).await {
+        let answer = {
+            let mut granted = self.cancels.of(&task.id).lock_owned().await;
+            let answer = client.cancel_task(CancelTask { id: id.clone(), metadata }).await;
+            *granted |= answer.as_ref().is_ok_and(|theirs| theirs.status.state == TaskState::Canceled);
+            answer
+        };
+        let error = match answer {
             Ok(theirs) if theirs.status.state == TaskState::Canceled => return Ok(()),
             Ok(_) => return cannot("the agent was asked, but has not stopped; the task will say so if it does"),
             Err(error) if is_forgotten(&error) => return Ok(()),

@@ -13,7 +13,8 @@ use a2ax_client::{
 };
 use a2ax_proto::{
     DEDUPE_EXTENSION, ErrorKind, Event, GetTask, Json, Message, ProtocolError, StatusUpdate, Task, TaskState,
-    TaskStatus, Timestamp, reading::Transcript,
+    TaskStatus, Timestamp,
+    reading::{Framework, Transcript},
 };
 use a2ax_server::{AgentError, Outcome, Run};
 use a2ax_store::Entry;
@@ -46,6 +47,7 @@ const RECENT_HISTORY: u32 = 100;
 
 const FORGOTTEN: &str = "the agent no longer knows this task; it may have restarted";
 const UNFOLLOWED: &str = "the hub could not follow the agent's task to its end";
+const NOT_KEPT: &str = "the hub missed part of the answer while it restarted, and the agent has not kept it";
 const UNKNOWN: &str = "the hub cannot know whether the agent got the message, and has not sent it again";
 /// How agno 3.1 fails a send that does not block, before it runs anything, if the agent has no database.
 const NO_BACKGROUND: &str = "Error: Background execution requires a database";
@@ -362,8 +364,9 @@ impl<'a> Turn<'a> {
         mut translator: Translator,
         mut pause: Option<Event>,
     ) -> Result<Outcome, AgentError> {
+        let cancels = self.forwarder.cancels.listen(&self.run.task().id);
         loop {
-            let (events, more) = tokio::select! {
+            let (mut events, more) = tokio::select! {
                 biased;
                 next = together(&mut watch, translator.evener.may_end_on_a_note()) => next,
                 () = async { Box::pin(sleep(AUTH_WAIT)).await }, if awaits_auth(&position, &pause) => {
@@ -375,13 +378,18 @@ impl<'a> Turn<'a> {
                 pause = None;
             }
             let is_completed = position.state() == TaskState::Completed;
+            if is_completed && timeout(CANCEL_WAIT, cancels.was_granted()).await == Ok(true) {
+                events =
+                    vec![Event::Status(StatusUpdate { status: TaskState::Canceled.into(), ..StatusUpdate::default() })];
+            }
             // What was said around a restart may have come twice or not at all.
             if is_completed
                 && self.run.is_resumed()
                 && translator.evener.lacks_text()
                 && let Ok(theirs) = Box::pin(self.client().get_task(position.task_id())).await
+                && !translator.evener.trust(&theirs)
             {
-                translator.evener.trust(&theirs);
+                return Ok(Outcome::fail(NOT_KEPT));
             }
             let events = events.into_iter().chain(pause.take_if(|_| matches!(more, Ok(false))));
             if let Some(outcome) = self.relay(translator.pass(events.collect())).await? {
@@ -468,6 +476,7 @@ impl<'a> Turn<'a> {
         let task_id = self.link.task_id.as_deref().unwrap_or_default();
         let context_id = self.link.context_id.as_deref().unwrap_or_default();
         translator.evener = Evener::new(ours, Transcript::new(task_id, context_id));
+        translator.evener.has_no_notes = self.forwarder.framework() == Some(Framework::Agno);
         translator
     }
 

@@ -228,7 +228,7 @@ impl<'a> Reading<'a> {
         if !has_text {
             return Vec::new();
         }
-        let closing = self.closing.filter(|_| self.state == TaskState::Completed);
+        let closing = self.closing.filter(|_| self.state.is_settled());
         let holders = outputs().map(|artifact| &artifact.parts).chain(closing.map(|closing| &closing.parts));
         holders.flat_map(|parts| parts::content_in(parts)).filter_map(Part::as_data).collect()
     }

@@ -64,9 +64,16 @@ pub(super) fn seem_to_be_one_text(before: &str, after: &str) -> bool {
         (true, _) => false,
         (false, true) => before.ends_with(char::is_alphabetic) && !is_word(before, 5) && starts_in_lower_case(after),
         (false, false) => {
-            !(is_word(before, 5) && is_word(after, 4)) && !(before.ends_with('%') && after.ends_with('%'))
+            let are_words = is_word(before, 5) && is_word(after, 4);
+            let are_percentages = before.ends_with('%') && after.ends_with('%');
+            !are_words && !are_percentages
         }
     }
+}
+
+/// Whether it is only a few marks, as no note is. Dots alone may be a sign of life.
+pub(super) fn is_punctuation(piece: &str) -> bool {
+    piece.len() <= 3 && piece.chars().all(|mark| mark.is_ascii_punctuation()) && piece.contains(|mark| mark != '.')
 }
 
 /// Scripts without spaces come a few characters at a time.

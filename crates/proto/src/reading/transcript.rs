@@ -47,8 +47,10 @@ enum Habit {
     /// Each message is whole, as far as is known.
     #[default]
     Notes,
-    /// Each message adds to the text: strands-agents 1.72 and agno 3.1.
+    /// Each message adds to the text: strands-agents 1.72.
     Tokens,
+    /// Each marked message adds to the text, and one without a mark is the whole text: agno 3.1.
+    MarkedTokens,
     /// Each message repeats the text so far: langgraph-api 0.16 and @voltagent/a2a-server 2.0.
     TextSoFar,
 }
@@ -96,13 +98,14 @@ impl Transcript {
         let mut text = String::new();
         for (at, passage) in said.iter().enumerate() {
             let Some(next) = said.get(at + 1) else { return text + &passage.text };
-            if passage.text.contains(char::is_alphabetic) && is_longer_version(&passage.text, &next.text) {
+            // The tokens "1" and "10" are not "10".
+            if !passage.text.chars().all(char::is_numeric) && is_longer_version(&passage.text, &next.text) {
                 continue;
             }
             text.push_str(&passage.text);
             let are_notes = !passage.is_streamed && !next.is_streamed;
             let is_joined = are_notes && seams::seem_to_be_one_text(&passage.text, &next.text);
-            if !is_joined && !text.ends_with('\n') && !next.text.starts_with('\n') {
+            if !is_joined && !seams::has_white_space(&text, &next.text) {
                 text.push('\n');
             }
         }
@@ -134,7 +137,8 @@ impl Transcript {
             return Heard::Token;
         }
         if message.metadata.get(AGNO_CATEGORY_KEY).is_some() {
-            self.habit = Habit::Tokens;
+            self.habit = Habit::MarkedTokens;
+            return self.add_or_begin(&piece);
         }
         match self.habit {
             Habit::Notes => {
@@ -146,6 +150,10 @@ impl Transcript {
                 heard
             }
             Habit::Tokens => self.hear_after_token(&piece),
+            Habit::MarkedTokens if self.newest_text().trim_end().ends_with(piece.trim()) => {
+                Heard::Repeated(piece.len())
+            }
+            Habit::MarkedTokens => self.hear_repeat(&piece).unwrap_or_else(|| self.begin(&piece, Heard::Note)),
             // A snapshot can bring a status again that later ones have long repeated.
             Habit::TextSoFar if !self.has_whole_messages && self.newest_text().starts_with(&*piece) => {
                 Heard::Repeated(piece.len())
@@ -155,7 +163,7 @@ impl Transcript {
     }
 
     fn hear_after_note(&mut self, piece: &str) -> Heard {
-        let is_spaced_word = seams::ends_like_a_token(piece) && !seams::is_phrase(piece);
+        let is_spaced_word = seams::ends_like_a_token(piece) && piece.split_whitespace().count() == 1;
         let alone = if is_spaced_word { Heard::Token } else { Heard::Note };
         let Some(last) = self.passages.last() else { return self.begin(piece, alone) };
         if is_longer_version(&last.text, piece) {
@@ -169,7 +177,10 @@ impl Transcript {
         if last.text == piece && (seams::is_phrase(piece) || self.ends_in_a_longer_version()) && !last.is_streamed {
             return Heard::Note;
         }
-        if seams::is_between_tokens(&last.text, piece) || self.ends_in_unspaced_tokens(piece) {
+        if seams::is_between_tokens(&last.text, piece)
+            || seams::is_punctuation(piece)
+            || self.ends_in_unspaced_tokens(piece)
+        {
             self.gather_first_tokens();
             self.add(piece);
             return Heard::Token;
@@ -249,14 +260,20 @@ impl Transcript {
             let (before, after) = (&pair[0].text, &pair[1].text);
             // "Thinking" is a note before "Do ", but "Git" is a token before "Hub".
             let is_note = before.chars().nth(5).is_some() && after.starts_with(char::is_uppercase);
-            !is_note
-                && !seams::ends_in_ellipsis(before)
-                && (!seams::is_phrase(before) || seams::starts_in_lower_case(after))
+            !is_note && !seams::ends_in_ellipsis(before)
         };
         let joined = self.passages.windows(2).rev().take_while(is_joined).count();
         for later in self.passages.split_off(self.passages.len() - joined) {
             self.add(&later.text);
         }
+    }
+
+    fn add_or_begin(&mut self, token: &str) -> Heard {
+        if !self.passages.last().is_some_and(|last| last.is_streamed) {
+            return self.begin(token, Heard::Token);
+        }
+        self.add(token);
+        Heard::Token
     }
 
     fn begin(&mut self, piece: &str, heard: Heard) -> Heard {
