@@ -166,7 +166,9 @@ fn for_wrong_protocol(error: &Error) -> Option<&'static str> {
     if wants_client_certificate(&text) {
         return Some(CLIENT_CERTIFICATE);
     }
-    if !address.starts_with("http://") || text.contains("the stream ended") {
+    let had_begun_to_reply =
+        ["the stream ended", "EOF during chunk", "before message length"].iter().any(|words| text.contains(words));
+    if !address.starts_with("http://") || had_begun_to_reply {
         return None;
     }
     let hint = if is_grpc(address) {
