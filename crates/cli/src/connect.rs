@@ -3,8 +3,7 @@
 use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use a2ax_client::{
-    Client, ClientBuilder, ClientCredentials, Credentials, Limits, Retry, locate::Conversation, net::Tls,
-    watch::WatchOptions,
+    Client, ClientBuilder, ClientCredentials, Credentials, Limits, Retry, net::Tls, watch::WatchOptions,
 };
 use a2ax_proto::Binding;
 
@@ -33,10 +32,7 @@ impl Agent {
         let (given, notices) = (&target.connection, output.clone());
         let builder = given.builder()?.on_notice(move |notice| notices.notice(notice));
         let memory = Arc::new(Memory::new(target, output)?);
-        let mut client = verbose::build(builder.locators(memory.clone()), output, ClientBuilder::build)?;
-        if let Some(context_id) = filled(&given.task_context) {
-            client = client.within(&Conversation::with_context_id(context_id));
-        }
+        let client = verbose::build(builder.locators(memory.clone()), output, ClientBuilder::build)?;
         Ok(Self {
             client,
             limits: given.limits(),
@@ -94,6 +90,9 @@ impl Connection {
         builder = filled(&self.override_host).into_iter().fold(builder, ClientBuilder::override_host);
         if let Some(name) = filled(&self.session_header) {
             builder = builder.session_header(name);
+        }
+        if let Some(context_id) = filled(&self.task_context) {
+            builder = builder.task_context(context_id);
         }
         if own.is_some() {
             // The server is on this machine, and a proxy would read its token.

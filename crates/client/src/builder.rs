@@ -92,6 +92,7 @@ pub struct ClientBuilder {
     tap: Option<Tap>,
     http: Option<Arc<dyn Http>>,
     session_header: Option<String>,
+    task_context: Option<String>,
     locators: Option<Arc<dyn LocatorStore>>,
 }
 
@@ -114,6 +115,7 @@ impl ClientBuilder {
             tap: None,
             http: None,
             session_header: None,
+            task_context: None,
             locators: None,
         }
     }
@@ -168,6 +170,11 @@ impl ClientBuilder {
     /// Gives each conversation a session of its own in this header, for a host that is not recognised.
     pub fn session_header(self, name: impl Into<String>) -> Self {
         Self { session_header: Some(name.into()), ..self }
+    }
+
+    /// The context id for calls about a task that was sent from elsewhere, to an agent that needs it.
+    pub fn task_context(self, context_id: impl Into<String>) -> Self {
+        Self { task_context: Some(context_id.into()), ..self }
     }
 
     /// Also keeps [locators](crate::locate) here, so that later clients can reach this one's tasks.
@@ -269,6 +276,7 @@ impl ClientBuilder {
             route: Default::default(),
             locators: locate::Memory::new(self.locators),
             session_header,
+            task_context: self.task_context,
         });
         let wrap = |next, interceptor| Arc::new(Intercepted { interceptor, next }) as Arc<Next>;
         let service = self.interceptors.into_iter().rev().fold(Arc::new(Remote(transport.clone())) as Arc<Next>, wrap);

@@ -250,6 +250,25 @@ async fn in_a_hub_each_caller_s_conversation_has_its_own_session_which_outlives_
 }
 
 #[tokio::test]
+async fn a_session_follows_neither_a_redirect_nor_a_hub_s_new_upstream_to_another_host() {
+    let (old, new) = (Host::agentcore().await, Host::agentcore().await);
+    let mut first = hub(&format!(r#"upstream = "{}""#, old.url)).await;
+    caller(&first, "ana", Credentials::new()).send(in_context("mine", "x")).await.unwrap();
+    first.kill().await;
+    let second = hub(&format!(r#"upstream = "{}""#, new.url)).await;
+    caller(&second, "ana", Credentials::new()).send(in_context("mine", "y")).await.unwrap();
+    assert_ne!(new.last_session(), old.last_session());
+
+    let elsewhere = Host::agentcore().await;
+    let location = elsewhere.url.clone();
+    let redirect = move || (StatusCode::TEMPORARY_REDIRECT, [("location", location.clone())]).into_response();
+    let moved = Stub::raw(move |seen| card_for(seen, RUNTIME).unwrap_or_else(&redirect)).await;
+    moved.call(&["send", "-otext", "z"]).await.prints("z\n");
+    let has_session = |stub: &Stub| stub.seen().iter().any(|seen| seen.headers.contains_key(AGENTCORE));
+    assert!(has_session(&moved) && !has_session(&elsewhere.stub));
+}
+
+#[tokio::test]
 async fn messages_that_open_one_conversation_at_once_share_its_session_in_a_hub() {
     let host = Host::agentcore().await;
     let hub = hub(&format!(r#"upstream = "{}""#, host.url)).await;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use http::{HeaderMap, HeaderName};
+use url::Url;
 
 use super::{Locator, Session, session::KNOWN_HEADERS};
 use crate::{Client, Error, lock, net::scrub_with};
@@ -15,11 +16,6 @@ impl Conversation {
     /// Goes on from a stored locator.
     pub fn new(locator: Locator) -> Self {
         Self(Arc::new(Mutex::new(locator)))
-    }
-
-    /// The conversation with this context id.
-    pub fn with_context_id(context_id: impl Into<String>) -> Self {
-        Self::new(Locator { context_id: Some(context_id.into()), session: None })
     }
 
     /// The locator as it is now.
@@ -35,15 +31,19 @@ impl Conversation {
         lock(&self.0).context_id = Some(context_id.to_owned());
     }
 
-    pub(crate) fn ensure_session(&self, header: &HeaderName) {
-        lock(&self.0).session.get_or_insert_with(|| Session::new(header));
+    pub(crate) fn ensure_session(&self, header: &HeaderName, url: &Url) {
+        let session = &mut lock(&self.0).session;
+        if !session.as_ref().is_some_and(|session| session.is_at(url)) {
+            *session = Some(Session::new(header, url));
+        }
     }
 
     /// Adds the session to a request's headers, unless the user has fixed that header. Gives the
     /// headers in which the reply may name the session.
-    pub(crate) fn attach(&self, headers: &mut HeaderMap) -> Vec<HeaderName> {
+    pub(crate) fn attach(&self, url: &Url, headers: &mut HeaderMap) -> Vec<HeaderName> {
         let mut locator = lock(&self.0);
-        let Some((name, value)) = locator.session.as_ref().and_then(Session::to_header) else {
+        let session = locator.session.as_ref().filter(|session| session.is_at(url));
+        let Some((name, value)) = session.and_then(Session::to_header) else {
             return KNOWN_HEADERS.iter().filter(|name| !headers.contains_key(*name)).cloned().collect();
         };
         if headers.contains_key(&name) {
@@ -63,8 +63,8 @@ impl Conversation {
     }
 
     /// Takes the session that a reply names. A refusal counts too, so that a retry stays in its session.
-    pub(crate) fn hear(&self, names: &[HeaderName], reply: &HeaderMap) {
-        let named = names.iter().find_map(|name| Session::from_reply(name, reply.get(name)?));
+    pub(crate) fn hear(&self, url: &Url, names: &[HeaderName], reply: &HeaderMap) {
+        let named = names.iter().find_map(|name| Session::from_reply(name, reply.get(name)?, url));
         if named.is_some() {
             lock(&self.0).session = named;
         }
@@ -90,6 +90,6 @@ impl Client {
     /// is only for storing a session before its first message leaves.
     pub async fn new_session(&self) -> Result<Option<Session>, Error> {
         let route = self.transport.route().await?;
-        Ok(self.transport.session_header(&route).map(|header| Session::new(&header)))
+        Ok(self.transport.session_header(&route).map(|header| Session::new(&header, &route.endpoint().url)))
     }
 }

@@ -32,18 +32,24 @@ const SHORTEST_SCRUBBED: usize = 6;
 pub struct Session {
     header: String,
     id: String,
+    /// Where the session is. A redirect or a changed address must not take it elsewhere.
+    origin: String,
 }
 
 impl Session {
     /// AgentCore wants at least 33 characters, which a UUID has.
-    pub(crate) fn new(header: &HeaderName) -> Self {
-        Self { header: header.to_string(), id: new_id() }
+    pub(crate) fn new(header: &HeaderName, url: &Url) -> Self {
+        Self { header: header.to_string(), id: new_id(), origin: url.origin().ascii_serialization() }
     }
 
-    pub(super) fn from_reply(header: &HeaderName, value: &HeaderValue) -> Option<Self> {
+    pub(super) fn from_reply(header: &HeaderName, value: &HeaderValue, url: &Url) -> Option<Self> {
         let id = value.to_str().ok()?;
         let fits = !id.is_empty() && id.len() <= MAX_ID_BYTES;
-        fits.then(|| Self { header: header.to_string(), id: id.to_owned() })
+        fits.then(|| Self { header: header.to_string(), id: id.to_owned(), origin: url.origin().ascii_serialization() })
+    }
+
+    pub(super) fn is_at(&self, url: &Url) -> bool {
+        self.origin == url.origin().ascii_serialization()
     }
 
     /// `None` if a stored session was damaged.

@@ -82,10 +82,10 @@ impl Link {
                 return Err(refusal.clone());
             }
             let conversation = request.conversation.as_ref();
-            let session_headers = conversation.map(|one| one.attach(&mut headers)).unwrap_or_default();
+            let session_headers = conversation.map(|one| one.attach(&url, &mut headers)).unwrap_or_default();
             let reply = self.exchange(&request, &url, headers, is_entitled).await?;
             if let Some(conversation) = conversation {
-                conversation.hear(&session_headers, &reply.headers);
+                conversation.hear(&url, &session_headers, &reply.headers);
             }
             match attached {
                 Attached::Token(token) if !renewed && is_unauthenticated(&reply) => {

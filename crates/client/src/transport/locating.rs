@@ -59,7 +59,7 @@ impl Transport {
             None => {
                 let origin = self.address.origin().ascii_serialization();
                 let keys = Keys { origin, tenant: context.tenant.clone() };
-                let locator = self.recall(&keys, request, header.as_ref()).await;
+                let locator = self.recall(&keys, request, route).await;
                 (Conversation::new(locator.unwrap_or_default()), Some(keys))
             }
         };
@@ -67,7 +67,7 @@ impl Transport {
         if let Some(header) = &header
             && starts_a_task(request)
         {
-            conversation.ensure_session(header);
+            conversation.ensure_session(header, &route.endpoint.url);
         }
         Box::new(Located {
             transport: self.clone(),
@@ -83,7 +83,10 @@ impl Transport {
     }
 
     /// The task comes first, since some agents give every conversation the same context id.
-    async fn recall(&self, keys: &Keys, request: &Request, header: Option<&HeaderName>) -> Option<Locator> {
+    async fn recall(&self, keys: &Keys, request: &Request, route: &Route) -> Option<Locator> {
+        if request.task_id().is_some() && self.task_context.is_some() {
+            return Some(Locator { context_id: self.task_context.clone(), session: None });
+        }
         if let Some(task_id) = request.task_id()
             && let Some(locator) = self.locators.find(&keys.task(task_id)).await
         {
@@ -96,7 +99,8 @@ impl Transport {
             return known;
         }
         // The caller chose the context id, and may send its next message before this one is answered.
-        let new = Locator { context_id: Some(context_id.to_owned()), session: Some(Session::new(header?)) };
+        let session = Session::new(&self.session_header(route)?, &route.endpoint.url);
+        let new = Locator { context_id: Some(context_id.to_owned()), session: Some(session) };
         Some(self.locators.keep_first(key, new).await)
     }
 }

@@ -46,6 +46,8 @@ pub(crate) struct Transport {
     pub locators: locate::Memory,
     /// The session header that the user named.
     pub session_header: Option<HeaderName>,
+    /// The context id that the user gave for tasks that were sent from elsewhere.
+    pub task_context: Option<String>,
 }
 
 impl Transport {

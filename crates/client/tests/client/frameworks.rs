@@ -1,6 +1,6 @@
 //! Frameworks whose addresses or parameters differ from A2A's, as their servers were seen to answer.
 
-use a2ax_client::{Error, locate::Conversation, proto::*};
+use a2ax_client::{Error, proto::*};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ async fn a_client_that_did_not_start_agno_s_task_has_to_be_told_its_context() {
     assert!(matches!(client.subscribe_to_task("t1").await, Err(Error::Unsendable(_))));
     assert!(fake.calls().is_empty());
 
-    let told = client.within(&Conversation::with_context_id("c1"));
+    let told = fake.at(AGENT).task_context("c1").build().unwrap();
     assert_eq!(told.get_task("t1").await.unwrap().id, "t1");
     assert_eq!(told.get_task("t2").await.unwrap_err().kind(), Some(ErrorKind::TaskNotFound));
 }

@@ -107,7 +107,7 @@ async fn only_an_agent_that_needs_it_has_anything_stored_and_always_in_this_form
     assert!(kept.0.lock().unwrap().is_empty());
 
     client.send_message("hi").await.unwrap();
-    let locator = json!({"contextId": "c1", "session": {"header": HEADER, "id": "s1"}});
+    let locator = json!({"contextId": "c1", "session": {"header": HEADER, "id": "s1", "origin": AGENT}});
     let expected = [
         format!(r#"["task","{AGENT}",null,"t1"] {locator}"#),
         format!(r#"["conversation","{AGENT}",null,"c1"] {locator}"#),

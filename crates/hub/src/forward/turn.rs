@@ -379,8 +379,11 @@ impl<'a> Turn<'a> {
             }
             let is_completed = position.state() == TaskState::Completed;
             if is_completed && timeout(CANCEL_WAIT, cancels.was_granted()).await == Ok(true) {
-                events =
-                    vec![Event::Status(StatusUpdate { status: TaskState::Canceled.into(), ..StatusUpdate::default() })];
+                events.retain(|event| matches!(event, Event::Artifact(_)));
+                events.push(Event::Status(StatusUpdate {
+                    status: TaskState::Canceled.into(),
+                    ..StatusUpdate::default()
+                }));
             }
             // What was said around a restart may have come twice or not at all.
             if is_completed

@@ -82,6 +82,9 @@ impl Transcript {
         if words.starts_with(streamed) && last.pieces > 1 {
             return closing.to_owned();
         }
+        if last.pieces == 1 && seams::names_an_activity(streamed) && !seams::starts_like_a_token(closing) {
+            return closing.to_owned();
+        }
         let plain = words.trim_end_matches(['.', '!']);
         let is_stock = STOCK_CLOSINGS.iter().any(|stock| stock.eq_ignore_ascii_case(plain));
         let is_spaced = seams::is_between_tokens(&last.text, closing) && !words.starts_with(streamed);

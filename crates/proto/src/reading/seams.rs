@@ -71,6 +71,20 @@ pub(super) fn seem_to_be_one_text(before: &str, after: &str) -> bool {
     }
 }
 
+/// The few seams without a space that cannot well lie between two results: a short capitalized
+/// start and the rest of its word, or anything and a lone closing mark.
+pub(super) fn is_inside_a_word(before: &str, after: &str) -> bool {
+    let are_letters = |piece: &str| piece.chars().all(char::is_alphabetic);
+    let is_a_start = before.starts_with(char::is_uppercase) && are_letters(before) && before.chars().count() <= 4;
+    let is_a_rest = after.starts_with(char::is_lowercase) && are_letters(after);
+    (is_a_start && is_a_rest) || (starts_with_closing_mark(after) && after.chars().count() == 1)
+}
+
+/// Whether it starts as "Thinking" and "Looking it up" do.
+pub(super) fn names_an_activity(piece: &str) -> bool {
+    piece.split_whitespace().next().is_some_and(|word| word.len() > 5 && word.ends_with("ing"))
+}
+
 /// Whether it is only a few marks, as no note is. Dots alone may be a sign of life.
 pub(super) fn is_punctuation(piece: &str) -> bool {
     piece.len() <= 3 && piece.chars().all(|mark| mark.is_ascii_punctuation()) && piece.contains(|mark| mark != '.')

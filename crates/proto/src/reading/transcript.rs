@@ -99,7 +99,8 @@ impl Transcript {
         for (at, passage) in said.iter().enumerate() {
             let Some(next) = said.get(at + 1) else { return text + &passage.text };
             // The tokens "1" and "10" are not "10".
-            if !passage.text.chars().all(char::is_numeric) && is_longer_version(&passage.text, &next.text) {
+            let is_a_number = passage.text.chars().all(char::is_numeric);
+            if at + 2 == said.len() && !is_a_number && is_longer_version(&passage.text, &next.text) {
                 continue;
             }
             text.push_str(&passage.text);

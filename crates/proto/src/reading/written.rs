@@ -23,14 +23,12 @@ impl Piece {
 
     /// Whether the seam between this piece's `text` and the next piece shows them to be tokens.
     pub fn is_token_before(&self, text: &str, next: &Self) -> bool {
-        // Two numbers are far more often two results than one.
-        let has_letters = text.contains(char::is_alphabetic) || seams::starts_with_closing_mark(&next.text);
-        let is_one_word = has_letters
-            && !seams::is_phrase(text)
-            && !seams::has_white_space(text, &next.text)
-            && !next.text.starts_with(char::is_uppercase)
-            && seams::seem_to_be_one_text(text, &next.text);
-        self.is_like(next) && (seams::is_between_tokens(text, &next.text) || (self.name.is_some() && is_one_word))
+        let is_one_word = self.name.is_some() && seams::is_inside_a_word(text, &next.text);
+        // A space after a whole sentence is as likely left over as it is a token's.
+        let ends_a_sentence = seams::is_phrase(text) && text.trim_end().ends_with(['.', '!', '?']);
+        let is_spaced =
+            seams::starts_like_a_token(&next.text) || (seams::is_between_tokens(text, &next.text) && !ends_a_sentence);
+        self.is_like(next) && (is_spaced || is_one_word)
     }
 }
 

@@ -98,6 +98,7 @@ fn words_in_statuses_add_up_to_the_answer() {
         (&["connecting", "done"], done(), "connecting\ndone"),
         // Whole statements: none can be told from progress, so all are given.
         (&["Invoices paid: 12", "3 are overdue"], done(), "Invoices paid: 12\n3 are overdue"),
+        (&["Deleted db1", "Deleted db10", "Deleted db2"], done(), "Deleted db1\nDeleted db10\nDeleted db2"),
         (&["Looking it up…", "It is 42"], done(), "It is 42"),
         (&["Do not deploy.", "Reason: ", "tests ", "fail"], done(), "Do not deploy.\nReason: tests fail"),
         // Closing words.
@@ -106,6 +107,9 @@ fn words_in_statuses_add_up_to_the_answer() {
         (&["Starting", " - fetching orders", " - summing"], closing("The total is 42."), "The total is 42."),
         (&["Let", " me", " check", "."], closing("21 degrees"), "21 degrees"),
         (&["Do", " not", " dep"], closing("loy"), "Do not deploy"),
+        (&["Thinking "], closing("Paris"), "Paris"),
+        (&["Looking it up "], closing("42"), "42"),
+        (&["It is "], closing("42"), "It is 42"),
         (&["starting"], closing("done"), "done"),
         (&["Do ", "not "], closing("deploy"), "Do not deploy"),
         (&["Do"], closing(" not"), "Do not"),
@@ -205,6 +209,11 @@ fn artifacts_are_lines_unless_they_are_tokens() {
         (None, &["Do ", "not", "."], "Do not."),
         (Some("out"), &["42", "17"], "42\n17"),
         (Some("out"), &["cd /tmp/build", "rm -rf out"], "cd /tmp/build\nrm -rf out"),
+        (Some("out"), &["yes", "no"], "yes\nno"),
+        (Some("out"), &["main.rs", "lib.rs"], "main.rs\nlib.rs"),
+        (Some("out"), &["https://a.example/1", "https://b.example/2"], "https://a.example/1\nhttps://b.example/2"),
+        (Some("out"), &["北京", "上海"], "北京\n上海"),
+        (Some("out"), &["It is ready. ", "Second", "Third"], "It is ready. \nSecond\nThird"),
         (None, &["red", "green"], "red\ngreen"),
     ];
     for (name, texts, answer) in table {

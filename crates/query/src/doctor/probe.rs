@@ -111,7 +111,7 @@ impl Probe {
                 _ => Self::Odd(error),
             },
             // A hand-written agent often takes every request for a message, and trips over this one.
-            Error::Http(failure) if matches!(failure.status.as_u16(), 400 | 422 | 500 | 501) => Self::Unsure(error),
+            Error::Http(failure) if matches!(failure.status.as_u16(), 400 | 422 | 500) => Self::Unsure(error),
             _ => Self::Fails(error),
         }
     }

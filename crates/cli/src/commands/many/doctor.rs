@@ -10,6 +10,10 @@ use crate::{
 };
 
 pub async fn run(message: Option<&str>, given: &Connection, output: &Output) -> Result<Exit, Failure> {
+    let is_an_address = |text: &str| text.contains("://") && !text.contains(char::is_whitespace);
+    if message.is_some_and(is_an_address) && !given.names_an_agent() {
+        return Err(Failure::usage("--send took the address for its text", "put the address before --send"));
+    }
     let connection = Directory::load(given)?.addressed(given)?.connection;
     let report = match connection.card_file() {
         Some(_) if message.is_some() => return Err(Failure::usage("a card file takes no message", "give -u URL")),

@@ -159,6 +159,13 @@ async fn an_agent_that_only_takes_messages_is_not_called_broken() {
 }
 
 #[tokio::test]
+async fn a_file_server_with_a_card_is_no_agent_and_an_address_is_no_message() {
+    let files = Stub::agent(|_| StatusCode::NOT_IMPLEMENTED.into_response()).await;
+    assert_eq!(severity_of(&files.call(&["doctor"]).await.exits(1).json(), "interface_down"), "error");
+    crate::support::a2ax(&["doctor", "--send", &files.url]).await.exits(2).says("before --send");
+}
+
+#[tokio::test]
 async fn a_dead_interface_is_an_error_only_if_no_other_serves() {
     for (is_rpc_served, exit, severity) in [(true, 0, "warning"), (false, 1, "error")] {
         let agent = Stub::raw(move |seen| {
