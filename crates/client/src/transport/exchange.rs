@@ -93,8 +93,10 @@ impl Transport {
         request: &'a Request,
     ) -> Result<Outgoing<'a>, Error> {
         let listed_tenant = route.endpoint.tenant.as_deref().filter(|_| codec.version() == Version::V1_0);
-        let mut wire =
-            codec.encode_request(1, context.tenant.as_deref().or(listed_tenant), request).map_err(Error::Unsendable)?;
+        let joined = super::langgraph::with_one_text(route, request);
+        let mut wire = codec
+            .encode_request(1, context.tenant.as_deref().or(listed_tenant), joined.as_ref().unwrap_or(request))
+            .map_err(Error::Unsendable)?;
         if wire.body.len() > self.limits.max_body {
             return Err(Error::TooLarge { what: REQUEST, limit: self.limits.max_body });
         }

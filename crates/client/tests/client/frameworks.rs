@@ -30,6 +30,20 @@ fn agno(state: &'static str) -> std::sync::Arc<Fake> {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_langgraph_gets_a_message_s_texts_as_one() {
+    for (skill, texts) in [("graph-main", vec!["a\nb"]), ("other", vec!["a", "b"])] {
+        let card = json!({"name": "a", "protocolVersion": "0.3.0", "url": "https://agent.test/a2a/graph",
+            "skills": [{"id": skill}]});
+        let fake = Fake::agent(card, |_| result(agno_task("completed")));
+        let parts = [Part::text("a"), Part::data(json!({"n": 1})), Part::text("b")];
+        fake.client().send_message(Message::new(Role::User, parts)).await.unwrap();
+        let sent = fake.calls()[0].json()["params"]["message"]["parts"].as_array().unwrap().clone();
+        assert_eq!(sent.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>(), texts);
+        assert_eq!(sent.len(), texts.len() + 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn agno_gets_each_operation_at_its_own_address_with_the_task_s_context() {
     for streams in [false, true] {
         let fake = agno("working");
