@@ -200,6 +200,9 @@ impl Output {
         }
         let state = task.status.state;
         self.state(task);
+        if state == TaskState::Completed && task.artifacts.is_empty() && files.is_empty() && task.answer().is_empty() {
+            self.aside("the agent completed the task without a word");
+        }
         if state.is_paused() {
             self.aside(&format!("answer with: {} TEXT", agent.command("reply", &task.id)));
         } else if !state.is_terminal() {

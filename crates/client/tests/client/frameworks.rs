@@ -86,6 +86,23 @@ async fn agno_s_address_as_an_endpoint_is_called_in_0_3() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn voltagent_s_completion_without_a_finish_reason_is_a_cancel() {
+    let table = [
+        ("\u{1e}", json!({}), TaskState::Canceled),
+        ("\u{1e}", json!({"finishReason": "stop"}), TaskState::Completed),
+        ("", json!({}), TaskState::Completed),
+    ];
+    for (separator, metadata, state) in table {
+        let said = json!({"messageId": "m", "role": "agent", "parts": [{"text": "Do "}]});
+        let task = json!({"id": "t1", "contextId": "c1", "history": [said], "metadata": metadata,
+            "status": {"state": "completed", "message": said}});
+        let body = format!("data: {separator}{}\n\n", json!({"jsonrpc": "2.0", "id": 1, "result": task}));
+        let fake = Fake::agent(card(true), move |_| reply(200, body.clone()).with("content-type", "text/event-stream"));
+        assert_eq!(fake.client().send("hi").await.unwrap().task().unwrap().status.state, state);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn voltagent_s_record_separators_and_its_errors_with_status_400_are_read() {
     let fake = Fake::agent(card(true), |seen| {
         if seen.what() == "GetTask" {
