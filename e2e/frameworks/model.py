@@ -93,6 +93,9 @@ def call_of(tool: str, **arguments: str) -> Json:
 
 def answer_to(messages: list[Json]) -> Answer | None:
     """Gives None where the script says to fail."""
+    said = " ".join(text_of(message) for message in messages if message["role"] == "user")
+    if marks := re.findall(r"PART-\d", said):
+        return Answer(" ".join(dict.fromkeys(marks)))
     requests = requests_in(messages)
     verb, _, rest = requests[-1].partition(" ")
     if messages[-1]["role"] == "tool":

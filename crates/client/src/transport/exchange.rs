@@ -9,7 +9,7 @@ use a2ax_proto::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
-use super::{Route, Transport, sse};
+use super::{Route, Transport, langgraph, sse, voltagent};
 use crate::{
     Error, HttpFailure, Limits, address,
     error::REQUEST,
@@ -53,7 +53,21 @@ impl Transport {
         let link = self.link.clone();
         let conversation = context.values.get::<Conversation>().cloned().unwrap_or_default();
         let scrub = move |error| conversation.scrub(link.scrub(error));
+        let may_be_voltagent = voltagent::may_be_at(&route.endpoint.url);
         match reply.map_err(&scrub)? {
+            Reply::Single(Response::Task(mut task)) if may_be_voltagent => {
+                voltagent::restore_cancel(&mut task);
+                Ok(Reply::Single(Response::Task(task)))
+            }
+            Reply::Stream(events) if may_be_voltagent => {
+                let restored = events.map_ok(|mut event| {
+                    if let Event::Task(task) = &mut event {
+                        voltagent::restore_cancel(task);
+                    }
+                    event
+                });
+                Ok(Reply::Stream(restored.map_err(scrub).boxed()))
+            }
             Reply::Stream(events) => Ok(Reply::Stream(events.map_err(scrub).boxed())),
             single => Ok(single),
         }
@@ -93,7 +107,7 @@ impl Transport {
         request: &'a Request,
     ) -> Result<Outgoing<'a>, Error> {
         let listed_tenant = route.endpoint.tenant.as_deref().filter(|_| codec.version() == Version::V1_0);
-        let joined = super::langgraph::with_one_text(route, request);
+        let joined = langgraph::with_one_text(route, request);
         let mut wire = codec
             .encode_request(1, context.tenant.as_deref().or(listed_tenant), joined.as_ref().unwrap_or(request))
             .map_err(Error::Unsendable)?;

@@ -10,6 +10,7 @@ mod langgraph;
 mod locating;
 mod route;
 mod sse;
+mod voltagent;
 
 use std::{sync::Arc, time::Duration};
 

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, num::NonZeroUsize};
 
 use a2ax_proto::{
-    Event, Operation, Task, TaskState,
+    Event, Operation,
     codec::{Codec, EventReader},
 };
 use bytes::Bytes;
@@ -20,7 +20,7 @@ pub(super) fn events(reply: Incoming, codec: Codec, limits: Limits) -> impl Stre
     let limit = limits.for_reply_to(Operation::SubscribeToTask);
     let decoder = SseDecoder::with_limit(NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN));
     let events = Box::new(Events {
-        data: Reader { reply, decoder, unread: Bytes::new(), ended: false, has_separators: false, limit },
+        data: Reader { reply, decoder, unread: Bytes::new(), ended: false, limit },
         reader: EventReader::new(codec, limits.reply_bounds()),
         ready: VecDeque::new(),
         limits,
@@ -46,14 +46,8 @@ impl Events {
             return Ok(self.ready.pop_front());
         };
         let data = data.as_bytes();
-        let (before, mut event) = self.reader.read(data).map_err(|error| unreadable(data, error))?;
+        let (before, event) = self.reader.read(data).map_err(|error| unreadable(data, error))?;
         check_size(&event, data, self.limits)?;
-        if self.data.has_separators
-            && let Event::Task(task) = &mut event
-            && was_aborted(task)
-        {
-            task.status = TaskState::Canceled.into();
-        }
         if before.is_empty() {
             return Ok(Some(event));
         }
@@ -69,7 +63,6 @@ struct Reader {
     decoder: SseDecoder,
     unread: Bytes,
     ended: bool,
-    has_separators: bool,
     limit: usize,
 }
 
@@ -81,7 +74,6 @@ impl Reader {
                 Some(Ok(SseEvent::Message(mut event))) => {
                     if event.data.starts_with(RECORD_SEPARATOR) {
                         event.data.remove(0);
-                        self.has_separators = true;
                     }
                     if is_filler(&event) {
                         continue;
@@ -105,15 +97,6 @@ impl Reader {
             }
         }
     }
-}
-
-/// VoltAgent completes a canceled task with the text so far. Only a whole answer has a `finishReason`.
-fn was_aborted(task: &Task) -> bool {
-    task.status.state == TaskState::Completed
-        && task.artifacts.is_empty()
-        && task.status.message.is_some()
-        && task.status.message.as_ref() == task.history.last()
-        && task.metadata.get("finishReason").is_none()
 }
 
 fn is_filler(event: &sse_core::MessageEvent) -> bool {

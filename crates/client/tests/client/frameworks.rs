@@ -87,18 +87,24 @@ async fn agno_s_address_as_an_endpoint_is_called_in_0_3() {
 
 #[tokio::test(start_paused = true)]
 async fn voltagent_s_completion_without_a_finish_reason_is_a_cancel() {
+    let asked = json!({"messageId": "u", "role": "user", "parts": [{"text": "hi"}]});
+    let said = json!({"messageId": "m", "role": "agent", "parts": [{"text": "Do "}]});
     let table = [
-        ("\u{1e}", json!({}), TaskState::Canceled),
-        ("\u{1e}", json!({"finishReason": "stop"}), TaskState::Completed),
-        ("", json!({}), TaskState::Completed),
+        ("/a2a/a", json!([asked, asked, said]), json!({}), TaskState::Canceled),
+        ("/a2a/a", json!([asked, asked, said]), json!({"finishReason": "stop"}), TaskState::Completed),
+        ("/a2a/a", json!([asked, said]), json!({}), TaskState::Completed),
+        ("/rpc", json!([asked, asked, said]), json!({}), TaskState::Completed),
     ];
-    for (separator, metadata, state) in table {
-        let said = json!({"messageId": "m", "role": "agent", "parts": [{"text": "Do "}]});
-        let task = json!({"id": "t1", "contextId": "c1", "history": [said], "metadata": metadata,
+    for (path, history, metadata, state) in table {
+        let card = json!({"name": "a", "url": format!("{AGENT}{path}"), "capabilities": {"streaming": true}});
+        let task = json!({"kind": "task", "id": "t1", "contextId": "c1", "history": history, "metadata": metadata,
             "status": {"state": "completed", "message": said}});
-        let body = format!("data: {separator}{}\n\n", json!({"jsonrpc": "2.0", "id": 1, "result": task}));
-        let fake = Fake::agent(card(true), move |_| reply(200, body.clone()).with("content-type", "text/event-stream"));
+        let fake = Fake::agent(card, move |seen| match seen.what().as_str() {
+            "message/stream" => events([task.clone()], End::Closed),
+            _ => result(task.clone()),
+        });
         assert_eq!(fake.client().send("hi").await.unwrap().task().unwrap().status.state, state);
+        assert_eq!(fake.client().get_task("t1").await.unwrap().status.state, state);
     }
 }
 

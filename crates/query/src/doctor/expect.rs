@@ -129,7 +129,7 @@ fn expectations(framework: Framework) -> Option<Expectations> {
         Framework::Strands => USUAL,
         Framework::VoltAgent => Expectations {
             send_async: BLOCKS,
-            cancel: "A cancel ends the stream as canceled, but the agent stores the task as completed, with the text so far.",
+            cancel: "A cancel stops the model. The agent calls the task completed, and a2ax reads that as canceled.",
             pauses: "A tool that needs approval ends the task without an answer, so a2ax reports an error.",
             memory: FORGETS,
             hub: HUB_DOES_NOT_WAIT,

@@ -5,7 +5,7 @@ use a2ax_proto::{Json, Message, Request, Role, Task};
 
 /// Agno's client gives its request the id of its message, a UUID.
 pub(crate) fn is_from_agno(request_id: &Json, request: &Request) -> bool {
-    let Request::SendMessage(send) = request else { return false };
+    let (Request::SendMessage(send) | Request::SendStreamingMessage(send)) = request else { return false };
     let id = request_id.as_str().trim_matches('"');
     id == send.message.message_id && uuid::Uuid::try_parse(id).is_ok()
 }

@@ -2,6 +2,7 @@
 
 mod adk;
 mod agno;
+mod appends;
 mod check;
 mod follow;
 mod repeat;
@@ -38,8 +39,8 @@ pub(crate) struct Call {
     pub values: http::Extensions,
     /// Whether strangers share the caller's identity.
     pub shared: bool,
-    /// Whether the client looks for the answer only in the history.
-    pub reads_only_history: bool,
+    /// Whether the client is Agno's, which cannot read an ordinary reply.
+    pub is_from_agno: bool,
     /// Held until the message is stored.
     pub share: Option<Share>,
 }
@@ -67,7 +68,7 @@ impl Call {
             trace: HeaderMap::new(),
             values: http::Extensions::new(),
             shared: false,
-            reads_only_history: false,
+            is_from_agno: false,
             share: None,
         })
     }

@@ -13,7 +13,9 @@ use tokio::sync::oneshot;
 use super::{
     Call,
     adk::{WholeText, is_from_adk},
-    agno, ask_agent, check,
+    agno,
+    appends::{Appends, is_from_ag2},
+    ask_agent, check,
     follow::{Follower, Until, drop_repeated_message},
     not_found, repeat, shutting_down, unstored, webhooks,
 };
@@ -42,7 +44,7 @@ pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<
     if needs_whole_text {
         drop_repeated_message(&mut follower.snapshot.task.status);
     }
-    if call.reads_only_history {
+    if call.is_from_agno {
         agno::put_answer_in_history(&mut follower.snapshot.task);
     }
     follower.snapshot.task.trim_history(history_length);
@@ -53,6 +55,7 @@ pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result
     let until = if call.version == Version::V0_3 { Until::Settled } else { Until::RunEnds };
     let history_length = send.configuration.history_length;
     let needs_whole_text = is_from_adk(&send.message);
+    let adds_every_chunk = call.is_from_agno || (call.version == Version::V1_0 && is_from_ag2(&send));
     let (mut follower, reply) = deliver(call, send).await?;
     follower.snapshot.task.trim_history(history_length);
     let only = match reply {
@@ -65,6 +68,10 @@ pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result
             let adapted =
                 follower.into_stream(until).map_ok(move |event| stream::iter(whole_text.adapt(event)).map(Ok));
             return Ok(Reply::Stream(adapted.try_flatten().boxed()));
+        }
+        None if adds_every_chunk => {
+            let mut appends = Appends::default();
+            return Ok(Reply::Stream(follower.into_stream(until).map_ok(move |event| appends.adapt(event)).boxed()));
         }
         None => return Ok(Reply::Stream(follower.into_stream(until))),
     };

@@ -148,7 +148,7 @@ async fn operation(
         _ => error.into(),
     })?;
     (call.shared, call.share) = (shared, share);
-    call.reads_only_history = version == Version::V0_3 && calls::is_from_agno(&wire.id, &asked.request);
+    call.is_from_agno = version == Version::V0_3 && calls::is_from_agno(&wire.id, &asked.request);
     let lists = request.headers.get_all(EXTENSIONS).into_iter().chain(request.headers.get_all(EXTENSIONS_03));
     call.attach(
         lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim),

@@ -1,6 +1,6 @@
 //! Clients that cannot put chunks together get whole texts, and the others get chunks as before.
 
-use a2ax_proto::{Binding, Event, Message, Part, Version};
+use a2ax_proto::{Binding, Event, Message, Part, SendMessage, Version};
 use a2ax_server::{Outcome, Run};
 use a2ax_testkit::Harness;
 use futures_util::TryStreamExt;
@@ -63,5 +63,31 @@ async fn agno_finds_the_answer_alone_in_the_history() {
         let history = serde_json::from_slice::<serde_json::Value>(&reply).unwrap()["result"]["history"].take();
         assert_eq!(history.as_array().unwrap().len(), 2);
         assert_eq!(history[1]["parts"][0]["text"], said);
+    }
+}
+
+#[tokio::test]
+async fn ag2_gets_only_the_rest_of_a_replacement_that_continues_the_text() {
+    let agent = agent(async |run: Run| {
+        for (text, append) in [("do ", false), ("not", true), ("do not deploy", false), ("wait", false)] {
+            let artifact = a2ax_proto::Artifact::new("out", [Part::text(text)]);
+            run.relay(Event::Artifact(a2ax_proto::ArtifactUpdate { artifact, append, ..Default::default() })).await?;
+        }
+        Ok(Outcome::done())
+    });
+    let harness = Harness::setup(agent).start().unwrap();
+    let ag2 = ("c849023e1043495d989b7f6f3d21e2b7", (" deploy", true));
+    let other = ("c849023e-1043-495d-989b-7f6f3d21e2b7", ("do not deploy", false));
+    for (id, third) in [ag2, other] {
+        let mut send = SendMessage::from(Message { message_id: id.to_owned(), ..Message::user("go") });
+        send.configuration.accepted_output_modes = vec!["text/plain".to_owned()];
+        let events: Vec<_> = harness.client().send_streaming_message(send).await.unwrap().try_collect().await.unwrap();
+        let chunk =
+            |event| if let Event::Artifact(chunk) = event { Some((chunk.artifact.text(), chunk.append)) } else { None };
+        let chunks: Vec<_> = events.into_iter().filter_map(chunk).collect();
+        assert_eq!(
+            chunks,
+            [("do ", false), ("not", true), third, ("wait", false)].map(|(text, append)| (text.to_owned(), append))
+        );
     }
 }

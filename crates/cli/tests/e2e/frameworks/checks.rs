@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use a2ax_proto::{Message, Part, Role};
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{
@@ -20,8 +21,9 @@ const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+
 /// Asserts the right outcome, or the one that the manual gives for this framework.
 #[track_caller]
 fn ends(route: &Route, check: &str, ran: &Ran, right: Outcome) {
-    if ran.code == 0 {
-        // No framework's limit excuses these.
+    let says_nothing = matches!(route.limit(check), Some(Outcome::Exit(0, _)));
+    if ran.code == 0 && !says_nothing {
+        // Only a task with nothing at all in it excuses these.
         let answer = answer_of(ran).trim();
         assert!(!answer.is_empty(), "an empty success: {ran:#?}");
         if let Outcome::Answer(whole) = &right {
@@ -182,6 +184,13 @@ pub async fn turns(mut route: Route) {
     let context = first["contextId"].as_str().unwrap();
     let ran = route.run(&["send", "-otext", "--context-id", context, "recall"]).await;
     answers(&route, "turns", &ran, "echo apple pie");
+}
+
+pub async fn parts(mut route: Route) {
+    let message = Message::new(Role::User, [Part::text("PART-1"), Part::text("PART-2")]);
+    let answer = route.client().await.send(message).await.unwrap().answer();
+    let expected = route.limit("parts").unwrap_or(Outcome::Answer("PART-1 PART-2".to_owned()));
+    assert_eq!(Outcome::Answer(answer.trim().to_owned()), expected);
 }
 
 pub async fn file(mut route: Route) {

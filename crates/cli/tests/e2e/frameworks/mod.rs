@@ -20,12 +20,12 @@ macro_rules! check_agents {
         mod $agent {
             mod direct {
                 check_route! { $agent Direct [$($by_name)?]:
-                    send stream live thought tool preamble reread send_async cut turns file cancel failure question
+                    send stream live thought tool preamble reread send_async cut turns parts file cancel failure question
                 }
             }
             mod hub {
                 check_route! { $agent Hub [$($by_name)?]:
-                    send stream live thought tool preamble reread send_async cut turns file cancel failure question
+                    send stream live thought tool preamble reread send_async cut turns parts file cancel failure question
                     artifact restart
                 }
             }

@@ -2,6 +2,7 @@
 
 use std::{env, fmt::Write, fs};
 
+use a2ax_client::{Client, Credentials};
 use tokio::process::Command;
 
 use super::{agents::Agent, line::Line, manual, running::Running};
@@ -76,6 +77,15 @@ impl Route {
 
     pub async fn run(&mut self, arguments: &[&str]) -> Ran {
         self.start(arguments).await.finish().await
+    }
+
+    /// For a message that the command line cannot make.
+    pub async fn client(&mut self) -> Client {
+        let builder = match self.way {
+            Way::Direct => Client::builder(self.agent.url().await),
+            Way::Hub => Client::builder(self.url_at_hub().await).credentials(Credentials::new().bearer(TOKEN)),
+        };
+        builder.build().unwrap()
     }
 
     async fn url_at_hub(&mut self) -> String {
