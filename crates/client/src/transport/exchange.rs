@@ -9,7 +9,7 @@ use a2ax_proto::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
-use super::{Route, Transport, langgraph, sse, voltagent};
+use super::{Route, Transport, one_text, sse, voltagent};
 use crate::{
     Error, HttpFailure, Limits, address,
     error::REQUEST,
@@ -53,7 +53,7 @@ impl Transport {
         let link = self.link.clone();
         let conversation = context.values.get::<Conversation>().cloned().unwrap_or_default();
         let scrub = move |error| conversation.scrub(link.scrub(error));
-        let may_be_voltagent = voltagent::may_be_at(&route.endpoint.url);
+        let may_be_voltagent = voltagent::may_serve(route);
         match reply.map_err(&scrub)? {
             Reply::Single(Response::Task(mut task)) if may_be_voltagent => {
                 voltagent::restore_cancel(&mut task);
@@ -107,7 +107,7 @@ impl Transport {
         request: &'a Request,
     ) -> Result<Outgoing<'a>, Error> {
         let listed_tenant = route.endpoint.tenant.as_deref().filter(|_| codec.version() == Version::V1_0);
-        let joined = langgraph::with_one_text(route, request);
+        let joined = one_text::join_texts(route, request);
         let mut wire = codec
             .encode_request(1, context.tenant.as_deref().or(listed_tenant), joined.as_ref().unwrap_or(request))
             .map_err(Error::Unsendable)?;

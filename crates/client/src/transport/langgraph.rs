@@ -1,10 +1,8 @@
-//! Requests that langgraph-api 0.16 refuses or misreads, and takes in another form.
+//! Requests that langgraph-api 0.16 refuses before it runs anything, and takes in another form.
 
 use std::sync::{Arc, atomic::Ordering};
 
-use a2ax_proto::{
-    Content, Context, ErrorKind, Part, Reply, Request, Response, Version, codec::Codec, reading::Framework,
-};
+use a2ax_proto::{Content, Context, ErrorKind, Reply, Request, Response, Version, codec::Codec};
 
 use super::{Route, Transport, is_wrong_version};
 use crate::Error;
@@ -60,20 +58,6 @@ impl Transport {
             result => result,
         }
     }
-}
-
-/// LangGraph makes a message of each text part, all with one id, so its model sees only the last.
-/// Gives the request with its texts in one part, if it needs that.
-pub(super) fn with_one_text(route: &Route, request: &Request) -> Option<Request> {
-    let texts: Vec<&str> = request.message()?.parts.iter().filter_map(Part::as_text).collect();
-    if texts.len() < 2 || route.card().and_then(Framework::of_card) != Some(Framework::LangGraph) {
-        return None;
-    }
-    let mut joined = request.clone();
-    let (Request::SendMessage(send) | Request::SendStreamingMessage(send)) = &mut joined else { return None };
-    send.message.parts.retain(|part| part.as_text().is_none());
-    send.message.parts.insert(0, Part::text(texts.join("\n")));
-    Some(joined)
 }
 
 fn history_length(request: &Request) -> Option<u32> {

@@ -8,6 +8,7 @@ mod exchange;
 mod grpc;
 mod langgraph;
 mod locating;
+mod one_text;
 mod route;
 mod sse;
 mod voltagent;

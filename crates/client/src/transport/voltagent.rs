@@ -1,11 +1,15 @@
 //! @voltagent/a2a-server 2.0 grants a cancel, and then completes and stores the task with the text so far.
 
 use a2ax_proto::{Role, Task, TaskState};
-use url::Url;
 
-/// Its agents are at `/a2a/ID`.
-pub(super) fn may_be_at(url: &Url) -> bool {
-    url.path().rsplit('/').nth(1) == Some("a2a")
+use super::Route;
+
+/// Its agents are at `/a2a/ID`, take only text, and have their tools as their skills.
+pub(super) fn may_serve(route: &Route) -> bool {
+    let Some(card) = route.card() else { return false };
+    route.endpoint.url.path().rsplit('/').nth(1) == Some("a2a")
+        && card.default_input_modes == ["text"]
+        && card.skills.iter().all(|skill| skill.tags == ["tool"])
 }
 
 /// It files the caller's message twice and then its own, and gives every whole answer a `finishReason`

@@ -30,10 +30,11 @@ fn agno(state: &'static str) -> std::sync::Arc<Fake> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_langgraph_gets_a_message_s_texts_as_one() {
-    for (skill, texts) in [("graph-main", vec!["a\nb"]), ("other", vec!["a", "b"])] {
+async fn only_langgraph_and_voltagent_get_a_message_s_texts_as_one() {
+    let table = [("graph-main", "chat", vec!["a\nb"]), ("x", "tool", vec!["a\nb"]), ("x", "chat", vec!["a", "b"])];
+    for (skill, tag, texts) in table {
         let card = json!({"name": "a", "protocolVersion": "0.3.0", "url": "https://agent.test/a2a/graph",
-            "skills": [{"id": skill}]});
+            "defaultInputModes": ["text"], "skills": [{"id": skill, "tags": [tag]}]});
         let fake = Fake::agent(card, |_| result(agno_task("completed")));
         let parts = [Part::text("a"), Part::data(json!({"n": 1})), Part::text("b")];
         fake.client().send_message(Message::new(Role::User, parts)).await.unwrap();
@@ -96,7 +97,8 @@ async fn voltagent_s_completion_without_a_finish_reason_is_a_cancel() {
         ("/rpc", json!([asked, asked, said]), json!({}), TaskState::Completed),
     ];
     for (path, history, metadata, state) in table {
-        let card = json!({"name": "a", "url": format!("{AGENT}{path}"), "capabilities": {"streaming": true}});
+        let card = json!({"name": "a", "url": format!("{AGENT}{path}"), "defaultInputModes": ["text"],
+            "capabilities": {"streaming": true}});
         let task = json!({"kind": "task", "id": "t1", "contextId": "c1", "history": history, "metadata": metadata,
             "status": {"state": "completed", "message": said}});
         let fake = Fake::agent(card, move |seen| match seen.what().as_str() {
