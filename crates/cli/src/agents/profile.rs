@@ -87,16 +87,21 @@ fn parsed<T: FromStr<Err: std::fmt::Display>>(key: &str, text: &Option<String>) 
 impl Auth {
     /// Without the secrets that came from `A2AX_*` variables, which may be meant for another agent.
     pub fn typed_only(mut self) -> Self {
-        let is_typed = |value: &String, variable: &str| env::var(variable).ok().as_ref() != Some(value);
-        let ambient = [
-            (&mut self.bearer, "A2AX_BEARER"),
-            (&mut self.api_key, "A2AX_API_KEY"),
-            (&mut self.oauth_client_id, "A2AX_OAUTH_CLIENT_ID"),
-            (&mut self.oauth_client_secret, "A2AX_OAUTH_CLIENT_SECRET"),
-            (&mut self.oauth_token_url, "A2AX_OAUTH_TOKEN_URL"),
+        let secrets = [
+            ("bearer", &mut self.bearer),
+            ("api_key", &mut self.api_key),
+            ("oauth_client_id", &mut self.oauth_client_id),
+            ("oauth_client_secret", &mut self.oauth_client_secret),
+            ("oauth_token_url", &mut self.oauth_token_url),
         ];
-        ambient.into_iter().for_each(|(value, variable)| *value = value.take().filter(|it| is_typed(it, variable)));
-        self.headers.retain(|header| is_typed(header, "A2AX_HEADER"));
+        for (field, value) in secrets {
+            if self.from_environment.has(field) {
+                *value = None;
+            }
+        }
+        if self.from_environment.has("headers") {
+            self.headers.clear();
+        }
         self
     }
 }

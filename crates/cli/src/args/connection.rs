@@ -2,7 +2,7 @@ use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use a2ax_client::ClientAuthMethod;
 use a2ax_proto::{Binding, Version};
-use clap::Args;
+use clap::{ArgMatches, Args, Command, FromArgMatches, Id, parser::ValueSource};
 
 /// Which agent to call, and how.
 #[derive(Args, Clone, Default)]
@@ -73,9 +73,44 @@ pub struct Connection {
     pub tls: Tls,
 }
 
+/// The credentials that came from variables and not from flags, by their fields' names.
+#[derive(Clone, Default, PartialEq)]
+pub struct FromEnvironment(Vec<String>);
+
+impl FromEnvironment {
+    pub fn has(&self, field: &str) -> bool {
+        self.0.iter().any(|name| name == field)
+    }
+}
+
+impl FromArgMatches for FromEnvironment {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let is_from_environment = |name: &&str| matches.value_source(name) == Some(ValueSource::EnvVariable);
+        Ok(Self(matches.ids().map(Id::as_str).filter(is_from_environment).map(str::to_owned).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl Args for FromEnvironment {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
+}
+
 #[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Credentials")]
 pub struct Auth {
+    // First, because parsing each other field takes its value out of the matches.
+    #[command(flatten)]
+    pub from_environment: FromEnvironment,
     /// Send a bearer token
     #[arg(
         long,

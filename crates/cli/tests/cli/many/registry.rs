@@ -50,6 +50,10 @@ async fn each_agent_gets_its_own_credential_and_none_is_printed() {
     assert_eq!(last_authorization(&agents[0]), "Bearer stored-secret");
     with_variables(&["send", "-a", "stored", "--bearer", "typed-secret", "hi"]).await;
     assert_eq!(last_authorization(&agents[0]), "Bearer typed-secret");
+    with_variables(&["send", "-a", "stored", "--bearer", "ambient-secret", "hi"]).await;
+    assert_eq!(last_authorization(&agents[0]), "Bearer ambient-secret");
+    with_variables(&["task", "--bearer", "ambient-secret", "get", "t1", "-a", "named"]).await;
+    assert_eq!(last_authorization(&agents[1]), "Bearer ambient-secret");
     a2ax(&["send", "-a", "open", "hi"]).await.exits(0);
     with_variables(&["task", "get", "last"]).await;
     assert_eq!(last_authorization(&agents[2]), "");
