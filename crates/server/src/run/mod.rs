@@ -182,10 +182,8 @@ impl Run {
     pub fn uninterrupted<T>(&self, step: impl Future<Output = T>) -> impl Future<Output = T> {
         let step = Box::pin(step);
         async {
-            self.0.outbox.hold(true);
-            let done = step.await;
-            self.0.outbox.hold(false);
-            done
+            let _hold = self.0.outbox.hold();
+            step.await
         }
     }
 

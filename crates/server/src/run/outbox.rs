@@ -41,9 +41,19 @@ struct State {
     needs_auth: bool,
     waiting_since: Option<Instant>,
     waited: Duration,
-    /// Whether a shutdown should wait rather than leave the run as it is.
-    held: bool,
+    /// How many steps a shutdown should wait for, rather than leave the run as it is.
+    holds: usize,
     closed: Option<Next>,
+}
+
+/// Makes a shutdown wait until it is dropped.
+pub(crate) struct Hold<'a>(&'a Outbox);
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().holds -= 1;
+        self.0.changed.notify_waiters();
+    }
 }
 
 /// What follows a batch of entries.
@@ -254,13 +264,13 @@ impl Outbox {
         .await
     }
 
-    pub fn hold(&self, held: bool) {
-        self.state.lock().held = held;
-        self.changed.notify_waiters();
+    pub fn hold(&self) -> Hold<'_> {
+        self.state.lock().holds += 1;
+        Hold(self)
     }
 
     pub async fn released(&self) {
-        self.until(|state| (!state.held).then_some(())).await;
+        self.until(|state| (state.holds == 0).then_some(())).await;
     }
 
     pub async fn closed(&self) {

@@ -72,6 +72,23 @@ async fn a_resumable_run_is_handed_over_at_shutdown_and_goes_on_from_its_checkpo
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_shutdown_waits_for_the_last_uninterrupted_step_and_not_for_a_dropped_one() {
+    let mut agent = agent(async |run| {
+        let step = |seconds| run.uninterrupted(tokio::time::sleep(Duration::from_secs(seconds)));
+        run.accept();
+        let (_, _, dropped) = tokio::join!(step(1), step(3), tokio::time::timeout(Duration::from_secs(2), step(1000)));
+        assert!(dropped.is_err());
+        run.unless_stopped(pending()).await?
+    });
+    agent.traits.resumes = true;
+    let harness = serve(agent, &Memory::new()).await;
+    start(harness.client(), "go").await;
+    let began = tokio::time::Instant::now();
+    harness.server().shutdown().await;
+    assert_eq!(began.elapsed(), Duration::from_secs(3));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_shutdown_lets_short_runs_finish_fails_long_ones_and_takes_no_more() {
     let mock = serve(Mock::default(), &Memory::new()).await;
     let client = client(&mock, CODECS[0], None);
