@@ -117,14 +117,15 @@ async fn json_lines_can_ask_keep_state_and_send_data_and_files() {
              printf '{"data": %s}' "$request" ;;
         esac"#;
     let agent = Harness::start(shell(script).mode(Mode::JsonLines)).unwrap();
-    let asked = send(&agent, "first").await;
+    let asked =
+        send(&agent, Message { parts: vec![Part::text("first"), Part::text("part")], ..Message::user("") }).await;
     assert_eq!(asked.question().unwrap(), "which?");
     let task = send(&agent, Message { task_id: Some(asked.id), ..Message::user("second") }).await;
 
     assert_eq!((task.status.state, &*task.answer()), (TaskState::Completed, "ab"));
     assert_eq!(task.artifacts[1].parts, [Part::file("bytes", "out.csv", "text/csv")]);
     let request = task.artifacts[2].parts[0].as_data().map(Json::as_str).unwrap();
-    let expected = r#""text":"second","data":[],"files":[],"history":[{"role":"user","text":"first"},{"role":"agent","text":"which?"}],"state":{"n": 9007199254740993}"#;
+    let expected = r#""text":"second","data":[],"files":[],"history":[{"role":"user","text":"first\npart"},{"role":"agent","text":"which?"}],"state":{"n": 9007199254740993}"#;
     assert!(request.contains(expected), "{request}");
 }
 
