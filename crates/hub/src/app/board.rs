@@ -77,7 +77,7 @@ async fn summarize(store: &dyn Store, head: &Head, title: Option<String>) -> Res
     let title = match title {
         Some(known) => known,
         None => match entry(1).await? {
-            Some(Entry::Input(input)) => headline(&input.message),
+            Some(Entry::Input(input)) => headline(&input.filed()),
             _ => String::new(),
         },
     };

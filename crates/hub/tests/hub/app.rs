@@ -103,6 +103,15 @@ async fn another_replica_gives_a_snapshot_and_then_only_the_new_text() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_board_does_not_show_a_withheld_first_message() {
+    let rig = local_mock().await;
+    let mut message = Message::user("hunter2");
+    message.metadata.insert(a2ax_store::Input::WITHHELD, json!(true));
+    post(&rig, "ana", "/api/agents/agent/messages", json!(message)).await;
+    assert_eq!(titles(&entry(&rig, "olga", json!({ "kind": "board" })).await), ["[withheld]"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_caller_sees_their_own_and_an_operator_everyones() {
     let rig = local_mock().await;
     let asked = rig.send("ana", "ask").await;
