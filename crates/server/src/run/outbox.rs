@@ -47,7 +47,7 @@ struct State {
 }
 
 /// Makes a shutdown wait until it is dropped.
-pub(crate) struct Hold<'a>(&'a Outbox);
+pub(super) struct Hold<'a>(&'a Outbox);
 
 impl Drop for Hold<'_> {
     fn drop(&mut self) {
