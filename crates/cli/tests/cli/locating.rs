@@ -266,6 +266,7 @@ async fn a_session_follows_neither_a_redirect_nor_a_hub_s_new_upstream_to_anothe
     moved.call(&["send", "-otext", "z"]).await.prints("z\n");
     let has_session = |stub: &Stub| stub.seen().iter().any(|seen| seen.headers.contains_key(AGENTCORE));
     assert!(has_session(&moved) && !has_session(&elsewhere.stub));
+    moved.call(&["send", "-otext", "--context-id", "c", "again"]).await.prints("z again\n");
 }
 
 #[tokio::test]

@@ -33,7 +33,7 @@ impl Conversation {
 
     pub(crate) fn ensure_session(&self, header: &HeaderName, url: &Url) {
         let session = &mut lock(&self.0).session;
-        if !session.as_ref().is_some_and(|session| session.is_at(url)) {
+        if !session.as_ref().is_some_and(|session| session.is_reached_from(url)) {
             *session = Some(Session::new(header, url));
         }
     }
@@ -63,8 +63,8 @@ impl Conversation {
     }
 
     /// Takes the session that a reply names. A refusal counts too, so that a retry stays in its session.
-    pub(crate) fn hear(&self, url: &Url, names: &[HeaderName], reply: &HeaderMap) {
-        let named = names.iter().find_map(|name| Session::from_reply(name, reply.get(name)?, url));
+    pub(crate) fn hear(&self, url: &Url, via: Option<&Url>, names: &[HeaderName], reply: &HeaderMap) {
+        let named = names.iter().find_map(|name| Session::from_reply(name, reply.get(name)?, url, via));
         if named.is_some() {
             lock(&self.0).session = named;
         }

@@ -34,22 +34,34 @@ pub struct Session {
     id: String,
     /// Where the session is. A redirect or a changed address must not take it elsewhere.
     origin: String,
+    /// The origin that redirected to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    via: Option<String>,
 }
 
 impl Session {
     /// AgentCore wants at least 33 characters, which a UUID has.
     pub(crate) fn new(header: &HeaderName, url: &Url) -> Self {
-        Self { header: header.to_string(), id: new_id(), origin: url.origin().ascii_serialization() }
+        Self { header: header.to_string(), id: new_id(), origin: origin_of(url), via: None }
     }
 
-    pub(super) fn from_reply(header: &HeaderName, value: &HeaderValue, url: &Url) -> Option<Self> {
+    pub(super) fn from_reply(header: &HeaderName, value: &HeaderValue, url: &Url, via: Option<&Url>) -> Option<Self> {
         let id = value.to_str().ok()?;
         let fits = !id.is_empty() && id.len() <= MAX_ID_BYTES;
-        fits.then(|| Self { header: header.to_string(), id: id.to_owned(), origin: url.origin().ascii_serialization() })
+        fits.then(|| Self {
+            header: header.to_string(),
+            id: id.to_owned(),
+            origin: origin_of(url),
+            via: via.map(origin_of),
+        })
     }
 
     pub(super) fn is_at(&self, url: &Url) -> bool {
-        self.origin == url.origin().ascii_serialization()
+        self.origin == origin_of(url)
+    }
+
+    pub(super) fn is_reached_from(&self, url: &Url) -> bool {
+        self.is_at(url) || self.via == Some(origin_of(url))
     }
 
     /// `None` if a stored session was damaged.
@@ -71,6 +83,10 @@ impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Session").field("header", &self.header).finish_non_exhaustive()
     }
+}
+
+fn origin_of(url: &Url) -> String {
+    url.origin().ascii_serialization()
 }
 
 /// The session header that an endpoint's address gives away. AgentCore's is `/runtimes/ARN/invocations`.

@@ -66,6 +66,7 @@ impl<'a> Outgoing<'a> {
 impl Link {
     pub async fn send(&self, mut request: Outgoing<'_>) -> Result<Incoming, Error> {
         let (mut redirects, mut renewed) = (0, false);
+        let mut first_url = None;
         loop {
             let (mut url, mut headers) = (request.url.clone(), request.headers.clone());
             let is_entitled = request.call.is_some()
@@ -85,7 +86,7 @@ impl Link {
             let session_headers = conversation.map(|one| one.attach(&url, &mut headers)).unwrap_or_default();
             let reply = self.exchange(&request, &url, headers, is_entitled).await?;
             if let Some(conversation) = conversation {
-                conversation.hear(&url, &session_headers, &reply.headers);
+                conversation.hear(&url, first_url.as_ref(), &session_headers, &reply.headers);
             }
             match attached {
                 Attached::Token(token) if !renewed && is_unauthenticated(&reply) => {
@@ -99,7 +100,7 @@ impl Link {
             match redirect(&request, &reply) {
                 Some(next) if redirects < MAX_REDIRECTS => {
                     check_steering(&request.url, &next)?;
-                    request.url = next;
+                    first_url.get_or_insert(std::mem::replace(&mut request.url, next));
                     redirects += 1;
                 }
                 _ => return Ok(reply),

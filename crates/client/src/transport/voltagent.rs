@@ -1,15 +1,17 @@
 //! @voltagent/a2a-server 2.0 grants a cancel, and then completes and stores the task with the text so far.
 
-use a2ax_proto::{Role, Task, TaskState};
+use a2ax_proto::{Role, Task, TaskState, Version, reading::Framework};
 
 use super::Route;
 
-/// Its agents are at `/a2a/ID`, take only text, and have their tools as their skills.
+/// Its agents are at `/a2a/ID`, speak 0.3, take only text, and have their tools as their skills.
 pub(super) fn may_serve(route: &Route) -> bool {
     let Some(card) = route.card() else { return false };
     route.endpoint.url.path().rsplit('/').nth(1) == Some("a2a")
         && card.default_input_modes == ["text"]
         && card.skills.iter().all(|skill| skill.tags == ["tool"])
+        && route.endpoint.codec.version() == Version::V0_3
+        && Framework::of_card(card).is_none()
 }
 
 /// It files the caller's message twice and then its own, and gives every whole answer a `finishReason`

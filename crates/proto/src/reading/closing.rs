@@ -82,11 +82,13 @@ impl Transcript {
         if words.starts_with(streamed) && last.pieces > 1 {
             return closing.to_owned();
         }
-        if last.pieces == 1 && seams::names_an_activity(streamed) && !seams::starts_like_a_token(closing) {
-            return closing.to_owned();
-        }
         let plain = words.trim_end_matches(['.', '!']);
         let is_stock = STOCK_CLOSINGS.iter().any(|stock| stock.eq_ignore_ascii_case(plain));
+        let goes_on_a_sentence =
+            seams::starts_like_a_token(closing) || (seams::starts_in_lower_case(closing) && !is_stock);
+        if last.pieces == 1 && seams::names_an_activity(streamed) && !goes_on_a_sentence {
+            return closing.to_owned();
+        }
         let is_spaced = seams::is_between_tokens(&last.text, closing) && !words.starts_with(streamed);
         let goes_on = !seams::is_phrase(words) || seams::starts_in_lower_case(words);
         let ends_a_word = !is_stock

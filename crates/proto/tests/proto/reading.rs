@@ -109,6 +109,8 @@ fn words_in_statuses_add_up_to_the_answer() {
         (&["Do", " not", " dep"], closing("loy"), "Do not deploy"),
         (&["Thinking "], closing("Paris"), "Paris"),
         (&["Looking it up "], closing("42"), "42"),
+        (&["Beijing is "], closing("big."), "Beijing is big."),
+        (&["Thinking "], closing("done"), "done"),
         (&["It is "], closing("42"), "It is 42"),
         (&["starting"], closing("done"), "done"),
         (&["Do ", "not "], closing("deploy"), "Do not deploy"),
