@@ -121,7 +121,10 @@ impl<'a> Live<'a> {
     /// When text that is being held back is due.
     pub fn held_until(&self) -> Option<Instant> {
         let is_held = self.output.format == Format::Text && self.text.is_tentative() && self.shown.is_empty();
-        self.tentative_since.filter(|_| is_held).map(|since| since + TENTATIVE_FOR)
+        if !is_held {
+            return None;
+        }
+        Some(self.tentative_since? + TENTATIVE_FOR)
     }
 
     pub fn print_ready_text(&mut self) -> Result<(), Failure> {

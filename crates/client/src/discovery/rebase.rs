@@ -71,7 +71,10 @@ pub(super) fn relative(stated: &str, source: &Url) -> Option<Url> {
 /// Where both give a parameter, the user's wins only at the very path that they named. At another
 /// it may be that path's own signature.
 pub(super) fn keep_query(url: &mut Url, named: &Url) {
-    let Some(given) = named.query().filter(|_| url.origin() == named.origin()) else { return };
+    let Some(given) = named.query() else { return };
+    if url.origin() != named.origin() {
+        return;
+    }
     let stated = url.query().unwrap_or_default();
     let (winning, other) = if has_same_path(url, &base_of(named)) { (given, stated) } else { (stated, given) };
     // The pairs stay as they were written, since a signature may cover their exact bytes.

@@ -100,7 +100,8 @@ impl Link {
             match redirect(&request, &reply) {
                 Some(next) if redirects < MAX_REDIRECTS => {
                     check_steering(&request.url, &next)?;
-                    first_url.get_or_insert(std::mem::replace(&mut request.url, next));
+                    first_url.get_or_insert(request.url);
+                    request.url = next;
                     redirects += 1;
                 }
                 _ => return Ok(reply),

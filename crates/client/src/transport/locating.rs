@@ -71,7 +71,7 @@ impl Transport {
         }
         Box::new(Located {
             transport: self.clone(),
-            missing_header: header.filter(|_| !conversation.has_session()),
+            missing_header: if conversation.has_session() { None } else { header },
             conversation,
             keys,
             needs_context: route.is_agno(),

@@ -7,18 +7,17 @@ use super::{Route, voltagent};
 
 /// The request with its texts in one part, a line each, if the agent would otherwise lose some.
 pub(super) fn join_texts(route: &Route, request: &Request) -> Option<Request> {
-    let parts = &request.message()?.parts;
-    if parts.len() < 2 {
+    let message = request.message()?;
+    if message.parts.iter().filter_map(Part::as_text).count() < 2 {
         return None;
     }
-    let texts: Vec<&str> = parts.iter().filter_map(Part::as_text).collect();
     let is_langgraph = route.card().and_then(Framework::of_card) == Some(Framework::LangGraph);
-    if texts.len() < 2 || !(is_langgraph || voltagent::may_serve(route)) {
+    if !is_langgraph && !voltagent::may_serve(route) {
         return None;
     }
     let mut joined = request.clone();
     let (Request::SendMessage(send) | Request::SendStreamingMessage(send)) = &mut joined else { return None };
     send.message.parts.retain(|part| part.as_text().is_none());
-    send.message.parts.insert(0, Part::text(texts.join("\n")));
+    send.message.parts.insert(0, Part::text(message.text_as_lines()));
     Some(joined)
 }

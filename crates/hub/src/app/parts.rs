@@ -17,7 +17,8 @@ pub fn shown(contents: Vec<&[Part]>, source: impl Fn(usize, &File<'_>) -> FileSo
     let one = |(index, chunks): (usize, &[Part])| {
         let first = chunks.first()?;
         let text = || chunks.iter().filter_map(Part::words).collect();
-        let (filename, media_type) = (first.filename.clone(), first.media_type.clone());
+        let filename = first.filename.clone();
+        let media_type = first.media_type.clone();
         Some(match &first.content {
             _ if first.purpose() == Purpose::Thought => wire::Part::Thought { text: text() },
             Content::Data(data) if data.as_str().len() > INDENTED_BYTES => wire::Part::Data { json: data.to_string() },

@@ -44,7 +44,8 @@ impl Thread {
 
     /// Gives each text that came in tokens to the message that it began in.
     fn end_turn(&mut self) {
-        let (transcript, places) = (std::mem::take(&mut self.transcript), std::mem::take(&mut self.places));
+        let transcript = std::mem::take(&mut self.transcript);
+        let places = std::mem::take(&mut self.places);
         let passages = transcript.passages();
         for (at, passage) in passages.iter().enumerate().filter(|(_, passage)| passage.is_streamed) {
             let start = places[passage.first_message];

@@ -66,18 +66,16 @@ impl fmt::Display for Fault {
 
 impl std::error::Error for Fault {}
 
-fn text_of(message: &Message) -> String {
-    message.parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n")
-}
-
 pub(super) fn request(run: &Run, files: &[Saved<'_>]) -> serde_json::Result<Vec<u8>> {
-    let turn =
-        |said: &Message| Turn { role: if said.role == Role::User { "user" } else { "agent" }, text: text_of(said) };
+    let turn = |said: &Message| Turn {
+        role: if said.role == Role::User { "user" } else { "agent" },
+        text: said.text_as_lines(),
+    };
     let mut line = serde_json::to_vec(&Request {
         task_id: &run.task().id,
         context_id: &run.task().context_id,
         caller: &run.caller().id,
-        text: text_of(run.message()),
+        text: run.text(),
         data: run.message().parts.iter().filter_map(Part::as_data).collect(),
         files,
         history: run.history().map(turn).collect(),

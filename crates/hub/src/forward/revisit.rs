@@ -54,8 +54,11 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
         let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE };
         let page = hub.upgrade()?.store.paused(query).await.ok()?;
         for (key, ours) in page.tasks.iter().filter(|(_, ours)| position_of(&ours.task).updated <= until) {
+            if !is_unwatched(ours) {
+                continue;
+            }
             let link = Link::read(ours.checkpoint.as_ref());
-            let Some(id) = link.task_id.clone().filter(|_| is_unwatched(ours)) else { continue };
+            let Some(id) = link.task_id.clone() else { continue };
             let client = forwarder.client().within(&link.conversation());
             let has_news = match client.get_task(GetTask { id, history_length: Some(0) }).await {
                 Ok(theirs) => has_moved_on(&ours.task, &theirs),

@@ -56,6 +56,11 @@ impl Message {
         Self::new(Role::Agent, [part.into()])
     }
 
+    /// Its text parts, with a line break between them.
+    pub fn text_as_lines(&self) -> String {
+        self.parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n")
+    }
+
     /// The bytes that it carries, for limits.
     pub fn size(&self) -> usize {
         let ids = self.extensions.iter().chain(&self.reference_task_ids).chain([&self.message_id]);

@@ -78,7 +78,8 @@ impl Transcript {
     /// The closing words are the answer, unless they are only the last token, or a stock phrase after tokens.
     fn ending_with(&self, closing: &str) -> String {
         let Some(last) = self.passages().last() else { return closing.to_owned() };
-        let (streamed, words) = (last.text.trim(), closing.trim());
+        let streamed = last.text.trim();
+        let words = closing.trim();
         if words.starts_with(streamed) && last.pieces > 1 {
             return closing.to_owned();
         }

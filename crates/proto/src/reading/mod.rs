@@ -136,7 +136,9 @@ impl<'a> Reading<'a> {
             return self.answer();
         }
         let mut transcript = self.transcript();
-        if let Some(newest) = self.closing.filter(|_| !self.state.is_settled()) {
+        if !self.state.is_settled()
+            && let Some(newest) = self.closing
+        {
             transcript.hear(newest);
         }
         let streamed = transcript.passages().iter().rfind(|passage| passage.is_streamed);
@@ -145,7 +147,10 @@ impl<'a> Reading<'a> {
 
     /// What the agent last said about its work, if it is working and that is no token.
     pub fn progress(&self) -> Option<String> {
-        let newest = self.closing.filter(|_| !self.state.is_settled())?;
+        if self.state.is_settled() {
+            return None;
+        }
+        let newest = self.closing?;
         match self.transcript().hear(newest) {
             Heard::NoText | Heard::Note => newest.note(),
             Heard::Token | Heard::Repeated(_) => None,
@@ -228,7 +233,7 @@ impl<'a> Reading<'a> {
         if !has_text {
             return Vec::new();
         }
-        let closing = self.closing.filter(|_| self.state.is_settled());
+        let closing = if self.state.is_settled() { self.closing } else { None };
         let holders = outputs().map(|artifact| &artifact.parts).chain(closing.map(|closing| &closing.parts));
         holders.flat_map(|parts| parts::content_in(parts)).filter_map(Part::as_data).collect()
     }
@@ -291,8 +296,10 @@ impl<'a> Reading<'a> {
     /// What could not be read, as JSON. A member that is unknown counts only if `is_empty` says that
     /// there is nothing else, since servers add many of their own.
     fn unread(&self, is_empty: bool) -> Vec<String> {
-        let closing = self.closing.filter(|_| self.state == TaskState::Completed);
-        let last_said = self.turn.last().filter(|_| is_empty && self.state == TaskState::Completed);
+        let is_completed = self.state == TaskState::Completed;
+        let completed_empty = is_completed && is_empty;
+        let closing = if is_completed { self.closing } else { None };
+        let last_said = if completed_empty { self.turn.last() } else { None };
         let messages = closing.into_iter().chain(last_said).map(|message| (&message.parts, &message.extra));
         let mut unread = Vec::new();
         for (parts, extra) in self.artifacts.iter().map(|artifact| (&artifact.parts, &artifact.extra)).chain(messages) {
@@ -303,7 +310,7 @@ impl<'a> Reading<'a> {
             let unknown = unknown.filter(|part| part.purpose() == Purpose::Content);
             unread.extend(unknown.filter_map(|part| unread::content_in(&part.extra)));
         }
-        if is_empty && self.state == TaskState::Completed {
+        if completed_empty {
             let extras: [Option<&Fields>; 2] =
                 [self.task.map(|task| &task.extra), self.task.map(|task| &task.status.extra)];
             unread.extend(extras.into_iter().flatten().filter_map(unread::content_in));

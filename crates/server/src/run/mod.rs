@@ -63,7 +63,7 @@ impl Run {
 
     /// The message's text parts, one after another with a line break between.
     pub fn text(&self) -> String {
-        self.message().parts.iter().filter_map(|part| part.as_text()).collect::<Vec<_>>().join("\n")
+        self.message().text_as_lines()
     }
 
     /// The message together with its request's metadata, output modes and extensions.
