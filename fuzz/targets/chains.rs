@@ -1,7 +1,7 @@
 //! A chain that parses has an agent in each step, and parses the same when each word is quoted.
 #![no_main]
 
-use a2ax_query::Chain;
+use a2ax_fleet::Chain;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(chain) = text.parse::<Chain>() else { return };

@@ -60,10 +60,10 @@
 pub use a2ax_client::{self as client, Client, ClientBuilder, Credentials};
 #[cfg(feature = "codegen")]
 pub use a2ax_codegen as codegen;
+pub use a2ax_fleet::*;
 #[cfg(feature = "hub")]
 pub use a2ax_hub as hub;
 pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState};
-pub use a2ax_query::*;
 #[cfg(feature = "server")]
 pub use a2ax_server as server;
 pub use a2ax_store as store;

@@ -8,8 +8,8 @@ use std::{
 };
 
 use a2ax_client::Limits;
+use a2ax_fleet::SKILL_KEY;
 use a2ax_proto::{Json, Message, Part, PushAuthentication, PushConfig, Role, SendConfiguration, SendMessage, codec};
-use a2ax_query::SKILL_KEY;
 
 use crate::{
     args::{Draft, Webhook},

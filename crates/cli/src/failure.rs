@@ -122,9 +122,9 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<a2ax_query::Error> for Failure {
-    fn from(error: a2ax_query::Error) -> Self {
-        use a2ax_query::Error::*;
+impl From<a2ax_fleet::Error> for Failure {
+    fn from(error: a2ax_fleet::Error) -> Self {
+        use a2ax_fleet::Error::*;
         let (exit, code, hint) = match &error {
             Call(cause) | Payment { cause, .. } => return cause.clone().into(),
             Denied(_) => (Exit::Error, "error", "answer it with `a2ax task reply`, or stop it with `a2ax task cancel`"),

@@ -6,8 +6,8 @@ use a2ax_client::{
     Client, Outcome, Retry,
     locate::{Locator, LocatorStore},
 };
+use a2ax_fleet::{Journal, Pause, SentFilter, SentTask, Thread};
 use a2ax_proto::{Event, Message, TaskState};
-use a2ax_query::{Journal, Pause, SentFilter, SentTask, Thread};
 use a2ax_store::ledger::SqliteLedger;
 use futures_util::{StreamExt, future::BoxFuture, stream};
 use tokio::{
@@ -37,7 +37,7 @@ fn path() -> Result<PathBuf, Failure> {
 }
 
 pub async fn journal() -> Result<Journal, Failure> {
-    Ok(Journal::new(Arc::new(SqliteLedger::open(path()?).await.map_err(a2ax_query::Error::from)?)))
+    Ok(Journal::new(Arc::new(SqliteLedger::open(path()?).await.map_err(a2ax_fleet::Error::from)?)))
 }
 
 /// Who the audit names.
@@ -83,7 +83,7 @@ impl Memory {
         let Some(task_id) = &message.task_id else { return Ok(()) };
         let Some(journal) = self.existing().await else { return Ok(()) };
         match journal.before_answer(&self.key, task_id, shown, client).await {
-            Err(taken @ a2ax_query::Error::NotOpen) => Err(taken.into()),
+            Err(taken @ a2ax_fleet::Error::NotOpen) => Err(taken.into()),
             noted => {
                 self.or_warn(noted);
                 Ok(())
@@ -192,7 +192,7 @@ pub async fn find(journal: &Journal, reference: &str) -> Result<SentTask, Failur
     match matches.len() {
         0 => journal.find(reference, None).await?.ok_or_else(|| unknown(reference)),
         1 => Ok(matches.remove(0)),
-        _ => Err(a2ax_query::Error::Ambiguous { reference: reference.to_owned(), matches }.into()),
+        _ => Err(a2ax_fleet::Error::Ambiguous { reference: reference.to_owned(), matches }.into()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, time::Duration};
 
-use a2ax_query::{Error, Fleet, Journal};
+use a2ax_fleet::{Error, Fleet, Journal};
 
 use crate::{
     agents::{Target, label},

@@ -37,7 +37,7 @@ pub enum ManyCommand {
     /// Explain why an agent does not work. Given a card file as -u, check only that
     Doctor {
         /// Also send a message, which may start a task. Without TEXT, one that calls for several tokens
-        #[arg(long, value_name = "TEXT", num_args = 0..=1, default_missing_value = a2ax_query::doctor::SEVERAL_TOKENS)]
+        #[arg(long, value_name = "TEXT", num_args = 0..=1, default_missing_value = a2ax_fleet::doctor::SEVERAL_TOKENS)]
         send: Option<String>,
         #[command(flatten)]
         connection: Connection,

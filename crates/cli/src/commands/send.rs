@@ -1,6 +1,6 @@
 use a2ax_client::{Outcome, watch::WatchOptions};
+use a2ax_fleet::SKILL_KEY;
 use a2ax_proto::{AgentSkill, SendMessage};
-use a2ax_query::SKILL_KEY;
 
 use crate::{
     agents::{Directory, ambient, quoted},

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use a2ax_client::Outcome;
+use a2ax_fleet::{Error, Progress};
 use a2ax_proto::TaskState;
-use a2ax_query::{Error, Progress};
 use console::{measure_text_width, style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 

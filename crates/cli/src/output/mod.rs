@@ -158,7 +158,7 @@ impl Output {
     /// Fails if nothing of what the agent answered could be printed.
     pub fn check_understood(&self, outcome: &Outcome) -> Result<(), Failure> {
         match outcome.reading().not_understood() {
-            Some(content) if !self.shows_as_sent() => Err(a2ax_query::Error::NotUnderstood(content).into()),
+            Some(content) if !self.shows_as_sent() => Err(a2ax_fleet::Error::NotUnderstood(content).into()),
             _ => Ok(()),
         }
     }

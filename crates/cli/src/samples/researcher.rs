@@ -32,7 +32,7 @@ impl Agent for Researcher {
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
         let has_file = run.message().parts.iter().any(|part| matches!(part.content, Content::Raw(_)));
         let counts = has_file || run.text().to_lowercase().starts_with("count");
-        let skill = run.message().metadata.parse::<String>(a2ax_query::SKILL_KEY);
+        let skill = run.message().metadata.parse::<String>(a2ax_fleet::SKILL_KEY);
         if skill.map_or(counts, |skill| skill == "count-letters") {
             count_letters(&run).await?
         } else {

@@ -9,8 +9,8 @@ use std::{
 };
 
 use a2ax_client::{Client, Credentials, Retry};
+use a2ax_fleet::{Fleet, Ledger, MemoryLedger};
 use a2ax_proto::{Message, TaskState, new_id};
-use a2ax_query::{Fleet, Ledger, MemoryLedger};
 use a2ax_store::ledger::SqliteLedger;
 use axum::{
     http::StatusCode,

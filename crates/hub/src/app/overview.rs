@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use a2ax_fleet::{Timeline, timeline::Kind};
 use a2ax_proto::{AgentCard, ProtocolError};
-use a2ax_query::{Timeline, timeline::Kind};
 
 use super::wire::{self, PeerState, PeerStatus, TimelineEntry, TimelineEvent};
 use crate::{Hub, Prompt, Viewer};

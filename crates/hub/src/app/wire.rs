@@ -39,7 +39,7 @@ mirror! {
 }
 mirror! {
     /// Where the hub's connection to an agent stands.
-    PeerState = a2ax_query::AgentState { Idle, Connecting, Ready, Degraded, Closed }
+    PeerState = a2ax_fleet::AgentState { Idle, Connecting, Ready, Degraded, Closed }
 }
 mirror! {
     /// Why a task waits.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use a2ax_client::{ClientBuilder, Error, Notice, net::Phase};
+use a2ax_fleet::{AgentState, AgentStatus, Timeline, timeline::Kind};
 use a2ax_proto::Timestamp;
-use a2ax_query::{AgentState, AgentStatus, Timeline, timeline::Kind};
 use parking_lot::Mutex;
 
 use super::refusal::for_log;

@@ -6,8 +6,8 @@ use std::{
     time::Duration,
 };
 
+use a2ax_fleet::{Decision, Policy};
 use a2ax_proto::{ProtocolError, Role, Timestamp};
-use a2ax_query::{Decision, Policy};
 use a2ax_store::{PausedQuery, Position, Verdict};
 use tokio::{
     task::JoinSet,

@@ -1,7 +1,7 @@
 use a2ax_client::Outcome;
+use a2ax_fleet::{Approval, AuditEntry, Journal, Sent, SentFilter, Turn};
 use a2ax_hub::HubClient;
 use a2ax_proto::Part;
-use a2ax_query::{Approval, AuditEntry, Journal, Sent, SentFilter, Turn};
 use serde::Serialize;
 use serde_json::json;
 

@@ -1,8 +1,8 @@
 use std::{collections::HashSet, sync::Arc};
 
 use a2ax_client::Outcome;
+use a2ax_fleet::{Error, Turn};
 use a2ax_proto::{Message, Task, TaskState};
-use a2ax_query::{Error, Turn};
 use serde::Serialize;
 
 use crate::{

@@ -1,8 +1,8 @@
 use std::{io::Write, path::Path};
 
 use a2ax_client::Outcome;
+use a2ax_fleet::{Chain, ChainEnd, Error, Fleet, Sent, SentTask, Step, Turn};
 use a2ax_proto::new_id;
-use a2ax_query::{Chain, ChainEnd, Error, Fleet, Sent, SentTask, Step, Turn};
 use futures_util::FutureExt;
 use serde_json::json;
 

@@ -4,8 +4,8 @@ use std::{
 };
 
 use a2ax_client::{Outcome, Watch};
+use a2ax_fleet::{Pause, Thread};
 use a2ax_proto::{Message, TaskState};
-use a2ax_query::{Pause, Thread};
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::time::timeout;
 

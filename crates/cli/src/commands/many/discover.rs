@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
+use a2ax_fleet::discover::{self, Listed, Nacos};
 use a2ax_hub::HubClient;
-use a2ax_query::discover::{self, Listed, Nacos};
 use serde_json::json;
 
 use super::agent::{EVERYTHING, describe};

@@ -1,4 +1,4 @@
-use a2ax_query::doctor::{self, Answer, Delivery, Fares, Recognized, Report, Severity};
+use a2ax_fleet::doctor::{self, Answer, Delivery, Fares, Recognized, Report, Severity};
 
 use crate::{
     agents::Directory,

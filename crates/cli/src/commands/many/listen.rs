@@ -1,5 +1,5 @@
+use a2ax_fleet::Webhook;
 use a2ax_proto::{Event, Message, new_id};
-use a2ax_query::Webhook;
 use tokio::{net::TcpListener, sync::mpsc};
 
 use crate::{

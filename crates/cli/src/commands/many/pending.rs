@@ -1,4 +1,4 @@
-use a2ax_query::{SentFilter, SentTask};
+use a2ax_fleet::{SentFilter, SentTask};
 use serde::Serialize;
 
 use crate::{

@@ -7,8 +7,8 @@ use std::{
 };
 
 use a2ax_client::Outcome;
+use a2ax_fleet::{ApprovalState, Error, Fleet, Pause, Progress, Sent, SentFilter, TaskHandle, Turn};
 use a2ax_proto::Message;
-use a2ax_query::{ApprovalState, Error, Fleet, Pause, Progress, Sent, SentFilter, TaskHandle, Turn};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::sleep};

@@ -1,8 +1,8 @@
 //! What a model is told of a turn. Everything that an agent wrote is bounded.
 
 use a2ax_client::Outcome;
+use a2ax_fleet::{Error, Turn};
 use a2ax_proto::TaskState;
-use a2ax_query::{Error, Turn};
 use serde_json::{Value, json};
 
 use crate::{output::excerpt, save};

@@ -13,8 +13,8 @@ mod webhook;
 
 use std::time::Duration;
 
+use a2ax_fleet::{Approval, Fleet, FleetBuilder, TaskHandle};
 use a2ax_proto::Operation;
-use a2ax_query::{Approval, Fleet, FleetBuilder, TaskHandle};
 use a2ax_testkit::Harness;
 use futures_util::StreamExt;
 

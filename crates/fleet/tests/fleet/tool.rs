@@ -1,5 +1,5 @@
+use a2ax_fleet::{Decision, ToolResult};
 use a2ax_proto::TaskState;
-use a2ax_query::{Decision, ToolResult};
 use a2ax_testkit::{Gate, Script};
 use futures_util::FutureExt;
 use serde_json::json;

@@ -1,8 +1,8 @@
-use a2ax_proto::TaskState;
-use a2ax_query::{
+use a2ax_fleet::{
     AgentState, Webhook,
     cache::{Key, Value},
 };
+use a2ax_proto::TaskState;
 use a2ax_testkit::{Fault, Script};
 use serde_json::json;
 use tower::ServiceExt;

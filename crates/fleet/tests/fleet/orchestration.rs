@@ -1,6 +1,6 @@
 use std::{future::pending, time::Duration};
 
-use a2ax_query::{Chain, ChainSyntax, Error, Fleet, Step};
+use a2ax_fleet::{Chain, ChainSyntax, Error, Fleet, Step};
 use a2ax_testkit::{Fault, Harness, Script};
 use proptest::{prelude::*, test_runner::RngSeed};
 use tokio::time::{Instant, sleep};

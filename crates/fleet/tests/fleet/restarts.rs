@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use a2ax_fleet::{ApprovalState, Error, Ledger, MemoryLedger, SentFilter, SentTask};
 use a2ax_proto::{Message, TaskState, Timestamp};
-use a2ax_query::{ApprovalState, Error, Ledger, MemoryLedger, SentFilter, SentTask};
 use a2ax_store::ledger::{SqliteLedger, Swap};
 use a2ax_testkit::{Fault, Gate, Script};
 
@@ -95,7 +95,7 @@ async fn a_process_that_died_while_resuming_leaves_a_confirmed_or_an_unknown_ans
 fn swap(expected: Option<&Approval>, next: Option<Approval>) -> Swap {
     let subject = expected.or(next.as_ref()).unwrap().clone();
     let audit = Vec::from_iter(
-        next.is_none().then(|| subject.audit_entry(a2ax_query::Verdict::Withdrawn, None, None, Timestamp::UNIX_EPOCH)),
+        next.is_none().then(|| subject.audit_entry(a2ax_fleet::Verdict::Withdrawn, None, None, Timestamp::UNIX_EPOCH)),
     );
     Swap {
         agent: subject.agent,
@@ -138,7 +138,7 @@ async fn both_ledgers_keep_the_same_books() {
         ledger.forget("b", "abc").await.unwrap();
         assert_eq!(ids(prefix("ab")).await, ["ab%"]);
 
-        let first = Approval::new("a", Some("t"), a2ax_query::Need::InputRequired, "q?".into(), Timestamp::UNIX_EPOCH);
+        let first = Approval::new("a", Some("t"), a2ax_fleet::Need::InputRequired, "q?".into(), Timestamp::UNIX_EPOCH);
         let closed = Approval { state: ApprovalState::Denied, revision: 1, ..first.clone() };
         assert!(ledger.swap(swap(None, Some(first.clone()))).await.unwrap());
         assert!(!ledger.swap(swap(None, Some(first.clone()))).await.unwrap());

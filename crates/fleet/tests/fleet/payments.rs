@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use a2ax_client::net::{Body, Http, SendError};
-use a2ax_query::{Decision, Error, Need, x402::Challenge};
+use a2ax_fleet::{Decision, Error, Need, x402::Challenge};
 use a2ax_testkit::Script;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;

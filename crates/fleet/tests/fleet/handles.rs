@@ -1,6 +1,6 @@
 use a2ax_client::Outcome;
+use a2ax_fleet::{Error, Sent, SentFilter};
 use a2ax_proto::{Event, TaskState};
-use a2ax_query::{Error, Sent, SentFilter};
 use a2ax_testkit::{Fault, Gate, Script};
 use futures_util::TryStreamExt;
 
@@ -87,7 +87,7 @@ async fn fast_and_stalled_subscribers_fold_to_the_same_task_across_drops_and_a_p
     let script =
         Script::paced(["a", "b"], pause).drop_connections().chunk("c").ask("more?").chunk("d").sleep(pause).chunk("e");
     let agent = script.in_process().unwrap();
-    let fleet = builder(&agent).policy(async |_| a2ax_query::Decision::allow("yes")).build().unwrap();
+    let fleet = builder(&agent).policy(async |_| a2ax_fleet::Decision::allow("yes")).build().unwrap();
     let task = start(&fleet).await;
     let (fast, mut stalled) = (task.subscribe(), task.subscribe());
     let opening = stalled.next().await.unwrap().unwrap();

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use a2ax_client::Retry;
-use a2ax_query::{AgentState, Error, Timeline, timeline::Kind};
+use a2ax_fleet::{AgentState, Error, Timeline, timeline::Kind};
 use a2ax_testkit::{Fault, Script};
 use futures_util::{StreamExt, future::join_all};
 

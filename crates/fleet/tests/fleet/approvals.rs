@@ -1,8 +1,8 @@
 use std::sync::{Arc, Mutex};
 
 use a2ax_client::Retry;
+use a2ax_fleet::{ApprovalState, Decision, Error, MemoryLedger, Need};
 use a2ax_proto::{Message, TaskState};
-use a2ax_query::{ApprovalState, Decision, Error, MemoryLedger, Need};
 use a2ax_testkit::{Fault, Script};
 use futures_util::future::join_all;
 

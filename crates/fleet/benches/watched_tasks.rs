@@ -1,5 +1,5 @@
 //! The memory that 10,000 watched tasks take, and the cost of a chunk to a subscriber. Run with
-//! `cargo bench -p a2ax-query`, on Linux. The agent and each measurement have a process of their own.
+//! `cargo bench -p a2ax-fleet`, on Linux. The agent and each measurement have a process of their own.
 
 use std::{
     env, fs,
@@ -8,8 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use a2ax_fleet::Fleet;
 use a2ax_proto::{Event, TaskState};
-use a2ax_query::Fleet;
 use a2ax_server::{AgentError, Auth, Limits, Listener, Server};
 use a2ax_testkit::Mock;
 use futures_util::{StreamExt, TryStreamExt, stream};

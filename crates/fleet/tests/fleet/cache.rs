@@ -1,11 +1,11 @@
 use std::sync::{Arc, Mutex};
 
 use a2ax_client::Outcome;
-use a2ax_proto::{Artifact, ArtifactUpdate, Event, TaskState};
-use a2ax_query::{
+use a2ax_fleet::{
     Cache, Error,
     cache::{Key, Limits, Tag, Value},
 };
+use a2ax_proto::{Artifact, ArtifactUpdate, Event, TaskState};
 use a2ax_server::{Agent, AgentCard, AgentError, Run};
 use a2ax_testkit::{Fault, Gate, Script};
 use futures_util::{FutureExt, TryStreamExt};
