@@ -67,8 +67,6 @@ pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, T
 #[cfg(feature = "server")]
 pub use a2ax_server as server;
 pub use a2ax_store as store;
-#[cfg(feature = "sqlite")]
-pub use a2ax_store::ledger::SqliteLedger;
 #[cfg(feature = "testkit")]
 pub use a2ax_testkit as testkit;
 /// Gives [`Updates`] its `next`.

@@ -9,8 +9,8 @@ use std::{
     time::Instant,
 };
 
+use a2ax_fleet::{Ledger, SentTask, SqliteLedger};
 use a2ax_proto::{TaskState, Timestamp, new_id};
-use a2ax_store::ledger::{Ledger, SentTask, SqliteLedger};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 

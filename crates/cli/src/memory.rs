@@ -6,9 +6,8 @@ use a2ax_client::{
     Client, Outcome, Retry,
     locate::{Locator, LocatorStore},
 };
-use a2ax_fleet::{Journal, Pause, SentFilter, SentTask, Thread};
+use a2ax_fleet::{Journal, Pause, SentFilter, SentTask, SqliteLedger, Thread};
 use a2ax_proto::{Event, Message, TaskState};
-use a2ax_store::ledger::SqliteLedger;
 use futures_util::{StreamExt, future::BoxFuture, stream};
 use tokio::{
     sync::OnceCell,

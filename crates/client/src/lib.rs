@@ -19,6 +19,7 @@ mod builder;
 mod client;
 mod discovery;
 mod error;
+pub mod health;
 mod intercept;
 pub mod locate;
 pub mod net;
@@ -26,6 +27,7 @@ mod notice;
 mod outcome;
 mod retry;
 mod single_flight;
+pub mod timeline;
 mod transport;
 pub mod watch;
 

@@ -2,8 +2,7 @@
 //!
 //! It sends TEXT if given, prints each prompt as `ID QUESTION`, and takes `ID ANSWER` lines.
 
-use a2ax_fleet::Fleet;
-use a2ax_store::ledger::SqliteLedger;
+use a2ax_fleet::{Fleet, SqliteLedger};
 use futures_util::StreamExt;
 use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 

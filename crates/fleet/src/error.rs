@@ -58,7 +58,7 @@ pub enum Error {
         /// The task, by which it can be opened.
         task_id: String,
         /// What the ledger said.
-        cause: a2ax_store::Error,
+        cause: crate::ledger::LedgerError,
     },
     /// Several remembered tasks have ids that start so.
     #[error("{reference:?} is the start of several tasks' ids: {}", .matches.iter().map(|task| task.id.as_str()).collect::<Vec<_>>().join(", "))]
@@ -76,7 +76,7 @@ pub enum Error {
     NothingToSend,
     /// The ledger failed.
     #[error(transparent)]
-    Ledger(#[from] a2ax_store::Error),
+    Ledger(#[from] crate::ledger::LedgerError),
     /// A setting is wrong.
     #[error("{0}")]
     Setting(&'static str),

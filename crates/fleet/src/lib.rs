@@ -12,27 +12,30 @@ pub mod doctor;
 mod error;
 mod fleet;
 mod journal;
+pub mod ledger;
 mod locators;
 mod task;
-pub mod timeline;
 mod tool;
 mod turn;
 #[cfg(feature = "webhook")]
 mod webhook;
 pub mod x402;
 
-pub use a2ax_store::{
-    AuditEntry, Need, Verdict,
-    ledger::{Approval, ApprovalState, Ledger, MemoryLedger, Pause, SentFilter, SentTask},
+pub use a2ax_client::{
+    health::{AgentState, AgentStatus},
+    timeline::{self, Timeline},
 };
-pub use approvals::{Approvals, Decision, Policy};
+pub use a2ax_proto::approval::{Approval, ApprovalState, AuditEntry, Decision, Need, Pause, Policy, Verdict};
+pub use approvals::Approvals;
 pub use cache::Cache;
 pub use chain::{Chain, ChainEnd, ChainSyntax, Step};
 pub use error::Error;
-pub use fleet::{AgentState, AgentStatus, Fleet, FleetBuilder, Sent};
+pub use fleet::{Fleet, FleetBuilder, Sent};
 pub use journal::{Journal, Thread};
+#[cfg(feature = "sqlite")]
+pub use ledger::SqliteLedger;
+pub use ledger::{Ledger, MemoryLedger, SentFilter, SentTask};
 pub use task::TaskHandle;
-pub use timeline::Timeline;
 pub use tool::{AgentTool, ToolResult};
 pub use turn::{Progress, Turn};
 #[cfg(feature = "webhook")]

@@ -2,9 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{AgentCard, ErrorKind, ProtocolError, Task, TaskState, Timestamp};
+use a2ax_proto::{
+    AgentCard, ErrorKind, ProtocolError, Task, TaskState, Timestamp,
+    approval::{AuditEntry, Verdict},
+};
 use a2ax_server::{Agent, AgentError, Answer, Cancel, Outcome, Principal, Run, Stopped, Traits};
-use a2ax_store::{AuditEntry, Cursor, Entry, Snapshot, Store, Verdict};
+use a2ax_store::{Cursor, Entry, Snapshot, Store};
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 

@@ -20,7 +20,6 @@
 
 mod api;
 mod app;
-mod command;
 mod forward;
 mod gate;
 mod hub;
@@ -28,8 +27,8 @@ mod inbox;
 mod metrics;
 mod roster;
 
+pub use a2ax_program::{Command, Mode};
 pub use api::{ApiError, HubClient, Listing};
-pub use command::{Command, Mode};
 pub use forward::Forwarder;
 pub use hub::{Hub, HubBuilder, Viewer};
 pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules};

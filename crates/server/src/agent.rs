@@ -1,7 +1,6 @@
 //! What an author implements.
 
-use a2ax_proto::{AgentCard, AgentSkill, Fields, Json, Message, ProtocolError, Task};
-use a2ax_store::AuditEntry;
+use a2ax_proto::{AgentCard, AgentSkill, Fields, Json, Message, ProtocolError, Task, approval::AuditEntry};
 use futures_util::future::BoxFuture;
 
 use crate::{Outcome, Principal, Run};

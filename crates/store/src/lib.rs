@@ -1,4 +1,4 @@
-//! What must last: the logs of served tasks, and the [`ledger`] of an application that calls agents.
+//! What must last: the logs of served tasks.
 //!
 //! A task is an append-only log of [`Entry`]s, numbered from 1. Every write says which number it
 //! expects to follow, and every change of owner is itself an entry, so that one comparison orders
@@ -14,7 +14,6 @@ mod cursor;
 mod entry;
 mod error;
 mod key;
-pub mod ledger;
 mod memory;
 #[cfg(feature = "postgres")]
 pub mod postgres;
@@ -28,7 +27,7 @@ mod store;
 mod survey;
 mod watch;
 
-pub use audit::{AuditEntry, AuditLog, Need, Verdict};
+pub use audit::AuditLog;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 pub use copy::{Copied, Place, copy};
 pub use cursor::Cursor;

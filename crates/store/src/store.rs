@@ -3,13 +3,10 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use a2ax_proto::{PushConfig, TaskState, Timestamp};
+use a2ax_proto::{PushConfig, TaskState, Timestamp, approval::AuditEntry};
 use futures_util::future::BoxFuture;
 
-use crate::{
-    AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, Survey, TaskKey, Watch,
-    Webhook,
-};
+use crate::{AuditLog, Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, Survey, TaskKey, Watch, Webhook};
 
 /// A store's answer, once it is durable.
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;

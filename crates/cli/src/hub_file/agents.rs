@@ -5,8 +5,8 @@ use std::{future::ready, ops::Range, path::Path};
 use a2ax_client::{Client, ClientBuilder, ClientCredentials, Credentials, Limits, Notice, net::Tls};
 use a2ax_fleet::Decision;
 use a2ax_hub::{Command, Forwarder, Member, Mode, Rules};
+use a2ax_proto::approval::{Approval, Need};
 use a2ax_server::Agents;
-use a2ax_store::{Need, ledger::Approval};
 use toml::Spanned;
 
 use super::{

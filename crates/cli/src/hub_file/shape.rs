@@ -5,7 +5,7 @@ use std::{
     num::{NonZeroU16, NonZeroU32, NonZeroUsize},
 };
 
-use a2ax_store::Need;
+use a2ax_proto::approval::Need;
 use serde::Deserialize;
 use toml::{Spanned, Value};
 

@@ -9,9 +9,8 @@ use std::{
 };
 
 use a2ax_client::{Client, Credentials, Retry};
-use a2ax_fleet::{Fleet, Ledger, MemoryLedger};
+use a2ax_fleet::{Fleet, Ledger, MemoryLedger, SqliteLedger};
 use a2ax_proto::{Message, TaskState, new_id};
-use a2ax_store::ledger::SqliteLedger;
 use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},

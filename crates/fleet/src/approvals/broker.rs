@@ -3,14 +3,14 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use a2ax_proto::Timestamp;
-use a2ax_store::ledger::Swap;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
 use super::DECIDING;
 use crate::{
-    Approval, ApprovalState, AuditEntry, Decision, Error, Ledger, Policy, Timeline, Verdict, cache::Key, timeline::Kind,
+    Approval, ApprovalState, AuditEntry, Decision, Error, Ledger, Policy, Timeline, Verdict, cache::Key, ledger::Swap,
+    timeline::Kind,
 };
 
 pub(crate) const POLICY: &str = "policy";

@@ -1,21 +1,23 @@
 //! The inbox of questions and payments.
 
 mod broker;
-mod policy;
 
 use std::{collections::HashSet, time::Duration};
 
 use a2ax_proto::SendMessage;
 pub(crate) use broker::{AuditSink, Broker, LAPSED, POLICY, Ruling, awaits_a_person, has_lapsed};
 use futures_util::{StreamExt, stream};
-pub(crate) use policy::DECIDING;
-pub use policy::{Decision, Policy};
 
 use crate::{
     Approval, ApprovalState, AuditEntry, Error, Fleet, TaskHandle, Updates, Verdict,
     cache::Key,
     task::{Answer, Command, Target},
 };
+
+tokio::task_local! {
+    /// The task that a policy is deciding on, within that policy's own future.
+    pub(crate) static DECIDING: Key;
+}
 
 /// Another process may share the ledger, and cannot tell this one of its changes.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);

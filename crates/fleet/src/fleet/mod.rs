@@ -11,11 +11,11 @@ use a2ax_proto::{AgentCard, Event, Message, SendMessage, reading::Reading};
 pub use builder::FleetBuilder;
 use futures_util::{StreamExt, stream};
 pub(crate) use shared::{Agent, Shared};
-pub use status::{AgentState, AgentStatus};
 use tokio::sync::watch;
 
 use crate::{
-    AgentTool, Approvals, Cache, Error, Journal, Ledger, SKILL_KEY, SentFilter, TaskHandle, Timeline, Updates,
+    AgentStatus, AgentTool, Approvals, Cache, Error, Journal, Ledger, SKILL_KEY, SentFilter, TaskHandle, Timeline,
+    Updates,
     cache::{Key, Value},
     error::understood,
     journal::Note,

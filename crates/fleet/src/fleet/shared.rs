@@ -98,7 +98,7 @@ impl Shared {
     /// The client shares one fetch among all who ask, and obeys the card's own `max-age`.
     pub async fn fetch_card(&self, agent: &Agent, force: bool) -> Result<Arc<AgentCard>, Error> {
         let force = force || self.cache.slot(&Key::card(&agent.name)).state.lock().invalidated;
-        let card = match force || agent.monitor.status.borrow().state != super::AgentState::Ready {
+        let card = match force || agent.monitor.status.borrow().state != crate::AgentState::Ready {
             true => agent.monitor.observe(agent.client.refresh_card()).await?,
             // This may come from the client's cache, so only a failure says anything new.
             false => match agent.client.card().await {

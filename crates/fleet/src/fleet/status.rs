@@ -5,58 +5,12 @@ use std::{fmt, sync::Arc};
 use a2ax_client::{Error, Interceptor, Next, Notice};
 use a2ax_proto::{Context, Operation, Reply, Request, Timestamp};
 use futures_util::future::BoxFuture;
-use serde::Serialize;
 use tokio::sync::{Semaphore, watch};
 
-use crate::{Timeline, timeline::Kind};
+use crate::{AgentState, AgentStatus, Timeline, timeline::Kind};
 
 /// Thousands of polled tasks must not open a connection each.
 const CONCURRENT_READS: usize = 32;
-
-/// Where an agent's connection stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum AgentState {
-    /// It has not been called yet.
-    Idle,
-    /// The first call, or the first since it was closed, is under way.
-    Connecting,
-    /// It answered the last call, if only to refuse it.
-    Ready,
-    /// A call failed or a stream dropped.
-    Degraded,
-    /// It could not be reached or has no card, and nothing is being retried.
-    Closed,
-}
-
-/// An agent's state, with what led to it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct AgentStatus {
-    /// The state.
-    pub state: AgentState,
-    /// When it began.
-    pub since: Timestamp,
-    /// The number of the try that failed last, or 0.
-    pub attempt: u32,
-    /// When the next is due, if one is.
-    pub retry_at: Option<Timestamp>,
-    /// What went wrong, until a call succeeds.
-    pub last_error: Option<String>,
-}
-
-impl AgentStatus {
-    /// That of an agent that has not been called yet.
-    pub fn idle() -> Self {
-        Self { state: AgentState::Idle, since: Timestamp::now(), attempt: 0, retry_at: None, last_error: None }
-    }
-}
-
-impl fmt::Display for AgentState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
 
 /// Sees an agent's calls and notices, and keeps its status.
 #[derive(Clone)]
@@ -82,12 +36,7 @@ impl Monitor {
             self.set(AgentState::Connecting, 0, None, None);
         }
         let result = call.await;
-        let state = match &result {
-            Err(Error::Unsendable(_)) | Ok(_) => AgentState::Ready,
-            Err(error @ Error::Refused(_)) if !error.may_have_run() && !error.is_transient() => AgentState::Ready,
-            Err(Error::Unreachable { .. } | Error::NoCard { .. } | Error::NoInterface { .. }) => AgentState::Closed,
-            Err(_) => AgentState::Degraded,
-        };
+        let state = AgentState::after(&result);
         self.set(state, 0, None, result.as_ref().err().filter(|_| state != AgentState::Ready).map(ToString::to_string));
         result
     }

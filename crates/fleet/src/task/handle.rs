@@ -1,12 +1,11 @@
 use std::{fmt, sync::Arc};
 
 use a2ax_proto::{Artifact, ArtifactUpdate, Event, PushConfig, SendMessage, Task, TaskState};
-use a2ax_store::ledger::Pause;
 use futures_util::{StreamExt, stream};
 
 use super::line::{Answer, Command, Line, Standing, Target};
 use crate::{
-    Approval, ApprovalState, Error, Fleet, Updates,
+    Approval, ApprovalState, Error, Fleet, Pause, Updates,
     cache::{ArtifactCursor, Key, Snapshot, TaskCursor, TaskEntry},
 };
 

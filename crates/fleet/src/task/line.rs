@@ -7,12 +7,11 @@ use std::sync::{
 
 use a2ax_client::Watch;
 use a2ax_proto::{SendMessage, Task};
-use a2ax_store::ledger::Pause;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
 
 use super::keeper::Keeper;
 use crate::{
-    Approval, Error,
+    Approval, Error, Pause,
     approvals::DECIDING,
     cache::{Key, Slot},
     fleet::{Agent, Shared},

@@ -3,12 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{Task, Timestamp};
-use a2ax_store::ledger::Pause;
 use tokio::time::Instant;
 
 use super::{keeper::Keeper, line::Standing};
 use crate::{
-    Approval, ApprovalState, Decision, Error, Verdict,
+    Approval, ApprovalState, Decision, Error, Pause, Verdict,
     approvals::{Broker, POLICY, Ruling, has_lapsed},
 };
 

@@ -2,14 +2,12 @@
 
 use a2ax_proto::{Event, SendMessage, Task, Timestamp};
 
-use a2ax_store::ledger::Pause;
-
 use super::{
     keeper::Keeper,
     line::{Answer, Opened, Target},
 };
 use crate::{
-    Approval, ApprovalState, Error, SentFilter, SentTask, Verdict,
+    Approval, ApprovalState, Error, Pause, SentFilter, SentTask, Verdict,
     approvals::{Ruling, awaits_a_person},
     timeline::Kind,
 };

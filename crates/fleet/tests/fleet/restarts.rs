@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use a2ax_fleet::{ApprovalState, Error, Ledger, MemoryLedger, SentFilter, SentTask};
+use a2ax_fleet::{ApprovalState, Error, Ledger, MemoryLedger, SentFilter, SentTask, SqliteLedger, ledger::Swap};
 use a2ax_proto::{Message, TaskState, Timestamp};
-use a2ax_store::ledger::{SqliteLedger, Swap};
 use a2ax_testkit::{Fault, Gate, Script};
 
 use crate::*;

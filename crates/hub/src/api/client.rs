@@ -1,6 +1,5 @@
 use a2ax_client::{Client, Error};
-use a2ax_proto::{Part, Task, codec};
-use a2ax_store::AuditEntry;
+use a2ax_proto::{Part, Task, approval::AuditEntry, codec};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Approve, Catalogue, Deny, Listing};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use a2ax_fleet::{Timeline, timeline::Kind};
+use a2ax_client::timeline::{Kind, Timeline};
 use a2ax_proto::{AgentCard, ProtocolError};
 
 use super::wire::{self, PeerState, PeerStatus, TimelineEntry, TimelineEvent};

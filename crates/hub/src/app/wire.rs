@@ -39,15 +39,15 @@ mirror! {
 }
 mirror! {
     /// Where the hub's connection to an agent stands.
-    PeerState = a2ax_fleet::AgentState { Idle, Connecting, Ready, Degraded, Closed }
+    PeerState = a2ax_client::health::AgentState { Idle, Connecting, Ready, Degraded, Closed }
 }
 mirror! {
     /// Why a task waits.
-    Need = a2ax_store::Need { InputRequired, AuthRequired, X402Payment }
+    Need = a2ax_proto::approval::Need { InputRequired, AuthRequired, X402Payment }
 }
 mirror! {
     /// What became of a prompt.
-    Verdict = a2ax_store::Verdict {
+    Verdict = a2ax_proto::approval::Verdict {
         AutoAllowed, AutoDenied, Approved, Denied, Expired, Withdrawn, ResumeFailed, ResumeUnknown, ResumeConfirmed
     }
 }

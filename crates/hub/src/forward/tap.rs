@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use a2ax_client::{ClientBuilder, Error, Notice, net::Phase};
-use a2ax_fleet::{AgentState, AgentStatus, Timeline, timeline::Kind};
+use a2ax_client::{
+    ClientBuilder, Error, Notice,
+    health::{AgentState, AgentStatus},
+    net::Phase,
+    timeline::{Kind, Timeline},
+};
 use a2ax_proto::Timestamp;
 use parking_lot::Mutex;
 

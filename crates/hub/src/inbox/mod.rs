@@ -3,8 +3,11 @@
 mod paused;
 mod rules;
 
-use a2ax_proto::{ErrorKind, Message, ProtocolError, Task};
-use a2ax_store::{AuditEntry, PausedPage, PausedQuery, Position, Snapshot, TaskKey, Verdict, ledger::Approval};
+use a2ax_proto::{
+    ErrorKind, Message, ProtocolError, Task,
+    approval::{Approval, AuditEntry, Verdict},
+};
+use a2ax_store::{PausedPage, PausedQuery, Position, Snapshot, TaskKey};
 pub(crate) use paused::{Decided, approval_of, id_at, no_longer_waiting, position_in, position_of, shortened};
 pub use rules::Rules;
 pub(crate) use rules::attend;

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use a2ax_proto::{
     Context, ErrorKind, Message, ProtocolError, Reply, Request, Response, Role, SendMessage, Service, StatusUpdate,
     Task, TaskState, TaskStatus, Timestamp,
+    approval::{Approval, Need, Verdict},
 };
 use a2ax_server::Principal;
-use a2ax_store::{
-    Append, Appended, Entry, Expect, Input, Need, Position, Snapshot, TaskKey, Verdict, ledger::Approval,
-};
+use a2ax_store::{Append, Appended, Entry, Expect, Input, Position, Snapshot, TaskKey};
 
 use super::{Rules, unstored};
 use crate::Hub;

@@ -6,9 +6,11 @@ use std::{
     time::Duration,
 };
 
-use a2ax_fleet::{Decision, Policy};
-use a2ax_proto::{ProtocolError, Role, Timestamp};
-use a2ax_store::{PausedQuery, Position, Verdict};
+use a2ax_proto::{
+    ProtocolError, Role, Timestamp,
+    approval::{Decision, Policy, Verdict},
+};
+use a2ax_store::{PausedQuery, Position};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep},

@@ -2,11 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_fleet::{Decision, Policy};
 use a2ax_hub::{Member, Roster, Rules};
-use a2ax_proto::{ErrorKind, Message, Part, TaskState};
+use a2ax_proto::{
+    ErrorKind, Message, Part, TaskState,
+    approval::{Approval, Decision, Policy, Verdict},
+};
 use a2ax_server::{Outcome, Run};
-use a2ax_store::{Memory, Verdict, ledger::Approval};
+use a2ax_store::Memory;
 use a2ax_testkit::{Fault, Script};
 use futures_util::future::BoxFuture;
 

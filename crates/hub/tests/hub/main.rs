@@ -3,7 +3,6 @@
 
 mod app;
 #[cfg(unix)]
-mod command;
 mod endings;
 mod forwarding;
 mod inbox;

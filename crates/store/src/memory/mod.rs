@@ -1,19 +1,18 @@
 //! The store that lives and dies with its process.
 
-pub(crate) mod audit;
 mod survey;
 mod tasks;
 mod webhooks;
 
 use std::{future::ready, sync::Arc};
 
-use a2ax_proto::{PushConfig, Timestamp};
+use a2ax_proto::{PushConfig, Timestamp, approval::AuditEntry};
 use parking_lot::Mutex;
 
 use self::tasks::{Lease, Tasks};
 use crate::{
-    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Entry, Error, Page, PausedPage, PausedQuery, Pending,
-    Progress, Query, RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook,
+    Append, Appended, AuditLog, Batch, Delivery, Entry, Error, Page, PausedPage, PausedQuery, Pending, Progress, Query,
+    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook,
 };
 
 /// Keeps tasks in memory, within bounds. Clones share the same tasks.

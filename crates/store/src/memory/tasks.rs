@@ -5,12 +5,11 @@ use std::{
     sync::Arc,
 };
 
-use a2ax_proto::{TaskState, Timestamp};
+use a2ax_proto::{TaskState, Timestamp, approval::RecentAudit};
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::{
     Log,
-    audit::Audit,
     webhooks::{Due, Hook, cost_of},
 };
 use crate::{
@@ -26,7 +25,7 @@ pub(super) struct Tasks {
     pub abandoned: HashSet<TaskKey>,
     pub due: Due,
     pub bytes: usize,
-    pub audit: Audit,
+    pub audit: RecentAudit,
     paused: BTreeMap<Position, Scope>,
     pub lists: HashMap<Scope, BTreeMap<Position, Listed>>,
     repeats: HashMap<[u8; 16], (TaskKey, Timestamp)>,
@@ -94,7 +93,7 @@ impl Tasks {
             abandoned: HashSet::new(),
             due: Due::default(),
             bytes: 0,
-            audit: Audit::default(),
+            audit: RecentAudit::default(),
             paused: BTreeMap::new(),
             lists: HashMap::new(),
             repeats: HashMap::new(),

@@ -15,7 +15,7 @@ mod writer;
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{PushConfig, Timestamp};
+use a2ax_proto::{PushConfig, Timestamp, approval::AuditEntry};
 pub use address::Address;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -30,8 +30,8 @@ use self::{
     writer::{Write, Writer},
 };
 use crate::{
-    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedPage, PausedQuery, Pending, Progress,
-    Query, RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Webhook,
+    Append, Appended, AuditLog, Batch, Delivery, Error, Page, PausedPage, PausedQuery, Pending, Progress, Query,
+    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Webhook,
 };
 
 /// Short enough that other writes do not notice a purge.

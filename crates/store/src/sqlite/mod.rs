@@ -1,9 +1,7 @@
 //! The store in one SQLite file.
 
-pub(crate) mod audit;
 #[cfg(feature = "postgres")]
 pub(crate) mod copy;
-mod open;
 mod survey;
 mod tasks;
 mod webhooks;
@@ -15,16 +13,16 @@ use std::{
     sync::Arc,
 };
 
-use a2ax_proto::{PushConfig, Timestamp};
-pub(crate) use open::Schema;
+use a2ax_proto::{PushConfig, Timestamp, approval::AuditEntry};
+use a2ax_sqlite::{OpenError, Schema, audit, create_private};
 use parking_lot::Mutex;
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use tokio::sync::Semaphore;
 
 use self::writer::Writer;
 use crate::{
-    Append, Appended, AuditEntry, AuditLog, Batch, Delivery, Error, Page, PausedPage, PausedQuery, Pending, Progress,
-    Query, RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook, rows,
+    Append, Appended, AuditLog, Batch, Delivery, Error, Page, PausedPage, PausedQuery, Pending, Progress, Query,
+    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook, rows,
 };
 
 const SCHEMA: Schema =
@@ -97,12 +95,12 @@ impl Sqlite {
 fn lock(path: &Path) -> Result<File, Error> {
     let cannot = |error: std::io::Error| Error::Open { path: path.to_owned(), reason: error.to_string() };
     if !path.exists() {
-        open::create_private(path).map_err(cannot)?;
+        create_private(path).map_err(cannot)?;
     }
     // Beside the real file, so that a link to it leads to the same lock.
     let mut lock = path.canonicalize().map_err(cannot)?.into_os_string();
     lock.push("-lock");
-    let lock = open::create_private(lock.as_ref()).map_err(cannot)?;
+    let lock = create_private(lock.as_ref()).map_err(cannot)?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Error::InUse(path.to_owned()),
         TryLockError::Error(error) => cannot(error),
@@ -116,13 +114,28 @@ pub(crate) async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))?
 }
 
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::Full,
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<OpenError> for Error {
+    fn from(error: OpenError) -> Self {
+        Self::Open { path: error.path, reason: error.cause.to_string() }
+    }
+}
+
 impl AuditLog for Sqlite {
     fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
-        self.write(entry, audit::record)
+        self.write(entry, |db, entry| Ok(audit::record(db, entry)?))
     }
 
     fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
-        self.query(move |db| audit::newest(db, before, limit))
+        self.query(move |db| Ok(audit::newest(db, before, limit)?))
     }
 }
 

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use a2ax_proto::TaskState;
+use a2ax_sqlite::audit;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{audit, webhooks};
+use super::webhooks;
 use crate::{
     Append, Appended, Batch, Error, Expect, Page, PausedPage, PausedQuery, Position, Query, Repeat, RepeatKey, Scope,
     Seq, Snapshot, TaskKey,

@@ -1,10 +1,12 @@
 //! What every store must do.
 
-use a2ax_proto::{ErrorKind, Fields, Json, ProtocolError, PushConfig, TaskState::*, Version};
-use a2ax_store::{
-    AuditEntry, Cursor, Error, MAX_WEBHOOKS, Need, PausedQuery, Position, Progress, Query, Repeat, RepeatKey, Verdict,
-    Webhook,
+use a2ax_proto::{
+    ErrorKind, Fields, Json, ProtocolError, PushConfig,
+    TaskState::*,
+    Version,
+    approval::{AuditEntry, Need, Verdict},
 };
+use a2ax_store::{Cursor, Error, MAX_WEBHOOKS, PausedQuery, Position, Progress, Query, Repeat, RepeatKey, Webhook};
 use futures_util::future::join_all;
 
 use super::*;

@@ -1,4 +1,5 @@
-use a2ax_store::{AuditEntry, Copied, Need, Place, Sqlite, Verdict, copy};
+use a2ax_proto::approval::{AuditEntry, Need, Verdict};
+use a2ax_store::{Copied, Place, Sqlite, copy};
 
 use super::*;
 

@@ -3,19 +3,30 @@
 use std::{
     fs::{self, File},
     io,
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use crate::Error;
-
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// A file that cannot be used. It was left as it was.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot open {}: {cause}", path.display())]
+pub struct OpenError {
+    /// The file.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    #[source]
+    pub cause: Cause,
+}
 
 /// What a database holds, and how it came to.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Schema {
+pub struct Schema {
     /// Marks the file as holding this schema and no other.
     pub application_id: i32,
     /// The SQL that leads from each version to the next. Released ones never change.
@@ -25,11 +36,11 @@ pub(crate) struct Schema {
 impl Schema {
     /// Opens the file, private to its owner, in WAL mode with full syncs, and brings it up to date.
     /// Several processes may do so at once. A file that is newer or something else is left as it is.
-    pub fn open(&self, path: &Path) -> Result<Connection, Error> {
-        self.try_open(path).map_err(|reason| Error::Open { path: path.to_owned(), reason: reason.to_string() })
+    pub fn open(&self, path: &Path) -> Result<Connection, OpenError> {
+        self.try_open(path).map_err(|cause| OpenError { path: path.to_owned(), cause })
     }
 
-    fn try_open(&self, path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
+    fn try_open(&self, path: &Path) -> Result<Connection, Cause> {
         // Closing any handle to a file drops the locks that SQLite holds on it in this process.
         if !path.exists() {
             create_private(path)?;
@@ -51,7 +62,7 @@ impl Schema {
         Ok(db)
     }
 
-    fn version(&self, db: &Connection) -> Result<usize, Box<dyn std::error::Error>> {
+    fn version(&self, db: &Connection) -> Result<usize, Cause> {
         let (id, version, is_empty): (i32, usize, bool) = db.query_row(
             "SELECT application_id, user_version, NOT EXISTS (SELECT 1 FROM sqlite_schema)
              FROM pragma_application_id, pragma_user_version",
@@ -86,7 +97,7 @@ fn enter_wal_mode(db: &Connection) -> rusqlite::Result<()> {
 }
 
 /// Opens a file for writing. It and its folders are made if need be, for their owner alone.
-pub(super) fn create_private(path: &Path) -> io::Result<File> {
+pub fn create_private(path: &Path) -> io::Result<File> {
     let (mut folders, mut file) = (fs::DirBuilder::new(), File::options());
     #[cfg(unix)]
     {
@@ -97,15 +108,6 @@ pub(super) fn create_private(path: &Path) -> io::Result<File> {
     path.parent().into_iter().try_for_each(|parent| folders.recursive(true).create(parent))?;
     // Windows does not lock a file that is open for appending alone.
     file.create(true).read(true).append(true).open(path)
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => Self::Full,
-            _ => Self::Failed(error.to_string()),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,18 +1,15 @@
-use a2ax_proto::Message;
-use futures_util::future::BoxFuture;
+//! Deciding without a person.
 
-use crate::{Approval, cache::Key};
+use futures_core::future::BoxFuture;
 
-tokio::task_local! {
-    /// The task that a policy is deciding on, within that policy's own future.
-    pub(crate) static DECIDING: Key;
-}
+use super::Approval;
+use crate::Message;
 
 /// Decides what needs no person. Any `Fn(Approval) -> impl Future<Output = Decision>` is one.
 ///
 /// It is asked once for each pause and each payment. If it panics, a person is asked. The task's
 /// watcher waits for the decision. So a policy can open that task and read it, but gets
-/// [`Error::Deciding`](crate::Error::Deciding) if it would answer, cancel, refresh or wait for it.
+/// `Error::Deciding` if it would answer, cancel, refresh or wait for it.
 pub trait Policy: Send + Sync + 'static {
     /// Decides one prompt.
     fn decide(&self, approval: Approval) -> BoxFuture<'_, Decision>;

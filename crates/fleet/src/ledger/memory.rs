@@ -3,11 +3,11 @@ use std::{
     future::ready,
 };
 
-use a2ax_proto::TaskState;
+use a2ax_proto::{TaskState, approval::RecentAudit};
 use parking_lot::Mutex;
 
-use super::{Approval, LOCATORS_KEPT, Ledger, SentFilter, SentTask, Swap};
-use crate::{AuditEntry, AuditLog, Pending, memory::audit::Audit};
+use super::{LOCATORS_KEPT, Ledger, LedgerFuture, SentFilter, SentTask, Swap};
+use crate::{Approval, AuditEntry};
 
 /// How many finished tasks and closed approvals are kept, each.
 const KEPT: usize = 10_000;
@@ -28,7 +28,7 @@ struct Books {
     approvals: HashMap<Key, Approval>,
     keys: HashMap<String, Key>,
     closed: VecDeque<String>,
-    audit: Audit,
+    audit: RecentAudit,
     /// Each with its number in `locator_keys`.
     locators: HashMap<Key, (u64, String)>,
     locator_keys: BTreeMap<u64, Key>,
@@ -85,23 +85,21 @@ impl Books {
 }
 
 impl MemoryLedger {
-    fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Books) -> T) -> Pending<'_, T> {
+    fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Books) -> T) -> LedgerFuture<'_, T> {
         Box::pin(ready(Ok(work(&mut self.0.lock()))))
     }
 }
 
-impl AuditLog for MemoryLedger {
-    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+impl Ledger for MemoryLedger {
+    fn record(&self, entry: AuditEntry) -> LedgerFuture<'_, ()> {
         self.with(|books| books.audit.record(entry))
     }
 
-    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+    fn audit(&self, before: Option<u64>, limit: usize) -> LedgerFuture<'_, Vec<AuditEntry>> {
         self.with(|books| books.audit.newest(before, limit))
     }
-}
 
-impl Ledger for MemoryLedger {
-    fn remember(&self, task: SentTask) -> Pending<'_, ()> {
+    fn remember(&self, task: SentTask) -> LedgerFuture<'_, ()> {
         self.with(|books| {
             let (key, number, finished) = (key(&task.agent, &task.id), books.counter, task.state.is_terminal());
             books.counter += 1;
@@ -114,7 +112,7 @@ impl Ledger for MemoryLedger {
         })
     }
 
-    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> Pending<'a, ()> {
+    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> LedgerFuture<'a, ()> {
         self.with(|books| {
             let Some(&number) = books.numbers.get(&key(agent, task_id)) else { return };
             if let Some(task) = books.sent.get_mut(&number).filter(|task| !task.state.is_terminal()) {
@@ -126,11 +124,11 @@ impl Ledger for MemoryLedger {
         })
     }
 
-    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, ()> {
+    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> LedgerFuture<'a, ()> {
         self.with(|books| books.forget(&key(agent, task_id)))
     }
 
-    fn sent(&self, filter: SentFilter) -> Pending<'_, Vec<SentTask>> {
+    fn sent(&self, filter: SentFilter) -> LedgerFuture<'_, Vec<SentTask>> {
         let wanted = |task: &&SentTask| {
             filter.agent.as_ref().is_none_or(|agent| task.agent == *agent)
                 && filter.id_prefix.as_ref().is_none_or(|prefix| task.id.starts_with(prefix))
@@ -141,15 +139,15 @@ impl Ledger for MemoryLedger {
         })
     }
 
-    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, Option<Approval>> {
+    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> LedgerFuture<'a, Option<Approval>> {
         self.with(|books| books.approvals.get(&key(agent, task_id)).cloned())
     }
 
-    fn approval<'a>(&'a self, id: &'a str) -> Pending<'a, Option<Approval>> {
+    fn approval<'a>(&'a self, id: &'a str) -> LedgerFuture<'a, Option<Approval>> {
         self.with(|books| books.approvals.get(books.keys.get(id)?).cloned())
     }
 
-    fn open_approvals(&self) -> Pending<'_, Vec<Approval>> {
+    fn open_approvals(&self) -> LedgerFuture<'_, Vec<Approval>> {
         self.with(|books| {
             let mut open: Vec<_> = books.approvals.values().filter(|one| one.state.is_open()).cloned().collect();
             open.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
@@ -157,15 +155,15 @@ impl Ledger for MemoryLedger {
         })
     }
 
-    fn locator<'a>(&'a self, agent: &'a str, id: &'a str) -> Pending<'a, Option<String>> {
+    fn locator<'a>(&'a self, agent: &'a str, id: &'a str) -> LedgerFuture<'a, Option<String>> {
         self.with(|books| books.locators.get(&key(agent, id)).map(|(_, json)| json.clone()))
     }
 
-    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> Pending<'a, ()> {
+    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> LedgerFuture<'a, ()> {
         self.with(|books| keys.iter().for_each(|id| books.keep_locator(key(agent, id), json)))
     }
 
-    fn swap(&self, swap: Swap) -> Pending<'_, bool> {
+    fn swap(&self, swap: Swap) -> LedgerFuture<'_, bool> {
         self.with(|books| {
             let key = (swap.agent, swap.task_id);
             let as_expected =

@@ -1,15 +1,20 @@
-//! One bounded record of what a fleet did, for developer tools. It holds no message, artifact or
+//! One bounded record of what happened between this process and its agents, for developer tools. It holds no message, artifact or
 //! secret. Each entry is also a `tracing` event at debug level, with the target `a2ax::timeline`.
 
 use std::{collections::VecDeque, sync::Arc};
 
-use a2ax_client::net::{Exchange, Phase};
-use a2ax_proto::{TaskState, Timestamp};
-use futures_util::{StreamExt, stream};
+use a2ax_proto::{TaskState, Timestamp, approval::Verdict};
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use crate::{AgentState, Updates, Verdict};
+use crate::{
+    health::AgentState,
+    net::{Exchange, Phase},
+};
 
 /// The newest entries. Clones share them.
 #[derive(Clone, Debug)]
@@ -102,7 +107,7 @@ impl Timeline {
     }
 
     /// The entries that are kept, and then each new one.
-    pub fn subscribe(&self) -> Updates<Arc<Entry>> {
+    pub fn subscribe(&self) -> BoxStream<'static, Arc<Entry>> {
         let next = async |(mut entries, seen): (watch::Receiver<VecDeque<Arc<Entry>>>, u64)| {
             let kept = entries.wait_for(|kept| kept.back().is_some_and(|newest| newest.seq > seen)).await.ok()?;
             let entry = kept.get(kept.partition_point(|entry| entry.seq <= seen))?.clone();

@@ -1,6 +1,6 @@
 //! Programs as agents. Their processes' ends are tested through the binary, which can be killed.
 
-use a2ax_hub::{Command, Mode};
+use a2ax_program::{Command, Mode};
 use a2ax_proto::{Content, ErrorKind, Event, Json, Message, Part, Role, Task, TaskState};
 use a2ax_testkit::Harness;
 

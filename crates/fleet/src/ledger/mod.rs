@@ -1,55 +1,65 @@
 //! What an application that calls agents must not forget: the tasks that it sent, the questions
 //! that wait for it, and the audit. Several processes may share one SQLite ledger.
 
-mod approval;
+mod error;
 mod memory;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
 use a2ax_proto::{TaskState, Timestamp};
-pub use approval::{Approval, ApprovalState, Pause};
+pub use error::LedgerError;
+use futures_util::future::BoxFuture;
 pub use memory::MemoryLedger;
 use serde::Serialize;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteLedger;
 
-use crate::{AuditEntry, AuditLog, Pending};
+use crate::{Approval, AuditEntry};
+
+/// What a call to a [`Ledger`] returns.
+pub type LedgerFuture<'a, T> = BoxFuture<'a, Result<T, LedgerError>>;
 
 /// How many of the newest locators a ledger keeps.
 const LOCATORS_KEPT: u32 = 100_000;
 
 /// Keeps sent tasks and approvals. Each call is atomic, and what it returns is committed.
-pub trait Ledger: AuditLog {
+pub trait Ledger: Send + Sync + 'static {
+    /// Adds an entry under the next number.
+    fn record(&self, entry: AuditEntry) -> LedgerFuture<'_, ()>;
+
+    /// Up to `limit` entries, newest first, from those numbered below `before`.
+    fn audit(&self, before: Option<u64>, limit: usize) -> LedgerFuture<'_, Vec<AuditEntry>>;
+
     /// Remembers a task, as the newest.
-    fn remember(&self, task: SentTask) -> Pending<'_, ()>;
+    fn remember(&self, task: SentTask) -> LedgerFuture<'_, ()>;
 
     /// Notes a remembered task's state. A finished task stays as it is.
-    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> Pending<'a, ()>;
+    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> LedgerFuture<'a, ()>;
 
     /// Forgets a task.
-    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, ()>;
+    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> LedgerFuture<'a, ()>;
 
     /// The remembered tasks that match, newest first.
-    fn sent(&self, filter: SentFilter) -> Pending<'_, Vec<SentTask>>;
+    fn sent(&self, filter: SentFilter) -> LedgerFuture<'_, Vec<SentTask>>;
 
     /// The record of a task's latest pause, open or not.
-    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, Option<Approval>>;
+    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> LedgerFuture<'a, Option<Approval>>;
 
     /// The approval with this id, open or not.
-    fn approval<'a>(&'a self, id: &'a str) -> Pending<'a, Option<Approval>>;
+    fn approval<'a>(&'a self, id: &'a str) -> LedgerFuture<'a, Option<Approval>>;
 
-    /// The approvals that are [open](ApprovalState::is_open), oldest first.
-    fn open_approvals(&self) -> Pending<'_, Vec<Approval>>;
+    /// The approvals that are [open](crate::ApprovalState::is_open), oldest first.
+    fn open_approvals(&self) -> LedgerFuture<'_, Vec<Approval>>;
 
     /// Compare-and-set: makes the change and adds its audit entry, or does neither and gives
     /// false because someone else changed the task's record first.
-    fn swap(&self, swap: Swap) -> Pending<'_, bool>;
+    fn swap(&self, swap: Swap) -> LedgerFuture<'_, bool>;
 
     /// The JSON of a client's locator: what this agent needs beside an id to find a task or a conversation.
-    fn locator<'a>(&'a self, agent: &'a str, key: &'a str) -> Pending<'a, Option<String>>;
+    fn locator<'a>(&'a self, agent: &'a str, key: &'a str) -> LedgerFuture<'a, Option<String>>;
 
     /// Keeps a locator under each key, as the newest. It may hold a session id, which is a secret.
-    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> Pending<'a, ()>;
+    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> LedgerFuture<'a, ()>;
 }
 
 /// A task that was sent from here.

@@ -1,19 +1,13 @@
 use std::{path::PathBuf, sync::Arc};
 
 use a2ax_proto::{TaskState, Timestamp};
+use a2ax_sqlite::{Schema, audit};
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params, params_from_iter};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::Mutex;
 
-use super::{Approval, LOCATORS_KEPT, Ledger, SentFilter, SentTask, Swap};
-use crate::{
-    AuditEntry, AuditLog, Error, Pending,
-    sqlite::{
-        Schema,
-        audit::{self, record},
-        blocking,
-    },
-};
+use super::{LOCATORS_KEPT, Ledger, LedgerError, LedgerFuture, SentFilter, SentTask, Swap};
+use crate::{Approval, AuditEntry};
 
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"a2aL"),
@@ -26,38 +20,51 @@ pub struct SqliteLedger(Arc<Mutex<Connection>>);
 
 impl SqliteLedger {
     /// Opens the file, making it and its folder if need be.
-    pub async fn open(path: impl Into<PathBuf>) -> Result<Self, Error> {
+    pub async fn open(path: impl Into<PathBuf>) -> Result<Self, LedgerError> {
         let path = path.into();
-        blocking(move || Ok(Self(Arc::new(Mutex::new(SCHEMA.open(&path)?))))).await
+        let open = move || SCHEMA.open(&path).map_err(|error| LedgerError::Open(Arc::new(error)));
+        let db = blocking(open).await?;
+        Ok(Self(Arc::new(Mutex::new(db))))
     }
 
     /// Callers queue here rather than each on a thread of their own.
     fn with<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Connection) -> Result<T, Error> + Send + 'static,
-    ) -> Pending<'_, T> {
+        work: impl FnOnce(&mut Connection) -> Result<T, LedgerError> + Send + 'static,
+    ) -> LedgerFuture<'_, T> {
         Box::pin(async {
             let mut db = self.0.clone().lock_owned().await;
             blocking(move || work(&mut db)).await
         })
     }
 
-    fn execute(&self, sql: &'static str, values: impl Params + Send + 'static) -> Pending<'_, ()> {
+    fn execute(&self, sql: &'static str, values: impl Params + Send + 'static) -> LedgerFuture<'_, ()> {
         self.with(move |db| Ok(db.prepare_cached(sql)?.execute(values).map(drop)?))
     }
 
-    fn approvals(&self, sql: &'static str, values: Vec<String>) -> Pending<'_, Vec<Approval>> {
+    fn approvals(&self, sql: &'static str, values: Vec<String>) -> LedgerFuture<'_, Vec<Approval>> {
         self.with(move |db| db.prepare_cached(sql)?.query_and_then(params_from_iter(values), from_json)?.collect())
     }
 }
 
-fn to_json(value: &impl Serialize) -> Result<String, Error> {
-    serde_json::to_string(value).map_err(|error| Error::Failed(error.to_string()))
+impl From<rusqlite::Error> for LedgerError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::failed(error)
+    }
 }
 
-fn from_json<T: DeserializeOwned>(row: &Row<'_>) -> Result<T, Error> {
-    serde_json::from_str(&row.get::<_, String>("json")?)
-        .map_err(|error| Error::Failed(format!("a row is damaged: {error}")))
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, LedgerError> + Send + 'static,
+) -> Result<T, LedgerError> {
+    tokio::task::spawn_blocking(work).await.map_err(LedgerError::failed)?
+}
+
+fn to_json(value: &impl Serialize) -> Result<String, LedgerError> {
+    serde_json::to_string(value).map_err(LedgerError::failed)
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row<'_>) -> Result<T, LedgerError> {
+    serde_json::from_str(&row.get::<_, String>("json")?).map_err(LedgerError::failed)
 }
 
 fn sent_task(row: &Row<'_>) -> rusqlite::Result<SentTask> {
@@ -67,18 +74,16 @@ fn sent_task(row: &Row<'_>) -> rusqlite::Result<SentTask> {
     Ok(SentTask { agent, id, context_id, state, preview, sent_at })
 }
 
-impl AuditLog for SqliteLedger {
-    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
-        self.with(move |db| record(db, &entry))
-    }
-
-    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
-        self.with(move |db| audit::newest(db, before, limit))
-    }
-}
-
 impl Ledger for SqliteLedger {
-    fn remember(&self, task: SentTask) -> Pending<'_, ()> {
+    fn record(&self, entry: AuditEntry) -> LedgerFuture<'_, ()> {
+        self.with(move |db| Ok(audit::record(db, &entry)?))
+    }
+
+    fn audit(&self, before: Option<u64>, limit: usize) -> LedgerFuture<'_, Vec<AuditEntry>> {
+        self.with(move |db| Ok(audit::newest(db, before, limit)?))
+    }
+
+    fn remember(&self, task: SentTask) -> LedgerFuture<'_, ()> {
         let SentTask { agent, id, context_id, state, preview, sent_at } = task;
         self.execute(
             "INSERT OR REPLACE INTO sent (agent, id, context_id, state, finished, preview, sent_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -86,18 +91,18 @@ impl Ledger for SqliteLedger {
         )
     }
 
-    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> Pending<'a, ()> {
+    fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> LedgerFuture<'a, ()> {
         self.execute(
             "UPDATE sent SET state = ?3, finished = ?4 WHERE agent = ?1 AND id = ?2 AND state != ?3 AND NOT finished",
             (agent.to_owned(), task_id.to_owned(), state as i32, state.is_terminal()),
         )
     }
 
-    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, ()> {
+    fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> LedgerFuture<'a, ()> {
         self.execute("DELETE FROM sent WHERE agent = ? AND id = ?", (agent.to_owned(), task_id.to_owned()))
     }
 
-    fn sent(&self, filter: SentFilter) -> Pending<'_, Vec<SentTask>> {
+    fn sent(&self, filter: SentFilter) -> LedgerFuture<'_, Vec<SentTask>> {
         self.with(move |db| {
             // Only the conditions that apply are written, so that each can use its index.
             let conditions = [
@@ -112,7 +117,7 @@ impl Ledger for SqliteLedger {
         })
     }
 
-    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> Pending<'a, Option<Approval>> {
+    fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> LedgerFuture<'a, Option<Approval>> {
         let found = self.approvals(
             "SELECT json FROM approvals WHERE agent = ? AND task_id = ?",
             vec![agent.into(), task_id.into()],
@@ -120,16 +125,16 @@ impl Ledger for SqliteLedger {
         Box::pin(async { Ok(found.await?.pop()) })
     }
 
-    fn approval<'a>(&'a self, id: &'a str) -> Pending<'a, Option<Approval>> {
+    fn approval<'a>(&'a self, id: &'a str) -> LedgerFuture<'a, Option<Approval>> {
         let found = self.approvals("SELECT json FROM approvals WHERE id = ?", vec![id.into()]);
         Box::pin(async { Ok(found.await?.pop()) })
     }
 
-    fn open_approvals(&self) -> Pending<'_, Vec<Approval>> {
+    fn open_approvals(&self) -> LedgerFuture<'_, Vec<Approval>> {
         self.approvals("SELECT json FROM approvals WHERE opened IS NOT NULL ORDER BY opened, id", Vec::new())
     }
 
-    fn locator<'a>(&'a self, agent: &'a str, key: &'a str) -> Pending<'a, Option<String>> {
+    fn locator<'a>(&'a self, agent: &'a str, key: &'a str) -> LedgerFuture<'a, Option<String>> {
         let values = [agent.to_owned(), key.to_owned()];
         self.with(move |db| {
             let mut query = db.prepare_cached("SELECT json FROM locators WHERE agent = ? AND key = ?")?;
@@ -137,7 +142,7 @@ impl Ledger for SqliteLedger {
         })
     }
 
-    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> Pending<'a, ()> {
+    fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> LedgerFuture<'a, ()> {
         let (agent, keys, json) = (agent.to_owned(), keys.to_vec(), json.to_owned());
         self.with(move |db| {
             let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -151,7 +156,7 @@ impl Ledger for SqliteLedger {
         })
     }
 
-    fn swap(&self, Swap { agent, task_id, expected, next, audit }: Swap) -> Pending<'_, bool> {
+    fn swap(&self, Swap { agent, task_id, expected, next, audit }: Swap) -> LedgerFuture<'_, bool> {
         self.with(move |db| {
             let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let removal = "DELETE FROM approvals WHERE agent = ? AND task_id = ? RETURNING id, revision";
@@ -164,7 +169,7 @@ impl Ledger for SqliteLedger {
                     "INSERT INTO approvals (agent, task_id, id, revision, opened, json) VALUES (?, ?, ?, ?, ?, ?)";
                 change.execute(insertion, params![agent, task_id, next.id, next.revision, opened, to_json(&next)?])?;
             }
-            audit.iter().try_for_each(|entry| record(&change, entry))?;
+            audit.iter().try_for_each(|entry| audit::record(&change, entry))?;
             change.commit()?;
             Ok(true)
         })

@@ -1,7 +1,16 @@
-use a2ax_proto::{Json, Role, Task, TaskState, Timestamp};
+//! What waits for a decision, how it is decided, and the record of that. A fleet and a hub store
+//! approvals differently, and share their meaning here.
+
+mod audit;
+mod policy;
+mod recent;
+
+pub use audit::{AuditEntry, Need, Verdict};
+pub use policy::{Decision, Policy};
+pub use recent::RecentAudit;
 use serde::{Deserialize, Serialize};
 
-use crate::{AuditEntry, Need, Verdict};
+use crate::{Json, Role, Task, TaskState, Timestamp};
 
 /// Something that waits for a decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,7 +107,7 @@ impl Approval {
     /// A pending approval, as of `now`.
     pub fn new(agent: &str, task_id: Option<&str>, need: Need, question: String, now: Timestamp) -> Self {
         Self {
-            id: a2ax_proto::new_id(),
+            id: crate::new_id(),
             agent: agent.to_owned(),
             task_id: task_id.map(str::to_owned),
             need,

@@ -1,0 +1,1 @@
+//! How to reach an agent, and the files that say so.

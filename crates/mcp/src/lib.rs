@@ -1,0 +1,1 @@
+//! A2A agents as the tools of an MCP server.
