@@ -1,9 +1,19 @@
 //! One function per command.
 
 mod about;
+mod agent;
+mod approvals;
+mod broadcast;
 mod card;
+mod chain;
+mod chat;
 mod codegen;
-mod many;
+mod config;
+mod discover;
+mod doctor;
+mod listen;
+mod mcp;
+mod pending;
 mod push;
 mod send;
 mod serve;
@@ -13,7 +23,7 @@ mod task;
 pub use serve::read_card;
 
 use crate::{
-    args::Command,
+    args::{Command, ManyCommand},
     failure::{Exit, Failure},
     output::Output,
 };
@@ -32,7 +42,7 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Mock(hosting) => serve::mock(&hosting, output),
         Command::Codegen(given) => block_on(codegen::run(given, output)),
         Command::Store(command) => block_on(store::run(command, output)),
-        Command::Many(command) => block_on(many::run(command, output)),
+        Command::Many(command) => block_on(run_many(command, output)),
         Command::Send(send) => block_on(send::run(send, output)),
         Command::Stream(mut send) => {
             if send.draft.return_immediately {
@@ -42,6 +52,23 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
             run(Command::Send(send), output)
         }
         Command::Task { command, connection } => block_on(task::run(command, &connection, output)),
+    }
+}
+
+async fn run_many(command: ManyCommand, output: &Output) -> Result<Exit, Failure> {
+    match command {
+        ManyCommand::Agent(command) => agent::run(command, output).await,
+        ManyCommand::Pending(given) => pending::run(given, output).await,
+        ManyCommand::Broadcast(given) => broadcast::run(given, output).await,
+        ManyCommand::Chain(given) => chain::run(given, output).await,
+        ManyCommand::Approvals { command, connection } => approvals::run(command, &connection, output).await,
+        ManyCommand::Chat { continuing, context_id, connection } => {
+            chat::run(continuing, context_id, &connection, &output.in_words()).await
+        }
+        ManyCommand::Doctor { send, connection } => doctor::run(send.as_deref(), &connection, output).await,
+        ManyCommand::Mcp(given) => mcp::run(given, output).await,
+        ManyCommand::Listen(given) => listen::run(given, output).await,
+        ManyCommand::Config(command) => config::run(command, output),
     }
 }
 

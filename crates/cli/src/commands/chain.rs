@@ -6,9 +6,8 @@ use a2ax_proto::new_id;
 use futures_util::FutureExt;
 use serde_json::json;
 
-use super::quoted;
 use crate::{
-    agents::{Directory, Target, label, reference_to},
+    agents::{Directory, Target, label, quoted, reference_to},
     args,
     compose::Input,
     connect::Agent,
