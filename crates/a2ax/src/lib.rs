@@ -76,17 +76,4 @@ pub use futures_util::StreamExt;
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/applications.md")]
-struct ApplicationsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/codegen.md")]
-struct CodegenPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/many-agents.md")]
-struct ManyAgentsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
+mod manual;

@@ -6,7 +6,7 @@ use a2ax_proto::{
     AgentCard, ErrorKind, ProtocolError, Task, TaskState, Timestamp,
     approval::{AuditEntry, Verdict},
 };
-use a2ax_server::{Agent, AgentError, Answer, Cancel, Outcome, Principal, Run, Stopped, Traits};
+use a2ax_server::{Agent, AgentError, AgentOptions, Answer, Cancel, Outcome, Principal, Run, Stopped};
 use a2ax_store::{Cursor, Entry, Snapshot, Store};
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
@@ -101,10 +101,10 @@ impl<A: Agent> Agent for Gated<A> {
         self.0.card()
     }
 
-    fn traits(&self) -> Traits {
+    fn traits(&self) -> AgentOptions {
         let traits = self.0.traits();
         let max_runs = traits.max_runs.or(self.1.max_runs);
-        Traits { replies: traits.replies || self.1.operator_only, max_runs, ..traits }
+        AgentOptions { replies: traits.replies || self.1.operator_only, max_runs, ..traits }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

@@ -56,7 +56,7 @@ pub struct HubBuilder {
 /// The verified maker of a request to the hub's own routes.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Viewer {
+pub struct HubUser {
     /// Who they are, and which agents they may use.
     pub caller: Arc<Principal>,
     /// Whether they are an operator.
@@ -67,7 +67,7 @@ pub struct Viewer {
     pub shared: bool,
 }
 
-impl Viewer {
+impl HubUser {
     /// Whether they may use this agent, under any tenant.
     pub fn may_use(&self, agent: &str) -> bool {
         self.caller.agents.as_ref().is_none_or(|names| names.iter().any(|name| name == agent))
@@ -214,21 +214,21 @@ impl Hub {
     }
 
     /// Checks a request as the agents' routes do, and says what its maker may do.
-    pub async fn identify(&self, request: &Parts) -> Result<Viewer, ProtocolError> {
+    pub async fn identify(&self, request: &Parts) -> Result<HubUser, ProtocolError> {
         let visitor = self.0.server.identify(request).await?;
         let viewer = self.viewer(visitor.caller);
-        Ok(if visitor.shared { Viewer { operator: false, monitor: false, shared: true, ..viewer } } else { viewer })
+        Ok(if visitor.shared { HubUser { operator: false, monitor: false, shared: true, ..viewer } } else { viewer })
     }
 
     /// What a caller whom you vouch for may do.
-    pub fn viewer(&self, caller: Arc<Principal>) -> Viewer {
+    pub fn viewer(&self, caller: Arc<Principal>) -> HubUser {
         let roster = self.roster();
         let operator = (roster.access.is_operator)(&caller);
-        Viewer { operator, monitor: operator || (roster.access.is_monitor)(&caller), shared: false, caller }
+        HubUser { operator, monitor: operator || (roster.access.is_monitor)(&caller), shared: false, caller }
     }
 
     /// The paused tasks that this viewer may see.
-    pub fn inbox(&self, viewer: Viewer) -> Inbox {
+    pub fn inbox(&self, viewer: HubUser) -> Inbox {
         Inbox::new(self.clone(), viewer)
     }
 
@@ -237,7 +237,7 @@ impl Hub {
         &self.0.server
     }
 
-    /// Its tasks and audit, for any caller: check a [`Viewer`] before showing them.
+    /// Its tasks and audit, for any caller: check a [`HubUser`] before showing them.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.0.store
     }

@@ -30,6 +30,6 @@ mod roster;
 pub use a2ax_program::{Command, Mode};
 pub use api::{ApiError, HubClient, Listing};
 pub use forward::Forwarder;
-pub use hub::{Hub, HubBuilder, Viewer};
+pub use hub::{Hub, HubBuilder, HubUser};
 pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules};
 pub use roster::{Access, Member, Roster};

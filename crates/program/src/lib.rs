@@ -13,7 +13,7 @@ use std::{
     process::Stdio,
 };
 
-use a2ax_server::{Agent, AgentCard, AgentError, Outcome, Run, Stopped, Tenants, Traits};
+use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Outcome, Run, Stopped, Tenants};
 use tokio::io::AsyncWriteExt;
 
 use self::group::Group;
@@ -54,7 +54,7 @@ pub struct Command {
     folder: Option<PathBuf>,
     mode: Mode,
     card: AgentCard,
-    traits: Traits,
+    traits: AgentOptions,
 }
 
 impl Command {
@@ -78,7 +78,7 @@ impl Command {
             environment: inherited.chain([unbuffered]).collect(),
             folder: None,
             mode: Mode::default(),
-            traits: Traits { max_runs: Some(32), ..Traits::default() },
+            traits: AgentOptions { max_runs: Some(32), ..AgentOptions::default() },
         })
     }
 
@@ -139,7 +139,7 @@ impl Agent for Command {
         self.card.clone()
     }
 
-    fn traits(&self) -> Traits {
+    fn traits(&self) -> AgentOptions {
         self.traits.clone()
     }
 

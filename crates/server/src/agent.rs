@@ -18,8 +18,8 @@ pub trait Agent: Send + Sync + 'static {
     fn run(&self, run: Run) -> impl Future<Output = Result<Outcome, AgentError>> + Send;
 
     /// How the server should treat it, read when it is added.
-    fn traits(&self) -> Traits {
-        Traits::default()
+    fn traits(&self) -> AgentOptions {
+        AgentOptions::default()
     }
 
     /// The fuller card for this caller. Asked only if [`Agent::card`] declares one.
@@ -42,7 +42,7 @@ pub trait Agent: Send + Sync + 'static {
 
 /// How the server treats an [`Agent`].
 #[derive(Clone, Debug)]
-pub struct Traits {
+pub struct AgentOptions {
     /// Whether it may [reply](Outcome::reply) without a task or [refuse](Outcome::refuse) a message.
     /// Callers then hear nothing until its run writes something or ends, so a slow run should begin
     /// with [`Run::accept`]. Off by default: callers get the task at once.
@@ -64,7 +64,7 @@ pub struct Traits {
     pub private_card: bool,
 }
 
-impl Default for Traits {
+impl Default for AgentOptions {
     fn default() -> Self {
         let tenants = Tenants::Only(Vec::new());
         Self {

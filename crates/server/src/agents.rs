@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 use a2ax_proto::{AgentCard, ErrorKind, ProtocolError};
 use parking_lot::RwLock;
 
-use crate::{Agent, ConfigError, Traits, agent::AnyAgent};
+use crate::{Agent, AgentOptions, ConfigError, agent::AnyAgent};
 
 /// A server's agents. Each answers under `/agents/NAME`, and one may answer at the root too.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(crate) struct Hosted {
     pub name: Arc<str>,
     pub agent: Box<dyn AnyAgent>,
     pub card: AgentCard,
-    pub traits: Traits,
+    pub traits: AgentOptions,
     pub since: SystemTime,
 }
 

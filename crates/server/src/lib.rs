@@ -34,15 +34,15 @@ mod server;
 mod slices;
 mod upkeep;
 
-pub use self::http::Visitor;
+pub use self::http::VerifiedCaller;
 pub use a2ax_proto::AgentCard;
-pub use agent::{Agent, AgentError, Answer, Cancel, Tenants, Traits, card};
+pub use agent::{Agent, AgentError, AgentOptions, Answer, Cancel, Tenants, card};
 pub use agents::Agents;
 pub use auth::{Auth, Denied, Jwt, Principal, Verifier};
 pub use builder::{Builder, ConfigError};
 pub use limits::Limits;
 pub use listener::{Listener, Tls};
-pub use outcome::{Outcome, Said};
+pub use outcome::{AgentMessage, Outcome};
 pub use run::{ArtifactWriter, Run, Stopped};
 pub use server::Server;
 

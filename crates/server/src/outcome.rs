@@ -18,7 +18,7 @@ pub(crate) enum Ending {
 
 /// Something that an agent says: text, a [`Part`] or a whole [`Message`].
 #[derive(Clone, Debug)]
-pub struct Said(pub(crate) Message);
+pub struct AgentMessage(pub(crate) Message);
 
 impl Outcome {
     /// Completes the task. What the run wrote is its result.
@@ -27,7 +27,7 @@ impl Outcome {
     }
 
     /// Completes the task with a closing word.
-    pub fn done_saying(said: impl Into<Said>) -> Self {
+    pub fn done_saying(said: impl Into<AgentMessage>) -> Self {
         Self::settle(TaskState::Completed, Some(said.into()))
     }
 
@@ -37,13 +37,13 @@ impl Outcome {
     }
 
     /// Pauses the task until the caller answers, which starts another run.
-    pub fn ask(question: impl Into<Said>) -> Self {
+    pub fn ask(question: impl Into<AgentMessage>) -> Self {
         Self::settle(TaskState::InputRequired, Some(question.into()))
     }
 
     /// Pauses the task until the caller has authorized something and says so. To go on by
     /// yourself instead, see [`Run::await_auth`](crate::Run::await_auth).
-    pub fn need_auth(why: impl Into<Said>) -> Self {
+    pub fn need_auth(why: impl Into<AgentMessage>) -> Self {
         Self::settle(TaskState::AuthRequired, Some(why.into()))
     }
 
@@ -54,23 +54,23 @@ impl Outcome {
     }
 
     /// Fails the task, with a reason that the caller may see.
-    pub fn fail(reason: impl Into<Said>) -> Self {
+    pub fn fail(reason: impl Into<AgentMessage>) -> Self {
         Self::settle(TaskState::Failed, Some(reason.into()))
     }
 
     /// Declines the task.
-    pub fn reject(reason: impl Into<Said>) -> Self {
+    pub fn reject(reason: impl Into<AgentMessage>) -> Self {
         Self::settle(TaskState::Rejected, Some(reason.into()))
     }
 
-    /// Answers with a message and no task, which takes [`Traits::replies`](crate::Traits::replies).
+    /// Answers with a message and no task, which takes [`AgentOptions::replies`](crate::AgentOptions::replies).
     /// If the caller has been given a task already, it completes with this message.
-    pub fn reply(said: impl Into<Said>) -> Self {
+    pub fn reply(said: impl Into<AgentMessage>) -> Self {
         Self(Ending::Reply(said.into().0))
     }
 
     /// Answers with a protocol error as if the message had never come, which takes
-    /// [`Traits::replies`](crate::Traits::replies). If the run has written anything, the task fails
+    /// [`AgentOptions::replies`](crate::AgentOptions::replies). If the run has written anything, the task fails
     /// with the error's words instead.
     pub fn refuse(error: ProtocolError) -> Self {
         Self(Ending::Refuse(error))
@@ -91,36 +91,36 @@ impl Outcome {
         if let Ending::Refuse(error) = &self.0 { Some(error) } else { None }
     }
 
-    fn settle(state: TaskState, said: Option<Said>) -> Self {
+    fn settle(state: TaskState, said: Option<AgentMessage>) -> Self {
         Self(Ending::Settle(status(state, said)))
     }
 }
 
-pub(crate) fn status(state: TaskState, said: Option<Said>) -> StatusUpdate {
+pub(crate) fn status(state: TaskState, said: Option<AgentMessage>) -> StatusUpdate {
     let mut update = StatusUpdate { status: state.into(), ..StatusUpdate::default() };
-    update.status.message = said.map(|Said(message)| message);
+    update.status.message = said.map(|AgentMessage(message)| message);
     update
 }
 
-impl From<Message> for Said {
+impl From<Message> for AgentMessage {
     fn from(message: Message) -> Self {
         Self(message)
     }
 }
 
-impl From<Part> for Said {
+impl From<Part> for AgentMessage {
     fn from(part: Part) -> Self {
         Self(Message::agent(part))
     }
 }
 
-impl From<String> for Said {
+impl From<String> for AgentMessage {
     fn from(text: String) -> Self {
         Part::text(text).into()
     }
 }
 
-impl From<&str> for Said {
+impl From<&str> for AgentMessage {
     fn from(text: &str) -> Self {
         Part::text(text).into()
     }

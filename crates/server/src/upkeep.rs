@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{TaskState, Timestamp};
-use a2ax_store::{Append, Appended, Entry, Error, Expect, Seq, Snapshot, TaskKey};
+use a2ax_store::{Append, Appended, Entry, Error, Expect, Lease, Seq, Snapshot, TaskKey};
 use futures_util::{StreamExt, stream};
 use tokio::sync::{Notify, oneshot};
 
@@ -91,7 +91,7 @@ async fn take_over(core: Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) ->
         (Some(hosted), Some(input)) if hosted.traits.resumes => {
             let caller = Arc::new(Principal::new(key.scope.caller.clone()));
             let slot = core.quotas.resumed_run(&hosted, &caller);
-            let (first, (report, reported)) = (take(Entry::Adopted, true), oneshot::channel());
+            let (first, (report, reported)) = (take(Entry::Adopted, Lease::Hold), oneshot::channel());
             let trace = Default::default();
             let start = Start {
                 core: core.clone(),
@@ -110,13 +110,13 @@ async fn take_over(core: Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) ->
         }
         // It was waiting for authorization, and the caller can still say that it was given.
         _ if before.task.status.state.is_paused() && !before.undecided => {
-            core.append(take(Entry::Rested, false)).await?
+            core.append(take(Entry::Rested, Lease::Release)).await?
         }
         (hosted, _) => {
             let why = if hosted.is_some() { "this agent cannot resume it" } else { "its agent is no longer served" };
             let reason = format!("the server stopped while this task was running, and {why}");
             let failed = Entry::Status(status(TaskState::Failed, Some(reason.into())));
-            core.append(take(stamped(failed, &key.id, &before.task.context_id), false)).await?
+            core.append(take(stamped(failed, &key.id, &before.task.context_id), Lease::Release)).await?
         }
     };
     Ok(matches!(appended, Appended::Committed { .. }))

@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use crate::{Batch, Entry, Error, Seq, Snapshot, Store, TaskKey, Watch};
+use crate::{Batch, Entry, Error, LogNotifier, Seq, Snapshot, Store, TaskKey};
 
 /// Reads a log entry by entry, waiting at its end. However far behind it is, it holds one batch.
 pub struct Cursor {
     store: Arc<dyn Store>,
-    watch: Watch,
+    watch: LogNotifier,
     batch: Option<Batch>,
     seq: Seq,
 }

@@ -37,13 +37,14 @@ pub use key::{Scope, TaskKey};
 pub use memory::Memory;
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;
-pub use push::{Delivery, MAX_WEBHOOKS, Progress, Webhook};
+pub use push::{Delivery, DeliveryProgress, MAX_WEBHOOKS, Webhook};
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
 pub use store::{
-    Append, Appended, Expect, Page, PausedPage, PausedQuery, Pending, Position, Query, Repeat, RepeatKey, Store,
+    Append, Appended, Dedupe, Expect, IdempotencyKey, Lease, Page, PageCursor, PausedPage, PausedQuery, Query, Store,
+    StoreFuture,
 };
-pub use survey::{Group, Head, Survey};
-pub use watch::Watch;
-use watch::Watchers;
+pub use survey::{IndexedTask, StateCount, TaskIndex};
+pub use watch::LogNotifier;
+use watch::LogNotifiers;

@@ -31,7 +31,7 @@ pub struct Delivery {
 
 /// What becomes of a [`Delivery`] when its cursor is saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum DeliveryProgress {
     /// The claim is kept.
     Continue,
     /// The claim is given up. The webhook is due again as soon as it is behind.

@@ -6,73 +6,76 @@ use std::sync::{
 use a2ax_proto::{PushConfig, TaskState, Timestamp, approval::AuditEntry};
 use futures_util::future::BoxFuture;
 
-use crate::{AuditLog, Batch, Delivery, Entry, Error, Progress, Scope, Seq, Snapshot, Survey, TaskKey, Watch, Webhook};
+use crate::{
+    AuditLog, Batch, Delivery, DeliveryProgress, Entry, Error, LogNotifier, Scope, Seq, Snapshot, TaskIndex, TaskKey,
+    Webhook,
+};
 
 /// A store's answer, once it is durable.
-pub type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
+pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, Error>>;
 
 /// Keeps task logs, and the audit of who answered their pauses. Each call is atomic, and what it returns is committed.
 ///
 /// A value of this trait stands for one server. The leases and claims that it takes are that
 /// server's until it gives them up or dies; how a store learns of a death is its own affair.
 /// It is not meant to be implemented outside this crate, and may gain methods.
-pub trait Store: AuditLog + Survey {
+pub trait Store: AuditLog + TaskIndex {
     /// Adds entries to a log and tells its watchers. An error means that nothing was written,
     /// unless it is [`Error::InDoubt`].
-    fn append(&self, append: Append) -> Pending<'_, Appended>;
+    fn append(&self, append: Append) -> StoreFuture<'_, Appended>;
 
     /// A task as it stands, visible or not.
-    fn load<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Snapshot>>;
+    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>>;
 
     /// A batch of bounded size that holds the entry after `after`, if there is one yet.
     /// [`Error::Gone`] if there is no such task.
-    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> Pending<'a, Option<Batch>>;
+    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>>;
 
     /// Learns of every commit to this task from now on, whichever server makes it.
-    fn watch(&self, task: &TaskKey) -> Watch;
+    fn watch(&self, task: &TaskKey) -> LogNotifier;
 
     /// A page of a scope's tasks, newest status first.
-    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page>;
+    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page>;
 
     /// Paused tasks of any scope, the longest waiting first, without their artifacts. Like a
-    /// [`Survey`], this is for operators.
-    fn paused(&self, query: PausedQuery) -> Pending<'_, PausedPage>;
+    /// [`TaskIndex`], this is for operators.
+    fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage>;
 
     /// The id of the task that took this request before, if it is still remembered.
-    fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>>;
+    fn find_duplicate<'a>(&'a self, scope: &'a Scope, repeat: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>>;
 
     /// Up to `limit` tasks whose lease outlived its holder, each with its last entry's number.
     /// Appending at that number takes the task over, and only one server can.
-    fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>>;
+    fn abandoned(&self, limit: usize) -> StoreFuture<'_, Vec<(TaskKey, Seq)>>;
 
     /// Abandons this server's lease on a task whose log still ends at `seq`, for another to take
     /// now. A store that has one server at a time need do nothing.
-    fn release<'a>(&'a self, _task: &'a TaskKey, _seq: Seq) -> Pending<'a, ()> {
+    fn release<'a>(&'a self, _task: &'a TaskKey, _seq: Seq) -> StoreFuture<'a, ()> {
         Box::pin(async { Ok(()) })
     }
 
     /// Abandons all of this server's leases and claims at once, for others to take.
-    fn hand_over(&self) -> Pending<'_, ()>;
+    fn hand_over(&self) -> StoreFuture<'_, ()>;
 
     /// Removes the tasks that no run holds and whose status is older than `tasks_before`, with all
     /// that belongs to them, and forgets the requests made before `repeats_before`.
-    fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> Pending<'_, ()>;
+    fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> StoreFuture<'_, ()>;
 
     /// Adds or replaces a webhook. A new one starts at the end of the log. False if no visible
     /// task has this key, here and below.
-    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> Pending<'a, bool>;
+    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool>;
 
     /// Removes a webhook, if the task has it.
-    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> Pending<'a, bool>;
+    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool>;
 
     /// A task's webhooks, oldest first.
-    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Vec<PushConfig>>>;
+    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Vec<PushConfig>>>;
 
     /// Claims up to `limit` webhooks that are due, the longest due first.
-    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> Pending<'_, Vec<Delivery>>;
+    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>>;
 
     /// Saves a delivery's cursor and failures. False if the webhook or the claim is gone.
-    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: Progress) -> Pending<'a, bool>;
+    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool>;
 }
 
 /// One atomic write to a log.
@@ -86,16 +89,32 @@ pub struct Append {
     pub expect: Expect,
     /// At least one entry.
     pub entries: Arc<[Entry]>,
-    /// Whether this server holds the task's lease afterwards. If not, nobody does.
-    pub lease: bool,
+    /// Who holds the task's lease afterwards.
+    pub lease: Lease,
     /// The time of the write.
     pub at: Timestamp,
     /// What to do about the request that led to it.
-    pub repeat: Option<Repeat>,
+    pub repeat: Option<Dedupe>,
     /// A webhook to add or replace. A new one starts with these entries.
     pub webhook: Option<Box<Webhook>>,
     /// A line for the audit, which is kept only if the entries are.
     pub audit: Option<Box<AuditEntry>>,
+}
+
+/// What an [`Append`] does with the task's lease, which records that a server should be working on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lease {
+    /// This server holds it afterwards.
+    Hold,
+    /// Nobody holds it afterwards.
+    Release,
+}
+
+impl Lease {
+    /// Whether this server holds the lease afterwards.
+    pub fn is_held(self) -> bool {
+        self == Self::Hold
+    }
 }
 
 /// The condition of an [`Append`].
@@ -114,7 +133,7 @@ pub enum Expect {
 
 /// Identifies a request, so that its repeats can be told from new ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RepeatKey {
+pub struct IdempotencyKey {
     /// A hash of the scope, the message's id and its content.
     pub digest: [u8; 16],
     /// Requests made before this time no longer count.
@@ -123,11 +142,11 @@ pub struct RepeatKey {
 
 /// What an [`Append`] does about its request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Repeat {
+pub enum Dedupe {
     /// Writes nothing if the request was made before, and otherwise remembers it.
-    Remember(RepeatKey),
+    Remember(IdempotencyKey),
     /// Forgets it: it was turned down, so it may be made again.
-    Forget(RepeatKey),
+    Forget(IdempotencyKey),
 }
 
 /// What came of an [`Append`].
@@ -143,7 +162,7 @@ pub enum Appended {
     /// The log is not as expected, has ended, or is gone.
     Conflict,
     /// The task with this id took the same request before.
-    Repeated(Arc<str>),
+    Duplicate(Arc<str>),
 }
 
 /// Which tasks to list.
@@ -156,7 +175,7 @@ pub struct Query {
     /// Only those whose status is this new or newer.
     pub since: Option<Timestamp>,
     /// Only those that come after this place in the list.
-    pub after: Option<Position>,
+    pub after: Option<PageCursor>,
     /// Whether to list the exchanges that never became tasks too.
     pub hidden: bool,
     /// Whether to read artifacts. Without them a snapshot's `seq` and `size` fall short.
@@ -177,7 +196,7 @@ pub struct PausedQuery {
     /// Only this caller's.
     pub caller: Option<Arc<str>>,
     /// Only the one at this place and those that are greater.
-    pub from: Option<Position>,
+    pub from: Option<PageCursor>,
     /// At most this many.
     pub limit: usize,
 }
@@ -188,12 +207,12 @@ pub struct PausedPage {
     /// The tasks.
     pub tasks: Vec<(TaskKey, Snapshot)>,
     /// What to give as [`PausedQuery::from`] for the next page, if there is one.
-    pub next: Option<Position>,
+    pub next: Option<PageCursor>,
 }
 
 /// A place in a list of tasks. A scope's list runs from the greatest to the least.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
+pub struct PageCursor {
     /// The time of the task's status, in microseconds since the Unix epoch.
     pub updated: i64,
     /// The task's id.
@@ -206,14 +225,14 @@ pub struct Page {
     /// The tasks.
     pub tasks: Vec<Snapshot>,
     /// Where the next page starts, if there is one.
-    pub next: Option<Position>,
+    pub next: Option<PageCursor>,
     /// How many tasks match, on all pages. Zero unless [`Query::counted`].
     pub total: u64,
 }
 
 impl Append {
     /// A write that carries no request, webhook or audit entry.
-    pub fn new(task: TaskKey, expect: Expect, entries: impl Into<Arc<[Entry]>>, lease: bool) -> Self {
+    pub fn new(task: TaskKey, expect: Expect, entries: impl Into<Arc<[Entry]>>, lease: Lease) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
@@ -262,7 +281,7 @@ impl Default for Query {
 }
 
 impl Query {
-    /// The oldest matching [`Position::updated`].
+    /// The oldest matching [`PageCursor::updated`].
     pub(crate) fn since_microsecond(&self) -> i64 {
         let rounded_up = |since: Timestamp| since.as_microsecond() + i64::from(since.subsec_nanosecond() % 1000 > 0);
         self.since.map_or(i64::MIN, rounded_up)
@@ -272,7 +291,7 @@ impl Query {
     pub(crate) fn fill<T>(
         &self,
         total: u64,
-        matches: impl IntoIterator<Item = (Position, T)>,
+        matches: impl IntoIterator<Item = (PageCursor, T)>,
         mut load: impl FnMut(T) -> Result<Snapshot, Error>,
     ) -> Result<Page, Error> {
         let (mut tasks, mut size, mut last) = (Vec::new(), 0_usize, None);
@@ -305,7 +324,7 @@ impl PausedQuery {
         let (mut tasks, mut size) = (Vec::new(), 0_usize);
         for (place, (updated, key, found)) in matches.into_iter().enumerate() {
             if place == self.limit || size > Self::PAGE_BYTES {
-                return Ok(PausedPage { tasks, next: Some(Position { updated, id: key.id }) });
+                return Ok(PausedPage { tasks, next: Some(PageCursor { updated, id: key.id }) });
             }
             if let Some(snapshot) = load(found)? {
                 size += snapshot.size;

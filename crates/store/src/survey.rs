@@ -5,23 +5,28 @@ use std::sync::Arc;
 
 use a2ax_proto::TaskState;
 
-use crate::{Pending, Position, Scope, Seq, TaskKey};
+use crate::{PageCursor, Scope, Seq, StoreFuture, TaskKey};
 
 /// Finds tasks without naming their owner. Whoever calls it must check who may see them.
-pub trait Survey: Send + Sync + 'static {
+pub trait TaskIndex: Send + Sync + 'static {
     /// Each group that has visible tasks, with their number: this caller's, or everyone's.
-    fn census(&self, caller: Option<Arc<str>>) -> Pending<'_, Vec<(Group, u64)>>;
+    fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(StateCount, u64)>>;
 
     /// Up to `limit` tasks of these groups that come after a place, newest status first.
-    fn heads(&self, groups: Vec<Group>, after: Option<Position>, limit: usize) -> Pending<'_, Vec<Head>>;
+    fn list_summaries(
+        &self,
+        groups: Vec<StateCount>,
+        after: Option<PageCursor>,
+        limit: usize,
+    ) -> StoreFuture<'_, Vec<IndexedTask>>;
 
     /// The key of this agent's task with this id, visible or not.
-    fn find(&self, agent: Arc<str>, id: Arc<str>) -> Pending<'_, Option<TaskKey>>;
+    fn find(&self, agent: Arc<str>, id: Arc<str>) -> StoreFuture<'_, Option<TaskKey>>;
 }
 
 /// The tasks of one scope that are in one state.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Group {
+pub struct StateCount {
     /// Whose they are.
     pub scope: Scope,
     /// Their state.
@@ -30,21 +35,21 @@ pub struct Group {
 
 /// What is known of a task without reading its log.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Head {
+pub struct IndexedTask {
     /// The task.
     pub key: TaskKey,
     /// Its state.
     pub state: TaskState,
-    /// As in [`Position::updated`].
+    /// As in [`PageCursor::updated`].
     pub updated: i64,
     /// Its last entry's number.
     pub seq: Seq,
 }
 
-impl Head {
+impl IndexedTask {
     /// Its place in a list.
-    pub fn position(&self) -> Position {
-        Position { updated: self.updated, id: self.key.id.clone() }
+    pub fn position(&self) -> PageCursor {
+        PageCursor { updated: self.updated, id: self.key.id.clone() }
     }
 
     /// Leaves the newest `limit`, in order.

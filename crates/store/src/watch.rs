@@ -17,7 +17,7 @@ pub(crate) struct Tip {
 
 /// The watchers of all tasks, for implementations of [`Store`](crate::Store).
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Watchers(Arc<Mutex<HashMap<TaskKey, Counted>>>);
+pub(crate) struct LogNotifiers(Arc<Mutex<HashMap<TaskKey, Counted>>>);
 
 /// With the number of its watchers.
 type Counted = (Arc<Watched>, usize);
@@ -27,18 +27,18 @@ struct Watched {
     task: TaskKey,
     tip: Mutex<Tip>,
     changed: Notify,
-    registry: Watchers,
+    registry: LogNotifiers,
 }
 
-impl Watchers {
+impl LogNotifiers {
     /// Starts watching a task.
-    pub fn watch(&self, task: &TaskKey) -> Watch {
+    pub fn watch(&self, task: &TaskKey) -> LogNotifier {
         let new =
             || Watched { task: task.clone(), tip: Mutex::default(), changed: Notify::new(), registry: self.clone() };
         let mut all = self.0.lock();
         let (watched, watchers) = all.entry(task.clone()).or_insert_with(|| (Arc::new(new()), 0));
         *watchers += 1;
-        Watch(watched.clone())
+        LogNotifier(watched.clone())
     }
 
     /// Says that a log now reaches `seq`, and how, if the entries are at hand.
@@ -71,9 +71,9 @@ impl Watchers {
 
 /// Learns of a task's commits.
 #[derive(Debug)]
-pub struct Watch(Arc<Watched>);
+pub struct LogNotifier(Arc<Watched>);
 
-impl Watch {
+impl LogNotifier {
     /// Waits until the log reaches past `seq`.
     pub async fn passed(&self, seq: Seq) {
         self.until(|tip| (tip.seq > seq).then_some(())).await;
@@ -95,7 +95,7 @@ impl Watch {
     }
 }
 
-impl Drop for Watch {
+impl Drop for LogNotifier {
     fn drop(&mut self) {
         let mut all = self.0.registry.0.lock();
         if let Some((_, watchers)) = all.get_mut(&self.0.task) {

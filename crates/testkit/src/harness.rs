@@ -3,7 +3,7 @@ use std::sync::Arc;
 use a2ax_client::{Client, ClientBuilder, net::Http};
 use a2ax_proto::{Message, StatusUpdate, Task, TaskState, TaskStatus, Timestamp};
 use a2ax_server::{Agent, AgentError, Auth, Builder, Principal, Server};
-use a2ax_store::{Append, Appended, Entry, Expect, Memory, Query, Scope, Store};
+use a2ax_store::{Append, Appended, Entry, Expect, Lease, Memory, Query, Scope, Store};
 use axum::Router;
 use bytes::Bytes;
 use http::{Request, StatusCode, Uri};
@@ -163,7 +163,7 @@ impl Harness {
         let (message, timestamp) = (note.map(Message::agent), Some(Timestamp::now()));
         let status = TaskStatus { message, timestamp, ..state.into() };
         let entry = Entry::Status(StatusUpdate { task_id: id, context_id, status, ..StatusUpdate::default() });
-        match self.store.append(Append::new(key, Expect::Unfinished, [entry], false)).await? {
+        match self.store.append(Append::new(key, Expect::Unfinished, [entry], Lease::Release)).await? {
             Appended::Committed { .. } => Ok(()),
             _ => Err("the task has finished".into()),
         }

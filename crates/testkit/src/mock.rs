@@ -4,7 +4,7 @@ use std::{
 };
 
 use a2ax_proto::{ErrorKind, Json, Part, ProtocolError};
-use a2ax_server::{Agent, AgentCard, AgentError, Outcome, Run, Tenants, Traits};
+use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Outcome, Run, Tenants};
 use tokio::{task::yield_now, time::sleep};
 
 /// The one media type that it refuses, so that clients can try that error. The TCK sends it.
@@ -149,8 +149,8 @@ impl Agent for Mock {
         card
     }
 
-    fn traits(&self) -> Traits {
-        Traits { replies: true, tenants: Tenants::Any, ..Traits::default() }
+    fn traits(&self) -> AgentOptions {
+        AgentOptions { replies: true, tenants: Tenants::Any, ..AgentOptions::default() }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

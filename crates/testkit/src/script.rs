@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{Json, Part};
-use a2ax_server::{Agent, AgentCard, AgentError, Outcome, Run, Said, Traits};
+use a2ax_server::{Agent, AgentCard, AgentError, AgentMessage, AgentOptions, Outcome, Run};
 use tokio::sync::Semaphore;
 
 use crate::{Harness, Setup, network::Cutter};
@@ -21,7 +21,7 @@ pub struct Script {
 enum Step {
     Chunk(Part),
     Quote(String),
-    Progress(Said),
+    Progress(AgentMessage),
     Sleep(Duration),
     Wait(Gate),
     DropConnections,
@@ -111,7 +111,7 @@ impl Script {
     }
 
     /// Says how the work is going.
-    pub fn progress(self, note: impl Into<Said>) -> Self {
+    pub fn progress(self, note: impl Into<AgentMessage>) -> Self {
         self.step(Step::Progress(note.into()))
     }
 
@@ -131,27 +131,27 @@ impl Script {
     }
 
     /// Pauses for input.
-    pub fn ask(self, question: impl Into<Said>) -> Self {
+    pub fn ask(self, question: impl Into<AgentMessage>) -> Self {
         self.step(Step::Pause(Outcome::ask(question)))
     }
 
     /// Pauses for authorization.
-    pub fn need_auth(self, why: impl Into<Said>) -> Self {
+    pub fn need_auth(self, why: impl Into<AgentMessage>) -> Self {
         self.step(Step::Pause(Outcome::need_auth(why)))
     }
 
     /// Fails the task.
-    pub fn fail(self, reason: impl Into<Said>) -> Self {
+    pub fn fail(self, reason: impl Into<AgentMessage>) -> Self {
         self.step(Step::End(Outcome::fail(reason)))
     }
 
     /// Rejects the task.
-    pub fn reject(self, reason: impl Into<Said>) -> Self {
+    pub fn reject(self, reason: impl Into<AgentMessage>) -> Self {
         self.step(Step::End(Outcome::reject(reason)))
     }
 
     /// Answers with a message and no task, if nothing was written before.
-    pub fn reply(self, said: impl Into<Said>) -> Self {
+    pub fn reply(self, said: impl Into<AgentMessage>) -> Self {
         Self { replies: true, ..self.step(Step::End(Outcome::reply(said))) }
     }
 
@@ -179,8 +179,8 @@ impl Agent for Script {
         self.card.clone()
     }
 
-    fn traits(&self) -> Traits {
-        Traits { replies: self.replies, ..Traits::default() }
+    fn traits(&self) -> AgentOptions {
+        AgentOptions { replies: self.replies, ..AgentOptions::default() }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

@@ -1,7 +1,7 @@
 //! Wants authorization before it moves money.
 
 use a2ax_proto::{AgentCard, Part};
-use a2ax_server::{Agent, AgentError, Outcome, Run, Traits};
+use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run};
 
 use super::{card, skill, step};
 
@@ -16,8 +16,8 @@ impl Agent for Billing {
         card("Billing", "Pretends to refund orders, once somebody has authorized it.", skills)
     }
 
-    fn traits(&self) -> Traits {
-        Traits { resumes: true, ..Traits::default() }
+    fn traits(&self) -> AgentOptions {
+        AgentOptions { resumes: true, ..AgentOptions::default() }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

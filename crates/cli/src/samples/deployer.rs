@@ -1,7 +1,7 @@
 //! Asks before it touches production.
 
 use a2ax_proto::{AgentCard, Part};
-use a2ax_server::{Agent, AgentError, Outcome, Run, Traits};
+use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run};
 use serde_json::json;
 
 use super::{card, skill, step};
@@ -23,8 +23,8 @@ impl Agent for Deployer {
         card("Deployer", "Pretends to roll out releases, and asks before it touches production.", skills)
     }
 
-    fn traits(&self) -> Traits {
-        Traits { resumes: true, ..Traits::default() }
+    fn traits(&self) -> AgentOptions {
+        AgentOptions { resumes: true, ..AgentOptions::default() }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

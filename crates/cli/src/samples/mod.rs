@@ -23,7 +23,7 @@ pub fn members() -> Result<Vec<(String, Member)>, AgentError> {
 /// Sends each agent some of its own examples, unless the hub has tasks already.
 pub async fn seed(hub: &Hub, caller: &str) -> Result<(), AgentError> {
     hub.server().ready().await;
-    if !hub.store().census(None).await?.is_empty() {
+    if !hub.store().count_by_state(None).await?.is_empty() {
         return Ok(());
     }
     let first = [

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use a2ax_proto::{AgentCard, Artifact, ArtifactUpdate, Content, Event, Part};
-use a2ax_server::{Agent, AgentError, Outcome, Run, Stopped, Traits};
+use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run, Stopped};
 use serde_json::json;
 
 use super::{card, pause, skill, step};
@@ -25,8 +25,8 @@ impl Agent for Researcher {
         card("Researcher", "Streams a report word by word, with a chart and data to download.", skills)
     }
 
-    fn traits(&self) -> Traits {
-        Traits { resumes: true, ..Traits::default() }
+    fn traits(&self) -> AgentOptions {
+        AgentOptions { resumes: true, ..AgentOptions::default() }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

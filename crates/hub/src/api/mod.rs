@@ -18,7 +18,7 @@ use http::{StatusCode, Uri, header, request::Parts};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
-use crate::{Hub, Viewer, app};
+use crate::{Hub, HubUser, app};
 
 const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(2);
 const DEFAULT_PAGE_SIZE: usize = 50;
@@ -82,7 +82,7 @@ impl IntoResponse for ApiError {
     }
 }
 
-impl FromRequestParts<Hub> for Viewer {
+impl FromRequestParts<Hub> for HubUser {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, hub: &Hub) -> Result<Self, ApiError> {
@@ -93,7 +93,7 @@ impl FromRequestParts<Hub> for Viewer {
 
 impl Hub {
     /// The agents that this viewer may use, by name, with their addresses below `base`.
-    pub fn catalogue(&self, viewer: &Viewer, base: &str) -> Vec<Listing> {
+    pub fn catalogue(&self, viewer: &HubUser, base: &str) -> Vec<Listing> {
         let cards = self.server().agents().cards().into_iter().filter(|(name, _)| viewer.may_use(name));
         let roster = self.roster();
         let is_local = |name: &str| roster.members.get(name).is_none_or(|member| member.forwarder.is_none());
@@ -146,18 +146,18 @@ async fn observe(State(hub): State<Hub>, request: Request, next: Next) -> Respon
     response
 }
 
-async fn catalogue(State(hub): State<Hub>, viewer: Viewer, request: Parts) -> Result<Response, ApiError> {
+async fn catalogue(State(hub): State<Hub>, viewer: HubUser, request: Parts) -> Result<Response, ApiError> {
     json(&Catalogue { agents: hub.catalogue(&viewer, hub.server().address(&request)?.as_str()) })
 }
 
-async fn approvals(State(hub): State<Hub>, viewer: Viewer, uri: Uri) -> Result<Response, ApiError> {
+async fn approvals(State(hub): State<Hub>, viewer: HubUser, uri: Uri) -> Result<Response, ApiError> {
     let token = parameter::<String>(&uri, "pageToken")?;
     json(&hub.inbox(viewer).list(token.as_deref(), page_size(&uri)?).await?)
 }
 
 async fn approve(
     State(hub): State<Hub>,
-    viewer: Viewer,
+    viewer: HubUser,
     Path(id): Path<String>,
     body: Body,
 ) -> Result<Response, ApiError> {
@@ -169,7 +169,7 @@ async fn approve(
 
 async fn deny(
     State(hub): State<Hub>,
-    viewer: Viewer,
+    viewer: HubUser,
     Path(id): Path<String>,
     body: Body,
 ) -> Result<Response, ApiError> {
@@ -177,11 +177,11 @@ async fn deny(
     json(&hub.inbox(viewer).deny(&id, &reason).await?)
 }
 
-async fn audit(State(hub): State<Hub>, viewer: Viewer, uri: Uri) -> Result<Response, ApiError> {
+async fn audit(State(hub): State<Hub>, viewer: HubUser, uri: Uri) -> Result<Response, ApiError> {
     json(&hub.inbox(viewer).audit(parameter(&uri, "before")?, page_size(&uri)?).await?)
 }
 
-async fn metrics(State(hub): State<Hub>, viewer: Viewer) -> Result<Response, ApiError> {
+async fn metrics(State(hub): State<Hub>, viewer: HubUser) -> Result<Response, ApiError> {
     if !viewer.monitor {
         let why = "the metrics are for operators, and for callers who are set to read them";
         return Err(ProtocolError::new(ErrorKind::PermissionDenied, why).into());

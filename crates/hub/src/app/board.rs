@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use a2ax_proto::{ProtocolError, Timestamp};
-use a2ax_store::{Entry, Error, Head, Store, TaskKey};
+use a2ax_store::{Entry, Error, IndexedTask, Store, TaskKey};
 
 use super::{
     parts::{created_at, headline},
     wire::{self, BoardFilter, Count, TaskSummary},
 };
 use crate::{
-    Hub, Viewer,
+    Hub, HubUser,
     inbox::{id_at, position_in, unstored},
 };
 
@@ -28,7 +28,7 @@ impl Board {
         Self { filter, known: HashMap::new() }
     }
 
-    pub async fn page(&mut self, hub: &Hub, viewer: &Viewer) -> Result<wire::Board, ProtocolError> {
+    pub async fn page(&mut self, hub: &Hub, viewer: &HubUser) -> Result<wire::Board, ProtocolError> {
         let (filter, store) = (&self.filter, &**hub.store());
         let foreign = || ProtocolError::invalid_params("after is not a page that this hub gave out");
         let after = filter.after.as_deref().map(|token| position_in(token).ok_or_else(foreign)).transpose()?;
@@ -36,7 +36,7 @@ impl Board {
 
         let caller = (!viewer.operator || filter.mine == Some(true)).then(|| viewer.caller.id.clone());
         let (mut counts, mut groups) = (BTreeMap::new(), Vec::new());
-        for (group, tasks) in store.census(caller).await.map_err(unstored)? {
+        for (group, tasks) in store.count_by_state(caller).await.map_err(unstored)? {
             if viewer.may_see(&group.scope) && filter.agent.as_deref().is_none_or(|agent| agent == &*group.scope.agent)
             {
                 let state = wire::TaskState::from(group.state);
@@ -44,7 +44,7 @@ impl Board {
                 groups.extend(filter.states.as_ref().is_none_or(|states| states.contains(&state)).then_some(group));
             }
         }
-        let mut heads = store.heads(groups, after, limit + 1).await.map_err(unstored)?;
+        let mut heads = store.list_summaries(groups, after, limit + 1).await.map_err(unstored)?;
         let next = heads.get(limit).and(heads.get(limit - 1)).map(|last| id_at(&last.position()));
         heads.truncate(limit);
 
@@ -69,7 +69,7 @@ impl Board {
 }
 
 /// Reads only the two ends of the log, however long it is.
-async fn summarize(store: &dyn Store, head: &Head, title: Option<String>) -> Result<TaskSummary, Error> {
+async fn summarize(store: &dyn Store, head: &IndexedTask, title: Option<String>) -> Result<TaskSummary, Error> {
     let entry = async |seq: u64| {
         let batch = store.read(&head.key, seq.saturating_sub(1)).await?;
         Ok::<_, Error>(batch.and_then(|batch| batch.get(seq).cloned()))

@@ -36,7 +36,7 @@ use super::{
     task::Followed,
     wire::{Entry, Problem, Topic},
 };
-use crate::{ApiError, Hub, Viewer};
+use crate::{ApiError, Hub, HubUser};
 
 const MAX_TOPICS: usize = 100;
 const FEEDS_PER_CALLER: usize = 64;
@@ -111,7 +111,7 @@ fn event(name: &str, data: &impl Serialize) -> String {
 
 struct Feed {
     hub: Hub,
-    viewer: Viewer,
+    viewer: HubUser,
     request: Parts,
     slots: Vec<Slot>,
     next_look: Instant,
@@ -152,7 +152,7 @@ impl From<Topic> for Source {
 
 impl Source {
     /// `None` if it is known not to have changed.
-    async fn value(&mut self, hub: &Hub, viewer: &Viewer, held: usize) -> Result<Option<Value>, ProtocolError> {
+    async fn value(&mut self, hub: &Hub, viewer: &HubUser, held: usize) -> Result<Option<Value>, ProtocolError> {
         Ok(Some(match self {
             Self::Session => json!(overview::session(viewer)),
             Self::Agents => json!(overview::agents(hub, viewer)),
@@ -167,7 +167,7 @@ impl Source {
 
 impl Slot {
     /// Gives the entry that it replaces, which is null at first.
-    async fn refresh(&mut self, hub: &Hub, viewer: &Viewer, held: usize) -> Option<Value> {
+    async fn refresh(&mut self, hub: &Hub, viewer: &HubUser, held: usize) -> Option<Value> {
         let (data, error) = match self.source.value(hub, viewer, held).await {
             Ok(None) => return None,
             Ok(Some(data)) => (data, None),

@@ -28,7 +28,7 @@ use axum::{
 pub(crate) use dashboard::lead_browsers_there;
 use http::request::Parts;
 
-use crate::{ApiError, Hub, Viewer, inbox::unstored};
+use crate::{ApiError, Hub, HubUser, inbox::unstored};
 
 pub(crate) fn routes() -> Router<Hub> {
     Router::new()
@@ -42,13 +42,13 @@ pub(crate) fn routes() -> Router<Hub> {
 }
 
 /// A viewer who has shown a credential. No cookie is one, so no other site can borrow it.
-struct SignedIn(Viewer);
+struct SignedIn(HubUser);
 
 impl FromRequestParts<Hub> for SignedIn {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, hub: &Hub) -> Result<Self, ApiError> {
-        let viewer = Viewer::from_request_parts(request, hub).await?;
+        let viewer = HubUser::from_request_parts(request, hub).await?;
         if viewer.caller.is_anonymous() {
             let why = "this hub lets anybody in, so nobody can sign in; start it with credentials";
             return Err(ProtocolError::new(ErrorKind::PermissionDenied, why).into());
@@ -57,7 +57,7 @@ impl FromRequestParts<Hub> for SignedIn {
     }
 }
 
-impl Viewer {
+impl HubUser {
     /// Their own tasks, and for an operator everyone's, of the agents and tenants that they may use.
     fn may_see(&self, scope: &Scope) -> bool {
         (self.operator || scope.caller == self.caller.id) && self.caller.may_use(&scope.agent, scope.tenant())
@@ -65,7 +65,7 @@ impl Viewer {
 }
 
 impl Hub {
-    async fn find_task(&self, viewer: &Viewer, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
+    async fn find_task(&self, viewer: &HubUser, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
         let found = self.store().find(agent.into(), id.into()).await.map_err(unstored)?;
         found.filter(|key| viewer.may_see(&key.scope)).ok_or_else(no_such_task)
     }

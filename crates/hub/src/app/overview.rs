@@ -6,18 +6,18 @@ use a2ax_client::timeline::{Kind, Timeline};
 use a2ax_proto::{AgentCard, ProtocolError};
 
 use super::wire::{self, PeerState, PeerStatus, TimelineEntry, TimelineEvent};
-use crate::{Hub, Prompt, Viewer};
+use crate::{Hub, HubUser, Prompt};
 
 const PROMPTS: usize = 100;
 const AUDIT_PAGE: usize = 50;
 const TIMELINE_ENTRIES: usize = 200;
 
-pub fn session(viewer: &Viewer) -> wire::Session {
+pub fn session(viewer: &HubUser) -> wire::Session {
     let tenants = viewer.caller.tenants.iter().flatten().cloned().collect();
     wire::Session { caller: viewer.caller.id.to_string(), operator: viewer.operator, tenants }
 }
 
-pub fn agents(hub: &Hub, viewer: &Viewer) -> Vec<wire::Agent> {
+pub fn agents(hub: &Hub, viewer: &HubUser) -> Vec<wire::Agent> {
     let (roster, cards) = (hub.roster(), hub.server().agents().cards());
     let agents = cards.into_iter().filter(|(name, _)| viewer.may_use(name)).map(|(id, card)| {
         let forwarder = roster.members.get(&*id).and_then(|member| member.forwarder.as_ref());
@@ -36,7 +36,7 @@ pub fn agents(hub: &Hub, viewer: &Viewer) -> Vec<wire::Agent> {
     agents.collect()
 }
 
-pub async fn approvals(hub: &Hub, viewer: &Viewer) -> Result<wire::Approvals, ProtocolError> {
+pub async fn approvals(hub: &Hub, viewer: &HubUser) -> Result<wire::Approvals, ProtocolError> {
     let page = hub.inbox(viewer.clone()).list(None, PROMPTS).await?;
     Ok(wire::Approvals {
         pending: page.prompts.into_iter().map(Into::into).collect(),
@@ -44,7 +44,7 @@ pub async fn approvals(hub: &Hub, viewer: &Viewer) -> Result<wire::Approvals, Pr
     })
 }
 
-pub async fn audit(hub: &Hub, viewer: &Viewer, before: Option<u64>) -> Result<wire::Audit, ProtocolError> {
+pub async fn audit(hub: &Hub, viewer: &HubUser, before: Option<u64>) -> Result<wire::Audit, ProtocolError> {
     let page = hub.inbox(viewer.clone()).audit(before, AUDIT_PAGE).await?;
     let entries = page.entries.into_iter().map(|entry| wire::AuditEntry {
         id: entry.seq,
@@ -61,7 +61,7 @@ pub async fn audit(hub: &Hub, viewer: &Viewer, before: Option<u64>) -> Result<wi
 }
 
 /// Newest first. It tells of every caller's requests.
-pub fn timeline(hub: &Hub, viewer: &Viewer) -> Result<Vec<TimelineEntry>, ProtocolError> {
+pub fn timeline(hub: &Hub, viewer: &HubUser) -> Result<Vec<TimelineEntry>, ProtocolError> {
     viewer.require_oversight("the wire log")?;
     let mut all = Vec::new();
     for (name, member) in hub.roster().members.iter().filter(|(name, _)| viewer.may_use(name)) {

@@ -6,7 +6,7 @@ use a2ax_proto::{
     Artifact, Bytes, Content, ErrorKind, Message, Part, ProtocolError, Role, TaskState,
     reading::{File, Reading},
 };
-use a2ax_store::{Entry, Error, Seq, Snapshot, Store, TaskKey, Watch};
+use a2ax_store::{Entry, Error, LogNotifier, Seq, Snapshot, Store, TaskKey};
 
 use super::{
     no_such_task,
@@ -14,7 +14,7 @@ use super::{
     thread::Thread,
     wire::{self, FileSource, Step},
 };
-use crate::{Hub, Viewer, inbox::unstored};
+use crate::{Hub, HubUser, inbox::unstored};
 
 /// A feed takes no further task once it holds this much.
 const FEED_BYTES: usize = 32 << 20;
@@ -173,7 +173,7 @@ pub struct Followed {
     agent: String,
     id: String,
     /// Unset until the task is found.
-    open: Option<(Story, Watch)>,
+    open: Option<(Story, LogNotifier)>,
     /// The last entry that the reader has. Unset after an error.
     told: Option<Seq>,
 }
@@ -197,7 +197,12 @@ impl Followed {
     }
 
     /// The task, if it has changed since the last call. `held` is the size of the feed's tasks before it.
-    pub async fn news(&mut self, hub: &Hub, viewer: &Viewer, held: usize) -> Result<Option<wire::Task>, ProtocolError> {
+    pub async fn news(
+        &mut self,
+        hub: &Hub,
+        viewer: &HubUser,
+        held: usize,
+    ) -> Result<Option<wire::Task>, ProtocolError> {
         let told = self.told.take();
         if held > FEED_BYTES {
             self.open = None;

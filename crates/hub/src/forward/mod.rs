@@ -23,7 +23,7 @@ use a2ax_client::{Client, ClientBuilder, Error, locate::Conversation};
 use a2ax_proto::{
     AgentCard, CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState, Timestamp, reading::Framework,
 };
-use a2ax_server::{Agent, AgentError, Cancel, Outcome, Principal, Run, Traits};
+use a2ax_server::{Agent, AgentError, AgentOptions, Cancel, Outcome, Principal, Run};
 use parking_lot::RwLock;
 
 pub(crate) use self::revisit::revisit;
@@ -176,15 +176,15 @@ impl Agent for Forwarder {
         self.card.read().as_ref().map_or_else(unknown, |known| AgentCard::clone(&known.card))
     }
 
-    fn traits(&self) -> Traits {
-        Traits {
+    fn traits(&self) -> AgentOptions {
+        AgentOptions {
             replies: true,
             resumes: true,
             timed: false,
             checks_media_types: false,
             max_runs: self.max_runs,
             private_card: self.card.read().as_ref().is_some_and(|known| known.is_public != Some(true)),
-            ..Traits::default()
+            ..AgentOptions::default()
         }
     }
 

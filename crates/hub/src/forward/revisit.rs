@@ -8,7 +8,7 @@ use std::{
 
 use a2ax_client::Error;
 use a2ax_proto::{GetTask, Task, TaskState, Timestamp};
-use a2ax_store::{PausedQuery, Position, Snapshot};
+use a2ax_store::{PageCursor, PausedQuery, Snapshot};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
@@ -49,7 +49,7 @@ pub(crate) async fn revisit(hub: Weak<Shared>, agent: Arc<str>, forwarder: Forwa
 /// One task at a time. Gives up if the store or the agent is down, which others report.
 async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band: &Band) -> Option<()> {
     let ago = |age| Timestamp::now().checked_sub(age).unwrap_or(Timestamp::UNIX_EPOCH).as_microsecond();
-    let (mut from, until) = (Position { updated: ago(band.oldest), id: "".into() }, ago(band.youngest));
+    let (mut from, until) = (PageCursor { updated: ago(band.oldest), id: "".into() }, ago(band.youngest));
     while from.updated <= until {
         let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE };
         let page = hub.upgrade()?.store.paused(query).await.ok()?;

@@ -7,14 +7,14 @@ use a2ax_proto::{
     ErrorKind, Message, ProtocolError, Task,
     approval::{Approval, AuditEntry, Verdict},
 };
-use a2ax_store::{PausedPage, PausedQuery, Position, Snapshot, TaskKey};
+use a2ax_store::{PageCursor, PausedPage, PausedQuery, Snapshot, TaskKey};
 pub(crate) use paused::{Decided, approval_of, id_at, no_longer_waiting, position_in, position_of, shortened};
 pub use rules::Rules;
 pub(crate) use rules::attend;
 use serde::{Deserialize, Serialize};
 
 use self::paused::Paused;
-use crate::{Hub, Viewer};
+use crate::{Hub, HubUser};
 
 const MAX_PAGE_SIZE: usize = 100;
 
@@ -22,7 +22,7 @@ const MAX_PAGE_SIZE: usize = 100;
 /// use, and any other caller their own.
 pub struct Inbox {
     hub: Hub,
-    viewer: Viewer,
+    viewer: HubUser,
 }
 
 /// A paused task in an [`Inbox`].
@@ -60,7 +60,7 @@ pub struct AuditPage {
 }
 
 impl Inbox {
-    pub(crate) fn new(hub: Hub, viewer: Viewer) -> Self {
+    pub(crate) fn new(hub: Hub, viewer: HubUser) -> Self {
         Self { hub, viewer }
     }
 
@@ -101,7 +101,7 @@ impl Inbox {
         Ok(AuditPage { entries, next })
     }
 
-    async fn paused(&self, from: Option<Position>, limit: usize) -> Result<PausedPage, ProtocolError> {
+    async fn paused(&self, from: Option<PageCursor>, limit: usize) -> Result<PausedPage, ProtocolError> {
         self.viewer.require_own_identity()?;
         let caller = (!self.viewer.operator).then(|| self.viewer.caller.id.clone());
         self.hub.store().paused(PausedQuery { agent: None, caller, from, limit }).await.map_err(unstored)

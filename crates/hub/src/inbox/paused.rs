@@ -9,7 +9,7 @@ use a2ax_proto::{
     approval::{Approval, Need, Verdict},
 };
 use a2ax_server::Principal;
-use a2ax_store::{Append, Appended, Entry, Expect, Input, Position, Snapshot, TaskKey};
+use a2ax_store::{Append, Appended, Entry, Expect, Input, Lease, PageCursor, Snapshot, TaskKey};
 
 use super::{Rules, unstored};
 use crate::Hub;
@@ -39,17 +39,17 @@ pub(crate) fn approval_of(agent: &str, task: &Task) -> Option<Approval> {
     Some(Approval { id: id_at(&position_of(task)), question: shortened(&approval.question), ..approval })
 }
 
-pub(crate) fn position_of(task: &Task) -> Position {
-    Position { updated: task.status.timestamp.unwrap_or_default().as_microsecond(), id: task.id.as_str().into() }
+pub(crate) fn position_of(task: &Task) -> PageCursor {
+    PageCursor { updated: task.status.timestamp.unwrap_or_default().as_microsecond(), id: task.id.as_str().into() }
 }
 
-pub(crate) fn id_at(position: &Position) -> String {
+pub(crate) fn id_at(position: &PageCursor) -> String {
     format!("{}.{}", position.id, position.updated)
 }
 
-pub(crate) fn position_in(id: &str) -> Option<Position> {
+pub(crate) fn position_in(id: &str) -> Option<PageCursor> {
     let (task, time) = id.rsplit_once('.')?;
-    Some(Position { updated: time.parse().ok()?, id: task.into() })
+    Some(PageCursor { updated: time.parse().ok()?, id: task.into() })
 }
 
 pub(crate) fn shortened(text: &str) -> String {
@@ -116,7 +116,8 @@ impl Paused {
         let words = [by.map(|by| format!("denied by {by}")), why.clone()].into_iter().flatten();
         let entry = canceled(&current.task, words.collect::<Vec<_>>().join(": "), now);
         let audit = Some(Box::new(self.approval.audit_entry(verdict, by, why, now)));
-        let append = Append { audit, ..Append::new(self.key.clone(), Expect::At(current.seq), [entry.clone()], false) };
+        let append =
+            Append { audit, ..Append::new(self.key.clone(), Expect::At(current.seq), [entry.clone()], Lease::Release) };
 
         let (store, checkpoint) = (hub.store().clone(), current.checkpoint.clone());
         let forwarder = hub.roster().members.get(&self.key.scope.agent).and_then(|member| member.forwarder.clone());

@@ -10,7 +10,7 @@ use a2ax_proto::{
     ProtocolError, Role, Timestamp,
     approval::{Decision, Policy, Verdict},
 };
-use a2ax_store::{PausedQuery, Position};
+use a2ax_store::{PageCursor, PausedQuery};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep},
@@ -91,7 +91,7 @@ impl Attendant {
         if !at_all && self.rules.policy.is_none() {
             return Ok(());
         }
-        let recent = Position { updated: (Timestamp::now() - OVERLAP).as_microsecond(), id: "".into() };
+        let recent = PageCursor { updated: (Timestamp::now() - OVERLAP).as_microsecond(), id: "".into() };
         let (mut from, mut open) = ((!at_all).then_some(recent), HashSet::new());
         loop {
             let query = PausedQuery { agent: Some(self.agent.clone()), caller: None, from, limit: PAGE };

@@ -8,7 +8,7 @@ use a2ax_client::{
 };
 use a2ax_hub::{Access, Forwarder, Hub, HubClient, Member, Roster};
 use a2ax_proto::{Bytes, Context, Event, Message, Reply, Request, Task};
-use a2ax_server::{Agent, AgentCard, AgentError, Auth, Outcome, Principal, Run, Traits};
+use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Auth, Outcome, Principal, Run};
 use a2ax_store::{Memory, Store};
 use a2ax_testkit::{Harness, Mock};
 use axum::Router;
@@ -157,8 +157,8 @@ where
         a2ax_server::card("Test", "Does what the test wrote")
     }
 
-    fn traits(&self) -> Traits {
-        Traits { replies: true, ..Traits::default() }
+    fn traits(&self) -> AgentOptions {
+        AgentOptions { replies: true, ..AgentOptions::default() }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use a2ax_hub::{Hub, Roster};
 use a2ax_proto::{Event, Operation, StatusUpdate, Task, TaskState, TaskStatus, Timestamp};
 use a2ax_server::{Limits, Outcome, Run};
-use a2ax_store::{Append, Entry, Expect, Scope};
+use a2ax_store::{Append, Entry, Expect, Lease, Scope};
 use a2ax_testkit::{Fault, Gate, Harness};
 use futures_util::TryStreamExt;
 use tokio::time::sleep;
@@ -127,7 +127,11 @@ async fn older_pauses_are_asked_about_less_often() {
         let dated =
             StatusUpdate { task_id: task.id.clone(), context_id: task.context_id, status, ..Default::default() };
         let key = Scope::new("agent", "", "ana").task(&*task.id);
-        rig.hub.store().append(Append::new(key, Expect::Unfinished, [Entry::Status(dated)], false)).await.unwrap();
+        rig.hub
+            .store()
+            .append(Append::new(key, Expect::Unfinished, [Entry::Status(dated)], Lease::Release))
+            .await
+            .unwrap();
         sleep(MINUTE / 60).await;
         let reads = || agent.calls().iter().filter(|call| call.request.operation() == Operation::GetTask).count();
         let before = reads();

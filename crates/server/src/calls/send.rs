@@ -6,7 +6,7 @@ use a2ax_proto::{
     ErrorKind, Event, Message, ProtocolError, Reply, Response, SHORTEST_UNIQUE_ID, SendMessage, TaskState, Timestamp,
     Version,
 };
-use a2ax_store::{Append, Appended, Cursor, Entry, Expect, Input, Repeat, RepeatKey, Snapshot};
+use a2ax_store::{Append, Appended, Cursor, Dedupe, Entry, Expect, IdempotencyKey, Input, Lease, Snapshot};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::oneshot;
 
@@ -85,7 +85,7 @@ async fn deliver(
     send: Box<SendMessage>,
 ) -> Result<(Box<Follower>, Option<Box<Message>>), ProtocolError> {
     check::message(call, &send.message)?;
-    let key = |window| RepeatKey { digest: repeat::digest(&call.scope, &send), since: ago(window) };
+    let key = |window| IdempotencyKey { digest: repeat::digest(&call.scope, &send), since: ago(window) };
     let is_theirs =
         !call.shared || send.message.task_id.is_some() || send.message.message_id.len() >= SHORTEST_UNIQUE_ID;
     let (repeat, message_id) =
@@ -93,7 +93,7 @@ async fn deliver(
     let begun = match (begin(call, send, repeat).await, repeat) {
         // What turns a message away, such as a limit or a finished task, may be its first copy's doing.
         (Err(refusal), Some(repeat)) => {
-            Begun::Before(call.core.store.first_of(&call.scope, repeat).await.map_err(unstored)?.ok_or(refusal)?)
+            Begun::Before(call.core.store.find_duplicate(&call.scope, repeat).await.map_err(unstored)?.ok_or(refusal)?)
         }
         (begun, _) => begun?,
     };
@@ -117,7 +117,7 @@ enum Begun {
     Before(Arc<str>),
 }
 
-async fn begin(call: &Call, send: Box<SendMessage>, repeat: Option<RepeatKey>) -> Result<Begun, ProtocolError> {
+async fn begin(call: &Call, send: Box<SendMessage>, repeat: Option<IdempotencyKey>) -> Result<Begun, ProtocolError> {
     // A paused task's log can move without the task being answered: a run that waits in it may
     // save a checkpoint, or another server take it over.
     for _ in 0..if send.message.task_id.is_some() { ANSWER_RETRIES } else { 0 } {
@@ -132,7 +132,7 @@ async fn begin(call: &Call, send: Box<SendMessage>, repeat: Option<RepeatKey>) -
 async fn try_begin(
     call: &Call,
     mut send: Box<SendMessage>,
-    repeat: Option<RepeatKey>,
+    repeat: Option<IdempotencyKey>,
 ) -> Result<Option<Begun>, ProtocolError> {
     let core = &call.core;
     let opens_context = send.message.task_id.is_none() && send.message.context_id.is_none();
@@ -174,8 +174,8 @@ async fn try_begin(
     }
 
     let slot = core.quotas.run(&core.limits, &call.hosted, &call.caller, repeat.map(|repeat| repeat.digest))?;
-    let first = Append::new(key.clone(), expect, entries.clone(), true);
-    let first = Append { repeat: repeat.map(Repeat::Remember), webhook, audit, ..first };
+    let first = Append::new(key.clone(), expect, entries.clone(), Lease::Hold);
+    let first = Append { repeat: repeat.map(Dedupe::Remember), webhook, audit, ..first };
     let (hosted, caller, trace) = (call.hosted.clone(), call.caller.clone(), call.trace.clone());
     let start =
         Start { core: core.clone(), hosted, key, caller, input, before, resumed: false, opens_context, trace, slot };
@@ -189,7 +189,7 @@ async fn try_begin(
             follower.cursor.skip_to(seq);
             Ok(Some(Begun::Now(follower)))
         }
-        Appended::Repeated(first) => Ok(Some(Begun::Before(first))),
+        Appended::Duplicate(first) => Ok(Some(Begun::Before(first))),
         Appended::Conflict => Ok(None),
     }
 }

@@ -3,7 +3,7 @@
 use a2ax_proto::{
     CancelTask, ErrorKind, EventStream, GetTask, ListTasks, ProtocolError, Task, TaskPage, TaskState, Version,
 };
-use a2ax_store::{Append, Appended, Entry, Expect, Position, Query, Snapshot};
+use a2ax_store::{Append, Appended, Entry, Expect, Lease, PageCursor, Query, Snapshot};
 
 use super::{
     Call, ask_agent,
@@ -57,9 +57,9 @@ pub(super) async fn list(call: &Call, list: ListTasks) -> Result<TaskPage, Proto
     })
 }
 
-fn position(token: &str) -> Result<Position, ProtocolError> {
+fn position(token: &str) -> Result<PageCursor, ProtocolError> {
     let read =
-        token.split_once('.').and_then(|(time, id)| Some(Position { updated: time.parse().ok()?, id: id.into() }));
+        token.split_once('.').and_then(|(time, id)| Some(PageCursor { updated: time.parse().ok()?, id: id.into() }));
     read.ok_or_else(|| ProtocolError::invalid_params("pageToken is not one that this agent gave out"))
 }
 
@@ -90,7 +90,7 @@ pub(super) async fn cancel(call: &Call, CancelTask { id, metadata }: CancelTask)
     let canceling = call.core.life.runs.spawn(async move {
         ask_agent(hosted.agent.cancel(wish)).await?;
         let canceled = stamped(Entry::Status(status(TaskState::Canceled, None)), &key.id, &context_id);
-        core.append(Append::new(key, Expect::Unfinished, [canceled], false)).await.map_err(unstored)
+        core.append(Append::new(key, Expect::Unfinished, [canceled], Lease::Release)).await.map_err(unstored)
     });
     let appended = canceling.await.map_err(|_| super::shutting_down())??;
     let task = load(call, &id).await?.task;

@@ -26,7 +26,7 @@ use http_body::Body as _;
 pub(crate) use site::{Peer, Site, is_loopback};
 use tower::layer::layer_fn;
 use tower_http::cors::{AllowHeaders, CorsLayer};
-pub use visitor::Visitor;
+pub use visitor::VerifiedCaller;
 
 use self::{
     card::Place,
@@ -136,7 +136,7 @@ async fn operation(
     endpoint: Endpoint,
     wire: &mut Wire,
 ) -> Result<Response, Refusal> {
-    let Visitor { caller, shared } = visitor::identify(core, request).await?;
+    let VerifiedCaller { caller, shared } = visitor::identify(core, request).await?;
     endpoint.check_format(request, wire, !body.is_end_stream())?;
     let (bytes, share) = body::read(core, body).await?;
     *body = Body::empty();

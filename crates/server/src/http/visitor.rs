@@ -13,7 +13,7 @@ use crate::{Principal, Server, server::Core};
 /// The verified maker of a request.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Visitor {
+pub struct VerifiedCaller {
     /// Who they are.
     pub caller: Arc<Principal>,
     /// Whether strangers share that identity, as they do on a server without authentication that
@@ -21,18 +21,18 @@ pub struct Visitor {
     pub shared: bool,
 }
 
-pub(super) async fn identify(core: &Core, request: &Parts) -> Result<Visitor, ProtocolError> {
+pub(super) async fn identify(core: &Core, request: &Parts) -> Result<VerifiedCaller, ProtocolError> {
     let auth = core.auth();
     let shared = auth.is_anonymous() && core.site.guard_open_server(request)?;
     let caller = auth.verify(&request.headers).await?;
     core.quotas.request(&core.limits, &caller)?;
-    Ok(Visitor { caller, shared })
+    Ok(VerifiedCaller { caller, shared })
 }
 
 impl Server {
     /// Checks a request as the server's own routes do: its credential, its caller's rate and,
     /// without authentication, its host and origin.
-    pub async fn identify(&self, request: &Parts) -> Result<Visitor, ProtocolError> {
+    pub async fn identify(&self, request: &Parts) -> Result<VerifiedCaller, ProtocolError> {
         identify(&self.0, request).await
     }
 

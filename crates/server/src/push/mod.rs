@@ -10,7 +10,7 @@ use std::{
 };
 
 use a2ax_proto::{Event, Fields, Json, PushConfig, Task, Timestamp, Version, codec::Codec};
-use a2ax_store::{Delivery, Entry, Error, Progress};
+use a2ax_store::{Delivery, DeliveryProgress, Entry, Error};
 pub(crate) use allowed::{Allowed, network};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -143,7 +143,7 @@ async fn take_turn(core: &Core, mut delivery: Delivery) {
         Ok(rationed) => match deliver(core, &mut delivery).await {
             Ok(()) => {
                 rationed.into_iter().for_each(|answered| stalls.clear(&delivery, answered));
-                Progress::Release
+                DeliveryProgress::Release
             }
             Err(cause) => {
                 if started.elapsed() >= TIMEOUT {
@@ -159,7 +159,7 @@ async fn take_turn(core: &Core, mut delivery: Delivery) {
     }
 }
 
-async fn count_failure(core: &Core, delivery: &mut Delivery, cause: &str) -> Progress {
+async fn count_failure(core: &Core, delivery: &mut Delivery, cause: &str) -> DeliveryProgress {
     delivery.failures += 1;
     let task = &*delivery.task.id;
     if delivery.failures < ATTEMPTS {
@@ -170,12 +170,12 @@ async fn count_failure(core: &Core, delivery: &mut Delivery, cause: &str) -> Pro
         tracing::error!(task, cause, "cannot push to a webhook; skipping the events so far");
         (delivery.cursor, delivery.failures) = (snapshot.seq, 0);
     }
-    Progress::Release
+    DeliveryProgress::Release
 }
 
-fn retry_after(wait: Duration) -> Progress {
+fn retry_after(wait: Duration) -> DeliveryProgress {
     let wait = wait.mul_f64(1.0 + fastrand::f64() / 4.0);
-    Progress::RetryAt(Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX))
+    DeliveryProgress::RetryAt(Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX))
 }
 
 /// Moves the cursor on as far as one turn allows.

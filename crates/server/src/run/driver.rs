@@ -3,7 +3,9 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use a2ax_proto::TaskState;
-use a2ax_store::{Append, Appended, Entry, Error, Expect, Input, Repeat, RepeatKey, Seq, Snapshot, TaskKey, Watch};
+use a2ax_store::{
+    Append, Appended, Dedupe, Entry, Error, Expect, IdempotencyKey, Input, Lease, LogNotifier, Seq, Snapshot, TaskKey,
+};
 use futures_util::FutureExt;
 use http::HeaderMap;
 
@@ -69,7 +71,7 @@ impl Start {
         };
 
         let Self { core, hosted, key, caller, input, mut before, resumed, opens_context, trace, slot } = self;
-        let repeat = if let Some(Repeat::Remember(repeat)) = first.repeat { Some(repeat) } else { None };
+        let repeat = if let Some(Dedupe::Remember(repeat)) = first.repeat { Some(repeat) } else { None };
         let undecided = if resumed { before.undecided } else { first.status().is_none() };
         let size = before.size + first.entries.iter().map(Entry::size).sum::<usize>();
         before.waiting &= resumed;
@@ -156,8 +158,8 @@ struct Log {
     hosted: Arc<Hosted>,
     key: TaskKey,
     seq: Seq,
-    watch: Watch,
-    repeat: Option<RepeatKey>,
+    watch: LogNotifier,
+    repeat: Option<IdempotencyKey>,
 }
 
 impl Log {
@@ -185,23 +187,24 @@ impl Log {
     fn failure(&self, reason: &str, outbox: &Outbox) -> Append {
         outbox.leave();
         let failed = outbox.stamped(Entry::Status(status(TaskState::Failed, Some(reason.into()))));
-        Append::new(self.key.clone(), Expect::At(self.seq), [failed], false)
+        Append::new(self.key.clone(), Expect::At(self.seq), [failed], Lease::Release)
     }
 
     /// Tries until the store takes the entries. False if the run cannot go on.
     async fn commit(&mut self, entries: Vec<Entry>, next: Next, outbox: &Outbox) -> bool {
         let refused = matches!(entries.last(), Some(Entry::Refused(_)));
-        let mut append = Append::new(self.key.clone(), Expect::At(self.seq), entries, next != Next::End);
-        append.repeat = self.repeat.filter(|_| refused).map(Repeat::Forget);
+        let lease = if next == Next::End { Lease::Release } else { Lease::Hold };
+        let mut append = Append::new(self.key.clone(), Expect::At(self.seq), entries, lease);
+        append.repeat = self.repeat.filter(|_| refused).map(Dedupe::Forget);
         let mut pause = FIRST_RETRY;
         loop {
             match self.core.append(append.clone()).await {
                 Ok(Appended::Committed { seq, .. }) => {
                     self.seq = seq;
-                    return append.lease;
+                    return append.lease.is_held();
                 }
                 Ok(_) => return false,
-                Err(Error::Full) if append.lease || append.entries.len() > 1 => {
+                Err(Error::Full) if append.lease.is_held() || append.entries.len() > 1 => {
                     append = self.failure("the server's store is full", outbox);
                     continue;
                 }

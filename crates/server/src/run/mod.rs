@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use self::outbox::Outbox;
 use crate::{
-    AgentError, Outcome, Principal, Said,
+    AgentError, AgentMessage, Outcome, Principal,
     outcome::{Ending, status},
 };
 
@@ -51,7 +51,7 @@ impl Run {
         &self.0.caller
     }
 
-    /// The tenant that the caller named, which is one of [`Traits::tenants`](crate::Traits::tenants).
+    /// The tenant that the caller named, which is one of [`AgentOptions::tenants`](crate::AgentOptions::tenants).
     pub fn tenant(&self) -> Option<&str> {
         self.0.key.scope.tenant()
     }
@@ -96,7 +96,7 @@ impl Run {
         self.history().next().is_some()
     }
 
-    /// Whether an earlier run on this message was cut off. See [`Traits::resumes`](crate::Traits::resumes).
+    /// Whether an earlier run on this message was cut off. See [`AgentOptions::resumes`](crate::AgentOptions::resumes).
     pub fn is_resumed(&self) -> bool {
         self.0.resumed
     }
@@ -178,7 +178,7 @@ impl Run {
     }
 
     /// Does `step`, which a resumed run could not pick up. A shutdown leaves a run that
-    /// [resumes](crate::Traits::resumes) at once, but gives this step its grace to finish.
+    /// [resumes](crate::AgentOptions::resumes) at once, but gives this step its grace to finish.
     pub fn uninterrupted<T>(&self, step: impl Future<Output = T>) -> impl Future<Output = T> {
         let step = Box::pin(step);
         async {
@@ -193,13 +193,13 @@ impl Run {
     }
 
     /// Says how the work is going.
-    pub async fn progress(&self, note: impl Into<Said>) -> Result<(), Stopped> {
+    pub async fn progress(&self, note: impl Into<AgentMessage>) -> Result<(), Stopped> {
         self.0.outbox.write(Entry::Status(status(TaskState::Working, Some(note.into())))).await
     }
 
     /// Tells the caller that authorization is needed, and keeps running. The next write puts the
     /// task back to work. If the caller sends a message first, this run stops and another begins.
-    pub async fn await_auth(&self, why: impl Into<Said>) -> Result<(), Stopped> {
+    pub async fn await_auth(&self, why: impl Into<AgentMessage>) -> Result<(), Stopped> {
         self.0.outbox.write(Entry::Status(status(TaskState::AuthRequired, Some(why.into())))).await
     }
 

@@ -176,8 +176,8 @@ impl Agent for Relay {
         a2ax_server::card("relay", "Passes messages on")
     }
 
-    fn traits(&self) -> a2ax_server::Traits {
-        a2ax_server::Traits { replies: true, ..Default::default() }
+    fn traits(&self) -> a2ax_server::AgentOptions {
+        a2ax_server::AgentOptions { replies: true, ..Default::default() }
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {

@@ -1,6 +1,6 @@
 use a2ax_client::{Client, Credentials, Error, Retry};
 use a2ax_proto::{Binding, ErrorKind, Event, EventStream, Message, SendMessage, Task, Version};
-use a2ax_server::{Agent, AgentCard, AgentError, Auth, Outcome, Run, Traits};
+use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Auth, Outcome, Run};
 use a2ax_testkit::Harness;
 use axum::{Router, body::Body};
 use futures_util::StreamExt;
@@ -20,7 +20,7 @@ pub const CODECS: [(Binding, Version); 5] = [
 /// An agent made of a closure.
 pub struct Act<F> {
     pub act: F,
-    pub traits: Traits,
+    pub traits: AgentOptions,
     pub card: AgentCard,
 }
 
@@ -29,7 +29,7 @@ where
     F: Fn(Run) -> R + Send + Sync + 'static,
     R: Future<Output = Result<Outcome, AgentError>> + Send,
 {
-    Act { act, traits: Traits::default(), card: a2ax_server::card("test", "An agent of a test") }
+    Act { act, traits: AgentOptions::default(), card: a2ax_server::card("test", "An agent of a test") }
 }
 
 impl<F, R> Agent for Act<F>
@@ -41,7 +41,7 @@ where
         self.card.clone()
     }
 
-    fn traits(&self) -> Traits {
+    fn traits(&self) -> AgentOptions {
         self.traits.clone()
     }
 

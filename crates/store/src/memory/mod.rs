@@ -9,10 +9,10 @@ use std::{future::ready, sync::Arc};
 use a2ax_proto::{PushConfig, Timestamp, approval::AuditEntry};
 use parking_lot::Mutex;
 
-use self::tasks::{Lease, Tasks};
+use self::tasks::{LeaseState, Tasks};
 use crate::{
-    Append, Appended, AuditLog, Batch, Delivery, Entry, Error, Page, PausedPage, PausedQuery, Pending, Progress, Query,
-    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook,
+    Append, Appended, AuditLog, Batch, Delivery, DeliveryProgress, Entry, Error, IdempotencyKey, LogNotifier,
+    LogNotifiers, Page, PausedPage, PausedQuery, Query, Scope, Seq, Snapshot, Store, StoreFuture, TaskKey, Webhook,
 };
 
 /// Keeps tasks in memory, within bounds. Clones share the same tasks.
@@ -23,7 +23,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Memory {
     tasks: Arc<Mutex<Tasks>>,
-    watchers: Watchers,
+    watchers: LogNotifiers,
 }
 
 impl Memory {
@@ -34,10 +34,10 @@ impl Memory {
 
     /// Keeps this many finished tasks, and about this many bytes in all.
     pub fn with_bounds(finished_tasks: usize, bytes: usize) -> Self {
-        Self { tasks: Arc::new(Mutex::new(Tasks::new(finished_tasks, bytes))), watchers: Watchers::default() }
+        Self { tasks: Arc::new(Mutex::new(Tasks::new(finished_tasks, bytes))), watchers: LogNotifiers::default() }
     }
 
-    fn with<T: Send + 'static>(&self, act: impl FnOnce(&mut Tasks) -> Result<T, Error>) -> Pending<'static, T> {
+    fn with<T: Send + 'static>(&self, act: impl FnOnce(&mut Tasks) -> Result<T, Error>) -> StoreFuture<'static, T> {
         let result = act(&mut self.tasks.lock());
         Box::pin(ready(result))
     }
@@ -65,65 +65,65 @@ impl Log {
 }
 
 impl AuditLog for Memory {
-    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+    fn record(&self, entry: AuditEntry) -> StoreFuture<'_, ()> {
         self.with(|tasks| {
             tasks.audit.record(entry);
             Ok(())
         })
     }
 
-    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+    fn audit(&self, before: Option<u64>, limit: usize) -> StoreFuture<'_, Vec<AuditEntry>> {
         self.with(|tasks| Ok(tasks.audit.newest(before, limit)))
     }
 }
 
 impl Store for Memory {
-    fn append(&self, append: Append) -> Pending<'_, Appended> {
+    fn append(&self, append: Append) -> StoreFuture<'_, Appended> {
         self.with(|tasks| tasks.append(append, &self.watchers))
     }
 
-    fn load<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Snapshot>> {
+    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
         let log = self.tasks.lock().log(task);
         Box::pin(ready(Ok(log.map(|log| log.fold(true)))))
     }
 
-    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> Pending<'a, Option<Batch>> {
+    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
         self.with(|tasks| {
             let batches = &tasks.records.get(task).ok_or(Error::Gone)?.batches;
             Ok(batches.get(batches.partition_point(|batch| batch.end() <= after)).cloned())
         })
     }
 
-    fn watch(&self, task: &TaskKey) -> Watch {
+    fn watch(&self, task: &TaskKey) -> LogNotifier {
         self.watchers.watch(task)
     }
 
-    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page> {
+    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
         let (total, matches) = self.tasks.lock().list(scope, &query);
         Box::pin(ready(query.fill(total, matches, |log| Ok(log.fold(query.artifacts)))))
     }
 
-    fn paused(&self, query: PausedQuery) -> Pending<'_, PausedPage> {
+    fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
         let found = self.tasks.lock().paused(&query);
         Box::pin(ready(query.fill(found, |log| Ok(Some(log.fold(false))))))
     }
 
-    fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {
-        self.with(|tasks| Ok(tasks.first_of(scope, repeat)))
+    fn find_duplicate<'a>(&'a self, scope: &'a Scope, repeat: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>> {
+        self.with(|tasks| Ok(tasks.find_duplicate(scope, repeat)))
     }
 
-    fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>> {
+    fn abandoned(&self, limit: usize) -> StoreFuture<'_, Vec<(TaskKey, Seq)>> {
         self.with(|tasks| {
             let with_seq = |key: &TaskKey| Some((key.clone(), tasks.records.get(key)?.seq()));
             Ok(tasks.abandoned.iter().filter_map(with_seq).take(limit).collect())
         })
     }
 
-    fn hand_over(&self) -> Pending<'_, ()> {
+    fn hand_over(&self) -> StoreFuture<'_, ()> {
         self.with(|tasks| {
             for (key, record) in &mut tasks.records {
-                if record.lease == Lease::Held {
-                    record.lease = Lease::Abandoned;
+                if record.lease == LeaseState::Held {
+                    record.lease = LeaseState::Abandoned;
                     tasks.abandoned.insert(key.clone());
                 }
                 tasks.due.release_claims(key, &mut record.hooks);
@@ -132,7 +132,7 @@ impl Store for Memory {
         })
     }
 
-    fn purge(&self, tasks_before: Option<Timestamp>, _: Timestamp) -> Pending<'_, ()> {
+    fn purge(&self, tasks_before: Option<Timestamp>, _: Timestamp) -> StoreFuture<'_, ()> {
         // Requests are forgotten along with their tasks, which the cap bounds.
         self.with(|tasks| {
             tasks_before.into_iter().for_each(|before| tasks.purge(before, &self.watchers));
@@ -140,26 +140,26 @@ impl Store for Memory {
         })
     }
 
-    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> Pending<'a, bool> {
+    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
         self.with(|tasks| tasks.put_webhook(task, webhook, &self.watchers))
     }
 
-    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> Pending<'a, bool> {
+    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool> {
         self.with(|tasks| Ok(tasks.delete_webhook(task, id, &self.watchers)))
     }
 
-    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Vec<PushConfig>>> {
+    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Vec<PushConfig>>> {
         self.with(|tasks| {
             let record = tasks.records.get(task).filter(|record| record.is_visible());
             Ok(record.map(|record| record.hooks.iter().map(|hook| hook.webhook.config.clone()).collect()))
         })
     }
 
-    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> Pending<'_, Vec<Delivery>> {
+    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
         self.with(|tasks| Ok(std::iter::from_fn(|| tasks.claim_delivery(now)).take(limit).collect()))
     }
 
-    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: Progress) -> Pending<'a, bool> {
+    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool> {
         self.with(|tasks| Ok(tasks.advance(delivery, progress, &self.watchers)))
     }
 }

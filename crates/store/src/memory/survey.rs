@@ -5,10 +5,10 @@ use std::{collections::HashMap, ops::Bound, sync::Arc};
 use a2ax_proto::TaskState;
 
 use super::Memory;
-use crate::{Group, Head, Pending, Position, Survey, TaskKey};
+use crate::{IndexedTask, PageCursor, StateCount, StoreFuture, TaskIndex, TaskKey};
 
-impl Survey for Memory {
-    fn census(&self, caller: Option<Arc<str>>) -> Pending<'_, Vec<(Group, u64)>> {
+impl TaskIndex for Memory {
+    fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(StateCount, u64)>> {
         self.with(|tasks| {
             let mut groups = Vec::new();
             for (scope, list) in &tasks.lists {
@@ -17,7 +17,7 @@ impl Survey for Memory {
                     list.values().for_each(|listed| *counts.entry(listed.state).or_default() += 1);
                     counts.remove(&TaskState::Unspecified);
                     groups.extend(
-                        counts.into_iter().map(|(state, tasks)| (Group { scope: scope.clone(), state }, tasks)),
+                        counts.into_iter().map(|(state, tasks)| (StateCount { scope: scope.clone(), state }, tasks)),
                     );
                 }
             }
@@ -25,22 +25,27 @@ impl Survey for Memory {
         })
     }
 
-    fn heads(&self, groups: Vec<Group>, after: Option<Position>, limit: usize) -> Pending<'_, Vec<Head>> {
+    fn list_summaries(
+        &self,
+        groups: Vec<StateCount>,
+        after: Option<PageCursor>,
+        limit: usize,
+    ) -> StoreFuture<'_, Vec<IndexedTask>> {
         self.with(|tasks| {
             let (mut heads, older) = (Vec::new(), (Bound::Unbounded, after.map_or(Bound::Unbounded, Bound::Excluded)));
-            for Group { scope, state } in groups {
+            for StateCount { scope, state } in groups {
                 let list = tasks.lists.get(&scope).into_iter().flat_map(|list| list.range(older.clone()).rev());
                 heads.extend(list.filter(|(_, listed)| listed.state == state).take(limit).filter_map(|(at, _)| {
                     let key = scope.task(at.id.clone());
-                    Some(Head { seq: tasks.records.get(&key)?.seq(), key, state, updated: at.updated })
+                    Some(IndexedTask { seq: tasks.records.get(&key)?.seq(), key, state, updated: at.updated })
                 }));
-                Head::keep_newest(&mut heads, limit);
+                IndexedTask::keep_newest(&mut heads, limit);
             }
             Ok(heads)
         })
     }
 
-    fn find(&self, agent: Arc<str>, id: Arc<str>) -> Pending<'_, Option<TaskKey>> {
+    fn find(&self, agent: Arc<str>, id: Arc<str>) -> StoreFuture<'_, Option<TaskKey>> {
         self.with(|tasks| {
             let mut keys = tasks.lists.keys().filter(|scope| scope.agent == agent).map(|scope| scope.task(id.clone()));
             Ok(keys.find(|key| tasks.records.contains_key(key)))

@@ -13,8 +13,8 @@ use super::{
     webhooks::{Due, Hook, cost_of},
 };
 use crate::{
-    Append, Appended, Batch, Entry, Error, Expect, PausedQuery, Position, Query, Repeat, RepeatKey, Scope, Seq,
-    Snapshot, TaskKey, Watchers,
+    Append, Appended, Batch, Dedupe, Entry, Error, Expect, IdempotencyKey, LogNotifiers, PageCursor, PausedQuery,
+    Query, Scope, Seq, Snapshot, TaskKey,
 };
 
 /// What an entry takes in memory beyond its payload: its own size, its ids and the allocator's share.
@@ -26,19 +26,19 @@ pub(super) struct Tasks {
     pub due: Due,
     pub bytes: usize,
     pub audit: RecentAudit,
-    paused: BTreeMap<Position, Scope>,
-    pub lists: HashMap<Scope, BTreeMap<Position, Listed>>,
+    paused: BTreeMap<PageCursor, Scope>,
+    pub lists: HashMap<Scope, BTreeMap<PageCursor, Listed>>,
     repeats: HashMap<[u8; 16], (TaskKey, Timestamp)>,
     finished: VecDeque<TaskKey>,
     /// Finished tasks that are past `max_finished`, and stay only until their webhooks have caught up.
-    owing: BTreeMap<Position, Scope>,
+    owing: BTreeMap<PageCursor, Scope>,
     max_finished: usize,
     max_bytes: usize,
 }
 
 pub(super) struct Record {
     pub batches: Vec<Batch>,
-    pub lease: Lease,
+    pub lease: LeaseState,
     pub hooks: Vec<Hook>,
     pub bytes: usize,
     listed: Listed,
@@ -54,7 +54,7 @@ pub(super) struct Listed {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Lease {
+pub(super) enum LeaseState {
     Free,
     Held,
     Abandoned,
@@ -64,7 +64,7 @@ impl Record {
     fn new(context_id: &str) -> Self {
         Self {
             batches: Vec::with_capacity(2),
-            lease: Lease::Free,
+            lease: LeaseState::Free,
             hooks: Vec::new(),
             bytes: 0,
             listed: Listed { context_id: context_id.into(), state: TaskState::Unspecified },
@@ -82,7 +82,7 @@ impl Record {
     }
 
     fn is_finished(&self) -> bool {
-        self.listed.state.is_terminal() || (!self.is_visible() && self.lease == Lease::Free)
+        self.listed.state.is_terminal() || (!self.is_visible() && self.lease == LeaseState::Free)
     }
 }
 
@@ -104,12 +104,12 @@ impl Tasks {
         }
     }
 
-    pub fn append(&mut self, append: Append, watchers: &Watchers) -> Result<Appended, Error> {
+    pub fn append(&mut self, append: Append, watchers: &LogNotifiers) -> Result<Appended, Error> {
         let key = &append.task;
-        if let Some(Repeat::Remember(repeat)) = append.repeat
-            && let Some(first) = self.first_of(&key.scope, repeat)
+        if let Some(Dedupe::Remember(repeat)) = append.repeat
+            && let Some(first) = self.find_duplicate(&key.scope, repeat)
         {
-            return Ok(Appended::Repeated(first));
+            return Ok(Appended::Duplicate(first));
         }
         let context_id = match (self.records.get(key), &append.expect) {
             (None, Expect::New { context_id }) => context_id.as_str(),
@@ -122,7 +122,7 @@ impl Tasks {
         let cost: usize = append.entries.iter().map(|entry| entry.size() + ENTRY_COST).sum();
         let room = self.make_room(cost + append.webhook.as_deref().map_or(0, cost_of), watchers);
         // A full store must still let its tasks end, or it would stay full.
-        if !matches!((&*append.entries, append.lease), ([Entry::Adopted], _) | ([_], false)) {
+        if !matches!((&*append.entries, append.lease.is_held()), ([Entry::Adopted], _) | ([_], false)) {
             room?;
         }
 
@@ -132,26 +132,26 @@ impl Tasks {
         if let Some((state, updated)) = append.status().or(created) {
             let list = self.lists.entry(key.scope.clone()).or_default();
             if created.is_none() {
-                let before = Position { updated: record.updated, id: key.id.clone() };
+                let before = PageCursor { updated: record.updated, id: key.id.clone() };
                 list.remove(&before);
                 self.paused.remove(&before);
             }
             if state.is_paused() {
-                self.paused.insert(Position { updated, id: key.id.clone() }, key.scope.clone());
+                self.paused.insert(PageCursor { updated, id: key.id.clone() }, key.scope.clone());
             }
             (record.listed.state, record.updated) = (state, updated);
-            list.insert(Position { updated, id: key.id.clone() }, record.listed.clone());
+            list.insert(PageCursor { updated, id: key.id.clone() }, record.listed.clone());
         }
-        if record.lease == Lease::Abandoned {
+        if record.lease == LeaseState::Abandoned {
             self.abandoned.remove(key);
         }
-        record.lease = if append.lease { Lease::Held } else { Lease::Free };
+        record.lease = if append.lease.is_held() { LeaseState::Held } else { LeaseState::Free };
         match append.repeat {
-            Some(Repeat::Remember(repeat)) => {
+            Some(Dedupe::Remember(repeat)) => {
                 self.repeats.insert(repeat.digest, (key.clone(), append.at));
                 record.repeats.push(repeat.digest);
             }
-            Some(Repeat::Forget(repeat)) => drop(self.repeats.remove(&repeat.digest)),
+            Some(Dedupe::Forget(repeat)) => drop(self.repeats.remove(&repeat.digest)),
             None => {}
         }
         append.audit.into_iter().for_each(|entry| self.audit.record(*entry));
@@ -177,7 +177,7 @@ impl Tasks {
         Ok(Appended::Committed { seq, has_webhooks })
     }
 
-    pub fn first_of(&self, scope: &Scope, repeat: RepeatKey) -> Option<Arc<str>> {
+    pub fn find_duplicate(&self, scope: &Scope, repeat: IdempotencyKey) -> Option<Arc<str>> {
         let (task, at) = self.repeats.get(&repeat.digest)?;
         (*at >= repeat.since && task.scope == *scope).then(|| task.id.clone())
     }
@@ -188,9 +188,9 @@ impl Tasks {
     }
 
     /// How many tasks match, and one more of them than the page can hold.
-    pub fn list(&self, scope: &Scope, query: &Query) -> (u64, Vec<(Position, Log)>) {
+    pub fn list(&self, scope: &Scope, query: &Query) -> (u64, Vec<(PageCursor, Log)>) {
         let Some(list) = self.lists.get(scope) else { return (0, Vec::new()) };
-        let matches = list.range(Position { updated: query.since_microsecond(), id: "".into() }..).rev();
+        let matches = list.range(PageCursor { updated: query.since_microsecond(), id: "".into() }..).rev();
         let matches = matches.filter(|(_, listed)| {
             (query.hidden || listed.state != TaskState::Unspecified)
                 && query.state.is_none_or(|state| state == listed.state)
@@ -204,7 +204,7 @@ impl Tasks {
     }
 
     pub fn paused(&self, query: &PausedQuery) -> Vec<(i64, TaskKey, Log)> {
-        let from = query.from.clone().unwrap_or(Position { updated: i64::MIN, id: "".into() });
+        let from = query.from.clone().unwrap_or(PageCursor { updated: i64::MIN, id: "".into() });
         let wanted = self.paused.range(from..).filter(|(_, scope)| {
             query.agent.as_ref().is_none_or(|agent| *agent == scope.agent)
                 && query.caller.as_ref().is_none_or(|caller| *caller == scope.caller)
@@ -214,15 +214,15 @@ impl Tasks {
         found.take(query.limit.saturating_add(1)).collect()
     }
 
-    pub fn purge(&mut self, before: Timestamp, watchers: &Watchers) {
-        let is_old = |record: &Record| record.lease == Lease::Free && record.updated < before.as_microsecond();
+    pub fn purge(&mut self, before: Timestamp, watchers: &LogNotifiers) {
+        let is_old = |record: &Record| record.lease == LeaseState::Free && record.updated < before.as_microsecond();
         let old: Vec<_> =
             self.records.iter().filter(|(_, record)| is_old(record)).map(|(key, _)| key.clone()).collect();
         old.iter().for_each(|key| self.remove(key, watchers));
         self.finished.retain(|key| self.records.contains_key(key));
     }
 
-    pub fn make_room(&mut self, cost: usize, watchers: &Watchers) -> Result<(), Error> {
+    pub fn make_room(&mut self, cost: usize, watchers: &LogNotifiers) -> Result<(), Error> {
         while self.bytes + cost > self.max_bytes {
             if cost > self.max_bytes || !self.evict_oldest(watchers) {
                 return Err(Error::Full);
@@ -231,30 +231,30 @@ impl Tasks {
         Ok(())
     }
 
-    fn evict_oldest(&mut self, watchers: &Watchers) -> bool {
+    fn evict_oldest(&mut self, watchers: &LogNotifiers) -> bool {
         let owing = self.owing.pop_first().map(|(position, scope)| scope.task(position.id));
         owing.or_else(|| self.finished.pop_front()).map(|key| self.remove(&key, watchers)).is_some()
     }
 
-    fn retire(&mut self, key: TaskKey, watchers: &Watchers) {
+    fn retire(&mut self, key: TaskKey, watchers: &LogNotifiers) {
         match self.records.get(&key).filter(|record| record.hooks.iter().any(Hook::is_behind)) {
-            Some(record) => drop(self.owing.insert(Position { updated: record.updated, id: key.id }, key.scope)),
+            Some(record) => drop(self.owing.insert(PageCursor { updated: record.updated, id: key.id }, key.scope)),
             None => self.remove(&key, watchers),
         }
     }
 
     /// Removes a task that stayed only for its webhooks, if none needs it any more.
-    pub fn settle(&mut self, key: &TaskKey, watchers: &Watchers) {
-        let position = self.records.get(key).map(|record| Position { updated: record.updated, id: key.id.clone() });
+    pub fn settle(&mut self, key: &TaskKey, watchers: &LogNotifiers) {
+        let position = self.records.get(key).map(|record| PageCursor { updated: record.updated, id: key.id.clone() });
         if position.is_some_and(|position| self.owing.contains_key(&position)) {
             self.retire(key.clone(), watchers);
         }
     }
 
-    fn remove(&mut self, key: &TaskKey, watchers: &Watchers) {
+    fn remove(&mut self, key: &TaskKey, watchers: &LogNotifiers) {
         let Some(record) = self.records.remove(key) else { return };
         self.bytes -= record.bytes;
-        let position = Position { updated: record.updated, id: key.id.clone() };
+        let position = PageCursor { updated: record.updated, id: key.id.clone() };
         self.paused.remove(&position);
         self.owing.remove(&position);
         if let Some(list) = self.lists.get_mut(&key.scope) {

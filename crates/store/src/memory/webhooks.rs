@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use a2ax_proto::Timestamp;
 
 use super::tasks::{Record, Tasks};
-use crate::{Delivery, Error, MAX_WEBHOOKS, Progress, Seq, TaskKey, Watchers, Webhook};
+use crate::{Delivery, DeliveryProgress, Error, LogNotifiers, MAX_WEBHOOKS, Seq, TaskKey, Webhook};
 
 pub(super) struct Hook {
     pub webhook: Webhook,
@@ -85,7 +85,7 @@ impl Due {
 }
 
 impl Tasks {
-    pub fn put_webhook(&mut self, task: &TaskKey, webhook: Webhook, watchers: &Watchers) -> Result<bool, Error> {
+    pub fn put_webhook(&mut self, task: &TaskKey, webhook: Webhook, watchers: &LogNotifiers) -> Result<bool, Error> {
         self.make_room(cost_of(&webhook), watchers)?;
         let Some(record) = self.records.get_mut(task).filter(|record| record.is_visible()) else { return Ok(false) };
         Due::check_room(&record.hooks, &webhook)?;
@@ -95,7 +95,7 @@ impl Tasks {
         Ok(true)
     }
 
-    pub fn delete_webhook(&mut self, task: &TaskKey, id: &str, watchers: &Watchers) -> bool {
+    pub fn delete_webhook(&mut self, task: &TaskKey, id: &str, watchers: &LogNotifiers) -> bool {
         let Some(record) = self.records.get_mut(task).filter(|record| record.is_visible()) else { return false };
         for hook in record.hooks.extract_if(.., |hook| hook.webhook.config.id.as_deref() == Some(id)) {
             self.due.forget(&hook);
@@ -113,17 +113,17 @@ impl Tasks {
         Some(Delivery { id, task, webhook: hook.webhook.clone(), cursor: hook.cursor, failures: hook.failures })
     }
 
-    pub fn advance(&mut self, delivery: &Delivery, progress: Progress, watchers: &Watchers) -> bool {
+    pub fn advance(&mut self, delivery: &Delivery, progress: DeliveryProgress, watchers: &LogNotifiers) -> bool {
         let Some(record) = self.records.get_mut(&delivery.task) else { return false };
         let seq = record.seq();
         let claimed = |hook: &&mut Hook| hook.id == delivery.id && hook.state == State::Claimed;
         let Some(hook) = record.hooks.iter_mut().find(claimed) else { return false };
         (hook.cursor, hook.failures) = (delivery.cursor, delivery.failures);
         match progress {
-            Progress::Continue => {}
-            Progress::Release if hook.cursor >= seq => hook.state = State::CaughtUp,
-            Progress::Release => self.due.schedule(&delivery.task, hook, Timestamp::now()),
-            Progress::RetryAt(at) => self.due.schedule(&delivery.task, hook, at),
+            DeliveryProgress::Continue => {}
+            DeliveryProgress::Release if hook.cursor >= seq => hook.state = State::CaughtUp,
+            DeliveryProgress::Release => self.due.schedule(&delivery.task, hook, Timestamp::now()),
+            DeliveryProgress::RetryAt(at) => self.due.schedule(&delivery.task, hook, at),
         }
         self.settle(&delivery.task, watchers);
         true

@@ -25,10 +25,10 @@ use tokio_postgres::AsyncMessage;
 
 use super::{
     Address, keys,
-    lease::Lease,
+    lease::ReplicaLease,
     pool::{CONNECT, Pool, params},
 };
-use crate::{Error, TaskKey, Watch, Watchers};
+use crate::{Error, LogNotifier, LogNotifiers, TaskKey};
 
 const POLL_WHILE_LISTENING: Duration = Duration::from_secs(1);
 const POLL_OTHERWISE: Duration = Duration::from_millis(25);
@@ -43,7 +43,7 @@ const TAGS_PER_PAYLOAD: usize = 400;
 const NOTIFY_PAUSE: Duration = Duration::from_millis(5);
 
 pub(super) struct Feed {
-    pub watchers: Watchers,
+    pub watchers: LogNotifiers,
     pool: Pool,
     /// Marks this server's notifications, which it has no need to hear.
     sender: String,
@@ -80,7 +80,7 @@ fn tag(id: &[u8]) -> u64 {
 impl Feed {
     pub fn new(pool: Pool) -> Self {
         Self {
-            watchers: Watchers::default(),
+            watchers: LogNotifiers::default(),
             pool,
             sender: format!("{:x}", keys::random()),
             listening: AtomicBool::new(false),
@@ -90,7 +90,7 @@ impl Feed {
         }
     }
 
-    pub fn watch(&self, task: &TaskKey) -> Watch {
+    pub fn watch(&self, task: &TaskKey) -> LogNotifier {
         let watch = self.watchers.watch(task);
         let mut tagged = self.tagged.lock();
         let same_tag = tagged.entry(tag(task.id.as_bytes())).or_default();
@@ -184,7 +184,7 @@ impl Feed {
         Ok(())
     }
 
-    pub async fn listen(self: Arc<Self>, address: Address, lease: Arc<Lease>) {
+    pub async fn listen(self: Arc<Self>, address: Address, lease: Arc<ReplicaLease>) {
         let mut said_deaf = false;
         loop {
             let Err(silence) = self.hear(&address, &lease).await;
@@ -199,7 +199,7 @@ impl Feed {
         }
     }
 
-    async fn hear(&self, address: &Address, lease: &Lease) -> Result<Infallible, Silence> {
+    async fn hear(&self, address: &Address, lease: &ReplicaLease) -> Result<Infallible, Silence> {
         let connected = timeout(CONNECT, address.config.connect(address.tls.clone())).await;
         let (client, mut connection) = connected.ok().and_then(Result::ok).ok_or(Silence::Lost)?;
         let echo = Notify::new();

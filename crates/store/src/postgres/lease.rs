@@ -22,7 +22,7 @@ const BEATS_PER_LEASE: u32 = 10;
 /// The holder of what was given up. No server has this id.
 pub(super) const NOBODY: i64 = 0;
 
-pub(super) struct Lease {
+pub(super) struct ReplicaLease {
     /// Read for as long as a statement uses it, so that none brings an id back after a handover.
     id: RwLock<i64>,
     length: Duration,
@@ -31,7 +31,7 @@ pub(super) struct Lease {
     pool: Pool,
 }
 
-impl Lease {
+impl ReplicaLease {
     pub fn new(address: &Address, length: Duration) -> Result<Self, Error> {
         let pool = Pool::new(address, 1)?.waiting(DEFAULT_LENGTH / 3);
         Ok(Self { id: RwLock::new(keys::random()), length, listening: AtomicBool::new(false), pool })

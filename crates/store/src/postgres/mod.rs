@@ -24,14 +24,14 @@ use tokio::{
 
 use self::{
     feed::Feed,
-    lease::Lease,
+    lease::ReplicaLease,
     pool::{Fault, Pool, params},
     webhooks::Claims,
     writer::{Write, Writer},
 };
 use crate::{
-    Append, Appended, AuditLog, Batch, Delivery, Error, Page, PausedPage, PausedQuery, Pending, Progress, Query,
-    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Webhook,
+    Append, Appended, AuditLog, Batch, Delivery, DeliveryProgress, Error, IdempotencyKey, LogNotifier, Page,
+    PausedPage, PausedQuery, Query, Scope, Seq, Snapshot, Store, StoreFuture, TaskKey, Webhook,
 };
 
 /// Short enough that other writes do not notice a purge.
@@ -42,7 +42,7 @@ const PURGE_STEP: usize = 500;
 pub struct Postgres {
     pool: Pool,
     writes: mpsc::UnboundedSender<Write>,
-    lease: Arc<Lease>,
+    lease: Arc<ReplicaLease>,
     feed: Arc<Feed>,
     claims: Claims,
     _background: JoinSet<()>,
@@ -66,7 +66,7 @@ impl Postgres {
         let db = first_connection(address, &pool).await?;
         schema::migrate(&db).await.map_err(|reason| address.refused(reason))?;
         drop(db);
-        let (lease, feed) = (Arc::new(Lease::new(address, length)?), Arc::new(Feed::new(pool.clone())));
+        let (lease, feed) = (Arc::new(ReplicaLease::new(address, length)?), Arc::new(Feed::new(pool.clone())));
         lease.renew().await.map_err(|error| address.refused(error))?;
 
         let ((writes, queue), mut background) = (mpsc::unbounded_channel(), JoinSet::new());
@@ -86,7 +86,7 @@ async fn first_connection(address: &Address, pool: &Pool) -> Result<deadpool_pos
 }
 
 impl AuditLog for Postgres {
-    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+    fn record(&self, entry: AuditEntry) -> StoreFuture<'_, ()> {
         Box::pin(async move {
             let sql = "INSERT INTO a2ax.audit (json) SELECT $1 FROM a2ax.durably()";
             self.pool.query(sql, params![serde_json::to_vec(&entry)?]).await?;
@@ -94,7 +94,7 @@ impl AuditLog for Postgres {
         })
     }
 
-    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+    fn audit(&self, before: Option<u64>, limit: usize) -> StoreFuture<'_, Vec<AuditEntry>> {
         Box::pin(async move {
             let sql = "SELECT seq, json FROM a2ax.audit WHERE seq < $1 ORDER BY seq DESC LIMIT $2";
             let rows =
@@ -108,7 +108,7 @@ impl AuditLog for Postgres {
 }
 
 impl Store for Postgres {
-    fn append(&self, append: Append) -> Pending<'_, Appended> {
+    fn append(&self, append: Append) -> StoreFuture<'_, Appended> {
         let (reply, result) = oneshot::channel();
         let queued = Write::new(append, reply).map(|write| drop(self.writes.send(write)));
         Box::pin(async move {
@@ -117,7 +117,7 @@ impl Store for Postgres {
         })
     }
 
-    fn load<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Snapshot>> {
+    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
         Box::pin(async move {
             let snapshot = tasks::load(&self.pool, task).await?;
             // So that a poll which misses the task knows that it was there.
@@ -126,39 +126,39 @@ impl Store for Postgres {
         })
     }
 
-    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> Pending<'a, Option<Batch>> {
+    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
         Box::pin(tasks::read(&self.pool, task, after))
     }
 
-    fn watch(&self, task: &TaskKey) -> Watch {
+    fn watch(&self, task: &TaskKey) -> LogNotifier {
         self.feed.watch(task)
     }
 
-    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page> {
+    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
         Box::pin(async move { tasks::list(&self.pool, scope, &query).await })
     }
 
-    fn paused(&self, query: PausedQuery) -> Pending<'_, PausedPage> {
+    fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
         Box::pin(async move { tasks::paused(&self.pool, &query).await })
     }
 
-    fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {
+    fn find_duplicate<'a>(&'a self, scope: &'a Scope, repeat: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>> {
         Box::pin(async move {
-            let sql = "SELECT name FROM a2ax.first_of($1, $2, $3) AS name WHERE name IS NOT NULL";
+            let sql = "SELECT name FROM a2ax.find_duplicate($1, $2, $3) AS name WHERE name IS NOT NULL";
             let given = params![keys::scope(scope), &repeat.digest[..], repeat.since.as_microsecond()];
             self.pool.query(sql, given).await?.first().map(|row| keys::text(row, "name")).transpose()
         })
     }
 
-    fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>> {
+    fn abandoned(&self, limit: usize) -> StoreFuture<'_, Vec<(TaskKey, Seq)>> {
         Box::pin(self.lease.abandoned(&self.pool, limit))
     }
 
-    fn release<'a>(&'a self, task: &'a TaskKey, seq: Seq) -> Pending<'a, ()> {
+    fn release<'a>(&'a self, task: &'a TaskKey, seq: Seq) -> StoreFuture<'a, ()> {
         Box::pin(self.lease.release(&self.pool, task, seq))
     }
 
-    fn hand_over(&self) -> Pending<'_, ()> {
+    fn hand_over(&self) -> StoreFuture<'_, ()> {
         Box::pin(async {
             let handed = self.lease.hand_over().await;
             self.claims.clear();
@@ -166,7 +166,7 @@ impl Store for Postgres {
         })
     }
 
-    fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> Pending<'_, ()> {
+    fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> StoreFuture<'_, ()> {
         Box::pin(async move {
             let step = keys::signed(PURGE_STEP);
             while let Some(before) = tasks_before {
@@ -186,28 +186,28 @@ impl Store for Postgres {
         })
     }
 
-    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> Pending<'a, bool> {
+    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
         Box::pin(async move {
             webhooks::change(&self.pool, task, webhook.config.id.as_deref().unwrap_or_default(), Some(&webhook)).await
         })
     }
 
-    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> Pending<'a, bool> {
+    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool> {
         Box::pin(webhooks::change(&self.pool, task, id, None))
     }
 
-    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Vec<PushConfig>>> {
+    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Vec<PushConfig>>> {
         Box::pin(webhooks::list(&self.pool, task))
     }
 
-    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> Pending<'_, Vec<Delivery>> {
+    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
         Box::pin(async move {
             let me = *self.lease.id().await;
             self.claims.claim(&self.pool, me, now, limit).await
         })
     }
 
-    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: Progress) -> Pending<'a, bool> {
+    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool> {
         Box::pin(async move {
             let me = *self.lease.id().await;
             self.claims.advance(&self.pool, me, delivery, progress).await

@@ -6,14 +6,14 @@ use a2ax_proto::TaskState;
 use tokio_postgres::Row;
 
 use super::{Postgres, keys, pool::params};
-use crate::{Error, Group, Head, Pending, Position, Survey, TaskKey};
+use crate::{Error, IndexedTask, PageCursor, StateCount, StoreFuture, TaskIndex, TaskKey};
 
 fn state_in(row: &Row) -> Result<TaskState, Error> {
     Ok(i32::try_from(row.try_get::<_, i64>("state")?).ok().and_then(TaskState::from_number).unwrap_or_default())
 }
 
-impl Survey for Postgres {
-    fn census(&self, caller: Option<Arc<str>>) -> Pending<'_, Vec<(Group, u64)>> {
+impl TaskIndex for Postgres {
+    fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(StateCount, u64)>> {
         Box::pin(async move {
             let sql = "SELECT agent, tenant, caller, name, state, tasks FROM (
                            SELECT scope, state, sum(tasks)::bigint AS tasks FROM a2ax.counts
@@ -23,12 +23,17 @@ impl Survey for Postgres {
                            WHERE scope = counted.scope ORDER BY updated DESC, name DESC LIMIT 1
                        ) AS named WHERE coalesce(caller = $1, true)";
             let rows = self.pool.query(sql, params![caller.as_deref().map(str::as_bytes)]).await?;
-            let group = |row| Ok::<_, Error>(Group { scope: keys::task_in(row)?.scope, state: state_in(row)? });
+            let group = |row| Ok::<_, Error>(StateCount { scope: keys::task_in(row)?.scope, state: state_in(row)? });
             rows.iter().map(|row| Ok((group(row)?, keys::unsigned(row, "tasks")?))).collect()
         })
     }
 
-    fn heads(&self, groups: Vec<Group>, after: Option<Position>, limit: usize) -> Pending<'_, Vec<Head>> {
+    fn list_summaries(
+        &self,
+        groups: Vec<StateCount>,
+        after: Option<PageCursor>,
+        limit: usize,
+    ) -> StoreFuture<'_, Vec<IndexedTask>> {
         Box::pin(async move {
             let newest = |matching| {
                 format!(
@@ -48,13 +53,13 @@ impl Survey for Postgres {
             let given = params![scopes, states, updated, name.as_bytes(), keys::signed(limit)];
             let head = |row: &Row| {
                 let (updated, seq) = (row.try_get("updated")?, keys::unsigned(row, "seq")?);
-                Ok(Head { key: keys::task_in(row)?, state: state_in(row)?, updated, seq })
+                Ok(IndexedTask { key: keys::task_in(row)?, state: state_in(row)?, updated, seq })
             };
             self.pool.query(&sql, given).await?.iter().map(head).collect()
         })
     }
 
-    fn find(&self, agent: Arc<str>, id: Arc<str>) -> Pending<'_, Option<TaskKey>> {
+    fn find(&self, agent: Arc<str>, id: Arc<str>) -> StoreFuture<'_, Option<TaskKey>> {
         Box::pin(async move {
             let sql = "SELECT agent, tenant, caller, name FROM a2ax.tasks
                        WHERE scope || name = ANY (array(SELECT DISTINCT scope || $2 FROM a2ax.counts)) AND agent = $1";

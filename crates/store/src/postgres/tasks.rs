@@ -9,7 +9,9 @@ use super::{
     keys,
     pool::{Pool, params},
 };
-use crate::{Batch, Entry, Error, Page, PausedPage, PausedQuery, Position, Query, Scope, Seq, Snapshot, TaskKey, rows};
+use crate::{
+    Batch, Entry, Error, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Seq, Snapshot, TaskKey, rows,
+};
 
 pub(super) async fn load(pool: &Pool, task: &TaskKey) -> Result<Option<Snapshot>, Error> {
     let sql = "WITH head AS (SELECT id, context FROM a2ax.tasks WHERE scope || name = $1)
@@ -83,7 +85,7 @@ pub(super) async fn list(pool: &Pool, scope: &Scope, query: &Query) -> Result<Pa
     for head in &heads {
         // Those that were not read are past the page's end, and only show that there is more.
         if let Some(snapshot) = folded.next().unwrap_or_else(|| Some(Snapshot::default())) {
-            matches.push((Position { updated: head.try_get("updated")?, id: keys::text(head, "name")? }, snapshot));
+            matches.push((PageCursor { updated: head.try_get("updated")?, id: keys::text(head, "name")? }, snapshot));
         }
     }
     let limit = query.limit.min(matches.len().saturating_sub(heads.len() - page.len()));

@@ -9,7 +9,7 @@ use super::{
     keys,
     pool::{Pool, params},
 };
-use crate::{Delivery, Error, MAX_WEBHOOKS, Progress, TaskKey, Webhook};
+use crate::{Delivery, DeliveryProgress, Error, MAX_WEBHOOKS, TaskKey, Webhook};
 
 /// Adds or replaces the webhook of this name, or deletes it.
 pub(super) async fn change(pool: &Pool, task: &TaskKey, name: &str, to: Option<&Webhook>) -> Result<bool, Error> {
@@ -69,9 +69,15 @@ impl Claims {
         Ok(due)
     }
 
-    pub async fn advance(&self, pool: &Pool, me: i64, delivery: &Delivery, progress: Progress) -> Result<bool, Error> {
-        let due = if let Progress::RetryAt(at) = progress { at } else { Timestamp::now() };
-        let (id, kept) = (keys::signed(delivery.id), progress == Progress::Continue);
+    pub async fn advance(
+        &self,
+        pool: &Pool,
+        me: i64,
+        delivery: &Delivery,
+        progress: DeliveryProgress,
+    ) -> Result<bool, Error> {
+        let due = if let DeliveryProgress::RetryAt(at) = progress { at } else { Timestamp::now() };
+        let (id, kept) = (keys::signed(delivery.id), progress == DeliveryProgress::Continue);
         let given = params![
             me,
             keys::task(&delivery.task),
@@ -79,7 +85,7 @@ impl Claims {
             keys::signed(delivery.cursor),
             i64::from(delivery.failures),
             kept,
-            progress == Progress::Release,
+            progress == DeliveryProgress::Release,
             due.as_microsecond(),
         ];
         let rows = pool.query("SELECT a2ax.advance($1, $2, $3, $4, $5, $6, $7, $8)", given).await?;

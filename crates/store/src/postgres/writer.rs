@@ -9,10 +9,10 @@ use tokio_postgres::Row;
 use super::{
     feed::Feed,
     keys,
-    lease::Lease,
+    lease::ReplicaLease,
     pool::{Fault, PATIENCE, Pool, params},
 };
-use crate::{Append, Appended, Batch, Error, Expect, MAX_WEBHOOKS, Repeat, Seq, rows};
+use crate::{Append, Appended, Batch, Dedupe, Error, Expect, MAX_WEBHOOKS, Seq, rows};
 
 /// These bound the wait of the first write in a group, and how long its rows stay locked.
 const MAX_GROUP: usize = 256;
@@ -54,7 +54,7 @@ impl Write {
     }
 
     fn digest(&self) -> Option<&[u8]> {
-        self.append.repeat.as_ref().map(|(Repeat::Remember(repeat) | Repeat::Forget(repeat))| &repeat.digest[..])
+        self.append.repeat.as_ref().map(|(Dedupe::Remember(repeat) | Dedupe::Forget(repeat))| &repeat.digest[..])
     }
 
     /// Every server locks in this order, so that two groups never wait for each other. All that
@@ -69,14 +69,14 @@ impl Write {
 
 pub(super) struct Writer {
     pool: Pool,
-    lease: Arc<Lease>,
+    lease: Arc<ReplicaLease>,
     feed: Arc<Feed>,
     /// Added to an append's id, to tell it from other servers' appends.
     first_mark: i64,
 }
 
 impl Writer {
-    pub fn new(pool: Pool, lease: Arc<Lease>, feed: Arc<Feed>) -> Self {
+    pub fn new(pool: Pool, lease: Arc<ReplicaLease>, feed: Arc<Feed>) -> Self {
         Self { pool, lease, feed, first_mark: keys::random() }
     }
 
@@ -159,12 +159,12 @@ impl Writer {
             each(group, |append, _| if let Expect::At(seq) = append.expect { Some(keys::signed(seq)) } else { None }),
             each(group, |append, _| append.status().map(|(state, _)| state as i64)),
             each(group, |append, _| append.status().map(|(_, updated)| updated)),
-            each(group, |append, _| append.lease),
+            each(group, |append, _| append.lease.is_held()),
             each(group, |append, _| append.at.as_microsecond()),
             each(group, |append, _| self.first_mark.wrapping_add_unsigned(append.id)),
             each(group, |_, write| write.digest()),
             each(group, |append, _| match append.repeat {
-                Some(Repeat::Remember(repeat)) => Some(repeat.since.as_microsecond()),
+                Some(Dedupe::Remember(repeat)) => Some(repeat.since.as_microsecond()),
                 _ => None,
             }),
             each(group, |append, _| Some(append.webhook.as_ref()?.config.id.as_deref().unwrap_or_default().as_bytes())),
@@ -187,7 +187,7 @@ impl Writer {
         group.into_iter().zip(results).for_each(|(write, result)| self.finish(write, outcome(result)));
     }
 
-    /// Watchers wait out a database that is away, since the write will be tried again.
+    /// LogNotifiers wait out a database that is away, since the write will be tried again.
     fn finish(
         &self,
         Write { append: Append { task, entries, .. }, reply, .. }: Write,
@@ -209,7 +209,7 @@ fn outcome(row: &Row) -> Result<Appended, Error> {
         "committed" => {
             Ok(Appended::Committed { seq: keys::unsigned(row, "ended")?, has_webhooks: row.try_get("hooked")? })
         }
-        "repeated" => Ok(Appended::Repeated(keys::text(row, "first")?)),
+        "repeated" => Ok(Appended::Duplicate(keys::text(row, "first")?)),
         "crowded" => Err(Error::TooManyWebhooks),
         _ => Ok(Appended::Conflict),
     }

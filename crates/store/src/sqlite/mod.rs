@@ -21,8 +21,8 @@ use tokio::sync::Semaphore;
 
 use self::writer::Writer;
 use crate::{
-    Append, Appended, AuditLog, Batch, Delivery, Error, Page, PausedPage, PausedQuery, Pending, Progress, Query,
-    RepeatKey, Scope, Seq, Snapshot, Store, TaskKey, Watch, Watchers, Webhook, rows,
+    Append, Appended, AuditLog, Batch, Delivery, DeliveryProgress, Error, IdempotencyKey, LogNotifier, LogNotifiers,
+    Page, PausedPage, PausedQuery, Query, Scope, Seq, Snapshot, Store, StoreFuture, TaskKey, Webhook, rows,
 };
 
 const SCHEMA: Schema =
@@ -35,7 +35,7 @@ pub struct Sqlite {
     readers: Arc<Mutex<Vec<Connection>>>,
     turns: Arc<Semaphore>,
     writer: Writer,
-    watchers: Watchers,
+    watchers: LogNotifiers,
     _lock: File,
 }
 
@@ -59,7 +59,7 @@ impl Sqlite {
             readers: Arc::new(Mutex::new((0..READERS).map(|_| SCHEMA.open(path)).collect::<Result<_, _>>()?)),
             turns: Arc::new(Semaphore::new(READERS)),
             writer: Writer::start(db).map_err(cannot)?,
-            watchers: Watchers::default(),
+            watchers: LogNotifiers::default(),
             _lock: lock,
         })
     }
@@ -68,7 +68,7 @@ impl Sqlite {
     fn query<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> Result<T, Error> + Send + 'static,
-    ) -> Pending<'_, T> {
+    ) -> StoreFuture<'_, T> {
         Box::pin(async {
             let (turn, readers) = (self.turns.clone().acquire_owned().await, self.readers.clone());
             blocking(move || {
@@ -86,7 +86,7 @@ impl Sqlite {
         &self,
         state: S,
         run: fn(&Connection, &S) -> Result<T, Error>,
-    ) -> Pending<'static, T> {
+    ) -> StoreFuture<'static, T> {
         Box::pin(self.writer.write(state, run, |_, _| ()))
     }
 }
@@ -130,17 +130,17 @@ impl From<OpenError> for Error {
 }
 
 impl AuditLog for Sqlite {
-    fn record(&self, entry: AuditEntry) -> Pending<'_, ()> {
+    fn record(&self, entry: AuditEntry) -> StoreFuture<'_, ()> {
         self.write(entry, |db, entry| Ok(audit::record(db, entry)?))
     }
 
-    fn audit(&self, before: Option<u64>, limit: usize) -> Pending<'_, Vec<AuditEntry>> {
+    fn audit(&self, before: Option<u64>, limit: usize) -> StoreFuture<'_, Vec<AuditEntry>> {
         self.query(move |db| Ok(audit::newest(db, before, limit)?))
     }
 }
 
 impl Store for Sqlite {
-    fn append(&self, append: Append) -> Pending<'_, Appended> {
+    fn append(&self, append: Append) -> StoreFuture<'_, Appended> {
         // Encoded here so that the one writer has less to do.
         let rows = match rows::encode(&append.entries) {
             Ok(rows) => rows,
@@ -159,43 +159,43 @@ impl Store for Sqlite {
         ))
     }
 
-    fn load<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Snapshot>> {
+    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
         let task = task.clone();
         self.query(move |db| tasks::head(db, &task)?.map(|head| tasks::fold(db, head.id, true)).transpose())
     }
 
-    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> Pending<'a, Option<Batch>> {
+    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
         let task = task.clone();
         self.query(move |db| tasks::read(db, &task, after))
     }
 
-    fn watch(&self, task: &TaskKey) -> Watch {
+    fn watch(&self, task: &TaskKey) -> LogNotifier {
         self.watchers.watch(task)
     }
 
-    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> Pending<'a, Page> {
+    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
         let scope = scope.clone();
         self.query(move |db| tasks::list(db, &scope, &query))
     }
 
-    fn paused(&self, query: PausedQuery) -> Pending<'_, PausedPage> {
+    fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
         self.query(move |db| tasks::paused(db, &query))
     }
 
-    fn first_of<'a>(&'a self, scope: &'a Scope, repeat: RepeatKey) -> Pending<'a, Option<Arc<str>>> {
+    fn find_duplicate<'a>(&'a self, scope: &'a Scope, repeat: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>> {
         let scope = scope.clone();
-        self.query(move |db| tasks::first_of(db, &scope, repeat))
+        self.query(move |db| tasks::find_duplicate(db, &scope, repeat))
     }
 
-    fn abandoned(&self, limit: usize) -> Pending<'_, Vec<(TaskKey, Seq)>> {
+    fn abandoned(&self, limit: usize) -> StoreFuture<'_, Vec<(TaskKey, Seq)>> {
         self.query(move |db| tasks::abandoned(db, limit))
     }
 
-    fn hand_over(&self) -> Pending<'_, ()> {
+    fn hand_over(&self) -> StoreFuture<'_, ()> {
         self.write((), |db, ()| tasks::hand_over(db))
     }
 
-    fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> Pending<'_, ()> {
+    fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> StoreFuture<'_, ()> {
         Box::pin(async move {
             while let Some(before) = tasks_before {
                 let removed = self.write(before.as_microsecond(), |db, before| tasks::purge(db, *before)).await?;
@@ -212,7 +212,7 @@ impl Store for Sqlite {
         })
     }
 
-    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> Pending<'a, bool> {
+    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
         self.write((task.clone(), webhook), |db, (task, webhook)| {
             let Some(head) = webhooks::visible(db, task)? else { return Ok(false) };
             webhooks::check_room(db, head.id, webhook)?;
@@ -220,22 +220,22 @@ impl Store for Sqlite {
         })
     }
 
-    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> Pending<'a, bool> {
+    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool> {
         self.write((task.clone(), id.to_owned()), |db, (task, id)| {
             Ok(webhooks::visible(db, task)?.map(|head| webhooks::delete(db, head.id, id)).transpose()?.is_some())
         })
     }
 
-    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> Pending<'a, Option<Vec<PushConfig>>> {
+    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Vec<PushConfig>>> {
         let task = task.clone();
         self.query(move |db| webhooks::visible(db, &task)?.map(|head| webhooks::list(db, head.id)).transpose())
     }
 
-    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> Pending<'_, Vec<Delivery>> {
+    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
         self.write((now, limit), |db, (now, limit)| webhooks::claim(db, *now, *limit))
     }
 
-    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: Progress) -> Pending<'a, bool> {
+    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool> {
         self.write((delivery.clone(), progress), |db, (delivery, progress)| webhooks::advance(db, delivery, *progress))
     }
 }

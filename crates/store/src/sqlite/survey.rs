@@ -6,10 +6,10 @@ use a2ax_proto::TaskState;
 use rusqlite::{OptionalExtension, params};
 
 use super::{Sqlite, tasks::key_in};
-use crate::{Group, Head, Pending, Position, Scope, Survey, TaskKey};
+use crate::{IndexedTask, PageCursor, Scope, StateCount, StoreFuture, TaskIndex, TaskKey};
 
-impl Survey for Sqlite {
-    fn census(&self, caller: Option<Arc<str>>) -> Pending<'_, Vec<(Group, u64)>> {
+impl TaskIndex for Sqlite {
+    fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(StateCount, u64)>> {
         self.query(move |db| {
             let mut scopes = db.prepare_cached(
                 "SELECT agent, tenant, caller, id, (SELECT count(*) FROM tasks WHERE scope = scopes.id)
@@ -27,20 +27,25 @@ impl Survey for Sqlite {
                 for state in (0..).map_while(TaskState::from_number).filter(|state| *state != TaskState::Completed) {
                     let tasks: u64 = count.query_row([state as i64, id], |row| row.get(0))?;
                     rest -= tasks;
-                    groups.push((Group { scope: scope.clone(), state }, tasks));
+                    groups.push((StateCount { scope: scope.clone(), state }, tasks));
                 }
-                groups.push((Group { scope, state: TaskState::Completed }, rest));
+                groups.push((StateCount { scope, state: TaskState::Completed }, rest));
             }
             groups.retain(|(group, tasks)| *tasks > 0 && group.state != TaskState::Unspecified);
             Ok(groups)
         })
     }
 
-    fn heads(&self, groups: Vec<Group>, after: Option<Position>, limit: usize) -> Pending<'_, Vec<Head>> {
+    fn list_summaries(
+        &self,
+        groups: Vec<StateCount>,
+        after: Option<PageCursor>,
+        limit: usize,
+    ) -> StoreFuture<'_, Vec<IndexedTask>> {
         self.query(move |db| {
             let (updated, name) = after.as_ref().map_or((i64::MAX, ""), |after| (after.updated, &after.id));
-            let (mut heads, most) = (Vec::<Head>::new(), i64::try_from(limit).unwrap_or(i64::MAX));
-            for Group { scope, state } in groups {
+            let (mut heads, most) = (Vec::<IndexedTask>::new(), i64::try_from(limit).unwrap_or(i64::MAX));
+            for StateCount { scope, state } in groups {
                 let index = match state {
                     TaskState::Completed => "tasks_by_time WHERE",
                     _ => "tasks_by_state WHERE state <> 3 AND",
@@ -53,7 +58,7 @@ impl Survey for Sqlite {
                 let floor = heads.last().filter(|_| heads.len() == limit).map_or(i64::MIN, |oldest| oldest.updated);
                 let given = params![state as i32, scope.agent, scope.tenant, scope.caller, floor, updated, name, most];
                 let found = select.query_map(given, |row| {
-                    Ok(Head {
+                    Ok(IndexedTask {
                         key: scope.task(row.get::<_, Arc<str>>(0)?),
                         state,
                         updated: row.get(1)?,
@@ -61,13 +66,13 @@ impl Survey for Sqlite {
                     })
                 })?;
                 heads.extend(found.collect::<Result<Vec<_>, _>>()?);
-                Head::keep_newest(&mut heads, limit);
+                IndexedTask::keep_newest(&mut heads, limit);
             }
             Ok(heads)
         })
     }
 
-    fn find(&self, agent: Arc<str>, id: Arc<str>) -> Pending<'_, Option<TaskKey>> {
+    fn find(&self, agent: Arc<str>, id: Arc<str>) -> StoreFuture<'_, Option<TaskKey>> {
         self.query(move |db| {
             let mut find = db.prepare_cached(
                 "SELECT agent, tenant, caller, name FROM scopes CROSS JOIN tasks ON scope = scopes.id

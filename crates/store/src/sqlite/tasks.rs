@@ -8,8 +8,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::webhooks;
 use crate::{
-    Append, Appended, Batch, Error, Expect, Page, PausedPage, PausedQuery, Position, Query, Repeat, RepeatKey, Scope,
-    Seq, Snapshot, TaskKey,
+    Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, Page, PageCursor, PausedPage, PausedQuery, Query,
+    Scope, Seq, Snapshot, TaskKey,
     rows::{self, Row},
 };
 
@@ -48,10 +48,10 @@ pub(super) fn key_in(row: &rusqlite::Row<'_>) -> rusqlite::Result<TaskKey> {
 }
 
 pub(super) fn append(db: &Connection, append: &Append, rows: &[Row]) -> Result<Appended, Error> {
-    if let Some(Repeat::Remember(repeat)) = append.repeat
-        && let Some(first) = first_of(db, &append.task.scope, repeat)?
+    if let Some(Dedupe::Remember(repeat)) = append.repeat
+        && let Some(first) = find_duplicate(db, &append.task.scope, repeat)?
     {
-        return Ok(Appended::Repeated(first));
+        return Ok(Appended::Duplicate(first));
     }
     let written = match &append.expect {
         Expect::New { context_id } => create(db, append, context_id)?,
@@ -69,10 +69,10 @@ pub(super) fn append(db: &Connection, append: &Append, rows: &[Row]) -> Result<A
         ])?;
     }
     match append.repeat {
-        Some(Repeat::Remember(repeat)) => db
+        Some(Dedupe::Remember(repeat)) => db
             .prepare_cached("INSERT OR REPLACE INTO repeats VALUES (?, ?, ?, ?)")?
             .execute(params![repeat.digest, task, append.task.id, now])?,
-        Some(Repeat::Forget(repeat)) => db.execute("DELETE FROM repeats WHERE digest = ?", [repeat.digest])?,
+        Some(Dedupe::Forget(repeat)) => db.execute("DELETE FROM repeats WHERE digest = ?", [repeat.digest])?,
         None => 0,
     };
     if let Some(webhook) = &append.webhook {
@@ -97,7 +97,7 @@ fn create(db: &Connection, append: &Append, context_id: &str) -> Result<Option<(
     let (state, updated) = append.status().unwrap_or((TaskState::Unspecified, append.at.as_microsecond()));
     let inserted = db
         .prepare_cached("INSERT OR IGNORE INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?
-        .execute(params![scope, id, context_id, state as i32, updated, append.entries.len(), append.lease])?;
+        .execute(params![scope, id, context_id, state as i32, updated, append.entries.len(), append.lease.is_held()])?;
     Ok((inserted == 1).then(|| (db.last_insert_rowid(), 0)))
 }
 
@@ -110,20 +110,24 @@ fn extend(db: &Connection, append: &Append) -> Result<Option<(i64, Seq)>, Error>
     match append.status() {
         Some((state, updated)) => db
             .prepare_cached("UPDATE tasks SET seq = ?, lease = ?, state = ?, updated = ? WHERE id = ?")?
-            .execute(params![seq, append.lease, state as i32, updated, head.id])?,
-        None if append.lease && head.leased => {
+            .execute(params![seq, append.lease.is_held(), state as i32, updated, head.id])?,
+        None if append.lease.is_held() && head.leased => {
             db.prepare_cached("UPDATE tasks SET seq = ? WHERE id = ?")?.execute(params![seq, head.id])?
         }
         None => db.prepare_cached("UPDATE tasks SET seq = ?, lease = ? WHERE id = ?")?.execute(params![
             seq,
-            append.lease,
+            append.lease.is_held(),
             head.id
         ])?,
     };
     Ok(Some((head.id, head.seq)))
 }
 
-pub(super) fn first_of(db: &Connection, scope: &Scope, repeat: RepeatKey) -> Result<Option<Arc<str>>, Error> {
+pub(super) fn find_duplicate(
+    db: &Connection,
+    scope: &Scope,
+    repeat: IdempotencyKey,
+) -> Result<Option<Arc<str>>, Error> {
     let mut find = db.prepare_cached(
         "SELECT tasks.name FROM repeats
          CROSS JOIN tasks ON tasks.id = task AND tasks.name = repeats.name CROSS JOIN scopes ON scopes.id = scope
@@ -184,7 +188,7 @@ pub(super) fn list(db: &Connection, scope: &Scope, query: &Query) -> Result<Page
         "SELECT updated, name, id {matching} AND (updated, name) < (?6, ?7) ORDER BY updated DESC, name DESC LIMIT ?8"
     ))?;
     let matches = select.query_map(&*[filters, params![updated, name, limit]].concat(), |row| {
-        Ok((Position { updated: row.get(0)?, id: row.get(1)? }, row.get(2)?))
+        Ok((PageCursor { updated: row.get(0)?, id: row.get(1)? }, row.get(2)?))
     })?;
     query.fill(total, matches.collect::<Result<Vec<_>, _>>()?, |task| fold(db, task, query.artifacts))
 }

@@ -4,7 +4,7 @@ use a2ax_proto::{PushConfig, TaskState, Timestamp, Version};
 use rusqlite::{Connection, params};
 
 use super::tasks::{self, Head};
-use crate::{Delivery, Error, MAX_WEBHOOKS, Progress, Seq, TaskKey, Webhook};
+use crate::{Delivery, DeliveryProgress, Error, MAX_WEBHOOKS, Seq, TaskKey, Webhook};
 
 pub(super) fn visible(db: &Connection, task: &TaskKey) -> Result<Option<Head>, Error> {
     Ok(tasks::head(db, task)?.filter(|head| head.state != TaskState::Unspecified))
@@ -64,14 +64,14 @@ pub(super) fn claim(db: &Connection, now: Timestamp, limit: usize) -> Result<Vec
     Ok(due)
 }
 
-pub(super) fn advance(db: &Connection, delivery: &Delivery, progress: Progress) -> Result<bool, Error> {
-    let due = if let Progress::RetryAt(at) = progress { at } else { Timestamp::now() };
+pub(super) fn advance(db: &Connection, delivery: &Delivery, progress: DeliveryProgress) -> Result<bool, Error> {
+    let due = if let DeliveryProgress::RetryAt(at) = progress { at } else { Timestamp::now() };
     let mut update = db.prepare_cached(
         "UPDATE webhooks SET cursor = ?2, failures = ?3, claimed = ?4,
              due = iif(?5 AND ?2 >= (SELECT seq FROM tasks WHERE tasks.id = task), NULL, ?6)
          WHERE id = ?1 AND claimed = 1",
     )?;
-    let (kept, released) = (progress == Progress::Continue, progress == Progress::Release);
+    let (kept, released) = (progress == DeliveryProgress::Continue, progress == DeliveryProgress::Release);
     let Delivery { id, cursor, failures, .. } = delivery;
     Ok(update.execute(params![id, cursor, failures, kept, released, due.as_microsecond()])? == 1)
 }

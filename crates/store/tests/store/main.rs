@@ -10,7 +10,7 @@ mod suite;
 use std::sync::Arc;
 
 use a2ax_proto::{Artifact, ArtifactUpdate, Message, Part, StatusUpdate, TaskState, TaskStatus, Timestamp};
-use a2ax_store::{Append, Appended, Entry, Expect, Input, Scope, Seq, Store, TaskKey};
+use a2ax_store::{Append, Appended, Entry, Expect, Input, Lease, Scope, Seq, Store, TaskKey};
 
 fn alice() -> Scope {
     Scope::new("agent", "", "alice")
@@ -41,19 +41,19 @@ fn chunk(text: &str) -> Entry {
     })
 }
 
-fn opening(task: &TaskKey, context: &str, status: Entry, lease: bool) -> Append {
+fn opening(task: &TaskKey, context: &str, status: Entry, lease: Lease) -> Append {
     Append::new(task.clone(), Expect::New { context_id: context.into() }, [input("hi"), status], lease)
 }
 
 /// A working task of Alice's, two entries long.
 async fn start(store: &dyn Store, id: &str) -> TaskKey {
     let task = alice().task(id);
-    let appended = store.append(opening(&task, "c", status(TaskState::Working), true)).await.unwrap();
+    let appended = store.append(opening(&task, "c", status(TaskState::Working), Lease::Hold)).await.unwrap();
     assert_eq!(appended, committed(2));
     task
 }
 
-async fn add(store: &dyn Store, task: &TaskKey, at: Seq, entries: Vec<Entry>, lease: bool) -> Appended {
+async fn add(store: &dyn Store, task: &TaskKey, at: Seq, entries: Vec<Entry>, lease: Lease) -> Appended {
     store.append(Append::new(task.clone(), Expect::At(at), entries, lease)).await.unwrap()
 }
 

@@ -1,21 +1,25 @@
 use a2ax_proto::{PushConfig, TaskState::*, Version};
-use a2ax_store::{Delivery, Error, Memory, Progress, Query, Repeat, RepeatKey, Webhook};
+use a2ax_store::{Dedupe, Delivery, DeliveryProgress, Error, IdempotencyKey, Memory, Query, Webhook};
 
 use super::*;
 
 #[tokio::test]
 async fn the_oldest_finished_tasks_make_room_and_their_requests_are_forgotten() {
     let store = Memory::with_bounds(3, usize::MAX);
-    let repeat = |n| RepeatKey { digest: [n; 16], since: second(0) };
+    let repeat = |n| IdempotencyKey { digest: [n; 16], since: second(0) };
     for n in 0..10 {
-        let first =
-            opening(&alice().task(n.to_string()), "c", status(if n == 0 { InputRequired } else { Completed }), false);
-        store.append(Append { repeat: Some(Repeat::Remember(repeat(n))), ..first }).await.unwrap();
+        let first = opening(
+            &alice().task(n.to_string()),
+            "c",
+            status(if n == 0 { InputRequired } else { Completed }),
+            Lease::Release,
+        );
+        store.append(Append { repeat: Some(Dedupe::Remember(repeat(n))), ..first }).await.unwrap();
     }
     let kept = store.list(&alice(), Query::default()).await.unwrap().tasks;
 
     assert_eq!(kept.iter().map(|kept| &kept.task.id).collect::<Vec<_>>(), ["9", "8", "7", "0"]);
-    assert_eq!(store.first_of(&alice(), repeat(1)).await, Ok(None));
+    assert_eq!(store.find_duplicate(&alice(), repeat(1)).await, Ok(None));
 }
 
 #[tokio::test]
@@ -28,22 +32,25 @@ async fn a_task_outlasts_the_count_until_it_is_pushed_but_not_the_bytes() {
     for id in ["a pushed", "b deleted", "c dead"] {
         let config = PushConfig { id: Some("w".into()), ..PushConfig::new("u") };
         let webhook = Some(Box::new(Webhook { config, version: Version::V1_0 }));
-        store.append(Append { webhook, ..opening(&alice().task(id), "c", status(Completed), false) }).await.unwrap();
+        store
+            .append(Append { webhook, ..opening(&alice().task(id), "c", status(Completed), Lease::Release) })
+            .await
+            .unwrap();
     }
     for id in ["d", "e"] {
-        store.append(opening(&alice().task(id), "c", status(Completed), false)).await.unwrap();
+        store.append(opening(&alice().task(id), "c", status(Completed), Lease::Release)).await.unwrap();
     }
     let first = store.claim_deliveries(Timestamp::MAX, 1).await.unwrap().remove(0);
-    store.advance(&first, Progress::Continue).await.unwrap();
+    store.advance(&first, DeliveryProgress::Continue).await.unwrap();
     assert_eq!(kept().await, ["e", "c dead", "b deleted", "a pushed"]);
 
-    store.advance(&Delivery { cursor: 2, ..first }, Progress::Release).await.unwrap();
+    store.advance(&Delivery { cursor: 2, ..first }, DeliveryProgress::Release).await.unwrap();
     store.delete_webhook(&alice().task("b deleted"), "w").await.unwrap();
     assert_eq!(kept().await, ["e", "c dead"]);
 
     let (large, mut at) = (start(&store, "f").await, 2);
     while kept().await.len() == 3 {
-        add(&store, &large, at, vec![chunk("x")], true).await;
+        add(&store, &large, at, vec![chunk("x")], Lease::Hold).await;
         at += 1;
     }
     assert_eq!(kept().await, ["f", "e"]);
@@ -55,7 +62,7 @@ async fn paused_tasks_fill_the_cap_and_then_only_endings_are_taken() {
     let store = Memory::with_bounds(10_000, 1 << 20);
     let open = |n: u32| {
         let state = if n.is_multiple_of(10) { InputRequired } else { Completed };
-        store.append(opening(&alice().task(n.to_string()), "c", status(state), false))
+        store.append(opening(&alice().task(n.to_string()), "c", status(state), Lease::Release))
     };
     let mut taken = 0;
     while taken < 100_000 && open(taken).await != Err(Error::Full) {
@@ -65,7 +72,7 @@ async fn paused_tasks_fill_the_cap_and_then_only_endings_are_taken() {
     assert!((1000..20_000).contains(&taken), "{taken}");
     assert_eq!(paused.total, u64::from(taken.div_ceil(10)), "none was dropped");
 
-    assert_eq!(add(&store, &alice().task("0"), 2, vec![status(Canceled)], false).await, committed(3));
+    assert_eq!(add(&store, &alice().task("0"), 2, vec![status(Canceled)], Lease::Release).await, committed(3));
     assert_eq!(open(taken).await, Ok(committed(2)));
 }
 

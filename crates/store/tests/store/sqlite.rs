@@ -9,7 +9,7 @@ async fn reopening_finds_every_entry_and_abandons_the_leases() {
     let path = folder.path().join("new/tasks.db");
     let store = Sqlite::open(&path).await.unwrap();
     let (running, done) = (start(&store, "running").await, start(&store, "done").await);
-    add(&store, &done, 2, vec![chunk("a"), chunk("b"), status(Completed)], false).await;
+    add(&store, &done, 2, vec![chunk("a"), chunk("b"), status(Completed)], Lease::Release).await;
     drop(store);
 
     let store = Sqlite::open(&path).await.unwrap();
@@ -56,7 +56,7 @@ async fn retention_leaves_no_name_of_a_caller_without_tasks() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("tasks.db");
     let store = Sqlite::open(&path).await.unwrap();
-    store.append(opening(&alice().task("old"), "c", status_at(Completed, 10), false)).await.unwrap();
+    store.append(opening(&alice().task("old"), "c", status_at(Completed, 10), Lease::Release)).await.unwrap();
     store.purge(Some(second(20)), second(0)).await.unwrap();
     let db = rusqlite::Connection::open(&path).unwrap();
     assert_eq!(db.query_row("SELECT count(*) FROM scopes", [], |row| row.get(0)), Ok(0));

@@ -6,7 +6,9 @@ use a2ax_proto::{
     Version,
     approval::{AuditEntry, Need, Verdict},
 };
-use a2ax_store::{Cursor, Error, MAX_WEBHOOKS, PausedQuery, Position, Progress, Query, Repeat, RepeatKey, Webhook};
+use a2ax_store::{
+    Cursor, Dedupe, DeliveryProgress, Error, IdempotencyKey, MAX_WEBHOOKS, PageCursor, PausedQuery, Query, Webhook,
+};
 use futures_util::future::join_all;
 
 use super::*;
@@ -101,7 +103,7 @@ async fn every_kind_of_entry_reads_back_unchanged(store: Any) {
         Entry::Refused(ProtocolError { details: vec![data.clone()], ..ProtocolError::new(ErrorKind::Other(7), "no") }),
         Entry::Replied(Message::agent("hello")),
     ];
-    assert_eq!(add(&*store, &task, 2, entries.clone(), true).await, committed(12));
+    assert_eq!(add(&*store, &task, 2, entries.clone(), Lease::Hold).await, committed(12));
 
     assert_eq!(*store.read(&task, 2).await.unwrap().unwrap().entries, entries);
     assert_eq!(store.read(&task, 12).await, Ok(None));
@@ -112,35 +114,35 @@ async fn every_kind_of_entry_reads_back_unchanged(store: Any) {
 
 async fn of_many_writes_at_one_place_exactly_one_wins(store: Any) {
     let task = start(&*store, "t").await;
-    let results = join_all((0..20).map(|n| add(&*store, &task, 2, vec![chunk(&n.to_string())], true))).await;
+    let results = join_all((0..20).map(|n| add(&*store, &task, 2, vec![chunk(&n.to_string())], Lease::Hold))).await;
 
     let winners: Vec<_> = (0..20).filter(|n| results[*n] != Appended::Conflict).collect();
     assert_eq!(winners.len(), 1);
     assert_eq!(store.load(&task).await.unwrap().unwrap().task.answer(), winners[0].to_string());
-    assert_eq!(store.append(opening(&task, "c", status(Working), true)).await, Ok(Appended::Conflict));
+    assert_eq!(store.append(opening(&task, "c", status(Working), Lease::Hold)).await, Ok(Appended::Conflict));
 }
 
 async fn nothing_follows_a_final_status(store: Any) {
     let task = start(&*store, "t").await;
-    let cancel = || store.append(Append::new(task.clone(), Expect::Unfinished, [status(Canceled)], false));
+    let cancel = || store.append(Append::new(task.clone(), Expect::Unfinished, [status(Canceled)], Lease::Release));
 
     assert_eq!(cancel().await, Ok(committed(3)));
     assert_eq!(cancel().await, Ok(Appended::Conflict));
-    assert_eq!(add(&*store, &task, 3, vec![status(Completed)], false).await, Appended::Conflict);
+    assert_eq!(add(&*store, &task, 3, vec![status(Completed)], Lease::Release).await, Appended::Conflict);
 }
 
 async fn another_scope_finds_nothing(store: Any) {
-    let repeat = RepeatKey { digest: [1; 16], since: second(0) };
-    let first = opening(&alice().task("t"), "c", status(Working), true);
-    store.append(Append { repeat: Some(Repeat::Remember(repeat)), ..first }).await.unwrap();
+    let repeat = IdempotencyKey { digest: [1; 16], since: second(0) };
+    let first = opening(&alice().task("t"), "c", status(Working), Lease::Hold);
+    store.append(Append { repeat: Some(Dedupe::Remember(repeat)), ..first }).await.unwrap();
 
     for other in [Scope::new("agent", "", "bob"), Scope::new("agent", "x", "alice"), Scope::new("other", "", "alice")] {
         let task = other.task("t");
         assert_eq!(store.load(&task).await, Ok(None));
         assert_eq!(store.read(&task, 0).await, Err(Error::Gone));
-        assert_eq!(add(&*store, &task, 2, vec![chunk("x")], true).await, Appended::Conflict);
+        assert_eq!(add(&*store, &task, 2, vec![chunk("x")], Lease::Hold).await, Appended::Conflict);
         assert_eq!(store.list(&other, Query::default()).await.unwrap().total, 0);
-        assert_eq!(store.first_of(&other, repeat).await, Ok(None));
+        assert_eq!(store.find_duplicate(&other, repeat).await, Ok(None));
         assert_eq!(store.put_webhook(&task, webhook("w", "u")).await, Ok(false));
         assert_eq!(store.delete_webhook(&task, "w").await, Ok(false));
         assert_eq!(store.webhooks(&task).await, Ok(None));
@@ -152,23 +154,24 @@ async fn a_cursor_gets_every_entry_however_far_behind(store: Any) {
     let (snapshot, mut cursor) = Cursor::open(store.clone(), &task).await.unwrap().unwrap();
     let chunks: Vec<_> = (0..3000).map(|n| chunk(&format!("{n:0100}"))).collect();
     for (written, batch) in (snapshot.seq..).step_by(1000).zip(chunks.chunks(1000)) {
-        add(&*store, &task, written, batch.to_vec(), true).await;
+        add(&*store, &task, written, batch.to_vec(), Lease::Hold).await;
     }
     for expected in &chunks {
         assert_eq!(cursor.next().await.as_ref(), Ok(expected));
     }
 
-    let (live, _) = tokio::join!(cursor.next(), async { add(&*store, &task, 3002, vec![chunk("live")], true).await });
+    let (live, _) =
+        tokio::join!(cursor.next(), async { add(&*store, &task, 3002, vec![chunk("live")], Lease::Hold).await });
     assert_eq!(live, Ok(chunk("live")));
 }
 
 async fn lists_page_newest_first_and_filter(store: Any) {
     let tasks = [("a", "c1", Completed, 1), ("b", "c2", Failed, 2), ("c", "c1", Failed, 2), ("d", "c2", Working, 0)];
     for (id, context, state, time) in tasks {
-        store.append(opening(&alice().task(id), context, status_at(state, time), false)).await.unwrap();
+        store.append(opening(&alice().task(id), context, status_at(state, time), Lease::Release)).await.unwrap();
     }
-    add(&*store, &alice().task("d"), 2, vec![chunk("out"), status_at(Completed, 3)], false).await;
-    let hidden = Append::new(alice().task("h"), Expect::New { context_id: "c1".into() }, [input("hi")], true);
+    add(&*store, &alice().task("d"), 2, vec![chunk("out"), status_at(Completed, 3)], Lease::Release).await;
+    let hidden = Append::new(alice().task("h"), Expect::New { context_id: "c1".into() }, [input("hi")], Lease::Hold);
     store.append(hidden).await.unwrap();
 
     let first = store.list(&alice(), Query { limit: 2, ..Query::default() }).await.unwrap();
@@ -192,7 +195,7 @@ async fn lists_page_newest_first_and_filter(store: Any) {
 async fn a_page_stays_within_its_size(store: Any) {
     for id in ["a", "b"] {
         let task = start(&*store, id).await;
-        add(&*store, &task, 2, vec![chunk(&"x".repeat(5000))], true).await;
+        add(&*store, &task, 2, vec![chunk(&"x".repeat(5000))], Lease::Hold).await;
     }
     let query = Query { artifacts: true, max_size: 4000, ..Query::default() };
     let page = store.list(&alice(), query.clone()).await.unwrap();
@@ -203,40 +206,40 @@ async fn a_page_stays_within_its_size(store: Any) {
 }
 
 async fn concurrent_repeats_make_one_task(store: Any) {
-    let key = RepeatKey { digest: [7; 16], since: second(0) };
+    let key = IdempotencyKey { digest: [7; 16], since: second(0) };
     let send = |id: String, key| {
-        let first = opening(&alice().task(id), "c", status(Working), true);
-        store.append(Append { repeat: Some(Repeat::Remember(key)), at: second(10), ..first })
+        let first = opening(&alice().task(id), "c", status(Working), Lease::Hold);
+        store.append(Append { repeat: Some(Dedupe::Remember(key)), at: second(10), ..first })
     };
     let results = join_all((0..10).map(|n| send(n.to_string(), key))).await;
     assert_eq!(results[0], Ok(committed(2)));
-    assert!(results[1..].iter().all(|result| *result == Ok(Appended::Repeated("0".into()))));
+    assert!(results[1..].iter().all(|result| *result == Ok(Appended::Duplicate("0".into()))));
 
-    assert_eq!(send("late".into(), RepeatKey { since: second(11), ..key }).await, Ok(committed(2)));
-    assert_eq!(store.first_of(&alice(), key).await, Ok(Some("late".into())));
-    let refusal = Append::new(alice().task("late"), Expect::At(2), [status(Failed)], false);
-    store.append(Append { repeat: Some(Repeat::Forget(key)), ..refusal }).await.unwrap();
-    assert_eq!(store.first_of(&alice(), key).await, Ok(None));
+    assert_eq!(send("late".into(), IdempotencyKey { since: second(11), ..key }).await, Ok(committed(2)));
+    assert_eq!(store.find_duplicate(&alice(), key).await, Ok(Some("late".into())));
+    let refusal = Append::new(alice().task("late"), Expect::At(2), [status(Failed)], Lease::Release);
+    store.append(Append { repeat: Some(Dedupe::Forget(key)), ..refusal }).await.unwrap();
+    assert_eq!(store.find_duplicate(&alice(), key).await, Ok(None));
 }
 
 async fn an_abandoned_task_is_taken_once_and_its_old_holder_fenced(store: Any) {
     let (running, paused) = (start(&*store, "running").await, start(&*store, "paused").await);
-    add(&*store, &paused, 2, vec![status(InputRequired)], false).await;
+    add(&*store, &paused, 2, vec![status(InputRequired)], Lease::Release).await;
     assert_eq!(store.abandoned(10).await, Ok(vec![]));
 
     store.hand_over().await.unwrap();
     assert_eq!(store.abandoned(10).await, Ok(vec![(running.clone(), 2)]));
-    assert_eq!(add(&*store, &running, 2, vec![Entry::Adopted], true).await, committed(3));
-    assert_eq!(add(&*store, &running, 2, vec![chunk("from the old holder")], true).await, Appended::Conflict);
+    assert_eq!(add(&*store, &running, 2, vec![Entry::Adopted], Lease::Hold).await, committed(3));
+    assert_eq!(add(&*store, &running, 2, vec![chunk("from the old holder")], Lease::Hold).await, Appended::Conflict);
     assert_eq!(store.abandoned(10).await, Ok(vec![]));
 }
 
 async fn retention_covers_paused_tasks_but_not_running_ones(store: Any) {
     for (id, state, time) in [("done", Completed, 1), ("paused", InputRequired, 1), ("new", Completed, 9)] {
-        let first = opening(&alice().task(id), "c", status_at(state, time), false);
+        let first = opening(&alice().task(id), "c", status_at(state, time), Lease::Release);
         store.append(Append { webhook: Some(Box::new(webhook("w", id))), ..first }).await.unwrap();
     }
-    store.append(opening(&alice().task("running"), "c", status_at(Working, 1), true)).await.unwrap();
+    store.append(opening(&alice().task("running"), "c", status_at(Working, 1), Lease::Hold)).await.unwrap();
     let (_, mut subscriber) = Cursor::open(store.clone(), &alice().task("paused")).await.unwrap().unwrap();
 
     store.purge(None, second(5)).await.unwrap();
@@ -254,26 +257,26 @@ async fn a_webhook_is_due_exactly_while_it_is_behind(store: Any) {
     store.put_webhook(&task, webhook("w", "u")).await.unwrap();
     assert_eq!(claim().await, None);
 
-    let appended = add(&*store, &task, 2, vec![chunk("a"), chunk("b")], true).await;
+    let appended = add(&*store, &task, 2, vec![chunk("a"), chunk("b")], Lease::Hold).await;
     assert_eq!(appended, Appended::Committed { seq: 4, has_webhooks: true });
     let mut delivery = claim().await.unwrap();
     assert_eq!((delivery.cursor, &delivery.task, &delivery.webhook), (2, &task, &webhook("w", "u")));
     delivery.cursor = 3;
-    assert_eq!(store.advance(&delivery, Progress::Continue).await, Ok(true));
+    assert_eq!(store.advance(&delivery, DeliveryProgress::Continue).await, Ok(true));
     assert_eq!(claim().await, None, "it is still claimed");
 
     store.hand_over().await.unwrap();
     assert_eq!(claim().await.as_ref(), Some(&delivery));
     delivery.failures = 1;
-    store.advance(&delivery, Progress::RetryAt(second(9_000_000_000))).await.unwrap();
-    add(&*store, &task, 4, vec![chunk("c")], true).await;
+    store.advance(&delivery, DeliveryProgress::RetryAt(second(9_000_000_000))).await.unwrap();
+    add(&*store, &task, 4, vec![chunk("c")], Lease::Hold).await;
     assert_eq!(claim().await, None, "a new entry does not cut a backoff short");
     assert_eq!(store.claim_deliveries(Timestamp::MAX, 10).await, Ok(vec![delivery.clone()]));
 
-    store.advance(&delivery, Progress::Release).await.unwrap();
+    store.advance(&delivery, DeliveryProgress::Release).await.unwrap();
     delivery = claim().await.expect("it is still behind");
     delivery.cursor = 5;
-    store.advance(&delivery, Progress::Release).await.unwrap();
+    store.advance(&delivery, DeliveryProgress::Release).await.unwrap();
     assert_eq!(claim().await, None);
 }
 
@@ -283,7 +286,7 @@ async fn webhooks_are_replaced_by_id_and_bounded(store: Any) {
         assert_eq!(store.put_webhook(&task, webhook(&n.to_string(), "old")).await, Ok(true));
     }
     assert_eq!(store.put_webhook(&task, webhook("extra", "u")).await, Err(Error::TooManyWebhooks));
-    let inline = Append::new(task.clone(), Expect::At(2), [chunk("x")], true);
+    let inline = Append::new(task.clone(), Expect::At(2), [chunk("x")], Lease::Hold);
     let inline = Append { webhook: Some(Box::new(webhook("extra", "u"))), ..inline };
     assert_eq!(store.append(inline).await, Err(Error::TooManyWebhooks));
     assert_eq!(store.load(&task).await.unwrap().unwrap().seq, 2);
@@ -305,7 +308,7 @@ async fn paused_tasks_are_listed_across_scopes_longest_waiting_first(store: Any)
         (alice().task("e"), Completed, 5),
     ];
     for (task, state, time) in &tasks {
-        store.append(opening(task, "c", status_at(*state, *time), false)).await.unwrap();
+        store.append(opening(task, "c", status_at(*state, *time), Lease::Release)).await.unwrap();
     }
     let all = PausedQuery { limit: 10, ..PausedQuery::default() };
     let ids = async |query| {
@@ -317,10 +320,10 @@ async fn paused_tasks_are_listed_across_scopes_longest_waiting_first(store: Any)
     assert_eq!(ids(PausedQuery { limit: 2, ..all.clone() }).await, "bc");
     assert_eq!(ids(PausedQuery { agent: Some("agent".into()), ..all.clone() }).await, "ba");
     assert_eq!(ids(PausedQuery { caller: Some("alice".into()), ..all.clone() }).await, "ca");
-    let from = Some(Position { updated: second(20).as_microsecond(), id: "c".into() });
+    let from = Some(PageCursor { updated: second(20).as_microsecond(), id: "c".into() });
     assert_eq!(ids(PausedQuery { from, ..all.clone() }).await, "ca");
 
-    add(&*store, &tasks[0].0, 2, vec![input("yes"), status(Working)], true).await;
+    add(&*store, &tasks[0].0, 2, vec![input("yes"), status(Working)], Lease::Hold).await;
     store.purge(Some(second(15)), second(0)).await.unwrap();
     assert_eq!(ids(all).await, "c");
 }
@@ -329,7 +332,7 @@ async fn large_paused_tasks_come_a_few_at_a_time(store: Any) {
     for (time, (id, mebibytes)) in (1..).zip([("a", 9), ("b", 9), ("c", 0), ("d", 0), ("e", 0), ("f", 0)]) {
         let entries = [input(&"x".repeat(mebibytes << 20)), status_at(InputRequired, time)];
         store
-            .append(Append::new(alice().task(id), Expect::New { context_id: "c".into() }, entries, false))
+            .append(Append::new(alice().task(id), Expect::New { context_id: "c".into() }, entries, Lease::Release))
             .await
             .unwrap();
     }
@@ -345,7 +348,7 @@ async fn large_paused_tasks_come_a_few_at_a_time(store: Any) {
 async fn a_scope_can_be_emptied_and_used_again(store: Any) {
     let bob = Scope::new("agent", "", "bob");
     for (task, time) in [(bob.task("kept"), 30), (alice().task("old"), 10)] {
-        store.append(opening(&task, "c", status_at(Completed, time), false)).await.unwrap();
+        store.append(opening(&task, "c", status_at(Completed, time), Lease::Release)).await.unwrap();
     }
     store.purge(Some(second(20)), second(0)).await.unwrap();
     start(&*store, "new").await;
@@ -365,23 +368,23 @@ async fn a_survey_counts_pages_and_finds_across_scopes(store: Any) {
         (alice().task("e"), Completed, 5),
     ];
     for (task, state, time) in &tasks {
-        store.append(opening(task, "c", status_at(*state, *time), false)).await.unwrap();
+        store.append(opening(task, "c", status_at(*state, *time), Lease::Release)).await.unwrap();
     }
-    store.append(opening(&bob.task("hidden"), "c", Entry::Waiting, false)).await.unwrap();
-    add(&*store, &tasks[3].0, 2, vec![status_at(Completed, 50)], false).await;
+    store.append(opening(&bob.task("hidden"), "c", Entry::Waiting, Lease::Release)).await.unwrap();
+    add(&*store, &tasks[3].0, 2, vec![status_at(Completed, 50)], Lease::Release).await;
 
-    let own = store.census(Some("alice".into())).await.unwrap();
+    let own = store.count_by_state(Some("alice".into())).await.unwrap();
     let mut counted = Vec::from_iter(own.iter().map(|(group, tasks)| (group.scope.clone(), group.state, *tasks)));
     counted.sort_by_key(|(.., tasks)| *tasks);
     assert_eq!(counted, [(elsewhere, Working, 1), (alice(), Completed, 3)]);
 
-    let all = Vec::from_iter(store.census(None).await.unwrap().into_iter().map(|(group, _)| group));
-    let ids = |heads: &[a2ax_store::Head]| heads.iter().map(|head| &*head.key.id).collect::<String>();
-    let first = store.heads(all.clone(), None, 2).await.unwrap();
+    let all = Vec::from_iter(store.count_by_state(None).await.unwrap().into_iter().map(|(group, _)| group));
+    let ids = |heads: &[a2ax_store::IndexedTask]| heads.iter().map(|head| &*head.key.id).collect::<String>();
+    let first = store.list_summaries(all.clone(), None, 2).await.unwrap();
     assert_eq!((ids(&first), first[0].seq, first[1].state), ("db".into(), 3, Failed));
-    assert_eq!(ids(&store.heads(all, Some(first[1].position()), 10).await.unwrap()), "ace");
+    assert_eq!(ids(&store.list_summaries(all, Some(first[1].position()), 10).await.unwrap()), "ace");
     let own = own.into_iter().map(|(group, _)| group).collect();
-    assert_eq!(ids(&store.heads(own, None, 10).await.unwrap()), "dace");
+    assert_eq!(ids(&store.list_summaries(own, None, 10).await.unwrap()), "dace");
 
     assert_eq!(store.find("other".into(), "c".into()).await.unwrap().as_ref(), Some(&tasks[2].0));
     assert_eq!(store.find("agent".into(), "c".into()).await.unwrap(), None);
@@ -401,9 +404,9 @@ async fn only_the_answer_that_wins_is_audited(store: Any) {
         detail: None,
     };
     let task = alice().task("t");
-    store.append(opening(&task, "c", status(InputRequired), false)).await.unwrap();
+    store.append(opening(&task, "c", status(InputRequired), Lease::Release)).await.unwrap();
     for by in ["first", "second"] {
-        let answer = Append::new(task.clone(), Expect::At(2), [input(by), status(Completed)], false);
+        let answer = Append::new(task.clone(), Expect::At(2), [input(by), status(Completed)], Lease::Release);
         store.append(Append { audit: Some(Box::new(line(by))), ..answer }).await.unwrap();
     }
     store.record(line("later")).await.unwrap();

@@ -26,12 +26,16 @@ fn bob() -> Scope {
 const MANY: usize = 5000;
 
 async fn fill(store: &dyn Store) {
-    let done = |n| store.append(opening(&bob().task(format!("{n}")), "c", status_at(Completed, n as i64), false));
+    let done =
+        |n| store.append(opening(&bob().task(format!("{n}")), "c", status_at(Completed, n as i64), Lease::Release));
     assert!(join_all((0..MANY).map(done)).await.iter().all(Result::is_ok));
-    store.append(remembered(1, opening(&alice().task("paused"), "c", status(InputRequired), false))).await.unwrap();
+    store
+        .append(remembered(1, opening(&alice().task("paused"), "c", status(InputRequired), Lease::Release)))
+        .await
+        .unwrap();
     let running = start(store, "running").await;
     store.put_webhook(&running, webhook()).await.unwrap();
-    add(store, &running, 2, vec![chunk(&"x".repeat(200_000)), chunk("\0é")], true).await;
+    add(store, &running, 2, vec![chunk(&"x".repeat(200_000)), chunk("\0é")], Lease::Hold).await;
     store.claim_deliveries(Timestamp::MAX, 9).await.unwrap();
     store.record(line()).await.unwrap();
 }
@@ -47,8 +51,8 @@ async fn assert_same(original: &dyn Store, copy: &dyn Store) {
     assert_eq!(copy.abandoned(9).await, Ok(vec![(running.clone(), 4)]));
     let due = copy.claim_deliveries(Timestamp::MAX, 9).await.unwrap().remove(0);
     assert_eq!((due.task, due.webhook, due.cursor), (running, webhook(), 2));
-    let again = remembered(1, opening(&alice().task("again"), "c", status(Working), true));
-    assert_eq!(copy.append(again).await, Ok(Appended::Repeated("paused".into())));
+    let again = remembered(1, opening(&alice().task("again"), "c", status(Working), Lease::Hold));
+    assert_eq!(copy.append(again).await, Ok(Appended::Duplicate("paused".into())));
     assert_eq!(copy.audit(None, 9).await, original.audit(None, 9).await);
 
     // New rows must not meet the copied ones' numbers.

@@ -10,7 +10,9 @@ mod replicas;
 use std::time::Duration;
 
 use a2ax_proto::{PushConfig, TaskState::*, Version};
-use a2ax_store::{Cursor, Error, Postgres, Progress, Query, Repeat, RepeatKey, Webhook, postgres::Address};
+use a2ax_store::{
+    Cursor, Dedupe, DeliveryProgress, Error, IdempotencyKey, Postgres, Query, Webhook, postgres::Address,
+};
 use cluster::Cluster;
 use futures_util::future::join_all;
 
@@ -25,7 +27,7 @@ fn webhook() -> Webhook {
 }
 
 fn remembered(digest: u8, append: Append) -> Append {
-    Append { repeat: Some(Repeat::Remember(RepeatKey { digest: [digest; 16], since: second(0) })), ..append }
+    Append { repeat: Some(Dedupe::Remember(IdempotencyKey { digest: [digest; 16], since: second(0) })), ..append }
 }
 
 /// The limit only ends a test that has hung.
@@ -46,7 +48,7 @@ async fn retention_leaves_no_counts_of_a_scope_without_tasks() {
     let cluster = cluster::Cluster::start().await;
     let store = replica(&cluster.url()).await;
     let old = start(&*store, "old").await;
-    add(&*store, &old, 2, vec![status_at(TaskState::Completed, 10)], false).await;
+    add(&*store, &old, 2, vec![status_at(TaskState::Completed, 10)], Lease::Release).await;
     store.purge(Some(second(20)), second(0)).await.unwrap();
     assert_eq!(cluster.number("SELECT count(*) FROM a2ax.counts").await, 0);
 }

@@ -8,9 +8,9 @@ async fn a_write_whose_answer_is_lost_is_in_doubt_and_lands_once() {
     let (url, losing) = lossy(&cluster, b"FROM a2ax.append(").await;
     let (store, task) = (replica(&url).await, alice().task("t"));
     let writes = [
-        (remembered(1, opening(&task, "c", status(Working), true)), 2),
-        (Append::new(task.clone(), Expect::At(2), [chunk("once")], true), 3),
-        (Append::new(task.clone(), Expect::Unfinished, [status(Canceled)], false), 4),
+        (remembered(1, opening(&task, "c", status(Working), Lease::Hold)), 2),
+        (Append::new(task.clone(), Expect::At(2), [chunk("once")], Lease::Hold), 3),
+        (Append::new(task.clone(), Expect::Unfinished, [status(Canceled)], Lease::Release), 4),
     ];
     for (write, seq) in writes {
         losing.store(true, Ordering::SeqCst);
@@ -27,7 +27,7 @@ async fn a_claim_whose_answer_is_lost_is_made_again() {
     let cluster = Cluster::start().await;
     let (url, losing) = lossy(&cluster, b"WITH claimed").await;
     let store = replica(&url).await;
-    let first = opening(&alice().task("t"), "c", status(Working), true);
+    let first = opening(&alice().task("t"), "c", status(Working), Lease::Hold);
     store.append(Append { webhook: Some(Box::new(webhook())), ..first }).await.unwrap();
 
     losing.store(true, Ordering::SeqCst);
@@ -48,7 +48,7 @@ async fn a_crash_loses_no_commit_and_readers_and_writers_go_on_after_it() {
     let (_, mut cursor) = Cursor::open(b.clone(), &task).await.unwrap().unwrap();
 
     cluster.crash();
-    let write = Append::new(task.clone(), Expect::At(2), [chunk("after")], true);
+    let write = Append::new(task.clone(), Expect::At(2), [chunk("after")], Lease::Hold);
     a.append(write.clone()).await.unwrap_err();
     b.load(&task).await.unwrap_err();
 

@@ -8,10 +8,10 @@ async fn follows_the_other(a: Arc<Postgres>, b: Arc<Postgres>) {
     let task = start(&*a, "t").await;
     let (_, mut cursor) = Cursor::open(b, &task).await.unwrap().unwrap();
     for seq in 2..20 {
-        add(&*a, &task, seq, vec![chunk(&seq.to_string())], true).await;
+        add(&*a, &task, seq, vec![chunk(&seq.to_string())], Lease::Hold).await;
         assert_eq!(cursor.next().await, Ok(chunk(&seq.to_string())));
     }
-    add(&*a, &task, 20, vec![status(InputRequired)], false).await;
+    add(&*a, &task, 20, vec![status(InputRequired)], Lease::Release).await;
     assert_eq!(cursor.next().await, Ok(status(InputRequired)));
     a.purge(Some(Timestamp::MAX), second(0)).await.unwrap();
     assert_eq!(cursor.next().await, Err(Error::Gone));
@@ -38,7 +38,8 @@ async fn requests_that_land_on_two_replicas_at_once_make_one_task_each() {
     let cluster = Cluster::start().await;
     let [a, b] = two(&cluster.url()).await;
     let send = |store: &Arc<Postgres>, side, n: u8| {
-        let (store, first) = (store.clone(), opening(&alice().task(format!("{side}{n}")), "c", status(Working), true));
+        let (store, first) =
+            (store.clone(), opening(&alice().task(format!("{side}{n}")), "c", status(Working), Lease::Hold));
         async move { store.append(remembered(n, first)).await.unwrap() }
     };
     for round in [0..60, 60..120, 120..180, 180..240] {
@@ -46,7 +47,7 @@ async fn requests_that_land_on_two_replicas_at_once_make_one_task_each() {
         let (on_a, on_b) = (round.clone().map(|n| send(&a, 'a', n)), round.clone().rev().map(|n| send(&b, 'b', n)));
         let (on_a, on_b) = tokio::join!(join_all(on_a), join_all(on_b));
         for (n, pair) in round.zip(on_a.into_iter().zip(on_b.into_iter().rev())) {
-            let repeated = |side| Appended::Repeated(format!("{side}{n}").into());
+            let repeated = |side| Appended::Duplicate(format!("{side}{n}").into());
             assert!(pair == (committed(2), repeated('a')) || pair == (repeated('b'), committed(2)), "{pair:?}");
         }
     }
@@ -59,8 +60,8 @@ async fn of_two_replicas_writing_at_one_place_one_wins_and_the_totals_hold() {
     let cluster = Cluster::start().await;
     let [a, b] = two(&cluster.url()).await;
     let tasks = join_all((0..100).map(async |n| start(&*a, &n.to_string()).await)).await;
-    let on_a = join_all(tasks.iter().map(|task| add(&*a, task, 2, vec![status(Completed)], false)));
-    let on_b = join_all(tasks.iter().rev().map(|task| add(&*b, task, 2, vec![status(Canceled)], false)));
+    let on_a = join_all(tasks.iter().map(|task| add(&*a, task, 2, vec![status(Completed)], Lease::Release)));
+    let on_b = join_all(tasks.iter().rev().map(|task| add(&*b, task, 2, vec![status(Canceled)], Lease::Release)));
     let (on_a, on_b) = tokio::join!(on_a, on_b);
 
     assert!(on_a.iter().zip(on_b.iter().rev()).all(|(a, b)| (*a == committed(3)) != (*b == committed(3))));
@@ -79,18 +80,18 @@ async fn a_silent_replica_loses_its_tasks_and_webhooks_and_cannot_write_when_it_
     let silent = Postgres::with_lease(&address, Duration::from_secs(3600)).await.unwrap();
     let task = start(&silent, "t").await;
     silent.put_webhook(&task, webhook()).await.unwrap();
-    add(&silent, &task, 2, vec![chunk("a")], true).await;
+    add(&silent, &task, 2, vec![chunk("a")], Lease::Hold).await;
     let mut delivery = silent.claim_deliveries(Timestamp::MAX, 9).await.unwrap().remove(0);
 
     let other = Postgres::with_lease(&address, Duration::from_secs(2)).await.unwrap();
     let abandoned = eventually(async || other.abandoned(9).await.unwrap().pop()).await;
     assert_eq!(abandoned, (task.clone(), 3));
-    other.append(Append::new(task.clone(), Expect::At(3), [Entry::Adopted], true)).await.unwrap();
+    other.append(Append::new(task.clone(), Expect::At(3), [Entry::Adopted], Lease::Hold)).await.unwrap();
     assert_eq!(other.claim_deliveries(Timestamp::MAX, 9).await, Ok(vec![delivery.clone()]));
 
-    assert_eq!(add(&silent, &task, 3, vec![chunk("late")], true).await, Appended::Conflict);
+    assert_eq!(add(&silent, &task, 3, vec![chunk("late")], Lease::Hold).await, Appended::Conflict);
     delivery.cursor = 4;
-    assert_eq!(silent.advance(&delivery, Progress::Release).await, Ok(false));
+    assert_eq!(silent.advance(&delivery, DeliveryProgress::Release).await, Ok(false));
     assert_eq!(other.load(&task).await.unwrap().unwrap().task.answer(), "a");
 }
 
@@ -113,7 +114,7 @@ async fn names_that_postgres_text_and_indexes_cannot_hold_are_kept() {
         "nul\0 ' $1 ".chars().chain(std::iter::repeat_with(fastrand::alphanumeric).take(20_000)).collect();
     let scope = Scope::new("agent", &*odd, &*odd);
     let config = PushConfig { id: Some(odd.clone()), ..webhook().config };
-    let first = opening(&scope.task("t\0"), &odd, status(Working), true);
+    let first = opening(&scope.task("t\0"), &odd, status(Working), Lease::Hold);
     store.append(Append { webhook: Some(Box::new(Webhook { config, ..webhook() })), ..first }).await.unwrap();
 
     let page = store.list(&scope, Query { context_id: Some(odd.clone()), ..Query::default() }).await.unwrap();
@@ -122,6 +123,7 @@ async fn names_that_postgres_text_and_indexes_cannot_hold_are_kept() {
 
     // An id that long is refused, and the writes that share its group are not.
     let ids = ["a", &odd, "b"];
-    let results = join_all(ids.map(|id| store.append(opening(&alice().task(id), "c", status(Working), true)))).await;
+    let results =
+        join_all(ids.map(|id| store.append(opening(&alice().task(id), "c", status(Working), Lease::Hold)))).await;
     assert!(matches!(&results[..], [Ok(_), Err(Error::Failed(_)), Ok(_)]), "{results:?}");
 }
