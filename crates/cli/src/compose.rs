@@ -19,7 +19,10 @@ use crate::{
 pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result<SendMessage, Failure> {
     let mut input = Input::up_to(limits.max_body);
     let text = if draft.text == ["-"] { input.typed_text()? } else { draft.text.join(" ") };
-    let mut parts = Vec::from_iter((!text.trim().is_empty()).then(|| Part::text(text)));
+    let mut parts = Vec::new();
+    if !text.trim().is_empty() {
+        parts.push(Part::text(text));
+    }
     for file in &draft.files {
         parts.push(file_part(file, &mut input)?);
     }
@@ -62,13 +65,12 @@ fn webhook(given: &Webhook) -> Result<Option<PushConfig>, Failure> {
         return Err(Failure::usage("the webhook is not an http or https URL", "write --push-url https://HOST/PATH"));
     }
     let token = secret(&given.push_token, "A2AX_PUSH_TOKEN");
-    let authentication = match (secret(&given.push_auth_credentials, "A2AX_PUSH_CREDENTIALS"), &given.push_auth_scheme)
-    {
-        (None, None) => None,
-        (credentials, scheme) => {
-            Some(PushAuthentication { scheme: scheme.clone().unwrap_or_else(|| "Bearer".into()), credentials })
-        }
-    };
+    let credentials = secret(&given.push_auth_credentials, "A2AX_PUSH_CREDENTIALS");
+    let mut authentication = None;
+    if credentials.is_some() || given.push_auth_scheme.is_some() {
+        let scheme = given.push_auth_scheme.clone().unwrap_or_else(|| "Bearer".into());
+        authentication = Some(PushAuthentication { scheme, credentials });
+    }
     Ok(Some(PushConfig { id: given.push_id.clone(), token, authentication, ..PushConfig::new(url) }))
 }
 

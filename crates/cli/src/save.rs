@@ -42,7 +42,9 @@ pub fn prepare(folder: &Path) -> Result<(), Failure> {
 
 /// Saves all that it can, so one dead link does not cost the other files.
 pub async fn all(client: &Client, outcome: &Outcome, folder: &Path) -> (Vec<Saved>, Option<Failure>) {
-    let (mut saved, mut first_failure, mut copies) = (Vec::new(), None, HashMap::new());
+    let mut saved = Vec::new();
+    let mut first_failure = None;
+    let mut copies = HashMap::new();
     for Attachment { name, file } in attachments(outcome) {
         let bytes = match &file.first.content {
             Content::Url(url) => client.fetch_file(url).await.map_err(|error| {
@@ -69,19 +71,17 @@ fn write_new(folder: &Path, name: &str, copies: &mut usize, bytes: &[u8]) -> Res
         *copies += 1;
         let path = folder.join(if *copies == 1 { name.to_owned() } else { format!("{stem}-{copies}{extension}") });
         // `create_new` also refuses to follow a link that someone left under that name.
-        match File::create_new(&path) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+        let mut file = match File::create_new(&path) {
+            Ok(file) => file,
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
             Err(error) => return Err(Failure::unwritable(&path, &error)),
-            Ok(mut file) => {
-                return file.write_all(bytes).map(|()| Saved { path: path.clone(), bytes: bytes.len() }).map_err(
-                    |error| {
-                        // Half a file would pass for a whole one.
-                        let _ = fs::remove_file(&path);
-                        Failure::unwritable(&path, &error)
-                    },
-                );
-            }
+        };
+        if let Err(error) = file.write_all(bytes) {
+            // Half a file would pass for a whole one.
+            let _ = fs::remove_file(&path);
+            return Err(Failure::unwritable(&path, &error));
         }
+        return Ok(Saved { path, bytes: bytes.len() });
     }
 }
 
@@ -100,10 +100,12 @@ fn name_of(part: &Part, artifact_name: Option<&str>) -> String {
     let named = part.filename.clone().or_else(|| part.metadata.parse("name")).or_else(in_url);
     let made_up = || {
         let stem = artifact_name.unwrap_or("file");
-        let extension = part.media_type.as_deref().and_then(extension_for).filter(|_| !stem.contains('.'));
-        extension.map_or(stem.to_owned(), |extension| format!("{stem}.{extension}"))
+        match part.media_type.as_deref().and_then(extension_for) {
+            Some(extension) if !stem.contains('.') => format!("{stem}.{extension}"),
+            _ => stem.to_owned(),
+        }
     };
-    harmless(&named.unwrap_or_else(made_up))
+    safe_file_name(&named.unwrap_or_else(made_up))
 }
 
 /// `mime_guess` lists extensions alphabetically, so the one that matches the subtype goes first.
@@ -118,13 +120,13 @@ fn extension_for(media_type: &str) -> Option<&'static str> {
     }
 }
 
-fn harmless(suggested: &str) -> String {
+fn safe_file_name(suggested: &str) -> String {
     let last = suggested.rsplit(['/', '\\']).next().unwrap_or_default().trim().trim_end_matches(['.', ' ']);
     let name = last
         .replace(|letter: char| letter.is_control() || is_unsafe_on_screen(letter) || "<>:\"|?*".contains(letter), "_");
     let (stem, extension) = split_extension(if name.is_empty() { "file" } else { &name });
-    let fits =
-        stem.char_indices().map(|(at, letter)| at + letter.len_utf8()).take_while(|end| *end <= MAX_STEM_BYTES).last();
+    let stem = &stem[..stem.floor_char_boundary(MAX_STEM_BYTES)];
+    // Windows takes these names for devices, whatever their extension.
     let device = stem.split('.').next().unwrap_or_default().to_ascii_uppercase();
     let is_device = matches!(
         device.trim_end_matches(|letter: char| letter.is_ascii_digit()),
@@ -132,11 +134,12 @@ fn harmless(suggested: &str) -> String {
     );
     // Shells and tools run dotfiles unasked, and take a leading dash for a flag.
     let prefix = if stem.starts_with(['.', '-']) || is_device { "_" } else { "" };
-    format!("{prefix}{}{extension}", &stem[..fits.unwrap_or(0)])
+    format!("{prefix}{stem}{extension}")
 }
 
 fn split_extension(name: &str) -> (&str, &str) {
-    name.split_at(
-        name.rfind('.').filter(|dot| *dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES).unwrap_or(name.len()),
-    )
+    match name.rfind('.') {
+        Some(dot) if dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES => name.split_at(dot),
+        _ => (name, ""),
+    }
 }

@@ -19,7 +19,7 @@ struct Log {
     output: Output,
     /// Knows the secrets, tokens that it has yet to fetch included.
     client: Arc<OnceLock<Client>>,
-    /// Waits here for the tap, which alone knows the URL that goes on the line before it.
+    /// The request, held until the wire tap reports its URL, since that line is printed first.
     request: Arc<Mutex<Option<(Operation, Json)>>>,
 }
 
@@ -49,8 +49,10 @@ pub fn without_secrets_of(webhook: Option<&PushConfig>, mut text: String) -> Str
 }
 
 impl Log {
-    fn line(&self, text: String) {
-        let text = self.client.get().into_iter().fold(text, |text, client| client.redact(text));
+    fn line(&self, mut text: String) {
+        if let Some(client) = self.client.get() {
+            text = client.redact(text);
+        }
         self.output.log(&jiff::ZonedDateTime::now().strftime("[%m/%d/%Y %H:%M:%S%.3f]").to_string(), &text);
     }
 
@@ -64,7 +66,9 @@ impl Log {
                     .lock()
                     .unwrap_or_else(PoisonError::into_inner)
                     .take_if(|(sent, _)| sent.name() == *method);
-                waiting.into_iter().for_each(|(_, params)| self.line(format!("request: {params}")));
+                if let Some((_, params)) = waiting {
+                    self.line(format!("request: {params}"));
+                }
             }
             Phase::Answered { status, elapsed } => self.line(format!("← {method} {url} {status} in {elapsed:.1?}")),
             Phase::Failed { elapsed } => self.line(format!("← {method} {url} no reply in {elapsed:.1?}")),
@@ -115,7 +119,9 @@ fn params(context: &Context, request: &Request) -> Option<Json> {
     match &mut request {
         Request::CreatePushConfig(config) => redact(config),
         Request::SendMessage(send) | Request::SendStreamingMessage(send) => {
-            send.configuration.push.iter_mut().for_each(redact);
+            if let Some(webhook) = &mut send.configuration.push {
+                redact(webhook);
+            }
             if send.message.task_id.is_some() {
                 withhold(&mut send.message);
             }
@@ -130,9 +136,17 @@ fn shown(operation: Operation, response: &Response) -> String {
     let mut response = response.clone();
     match &mut response {
         Response::Task(task) => withhold_history(task),
-        Response::Tasks(page) => page.tasks.iter_mut().for_each(withhold_history),
+        Response::Tasks(page) => {
+            for task in &mut page.tasks {
+                withhold_history(task);
+            }
+        }
         Response::PushConfig(config) => redact(config),
-        Response::PushConfigs(page) => page.configs.iter_mut().for_each(redact),
+        Response::PushConfigs(page) => {
+            for config in &mut page.configs {
+                redact(config);
+            }
+        }
         _ => {}
     }
     let mut json = Vec::new();
@@ -152,7 +166,11 @@ fn shown_event(event: &Event) -> String {
 
 /// Any answer may be a credential, and a history does not say which messages were answers.
 fn withhold_history(task: &mut Task) {
-    task.history.iter_mut().filter(|message| message.role == Role::User).for_each(withhold);
+    for message in &mut task.history {
+        if message.role == Role::User {
+            withhold(message);
+        }
+    }
 }
 
 fn withhold(message: &mut Message) {

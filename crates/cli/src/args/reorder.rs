@@ -9,9 +9,12 @@ use clap::{Arg, Command};
 pub fn flags_after_commands(root: &Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
     let verbatim = arguments.split_off(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
     let mut words = arguments.into_iter().filter_map(|word| without_switch_values(root, word)).peekable();
-    let (mut reordered, mut flags) = (Vec::from_iter(words.next()), Vec::new());
+    let mut reordered = Vec::from_iter(words.next());
+    let mut flags = Vec::new();
     let mut command = root;
-    while let Some(word) = words.peek().and_then(|word| word.to_str()).filter(|_| command.has_subcommands()) {
+    while command.has_subcommands()
+        && let Some(word) = words.peek().and_then(|word| word.to_str())
+    {
         if let Some(next) = command.find_subcommand(word) {
             command = next;
             reordered.extend(words.next());

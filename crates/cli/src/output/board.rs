@@ -20,10 +20,18 @@ pub struct Board<'a> {
     lines: Vec<ProgressBar>,
 }
 
-/// The template must fill its row, as `wide_msg` does.
-pub(super) fn look(template: &str, is_last: bool) -> ProgressStyle {
-    let end = if is_last { TO_ROW_START } else { "" };
-    ProgressStyle::with_template(&format!("{template}{end}")).unwrap_or(ProgressStyle::default_spinner())
+/// A line's style. The template must fill its row, as `wide_msg` does.
+fn line_style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_spinner())
+}
+
+/// The style of the lowest live line.
+pub(super) fn last_line_style(template: &str) -> ProgressStyle {
+    line_style(&format!("{template}{TO_ROW_START}"))
+}
+
+fn style_of_row(template: &str, row: usize, rows: usize) -> ProgressStyle {
+    if row + 1 == rows { last_line_style(template) } else { line_style(template) }
 }
 
 impl<'a> Board<'a> {
@@ -33,7 +41,7 @@ impl<'a> Board<'a> {
         }
         let width = names.iter().map(|name| measure_text_width(name)).max().unwrap_or_default();
         let lines = names.iter().enumerate().map(|(at, name)| {
-            let waiting = look("  {prefix:.dim} {wide_msg}", at + 1 == names.len());
+            let waiting = style_of_row("  {prefix:.dim} {wide_msg}", at, names.len());
             let line = output.board.add(ProgressBar::new_spinner().with_style(waiting));
             line.set_prefix(format!("{:width$}", excerpt(name, usize::MAX)));
             line
@@ -43,11 +51,11 @@ impl<'a> Board<'a> {
 
     pub fn show(&self, at: usize, progress: Progress<'_>) {
         let Some(line) = self.lines.get(at).filter(|line| !line.is_hidden()) else { return };
-        let look = |template: &str| look(template, at + 1 == self.lines.len());
+        let styled = |template: &str| style_of_row(template, at, self.lines.len());
         match progress {
             Progress::Sending => {
                 line.reset_elapsed();
-                line.set_style(look("{spinner:.cyan} {prefix:.bold} {elapsed:>4} {wide_msg}"));
+                line.set_style(styled("{spinner:.cyan} {prefix:.bold} {elapsed:>4} {wide_msg}"));
                 line.set_message("sending");
                 line.enable_steady_tick(Duration::from_millis(100));
             }
@@ -64,8 +72,9 @@ impl<'a> Board<'a> {
                     Err(Error::StoppedWaiting) => (style('…').yellow(), "not finished".into()),
                     Err(error) => (style('✗').red(), excerpt(&error.to_string(), 200)),
                 };
-                let (mark, seconds) = (mark.for_stderr(), line.elapsed().as_secs());
-                line.set_style(look(&format!("{mark} {{prefix:.bold}} {seconds:>3}s {{wide_msg}}")));
+                let mark = mark.for_stderr();
+                let seconds = line.elapsed().as_secs();
+                line.set_style(styled(&format!("{mark} {{prefix:.bold}} {seconds:>3}s {{wide_msg}}")));
                 line.finish_with_message(said);
             }
         }
@@ -74,7 +83,9 @@ impl<'a> Board<'a> {
 
 impl Drop for Board<'_> {
     fn drop(&mut self) {
-        self.lines.iter().for_each(ProgressBar::disable_steady_tick);
+        for line in &self.lines {
+            line.disable_steady_tick();
+        }
         // A terminal that cannot be wiped has nothing on it to wipe.
         let _ = self.output.board.clear();
         self.output.board.set_draw_target(ProgressDrawTarget::hidden());

@@ -71,7 +71,7 @@ pub fn tasks(tasks: &[Task]) -> String {
     table([heading(&["ID", "STATE", "UPDATED", "MESSAGE"])].into_iter().chain(tasks.iter().map(row)))
 }
 
-/// For `cut` and `read`.
+/// The id and the state with a tab between, for tools such as `cut` and `read`.
 pub fn task_line(task: &Task) -> String {
     format!("{}\t{}", excerpt(&task.id, usize::MAX), task.status.state)
 }
@@ -101,7 +101,8 @@ pub fn shortener<'a>(all: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> Str
     let mut all = Vec::from_iter(all);
     all.sort_unstable();
     move |id| {
-        let (before, after) = (all.partition_point(|other| *other < id), all.partition_point(|other| *other <= id));
+        let before = all.partition_point(|other| *other < id);
+        let after = all.partition_point(|other| *other <= id);
         let neighbours = all[..before].last().into_iter().chain(all.get(after));
         let shared = neighbours.map(|other| other.chars().zip(id.chars()).take_while(|(a, b)| a == b).count()).max();
         // A version 7 UUID starts with the time, so the next task would share its first eight.

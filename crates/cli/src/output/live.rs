@@ -10,7 +10,7 @@ use a2ax_proto::{
 use indicatif::ProgressDrawTarget;
 use tokio::time::Instant;
 
-use super::{Format, Output, board::look, reading, screen::excerpt};
+use super::{Format, Output, board::last_line_style, reading, screen::excerpt};
 use crate::failure::Failure;
 
 /// How long piped output waits before it prints tokens from statuses. What a model says before it calls
@@ -38,7 +38,7 @@ impl<'a> Live<'a> {
             // A chat has used it before, and a line drawn on the old target would never be wiped.
             output.spinner.set_draw_target(ProgressDrawTarget::hidden());
             output.spinner.reset();
-            output.spinner.set_style(look("{spinner:.cyan} {elapsed:.dim} {wide_msg}", true));
+            output.spinner.set_style(last_line_style("{spinner:.cyan} {elapsed:.dim} {wide_msg}"));
             output.spinner.set_message("waiting");
             output.spinner.set_draw_target(ProgressDrawTarget::stderr());
             output.spinner.enable_steady_tick(Duration::from_millis(100));
@@ -77,7 +77,10 @@ impl<'a> Live<'a> {
         let known = self.text.text().len();
         let restarted = self.text.advance(event) == Growth::Restarted;
         let text = self.text.text().get(if restarted { 0 } else { known }..).unwrap_or_default();
-        reading::Update::of(event, text, restarted, self.text.note()).map_or(Ok(()), |update| self.output.json(&update))
+        match reading::Update::of(event, text, restarted, self.text.note()) {
+            Some(update) => self.output.json(&update),
+            None => Ok(()),
+        }
     }
 
     fn show_text(&mut self, event: &Event) -> Result<(), Failure> {
@@ -149,8 +152,8 @@ impl<'a> Live<'a> {
         }
         let shown = std::mem::take(&mut self.shown);
         let answer = output.printable_answer(outcome);
-        if let Some(rest) = answer.strip_prefix(&shown) {
-            return output.end_answer(outcome, rest, !shown.is_empty());
+        if answer.starts_with(&shown) {
+            return output.end_answer(outcome, &answer, shown.len());
         }
         output.line("")?;
         let is_completed = outcome.task().is_none_or(|task| task.status.state == TaskState::Completed);

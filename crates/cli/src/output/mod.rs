@@ -46,10 +46,12 @@ pub struct Output {
     pub verbose: bool,
     /// Whether tasks are printed as what they mean. All else is then printed as for `jsonl`.
     gives_readings: bool,
-    explicit: bool,
+    /// Whether the user named the format with `-o`.
+    is_format_given: bool,
+    /// Whether the binary was started under the name `a2acli`.
     as_a2acli: bool,
-    /// Whether stdout is for eyes, so that control characters must not pass.
-    for_eyes: bool,
+    /// Whether a person reads stdout, so that control characters must not pass.
+    is_for_screen: bool,
     /// Hidden except while [`Live`] waits. Lines on stderr go around it.
     spinner: ProgressBar,
     /// The same for a [`Board`].
@@ -64,15 +66,14 @@ impl Output {
         }
         let terminal = io::stdout().is_terminal();
         let format = display.output.unwrap_or(if terminal && !as_a2acli { Format::Pretty } else { Format::Json });
-        let (explicit, for_eyes) = (display.output.is_some(), terminal || format == Format::Pretty);
         let gives_readings = format == Format::Reading;
         Self {
             format: if gives_readings { Format::Jsonl } else { format },
             gives_readings,
             verbose: display.verbose,
-            explicit,
+            is_format_given: display.output.is_some(),
             as_a2acli,
-            for_eyes,
+            is_for_screen: terminal || format == Format::Pretty,
             spinner: ProgressBar::hidden(),
             board: MultiProgress::with_draw_target(ProgressDrawTarget::hidden()),
         }
@@ -80,7 +81,10 @@ impl Output {
 
     /// The same output, with text in place of JSON unless the user asked for JSON.
     pub fn in_words(&self) -> Self {
-        Self { format: if self.is_json() && !self.explicit { Format::Text } else { self.format }, ..self.clone() }
+        Self {
+            format: if self.is_json() && !self.is_format_given { Format::Text } else { self.format },
+            ..self.clone()
+        }
     }
 
     pub fn is_json(&self) -> bool {
@@ -88,11 +92,11 @@ impl Output {
     }
 
     pub fn reports_in_json(&self) -> bool {
-        self.explicit && self.is_json()
+        self.is_format_given && self.is_json()
     }
 
     pub fn write(&self, text: &str) -> Result<(), Failure> {
-        let text = if self.for_eyes { for_screen(text) } else { text.into() };
+        let text = if self.is_for_screen { for_screen(text) } else { text.into() };
         let mut stdout = io::stdout().lock();
         stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|error| Failure::on_stdout(&error))
     }
@@ -113,11 +117,13 @@ impl Output {
 
     /// The same for a list, which `jsonl` prints one item a line.
     pub fn values<T: Serialize>(&self, values: &[T], describe: impl FnOnce() -> String) -> Result<(), Failure> {
-        if self.format == Format::Jsonl {
-            values.iter().try_for_each(|value| self.json(value))
-        } else {
-            self.value(&values, describe)
+        if self.format != Format::Jsonl {
+            return self.value(&values, describe);
         }
+        for value in values {
+            self.json(value)?;
+        }
+        Ok(())
     }
 
     pub fn event(&self, event: &Event) -> Result<(), Failure> {
@@ -137,7 +143,7 @@ impl Output {
             (Format::Json, Outcome::Task(task)) => self.json(task),
             (Format::Json | Format::Jsonl, _) => self.event(&outcome.clone().into()),
             (Format::Pretty, Outcome::Task(task)) => self.write(&describe::task(task)),
-            _ => self.end_answer(outcome, &self.printable_answer(outcome), false),
+            _ => self.end_answer(outcome, &self.printable_answer(outcome), 0),
         }
     }
 
@@ -150,7 +156,7 @@ impl Output {
         self.is_json() && !self.gives_readings
     }
 
-    /// How much history to ask for. An answer may be made of it, so only JSON can do with less than all.
+    /// How much history to ask for. Some agents put the answer in the history, so only raw JSON may ask for less than all.
     pub fn history_length(&self, wanted: Option<u32>) -> Option<u32> {
         if self.shows_as_sent() { wanted } else { None }
     }
@@ -163,14 +169,18 @@ impl Output {
         }
     }
 
-    /// Prints the rest of the answer and its newline. A task that has no answer yet prints nothing.
+    /// Prints the answer from byte `printed` on, and a newline. A task that has no answer yet prints nothing.
     /// `text` adds the newline even after another, so that a script can take off exactly one.
-    fn end_answer(&self, outcome: &Outcome, rest: &str, begun: bool) -> Result<(), Failure> {
-        let answered = outcome.task().is_none_or(|task| task.status.state == TaskState::Completed);
-        if self.format == Format::Pretty && outcome.answer().ends_with('\n') {
+    fn end_answer(&self, outcome: &Outcome, answer: &str, printed: usize) -> Result<(), Failure> {
+        let rest = answer.get(printed..).unwrap_or_default();
+        if self.format == Format::Pretty && answer.ends_with('\n') {
             return self.write(rest);
         }
-        if begun || !rest.is_empty() || (answered && self.format == Format::Text) { self.line(rest) } else { Ok(()) }
+        let is_completed = outcome.task().is_none_or(|task| task.status.state == TaskState::Completed);
+        if answer.is_empty() && !(is_completed && self.format == Format::Text) {
+            return Ok(());
+        }
+        self.line(rest)
     }
 
     /// Says on stderr what the answer leaves out: files, a question or a reason, and how to go on.
@@ -178,8 +188,9 @@ impl Output {
         if self.is_json() {
             return;
         }
-        let files = if files_saved { Vec::new() } else { save::attachments(outcome) };
-        for file in &files {
+        let attachments = save::attachments(outcome);
+        let files = if files_saved { &[][..] } else { &attachments };
+        for file in files {
             match &file.file.first.content {
                 Content::Url(url) => self.aside(&format!("file: {} at {url}", file.name)),
                 Content::Raw(_) => self.aside(&format!("file: {} ({} bytes)", file.name, file.file.size())),
@@ -200,7 +211,8 @@ impl Output {
         }
         let state = task.status.state;
         self.state(task);
-        if state == TaskState::Completed && task.artifacts.is_empty() && files.is_empty() && task.answer().is_empty() {
+        let gave_nothing = task.artifacts.is_empty() && attachments.is_empty() && task.answer().is_empty();
+        if state == TaskState::Completed && gave_nothing {
             self.aside("the agent completed the task without a word");
         }
         if state.is_paused() {
@@ -217,10 +229,14 @@ impl Output {
             let said = task.question().or(task.reason()).filter(|said| !said.is_empty());
             let label = style(state).for_stderr().bold();
             let label = if state.is_terminal() { label.red() } else { label.yellow() };
-            self.to_stderr(&said.map_or(label.to_string(), |said| format!("{label}: {}", for_screen(&said))));
+            match said {
+                Some(said) => self.to_stderr(&format!("{label}: {}", for_screen(&said))),
+                None => self.to_stderr(&label.to_string()),
+            }
         }
     }
 
+    /// Prints a dim remark on stderr.
     pub fn aside(&self, text: &str) {
         self.to_stderr(&style(for_screen(text)).for_stderr().dim().to_string());
     }

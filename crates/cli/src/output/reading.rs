@@ -30,7 +30,7 @@ pub struct Update<'a> {
 impl<'a> Update<'a> {
     /// `None` if the event changed nothing that is shown.
     pub fn of(event: &'a Event, text: &'a str, restart: bool, progress: Option<&'a str>) -> Option<Self> {
-        let opening = Some(event).filter(|event| matches!(event, Event::Task(_)));
+        let opening = if let Event::Task(_) = event { Some(event) } else { None };
         let state = event.status().map(|status| status.state.to_string());
         let is_news = state.is_some() || !text.is_empty() || restart || progress.is_some();
         is_news.then(|| Self {
