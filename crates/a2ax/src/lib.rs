@@ -34,8 +34,8 @@
 //! - The watcher writes into one [`Cache`], which is bounded in bytes.
 //! - Each pause becomes one [`Approval`]. Your [`Policy`] may answer or deny it; otherwise it waits
 //!   in [`Approvals`] for a person. However it is answered, it is answered once, and audited.
-//! - [`Fleet::broadcast`] and [`Fleet::chain`] call many agents, [`discover`] finds them, and
-//!   [`doctor`] explains why one does not work.
+//! - [`Fleet::broadcast`] and [`Fleet::chain`] call many agents, `discover` finds them, and
+//!   `doctor` explains why one does not work.
 //! - A [`Ledger`] keeps the sent tasks, approvals and audit. With a `SqliteLedger` they survive a
 //!   restart, and [`Fleet::recover`] picks them up.
 //!
@@ -44,33 +44,52 @@
 //!
 //! # Features
 //!
-//! None is on by default, which gives a client without a database, gRPC or a server.
+//! The default build only calls agents. It has no database, gRPC or server.
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `discover` (default) | `discover`, to list the agents of LiteLLM or Nacos |
+//! | `doctor` (default) | `doctor`, to find out why an agent does not work |
+//! | `x402` (default) | `x402`, to turn an agent's request for payment into an approval |
 //! | `grpc` | The gRPC binding, for the client and the server |
 //! | `sqlite` | `SqliteLedger`, and `store::Sqlite` for a server's tasks |
 //! | `postgres` | `store::Postgres`, for servers that share their tasks; with `sqlite`, also `store::copy` |
 //! | `webhook` | `Webhook`, an axum router that receives push notifications |
 //! | `server` | `server`, to serve an agent |
+//! | `program` | `program`, to serve a program as an agent |
 //! | `hub` | `hub`, to serve other agents and programs behind one address |
+//! | `config` | `config`, to read the files that the `a2ax` command reads |
+//! | `mcp` | `mcp`, to offer agents as tools to an MCP host |
 //! | `codegen` | `codegen`, to generate a typed function for each skill of a card |
 //! | `testkit` | `testkit`, scripted agents and faults in process |
+//!
+//! The crates whose types appear in this API are re-exported, so you need not match their versions:
+//! [`serde_json`], [`http`] and, with `server` or `webhook`, `axum`.
 
 pub use a2ax_client::{self as client, Client, ClientBuilder, Credentials};
 #[cfg(feature = "codegen")]
 pub use a2ax_codegen as codegen;
+#[cfg(feature = "config")]
+pub use a2ax_config as config;
 pub use a2ax_fleet::*;
 #[cfg(feature = "hub")]
 pub use a2ax_hub as hub;
+#[cfg(feature = "mcp")]
+pub use a2ax_mcp as mcp;
+#[cfg(feature = "program")]
+pub use a2ax_program as program;
 pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState};
 #[cfg(feature = "server")]
 pub use a2ax_server as server;
 pub use a2ax_store as store;
 #[cfg(feature = "testkit")]
 pub use a2ax_testkit as testkit;
+#[cfg(any(feature = "server", feature = "webhook"))]
+pub use axum;
 /// Gives [`Updates`] its `next`.
 pub use futures_util::StreamExt;
+pub use http;
+pub use serde_json;
 
 /// Any error, for a `main` that only reports it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
