@@ -13,6 +13,7 @@ use a2ax::{
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
+    // The gate holds the agent back until this program has subscribed.
     let start = Gate::new();
     let agent = Script::new().wait(&start).progress("reading").progress("writing").chunk("a report").in_process()?;
     let fleet = Fleet::builder().client("writer", agent.client_builder()).build()?;
@@ -21,6 +22,7 @@ async fn main() -> Result<(), BoxError> {
     let mut events = task.subscribe();
     while let Some(event) = events.next().await {
         match event? {
+            // A subscription opens with the task as it stands.
             Event::Task(_) => start.open(),
             Event::Status(update) => match update.status.message {
                 Some(note) => println!("{}: {}", update.status.state, note.text()),

@@ -1,4 +1,4 @@
-//! A person answers an agent's questions from an inbox, and the audit remembers.
+//! A person answers an agent's questions from an inbox, and the audit records each answer.
 //!
 //! ```text
 //! deployer asks: Which region?
@@ -27,7 +27,8 @@ async fn main() -> Result<(), BoxError> {
     println!("{}", sent.answer().await?);
 
     for entry in inbox.audit(None, 10).await? {
-        let (by, answer) = (entry.by.unwrap_or_default(), entry.detail.unwrap_or_default());
+        let by = entry.by.unwrap_or_default();
+        let answer = entry.detail.unwrap_or_default();
         println!("{by} {} {:?} with {answer:?}", entry.outcome, entry.question);
     }
     Ok(())

@@ -11,7 +11,8 @@ use a2ax::{BoxError, Fleet, testkit::Script};
 async fn main() -> Result<(), BoxError> {
     let agent = Script::needs_input().in_process()?;
     let fleet = Fleet::builder().client("shop", agent.client_builder()).build()?;
-    let id = fleet.send("shop", "buy a mug").await?.task().ok_or("no task")?.id();
+    let sent = fleet.send("shop", "buy a mug").await?;
+    let id = sent.task().ok_or("no task")?.id();
 
     let task = fleet.task("shop", &id).await?;
     if let Some(question) = task.settled().await?.question() {

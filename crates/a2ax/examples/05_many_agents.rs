@@ -19,15 +19,18 @@ async fn main() -> Result<(), BoxError> {
         .client("critic", critic.client_builder())
         .build()?;
 
-    let mut all = Vec::new();
+    // `send` returns once the agent has taken the message, so the three tasks run side by side.
+    let mut running = Vec::new();
     for name in fleet.agents() {
-        all.push((fleet.send(&name, "spring").await?, name));
+        let sent = fleet.send(&name, "spring").await?;
+        running.push((name, sent));
     }
-    for (sent, name) in all {
+    for (name, sent) in running {
         match sent.answer().await {
             Ok(answer) => println!("{name}: {answer}"),
             Err(Error::Ended(task)) => {
-                println!("{name}: {} ({})", task.status.state, task.reason().unwrap_or_default())
+                let reason = task.reason().unwrap_or_default();
+                println!("{name}: {} ({reason})", task.status.state);
             }
             Err(other) => return Err(other.into()),
         }

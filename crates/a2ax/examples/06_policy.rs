@@ -17,7 +17,8 @@ async fn policy(prompt: Approval) -> Decision {
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let (staging, billing) = (Script::needs_input().in_process()?, Script::needs_auth().in_process()?);
+    let staging = Script::needs_input().in_process()?;
+    let billing = Script::needs_auth().in_process()?;
     let fleet = Fleet::builder()
         .client("staging", staging.client_builder())
         .client("billing", billing.client_builder())
@@ -25,7 +26,10 @@ async fn main() -> Result<(), BoxError> {
         .build()?;
 
     for agent in ["staging", "billing"] {
-        println!("{}", fleet.send(agent, "go").await?.answer().await.unwrap_or_else(|error| error.to_string()));
+        match fleet.send(agent, "go").await?.answer().await {
+            Ok(answer) => println!("{answer}"),
+            Err(error) => println!("{error}"),
+        }
     }
     Ok(())
 }

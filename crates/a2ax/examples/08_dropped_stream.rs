@@ -21,10 +21,16 @@ async fn main() -> Result<(), BoxError> {
 
     println!("{}", fleet.send("greeter", "greet me").await?.answer().await?);
 
-    let entries = fleet.timeline().entries();
-    let changes =
-        entries.iter().filter_map(|entry| if let Kind::Stream { change } = entry.kind { Some(change) } else { None });
-    changes.take(2).for_each(|change| println!("stream {change}"));
+    let mut changes = Vec::new();
+    for entry in fleet.timeline().entries() {
+        if let Kind::Stream { change } = entry.kind {
+            changes.push(change);
+        }
+    }
+    // Whether a second stream opens depends on how soon the task ends.
+    for change in changes.iter().take(2) {
+        println!("stream {change}");
+    }
     println!("{} message arrived", agent.messages_received());
     Ok(())
 }

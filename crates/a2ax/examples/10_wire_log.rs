@@ -17,7 +17,10 @@ async fn main() -> Result<(), BoxError> {
 
     for entry in fleet.timeline().entries() {
         if let Kind::Wire { dir, method, status, .. } = entry.kind {
-            println!("{dir} {method}{}", status.map(|status| format!(" {status}")).unwrap_or_default());
+            match status {
+                Some(status) => println!("{dir} {method} {status}"),
+                None => println!("{dir} {method}"),
+            }
         }
     }
     Ok(())

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use a2ax::{
     BoxError, Fleet, Webhook,
+    axum::body::Body,
     proto::{SendMessage, new_id},
     testkit::{Gate, Script},
     timeline::Kind,
@@ -21,10 +22,14 @@ async fn main() -> Result<(), BoxError> {
     let agent = Script::new().wait(&finish).chunk("report ready").in_process()?;
     let fleet = Fleet::builder()
         .client("batch", agent.client_builder())
-        // A rare poll stays, in case a push is lost.
-        .watching(|options| (options.streaming, options.min_poll_interval) = (Some(false), Duration::from_secs(600)))
+        .watching(|options| {
+            options.streaming = Some(false);
+            // A rare poll stays, in case a push is lost.
+            options.min_poll_interval = Duration::from_secs(600);
+        })
         .build()?;
-    let webhook = Webhook::new(&fleet, "batch", &new_id())?;
+    let token = new_id();
+    let webhook = Webhook::new(&fleet, "batch", &token)?;
 
     let mut message = SendMessage::from("build the report");
     message.configuration.push = Some(webhook.config("https://app.example.com/"));
@@ -35,11 +40,12 @@ async fn main() -> Result<(), BoxError> {
     let router = webhook.router();
     tokio::spawn(async move {
         while let Some(push) = agent.next_push().await {
-            let Ok(_reply) = router.clone().oneshot(push.map(axum::body::Body::from)).await;
+            let Ok(_reply) = router.clone().oneshot(push.map(Body::from)).await;
         }
     });
 
     println!("{}", sent.answer().await?);
-    println!("woken by a push: {}", fleet.timeline().entries().iter().any(|entry| entry.kind == Kind::Push));
+    let was_pushed = fleet.timeline().entries().iter().any(|entry| entry.kind == Kind::Push);
+    println!("woken by a push: {was_pushed}");
     Ok(())
 }

@@ -6,8 +6,12 @@
 //! {"status":"answer","text":"booked for Friday"}
 //! ```
 
-use a2ax::{BoxError, Fleet, ToolResult, server::card, testkit::Script};
-use serde_json::json;
+use a2ax::{
+    BoxError, Fleet, ToolResult,
+    serde_json::{self, json},
+    server::card,
+    testkit::Script,
+};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
@@ -22,7 +26,8 @@ async fn main() -> Result<(), BoxError> {
     let tool = fleet.tool("travel").await?;
     println!("{}: {}", tool.name, tool.description);
 
-    if let ToolResult::Question { question, task_id } = tool.call(json!({"message": "Book a train to Oslo"})).await {
+    let result = tool.call(json!({"message": "Book a train to Oslo"})).await;
+    if let ToolResult::Question { question, task_id } = result {
         println!("question: {question}");
         let result = tool.call(json!({"task_id": task_id, "message": "Friday"})).await;
         println!("{}", serde_json::to_string(&result)?);

@@ -18,7 +18,8 @@ impl Agent for Shout {
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, BoxError> {
-        Ok(Outcome::answer(format!("{}, {}", run.text(), run.caller().id).to_uppercase()))
+        let greeting = format!("{}, {}", run.text(), run.caller().id);
+        Ok(Outcome::answer(greeting.to_uppercase()))
     }
 }
 
@@ -33,6 +34,9 @@ async fn main() -> Result<(), BoxError> {
 
     let client = Client::builder(&address).credentials(Credentials::new().bearer(token)).build()?;
     println!("{}", client.send("hello").await?.answer());
-    println!("without a token: {:?}", Client::new(&address)?.send("hello").await.err().and_then(|error| error.kind()));
+
+    if let Err(refusal) = Client::new(&address)?.send("hello").await {
+        println!("without a token: {:?}", refusal.kind());
+    }
     Ok(())
 }

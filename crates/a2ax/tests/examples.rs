@@ -9,7 +9,8 @@ fn every_example_prints_what_it_says() {
     let sources: Vec<_> = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples")).unwrap().collect();
     assert!(!sources.is_empty());
     for source in sources.into_iter().map(|entry| entry.unwrap().path()) {
-        let (name, text) = (source.file_stem().unwrap(), fs::read_to_string(&source).unwrap());
+        let name = source.file_stem().unwrap();
+        let text = fs::read_to_string(&source).unwrap();
         let shown = text.split("```").nth(1).unwrap().lines().skip(1).filter_map(|line| line.strip_prefix("//! "));
         let expected: Vec<_> = shown.filter(|line| !line.is_empty()).collect();
         let ran = Command::new(built.join(name)).env("NO_PROXY", "*").output();
