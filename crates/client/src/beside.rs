@@ -2,10 +2,9 @@
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
-use tokio::time::timeout;
 use url::{Url, form_urlencoded};
 
-use crate::{Client, Error, net::Outgoing};
+use crate::{Client, Error, net::Outgoing, rt::timeout};
 
 const JSON: &str = "application/json";
 

@@ -6,11 +6,11 @@ use a2ax_proto::{
     TaskState,
 };
 use futures_util::future::BoxFuture;
-use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    ClientBuilder, Endpoint, Error, Next, Outcome, Watch, address,
+    Backoff, ClientBuilder, Endpoint, Error, Next, Outcome, Watch, address,
     net::{Outgoing, check_steering},
+    rt::{Instant, sleep, timeout},
     transport::Transport,
     watch::{Storage, WatchOptions},
 };
@@ -148,10 +148,10 @@ impl Client {
     pub async fn cancel_task(&self, task: impl Into<CancelTask>) -> Result<Task, Error> {
         let mut task = expect!(self, Request::CancelTask(task.into()), Reply::Single(Response::Task(task)) => task)?;
         // fasta2a answers with the task as it was before, whether or not it can be canceled.
-        let (asked_at, mut pause) = (Instant::now(), Duration::from_millis(20));
+        let asked_at = Instant::now();
+        let mut backoff = Backoff::doubling(Duration::from_millis(20), Duration::from_secs(1));
         while !task.status.state.is_terminal() && asked_at.elapsed() < CANCEL_CONFIRMED_WITHIN {
-            sleep(pause).await;
-            pause = pause.saturating_mul(2).min(Duration::from_secs(1));
+            sleep(backoff.next_delay()).await;
             task = self.get_task(task.id).await?;
         }
         match task.status.state {

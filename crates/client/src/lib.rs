@@ -14,6 +14,7 @@
 
 pub mod address;
 mod auth;
+mod backoff;
 mod beside;
 mod builder;
 mod client;
@@ -26,6 +27,7 @@ pub mod net;
 mod notice;
 mod outcome;
 mod retry;
+pub mod rt;
 mod single_flight;
 pub mod timeline;
 mod transport;
@@ -33,6 +35,7 @@ pub mod watch;
 
 pub use a2ax_proto as proto;
 pub use auth::{ClientAuthMethod, ClientCredentials, Credentials};
+pub use backoff::Backoff;
 pub use builder::{ClientBuilder, Limits};
 pub use client::Client;
 pub use discovery::{Endpoint, override_host};

@@ -1,8 +1,10 @@
 //! When a failed call is made again, and after how long.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use crate::{Error, Notice};
+use a2ax_proto::Timestamp;
+
+use crate::{Backoff, Error, Notice, rt};
 
 /// How failed calls are repeated. Reads are, and so are sends that provably did not run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,14 +38,16 @@ impl Retry {
         notify: &(dyn Fn(&Notice) + Send + Sync),
         call: impl Fn() -> F,
     ) -> Result<T, Error> {
-        let (mut attempt, mut doubtful) = (0, None);
+        let mut backoff = Backoff::doubling(self.first_delay, self.max_delay);
+        let mut attempt = 0;
+        let mut doubtful = None;
         loop {
             attempt += 1;
             let error = match call().await {
                 Ok(value) => return Ok(value),
                 Err(error) => error,
             };
-            let Some(delay) = self.delay_after(attempt, &error, repeatable, fastrand::f64()) else {
+            let Some(delay) = self.delay_after(attempt, &error, repeatable, &mut backoff) else {
                 // "Could not connect" would claim that nothing ran, when an earlier try may have.
                 return Err(doubtful.filter(|_| error.is_transient() && !error.may_have_run()).unwrap_or(error));
             };
@@ -51,18 +55,18 @@ impl Retry {
                 doubtful = Some(error.clone());
             }
             notify(&Notice::Retrying { attempt, delay, error });
-            tokio::time::sleep(delay).await;
+            rt::sleep(delay).await;
         }
     }
 
-    fn delay_after(&self, attempt: u32, error: &Error, repeatable: bool, random: f64) -> Option<Duration> {
+    fn delay_after(&self, attempt: u32, error: &Error, repeatable: bool, backoff: &mut Backoff) -> Option<Duration> {
         // Repeating a timeout would multiply the bound that the user set.
         let worth_it = error.is_transient() && !matches!(error, Error::TimedOut(_));
         if attempt > self.retries || !worth_it || (error.may_have_run() && !repeatable) {
             return None;
         }
-        let ceiling = self.first_delay.saturating_mul(2_u32.saturating_pow(attempt - 1)).min(self.max_delay);
-        let delay = ceiling.mul_f64(0.5 + random / 2.0).max(retry_after(error).unwrap_or_default());
+        let jittered = backoff.next_delay().mul_f64(0.5 + fastrand::f64() / 2.0);
+        let delay = jittered.max(retry_after(error).unwrap_or_default());
         (delay <= self.max_delay).then_some(delay)
     }
 }
@@ -71,6 +75,9 @@ impl Retry {
 pub(crate) fn retry_after(error: &Error) -> Option<Duration> {
     let Error::Http(failure) = error else { return None };
     let value = failure.headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();
-    let until_date = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
-    value.parse().map(Duration::from_secs).ok().or_else(until_date)
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = Timestamp::try_from(httpdate::parse_http_date(value).ok()?).ok()?;
+    Duration::try_from(Timestamp::now().duration_until(date)).ok()
 }

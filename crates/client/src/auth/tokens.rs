@@ -3,7 +3,6 @@
 use std::{sync::Mutex, time::Duration};
 
 use secrecy::{ExposeSecret, SecretString};
-use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::{
@@ -11,7 +10,12 @@ use super::{
     grant::{Grant, Source},
     issuer::{Failure, Issued, Metadata, TokenEndpoint},
 };
-use crate::{Error, address, lock, net::Http, single_flight::SingleFlight};
+use crate::{
+    Error, address, lock,
+    net::Http,
+    rt::{Instant, timeout},
+    single_flight::SingleFlight,
+};
 
 const ISSUER_TIMEOUT: Duration = Duration::from_secs(30);
 /// Some platforms refuse a token that has only a minute left.

@@ -15,12 +15,12 @@ pub use endpoint::Endpoint;
 pub(crate) use endpoint::{Choice, Preferences, choose, direct};
 use http::{HeaderValue, StatusCode, header};
 pub use rebase::override_host;
-use tokio::time::Instant;
 use url::Url;
 
 use crate::{
     CardTry, Error, Limits, address, lock,
     net::{Incoming, Link, Outgoing},
+    rt::{self, Instant},
     single_flight::SingleFlight,
 };
 
@@ -101,7 +101,7 @@ impl Discovery {
                 _ => Ok(false),
             }
         };
-        tokio::time::timeout(self.timeout, ask).await.map_err(|_| Error::TimedOut(self.timeout))?
+        rt::timeout(self.timeout, ask).await.map_err(|_| Error::TimedOut(self.timeout))?
     }
 
     async fn search(&self, link: &Link, cached: Option<&Cached>) -> Result<Cached, Error> {
@@ -113,7 +113,7 @@ impl Discovery {
         let (mut tries, mut locked) = (Vec::new(), None);
         let hides = |one: &CardTry| matches!(one.status.as_u16(), 401 | 403 | 500..);
         for (at, place) in places.into_iter().enumerate() {
-            let asked = tokio::time::timeout(self.timeout, self.ask(link, &place, cached.filter(|_| at == 0))).await;
+            let asked = rt::timeout(self.timeout, self.ask(link, &place, cached.filter(|_| at == 0))).await;
             let (status, found) = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
                 // Behind a refusal or an outage there may be a card, and this may be another agent's.
                 Answer::Card(Cached { found, .. })

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Locator, LocatorStore};
-use crate::lock;
+use crate::{lock, rt};
 
 /// A task and its conversation take one each.
 const MAX_RECENT: usize = 20_000;
@@ -54,7 +54,7 @@ impl Memory {
         }
         let store = self.store.clone()?;
         let wanted = key.to_owned();
-        let stored = tokio::spawn(async move { store.find(&wanted).await }).await.ok()??;
+        let stored = rt::spawn(async move { store.find(&wanted).await }).await.ok()??;
         lock(&self.recent).insert(key, &stored);
         Some(stored)
     }
@@ -87,7 +87,7 @@ impl Memory {
         if let Some(store) = self.store.clone()
             && !keys.is_empty()
         {
-            tokio::spawn(async move { store.keep(&keys, &locator).await }).await.ok();
+            rt::spawn(async move { store.keep(&keys, &locator).await }).await.ok();
         }
     }
 }

@@ -7,7 +7,7 @@ use http_body_util::BodyExt;
 use url::Url;
 
 use super::{Body, BoxError, SendError, proxy::ForwardedBy, tap::Probe};
-use crate::{Error, HttpFailure, address};
+use crate::{Error, HttpFailure, address, rt};
 
 const MAX_ERROR_BYTES: usize = 256 << 10;
 const MAX_QUOTED_BYTES: usize = 300;
@@ -58,7 +58,7 @@ impl Incoming {
     /// `None` at the end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
         while let Some(frame) = match self.idle_limit {
-            Some(limit) => tokio::time::timeout(limit, self.body.frame()).await.map_err(|_| Error::TimedOut(limit))?,
+            Some(limit) => rt::timeout(limit, self.body.frame()).await.map_err(|_| Error::TimedOut(limit))?,
             None => self.body.frame().await,
         } {
             match frame.map_err(|cause| self.interrupted(cause))?.into_data() {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::Instant;
+use crate::rt::Instant;
 
 pub(crate) type Tap = Arc<dyn Fn(&Exchange, Phase) + Send + Sync>;
 

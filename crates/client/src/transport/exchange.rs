@@ -15,6 +15,7 @@ use crate::{
     error::REQUEST,
     locate::Conversation,
     net::{Incoming, Outgoing},
+    rt,
 };
 
 pub(crate) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
@@ -48,7 +49,7 @@ impl Transport {
         };
         let reply = match lasts_as_long_as_the_task {
             true => reply.await,
-            false => tokio::time::timeout(self.timeout, reply).await.unwrap_or(Err(Error::TimedOut(self.timeout))),
+            false => rt::timeout(self.timeout, reply).await.unwrap_or(Err(Error::TimedOut(self.timeout))),
         };
         let link = self.link.clone();
         let conversation = context.values.get::<Conversation>().cloned().unwrap_or_default();

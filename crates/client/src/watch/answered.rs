@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use a2ax_proto::TaskStatus;
-use tokio::time::Instant;
 
 use super::position::StatusMark;
+use crate::rt::Instant;
 
 /// How long to wait for a sign of life when a new question would look just like the old one.
 const SAME_QUESTION_AFTER: Duration = Duration::from_secs(2);

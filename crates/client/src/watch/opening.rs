@@ -9,7 +9,7 @@ use a2ax_proto::{
 use futures_util::{StreamExt, stream};
 
 use super::watcher::Watcher;
-use crate::{Error, Notice, address, transport::Patient};
+use crate::{Error, Notice, address, rt, transport::Patient};
 
 /// A stream that stays open after a direct answer counts as closed after this long, unless it names a task.
 const HELD_OPEN: Duration = Duration::from_secs(30);
@@ -120,7 +120,7 @@ impl Watcher {
         let mut bytes = 0;
         loop {
             let next = match &joined {
-                Some(said) => match tokio::time::timeout(HELD_OPEN, events.next()).await {
+                Some(said) => match rt::timeout(HELD_OPEN, events.next()).await {
                     Ok(next) => next,
                     Err(_silent) => self.task_behind(said).await?.map(|task| Ok(Event::Task(task))),
                 },

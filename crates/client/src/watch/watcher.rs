@@ -8,10 +8,7 @@ use a2ax_proto::{
     reading::{Framework, Reading},
 };
 use futures_util::StreamExt;
-use tokio::{
-    sync::Notify,
-    time::{Instant, sleep, timeout},
-};
+use tokio::sync::Notify;
 
 use super::{
     Position, WatchOptions,
@@ -22,7 +19,11 @@ use super::{
     storage::promises_to_keep_tasks,
     tokens::Tokens,
 };
-use crate::{Client, Error, Notice, retry::retry_after};
+use crate::{
+    Backoff, Client, Error, Notice,
+    retry::retry_after,
+    rt::{Instant, sleep, timeout},
+};
 
 /// How long an event may be on its way after a snapshot has shown it.
 const IN_FLIGHT: Duration = Duration::from_millis(50);
@@ -62,7 +63,7 @@ pub(super) struct Live {
     rejoined: bool,
     /// What it opened with, for as long as its events may repeat that.
     overlap: Option<Box<Overlap>>,
-    check_after: Duration,
+    check_after: Backoff,
 }
 
 pub(super) struct Watcher {
@@ -74,7 +75,7 @@ pub(super) struct Watcher {
     ready: VecDeque<Event>,
     /// The pause that this watch's message answered.
     answered: Option<Answered>,
-    poll_interval: Duration,
+    poll_intervals: Backoff,
     /// Whether chunks have come by stream, which a snapshot may lag behind or lack.
     streamed: bool,
     /// Whether any came by a stream that joined midway, so that the finished task has to confirm them.
@@ -93,7 +94,10 @@ impl Watcher {
     pub fn new(client: Client, options: WatchOptions, position: Position, wake: Arc<Notify>) -> Self {
         Self {
             client,
-            poll_interval: options.min_poll_interval,
+            poll_intervals: Backoff::growing_by_half(
+                options.min_poll_interval,
+                options.max_poll_interval.max(options.min_poll_interval),
+            ),
             options,
             wake,
             streamed: position.has_artifacts(),
@@ -162,7 +166,12 @@ impl Watcher {
         self.deliver_event(Event::Task(joined_by_id(task)));
         Ok(match rest {
             _ if settled => State::Done,
-            Some(events) => State::Streaming(Live { events, rejoined: false, overlap: None, check_after: FIRST_CHECK }),
+            Some(events) => State::Streaming(Live {
+                events,
+                rejoined: false,
+                overlap: None,
+                check_after: Backoff::doubling(FIRST_CHECK, SLOWEST_CHECK),
+            }),
             None => State::Reading(self.slower()),
         })
     }
@@ -175,7 +184,7 @@ impl Watcher {
     }
 
     async fn listen(&mut self, mut live: Live) -> Result<State, Error> {
-        let event = match timeout(live.check_after, live.events.next()).await {
+        let event = match timeout(live.check_after.peek(), live.events.next()).await {
             Ok(Some(Ok(event))) => event,
             Ok(Some(Err(error))) => return Box::pin(self.after_stream_error(error, live.rejoined)).await,
             Ok(None) if self.ends_on_old_question(Answered::stands_on_close) => return Ok(State::Done),
@@ -185,7 +194,7 @@ impl Watcher {
             }
             Err(_silent) => return Box::pin(self.check_silent(live)).await,
         };
-        live.check_after = FIRST_CHECK;
+        live.check_after.reset();
         match event {
             other if other.task_id().is_some_and(|id| id != self.position.task_id()) => {}
             event if live.overlap.as_ref().is_some_and(|overlap| overlap.may_hold(&event)) => return Ok(self.doubt()),
@@ -299,20 +308,21 @@ impl Watcher {
     /// stream gave.
     async fn read_in_state(&self, state: TaskState, lag: Duration) -> Result<Task, Error> {
         let give_up_at = Instant::now() + lag;
-        let mut pause = lag / 200;
+        let mut backoff = Backoff::doubling(lag / 200, lag / 10);
         loop {
             let snapshot = self.read(self.position.task_id()).await?;
             if snapshot.status.state == state || snapshot.status.state.is_terminal() || Instant::now() >= give_up_at {
                 return Ok(snapshot);
             }
-            sleep(pause).await;
-            pause = (pause * 2).min(lag / 10);
+            sleep(backoff.next_delay()).await;
         }
     }
 
     async fn check_silent(&mut self, live: Live) -> Result<State, Error> {
-        let still_live =
-            |live: Live| State::Streaming(Live { check_after: (live.check_after * 2).min(SLOWEST_CHECK), ..live });
+        let still_live = |mut live: Live| {
+            live.check_after.grow();
+            State::Streaming(live)
+        };
         let Ok(snapshot) = self.read(self.position.task_id()).await else { return Ok(still_live(live)) };
         let missed = |event: &Event| match event {
             Event::Status(update) => update.status.state != self.position.state(),
@@ -446,7 +456,12 @@ impl Watcher {
                 if self.doubts == 0 {
                     self.notify(&Notice::Resubscribed { task_id: self.position.task_id().into() });
                 }
-                Ok(State::Streaming(Live { events, rejoined: true, overlap, check_after: FIRST_CHECK }))
+                Ok(State::Streaming(Live {
+                    events,
+                    rejoined: true,
+                    overlap,
+                    check_after: Backoff::doubling(FIRST_CHECK, SLOWEST_CHECK),
+                }))
             }
             Err(error @ (Error::Unreachable { .. } | Error::Interrupted { .. } | Error::Http(_)))
                 if error.is_transient() =>
@@ -511,7 +526,7 @@ impl Watcher {
             _ => {}
         }
         self.position.advance(&event);
-        self.poll_interval = self.options.min_poll_interval;
+        self.poll_intervals.reset();
         self.ready.push_back(event);
     }
 
@@ -534,9 +549,7 @@ impl Watcher {
 
     /// The next wait between polls. Any new event resets it.
     fn slower(&mut self) -> Duration {
-        let wait = self.poll_interval.min(self.options.max_poll_interval.max(self.options.min_poll_interval));
-        self.poll_interval = wait.saturating_add(wait / 2);
-        wait
+        self.poll_intervals.next_delay()
     }
 
     pub async fn read(&self, id: &str) -> Result<Task, Error> {

@@ -11,5 +11,6 @@ mod locating;
 mod oauth;
 mod reaching;
 mod retry;
+mod runtime;
 mod watch;
 mod watch_properties;
