@@ -11,8 +11,8 @@ use crate::{
     discovery::{Discovery, Preferences},
     intercept::Intercepted,
     locate::{self, LocatorStore},
-    net::{Exchange, Http, Link, Network, Phase, Tap, Tls},
-    transport::{Notify, Remote, Transport},
+    net::{AuthedHttp, Exchange, Http, Network, Phase, Tap, Tls},
+    transport::{NoticeListener, Transport, TransportService},
 };
 
 /// How much a client sends and takes.
@@ -88,7 +88,7 @@ pub struct ClientBuilder {
     timeout: Duration,
     card_max_age: Duration,
     interceptors: Vec<Arc<dyn Interceptor>>,
-    notify: Option<Notify>,
+    notify: Option<NoticeListener>,
     tap: Option<Tap>,
     http: Option<Arc<dyn Http>>,
     session_header: Option<String>,
@@ -263,7 +263,7 @@ impl ClientBuilder {
             discovery: self.discover.then(|| Discovery::new(address.clone(), self.card_max_age, limits, timeout)),
             address,
             preferences,
-            link: Arc::new(Link { http, auth, tap: self.tap, exchanges: 0.into() }),
+            http: Arc::new(AuthedHttp { inner: http, auth, tap: self.tap, exchanges: 0.into() }),
             retry: self.retry,
             limits,
             timeout,
@@ -274,12 +274,13 @@ impl ClientBuilder {
                 })
             }),
             route: Default::default(),
-            locators: locate::Memory::new(self.locators),
+            locators: locate::LocatorCache::new(self.locators),
             session_header,
             task_context: self.task_context,
         });
         let wrap = |next, interceptor| Arc::new(Intercepted { interceptor, next }) as Arc<Next>;
-        let service = self.interceptors.into_iter().rev().fold(Arc::new(Remote(transport.clone())) as Arc<Next>, wrap);
-        Ok(Client { transport, service, context: Arc::new(self.context), storage: Arc::default() })
+        let service =
+            self.interceptors.into_iter().rev().fold(Arc::new(TransportService(transport.clone())) as Arc<Next>, wrap);
+        Ok(Client { transport, service, context: Arc::new(self.context), retention: Arc::default() })
     }
 }

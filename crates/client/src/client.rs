@@ -12,7 +12,7 @@ use crate::{
     net::{Outgoing, check_steering},
     rt::{Instant, sleep, timeout},
     transport::Transport,
-    watch::{Storage, WatchOptions},
+    watch::{TaskRetention, WatchOptions},
 };
 
 const CANCEL_CONFIRMED_WITHIN: Duration = Duration::from_secs(5);
@@ -23,7 +23,7 @@ pub struct Client {
     pub(crate) transport: Arc<Transport>,
     pub(crate) service: Arc<Next>,
     pub(crate) context: Arc<Context>,
-    pub(crate) storage: Arc<Storage>,
+    pub(crate) retention: Arc<TaskRetention>,
 }
 
 /// Calls the agent and takes the one kind of reply that the operation has.
@@ -76,14 +76,14 @@ impl Client {
     /// credentials, it asks without them; with a client certificate it cannot, and says no.
     pub async fn card_is_public(&self) -> Result<bool, Error> {
         match &self.transport.discovery {
-            Some(discovery) => discovery.is_public(&self.transport.link).await,
+            Some(discovery) => discovery.is_public(&self.transport.http).await,
             None => Ok(false),
         }
     }
 
     /// Takes this client's credentials out of a text that is going into a log.
     pub fn redact(&self, mut text: String) -> String {
-        self.transport.link.auth.scrub(&mut text);
+        self.transport.http.auth.redact(&mut text);
         text
     }
 
@@ -207,13 +207,13 @@ impl Client {
         check_steering(&transport.address, &url)?;
         let fetch = || async {
             let request = Outgoing { is_linked: true, ..Outgoing::get("GetFile", url.clone(), route.card()) };
-            let reply = timeout(transport.timeout, transport.link.send(request)).await;
+            let reply = timeout(transport.timeout, transport.http.send(request)).await;
             match reply.map_err(|_| Error::TimedOut(transport.timeout))?? {
                 mut reply if reply.status.is_success() => {
                     reply.idle_limit = Some(transport.timeout);
                     reply.bytes("the file", transport.limits.max_output).await
                 }
-                reply => Err(transport.link.scrub(Error::Http(reply.into_failure().await))),
+                reply => Err(transport.http.redact(Error::Http(reply.into_failure().await))),
             }
         };
         transport.retry.run(true, &*transport.notify, fetch).await

@@ -15,7 +15,6 @@
 pub mod address;
 mod auth;
 mod backoff;
-mod beside;
 mod builder;
 mod client;
 mod discovery;
@@ -26,6 +25,7 @@ pub mod locate;
 pub mod net;
 mod notice;
 mod outcome;
+mod plain_http;
 mod retry;
 pub mod rt;
 mod single_flight;

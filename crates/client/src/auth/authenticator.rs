@@ -5,11 +5,11 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Url, form_urlencoded};
 
-use super::{Credentials, grant::Grant, tokens::Tokens};
+use super::{Credentials, grant::Grant, token_cache::TokenCache};
 use crate::{Error, address, net::Http};
 
 /// Shorter values would match ordinary words.
-const SHORTEST_SCRUBBED: usize = 6;
+const SHORTEST_REDACTED: usize = 6;
 
 /// One agent's credentials, checked and ready to attach.
 pub(crate) struct Authenticator {
@@ -18,7 +18,7 @@ pub(crate) struct Authenticator {
     allowed_hosts: Vec<String>,
     headers: HeaderMap,
     api_key: Option<SecretString>,
-    tokens: Option<Tokens>,
+    tokens: Option<TokenCache>,
     pub has_certificate: bool,
     /// Each secret in each form in which an agent may quote it.
     quotable: Vec<SecretString>,
@@ -63,7 +63,7 @@ impl Authenticator {
         }
         let host = |text: &String| Ok(address::parse(text, false)?.host_str().unwrap_or_default().to_owned());
         let allowed_hosts = given.allowed_hosts.iter().map(host).collect::<Result<_, Error>>()?;
-        let tokens = given.oauth.map(Tokens::new).transpose()?;
+        let tokens = given.oauth.map(TokenCache::new).transpose()?;
         Ok(Self { named: named.clone(), allowed_hosts, headers, api_key, tokens, has_certificate, quotable })
     }
 
@@ -143,10 +143,10 @@ impl Authenticator {
     }
 
     /// Takes the secrets out of an agent's words: some quote the credential that they refuse.
-    pub fn scrub(&self, text: &mut String) {
-        let token = self.tokens.as_ref().and_then(Tokens::latest);
+    pub fn redact(&self, text: &mut String) {
+        let token = self.tokens.as_ref().and_then(TokenCache::latest);
         for secret in self.quotable.iter().chain(&token).map(ExposeSecret::expose_secret) {
-            if secret.len() >= SHORTEST_SCRUBBED && text.contains(secret) {
+            if secret.len() >= SHORTEST_REDACTED && text.contains(secret) {
                 *text = text.replace(secret, "[redacted]");
             }
         }

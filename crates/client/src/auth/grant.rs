@@ -10,14 +10,14 @@ const SCOPES_OF_A_PERSON: [&str; 6] = ["openid", "profile", "email", "address", 
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Grant {
-    pub source: Source,
+    pub source: EndpointSource,
     /// `None` if the user gave none and there is no card.
     pub scopes: Option<Vec<String>>,
 }
 
 /// Where the token endpoint is learned from.
 #[derive(Clone, PartialEq)]
-pub(super) enum Source {
+pub(super) enum EndpointSource {
     /// The token endpoint, as the user gave it.
     User(Url),
     /// The token endpoint, as the card states it.
@@ -35,7 +35,7 @@ impl Grant {
         agent: &Url,
     ) -> Result<Option<Self>, Error> {
         let source = match token_url {
-            Some(url) => Source::User(url.clone()),
+            Some(url) => EndpointSource::User(url.clone()),
             None if card.is_none() => return Ok(None),
             None => card
                 .and_then(best_scheme)
@@ -79,16 +79,16 @@ fn stated_token_url(scheme: &SecurityScheme) -> Option<&str> {
     flows.client_credentials.as_ref()?.token_url.as_deref().filter(|url| !url.is_empty())
 }
 
-fn source_in(scheme: &SecurityScheme, agent: &Url) -> Option<Source> {
+fn source_in(scheme: &SecurityScheme, agent: &Url) -> Option<EndpointSource> {
     let resolve = |stated: &str| agent.join(stated).ok().filter(address::is_web);
     if let Some(url) = stated_token_url(scheme) {
-        return resolve(url).map(Source::Card);
+        return resolve(url).map(EndpointSource::Card);
     }
     match scheme {
         SecurityScheme::OAuth2 { metadata_url: Some(url), .. } | SecurityScheme::OpenIdConnect { url, .. }
             if !url.is_empty() =>
         {
-            resolve(url).map(Source::Metadata)
+            resolve(url).map(EndpointSource::Metadata)
         }
         _ => None,
     }

@@ -25,12 +25,12 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 /// Why there is no token.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{error}")]
-pub(super) struct Failure {
+pub(super) struct TokenFailure {
     pub error: Error,
     reason: Reason,
 }
 
-impl Failure {
+impl TokenFailure {
     pub fn at(url: &Url, why: impl Display, transient: bool) -> Self {
         Error::Token { why: format!("{}: {why}", address::shown(url)), transient }.into()
     }
@@ -44,7 +44,7 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for TokenFailure {
     fn from(error: Error) -> Self {
         Self { error, reason: Reason::NoVerdict }
     }
@@ -64,17 +64,17 @@ pub(super) struct Metadata {
 }
 
 impl Metadata {
-    pub async fn fetch(url: &Url, http: &dyn Http) -> Result<Self, Failure> {
+    pub async fn fetch(url: &Url, http: &dyn Http) -> Result<Self, TokenFailure> {
         let request = http::Request::get(url.as_str()).header(header::ACCEPT, "application/json").body(Bytes::new());
-        let request = request.map_err(|why| Failure::at(url, why, false))?;
+        let request = request.map_err(|why| TokenFailure::at(url, why, false))?;
         let (status, body) = exchange(url, request, http).await?;
         if !status.is_success() {
-            return Err(Failure::at(url, format_args!("HTTP {status}"), false));
+            return Err(TokenFailure::at(url, format_args!("HTTP {status}"), false));
         }
         let document: Value = serde_json::from_slice(&body).unwrap_or_default();
         let stated = document["token_endpoint"].as_str().and_then(|stated| url.join(stated).ok());
         let Some(token_endpoint) = stated.filter(address::is_web) else {
-            return Err(Failure::at(url, "it names no token_endpoint", false));
+            return Err(TokenFailure::at(url, "it names no token_endpoint", false));
         };
         let methods = document["token_endpoint_auth_methods_supported"].as_array();
         let lists = |name: &str| methods.is_some_and(|methods| methods.iter().any(|method| method == name));
@@ -94,7 +94,7 @@ pub(super) struct TokenEndpoint<'a> {
 impl TokenEndpoint<'_> {
     /// An issuer may fix the auth method for each client, and says nowhere which it is. So unless
     /// the user has chosen, a refusal of the `likely` one is followed by the other.
-    pub async fn request(&self, scopes: &[String], likely: ClientAuthMethod) -> Result<Issued, Failure> {
+    pub async fn request(&self, scopes: &[String], likely: ClientAuthMethod) -> Result<Issued, TokenFailure> {
         if let Some(chosen) = self.client.auth_method {
             return self.request_with(scopes, chosen).await;
         }
@@ -113,7 +113,7 @@ impl TokenEndpoint<'_> {
         }
     }
 
-    async fn request_with(&self, scopes: &[String], auth_method: ClientAuthMethod) -> Result<Issued, Failure> {
+    async fn request_with(&self, scopes: &[String], auth_method: ClientAuthMethod) -> Result<Issued, TokenFailure> {
         let auth_type = match auth_method {
             ClientAuthMethod::Basic => AuthType::BasicAuth,
             ClientAuthMethod::Post => AuthType::RequestBody,
@@ -136,7 +136,7 @@ impl TokenEndpoint<'_> {
             }
             Err(RequestTokenError::Request(failure)) => Err(failure),
             // Their text may quote the reply, token and all.
-            Err(_) => Err(Failure::at(self.url, "its reply is not a token", false)),
+            Err(_) => Err(TokenFailure::at(self.url, "its reply is not a token", false)),
         }
     }
 
@@ -150,30 +150,35 @@ impl TokenEndpoint<'_> {
 }
 
 impl<'c> oauth2::AsyncHttpClient<'c> for TokenEndpoint<'_> {
-    type Error = Failure;
-    type Future = BoxFuture<'c, Result<oauth2::HttpResponse, Failure>>;
+    type Error = TokenFailure;
+    type Future = BoxFuture<'c, Result<oauth2::HttpResponse, TokenFailure>>;
 
     fn call(&'c self, request: oauth2::HttpRequest) -> Self::Future {
         Box::pin(async move {
             let (status, body) = exchange(self.url, request.map(Into::into), self.http).await?;
             match token_reply::read(status, &body) {
                 Ok(strict) => Ok(http::Response::new(strict)),
-                Err(refusal) => {
-                    Err(Failure { reason: refusal.reason, ..Failure::at(self.url, self.redact(&refusal.text), false) })
-                }
+                Err(refusal) => Err(TokenFailure {
+                    reason: refusal.reason,
+                    ..TokenFailure::at(self.url, self.redact(&refusal.text), false)
+                }),
             }
         })
     }
 }
 
 /// Whatever may pass with time is an error here.
-async fn exchange(url: &Url, request: http::Request<Bytes>, http: &dyn Http) -> Result<(StatusCode, Bytes), Failure> {
-    let reply = http.send(request).await.map_err(|error| Failure::at(url, error.at(url), true))?;
+async fn exchange(
+    url: &Url,
+    request: http::Request<Bytes>,
+    http: &dyn Http,
+) -> Result<(StatusCode, Bytes), TokenFailure> {
+    let reply = http.send(request).await.map_err(|error| TokenFailure::at(url, error.at(url), true))?;
     let (head, body) = reply.into_parts();
     let mut reply = Incoming::new(url.clone(), head, body);
     if reply.status.is_server_error() || reply.status == StatusCode::TOO_MANY_REQUESTS {
-        return Err(Failure::at(url, reply.shown_status(), true));
+        return Err(TokenFailure::at(url, reply.shown_status(), true));
     }
-    let body = reply.bytes("its reply", MAX_REPLY_BYTES).await.map_err(|error| Failure::at(url, error, true))?;
+    let body = reply.bytes("its reply", MAX_REPLY_BYTES).await.map_err(|error| TokenFailure::at(url, error, true))?;
     Ok((reply.status, body))
 }

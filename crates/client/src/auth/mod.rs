@@ -4,8 +4,8 @@ mod authenticator;
 mod grant;
 mod issuer;
 mod oauth;
+mod token_cache;
 mod token_reply;
-mod tokens;
 
 pub(crate) use authenticator::{Attached, Authenticator};
 pub use oauth::{ClientAuthMethod, ClientCredentials};

@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 /// Why the issuer gave no token.
-pub(super) struct Refusal {
+pub(super) struct TokenRefusal {
     pub reason: Reason,
     /// The issuer's own words, which may quote the secret.
     pub text: String,
@@ -25,7 +25,7 @@ pub(super) enum Reason {
 }
 
 /// The token, rewritten as the strict reply that the `oauth2` crate takes.
-pub(super) fn read(status: StatusCode, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+pub(super) fn read(status: StatusCode, body: &[u8]) -> Result<Vec<u8>, TokenRefusal> {
     let reply: Value = serde_json::from_slice(body).unwrap_or_default();
     match reply["access_token"].as_str() {
         Some(token) if status.is_success() => {
@@ -46,7 +46,7 @@ fn lifetime(expires_in: &Value) -> Option<Duration> {
 }
 
 /// Only members that are meant for people are quoted: the rest of a reply may hold a token.
-fn refusal(status: StatusCode, reply: &Value) -> Refusal {
+fn refusal(status: StatusCode, reply: &Value) -> TokenRefusal {
     // The second of each is Okta's spelling.
     let code = reply["error"].as_str().or(reply["errorCode"].as_str());
     let description = reply["error_description"].as_str().or(reply["errorSummary"].as_str());
@@ -62,5 +62,5 @@ fn refusal(status: StatusCode, reply: &Value) -> Refusal {
         (Some(_), _) | (None, 400 | 403 | 422) => Reason::Unclear,
         (None, _) => Reason::NoVerdict,
     };
-    Refusal { reason, text }
+    TokenRefusal { reason, text }
 }

@@ -6,11 +6,11 @@ use a2ax_proto::{AgentCard, AgentInterface, Binding, Version, codec::Codec};
 use url::Url;
 
 use super::{
-    Found,
+    FetchedCard,
     order::{self, Candidate},
     rebase,
 };
-use crate::{Error, Notice, address, transport::agno};
+use crate::{Error, Notice, address, transport::quirks::agno};
 
 /// Where and how a client talks to its agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub(crate) fn direct(url: Url, wanted: &Preferences) -> Result<Choice, Error> {
 }
 
 /// The best of the card's interfaces, and those to fall back on.
-pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result<(Choice, Vec<Choice>), Error> {
+pub(crate) fn choose(found: &FetchedCard, named: &Url, wanted: &Preferences) -> Result<(Choice, Vec<Choice>), Error> {
     let mut card = AgentCard { supported_interfaces: found.card.supported_interfaces.clone(), ..AgentCard::default() };
     if card.supported_interfaces.is_empty() {
         card.supported_interfaces.push(AgentInterface::new(
@@ -91,7 +91,7 @@ pub(crate) fn choose(found: &Found, named: &Url, wanted: &Preferences) -> Result
     Ok((first, choices.collect()))
 }
 
-fn choice(candidate: Candidate<'_>, found: &Found, named: &Url) -> Choice {
+fn choice(candidate: Candidate<'_>, found: &FetchedCard, named: &Url) -> Choice {
     let is_unlisted = candidate.is_unlisted();
     let Candidate { interface, codec, mut url, rebased, .. } = candidate;
     if codec.binding() != Binding::Grpc {

@@ -1,8 +1,8 @@
 //! From the address that a user gave to the agent's card, and from the card to an endpoint.
 
+mod card_urls;
 mod endpoint;
 mod order;
-mod places;
 mod rebase;
 
 use std::{
@@ -19,14 +19,14 @@ use url::Url;
 
 use crate::{
     CardTry, Error, Limits, address, lock,
-    net::{Incoming, Link, Outgoing},
+    net::{AuthedHttp, Incoming, Outgoing},
     rt::{self, Instant},
     single_flight::SingleFlight,
 };
 
 /// A card, and where it came from.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Found {
+pub(crate) struct FetchedCard {
     pub card: Arc<AgentCard>,
     pub source: Url,
     /// The card as it was served.
@@ -43,12 +43,12 @@ pub(crate) struct Discovery {
     limits: Limits,
     timeout: Duration,
     cached: Mutex<Option<Cached>>,
-    fetch: SingleFlight<Result<Arc<Found>, Error>>,
+    fetch: SingleFlight<Result<Arc<FetchedCard>, Error>>,
 }
 
 #[derive(Clone)]
 struct Cached {
-    found: Arc<Found>,
+    found: Arc<FetchedCard>,
     etag: Option<HeaderValue>,
     fetched_at: Instant,
     max_age: Duration,
@@ -60,18 +60,18 @@ impl Discovery {
     }
 
     /// The last card that was fetched, however old.
-    pub fn latest(&self) -> Option<Arc<Found>> {
+    pub fn latest(&self) -> Option<Arc<FetchedCard>> {
         lock(&self.cached).as_ref().map(|cached| cached.found.clone())
     }
 
     /// The cached card while it is fresh, unless `force`d; otherwise the server is asked.
-    pub async fn card(&self, link: &Link, force: bool) -> Result<Arc<Found>, Error> {
+    pub async fn card(&self, http: &AuthedHttp, force: bool) -> Result<Arc<FetchedCard>, Error> {
         let cached = lock(&self.cached).clone();
         if let Some(fresh) = cached.as_ref().filter(|cached| !force && cached.fetched_at.elapsed() < cached.max_age) {
             return Ok(fresh.found.clone());
         }
         let fetch = async {
-            let mut latest = self.search(link, cached.as_ref()).await?;
+            let mut latest = self.search(http, cached.as_ref()).await?;
             // Callers tell a changed card by its identity.
             if let Some(unchanged) = cached.as_ref().filter(|cached| cached.found == latest.found) {
                 latest.found = unchanged.found.clone();
@@ -82,16 +82,16 @@ impl Discovery {
     }
 
     /// Whether someone without the credentials or the address's query gets the last card too.
-    pub async fn is_public(&self, link: &Link) -> Result<bool, Error> {
+    pub async fn is_public(&self, http: &AuthedHttp) -> Result<bool, Error> {
         // No request can leave a client certificate out.
-        let Some(found) = self.latest().filter(|_| !link.auth.has_certificate) else { return Ok(false) };
-        if link.auth.is_empty() && self.address.query().is_none() {
+        let Some(found) = self.latest().filter(|_| !http.auth.has_certificate) else { return Ok(false) };
+        if http.auth.is_empty() && self.address.query().is_none() {
             return Ok(true);
         }
         let mut url = found.source.clone();
         url.set_query(None);
         let ask = async {
-            let mut reply = link.send_bare(request_for(url, None)).await?;
+            let mut reply = http.send_bare(request_for(url, None)).await?;
             match reply.status.as_u16() {
                 200 => {
                     let body = reply.bytes("the reply", self.limits.max_body).await?;
@@ -104,26 +104,26 @@ impl Discovery {
         rt::timeout(self.timeout, ask).await.map_err(|_| Error::TimedOut(self.timeout))?
     }
 
-    async fn search(&self, link: &Link, cached: Option<&Cached>) -> Result<Cached, Error> {
-        let mut places = places::to_try(&self.address);
+    async fn search(&self, http: &AuthedHttp, cached: Option<&Cached>) -> Result<Cached, Error> {
+        let mut places = card_urls::to_try(&self.address);
         if let Some(Cached { found, .. }) = cached {
             places.retain(|place| place.url != found.source);
-            places.insert(0, places::Place { url: found.source.clone(), from_origin: found.from_origin });
+            places.insert(0, card_urls::CardUrl { url: found.source.clone(), from_origin: found.from_origin });
         }
         let (mut tries, mut locked) = (Vec::new(), None);
         let hides = |one: &CardTry| matches!(one.status.as_u16(), 401 | 403 | 500..);
         for (at, place) in places.into_iter().enumerate() {
-            let asked = rt::timeout(self.timeout, self.ask(link, &place, cached.filter(|_| at == 0))).await;
+            let asked = rt::timeout(self.timeout, self.ask(http, &place, cached.filter(|_| at == 0))).await;
             let (status, found) = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
                 // Behind a refusal or an outage there may be a card, and this may be another agent's.
-                Answer::Card(Cached { found, .. })
+                CardLookup::Card(Cached { found, .. })
                     if found.from_origin && tries.iter().any(hides) && !endpoint::lists(&found.card, &self.address) =>
                 {
                     (StatusCode::OK, "a card that does not list this address".into())
                 }
-                Answer::Card(card) => return Ok(card),
-                Answer::Other(status, found) => (status, found),
-                Answer::Locked(error, status) => {
+                CardLookup::Card(card) => return Ok(card),
+                CardLookup::Other(status, found) => (status, found),
+                CardLookup::Locked(error, status) => {
                     locked = locked.or(Some(error).filter(|_| at == 0));
                     (status, format!("HTTP {status}"))
                 }
@@ -133,31 +133,36 @@ impl Discovery {
         Err(locked.unwrap_or(Error::NoCard { address: address::shown(&self.address), tries }))
     }
 
-    async fn ask(&self, link: &Link, place: &places::Place, cached: Option<&Cached>) -> Result<Answer, Error> {
+    async fn ask(
+        &self,
+        http: &AuthedHttp,
+        place: &card_urls::CardUrl,
+        cached: Option<&Cached>,
+    ) -> Result<CardLookup, Error> {
         let mut request = request_for(place.url.clone(), cached.map(|cached| &*cached.found.card));
         request.headers.extend(cached.and_then(|cached| cached.etag.clone()).map(|etag| (header::IF_NONE_MATCH, etag)));
-        let mut reply = link.send(request).await?;
+        let mut reply = http.send(request).await?;
 
         let (status, etag) = (reply.status, reply.headers.get(header::ETAG).cloned());
         let (fetched_at, max_age) = (Instant::now(), max_age(&reply));
         if let Some(cached) = cached.filter(|_| status == StatusCode::NOT_MODIFIED) {
-            return Ok(Answer::Card(Cached {
+            return Ok(CardLookup::Card(Cached {
                 fetched_at,
                 max_age: max_age.unwrap_or(cached.max_age),
                 ..cached.clone()
             }));
         }
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Ok(Answer::Locked(Error::Http(reply.into_failure().await), status));
+            return Ok(CardLookup::Locked(Error::Http(reply.into_failure().await), status));
         }
         if status == StatusCode::TOO_MANY_REQUESTS {
             return Err(Error::Http(reply.into_failure().await));
         }
         if !status.is_success() {
-            return Ok(Answer::Other(status, reply.shown_status()));
+            return Ok(CardLookup::Other(status, reply.shown_status()));
         }
         if reply.has_media_type("text/event-stream") {
-            return Ok(Answer::Other(status, "an event stream, not a card".into()));
+            return Ok(CardLookup::Other(status, "an event stream, not a card".into()));
         }
         let card = match reply.bytes("the reply", self.limits.max_body).await {
             Ok(body) if body.trim_ascii_start().starts_with(b"<") => Err("an HTML page, not a card".to_owned()),
@@ -168,10 +173,10 @@ impl Discovery {
         };
         Ok(match card {
             Ok((card, body)) => {
-                let found = Arc::new(Found { card, body, source: reply.url, from_origin: place.from_origin });
-                Answer::Card(Cached { found, etag, fetched_at, max_age: max_age.unwrap_or(self.default_max_age) })
+                let found = Arc::new(FetchedCard { card, body, source: reply.url, from_origin: place.from_origin });
+                CardLookup::Card(Cached { found, etag, fetched_at, max_age: max_age.unwrap_or(self.default_max_age) })
             }
-            Err(found) => Answer::Other(status, found),
+            Err(found) => CardLookup::Other(status, found),
         })
     }
 }
@@ -183,7 +188,7 @@ fn request_for(url: Url, known: Option<&AgentCard>) -> Outgoing<'_> {
     request
 }
 
-enum Answer {
+enum CardLookup {
     Card(Cached),
     Locked(Error, StatusCode),
     Other(StatusCode, String),

@@ -3,7 +3,7 @@
 use a2ax_proto::{AgentCard, AgentInterface, Binding};
 use url::Url;
 
-use super::{order::has_same_path, places::base_of};
+use super::{card_urls::base_of, order::has_same_path};
 use crate::address::{below, is_local, is_named_localhost, is_web, is_wildcard, with_scheme};
 
 /// Points every interface of a card at `host`, which may have a port. Schemes and paths stay.

@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName};
 use url::Url;
 
 use super::{Locator, Session, session::KNOWN_HEADERS};
-use crate::{Client, Error, lock, net::scrub_with};
+use crate::{Client, Error, lock, net::redact_with};
 
 /// One conversation's [`Locator`], for [`Client::within`]. Clones share it.
 #[derive(Clone, Debug, Default)]
@@ -55,15 +55,15 @@ impl Conversation {
     }
 
     /// Takes the session id out of what a host said in an error.
-    pub(crate) fn scrub(&self, mut error: Error) -> Error {
+    pub(crate) fn redact(&self, mut error: Error) -> Error {
         if let Some(session) = &lock(&self.0).session {
-            scrub_with(&mut error, |text| session.scrub(text));
+            redact_with(&mut error, |text| session.redact(text));
         }
         error
     }
 
     /// Takes the session that a reply names. A refusal counts too, so that a retry stays in its session.
-    pub(crate) fn hear(&self, url: &Url, via: Option<&Url>, names: &[HeaderName], reply: &HeaderMap) {
+    pub(crate) fn take_session(&self, url: &Url, via: Option<&Url>, names: &[HeaderName], reply: &HeaderMap) {
         let named = names.iter().find_map(|name| Session::from_reply(name, reply.get(name)?, url, via));
         if named.is_some() {
             lock(&self.0).session = named;
@@ -81,7 +81,7 @@ impl Client {
         });
         if conversation.has_session() {
             // Tasks of other sessions cannot be read from this one, so they tell nothing about polling.
-            client.storage = Arc::default();
+            client.retention = Arc::default();
         }
         client
     }

@@ -5,13 +5,13 @@
 //! conversations, and a [`LocatorStore`] carries them to other processes. A program that keeps its
 //! own records uses a [`Conversation`] instead.
 
+mod cache;
 mod conversation;
-mod memory;
 mod session;
 
+pub(crate) use cache::LocatorCache;
 pub use conversation::Conversation;
 use futures_util::future::BoxFuture;
-pub(crate) use memory::Memory;
 use serde::{Deserialize, Serialize};
 pub use session::Session;
 pub(crate) use session::header_at;

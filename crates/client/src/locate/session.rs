@@ -24,7 +24,7 @@ pub(super) static KNOWN_HEADERS: [HeaderName; 5] = [
 /// The host chooses the id, and it is stored.
 const MAX_ID_BYTES: usize = 1024;
 /// A shorter id would match ordinary words.
-const SHORTEST_SCRUBBED: usize = 6;
+const SHORTEST_REDACTED: usize = 6;
 
 /// A session header and its value. Whoever knows the value may be able to join the session, so
 /// only serializing shows it.
@@ -72,8 +72,8 @@ impl Session {
     }
 
     /// Takes the id out of a host's words.
-    pub(crate) fn scrub(&self, text: &mut String) {
-        if self.id.len() >= SHORTEST_SCRUBBED {
+    pub(crate) fn redact(&self, text: &mut String) {
+        if self.id.len() >= SHORTEST_REDACTED {
             *text = text.replace(&self.id, "[redacted]");
         }
     }

@@ -6,7 +6,7 @@ use http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 use url::Url;
 
-use super::{Body, BoxError, SendError, proxy::ForwardedBy, tap::Probe};
+use super::{Body, BoxError, ForwardedBy, SendError, tap::ExchangeReporter};
 use crate::{Error, HttpFailure, address, rt};
 
 const MAX_ERROR_BYTES: usize = 256 << 10;
@@ -23,13 +23,13 @@ pub(crate) struct Incoming {
     pub idle_limit: Option<Duration>,
     body: Body,
     forwarded_by: Option<ForwardedBy>,
-    pub(super) probe: Option<Box<Probe>>,
+    pub(super) reporter: Option<Box<ExchangeReporter>>,
 }
 
 impl Incoming {
     pub fn new(url: Url, mut head: http::response::Parts, body: Body) -> Self {
         let forwarded_by = head.extensions.remove();
-        Self { url, status: head.status, headers: head.headers, idle_limit: None, body, forwarded_by, probe: None }
+        Self { url, status: head.status, headers: head.headers, idle_limit: None, body, forwarded_by, reporter: None }
     }
 
     /// The status for an error's text, with the proxy if the status may be the proxy's own.
@@ -63,7 +63,7 @@ impl Incoming {
         } {
             match frame.map_err(|cause| self.interrupted(cause))?.into_data() {
                 Ok(data) => {
-                    self.probe.iter_mut().for_each(|probe| probe.received(data.len()));
+                    self.reporter.iter_mut().for_each(|reporter| reporter.received(data.len()));
                     return Ok(Some(data));
                 }
                 Err(frame) => self.headers.extend(frame.into_trailers().unwrap_or_default()),

@@ -1,23 +1,19 @@
 //! HTTP beneath the bindings: the network, a way to replace it, and a tap on it.
 
-mod certificate;
+mod authed_http;
 mod incoming;
-mod link;
-mod network;
-mod proxy;
+mod native;
 mod tap;
-mod tls;
-mod verifier;
 
+pub use authed_http::check_steering;
+pub(crate) use authed_http::{AuthedHttp, Outgoing, redact_with};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 pub(crate) use incoming::Incoming;
-pub use link::check_steering;
-pub(crate) use link::{Link, Outgoing, scrub_with};
-pub(crate) use network::Network;
+pub(crate) use native::Network;
+pub use native::Tls;
 pub(crate) use tap::Tap;
 pub use tap::{Exchange, Phase};
-pub use tls::Tls;
 
 use crate::{Error, address};
 
@@ -43,11 +39,36 @@ pub enum SendError {
     Interrupted(BoxError),
 }
 
+/// A request got no further than its proxy.
+#[derive(Debug, thiserror::Error)]
+#[error("{proxy} failed")]
+struct ProxyFailure {
+    proxy: String,
+    /// Whether the proxy itself is out of reach. Otherwise it could not or would not go on.
+    is_down: bool,
+    source: BoxError,
+}
+
+impl ProxyFailure {
+    /// What could not be reached, on the way to `address`.
+    fn place(&self, address: &str) -> String {
+        if self.is_down { self.proxy.clone() } else { format!("{address} through {}", self.proxy) }
+    }
+}
+
+/// Marks a reply that a proxy has passed on in plain HTTP, and so may have written itself.
+#[derive(Clone)]
+struct ForwardedBy(String);
+
+/// Marks a request to a host that the client certificate is not for.
+#[derive(Clone)]
+struct WithoutCertificate;
+
 impl SendError {
     pub(crate) fn at(self, url: &url::Url) -> Error {
         let address = address::shown(url);
         match self {
-            Self::NotSent(cause) => match cause.downcast_ref::<proxy::ProxyFailure>() {
+            Self::NotSent(cause) => match cause.downcast_ref::<ProxyFailure>() {
                 Some(failure) => Error::Unreachable { address: failure.place(&address), cause: cause.into() },
                 None => Error::Unreachable { address, cause: cause.into() },
             },

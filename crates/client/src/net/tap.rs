@@ -52,14 +52,14 @@ pub enum Phase {
 }
 
 /// Reports one exchange, and its end when dropped.
-pub(super) struct Probe {
+pub(super) struct ExchangeReporter {
     tap: Tap,
     exchange: Exchange,
     sent_at: Instant,
     received: Option<usize>,
 }
 
-impl Probe {
+impl ExchangeReporter {
     pub fn start(tap: Tap, exchange: Exchange, bytes: usize) -> Self {
         tap(&exchange, Phase::Sent { bytes });
         Self { tap, exchange, sent_at: Instant::now(), received: None }
@@ -75,7 +75,7 @@ impl Probe {
     }
 }
 
-impl Drop for Probe {
+impl Drop for ExchangeReporter {
     fn drop(&mut self) {
         let elapsed = self.sent_at.elapsed();
         (self.tap)(

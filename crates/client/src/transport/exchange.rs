@@ -9,7 +9,11 @@ use a2ax_proto::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
-use super::{Route, Transport, one_text, sse, voltagent};
+use super::{
+    Route, Transport,
+    quirks::{one_text, voltagent},
+    sse,
+};
 use crate::{
     Error, HttpFailure, Limits, address,
     error::REQUEST,
@@ -23,7 +27,7 @@ pub(crate) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-versi
 /// Marks a send that asks for an early answer but will wait for a late one, because some agents
 /// block regardless.
 #[derive(Clone)]
-pub(crate) struct Patient;
+pub(crate) struct NoTimeout;
 
 impl Transport {
     pub(super) async fn exchange(
@@ -36,7 +40,7 @@ impl Transport {
         let lasts_as_long_as_the_task = match request {
             Request::SendStreamingMessage(_) => true,
             Request::SendMessage(send) => {
-                !send.configuration.return_immediately || context.values.get::<Patient>().is_some()
+                !send.configuration.return_immediately || context.values.get::<NoTimeout>().is_some()
             }
             _ => false,
         };
@@ -51,11 +55,11 @@ impl Transport {
             true => reply.await,
             false => rt::timeout(self.timeout, reply).await.unwrap_or(Err(Error::TimedOut(self.timeout))),
         };
-        let link = self.link.clone();
+        let http = self.http.clone();
         let conversation = context.values.get::<Conversation>().cloned().unwrap_or_default();
-        let scrub = move |error| conversation.scrub(link.scrub(error));
+        let redact = move |error| conversation.redact(http.redact(error));
         let may_be_voltagent = voltagent::may_serve(route);
-        match reply.map_err(&scrub)? {
+        match reply.map_err(&redact)? {
             Reply::Single(Response::Task(mut task)) if may_be_voltagent => {
                 voltagent::restore_cancel(&mut task);
                 Ok(Reply::Single(Response::Task(task)))
@@ -67,9 +71,9 @@ impl Transport {
                     }
                     event
                 });
-                Ok(Reply::Stream(restored.map_err(scrub).boxed()))
+                Ok(Reply::Stream(restored.map_err(redact).boxed()))
             }
-            Reply::Stream(events) => Ok(Reply::Stream(events.map_err(scrub).boxed())),
+            Reply::Stream(events) => Ok(Reply::Stream(events.map_err(redact).boxed())),
             single => Ok(single),
         }
     }
@@ -82,7 +86,7 @@ impl Transport {
         request: &Request,
     ) -> Result<Reply<Error>, Error> {
         let operation = request.operation();
-        let reply = self.link.send(self.outgoing(route, codec, context, request)?).await?;
+        let reply = self.http.send(self.outgoing(route, codec, context, request)?).await?;
         if !reply.status.is_success() {
             return Err(refusal(codec, request, reply.into_failure().await));
         }

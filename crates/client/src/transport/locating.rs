@@ -13,13 +13,13 @@ use crate::{
 };
 
 /// The keys of one agent's and tenant's locators. They are stored, so they never change.
-struct Keys {
+struct LocatorKeys {
     /// An application may give a store's agent another address, which must not get the old one's sessions.
     origin: String,
     tenant: Option<String>,
 }
 
-impl Keys {
+impl LocatorKeys {
     fn task(&self, id: &str) -> String {
         serde_json::json!(["task", self.origin, self.tenant, id]).to_string()
     }
@@ -34,7 +34,7 @@ pub(super) struct Located {
     transport: Arc<Transport>,
     pub conversation: Conversation,
     /// `None` if the caller gave the conversation, and so keeps it.
-    keys: Option<Keys>,
+    keys: Option<LocatorKeys>,
     /// Whether the agent finds a task only with its context id.
     needs_context: bool,
     /// The header for which a call about a task had no session.
@@ -58,7 +58,7 @@ impl Transport {
             Some(given) => (given.clone(), None),
             None => {
                 let origin = self.address.origin().ascii_serialization();
-                let keys = Keys { origin, tenant: context.tenant.clone() };
+                let keys = LocatorKeys { origin, tenant: context.tenant.clone() };
                 let locator = self.recall(&keys, request, route).await;
                 (Conversation::new(locator.unwrap_or_default()), Some(keys))
             }
@@ -83,7 +83,7 @@ impl Transport {
     }
 
     /// The task comes first, since some agents give every conversation the same context id.
-    async fn recall(&self, keys: &Keys, request: &Request, route: &Route) -> Option<Locator> {
+    async fn recall(&self, keys: &LocatorKeys, request: &Request, route: &Route) -> Option<Locator> {
         if request.task_id().is_some() && self.task_context.is_some() {
             return Some(Locator { context_id: self.task_context.clone(), session: None });
         }

@@ -1,24 +1,20 @@
 //! The [`Service`] that reaches a remote agent: it finds an endpoint that answers, retries, and
 //! corrects the version if the card was wrong about it.
 
-pub(crate) mod agno;
-mod double_base64;
 mod exchange;
 #[cfg(feature = "grpc")]
 mod grpc;
-mod langgraph;
 mod locating;
-mod one_text;
+pub(crate) mod quirks;
 mod route;
 mod sse;
-mod voltagent;
 
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{
     Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, Version, codec::Codec,
 };
-pub(crate) use exchange::{Patient, VERSION_HEADER};
+pub(crate) use exchange::{NoTimeout, VERSION_HEADER};
 use futures_util::future::BoxFuture;
 use http::HeaderName;
 pub(crate) use route::{Route, Routing};
@@ -26,12 +22,12 @@ use url::Url;
 
 use crate::{
     Error, Limits, Notice, Retry,
-    discovery::{Discovery, Found, Preferences},
+    discovery::{Discovery, FetchedCard, Preferences},
     locate,
-    net::Link,
+    net::AuthedHttp,
 };
 
-pub(crate) type Notify = Arc<dyn Fn(&Notice) + Send + Sync>;
+pub(crate) type NoticeListener = Arc<dyn Fn(&Notice) + Send + Sync>;
 
 pub(crate) struct Transport {
     /// The address that the user gave.
@@ -39,13 +35,13 @@ pub(crate) struct Transport {
     /// `None` if that address is the endpoint itself.
     pub discovery: Option<Discovery>,
     pub preferences: Preferences,
-    pub link: Arc<Link>,
+    pub http: Arc<AuthedHttp>,
     pub retry: Retry,
     pub limits: Limits,
     pub timeout: Duration,
-    pub notify: Notify,
+    pub notify: NoticeListener,
     pub route: Routing,
-    pub locators: locate::Memory,
+    pub locators: locate::LocatorCache,
     /// The session header that the user named.
     pub session_header: Option<HeaderName>,
     /// The context id that the user gave for tasks that were sent from elsewhere.
@@ -53,11 +49,11 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    pub async fn card(&self, force: bool) -> Result<Arc<Found>, Error> {
+    pub async fn card(&self, force: bool) -> Result<Arc<FetchedCard>, Error> {
         let skipped = || Error::Setting("there is no card, because an endpoint was given in place of discovery".into());
         let discovery = self.discovery.as_ref().ok_or_else(skipped)?;
-        let fetch = self.retry.run(true, &*self.notify, || discovery.card(&self.link, force));
-        Box::pin(fetch).await.map_err(|error| self.link.scrub(error))
+        let fetch = self.retry.run(true, &*self.notify, || discovery.card(&self.http, force));
+        Box::pin(fetch).await.map_err(|error| self.http.redact(error))
     }
 
     /// An agent that does not know the method has run nothing, so the other version is safe to try.
@@ -101,9 +97,9 @@ fn is_wrong_version(error: &Error) -> bool {
 }
 
 /// A [`Transport`] as a [`Service`]. Streams outlive the call, so they share the transport.
-pub(crate) struct Remote(pub Arc<Transport>);
+pub(crate) struct TransportService(pub Arc<Transport>);
 
-impl Service for Remote {
+impl Service for TransportService {
     type Error = Error;
 
     fn call(&self, mut context: Context, request: Request) -> BoxFuture<'_, Result<Reply<Error>, Error>> {

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex, OnceLock, atomic::AtomicU32};
 
 use a2ax_proto::{AgentCard, Context, ErrorKind, Reply, Request, Version, codec::Codec};
 
-use super::{Transport, agno};
+use super::{Transport, quirks::agno};
 use crate::{
     Endpoint, Error, Notice, address,
-    discovery::{self, Choice, Found},
+    discovery::{self, Choice, FetchedCard},
     lock,
     single_flight::SingleFlight,
 };
@@ -21,7 +21,7 @@ pub(crate) struct Routing {
 
 /// An endpoint, the card that it was chosen from, and what calls to it have shown.
 pub(crate) struct Route {
-    found: Option<Arc<Found>>,
+    found: Option<Arc<FetchedCard>>,
     /// What to say when calls begin to take it.
     notices: Vec<Notice>,
     pub(super) endpoint: Endpoint,
@@ -33,7 +33,7 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    fn new(found: Option<Arc<Found>>, choice: Choice) -> Arc<Self> {
+    fn new(found: Option<Arc<FetchedCard>>, choice: Choice) -> Arc<Self> {
         Arc::new(Self {
             found,
             notices: choice.notices,
@@ -62,7 +62,7 @@ impl Route {
         Endpoint { codec: self.codec(), ..self.endpoint.clone() }
     }
 
-    fn is_from(&self, found: Option<&Arc<Found>>) -> bool {
+    fn is_from(&self, found: Option<&Arc<FetchedCard>>) -> bool {
         self.found.as_ref().map(Arc::as_ptr) == found.map(Arc::as_ptr)
     }
 }

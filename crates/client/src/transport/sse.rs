@@ -20,7 +20,7 @@ pub(super) fn events(reply: Incoming, codec: Codec, limits: Limits) -> impl Stre
     let limit = limits.for_reply_to(Operation::SubscribeToTask);
     let decoder = SseDecoder::with_limit(NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN));
     let events = Box::new(Events {
-        data: Reader { reply, decoder, unread: Bytes::new(), ended: false, limit },
+        data: DataReader { reply, decoder, unread: Bytes::new(), ended: false, limit },
         reader: EventReader::new(codec, limits.reply_bounds()),
         ready: VecDeque::new(),
         limits,
@@ -29,7 +29,7 @@ pub(super) fn events(reply: Incoming, codec: Codec, limits: Limits) -> impl Stre
 }
 
 struct Events {
-    data: Reader,
+    data: DataReader,
     reader: EventReader,
     /// Used only when the reader has added an event of its own.
     ready: VecDeque<Event>,
@@ -58,7 +58,7 @@ impl Events {
 }
 
 /// Gives the data of each event, up to `limit` bytes apiece.
-struct Reader {
+struct DataReader {
     reply: Incoming,
     decoder: SseDecoder,
     unread: Bytes,
@@ -66,7 +66,7 @@ struct Reader {
     limit: usize,
 }
 
-impl Reader {
+impl DataReader {
     async fn next(&mut self) -> Result<Option<String>, Error> {
         loop {
             match self.decoder.next(&mut self.unread) {

@@ -2,10 +2,10 @@
 
 mod answered;
 mod digest;
-mod opening;
 mod overlap;
 mod position;
-mod storage;
+mod retention;
+mod send;
 mod tokens;
 mod watcher;
 
@@ -20,7 +20,7 @@ use std::{
 use a2ax_proto::{Event, EventStream, SendMessage};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 pub use position::Position;
-pub(crate) use storage::Storage;
+pub(crate) use retention::TaskRetention;
 use tokio::sync::Notify;
 use watcher::{State, Watcher};
 

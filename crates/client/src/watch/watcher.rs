@@ -13,10 +13,10 @@ use tokio::sync::Notify;
 use super::{
     Position, WatchOptions,
     answered::{Answered, Evidence},
-    opening::{Opening, Started},
     overlap::{Overlap, has_content},
     position::{Authority, with_unread_content_in_status},
-    storage::promises_to_keep_tasks,
+    retention::promises_to_keep_tasks,
+    send::{Opening, Started},
     tokens::Tokens,
 };
 use crate::{
@@ -384,7 +384,7 @@ impl Watcher {
     }
 
     fn try_another_replica(&mut self, error: Error) -> Result<State, Error> {
-        self.client.storage.note_lost_task();
+        self.client.retention.note_missing_task();
         let (_, misses) = self.failing.get_or_insert((Instant::now(), 0));
         *misses += 1;
         if *misses > MAX_MISSES { Err(error) } else { Ok(State::Reading(self.options.min_poll_interval)) }

@@ -7,8 +7,8 @@ use url::Url;
 
 use super::{
     ClientAuthMethod, ClientCredentials,
-    grant::{Grant, Source},
-    issuer::{Failure, Issued, Metadata, TokenEndpoint},
+    grant::{EndpointSource, Grant},
+    issuer::{Issued, Metadata, TokenEndpoint, TokenFailure},
 };
 use crate::{
     Error, address, lock,
@@ -24,11 +24,11 @@ const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(300);
 /// Refuses an address that the credentials were not given for.
 type HostCheck<'a> = &'a (dyn Fn(&Url) -> Result<(), Error> + Sync);
 
-pub(super) struct Tokens {
+pub(super) struct TokenCache {
     client: ClientCredentials,
     token_url: Option<Url>,
     current: Mutex<Option<Token>>,
-    renewal: SingleFlight<(Grant, Result<SecretString, Failure>)>,
+    renewal: SingleFlight<(Grant, Result<SecretString, TokenFailure>)>,
 }
 
 struct Token {
@@ -38,7 +38,7 @@ struct Token {
     renew_at: Option<Instant>,
 }
 
-impl Tokens {
+impl TokenCache {
     pub fn new(client: ClientCredentials) -> Result<Self, Error> {
         let token_url = client.token_url.as_deref().map(|url| address::parse(url, false)).transpose()?;
         Ok(Self { client, token_url, current: Mutex::new(None), renewal: SingleFlight::new() })
@@ -54,7 +54,12 @@ impl Tokens {
         &self.client.scopes
     }
 
-    pub async fn get(&self, grant: &Grant, http: &dyn Http, check: HostCheck<'_>) -> Result<SecretString, Failure> {
+    pub async fn get(
+        &self,
+        grant: &Grant,
+        http: &dyn Http,
+        check: HostCheck<'_>,
+    ) -> Result<SecretString, TokenFailure> {
         loop {
             if let Some(token) = self.fresh(grant) {
                 return Ok(token);
@@ -89,14 +94,14 @@ impl Tokens {
         (is_fresh && token.grant.serves(wanted)).then(|| token.value.clone())
     }
 
-    async fn renew(&self, grant: &Grant, http: &dyn Http, check: HostCheck<'_>) -> Result<SecretString, Failure> {
+    async fn renew(&self, grant: &Grant, http: &dyn Http, check: HostCheck<'_>) -> Result<SecretString, TokenFailure> {
         if let Some(token) = self.fresh(grant) {
             return Ok(token);
         }
         let asked_at = Instant::now();
         let Ok(issued) = timeout(ISSUER_TIMEOUT, self.request(grant, http, check)).await else {
-            let (Source::User(url) | Source::Card(url) | Source::Metadata(url)) = &grant.source;
-            return Err(Failure::at(url, Error::TimedOut(ISSUER_TIMEOUT), true));
+            let (EndpointSource::User(url) | EndpointSource::Card(url) | EndpointSource::Metadata(url)) = &grant.source;
+            return Err(TokenFailure::at(url, Error::TimedOut(ISSUER_TIMEOUT), true));
         };
         let Issued { token, lifetime, auth_method } = issued?;
         let renew_at = lifetime.and_then(|lifetime| asked_at.checked_add(usable_for(lifetime)));
@@ -106,14 +111,14 @@ impl Tokens {
 
     /// The client secret is a credential too, so neither a card nor a document that it points to
     /// can send it just anywhere.
-    async fn request(&self, grant: &Grant, http: &dyn Http, check: HostCheck<'_>) -> Result<Issued, Failure> {
+    async fn request(&self, grant: &Grant, http: &dyn Http, check: HostCheck<'_>) -> Result<Issued, TokenFailure> {
         let (url, first_guess) = match &grant.source {
-            Source::User(url) => (url.clone(), ClientAuthMethod::Basic),
-            Source::Card(url) => {
+            EndpointSource::User(url) => (url.clone(), ClientAuthMethod::Basic),
+            EndpointSource::Card(url) => {
                 check(url)?;
                 (url.clone(), ClientAuthMethod::Basic)
             }
-            Source::Metadata(url) => {
+            EndpointSource::Metadata(url) => {
                 check(url)?;
                 let metadata = Metadata::fetch(url, http).await?;
                 check(&metadata.token_endpoint)?;

@@ -2,10 +2,10 @@
 
 use a2ax_proto::{Role, Task, TaskState, Version, reading::Framework};
 
-use super::Route;
+use crate::transport::Route;
 
 /// Its agents are at `/a2a/ID`, speak 0.3, take only text, and have their tools as their skills.
-pub(super) fn may_serve(route: &Route) -> bool {
+pub(in crate::transport) fn may_serve(route: &Route) -> bool {
     let Some(card) = route.card() else { return false };
     route.endpoint.url.path().rsplit('/').nth(1) == Some("a2a")
         && card.default_input_modes == ["text"]
@@ -16,7 +16,7 @@ pub(super) fn may_serve(route: &Route) -> bool {
 
 /// It files the caller's message twice and then its own, and gives every whole answer a `finishReason`
 /// in the task's metadata.
-pub(super) fn restore_cancel(task: &mut Task) {
+pub(in crate::transport) fn restore_cancel(task: &mut Task) {
     let [.., asked, asked_again, said] = &task.history[..] else { return };
     let has_its_history =
         asked.role == Role::User && asked == asked_again && task.status.message.as_ref() == Some(said);

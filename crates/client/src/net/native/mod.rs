@@ -1,27 +1,27 @@
-//! The real network, through `reqwest`.
+//! The real network, through reqwest and rustls. Nothing outside this module names either.
+
+mod certificate;
+mod proxy;
+mod tls;
+mod verifier;
 
 use std::{collections::HashMap, env, error::Error, io, iter, sync::Mutex, time::Duration};
 
 use bytes::Bytes;
+use certificate::CertificateRefusal;
 use futures_util::future::BoxFuture;
 use http::StatusCode;
 use http_body_util::BodyExt;
+use proxy::{Proxies, Proxy};
+pub use tls::Tls;
 
-use super::{
-    Body, BoxError, Http, SendError, Tls,
-    certificate::Refusal,
-    proxy::{ForwardedBy, Proxies, Proxy, ProxyFailure},
-};
+use super::{Body, BoxError, ForwardedBy, Http, ProxyFailure, SendError, WithoutCertificate};
 use crate::lock;
 
 /// Node and uvicorn close an idle connection after five seconds. A send that crossed with the
 /// close would have an unknown outcome.
 const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 const WANTS_A_PASSWORD: &str = "the proxy wants a valid user:password@ in its URL";
-
-/// Marks a request to a host that the client certificate is not for.
-#[derive(Clone)]
-pub(super) struct WithoutCertificate;
 
 pub(crate) struct Network {
     tls: Tls,
@@ -111,7 +111,7 @@ fn without_url(error: reqwest::Error) -> BoxError {
 fn connect_failure(error: reqwest::Error, proxy: Option<&Proxy>) -> BoxError {
     let tls_error = causes(&error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
     let is_tls = tls_error.is_some();
-    let refusal = tls_error.and_then(Refusal::inside).cloned();
+    let refusal = tls_error.and_then(CertificateRefusal::inside).cloned();
     // reqwest counts any failure of a SOCKS handshake as one to reach the proxy, and hyper-util 0.1
     // keeps the type private that tells them apart.
     let says = |words: &str| causes(&error).any(|cause| cause.to_string().contains(words));

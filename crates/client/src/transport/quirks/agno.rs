@@ -8,8 +8,11 @@ use a2ax_proto::{
 use http::StatusCode;
 use url::Url;
 
-use super::{Route, Transport};
-use crate::{Error, locate::Conversation};
+use crate::{
+    Error,
+    locate::Conversation,
+    transport::{Route, Transport},
+};
 
 const STREAM_PATH: &str = "/v1/message:stream";
 const TASK_NOT_FOUND: &[u8] = br#"{"detail":"Task not found"}"#;
@@ -22,7 +25,7 @@ pub(crate) fn is_at(url: &Url, binding: Binding) -> bool {
 }
 
 impl Transport {
-    pub(super) async fn send_to_agno(
+    pub(in crate::transport) async fn send_to_agno(
         &self,
         route: &Route,
         codec: Codec,
@@ -42,7 +45,7 @@ impl Transport {
     }
 
     /// Moves a request from the card's address to its method's, and adds the task's context id.
-    pub(super) fn address_to_agno(
+    pub(in crate::transport) fn address_to_agno(
         &self,
         url: &mut Url,
         wire: &mut WireRequest,

@@ -19,7 +19,7 @@ use x509_cert::{
 
 /// Why a certificate is refused, where rustls would give only the name of a rule.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(super) enum CertificateRefusal {
     #[error("its certificate is self-signed, and is not among the trusted ones")]
     SelfSigned,
     #[error("its certificate expired at {0}; make a new one")]
@@ -35,7 +35,7 @@ pub(super) enum Refusal {
     NoAltName(String),
 }
 
-impl Refusal {
+impl CertificateRefusal {
     /// The refusal that ended a handshake, if one did.
     pub fn inside(error: &Error) -> Option<&Self> {
         match error {
@@ -50,8 +50,8 @@ impl Refusal {
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
+impl From<CertificateRefusal> for Error {
+    fn from(refusal: CertificateRefusal) -> Self {
         CertificateError::Other(OtherError(Arc::new(refusal))).into()
     }
 }
@@ -71,13 +71,13 @@ impl<'a> ServerCertificate<'a> {
     pub fn check_as_given(&self, name: &ServerName<'_>, now: UnixTime) -> Result<(), Error> {
         let validity = &self.fields.validity;
         if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
-            return Err(Refusal::NotYetValid(validity.not_before.to_string()).into());
+            return Err(CertificateRefusal::NotYetValid(validity.not_before.to_string()).into());
         }
         if now.as_secs() > validity.not_after.to_unix_duration().as_secs() {
-            return Err(Refusal::Expired(validity.not_after.to_string()).into());
+            return Err(CertificateRefusal::Expired(validity.not_after.to_string()).into());
         }
         if !self.is_for_servers() {
-            return Err(Refusal::NotForServers.into());
+            return Err(CertificateRefusal::NotForServers.into());
         }
         if self.has_alt_names() {
             return verify_server_name(&ParsedCertificate::try_from(self.der)?, name);
@@ -85,13 +85,17 @@ impl<'a> ServerCertificate<'a> {
         // As in curl, the common name counts only without other names. rustls cannot check a
         // handshake against a certificate older than version 3.
         let is_named = self.common_name().is_some_and(|common_name| covers(common_name, name));
-        if is_named && self.fields.version == Version::V3 { Ok(()) } else { Err(Refusal::no_alt_name(name).into()) }
+        if is_named && self.fields.version == Version::V3 {
+            Ok(())
+        } else {
+            Err(CertificateRefusal::no_alt_name(name).into())
+        }
     }
 
     /// Puts the platform's refusal of this certificate in words that say what to change.
     pub fn explain(&self, error: Error, name: &ServerName<'_>) -> Error {
         if self.fields.subject == self.fields.issuer {
-            return Refusal::SelfSigned.into();
+            return CertificateRefusal::SelfSigned.into();
         }
         let is_about_the_name = matches!(
             error,
@@ -100,7 +104,7 @@ impl<'a> ServerCertificate<'a> {
             )
         );
         if self.fields.version != Version::V3 || (is_about_the_name && !self.has_alt_names()) {
-            return Refusal::no_alt_name(name).into();
+            return CertificateRefusal::no_alt_name(name).into();
         }
         error
     }

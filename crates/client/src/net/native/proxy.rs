@@ -6,8 +6,6 @@ use http::Uri;
 use ipnet::IpNet;
 use url::Url;
 
-use super::BoxError;
-
 const SOCKS_PORT: u16 = 1080;
 
 /// The default has no proxy.
@@ -15,7 +13,7 @@ const SOCKS_PORT: u16 = 1080;
 pub(super) struct Proxies {
     for_http: Option<Result<Proxy, InvalidProxy>>,
     for_https: Option<Result<Proxy, InvalidProxy>>,
-    exceptions: Vec<Exception>,
+    exceptions: Vec<NoProxyEntry>,
 }
 
 /// Its URL may hold a password, which `Display` leaves out.
@@ -30,22 +28,8 @@ pub(super) struct Proxy {
 #[error("the proxy in {0} is not an http, https, socks4, socks4a, socks5 or socks5h URL")]
 pub(super) struct InvalidProxy(&'static str);
 
-/// A request got no further than its proxy.
-#[derive(Debug, thiserror::Error)]
-#[error("{proxy} failed")]
-pub(super) struct ProxyFailure {
-    pub proxy: String,
-    /// Whether the proxy itself is out of reach. Otherwise it could not or would not go on.
-    pub is_down: bool,
-    pub source: BoxError,
-}
-
-/// Marks a reply that a proxy has passed on in plain HTTP, and so may have written itself.
-#[derive(Clone)]
-pub(super) struct ForwardedBy(pub String);
-
 /// One entry of `NO_PROXY`.
-struct Exception {
+struct NoProxyEntry {
     hosts: Hosts,
     port: Option<u16>,
 }
@@ -75,7 +59,7 @@ impl Proxies {
         Self {
             for_http: proxy(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]),
             for_https: proxy(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]),
-            exceptions: exceptions.split([',', ' ', '\t', '\n', '\r']).filter_map(Exception::parse).collect(),
+            exceptions: exceptions.split([',', ' ', '\t', '\n', '\r']).filter_map(NoProxyEntry::parse).collect(),
         }
     }
 
@@ -136,14 +120,7 @@ impl fmt::Display for Proxy {
     }
 }
 
-impl ProxyFailure {
-    /// What could not be reached, on the way to `address`.
-    pub fn place(&self, address: &str) -> String {
-        if self.is_down { self.proxy.clone() } else { format!("{address} through {}", self.proxy) }
-    }
-}
-
-impl Exception {
+impl NoProxyEntry {
     fn parse(entry: &str) -> Option<Self> {
         // The last group of an IPv6 address is no port.
         if let Some(network) = network(entry) {

@@ -4,12 +4,14 @@ use std::sync::{Arc, atomic::Ordering};
 
 use a2ax_proto::{Content, Context, ErrorKind, Reply, Request, Response, Version, codec::Codec};
 
-use super::{Route, Transport, is_wrong_version};
-use crate::Error;
+use crate::{
+    Error,
+    transport::{Route, Transport, is_wrong_version},
+};
 
 impl Transport {
     /// LangGraph refuses a `historyLength` above 10, but gives the whole history if there is none.
-    pub(super) async fn call_minding_history(
+    pub(in crate::transport) async fn call_minding_history(
         self: &Arc<Self>,
         route: &Arc<Route>,
         context: &Context,

@@ -9,7 +9,7 @@ use a2ax_proto::{
 use futures_util::{StreamExt, stream};
 
 use super::watcher::Watcher;
-use crate::{Error, Notice, address, rt, transport::Patient};
+use crate::{Error, Notice, address, rt, transport::NoTimeout};
 
 /// A stream that stays open after a direct answer counts as closed after this long, unless it names a task.
 const HELD_OPEN: Duration = Duration::from_secs(30);
@@ -96,17 +96,18 @@ impl Watcher {
         }
         let client = self.client.with_context(|context| {
             if !send.configuration.return_immediately {
-                context.values.insert(Patient);
+                context.values.insert(NoTimeout);
             }
         });
         // A follow-up has the task's id already, and needs to know when the agent's turn is over.
         if send.message.task_id.is_none() && !send.configuration.return_immediately {
             let route = self.client.transport.route().await?;
-            send.configuration.return_immediately = self.client.storage.can_be_polled(&self.client, route.card()).await;
+            send.configuration.return_immediately =
+                self.client.retention.can_be_polled(&self.client, route.card()).await;
         }
         let outcome = client.send_message(send).await?;
         if let Some(task) = outcome.task() {
-            self.client.storage.note_task(&task.id);
+            self.client.retention.note_task(&task.id);
         }
         Ok((outcome.into(), None))
     }

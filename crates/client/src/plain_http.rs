@@ -47,9 +47,9 @@ impl Client {
                 request.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
                 (request.method, request.body) = (Method::POST, body.clone());
             }
-            match transport.link.send(request).await? {
+            match transport.http.send(request).await? {
                 mut reply if reply.status.is_success() => reply.bytes("the reply", transport.limits.max_output).await,
-                reply => Err(transport.link.scrub(Error::Http(reply.into_failure().await))),
+                reply => Err(transport.http.redact(Error::Http(reply.into_failure().await))),
             }
         };
         let attempt = || async {

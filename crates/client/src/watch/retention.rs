@@ -15,7 +15,7 @@ const READS: usize = 4;
 
 /// What a client has learned of its agent's store.
 #[derive(Debug, Default)]
-pub(crate) struct Storage(Mutex<Known>);
+pub(crate) struct TaskRetention(Mutex<Known>);
 
 #[derive(Clone, Debug, Default)]
 enum Known {
@@ -27,7 +27,7 @@ enum Known {
     LosesTasks,
 }
 
-impl Storage {
+impl TaskRetention {
     pub(super) fn note_task(&self, id: &str) {
         let mut known = lock(&self.0);
         if matches!(*known, Known::Nothing) {
@@ -35,7 +35,7 @@ impl Storage {
         }
     }
 
-    pub(super) fn note_lost_task(&self) {
+    pub(super) fn note_missing_task(&self) {
         *lock(&self.0) = Known::LosesTasks;
     }
 

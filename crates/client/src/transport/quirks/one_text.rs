@@ -3,10 +3,11 @@
 
 use a2ax_proto::{Part, Request, reading::Framework};
 
-use super::{Route, voltagent};
+use super::voltagent;
+use crate::transport::Route;
 
 /// The request with its texts in one part, a line each, if the agent would otherwise lose some.
-pub(super) fn join_texts(route: &Route, request: &Request) -> Option<Request> {
+pub(in crate::transport) fn join_texts(route: &Route, request: &Request) -> Option<Request> {
     let message = request.message()?;
     if message.parts.iter().filter_map(Part::as_text).count() < 2 {
         return None;

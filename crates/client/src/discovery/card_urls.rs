@@ -11,15 +11,15 @@ const VENDOR_PATH: &str = "/v1/card";
 const FOUNDRY_BASE: &str = "/protocols/a2a";
 const FOUNDRY_CARDS: [&str; 2] = ["/agentCard/v1.0", "/agentCard/v0.3"];
 
-pub(super) struct Place {
+pub(super) struct CardUrl {
     pub url: Url,
     /// Whether it leaves the user's path behind.
     pub from_origin: bool,
 }
 
 /// The most specific first.
-pub(super) fn to_try(address: &Url) -> Vec<Place> {
-    let own = |url| Place { url, from_origin: false };
+pub(super) fn to_try(address: &Url) -> Vec<CardUrl> {
+    let own = |url| CardUrl { url, from_origin: false };
     let path = address.path().to_ascii_lowercase();
     if path.ends_with(".json") || path.ends_with(VENDOR_PATH) {
         return vec![own(address.clone())];
@@ -30,7 +30,7 @@ pub(super) fn to_try(address: &Url) -> Vec<Place> {
     let mut places: Vec<_> = relative.chain([address.clone(), below(address, VENDOR_PATH)]).map(own).collect();
     if address.path() != "/" {
         places.extend(
-            WELL_KNOWN.iter().filter_map(|name| address.join(name).ok()).map(|url| Place { url, from_origin: true }),
+            WELL_KNOWN.iter().filter_map(|name| address.join(name).ok()).map(|url| CardUrl { url, from_origin: true }),
         );
     }
     places

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use url::Url;
 
-use super::{Exchange, Http, Incoming, Tap, network::WithoutCertificate, tap::Probe};
+use super::{Exchange, Http, Incoming, Tap, WithoutCertificate, tap::ExchangeReporter};
 use crate::{
     Error, address,
     auth::{Attached, Authenticator},
@@ -20,8 +20,8 @@ use crate::{
 const MAX_REDIRECTS: usize = 5;
 const CARD_REQUEST: &str = "GetAgentCard";
 
-pub(crate) struct Link {
-    pub http: Arc<dyn Http>,
+pub(crate) struct AuthedHttp {
+    pub inner: Arc<dyn Http>,
     pub auth: Authenticator,
     pub tap: Option<Tap>,
     pub exchanges: AtomicU32,
@@ -63,7 +63,7 @@ impl<'a> Outgoing<'a> {
     }
 }
 
-impl Link {
+impl AuthedHttp {
     pub async fn send(&self, mut request: Outgoing<'_>) -> Result<Incoming, Error> {
         let (mut redirects, mut renewed) = (0, false);
         let mut first_url = None;
@@ -72,7 +72,7 @@ impl Link {
             let is_entitled = request.call.is_some()
                 || (self.auth.check(&url).is_ok() && (!request.is_linked || self.auth.was_named(&url)));
             let attached = if is_entitled {
-                self.auth.attach(&mut url, &mut headers, request.card, &*self.http).await?
+                self.auth.attach(&mut url, &mut headers, request.card, &*self.inner).await?
             } else {
                 Attached::NoToken
             };
@@ -86,7 +86,7 @@ impl Link {
             let session_headers = conversation.map(|one| one.attach(&url, &mut headers)).unwrap_or_default();
             let reply = self.exchange(&request, &url, headers, is_entitled).await?;
             if let Some(conversation) = conversation {
-                conversation.hear(&url, first_url.as_ref(), &session_headers, &reply.headers);
+                conversation.take_session(&url, first_url.as_ref(), &session_headers, &reply.headers);
             }
             match attached {
                 Attached::Token(token) if !renewed && is_unauthenticated(&reply) => {
@@ -115,8 +115,8 @@ impl Link {
     }
 
     /// Takes the credentials out of what an agent said in an error.
-    pub fn scrub(&self, mut error: Error) -> Error {
-        scrub_with(&mut error, |text| self.auth.scrub(text));
+    pub fn redact(&self, mut error: Error) -> Error {
+        redact_with(&mut error, |text| self.auth.redact(text));
         error
     }
 
@@ -138,7 +138,7 @@ impl Link {
         if request.http2 {
             *wire.version_mut() = http::Version::HTTP_2;
         }
-        let mut probe = self.tap.clone().map(|tap| {
+        let mut reporter = self.tap.clone().map(|tap| {
             let exchange = Exchange {
                 number: self.exchanges.fetch_add(1, Ordering::Relaxed).wrapping_add(1),
                 method: request.name,
@@ -146,30 +146,30 @@ impl Link {
                 task_id: request.call.and_then(Request::task_id).map(str::to_owned),
                 message_id: request.call.and_then(Request::message).map(|message| message.message_id.clone()),
             };
-            Box::new(Probe::start(tap, exchange, request.body.len()))
+            Box::new(ExchangeReporter::start(tap, exchange, request.body.len()))
         });
-        let (head, body) = self.http.send(wire).await.map_err(|error| error.at(&request.url))?.into_parts();
-        probe.iter_mut().for_each(|probe| probe.answered(head.status));
+        let (head, body) = self.inner.send(wire).await.map_err(|error| error.at(&request.url))?.into_parts();
+        reporter.iter_mut().for_each(|reporter| reporter.answered(head.status));
         let mut reply = Incoming::new(request.url.clone(), head, body);
-        reply.probe = probe;
+        reply.reporter = reporter;
         Ok(reply)
     }
 }
 
-/// Lets `scrub` change all that an agent said in an error.
-pub(crate) fn scrub_with(error: &mut Error, scrub: impl Fn(&mut String)) {
+/// Lets `redact` change all that an agent said in an error.
+pub(crate) fn redact_with(error: &mut Error, redact: impl Fn(&mut String)) {
     match error {
         Error::Refused(refusal) => {
-            scrub(&mut refusal.message);
+            redact(&mut refusal.message);
             for detail in &mut refusal.details {
                 let mut text = detail.as_str().to_owned();
-                scrub(&mut text);
+                redact(&mut text);
                 *detail = text.parse().unwrap_or_default();
             }
         }
-        Error::Http(failure) => failure.message.iter_mut().for_each(scrub),
-        Error::Malformed(Malformed::Shape(why)) => scrub(why),
-        Error::NoCard { tries, .. } => tries.iter_mut().for_each(|one| scrub(&mut one.found)),
+        Error::Http(failure) => failure.message.iter_mut().for_each(redact),
+        Error::Malformed(Malformed::Shape(why)) => redact(why),
+        Error::NoCard { tries, .. } => tries.iter_mut().for_each(|one| redact(&mut one.found)),
         _ => {}
     }
 }

@@ -17,7 +17,7 @@ const MAX_ID_BYTES: usize = 1024;
 ///
 /// Calls to the store are spawned. An application may leave a watch unpolled while it uses the same
 /// store, and would deadlock if that watch were holding or queueing for the store's lock.
-pub(crate) struct Memory {
+pub(crate) struct LocatorCache {
     recent: Mutex<Recent>,
     store: Option<Arc<dyn LocatorStore>>,
 }
@@ -42,7 +42,7 @@ impl Recent {
     }
 }
 
-impl Memory {
+impl LocatorCache {
     pub fn new(store: Option<Arc<dyn LocatorStore>>) -> Self {
         Self { recent: Mutex::default(), store }
     }
@@ -104,13 +104,13 @@ mod tests {
 
     #[test]
     fn only_the_newest_locators_and_no_huge_ones_are_remembered() {
-        let memory = Memory::new(None);
+        let cache = LocatorCache::new(None);
         let mut keys: Vec<_> = (0..=MAX_RECENT).map(|number| number.to_string()).collect();
         let huge = "x".repeat(MAX_ID_BYTES + 1);
         keys.push(huge.clone());
-        memory.keep(keys, &Locator::default()).now_or_never();
+        cache.keep(keys, &Locator::default()).now_or_never();
 
-        let is_known = |key: &str| memory.find(key).now_or_never().flatten().is_some();
+        let is_known = |key: &str| cache.find(key).now_or_never().flatten().is_some();
         assert_eq!([is_known("0"), is_known("1"), is_known(&huge)], [false, true, false]);
     }
 }

@@ -10,14 +10,16 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::{StreamExt, TryStreamExt};
 use http::StatusCode;
 
-use super::{Route, Transport};
-use crate::{Error, Notice};
+use crate::{
+    Error, Notice,
+    transport::{Route, Transport},
+};
 
 const CODEC: Codec = Codec::Rest(Version::V0_3);
 const SIGNATURE: &[u8] = br#"{"message":"Task not found"}"#;
 
 impl Transport {
-    pub(super) async fn send_minding_base64(
+    pub(in crate::transport) async fn send_minding_base64(
         self: &Arc<Self>,
         route: &Arc<Route>,
         context: &Context,
@@ -86,7 +88,7 @@ impl Transport {
         }
         let read = Request::GetTask(new_id().into());
         let probe = async {
-            let failure = self.link.send(self.outgoing(route, CODEC, context, &read)?).await?.into_failure().await;
+            let failure = self.http.send(self.outgoing(route, CODEC, context, &read)?).await?.into_failure().await;
             let recognized = failure.status == StatusCode::NOT_FOUND && failure.body == SIGNATURE;
             match Error::Http(failure) {
                 error if error.is_transient() => Err(error),
