@@ -49,6 +49,10 @@ impl Route {
         self.found.as_ref().map(|found| &*found.card)
     }
 
+    pub fn shared_card(&self) -> Option<Arc<AgentCard>> {
+        self.found.as_ref().map(|found| found.card.clone())
+    }
+
     pub fn codec(&self) -> Codec {
         let listed = self.endpoint.codec;
         self.spoken.get().and_then(|version| Codec::new(listed.binding(), *version)).unwrap_or(listed)

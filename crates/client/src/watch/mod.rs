@@ -1,13 +1,20 @@
 //! One gap-free stream of a task's events, out of streaming, resubscribing and polling.
 
+// `machine` makes every decision, without I/O, and `driver` performs its actions.
+
 mod answered;
+mod calls;
 mod digest;
+mod driver;
+#[cfg(test)]
+mod fixtures;
+mod machine;
 mod overlap;
 mod position;
+mod quirks;
 mod retention;
 mod send;
 mod tokens;
-mod watcher;
 
 use std::{
     fmt,
@@ -18,11 +25,11 @@ use std::{
 };
 
 use a2ax_proto::{Event, EventStream, SendMessage};
+use driver::{Driver, Start};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 pub use position::Position;
 pub(crate) use retention::TaskRetention;
 use tokio::sync::Notify;
-use watcher::{State, Watcher};
 
 use crate::{Client, Error, Outcome};
 
@@ -78,25 +85,25 @@ impl WatchOptions {
     /// one instead, the watch is of the new one.
     pub fn send(mut self, client: &Client, message: SendMessage) -> Watch {
         self.history_length = self.history_length.or(message.configuration.history_length);
-        self.start(client, Position::default(), State::Sending(Box::new(message)))
+        self.start(client, Position::default(), Start::Send(Box::new(message)))
     }
 
     /// Watches a task from its present state.
     pub fn task(self, client: &Client, task_id: String) -> Watch {
-        self.start(client, Position::default(), State::Opening(task_id))
+        self.start(client, Position::default(), Start::Task(task_id))
     }
 
     /// Goes on after the events that led to `position`, so without an opening task.
     pub fn resume(self, client: &Client, position: Position) -> Watch {
-        self.start(client, position, State::Resuming)
+        self.start(client, position, Start::Resume)
     }
 
-    fn start(self, client: &Client, position: Position, state: State) -> Watch {
+    fn start(self, client: &Client, position: Position, start: Start) -> Watch {
         let wake = Arc::new(Notify::new());
-        let machine = Box::new((Watcher::new(client.clone(), self, position, wake.clone()), state));
-        let events = stream::try_unfold(machine, |mut machine| async {
-            let (watcher, state) = &mut *machine;
-            Ok(watcher.next(state).await?.map(|event| (event, machine)))
+        let driver = Box::new(Driver::new(client.clone(), self, position, start, wake.clone()));
+        let events = stream::try_unfold(driver, |mut driver| async {
+            let event = driver.next().await?;
+            Ok(event.map(|event| (event, driver)))
         });
         Watch { events: events.fuse().boxed(), wake }
     }

@@ -1,14 +1,14 @@
-//! What has been delivered of a task, and what a snapshot adds to it. Pure.
+//! What has been delivered of a task, and what a snapshot adds to it.
 
 use std::collections::HashMap;
 
 use a2ax_proto::{
-    Artifact, ArtifactUpdate, Content, Event, Message, Part, Role, StatusUpdate, Task, TaskState, TaskStatus,
+    Artifact, ArtifactUpdate, Content, Event, Message, Part, StatusUpdate, Task, TaskState, TaskStatus,
     reading::Reading,
 };
 use serde::{Deserialize, Serialize};
 
-use super::digest::Digest;
+use super::{digest::Digest, quirks};
 
 /// How far a consumer has come in a task: lengths and fingerprints, never content.
 ///
@@ -16,6 +16,7 @@ use super::digest::Digest;
 /// can be stored with `serde`, and [resumed](super::WatchOptions::resume) from in another process.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
+    // The names and shapes of these fields, and of the marks in them, are a stored format.
     task_id: String,
     status: StatusMark,
     artifacts: HashMap<String, ArtifactMark>,
@@ -25,12 +26,14 @@ pub struct Position {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     earlier_status_message: Option<Digest>,
     metadata: Digest,
+    /// The size of the output so far, for the limit on it.
     bytes: usize,
     /// The length and digest of the status's text, if the next status may repeat it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     repeatable: Option<(usize, Digest)>,
 }
 
+/// Identifies a status.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct StatusMark {
     state: TaskState,
@@ -38,6 +41,7 @@ pub(super) struct StatusMark {
     message: Option<Digest>,
 }
 
+/// Identifies what was delivered of an artifact.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct ArtifactMark {
     /// A byte of text is one unit, and so is any other part: agents may join or split text.
@@ -46,6 +50,7 @@ struct ArtifactMark {
     /// The units and digest of its first chunk, to tell a copy that lags from a replacement.
     head: (usize, Digest),
     bytes: usize,
+    /// Whether its newest chunk was marked as the last.
     whole: bool,
 }
 
@@ -58,6 +63,22 @@ pub(super) enum Authority {
     OnlySource,
     /// The agent's turn is over, and this is its result.
     Settled,
+}
+
+/// Which events a difference has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Include {
+    /// Chunks and messages.
+    OnlyOutput,
+    /// The status too, if it is new.
+    Status,
+}
+
+/// What a chunk does to its artifact.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Merge {
+    Append,
+    Replace,
 }
 
 impl StatusMark {
@@ -107,13 +128,15 @@ impl ArtifactMark {
     /// Where the delivered content ends in `parts`: a part's index and a byte within it. `None`
     /// unless `parts` starts with that content.
     fn end_in(&self, parts: &[Part]) -> Option<(usize, usize)> {
-        let (mut left, mut digest) = (self.units, Digest::default());
+        let mut left = self.units;
+        let mut digest = Digest::default();
         for (index, part) in parts.iter().enumerate() {
             if units(part) > left {
                 let start = part.as_text().unwrap_or_default().get(..left)?;
                 return (digest.bytes(start.as_bytes()) == self.digest).then_some((index, left));
             }
-            (left, digest) = (left - units(part), digest.part(part));
+            left -= units(part);
+            digest = digest.part(part);
         }
         (left == 0 && digest == self.digest).then_some((parts.len(), 0))
     }
@@ -134,11 +157,13 @@ impl Position {
         };
         position.mark_status(&task.status);
         position.mark_repeatable(&task.status);
-        task.artifacts.iter().for_each(|artifact| position.mark_chunk(artifact, true, false));
+        for artifact in &task.artifacts {
+            position.mark_chunk(artifact, Merge::Append);
+        }
         position
     }
 
-    /// The task.
+    /// The task's id.
     pub fn task_id(&self) -> &str {
         &self.task_id
     }
@@ -164,13 +189,17 @@ impl Position {
                 }
                 self.bytes += event.size();
             }
-            Event::Artifact(update) => self.mark_chunk(&update.artifact, update.append, update.last_chunk),
+            Event::Artifact(update) => {
+                let merge = if update.append { Merge::Append } else { Merge::Replace };
+                let mark = self.mark_chunk(&update.artifact, merge);
+                mark.whole = update.last_chunk;
+            }
         }
     }
 
     /// The chunks that bring a consumer from here to a snapshot's artifacts.
     pub fn chunks_until(&self, snapshot: Task) -> Vec<Event> {
-        self.difference(Task { history: Vec::new(), ..snapshot }, Authority::Settled, false)
+        self.difference(Task { history: Vec::new(), ..snapshot }, Authority::Settled, Include::OnlyOutput)
     }
 
     fn mark_status(&mut self, status: &TaskStatus) {
@@ -191,15 +220,15 @@ impl Position {
         if earlier == Some((start.len(), digest)) { start.len() } else { 0 }
     }
 
-    fn mark_chunk(&mut self, artifact: &Artifact, append: bool, last: bool) {
+    fn mark_chunk(&mut self, artifact: &Artifact, merge: Merge) -> &mut ArtifactMark {
         let mark = self.artifacts.entry(artifact.artifact_id.clone()).or_default();
         self.bytes = self.bytes.saturating_sub(mark.bytes);
-        if !append {
+        if merge == Merge::Replace {
             *mark = ArtifactMark::default();
         }
         mark.add(artifact);
-        mark.whole = last;
         self.bytes += mark.bytes;
+        mark
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -215,7 +244,10 @@ impl Position {
     }
 
     pub(super) fn is_shrunk_by(&self, update: &ArtifactUpdate) -> bool {
-        let delivered = self.artifacts.get(&update.artifact.artifact_id).filter(|_| !update.append);
+        if update.append {
+            return false;
+        }
+        let delivered = self.artifacts.get(&update.artifact.artifact_id);
         delivered.is_some_and(|mark| update.artifact.parts.iter().map(units).sum::<usize>() < mark.units)
     }
 
@@ -242,34 +274,31 @@ impl Position {
         longer.map(|(id, _)| id.as_str())
     }
 
-    /// The events that bring a consumer from here to the snapshot: chunks, messages, then the
-    /// status, unless `with_status` is false.
-    pub(super) fn difference(&self, snapshot: Task, authority: Authority, with_status: bool) -> Vec<Event> {
+    /// The events that bring a consumer from here to the snapshot: chunks, messages, then the status.
+    pub(super) fn difference(&self, snapshot: Task, authority: Authority, include: Include) -> Vec<Event> {
         let snapshot = with_unread_content_in_status(snapshot);
         let Task { id: task_id, context_id, status, artifacts, history, metadata, .. } = snapshot;
-        let chunks = artifacts.into_iter().filter_map(|artifact| self.missing_from(artifact, authority));
-        let mut events: Vec<_> = chunks
-            .map(|(artifact, append)| {
-                let (task_id, context_id, last_chunk) =
-                    (task_id.clone(), context_id.clone(), status.state.is_terminal());
-                Event::Artifact(ArtifactUpdate {
-                    task_id,
-                    context_id,
-                    artifact,
-                    append,
-                    last_chunk,
-                    ..ArtifactUpdate::default()
-                })
-            })
-            .collect();
-        let owned_by_task = |message| Event::Message(Message { task_id: Some(task_id.clone()), ..message });
-        // langgraph-api 0.16 gives the history of the whole conversation.
-        let is_own = |message: &Message| message.task_id.as_ref().is_none_or(|id| *id == task_id);
-        events.extend(self.unseen(history, &status).filter(is_own).map(owned_by_task));
+        let mut events = Vec::new();
+        for artifact in artifacts {
+            let Some((artifact, merge)) = self.missing_from(artifact, authority) else { continue };
+            events.push(Event::Artifact(ArtifactUpdate {
+                task_id: task_id.clone(),
+                context_id: context_id.clone(),
+                artifact,
+                append: merge == Merge::Append,
+                last_chunk: status.state.is_terminal(),
+                ..ArtifactUpdate::default()
+            }));
+        }
+        for message in self.unseen(history, &status) {
+            if !quirks::is_of_another_task(&message, &task_id) {
+                events.push(Event::Message(Message { task_id: Some(task_id.clone()), ..message }));
+            }
+        }
 
         let new_metadata = !metadata.is_empty() && Digest::of_fields(&metadata) != self.metadata;
         let is_news = !self.status.matches(&status) || (new_metadata && !status.state.is_paused());
-        if with_status && is_news && !self.status.is_ahead_of(&status) {
+        if include == Include::Status && is_news && !self.status.is_ahead_of(&status) {
             events.push(Event::Status(StatusUpdate {
                 task_id,
                 context_id,
@@ -281,27 +310,27 @@ impl Position {
         events
     }
 
-    /// What to send of a snapshot's artifact, and whether it appends.
-    fn missing_from(&self, mut artifact: Artifact, authority: Authority) -> Option<(Artifact, bool)> {
-        let Some(mark) = self.artifacts.get(&artifact.artifact_id) else { return Some((artifact, false)) };
+    /// What is still to be delivered of a snapshot's artifact.
+    fn missing_from(&self, mut artifact: Artifact, authority: Authority) -> Option<(Artifact, Merge)> {
+        let Some(mark) = self.artifacts.get(&artifact.artifact_id) else { return Some((artifact, Merge::Replace)) };
         let Some((index, byte)) = mark.end_in(&artifact.parts) else {
             let replaces = match authority {
                 Authority::MayLag => false,
                 Authority::OnlySource => artifact.parts.iter().map(units).sum::<usize>() >= mark.units,
                 Authority::Settled => !mark.is_ahead_of(&artifact.parts),
             };
-            return replaces.then_some((artifact, false));
+            return replaces.then_some((artifact, Merge::Replace));
         };
         artifact.parts.drain(..index);
         if let Content::Text(text) = &mut artifact.parts.first_mut()?.content {
             text.drain(..byte);
         }
-        Some((artifact, true))
+        Some((artifact, Merge::Append))
     }
 
     /// The history's messages after the newest that was delivered. If that one is not there, the
     /// history may lag, and nothing is known to be new. But a task that has settled cannot lag: its
-    /// history was trimmed, or has new ids on every read as in agno 3.1, and may hold the only answer.
+    /// history was trimmed or has new ids, and its latest turn may hold the only answer.
     fn unseen(&self, history: Vec<Message>, status: &TaskStatus) -> impl Iterator<Item = Message> {
         let was_delivered = |message: &Message| {
             let digest = Some(Digest::of_message(message));
@@ -311,9 +340,7 @@ impl Position {
         let from = match newest_seen {
             Some(seen) => seen + 1,
             None if self.anchors[0].is_none() => 0,
-            None if status.state.is_settled() && !self.status.matches(status) => {
-                history.iter().rposition(|message| message.role == Role::User).map_or(0, |asked| asked + 1)
-            }
+            None if status.state.is_settled() && !self.status.matches(status) => quirks::start_of_latest_turn(&history),
             None => history.len(),
         };
         let in_status = status.message.as_ref().map(Digest::of_message);
@@ -321,10 +348,128 @@ impl Position {
     }
 }
 
-/// No update carries a task's unknown members. If they are all that it has to say, its status does.
+/// Moves a task's unknown members into its status if they are all that it has to say, because no
+/// update can carry them otherwise.
 pub(super) fn with_unread_content_in_status(mut task: Task) -> Task {
     if !task.extra.is_empty() && Reading::of(&task).not_understood().is_some() {
         task.status.extra.merge(std::mem::take(&mut task.extra));
     }
     task
+}
+
+#[cfg(test)]
+mod tests {
+    use a2ax_proto::{
+        TaskState::{Completed, Submitted, Working},
+        Timestamp,
+    };
+
+    use super::{Authority::*, *};
+    use crate::watch::fixtures::{chunk, said, status, task, words};
+
+    /// The position in a working task after these chunks.
+    fn after(chunks: &[&str]) -> Position {
+        let mut position = Position::of(&task(Working, &[]));
+        for word in chunks {
+            position.advance(&chunk(word));
+        }
+        position
+    }
+
+    #[test]
+    fn a_snapshot_that_continues_the_output_adds_the_rest_however_it_is_split() {
+        let cases: [(&[&str], &str); 5] = [
+            (&["ab", "c"], ""),
+            (&["abc"], ""),
+            (&["abcd"], "+d"),
+            (&["a", "bc", "d", "e"], "+de"),
+            (&["a", "bcé"], "+é"),
+        ];
+        for (parts, expected) in cases {
+            let position = after(&["=ab", "+c"]);
+            let snapshot = task(Working, parts);
+            assert!(position.is_covered_by(&snapshot), "{parts:?}");
+            assert_eq!(words(position.difference(snapshot, MayLag, Include::Status)), expected, "{parts:?}");
+        }
+    }
+
+    #[test]
+    fn a_snapshot_that_disagrees_replaces_the_output_as_far_as_it_has_the_authority() {
+        // What the snapshot holds, and what follows from it with `MayLag`, `OnlySource` and `Settled`.
+        let cases = [
+            ("ab", ["", "", ""]),
+            ("x", ["", "", "=x"]),
+            ("wxyz", ["", "=wxyz", "=wxyz"]),
+            // The delivered length ends inside a character of this text.
+            ("abé", ["", "=abé", "=abé"]),
+        ];
+        for (text, expected) in cases {
+            let position = after(&["=ab", "+c"]);
+            let difference = |authority| words(position.difference(task(Working, &[text]), authority, Include::Status));
+            assert_eq!([MayLag, OnlySource, Settled].map(difference), expected, "{text}");
+            assert!(!position.is_covered_by(&task(Working, &[text])), "{text}");
+        }
+    }
+
+    #[test]
+    fn output_is_lost_if_it_was_cut_off_and_the_snapshot_has_less() {
+        let cut_off = after(&["=ab", "+c"]);
+        let mut whole = cut_off.clone();
+        let Event::Artifact(empty) = chunk("+") else { panic!("not a chunk") };
+        whole.advance(&Event::Artifact(ArtifactUpdate { last_chunk: true, ..empty }));
+
+        // What the snapshot holds, whether that loses the artifact, and whether it is a shorter copy.
+        let cases: [(&[&str], bool, bool); 4] =
+            [(&[], true, false), (&["ab"], true, true), (&["abc"], false, false), (&["x"], false, false)];
+        for (parts, is_lost, is_shorter) in cases {
+            let snapshot = task(Completed, parts);
+            assert_eq!(cut_off.lost_in(&snapshot), is_lost.then_some("a1"), "{parts:?}");
+            assert_eq!(whole.lost_in(&snapshot), None, "{parts:?}");
+            assert_eq!(whole.shorter_in(&snapshot), is_shorter.then_some("a1"), "{parts:?}");
+        }
+    }
+
+    #[test]
+    fn an_older_status_is_dropped_unless_it_ends_the_turn() {
+        let at =
+            |state: TaskState, second| TaskStatus { timestamp: Timestamp::from_second(second).ok(), ..state.into() };
+        let mut position = after(&[]);
+        position.advance(&status(at(Working, 10)));
+        let cases = [
+            (at(Working, 10), ""),
+            (Working.into(), ""),
+            (at(Working, 9), ""),
+            (at(Submitted, 11), ""),
+            (at(Working, 11), "working"),
+            (at(Completed, 9), "completed"),
+        ];
+        for (status, expected) in cases {
+            let snapshot = Task { status: status.clone(), ..task(Working, &[]) };
+            assert_eq!(words(position.difference(snapshot.clone(), MayLag, Include::Status)), expected, "{status:?}");
+            assert_eq!(words(position.difference(snapshot, MayLag, Include::OnlyOutput)), "", "{status:?}");
+        }
+    }
+
+    #[test]
+    fn only_messages_after_the_newest_delivered_one_are_new() {
+        let with_history = |state, history| Task { history, ..task(state, &[]) };
+        let position = Position::of(&with_history(Working, vec![said("one")]));
+        let of_another_task = Message { task_id: Some("t2".into()), ..said("other") };
+        let cases = [
+            (Working, vec![said("one")], ""),
+            (Working, vec![said("zero"), said("one"), said("two")], "said:two"),
+            (Working, vec![said("one"), of_another_task], ""),
+            (Working, vec![said("two")], ""),
+            (Completed, vec![said("old"), Message::user("go"), said("two")], "said:two completed"),
+        ];
+        for (state, history, expected) in cases {
+            assert_eq!(words(position.difference(with_history(state, history), MayLag, Include::Status)), expected);
+        }
+    }
+
+    #[test]
+    fn a_replaced_artifact_no_longer_counts_towards_the_size() {
+        assert_eq!(after(&["=a long first draft", "=b"]).bytes(), after(&["=b"]).bytes());
+        assert!(after(&["=a", "+b"]).bytes() > after(&["=b"]).bytes());
+    }
 }

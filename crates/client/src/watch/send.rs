@@ -1,4 +1,4 @@
-//! The start of a watch that sends: from the message to the first event that names a task.
+//! The send that starts a watch: from the message up to the first event that names a task.
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -8,87 +8,90 @@ use a2ax_proto::{
 };
 use futures_util::{StreamExt, stream};
 
-use super::watcher::Watcher;
+use super::{
+    calls::Calls,
+    machine::{Exchange, Sent},
+    quirks,
+};
 use crate::{Error, Notice, address, rt, transport::NoTimeout};
 
-/// A stream that stays open after a direct answer counts as closed after this long, unless it names a task.
+/// A stream that stays open after a direct reply counts as closed after this long, unless it names a task.
 const HELD_OPEN: Duration = Duration::from_secs(30);
 
-/// How a send began.
+/// What a send led to.
 pub(super) enum Opening {
-    /// The agent answered without a task.
-    Direct(Message),
-    /// The task, and any events after it.
-    Task(Box<Started>),
+    DirectReply(Message),
+    /// A task, and the rest of its stream if the agent streams.
+    Task(Box<Sent>, Option<EventStream<Error>>),
 }
 
-pub(super) struct Started {
-    pub task: Task,
-    /// `None` if the agent did not stream.
-    pub rest: Option<EventStream<Error>>,
-    /// The task that the message answered, as it was before.
-    pub before: Option<Task>,
-    /// Whether the exchange broke, although the message arrived.
-    pub cut: bool,
-}
-
-impl Watcher {
-    pub(super) async fn open(&self, mut send: SendMessage) -> Result<Opening, Error> {
-        // A failure to find the agent must not pass for a failure of the send.
+impl Calls {
+    pub async fn send(&self, mut send: SendMessage) -> Result<Opening, Error> {
+        // Discovery comes first, so that its failure is not reported as an unknown outcome of the send.
         self.client.transport.route().await?;
-        let before = self.read_answered_task(&mut send.message).await?;
+        let may_be_an_answer = send.message.task_id.is_some() || send.message.context_id.is_some();
+        let asks_to_block = !send.configuration.return_immediately;
+        let before = self.read_answered_task(&send.message).await?;
+        if let Some(task) = &before {
+            quirks::add_context_id(&mut send.message, task);
+        }
         let message = send.message.clone();
-        let (first, rest) = match self.deliver(send).await {
+
+        let (first, mut rest) = match self.transmit(send).await {
             Ok(opened) => opened,
-            Err(error) => return self.after_failed_send(error, &message, before).await,
+            Err(error) => {
+                let task = self.check_arrival(error, &message, before.as_ref()).await?;
+                let sent = Sent { task, before, may_be_an_answer, exchange: Exchange::EndedEarly };
+                return Ok(Opening::Task(Box::new(sent), None));
+            }
         };
-        if let Event::Message(answer) = first {
-            return Ok(Opening::Direct(answer));
+        if let Event::Message(reply) = first {
+            return Ok(Opening::DirectReply(reply));
         }
         let id = first.task_id().ok_or_else(|| Error::unexpected("an update names no task"))?.to_owned();
-        if let Some(answered) = message.task_id.clone().filter(|answered| *answered != id) {
-            self.notify(&Notice::NewTask { answered, started: id.clone() });
+        if let Some(answered) = &message.task_id
+            && *answered != id
+        {
+            self.notify(&Notice::NewTask { answered: answered.clone(), started: id.clone() });
         }
         let before = before.filter(|before| before.id == id);
         let message = Message { task_id: Some(id.clone()), ..message };
-        let (task, rest) = match first {
-            Event::Task(task) if before.is_some() && task.status.state.is_paused() => {
-                (with_answer(task, message), rest)
-            }
-            Event::Task(task) => (task, rest),
+        let task = match first {
+            Event::Task(task) if before.is_some() && task.status.state.is_paused() => with_answer(task, message),
+            Event::Task(task) => task,
             // Many agents open with an update, and a2a-sdk for Python does so on every follow-up.
             update => {
-                let context_id = update.context_id().unwrap_or_default().to_owned();
-                let new = || Task { id, context_id, status: TaskState::Submitted.into(), ..Task::default() };
-                let task = before.clone().filter(|task| !task.status.state.is_terminal()).unwrap_or_else(new);
-                (with_answer(task, message), rest.map(|rest| stream::iter([Ok(update)]).chain(rest).boxed()))
+                let task = task_before(&update, id, before.as_ref());
+                rest = rest.map(|rest| stream::iter([Ok(update)]).chain(rest).boxed());
+                with_answer(task, message)
             }
         };
-        Ok(Opening::Task(Box::new(Started { task, rest, before, cut: false })))
+        let exchange = match rest {
+            Some(_) => Exchange::Streaming,
+            None if asks_to_block => Exchange::Blocked,
+            None => Exchange::EndedEarly,
+        };
+        Ok(Opening::Task(Box::new(Sent { task, before, may_be_an_answer, exchange }), rest))
     }
 
-    /// The task as it stands tells its old question from a new one, and gives the context id,
-    /// which is all that fasta2a goes by.
-    async fn read_answered_task(&self, message: &mut Message) -> Result<Option<Task>, Error> {
+    /// Reads the task that a message answers, so that its old question can be told from a new one.
+    async fn read_answered_task(&self, message: &Message) -> Result<Option<Task>, Error> {
         let Some(id) = &message.task_id else { return Ok(None) };
         match self.read(id).await {
-            Ok(task) => {
-                message.context_id =
-                    message.context_id.take().or(Some(task.context_id.clone()).filter(|id| !id.is_empty()));
-                Ok(Some(task))
-            }
+            Ok(task) => Ok(Some(task)),
             Err(error) if error.kind() == Some(ErrorKind::TaskNotFound) || error.is_transient() => Err(error),
             // An agent that cannot read tasks may still resume them.
             Err(_) => Ok(None),
         }
     }
 
-    /// Sends the message. Gives the first event that is not an echo of it, and the rest.
-    async fn deliver(&self, mut send: SendMessage) -> Result<(Event, Option<EventStream<Error>>), Error> {
-        if self.may_stream().await? {
+    /// Sends the message. Gives the first event that is not an echo of it, and the rest if there is a stream.
+    async fn transmit(&self, mut send: SendMessage) -> Result<(Event, Option<EventStream<Error>>), Error> {
+        let route = self.client.transport.route().await?;
+        if self.may_stream(&route) {
             match self.client.send_streaming_message(send.clone()).await {
                 Ok(events) => return self.first_of(events).await.map(|(first, rest)| (first, Some(rest))),
-                // The card promised too much, and nothing ran.
+                // The agent does not stream after all. Nothing ran, so a plain send is safe.
                 Err(error)
                     if matches!(error.kind(), Some(ErrorKind::UnsupportedOperation | ErrorKind::MethodNotFound)) => {}
                 Err(error) => return Err(error),
@@ -99,11 +102,11 @@ impl Watcher {
                 context.values.insert(NoTimeout);
             }
         });
-        // A follow-up has the task's id already, and needs to know when the agent's turn is over.
+        // An early reply gives the task's id, which survives a dropped connection. A follow-up has that id
+        // already, and blocks in order to learn when the agent's turn is over.
         if send.message.task_id.is_none() && !send.configuration.return_immediately {
-            let route = self.client.transport.route().await?;
-            send.configuration.return_immediately =
-                self.client.retention.can_be_polled(&self.client, route.card()).await;
+            let can_be_polled = self.client.retention.can_be_polled(&self.client, route.card()).await;
+            send.configuration.return_immediately = can_be_polled;
         }
         let outcome = client.send_message(send).await?;
         if let Some(task) = outcome.task() {
@@ -112,62 +115,50 @@ impl Watcher {
         Ok((outcome.into(), None))
     }
 
-    /// Reads up to the first event about a task. If there are only messages, joins them: some
-    /// agents send one for each token.
+    /// Reads up to the first event about a task. If there are only messages, it gives them joined into one.
     async fn first_of(&self, mut events: EventStream<Error>) -> Result<(Event, EventStream<Error>), Error> {
-        let mut joined = None::<Message>;
-        let mut transcript = Transcript::default();
-        let mut count = 0;
-        let mut bytes = 0;
+        let mut joiner = MessageJoiner::default();
         loop {
-            let next = match &joined {
+            let next = match &joiner.joined {
                 Some(said) => match rt::timeout(HELD_OPEN, events.next()).await {
                     Ok(next) => next,
-                    Err(_silent) => self.task_behind(said).await?.map(|task| Ok(Event::Task(task))),
+                    Err(_silent) => self.task_named_by(said).await?.map(|task| Ok(Event::Task(task))),
                 },
                 None => events.next().await,
             };
             match next {
                 Some(Ok(Event::Message(echo))) if echo.role == Role::User => {}
                 Some(Ok(Event::Message(message))) => {
-                    count += 1;
-                    bytes += message.size();
-                    match (&mut joined, transcript.hear(&message)) {
-                        (Some(joined), Heard::Repeated(known)) => {
-                            bytes = bytes.saturating_sub(known);
-                            joined.parts.retain(|part| part.as_text().is_none());
-                            joined.parts.insert(0, Part::text(transcript.text()));
-                            joined.parts.extend(message.parts.into_iter().filter(|part| part.as_text().is_none()));
-                        }
-                        (Some(joined), _) => joined.append(message),
-                        (None, _) => joined = Some(message),
-                    }
-                    self.client.transport.limits.check_output(bytes)?;
+                    joiner.add(message);
+                    self.client.transport.limits.check_output(joiner.bytes)?;
                 }
                 Some(Ok(first)) => {
-                    let greeting = joined.map(|message| Ok(Event::Message(Message { task_id: None, ..message })));
+                    let greeting = joiner.joined.map(|said| Ok(Event::Message(Message { task_id: None, ..said })));
                     return Ok((first, stream::iter(greeting).chain(events).boxed()));
                 }
-                // More may have been on its way, so only the task that it names can tell the rest.
+                // The reply may be cut short, so only a task that it names can give the outcome.
                 Some(Err(error)) => {
-                    let Some(id) = joined.and_then(|message| message.task_id) else { return Err(error) };
-                    return Ok((Event::Task(self.read(&id).await.map_err(|_| error)?), stream::empty().boxed()));
+                    let Some(id) = joiner.joined.and_then(|said| said.task_id) else { return Err(error) };
+                    let Ok(task) = self.read(&id).await else { return Err(error) };
+                    return Ok((Event::Task(task), stream::empty().boxed()));
                 }
                 None => break,
             }
         }
-        if count > 1 {
-            self.notify(&Notice::JoinedMessages(count));
+        if joiner.count > 1 {
+            self.notify(&Notice::JoinedMessages(joiner.count));
         }
-        let closed_early = || Error::Interrupted {
-            address: address::shown(&self.client.transport.address),
-            cause: Arc::new(io::Error::other("the stream ended with no task and no answer")),
+        let Some(reply) = joiner.joined else {
+            return Err(Error::Interrupted {
+                address: address::shown(&self.client.transport.address),
+                cause: Arc::new(io::Error::other("the stream ended with no task and no answer")),
+            });
         };
-        Ok((Event::Message(joined.ok_or_else(closed_early)?), stream::empty().boxed()))
+        Ok((Event::Message(reply), stream::empty().boxed()))
     }
 
     /// The task that a message names, if the agent has it. The message was then only a greeting.
-    async fn task_behind(&self, message: &Message) -> Result<Option<Task>, Error> {
+    async fn task_named_by(&self, message: &Message) -> Result<Option<Task>, Error> {
         let Some(id) = &message.task_id else { return Ok(None) };
         match self.read(id).await {
             Err(error) if error.is_transient() => Err(error),
@@ -175,28 +166,73 @@ impl Watcher {
         }
     }
 
-    /// A send that broke off may have arrived. Only the task that it answered can tell.
-    async fn after_failed_send(&self, error: Error, message: &Message, before: Option<Task>) -> Result<Opening, Error> {
+    /// A send that broke off may have arrived. Gives the task that it answered if that task's history has it.
+    async fn check_arrival(&self, error: Error, message: &Message, before: Option<&Task>) -> Result<Task, Error> {
         if !(error.may_have_run() && error.is_transient()) {
             return Err(error);
         }
         if let Some(before) = before
             && let Ok(task) = self.read(&before.id).await
-            && task.history.iter().any(|filed| filed.message_id == message.message_id)
+            && has_in_history(&task, message)
         {
-            return Ok(Opening::Task(Box::new(Started { task, rest: None, before: Some(before), cut: true })));
+            return Ok(task);
         }
         Err(Error::OutcomeUnknown { message_id: message.message_id.clone(), cause: Box::new(error) })
     }
 }
 
-/// Files the message in the history, so that the old question is not taken for the last word.
+/// Joins the messages of a stream into one, because some agents send a message for each token.
+#[derive(Default)]
+struct MessageJoiner {
+    joined: Option<Message>,
+    transcript: Transcript,
+    count: usize,
+    bytes: usize,
+}
+
+impl MessageJoiner {
+    fn add(&mut self, message: Message) {
+        self.count += 1;
+        self.bytes += message.size();
+        let heard = self.transcript.hear(&message);
+        let Some(joined) = &mut self.joined else {
+            self.joined = Some(message);
+            return;
+        };
+        if let Heard::Repeated(known) = heard {
+            // The message starts with the text so far, so it replaces that text.
+            self.bytes = self.bytes.saturating_sub(known);
+            joined.parts.retain(|part| part.as_text().is_none());
+            joined.parts.insert(0, Part::text(self.transcript.text()));
+            joined.parts.extend(message.parts.into_iter().filter(|part| part.as_text().is_none()));
+        } else {
+            joined.append(message);
+        }
+    }
+}
+
+/// The task that a stream's opening update applies to: the answered one unless that had ended, or a new one.
+fn task_before(update: &Event, id: String, answered: Option<&Task>) -> Task {
+    if let Some(task) = answered
+        && !task.status.state.is_terminal()
+    {
+        return task.clone();
+    }
+    let context_id = update.context_id().unwrap_or_default().to_owned();
+    Task { id, context_id, status: TaskState::Submitted.into(), ..Task::default() }
+}
+
+/// Adds the message to the history, so that the old question is not taken for the task's answer.
 fn with_answer(mut task: Task, message: Message) -> Task {
-    if !task.history.iter().any(|filed| filed.message_id == message.message_id) {
+    if !has_in_history(&task, &message) {
         let status = task.status.clone();
         let applied = task.apply(Event::Message(message));
         debug_assert!(applied.is_ok(), "the task is unfinished, and the message names it");
         task.status = status;
     }
     task
+}
+
+fn has_in_history(task: &Task, message: &Message) -> bool {
+    task.history.iter().any(|filed| filed.message_id == message.message_id)
 }

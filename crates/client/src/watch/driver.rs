@@ -1,0 +1,139 @@
+//! Performs the state machine's actions, and gives it their results. It makes no decisions.
+
+use std::{mem, sync::Arc, time::Duration};
+
+use a2ax_proto::{Event, EventStream, SendMessage};
+use futures_util::StreamExt;
+use tokio::sync::Notify;
+
+use super::{
+    Position, WatchOptions,
+    calls::Calls,
+    machine::{Action, Input, Machine, Report, StreamItem},
+    send::Opening,
+};
+use crate::{
+    Client, Error,
+    rt::{self, Instant},
+};
+
+/// How a watch begins.
+pub(super) enum Start {
+    Send(Box<SendMessage>),
+    Task(String),
+    Resume,
+}
+
+enum Step {
+    Start(Start),
+    Act(Action),
+}
+
+pub(super) struct Driver {
+    machine: Machine,
+    calls: Calls,
+    step: Step,
+    stream: Option<EventStream<Error>>,
+    wake: Arc<Notify>,
+}
+
+impl Driver {
+    pub fn new(client: Client, options: WatchOptions, position: Position, start: Start, wake: Arc<Notify>) -> Self {
+        let calls = Calls::new(client, &options);
+        let transport = &calls.client.transport;
+        let machine = Machine::new(options, transport.timeout, transport.limits, position);
+        Self { machine, calls, step: Step::Start(start), stream: None, wake }
+    }
+
+    /// The next event, or `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<Event>, Error> {
+        loop {
+            if let Some(event) = self.machine.next_event() {
+                return Ok(Some(event));
+            }
+            // The futures of calls are large. They are boxed so that a watch that only waits stays small.
+            let input = match mem::replace(&mut self.step, Step::Act(Action::Finish)) {
+                Step::Start(start) => Box::pin(self.start(start)).await?,
+                Step::Act(Action::Listen(limit)) => Input::Stream(self.listen(limit).await),
+                Step::Act(Action::Subscribe(limit)) => Box::pin(self.subscribe(limit)).await?,
+                Step::Act(Action::Read(delay)) => {
+                    if !delay.is_zero() {
+                        rt::sleep(delay).await;
+                    }
+                    Box::pin(self.read()).await
+                }
+                Step::Act(Action::Poll(delay)) => {
+                    let _woken_or_not = rt::timeout(delay, self.wake.notified()).await;
+                    Box::pin(self.read()).await
+                }
+                Step::Act(Action::Finish) => return Ok(None),
+                Step::Act(Action::Fail(error)) => return Err(*error),
+            };
+            self.handle(input);
+        }
+    }
+
+    fn handle(&mut self, input: Input) {
+        self.step = Step::Act(self.machine.handle(input, Instant::now()));
+        for report in self.machine.take_reports() {
+            match report {
+                Report::Notice(notice) => self.calls.notify(&notice),
+                Report::TaskMissing => self.calls.client.retention.note_missing_task(),
+            }
+        }
+        if !self.machine.uses_stream() {
+            self.stream = None;
+        }
+    }
+
+    async fn start(&mut self, start: Start) -> Result<Input, Error> {
+        match start {
+            Start::Send(send) => match self.calls.send(*send).await? {
+                Opening::DirectReply(message) => Ok(Input::DirectReply(message)),
+                Opening::Task(sent, stream) => {
+                    self.stream = stream;
+                    Ok(Input::Sent(sent))
+                }
+            },
+            Start::Task(id) => self.calls.read(&id).await.map(Input::Found),
+            Start::Resume => Ok(Input::Resumed),
+        }
+    }
+
+    async fn listen(&mut self, limit: Duration) -> StreamItem {
+        let Some(stream) = &mut self.stream else { return StreamItem::Closed };
+        item_of(rt::timeout(limit, stream.next()).await)
+    }
+
+    async fn subscribe(&mut self, limit: Duration) -> Result<Input, Error> {
+        if !self.calls.may_subscribe().await? {
+            return Ok(Input::CannotSubscribe);
+        }
+        let first = async {
+            match self.calls.client.subscribe_to_task(self.machine.position().task_id()).await {
+                Ok(stream) => self.stream.insert(stream).next().await,
+                Err(error) => Some(Err(error)),
+            }
+        };
+        Ok(Input::Stream(item_of(rt::timeout(limit, first).await)))
+    }
+
+    async fn read(&mut self) -> Input {
+        match self.calls.client.transport.route().await {
+            Ok(route) => {
+                let result = self.calls.read_on(&route, self.machine.position().task_id()).await;
+                Input::Read { result, card: route.shared_card() }
+            }
+            Err(error) => Input::Read { result: Err(error), card: None },
+        }
+    }
+}
+
+fn item_of(next: Result<Option<Result<Event, Error>>, rt::Elapsed>) -> StreamItem {
+    match next {
+        Ok(Some(Ok(event))) => StreamItem::Event(event),
+        Ok(Some(Err(error))) => StreamItem::Failed(error),
+        Ok(None) => StreamItem::Closed,
+        Err(_) => StreamItem::Silent,
+    }
+}
