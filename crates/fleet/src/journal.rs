@@ -7,10 +7,10 @@ use a2ax_proto::{ErrorKind, Event, Message, Task, TaskState, Timestamp};
 
 use crate::{
     Approval, ApprovalState, Decision, Error, Ledger, Pause, SentFilter, SentTask, Timeline, Verdict,
-    approvals::{Broker, Ruling, awaits_a_person},
+    approvals::{AuditLine, Broker, awaits_a_person},
     clipped,
-    locators::LedgerLocators,
-    task::{covers, is_ahead, overdue, parting},
+    ledger::LedgerLocators,
+    task::{closing_audit_entry, is_ahead, is_same_or_later_pause, overdue},
 };
 
 const PREVIEW_CHARS: usize = 60;
@@ -33,12 +33,12 @@ pub struct Thread {
 }
 
 /// What the ledger keeps of a message.
-pub(crate) struct Note {
+pub(crate) struct MessageSummary {
     preview: String,
     context_id: String,
 }
 
-impl Note {
+impl MessageSummary {
     pub fn of(message: &Message) -> Self {
         let context_id = message.context_id.clone().unwrap_or_default();
         Self { preview: clipped(message.answer(), PREVIEW_CHARS), context_id }
@@ -129,8 +129,8 @@ impl Journal {
         let Some(asked) = Approval::of_pause(agent, &task, Timestamp::now()) else { return Ok(()) };
         // The check keeps a record with a later time, but the answer goes to what the agent shows now.
         if let Some(old) = record.filter(|record| !record.pause.matches(&asked.pause)) {
-            let ruling = parting(&old, &task, "the task asked something else");
-            self.0.replace(Some((&old, ruling)), Some((&asked, None))).await?;
+            let line = closing_audit_entry(&old, &task, "the task asked something else");
+            self.0.replace(Some((&old, line)), Some((&asked, None))).await?;
         }
         if shown.is_some_and(|shown| !shown.matches(&asked.pause)) { Err(Error::NotOpen) } else { Ok(()) }
     }
@@ -138,15 +138,15 @@ impl Journal {
     /// Notes a message that the agent has taken, given the first event of its watch. If it answered
     /// an open question, the audit has that in the name of `by`.
     pub async fn sent(&self, agent: &str, message: &Message, opening: &Event, by: &str) -> Result<(), Error> {
-        let (ledger, mut note) = (&self.0.ledger, Note::of(message));
+        let (ledger, mut note) = (&self.0.ledger, MessageSummary::of(message));
         let answered = message.task_id.as_deref();
         if let Some(task_id) = answered {
             // An answer may be a credential, and says less about the task than its first message.
             note.preview = self.exactly(agent, task_id).await?.map(|task| task.preview).unwrap_or_default();
             let unanswered = |record: &Approval| awaits_a_person(record) || record.state == ApprovalState::Denied;
             if let Some(record) = ledger.approval_of(agent, task_id).await?.filter(unanswered) {
-                let ruling = Ruling::by(by, Verdict::Approved, message.answer());
-                self.0.advance(&record, ApprovalState::Answered, Some(ruling)).await?;
+                let line = AuditLine::by(by, Verdict::Approved, message.answer());
+                self.0.advance(&record, ApprovalState::Answered, Some(line)).await?;
             }
         }
         match opening {
@@ -174,10 +174,12 @@ impl Journal {
         loop {
             let record = self.0.ledger.approval_of(agent, &task.id).await?;
             let stands = record.as_ref().is_some_and(|record| match &asked {
-                Some(asked) => covers(record, asked, after_turn),
+                Some(asked) => is_same_or_later_pause(record, asked, after_turn),
                 None => is_ahead(record, task),
             });
-            let old = record.as_ref().map(|record| (record, parting(record, task, "the task went on without it")));
+            let old = record
+                .as_ref()
+                .map(|record| (record, closing_audit_entry(record, task, "the task went on without it")));
             if stands || self.0.replace(old, asked.as_ref().map(|asked| (asked, None))).await? {
                 return Ok(());
             }
@@ -194,8 +196,8 @@ impl Journal {
     /// Forgets a task, and withdraws its question. The agent is not told.
     pub async fn forget(&self, sent: &SentTask) -> Result<(), Error> {
         while let Some(record) = self.0.ledger.approval_of(&sent.agent, &sent.id).await? {
-            let ruling = parting(&record, &Task::default(), "its task was forgotten");
-            self.0.replace(Some((&record, ruling)), None).await?;
+            let line = closing_audit_entry(&record, &Task::default(), "its task was forgotten");
+            self.0.replace(Some((&record, line)), None).await?;
         }
         Ok(self.0.ledger.forget(&sent.agent, &sent.id).await?)
     }

@@ -13,7 +13,6 @@ mod error;
 mod fleet;
 mod journal;
 pub mod ledger;
-mod locators;
 mod task;
 mod tool;
 mod turn;

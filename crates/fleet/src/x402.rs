@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 
 use crate::{
     Approval, Decision, Need, Verdict,
-    approvals::{Broker, LAPSED, POLICY, Ruling},
+    approvals::{AuditLine, Broker, LAPSED, POLICY},
 };
 
 /// The header that carries a payment, in versions 1 and 2.
@@ -146,13 +146,13 @@ impl Payments {
         let mut approval =
             Approval::new(&self.agent, request.task_id(), Need::X402Payment, challenge.to_string(), Timestamp::now());
         approval.details = Some(challenge.json.clone());
-        let audit = async |approval: &Approval, ruling| {
-            self.broker.record(approval, ruling).await.map_err(|error| error.to_string())
+        let audit = async |approval: &Approval, line| {
+            self.broker.record(approval, line).await.map_err(|error| error.to_string())
         };
         match self.broker.consult(&mut approval).await {
-            Decision::Pay => audit(&approval, Ruling::by(POLICY, Verdict::AutoAllowed, String::new())).await?,
+            Decision::Pay => audit(&approval, AuditLine::by(POLICY, Verdict::AutoAllowed, String::new())).await?,
             Decision::Deny(reason) => {
-                audit(&approval, Ruling::by(POLICY, Verdict::AutoDenied, reason.clone())).await?;
+                audit(&approval, AuditLine::by(POLICY, Verdict::AutoDenied, reason.clone())).await?;
                 return Err(format!("denied by the policy: {reason}"));
             }
             Decision::Allow(_) | Decision::Ask => self.ask(approval).await?,
@@ -175,7 +175,7 @@ impl Payments {
                 Ok(decided) => decided,
                 Err(_) if self.broker.take_payment(&approval.id).is_some() => {
                     self.broker
-                        .record(&approval, Ruling::fact(Verdict::Expired, LAPSED))
+                        .record(&approval, AuditLine::fact(Verdict::Expired, LAPSED))
                         .await
                         .map_err(|error| error.to_string())?;
                     return Err(LAPSED.into());
@@ -200,7 +200,7 @@ impl Drop for Prompt {
         {
             let broker = self.broker.clone();
             runtime.spawn(async move {
-                broker.record(&approval, Ruling::fact(Verdict::Withdrawn, "the call was dropped")).await
+                broker.record(&approval, AuditLine::fact(Verdict::Withdrawn, "the call was dropped")).await
             });
         }
     }

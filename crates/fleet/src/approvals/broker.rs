@@ -34,13 +34,13 @@ pub(crate) struct Broker {
 }
 
 /// A line for the audit.
-pub(crate) struct Ruling<'a> {
+pub(crate) struct AuditLine<'a> {
     pub verdict: Verdict,
     pub by: Option<&'a str>,
     pub detail: Option<String>,
 }
 
-impl<'a> Ruling<'a> {
+impl<'a> AuditLine<'a> {
     pub fn by(by: &'a str, verdict: Verdict, detail: String) -> Self {
         Self { verdict, by: Some(by), detail: Some(detail).filter(|detail| !detail.is_empty()) }
     }
@@ -84,15 +84,15 @@ impl Broker {
     /// Replaces a task's record, which may be absent before or after. False if someone else was first.
     pub async fn replace(
         &self,
-        old: Option<(&Approval, Option<Ruling<'_>>)>,
-        new: Option<(&Approval, Option<Ruling<'_>>)>,
+        old: Option<(&Approval, Option<AuditLine<'_>>)>,
+        new: Option<(&Approval, Option<AuditLine<'_>>)>,
     ) -> Result<bool, Error> {
         let Some(subject) = old.as_ref().or(new.as_ref()).map(|(approval, _)| *approval) else { return Ok(true) };
         let expected = old.as_ref().map(|(old, _)| (old.id.clone(), old.revision));
         let next = new.as_ref().map(|(new, _)| Approval::clone(new));
         let opened = next.clone().filter(|next| next.revision == 0 && next.state == ApprovalState::Pending);
         let audit: Vec<_> =
-            old.into_iter().chain(new).filter_map(|(approval, ruling)| Some(ruling?.about(approval))).collect();
+            old.into_iter().chain(new).filter_map(|(approval, line)| Some(line?.about(approval))).collect();
         let (agent, task_id) = (subject.agent.clone(), subject.task_id.clone().unwrap_or_default());
         let swapped = self.ledger.swap(Swap { agent, task_id, expected, next, audit: audit.clone() }).await?;
         if swapped {
@@ -108,21 +108,21 @@ impl Broker {
         &self,
         from: &Approval,
         state: ApprovalState,
-        ruling: Option<Ruling<'_>>,
+        line: Option<AuditLine<'_>>,
     ) -> Result<Option<Approval>, Error> {
         let explains = matches!(state, ApprovalState::Pending | ApprovalState::Unknown | ApprovalState::Denied);
-        let note = ruling.as_ref().and_then(|ruling| ruling.detail.clone()).filter(|_| explains);
+        let note = line.as_ref().and_then(|line| line.detail.clone()).filter(|_| explains);
         let next = Approval { state, note, updated_at: Timestamp::now(), revision: from.revision + 1, ..from.clone() };
-        Ok(self.replace(Some((from, None)), Some((&next, ruling))).await?.then_some(next))
+        Ok(self.replace(Some((from, None)), Some((&next, line))).await?.then_some(next))
     }
 
     pub async fn lapse(&self, approval: &Approval) -> Result<Option<Approval>, Error> {
-        self.advance(approval, ApprovalState::Denied, Some(Ruling::fact(Verdict::Expired, LAPSED))).await
+        self.advance(approval, ApprovalState::Denied, Some(AuditLine::fact(Verdict::Expired, LAPSED))).await
     }
 
     /// Audits the fate of a payment.
-    pub async fn record(&self, approval: &Approval, ruling: Ruling<'_>) -> Result<(), Error> {
-        let entry = ruling.about(approval);
+    pub async fn record(&self, approval: &Approval, line: AuditLine<'_>) -> Result<(), Error> {
+        let entry = line.about(approval);
         self.changed.send_replace(());
         self.ledger.record(entry.clone()).await?;
         self.announce(&entry);

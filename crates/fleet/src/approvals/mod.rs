@@ -5,7 +5,7 @@ mod broker;
 use std::{collections::HashSet, time::Duration};
 
 use a2ax_proto::SendMessage;
-pub(crate) use broker::{AuditSink, Broker, LAPSED, POLICY, Ruling, awaits_a_person, has_lapsed};
+pub(crate) use broker::{AuditLine, AuditSink, Broker, LAPSED, POLICY, awaits_a_person, has_lapsed};
 use futures_util::{StreamExt, stream};
 
 use crate::{
@@ -90,15 +90,16 @@ impl Approvals {
             return Err(Error::WrongKind);
         }
         let approval = self.open(id).await?;
-        let line =
-            self.0.shared.line(self.0.shared.agent(&approval.agent)?, approval.task_id.as_deref().unwrap_or_default());
-        line.ask(Command::Answer(Answer {
-            target: Target::Approval(approval.id),
-            by: by.to_owned(),
-            send: reply.into(),
-        }))
-        .await?;
-        Ok(TaskHandle::new(self.0.clone(), line))
+        let actor =
+            self.0.shared.actor(self.0.shared.agent(&approval.agent)?, approval.task_id.as_deref().unwrap_or_default());
+        actor
+            .ask(Command::Answer(Answer {
+                target: Target::Approval(approval.id),
+                by: by.to_owned(),
+                send: reply.into(),
+            }))
+            .await?;
+        Ok(TaskHandle::new(self.0.clone(), actor))
     }
 
     /// Approves a payment in the name of `by`. The call that met the challenge is then made again.
@@ -107,25 +108,25 @@ impl Approvals {
             return self.open(id).await.and(Err(Error::WrongKind));
         };
         // Unless the audit has it, the call is dropped unpaid.
-        self.broker().record(&approval, Ruling::by(by, Verdict::Approved, String::new())).await?;
+        self.broker().record(&approval, AuditLine::by(by, Verdict::Approved, String::new())).await?;
         call.send(Ok(())).map_err(|_| Error::NotOpen)
     }
 
     /// Turns a question or a payment down in the name of `by`. Nothing is sent: the task stays
     /// paused until it is answered or canceled through a handle.
     pub async fn deny(&self, id: &str, by: &str, reason: &str) -> Result<(), Error> {
-        let ruling = Ruling::by(by, Verdict::Denied, reason.to_owned());
+        let line = AuditLine::by(by, Verdict::Denied, reason.to_owned());
         if let Some((approval, call)) = self.broker().take_payment(id) {
-            self.broker().record(&approval, ruling).await?;
+            self.broker().record(&approval, line).await?;
             return call.send(Err(format!("denied by {by}"))).map_err(|_| Error::NotOpen);
         }
         let denied = self
             .broker()
-            .advance(&self.open(id).await?, ApprovalState::Denied, Some(ruling))
+            .advance(&self.open(id).await?, ApprovalState::Denied, Some(line))
             .await?
             .ok_or(Error::NotOpen)?;
         let key = Key::task(&denied.agent, denied.task_id.as_deref().unwrap_or_default());
-        self.0.shared.existing_line(&key).iter().for_each(|line| line.tell(Command::Review));
+        self.0.shared.existing_actor(&key).iter().for_each(|actor| actor.tell(Command::Review));
         Ok(())
     }
 

@@ -57,9 +57,9 @@ impl TaskCursor {
         if let Some(id) = snapshot.missing.pop() {
             return Err(Error::Evicted(id));
         }
-        let at_end = entry.marks.iter().zip(&entry.task.artifacts).map(|(mark, artifact)| ArtifactCursor {
-            revision: mark.revision,
-            generation: mark.generation,
+        let at_end = entry.artifact_meta.iter().zip(&entry.task.artifacts).map(|(meta, artifact)| ArtifactCursor {
+            revision: meta.revision,
+            generation: meta.generation,
             parts: artifact.parts.len(),
         });
         *self = Self { task_id: entry.task.id.clone(), revision: entry.revision, artifacts: at_end.collect() };
@@ -70,14 +70,14 @@ impl TaskCursor {
 impl ArtifactCursor {
     /// All that is new in the artifact at this place in the list, as one chunk.
     pub fn next(&mut self, entry: &TaskEntry, at: usize) -> Result<Option<ArtifactUpdate>, Error> {
-        let (mark, artifact) = (entry.marks[at], &entry.task.artifacts[at]);
-        if mark.revision == self.revision {
+        let (meta, artifact) = (entry.artifact_meta[at], &entry.task.artifacts[at]);
+        if meta.revision == self.revision {
             return Ok(None);
         }
-        if mark.evicted {
+        if meta.evicted {
             return Err(Error::Evicted(artifact.artifact_id.clone()));
         }
-        let append = mark.generation == self.generation;
+        let append = meta.generation == self.generation;
         let news = match append {
             true => Artifact {
                 name: artifact.name.clone(),
@@ -85,14 +85,14 @@ impl ArtifactCursor {
             },
             false => artifact.clone(),
         };
-        *self = Self { revision: mark.revision, generation: mark.generation, parts: artifact.parts.len() };
+        *self = Self { revision: meta.revision, generation: meta.generation, parts: artifact.parts.len() };
         let (task_id, context_id) = (entry.task.id.clone(), entry.task.context_id.clone());
         Ok(Some(ArtifactUpdate {
             task_id,
             context_id,
             artifact: news,
             append,
-            last_chunk: mark.whole,
+            last_chunk: meta.whole,
             ..ArtifactUpdate::default()
         }))
     }

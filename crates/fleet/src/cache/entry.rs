@@ -15,7 +15,7 @@ pub(crate) struct TaskEntry {
     /// An evicted artifact is still listed, without its parts.
     pub task: Task,
     /// One for each artifact, in the same order.
-    pub marks: Vec<Mark>,
+    pub artifact_meta: Vec<ArtifactMeta>,
     /// Counts all changes.
     pub revision: u64,
     /// The last change to anything but an artifact's content.
@@ -29,7 +29,7 @@ pub(crate) struct TaskEntry {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Mark {
+pub(crate) struct ArtifactMeta {
     /// Its last chunk.
     pub revision: u64,
     /// The chunk that began its present content.
@@ -54,8 +54,8 @@ impl TaskEntry {
     }
 
     pub fn snapshot(&self, with_artifacts: bool) -> Snapshot {
-        let all = self.task.artifacts.iter().zip(&self.marks);
-        let (kept, missing): (Vec<_>, Vec<_>) = all.partition(|(_, mark)| with_artifacts && !mark.evicted);
+        let all = self.task.artifacts.iter().zip(&self.artifact_meta);
+        let (kept, missing): (Vec<_>, Vec<_>) = all.partition(|(_, meta)| with_artifacts && !meta.evicted);
         let Task { id, context_id, status, history, metadata, extra, .. } = &self.task;
         let task = Task {
             id: id.clone(),
@@ -83,7 +83,7 @@ impl TaskEntry {
                 }
                 self.outline_bytes += event.size();
                 if self.task.apply(event.clone()).is_ok() {
-                    self.tell(event);
+                    self.push_recent(event);
                 }
             }
         }
@@ -114,14 +114,20 @@ impl TaskEntry {
         if snapshot.status != self.task.status {
             let (task_id, context_id) = (snapshot.id.clone(), snapshot.context_id.clone());
             let (status, metadata) = (snapshot.status.clone(), snapshot.metadata.clone());
-            self.tell(Event::Status(StatusUpdate { task_id, context_id, status, metadata, ..StatusUpdate::default() }));
+            self.push_recent(Event::Status(StatusUpdate {
+                task_id,
+                context_id,
+                status,
+                metadata,
+                ..StatusUpdate::default()
+            }));
         }
         self.task = Task { artifacts, ..snapshot };
     }
 
     /// A stored artifact as a chunk: what follows the cached content, or else all of it.
     fn news_in(&self, mut stored: Artifact) -> (Artifact, bool) {
-        let at = self.task.artifacts.position(&stored.artifact_id).filter(|at| !self.marks[*at].evicted);
+        let at = self.task.artifacts.position(&stored.artifact_id).filter(|at| !self.artifact_meta[*at].evicted);
         let Some(cached) = at.map(|at| &self.task.artifacts[at]) else { return (stored, false) };
         let all_text = |artifact: &Artifact| artifact.parts.iter().all(|part| part.as_text().is_some());
         if stored.parts.starts_with(&cached.parts) {
@@ -139,7 +145,8 @@ impl TaskEntry {
 
     fn write_chunk(&mut self, chunk: ArtifactUpdate) {
         let known = self.task.artifacts.position(&chunk.artifact.artifact_id);
-        let (at, before) = known.map_or((self.marks.len(), Mark::default()), |at| (at, self.marks[at]));
+        let (at, before) =
+            known.map_or((self.artifact_meta.len(), ArtifactMeta::default()), |at| (at, self.artifact_meta[at]));
         let (append, whole) = (chunk.append && known.is_some(), chunk.last_chunk);
         let adds_nothing = match append {
             true => chunk.artifact.parts.is_empty(),
@@ -157,20 +164,26 @@ impl TaskEntry {
         self.revision += 1;
         let (generation, bytes) =
             if append { (before.generation, before.bytes + weight) } else { (self.revision, weight) };
-        let mark = Mark { revision: self.revision, generation, whole, evicted, bytes: if evicted { 0 } else { bytes } };
-        self.artifact_bytes = self.artifact_bytes - before.bytes + mark.bytes;
+        let meta = ArtifactMeta {
+            revision: self.revision,
+            generation,
+            whole,
+            evicted,
+            bytes: if evicted { 0 } else { bytes },
+        };
+        self.artifact_bytes = self.artifact_bytes - before.bytes + meta.bytes;
         self.chunked.remove(&before.revision);
         self.chunked.insert(self.revision, at);
-        match self.marks.get_mut(at) {
-            Some(existing) => *existing = mark,
+        match self.artifact_meta.get_mut(at) {
+            Some(existing) => *existing = meta,
             None => {
-                self.marks.push(mark);
+                self.artifact_meta.push(meta);
                 self.outline_revision = self.revision;
             }
         }
     }
 
-    fn tell(&mut self, event: Event) {
+    fn push_recent(&mut self, event: Event) {
         self.revision += 1;
         self.outline_revision = self.revision;
         if self.recent.len() == RECENT_EVENTS {
@@ -182,14 +195,14 @@ impl TaskEntry {
     }
 
     /// Takes the content of the chosen artifacts out.
-    pub fn evict(&mut self, mut chosen: impl FnMut(&Artifact, &Mark) -> bool) -> Vec<Artifact> {
+    pub fn evict(&mut self, mut chosen: impl FnMut(&Artifact, &ArtifactMeta) -> bool) -> Vec<Artifact> {
         let mut taken = Vec::new();
-        for (mut artifact, mark) in mem::take(&mut self.task.artifacts).into_iter().zip(&mut self.marks) {
-            if !mark.evicted && chosen(&artifact, mark) {
+        for (mut artifact, meta) in mem::take(&mut self.task.artifacts).into_iter().zip(&mut self.artifact_meta) {
+            if !meta.evicted && chosen(&artifact, meta) {
                 let name = Artifact::new(artifact.artifact_id.clone(), []);
                 taken.push(mem::replace(&mut artifact, name));
-                self.artifact_bytes -= mem::take(&mut mark.bytes);
-                mark.evicted = true;
+                self.artifact_bytes -= mem::take(&mut meta.bytes);
+                meta.evicted = true;
             }
             self.task.artifacts.push(artifact);
         }

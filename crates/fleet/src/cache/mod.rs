@@ -28,7 +28,7 @@ pub use key::{Key, Tag};
 use parking_lot::Mutex;
 pub use saved::Saved;
 pub(crate) use slot::Slot;
-use slot::{Change, Content, State};
+use slot::{Content, PatchFn, SlotState};
 use tokio::{sync::watch, time::Instant};
 
 use crate::Updates;
@@ -48,15 +48,15 @@ pub struct Limits {
 /// A cache. Clones share it.
 #[derive(Clone)]
 pub struct Cache {
-    shared: Arc<Shared>,
+    inner: Arc<Inner>,
     partition: Arc<str>,
 }
 
 /// A partition and a key in it.
-type Place = (Arc<str>, Key);
+type SlotKey = (Arc<str>, Key);
 
-struct Shared {
-    slots: Mutex<HashMap<Place, Arc<Slot>>>,
+struct Inner {
+    slots: Mutex<HashMap<SlotKey, Arc<Slot>>>,
     limits: Limits,
     bytes: AtomicUsize,
     /// When to sweep next: at this many bytes, or at this time.
@@ -96,7 +96,7 @@ pub enum Value {
 pub struct Patch {
     cache: Cache,
     slot: Arc<Slot>,
-    change: Change,
+    change: PatchFn,
 }
 
 impl Default for Limits {
@@ -115,19 +115,19 @@ impl Cache {
     /// An empty cache.
     pub fn new(limits: Limits) -> Self {
         let sweep_at = Mutex::new((limits.max_bytes, Instant::now()));
-        let shared = Shared {
+        let inner = Inner {
             slots: Mutex::default(),
             limits,
             bytes: AtomicUsize::new(0),
             sweep_at,
             changed: watch::Sender::default(),
         };
-        Self { shared: Arc::new(shared), partition: "".into() }
+        Self { inner: Arc::new(inner), partition: "".into() }
     }
 
     /// A cache that shares this one's bytes and none of its entries, as for one user's fleet.
     pub fn partition(&self, name: &str) -> Self {
-        Self { shared: self.shared.clone(), partition: name.into() }
+        Self { inner: self.inner.clone(), partition: name.into() }
     }
 
     /// A copy of an entry's content. An evicted artifact has none.
@@ -140,14 +140,14 @@ impl Cache {
 
     /// An entry's age, size and revision.
     pub fn info(&self, key: &Key) -> Option<Info> {
-        self.find(key)?.state.lock().info(key, self.shared.limits.stale_after)
+        self.find(key)?.state.lock().info(key, self.inner.limits.stale_after)
     }
 
     /// The same for every entry, by key.
     pub fn entries(&self) -> Vec<Info> {
         let of_slot = |(own, slot): (Key, Arc<Slot>)| {
             let state = slot.state.lock();
-            Vec::from_iter(state.keys(&own).iter().filter_map(|key| state.info(key, self.shared.limits.stale_after)))
+            Vec::from_iter(state.keys(&own).iter().filter_map(|key| state.info(key, self.inner.limits.stale_after)))
         };
         let mut entries: Vec<_> = self.slots().into_iter().flat_map(of_slot).collect();
         entries.sort_by(|a, b| a.key.cmp(&b.key));
@@ -156,13 +156,13 @@ impl Cache {
 
     /// About how much memory all partitions take.
     pub fn bytes(&self) -> usize {
-        self.shared.bytes.load(Ordering::Relaxed)
+        self.inner.bytes.load(Ordering::Relaxed)
     }
 
     /// The entry as it is now, then after each change, invalidation, eviction or removal. A write
     /// that changes nothing tells nobody. The entry stays for as long as the stream does.
     pub fn subscribe(&self, key: Key) -> Updates<Option<Info>> {
-        let (slot, stale_after) = (self.slot(&key), self.shared.limits.stale_after);
+        let (slot, stale_after) = (self.slot(&key), self.inner.limits.stale_after);
         let start = (slot.changed.subscribe(), slot, key, None);
         let updates = stream::unfold(start, move |(mut changed, slot, key, told)| async move {
             loop {
@@ -211,7 +211,7 @@ impl Cache {
     /// Shows a task as changed at once, as "canceled" while the request is on its way. Gives `None`
     /// if the task is not cached.
     pub fn patch(&self, key: &Key, change: impl Fn(&mut Task) + Send + Sync + 'static) -> Option<Patch> {
-        let (slot, change) = (self.find(key).filter(|slot| slot.read(|_| ()).is_some())?, Arc::new(change) as Change);
+        let (slot, change) = (self.find(key).filter(|slot| slot.read(|_| ()).is_some())?, Arc::new(change) as PatchFn);
         self.change(&slot, |state| (state.patch, state.edits) = (Some(change.clone()), state.edits + 1));
         Some(Patch { cache: self.clone(), slot, change })
     }
@@ -219,7 +219,7 @@ impl Cache {
     /// The slot that holds this key, made empty if there is none.
     pub(crate) fn slot(&self, key: &Key) -> Arc<Slot> {
         self.sweep_if_due();
-        self.shared
+        self.inner
             .slots
             .lock()
             .entry((self.partition.clone(), key.holder()))
@@ -229,12 +229,12 @@ impl Cache {
 
     fn find(&self, key: &Key) -> Option<Arc<Slot>> {
         self.sweep_if_due();
-        self.shared.slots.lock().get(&(self.partition.clone(), key.holder())).cloned()
+        self.inner.slots.lock().get(&(self.partition.clone(), key.holder())).cloned()
     }
 
     fn slots(&self) -> Vec<(Key, Arc<Slot>)> {
         self.sweep_if_due();
-        let slots = self.shared.slots.lock();
+        let slots = self.inner.slots.lock();
         slots
             .iter()
             .filter(|((partition, _), _)| *partition == self.partition)
@@ -245,9 +245,8 @@ impl Cache {
     /// The keys of the stale entries that someone holds.
     pub(crate) fn stale_in_use(&self) -> Vec<Key> {
         // The table and this list each hold one.
-        let is_due = |slot: &Arc<Slot>| {
-            Arc::strong_count(slot) > 2 && slot.state.lock().is_stale(self.shared.limits.stale_after)
-        };
+        let is_due =
+            |slot: &Arc<Slot>| Arc::strong_count(slot) > 2 && slot.state.lock().is_stale(self.inner.limits.stale_after);
         self.slots().into_iter().filter(|(_, slot)| is_due(slot)).map(|(key, _)| key).collect()
     }
 
@@ -280,24 +279,24 @@ impl Cache {
 
     /// Files a task's slot under the id of the task that took its place.
     pub(crate) fn rekey(&self, from: &Key, to: Key) {
-        let mut slots = self.shared.slots.lock();
+        let mut slots = self.inner.slots.lock();
         let displaced = slots
             .remove(&(self.partition.clone(), from.clone()))
             .and_then(|slot| slots.insert((self.partition.clone(), to), slot));
         drop(slots);
-        displaced.iter().for_each(|slot| self.change(slot, State::clear));
+        displaced.iter().for_each(|slot| self.change(slot, SlotState::clear));
     }
 
     /// Every change goes through here, which keeps the count of bytes and tells the subscribers.
-    fn change<T>(&self, slot: &Slot, change: impl FnOnce(&mut State) -> T) -> T {
+    fn change<T>(&self, slot: &Slot, change: impl FnOnce(&mut SlotState) -> T) -> T {
         let mut state = slot.state.lock();
         let (bytes, version) = (state.bytes(), state.version());
         let result = change(&mut state);
-        self.shared.bytes.fetch_add(state.bytes().wrapping_sub(bytes), Ordering::Relaxed);
+        self.inner.bytes.fetch_add(state.bytes().wrapping_sub(bytes), Ordering::Relaxed);
         if state.version() != version {
             drop(state);
             slot.changed.send_replace(());
-            self.shared.changed.send_replace(());
+            self.inner.changed.send_replace(());
         }
         result
     }

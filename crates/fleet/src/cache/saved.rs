@@ -47,7 +47,8 @@ impl Cache {
                 Content::Empty => None,
                 Content::Card(card, _) => Some(SavedEntry { card: Some(AgentCard::clone(card)), ..entry }),
                 Content::Task(cached) => {
-                    let evicted = cached.task.artifacts.iter().zip(&cached.marks).filter(|(_, mark)| mark.evicted);
+                    let evicted =
+                        cached.task.artifacts.iter().zip(&cached.artifact_meta).filter(|(_, meta)| meta.evicted);
                     let evicted = evicted.map(|(artifact, _)| artifact.artifact_id.clone()).collect();
                     Some(SavedEntry { task: Some(cached.task.clone()), evicted, ..entry })
                 }
@@ -84,7 +85,7 @@ impl Cache {
         self,
         mut save: impl FnMut(Saved) -> F,
     ) -> Result<(), E> {
-        let mut changed = self.shared.changed.subscribe();
+        let mut changed = self.inner.changed.subscribe();
         changed.mark_changed();
         while changed.changed().await.is_ok() {
             tokio::time::sleep(SAVE_AFTER).await;

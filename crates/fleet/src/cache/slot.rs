@@ -8,17 +8,17 @@ use tokio::{sync::watch, time::Instant};
 
 use super::{Info, Key, Snapshot, Value, entry::TaskEntry};
 
-pub(super) type Change = Arc<dyn Fn(&mut Task) + Send + Sync>;
+pub(super) type PatchFn = Arc<dyn Fn(&mut Task) + Send + Sync>;
 
 /// Anyone who holds one keeps it in the cache.
 pub(crate) struct Slot {
-    pub state: Mutex<State>,
+    pub state: Mutex<SlotState>,
     pub changed: watch::Sender<()>,
     /// Held by the one who writes the task.
     pub writer: tokio::sync::Mutex<()>,
 }
 
-pub(crate) struct State {
+pub(crate) struct SlotState {
     pub content: Content,
     /// When it was last confirmed, and how old it was then.
     pub confirmed: (Instant, Duration),
@@ -26,7 +26,7 @@ pub(crate) struct State {
     pub invalidated: bool,
     /// Whether a watcher is keeping it current.
     pub live: bool,
-    pub(super) patch: Option<Change>,
+    pub(super) patch: Option<PatchFn>,
     /// Counts the changes that the content's own revision does not: cards and patches.
     pub(super) edits: u64,
 }
@@ -42,7 +42,7 @@ pub(crate) enum Content {
 impl Slot {
     pub(super) fn new() -> Self {
         let now = Instant::now();
-        let state = State {
+        let state = SlotState {
             content: Content::Empty,
             confirmed: (now, Duration::ZERO),
             used_at: now,
@@ -60,7 +60,7 @@ impl Slot {
     }
 }
 
-impl State {
+impl SlotState {
     pub fn task(&self) -> Option<&TaskEntry> {
         if let Content::Task(entry) = &self.content { Some(entry) } else { None }
     }
@@ -120,8 +120,8 @@ impl State {
             (Key::Card(_), Content::Card(_, bytes)) => (self.edits, *bytes, false),
             (Key::Task(..), Content::Task(entry)) => (self.edits + entry.outline_revision, entry.bytes(), false),
             (Key::Artifact(.., id), Content::Task(entry)) => {
-                let mark = entry.marks[entry.task.artifacts.position(id)?];
-                (mark.revision, mark.bytes, mark.evicted)
+                let meta = entry.artifact_meta[entry.task.artifacts.position(id)?];
+                (meta.revision, meta.bytes, meta.evicted)
             }
             _ => return None,
         };
@@ -140,7 +140,12 @@ impl State {
     /// An artifact, unless it is unknown or evicted.
     pub fn artifact(&self, id: &str) -> Option<&Artifact> {
         let entry = self.task()?;
-        entry.task.artifacts.position(id).filter(|at| !entry.marks[*at].evicted).map(|at| &entry.task.artifacts[at])
+        entry
+            .task
+            .artifacts
+            .position(id)
+            .filter(|at| !entry.artifact_meta[*at].evicted)
+            .map(|at| &entry.task.artifacts[at])
     }
 
     /// Its own key, then its artifacts'.

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     Fares, Report, Severity,
-    clients::{PY_0_3, PY_1, blame},
+    clients::{PY_0_3, PY_1, add_problem},
 };
 
 /// A message that any model answers in several tokens, and without a tool.
@@ -56,7 +56,7 @@ pub enum Delivery {
 
 /// Counts the events that made the live text grow, by their kind.
 #[derive(Default)]
-struct Pieces {
+struct DeliveryCounter {
     live: LiveText,
     chunks: usize,
     statuses: usize,
@@ -64,7 +64,7 @@ struct Pieces {
     repeats: usize,
 }
 
-impl Pieces {
+impl DeliveryCounter {
     fn count(&mut self, event: &Event) {
         let known = self.live.text().len();
         if self.live.advance(event) == Growth::Restarted || self.live.text().len() <= known {
@@ -103,7 +103,7 @@ impl Report {
     pub(super) async fn try_message(&mut self, client: &Client, message: &str, conduct: &mut Conduct) -> bool {
         let began = Instant::now();
         let mut watch = client.watch(message);
-        let mut pieces = Pieces::default();
+        let mut deliveries = DeliveryCounter::default();
         let mut outcome = None;
         let failure = loop {
             let event = match watch.next().await {
@@ -111,7 +111,7 @@ impl Report {
                 Ok(None) => break None,
                 Err(error) => break Some(error),
             };
-            pieces.count(&event);
+            deliveries.count(&event);
             if conduct.first_events.len() < KEPT_EVENTS {
                 conduct.first_events.push(event.clone());
             }
@@ -127,7 +127,13 @@ impl Report {
         };
         if began.elapsed() > PYTHON_WAITS {
             let why = "it gives up on a blocking send after 5 seconds, and this one took longer";
-            blame(&mut self.clients, &[PY_1, PY_0_3], Fares::MayFail, why, "raise that client's timeout, or stream");
+            add_problem(
+                &mut self.clients,
+                &[PY_1, PY_0_3],
+                Fares::MayFail,
+                why,
+                "raise that client's timeout, or stream",
+            );
         }
         match outcome.task().filter(|task| task.status.state != TaskState::Completed) {
             Some(task) if task.status.state.is_paused() => {
@@ -139,7 +145,7 @@ impl Report {
                 let fix = "try another message with --send TEXT, and look in the agent's logs";
                 self.add(Severity::Error, "send_failed", message, fix);
             }
-            None => self.judge_answer(client, &outcome, pieces.delivery()).await,
+            None => self.judge_answer(client, &outcome, deliveries.delivery()).await,
         }
         true
     }

@@ -36,7 +36,7 @@ pub enum Fares {
 }
 
 /// Notes a problem that these clients have. One that fails anyway is spared a "may".
-pub(super) fn blame(clients: &mut [OfficialClient], names: &[&str], fares: Fares, why: &str, fix: &'static str) {
+pub(super) fn add_problem(clients: &mut [OfficialClient], names: &[&str], fares: Fares, why: &str, fix: &'static str) {
     for client in clients.iter_mut().filter(|client| names.contains(&client.name) && client.fares <= fares) {
         if client.fares < fares {
             client.problems.clear();
@@ -50,32 +50,32 @@ pub(super) fn blame(clients: &mut [OfficialClient], names: &[&str], fares: Fares
 pub(super) fn judge(raw: &Value, faults: &[String], source: Option<&Url>) -> Vec<OfficialClient> {
     let all = [PY_1, JS_1, PY_0_3, JS_0_3];
     let mut clients = all.map(|name| OfficialClient { name, fares: Fares::Works, problems: Vec::new() }).to_vec();
-    let mut blame = |names: &[&str], fares, why: &str, fix| blame(&mut clients, names, fares, why, fix);
+    let mut add_problem = |names: &[&str], fares, why: &str, fix| add_problem(&mut clients, names, fares, why, fix);
     let (is_new, is_old) = (!items(raw, "supportedInterfaces").is_empty(), raw["url"].is_string());
     if !is_new {
         let fix = "add `supportedInterfaces` beside `url`, or turn on that client's 0.3 compatibility";
         let names = if is_old { &[JS_1][..] } else { &[PY_1, JS_1] };
-        blame(names, Fares::Fails, "it finds no `supportedInterfaces` in the card", fix);
+        add_problem(names, Fares::Fails, "it finds no `supportedInterfaces` in the card", fix);
     }
     if !is_old {
         let fix =
             "also serve 0.3, with `url` and `protocolVersion` in the same card; `a2ax serve --upstream` does that";
-        blame(&[PY_0_3, JS_0_3], Fares::Fails, "it finds no `url` in the card", fix);
+        add_problem(&[PY_0_3, JS_0_3], Fares::Fails, "it finds no `url` in the card", fix);
     } else if let Some(field) = faults.first() {
-        blame(&[PY_0_3], Fares::Fails, &format!("it rejects the card over {field}"), "correct the card's fields");
+        add_problem(&[PY_0_3], Fares::Fails, &format!("it rejects the card over {field}"), "correct the card's fields");
     }
     let mut schemes = raw["securitySchemes"].as_object().into_iter().flat_map(|schemes| schemes.values());
     if is_old && schemes.any(|scheme| scheme["type"].is_null()) {
         let why = "it reads a security scheme in 1.0's spelling as mutual TLS";
-        blame(&[PY_0_3], Fares::MayFail, why, "give each scheme 0.3's `type` and its fields as well");
+        add_problem(&[PY_0_3], Fares::MayFail, why, "give each scheme 0.3's `type` and its fields as well");
     }
     if raw["preferredTransport"] == "HTTP+JSON" && raw["capabilities"]["streaming"] == true {
         let why = "over 0.3 HTTP+JSON it keeps only an artifact's last chunk, and cannot read Python's streams";
-        blame(&[JS_0_3], Fares::MayFail, why, "prefer JSONRPC");
+        add_problem(&[JS_0_3], Fares::MayFail, why, "prefer JSONRPC");
     }
     if source.is_some_and(|source| !source.path().ends_with("/.well-known/agent-card.json")) {
         let why = "it looks for the card only at .well-known/agent-card.json, unless it is told the path";
-        blame(&all, Fares::MayFail, why, "serve the card there too");
+        add_problem(&all, Fares::MayFail, why, "serve the card there too");
     }
     clients
 }

@@ -41,7 +41,7 @@ pub struct Report {
     /// The agent's framework, if its shape shows one.
     pub framework: Option<Recognized>,
     /// Each request for the card, in order.
-    pub looked_at: Vec<Place>,
+    pub looked_at: Vec<CardLookup>,
     /// The card's interfaces.
     pub interfaces: Vec<Interface>,
     /// Each way to authenticate that the card or the agent names.
@@ -57,7 +57,7 @@ pub struct Report {
 
 /// A place where the card was looked for.
 #[derive(Clone, Debug, Serialize)]
-pub struct Place {
+pub struct CardLookup {
     /// The address, without its query's values.
     pub url: String,
     /// The HTTP status, if there was a reply.
@@ -108,7 +108,7 @@ pub fn examine_card(card: &[u8]) -> Report {
     if let Some(card) = report.read_card(card, None) {
         report.framework = Framework::of_card(&card).and_then(Recognized::of);
         if card.supported_interfaces.iter().any(card::is_callable) {
-            report.absorb_errors();
+            report.downgrade_errors();
         }
     }
     report.finish()
@@ -120,7 +120,7 @@ impl Report {
     }
 
     /// For an agent that a2ax can call: what is wrong with it troubles only other clients.
-    fn absorb_errors(&mut self) {
+    fn downgrade_errors(&mut self) {
         for finding in &mut self.findings {
             if finding.severity == Severity::Error && !FAILED_SENDS.contains(&finding.code) {
                 finding.severity = Severity::Warning;

@@ -13,9 +13,9 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::{
-    Fares, Place, Recognized, Report, Severity,
+    CardLookup, Fares, Recognized, Report, Severity,
     card::codec_of,
-    clients::{JS_0_3, PY_1, blame},
+    clients::{JS_0_3, PY_1, add_problem},
 };
 
 const UNKNOWN_CALL: &str = r#"{"jsonrpc":"2.0","id":1,"method":"a2ax/doctor","params":{}}"#;
@@ -25,11 +25,11 @@ const GIVE_CREDENTIALS: &str = "give a valid credential with --bearer, --api-key
 enum Probe {
     Answers,
     Speaks(Version),
-    Locked(Error),
+    Unauthorized(Error),
     /// It refused in the right protocol, with the wrong error.
-    Odd(Error),
+    WrongError(Error),
     /// Something is there that reads no tasks. It may still take messages.
-    Unsure(Error),
+    NoGetTask(Error),
     /// a2ax would not send the credentials there.
     Withheld(Error),
     Fails(Error),
@@ -48,7 +48,7 @@ pub async fn examine(agent: ClientBuilder, message: Option<&str>) -> Result<Repo
             Phase::Failed { .. } => None,
             Phase::Sent { .. } | Phase::Ended { .. } => return,
         };
-        looked_at.lock().push(Place { url: exchange.url.clone(), status });
+        looked_at.lock().push(CardLookup { url: exchange.url.clone(), status });
     });
     let client = watched.build()?;
     let served = client.served_card().await;
@@ -73,12 +73,12 @@ pub async fn examine(agent: ClientBuilder, message: Option<&str>) -> Result<Repo
     Ok(report.finish())
 }
 
-fn is_locked(error: &Error) -> bool {
+fn is_unauthorized(error: &Error) -> bool {
     matches!(error.kind(), Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied))
 }
 
 /// Makes a request that starts nothing, and that a sound agent refuses in a known way.
-async fn knock(client: &Client, card: &AgentCard) -> Result<(), Error> {
+async fn harmless_request(client: &Client, card: &AgentCard) -> Result<(), Error> {
     // agno 3.1 finds no task by its id alone, but its refusal of any other method names the one that it takes.
     if Framework::of_card(card) == Some(Framework::Agno) {
         return match client.post_to_endpoint(UNKNOWN_CALL.into()).await {
@@ -93,25 +93,26 @@ async fn knock(client: &Client, card: &AgentCard) -> Result<(), Error> {
 }
 
 async fn probe(agent: &ClientBuilder, card: &AgentCard, codec: Codec) -> Probe {
-    let ask = async |version| knock(&agent.clone().binding(codec.binding()).version(version).build()?, card).await;
+    let ask =
+        async |version| harmless_request(&agent.clone().binding(codec.binding()).version(version).build()?, card).await;
     let other = if codec.version() == Version::V1_0 { Version::V0_3 } else { Version::V1_0 };
     let Err(error) = ask(codec.version()).await else { return Probe::Answers };
-    let was_refused = matches!(error, Error::Refused(_) | Error::Http(_)) && !is_locked(&error);
+    let was_refused = matches!(error, Error::Refused(_) | Error::Http(_)) && !is_unauthorized(&error);
     if was_refused && ask(other).await.is_ok() { Probe::Speaks(other) } else { Probe::of(error) }
 }
 
 impl Probe {
     fn of(error: Error) -> Self {
         match &error {
-            _ if is_locked(&error) => Self::Locked(error),
+            _ if is_unauthorized(&error) => Self::Unauthorized(error),
             Error::OtherHost { .. } => Self::Withheld(error),
             Error::Refused(refusal) => match refusal.kind {
                 ErrorKind::VersionNotSupported => Self::Fails(error),
-                ErrorKind::MethodNotFound => Self::Unsure(error),
-                _ => Self::Odd(error),
+                ErrorKind::MethodNotFound => Self::NoGetTask(error),
+                _ => Self::WrongError(error),
             },
             // A hand-written agent often takes every request for a message, and trips over this one.
-            Error::Http(failure) if matches!(failure.status.as_u16(), 400 | 422 | 500) => Self::Unsure(error),
+            Error::Http(failure) if matches!(failure.status.as_u16(), 400 | 422 | 500) => Self::NoGetTask(error),
             _ => Self::Fails(error),
         }
     }
@@ -119,15 +120,15 @@ impl Probe {
 
 /// Whether the agent is found by a client that may choose among its interfaces and versions, as `send` does.
 async fn is_within_reach(client: &Client, card: &AgentCard) -> bool {
-    let Err(error) = knock(client, card).await else { return true };
-    matches!(Probe::of(error), Probe::Odd(_) | Probe::Unsure(_))
+    let Err(error) = harmless_request(client, card).await else { return true };
+    matches!(Probe::of(error), Probe::WrongError(_) | Probe::NoGetTask(_))
 }
 
 impl Report {
     fn no_card(&mut self, error: &Error) {
         let text = error.to_string();
         let (code, fix) = match error {
-            _ if is_locked(error) => ("unauthenticated", GIVE_CREDENTIALS),
+            _ if is_unauthorized(error) => ("unauthenticated", GIVE_CREDENTIALS),
             Error::NoCard { .. } => ("no_card", "serve the card at .well-known/agent-card.json, or give its own URL"),
             _ if text.contains("certificate") => {
                 ("tls", "serve a valid certificate, or trust its authority with --cacert")
@@ -161,7 +162,7 @@ impl Report {
             None => !has_errors || is_within_reach(client, card).await,
         };
         if is_callable {
-            self.absorb_errors();
+            self.downgrade_errors();
         }
         self.framework = Framework::of_agent(card, &conduct).and_then(Recognized::of);
     }
@@ -175,7 +176,7 @@ impl Report {
         let probes = join_all(tried.iter().map(|(_, codec)| probe(agent, card, *codec))).await;
         let mut is_open = false;
         for ((at, codec), probe) in tried.into_iter().zip(probes) {
-            is_open |= matches!(probe, Probe::Answers | Probe::Unsure(_));
+            is_open |= matches!(probe, Probe::Answers | Probe::NoGetTask(_));
             if matches!(probe, Probe::Answers) && codec.binding() == Binding::JsonRpc {
                 conduct.refusal = self.try_unknown_method(agent, codec.version()).await;
             }
@@ -199,7 +200,7 @@ impl Report {
                 let fix = format!("claim {spoken} in the card, or upgrade the server");
                 (Some(false), Severity::Error, "wrong_version", format!("{name} answers only in A2A {spoken}"), fix)
             }
-            Probe::Locked(error) => {
+            Probe::Unauthorized(error) => {
                 self.note_challenge(&error);
                 if card.security_schemes.is_empty() && self.findings.iter().all(|it| it.code != "undeclared_auth") {
                     let message = "the agent wants credentials, but its card does not say which";
@@ -211,11 +212,11 @@ impl Report {
                 let fix = "if you trust that host, add --allow-host".into();
                 (None, Severity::Error, "credentials_withheld", format!("{name}: {error}"), fix)
             }
-            Probe::Odd(error) => {
+            Probe::WrongError(error) => {
                 let message = format!("{name} has the wrong error for an unknown task: {error}");
                 (Some(true), Severity::Warning, "wrong_error", message, "answer with TaskNotFound (-32001)".into())
             }
-            Probe::Unsure(error) => {
+            Probe::NoGetTask(error) => {
                 let message = format!("{name} reads no tasks, so only a message can show whether it works: {error}");
                 let fix = "try it with --send, and implement GetTask so that callers can get back to a task".into();
                 (None, Severity::Warning, "no_get_task", message, fix)
@@ -256,6 +257,6 @@ impl Report {
                 "send timestamps in UTC with a Z, or put `a2ax serve --upstream` in between",
             ),
         };
-        blame(&mut self.clients, names, Fares::MayFail, why, fix);
+        add_problem(&mut self.clients, names, Fares::MayFail, why, fix);
     }
 }

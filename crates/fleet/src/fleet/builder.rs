@@ -130,7 +130,7 @@ impl FleetBuilder {
         let broker = Broker::new(self.ledger, self.policy, self.approvals_expire, self.sinks, self.timeline.clone());
         let shared = Shared {
             agents: RwLock::default(),
-            keepers: Mutex::default(),
+            actors: Mutex::default(),
             cache: self.cache,
             broker: Arc::new(broker),
             payer: self.payer,

@@ -18,7 +18,7 @@ use crate::{
     Updates,
     cache::{Key, Value},
     error::understood,
-    journal::Note,
+    journal::MessageSummary,
     task::{Command, Opened},
     timeline::Kind,
 };
@@ -129,7 +129,7 @@ impl Fleet {
             let task = self.task(&agent.name, task_id).await?;
             return task.respond(send).await.map(|()| Sent::Task(task));
         }
-        let note = Note::of(&send.message);
+        let note = MessageSummary::of(&send.message);
         let (options, stream) = self.shared.watch_options(&agent, false);
         let mut watch = options.send(&agent.client, send);
         let first = watch.next().await?.ok_or(Error::Stopped)?;
@@ -147,16 +147,16 @@ impl Fleet {
         };
         let (id, sent) = (task.id.clone(), note.began(&agent.name, &task));
         self.ledger().remember(sent).await.map_err(|cause| Error::NotRemembered { task_id: id.clone(), cause })?;
-        let line = self.shared.line(agent, &id);
-        line.ask(Command::Follow(Opened { task, watch, stream })).await?;
-        Ok(Sent::Task(TaskHandle::new(self.clone(), line)))
+        let actor = self.shared.actor(agent, &id);
+        actor.ask(Command::Follow(Opened { task, watch, stream })).await?;
+        Ok(Sent::Task(TaskHandle::new(self.clone(), actor)))
     }
 
     /// A handle on a task, wherever it was sent from. All handles on one task share one watcher.
     pub async fn task(&self, agent: &str, id: &str) -> Result<TaskHandle, Error> {
-        let line = self.shared.line(self.shared.agent(agent)?, id);
-        line.ask(Command::Open).await?;
-        Ok(TaskHandle::new(self.clone(), line))
+        let actor = self.shared.actor(self.shared.agent(agent)?, id);
+        actor.ask(Command::Open).await?;
+        Ok(TaskHandle::new(self.clone(), actor))
     }
 
     /// Picks up the ledger's unfinished tasks and open approvals, as after a restart. Each task is
@@ -168,14 +168,14 @@ impl Fleet {
             self.ledger().open_approvals().await?.into_iter().filter_map(|open| Some((open.agent, open.task_id?)));
         let mut tasks: BTreeSet<_> = sent.into_iter().map(|task| (task.agent, task.id)).chain(asked).collect();
         tasks.retain(|(agent, id)| {
-            self.shared.agent(agent).map(|agent| self.shared.line(agent, id).tell(Command::Recover)).is_ok()
+            self.shared.agent(agent).map(|agent| self.shared.actor(agent, id).tell(Command::Recover)).is_ok()
         });
         Ok(tasks.into_iter().collect())
     }
 
     /// Has a task read again now, as when a push notification says that it has changed.
     pub fn wake(&self, agent: &str, task_id: &str) -> Result<(), Error> {
-        self.shared.line(self.shared.agent(agent)?, task_id).wake();
+        self.shared.actor(self.shared.agent(agent)?, task_id).wake();
         Ok(())
     }
 

@@ -16,7 +16,7 @@ use crate::{
     Cache, Error, Journal, Timeline,
     approvals::Broker,
     cache::Key,
-    task::{Command, WeakLine},
+    task::{Command, WeakActorHandle},
     timeline::Kind,
     x402::{Payer, Payments},
 };
@@ -25,8 +25,8 @@ const CONCURRENT_REFRESHES: usize = 16;
 
 pub(crate) struct Shared {
     pub agents: RwLock<BTreeMap<String, Arc<Agent>>>,
-    /// The way to each watched task's keeper, by the task's key.
-    pub keepers: Mutex<HashMap<Key, WeakLine>>,
+    /// The way to each watched task's actor, by the task's key.
+    pub actors: Mutex<HashMap<Key, WeakActorHandle>>,
     pub cache: Cache,
     pub broker: Arc<Broker>,
     pub payer: Option<Arc<dyn Payer>>,
@@ -115,7 +115,7 @@ impl Shared {
         let refresh = async |key: Key| {
             let agent = self.agent(key.agent())?;
             match &key {
-                Key::Task(_, id) => self.line(agent, id).ask(Command::Open).await,
+                Key::Task(_, id) => self.actor(agent, id).ask(Command::Open).await,
                 _ => self.fetch_card(&agent, false).await.map(drop),
             }
         };

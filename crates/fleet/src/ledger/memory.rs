@@ -17,10 +17,10 @@ type Key = (String, String);
 /// A ledger that lasts as long as the process. It keeps all that is unfinished, and the newest
 /// 10,000 each of audit entries, finished tasks and closed approvals.
 #[derive(Default)]
-pub struct MemoryLedger(Mutex<Books>);
+pub struct MemoryLedger(Mutex<Tables>);
 
 #[derive(Default)]
-struct Books {
+struct Tables {
     counter: u64,
     sent: BTreeMap<u64, SentTask>,
     numbers: HashMap<Key, u64>,
@@ -38,7 +38,7 @@ fn key(agent: &str, task_id: &str) -> Key {
     (agent.to_owned(), task_id.to_owned())
 }
 
-impl Books {
+impl Tables {
     fn forget(&mut self, key: &Key) {
         if let Some(number) = self.numbers.remove(key) {
             self.sent.remove(&number);
@@ -85,47 +85,47 @@ impl Books {
 }
 
 impl MemoryLedger {
-    fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Books) -> T) -> LedgerFuture<'_, T> {
+    fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Tables) -> T) -> LedgerFuture<'_, T> {
         Box::pin(ready(Ok(work(&mut self.0.lock()))))
     }
 }
 
 impl Ledger for MemoryLedger {
     fn record(&self, entry: AuditEntry) -> LedgerFuture<'_, ()> {
-        self.with(|books| books.audit.record(entry))
+        self.with(|tables| tables.audit.record(entry))
     }
 
     fn audit(&self, before: Option<u64>, limit: usize) -> LedgerFuture<'_, Vec<AuditEntry>> {
-        self.with(|books| books.audit.newest(before, limit))
+        self.with(|tables| tables.audit.newest(before, limit))
     }
 
     fn remember(&self, task: SentTask) -> LedgerFuture<'_, ()> {
-        self.with(|books| {
-            let (key, number, finished) = (key(&task.agent, &task.id), books.counter, task.state.is_terminal());
-            books.counter += 1;
-            books.forget(&key);
-            books.numbers.insert(key, number);
-            books.sent.insert(number, task);
+        self.with(|tables| {
+            let (key, number, finished) = (key(&task.agent, &task.id), tables.counter, task.state.is_terminal());
+            tables.counter += 1;
+            tables.forget(&key);
+            tables.numbers.insert(key, number);
+            tables.sent.insert(number, task);
             if finished {
-                books.finish(number);
+                tables.finish(number);
             }
         })
     }
 
     fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> LedgerFuture<'a, ()> {
-        self.with(|books| {
-            let Some(&number) = books.numbers.get(&key(agent, task_id)) else { return };
-            if let Some(task) = books.sent.get_mut(&number).filter(|task| !task.state.is_terminal()) {
+        self.with(|tables| {
+            let Some(&number) = tables.numbers.get(&key(agent, task_id)) else { return };
+            if let Some(task) = tables.sent.get_mut(&number).filter(|task| !task.state.is_terminal()) {
                 task.state = state;
                 if state.is_terminal() {
-                    books.finish(number);
+                    tables.finish(number);
                 }
             }
         })
     }
 
     fn forget<'a>(&'a self, agent: &'a str, task_id: &'a str) -> LedgerFuture<'a, ()> {
-        self.with(|books| books.forget(&key(agent, task_id)))
+        self.with(|tables| tables.forget(&key(agent, task_id)))
     }
 
     fn sent(&self, filter: SentFilter) -> LedgerFuture<'_, Vec<SentTask>> {
@@ -134,43 +134,43 @@ impl Ledger for MemoryLedger {
                 && filter.id_prefix.as_ref().is_none_or(|prefix| task.id.starts_with(prefix))
                 && !(filter.unfinished && task.state.is_terminal())
         };
-        self.with(|books| {
-            books.sent.values().rev().filter(wanted).take(filter.limit.unwrap_or(usize::MAX)).cloned().collect()
+        self.with(|tables| {
+            tables.sent.values().rev().filter(wanted).take(filter.limit.unwrap_or(usize::MAX)).cloned().collect()
         })
     }
 
     fn approval_of<'a>(&'a self, agent: &'a str, task_id: &'a str) -> LedgerFuture<'a, Option<Approval>> {
-        self.with(|books| books.approvals.get(&key(agent, task_id)).cloned())
+        self.with(|tables| tables.approvals.get(&key(agent, task_id)).cloned())
     }
 
     fn approval<'a>(&'a self, id: &'a str) -> LedgerFuture<'a, Option<Approval>> {
-        self.with(|books| books.approvals.get(books.keys.get(id)?).cloned())
+        self.with(|tables| tables.approvals.get(tables.keys.get(id)?).cloned())
     }
 
     fn open_approvals(&self) -> LedgerFuture<'_, Vec<Approval>> {
-        self.with(|books| {
-            let mut open: Vec<_> = books.approvals.values().filter(|one| one.state.is_open()).cloned().collect();
+        self.with(|tables| {
+            let mut open: Vec<_> = tables.approvals.values().filter(|one| one.state.is_open()).cloned().collect();
             open.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
             open
         })
     }
 
     fn locator<'a>(&'a self, agent: &'a str, id: &'a str) -> LedgerFuture<'a, Option<String>> {
-        self.with(|books| books.locators.get(&key(agent, id)).map(|(_, json)| json.clone()))
+        self.with(|tables| tables.locators.get(&key(agent, id)).map(|(_, json)| json.clone()))
     }
 
     fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> LedgerFuture<'a, ()> {
-        self.with(|books| keys.iter().for_each(|id| books.keep_locator(key(agent, id), json)))
+        self.with(|tables| keys.iter().for_each(|id| tables.keep_locator(key(agent, id), json)))
     }
 
     fn swap(&self, swap: Swap) -> LedgerFuture<'_, bool> {
-        self.with(|books| {
+        self.with(|tables| {
             let key = (swap.agent, swap.task_id);
             let as_expected =
-                books.approvals.get(&key).map(|found| (found.id.clone(), found.revision)) == swap.expected;
+                tables.approvals.get(&key).map(|found| (found.id.clone(), found.revision)) == swap.expected;
             if as_expected {
-                books.set_approval(key, swap.next);
-                swap.audit.into_iter().for_each(|entry| books.audit.record(entry));
+                tables.set_approval(key, swap.next);
+                swap.audit.into_iter().for_each(|entry| tables.audit.record(entry));
             }
             as_expected
         })

@@ -2,6 +2,7 @@
 //! that wait for it, and the audit. Several processes may share one SQLite ledger.
 
 mod error;
+mod locators;
 mod memory;
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -9,6 +10,7 @@ mod sqlite;
 use a2ax_proto::{TaskState, Timestamp};
 pub use error::LedgerError;
 use futures_util::future::BoxFuture;
+pub(crate) use locators::LedgerLocators;
 pub use memory::MemoryLedger;
 use serde::Serialize;
 #[cfg(feature = "sqlite")]

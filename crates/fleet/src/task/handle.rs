@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc};
 use a2ax_proto::{Artifact, ArtifactUpdate, Event, PushConfig, SendMessage, Task, TaskState};
 use futures_util::{StreamExt, stream};
 
-use super::line::{Answer, Command, Line, Standing, Target};
+use super::mailbox::{Answer, Command, Target, TaskActorHandle, WaitState};
 use crate::{
     Approval, ApprovalState, Error, Fleet, Pause, Updates,
     cache::{ArtifactCursor, Key, Snapshot, TaskCursor, TaskEntry},
@@ -16,22 +16,22 @@ const APPLICATION: &str = "application";
 #[derive(Clone)]
 pub struct TaskHandle {
     fleet: Fleet,
-    line: Arc<Line>,
+    actor: Arc<TaskActorHandle>,
 }
 
 impl TaskHandle {
-    pub(crate) fn new(fleet: Fleet, line: Arc<Line>) -> Self {
-        Self { fleet, line }
+    pub(crate) fn new(fleet: Fleet, actor: Arc<TaskActorHandle>) -> Self {
+        Self { fleet, actor }
     }
 
     /// The agent's name.
     pub fn agent(&self) -> &str {
-        &self.line.agent.name
+        &self.actor.agent.name
     }
 
     /// The task's id. It changes if the agent answers a response with a new task.
     pub fn id(&self) -> String {
-        self.line.slot.read(|entry| entry.task.id.clone()).unwrap_or_default()
+        self.actor.slot.read(|entry| entry.task.id.clone()).unwrap_or_default()
     }
 
     /// The task's key in the cache.
@@ -41,7 +41,7 @@ impl TaskHandle {
 
     /// Where the task stands now.
     pub fn state(&self) -> TaskState {
-        self.line.slot.read(|entry| entry.task.status.state).unwrap_or_default()
+        self.actor.slot.read(|entry| entry.task.status.state).unwrap_or_default()
     }
 
     /// A copy of the task as it is cached now.
@@ -56,7 +56,11 @@ impl TaskHandle {
 
     /// The record of the pause that the task is in, once the policy has had its say.
     pub fn approval(&self) -> Option<Approval> {
-        if let Standing::Paused(record) = &*self.line.standing.borrow() { Some(Approval::clone(record)) } else { None }
+        if let WaitState::Paused(record) = &*self.actor.wait_state.borrow() {
+            Some(Approval::clone(record))
+        } else {
+            None
+        }
     }
 
     /// The task, then each change until it ends, ready for [`Task::apply`]. A reader that falls
@@ -74,15 +78,15 @@ impl TaskHandle {
         self.follow(move |entry| {
             let ended = entry.task.status.state.is_terminal();
             let Some(at) = entry.task.artifacts.position(&id) else { return Ok((None, ended)) };
-            Ok((cursor.next(entry, at)?, ended || entry.marks[at].whole))
+            Ok((cursor.next(entry, at)?, ended || entry.artifact_meta[at].whole))
         })
     }
 
     /// Waits until the task has completed, through any pauses, and gives it whole. It is an error
     /// if the task ends any other way, or its question is denied or lapses.
     pub async fn result(&self) -> Result<Task, Error> {
-        let standing = self.wait_for(|record| record.state == ApprovalState::Denied).await?;
-        if let Standing::Paused(denied) = standing {
+        let wait_state = self.wait_for(|record| record.state == ApprovalState::Denied).await?;
+        if let WaitState::Paused(denied) = wait_state {
             return Err(Error::Denied(Box::new(Approval::clone(&denied))));
         }
         let task = self.whole().await?;
@@ -103,7 +107,7 @@ impl TaskHandle {
 
     /// The same, with `by` as the name in the audit.
     pub async fn respond_as(&self, by: &str, message: impl Into<SendMessage>) -> Result<(), Error> {
-        let pause = self.line.slot.read(|entry| Pause::of(&entry.task)).unwrap_or_default();
+        let pause = self.actor.slot.read(|entry| Pause::of(&entry.task)).unwrap_or_default();
         self.respond_to(pause, by, message).await
     }
 
@@ -113,7 +117,7 @@ impl TaskHandle {
         if !state.is_paused() {
             return Err(Error::NotPaused(state));
         }
-        self.line
+        self.actor
             .ask(Command::Answer(Answer { target: Target::Pause(pause), by: by.to_owned(), send: message.into() }))
             .await
     }
@@ -124,7 +128,7 @@ impl TaskHandle {
         if self.state().is_terminal() {
             return Ok(self.state());
         }
-        self.line.refuse_own_policy()?;
+        self.actor.refuse_own_policy()?;
         let canceled = self.client().cancel_task(self.id()).await;
         self.refresh().await?;
         match canceled {
@@ -137,16 +141,16 @@ impl TaskHandle {
 
     /// Reads the task again. This also brings back evicted artifacts, and restarts a watch that failed.
     pub async fn refresh(&self) -> Result<(), Error> {
-        self.line.ask(Command::Reload).await
+        self.actor.ask(Command::Reload).await
     }
 
     /// A copy of one artifact, fetched from the agent if it was evicted. `None` if the task has
     /// no such artifact.
     pub async fn artifact(&self, id: &str) -> Result<Option<Artifact>, Error> {
-        if let Some(cached) = self.line.slot.state.lock().artifact(id) {
+        if let Some(cached) = self.actor.slot.state.lock().artifact(id) {
             return Ok(Some(cached.clone()));
         }
-        if self.line.slot.read(|entry| entry.task.artifacts.position(id)).flatten().is_none() {
+        if self.actor.slot.read(|entry| entry.task.artifacts.position(id)).flatten().is_none() {
             return Ok(None);
         }
         let stored =
@@ -156,12 +160,12 @@ impl TaskHandle {
 
     /// Moves an artifact out of the cache, without a copy. `None` if it is not there.
     pub fn detach_artifact(&self, id: &str) -> Option<Artifact> {
-        self.fleet.cache().evict(&self.line.slot, Some(id)).pop()
+        self.fleet.cache().evict(&self.actor.slot, Some(id)).pop()
     }
 
     /// Frees the content of all its artifacts.
     pub fn evict_artifacts(&self) {
-        self.fleet.cache().evict(&self.line.slot, None);
+        self.fleet.cache().evict(&self.actor.slot, None);
     }
 
     /// Asks the agent to post this task's events to a webhook. With an id in the config, the
@@ -171,11 +175,11 @@ impl TaskHandle {
     }
 
     fn client(&self) -> a2ax_client::Client {
-        self.fleet.shared.current(&self.line.agent).client.clone()
+        self.fleet.shared.current(&self.actor.agent).client.clone()
     }
 
     fn copy(&self, with_artifacts: bool) -> Snapshot {
-        self.line
+        self.actor
             .slot
             .state
             .lock()
@@ -185,9 +189,10 @@ impl TaskHandle {
 
     /// The task as the agent has it, with every artifact, in order.
     async fn whole(&self) -> Result<Task, Error> {
-        let copy =
-            |entry: &TaskEntry| (entry.task.clone(), Vec::from_iter(entry.marks.iter().map(|mark| mark.evicted)));
-        let (mut task, evicted) = self.line.slot.read(copy).ok_or(Error::Stopped)?;
+        let copy = |entry: &TaskEntry| {
+            (entry.task.clone(), Vec::from_iter(entry.artifact_meta.iter().map(|meta| meta.evicted)))
+        };
+        let (mut task, evicted) = self.actor.slot.read(copy).ok_or(Error::Stopped)?;
         if evicted.contains(&true) {
             let stored = self.client().get_task(&task.id).await?.artifacts;
             let restore = |(cached, evicted): (Artifact, bool)| match evicted {
@@ -201,16 +206,16 @@ impl TaskHandle {
     }
 
     /// Waits for the task to finish, or for a pause whose record `ends_wait`.
-    async fn wait_for(&self, ends_wait: impl Fn(&Approval) -> bool) -> Result<Standing, Error> {
-        self.line.refuse_own_policy()?;
-        let mut standing = self.line.standing.clone();
-        let is_over = |standing: &Standing| match standing {
-            Standing::Running => false,
-            Standing::Paused(record) => ends_wait(record),
-            Standing::Finished | Standing::Failed(_) => true,
+    async fn wait_for(&self, ends_wait: impl Fn(&Approval) -> bool) -> Result<WaitState, Error> {
+        self.actor.refuse_own_policy()?;
+        let mut wait_state = self.actor.wait_state.clone();
+        let is_over = |wait_state: &WaitState| match wait_state {
+            WaitState::Running => false,
+            WaitState::Paused(record) => ends_wait(record),
+            WaitState::Finished | WaitState::Failed(_) => true,
         };
-        match standing.wait_for(is_over).await.map_err(|_| Error::Stopped)?.clone() {
-            Standing::Failed(error) => Err(Error::clone(&error)),
+        match wait_state.wait_for(is_over).await.map_err(|_| Error::Stopped)?.clone() {
+            WaitState::Failed(error) => Err(Error::clone(&error)),
             over => Ok(over),
         }
     }
@@ -221,31 +226,32 @@ impl TaskHandle {
         &self,
         read: impl FnMut(&TaskEntry) -> Result<(Option<T>, bool), Error> + Send + 'static,
     ) -> Updates<Result<T, Error>> {
-        let start = (self.clone(), self.line.slot.changed.subscribe(), self.line.standing.clone(), read, false);
-        let items = stream::try_unfold(start, |(handle, mut changed, mut standing, mut read, mut begun)| async move {
-            loop {
-                let failure = if let Standing::Failed(error) = &*standing.borrow_and_update() {
-                    Some(Error::clone(error))
-                } else {
-                    None
-                };
-                match handle.line.slot.read(&mut read).unwrap_or(Err(Error::Stopped)) {
-                    Ok((Some(item), _)) => return Ok(Some((item, (handle, changed, standing, read, true)))),
-                    Ok((None, true)) => return Ok(None),
-                    Ok((None, false)) => failure.map_or(Ok(()), Err)?,
-                    // What was evicted before this reader came may be fetched again, once.
-                    Err(Error::Evicted(_)) if !std::mem::replace(&mut begun, true) => {
-                        handle.refresh().await?;
-                        continue;
+        let start = (self.clone(), self.actor.slot.changed.subscribe(), self.actor.wait_state.clone(), read, false);
+        let items =
+            stream::try_unfold(start, |(handle, mut changed, mut wait_state, mut read, mut begun)| async move {
+                loop {
+                    let failure = if let WaitState::Failed(error) = &*wait_state.borrow_and_update() {
+                        Some(Error::clone(error))
+                    } else {
+                        None
+                    };
+                    match handle.actor.slot.read(&mut read).unwrap_or(Err(Error::Stopped)) {
+                        Ok((Some(item), _)) => return Ok(Some((item, (handle, changed, wait_state, read, true)))),
+                        Ok((None, true)) => return Ok(None),
+                        Ok((None, false)) => failure.map_or(Ok(()), Err)?,
+                        // What was evicted before this reader came may be fetched again, once.
+                        Err(Error::Evicted(_)) if !std::mem::replace(&mut begun, true) => {
+                            handle.refresh().await?;
+                            continue;
+                        }
+                        Err(error) => return Err(error),
                     }
-                    Err(error) => return Err(error),
+                    tokio::select! {
+                        _ = changed.changed() => {}
+                        stopped = wait_state.changed() => stopped.map_err(|_| Error::Stopped)?,
+                    }
                 }
-                tokio::select! {
-                    _ = changed.changed() => {}
-                    stopped = standing.changed() => stopped.map_err(|_| Error::Stopped)?,
-                }
-            }
-        });
+            });
         items.boxed()
     }
 }

@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use a2ax_proto::{Task, Timestamp};
 use tokio::time::Instant;
 
-use super::{keeper::Keeper, line::Standing};
+use super::{actor::TaskActor, mailbox::WaitState};
 use crate::{
     Approval, ApprovalState, Decision, Error, Pause, Verdict,
-    approvals::{Broker, POLICY, Ruling, has_lapsed},
+    approvals::{AuditLine, Broker, POLICY, has_lapsed},
 };
 
 /// After this long, whoever was sending an answer is taken to have died.
@@ -19,7 +19,7 @@ const VIEW_LAGS_AT_MOST: Duration = Duration::from_secs(30);
 /// An agent that asks for ever and a policy that always answers would never stop.
 const MAX_AUTOMATIC_ANSWERS: u32 = 100;
 
-impl Keeper {
+impl TaskActor {
     /// The task without its artifacts, and without any patch.
     fn outline(&self) -> Task {
         self.slot.read(|entry| entry.snapshot(false).task).unwrap_or_default()
@@ -32,31 +32,32 @@ impl Keeper {
         let mut decided = None;
         loop {
             let known = broker.ledger.approval_of(&self.agent.name, &self.task_id).await?;
-            if let Some(known) = known.as_ref().filter(|known| covers(known, &asked, fresh)) {
-                return self.tend(known.clone(), &task).await;
+            if let Some(known) = known.as_ref().filter(|known| is_same_or_later_pause(known, &asked, fresh)) {
+                return self.refresh_approval(known.clone(), &task).await;
             }
             let decision = match decided.take() {
                 Some(decision) => decision,
                 None => broker.consult(&mut asked).await,
             };
-            let (state, ruling) = match &decision {
+            let (state, line) = match &decision {
                 Decision::Allow(reply) if self.automatic_answers < MAX_AUTOMATIC_ANSWERS => {
-                    (ApprovalState::Resuming, Some(Ruling::by(POLICY, Verdict::AutoAllowed, reply.answer())))
+                    (ApprovalState::Resuming, Some(AuditLine::by(POLICY, Verdict::AutoAllowed, reply.answer())))
                 }
                 Decision::Deny(reason) => {
-                    (ApprovalState::Denied, Some(Ruling::by(POLICY, Verdict::AutoDenied, reason.clone())))
+                    (ApprovalState::Denied, Some(AuditLine::by(POLICY, Verdict::AutoDenied, reason.clone())))
                 }
                 _ => (ApprovalState::Pending, None),
             };
             let note = if let Decision::Deny(reason) = &decision { Some(reason.clone()) } else { None };
             let record = Approval { state, note, updated_at: Timestamp::now(), ..asked.clone() };
-            let replaced = known.as_ref().map(|known| (known, parting(known, &task, "the task asked something else")));
-            if !broker.replace(replaced, Some((&record, ruling))).await? {
+            let replaced =
+                known.as_ref().map(|known| (known, closing_audit_entry(known, &task, "the task asked something else")));
+            if !broker.replace(replaced, Some((&record, line))).await? {
                 decided = Some(decision);
                 continue;
             }
             let (Decision::Allow(reply), ApprovalState::Resuming) = (decision, state) else {
-                return self.tend(record, &task).await;
+                return self.refresh_approval(record, &task).await;
             };
             self.automatic_answers += 1;
             return match Box::pin(self.resume(record, ApprovalState::Pending, reply.into())).await {
@@ -72,18 +73,18 @@ impl Keeper {
         let record = self.shared.broker.ledger.approval_of(&self.agent.name, &self.task_id).await?;
         let (task, in_turn) = (self.outline(), self.is_in_turn());
         match record.filter(|_| task.status.state.is_paused() && !in_turn) {
-            Some(record) => self.tend(record, &task).await,
+            Some(record) => self.refresh_approval(record, &task).await,
             None => {
-                self.needs.open_prompt = false;
+                self.keep_alive.open_prompt = false;
                 Ok(())
             }
         }
     }
 
-    async fn tend(&mut self, mut record: Approval, task: &Task) -> Result<(), Error> {
+    async fn refresh_approval(&mut self, mut record: Approval, task: &Task) -> Result<(), Error> {
         let broker = &self.shared.broker;
         let next = match record.state.is_open() && was_answered(&record, task) {
-            true => broker.advance(&record, ApprovalState::Answered, parting(&record, task, "")).await?,
+            true => broker.advance(&record, ApprovalState::Answered, closing_audit_entry(&record, task, "")).await?,
             false => overdue(broker, &record).await?,
         };
         record = next.unwrap_or(record);
@@ -95,8 +96,8 @@ impl Keeper {
         let until_due = due.map(|due| Duration::try_from(Timestamp::now().duration_until(due)).unwrap_or_default());
         self.alarm =
             record.state.is_open().then(|| Instant::now() + until_due.unwrap_or(REVIEW_EVERY).min(REVIEW_EVERY));
-        (self.needs.open_prompt, self.needs.until_settled) = (record.state.is_open(), false);
-        self.standing.send_replace(Standing::Paused(Arc::new(record)));
+        (self.keep_alive.open_prompt, self.keep_alive.until_settled) = (record.state.is_open(), false);
+        self.wait_state.send_replace(WaitState::Paused(Arc::new(record)));
         Ok(())
     }
 
@@ -105,17 +106,19 @@ impl Keeper {
         let broker = &self.shared.broker;
         while let Some(record) = broker.ledger.approval_of(&self.agent.name, &self.task_id).await? {
             let task = self.outline();
-            if is_ahead(&record, &task) || broker.replace(Some((&record, parting(&record, &task, why))), None).await? {
+            if is_ahead(&record, &task)
+                || broker.replace(Some((&record, closing_audit_entry(&record, &task, why))), None).await?
+            {
                 break;
             }
         }
-        self.needs.open_prompt = false;
+        self.keep_alive.open_prompt = false;
         Ok(())
     }
 }
 
 /// Whether a record already stands for the pause that was seen, or for a later one.
-pub(crate) fn covers(known: &Approval, seen: &Approval, fresh: bool) -> bool {
+pub(crate) fn is_same_or_later_pause(known: &Approval, seen: &Approval, fresh: bool) -> bool {
     // A pause with neither a time nor a message id cannot show that it is the answered one.
     let asked_again = known.state == ApprovalState::Answered && (fresh || !known.pause.is_distinct());
     let same_words = known.question == seen.question || seen.question.is_empty();
@@ -138,12 +141,12 @@ fn was_answered(record: &Approval, task: &Task) -> bool {
 }
 
 /// What the audit should say of a record that no longer waits.
-pub(crate) fn parting(record: &Approval, task: &Task, why: &str) -> Option<Ruling<'static>> {
+pub(crate) fn closing_audit_entry(record: &Approval, task: &Task, why: &str) -> Option<AuditLine<'static>> {
     match record.state {
         ApprovalState::Pending | ApprovalState::Unknown if was_answered(record, task) => {
-            Some(Ruling::fact(Verdict::ResumeConfirmed, "the answer is in the task's history"))
+            Some(AuditLine::fact(Verdict::ResumeConfirmed, "the answer is in the task's history"))
         }
-        ApprovalState::Pending | ApprovalState::Unknown => Some(Ruling::fact(Verdict::Withdrawn, why)),
+        ApprovalState::Pending | ApprovalState::Unknown => Some(AuditLine::fact(Verdict::Withdrawn, why)),
         _ => None,
     }
 }
@@ -152,9 +155,9 @@ pub(crate) fn parting(record: &Approval, task: &Task, why: &str) -> Option<Rulin
 pub(crate) async fn overdue(broker: &Broker, record: &Approval) -> Result<Option<Approval>, Error> {
     let abandoned_at = record.updated_at.checked_add(RESUME_TAKES_AT_MOST).unwrap_or(Timestamp::MAX);
     if record.state == ApprovalState::Resuming && abandoned_at <= Timestamp::now() {
-        let ruling =
-            Ruling::fact(Verdict::ResumeUnknown, "whoever was sending the answer stopped before it was confirmed");
-        return broker.advance(record, ApprovalState::Unknown, Some(ruling)).await;
+        let line =
+            AuditLine::fact(Verdict::ResumeUnknown, "whoever was sending the answer stopped before it was confirmed");
+        return broker.advance(record, ApprovalState::Unknown, Some(line)).await;
     }
     if has_lapsed(record) { broker.lapse(record).await } else { Ok(None) }
 }

@@ -3,16 +3,16 @@
 use a2ax_proto::{Event, SendMessage, Task, Timestamp};
 
 use super::{
-    keeper::Keeper,
-    line::{Answer, Opened, Target},
+    actor::TaskActor,
+    mailbox::{Answer, Opened, Target},
 };
 use crate::{
     Approval, ApprovalState, Error, Pause, SentFilter, SentTask, Verdict,
-    approvals::{Ruling, awaits_a_person},
+    approvals::{AuditLine, awaits_a_person},
     timeline::Kind,
 };
 
-impl Keeper {
+impl TaskActor {
     pub(super) async fn answer(&mut self, Answer { target, by, send }: Answer) -> Result<(), Error> {
         // Reading again would cut short the turn of an answer that has just been sent.
         let record = self.shared.broker.ledger.approval_of(&self.agent.name, &self.task_id).await?;
@@ -28,16 +28,16 @@ impl Keeper {
             |record: &Approval| self.slot.read(|entry| record.pause.matches(&Pause::of(&entry.task))) == Some(true);
         let record = record.filter(|record| target.names(record) && target.may_answer(record) && is_asked(record));
         let record = record.ok_or(Error::NotOpen)?;
-        let ruling = Ruling::by(&by, Verdict::Approved, send.message.answer());
+        let line = AuditLine::by(&by, Verdict::Approved, send.message.answer());
         let claimed =
-            self.shared.broker.advance(&record, ApprovalState::Resuming, Some(ruling)).await?.ok_or(Error::NotOpen)?;
+            self.shared.broker.advance(&record, ApprovalState::Resuming, Some(line)).await?.ok_or(Error::NotOpen)?;
         self.automatic_answers = 0;
         let on_failure =
             if record.state == ApprovalState::Unknown { ApprovalState::Unknown } else { ApprovalState::Pending };
         self.resume(claimed, on_failure, send).await
     }
 
-    /// Sends the answer for a record that this keeper has claimed.
+    /// Sends the answer for a record that this actor has claimed.
     pub(super) async fn resume(
         &mut self,
         claimed: Approval,
@@ -54,7 +54,7 @@ impl Keeper {
         };
         self.shared.timeline.record(&self.agent.name, Some(&self.task_id), Kind::Send);
         self.settle_claim(&claimed, ApprovalState::Answered, None).await?;
-        (self.needs.open_prompt, self.needs.until_settled, self.alarm) = (false, true, None);
+        (self.keep_alive.open_prompt, self.keep_alive.until_settled, self.alarm) = (false, true, None);
         let Event::Task(task) = first else {
             // The agent answered with a message, so if the task is still paused, it is asking anew.
             self.write(first);
@@ -81,7 +81,7 @@ impl Keeper {
         } else {
             (on_failure, Verdict::ResumeFailed)
         };
-        self.settle_claim(claimed, state, Some(Ruling::fact(verdict, cause.to_string()))).await?;
+        self.settle_claim(claimed, state, Some(AuditLine::fact(verdict, cause.to_string()))).await?;
         self.review().await?;
         Ok(if may_have_arrived { Error::ResumeUnknown(cause) } else { Error::ResumeFailed(cause) })
     }
@@ -91,13 +91,13 @@ impl Keeper {
         &mut self,
         claimed: &Approval,
         state: ApprovalState,
-        ruling: Option<Ruling<'_>>,
+        line: Option<AuditLine<'_>>,
     ) -> Result<(), Error> {
         let broker = &self.shared.broker;
         let is_unsettled =
             |record: &Approval| record.revision == claimed.revision || record.state == ApprovalState::Unknown;
         if let Some(record) = broker.ledger.approval(&claimed.id).await?.filter(is_unsettled) {
-            broker.advance(&record, state, ruling).await?;
+            broker.advance(&record, state, line).await?;
         }
         Ok(())
     }

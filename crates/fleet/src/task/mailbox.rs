@@ -1,4 +1,4 @@
-//! The way to a task's keeper, and what can be said over it.
+//! The way to a task's actor, and what can be said over it.
 
 use std::sync::{
     Arc, Weak,
@@ -9,7 +9,7 @@ use a2ax_client::Watch;
 use a2ax_proto::{SendMessage, Task};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
 
-use super::keeper::Keeper;
+use super::actor::TaskActor;
 use crate::{
     Approval, Error, Pause,
     approvals::DECIDING,
@@ -54,7 +54,7 @@ pub(crate) enum Target {
 
 /// What the task's handles wait on.
 #[derive(Clone)]
-pub(super) enum Standing {
+pub(super) enum WaitState {
     Running,
     /// The policy has had its say, and this is the record.
     Paused(Arc<Approval>),
@@ -62,50 +62,56 @@ pub(super) enum Standing {
     Failed(Arc<Error>),
 }
 
-pub(super) struct Order {
+pub(super) struct Request {
     pub command: Command,
     pub done: Option<oneshot::Sender<Result<(), Error>>>,
-    /// Keeps the keeper running until it has carried the order out.
-    pub line: Arc<Line>,
+    /// Keeps the actor running until it has carried the request out.
+    pub actor: Arc<TaskActorHandle>,
 }
 
-/// Keeps the keeper running for as long as it is held.
-pub(crate) struct Line {
+/// Keeps the actor running for as long as it is held.
+pub(crate) struct TaskActorHandle {
     pub(super) agent: Arc<Agent>,
     pub(super) slot: Arc<Slot>,
-    pub(super) standing: watch::Receiver<Standing>,
-    orders: mpsc::UnboundedSender<Box<Order>>,
+    pub(super) wait_state: watch::Receiver<WaitState>,
+    requests: mpsc::UnboundedSender<Box<Request>>,
     /// Whether a [`Command::Wake`] is waiting, so that a flood of pushes is one order.
     pub(super) waking: AtomicBool,
 }
 
-pub(crate) type WeakLine = Weak<Line>;
+pub(crate) type WeakActorHandle = Weak<TaskActorHandle>;
 
 impl Shared {
-    /// The line to a task's keeper, which is started if there is none.
-    pub(crate) fn line(self: &Arc<Self>, agent: Arc<Agent>, task_id: &str) -> Arc<Line> {
+    /// The actor to a task's actor, which is started if there is none.
+    pub(crate) fn actor(self: &Arc<Self>, agent: Arc<Agent>, task_id: &str) -> Arc<TaskActorHandle> {
         let key = Key::task(&agent.name, task_id);
-        let mut keepers = self.keepers.lock();
-        if let Some(line) = keepers.get(&key).and_then(Weak::upgrade) {
-            return line;
+        let mut actors = self.actors.lock();
+        if let Some(actor) = actors.get(&key).and_then(Weak::upgrade) {
+            return actor;
         }
-        let ((orders, inbox), (stand, standing)) = (mpsc::unbounded_channel(), watch::channel(Standing::Running));
-        let line = Arc::new(Line { agent, slot: self.cache.slot(&key), standing, orders, waking: false.into() });
-        keepers.insert(key, Arc::downgrade(&line));
-        drop(keepers);
-        self.spawn(Keeper::new(self.clone(), &line, task_id, stand).run(inbox));
-        line
+        let ((requests, inbox), (stand, wait_state)) = (mpsc::unbounded_channel(), watch::channel(WaitState::Running));
+        let actor = Arc::new(TaskActorHandle {
+            agent,
+            slot: self.cache.slot(&key),
+            wait_state,
+            requests,
+            waking: false.into(),
+        });
+        actors.insert(key, Arc::downgrade(&actor));
+        drop(actors);
+        self.spawn(TaskActor::new(self.clone(), &actor, task_id, stand).run(inbox));
+        actor
     }
 
-    pub(crate) fn existing_line(&self, key: &Key) -> Option<Arc<Line>> {
-        self.keepers.lock().get(key)?.upgrade()
+    pub(crate) fn existing_actor(&self, key: &Key) -> Option<Arc<TaskActorHandle>> {
+        self.actors.lock().get(key)?.upgrade()
     }
 }
 
-impl Line {
-    /// Gives an order and waits for it. It is carried out even if the caller stops waiting.
+impl TaskActorHandle {
+    /// Gives an request and waits for it. It is carried out even if the caller stops waiting.
     pub async fn ask(self: &Arc<Self>, command: Command) -> Result<(), Error> {
-        // A paused task's keeper may be waiting for a policy, this one or one that waits for this one.
+        // A paused task's actor may be waiting for a policy, this one or one that waits for this one.
         let is_paused = || self.slot.read(|entry| entry.task.status.state.is_paused()) == Some(true);
         if matches!(command, Command::Open) && DECIDING.try_with(|_| is_paused()) == Ok(true) {
             self.tell(command);
@@ -113,18 +119,18 @@ impl Line {
         }
         self.refuse_own_policy()?;
         let (done, result) = oneshot::channel();
-        self.order(command, Some(done));
+        self.request(command, Some(done));
         result.await.unwrap_or(Err(Error::Stopped))
     }
 
-    /// The keeper waits for the policy, so the policy cannot wait for the keeper.
+    /// The actor waits for the policy, so the policy cannot wait for the actor.
     pub fn refuse_own_policy(&self) -> Result<(), Error> {
         let is_own = |task: &Key| self.slot.read(|entry| Key::task(&self.agent.name, &entry.task.id) == *task);
         if DECIDING.try_with(is_own) == Ok(Some(true)) { Err(Error::Deciding) } else { Ok(()) }
     }
 
     pub fn tell(self: &Arc<Self>, command: Command) {
-        self.order(command, None);
+        self.request(command, None);
     }
 
     pub fn wake(self: &Arc<Self>) {
@@ -133,8 +139,8 @@ impl Line {
         }
     }
 
-    fn order(self: &Arc<Self>, command: Command, done: Option<oneshot::Sender<Result<(), Error>>>) {
-        // If the keeper has stopped, `done` is dropped, which says so.
-        let _ = self.orders.send(Box::new(Order { command, done, line: self.clone() }));
+    fn request(self: &Arc<Self>, command: Command, done: Option<oneshot::Sender<Result<(), Error>>>) {
+        // If the actor has stopped, `done` is dropped, which says so.
+        let _ = self.requests.send(Box::new(Request { command, done, actor: self.clone() }));
     }
 }

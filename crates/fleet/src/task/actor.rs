@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::line::{Command, Line, Opened, Order, Standing, WeakLine};
+use super::mailbox::{Command, Opened, Request, TaskActorHandle, WaitState, WeakActorHandle};
 use crate::{
     Error,
     cache::{Key, Slot},
@@ -25,16 +25,16 @@ use crate::{
 const RETRIES: u32 = 10;
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
-pub(super) struct Keeper {
+pub(super) struct TaskActor {
     pub shared: Arc<Shared>,
     pub agent: Arc<Agent>,
     pub task_id: String,
     pub slot: Arc<Slot>,
-    pub standing: watch::Sender<Standing>,
-    line: WeakLine,
-    /// Its own hold on the line, while [`Needs`] has a reason.
-    hold: Option<Arc<Line>>,
-    pub needs: Needs,
+    pub wait_state: watch::Sender<WaitState>,
+    actor: WeakActorHandle,
+    /// Its own hold on the actor, while [`KeepAlive`] has a reason.
+    hold: Option<Arc<TaskActorHandle>>,
+    pub keep_alive: KeepAlive,
     watching: Option<Watching>,
     position: Position,
     /// The state that the ledger was last told.
@@ -56,7 +56,7 @@ struct Watching {
 
 /// Why the task is watched even without a handle.
 #[derive(Default)]
-pub(super) struct Needs {
+pub(super) struct KeepAlive {
     /// A prompt must leave when its task moves on.
     pub open_prompt: bool,
     /// A task that was resumed or recovered may ask a question.
@@ -64,17 +64,22 @@ pub(super) struct Needs {
     pub unread_push: bool,
 }
 
-impl Keeper {
-    pub fn new(shared: Arc<Shared>, line: &Arc<Line>, task_id: &str, standing: watch::Sender<Standing>) -> Self {
+impl TaskActor {
+    pub fn new(
+        shared: Arc<Shared>,
+        actor: &Arc<TaskActorHandle>,
+        task_id: &str,
+        wait_state: watch::Sender<WaitState>,
+    ) -> Self {
         Self {
             shared,
-            agent: line.agent.clone(),
+            agent: actor.agent.clone(),
             task_id: task_id.to_owned(),
-            slot: line.slot.clone(),
-            standing,
-            line: Arc::downgrade(line),
+            slot: actor.slot.clone(),
+            wait_state,
+            actor: Arc::downgrade(actor),
             hold: None,
-            needs: Needs::default(),
+            keep_alive: KeepAlive::default(),
             watching: None,
             position: Position::default(),
             noted: None,
@@ -84,11 +89,11 @@ impl Keeper {
         }
     }
 
-    pub async fn run(mut self, mut orders: mpsc::UnboundedReceiver<Box<Order>>) {
-        // The keeper before this one may not have noticed yet that it is no longer needed.
+    pub async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Box<Request>>) {
+        // The actor before this one may not have noticed yet that it is no longer needed.
         let slot = self.slot.clone();
         let _only_writer = slot.writer.lock().await;
-        // The steps are boxed, so that a waiting keeper holds no room for them.
+        // The steps are boxed, so that a waiting actor holds no room for them.
         loop {
             let next_event = async {
                 match &mut self.watching {
@@ -98,8 +103,8 @@ impl Keeper {
             };
             let result = tokio::select! {
                 biased;
-                order = orders.recv() => match order {
-                    Some(order) => Box::pin(self.obey(*order)).await,
+                request = requests.recv() => match request {
+                    Some(request) => Box::pin(self.handle(*request)).await,
                     None => return,
                 },
                 event = next_event => Box::pin(self.on_event(event)).await,
@@ -112,7 +117,7 @@ impl Keeper {
         }
     }
 
-    async fn obey(&mut self, Order { command, done, line }: Order) -> Result<(), Error> {
+    async fn handle(&mut self, Request { command, done, actor }: Request) -> Result<(), Error> {
         self.agent = self.shared.current(&self.agent);
         let is_answer = matches!(command, Command::Answer(_));
         let result = match command {
@@ -120,11 +125,11 @@ impl Keeper {
             Command::Reload => self.reload(false).await,
             Command::Follow(opened) => self.follow(opened).await,
             Command::Recover => {
-                self.needs.until_settled = true;
+                self.keep_alive.until_settled = true;
                 self.open().await
             }
             Command::Wake => {
-                line.waking.store(false, Ordering::Release);
+                actor.waking.store(false, Ordering::Release);
                 self.wake().await
             }
             Command::Review => self.review().await,
@@ -157,9 +162,9 @@ impl Keeper {
             watching.watch.waker().wake();
             return Ok(());
         }
-        self.needs.unread_push = true;
+        self.keep_alive.unread_push = true;
         self.open().await?;
-        self.needs.unread_push = false;
+        self.keep_alive.unread_push = false;
         Ok(())
     }
 
@@ -181,7 +186,7 @@ impl Keeper {
 
     fn watch(&mut self, watch: Watch, is_turn: bool, stream: Option<OwnedSemaphorePermit>) {
         self.watching = Some(Watching { watch, is_turn, _stream: stream });
-        (self.failures, self.needs.unread_push) = (0, false);
+        (self.failures, self.keep_alive.unread_push) = (0, false);
     }
 
     async fn on_event(&mut self, event: Result<Option<Event>, a2ax_client::Error>) -> Result<(), Error> {
@@ -202,7 +207,7 @@ impl Keeper {
     pub fn write(&mut self, event: Event) {
         let timeline = &self.shared.timeline;
         let (state, known) =
-            self.slot.read(|entry| (Some(entry.task.status.state), entry.marks.len())).unwrap_or_default();
+            self.slot.read(|entry| (Some(entry.task.status.state), entry.artifact_meta.len())).unwrap_or_default();
         self.position.advance(&event);
         self.shared.cache.write_task(&self.slot, event);
         let news = self.slot.read(|entry| {
@@ -224,7 +229,7 @@ impl Keeper {
         let state = self.slot.read(|entry| entry.task.status.state).unwrap_or_default();
         // Within a turn a pause may still be the one that was answered. The turn's end will tell.
         if state.is_paused() && self.is_in_turn() {
-            self.standing.send_replace(Standing::Running);
+            self.wait_state.send_replace(WaitState::Running);
             return Ok(());
         }
         // Each write is a sync, so the step from "submitted" to "working" is not worth one.
@@ -241,10 +246,10 @@ impl Keeper {
             return self.on_pause(fresh).await;
         }
         if state.is_terminal() {
-            (self.watching, self.needs) = (None, Needs::default());
+            (self.watching, self.keep_alive) = (None, KeepAlive::default());
         }
         self.alarm = None;
-        self.standing.send_replace(if state.is_terminal() { Standing::Finished } else { Standing::Running });
+        self.wait_state.send_replace(if state.is_terminal() { WaitState::Finished } else { WaitState::Running });
         Ok(())
     }
 
@@ -257,7 +262,7 @@ impl Keeper {
         if self.watching.is_some() { self.review().await } else { self.reload(false).await }
     }
 
-    /// Stops watching. The cached task stays, and the next order may start again.
+    /// Stops watching. The cached task stays, and the next request may start again.
     async fn fail(&mut self, error: Error) {
         (self.watching, self.alarm, self.failures) = (None, None, self.failures + 1);
         let (is_gone, may_pass) = match &error {
@@ -273,45 +278,45 @@ impl Keeper {
                 tracing::warn!(task_id = self.task_id, "a task that is gone stays in the ledger: {error}");
             }
         }
-        if may_pass && (self.needs.open_prompt || (self.needs.any() && self.failures <= RETRIES)) {
+        if may_pass && (self.keep_alive.open_prompt || (self.keep_alive.any() && self.failures <= RETRIES)) {
             let delay = Duration::from_secs(1 << (self.failures - 1).min(6)).min(SLOWEST_RETRY);
             self.agent.monitor.retrying(self.failures, delay, &error);
             self.alarm = Some(Instant::now() + delay);
         } else {
-            self.needs = Needs::default();
+            self.keep_alive = KeepAlive::default();
         }
-        self.standing.send_replace(Standing::Failed(Arc::new(error)));
+        self.wait_state.send_replace(WaitState::Failed(Arc::new(error)));
     }
 
     fn update_hold(&mut self) {
-        self.hold = self.needs.any().then(|| self.line.upgrade()).flatten();
+        self.hold = self.keep_alive.any().then(|| self.actor.upgrade()).flatten();
         self.slot.state.lock().live = self.watching.is_some();
     }
 
-    /// Goes on as the keeper of the task that took this one's place.
+    /// Goes on as the actor of the task that took this one's place.
     pub fn move_to(&mut self, task_id: &str) {
         let (from, to) = (Key::task(&self.agent.name, &self.task_id), Key::task(&self.agent.name, task_id));
-        let mut keepers = self.shared.keepers.lock();
-        keepers.remove(&from);
-        keepers.insert(to.clone(), self.line.clone());
+        let mut actors = self.shared.actors.lock();
+        actors.remove(&from);
+        actors.insert(to.clone(), self.actor.clone());
         self.shared.cache.rekey(&from, to);
         (self.task_id, self.noted) = (task_id.to_owned(), None);
     }
 }
 
-impl Needs {
+impl KeepAlive {
     fn any(&self) -> bool {
         self.open_prompt || self.until_settled || self.unread_push
     }
 }
 
-impl Drop for Keeper {
+impl Drop for TaskActor {
     fn drop(&mut self) {
         self.slot.state.lock().live = false;
         let key = Key::task(&self.agent.name, &self.task_id);
-        let mut keepers = self.shared.keepers.lock();
-        if keepers.get(&key).is_some_and(|line| line.ptr_eq(&self.line)) {
-            keepers.remove(&key);
+        let mut actors = self.shared.actors.lock();
+        if actors.get(&key).is_some_and(|actor| actor.ptr_eq(&self.actor)) {
+            actors.remove(&key);
         }
     }
 }
