@@ -44,18 +44,24 @@ impl MessageSummary {
         Self { preview: clipped(message.answer(), PREVIEW_CHARS), context_id }
     }
 
-    pub fn began(self, agent: &str, task: &Task) -> SentTask {
+    pub fn began(&self, agent: &str, task: &Task) -> SentTask {
         self.row(agent, &task.id, &task.context_id, task.status.state)
     }
 
-    pub fn answered(self, agent: &str, answer: &Message) -> SentTask {
+    pub fn answered(&self, agent: &str, answer: &Message) -> SentTask {
         self.row(agent, "", answer.context_id.as_deref().unwrap_or_default(), TaskState::Completed)
     }
 
-    fn row(self, agent: &str, id: &str, context_id: &str, state: TaskState) -> SentTask {
-        let context_id = if context_id.is_empty() { self.context_id } else { context_id.to_owned() };
-        let (agent, id) = (agent.to_owned(), id.to_owned());
-        SentTask { agent, id, context_id, state, preview: self.preview, sent_at: Timestamp::now() }
+    fn row(&self, agent: &str, id: &str, context_id: &str, state: TaskState) -> SentTask {
+        let context_id = if context_id.is_empty() { &self.context_id } else { context_id };
+        SentTask {
+            agent: agent.to_owned(),
+            id: id.to_owned(),
+            context_id: context_id.to_owned(),
+            state,
+            preview: self.preview.clone(),
+            sent_at: Timestamp::now(),
+        }
     }
 }
 

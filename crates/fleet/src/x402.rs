@@ -15,10 +15,12 @@ use tokio::sync::oneshot;
 use crate::{
     Approval, Decision, Need, Verdict,
     approvals::{AuditLine, Broker, LAPSED, POLICY},
+    fleet::pay_unless_abandoned,
 };
 
 /// The header that carries a payment, in versions 1 and 2.
 const PAYMENT_HEADERS: [&str; 2] = ["x-payment", "payment-signature"];
+const DROPPED: &str = "the call was dropped";
 
 /// What an agent asks to be paid for one call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,11 +129,11 @@ impl Interceptor for Payments {
                 return Err(explained(refusal, "the call carried a payment and may have run, so it is not repeated"));
             }
             let header = PAYMENT_HEADERS[usize::from(challenge.version - 1)];
-            match Box::pin(self.payment_for(challenge, &request)).await {
-                Ok(payment) => {
-                    context.headers.extend(payment.map(|value| (http::HeaderName::from_static(header), value)))
-                }
-                Err(why) => return Err(explained(refusal, &why)),
+            match pay_unless_abandoned(&request, self.payment_for(challenge, &request)).await {
+                Some(Ok(Some(payment))) => drop(context.headers.insert(header, payment)),
+                Some(Ok(None)) => {}
+                Some(Err(why)) => return Err(explained(refusal, &why)),
+                None => return Err(explained(refusal, DROPPED)),
             }
             next.call(context, request).await.map_err(|error| match Challenge::in_error(&error) {
                 Some(_) => explained(error, "the payment was not accepted"),
@@ -199,9 +201,7 @@ impl Drop for Prompt {
             self.broker.take_payment(&self.id).zip(tokio::runtime::Handle::try_current().ok())
         {
             let broker = self.broker.clone();
-            runtime.spawn(async move {
-                broker.record(&approval, AuditLine::fact(Verdict::Withdrawn, "the call was dropped")).await
-            });
+            runtime.spawn(async move { broker.record(&approval, AuditLine::fact(Verdict::Withdrawn, DROPPED)).await });
         }
     }
 }

@@ -1,15 +1,17 @@
 //! Named agents, and the way to everything else.
 
 mod builder;
+mod send;
 mod shared;
 mod status;
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use a2ax_client::{Client, ClientBuilder};
-use a2ax_proto::{AgentCard, Event, Message, SendMessage, reading::Reading};
+use a2ax_proto::{AgentCard, Message, SendMessage, reading::Reading};
 pub use builder::FleetBuilder;
 use futures_util::{StreamExt, stream};
+pub(crate) use send::{Outgoing, pay_unless_abandoned};
 pub(crate) use shared::{Agent, Shared};
 use tokio::sync::watch;
 
@@ -18,9 +20,7 @@ use crate::{
     Updates,
     cache::{Key, Value},
     error::understood,
-    journal::MessageSummary,
-    task::{Command, Opened},
-    timeline::Kind,
+    task::Command,
 };
 
 /// The agents that an application uses. Clones are cheap and share everything. Watching stops
@@ -123,33 +123,27 @@ impl Fleet {
 
     /// Sends a message, and returns once the agent has taken it and the ledger has noted its task.
     /// A message that names a paused task is that task's [response](TaskHandle::respond).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownAgent`] if the fleet has no such agent, [`Error::Call`] if the agent cannot
+    /// be reached or refuses, and [`Error::NotRemembered`] if it has the task but the ledger failed.
+    ///
+    /// # Cancel safety
+    ///
+    /// The future is safe to drop. If the message may have left by then, its task is still written
+    /// to the ledger, for as long as the fleet exists. Otherwise it is never sent. Either way an
+    /// open payment prompt is withdrawn, and no payment is asked for afterwards.
     pub async fn send(&self, agent: &str, message: impl Into<SendMessage>) -> Result<Sent, Error> {
-        let (agent, send) = (self.shared.agent(agent)?, message.into());
+        let agent = self.shared.agent(agent)?;
+        let send = message.into();
         if let Some(task_id) = &send.message.task_id {
             let task = self.task(&agent.name, task_id).await?;
-            return task.respond(send).await.map(|()| Sent::Task(task));
+            task.respond(send).await?;
+            return Ok(Sent::Task(task));
         }
-        let note = MessageSummary::of(&send.message);
-        let (options, stream) = self.shared.watch_options(&agent, false);
-        let mut watch = options.send(&agent.client, send);
-        let first = watch.next().await?.ok_or(Error::Stopped)?;
-        self.timeline().record(&agent.name, first.task_id(), Kind::Send);
-        let task = match first {
-            Event::Task(task) => task,
-            Event::Message(message) => {
-                // Only the context is at stake, which is not worth withholding the answer for.
-                if let Err(error) = self.ledger().remember(note.answered(&agent.name, &message)).await {
-                    tracing::warn!("a conversation could not be remembered: {error}");
-                }
-                return Ok(Sent::Message(Box::new(message)));
-            }
-            Event::Status(_) | Event::Artifact(_) => return Err(Error::Stopped),
-        };
-        let (id, sent) = (task.id.clone(), note.began(&agent.name, &task));
-        self.ledger().remember(sent).await.map_err(|cause| Error::NotRemembered { task_id: id.clone(), cause })?;
-        let actor = self.shared.actor(agent, &id);
-        actor.ask(Command::Follow(Opened { task, watch, stream })).await?;
-        Ok(Sent::Task(TaskHandle::new(self.clone(), actor)))
+        let mut outgoing = Outgoing::new(self.shared.clone(), agent, send);
+        outgoing.finish(self).await
     }
 
     /// A handle on a task, wherever it was sent from. All handles on one task share one watcher.

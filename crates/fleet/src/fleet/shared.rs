@@ -11,7 +11,7 @@ use futures_util::{StreamExt, stream};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-use super::status::Monitor;
+use super::{send::DeliveryTracker, status::Monitor};
 use crate::{
     Cache, Error, Journal, Timeline,
     approvals::Broker,
@@ -53,6 +53,7 @@ impl Shared {
         if let Some(payer) = self.payer.clone() {
             client = client.interceptor(Payments { agent: name.to_owned(), broker: self.broker.clone(), payer });
         }
+        client = client.interceptor(DeliveryTracker);
         if self.wire {
             let (timeline, name) = (self.timeline.clone(), name.to_owned());
             client = client.on_wire(move |exchange, phase| timeline.record_wire(&name, exchange, phase));

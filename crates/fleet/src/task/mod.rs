@@ -10,5 +10,5 @@ mod prompt;
 mod resume;
 
 pub use handle::TaskHandle;
-pub(crate) use mailbox::{Answer, Command, Opened, Target, WeakActorHandle};
+pub(crate) use mailbox::{Answer, Command, Opened, Target, TaskActorHandle, WeakActorHandle};
 pub(crate) use prompt::{closing_audit_entry, is_ahead, is_same_or_later_pause, overdue};

@@ -3,6 +3,7 @@
 
 mod approvals;
 mod cache;
+mod dropped_sends;
 mod fleet;
 mod handles;
 mod orchestration;

@@ -11,7 +11,10 @@ use futures_util::future::BoxFuture;
 use http_body_util::{BodyExt, Full};
 use serde_json::json;
 
-use crate::*;
+use crate::{
+    dropped_sends::{SlowReplies, send_and_drop},
+    *,
+};
 
 /// Asks as many units as the message's text says, and takes `paid:UNITS`.
 struct Paywall {
@@ -119,4 +122,36 @@ async fn a_policy_that_allows_every_question_does_not_pay_and_the_prompt_can_lap
 async fn a_402_that_is_no_challenge_is_an_ordinary_error() {
     let agent = Script::echo().in_process().unwrap();
     assert!(matches!(paywalled(&agent, 1).1.build().unwrap().send("a", "-1e9").await, Err(Error::Call(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_send_that_is_dropped_before_its_challenge_arrives_pays_nothing() {
+    let agent = Script::echo().in_process().unwrap();
+    let (paywall, builder) = paywalled(&agent, 2);
+    let network = SlowReplies::to(http::Method::POST, paywall.clone());
+    let builder = builder.client("a", agent.client_builder().http(network.clone()));
+    let fleet = builder.policy(async |_| Decision::Pay).build().unwrap();
+
+    send_and_drop(&fleet, "5").await;
+    network.release();
+    pass(1).await;
+
+    assert_eq!(*paywall.payments.lock().unwrap(), [None]);
+    assert_eq!(audit(&fleet).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_prompt_of_a_dropped_send_cannot_be_paid() {
+    let agent = Script::echo().in_process().unwrap();
+    let (paywall, builder) = paywalled(&agent, 2);
+    let fleet = builder.build().unwrap();
+
+    let open = tokio::select! {
+        sent = fleet.send("a", "5") => panic!("it did not wait for the payment: {sent:?}"),
+        open = prompt(&fleet) => open,
+    };
+
+    assert!(matches!(fleet.approvals().pay(&open.id, "ada").await, Err(Error::NotOpen)));
+    pass(1).await;
+    assert_eq!(*paywall.payments.lock().unwrap(), [None]);
 }
