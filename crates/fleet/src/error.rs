@@ -37,6 +37,9 @@ pub enum Error {
     /// There is no such approval, or it has been decided. Nothing was sent.
     #[error("that question is not open: it was decided, has lapsed, or its task has moved on")]
     NotOpen,
+    /// A model answered a task of which it was shown no open question. Nothing was sent.
+    #[error("you were shown no open question of this task")]
+    NotShown,
     /// A policy would have waited for the task that is waiting for it. Nothing was sent.
     #[error("a policy can only read the task that it is deciding on; return a Decision to act on it")]
     Deciding,
@@ -71,6 +74,9 @@ pub enum Error {
     /// The caller stopped waiting. The task, if there is one, goes on.
     #[error("the agent had not finished when the wait ended")]
     StoppedWaiting,
+    /// The wait ended before the agent had named a task.
+    #[error("the agent did not respond in time, and may or may not have taken the message")]
+    NoResponse,
     /// A step of a chain would have sent nothing.
     #[error("the message is empty, since the step before gave no text")]
     NothingToSend,

@@ -14,7 +14,7 @@ mod fleet;
 mod journal;
 pub mod ledger;
 mod task;
-mod tool;
+pub mod tool;
 mod turn;
 #[cfg(feature = "webhook")]
 mod webhook;
@@ -36,7 +36,7 @@ pub use ledger::SqliteLedger;
 pub use ledger::{Ledger, MemoryLedger, SentFilter, SentTask};
 pub use task::TaskHandle;
 pub use tool::{AgentTool, ToolResult};
-pub use turn::{Progress, Turn};
+pub use turn::{Progress, Turn, TurnStatus};
 #[cfg(feature = "webhook")]
 pub use webhook::Webhook;
 

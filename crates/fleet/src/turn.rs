@@ -3,10 +3,10 @@
 use std::pin::pin;
 
 use a2ax_client::Outcome;
-use a2ax_proto::{Event, SendMessage, TaskState, new_id};
+use a2ax_proto::{Event, SendMessage, Task, TaskState, new_id};
 use futures_util::{FutureExt, StreamExt, future::join_all};
 
-use crate::{Error, Fleet, Sent};
+use crate::{Error, Fleet, Sent, TaskHandle};
 
 /// What came of one message.
 #[derive(Clone, Debug)]
@@ -15,6 +15,38 @@ pub struct Turn {
     pub task_id: Option<String>,
     /// The direct answer, or the task once it has ended in any way or paused.
     pub result: Result<Outcome, Error>,
+}
+
+/// What a [`Turn`] means to whoever sent the message.
+///
+/// It is exhaustive on purpose: code that shows a turn must not pass over a new case.
+#[derive(Clone, Debug)]
+pub enum TurnStatus<'a> {
+    /// The agent answered directly, or completed its task.
+    Completed(&'a Outcome),
+    /// The task is paused until its question is answered.
+    Question {
+        /// What the agent has produced so far.
+        outcome: &'a Outcome,
+        /// The task.
+        task: &'a Task,
+        /// What it asks.
+        question: String,
+    },
+    /// The wait ended first, and the task goes on.
+    Working {
+        /// The task.
+        task_id: &'a str,
+    },
+    /// The task failed, was rejected or was canceled.
+    Ended {
+        /// What the agent had produced by then.
+        outcome: &'a Outcome,
+        /// The task.
+        task: &'a Task,
+    },
+    /// The call failed.
+    Error(Error),
 }
 
 /// How a [`Turn`] is going.
@@ -36,23 +68,30 @@ impl Turn {
         until: impl Future<Output = ()>,
         progress: impl Fn(Progress<'_>),
     ) -> Self {
+        Self::wait(sending, until, Some(&progress)).await
+    }
+
+    /// The same, but without `progress` no event is copied out of the cache.
+    pub(crate) async fn wait<P: Fn(Progress<'_>) + ?Sized>(
+        sending: impl Future<Output = Result<Sent, Error>>,
+        until: impl Future<Output = ()>,
+        progress: Option<&P>,
+    ) -> Self {
+        if let Some(progress) = progress {
+            progress(Progress::Sending);
+        }
         let mut task_id = None;
-        progress(Progress::Sending);
         let waiting = async {
             let task = match sending.await? {
                 Sent::Message(message) => return Ok(Outcome::Message(*message)),
                 Sent::Task(task) => task,
             };
             task_id = Some(task.id());
-            let (mut events, mut settled) = (task.subscribe(), pin!(task.settled()));
-            loop {
-                tokio::select! {
-                    biased;
-                    settled = &mut settled => return settled.map(Outcome::Task),
-                    // If the events break off, the wait says why.
-                    Some(Ok(event)) = events.next() => progress(Progress::Event(&event)),
-                }
-            }
+            let settled = match progress {
+                Some(progress) => settled_with_progress(&task, progress).await,
+                None => task.settled().await,
+            };
+            settled.map(Outcome::Task)
         };
         let result = tokio::select! {
             biased;
@@ -64,14 +103,47 @@ impl Turn {
             None => Ok(outcome),
         });
         let turn = Self { task_id, result };
-        progress(Progress::Ended(&turn));
+        if let Some(progress) = progress {
+            progress(Progress::Ended(&turn));
+        }
         turn
+    }
+
+    /// Whether there is an answer, a question, a task that is still working, or a failure.
+    pub fn status(&self) -> TurnStatus<'_> {
+        match (&self.result, &self.task_id) {
+            (Ok(outcome @ Outcome::Message(_)), _) => TurnStatus::Completed(outcome),
+            (Ok(outcome @ Outcome::Task(task)), _) => match task.question() {
+                Some(question) => TurnStatus::Question { outcome, task, question },
+                None if task.status.state == TaskState::Completed => TurnStatus::Completed(outcome),
+                None if task.status.state.is_terminal() => TurnStatus::Ended { outcome, task },
+                None => TurnStatus::Working { task_id: &task.id },
+            },
+            (Err(Error::StoppedWaiting), Some(task_id)) => TurnStatus::Working { task_id },
+            (Err(Error::StoppedWaiting), None) => TurnStatus::Error(Error::NoResponse),
+            (Err(error), _) => TurnStatus::Error(error.clone()),
+        }
     }
 
     /// The answer, if the agent gave one directly or completed its task.
     pub fn answer(&self) -> Option<String> {
-        let is_done = |outcome: &&Outcome| outcome.task().is_none_or(|task| task.status.state == TaskState::Completed);
-        self.result.as_ref().ok().filter(is_done).map(Outcome::answer)
+        match self.status() {
+            TurnStatus::Completed(outcome) => Some(outcome.answer()),
+            _ => None,
+        }
+    }
+}
+
+async fn settled_with_progress<P: Fn(Progress<'_>) + ?Sized>(task: &TaskHandle, progress: &P) -> Result<Task, Error> {
+    let mut events = task.subscribe();
+    let mut settled = pin!(task.settled());
+    loop {
+        tokio::select! {
+            biased;
+            settled = &mut settled => return settled,
+            // An error among the events is ignored, because `settled` reports it too.
+            Some(Ok(event)) = events.next() => progress(Progress::Event(&event)),
+        }
     }
 }
 
@@ -86,12 +158,14 @@ impl Fleet {
         until: impl Future<Output = ()>,
         progress: impl Fn(usize, Progress<'_>),
     ) -> Vec<Turn> {
-        let (message, until, progress) = (message.into(), until.shared(), &progress);
-        let turns = agents.iter().enumerate().map(|(at, agent)| {
-            // Agents behind one gateway would take a shared id for a repeat.
-            let mut own = message.clone();
-            own.message.message_id = new_id();
-            Turn::of(self.send(agent.as_ref(), own), until.clone(), move |news| progress(at, news))
+        let message = message.into();
+        let until = until.shared();
+        let progress = &progress;
+        let turns = agents.iter().enumerate().map(|(position, agent)| {
+            // The message id is an idempotency key, so a gateway would drop all copies but the first.
+            let mut copy = message.clone();
+            copy.message.message_id = new_id();
+            Turn::of(self.send(agent.as_ref(), copy), until.clone(), move |news| progress(position, news))
         });
         join_all(turns.collect::<Vec<_>>()).await
     }

@@ -109,3 +109,19 @@ async fn a_call_that_is_dropped_while_its_answer_is_on_its_way_cancels_the_task(
     pass(1).await;
     assert_eq!(states(&agent).await, [TaskState::Canceled]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_schema_has_two_optional_strings() {
+    let tool = fleet(&Script::echo().in_process().unwrap()).tool("a").await.unwrap();
+    let message = "What to ask of the agent, or the answer to its question.";
+    let task_id = "Only to answer a question, or, without a message, to wait for a task that is still working.";
+    let expected = json!({
+        "type": "object",
+        "properties": {
+            "message": {"type": "string", "description": message},
+            "task_id": {"type": "string", "description": task_id},
+        },
+        "additionalProperties": false,
+    });
+    assert_eq!(tool.schema, expected);
+}
