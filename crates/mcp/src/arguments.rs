@@ -1,0 +1,130 @@
+//! The tools' names and arguments. The doc comments in this file are the descriptions that a model reads.
+
+use std::time::Duration;
+
+use rmcp::model::{Tool, ToolAnnotations};
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub const LIST: &str = "a2a_agents";
+pub const CALL: &str = "a2a_call";
+pub const PARALLEL: &str = "a2a_parallel";
+pub const REPLY: &str = "a2a_reply";
+pub const TASK: &str = "a2a_task";
+pub const CANCEL: &str = "a2a_cancel";
+
+/// List the agents that can be called, with what each is for.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListArguments {
+    /// Only agents whose name, description or skills hold this text.
+    pub search: Option<String>,
+}
+
+/// Send a message to one agent, and wait for its answer or its question.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CallArguments {
+    /// A name from a2a_agents.
+    pub agent: String,
+    /// What to say. The agent sees nothing else.
+    pub message: String,
+    /// From an earlier result, to stay in that conversation.
+    pub context_id: Option<String>,
+    pub timeout_seconds: Option<Timeout>,
+}
+
+/// Send one message to several agents at once, and get each one's result.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ParallelArguments {
+    /// Names from a2a_agents.
+    pub agents: Vec<String>,
+    /// What to say. The agent sees nothing else.
+    pub message: String,
+    pub timeout_seconds: Option<Timeout>,
+}
+
+/// Answer the question that a task asks, and wait for what follows.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReplyArguments {
+    /// From an earlier result.
+    pub task_id: String,
+    /// What to say. The agent sees nothing else.
+    pub message: String,
+    pub timeout_seconds: Option<Timeout>,
+}
+
+/// Wait for a task that is still working, or read more of a long answer.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TaskArguments {
+    /// From an earlier result.
+    pub task_id: String,
+    /// The next_offset of an answer that was cut.
+    pub offset: Option<usize>,
+    pub timeout_seconds: Option<Timeout>,
+}
+
+/// Stop a task.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CancelArguments {
+    /// From an earlier result.
+    pub task_id: String,
+}
+
+/// How long to wait; 50 by default. The task goes on after it.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub struct Timeout(f64);
+
+impl Timeout {
+    // Even a look without waiting needs time to read the task.
+    const MIN_SECONDS: f64 = 1.0;
+    const MAX_SECONDS: f64 = 3600.0;
+
+    pub fn duration(self) -> Duration {
+        Duration::from_secs_f64(self.0.clamp(Self::MIN_SECONDS, Self::MAX_SECONDS))
+    }
+}
+
+impl Default for Timeout {
+    fn default() -> Self {
+        // Many hosts give up on a call after a minute.
+        Self(50.0)
+    }
+}
+
+pub fn catalogue() -> Vec<Tool> {
+    let read_only = || ToolAnnotations::new().read_only(true);
+    vec![
+        tool::<ListArguments>(LIST).annotate(read_only()),
+        tool::<CallArguments>(CALL),
+        tool::<ParallelArguments>(PARALLEL),
+        tool::<ReplyArguments>(REPLY),
+        tool::<TaskArguments>(TASK).annotate(read_only()),
+        tool::<CancelArguments>(CANCEL),
+    ]
+}
+
+fn tool<Arguments: JsonSchema>(name: &'static str) -> Tool {
+    let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify));
+    settings.meta_schema = None;
+    settings.inline_subschemas = true;
+    let mut schema = settings.into_generator().into_root_schema_for::<Arguments>();
+    let description = schema.remove("description");
+    let description = description.as_ref().and_then(Value::as_str).unwrap_or_default();
+    Tool::new(name, description.to_owned(), std::mem::take(schema.ensure_object()))
+}
+
+// Hosts hand a schema to model providers, and some of those refuse a list of types or Rust's number formats.
+fn simplify(schema: &mut Schema) {
+    schema.remove("title");
+    schema.remove("format");
+    let types = schema.get("type").and_then(Value::as_array);
+    if let Some(only) = types.and_then(|types| types.iter().find(|name| **name != "null")).cloned() {
+        schema.insert("type".into(), only);
+    }
+}

@@ -1,0 +1,107 @@
+//! [`Agents`] on a fleet and its ledger.
+
+use a2ax_fleet::{
+    Error, Fleet, Sent, SentFilter, Turn,
+    tool::{ToolSession, Wait},
+};
+use a2ax_proto::{Message, TaskState};
+use async_trait::async_trait;
+
+use crate::{AgentRef, Agents, BoxError, Listing};
+
+/// Who the audit names for a model's answer.
+const MODEL: &str = "mcp";
+
+/// Says which agents a model may call, and adds them to the fleet when they are first needed.
+///
+/// The key of each [`AgentRef`] that it returns must by then be the name of an agent in `fleet`.
+#[async_trait]
+pub trait Registry: Send + Sync + 'static {
+    /// The agents that can be called.
+    async fn list(&self) -> Result<Vec<Listing>, BoxError>;
+
+    /// For each name that a model gave, in order, its agent or why it cannot be called.
+    fn find(&self, fleet: &Fleet, names: &[String]) -> Vec<Result<AgentRef, BoxError>>;
+
+    /// The agent that the ledger knows by this key, or `None` if a model may not reach it.
+    fn find_by_key(&self, fleet: &Fleet, key: &str) -> Result<Option<AgentRef>, BoxError>;
+}
+
+/// The agents of a [`Registry`], called through a fleet. A model reaches only the tasks in that fleet's ledger.
+pub struct FleetAgents<R> {
+    session: ToolSession,
+    registry: R,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum TaskLookupError {
+    #[error("there is no such task; give the task_id of an earlier result")]
+    Unknown,
+    #[error("several agents have a task with that id, so the user must handle it with `a2ax task`")]
+    Ambiguous,
+}
+
+impl<R: Registry> FleetAgents<R> {
+    /// Offers the agents of `registry`.
+    pub fn new(fleet: Fleet, registry: R) -> Self {
+        Self { session: ToolSession::new(fleet), registry }
+    }
+
+    fn fleet(&self) -> &Fleet {
+        self.session.fleet()
+    }
+
+    /// A server may run for days, so the card is fetched again if it has gone stale.
+    async fn send_with_fresh_card(&self, agent: &str, message: Message) -> Result<Sent, Error> {
+        match self.fleet().card(agent).await {
+            // An agent that was registered by its endpoint has no card, which shows as a wrong setting.
+            Ok(_) | Err(Error::Call(a2ax_client::Error::Setting(_))) => self.fleet().send(agent, message).await,
+            Err(error) => Err(error),
+        }
+    }
+}
+
+#[async_trait]
+impl<R: Registry> Agents for FleetAgents<R> {
+    async fn list(&self) -> Result<Vec<Listing>, BoxError> {
+        self.registry.list().await
+    }
+
+    async fn find(&self, names: &[String]) -> Vec<Result<AgentRef, BoxError>> {
+        self.registry.find(self.fleet(), names)
+    }
+
+    async fn find_by_task(&self, task_id: &str) -> Result<AgentRef, BoxError> {
+        let filter = SentFilter { id_prefix: Some(task_id.to_owned()), ..SentFilter::default() };
+        let mut matches = self.fleet().journal().tasks(filter).await?;
+        // A prefix is not enough, so that a model cannot guess its way to a task that it was not told of.
+        matches.retain(|task| task.id == task_id);
+        match &matches[..] {
+            [] => Err(TaskLookupError::Unknown.into()),
+            [task] => Ok(self.registry.find_by_key(self.fleet(), &task.agent)?.ok_or(TaskLookupError::Unknown)?),
+            _ => Err(TaskLookupError::Ambiguous.into()),
+        }
+    }
+
+    async fn send(&self, agent: &AgentRef, message: Message, wait: Wait<'_>) -> Turn {
+        self.session.wait(&agent.key, self.send_with_fresh_card(&agent.key, message), wait).await
+    }
+
+    async fn reply(&self, agent: &AgentRef, task_id: &str, answer: String, wait: Wait<'_>) -> Turn {
+        match self.fleet().task(&agent.key, task_id).await {
+            Ok(task) => self.session.reply(&task, MODEL, answer, wait).await,
+            Err(error) => Turn { task_id: None, result: Err(error) },
+        }
+    }
+
+    async fn wait(&self, agent: &AgentRef, task_id: &str, wait: Wait<'_>) -> Turn {
+        // The task is read before the wait's time starts, so that a short wait still gives its state.
+        let opened = self.fleet().task(&agent.key, task_id).await;
+        self.session.wait(&agent.key, async { opened.map(Sent::Task) }, wait).await
+    }
+
+    async fn cancel(&self, agent: &AgentRef, task_id: &str) -> Result<TaskState, BoxError> {
+        let task = self.fleet().task(&agent.key, task_id).await?;
+        Ok(task.cancel().await?)
+    }
+}

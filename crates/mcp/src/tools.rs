@@ -1,0 +1,183 @@
+//! What each tool does.
+
+use std::collections::HashSet;
+
+use a2ax_client::Outcome;
+use a2ax_fleet::{Progress, tool::Wait};
+use a2ax_proto::Message;
+use futures_util::future::join_all;
+use serde_json::{Value, from_value};
+use tokio::sync::watch;
+
+use crate::{
+    AgentRef, Agents, BoxError,
+    arguments::{
+        self, CallArguments, CancelArguments, ListArguments, ParallelArguments, ReplyArguments, TaskArguments, Timeout,
+    },
+    results::{AgentList, AgentResult, FileNames, Page, ToolOutput, given_file_names, one_line},
+};
+
+const MAX_PARALLEL: usize = 100;
+const MAX_PROGRESS_CHARS: usize = 200;
+
+/// Holds the latest line of a call's progress.
+pub(crate) type ProgressLine = watch::Sender<String>;
+
+/// An MCP server whose tools call A2A agents.
+///
+/// [`serve_stdio`](Self::serve_stdio) serves it. It is also an [`rmcp::ServerHandler`], for any other transport.
+pub struct Tools {
+    agents: Box<dyn Agents>,
+    max_chars: usize,
+    file_names: FileNames,
+}
+
+/// What is wrong with arguments that fit their schema.
+#[derive(Debug, thiserror::Error)]
+enum BadArguments {
+    #[error("the message is empty")]
+    EmptyMessage,
+    #[error("name from 1 to {MAX_PARALLEL} agents")]
+    AgentCount,
+    #[error("it is named twice, and called once")]
+    NamedTwice,
+    #[error("there is no such agent")]
+    UnknownAgent,
+}
+
+/// What a tool asks of one agent.
+enum Action<'a> {
+    Send(Message),
+    Reply { task_id: &'a str, answer: String },
+    Wait { task_id: &'a str },
+}
+
+impl Tools {
+    /// Offers these agents.
+    pub fn new(agents: impl Agents) -> Self {
+        Self { agents: Box::new(agents), max_chars: 20_000, file_names: given_file_names }
+    }
+
+    /// The most characters of answers in one result, which parallel agents share. 20,000.
+    #[must_use]
+    pub fn max_chars(self, max_chars: usize) -> Self {
+        Self { max_chars: max_chars.max(1), ..self }
+    }
+
+    /// How a result names an outcome's files, such as by the names that they would be saved under.
+    /// By default they have the names that the agent gave them.
+    #[must_use]
+    pub fn file_names(self, file_names: fn(&Outcome) -> Vec<String>) -> Self {
+        Self { file_names, ..self }
+    }
+
+    /// Runs the tool `name`, or returns `None` if there is no such tool.
+    pub(crate) async fn run(&self, name: &str, arguments: Value, progress: &ProgressLine) -> Option<ToolOutput> {
+        let output = match name {
+            arguments::LIST => self.list(arguments).await,
+            arguments::CALL => self.call(arguments, progress).await,
+            arguments::PARALLEL => self.parallel(arguments, progress).await,
+            arguments::REPLY => self.reply(arguments, progress).await,
+            arguments::TASK => self.task(arguments, progress).await,
+            arguments::CANCEL => self.cancel(arguments).await,
+            _ => return None,
+        };
+        Some(output.unwrap_or_else(ToolOutput::refusal))
+    }
+
+    async fn list(&self, arguments: Value) -> Result<ToolOutput, BoxError> {
+        let ListArguments { search } = from_value(arguments)?;
+        let agents = self.agents.list().await?;
+        Ok(ToolOutput::Agents(AgentList::of(agents, &search.unwrap_or_default(), self.max_chars)))
+    }
+
+    async fn call(&self, arguments: Value, progress: &ProgressLine) -> Result<ToolOutput, BoxError> {
+        let CallArguments { agent, message, context_id, timeout_seconds } = from_value(arguments)?;
+        check_message(&message)?;
+        let agent = self.agents.find(&[agent]).await.pop().ok_or(BadArguments::UnknownAgent)??;
+        let message = Message { context_id: context_id.filter(|id| !id.is_empty()), ..Message::user(message) };
+        let result = self.act(&agent, Action::Send(message), timeout_seconds, self.page_at(0), progress).await;
+        Ok(ToolOutput::One(Box::new(result)))
+    }
+
+    async fn parallel(&self, arguments: Value, progress: &ProgressLine) -> Result<ToolOutput, BoxError> {
+        let ParallelArguments { agents: names, message, timeout_seconds } = from_value(arguments)?;
+        check_message(&message)?;
+        if !(1..=MAX_PARALLEL).contains(&names.len()) {
+            return Err(BadArguments::AgentCount.into());
+        }
+        let share = Page { offset: 0, length: (self.max_chars / names.len()).max(1) };
+        let mut keys = HashSet::new();
+        let mut calls = Vec::new();
+        for (name, mut found) in names.iter().zip(self.agents.find(&names).await) {
+            if found.as_ref().is_ok_and(|agent| !keys.insert(agent.key.clone())) {
+                found = Err(BadArguments::NamedTwice.into());
+            }
+            let send = Action::Send(Message::user(message.as_str()));
+            calls.push(async move {
+                match found {
+                    Ok(agent) => self.act(&agent, send, timeout_seconds, share, progress).await,
+                    Err(why) => AgentResult::refusal(name, why),
+                }
+            });
+        }
+        Ok(ToolOutput::Many { results: join_all(calls).await })
+    }
+
+    async fn reply(&self, arguments: Value, progress: &ProgressLine) -> Result<ToolOutput, BoxError> {
+        let ReplyArguments { task_id, message, timeout_seconds } = from_value(arguments)?;
+        check_message(&message)?;
+        let agent = self.agents.find_by_task(&task_id).await?;
+        let reply = Action::Reply { task_id: &task_id, answer: message };
+        let result = self.act(&agent, reply, timeout_seconds, self.page_at(0), progress).await;
+        Ok(ToolOutput::One(Box::new(result)))
+    }
+
+    async fn task(&self, arguments: Value, progress: &ProgressLine) -> Result<ToolOutput, BoxError> {
+        let TaskArguments { task_id, offset, timeout_seconds } = from_value(arguments)?;
+        let agent = self.agents.find_by_task(&task_id).await?;
+        let page = self.page_at(offset.unwrap_or_default());
+        let result = self.act(&agent, Action::Wait { task_id: &task_id }, timeout_seconds, page, progress).await;
+        Ok(ToolOutput::One(Box::new(result)))
+    }
+
+    async fn cancel(&self, arguments: Value) -> Result<ToolOutput, BoxError> {
+        let CancelArguments { task_id } = from_value(arguments)?;
+        let agent = self.agents.find_by_task(&task_id).await?;
+        let state = self.agents.cancel(&agent, &task_id).await?;
+        Ok(ToolOutput::Canceled { agent: agent.name, task_id, status: state.to_string() })
+    }
+
+    async fn act(
+        &self,
+        agent: &AgentRef,
+        action: Action<'_>,
+        timeout: Option<Timeout>,
+        page: Page,
+        progress: &ProgressLine,
+    ) -> AgentResult {
+        let report = |news: Progress<'_>| {
+            let text = match news {
+                Progress::Sending => "waiting".into(),
+                Progress::Event(event) => event.progress(),
+                Progress::Ended(_) => "done".into(),
+            };
+            progress.send_replace(format!("{}: {}", agent.name, one_line(&text, MAX_PROGRESS_CHARS)));
+        };
+        let wait = Wait::at_most(timeout.unwrap_or_default().duration()).with_progress(&report);
+        let turn = match action {
+            Action::Send(message) => self.agents.send(agent, message, wait).await,
+            Action::Reply { task_id, answer } => self.agents.reply(agent, task_id, answer, wait).await,
+            Action::Wait { task_id } => self.agents.wait(agent, task_id, wait).await,
+        };
+        AgentResult::of(&agent.name, &turn, page, self.file_names)
+    }
+
+    fn page_at(&self, offset: usize) -> Page {
+        Page { offset, length: self.max_chars }
+    }
+}
+
+fn check_message(message: &str) -> Result<(), BadArguments> {
+    if message.trim().is_empty() { Err(BadArguments::EmptyMessage) } else { Ok(()) }
+}
