@@ -12,9 +12,10 @@ pub fn record(db: &Connection, entry: &AuditEntry) -> Result<()> {
 
 /// Up to `limit` entries, newest first, from those numbered below `before`.
 pub fn newest(db: &Connection, before: Option<u64>, limit: usize) -> Result<Vec<AuditEntry>> {
-    let bounds = [before.unwrap_or(u64::MAX), limit as u64].map(|bound| i64::try_from(bound).unwrap_or(i64::MAX));
+    let before = i64::try_from(before.unwrap_or(u64::MAX)).unwrap_or(i64::MAX);
+    let limit = i64::try_from(limit).unwrap_or(i64::MAX);
     let mut select = db.prepare_cached("SELECT seq, json FROM audit WHERE seq < ? ORDER BY seq DESC LIMIT ?")?;
-    select.query_map(bounds, read)?.collect()
+    select.query_map([before, limit], read)?.collect()
 }
 
 fn read(row: &Row<'_>) -> Result<AuditEntry> {

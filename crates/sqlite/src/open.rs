@@ -15,6 +15,7 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// A file that cannot be used. It was left as it was.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 #[error("cannot open {}: {cause}", path.display())]
 pub struct OpenError {
     /// The file.
@@ -24,7 +25,20 @@ pub struct OpenError {
     pub cause: Cause,
 }
 
-/// What a database holds, and how it came to.
+/// A kind of database file, and the migrations that bring one up to date.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_sqlite::Schema;
+///
+/// const NOTES: Schema = Schema { application_id: 7, migrations: &["CREATE TABLE notes (text)"] };
+///
+/// let folder = tempfile::tempdir()?;
+/// let db = NOTES.open(&folder.path().join("notes.db"))?;
+/// assert_eq!(db.execute("INSERT INTO notes VALUES ('hello')", [])?, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Schema {
     /// Marks the file as holding this schema and no other.
@@ -35,13 +49,19 @@ pub struct Schema {
 
 impl Schema {
     /// Opens the file, private to its owner, in WAL mode with full syncs, and brings it up to date.
-    /// Several processes may do so at once. A file that is newer or something else is left as it is.
+    /// Several processes may do so at once.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened, holds something else, or has a newer schema. The file is
+    /// then left as it was.
     pub fn open(&self, path: &Path) -> Result<Connection, OpenError> {
         self.try_open(path).map_err(|cause| OpenError { path: path.to_owned(), cause })
     }
 
     fn try_open(&self, path: &Path) -> Result<Connection, Cause> {
-        // Closing any handle to a file drops the locks that SQLite holds on it in this process.
+        // An existing file is not opened here, because closing any handle to it would drop the locks
+        // that SQLite holds on it in this process.
         if !path.exists() {
             create_private(path)?;
         }
@@ -53,8 +73,11 @@ impl Schema {
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")?;
         if version < self.migrations.len() {
             let upgrade = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            // Another process may have been first.
-            self.migrations[self.version(&upgrade)?..].iter().try_for_each(|sql| upgrade.execute_batch(sql))?;
+            // Read again under the write lock, since another process may have migrated meanwhile.
+            let version = self.version(&upgrade)?;
+            for migration in &self.migrations[version..] {
+                upgrade.execute_batch(migration)?;
+            }
             upgrade.pragma_update(None, "application_id", self.application_id)?;
             upgrade.pragma_update(None, "user_version", self.migrations.len())?;
             upgrade.commit()?;
@@ -62,6 +85,7 @@ impl Schema {
         Ok(db)
     }
 
+    /// How many of the migrations the file has had.
     fn version(&self, db: &Connection) -> Result<usize, Cause> {
         let (id, version, is_empty): (i32, usize, bool) = db.query_row(
             "SELECT application_id, user_version, NOT EXISTS (SELECT 1 FROM sqlite_schema)
@@ -81,7 +105,7 @@ impl Schema {
     }
 }
 
-/// SQLite does not wait for the lock that this takes, as it does for others.
+/// Retries by hand, because SQLite's busy timeout does not cover the lock that this change takes.
 fn enter_wal_mode(db: &Connection) -> rusqlite::Result<()> {
     let started = Instant::now();
     loop {
@@ -97,15 +121,22 @@ fn enter_wal_mode(db: &Connection) -> rusqlite::Result<()> {
 }
 
 /// Opens a file for writing. It and its folders are made if need be, for their owner alone.
+///
+/// # Errors
+///
+/// Fails if the folders or the file cannot be made or opened.
 pub fn create_private(path: &Path) -> io::Result<File> {
-    let (mut folders, mut file) = (fs::DirBuilder::new(), File::options());
+    let mut folders = fs::DirBuilder::new();
+    let mut file = File::options();
     #[cfg(unix)]
     {
         use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
         folders.mode(0o700);
         file.mode(0o600);
     }
-    path.parent().into_iter().try_for_each(|parent| folders.recursive(true).create(parent))?;
+    if let Some(parent) = path.parent() {
+        folders.recursive(true).create(parent)?;
+    }
     // Windows does not lock a file that is open for appending alone.
     file.create(true).read(true).append(true).open(path)
 }
@@ -123,7 +154,9 @@ mod tests {
         for known in [1, 2] {
             let schema = Schema { application_id: 7, migrations: &STEPS[..known] };
             std::thread::scope(|threads| {
-                (0..8).for_each(|_| drop(threads.spawn(|| drop(schema.open(&path).unwrap()))))
+                for _ in 0..8 {
+                    threads.spawn(|| drop(schema.open(&path).unwrap()));
+                }
             });
             let runs = schema.open(&path).unwrap().query_row("SELECT count(*) FROM runs", [], |row| row.get(0));
             assert_eq!(runs, Ok(known));
