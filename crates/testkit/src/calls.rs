@@ -1,5 +1,7 @@
+//! The record of one call that a client made to a [`Harness`](crate::Harness).
+
 use a2ax_proto::{
-    Request, Version,
+    Request,
     codec::{self, Codec, DEFAULT_MAX_DEPTH, grpc, jsonrpc, rest::Route},
 };
 use bytes::{Bytes, BytesMut};
@@ -22,15 +24,16 @@ pub struct Call {
 }
 
 impl Call {
-    /// `None` for anything else, such as a request for the card. `path` is below the agent's base.
+    /// Decodes an HTTP request whose `path` is relative to the agent's URL. Returns `None` if it is
+    /// not an A2A operation, such as a request for the card.
     pub(crate) fn read(http: &http::Request<Bytes>, path: &str) -> Option<Self> {
         let body = http.body();
         let (codec, codec::Call { tenant, request }) = if let Some(operation) = grpc::operation_at(path) {
             let frame = grpc::take_frame(&mut BytesMut::from(&**body), usize::MAX).ok()??;
             (Codec::Grpc, grpc::decode_request(operation, &frame).ok()?)
         } else if let Some(route) = Route::find(http.method(), path) {
-            let (version, query): (Version, _) = (route.version, http.uri().query().unwrap_or_default());
-            (Codec::Rest(version), route.decode_request(query, body, DEFAULT_MAX_DEPTH).ok()?)
+            let query = http.uri().query().unwrap_or_default();
+            (Codec::Rest(route.version), route.decode_request(query, body, DEFAULT_MAX_DEPTH).ok()?)
         } else {
             let (version, call) = jsonrpc::decode_request(body, DEFAULT_MAX_DEPTH).call.ok()?;
             (Codec::JsonRpc(version), call)

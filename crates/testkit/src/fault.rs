@@ -1,13 +1,23 @@
+//! The network faults that a test can inject.
+
 use a2ax_proto::Operation;
 use http::StatusCode;
 
-/// Something that goes wrong between client and server. It strikes the next call, unless told
-/// otherwise. Faults take their turns in the order in which they were added, and the agent works on
-/// through all of them.
+/// Something that goes wrong between client and server. By default it affects only the next call.
+/// Faults are used up in the order in which they were injected, and none of them stops the agent.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::Operation;
+/// use a2ax_testkit::Fault;
+///
+/// let two_failed_reads = Fault::unreachable().on([Operation::GetTask]).times(2);
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Fault {
-    pub(crate) effect: Effect,
+    effect: Effect,
     times: usize,
     operations: Vec<Operation>,
 }
@@ -26,7 +36,7 @@ impl Fault {
         Self::new(Effect::Unreachable)
     }
 
-    /// A proxy answers with this status, and the server hears nothing.
+    /// A proxy answers with this status, and the server never gets the call.
     pub fn status(status: StatusCode) -> Self {
         Self::new(Effect::Status(status))
     }
@@ -36,27 +46,27 @@ impl Fault {
         Self::new(Effect::LoseReply)
     }
 
-    /// A stream breaks after this many events. Calls that do not stream are spared.
+    /// A stream breaks after this many events. Calls that do not stream are not affected.
     pub fn cut_after(events: usize) -> Self {
         Self::new(Effect::CutAfter(events)).on_streams()
     }
 
-    /// Strikes this many calls.
+    /// Affects this many calls.
     pub fn times(self, times: usize) -> Self {
         Self { times, ..self }
     }
 
-    /// Strikes every call.
+    /// Affects every call.
     pub fn always(self) -> Self {
         self.times(usize::MAX)
     }
 
-    /// Strikes only these operations.
+    /// Affects only these operations.
     pub fn on(self, operations: impl IntoIterator<Item = Operation>) -> Self {
         Self { operations: operations.into_iter().collect(), ..self }
     }
 
-    /// Strikes only the operations that stream.
+    /// Affects only the operations that stream.
     pub fn on_streams(self) -> Self {
         self.on(Operation::all().filter(|operation| operation.is_streaming()))
     }
@@ -65,8 +75,12 @@ impl Fault {
         Self { effect, times: 1, operations: Operation::all().collect() }
     }
 
-    pub(crate) fn strike(&mut self, operation: Operation) -> Option<Effect> {
-        self.times = self.times.checked_sub(1).filter(|_| self.operations.contains(&operation))?;
+    /// Uses the fault once, if it applies to this operation and is not used up.
+    pub(crate) fn trigger(&mut self, operation: Operation) -> Option<Effect> {
+        if self.times == 0 || !self.operations.contains(&operation) {
+            return None;
+        }
+        self.times -= 1;
         Some(self.effect)
     }
 }

@@ -1,3 +1,5 @@
+//! An agent on a real server, with real clients that reach it in process.
+
 use std::sync::Arc;
 
 use a2ax_client::{Client, ClientBuilder, net::Http};
@@ -11,10 +13,10 @@ use tokio::sync::{Mutex, mpsc};
 
 use crate::{
     Call, Fault,
-    network::{Cutter, Network},
+    network::{Disconnector, Network},
 };
 
-/// A [`Harness`] that has yet to start.
+/// The settings of a [`Harness`] that has yet to start.
 #[must_use]
 pub struct Setup {
     server: Builder,
@@ -22,7 +24,7 @@ pub struct Setup {
     url: String,
     store: Arc<dyn Store>,
     pushes: mpsc::UnboundedReceiver<Request<Bytes>>,
-    pub(crate) cutter: Cutter,
+    pub(crate) disconnector: Disconnector,
 }
 
 impl Setup {
@@ -42,26 +44,50 @@ impl Setup {
         Self { store, ..self }
     }
 
-    /// Changes any other setting of the server. [`Builder::push_with`] takes pushes away from
+    /// Changes any other setting of the server. After [`Builder::push_with`], pushes no longer reach
     /// [`Harness::next_push`].
     pub fn server(self, change: impl FnOnce(Builder) -> Builder) -> Self {
         Self { server: change(self.server), ..self }
     }
 
     /// Starts the server. It needs a Tokio runtime, whose clock may be paused.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the URL is not valid, or if the server refuses its settings.
     pub fn start(self) -> Result<Harness, AgentError> {
-        let Self { url, store, cutter, .. } = self;
+        let Self { url, store, disconnector, .. } = self;
         let server = self.server.public_url(&url).shared_store(store.clone()).build()?;
-        self.auth.into_iter().try_for_each(|auth| server.set_auth(auth))?;
+        if let Some(auth) = self.auth {
+            server.set_auth(auth)?;
+        }
         let base = url.parse::<Uri>()?.path().trim_end_matches('/').to_owned();
         let router = if base.is_empty() { server.router() } else { Router::new().nest_service(&base, server.router()) };
-        let network = Arc::new(Network { router, base, cutter, faults: Default::default(), calls: Default::default() });
+        let network =
+            Arc::new(Network { router, base, disconnector, faults: Default::default(), calls: Default::default() });
         let client = Client::builder(&url).http(network.clone()).build()?;
         Ok(Harness { server, client, url, store, network, pushes: Mutex::new(self.pushes) })
     }
 }
 
 /// An agent on a real server, reached without sockets.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_testkit::{Fault, Harness, Mock};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// let agent = Harness::start(Mock::default())?;
+/// agent.inject(Fault::cut_after(2));
+///
+/// // The client recovers from the broken stream without sending the message again.
+/// assert_eq!(agent.client().send("chunks 3").await?.answer(), "0 1 2 ");
+/// assert_eq!(agent.messages_received(), 1);
+/// # Ok(())
+/// # }
+/// ```
 pub struct Harness {
     server: Server,
     client: Client,
@@ -73,6 +99,10 @@ pub struct Harness {
 
 impl Harness {
     /// Serves the agent with default settings.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Setup::start`] does.
     pub fn start(agent: impl Agent) -> Result<Self, AgentError> {
         Self::setup(agent).start()
     }
@@ -84,8 +114,14 @@ impl Harness {
             deliver.send(push).ok();
             async { StatusCode::OK }
         });
-        let (url, store) = ("http://localhost".into(), Arc::new(Memory::new()));
-        Setup { server, auth: None, url, store, pushes, cutter: Cutter::default() }
+        Setup {
+            server,
+            auth: None,
+            url: "http://localhost".into(),
+            store: Arc::new(Memory::new()),
+            pushes,
+            disconnector: Disconnector::default(),
+        }
     }
 
     /// A client with default settings.
@@ -93,7 +129,7 @@ impl Harness {
         &self.client
     }
 
-    /// The start of another client's settings.
+    /// A builder for another client of this agent, with settings of its own.
     pub fn client_builder(&self) -> ClientBuilder {
         Client::builder(&self.url).http(self.http())
     }
@@ -118,20 +154,20 @@ impl Harness {
         &self.store
     }
 
-    /// Makes something go wrong.
+    /// Adds a fault, which affects the calls that follow.
     pub fn inject(&self, fault: Fault) -> &Self {
         self.network.faults.lock().push(fault);
         self
     }
 
-    /// Takes back the faults that have not struck yet.
+    /// Removes the faults that are not used up yet.
     pub fn heal(&self) {
         self.network.faults.lock().clear();
     }
 
     /// Breaks every call and stream that is open now.
     pub fn drop_connections(&self) {
-        self.network.cutter.cut();
+        self.network.disconnector.disconnect_all();
     }
 
     /// Every call so far, oldest first, the failed ones too.
@@ -139,7 +175,7 @@ impl Harness {
         self.network.calls.lock().clone()
     }
 
-    /// How many messages have reached the server, counting repeats.
+    /// How many messages have reached the server, counting duplicates.
     pub fn messages_received(&self) -> usize {
         self.network.calls.lock().iter().filter(|call| call.delivered && call.request.message().is_some()).count()
     }
@@ -152,16 +188,20 @@ impl Harness {
     /// The anonymous caller's tasks, newest first, read from the store without a call.
     pub async fn tasks(&self) -> Result<Vec<Task>, AgentError> {
         let all = Query { artifacts: true, limit: usize::MAX, ..Query::default() };
-        Ok(self.store.list(&anonymous(), all).await?.tasks.into_iter().map(|found| found.task).collect())
+        Ok(self.store.list(&anonymous_scope(), all).await?.tasks.into_iter().map(|found| found.task).collect())
     }
 
     /// Puts one of the anonymous caller's unfinished tasks into a state, as if its agent had. Its
     /// run, if any, stops.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such task, or if it has finished.
     pub async fn set_task_state(&self, id: &str, state: TaskState, note: Option<&str>) -> Result<(), AgentError> {
-        let key = anonymous().task(id);
+        let key = anonymous_scope().task(id);
         let Task { id, context_id, .. } = self.store.load(&key).await?.ok_or("there is no such task")?.task;
-        let (message, timestamp) = (note.map(Message::agent), Some(Timestamp::now()));
-        let status = TaskStatus { message, timestamp, ..state.into() };
+        let status =
+            TaskStatus { message: note.map(Message::agent), timestamp: Some(Timestamp::now()), ..state.into() };
         let entry = Entry::Status(StatusUpdate { task_id: id, context_id, status, ..StatusUpdate::default() });
         match self.store.append(Append::new(key, Expect::Unfinished, [entry], Lease::Release)).await? {
             Appended::Committed { .. } => Ok(()),
@@ -170,6 +210,6 @@ impl Harness {
     }
 }
 
-fn anonymous() -> Scope {
+fn anonymous_scope() -> Scope {
     Scope::new("default", "", Principal::anonymous().id)
 }

@@ -22,14 +22,10 @@ mod harness;
 mod mock;
 mod network;
 mod script;
+mod tck;
 
 pub use calls::Call;
 pub use fault::Fault;
 pub use harness::{Harness, Setup};
 pub use mock::Mock;
 pub use script::{Gate, Script};
-
-/// Runs the manual's examples, which use this crate and the server together.
-#[cfg(doctest)]
-#[doc = concat!(include_str!("../../../docs/agents.md"), include_str!("../../../docs/testing.md"))]
-struct Manual;

@@ -1,3 +1,5 @@
+//! The agent of `a2ax mock`, which does what each message says.
+
 use std::{
     sync::atomic::{AtomicU64, Ordering},
     time::Duration,
@@ -7,10 +9,14 @@ use a2ax_proto::{ErrorKind, Json, Part, ProtocolError};
 use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Outcome, Run, Tenants};
 use tokio::{task::yield_now, time::sleep};
 
+use crate::tck;
+
 /// The one media type that it refuses, so that clients can try that error. The TCK sends it.
 const UNSUPPORTED_TYPE: &str = "application/x-unsupported-tck-type";
 /// More than any event can hold, and little enough to allocate.
-const MAX_CHUNK_BYTES: usize = 64 << 20;
+const MAX_CHUNK_BYTES: u64 = 64 << 20;
+const DEFAULT_CHUNK_BYTES: u64 = 32;
+const CHUNK_PAUSE: Duration = Duration::from_millis(50);
 
 /// The agent of `a2ax mock`: it does what each message says. See [`Mock::VERBS`].
 ///
@@ -35,11 +41,10 @@ Messages:
   fail, reject               ends the task that way
 Anything else is echoed, and so is every part that is not text.";
 
+    /// Carries out the verb that the message starts with.
     async fn obey(&self, run: &Run) -> Result<Outcome, AgentError> {
         let text = run.text();
         let (verb, rest) = text.split_once(' ').unwrap_or((&text, ""));
-        let numbers = || rest.split_whitespace().map(str::parse).collect::<Result<Vec<u64>, _>>().unwrap_or_default();
-        let seconds = || Duration::try_from_secs_f64(rest.parse().ok()?).ok();
         let parts = match (verb, rest) {
             _ if run.is_follow_up() => vec![Part::text(format!("got {text}"))],
             ("say", _) if text != "say" => return Ok(Outcome::reply(rest)),
@@ -52,40 +57,66 @@ Anything else is echoed, and so is every part that is not text.";
                 let blob = Part::file(Vec::from_iter(0..=u8::MAX), "blob.bin", "application/octet-stream");
                 vec![blob, Part::data(r#"{"n":1}"#.parse::<Json>()?)]
             }
-            ("slow", _) if seconds().is_some() => {
-                sleep(seconds().unwrap_or_default()).await;
+            ("slow", _) if let Some(time) = parse_seconds(rest) => {
+                sleep(time).await;
                 vec![Part::text("done")]
             }
-            ("chunks", _) if numbers().len() == 1 => {
-                return stream(run, numbers()[0], Some(Duration::from_millis(50)), |index| format!("{index} ")).await;
+            ("chunks", _) if let [count] = parse_numbers(rest)[..] => {
+                return stream(run, count, Some(CHUNK_PAUSE), |index| format!("{index} ")).await;
             }
-            ("burst", _) if (1..=3).contains(&numbers().len()) => return burst(run, &numbers()).await,
+            ("burst", _) if let Some(burst) = Burst::parse(rest) => {
+                return stream(run, burst.count, burst.pause, |index| burst.chunk(index)).await;
+            }
             ("echo", _) if !rest.is_empty() => vec![Part::text(rest)],
-            _ => Vec::from_iter(
-                run.message().parts.iter().any(|part| part.as_text().is_some()).then(|| Part::text(&text)),
-            ),
+            _ if run.message().parts.iter().any(|part| part.as_text().is_some()) => vec![Part::text(&text)],
+            _ => Vec::new(),
         };
         run.artifact("out").finish_with(parts.into_iter().chain(other_parts(run))).await?;
         Ok(Outcome::done())
     }
 }
 
+fn parse_seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
+/// The numbers in the text, or none at all if any word is not a number.
+fn parse_numbers(text: &str) -> Vec<u64> {
+    text.split_whitespace().map(str::parse).collect::<Result<_, _>>().unwrap_or_default()
+}
+
+/// The arguments of the verb `burst`.
+struct Burst {
+    count: u64,
+    size: usize,
+    pause: Option<Duration>,
+}
+
+impl Burst {
+    fn parse(text: &str) -> Option<Self> {
+        let (count, size, pause) = match parse_numbers(text)[..] {
+            [count] => (count, DEFAULT_CHUNK_BYTES, None),
+            [count, size] => (count, size, None),
+            [count, size, millis] => (count, size, Some(Duration::from_millis(millis))),
+            _ => return None,
+        };
+        Some(Self { count, size: size.min(MAX_CHUNK_BYTES) as usize, pause })
+    }
+
+    fn chunk(&self, index: u64) -> String {
+        let mut chunk = format!("{index:08}");
+        chunk.push_str(&"x".repeat(self.size.saturating_sub(chunk.len())));
+        chunk
+    }
+}
+
+/// The parts of the message that are not text.
 fn other_parts(run: &Run) -> impl Iterator<Item = Part> {
     run.message().parts.iter().filter(|part| part.as_text().is_none()).cloned()
 }
 
-async fn burst(run: &Run, numbers: &[u64]) -> Result<Outcome, AgentError> {
-    let given = |at: usize, otherwise| numbers.get(at).copied().unwrap_or(otherwise);
-    let size = usize::try_from(given(1, 32))?.min(MAX_CHUNK_BYTES);
-    let chunk = |index| {
-        let mut chunk = format!("{index:08}");
-        chunk.push_str(&"x".repeat(size.saturating_sub(chunk.len())));
-        chunk
-    };
-    stream(run, given(0, 0), numbers.get(2).copied().map(Duration::from_millis), chunk).await
-}
-
-async fn stream(
+/// Streams `count` chunks as one artifact. A pause of zero only yields to other tasks.
+pub(crate) async fn stream(
     run: &Run,
     count: u64,
     pause: Option<Duration>,
@@ -100,45 +131,9 @@ async fn stream(
             Some(pause) => sleep(pause).await,
         }
     }
-    out.finish_with(count.checked_sub(1).map(chunk).map(Part::text).into_iter().chain(other_parts(run))).await?;
+    let last_chunk = count.checked_sub(1).map(|index| Part::text(chunk(index)));
+    out.finish_with(last_chunk.into_iter().chain(other_parts(run))).await?;
     Ok(Outcome::done())
-}
-
-/// `None` for a message that is not the TCK's.
-async fn for_the_tck(run: &Run) -> Result<Option<Outcome>, AgentError> {
-    let id = &run.message().message_id;
-    let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| id.starts_with(prefix));
-    let file = Part::file("Generated file content", "output.txt", "text/plain");
-    Ok(Some(if is(&["test-resubscribe-message-id"]) {
-        sleep(Duration::from_secs(4)).await;
-        Outcome::done()
-    } else if !is(&["tck-"]) {
-        return Ok(None);
-    } else if is(&["tck-input-required"]) {
-        Outcome::ask("Please provide more input")
-    } else if is(&["tck-message-response"]) {
-        Outcome::reply("Direct message response")
-    } else if is(&["tck-reject-task"]) {
-        Outcome::reject("rejected")
-    } else if is(&["tck-artifact-file-url"]) {
-        Outcome::answer(Part { content: Part::url("https://example.com/output.txt").content, ..file })
-    } else if is(&["tck-artifact-file", "tck-stream-artifact-file"]) {
-        Outcome::answer(file)
-    } else if is(&["tck-artifact-data"]) {
-        Outcome::answer(Part::data(r#"{"key":"value","count":42}"#.parse::<Json>()?))
-    } else if is(&["tck-stream-artifact-chunked"]) {
-        stream(run, 2, None, |index| if index == 0 { "chunk-1 " } else { "chunk-2" }.into()).await?
-    } else if is(&[
-        "tck-artifact-text",
-        "tck-stream-001",
-        "tck-stream-003",
-        "tck-stream-ordering-001",
-        "tck-stream-artifact-text",
-    ]) {
-        Outcome::answer("Generated text content")
-    } else {
-        Outcome::done_saying("Hello from TCK")
-    }))
 }
 
 impl Agent for Mock {
@@ -160,11 +155,12 @@ impl Agent for Mock {
             return Ok(Outcome::refuse(ProtocolError::new(ErrorKind::ContentTypeNotSupported, why)));
         }
         let says = message.parts.iter().find_map(Part::as_text).is_some_and(|text| text.starts_with("say "));
-        if !says && !message.message_id.starts_with("tck-message-response") {
+        // Accepting the message makes it a task, which rules out a direct reply.
+        if !says && !message.message_id.starts_with(tck::DIRECT_REPLY) {
             run.accept();
         }
         let work = async {
-            match for_the_tck(&run).await? {
+            match tck::respond(&run).await? {
                 Some(outcome) => Ok(outcome),
                 None => self.obey(&run).await,
             }

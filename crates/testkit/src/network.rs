@@ -1,4 +1,5 @@
-//! What stands in for the sockets between a client and the server.
+//! An in-process stand-in for the network between a client and the server, which logs calls and
+//! injects faults.
 
 use std::collections::VecDeque;
 
@@ -19,10 +20,10 @@ const BROKEN: &str = "the test broke the connection";
 
 /// Breaks every connection that is open.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cutter(watch::Sender<()>);
+pub(crate) struct Disconnector(watch::Sender<()>);
 
-impl Cutter {
-    pub fn cut(&self) {
+impl Disconnector {
+    pub fn disconnect_all(&self) {
         self.0.send_replace(());
     }
 }
@@ -31,15 +32,16 @@ pub(crate) struct Network {
     pub router: Router,
     /// The path that the agent is mounted at, without a final slash.
     pub base: String,
-    pub cutter: Cutter,
+    pub disconnector: Disconnector,
     pub faults: Mutex<Vec<Fault>>,
     pub calls: Mutex<Vec<Call>>,
 }
 
 impl Network {
+    /// Logs the call, and returns the fault that affects it, if any, with the call's codec.
     fn log(&self, request: &http::Request<Bytes>) -> Option<(Effect, Codec)> {
         let mut call = Call::read(request, request.uri().path().strip_prefix(&self.base)?)?;
-        let effect = self.faults.lock().iter_mut().find_map(|fault| fault.strike(call.request.operation()));
+        let effect = self.faults.lock().iter_mut().find_map(|fault| fault.trigger(call.request.operation()));
         call.delivered = !matches!(effect, Some(Effect::Unreachable | Effect::Status(_)));
         let codec = call.codec;
         self.calls.lock().push(call);
@@ -47,7 +49,8 @@ impl Network {
     }
 
     async fn exchange(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, SendError> {
-        let (fault, mut cut) = (self.log(&request), self.cutter.0.subscribe());
+        let fault = self.log(&request);
+        let mut disconnected = self.disconnector.0.subscribe();
         match fault {
             Some((Effect::Unreachable, _)) => return Err(SendError::NotSent("the test refused the connection".into())),
             Some((Effect::Status(status), _)) => {
@@ -59,24 +62,18 @@ impl Network {
         }
         let response = tokio::select! {
             biased;
-            _ = cut.changed() => return Err(SendError::Interrupted(BROKEN.into())),
+            _ = disconnected.changed() => return Err(SendError::Interrupted(BROKEN.into())),
             Ok(response) = self.router.clone().oneshot(request.map(axum::body::Body::from)) => response,
         };
-        let allowance = match fault {
+        let limit = match fault {
             Some((Effect::LoseReply, _)) => return Err(SendError::Interrupted(BROKEN.into())),
-            Some((Effect::CutAfter(events), codec)) => Some((events, codec)),
+            Some((Effect::CutAfter(events), codec)) => Some(EventLimit { left: events, codec }),
             _ => None,
         };
-        Ok(response.map(|body| {
-            let line = Line { body, cut, allowance, ready: VecDeque::new(), _cutter: self.cutter.clone() };
-            let frames = stream::unfold(Some(line), |line| async {
-                let mut line = line?;
-                let frame = line.next().await?;
-                let line = frame.is_ok().then_some(line);
-                Some((frame, line))
-            });
-            StreamBody::new(frames).boxed_unsync()
-        }))
+        let (head, body) = response.into_parts();
+        let body =
+            FaultyBody { body, disconnected, limit, events: VecDeque::new(), _disconnector: self.disconnector.clone() };
+        Ok(http::Response::from_parts(head, body.boxed()))
     }
 }
 
@@ -86,46 +83,78 @@ impl Http for Network {
     }
 }
 
-/// A reply on its way.
-struct Line {
+/// The body of a response, which a test can break at any time or after some events.
+struct FaultyBody {
     body: axum::body::Body,
-    cut: watch::Receiver<()>,
-    /// How many more events may pass, and how to tell them apart.
-    allowance: Option<(usize, Codec)>,
-    ready: VecDeque<Bytes>,
-    /// Without a sender, `cut` would fire.
-    _cutter: Cutter,
+    disconnected: watch::Receiver<()>,
+    limit: Option<EventLimit>,
+    /// Events that the server has sent and that have yet to be counted against the limit.
+    events: VecDeque<Bytes>,
+    /// Keeps the channel open. Otherwise dropping the harness would count as a disconnection.
+    _disconnector: Disconnector,
 }
 
-impl Line {
-    async fn next(&mut self) -> Option<Result<Frame<Bytes>, BoxError>> {
-        while self.ready.is_empty() && !matches!(self.allowance, Some((0, _))) {
+/// How many more events a stream delivers before it breaks.
+#[derive(Clone, Copy)]
+struct EventLimit {
+    left: usize,
+    /// Says where one event ends and the next begins.
+    codec: Codec,
+}
+
+impl FaultyBody {
+    /// The body for the client, which ends after its first error.
+    fn boxed(self) -> Body {
+        let frames = stream::unfold(Some(self), |body| async {
+            let mut body = body?;
+            match body.next_frame().await? {
+                Ok(frame) => Some((Ok(frame), Some(body))),
+                Err(error) => Some((Err(error), None)),
+            }
+        });
+        StreamBody::new(frames).boxed_unsync()
+    }
+
+    async fn next_frame(&mut self) -> Option<Result<Frame<Bytes>, BoxError>> {
+        loop {
+            if let Some(limit) = &mut self.limit {
+                if limit.left == 0 {
+                    return Some(Err(BROKEN.into()));
+                }
+                if let Some(event) = self.events.pop_front() {
+                    let is_sse_comment = event.starts_with(b":");
+                    if !is_sse_comment {
+                        limit.left -= 1;
+                    }
+                    return Some(Ok(Frame::data(event)));
+                }
+            }
             let frame = tokio::select! {
                 biased;
-                _ = self.cut.changed() => return Some(Err(BROKEN.into())),
+                _ = self.disconnected.changed() => return Some(Err(BROKEN.into())),
                 frame = self.body.frame() => frame?,
             };
-            match (frame.map(Frame::into_data), self.allowance) {
-                (Ok(Ok(data)), Some((_, codec))) => self.ready.extend(events(data, codec)),
+            match (frame.map(Frame::into_data), self.limit) {
+                (Ok(Ok(data)), Some(limit)) => self.events.extend(split_events(data, limit.codec)),
                 (Ok(Ok(data)), None) => return Some(Ok(Frame::data(data))),
                 (Ok(Err(trailers)), _) => return Some(Ok(trailers)),
                 (Err(error), _) => return Some(Err(error.into())),
             }
         }
-        let Some((left @ 1.., _)) = &mut self.allowance else { return Some(Err(BROKEN.into())) };
-        let event = self.ready.pop_front()?;
-        *left -= usize::from(!event.starts_with(b":"));
-        Some(Ok(Frame::data(event)))
     }
 }
 
-/// The server sends whole events, but several at a time.
-fn events(mut data: Bytes, codec: Codec) -> impl Iterator<Item = Bytes> {
+/// Splits a frame into its events. The server may put several in one frame, but never part of one.
+fn split_events(mut data: Bytes, codec: Codec) -> impl Iterator<Item = Bytes> {
     std::iter::from_fn(move || {
+        if data.is_empty() {
+            return None;
+        }
         let length = match (codec, data.first_chunk::<5>()) {
+            // A gRPC message starts with a byte of flags and its length in four bytes.
             (Codec::Grpc, Some([_, length @ ..])) => Some(5 + u32::from_be_bytes(*length) as usize),
             _ => data.windows(2).position(|pair| pair == b"\n\n").map(|end| end + 2),
         };
-        (!data.is_empty()).then(|| data.split_to(length.unwrap_or(usize::MAX).min(data.len())))
+        Some(data.split_to(length.unwrap_or(usize::MAX).min(data.len())))
     })
 }

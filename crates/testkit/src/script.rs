@@ -1,20 +1,41 @@
+//! An agent that is written as a list of steps.
+
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{Json, Part};
 use a2ax_server::{Agent, AgentCard, AgentError, AgentMessage, AgentOptions, Outcome, Run};
 use tokio::sync::Semaphore;
 
-use crate::{Harness, Setup, network::Cutter};
+use crate::{Harness, Setup, network::Disconnector};
 
 /// An agent that takes the same steps for every task, and completes it when they run out. After a
 /// question it goes on from there with the answer.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::Message;
+/// use a2ax_testkit::Script;
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// let agent = Script::new().ask("Which size?").quote("Ordered: ").in_process()?;
+///
+/// let paused = agent.client().send("One pizza").await?;
+/// let task_id = paused.task().map(|task| task.id.clone());
+/// let done = agent.client().send(Message { task_id, ..Message::user("large") }).await?;
+///
+/// assert_eq!(done.answer(), "Ordered: large");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Script {
     card: AgentCard,
     steps: Vec<Step>,
     replies: bool,
-    cutter: Cutter,
+    disconnector: Disconnector,
 }
 
 #[derive(Clone)]
@@ -66,7 +87,7 @@ impl Script {
     /// A script without steps.
     pub fn new() -> Self {
         let card = a2ax_server::card("script", "Follows a script");
-        Self { card, steps: Vec::new(), replies: false, cutter: Cutter::default() }
+        Self { card, steps: Vec::new(), replies: false, disconnector: Disconnector::default() }
     }
 
     /// Answers `echo: TEXT`.
@@ -86,7 +107,11 @@ impl Script {
 
     /// Streams these chunks with a pause before each.
     pub fn paced(chunks: impl IntoIterator<Item = impl Into<Part>>, pause: Duration) -> Self {
-        chunks.into_iter().fold(Self::new(), |script, chunk| script.sleep(pause).chunk(chunk))
+        let mut script = Self::new();
+        for chunk in chunks {
+            script = script.sleep(pause).chunk(chunk);
+        }
+        script
     }
 
     /// Names the agent in its card.
@@ -151,19 +176,23 @@ impl Script {
     }
 
     /// Answers with a message and no task, if nothing was written before.
-    pub fn reply(self, said: impl Into<AgentMessage>) -> Self {
-        Self { replies: true, ..self.step(Step::End(Outcome::reply(said))) }
+    pub fn reply(self, message: impl Into<AgentMessage>) -> Self {
+        Self { replies: true, ..self.step(Step::End(Outcome::reply(message))) }
     }
 
     /// Begins the settings for serving it.
     pub fn setup(self) -> Setup {
-        let cutter = self.cutter.clone();
+        let disconnector = self.disconnector.clone();
         let mut setup = Harness::setup(self);
-        setup.cutter = cutter;
+        setup.disconnector = disconnector;
         setup
     }
 
     /// Serves it with default settings.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Setup::start`] does.
     pub fn in_process(self) -> Result<Harness, AgentError> {
         self.setup().start()
     }
@@ -189,16 +218,23 @@ impl Agent for Script {
 }
 
 impl Script {
+    /// Whether another chunk follows the step at `index` before the task pauses or ends.
+    fn writes_more_after(&self, index: usize) -> bool {
+        let later = self.steps[index + 1..].iter();
+        let mut rest_of_turn = later.take_while(|step| !matches!(step, Step::Pause(_) | Step::End(_)));
+        rest_of_turn.any(|step| matches!(step, Step::Chunk(_) | Step::Quote(_)))
+    }
+
+    /// Takes the steps of one turn. The task's checkpoint is the index of the turn's first step.
     async fn play(&self, run: &Run) -> Result<Outcome, AgentError> {
         let first = run.checkpoint().map_or(Ok(0), Json::parse)?;
         let mut out = run.artifact("out");
-        for (at, step) in self.steps.iter().enumerate().skip(first) {
+        for (index, step) in self.steps.iter().enumerate().skip(first) {
             let mut write = async |part: Part| {
-                let mut turn =
-                    self.steps[at + 1..].iter().take_while(|step| !matches!(step, Step::Pause(_) | Step::End(_)));
-                match turn.any(|step| matches!(step, Step::Chunk(_) | Step::Quote(_))) {
-                    true => out.write(part).await,
-                    false => std::mem::replace(&mut out, run.artifact("out")).finish(part).await,
+                if self.writes_more_after(index) {
+                    out.write(part).await
+                } else {
+                    std::mem::replace(&mut out, run.artifact("out")).finish(part).await
                 }
             };
             match step {
@@ -211,10 +247,10 @@ impl Script {
                     run.flush().await?;
                     // Lets a client on the same thread read what was written before the cut.
                     tokio::time::sleep(Duration::from_millis(1)).await;
-                    self.cutter.cut();
+                    self.disconnector.disconnect_all();
                 }
                 Step::Pause(outcome) => {
-                    run.save(Json::new(&(at + 1))?).await?;
+                    run.save(Json::new(&(index + 1))?).await?;
                     return Ok(outcome.clone());
                 }
                 Step::End(outcome) => return Ok(outcome.clone()),
