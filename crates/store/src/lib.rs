@@ -7,7 +7,7 @@
 //!
 //! [`Memory`], `Sqlite` and `Postgres` implement the same [`Store`] trait and pass the same suite.
 
-mod audit;
+mod audit_log;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 mod copy;
 mod cursor;
@@ -15,19 +15,19 @@ mod entry;
 mod error;
 mod key;
 mod memory;
+mod notifier;
 #[cfg(feature = "postgres")]
 pub mod postgres;
-mod push;
+mod push_queue;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod rows;
 mod snapshot;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
-mod survey;
-mod watch;
+mod task_index;
 
-pub use audit::AuditLog;
+pub use audit_log::AuditLog;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 pub use copy::{Copied, Place, copy};
 pub use cursor::Cursor;
@@ -35,9 +35,11 @@ pub use entry::{Batch, Entry, Input, Seq};
 pub use error::Error;
 pub use key::{Scope, TaskKey};
 pub use memory::Memory;
+pub use notifier::LogNotifier;
+use notifier::LogNotifiers;
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;
-pub use push::{Delivery, DeliveryProgress, MAX_WEBHOOKS, Webhook};
+pub use push_queue::{Delivery, DeliveryProgress, MAX_WEBHOOKS, Webhook};
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
@@ -45,6 +47,4 @@ pub use store::{
     Append, Appended, Dedupe, Expect, IdempotencyKey, Lease, Page, PageCursor, PausedPage, PausedQuery, Query, Store,
     StoreFuture,
 };
-pub use survey::{IndexedTask, StateCount, TaskIndex};
-pub use watch::LogNotifier;
-use watch::LogNotifiers;
+pub use task_index::{IndexedTask, StateCount, TaskIndex};

@@ -1,15 +1,15 @@
 //! The store that lives and dies with its process.
 
-mod survey;
-mod tasks;
-mod webhooks;
+mod push_queue;
+mod task_index;
+mod task_log;
 
 use std::{future::ready, sync::Arc};
 
 use a2ax_proto::{PushConfig, Timestamp, approval::AuditEntry};
 use parking_lot::Mutex;
 
-use self::tasks::{LeaseState, Tasks};
+use self::task_log::{LeaseState, Tasks};
 use crate::{
     Append, Appended, AuditLog, Batch, Delivery, DeliveryProgress, Entry, Error, IdempotencyKey, LogNotifier,
     LogNotifiers, Page, PausedPage, PausedQuery, Query, Scope, Seq, Snapshot, Store, StoreFuture, TaskKey, Webhook,

@@ -8,8 +8,8 @@ use tokio::sync::mpsc::{Receiver, Sender};
 use tokio_postgres::{Row, types::Type};
 
 use super::{
-    Address, first_connection, keys,
-    lease::NOBODY,
+    Address, columns, first_connection,
+    leases::NOBODY,
     pool::{Param, Pool},
     schema,
 };
@@ -114,7 +114,7 @@ pub(crate) async fn write(address: &Address, mut pieces: Receiver<Piece>) -> Res
         let integers: Vec<Vec<_>> = (0..split).map(|at| rows.iter().map(|row| integer(&row[at])).collect()).collect();
         let blobs: Vec<Vec<_>> =
             (split..first.len()).map(|at| rows.iter().map(|row| blob(&row[at])).collect()).collect();
-        let scope = |row: &Vec<Value>| keys::scope_hash([5, 6, 7].map(|at| blob(&row[at])));
+        let scope = |row: &Vec<Value>| columns::scope_hash([5, 6, 7].map(|at| blob(&row[at])));
         let scopes = (table == Table::Tasks).then(|| rows.iter().map(scope).collect::<Vec<_>>());
         let columns = integers.iter().map(Param::typed).chain(blobs.iter().map(Param::typed));
         let columns: Vec<_> = columns.chain(scopes.iter().map(Param::typed)).collect();

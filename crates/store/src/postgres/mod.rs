@@ -1,16 +1,16 @@
 //! The store in a Postgres database, which any number of servers can share.
 
 mod address;
+mod columns;
+mod commit_feed;
 #[cfg(feature = "sqlite")]
 pub(crate) mod copy;
-mod feed;
-mod keys;
-mod lease;
+mod leases;
 mod pool;
+mod push_queue;
 mod schema;
-mod survey;
-mod tasks;
-mod webhooks;
+mod task_index;
+mod task_log;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
@@ -23,10 +23,10 @@ use tokio::{
 };
 
 use self::{
-    feed::Feed,
-    lease::ReplicaLease,
+    commit_feed::Feed,
+    leases::ReplicaLease,
     pool::{Fault, Pool, params},
-    webhooks::Claims,
+    push_queue::Claims,
     writer::{Write, Writer},
 };
 use crate::{
@@ -56,7 +56,7 @@ impl Postgres {
 
     /// Like [`Postgres::connect`], with a URL that has been read.
     pub async fn open(address: &Address) -> Result<Self, Error> {
-        Self::with_lease(address, lease::DEFAULT_LENGTH).await
+        Self::with_lease(address, leases::DEFAULT_LENGTH).await
     }
 
     /// Like [`Postgres::open`], but a replica counts as dead after this long a silence, not after
@@ -98,9 +98,9 @@ impl AuditLog for Postgres {
         Box::pin(async move {
             let sql = "SELECT seq, json FROM a2ax.audit WHERE seq < $1 ORDER BY seq DESC LIMIT $2";
             let rows =
-                self.pool.query(sql, params![before.map_or(i64::MAX, keys::signed), keys::signed(limit)]).await?;
+                self.pool.query(sql, params![before.map_or(i64::MAX, columns::signed), columns::signed(limit)]).await?;
             let read = |row| {
-                Ok(AuditEntry { seq: keys::unsigned(row, "seq")?, ..serde_json::from_slice(row.try_get("json")?)? })
+                Ok(AuditEntry { seq: columns::unsigned(row, "seq")?, ..serde_json::from_slice(row.try_get("json")?)? })
             };
             rows.iter().map(read).collect()
         })
@@ -119,7 +119,7 @@ impl Store for Postgres {
 
     fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
         Box::pin(async move {
-            let snapshot = tasks::load(&self.pool, task).await?;
+            let snapshot = task_log::load(&self.pool, task).await?;
             // So that a poll which misses the task knows that it was there.
             snapshot.iter().for_each(|snapshot| self.feed.watchers.committed(task, snapshot.seq, None));
             Ok(snapshot)
@@ -127,7 +127,7 @@ impl Store for Postgres {
     }
 
     fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
-        Box::pin(tasks::read(&self.pool, task, after))
+        Box::pin(task_log::read(&self.pool, task, after))
     }
 
     fn watch(&self, task: &TaskKey) -> LogNotifier {
@@ -135,18 +135,18 @@ impl Store for Postgres {
     }
 
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
-        Box::pin(async move { tasks::list(&self.pool, scope, &query).await })
+        Box::pin(async move { task_log::list(&self.pool, scope, &query).await })
     }
 
     fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
-        Box::pin(async move { tasks::paused(&self.pool, &query).await })
+        Box::pin(async move { task_log::paused(&self.pool, &query).await })
     }
 
     fn find_duplicate<'a>(&'a self, scope: &'a Scope, repeat: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>> {
         Box::pin(async move {
             let sql = "SELECT name FROM a2ax.find_duplicate($1, $2, $3) AS name WHERE name IS NOT NULL";
-            let given = params![keys::scope(scope), &repeat.digest[..], repeat.since.as_microsecond()];
-            self.pool.query(sql, given).await?.first().map(|row| keys::text(row, "name")).transpose()
+            let given = params![columns::scope(scope), &repeat.digest[..], repeat.since.as_microsecond()];
+            self.pool.query(sql, given).await?.first().map(|row| columns::text(row, "name")).transpose()
         })
     }
 
@@ -168,13 +168,13 @@ impl Store for Postgres {
 
     fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> StoreFuture<'_, ()> {
         Box::pin(async move {
-            let step = keys::signed(PURGE_STEP);
+            let step = columns::signed(PURGE_STEP);
             while let Some(before) = tasks_before {
                 let removed =
                     self.pool.query("SELECT a2ax.purge($1, $2)", params![before.as_microsecond(), step]).await?;
                 removed.iter().try_for_each(|row| row.try_get(0).map(|key| self.feed.removed(key)))?;
                 if removed.len() < PURGE_STEP {
-                    tasks::forget_empty_scopes(&self.pool).await?;
+                    task_log::forget_empty_scopes(&self.pool).await?;
                     break;
                 }
             }
@@ -188,16 +188,16 @@ impl Store for Postgres {
 
     fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
         Box::pin(async move {
-            webhooks::change(&self.pool, task, webhook.config.id.as_deref().unwrap_or_default(), Some(&webhook)).await
+            push_queue::change(&self.pool, task, webhook.config.id.as_deref().unwrap_or_default(), Some(&webhook)).await
         })
     }
 
     fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool> {
-        Box::pin(webhooks::change(&self.pool, task, id, None))
+        Box::pin(push_queue::change(&self.pool, task, id, None))
     }
 
     fn webhooks<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Vec<PushConfig>>> {
-        Box::pin(webhooks::list(&self.pool, task))
+        Box::pin(push_queue::list(&self.pool, task))
     }
 
     fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {

@@ -7,9 +7,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_postgres::Row;
 
 use super::{
-    feed::Feed,
-    keys,
-    lease::ReplicaLease,
+    columns,
+    commit_feed::Feed,
+    leases::ReplicaLease,
     pool::{Fault, PATIENCE, Pool, params},
 };
 use crate::{Append, Appended, Batch, Dedupe, Error, Expect, MAX_WEBHOOKS, Seq, rows};
@@ -36,7 +36,7 @@ pub(super) struct Write {
 impl Write {
     pub fn new(append: Append, reply: oneshot::Sender<Result<Appended, Error>>) -> Result<Self, Error> {
         Ok(Self {
-            scope: keys::scope(&append.task.scope),
+            scope: columns::scope(&append.task.scope),
             rows: rows::encode(&append.entries)?,
             config: append.webhook.as_ref().map(|webhook| serde_json::to_vec(&webhook.config)).transpose()?,
             audit: append.audit.as_ref().map(serde_json::to_vec).transpose()?,
@@ -77,7 +77,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn new(pool: Pool, lease: Arc<ReplicaLease>, feed: Arc<Feed>) -> Self {
-        Self { pool, lease, feed, first_mark: keys::random() }
+        Self { pool, lease, feed, first_mark: columns::random() }
     }
 
     pub async fn work(self, mut queue: mpsc::UnboundedReceiver<Write>) {
@@ -140,7 +140,7 @@ impl Writer {
         let rows = || group.iter().flat_map(|write| &write.rows);
         let lasts = group.iter().flat_map(|write| {
             write.rows.iter().scan(0, |last, row| {
-                *last += keys::signed(row.entries);
+                *last += columns::signed(row.entries);
                 Some(*last)
             })
         });
@@ -149,14 +149,18 @@ impl Writer {
         let me = self.lease.id().await;
         let given = params![
             *me,
-            keys::signed(MAX_WEBHOOKS),
+            columns::signed(MAX_WEBHOOKS),
             each(group, |_, write| &write.scope[..]),
             each(group, |append, _| append.task.id.as_bytes()),
             each(group, |append, _| append.task.scope.agent.as_bytes()),
             each(group, |append, _| append.task.scope.tenant.as_bytes()),
             each(group, |append, _| append.task.scope.caller.as_bytes()),
             each(group, |_, write| write.context()),
-            each(group, |append, _| if let Expect::At(seq) = append.expect { Some(keys::signed(seq)) } else { None }),
+            each(group, |append, _| if let Expect::At(seq) = append.expect {
+                Some(columns::signed(seq))
+            } else {
+                None
+            }),
             each(group, |append, _| append.status().map(|(state, _)| state as i64)),
             each(group, |append, _| append.status().map(|(_, updated)| updated)),
             each(group, |append, _| append.lease.is_held()),
@@ -171,7 +175,7 @@ impl Writer {
             each(group, |append, _| Some(append.webhook.as_ref()?.version.as_str().as_bytes())),
             each(group, |_, write| write.config.as_deref()),
             each(group, |_, write| write.audit.as_deref()),
-            each(group, |_, write| keys::signed(write.rows.len())),
+            each(group, |_, write| columns::signed(write.rows.len())),
             lasts,
             rows().map(|row| row.skippable).collect::<Vec<_>>(),
             rows().map(|row| &row.body[..]).collect::<Vec<_>>(),
@@ -207,9 +211,9 @@ impl Writer {
 fn outcome(row: &Row) -> Result<Appended, Error> {
     match row.try_get("outcome")? {
         "committed" => {
-            Ok(Appended::Committed { seq: keys::unsigned(row, "ended")?, has_webhooks: row.try_get("hooked")? })
+            Ok(Appended::Committed { seq: columns::unsigned(row, "ended")?, has_webhooks: row.try_get("hooked")? })
         }
-        "repeated" => Ok(Appended::Duplicate(keys::text(row, "first")?)),
+        "repeated" => Ok(Appended::Duplicate(columns::text(row, "first")?)),
         "crowded" => Err(Error::TooManyWebhooks),
         _ => Ok(Appended::Conflict),
     }

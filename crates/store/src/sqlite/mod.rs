@@ -2,9 +2,9 @@
 
 #[cfg(feature = "postgres")]
 pub(crate) mod copy;
-mod survey;
-mod tasks;
-mod webhooks;
+mod push_queue;
+mod task_index;
+mod task_log;
 mod writer;
 
 use std::{
@@ -54,7 +54,7 @@ impl Sqlite {
         db.set_prepared_statement_cache_capacity(32);
         // Statement journals would otherwise go to temporary files.
         db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000")?;
-        tasks::hand_over(&db)?;
+        task_log::hand_over(&db)?;
         Ok(Self {
             readers: Arc::new(Mutex::new((0..READERS).map(|_| SCHEMA.open(path)).collect::<Result<_, _>>()?)),
             turns: Arc::new(Semaphore::new(READERS)),
@@ -148,7 +148,7 @@ impl Store for Sqlite {
         };
         Box::pin(self.writer.write(
             (append, rows, self.watchers.clone()),
-            |db, (append, rows, _)| tasks::append(db, append, rows),
+            |db, (append, rows, _)| task_log::append(db, append, rows),
             |(Append { task, entries, .. }, _, watchers), result| match result {
                 Ok(Appended::Committed { seq, .. }) => {
                     watchers.committed(&task, *seq, Some(Batch { after: seq - entries.len() as Seq, entries }));
@@ -161,12 +161,12 @@ impl Store for Sqlite {
 
     fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
         let task = task.clone();
-        self.query(move |db| tasks::head(db, &task)?.map(|head| tasks::fold(db, head.id, true)).transpose())
+        self.query(move |db| task_log::head(db, &task)?.map(|head| task_log::fold(db, head.id, true)).transpose())
     }
 
     fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
         let task = task.clone();
-        self.query(move |db| tasks::read(db, &task, after))
+        self.query(move |db| task_log::read(db, &task, after))
     }
 
     fn watch(&self, task: &TaskKey) -> LogNotifier {
@@ -175,38 +175,38 @@ impl Store for Sqlite {
 
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
         let scope = scope.clone();
-        self.query(move |db| tasks::list(db, &scope, &query))
+        self.query(move |db| task_log::list(db, &scope, &query))
     }
 
     fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
-        self.query(move |db| tasks::paused(db, &query))
+        self.query(move |db| task_log::paused(db, &query))
     }
 
     fn find_duplicate<'a>(&'a self, scope: &'a Scope, repeat: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>> {
         let scope = scope.clone();
-        self.query(move |db| tasks::find_duplicate(db, &scope, repeat))
+        self.query(move |db| task_log::find_duplicate(db, &scope, repeat))
     }
 
     fn abandoned(&self, limit: usize) -> StoreFuture<'_, Vec<(TaskKey, Seq)>> {
-        self.query(move |db| tasks::abandoned(db, limit))
+        self.query(move |db| task_log::abandoned(db, limit))
     }
 
     fn hand_over(&self) -> StoreFuture<'_, ()> {
-        self.write((), |db, ()| tasks::hand_over(db))
+        self.write((), |db, ()| task_log::hand_over(db))
     }
 
     fn purge(&self, tasks_before: Option<Timestamp>, repeats_before: Timestamp) -> StoreFuture<'_, ()> {
         Box::pin(async move {
             while let Some(before) = tasks_before {
-                let removed = self.write(before.as_microsecond(), |db, before| tasks::purge(db, *before)).await?;
+                let removed = self.write(before.as_microsecond(), |db, before| task_log::purge(db, *before)).await?;
                 removed.iter().for_each(|task| self.watchers.failed(task, &Error::Gone));
-                if removed.len() < tasks::PURGE_STEP {
+                if removed.len() < task_log::PURGE_STEP {
                     break;
                 }
             }
             for first_byte in u8::MIN..=u8::MAX {
                 let slice = (first_byte, repeats_before.as_microsecond());
-                self.write(slice, |db, (first_byte, before)| tasks::purge_repeats(db, *first_byte, *before)).await?;
+                self.write(slice, |db, (first_byte, before)| task_log::purge_repeats(db, *first_byte, *before)).await?;
             }
             Ok(())
         })
@@ -214,28 +214,30 @@ impl Store for Sqlite {
 
     fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
         self.write((task.clone(), webhook), |db, (task, webhook)| {
-            let Some(head) = webhooks::visible(db, task)? else { return Ok(false) };
-            webhooks::check_room(db, head.id, webhook)?;
-            webhooks::put(db, head.id, head.seq, webhook).map(|()| true)
+            let Some(head) = push_queue::visible(db, task)? else { return Ok(false) };
+            push_queue::check_room(db, head.id, webhook)?;
+            push_queue::put(db, head.id, head.seq, webhook).map(|()| true)
         })
     }
 
     fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool> {
         self.write((task.clone(), id.to_owned()), |db, (task, id)| {
-            Ok(webhooks::visible(db, task)?.map(|head| webhooks::delete(db, head.id, id)).transpose()?.is_some())
+            Ok(push_queue::visible(db, task)?.map(|head| push_queue::delete(db, head.id, id)).transpose()?.is_some())
         })
     }
 
     fn webhooks<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Vec<PushConfig>>> {
         let task = task.clone();
-        self.query(move |db| webhooks::visible(db, &task)?.map(|head| webhooks::list(db, head.id)).transpose())
+        self.query(move |db| push_queue::visible(db, &task)?.map(|head| push_queue::list(db, head.id)).transpose())
     }
 
     fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
-        self.write((now, limit), |db, (now, limit)| webhooks::claim(db, *now, *limit))
+        self.write((now, limit), |db, (now, limit)| push_queue::claim(db, *now, *limit))
     }
 
     fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool> {
-        self.write((delivery.clone(), progress), |db, (delivery, progress)| webhooks::advance(db, delivery, *progress))
+        self.write((delivery.clone(), progress), |db, (delivery, progress)| {
+            push_queue::advance(db, delivery, *progress)
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use a2ax_proto::Timestamp;
 
-use super::tasks::{Record, Tasks};
+use super::task_log::{Record, Tasks};
 use crate::{Delivery, DeliveryProgress, Error, LogNotifiers, MAX_WEBHOOKS, Seq, TaskKey, Webhook};
 
 pub(super) struct Hook {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use a2ax_proto::TaskState;
 use tokio_postgres::Row;
 
-use super::{Postgres, keys, pool::params};
+use super::{Postgres, columns, pool::params};
 use crate::{Error, IndexedTask, PageCursor, StateCount, StoreFuture, TaskIndex, TaskKey};
 
 fn state_in(row: &Row) -> Result<TaskState, Error> {
@@ -23,8 +23,8 @@ impl TaskIndex for Postgres {
                            WHERE scope = counted.scope ORDER BY updated DESC, name DESC LIMIT 1
                        ) AS named WHERE coalesce(caller = $1, true)";
             let rows = self.pool.query(sql, params![caller.as_deref().map(str::as_bytes)]).await?;
-            let group = |row| Ok::<_, Error>(StateCount { scope: keys::task_in(row)?.scope, state: state_in(row)? });
-            rows.iter().map(|row| Ok((group(row)?, keys::unsigned(row, "tasks")?))).collect()
+            let group = |row| Ok::<_, Error>(StateCount { scope: columns::task_in(row)?.scope, state: state_in(row)? });
+            rows.iter().map(|row| Ok((group(row)?, columns::unsigned(row, "tasks")?))).collect()
         })
     }
 
@@ -48,12 +48,12 @@ impl TaskIndex for Postgres {
                 newest("wanted <> 3 AND scope || int8send(state) = whose || int8send(wanted) AND state <> 3"),
             );
             let (scopes, states): (Vec<_>, Vec<_>) =
-                groups.iter().map(|group| (keys::scope(&group.scope), group.state as i64)).unzip();
+                groups.iter().map(|group| (columns::scope(&group.scope), group.state as i64)).unzip();
             let (updated, name) = after.as_ref().map_or((i64::MAX, ""), |after| (after.updated, &after.id));
-            let given = params![scopes, states, updated, name.as_bytes(), keys::signed(limit)];
+            let given = params![scopes, states, updated, name.as_bytes(), columns::signed(limit)];
             let head = |row: &Row| {
-                let (updated, seq) = (row.try_get("updated")?, keys::unsigned(row, "seq")?);
-                Ok(IndexedTask { key: keys::task_in(row)?, state: state_in(row)?, updated, seq })
+                let (updated, seq) = (row.try_get("updated")?, columns::unsigned(row, "seq")?);
+                Ok(IndexedTask { key: columns::task_in(row)?, state: state_in(row)?, updated, seq })
             };
             self.pool.query(&sql, given).await?.iter().map(head).collect()
         })
@@ -63,7 +63,12 @@ impl TaskIndex for Postgres {
         Box::pin(async move {
             let sql = "SELECT agent, tenant, caller, name FROM a2ax.tasks
                        WHERE scope || name = ANY (array(SELECT DISTINCT scope || $2 FROM a2ax.counts)) AND agent = $1";
-            self.pool.query(sql, params![agent.as_bytes(), id.as_bytes()]).await?.first().map(keys::task_in).transpose()
+            self.pool
+                .query(sql, params![agent.as_bytes(), id.as_bytes()])
+                .await?
+                .first()
+                .map(columns::task_in)
+                .transpose()
         })
     }
 }

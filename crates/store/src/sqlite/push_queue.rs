@@ -3,11 +3,11 @@
 use a2ax_proto::{PushConfig, TaskState, Timestamp, Version};
 use rusqlite::{Connection, params};
 
-use super::tasks::{self, Head};
+use super::task_log::{self, Head};
 use crate::{Delivery, DeliveryProgress, Error, MAX_WEBHOOKS, Seq, TaskKey, Webhook};
 
 pub(super) fn visible(db: &Connection, task: &TaskKey) -> Result<Option<Head>, Error> {
-    Ok(tasks::head(db, task)?.filter(|head| head.state != TaskState::Unspecified))
+    Ok(task_log::head(db, task)?.filter(|head| head.state != TaskState::Unspecified))
 }
 
 pub(super) fn check_room(db: &Connection, task: i64, webhook: &Webhook) -> Result<(), Error> {
@@ -56,7 +56,13 @@ pub(super) fn claim(db: &Connection, now: Timestamp, limit: usize) -> Result<Vec
     let due = select.query_and_then(params![now.as_microsecond(), limit], |row| {
         let version = row.get::<_, String>(5)?.parse().unwrap_or(Version::V1_0);
         let webhook = Webhook { config: serde_json::from_slice(&row.get::<_, Vec<u8>>(6)?)?, version };
-        Ok(Delivery { id: row.get(4)?, task: tasks::key_in(row)?, webhook, cursor: row.get(7)?, failures: row.get(8)? })
+        Ok(Delivery {
+            id: row.get(4)?,
+            task: task_log::key_in(row)?,
+            webhook,
+            cursor: row.get(7)?,
+            failures: row.get(8)?,
+        })
     })?;
     let due: Vec<Delivery> = due.collect::<Result<_, Error>>()?;
     let mut claim = db.prepare_cached("UPDATE webhooks SET claimed = 1 WHERE id = ?")?;

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::{
     Log,
-    webhooks::{Due, Hook, cost_of},
+    push_queue::{Due, Hook, cost_of},
 };
 use crate::{
     Append, Appended, Batch, Dedupe, Entry, Error, Expect, IdempotencyKey, LogNotifiers, PageCursor, PausedQuery,

@@ -24,8 +24,8 @@ use tokio::{
 use tokio_postgres::AsyncMessage;
 
 use super::{
-    Address, keys,
-    lease::ReplicaLease,
+    Address, columns,
+    leases::ReplicaLease,
     pool::{CONNECT, Pool, params},
 };
 use crate::{Error, LogNotifier, LogNotifiers, TaskKey};
@@ -82,7 +82,7 @@ impl Feed {
         Self {
             watchers: LogNotifiers::default(),
             pool,
-            sender: format!("{:x}", keys::random()),
+            sender: format!("{:x}", columns::random()),
             listening: AtomicBool::new(false),
             tagged: Mutex::default(),
             heard: Tags::default(),
@@ -107,8 +107,8 @@ impl Feed {
 
     /// Tells the watchers of a task, given as `scope || name`, that it was removed.
     pub fn removed(&self, key: &[u8]) {
-        let same_tag = self.tagged.lock().get(&tag(key.get(keys::SCOPE_BYTES..).unwrap_or_default())).cloned();
-        let removed = same_tag.into_iter().flatten().filter(|task| keys::task(task) == key);
+        let same_tag = self.tagged.lock().get(&tag(key.get(columns::SCOPE_BYTES..).unwrap_or_default())).cloned();
+        let removed = same_tag.into_iter().flatten().filter(|task| columns::task(task) == key);
         removed.for_each(|task| self.watchers.failed(&task, &Error::Gone));
     }
 
@@ -164,7 +164,7 @@ impl Feed {
     }
 
     async fn look_at(&self, tasks: Vec<TaskKey>) -> Result<(), Error> {
-        let watched = tasks.into_iter().filter_map(|task| Some((keys::signed(self.watchers.reached(&task)?), task)));
+        let watched = tasks.into_iter().filter_map(|task| Some((columns::signed(self.watchers.reached(&task)?), task)));
         let (known, tasks): (Vec<_>, Vec<_>) = watched.unzip();
         if tasks.is_empty() {
             return Ok(());
@@ -173,9 +173,9 @@ impl Feed {
         let sql = "SELECT place, seq FROM unnest($1, $2) WITH ORDINALITY AS watched (key, known, place)
                    LEFT JOIN LATERAL (SELECT seq FROM a2ax.tasks WHERE scope || name = key LIMIT 1) AS task ON true
                    WHERE coalesce(seq > known, known > 0)";
-        let keys: Vec<_> = tasks.iter().map(keys::task).collect();
+        let keys: Vec<_> = tasks.iter().map(columns::task).collect();
         for row in self.pool.query(sql, params![keys, known]).await? {
-            let Some(task) = tasks.get(keys::unsigned(&row, "place")? as usize - 1) else { continue };
+            let Some(task) = tasks.get(columns::unsigned(&row, "place")? as usize - 1) else { continue };
             match row.try_get::<_, Option<i64>>("seq")? {
                 Some(seq) => self.watchers.committed(task, seq.unsigned_abs(), None),
                 None => self.watchers.failed(task, &Error::Gone),

@@ -6,7 +6,7 @@ use a2ax_proto::{PushConfig, Timestamp, Version};
 use parking_lot::Mutex;
 
 use super::{
-    keys,
+    columns,
     pool::{Pool, params},
 };
 use crate::{Delivery, DeliveryProgress, Error, MAX_WEBHOOKS, TaskKey, Webhook};
@@ -15,7 +15,7 @@ use crate::{Delivery, DeliveryProgress, Error, MAX_WEBHOOKS, TaskKey, Webhook};
 pub(super) async fn change(pool: &Pool, task: &TaskKey, name: &str, to: Option<&Webhook>) -> Result<bool, Error> {
     let version = to.map(|webhook| webhook.version.as_str().as_bytes());
     let config = to.map(|webhook| serde_json::to_vec(&webhook.config)).transpose()?;
-    let given = params![keys::task(task), name.as_bytes(), version, config, keys::signed(MAX_WEBHOOKS)];
+    let given = params![columns::task(task), name.as_bytes(), version, config, columns::signed(MAX_WEBHOOKS)];
     let rows = pool.query("SELECT a2ax.change_webhook($1, $2, $3, $4, $5)", given).await?;
     match rows.first().map(|row| row.try_get(0)).transpose()? {
         Some("crowded") => Err(Error::TooManyWebhooks),
@@ -26,7 +26,7 @@ pub(super) async fn change(pool: &Pool, task: &TaskKey, name: &str, to: Option<&
 pub(super) async fn list(pool: &Pool, task: &TaskKey) -> Result<Option<Vec<PushConfig>>, Error> {
     let sql = "SELECT array(SELECT config FROM a2ax.webhooks WHERE task = tasks.id ORDER BY id + 0)
                FROM a2ax.tasks WHERE scope || name = $1 AND state <> 0";
-    let Some(row) = pool.query(sql, params![keys::task(task)]).await?.pop() else { return Ok(None) };
+    let Some(row) = pool.query(sql, params![columns::task(task)]).await?.pop() else { return Ok(None) };
     let configs = row.try_get::<_, Vec<&[u8]>>(0)?.into_iter().map(serde_json::from_slice);
     Ok(Some(configs.collect::<Result<_, _>>()?))
 }
@@ -53,19 +53,19 @@ impl Claims {
                    FROM claimed JOIN a2ax.tasks ON tasks.id = task ORDER BY due";
         let _alone = self.claiming.lock().await;
         let held: Vec<_> = self.held.lock().iter().copied().collect();
-        let rows = pool.query(sql, params![me, now.as_microsecond(), held, keys::signed(limit)]).await?;
+        let rows = pool.query(sql, params![me, now.as_microsecond(), held, columns::signed(limit)]).await?;
         let due = rows.iter().map(|row| {
-            let version = keys::text(row, "version")?.parse().unwrap_or(Version::V1_0);
+            let version = columns::text(row, "version")?.parse().unwrap_or(Version::V1_0);
             Ok(Delivery {
-                id: keys::unsigned(row, "id")?,
-                task: keys::task_in(row)?,
+                id: columns::unsigned(row, "id")?,
+                task: columns::task_in(row)?,
                 webhook: Webhook { config: serde_json::from_slice(row.try_get("config")?)?, version },
-                cursor: keys::unsigned(row, "cursor")?,
-                failures: keys::unsigned(row, "failures")?.try_into().unwrap_or(u32::MAX),
+                cursor: columns::unsigned(row, "cursor")?,
+                failures: columns::unsigned(row, "failures")?.try_into().unwrap_or(u32::MAX),
             })
         });
         let due: Vec<Delivery> = due.collect::<Result<_, Error>>()?;
-        self.held.lock().extend(due.iter().map(|delivery| keys::signed(delivery.id)));
+        self.held.lock().extend(due.iter().map(|delivery| columns::signed(delivery.id)));
         Ok(due)
     }
 
@@ -77,12 +77,12 @@ impl Claims {
         progress: DeliveryProgress,
     ) -> Result<bool, Error> {
         let due = if let DeliveryProgress::RetryAt(at) = progress { at } else { Timestamp::now() };
-        let (id, kept) = (keys::signed(delivery.id), progress == DeliveryProgress::Continue);
+        let (id, kept) = (columns::signed(delivery.id), progress == DeliveryProgress::Continue);
         let given = params![
             me,
-            keys::task(&delivery.task),
+            columns::task(&delivery.task),
             id,
-            keys::signed(delivery.cursor),
+            columns::signed(delivery.cursor),
             i64::from(delivery.failures),
             kept,
             progress == DeliveryProgress::Release,

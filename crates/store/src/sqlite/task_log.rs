@@ -6,7 +6,7 @@ use a2ax_proto::TaskState;
 use a2ax_sqlite::audit;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::webhooks;
+use super::push_queue;
 use crate::{
     Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, Page, PageCursor, PausedPage, PausedQuery, Query,
     Scope, Seq, Snapshot, TaskKey,
@@ -76,10 +76,10 @@ pub(super) fn append(db: &Connection, append: &Append, rows: &[Row]) -> Result<A
         None => 0,
     };
     if let Some(webhook) = &append.webhook {
-        webhooks::put(db, task, after, webhook)?;
+        push_queue::put(db, task, after, webhook)?;
     }
     append.audit.iter().try_for_each(|entry| audit::record(db, entry))?;
-    let has_webhooks = (after > 0 || append.webhook.is_some()) && webhooks::wake(db, task, now)?;
+    let has_webhooks = (after > 0 || append.webhook.is_some()) && push_queue::wake(db, task, now)?;
     Ok(Appended::Committed { seq, has_webhooks })
 }
 
@@ -104,7 +104,7 @@ fn create(db: &Connection, append: &Append, context_id: &str) -> Result<Option<(
 fn extend(db: &Connection, append: &Append) -> Result<Option<(i64, Seq)>, Error> {
     let head = head(db, &append.task)?.filter(|head| append.may_follow(head.seq, head.state));
     let Some(head) = head else { return Ok(None) };
-    append.webhook.iter().try_for_each(|webhook| webhooks::check_room(db, head.id, webhook))?;
+    append.webhook.iter().try_for_each(|webhook| push_queue::check_room(db, head.id, webhook))?;
     let seq = head.seq + append.entries.len() as Seq;
     // Naming a column rewrites the indexes on it, changed or not.
     match append.status() {

@@ -11,7 +11,7 @@ use std::{
 use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::{
-    Address, keys,
+    Address, columns,
     pool::{Pool, params},
 };
 use crate::{Error, Seq, TaskKey};
@@ -34,7 +34,7 @@ pub(super) struct ReplicaLease {
 impl ReplicaLease {
     pub fn new(address: &Address, length: Duration) -> Result<Self, Error> {
         let pool = Pool::new(address, 1)?.waiting(DEFAULT_LENGTH / 3);
-        Ok(Self { id: RwLock::new(keys::random()), length, listening: AtomicBool::new(false), pool })
+        Ok(Self { id: RwLock::new(columns::random()), length, listening: AtomicBool::new(false), pool })
     }
 
     pub async fn id(&self) -> RwLockReadGuard<'_, i64> {
@@ -43,7 +43,7 @@ impl ReplicaLease {
 
     pub async fn renew(&self) -> Result<(), Error> {
         let (me, listening) = (self.id().await, self.listening.load(Ordering::Relaxed));
-        let length = keys::signed(self.length.as_millis());
+        let length = columns::signed(self.length.as_millis());
         self.pool.query("SELECT a2ax.beat($1, $2, $3)", params![*me, listening, length]).await?;
         Ok(())
     }
@@ -72,7 +72,7 @@ impl ReplicaLease {
     /// Ends the lease, and goes on under a new id that holds nothing.
     pub async fn hand_over(&self) -> Result<(), Error> {
         let mut me = self.id.write().await;
-        let old = std::mem::replace(&mut *me, keys::random());
+        let old = std::mem::replace(&mut *me, columns::random());
         self.pool.query("DELETE FROM a2ax.replicas WHERE id = $1", params![old]).await?;
         Ok(())
     }
@@ -82,7 +82,7 @@ impl ReplicaLease {
         let sql = "UPDATE a2ax.tasks SET holder = $3 FROM set_config('synchronous_commit', 'off', true)
                    WHERE scope || name = $1 AND holder + 0 = $2 AND seq = $4";
         let me = self.id().await;
-        pool.query(sql, params![keys::task(task), *me, NOBODY, keys::signed(seq)]).await?;
+        pool.query(sql, params![columns::task(task), *me, NOBODY, columns::signed(seq)]).await?;
         Ok(())
     }
 
@@ -100,7 +100,7 @@ impl ReplicaLease {
                    ) AS held
                    WHERE holders.id <> $1 AND holders.id NOT IN (SELECT id FROM a2ax.replicas) LIMIT $2";
         let me = *self.id().await;
-        let rows = pool.query(sql, params![me, keys::signed(limit)]).await?;
-        rows.iter().map(|row| Ok((keys::task_in(row)?, keys::unsigned(row, "seq")?))).collect()
+        let rows = pool.query(sql, params![me, columns::signed(limit)]).await?;
+        rows.iter().map(|row| Ok((columns::task_in(row)?, columns::unsigned(row, "seq")?))).collect()
     }
 }

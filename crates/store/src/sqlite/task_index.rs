@@ -5,7 +5,7 @@ use std::sync::Arc;
 use a2ax_proto::TaskState;
 use rusqlite::{OptionalExtension, params};
 
-use super::{Sqlite, tasks::key_in};
+use super::{Sqlite, task_log::key_in};
 use crate::{IndexedTask, PageCursor, Scope, StateCount, StoreFuture, TaskIndex, TaskKey};
 
 impl TaskIndex for Sqlite {

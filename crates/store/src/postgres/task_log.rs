@@ -6,7 +6,7 @@ use a2ax_proto::TaskState;
 use tokio_postgres::Row;
 
 use super::{
-    keys,
+    columns,
     pool::{Pool, params},
 };
 use crate::{
@@ -17,9 +17,9 @@ pub(super) async fn load(pool: &Pool, task: &TaskKey) -> Result<Option<Snapshot>
     let sql = "WITH head AS (SELECT id, context FROM a2ax.tasks WHERE scope || name = $1)
                SELECT 0 AS last, context AS body FROM head
                UNION ALL SELECT last, body FROM a2ax.entries WHERE task = (SELECT id FROM head) ORDER BY last";
-    let mut found = pool.stream(sql, params![keys::task(task)]).await?;
+    let mut found = pool.stream(sql, params![columns::task(task)]).await?;
     let Some(head) = found.next().await? else { return Ok(None) };
-    let mut snapshot = Snapshot::new(&*task.id, &*keys::text(&head, "body")?);
+    let mut snapshot = Snapshot::new(&*task.id, &*columns::text(&head, "body")?);
     while let Some(row) = found.next().await? {
         rows::decode(row.try_get("body")?)?.for_each(|entry| snapshot.apply(entry));
     }
@@ -33,7 +33,8 @@ pub(super) async fn read(pool: &Pool, task: &TaskKey, after: Seq) -> Result<Opti
                    FROM a2ax.entries WHERE task = tasks.id AND last > $2 ORDER BY last LIMIT 64
                ) AS next ON before < $3
                WHERE scope || name = $1 ORDER BY last";
-    let found = pool.query(sql, params![keys::task(task), keys::signed(after), keys::signed(rows::ROW_BYTES)]).await?;
+    let found =
+        pool.query(sql, params![columns::task(task), columns::signed(after), columns::signed(rows::ROW_BYTES)]).await?;
     let Some(last) = found.last().ok_or(Error::Gone)?.try_get::<_, Option<i64>>("last")? else { return Ok(None) };
     let mut entries = Vec::new();
     for row in &found {
@@ -66,17 +67,17 @@ pub(super) async fn list(pool: &Pool, scope: &Scope, query: &Query) -> Result<Pa
     );
     let (updated, name) = query.after.as_ref().map_or((i64::MAX, ""), |after| (after.updated, &after.id));
     let given = params![
-        keys::scope(scope),
+        columns::scope(scope),
         query.since_microsecond(),
         query.context_id.as_deref().map(str::as_bytes),
         query.state.map(|state| state as i64),
         query.hidden,
         updated,
         name.as_bytes(),
-        keys::signed(query.limit.saturating_add(1)),
+        columns::signed(query.limit.saturating_add(1)),
     ];
     let mut heads = pool.query(&sql, given).await?;
-    let total = heads.first().map_or(Ok(0), |row| keys::unsigned(row, "total"))?;
+    let total = heads.first().map_or(Ok(0), |row| columns::unsigned(row, "total"))?;
     heads.retain(|row| row.try_get::<_, i64>("id").is_ok());
 
     let page = &heads[..query.limit.min(heads.len())];
@@ -85,7 +86,8 @@ pub(super) async fn list(pool: &Pool, scope: &Scope, query: &Query) -> Result<Pa
     for head in &heads {
         // Those that were not read are past the page's end, and only show that there is more.
         if let Some(snapshot) = folded.next().unwrap_or_else(|| Some(Snapshot::default())) {
-            matches.push((PageCursor { updated: head.try_get("updated")?, id: keys::text(head, "name")? }, snapshot));
+            matches
+                .push((PageCursor { updated: head.try_get("updated")?, id: columns::text(head, "name")? }, snapshot));
         }
     }
     let limit = query.limit.min(matches.len().saturating_sub(heads.len() - page.len()));
@@ -99,12 +101,12 @@ pub(super) async fn paused(pool: &Pool, query: &PausedQuery) -> Result<PausedPag
                ORDER BY updated, name LIMIT $5";
     let (updated, name) = query.from.as_ref().map_or((i64::MIN, ""), |from| (from.updated, &from.id));
     let [agent, caller] = [&query.agent, &query.caller].map(|name| name.as_deref().map(str::as_bytes));
-    let limit = keys::signed(query.limit.saturating_add(1));
+    let limit = columns::signed(query.limit.saturating_add(1));
     let heads = pool.query(sql, params![updated, name.as_bytes(), agent, caller, limit]).await?;
     let page = &heads[..query.limit.min(heads.len())];
     let mut folded = fold(pool, page, false, PausedQuery::PAGE_BYTES).await?.into_iter();
     let matches =
-        heads.iter().map(|head| Ok((head.try_get("updated")?, keys::task_in(head)?, folded.next().flatten())));
+        heads.iter().map(|head| Ok((head.try_get("updated")?, columns::task_in(head)?, folded.next().flatten())));
     query.fill(matches.collect::<Result<Vec<_>, Error>>()?, Ok)
 }
 
@@ -138,7 +140,7 @@ async fn fold(pool: &Pool, heads: &[Row], artifacts: bool, max_size: usize) -> R
             found.hang_up();
             break;
         }
-        let mut snapshot = Snapshot::new(&*keys::text(head, "name")?, &*keys::text(head, "context")?);
+        let mut snapshot = Snapshot::new(&*columns::text(head, "name")?, &*columns::text(head, "context")?);
         while let Some(row) = next.take_if(|row| row.try_get("place").is_ok_and(|of: i64| of == place)) {
             let wanted = |entry: &Entry| artifacts || !matches!(entry, Entry::Artifact(_));
             rows::decode(row.try_get("body")?)?.filter(wanted).for_each(|entry| snapshot.apply(entry));
