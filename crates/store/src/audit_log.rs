@@ -1,11 +1,11 @@
-//! The audit of decisions about paused tasks.
+//! The job of keeping the decisions about paused tasks.
 
 use a2ax_proto::approval::AuditEntry;
 
-use crate::StoreFuture;
+use crate::{StoreFuture, store::Sealed};
 
-/// Keeps audit entries, and never changes one.
-pub trait AuditLog: Send + Sync + 'static {
+/// Keeps audit entries. It never changes one, and retention does not remove them.
+pub trait AuditLog: Sealed {
     /// Adds an entry under the next number.
     fn record(&self, entry: AuditEntry) -> StoreFuture<'_, ()>;
 

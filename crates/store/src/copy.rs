@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use crate::{Error, postgres, sqlite};
 
-/// A piece ends once it has this many rows or bytes, which bounds the memory that a copy takes.
+/// A piece of a copy ends once it has this many rows or bytes, which bounds the memory that a copy takes.
 const PIECE_ROWS: usize = 4096;
 const PIECE_BYTES: usize = 4 << 20;
 
@@ -23,96 +23,151 @@ pub enum Place {
 /// How much was copied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Copied {
     /// Tasks, each with its whole log.
     pub tasks: usize,
     /// Push configs, each with its cursor.
     pub push_configs: usize,
-    /// Requests whose repeats are still recognized.
+    /// Idempotency keys, by which duplicate requests are still recognized.
     pub requests: usize,
-    /// Lines of the audit.
+    /// Entries of the audit.
     pub audit_entries: usize,
 }
 
 /// Copies the store as it is at one instant, even while servers use it, and leaves it as it is.
 /// The target gets all of it or nothing. Runs that were going on count as abandoned there, so the
 /// first server on it resumes or fails them.
+///
+/// # Errors
+///
+/// Fails if there is no store at `from`, if the store at `to` is not empty, or if either database
+/// fails on the way.
 pub async fn copy(from: &Place, to: &Place) -> Result<Copied, Error> {
-    let (pieces, mut received) = mpsc::channel(2);
+    let (sender, mut receiver) = mpsc::channel(2);
     let read = async {
         match from.clone() {
-            Place::Sqlite(path) => sqlite::blocking(move || sqlite::copy::read(&path, &pieces)).await,
-            Place::Postgres(address) => postgres::copy::read(&address, pieces).await,
+            Place::Sqlite(path) => sqlite::blocking(move || sqlite::copy::read(&path, &sender)).await,
+            Place::Postgres(address) => postgres::copy::read(&address, sender).await,
         }
     };
     let write = async {
-        // The target is not even made unless the source opens.
-        received.recv().await.ok_or_else(cut_short)?;
+        // Waits for `Piece::Start`, so that the target is not even made unless the source opens.
+        receiver.recv().await.ok_or_else(source_failed)?;
         match to.clone() {
-            Place::Sqlite(path) => sqlite::blocking(move || sqlite::copy::write(&path, received)).await,
-            Place::Postgres(address) => postgres::copy::write(&address, received).await,
+            Place::Sqlite(path) => sqlite::blocking(move || sqlite::copy::write(&path, receiver)).await,
+            Place::Postgres(address) => postgres::copy::write(&address, receiver).await,
         }
     };
-    match tokio::join!(read, write) {
-        (Err(error), _) if error != cut_short() => Err(error),
-        (_, written) => written,
-    }
+    // A reader stops without an error when the writer fails. So an error of the reader's came first.
+    let (read, written) = tokio::join!(read, write);
+    read?;
+    written
 }
 
-/// The tables in the order of copying, each with the columns that both sides agree on. Values are
-/// integers, nulls or blobs. Row ids are kept, since the target has none of its own.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Table {
-    /// id, state, updated, seq, whether leased, agent, tenant, caller, name, context
-    Tasks,
-    /// task, last, skippable, body
-    Entries,
-    /// task, at, digest
-    Repeats,
-    /// id, task, cursor, failures, due, name, version, config
-    Webhooks,
-    /// seq, json
-    Audit,
-}
-
-impl Table {
-    pub const ALL: [Self; 5] = [Self::Tasks, Self::Entries, Self::Repeats, Self::Webhooks, Self::Audit];
-}
-
+/// What the reader sends to the writer.
 pub(crate) enum Piece {
+    /// The source has opened.
     Start,
+    /// Rows with the table's [columns](Table::columns).
     Rows(Table, Vec<Vec<Value>>),
-    /// Only this lets the target commit.
+    /// Everything was read. The target commits only on this.
     End,
 }
 
-/// Gathers a table's rows into pieces.
-pub(crate) struct Gatherer {
+/// A table that both backends have. Row ids are copied too, since the target has none of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Table {
+    Tasks,
+    Entries,
+    IdempotencyKeys,
+    Webhooks,
+    Audit,
+}
+
+/// The type of a column on its way between the backends.
+#[derive(Clone, Copy)]
+pub(crate) enum ColumnType {
+    /// An integer, or null.
+    Integer,
+    /// A blob. Text travels as its bytes.
+    Bytes,
+}
+
+impl Table {
+    /// Every table, each after those that it refers to.
+    pub const ALL: [Self; 5] = [Self::Tasks, Self::Entries, Self::IdempotencyKeys, Self::Webhooks, Self::Audit];
+
+    /// The columns of a copied row. Each backend selects them, and binds them, in this order.
+    pub fn columns(self) -> &'static [(&'static str, ColumnType)] {
+        use ColumnType::{Bytes, Integer};
+        match self {
+            Self::Tasks => &[
+                ("id", Integer),
+                ("state", Integer),
+                ("updated", Integer),
+                ("seq", Integer),
+                ("leased", Integer),
+                ("agent", Bytes),
+                ("tenant", Bytes),
+                ("caller", Bytes),
+                ("name", Bytes),
+                ("context", Bytes),
+            ],
+            Self::Entries => &[("task", Integer), ("last", Integer), ("skippable", Integer), ("body", Bytes)],
+            Self::IdempotencyKeys => &[("task", Integer), ("at", Integer), ("digest", Bytes)],
+            Self::Webhooks => &[
+                ("id", Integer),
+                ("task", Integer),
+                ("cursor", Integer),
+                ("failures", Integer),
+                ("due", Integer),
+                ("name", Bytes),
+                ("version", Bytes),
+                ("config", Bytes),
+            ],
+            Self::Audit => &[("seq", Integer), ("json", Bytes)],
+        }
+    }
+}
+
+/// The agent, tenant and caller in a row of [`Table::Tasks`].
+pub(crate) fn scope_of(task: &[Value]) -> [&[u8]; 3] {
+    ["agent", "tenant", "caller"].map(|wanted| {
+        let mut columns = Table::Tasks.columns().iter().zip(task);
+        columns.find(|((name, _), _)| *name == wanted).map_or(&[][..], |(_, value)| blob(value))
+    })
+}
+
+/// The bytes of a blob. Any other value has none.
+pub(crate) fn blob(value: &Value) -> &[u8] {
+    if let Value::Blob(bytes) = value { bytes } else { &[] }
+}
+
+/// Collects a table's rows into pieces of bounded size.
+pub(crate) struct PieceBuilder {
     table: Table,
     rows: Vec<Vec<Value>>,
     bytes: usize,
 }
 
-impl Gatherer {
+impl PieceBuilder {
     pub fn new(table: Table) -> Self {
         Self { table, rows: Vec::new(), bytes: 0 }
     }
 
-    /// Gives a piece if this row fills one.
+    /// Adds a row, and returns the piece if that fills it.
     pub fn add(&mut self, row: Vec<Value>) -> Option<Piece> {
         self.bytes += row.iter().map(|value| blob(value).len()).sum::<usize>();
         self.rows.push(row);
-        (self.rows.len() == PIECE_ROWS || self.bytes >= PIECE_BYTES).then(|| self.take())
+        if self.rows.len() == PIECE_ROWS || self.bytes >= PIECE_BYTES { Some(self.take()) } else { None }
     }
 
+    /// Returns the rows so far, and begins a new piece.
     pub fn take(&mut self) -> Piece {
         self.bytes = 0;
         Piece::Rows(self.table, std::mem::take(&mut self.rows))
     }
-}
-
-pub(crate) fn blob(value: &Value) -> &[u8] {
-    if let Value::Blob(bytes) = value { bytes } else { &[] }
 }
 
 impl Copied {
@@ -120,16 +175,16 @@ impl Copied {
         match table {
             Table::Tasks => self.tasks += rows,
             Table::Entries => {}
-            Table::Repeats => self.requests += rows,
+            Table::IdempotencyKeys => self.requests += rows,
             Table::Webhooks => self.push_configs += rows,
             Table::Audit => self.audit_entries += rows,
         }
     }
 }
 
-/// What one side sees when the other has failed.
-pub(crate) fn cut_short() -> Error {
-    Error::Failed("the copy was cut short".into())
+/// The writer's error when the reader stops before [`Piece::End`].
+pub(crate) fn source_failed() -> Error {
+    Error::failed("the copy was cut short")
 }
 
 pub(crate) const NOT_EMPTY: &str = "it is not empty, and a copy never merges or overwrites; choose a new one";

@@ -1,11 +1,14 @@
+//! Follows a task's log as it grows.
+
 use std::sync::Arc;
 
 use crate::{Batch, Entry, Error, LogNotifier, Seq, Snapshot, Store, TaskKey};
 
-/// Reads a log entry by entry, waiting at its end. However far behind it is, it holds one batch.
+/// Reads a log entry by entry, waiting at its end. However far behind it is, it holds one batch,
+/// so a slow reader needs no backpressure and delays nobody.
 pub struct Cursor {
     store: Arc<dyn Store>,
-    watch: LogNotifier,
+    notifier: LogNotifier,
     batch: Option<Batch>,
     seq: Seq,
 }
@@ -14,7 +17,7 @@ impl Cursor {
     /// A cursor after entry `seq`. Every later entry must be committed after this call; to start
     /// from what is stored, use [`Cursor::open`].
     pub fn new(store: Arc<dyn Store>, task: &TaskKey, seq: Seq) -> Self {
-        Self { watch: store.watch(task), store, batch: None, seq }
+        Self { notifier: store.watch(task), store, batch: None, seq }
     }
 
     /// A task as it stands, and a cursor for all that follows.
@@ -22,11 +25,9 @@ impl Cursor {
         // Listen first: a commit landing between the two would otherwise be missing from the
         // snapshot and wake nobody.
         let mut cursor = Self::new(store, task, 0);
-        let snapshot = cursor.store.load(task).await?;
-        Ok(snapshot.map(|snapshot| {
-            cursor.seq = snapshot.seq;
-            (snapshot, cursor)
-        }))
+        let Some(snapshot) = cursor.store.load(task).await? else { return Ok(None) };
+        cursor.seq = snapshot.seq;
+        Ok(Some((snapshot, cursor)))
     }
 
     /// Moves past entries that the reader has already, because it wrote them.
@@ -34,26 +35,37 @@ impl Cursor {
         self.seq = seq;
     }
 
-    /// The next entry. Dropping the future loses nothing.
+    /// Waits for the next entry. It is cancel safe: dropping the future loses nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Gone`] if the task was removed, or the store's error if the log cannot be read or
+    /// [cannot go on](crate::TaskLog::append).
     pub async fn next(&mut self) -> Result<Entry, Error> {
         loop {
             if let Some(entry) = self.batch.as_ref().and_then(|batch| batch.get(self.seq + 1)) {
                 self.seq += 1;
                 return Ok(entry.clone());
             }
+            // Freed before the wait, so that an idle cursor holds no entries.
             self.batch = None;
             self.batch = Some(self.next_batch().await?);
         }
     }
 
     async fn next_batch(&mut self) -> Result<Batch, Error> {
-        let news = self.watch.until(|tip| match tip.seq > self.seq {
-            true => Some(Ok(tip.batch.clone().filter(|batch| batch.after <= self.seq))),
-            false => tip.failure.clone().map(|failure| Err(*failure)),
+        // The last commit's batch will do if it holds the next entry. A reader that is further
+        // behind goes to the store.
+        let at_hand = self.notifier.until(|tip| {
+            if tip.seq > self.seq {
+                Some(Ok(tip.batch.clone().filter(|batch| batch.after <= self.seq)))
+            } else {
+                tip.failure.as_deref().cloned().map(Err)
+            }
         });
-        match news.await? {
+        match at_hand.await? {
             Some(batch) => Ok(batch),
-            None => self.store.read(self.watch.task(), self.seq).await?.ok_or(Error::Gone),
+            None => self.store.read(self.notifier.task(), self.seq).await?.ok_or(Error::Gone),
         }
     }
 }

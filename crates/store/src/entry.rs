@@ -1,3 +1,5 @@
+//! The entries of a task's log, and their sizes.
+
 use std::sync::Arc;
 
 use a2ax_proto::{ArtifactUpdate, Content, Event, Fields, Json, Message, Part, ProtocolError, StatusUpdate};
@@ -17,13 +19,13 @@ pub enum Entry {
     Artifact(ArtifactUpdate),
     /// The agent answered the first input with this message, and there will be no task.
     Replied(Message),
-    /// The agent turned the last input down, which leaves the task as it was before.
+    /// The agent refused the last input, which leaves the task as it was before.
     Refused(ProtocolError),
     /// The agent's private state. No caller sees it.
     Checkpoint(Json),
-    /// The run goes on through the pause that follows.
+    /// The next entry is a status that pauses the task, and the run keeps going during that pause.
     Waiting,
-    /// The run that went on through the pause has ended, and the pause stands.
+    /// The run that kept going during the pause has ended, and the task stays paused.
     Rested,
     /// A server took over a task that no run was working on, and resumed it.
     Adopted,
@@ -59,6 +61,7 @@ impl Input {
 
 /// Consecutive entries of one log. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Batch {
     /// The number before the first entry's.
     pub after: Seq,
@@ -74,14 +77,16 @@ impl Batch {
 
     /// The entry with this number.
     pub fn get(&self, seq: Seq) -> Option<&Entry> {
-        self.entries.get(usize::try_from(seq.checked_sub(self.after + 1)?).ok()?)
+        let index = seq.checked_sub(self.after + 1)?;
+        self.entries.get(usize::try_from(index).ok()?)
     }
 }
 
-/// Without these, a flood of empty chunks would pass every limit.
+/// Added to the size of each entry. Otherwise a flood of empty chunks would never reach a limit.
 const ENTRY_OVERHEAD: usize = 64;
-const PART_OVERHEAD: usize = 16;
-/// The overhead covers a context id as long as a UUID, but a caller can choose a longer one.
+/// Added for each part and each item of a list, for the same reason.
+const ITEM_OVERHEAD: usize = 16;
+/// The entry's overhead covers a context id as long as a UUID. A caller can choose a longer one.
 const USUAL_ID_BYTES: usize = 36;
 
 impl Entry {
@@ -94,44 +99,54 @@ impl Entry {
         }
     }
 
-    /// About the bytes that it adds to its task as JSON, for limits.
+    /// About how many bytes it adds to its task as JSON. Limits are measured in this.
     pub fn size(&self) -> usize {
-        let of_message = |message: &Message| {
-            let listed = message.extensions.len() + message.reference_task_ids.len();
-            message.size() + encoding(&message.parts) + listed * PART_OVERHEAD
+        let payload = match self {
+            Self::Input(input) => input_size(input),
+            Self::Status(update) => status_size(update),
+            Self::Artifact(update) => artifact_size(update),
+            Self::Replied(message) => message_size(message),
+            Self::Refused(error) => error.message.len(),
+            Self::Checkpoint(state) => state.as_str().len(),
+            Self::Waiting | Self::Rested | Self::Adopted => 0,
         };
-        let context_id = match self {
-            Self::Status(StatusUpdate { context_id, .. }) | Self::Artifact(ArtifactUpdate { context_id, .. }) => {
-                context_id
-            }
-            _ => "",
-        };
-        ENTRY_OVERHEAD
-            + context_id.len().saturating_sub(USUAL_ID_BYTES)
-            + match self {
-                Self::Input(input) => {
-                    let lists = input.accepted_output_modes.iter().chain(&input.extensions);
-                    let lists: usize = lists.map(|item| item.len() + PART_OVERHEAD).sum();
-                    of_message(&input.message) + input.metadata.size() + input.extra.size() + lists
-                }
-                Self::Status(update) => {
-                    let fields = update.metadata.size() + update.extra.size() + update.status.extra.size();
-                    update.status.message.as_ref().map_or(0, of_message) + fields
-                }
-                Self::Artifact(update) => {
-                    let fields = update.metadata.size() + update.extra.size();
-                    let listed = update.artifact.extensions.len() * PART_OVERHEAD;
-                    update.artifact.size() + encoding(&update.artifact.parts) + listed + fields
-                }
-                Self::Replied(message) => of_message(message),
-                Self::Refused(error) => error.message.len(),
-                Self::Checkpoint(state) => state.as_str().len(),
-                Self::Waiting | Self::Rested | Self::Adopted => 0,
-            }
+        ENTRY_OVERHEAD + payload
     }
 }
 
-fn encoding(parts: &[Part]) -> usize {
-    let base64 = |part: &Part| if let Content::Raw(bytes) = &part.content { bytes.len() / 3 } else { 0 };
-    parts.iter().map(|part| PART_OVERHEAD + base64(part)).sum()
+fn input_size(input: &Input) -> usize {
+    let items = input.accepted_output_modes.iter().chain(&input.extensions);
+    let lists: usize = items.map(|item| item.len() + ITEM_OVERHEAD).sum();
+    message_size(&input.message) + input.metadata.size() + input.extra.size() + lists
+}
+
+fn status_size(update: &StatusUpdate) -> usize {
+    let message = update.status.message.as_ref().map_or(0, message_size);
+    let fields = update.metadata.size() + update.extra.size() + update.status.extra.size();
+    message + fields + context_id_excess(&update.context_id)
+}
+
+fn artifact_size(update: &ArtifactUpdate) -> usize {
+    let artifact = &update.artifact;
+    let overhead = parts_overhead(&artifact.parts) + artifact.extensions.len() * ITEM_OVERHEAD;
+    let fields = update.metadata.size() + update.extra.size();
+    artifact.size() + overhead + fields + context_id_excess(&update.context_id)
+}
+
+fn message_size(message: &Message) -> usize {
+    let items = message.extensions.len() + message.reference_task_ids.len();
+    message.size() + parts_overhead(&message.parts) + items * ITEM_OVERHEAD
+}
+
+fn context_id_excess(context_id: &str) -> usize {
+    context_id.len().saturating_sub(USUAL_ID_BYTES)
+}
+
+/// What JSON adds to these parts. Base64 makes raw bytes a third longer.
+fn parts_overhead(parts: &[Part]) -> usize {
+    let overhead = |part: &Part| match &part.content {
+        Content::Raw(bytes) => ITEM_OVERHEAD + bytes.len() / 3,
+        _ => ITEM_OVERHEAD,
+    };
+    parts.iter().map(overhead).sum()
 }

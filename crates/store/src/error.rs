@@ -1,4 +1,8 @@
-use std::path::PathBuf;
+//! Why a call to a store fails.
+
+use std::{fmt, ops::Deref, path::PathBuf, sync::Arc};
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a store could not do what was asked. A write that fails has changed nothing,
 /// unless it is [in doubt](Error::InDoubt).
@@ -12,8 +16,9 @@ pub enum Error {
     #[error("a task can have at most {} push configs; delete one first", crate::MAX_WEBHOOKS)]
     TooManyWebhooks,
     /// An unknown field has a name that A2A gives a meaning, so the entry would not read back.
-    #[error("an unknown field has the name of one of A2A's: {0}")]
-    Unstorable(String),
+    // The cause may quote a value of any length.
+    #[error("an unknown field has the name of one of A2A's: {:.200}", .0.to_string())]
+    Unstorable(#[source] Cause),
     /// The task was removed while it was being read.
     #[error("the task is no longer kept")]
     Gone,
@@ -21,26 +26,79 @@ pub enum Error {
     #[error("another server is using {}; stop it, or give this one another file", .0.display())]
     InUse(PathBuf),
     /// The file cannot be used. It was left as it was.
-    #[error("cannot open {}: {reason}", path.display())]
+    #[error("cannot open {}: {cause}", path.display())]
     Open {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.
-        reason: String,
+        #[source]
+        cause: Cause,
     },
     /// The database cannot be used. It was left as it was.
-    #[error("cannot use {place}: {reason}")]
+    #[error("cannot use {place}: {cause}")]
     Connect {
         /// Where it is, without any secret.
         place: String,
         /// What is wrong.
-        reason: String,
+        #[source]
+        cause: Cause,
     },
-    /// The connection broke during an append, which may have been committed. Making the same
-    /// append again until it gives an outcome settles that, and writes it at most once.
+    /// The connection broke during an append, which may have been committed. Retrying the same
+    /// append until it has an outcome is safe, and writes it at most once.
     #[error("the store failed during a write: {0}")]
-    InDoubt(String),
+    InDoubt(#[source] Cause),
     /// The database failed. Trying again later may work.
     #[error("the store failed: {0}")]
-    Failed(String),
+    Failed(#[source] Cause),
+}
+
+impl Error {
+    pub(crate) fn failed(cause: impl Into<BoxError>) -> Self {
+        Self::Failed(Cause::new(cause))
+    }
+}
+
+/// The error behind an [`Error`]. It dereferences to that error, so it can be downcast.
+///
+/// It is shared, because all the writes of one group commit fail for the same cause. Two causes are
+/// equal only if one is a clone of the other.
+#[derive(Clone, Debug)]
+pub struct Cause(Arc<dyn std::error::Error + Send + Sync>);
+
+impl Cause {
+    pub(crate) fn new(error: impl Into<BoxError>) -> Self {
+        Self(error.into().into())
+    }
+}
+
+impl Deref for Cause {
+    type Target = dyn std::error::Error + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl PartialEq for Cause {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Cause {}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a stored row is not valid: {0}")]
+struct InvalidRow(#[source] serde_json::Error);
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::failed(InvalidRow(error))
+    }
 }

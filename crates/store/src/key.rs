@@ -1,3 +1,5 @@
+//! How tasks and their owners are named.
+
 use std::{
     hash::{Hash, Hasher},
     sync::Arc,
@@ -8,7 +10,7 @@ use std::{
 pub struct Scope {
     /// The name under which the agent is served.
     pub agent: Arc<str>,
-    /// Empty for none.
+    /// The tenant, or an empty string if there is none.
     pub tenant: Arc<str>,
     /// The verified caller's stable id.
     pub caller: Arc<str>,
@@ -22,7 +24,7 @@ impl Scope {
 
     /// Its tenant, if it has one.
     pub fn tenant(&self) -> Option<&str> {
-        Some(&*self.tenant).filter(|tenant| !tenant.is_empty())
+        if self.tenant.is_empty() { None } else { Some(&self.tenant) }
     }
 
     /// The key of one of its tasks.
@@ -40,7 +42,7 @@ pub struct TaskKey {
     pub id: Arc<str>,
 }
 
-/// Ids are random, so the scope would add only cost.
+/// Hashes only the id. Ids are random, so hashing the scope too would cost time and spread no better.
 impl Hash for TaskKey {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.id.hash(state);

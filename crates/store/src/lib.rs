@@ -1,21 +1,36 @@
-//! What must last: the logs of served tasks.
+//! Durable storage for the tasks that an A2A server runs.
 //!
-//! A task is an append-only log of [`Entry`]s, numbered from 1. Every write says which number it
-//! expects to follow, and every change of owner is itself an entry, so that one comparison orders
-//! concurrent answers, picks the one final state and fences a run that has lost its task.
-//! Readers fold the log into a [`Snapshot`] and follow it from there with a [`Cursor`].
+//! A task is an append-only log of [`Entry`]s, numbered from 1. Every [`Append`] says which number
+//! it expects to follow, and every change of owner is itself an entry. So one comparison orders
+//! concurrent answers, picks the one final state, and fences a run that has lost its task. Readers
+//! fold the log into a [`Snapshot`], and follow it from there with a [`Cursor`].
 //!
-//! [`Memory`], `Sqlite` and `Postgres` implement the same [`Store`] trait and pass the same suite.
+//! An application only picks a backend and gives it to a server: [`Memory`], or `Sqlite` and
+//! `Postgres` with the features of those names. Each is a [`Store`], which has five jobs:
+//!
+//! | Trait | Its job |
+//! |---|---|
+//! | [`TaskLog`] | Writes, reads and purges logs, and recognizes duplicate requests |
+//! | [`Leases`] | Finds the tasks whose server has gone |
+//! | [`PushQueue`] | Keeps webhooks, and how far each has been delivered |
+//! | [`TaskIndex`] | Lists and counts tasks |
+//! | [`AuditLog`] | Keeps the decisions about paused tasks |
 
+mod append;
 mod audit_log;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 mod copy;
 mod cursor;
 mod entry;
+mod entry_format;
 mod error;
+mod head;
+mod inherent;
 mod key;
+mod leases;
 mod memory;
 mod notifier;
+mod page;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod push_queue;
@@ -24,27 +39,30 @@ mod rows;
 mod snapshot;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod state_column;
 mod store;
 mod task_index;
+mod task_log;
 
+pub use append::{Append, Appended, Dedupe, Expect, IdempotencyKey, Lease};
 pub use audit_log::AuditLog;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 pub use copy::{Copied, Place, copy};
 pub use cursor::Cursor;
 pub use entry::{Batch, Entry, Input, Seq};
-pub use error::Error;
+pub use error::{Cause, Error};
 pub use key::{Scope, TaskKey};
+pub use leases::Leases;
 pub use memory::Memory;
 pub use notifier::LogNotifier;
-use notifier::LogNotifiers;
+pub use page::{Page, PageCursor, PausedPage, PausedQuery, Query};
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;
-pub use push_queue::{Delivery, DeliveryProgress, MAX_WEBHOOKS, Webhook};
+pub use push_queue::{Delivery, DeliveryProgress, MAX_WEBHOOKS, PushQueue, Webhook};
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
-pub use store::{
-    Append, Appended, Dedupe, Expect, IdempotencyKey, Lease, Page, PageCursor, PausedPage, PausedQuery, Query, Store,
-    StoreFuture,
-};
-pub use task_index::{IndexedTask, StateCount, TaskIndex};
+pub use store::{Store, StoreFuture};
+pub use task_index::{IndexedTask, TaskGroup, TaskIndex};
+pub use task_log::TaskLog;

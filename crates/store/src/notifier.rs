@@ -1,29 +1,38 @@
+//! Wakes a task's subscribers when its log grows or cannot go on.
+
 use std::{pin::pin, sync::Arc};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{Batch, Error, Seq, TaskKey};
+use crate::{Batch, Entry, Error, Seq, TaskKey};
 
-/// The newest thing known about a log. It replaces the one before, so a watcher that falls behind
-/// costs nothing, and one that keeps up never has to ask the database.
+/// The latest news of a log. Each commit replaces it, so a subscriber that falls behind holds no
+/// memory, and one that keeps up never has to read the database.
 #[derive(Debug, Default)]
 pub(crate) struct Tip {
+    /// How far the log is known to reach.
     pub seq: Seq,
+    /// The entries of the last commit, if this server made it.
     pub batch: Option<Batch>,
+    /// Why the log cannot go on, until its next commit.
     pub failure: Option<Box<Error>>,
 }
 
-/// The watchers of all tasks, for implementations of [`Store`](crate::Store).
+/// A backend's registry of the tasks that have a [`LogNotifier`].
 #[derive(Clone, Debug, Default)]
-pub(crate) struct LogNotifiers(Arc<Mutex<HashMap<TaskKey, Counted>>>);
-
-/// With the number of its watchers.
-type Counted = (Arc<Watched>, usize);
+pub(crate) struct LogNotifiers(Arc<Mutex<HashMap<TaskKey, Registered>>>);
 
 #[derive(Debug)]
-struct Watched {
+struct Registered {
+    channel: Arc<Channel>,
+    subscribers: usize,
+}
+
+/// What the subscribers of one task share.
+#[derive(Debug)]
+struct Channel {
     task: TaskKey,
     tip: Mutex<Tip>,
     changed: Notify,
@@ -31,18 +40,57 @@ struct Watched {
 }
 
 impl LogNotifiers {
-    /// Starts watching a task.
     pub fn watch(&self, task: &TaskKey) -> LogNotifier {
-        let new =
-            || Watched { task: task.clone(), tip: Mutex::default(), changed: Notify::new(), registry: self.clone() };
         let mut all = self.0.lock();
-        let (watched, watchers) = all.entry(task.clone()).or_insert_with(|| (Arc::new(new()), 0));
-        *watchers += 1;
-        LogNotifier(watched.clone())
+        let registered = all.entry(task.clone()).or_insert_with(|| {
+            let channel =
+                Channel { task: task.clone(), tip: Mutex::default(), changed: Notify::new(), registry: self.clone() };
+            Registered { channel: Arc::new(channel), subscribers: 0 }
+        });
+        registered.subscribers += 1;
+        LogNotifier(registered.channel.clone())
     }
 
-    /// Says that a log now reaches `seq`, and how, if the entries are at hand.
-    pub fn committed(&self, task: &TaskKey, seq: Seq, batch: Option<Batch>) {
+    /// Reports that this server has committed `entries`, the last of which has the number `seq`.
+    pub fn committed(&self, task: &TaskKey, seq: Seq, entries: Arc<[Entry]>) {
+        self.advance(task, seq, Some(Batch { after: seq - entries.len() as Seq, entries }));
+    }
+
+    /// Reports that a log reaches `seq`. Its subscribers read the entries for themselves.
+    #[cfg(feature = "postgres")]
+    pub fn reached(&self, task: &TaskKey, seq: Seq) {
+        self.advance(task, seq, None);
+    }
+
+    /// Reports that the backend refused an append. If the log cannot go on, its subscribers get the
+    /// error rather than wait without end. This is the one rule for all backends.
+    ///
+    /// A lost connection is not a refusal. The write is retried, and subscribers wait for it.
+    #[cfg(any(feature = "sqlite", feature = "postgres"))]
+    pub fn refused(&self, append: &crate::Append, error: &Error) {
+        let is_stuck = match error {
+            // The server answers any other such refusal by failing the task, which subscribers see.
+            Error::Full => append.is_last_resort(),
+            Error::Failed(_) => true,
+            _ => false,
+        };
+        if is_stuck {
+            self.fail(&append.task, error);
+        }
+    }
+
+    /// Reports that a task was removed.
+    pub fn removed(&self, task: &TaskKey) {
+        self.fail(task, &Error::Gone);
+    }
+
+    /// How far a log is known to reach, or `None` if it has no subscriber.
+    #[cfg(feature = "postgres")]
+    pub fn known_end(&self, task: &TaskKey) -> Option<Seq> {
+        self.0.lock().get(task).map(|registered| registered.channel.tip.lock().seq)
+    }
+
+    fn advance(&self, task: &TaskKey, seq: Seq, batch: Option<Batch>) {
         self.update(task, |tip| {
             if seq > tip.seq {
                 *tip = Tip { seq, batch, failure: None };
@@ -50,28 +98,21 @@ impl LogNotifiers {
         });
     }
 
-    /// Says that a log cannot go on for now, so that nobody waits for it without end.
-    pub fn failed(&self, task: &TaskKey, error: &Error) {
+    fn fail(&self, task: &TaskKey, error: &Error) {
         self.update(task, |tip| tip.failure = Some(Box::new(error.clone())));
     }
 
-    /// How far a log is known to reach, or `None` if nobody watches it.
-    #[cfg(feature = "postgres")]
-    pub fn reached(&self, task: &TaskKey) -> Option<Seq> {
-        self.0.lock().get(task).map(|(watched, _)| watched.tip.lock().seq)
-    }
-
     fn update(&self, task: &TaskKey, change: impl FnOnce(&mut Tip)) {
-        if let Some((watched, _)) = self.0.lock().get(task) {
-            change(&mut watched.tip.lock());
-            watched.changed.notify_waiters();
+        if let Some(Registered { channel, .. }) = self.0.lock().get(task) {
+            change(&mut channel.tip.lock());
+            channel.changed.notify_waiters();
         }
     }
 }
 
-/// Learns of a task's commits.
+/// A subscription to the commits of one task. To read the entries too, use a [`Cursor`](crate::Cursor).
 #[derive(Debug)]
-pub struct LogNotifier(Arc<Watched>);
+pub struct LogNotifier(Arc<Channel>);
 
 impl LogNotifier {
     /// Waits until the log reaches past `seq`.
@@ -83,9 +124,10 @@ impl LogNotifier {
         &self.0.task
     }
 
+    /// Waits until `check` finds something in the tip.
     pub(crate) async fn until<T>(&self, check: impl Fn(&Tip) -> Option<T>) -> T {
         loop {
-            // Made first, so that it hears of a change that follows the check.
+            // Created before the check, so that a change right after the check still wakes it.
             let changed = pin!(self.0.changed.notified());
             if let Some(found) = check(&self.0.tip.lock()) {
                 return found;
@@ -98,9 +140,9 @@ impl LogNotifier {
 impl Drop for LogNotifier {
     fn drop(&mut self) {
         let mut all = self.0.registry.0.lock();
-        if let Some((_, watchers)) = all.get_mut(&self.0.task) {
-            *watchers -= 1;
-            if *watchers == 0 {
+        if let Some(registered) = all.get_mut(&self.0.task) {
+            registered.subscribers -= 1;
+            if registered.subscribers == 0 {
                 all.remove(&self.0.task);
             }
         }

@@ -1,6 +1,8 @@
+//! Folds a task's log into the task as it stands.
+
 use std::sync::Arc;
 
-use a2ax_proto::{Event, Json, Task, TaskState};
+use a2ax_proto::{Event, Json, Task};
 
 use crate::{Entry, Input, Seq};
 
@@ -24,7 +26,22 @@ pub struct Snapshot {
     pub checkpoint: Option<Json>,
     /// The sum of the entries' [sizes](Entry::size).
     pub size: usize,
+    /// Whether the log has had a status.
+    visible: bool,
     after_waiting: bool,
+}
+
+/// Whether a fold includes a task's artifacts, which are most of its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Artifacts {
+    Read,
+    Skip,
+}
+
+impl Artifacts {
+    pub fn includes(self, entry: &Entry) -> bool {
+        self == Self::Read || !matches!(entry, Entry::Artifact(_))
+    }
 }
 
 impl Snapshot {
@@ -35,7 +52,7 @@ impl Snapshot {
 
     /// Whether the task exists for callers, which it does from its first status on.
     pub fn is_visible(&self) -> bool {
-        self.task.status.state != TaskState::Unspecified
+        self.visible
     }
 
     /// Whether it is paused, with no run waiting in the pause and no answer on its way.
@@ -54,6 +71,7 @@ impl Snapshot {
             }
             Entry::Status(update) => {
                 self.take_input();
+                self.visible = true;
                 self.waiting = after_waiting;
                 self.fold(Event::Status(update));
             }
@@ -78,7 +96,8 @@ impl Snapshot {
     }
 
     fn fold(&mut self, event: Event) {
-        // A store takes nothing after a final status, and the server stamps the ids.
+        // No stored event is rejected: a store takes nothing after a final status, and the server
+        // stamps the task's own id on each.
         self.task.apply(event).ok();
     }
 }

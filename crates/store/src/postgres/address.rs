@@ -1,10 +1,10 @@
 //! Reads a connection URL, with the TLS settings that libpq has and tokio-postgres lacks.
 
-use std::{env, fmt, net::IpAddr, sync::Arc, time::Duration};
+use std::{env, fmt, io, net::IpAddr, sync::Arc, time::Duration};
 
 use percent_encoding::percent_decode_str;
 use rustls::{
-    ClientConfig, RootCertStore,
+    CertificateError, ClientConfig, RootCertStore,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use tokio_postgres::{
@@ -13,15 +13,15 @@ use tokio_postgres::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::pool::described;
-use crate::Error;
+use super::error::Redacted;
+use crate::{Cause, Error, error::BoxError};
 
 const DEFAULT_POOL_SIZE: usize = 8;
 const DEFAULT_PORT: u16 = 5432;
-/// How soon a connection whose other end has vanished is probed, and then given up.
-const SILENCE: Duration = Duration::from_secs(10);
+/// How long a connection may be idle before TCP keepalives check that its other end is still there.
+const KEEPALIVE_IDLE: Duration = Duration::from_secs(10);
 
-/// Where a database is and how to get in. It is displayed without its secrets.
+/// Where a database is and how to connect to it. It is displayed without its secrets.
 #[derive(Clone)]
 pub struct Address {
     pub(super) config: Config,
@@ -31,7 +31,7 @@ pub struct Address {
 
 /// The URL's parameters that are read here. The rest are tokio-postgres's.
 #[derive(Default)]
-struct Own {
+struct OwnParameters {
     mode: Option<String>,
     roots: Option<String>,
     certificate: Option<String>,
@@ -45,30 +45,37 @@ impl Address {
     ///
     /// TLS is required unless every host is on this machine or `sslmode` says otherwise. Whenever
     /// it is used, the certificate and the host's name are checked.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Connect`] if the URL is not valid, or if a file that it names cannot be used.
     pub fn parse(url: &str) -> Result<Self, Error> {
-        Self::read(url).map_err(|reason| Error::Connect { place: "Postgres".into(), reason })
+        Self::read(url).map_err(|error| Error::Connect { place: "Postgres".into(), cause: Cause::new(error) })
     }
 
-    fn read(url: &str) -> Result<Self, String> {
+    fn read(url: &str) -> Result<Self, BoxError> {
         let url = url.trim_start_matches('\u{feff}').trim();
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         if !["postgres", "postgresql"].contains(&&*scheme.to_ascii_lowercase()) {
             return Err("its URL must look like postgres://USER:PASSWORD@HOST/DATABASE".into());
         }
-        // The pieces of such a password would be taken for a host or a parameter, and be shown.
         let (base, query) = rest.split_once('?').unwrap_or((rest, ""));
         let authority = base.split('/').next().unwrap_or_default();
+        // Parts of a password with these characters would be taken for a host or a parameter, and
+        // would then show in messages.
         if authority.matches('@').count() > 1 || (!authority.contains('@') && rest.contains('@')) {
             return Err(
                 "percent-encode the @, / and ? in its URL's password and parameters, as %40, %2F and %3F".into()
             );
         }
-        let (own, others) = Own::take(query);
-        let mut config: Config = format!("postgres://{base}?{others}").parse().map_err(|error| described(&error))?;
+        let (own, others) = OwnParameters::split_from(query);
+        let mut config: Config = format!("postgres://{base}?{others}").parse().map_err(Redacted)?;
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             return Err("its URL names no host".into());
         }
-        if let (None, Ok(password)) = (config.get_password(), env::var("PGPASSWORD")) {
+        if config.get_password().is_none()
+            && let Ok(password) = env::var("PGPASSWORD")
+        {
             config.password(password);
         }
         if config.get_application_name().is_none() {
@@ -76,13 +83,13 @@ impl Address {
         }
         if config.get_hosts().len() > 1 {
             config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-            // It counts for each host, so one that is down must leave time for the next.
+            // The timeout is for each host. It is short, so that one that is down leaves time for the next.
             config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(Duration::from_secs(1)));
         }
-        config.keepalives_idle(config.get_keepalives_idle().min(SILENCE));
-        config.keepalives_interval(config.get_keepalives_interval().unwrap_or(SILENCE / 4));
+        config.keepalives_idle(config.get_keepalives_idle().min(KEEPALIVE_IDLE));
+        config.keepalives_interval(config.get_keepalives_interval().unwrap_or(KEEPALIVE_IDLE / 4));
 
-        let mode = own.ssl_mode(is_local(&config))?;
+        let mode = own.ssl_mode(&config)?;
         config.ssl_mode(mode);
         let pool_size = match &own.pool_size {
             Some(given) => given.parse().ok().filter(|size| (1..=1000).contains(size)),
@@ -92,15 +99,35 @@ impl Address {
         Ok(Self { config, tls: MakeRustlsConnect::new(own.tls(mode)?), pool_size })
     }
 
-    pub(crate) fn refused(&self, reason: impl fmt::Display) -> Error {
-        let reason = reason.to_string();
-        let hint = match () {
-            () if reason.contains("UnknownIssuer") => "; name its CA with ?sslrootcert=FILE",
-            () if reason.contains("does not support TLS") => "; on a network that you trust, add ?sslmode=disable",
-            () => "",
+    /// The error for a database that cannot be used, with a hint if the URL can mend it.
+    pub(super) fn cannot_use(&self, cause: Cause) -> Error {
+        let cause = match tls_hint(&cause) {
+            Some(hint) => Cause::new(WithHint { cause, hint }),
+            None => cause,
         };
-        Error::Connect { place: self.to_string(), reason: reason + hint }
+        Error::Connect { place: self.to_string(), cause }
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}; {hint}")]
+struct WithHint {
+    #[source]
+    cause: Cause,
+    hint: &'static str,
+}
+
+fn tls_hint(cause: &Cause) -> Option<&'static str> {
+    let source = cause.source()?;
+    let tls_error = source.downcast_ref::<io::Error>().and_then(|error| error.get_ref()?.downcast_ref());
+    if let Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) = tls_error {
+        return Some("name its CA with ?sslrootcert=FILE");
+    }
+    // tokio-postgres 0.7 reports this as a plain string, with no type or code to match.
+    if source.to_string() == "server does not support TLS" {
+        return Some("on a network that you trust, add ?sslmode=disable");
+    }
+    None
 }
 
 fn is_local(config: &Config) -> bool {
@@ -114,9 +141,11 @@ fn is_local(config: &Config) -> bool {
     config.get_hosts().iter().all(local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }
 
-impl Own {
-    fn take(query: &str) -> (Self, String) {
-        let (mut own, mut others) = (Self::default(), Vec::new());
+impl OwnParameters {
+    /// Takes them out of a query string, and returns the rest of it too.
+    fn split_from(query: &str) -> (Self, String) {
+        let mut own = Self::default();
+        let mut others = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             let slot = match &*name.to_ascii_lowercase() {
@@ -135,9 +164,9 @@ impl Own {
         (own, others.join("&"))
     }
 
-    fn ssl_mode(&self, local: bool) -> Result<SslMode, &'static str> {
+    fn ssl_mode(&self, config: &Config) -> Result<SslMode, &'static str> {
         match self.mode.as_deref().map(str::to_ascii_lowercase).as_deref() {
-            None if local && self.roots.is_none() && self.certificate.is_none() => Ok(SslMode::Disable),
+            None if is_local(config) && self.roots.is_none() && self.certificate.is_none() => Ok(SslMode::Disable),
             Some("disable") => Ok(SslMode::Disable),
             Some("allow" | "prefer") => Ok(SslMode::Prefer),
             None | Some("require" | "verify-ca" | "verify-full") => Ok(SslMode::Require),
@@ -145,7 +174,7 @@ impl Own {
         }
     }
 
-    fn tls(&self, mode: SslMode) -> Result<ClientConfig, String> {
+    fn tls(&self, mode: SslMode) -> Result<ClientConfig, BoxError> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(match self.roots.as_deref() {
             _ if mode == SslMode::Disable => Vec::new(),
@@ -153,14 +182,13 @@ impl Own {
             Some(path) => pem::<CertificateDer<'_>>(path, "certificate")?,
         });
         let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
+            .with_safe_default_protocol_versions()?
             .with_root_certificates(roots);
         let mut tls = match &self.certificate {
             Some(path) => {
                 let key = pem::<PrivateKeyDer<'_>>(self.key.as_ref().unwrap_or(path), "private key")?.remove(0);
                 let with_key = builder.with_client_auth_cert(pem(path, "certificate")?, key);
-                with_key.map_err(|error| format!("sslcert and sslkey do not fit: {error}"))?
+                with_key.map_err(TlsFileError::KeyMismatch)?
             }
             None => builder.with_no_client_auth(),
         };
@@ -169,11 +197,24 @@ impl Own {
     }
 }
 
-/// At least one item.
-fn pem<T: PemObject>(path: &str, what: &str) -> Result<Vec<T>, String> {
-    let text = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
-    let items = T::pem_slice_iter(&a2ax_proto::tidy_pem(&text)).collect::<Result<Vec<_>, _>>().ok();
-    items.filter(|items| !items.is_empty()).ok_or_else(|| format!("{path} holds no {what} in PEM format"))
+#[derive(Debug, thiserror::Error)]
+enum TlsFileError {
+    #[error("cannot read {path}: {source}")]
+    Unreadable { path: String, source: io::Error },
+    #[error("{path} holds no {what} in PEM format")]
+    NoPem { path: String, what: &'static str },
+    #[error("sslcert and sslkey do not fit: {0}")]
+    KeyMismatch(#[source] rustls::Error),
+}
+
+/// Reads the items of one kind from a PEM file. It returns at least one.
+fn pem<T: PemObject>(path: &str, what: &'static str) -> Result<Vec<T>, TlsFileError> {
+    let text = std::fs::read(path).map_err(|source| TlsFileError::Unreadable { path: path.into(), source })?;
+    match T::pem_slice_iter(&a2ax_proto::tidy_pem(&text)).collect::<Result<Vec<_>, _>>() {
+        Ok(items) if !items.is_empty() => Ok(items),
+        // The parser's error is left out, because it may quote a line of a private key.
+        _ => Err(TlsFileError::NoPem { path: path.into(), what }),
+    }
 }
 
 impl fmt::Display for Address {

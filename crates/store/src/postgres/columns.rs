@@ -1,4 +1,4 @@
-//! How names and numbers look in the database.
+//! Converts keys, names and numbers to and from the database's columns.
 
 use std::sync::Arc;
 
@@ -7,10 +7,11 @@ use tokio_postgres::Row;
 
 use crate::{Error, Scope, TaskKey};
 
+/// The length of a scope's hash.
 pub(super) const SCOPE_BYTES: usize = 16;
 
-/// Stands for a scope in indexes, which could not hold names of any length. It is stored, so it
-/// never changes.
+/// Stands for a scope in indexes, because an index cannot hold names of unbounded length. The hash
+/// is stored, so it must never change.
 pub(super) fn scope_hash(names: [&[u8]; 3]) -> Vec<u8> {
     let mut hash = Context::new(&SHA256);
     for name in names {
@@ -20,17 +21,19 @@ pub(super) fn scope_hash(names: [&[u8]; 3]) -> Vec<u8> {
     hash.finish().as_ref()[..SCOPE_BYTES].to_vec()
 }
 
-pub(super) fn scope(Scope { agent, tenant, caller }: &Scope) -> Vec<u8> {
+/// The value of the column `scope`.
+pub(super) fn scope_key(Scope { agent, tenant, caller }: &Scope) -> Vec<u8> {
     scope_hash([agent, tenant, caller].map(|name| name.as_bytes()))
 }
 
 /// `scope || name`, by which a task is found.
-pub(super) fn task(task: &TaskKey) -> Vec<u8> {
-    let mut key = scope(&task.scope);
+pub(super) fn task_key(task: &TaskKey) -> Vec<u8> {
+    let mut key = scope_key(&task.scope);
     key.extend(task.id.as_bytes());
     key
 }
 
+/// The name in a `bytea` column.
 pub(super) fn text(row: &Row, column: &str) -> Result<Arc<str>, Error> {
     Ok(String::from_utf8_lossy(row.try_get(column)?).into())
 }
@@ -40,16 +43,18 @@ pub(super) fn task_in(row: &Row) -> Result<TaskKey, Error> {
     Ok(Scope::new(text(row, "agent")?, text(row, "tenant")?, text(row, "caller")?).task(text(row, "name")?))
 }
 
+/// The number in a `bigint` column that is never negative.
 pub(super) fn unsigned(row: &Row, column: &str) -> Result<u64, Error> {
     Ok(row.try_get::<_, i64>(column)?.unsigned_abs())
 }
 
+/// A number as a `bigint`, or the greatest one if it does not fit.
 pub(super) fn signed(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-/// Positive, and unlike any other server's.
-pub(super) fn random() -> i64 {
+/// A positive number that no other replica will pick.
+pub(super) fn random_id() -> i64 {
     let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
     signed((high ^ low) >> 1).max(1)
 }

@@ -1,4 +1,4 @@
-//! A server's one lease, which covers every task and webhook that it holds.
+//! [`Leases`] in Postgres. A replica has one lease, which covers every task and webhook that it holds.
 
 use std::{
     sync::{
@@ -11,83 +11,116 @@ use std::{
 use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::{
-    Address, columns,
+    Address, Postgres, columns,
+    error::StatementError,
     pool::{Pool, params},
 };
-use crate::{Error, Seq, TaskKey};
+use crate::{Error, Leases, Seq, StoreFuture, TaskKey};
 
-/// With a second each for the next beat and the next look at abandoned tasks, a takeover takes 12.
+/// A takeover takes about two seconds more than this: one until another replica's next renewal, and
+/// one until its next look at the abandoned tasks.
 pub(super) const DEFAULT_LENGTH: Duration = Duration::from_secs(10);
-const BEATS_PER_LEASE: u32 = 10;
-/// The holder of what was given up. No server has this id.
+const RENEWALS_PER_LEASE: u32 = 10;
+/// The holder of a task that is abandoned on purpose. No replica has this id.
 pub(super) const NOBODY: i64 = 0;
 
+impl Leases for Postgres {
+    fn abandoned(&self, limit: usize) -> StoreFuture<'_, Vec<(TaskKey, Seq)>> {
+        Box::pin(self.lease.abandoned(&self.pool, limit))
+    }
+
+    fn release<'a>(&'a self, task: &'a TaskKey, seq: Seq) -> StoreFuture<'a, ()> {
+        Box::pin(self.lease.release(&self.pool, task, seq))
+    }
+
+    fn hand_over(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            let result = self.lease.hand_over().await;
+            // Even after an error, since the replica has a new id either way.
+            self.claims.clear();
+            result
+        })
+    }
+}
+
+/// This replica's row in the table `replicas`.
 pub(super) struct ReplicaLease {
-    /// Read for as long as a statement uses it, so that none brings an id back after a handover.
+    /// A statement holds the read lock while it uses the id. Otherwise it could insert the old id
+    /// again after a handover had deleted it.
     id: RwLock<i64>,
     length: Duration,
     listening: AtomicBool,
-    /// A connection of its own, so that a flood of requests cannot make the server look dead.
+    /// A connection of its own, so that a flood of requests cannot make the replica look dead.
     pool: Pool,
 }
 
 impl ReplicaLease {
     pub fn new(address: &Address, length: Duration) -> Result<Self, Error> {
-        let pool = Pool::new(address, 1)?.waiting(DEFAULT_LENGTH / 3);
-        Ok(Self { id: RwLock::new(columns::random()), length, listening: AtomicBool::new(false), pool })
+        let pool = Pool::new(address, 1)?.with_timeout(DEFAULT_LENGTH / 3);
+        Ok(Self { id: RwLock::new(columns::random_id()), length, listening: AtomicBool::new(false), pool })
     }
 
     pub async fn id(&self) -> RwLockReadGuard<'_, i64> {
         self.id.read().await
     }
 
-    pub async fn renew(&self) -> Result<(), Error> {
-        let (me, listening) = (self.id().await, self.listening.load(Ordering::Relaxed));
+    /// Renews this replica's lease, and ends those of others that have expired.
+    pub async fn renew(&self) -> Result<(), StatementError> {
+        let sql = "SELECT a2ax.beat(_me => $1, _listening => $2, _lease_ms => $3)";
+        let me = self.id().await;
+        let listening = self.listening.load(Ordering::Relaxed);
         let length = columns::signed(self.length.as_millis());
-        self.pool.query("SELECT a2ax.beat($1, $2, $3)", params![*me, listening, length]).await?;
+        self.pool.query(sql, params![*me, listening, length]).await?;
         Ok(())
     }
 
-    pub async fn keep(self: Arc<Self>) {
+    pub async fn keep_renewed(self: Arc<Self>) {
         let mut failing = false;
         loop {
-            tokio::time::sleep(self.length / BEATS_PER_LEASE).await;
-            let renewed = self.renew().await;
-            match (&renewed, failing) {
-                (Err(error), false) => tracing::error!(%error, "the database is away; retrying"),
-                (Ok(()), true) => tracing::info!("the database is back"),
+            tokio::time::sleep(self.length / RENEWALS_PER_LEASE).await;
+            let renewed = self.renew().await.map_err(Error::from);
+            match &renewed {
+                Err(error) if !failing => tracing::error!(%error, "the database is away; retrying"),
+                Ok(()) if failing => tracing::info!("the database is back"),
                 _ => {}
             }
             failing = renewed.is_err();
         }
     }
 
-    /// Tells the other servers whether notifying this one is worth their while.
-    pub async fn set_listening(&self, listening: bool) {
-        self.listening.store(listening, Ordering::Relaxed);
-        // The next beat says the same.
+    /// Tells the other replicas that this one gets notifications, so that they send them.
+    pub async fn started_listening(&self) {
+        self.listening.store(true, Ordering::Relaxed);
+        // If this fails, the next renewal tells them.
+        self.renew().await.ok();
+    }
+
+    /// Tells the other replicas that they need not notify this one.
+    pub async fn stopped_listening(&self) {
+        self.listening.store(false, Ordering::Relaxed);
         self.renew().await.ok();
     }
 
     /// Ends the lease, and goes on under a new id that holds nothing.
-    pub async fn hand_over(&self) -> Result<(), Error> {
+    async fn hand_over(&self) -> Result<(), Error> {
         let mut me = self.id.write().await;
-        let old = std::mem::replace(&mut *me, columns::random());
+        let old = std::mem::replace(&mut *me, columns::random_id());
         self.pool.query("DELETE FROM a2ax.replicas WHERE id = $1", params![old]).await?;
         Ok(())
     }
 
-    pub async fn release(&self, pool: &Pool, task: &TaskKey, seq: Seq) -> Result<(), Error> {
-        // Thousands may come at once, and one that is lost only waits for the handover.
+    async fn release(&self, pool: &Pool, task: &TaskKey, seq: Seq) -> Result<(), Error> {
+        // It does not wait for a sync. Thousands may come at once, and if one is lost, its task is
+        // only taken over later, after the handover.
         let sql = "UPDATE a2ax.tasks SET holder = $3 FROM set_config('synchronous_commit', 'off', true)
                    WHERE scope || name = $1 AND holder + 0 = $2 AND seq = $4";
         let me = self.id().await;
-        pool.query(sql, params![columns::task(task), *me, NOBODY, columns::signed(seq)]).await?;
+        pool.query(sql, params![columns::task_key(task), *me, NOBODY, columns::signed(seq)]).await?;
         Ok(())
     }
 
-    pub async fn abandoned(&self, pool: &Pool, limit: usize) -> Result<Vec<(TaskKey, Seq)>, Error> {
-        // Hops from holder to holder through the index, so the living ones' tasks are never read.
+    async fn abandoned(&self, pool: &Pool, limit: usize) -> Result<Vec<(TaskKey, Seq)>, Error> {
+        // A skip scan over the index of holders, so that the tasks of live replicas are never read.
         let sql = "WITH RECURSIVE holders (id) AS (
                        SELECT min(holder) FROM a2ax.tasks
                        UNION ALL

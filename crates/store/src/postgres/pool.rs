@@ -1,28 +1,32 @@
-//! Connections, and statements with a deadline.
+//! A pool of connections, and statements with a timeout.
 //!
-//! Nothing here outlives a statement, not even a prepared one, so a pooler may sit in between.
+//! No session state outlives a statement, not even a prepared statement, so a pooler such as
+//! PgBouncer may sit in between.
 
-use std::{error::Error as _, pin::Pin, time::Duration};
+use std::{pin::Pin, time::Duration};
 
 use deadpool_postgres::{Manager, Object, PoolError, Runtime};
 use futures_util::TryStreamExt;
 use tokio::time::timeout;
 use tokio_postgres::{
     Row, RowStream,
-    error::{Severity, SqlState},
     types::{ToSql, Type},
 };
 
-use super::Address;
-use crate::Error;
+use super::{
+    Address,
+    error::{Redacted, StatementError},
+};
+use crate::{Cause, Error};
 
 /// How long to wait for a connection, whether the pool is busy or the database is away.
-pub(super) const CONNECT: Duration = Duration::from_secs(5);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the database may be silent during an ordinary statement.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
-const TRIES: usize = 4;
+pub(super) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How many times a statement is run while it keeps losing races.
+const ATTEMPTS: usize = 4;
 
-/// A statement's parameter.
+/// A statement's parameter. It carries its SQL type, so that the statement need not be prepared.
 pub(super) trait Param: Sync {
     fn typed(&self) -> (&(dyn ToSql + Sync), Type);
 }
@@ -66,137 +70,107 @@ macro_rules! params {
 }
 pub(super) use params;
 
-/// How far a statement got.
-#[derive(Debug)]
-pub(super) enum Fault {
-    /// It was never sent.
-    Unsent(String),
-    /// The database rolled it back.
-    Refused(SqlState, String),
-    /// It may have committed.
-    Cut(String),
-}
-
-impl From<tokio_postgres::Error> for Fault {
-    fn from(error: tokio_postgres::Error) -> Self {
-        match error.as_db_error() {
-            // Class 08 is how a pooler says that it lost the database.
-            Some(said) if said.parsed_severity() == Some(Severity::Error) && !said.code().code().starts_with("08") => {
-                Self::Refused(said.code().clone(), described(&error))
-            }
-            _ => Self::Cut(described(&error)),
-        }
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Refused(SqlState::DISK_FULL, _) => Self::Full,
-            Fault::Unsent(why) | Fault::Refused(_, why) | Fault::Cut(why) => Self::Failed(why),
-        }
-    }
-}
-
-impl From<tokio_postgres::Error> for Error {
-    fn from(error: tokio_postgres::Error) -> Self {
-        Fault::from(error).into()
-    }
-}
-
-/// Leaves out the database's details, which may quote a caller's data.
-pub(super) fn described(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(said), _) => said.message().to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
-}
-
 #[derive(Clone)]
 pub(super) struct Pool {
     connections: deadpool_postgres::Pool,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Pool {
     pub fn new(address: &Address, size: usize) -> Result<Self, Error> {
         let builder = deadpool_postgres::Pool::builder(Manager::new(address.config.clone(), address.tls.clone()));
-        let connections = builder.max_size(size).runtime(Runtime::Tokio1).build();
-        Ok(Self { connections: connections.map_err(|error| address.refused(error))?, patience: PATIENCE })
+        let built = builder.max_size(size).runtime(Runtime::Tokio1).build();
+        let connections = built.map_err(|error| address.cannot_use(Cause::new(error)))?;
+        Ok(Self { connections, timeout: STATEMENT_TIMEOUT })
     }
 
-    /// The same connections, with another deadline.
-    pub fn waiting(&self, patience: Duration) -> Self {
-        Self { connections: self.connections.clone(), patience }
+    /// The same connections, with another timeout for statements.
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { connections: self.connections.clone(), timeout }
     }
 
-    pub async fn connection(&self) -> Result<Object, Fault> {
-        match timeout(CONNECT.min(self.patience), self.connections.get()).await {
-            Ok(Ok(connection)) => Ok(connection),
-            Ok(Err(PoolError::Backend(error))) => Err(Fault::Unsent(described(&error))),
-            Ok(Err(error)) => Err(Fault::Unsent(error.to_string())),
-            Err(_) => Err(Fault::Unsent("no connection to the database came in time".into())),
-        }
+    pub async fn connection(&self) -> Result<Object, StatementError> {
+        let cause = match timeout(CONNECT_TIMEOUT.min(self.timeout), self.connections.get()).await {
+            Ok(Ok(connection)) => return Ok(connection),
+            Ok(Err(PoolError::Backend(error))) => Cause::new(Redacted(error)),
+            Ok(Err(error)) => Cause::new(error),
+            Err(_) => Cause::new("no connection to the database came in time"),
+        };
+        Err(StatementError::NotSent(cause))
     }
 
-    /// Runs a statement, again if it only lost a race with another replica's.
-    pub async fn query(&self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>, Fault> {
-        const RACES: [SqlState; 3] =
-            [SqlState::T_R_DEADLOCK_DETECTED, SqlState::T_R_SERIALIZATION_FAILURE, SqlState::UNIQUE_VIOLATION];
-        let mut tries = 1;
+    /// Runs a statement, and retries it if it only lost a race with another replica's.
+    pub async fn query(&self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>, StatementError> {
+        let mut attempt = 1;
         loop {
-            let all = async {
-                let (mut rows, mut all) = (self.stream(sql, params).await?, Vec::new());
-                while let Some(row) = rows.next().await? {
-                    all.push(row);
-                }
-                Ok(all)
-            };
-            match all.await {
-                Err(Fault::Refused(code, _)) if RACES.contains(&code) && tries < TRIES => tries += 1,
+            match self.query_once(sql, params).await {
+                Err(error) if error.lost_a_race() && attempt < ATTEMPTS => attempt += 1,
                 result => return result,
             }
         }
     }
 
+    async fn query_once(&self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>, StatementError> {
+        let mut rows = self.stream(sql, params).await?;
+        let mut all = Vec::new();
+        while let Some(row) = rows.next().await? {
+            all.push(row);
+        }
+        Ok(all)
+    }
+
     /// Runs a statement whose rows are too many or too big to hold at once.
-    pub async fn stream(&self, sql: &str, params: &[&dyn Param]) -> Result<Rows, Fault> {
+    pub async fn stream(&self, sql: &str, params: &[&dyn Param]) -> Result<Rows, StatementError> {
         let connection = self.connection().await?;
         let params: Vec<_> = params.iter().map(|param| param.typed()).collect();
-        let started = within(self.patience, connection.query_typed_raw(sql, params)).await;
+        let started = within(self.timeout, connection.query_typed_raw(sql, params)).await;
         match started {
-            Ok(rows) => Ok(Rows { rows: Box::pin(rows), connection: Some(connection), patience: self.patience }),
-            Err(fault) => {
-                drop(Object::take(connection));
-                Err(fault)
+            Ok(rows) => Ok(Rows { rows: Box::pin(rows), connection: Some(connection), timeout: self.timeout }),
+            Err(error) => {
+                discard(connection);
+                Err(error)
             }
         }
     }
 }
 
+/// The rows of a running statement, with the connection that they come over.
 pub(super) struct Rows {
     rows: Pin<Box<RowStream>>,
     connection: Option<Object>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Rows {
-    /// `None` comes after the commit.
-    pub async fn next(&mut self) -> Result<Option<Row>, Fault> {
-        // The connection may be stuck, or lead to a server that is no longer the primary.
-        within(self.patience, self.rows.try_next()).await.inspect_err(|_| self.hang_up())
+    /// The next row. `None` means that the statement has committed.
+    pub async fn next(&mut self) -> Result<Option<Row>, StatementError> {
+        let next = within(self.timeout, self.rows.try_next()).await;
+        if next.is_err() {
+            // The connection may be stuck, or lead to a server that is no longer the primary.
+            self.close_connection();
+        }
+        next
     }
 
-    /// Closes the connection, which would otherwise have to read the remaining rows.
-    pub fn hang_up(&mut self) {
-        drop(self.connection.take().map(Object::take));
+    /// Closes the connection. Its next user would otherwise have to wait for the remaining rows.
+    pub fn close_connection(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            discard(connection);
+        }
     }
 }
 
+/// Closes a connection rather than return it to the pool.
+fn discard(connection: Object) {
+    drop(Object::take(connection));
+}
+
 async fn within<T>(
-    patience: Duration,
+    limit: Duration,
     step: impl Future<Output = Result<T, tokio_postgres::Error>>,
-) -> Result<T, Fault> {
-    Ok(timeout(patience, step).await.map_err(|_| Fault::Cut("the database did not answer in time".into()))??)
+) -> Result<T, StatementError> {
+    match timeout(limit, step).await {
+        Ok(result) => Ok(result?),
+        Err(_) => Err(StatementError::Interrupted(Cause::new("the database did not answer in time"))),
+    }
 }

@@ -1,74 +1,225 @@
-//! The SQL that looks across scopes. The table of counts says which scopes there are.
+//! [`TaskIndex`] in Postgres.
+//!
+//! The table `counts` says which scopes there are. Some conditions have needless arithmetic, such as
+//! `state + 0`, so that the planner uses neither an index nor its statistics for them.
 
 use std::sync::Arc;
 
 use a2ax_proto::TaskState;
 use tokio_postgres::Row;
 
-use super::{Postgres, columns, pool::params};
-use crate::{Error, IndexedTask, PageCursor, StateCount, StoreFuture, TaskIndex, TaskKey};
-
-fn state_in(row: &Row) -> Result<TaskState, Error> {
-    Ok(i32::try_from(row.try_get::<_, i64>("state")?).ok().and_then(TaskState::from_number).unwrap_or_default())
-}
+use super::{
+    Postgres, columns,
+    pool::{Pool, params},
+};
+use crate::{
+    Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Snapshot, StoreFuture, TaskGroup,
+    TaskIndex, TaskKey, rows,
+    snapshot::Artifacts,
+    state_column::{self, AUTH_REQUIRED, COMPLETED, HIDDEN, INPUT_REQUIRED},
+};
 
 impl TaskIndex for Postgres {
-    fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(StateCount, u64)>> {
-        Box::pin(async move {
-            let sql = "SELECT agent, tenant, caller, name, state, tasks FROM (
-                           SELECT scope, state, sum(tasks)::bigint AS tasks FROM a2ax.counts
-                           WHERE state > 0 GROUP BY scope, state HAVING sum(tasks) > 0
-                       ) AS counted, LATERAL (
-                           SELECT agent, tenant, caller, name FROM a2ax.tasks
-                           WHERE scope = counted.scope ORDER BY updated DESC, name DESC LIMIT 1
-                       ) AS named WHERE coalesce(caller = $1, true)";
-            let rows = self.pool.query(sql, params![caller.as_deref().map(str::as_bytes)]).await?;
-            let group = |row| Ok::<_, Error>(StateCount { scope: columns::task_in(row)?.scope, state: state_in(row)? });
-            rows.iter().map(|row| Ok((group(row)?, columns::unsigned(row, "tasks")?))).collect()
-        })
+    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
+        Box::pin(list(&self.pool, scope, query))
+    }
+
+    fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
+        Box::pin(paused(&self.pool, query))
+    }
+
+    fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(TaskGroup, u64)>> {
+        Box::pin(count_by_state(&self.pool, caller))
     }
 
     fn list_summaries(
         &self,
-        groups: Vec<StateCount>,
+        groups: Vec<TaskGroup>,
         after: Option<PageCursor>,
         limit: usize,
     ) -> StoreFuture<'_, Vec<IndexedTask>> {
-        Box::pin(async move {
-            let newest = |matching| {
-                format!(
-                    "(SELECT agent, tenant, caller, name, state, updated, seq FROM a2ax.tasks
-                      WHERE {matching} AND (updated, name) < ($3, $4) ORDER BY updated DESC, name DESC LIMIT $5)"
-                )
-            };
-            let sql = format!(
-                "SELECT found.* FROM unnest($1, $2) AS asked (whose, wanted), LATERAL ({} UNION ALL {}) AS found
-                 ORDER BY updated DESC, name DESC LIMIT $5",
-                newest("wanted = 3 AND scope = whose AND state + 0 = 3"),
-                newest("wanted <> 3 AND scope || int8send(state) = whose || int8send(wanted) AND state <> 3"),
-            );
-            let (scopes, states): (Vec<_>, Vec<_>) =
-                groups.iter().map(|group| (columns::scope(&group.scope), group.state as i64)).unzip();
-            let (updated, name) = after.as_ref().map_or((i64::MAX, ""), |after| (after.updated, &after.id));
-            let given = params![scopes, states, updated, name.as_bytes(), columns::signed(limit)];
-            let head = |row: &Row| {
-                let (updated, seq) = (row.try_get("updated")?, columns::unsigned(row, "seq")?);
-                Ok(IndexedTask { key: columns::task_in(row)?, state: state_in(row)?, updated, seq })
-            };
-            self.pool.query(&sql, given).await?.iter().map(head).collect()
-        })
+        Box::pin(list_summaries(&self.pool, groups, after, limit))
     }
 
     fn find(&self, agent: Arc<str>, id: Arc<str>) -> StoreFuture<'_, Option<TaskKey>> {
         Box::pin(async move {
             let sql = "SELECT agent, tenant, caller, name FROM a2ax.tasks
                        WHERE scope || name = ANY (array(SELECT DISTINCT scope || $2 FROM a2ax.counts)) AND agent = $1";
-            self.pool
-                .query(sql, params![agent.as_bytes(), id.as_bytes()])
-                .await?
-                .first()
-                .map(columns::task_in)
-                .transpose()
+            let rows = self.pool.query(sql, params![agent.as_bytes(), id.as_bytes()]).await?;
+            rows.first().map(columns::task_in).transpose()
         })
     }
+}
+
+/// Selects a page of heads, each with the total. If the page is empty, it gives one row that has
+/// only the total.
+fn list_sql(query: &Query) -> String {
+    let by_index = match (&query.context_id, query.state) {
+        (Some(_), _) => format_args!("sha256(scope || context) = sha256($1 || $3)"),
+        (None, None | Some(TaskState::Completed)) => format_args!("scope = $1"),
+        (None, Some(_)) => format_args!("scope || int8send(state) = $1 || int8send($4) AND state <> {COMPLETED}"),
+    };
+    // Without the arithmetic, the planner would guess that few tasks match, and read them all.
+    let by_state = format_args!("coalesce(state = $4, true) AND state + $5::int > {HIDDEN}");
+    let matching = format!("FROM a2ax.tasks WHERE {by_index} AND updated >= $2 AND {by_state}");
+    let total = if !query.counted {
+        "SELECT 0::bigint".to_owned()
+    } else if query.context_id.is_none() && query.since.is_none() {
+        format!("SELECT coalesce(sum(tasks), 0)::bigint FROM a2ax.counts WHERE scope = $1 AND {by_state}")
+    } else {
+        format!("SELECT count(*) {matching}")
+    };
+    format!(
+        "SELECT * FROM ({total}) AS counted (total) LEFT JOIN (
+             SELECT id, seq, name, context, updated {matching} AND (updated, name) < ($6, $7)
+             ORDER BY updated DESC, name DESC LIMIT (SELECT $8)
+         ) AS page ON true ORDER BY updated DESC, name DESC"
+    )
+}
+
+async fn list(pool: &Pool, scope: &Scope, mut query: Query) -> Result<Page, Error> {
+    let (updated, name) = PageCursor::upper_bound(query.after.as_ref());
+    let given = params![
+        columns::scope_key(scope),
+        query.since_microsecond(),
+        query.context_id.as_deref().map(str::as_bytes),
+        query.state.map(|state| state as i64),
+        query.matches_hidden(),
+        updated,
+        name.as_bytes(),
+        columns::signed(query.limit.saturating_add(1)),
+    ];
+    let mut heads = pool.query(&list_sql(&query), given).await?;
+    let total = heads.first().map_or(Ok(0), |row| columns::unsigned(row, "total"))?;
+    heads.retain(|row| row.try_get::<_, i64>("id").is_ok());
+
+    let on_page = &heads[..query.limit.min(heads.len())];
+    let mut folded = fold(pool, on_page, query.wanted_artifacts(), query.max_size).await?.into_iter();
+    let mut matches = Vec::new();
+    for head in &heads {
+        let cursor = PageCursor { updated: head.try_get("updated")?, id: columns::text(head, "name")? };
+        match folded.next() {
+            Some(Some(snapshot)) => matches.push((cursor, snapshot)),
+            // It was purged meanwhile. The page gets shorter, so that no unread task moves into it.
+            Some(None) => query.limit -= 1,
+            // It was not read because it is past the page's end, and only shows that there is more.
+            None => matches.push((cursor, Snapshot::default())),
+        }
+    }
+    query.fill(total, matches, Ok)
+}
+
+async fn paused(pool: &Pool, query: PausedQuery) -> Result<PausedPage, Error> {
+    let sql = format!(
+        "SELECT id, seq, agent, tenant, caller, name, context, updated FROM a2ax.tasks
+         WHERE state IN ({INPUT_REQUIRED}, {AUTH_REQUIRED}) AND (updated, name) >= ($1, $2)
+           AND coalesce(agent = $3, true) AND coalesce(caller = $4, true)
+         ORDER BY updated, name LIMIT $5"
+    );
+    let (updated, name) = PageCursor::lower_bound(query.from.as_ref());
+    let agent = query.agent.as_deref().map(str::as_bytes);
+    let caller = query.caller.as_deref().map(str::as_bytes);
+    let limit = columns::signed(query.limit.saturating_add(1));
+    let heads = pool.query(&sql, params![updated, name.as_bytes(), agent, caller, limit]).await?;
+
+    let on_page = &heads[..query.limit.min(heads.len())];
+    let mut folded = fold(pool, on_page, Artifacts::Skip, PausedQuery::PAGE_BYTES).await?.into_iter();
+    let mut matches = Vec::new();
+    for head in &heads {
+        matches.push((head.try_get("updated")?, columns::task_in(head)?, folded.next().flatten()));
+    }
+    query.fill(matches, Ok)
+}
+
+async fn count_by_state(pool: &Pool, caller: Option<Arc<str>>) -> Result<Vec<(TaskGroup, u64)>, Error> {
+    // The counts have only a scope's hash, so its names come from one of its tasks.
+    let sql = format!(
+        "SELECT agent, tenant, caller, name, state, tasks FROM (
+             SELECT scope, state, sum(tasks)::bigint AS tasks FROM a2ax.counts
+             WHERE state > {HIDDEN} GROUP BY scope, state HAVING sum(tasks) > 0
+         ) AS counted, LATERAL (
+             SELECT agent, tenant, caller, name FROM a2ax.tasks
+             WHERE scope = counted.scope ORDER BY updated DESC, name DESC LIMIT 1
+         ) AS named WHERE coalesce(caller = $1, true)"
+    );
+    let mut groups = Vec::new();
+    for row in pool.query(&sql, params![caller.as_deref().map(str::as_bytes)]).await? {
+        if let Some(state) = visible_state_in(&row)? {
+            let scope = columns::task_in(&row)?.scope;
+            groups.push((TaskGroup { scope, state }, columns::unsigned(&row, "tasks")?));
+        }
+    }
+    Ok(groups)
+}
+
+async fn list_summaries(
+    pool: &Pool,
+    groups: Vec<TaskGroup>,
+    after: Option<PageCursor>,
+    limit: usize,
+) -> Result<Vec<IndexedTask>, Error> {
+    let select = "SELECT agent, tenant, caller, name, state, updated, seq FROM a2ax.tasks";
+    let newest = "(updated, name) < ($3, $4) ORDER BY updated DESC, name DESC LIMIT $5";
+    // Each group takes one of the two branches, which have an index each.
+    let sql = format!(
+        "SELECT found.* FROM unnest($1, $2) AS asked (whose, wanted), LATERAL (
+             ({select} WHERE wanted = {COMPLETED} AND scope = whose AND state + 0 = {COMPLETED} AND {newest})
+             UNION ALL
+             ({select} WHERE wanted <> {COMPLETED} AND scope || int8send(state) = whose || int8send(wanted)
+                 AND state <> {COMPLETED} AND {newest})
+         ) AS found ORDER BY updated DESC, name DESC LIMIT $5"
+    );
+    let scopes: Vec<_> = groups.iter().map(|group| columns::scope_key(&group.scope)).collect();
+    let states: Vec<_> = groups.iter().map(|group| group.state as i64).collect();
+    let (updated, name) = PageCursor::upper_bound(after.as_ref());
+    let mut tasks = Vec::new();
+    for row in pool.query(&sql, params![scopes, states, updated, name.as_bytes(), columns::signed(limit)]).await? {
+        if let Some(state) = visible_state_in(&row)? {
+            let key = columns::task_in(&row)?;
+            let seq = columns::unsigned(&row, "seq")?;
+            tasks.push(IndexedTask { key, state, updated: row.try_get("updated")?, seq });
+        }
+    }
+    Ok(tasks)
+}
+
+fn visible_state_in(row: &Row) -> Result<Option<TaskState>, Error> {
+    Ok(state_column::decode(row.try_get("state")?).visible())
+}
+
+/// Folds each task's log as far as its head reached, in one statement. A task that was purged
+/// meanwhile is `None`. It stops after the task that takes the total size past `max_size`.
+async fn fold(
+    pool: &Pool,
+    heads: &[Row],
+    artifacts: Artifacts,
+    max_size: usize,
+) -> Result<Vec<Option<Snapshot>>, Error> {
+    if heads.is_empty() {
+        return Ok(Vec::new());
+    }
+    // `OFFSET 0` keeps the planner from flattening the subquery, so each log is read by its index.
+    let sql = "SELECT place, body FROM unnest($1, $2) WITH ORDINALITY AS head (id, seq, place), LATERAL (
+                   SELECT last, body FROM a2ax.entries
+                   WHERE task = head.id AND last <= head.seq AND ($3 OR NOT skippable) OFFSET 0
+               ) AS log ORDER BY place, last";
+    let column = |name| heads.iter().map(|head| head.try_get(name)).collect::<Result<Vec<i64>, _>>();
+    let mut found = pool.stream(sql, params![column("id")?, column("seq")?, artifacts == Artifacts::Read]).await?;
+    let mut next = found.next().await?;
+    let mut folded = Vec::new();
+    let mut size = 0_usize;
+    for (place, head) in (1_i64..).zip(heads) {
+        if size > max_size {
+            found.close_connection();
+            break;
+        }
+        let mut snapshot = Snapshot::new(&*columns::text(head, "name")?, &*columns::text(head, "context")?);
+        while let Some(row) = next.take_if(|row| row.try_get("place").is_ok_and(|of_row: i64| of_row == place)) {
+            rows::fold_into(&mut snapshot, row.try_get("body")?, artifacts)?;
+            next = found.next().await?;
+        }
+        size = size.saturating_add(snapshot.size);
+        folded.push(if snapshot.seq > 0 { Some(snapshot) } else { None });
+    }
+    Ok(folded)
 }

@@ -1,34 +1,37 @@
-//! The one task that appends. Whatever is waiting when it is free goes into one statement, so
-//! that many tasks share a round trip and a sync.
+//! Group commit. One task does all appending, and puts every append that is waiting into one
+//! statement, so that many tasks share a round trip and a sync.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use tokio::sync::{mpsc, oneshot};
 use tokio_postgres::Row;
 
 use super::{
     columns,
-    commit_feed::Feed,
+    commit_feed::CommitFeed,
+    error::StatementError,
     leases::ReplicaLease,
-    pool::{Fault, PATIENCE, Pool, params},
+    pool::{Param, Pool, STATEMENT_TIMEOUT},
 };
-use crate::{Append, Appended, Batch, Dedupe, Error, Expect, MAX_WEBHOOKS, Seq, rows};
+use crate::{Append, Appended, Cause, Dedupe, Error, Expect, MAX_WEBHOOKS, head::TaskHead, rows, state_column};
 
 /// These bound the wait of the first write in a group, and how long its rows stay locked.
 const MAX_GROUP: usize = 256;
 const MAX_GROUP_BYTES: usize = 8 << 20;
-/// A write gets more time by its size, as if it went over a link this slow.
+/// A group's timeout grows with its size, as if it went over a link this slow.
 const SLOWEST_BYTES_PER_SECOND: usize = 1 << 20;
 
-const APPEND: &str = "SELECT * FROM a2ax.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-                                                $17, $18, $19, $20, $21, $22, $23, $24)";
-
-/// An append, encoded beforehand so that the writer has less to do.
+/// An append, encoded by its caller so that the one writer has less to do.
 pub(super) struct Write {
     append: Append,
-    scope: Vec<u8>,
+    scope_key: Vec<u8>,
+    /// The head's new `state` and `updated`, unless they stay as they are.
+    status: Option<(i64, i64)>,
     rows: Vec<rows::Row>,
-    config: Option<Vec<u8>>,
+    webhook_config: Option<Vec<u8>>,
     audit: Option<Vec<u8>>,
     reply: oneshot::Sender<Result<Appended, Error>>,
 }
@@ -36,9 +39,10 @@ pub(super) struct Write {
 impl Write {
     pub fn new(append: Append, reply: oneshot::Sender<Result<Appended, Error>>) -> Result<Self, Error> {
         Ok(Self {
-            scope: columns::scope(&append.task.scope),
+            scope_key: columns::scope_key(&append.task.scope),
+            status: TaskHead::status_of(&append).map(|(state, updated)| (state_column::encode(state), updated)),
             rows: rows::encode(&append.entries)?,
-            config: append.webhook.as_ref().map(|webhook| serde_json::to_vec(&webhook.config)).transpose()?,
+            webhook_config: append.webhook.as_ref().map(|webhook| serde_json::to_vec(&webhook.config)).transpose()?,
             audit: append.audit.as_ref().map(serde_json::to_vec).transpose()?,
             append,
             reply,
@@ -49,40 +53,67 @@ impl Write {
         self.rows.iter().map(|row| row.body.len()).sum()
     }
 
-    fn context(&self) -> Option<&[u8]> {
+    /// The context's id, if this write creates its task.
+    fn new_context(&self) -> Option<&[u8]> {
         if let Expect::New { context_id } = &self.append.expect { Some(context_id.as_bytes()) } else { None }
     }
 
-    fn digest(&self) -> Option<&[u8]> {
-        self.append.repeat.as_ref().map(|(Dedupe::Remember(repeat) | Dedupe::Forget(repeat))| &repeat.digest[..])
+    fn expected_seq(&self) -> Option<i64> {
+        if let Expect::At(seq) = self.append.expect { Some(columns::signed(seq)) } else { None }
     }
 
-    /// Every server locks in this order, so that two groups never wait for each other. All that
-    /// a new task shares with another is its request.
+    fn digest(&self) -> Option<&[u8]> {
+        let (Dedupe::Remember(key) | Dedupe::Forget(key)) = self.append.repeat.as_ref()?;
+        Some(&key.digest)
+    }
+
+    /// The start of the idempotency key's window. A digest without one is to be forgotten.
+    fn remember_since(&self) -> Option<i64> {
+        if let Some(Dedupe::Remember(key)) = self.append.repeat { Some(key.since.as_microsecond()) } else { None }
+    }
+
+    /// The last entry of each row, counted from the start of this write.
+    fn row_ends(&self) -> impl Iterator<Item = i64> {
+        self.rows.iter().scan(0, |end, row| {
+            *end += columns::signed(row.entries);
+            Some(*end)
+        })
+    }
+
+    /// Every replica takes its locks in this order, so that two groups cannot deadlock. New tasks
+    /// come first, by idempotency key, since that is the only row that two of them can share.
     fn lock_order(&self) -> (bool, &[u8], &[u8]) {
-        match self.context() {
-            Some(_) => (false, self.digest().unwrap_or_default(), &[]),
-            None => (true, &self.scope, self.append.task.id.as_bytes()),
+        let task_exists = self.new_context().is_none();
+        if task_exists {
+            (task_exists, &self.scope_key, self.append.task.id.as_bytes())
+        } else {
+            (task_exists, self.digest().unwrap_or_default(), &[])
         }
+    }
+
+    fn fail(self, error: &Error) {
+        self.reply.send(Err(error.clone())).ok();
     }
 }
 
 pub(super) struct Writer {
     pool: Pool,
     lease: Arc<ReplicaLease>,
-    feed: Arc<Feed>,
-    /// Added to an append's id, to tell it from other servers' appends.
+    feed: Arc<CommitFeed>,
+    /// An append's id plus this is the mark on its rows, by which a retry finds out that it has
+    /// already landed. It is random, so that replicas have different marks.
     first_mark: i64,
 }
 
 impl Writer {
-    pub fn new(pool: Pool, lease: Arc<ReplicaLease>, feed: Arc<Feed>) -> Self {
-        Self { pool, lease, feed, first_mark: columns::random() }
+    pub fn new(pool: Pool, lease: Arc<ReplicaLease>, feed: Arc<CommitFeed>) -> Self {
+        Self { pool, lease, feed, first_mark: columns::random_id() }
     }
 
     pub async fn work(self, mut queue: mpsc::UnboundedReceiver<Write>) {
         while let Some(first) = queue.recv().await {
-            let (mut bytes, mut group) = (first.bytes(), vec![first]);
+            let mut bytes = first.bytes();
+            let mut group = vec![first];
             while group.len() < MAX_GROUP
                 && bytes < MAX_GROUP_BYTES
                 && let Ok(write) = queue.try_recv()
@@ -91,124 +122,130 @@ impl Writer {
                 group.push(write);
             }
             group.sort_by(|one, other| one.lock_order().cmp(&other.lock_order()));
-            if let Err(away) = self.settle(group).await {
-                // Those behind would each wait as long again, only to hear the same.
-                std::iter::from_fn(|| queue.try_recv().ok()).for_each(|write| self.finish(write, Err(away.clone())));
+            if let Err(outage) = self.write_group(group).await {
+                // Each queued group would otherwise wait out a timeout, only to fail in the same way.
+                while let Ok(write) = queue.try_recv() {
+                    write.fail(&outage);
+                }
             }
         }
     }
 
     /// Answers every write of a group. An error means that the database cannot be reached.
-    async fn settle(&self, group: Vec<Write>) -> Result<(), Error> {
+    async fn write_group(&self, group: Vec<Write>) -> Result<(), Error> {
         let mut groups = vec![group];
-        let mut away = Ok(());
         while let Some(mut group) = groups.pop() {
-            let committed = match &away {
-                _ if group.is_empty() => continue,
-                Ok(()) => self.commit(&group).await,
-                Err(_) => Err(Fault::Unsent("the database is away".into())),
-            };
-            let error = match committed {
-                Ok(results) => {
-                    self.publish(group, &results);
-                    continue;
+            match self.commit(&group).await {
+                Ok(results) => self.publish(group, &results),
+                // One write that the database cannot take must not fail the others, so each half is
+                // retried. The first half is pushed last, to go first.
+                Err(StatementError::RolledBack(..)) if group.len() > 1 => {
+                    let second_half = group.split_off(group.len() / 2);
+                    groups.extend([second_half, group]);
                 }
-                // One write that the database cannot take should not take the others with it.
-                Err(Fault::Refused(..)) if group.len() > 1 => {
-                    groups.extend([group.split_off(group.len() / 2), group]);
-                    continue;
+                Err(error @ StatementError::RolledBack(..)) => self.reject(group, error),
+                Err(StatementError::NotSent(cause)) => {
+                    groups.push(group);
+                    return Err(fail_unsent(groups, cause));
                 }
-                Err(refused @ Fault::Refused(..)) => refused.into(),
-                Err(Fault::Unsent(why)) => {
-                    away = Err(Error::Failed(why.clone()));
-                    Error::Failed(why)
+                Err(StatementError::Interrupted(cause)) => {
+                    let in_doubt = Error::InDoubt(cause.clone());
+                    for write in group {
+                        write.fail(&in_doubt);
+                    }
+                    return Err(fail_unsent(groups, cause));
                 }
-                Err(Fault::Cut(why)) => {
-                    away = Err(Error::Failed(why.clone()));
-                    Error::InDoubt(why)
-                }
-            };
-            group.into_iter().for_each(|write| self.finish(write, Err(error.clone())));
+            }
         }
-        away
+        Ok(())
     }
 
-    async fn commit(&self, group: &[Write]) -> Result<Vec<Row>, Fault> {
-        fn each<'a, T>(group: &'a [Write], value: impl Fn(&'a Append, &'a Write) -> T) -> Vec<T> {
-            group.iter().map(|write| value(&write.append, write)).collect()
+    /// Calls `a2ax.append`, which returns a row for each write.
+    async fn commit(&self, group: &[Write]) -> Result<Vec<Row>, StatementError> {
+        fn each<'a, T>(group: &'a [Write], value: impl Fn(&'a Write) -> T) -> Vec<T> {
+            group.iter().map(value).collect()
         }
         let rows = || group.iter().flat_map(|write| &write.rows);
-        let lasts = group.iter().flat_map(|write| {
-            write.rows.iter().scan(0, |last, row| {
-                *last += columns::signed(row.entries);
-                Some(*last)
-            })
-        });
-        let lasts: Vec<_> = lasts.collect();
-        let slack = group.iter().map(Write::bytes).sum::<usize>() / SLOWEST_BYTES_PER_SECOND;
-        let me = self.lease.id().await;
-        let given = params![
-            *me,
-            columns::signed(MAX_WEBHOOKS),
-            each(group, |_, write| &write.scope[..]),
-            each(group, |append, _| append.task.id.as_bytes()),
-            each(group, |append, _| append.task.scope.agent.as_bytes()),
-            each(group, |append, _| append.task.scope.tenant.as_bytes()),
-            each(group, |append, _| append.task.scope.caller.as_bytes()),
-            each(group, |_, write| write.context()),
-            each(group, |append, _| if let Expect::At(seq) = append.expect {
-                Some(columns::signed(seq))
-            } else {
-                None
-            }),
-            each(group, |append, _| append.status().map(|(state, _)| state as i64)),
-            each(group, |append, _| append.status().map(|(_, updated)| updated)),
-            each(group, |append, _| append.lease.is_held()),
-            each(group, |append, _| append.at.as_microsecond()),
-            each(group, |append, _| self.first_mark.wrapping_add_unsigned(append.id)),
-            each(group, |_, write| write.digest()),
-            each(group, |append, _| match append.repeat {
-                Some(Dedupe::Remember(repeat)) => Some(repeat.since.as_microsecond()),
-                _ => None,
-            }),
-            each(group, |append, _| Some(append.webhook.as_ref()?.config.id.as_deref().unwrap_or_default().as_bytes())),
-            each(group, |append, _| Some(append.webhook.as_ref()?.version.as_str().as_bytes())),
-            each(group, |_, write| write.config.as_deref()),
-            each(group, |_, write| write.audit.as_deref()),
-            each(group, |_, write| columns::signed(write.rows.len())),
-            lasts,
-            rows().map(|row| row.skippable).collect::<Vec<_>>(),
-            rows().map(|row| &row.body[..]).collect::<Vec<_>>(),
+        let replica = self.lease.id().await;
+        let arguments: [(&str, &dyn Param); _] = [
+            ("_me", &*replica),
+            ("_max_webhooks", &columns::signed(MAX_WEBHOOKS)),
+            // These have an element for each write.
+            ("_scopes", &each(group, |write| &write.scope_key[..])),
+            ("_names", &each(group, |write| write.append.task.id.as_bytes())),
+            ("_agents", &each(group, |write| write.append.task.scope.agent.as_bytes())),
+            ("_tenants", &each(group, |write| write.append.task.scope.tenant.as_bytes())),
+            ("_callers", &each(group, |write| write.append.task.scope.caller.as_bytes())),
+            ("_contexts", &each(group, Write::new_context)),
+            ("_expects", &each(group, Write::expected_seq)),
+            ("_states", &each(group, |write| write.status.map(|(state, _)| state))),
+            ("_updates", &each(group, |write| write.status.map(|(_, updated)| updated))),
+            ("_leases", &each(group, |write| write.append.lease.is_held())),
+            ("_ats", &each(group, |write| write.append.at.as_microsecond())),
+            ("_marks", &each(group, |write| self.first_mark.wrapping_add_unsigned(write.append.id))),
+            ("_digests", &each(group, Write::digest)),
+            ("_sinces", &each(group, Write::remember_since)),
+            ("_hooks", &each(group, |write| Some(write.append.webhook.as_ref()?.name().as_bytes()))),
+            ("_versions", &each(group, |write| Some(write.append.webhook.as_ref()?.version.as_str().as_bytes()))),
+            ("_configs", &each(group, |write| write.webhook_config.as_deref())),
+            ("_audits", &each(group, |write| write.audit.as_deref())),
+            ("_rows", &each(group, |write| columns::signed(write.rows.len()))),
+            // These have an element for each row of each write.
+            ("_lasts", &Vec::from_iter(group.iter().flat_map(Write::row_ends))),
+            ("_skippables", &Vec::from_iter(rows().map(|row| row.skippable))),
+            ("_bodies", &Vec::from_iter(rows().map(|row| &row.body[..]))),
         ];
-        self.pool.waiting(PATIENCE + Duration::from_secs(slack as u64)).query(APPEND, given).await
+        static SQL: OnceLock<String> = OnceLock::new();
+        let sql = SQL.get_or_init(|| {
+            let named = arguments.iter().zip(1..).map(|((name, _), number)| format!("{name} => ${number}"));
+            format!("SELECT * FROM a2ax.append({})", named.collect::<Vec<_>>().join(", "))
+        });
+        let bytes: usize = group.iter().map(Write::bytes).sum();
+        let timeout = STATEMENT_TIMEOUT + Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
+        let values = arguments.map(|(_, value)| value);
+        self.pool.with_timeout(timeout).query(sql, &values).await
     }
 
+    /// Gives each write of a committed group its outcome, and wakes the subscribers of its task.
     fn publish(&self, group: Vec<Write>, results: &[Row]) {
-        if results.last().is_some_and(|last| matches!(last.try_get("heard"), Ok(true))) {
-            // Nobody elsewhere can be watching a task that did not exist.
-            self.feed.announce(group.iter().filter(|write| write.context().is_none()).map(|write| &write.append.task));
+        let others_listen = results.last().is_some_and(|last| matches!(last.try_get("heard"), Ok(true)));
+        if others_listen {
+            // No other replica can be watching a task that did not exist.
+            let extended = group.iter().filter(|write| write.new_context().is_none());
+            self.feed.announce(extended.map(|write| &write.append.task));
         }
-        group.into_iter().zip(results).for_each(|(write, result)| self.finish(write, outcome(result)));
+        for (write, row) in group.into_iter().zip(results) {
+            let result = outcome_in(row);
+            if let Ok(Appended::Committed { seq, .. }) = result {
+                self.feed.notifiers.committed(&write.append.task, seq, write.append.entries);
+            }
+            write.reply.send(result).ok();
+        }
     }
 
-    /// LogNotifiers wait out a database that is away, since the write will be tried again.
-    fn finish(
-        &self,
-        Write { append: Append { task, entries, .. }, reply, .. }: Write,
-        result: Result<Appended, Error>,
-    ) {
-        match &result {
-            Ok(Appended::Committed { seq, .. }) => {
-                self.feed.watchers.committed(&task, *seq, Some(Batch { after: seq - entries.len() as Seq, entries }));
+    /// Fails the writes that the database has rolled back.
+    fn reject(&self, group: Vec<Write>, error: StatementError) {
+        let is_refusal = error.is_refusal();
+        let error = Error::from(error);
+        for write in group {
+            if is_refusal {
+                self.feed.notifiers.refused(&write.append, &error);
             }
-            Err(Error::Full) => self.feed.watchers.failed(&task, &Error::Full),
-            _ => {}
+            write.fail(&error);
         }
-        reply.send(result).ok();
     }
 }
 
-fn outcome(row: &Row) -> Result<Appended, Error> {
+/// Fails the writes that an outage kept from being sent, and returns their error.
+fn fail_unsent(groups: Vec<Vec<Write>>, cause: Cause) -> Error {
+    let error = Error::Failed(cause);
+    for write in groups.into_iter().flatten() {
+        write.fail(&error);
+    }
+    error
+}
+
+fn outcome_in(row: &Row) -> Result<Appended, Error> {
     match row.try_get("outcome")? {
         "committed" => {
             Ok(Appended::Committed { seq: columns::unsigned(row, "ended")?, has_webhooks: row.try_get("hooked")? })

@@ -2,93 +2,114 @@
 
 use std::path::Path;
 
-use rusqlite::{TransactionBehavior, params_from_iter, types::Value};
+use rusqlite::{Row, TransactionBehavior, params_from_iter, types::Value};
 use tokio::sync::mpsc::{Receiver, Sender};
 
-use super::{SCHEMA, lock};
+use super::{
+    SCHEMA, cannot_open, lock,
+    task_row::{ABANDONED, FREE},
+};
 use crate::{
     Copied, Error,
-    copy::{Gatherer, NOT_EMPTY, Piece, Table, cut_short},
+    copy::{NOT_EMPTY, Piece, PieceBuilder, Table, scope_of, source_failed},
 };
 
-fn select(table: Table) -> &'static str {
+/// Selects the table's [columns](Table::columns).
+fn select(table: Table) -> String {
     match table {
-        Table::Tasks => {
-            "SELECT tasks.id, state, updated, seq, lease <> 0, agent, tenant, caller, name, context
+        Table::Tasks => format!(
+            "SELECT tasks.id, state, updated, seq, lease <> {FREE}, agent, tenant, caller, name, context
              FROM tasks CROSS JOIN scopes ON scopes.id = scope"
-        }
-        Table::Entries => "SELECT task, last, skippable, body FROM entries",
-        Table::Repeats => {
-            "SELECT task, at, digest FROM repeats CROSS JOIN tasks ON tasks.id = task AND tasks.name = repeats.name"
-        }
-        Table::Webhooks => "SELECT id, task, cursor, failures, due, name, version, config FROM webhooks",
-        Table::Audit => "SELECT seq, json FROM audit",
+        ),
+        Table::Entries => "SELECT task, last, skippable, body FROM entries".into(),
+        Table::IdempotencyKeys => "SELECT task, at, digest FROM repeats
+                                   CROSS JOIN tasks ON tasks.id = task AND tasks.name = repeats.name"
+            .into(),
+        Table::Webhooks => "SELECT id, task, cursor, failures, due, name, version, config FROM webhooks".into(),
+        Table::Audit => "SELECT seq, json FROM audit".into(),
     }
 }
 
-fn insert(table: Table) -> &'static str {
+/// Inserts one row of the table's [columns](Table::columns). A leased task becomes an abandoned one.
+fn insert(table: Table) -> String {
     match table {
-        Table::Tasks => {
-            "INSERT INTO tasks SELECT ?1, id, CAST(?9 AS TEXT), CAST(?10 AS TEXT), ?2, ?3, ?4, ?5 * 2 FROM scopes
+        Table::Tasks => format!(
+            "INSERT INTO tasks (id, state, updated, seq, lease, scope, name, context)
+             SELECT ?1, ?2, ?3, ?4, iif(?5, {ABANDONED}, {FREE}), id, CAST(?9 AS TEXT), CAST(?10 AS TEXT) FROM scopes
              WHERE agent = CAST(?6 AS TEXT) AND tenant = CAST(?7 AS TEXT) AND caller = CAST(?8 AS TEXT)"
+        ),
+        Table::Entries => "INSERT INTO entries (task, last, skippable, body) VALUES (?, ?, ?, ?)".into(),
+        Table::IdempotencyKeys => {
+            "INSERT INTO repeats (task, at, digest, name) SELECT id, ?2, ?3, name FROM tasks WHERE id = ?1".into()
         }
-        Table::Entries => "INSERT INTO entries VALUES (?, ?, ?, ?)",
-        Table::Repeats => "INSERT INTO repeats SELECT ?3, id, name, ?2 FROM tasks WHERE id = ?1",
-        Table::Webhooks => {
-            "INSERT INTO webhooks (id, task, cursor, failures, due, name, version, config)
-             VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)"
-        }
-        Table::Audit => "INSERT INTO audit VALUES (?, CAST(? AS TEXT))",
+        Table::Webhooks => "INSERT INTO webhooks (id, task, cursor, failures, due, name, version, config)
+                            VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)"
+            .into(),
+        Table::Audit => "INSERT INTO audit (seq, json) VALUES (?, CAST(? AS TEXT))".into(),
     }
 }
 
-/// Takes no lock, so a server may go on writing.
+const INSERT_SCOPE: &str =
+    "INSERT OR IGNORE INTO scopes (agent, tenant, caller) VALUES (CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT))";
+
+/// Sends the whole store, or stops early if the writer has gone. It takes no lock, so a server may
+/// go on writing.
 pub(crate) fn read(path: &Path, pieces: &Sender<Piece>) -> Result<(), Error> {
     if path.metadata().map_or(0, |file| file.len()) == 0 {
-        return Err(Error::Open { path: path.to_owned(), reason: "there is no store there".into() });
+        return Err(cannot_open(path, "there is no store there"));
     }
     let mut db = SCHEMA.open(path)?;
     let view = db.transaction()?;
-    let send = |piece| pieces.blocking_send(piece).map_err(|_| cut_short());
-    send(Piece::Start)?;
+    // A failure to send is the writer's to report.
+    pieces.blocking_send(Piece::Start).ok();
     for table in Table::ALL {
-        let (mut select, mut gathered) = (view.prepare(select(table))?, Gatherer::new(table));
-        let columns = select.column_count();
+        let mut select = view.prepare(&select(table))?;
         let mut rows = select.query([])?;
+        let mut builder = PieceBuilder::new(table);
         while let Some(row) = rows.next()? {
-            let value = |column| match row.get(column)? {
-                Value::Text(text) => Ok(Value::Blob(text.into())),
-                other => Ok(other),
-            };
-            gathered.add((0..columns).map(value).collect::<Result<_, Error>>()?).map(send).transpose()?;
+            if let Some(piece) = builder.add(values(table, row)?)
+                && pieces.blocking_send(piece).is_err()
+            {
+                return Ok(());
+            }
         }
-        send(gathered.take())?;
+        pieces.blocking_send(builder.take()).ok();
     }
-    send(Piece::End)
+    pieces.blocking_send(Piece::End).ok();
+    Ok(())
 }
 
+fn values(table: Table, row: &Row<'_>) -> rusqlite::Result<Vec<Value>> {
+    let value = |index| match row.get(index)? {
+        Value::Text(text) => Ok(Value::Blob(text.into())),
+        other => Ok(other),
+    };
+    (0..table.columns().len()).map(value).collect()
+}
+
+/// Writes all the pieces in one transaction.
 pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, Error> {
     let _lock = lock(path)?;
     let mut db = SCHEMA.open(path)?;
-    let all = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if all.prepare("SELECT 1 FROM tasks UNION ALL SELECT 1 FROM audit")?.exists([])? {
-        return Err(Error::Open { path: path.to_owned(), reason: NOT_EMPTY.into() });
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    if transaction.prepare("SELECT 1 FROM tasks UNION ALL SELECT 1 FROM audit")?.exists([])? {
+        return Err(cannot_open(path, NOT_EMPTY));
     }
-    all.execute("DELETE FROM repeats", [])?;
+    // A store without tasks may still have the idempotency keys of those that were purged.
+    transaction.execute("DELETE FROM repeats", [])?;
     let mut copied = Copied::default();
-    while let Piece::Rows(table, rows) = pieces.blocking_recv().ok_or_else(cut_short)? {
+    while let Piece::Rows(table, rows) = pieces.blocking_recv().ok_or_else(source_failed)? {
+        let mut insert = transaction.prepare_cached(&insert(table))?;
         for row in &rows {
-            if let (Table::Tasks, Some(scope)) = (table, row.get(5..8)) {
-                let sql =
-                    "INSERT OR IGNORE INTO scopes VALUES (NULL, CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT))";
-                all.prepare_cached(sql)?.execute(params_from_iter(scope))?;
+            if table == Table::Tasks {
+                transaction.prepare_cached(INSERT_SCOPE)?.execute(scope_of(row))?;
             }
-            all.prepare_cached(insert(table))?.execute(params_from_iter(row))?;
+            insert.execute(params_from_iter(row))?;
         }
         copied.count(table, rows.len());
     }
-    all.commit()?;
-    // Closing moves the write-ahead log into the file, which then is the whole backup.
+    transaction.commit()?;
+    // Closing moves the write-ahead log into the file, so that the file alone is a whole backup.
     db.close().map_err(|(_, error)| error)?;
     Ok(copied)
 }

@@ -1,83 +1,122 @@
-//! The SQL for webhooks and their cursors.
+//! [`PushQueue`] in SQLite.
 
-use a2ax_proto::{PushConfig, TaskState, Timestamp, Version};
-use rusqlite::{Connection, params};
+use a2ax_proto::{PushConfig, Timestamp, Version};
+use rusqlite::{Connection, Row, named_params, params};
 
-use super::task_log::{self, Head};
-use crate::{Delivery, DeliveryProgress, Error, MAX_WEBHOOKS, Seq, TaskKey, Webhook};
+use super::{
+    Sqlite,
+    task_row::{TaskRow, key_in},
+};
+use crate::{Delivery, DeliveryProgress, Error, MAX_WEBHOOKS, PushQueue, Seq, StoreFuture, TaskKey, Webhook};
 
-pub(super) fn visible(db: &Connection, task: &TaskKey) -> Result<Option<Head>, Error> {
-    Ok(task_log::head(db, task)?.filter(|head| head.state != TaskState::Unspecified))
+impl PushQueue for Sqlite {
+    fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
+        self.write((task.clone(), webhook), |db, (task, webhook)| {
+            let Some(task) = TaskRow::find_visible(db, task)? else { return Ok(false) };
+            check_webhook_limit(db, task.id, webhook)?;
+            put(db, task.id, task.head.seq, webhook)?;
+            Ok(true)
+        })
+    }
+
+    fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool> {
+        self.write((task.clone(), id.to_owned()), |db, (task, name)| {
+            let Some(task) = TaskRow::find_visible(db, task)? else { return Ok(false) };
+            db.execute("DELETE FROM webhooks WHERE task = ? AND name = ?", params![task.id, name])?;
+            Ok(true)
+        })
+    }
+
+    fn webhooks<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Vec<PushConfig>>> {
+        let task = task.clone();
+        self.query(move |db| match TaskRow::find_visible(db, &task)? {
+            Some(task) => configs(db, task.id).map(Some),
+            None => Ok(None),
+        })
+    }
+
+    fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
+        self.write((now, limit), |db, (now, limit)| claim(db, *now, *limit))
+    }
+
+    fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool> {
+        self.write((delivery.clone(), progress), |db, (delivery, progress)| advance(db, delivery, *progress))
+    }
 }
 
-pub(super) fn check_room(db: &Connection, task: i64, webhook: &Webhook) -> Result<(), Error> {
-    let name = webhook.config.id.as_deref().unwrap_or_default();
-    let others: usize = db
-        .prepare_cached("SELECT count(*) FROM webhooks WHERE task = ? AND name <> ?")?
-        .query_row(params![task, name], |row| row.get(0))?;
+/// Fails unless `webhook` replaces one of the task's webhooks or there is room beside them.
+pub(super) fn check_webhook_limit(db: &Connection, task: i64, webhook: &Webhook) -> Result<(), Error> {
+    let mut count = db.prepare_cached("SELECT count(*) FROM webhooks WHERE task = ? AND name <> ?")?;
+    let others: usize = count.query_row(params![task, webhook.name()], |row| row.get(0))?;
     if others < MAX_WEBHOOKS { Ok(()) } else { Err(Error::TooManyWebhooks) }
 }
 
+/// Adds a webhook that starts at `cursor`, or replaces one. A replaced webhook keeps its own cursor,
+/// and its backoff ends: `min(due, 0)` is null for one that has caught up, and otherwise long past.
 pub(super) fn put(db: &Connection, task: i64, cursor: Seq, webhook: &Webhook) -> Result<(), Error> {
-    let name = webhook.config.id.as_deref().unwrap_or_default();
-    db.prepare_cached(
+    let mut upsert = db.prepare_cached(
         "INSERT INTO webhooks (task, name, version, config, cursor) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET version = ?3, config = ?4, failures = 0, due = min(due, 0)",
-    )?
-    .execute(params![task, name, webhook.version.as_str(), serde_json::to_vec(&webhook.config)?, cursor])?;
+    )?;
+    let config = serde_json::to_vec(&webhook.config)?;
+    upsert.execute(params![task, webhook.name(), webhook.version.as_str(), config, cursor])?;
     Ok(())
 }
 
-/// Makes a task's webhooks due, and says whether it has any.
+/// Makes the task's webhooks that had caught up due, and returns whether it has any webhooks.
 pub(super) fn wake(db: &Connection, task: i64, now: i64) -> Result<bool, Error> {
-    let any = db.prepare_cached("SELECT 1 FROM webhooks WHERE task = ?")?.exists([task])?;
-    if any {
+    let has_webhooks = db.prepare_cached("SELECT 1 FROM webhooks WHERE task = ?")?.exists([task])?;
+    if has_webhooks {
         db.prepare_cached("UPDATE webhooks SET due = ? WHERE task = ? AND due IS NULL")?.execute([now, task])?;
     }
-    Ok(any)
+    Ok(has_webhooks)
 }
 
-pub(super) fn delete(db: &Connection, task: i64, name: &str) -> Result<(), Error> {
-    Ok(db.execute("DELETE FROM webhooks WHERE task = ? AND name = ?", params![task, name]).map(drop)?)
-}
-
-pub(super) fn list(db: &Connection, task: i64) -> Result<Vec<PushConfig>, Error> {
+fn configs(db: &Connection, task: i64) -> Result<Vec<PushConfig>, Error> {
     let mut select = db.prepare_cached("SELECT config FROM webhooks WHERE task = ? ORDER BY id")?;
     let configs = select.query_map([task], |row| row.get::<_, Vec<u8>>(0))?;
     configs.map(|config| Ok(serde_json::from_slice(&config?)?)).collect()
 }
 
-pub(super) fn claim(db: &Connection, now: Timestamp, limit: usize) -> Result<Vec<Delivery>, Error> {
+fn claim(db: &Connection, now: Timestamp, limit: usize) -> Result<Vec<Delivery>, Error> {
     let mut select = db.prepare_cached(
         "SELECT agent, tenant, caller, tasks.name, webhooks.id, version, config, cursor, failures
          FROM webhooks CROSS JOIN tasks ON tasks.id = task CROSS JOIN scopes ON scopes.id = scope
          WHERE claimed = 0 AND due <= ? ORDER BY due LIMIT ?",
     )?;
-    let due = select.query_and_then(params![now.as_microsecond(), limit], |row| {
-        let version = row.get::<_, String>(5)?.parse().unwrap_or(Version::V1_0);
-        let webhook = Webhook { config: serde_json::from_slice(&row.get::<_, Vec<u8>>(6)?)?, version };
-        Ok(Delivery {
-            id: row.get(4)?,
-            task: task_log::key_in(row)?,
-            webhook,
-            cursor: row.get(7)?,
-            failures: row.get(8)?,
-        })
-    })?;
-    let due: Vec<Delivery> = due.collect::<Result<_, Error>>()?;
+    let due = select.query_and_then(params![now.as_microsecond(), limit], delivery_in)?;
+    let due = due.collect::<Result<Vec<_>, _>>()?;
     let mut claim = db.prepare_cached("UPDATE webhooks SET claimed = 1 WHERE id = ?")?;
-    due.iter().try_for_each(|delivery| claim.execute([delivery.id]).map(drop))?;
+    for delivery in &due {
+        claim.execute([delivery.id])?;
+    }
     Ok(due)
 }
 
-pub(super) fn advance(db: &Connection, delivery: &Delivery, progress: DeliveryProgress) -> Result<bool, Error> {
-    let due = if let DeliveryProgress::RetryAt(at) = progress { at } else { Timestamp::now() };
+fn delivery_in(row: &Row<'_>) -> Result<Delivery, Error> {
+    let version = row.get::<_, String>("version")?.parse().unwrap_or(Version::V1_0);
+    let config = serde_json::from_slice(&row.get::<_, Vec<u8>>("config")?)?;
+    Ok(Delivery {
+        id: row.get("id")?,
+        task: key_in(row)?,
+        webhook: Webhook { config, version },
+        cursor: row.get("cursor")?,
+        failures: row.get("failures")?,
+    })
+}
+
+fn advance(db: &Connection, delivery: &Delivery, progress: DeliveryProgress) -> Result<bool, Error> {
     let mut update = db.prepare_cached(
-        "UPDATE webhooks SET cursor = ?2, failures = ?3, claimed = ?4,
-             due = iif(?5 AND ?2 >= (SELECT seq FROM tasks WHERE tasks.id = task), NULL, ?6)
-         WHERE id = ?1 AND claimed = 1",
+        "UPDATE webhooks SET cursor = :cursor, failures = :failures, claimed = 0,
+             due = iif(:may_catch_up AND :cursor >= (SELECT seq FROM tasks WHERE tasks.id = task), NULL, :due)
+         WHERE id = :id AND claimed = 1",
     )?;
-    let (kept, released) = (progress == DeliveryProgress::Continue, progress == DeliveryProgress::Release);
-    let Delivery { id, cursor, failures, .. } = delivery;
-    Ok(update.execute(params![id, cursor, failures, kept, released, due.as_microsecond()])? == 1)
+    let updated = update.execute(named_params! {
+        ":id": delivery.id,
+        ":cursor": delivery.cursor,
+        ":failures": delivery.failures,
+        ":may_catch_up": progress == DeliveryProgress::Release,
+        ":due": progress.due().as_microsecond(),
+    })?;
+    Ok(updated == 1)
 }

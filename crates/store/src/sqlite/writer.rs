@@ -1,5 +1,5 @@
-//! The one thread that writes. Whatever is waiting when it wakes goes into one transaction, so
-//! that many tasks share a sync.
+//! Group commit. One thread does all writing, and puts every write that is waiting into one
+//! transaction, so that many tasks share a sync.
 
 use std::{sync::mpsc, thread::JoinHandle};
 
@@ -8,31 +8,35 @@ use tokio::sync::oneshot;
 
 use crate::Error;
 
-/// Bounds the wait of the first write in a group.
+/// The most writes in one transaction. It bounds how long the first of them waits.
 const MAX_GROUP: usize = 1024;
 
+/// The handle of the thread. The fields are `None` only while it is dropped.
 pub(super) struct Writer {
     jobs: Option<mpsc::Sender<Box<dyn Job>>>,
     thread: Option<JoinHandle<()>>,
 }
 
+/// A [`Write`] of any type.
 trait Job: Send {
-    /// May be called again after a rollback.
+    /// Makes the write within a transaction. It is called again if that is rolled back.
     fn run(&mut self, db: &Connection) -> Result<(), Error>;
+    /// Reports the write's result, given that of its transaction.
     fn finish(self: Box<Self>, commit: Result<(), Error>);
 }
 
-struct Write<S, T> {
-    state: S,
-    run: fn(&Connection, &S) -> Result<T, Error>,
-    then: fn(S, &Result<T, Error>),
-    value: Option<Result<T, Error>>,
+struct Write<A, T> {
+    arguments: A,
+    run: fn(&Connection, &A) -> Result<T, Error>,
+    on_finish: fn(A, &Result<T, Error>),
+    /// What `run` last returned.
+    result: Option<Result<T, Error>>,
     reply: oneshot::Sender<Result<T, Error>>,
 }
 
-impl<S: Send, T: Send> Job for Write<S, T> {
+impl<A: Send, T: Send> Job for Write<A, T> {
     fn run(&mut self, db: &Connection) -> Result<(), Error> {
-        match self.value.insert((self.run)(db, &self.state)) {
+        match self.result.insert((self.run)(db, &self.arguments)) {
             // A caller's mistake is found before anything is written, and must not undo the group.
             Ok(_) | Err(Error::TooManyWebhooks) => Ok(()),
             Err(error) => Err(error.clone()),
@@ -40,62 +44,67 @@ impl<S: Send, T: Send> Job for Write<S, T> {
     }
 
     fn finish(self: Box<Self>, commit: Result<(), Error>) {
-        let Self { state, then, value, reply, .. } = *self;
-        let result = commit.and_then(|()| value.ok_or_else(stopped)?);
-        then(state, &result);
+        let Self { arguments, on_finish, result, reply, .. } = *self;
+        let result = commit.and_then(|()| result.ok_or_else(stopped)?);
+        on_finish(arguments, &result);
         reply.send(result).ok();
     }
 }
 
 fn stopped() -> Error {
-    Error::Failed("its writer has stopped".into())
+    Error::failed("its writer has stopped")
 }
 
 impl Writer {
-    pub fn start(mut db: Connection) -> std::io::Result<Self> {
-        let (jobs, queue) = mpsc::channel::<Box<dyn Job>>();
-        let thread = std::thread::Builder::new().name("a2ax-sqlite".into()).spawn(move || {
-            while let Ok(first) = queue.recv() {
-                let mut group: Vec<_> = std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP).collect();
-                match commit(&mut db, &mut group) {
-                    // One write that is too big for the disk should not take the others with it.
-                    Err(_) if group.len() > 1 => group.into_iter().for_each(|mut job| {
-                        let alone = commit(&mut db, std::slice::from_mut(&mut job));
-                        job.finish(alone);
-                    }),
-                    together => group.into_iter().for_each(|job| job.finish(together.clone())),
-                }
-            }
-        })?;
+    pub fn start(db: Connection) -> std::io::Result<Self> {
+        let (jobs, queue) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("a2ax-sqlite".into()).spawn(move || work(db, &queue))?;
         Ok(Self { jobs: Some(jobs), thread: Some(thread) })
     }
 
-    /// Queues `run`, and gives its value once that is durable. `then` sees the result first, in
-    /// the order of the commits, whether or not anyone still waits.
-    pub fn write<S: Send + 'static, T: Send + 'static>(
+    /// Queues `run`, and returns its result once that is durable. `on_finish` sees the result first,
+    /// in the order of the commits, even if the future was dropped.
+    pub fn write<A: Send + 'static, T: Send + 'static>(
         &self,
-        state: S,
-        run: fn(&Connection, &S) -> Result<T, Error>,
-        then: fn(S, &Result<T, Error>),
-    ) -> impl Future<Output = Result<T, Error>> + use<S, T> {
+        arguments: A,
+        run: fn(&Connection, &A) -> Result<T, Error>,
+        on_finish: fn(A, &Result<T, Error>),
+    ) -> impl Future<Output = Result<T, Error>> + use<A, T> {
         let (reply, result) = oneshot::channel();
         if let Some(jobs) = &self.jobs {
-            jobs.send(Box::new(Write { state, run, then, value: None, reply })).ok();
+            jobs.send(Box::new(Write { arguments, run, on_finish, result: None, reply })).ok();
         }
         async { result.await.map_err(|_| stopped())? }
     }
 }
 
+fn work(mut db: Connection, queue: &mpsc::Receiver<Box<dyn Job>>) {
+    while let Ok(first) = queue.recv() {
+        let mut group: Vec<_> = std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP).collect();
+        let together = commit(&mut db, &mut group);
+        // One write that is too big for the disk must not fail the others, so each is retried alone.
+        let retry_alone = together.is_err() && group.len() > 1;
+        for mut job in group {
+            let result = if retry_alone { commit(&mut db, std::slice::from_mut(&mut job)) } else { together.clone() };
+            job.finish(result);
+        }
+    }
+}
+
 fn commit(db: &mut Connection, group: &mut [Box<dyn Job>]) -> Result<(), Error> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    group.iter_mut().try_for_each(|job| job.run(&transaction))?;
+    for job in group {
+        job.run(&transaction)?;
+    }
     Ok(transaction.commit()?)
 }
 
-/// The file's lock must outlast the last write.
+/// Waits for the queued writes, because the file's lock must outlast the last of them.
 impl Drop for Writer {
     fn drop(&mut self) {
         self.jobs = None;
-        self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            thread.join().ok();
+        }
     }
 }

@@ -10,7 +10,9 @@ mod suite;
 use std::sync::Arc;
 
 use a2ax_proto::{Artifact, ArtifactUpdate, Message, Part, StatusUpdate, TaskState, TaskStatus, Timestamp};
-use a2ax_store::{Append, Appended, Entry, Expect, Input, Lease, Scope, Seq, Store, TaskKey};
+use a2ax_store::{
+    Append, Appended, Entry, Expect, Input, Lease, Leases, PushQueue, Scope, Seq, Store, TaskIndex, TaskKey, TaskLog,
+};
 
 fn alice() -> Scope {
     Scope::new("agent", "", "alice")

@@ -1,5 +1,7 @@
+//! What is particular to the memory store: its bounds.
+
 use a2ax_proto::{PushConfig, TaskState::*, Version};
-use a2ax_store::{Dedupe, Delivery, DeliveryProgress, Error, IdempotencyKey, Memory, Query, Webhook};
+use a2ax_store::{Dedupe, DeliveryProgress, Error, IdempotencyKey, Memory, Query, Webhook};
 
 use super::*;
 
@@ -40,11 +42,11 @@ async fn a_task_outlasts_the_count_until_it_is_pushed_but_not_the_bytes() {
     for id in ["d", "e"] {
         store.append(opening(&alice().task(id), "c", status(Completed), Lease::Release)).await.unwrap();
     }
-    let first = store.claim_deliveries(Timestamp::MAX, 1).await.unwrap().remove(0);
-    store.advance(&first, DeliveryProgress::Continue).await.unwrap();
+    let mut first = store.claim_deliveries(Timestamp::MAX, 1).await.unwrap().remove(0);
     assert_eq!(kept().await, ["e", "c dead", "b deleted", "a pushed"]);
 
-    store.advance(&Delivery { cursor: 2, ..first }, DeliveryProgress::Release).await.unwrap();
+    first.cursor = 2;
+    store.advance(&first, DeliveryProgress::Release).await.unwrap();
     store.delete_webhook(&alice().task("b deleted"), "w").await.unwrap();
     assert_eq!(kept().await, ["e", "c dead"]);
 
@@ -74,6 +76,23 @@ async fn paused_tasks_fill_the_cap_and_then_only_endings_are_taken() {
 
     assert_eq!(add(&store, &alice().task("0"), 2, vec![status(Canceled)], Lease::Release).await, committed(3));
     assert_eq!(open(taken).await, Ok(committed(2)));
+}
+
+#[tokio::test]
+async fn a_full_store_lets_subscribers_see_the_task_fail() {
+    suite::subscribers_see_the_failure_of_a_task_that_fills_the_store(Arc::new(Memory::with_bounds(10, 1 << 20))).await;
+}
+
+#[tokio::test]
+async fn a_log_that_goes_on_after_it_ended_without_a_status_is_not_evicted() {
+    let store = Memory::with_bounds(1, usize::MAX);
+    let task = alice().task("t");
+    store.append(opening(&task, "c", Entry::Rested, Lease::Release)).await.unwrap();
+    add(&store, &task, 2, vec![status(InputRequired)], Lease::Release).await;
+    for id in ["a", "b"] {
+        store.append(opening(&alice().task(id), "c", status(Completed), Lease::Release)).await.unwrap();
+    }
+    assert!(store.load(&task).await.unwrap().is_some());
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! What is particular to SQLite: its file.
+
 use a2ax_proto::TaskState::*;
 use a2ax_store::{Error, Sqlite};
 
@@ -49,6 +51,21 @@ async fn a_newer_or_foreign_file_is_refused_untouched() {
         assert!(error.contains(reason), "{error}");
         assert!(std::fs::read(&path).unwrap() == before);
     }
+}
+
+#[tokio::test]
+async fn a_refused_write_ends_streams_and_keeps_its_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tasks.db");
+    let store = Arc::new(Sqlite::open(&path).await.unwrap());
+    let task = start(&*store, "t").await;
+    let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON entries BEGIN SELECT RAISE(ABORT, 'no'); END";
+    rusqlite::Connection::open(&path).unwrap().execute_batch(refuse).unwrap();
+
+    let error = suite::error_that_ends_streams(store, &task).await;
+    assert!(matches!(error, Error::Failed(_)), "{error:?}");
+    let cause = std::error::Error::source(&error).unwrap().downcast_ref::<rusqlite::Error>().unwrap();
+    assert_eq!(cause.sqlite_error_code(), Some(rusqlite::ErrorCode::ConstraintViolation));
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use a2ax_proto::{
 use a2ax_store::{
     Cursor, Dedupe, DeliveryProgress, Error, IdempotencyKey, MAX_WEBHOOKS, PageCursor, PausedQuery, Query, Webhook,
 };
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 
 use super::*;
 
@@ -58,7 +58,7 @@ on_every_store! {
     a_cursor_gets_every_entry_however_far_behind,
     lists_page_newest_first_and_filter,
     a_page_stays_within_its_size,
-    concurrent_repeats_make_one_task,
+    concurrent_duplicates_make_one_task,
     an_abandoned_task_is_taken_once_and_its_old_holder_fenced,
     retention_covers_paused_tasks_but_not_running_ones,
     a_webhook_is_due_exactly_while_it_is_behind,
@@ -67,7 +67,10 @@ on_every_store! {
     large_paused_tasks_come_a_few_at_a_time,
     a_scope_can_be_emptied_and_used_again,
     only_the_answer_that_wins_is_audited,
-    a_survey_counts_pages_and_finds_across_scopes,
+    an_entry_that_would_not_read_back_is_refused,
+    a_mistake_in_an_append_ends_no_stream,
+    a_task_is_hidden_until_its_first_status_whatever_its_state,
+    the_index_counts_pages_and_finds_across_scopes,
 }
 
 type Any = Arc<dyn Store>;
@@ -205,7 +208,7 @@ async fn a_page_stays_within_its_size(store: Any) {
     assert_eq!(ids(&store, Query { artifacts: false, ..query }).await, ["b", "a"]);
 }
 
-async fn concurrent_repeats_make_one_task(store: Any) {
+async fn concurrent_duplicates_make_one_task(store: Any) {
     let key = IdempotencyKey { digest: [7; 16], since: second(0) };
     let send = |id: String, key| {
         let first = opening(&alice().task(id), "c", status(Working), Lease::Hold);
@@ -262,7 +265,9 @@ async fn a_webhook_is_due_exactly_while_it_is_behind(store: Any) {
     let mut delivery = claim().await.unwrap();
     assert_eq!((delivery.cursor, &delivery.task, &delivery.webhook), (2, &task, &webhook("w", "u")));
     delivery.cursor = 3;
-    assert_eq!(store.advance(&delivery, DeliveryProgress::Continue).await, Ok(true));
+    assert_eq!(store.advance(&delivery, DeliveryProgress::Release).await, Ok(true));
+    assert_eq!(store.advance(&delivery, DeliveryProgress::Release).await, Ok(false), "the claim has ended");
+    assert_eq!(claim().await.as_ref(), Some(&delivery));
     assert_eq!(claim().await, None, "it is still claimed");
 
     store.hand_over().await.unwrap();
@@ -358,7 +363,7 @@ async fn a_scope_can_be_emptied_and_used_again(store: Any) {
     }
 }
 
-async fn a_survey_counts_pages_and_finds_across_scopes(store: Any) {
+async fn the_index_counts_pages_and_finds_across_scopes(store: Any) {
     let (bob, elsewhere) = (Scope::new("agent", "", "bob"), Scope::new("other", "tenant", "alice"));
     let tasks = [
         (alice().task("a"), Completed, 30),
@@ -416,4 +421,72 @@ async fn only_the_answer_that_wins_is_audited(store: Any) {
     assert_eq!(audit.iter().map(|entry| entry.by.as_deref().unwrap()).collect::<Vec<_>>(), ["later", "first"]);
     assert_eq!(store.audit(None, 1).await.unwrap(), audit[..1]);
     assert_eq!(store.audit(Some(audit[0].seq), 10).await.unwrap(), [AuditEntry { seq: audit[1].seq, ..line("first") }]);
+}
+
+/// A chunk whose part has this unknown field.
+fn chunk_with_field(name: &str) -> Entry {
+    let part = Part { extra: Fields::from_iter([(name, "1".parse::<Json>().unwrap())]), ..Part::text("x") };
+    Entry::Artifact(ArtifactUpdate { artifact: Artifact::new("out", [part]), ..ArtifactUpdate::default() })
+}
+
+async fn an_entry_that_would_not_read_back_is_refused(store: Any) {
+    let task = start(&*store, "t").await;
+    let append = Append::new(task.clone(), Expect::At(2), [chunk("fine"), chunk_with_field("url")], Lease::Hold);
+    let result = store.append(append).await;
+    assert!(matches!(result, Err(Error::Unstorable(_))), "{result:?}");
+
+    assert_eq!(add(&*store, &task, 2, vec![chunk_with_field("new")], Lease::Hold).await, committed(3));
+    assert_eq!(*store.read(&task, 2).await.unwrap().unwrap().entries, [chunk_with_field("new")]);
+}
+
+async fn a_mistake_in_an_append_ends_no_stream(store: Any) {
+    let task = start(&*store, "t").await;
+    for n in 0..MAX_WEBHOOKS {
+        store.put_webhook(&task, webhook(&n.to_string(), "u")).await.unwrap();
+    }
+    let (_, mut cursor) = Cursor::open(store.clone(), &task).await.unwrap().unwrap();
+    let append = |entry| Append::new(task.clone(), Expect::At(2), [entry], Lease::Release);
+
+    store.append(append(chunk_with_field("url"))).await.unwrap_err();
+    store.append(Append { webhook: Some(Box::new(webhook("extra", "u"))), ..append(chunk("x")) }).await.unwrap_err();
+    assert_eq!(cursor.next().now_or_never(), None);
+
+    store.append(append(status(Completed))).await.unwrap();
+    assert_eq!(cursor.next().await, Ok(status(Completed)));
+}
+
+async fn a_task_is_hidden_until_its_first_status_whatever_its_state(store: Any) {
+    let task = alice().task("t");
+    store.append(opening(&task, "c", Entry::Rested, Lease::Release)).await.unwrap();
+    assert!(!store.load(&task).await.unwrap().unwrap().is_visible());
+    assert_eq!(store.webhooks(&task).await, Ok(None));
+    assert_eq!(ids(&store, Query::default()).await, [""; 0]);
+    assert_eq!(ids(&store, Query { hidden: true, ..Query::default() }).await, ["t"]);
+    assert_eq!(ids(&store, Query { hidden: true, state: Some(Unspecified), ..Query::default() }).await, [""; 0]);
+
+    assert_eq!(add(&*store, &task, 2, vec![status(Unspecified)], Lease::Hold).await, committed(3));
+    assert!(store.load(&task).await.unwrap().unwrap().is_visible());
+    assert_eq!(store.webhooks(&task).await, Ok(Some(Vec::new())));
+    assert_eq!(ids(&store, Query::default()).await, ["t"]);
+}
+
+/// For a store that has no room for 2 MiB.
+pub async fn subscribers_see_the_failure_of_a_task_that_fills_the_store(store: Any) {
+    let task = start(&*store, "large").await;
+    let (_, mut cursor) = Cursor::open(store.clone(), &task).await.unwrap().unwrap();
+    let too_large = Append::new(task.clone(), Expect::At(2), [chunk(&"x".repeat(2 << 20))], Lease::Hold);
+    assert_eq!(store.append(too_large).await, Err(Error::Full));
+    assert_eq!(cursor.next().now_or_never(), None);
+
+    add(&*store, &task, 2, vec![status(Failed)], Lease::Release).await;
+    assert_eq!(cursor.next().await, Ok(status(Failed)));
+}
+
+/// For a store that refuses to end this [started](start) task. Its subscriber must get the same error.
+pub async fn error_that_ends_streams(store: Any, task: &TaskKey) -> Error {
+    let (_, mut cursor) = Cursor::open(store.clone(), task).await.unwrap().unwrap();
+    let ending = Append::new(task.clone(), Expect::At(2), [status(Failed)], Lease::Release);
+    let error = store.append(ending).await.unwrap_err();
+    assert_eq!(cursor.next().now_or_never(), Some(Err(error.clone())));
+    error
 }

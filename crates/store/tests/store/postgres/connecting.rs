@@ -1,3 +1,5 @@
+//! Connecting to Postgres: migrations, roles and TLS.
+
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Copying a store between SQLite and Postgres.
+
 use a2ax_proto::approval::{AuditEntry, Need, Verdict};
 use a2ax_store::{Copied, Place, Sqlite, copy};
 
@@ -70,14 +72,14 @@ async fn a_store_in_use_is_copied_whole_in_every_direction() {
     let original = Sqlite::open(file("original.db")).await.unwrap();
     fill(&original).await;
 
-    let whole = Copied { tasks: MANY + 2, push_configs: 1, requests: 1, audit_entries: 1 };
     for (from, to) in [
         (Place::Sqlite(file("original.db")), database("postgres")),
         (Place::Sqlite(file("original.db")), Place::Sqlite(file("backup.db"))),
         (database("postgres"), database("second")),
         (database("second"), Place::Sqlite(file("back.db"))),
     ] {
-        assert_eq!(copy(&from, &to).await, Ok(whole));
+        let Copied { tasks, push_configs, requests, audit_entries, .. } = copy(&from, &to).await.unwrap();
+        assert_eq!((tasks, push_configs, requests, audit_entries), (MANY + 2, 1, 1, 1));
         assert!(copy(&from, &to).await.unwrap_err().to_string().contains("not empty"));
     }
     for name in ["postgres", "second"] {

@@ -1,4 +1,8 @@
+//! A database that loses answers, crashes or refuses writes.
+
 use std::sync::atomic::Ordering;
+
+use futures_util::FutureExt;
 
 use super::{lossy::lossy, *};
 
@@ -46,11 +50,13 @@ async fn a_crash_loses_no_commit_and_readers_and_writers_go_on_after_it() {
     let (a, b) = (replica(&cluster.url()).await, replica(&cluster.url()).await);
     let task = start(&*a, "t").await;
     let (_, mut cursor) = Cursor::open(b.clone(), &task).await.unwrap().unwrap();
+    let (_, mut writers_cursor) = Cursor::open(a.clone(), &task).await.unwrap().unwrap();
 
     cluster.crash();
     let write = Append::new(task.clone(), Expect::At(2), [chunk("after")], Lease::Hold);
     a.append(write.clone()).await.unwrap_err();
     b.load(&task).await.unwrap_err();
+    assert_eq!(writers_cursor.next().now_or_never(), None, "it waits out the outage");
 
     cluster.resume().await;
     assert_eq!(eventually(async || a.append(write.clone()).await.ok()).await, committed(3));
@@ -76,4 +82,46 @@ async fn an_outage_longer_than_a_lease_takes_nobodys_tasks() {
         .run("UPDATE a2ax.replicas SET seen = now() - '1h'::interval WHERE id <> 1; SELECT a2ax.beat(1, false, 600000)")
         .await;
     assert_eq!(cluster.number(others).await, 0);
+}
+
+/// Makes the database refuse every row of entries that is longer than `bytes`, with this error.
+async fn refuse_rows(cluster: &Cluster, bytes: usize, error: &str) {
+    let sql = format!(
+        "CREATE OR REPLACE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+         BEGIN RAISE {error} USING DETAIL = 'a secret'; END $$;
+         CREATE OR REPLACE TRIGGER refuse BEFORE INSERT ON a2ax.entries
+         FOR EACH ROW WHEN (octet_length(NEW.body) > {bytes}) EXECUTE FUNCTION refuse()"
+    );
+    cluster.run(&sql).await;
+}
+
+#[tokio::test]
+async fn a_full_disk_ends_streams_only_if_their_task_cannot_end() {
+    let cluster = Cluster::start().await;
+    let store = replica(&cluster.url()).await;
+    let task = start(&*store, "t").await;
+
+    refuse_rows(&cluster, 1 << 20, "disk_full").await;
+    suite::subscribers_see_the_failure_of_a_task_that_fills_the_store(store.clone()).await;
+    refuse_rows(&cluster, 0, "disk_full").await;
+    assert_eq!(suite::error_that_ends_streams(store, &task).await, Error::Full);
+}
+
+#[tokio::test]
+async fn a_refused_write_ends_streams_and_shows_no_detail_but_a_failover_is_waited_out() {
+    let cluster = Cluster::start().await;
+    let store = replica(&cluster.url()).await;
+    let task = start(&*store, "t").await;
+    let (_, mut cursor) = Cursor::open(store.clone(), &task).await.unwrap().unwrap();
+
+    refuse_rows(&cluster, 0, "read_only_sql_transaction").await;
+    store.append(Append::new(task.clone(), Expect::At(2), [chunk("x")], Lease::Hold)).await.unwrap_err();
+    assert_eq!(cursor.next().now_or_never(), None);
+
+    refuse_rows(&cluster, 0, "io_error").await;
+    let error = suite::error_that_ends_streams(store, &task).await;
+    assert!(matches!(error, Error::Failed(_)), "{error:?}");
+    for cause in std::iter::successors(Some::<&dyn std::error::Error>(&error), |error| error.source()) {
+        assert!(!format!("{cause} {cause:?}").contains("a secret"), "{cause:?}");
+    }
 }

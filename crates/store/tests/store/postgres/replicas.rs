@@ -1,3 +1,5 @@
+//! Several servers on one database.
+
 use super::*;
 
 async fn two(url: &str) -> [Arc<Postgres>; 2] {

@@ -1,0 +1,134 @@
+//! One write to a task's log, and its outcome.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use a2ax_proto::{TaskState, Timestamp, approval::AuditEntry};
+
+use crate::{Entry, Seq, TaskKey, Webhook};
+
+/// One atomic write to a log.
+#[derive(Clone, Debug)]
+pub struct Append {
+    /// Tells a retry of this write from a different write. [`Append::new`] picks it.
+    pub id: u64,
+    /// The task.
+    pub task: TaskKey,
+    /// What the log must look like. Nothing is ever added after a final status.
+    pub expect: Expect,
+    /// At least one entry.
+    pub entries: Arc<[Entry]>,
+    /// Who holds the task's lease afterwards.
+    pub lease: Lease,
+    /// The time of the write.
+    pub at: Timestamp,
+    /// What to do with the idempotency key of the request that led to this write.
+    pub repeat: Option<Dedupe>,
+    /// A webhook to add or replace. A new one is sent these entries too.
+    pub webhook: Option<Box<Webhook>>,
+    /// An audit entry, which is kept only if the log's entries are.
+    pub audit: Option<Box<AuditEntry>>,
+}
+
+impl Append {
+    /// A write that carries no idempotency key, webhook or audit entry.
+    pub fn new(task: TaskKey, expect: Expect, entries: impl Into<Arc<[Entry]>>, lease: Lease) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            task,
+            expect,
+            entries: entries.into(),
+            lease,
+            at: Timestamp::now(),
+            repeat: None,
+            webhook: None,
+            audit: None,
+        }
+    }
+
+    /// The state of its last status and that status's time in microseconds, if it holds a status.
+    pub fn status(&self) -> Option<(TaskState, i64)> {
+        self.entries.iter().rev().find_map(|entry| match entry {
+            Entry::Status(update) => {
+                Some((update.status.state, update.status.timestamp.unwrap_or(self.at).as_microsecond()))
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether this is the least that a server can write to end a run or to take one over. When a
+    /// full store refuses a larger write, the server falls back to such a one.
+    pub(crate) fn is_last_resort(&self) -> bool {
+        matches!((&*self.entries, self.lease), ([_], Lease::Release) | ([Entry::Adopted], Lease::Hold))
+    }
+}
+
+/// What an [`Append`] does with the task's lease, which records that a server should be working on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lease {
+    /// This server holds it afterwards.
+    Hold,
+    /// Nobody holds it afterwards.
+    Release,
+}
+
+impl Lease {
+    /// Whether this server holds the lease afterwards.
+    pub fn is_held(self) -> bool {
+        self == Self::Hold
+    }
+}
+
+/// The precondition of an [`Append`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Expect {
+    /// There is no such task yet.
+    New {
+        /// The conversation that it joins.
+        context_id: String,
+    },
+    /// The log ends with this entry. This is the fencing check: a run that has lost its task expects
+    /// an end that the log has passed.
+    At(Seq),
+    /// The log may end anywhere. This lets a cancel in between the writes of a busy run.
+    Unfinished,
+}
+
+/// Identifies a request, so that its duplicates can be told from new requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IdempotencyKey {
+    /// A hash of the scope, the message's id and its content.
+    pub digest: [u8; 16],
+    /// Requests made before this time no longer count.
+    pub since: Timestamp,
+}
+
+/// What an [`Append`] does with its request's idempotency key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dedupe {
+    /// Writes nothing if the key is known, and otherwise remembers it.
+    Remember(IdempotencyKey),
+    /// Forgets the key, because the request was refused and may be made again.
+    Forget(IdempotencyKey),
+}
+
+/// The outcome of an [`Append`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Appended {
+    /// The entries are durable.
+    Committed {
+        /// The last one's number.
+        seq: Seq,
+        /// Whether the task has webhooks, which are now behind.
+        has_webhooks: bool,
+    },
+    /// The log is not as expected, has ended, or is gone.
+    Conflict,
+    /// The task with this id took the same request before.
+    Duplicate(Arc<str>),
+}
