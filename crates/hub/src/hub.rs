@@ -42,7 +42,7 @@ pub(crate) struct Shared {
     installer: Installer,
     roster: RwLock<Arc<Roster>>,
     /// The roster's background work, which ends when this is replaced or dropped.
-    chores: Mutex<JoinSet<()>>,
+    background: Mutex<JoinSet<()>>,
 }
 
 /// Sets a [`Hub`] up.
@@ -83,7 +83,7 @@ impl HubUser {
         Err(ProtocolError::new(ErrorKind::PermissionDenied, why))
     }
 
-    /// Refuses a viewer whom the hub cannot tell from strangers.
+    /// Refuses a user whom the hub cannot tell from strangers.
     pub(crate) fn require_own_identity(&self) -> Result<(), ProtocolError> {
         let why = "this hub does not tell its callers apart, so it lists nothing of theirs; give it credentials";
         if self.shared { Err(ProtocolError::new(ErrorKind::PermissionDenied, why)) } else { Ok(()) }
@@ -101,7 +101,7 @@ impl HubBuilder {
         Self { server: change(self.server), ..self }
     }
 
-    /// Reads the agents' cards and starts the hub's chores. An agent that is down delays this by
+    /// Reads the agents' cards and starts the hub's background. An agent that is down delays this by
     /// three seconds at most.
     pub async fn start(self) -> Result<Hub, ConfigError> {
         let Self { roster, server, store } = self;
@@ -114,9 +114,15 @@ impl HubBuilder {
         // Before the server starts, which would fail the unfinished tasks of an agent that it lacks.
         installer.install_all(server.agents(), &roster)?;
         let roster = Arc::new(roster);
-        let (server, chores) = (server.build()?, Mutex::default());
-        let hub =
-            Hub(Arc::new(Shared { server, store, metrics, installer, roster: RwLock::new(roster.clone()), chores }));
+        let (server, background) = (server.build()?, Mutex::default());
+        let hub = Hub(Arc::new(Shared {
+            server,
+            store,
+            metrics,
+            installer,
+            roster: RwLock::new(roster.clone()),
+            background,
+        }));
         hub.begin(&roster);
         Ok(hub)
     }
@@ -200,36 +206,36 @@ impl Hub {
     fn begin(&self, roster: &Arc<Roster>) {
         let lone = roster.members.keys().next().filter(|_| roster.members.len() == 1);
         self.0.server.agents().set_root(lone.map(|name| &**name));
-        let (hub, mut chores) = (Arc::downgrade(&self.0), JoinSet::new());
+        let (hub, mut background) = (Arc::downgrade(&self.0), JoinSet::new());
         for (name, member) in &roster.members {
             if let Some(forwarder) = &member.forwarder {
-                chores.spawn(keep_card(hub.clone(), Arc::downgrade(roster), name.clone(), forwarder.clone()));
-                chores.spawn(revisit(hub.clone(), name.clone(), forwarder.clone()));
+                background.spawn(keep_card(hub.clone(), Arc::downgrade(roster), name.clone(), forwarder.clone()));
+                background.spawn(revisit(hub.clone(), name.clone(), forwarder.clone()));
             }
             if member.rules.acts_alone() {
-                chores.spawn(inbox::attend(hub.clone(), name.clone(), member.rules.clone()));
+                background.spawn(inbox::apply_rules(hub.clone(), name.clone(), member.rules.clone()));
             }
         }
-        *self.0.chores.lock() = chores;
+        *self.0.background.lock() = background;
     }
 
     /// Checks a request as the agents' routes do, and says what its maker may do.
     pub async fn identify(&self, request: &Parts) -> Result<HubUser, ProtocolError> {
-        let visitor = self.0.server.identify(request).await?;
-        let viewer = self.viewer(visitor.caller);
-        Ok(if visitor.shared { HubUser { operator: false, monitor: false, shared: true, ..viewer } } else { viewer })
+        let verified = self.0.server.identify(request).await?;
+        let user = self.user(verified.caller);
+        Ok(if verified.shared { HubUser { operator: false, monitor: false, shared: true, ..user } } else { user })
     }
 
     /// What a caller whom you vouch for may do.
-    pub fn viewer(&self, caller: Arc<Principal>) -> HubUser {
+    pub fn user(&self, caller: Arc<Principal>) -> HubUser {
         let roster = self.roster();
         let operator = (roster.access.is_operator)(&caller);
         HubUser { operator, monitor: operator || (roster.access.is_monitor)(&caller), shared: false, caller }
     }
 
-    /// The paused tasks that this viewer may see.
-    pub fn inbox(&self, viewer: HubUser) -> Inbox {
-        Inbox::new(self.clone(), viewer)
+    /// The paused tasks that this user may see.
+    pub fn inbox(&self, user: HubUser) -> Inbox {
+        Inbox::new(self.clone(), user)
     }
 
     /// The server beneath it.

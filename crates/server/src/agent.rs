@@ -140,7 +140,7 @@ pub fn card(name: impl Into<String>, description: impl Into<String>) -> AgentCar
 }
 
 /// [`Agent`], for agents of different types in one table.
-pub(crate) trait AnyAgent: Send + Sync {
+pub(crate) trait DynAgent: Send + Sync {
     fn run(&self, run: Run) -> BoxFuture<'_, Result<Outcome, AgentError>>;
     fn extended_card<'a>(&'a self, caller: &'a Principal) -> BoxFuture<'a, Result<AgentCard, ProtocolError>>;
     fn cancel(&self, cancel: Cancel) -> BoxFuture<'_, Result<(), ProtocolError>>;
@@ -148,7 +148,7 @@ pub(crate) trait AnyAgent: Send + Sync {
 }
 
 // Each call is inside its future, so that catching the future's panics catches them all.
-impl<A: Agent> AnyAgent for A {
+impl<A: Agent> DynAgent for A {
     fn run(&self, run: Run) -> BoxFuture<'_, Result<Outcome, AgentError>> {
         Box::pin(async { Agent::run(self, run).await })
     }

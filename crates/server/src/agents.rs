@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 use a2ax_proto::{AgentCard, ErrorKind, ProtocolError};
 use parking_lot::RwLock;
 
-use crate::{Agent, AgentOptions, ConfigError, agent::AnyAgent};
+use crate::{Agent, AgentOptions, ConfigError, agent::DynAgent};
 
 /// A server's agents. Each answers under `/agents/NAME`, and one may answer at the root too.
 #[derive(Default)]
@@ -13,16 +13,16 @@ pub struct Agents(RwLock<Table>);
 
 #[derive(Default)]
 struct Table {
-    named: BTreeMap<Arc<str>, Arc<Hosted>>,
+    named: BTreeMap<Arc<str>, Arc<HostedAgent>>,
     root: Option<String>,
 }
 
 /// An agent, with what it said about itself when it was added.
-pub(crate) struct Hosted {
+pub(crate) struct HostedAgent {
     pub name: Arc<str>,
-    pub agent: Box<dyn AnyAgent>,
+    pub agent: Box<dyn DynAgent>,
     pub card: AgentCard,
-    pub traits: AgentOptions,
+    pub options: AgentOptions,
     pub since: SystemTime,
 }
 
@@ -31,8 +31,8 @@ impl Agents {
     /// finish with the agent that began them.
     pub fn insert(&self, name: &str, agent: impl Agent) -> Result<(), ConfigError> {
         Self::check_name(name)?;
-        let (card, traits, since) = (agent.card(), agent.traits(), SystemTime::now());
-        let hosted = Hosted { name: name.into(), agent: Box::new(agent), card, traits, since };
+        let (card, options, since) = (agent.card(), agent.traits(), SystemTime::now());
+        let hosted = HostedAgent { name: name.into(), agent: Box::new(agent), card, options, since };
         self.0.write().named.insert(name.into(), Arc::new(hosted));
         Ok(())
     }
@@ -61,7 +61,7 @@ impl Agents {
         self.0.read().named.values().map(|hosted| (hosted.name.to_string(), hosted.card.clone())).collect()
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<Arc<Hosted>> {
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<HostedAgent>> {
         self.0.read().named.get(name).cloned()
     }
 
@@ -71,7 +71,7 @@ impl Agents {
         &self,
         name: Option<&str>,
         tenant: Option<&'t str>,
-    ) -> Result<(Arc<Hosted>, Option<&'t str>), ProtocolError> {
+    ) -> Result<(Arc<HostedAgent>, Option<&'t str>), ProtocolError> {
         let table = self.0.read();
         let by_tenant = || tenant.filter(|tenant| table.named.contains_key(*tenant));
         let name = name.or_else(by_tenant).or(table.root.as_deref());
@@ -79,7 +79,7 @@ impl Agents {
             return Err(ProtocolError::new(ErrorKind::MethodNotFound, "no agent is served here"));
         };
         match tenant.filter(|tenant| *tenant != &*hosted.name) {
-            Some(tenant) if !hosted.traits.tenants.contains(tenant) => {
+            Some(tenant) if !hosted.options.tenants.contains(tenant) => {
                 Err(ProtocolError::invalid_params(format!("this agent has no tenant {:?}", format!("{tenant:.100}"))))
             }
             tenant => Ok((hosted.clone(), tenant)),

@@ -6,11 +6,10 @@ use http::{Request, StatusCode};
 use parking_lot::RwLock;
 
 use crate::{
-    Agent, Agents, Auth, Limits, Server,
+    Agent, Agents, Auth, Limits, Server, background,
     http::Site,
-    push::{Allowed, Courier, Pusher},
+    push::{AllowList, PushTransport, Pusher},
     server::Core,
-    upkeep,
 };
 
 /// A setting that cannot work, and why.
@@ -32,10 +31,10 @@ pub struct Builder {
     store: Option<Arc<dyn Store>>,
     limits: Limits,
     site: Site,
-    push_to: Allowed,
+    push_to: AllowList,
     push_backoff: Duration,
-    courier: Option<Courier>,
-    repeat_window: Option<Duration>,
+    transport: Option<PushTransport>,
+    dedupe_window: Option<Duration>,
     retention: Option<Duration>,
     shutdown_grace: Duration,
     mistake: Result<(), ConfigError>,
@@ -50,10 +49,10 @@ impl Builder {
             store: None,
             limits: Limits::default(),
             site: Site::default(),
-            push_to: Allowed::default(),
+            push_to: AllowList::default(),
             push_backoff: Duration::from_secs(1),
-            repeat_window: Some(Duration::from_secs(3600)),
-            courier: None,
+            dedupe_window: Some(Duration::from_secs(3600)),
+            transport: None,
             retention: None,
             shutdown_grace: Duration::from_secs(10),
             mistake: Ok(()),
@@ -140,13 +139,13 @@ impl Builder {
     where
         F: Future<Output = StatusCode> + Send + 'static,
     {
-        Self { courier: Some(Box::new(move |request| Box::pin(post(request)))), ..self }
+        Self { transport: Some(Box::new(move |request| Box::pin(post(request)))), ..self }
     }
 
     /// For how long a repeated message gets the first one's outcome. One hour by default; with
     /// `None` every message runs.
     pub fn dedupe(self, window: Option<Duration>) -> Self {
-        Self { repeat_window: window, ..self }
+        Self { dedupe_window: window, ..self }
     }
 
     /// Removes finished and paused tasks this long after their last status. By default they stay.
@@ -167,7 +166,7 @@ impl Builder {
     /// The first mistake in the names, addresses, credentials and limits given so far.
     pub fn check(&self) -> Result<(), ConfigError> {
         self.mistake.clone()?;
-        let waits = [Some(self.site.heartbeat), Some(self.push_backoff), self.repeat_window, self.retention];
+        let waits = [Some(self.site.heartbeat), Some(self.push_backoff), self.dedupe_window, self.retention];
         let fault = self.limits.fault().or_else(|| {
             let zero = waits.contains(&Some(Duration::ZERO));
             zero.then(|| "the heartbeat, push backoff, de-duplication window and retention must be above 0".into())
@@ -187,14 +186,14 @@ impl Builder {
             auth: RwLock::new(Arc::new(self.auth.checked()?)),
             limits: self.limits,
             quotas: Default::default(),
-            pusher: Pusher::new(self.push_to, self.push_backoff, self.courier),
+            pusher: Pusher::new(self.push_to, self.push_backoff, self.transport),
             site: self.site,
-            repeat_window: self.repeat_window,
+            dedupe_window: self.dedupe_window,
             retention: self.retention,
             shutdown_grace: self.shutdown_grace,
-            life: Default::default(),
+            lifecycle: Default::default(),
         });
-        upkeep::start(&core);
+        background::start(&core);
         Ok(Server(core))
     }
 }

@@ -21,6 +21,7 @@
 mod agent;
 mod agents;
 mod auth;
+mod background;
 mod builder;
 mod calls;
 mod http;
@@ -32,7 +33,6 @@ mod quota;
 mod run;
 mod server;
 mod slices;
-mod upkeep;
 
 pub use self::http::VerifiedCaller;
 pub use a2ax_proto::AgentCard;

@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{Limits, Principal, agents::Hosted, slices::SLICE_BYTES};
+use crate::{Limits, Principal, agents::HostedAgent, slices::SLICE_BYTES};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -47,14 +47,14 @@ pub(crate) struct Slot {
 }
 
 /// A body's share of [`Limits::total_request_bytes`] or [`Limits::total_reply_bytes`].
-pub(crate) struct Share {
+pub(crate) struct ByteReservation {
     buffered: Arc<AtomicUsize>,
     bytes: usize,
 }
 
 struct Unsent {
     bytes: Vec<u8>,
-    _share: Share,
+    _share: ByteReservation,
 }
 
 impl AsRef<[u8]> for Unsent {
@@ -86,14 +86,14 @@ impl Quotas {
     pub fn run(
         &self,
         limits: &Limits,
-        hosted: &Hosted,
+        hosted: &HostedAgent,
         caller: &Principal,
         message: Option<Digest>,
     ) -> Result<Slot, ProtocolError> {
         let mut runs = self.runs.lock();
         let counts = [
             ("you have", runs.by_caller.get(&caller.id), limits.runs_per_caller),
-            ("this agent has", runs.by_agent.get(&hosted.name), hosted.traits.max_runs),
+            ("this agent has", runs.by_agent.get(&hosted.name), hosted.options.max_runs),
             ("this server has", Some(&runs.total), Some(limits.runs)),
         ];
         for (who, count, limit) in counts {
@@ -107,11 +107,11 @@ impl Quotas {
     }
 
     /// Takes a place for a run that was admitted before a restart.
-    pub fn resumed_run(&self, hosted: &Hosted, caller: &Principal) -> Slot {
+    pub fn resumed_run(&self, hosted: &HostedAgent, caller: &Principal) -> Slot {
         self.take(&mut self.runs.lock(), hosted, caller, None)
     }
 
-    fn take(&self, runs: &mut Runs, hosted: &Hosted, caller: &Principal, message: Option<Digest>) -> Slot {
+    fn take(&self, runs: &mut Runs, hosted: &HostedAgent, caller: &Principal, message: Option<Digest>) -> Slot {
         runs.total += 1;
         message.into_iter().for_each(|message| *runs.by_message.entry(message).or_default() += 1);
         *runs.by_agent.entry(hosted.name.clone()).or_default() += 1;
@@ -119,8 +119,8 @@ impl Quotas {
         Slot { runs: self.runs.clone(), agent: hosted.name.clone(), caller: caller.id.clone(), message }
     }
 
-    pub fn share(&self) -> Share {
-        Share { buffered: self.buffered.clone(), bytes: 0 }
+    pub fn share(&self) -> ByteReservation {
+        ByteReservation { buffered: self.buffered.clone(), bytes: 0 }
     }
 
     /// Counts a large reply for as long as its bytes live. One on its own always fits, so that no task
@@ -130,7 +130,7 @@ impl Quotas {
             return Ok(bytes.into());
         }
         let (limit, others) = (limits.total_reply_bytes, self.unsent.fetch_add(bytes.len(), Relaxed));
-        let share = Share { buffered: self.unsent.clone(), bytes: bytes.len() };
+        let share = ByteReservation { buffered: self.unsent.clone(), bytes: bytes.len() };
         if others > 0 && others + bytes.len() > limit {
             let why =
                 format!("this server has reached the limit of {limit} bytes in replies at once; try again shortly");
@@ -163,7 +163,7 @@ impl Drop for Slot {
     }
 }
 
-impl Share {
+impl ByteReservation {
     pub fn grow_to(&mut self, bytes: usize, limits: &Limits) -> Result<(), ProtocolError> {
         let more = bytes - std::mem::replace(&mut self.bytes, bytes);
         let limit = limits.total_request_bytes;
@@ -174,7 +174,7 @@ impl Share {
     }
 }
 
-impl Drop for Share {
+impl Drop for ByteReservation {
     fn drop(&mut self) {
         self.buffered.fetch_sub(self.bytes, Relaxed);
     }

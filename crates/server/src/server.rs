@@ -14,7 +14,7 @@ use crate::{
     http::Site,
     push::Pusher,
     quota::Quotas,
-    run::driver::CLEAN_UP,
+    run::driver::CLEANUP_TIME,
 };
 
 /// Serves agents. Clones are the same server.
@@ -30,15 +30,15 @@ pub(crate) struct Core {
     pub quotas: Quotas,
     pub pusher: Pusher,
     pub site: Site,
-    pub repeat_window: Option<Duration>,
+    pub dedupe_window: Option<Duration>,
     pub retention: Option<Duration>,
     pub shutdown_grace: Duration,
-    pub life: Life,
+    pub lifecycle: Lifecycle,
 }
 
 /// The stages that a server passes through, in order.
 #[derive(Default)]
-pub(crate) struct Life {
+pub(crate) struct Lifecycle {
     /// What the last server left unfinished has been resumed or failed.
     pub ready: CancellationToken,
     /// No run begins any more.
@@ -50,7 +50,7 @@ pub(crate) struct Life {
     pub runs: TaskTracker,
 }
 
-impl Life {
+impl Lifecycle {
     pub fn is_ready(&self) -> bool {
         self.ready.is_cancelled() && !self.closing.is_cancelled()
     }
@@ -95,7 +95,7 @@ impl Server {
 
     /// Whether it has taken over what the last server left, and is not shutting down.
     pub fn is_ready(&self) -> bool {
-        self.0.life.is_ready()
+        self.0.lifecycle.is_ready()
     }
 
     /// Serves until `stop` resolves, and then [shuts down](Server::shutdown).
@@ -111,20 +111,20 @@ impl Server {
 
     /// Waits until the runs that the last server left unfinished have been resumed or failed.
     pub async fn ready(&self) {
-        self.0.life.ready.cancelled().await;
+        self.0.lifecycle.ready.cancelled().await;
     }
 
     /// Takes no more messages. Runs that can resume are left for the next server at once; the
     /// others get the [grace](Builder::shutdown_grace) to finish and then fail. Streams that are
     /// still open end with an error.
     pub async fn shutdown(&self) {
-        let Core { life, store, shutdown_grace, .. } = &*self.0;
-        life.closing.cancel();
-        life.runs.close();
-        timeout(*shutdown_grace, life.runs.wait()).await.ok();
-        life.grace_over.cancel();
-        timeout(CLEAN_UP, life.runs.wait()).await.ok();
-        life.closed.cancel();
+        let Core { lifecycle, store, shutdown_grace, .. } = &*self.0;
+        lifecycle.closing.cancel();
+        lifecycle.runs.close();
+        timeout(*shutdown_grace, lifecycle.runs.wait()).await.ok();
+        lifecycle.grace_over.cancel();
+        timeout(CLEANUP_TIME, lifecycle.runs.wait()).await.ok();
+        lifecycle.closed.cancel();
         if let Err(error) = store.hand_over().await {
             tracing::error!(%error, "cannot hand the unfinished tasks over");
         }
@@ -133,7 +133,7 @@ impl Server {
     /// Starts a [resumed](crate::Run::is_resumed) run on a paused task that has none, with its newest
     /// message, even one that was refused. False if the task is not so, or its agent cannot resume.
     pub async fn resume(&self, task: &TaskKey) -> Result<bool, a2ax_store::Error> {
-        crate::upkeep::resume(&self.0, task).await
+        crate::background::resume(&self.0, task).await
     }
 
     /// The agents, to add, replace or remove while it serves.

@@ -92,9 +92,9 @@ impl FromRequestParts<Hub> for HubUser {
 }
 
 impl Hub {
-    /// The agents that this viewer may use, by name, with their addresses below `base`.
-    pub fn catalogue(&self, viewer: &HubUser, base: &str) -> Vec<Listing> {
-        let cards = self.server().agents().cards().into_iter().filter(|(name, _)| viewer.may_use(name));
+    /// The agents that this user may use, by name, with their addresses below `base`.
+    pub fn catalogue(&self, user: &HubUser, base: &str) -> Vec<Listing> {
+        let cards = self.server().agents().cards().into_iter().filter(|(name, _)| user.may_use(name));
         let roster = self.roster();
         let is_local = |name: &str| roster.members.get(name).is_none_or(|member| member.forwarder.is_none());
         let listings = cards.map(|(name, card)| Listing {
@@ -146,43 +146,38 @@ async fn observe(State(hub): State<Hub>, request: Request, next: Next) -> Respon
     response
 }
 
-async fn catalogue(State(hub): State<Hub>, viewer: HubUser, request: Parts) -> Result<Response, ApiError> {
-    json(&Catalogue { agents: hub.catalogue(&viewer, hub.server().address(&request)?.as_str()) })
+async fn catalogue(State(hub): State<Hub>, user: HubUser, request: Parts) -> Result<Response, ApiError> {
+    json(&Catalogue { agents: hub.catalogue(&user, hub.server().address(&request)?.as_str()) })
 }
 
-async fn approvals(State(hub): State<Hub>, viewer: HubUser, uri: Uri) -> Result<Response, ApiError> {
+async fn approvals(State(hub): State<Hub>, user: HubUser, uri: Uri) -> Result<Response, ApiError> {
     let token = parameter::<String>(&uri, "pageToken")?;
-    json(&hub.inbox(viewer).list(token.as_deref(), page_size(&uri)?).await?)
+    json(&hub.inbox(user).list(token.as_deref(), page_size(&uri)?).await?)
 }
 
 async fn approve(
     State(hub): State<Hub>,
-    viewer: HubUser,
+    user: HubUser,
     Path(id): Path<String>,
     body: Body,
 ) -> Result<Response, ApiError> {
     let (Approve { text, parts }, _room) = hub.server().read_json(body).await?;
     let text = text.or_else(|| parts.is_empty().then(|| DEFAULT_ANSWER.into()));
     let answer = Message::new(Role::User, text.map(Part::text).into_iter().chain(parts));
-    json(&hub.inbox(viewer).approve(&id, answer).await?)
+    json(&hub.inbox(user).approve(&id, answer).await?)
 }
 
-async fn deny(
-    State(hub): State<Hub>,
-    viewer: HubUser,
-    Path(id): Path<String>,
-    body: Body,
-) -> Result<Response, ApiError> {
+async fn deny(State(hub): State<Hub>, user: HubUser, Path(id): Path<String>, body: Body) -> Result<Response, ApiError> {
     let (Deny { reason }, _room) = hub.server().read_json(body).await?;
-    json(&hub.inbox(viewer).deny(&id, &reason).await?)
+    json(&hub.inbox(user).deny(&id, &reason).await?)
 }
 
-async fn audit(State(hub): State<Hub>, viewer: HubUser, uri: Uri) -> Result<Response, ApiError> {
-    json(&hub.inbox(viewer).audit(parameter(&uri, "before")?, page_size(&uri)?).await?)
+async fn audit(State(hub): State<Hub>, user: HubUser, uri: Uri) -> Result<Response, ApiError> {
+    json(&hub.inbox(user).audit(parameter(&uri, "before")?, page_size(&uri)?).await?)
 }
 
-async fn metrics(State(hub): State<Hub>, viewer: HubUser) -> Result<Response, ApiError> {
-    if !viewer.monitor {
+async fn metrics(State(hub): State<Hub>, user: HubUser) -> Result<Response, ApiError> {
+    if !user.monitor {
         let why = "the metrics are for operators, and for callers who are set to read them";
         return Err(ProtocolError::new(ErrorKind::PermissionDenied, why).into());
     }

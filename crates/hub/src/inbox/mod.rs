@@ -10,7 +10,7 @@ use a2ax_proto::{
 use a2ax_store::{PageCursor, PausedPage, PausedQuery, Snapshot, TaskKey};
 pub(crate) use paused::{Decided, approval_of, id_at, no_longer_waiting, position_in, position_of, shortened};
 pub use rules::Rules;
-pub(crate) use rules::attend;
+pub(crate) use rules::apply_rules;
 use serde::{Deserialize, Serialize};
 
 use self::paused::Paused;
@@ -18,11 +18,11 @@ use crate::{Hub, HubUser};
 
 const MAX_PAGE_SIZE: usize = 100;
 
-/// What one viewer may see and decide: an operator, every paused task of the agents that they may
+/// What one user may see and decide: an operator, every paused task of the agents that they may
 /// use, and any other caller their own.
 pub struct Inbox {
     hub: Hub,
-    viewer: HubUser,
+    user: HubUser,
 }
 
 /// A paused task in an [`Inbox`].
@@ -35,7 +35,7 @@ pub struct Prompt {
     pub caller: String,
     /// The task's context.
     pub context_id: String,
-    /// False if only an operator may, and the viewer is none.
+    /// False if only an operator may, and the user is none.
     pub may_decide: bool,
 }
 
@@ -60,8 +60,8 @@ pub struct AuditPage {
 }
 
 impl Inbox {
-    pub(crate) fn new(hub: Hub, viewer: HubUser) -> Self {
-        Self { hub, viewer }
+    pub(crate) fn new(hub: Hub, user: HubUser) -> Self {
+        Self { hub, user }
     }
 
     /// Up to `limit` prompts, and 100 at most.
@@ -83,27 +83,27 @@ impl Inbox {
     /// Answers the question, and gives the task, without its history, once its agent has taken the
     /// answer. The task's caller can read the answer, unless it is to a request for authorization.
     pub async fn approve(&self, id: &str, answer: Message) -> Result<Task, ProtocolError> {
-        self.decidable(id).await?.answer(&self.hub, Verdict::Approved, self.viewer.caller.id.clone(), answer).await
+        self.decidable(id).await?.answer(&self.hub, Verdict::Approved, self.user.caller.id.clone(), answer).await
     }
 
     /// Cancels the task, with a status that gives its caller the reason and who decided.
     pub async fn deny(&self, id: &str, reason: &str) -> Result<Task, ProtocolError> {
-        self.decidable(id).await?.end(&self.hub, Verdict::Denied, Some(&self.viewer.caller.id), reason).await
+        self.decidable(id).await?.end(&self.hub, Verdict::Denied, Some(&self.user.caller.id), reason).await
     }
 
     /// Up to `limit` entries, and 100 at most, from those numbered below `before`. For operators.
     pub async fn audit(&self, before: Option<u64>, limit: usize) -> Result<AuditPage, ProtocolError> {
-        self.viewer.require_oversight("the audit")?;
+        self.user.require_oversight("the audit")?;
         let limit = limit.clamp(1, MAX_PAGE_SIZE);
         let mut entries = self.hub.store().audit(before, limit).await.map_err(unstored)?;
         let next = entries.get(limit - 1).map(|last| last.seq);
-        entries.retain(|entry| self.viewer.may_use(&entry.agent));
+        entries.retain(|entry| self.user.may_use(&entry.agent));
         Ok(AuditPage { entries, next })
     }
 
     async fn paused(&self, from: Option<PageCursor>, limit: usize) -> Result<PausedPage, ProtocolError> {
-        self.viewer.require_own_identity()?;
-        let caller = (!self.viewer.operator).then(|| self.viewer.caller.id.clone());
+        self.user.require_own_identity()?;
+        let caller = (!self.user.operator).then(|| self.user.caller.id.clone());
         self.hub.store().paused(PausedQuery { agent: None, caller, from, limit }).await.map_err(unstored)
     }
 
@@ -116,12 +116,12 @@ impl Inbox {
         })
     }
 
-    /// The pause, and whether the viewer may decide it.
+    /// The pause, and whether the user may decide it.
     fn visible(&self, (key, snapshot): (TaskKey, Snapshot)) -> Option<(Paused, bool)> {
         let (roster, scope) = (self.hub.roster(), &key.scope);
         let member =
-            roster.members.get(&scope.agent).filter(|_| self.viewer.caller.may_use(&scope.agent, scope.tenant()))?;
-        Some((Paused::new(key, snapshot, &member.rules)?, self.viewer.operator || !member.rules.operator_only))
+            roster.members.get(&scope.agent).filter(|_| self.user.caller.may_use(&scope.agent, scope.tenant()))?;
+        Some((Paused::new(key, snapshot, &member.rules)?, self.user.operator || !member.rules.operator_only))
     }
 
     async fn decidable(&self, id: &str) -> Result<Paused, ProtocolError> {

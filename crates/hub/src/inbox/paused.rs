@@ -65,7 +65,7 @@ impl Paused {
     /// `None` while an answer is on its way to the agent.
     pub fn new(key: TaskKey, snapshot: Snapshot, rules: &Rules) -> Option<Self> {
         let mut approval = approval_of(&key.scope.agent, &snapshot.task).filter(|_| !snapshot.undecided)?;
-        approval.expires_at = rules.lapse.and_then(|lapse| approval.created_at.checked_add(lapse).ok());
+        approval.expires_at = rules.expiry.and_then(|expiry| approval.created_at.checked_add(expiry).ok());
         if let Some(Entry::Refused(refusal)) = snapshot.verdict.as_deref() {
             approval.note = Some(refusal.message.clone());
         }

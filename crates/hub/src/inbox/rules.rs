@@ -24,7 +24,7 @@ const POLICY: &str = "policy";
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// A pause can be committed after a newer one, so each look goes back this far.
 const OVERLAP: Duration = Duration::from_secs(2);
-/// Finds whatever the looks missed, and the pauses that have lapsed.
+/// Finds whatever the looks missed, and the pauses that have expired.
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
 const PAGE: usize = 64;
 const DECIDING_AT_ONCE: usize = 64;
@@ -36,7 +36,7 @@ const MAX_TURNS: usize = 32;
 #[must_use]
 pub struct Rules {
     pub(crate) operator_only: bool,
-    pub(crate) lapse: Option<Duration>,
+    pub(crate) expiry: Option<Duration>,
     policy: Option<Arc<dyn Policy>>,
 }
 
@@ -53,24 +53,24 @@ impl Rules {
     }
 
     /// Cancels a task that nobody has answered after this long, or up to a minute more.
-    pub fn expire_after(self, lapse: Duration) -> Self {
-        Self { lapse: Some(lapse), ..self }
+    pub fn expire_after(self, expiry: Duration) -> Self {
+        Self { expiry: Some(expiry), ..self }
     }
 
     pub(crate) fn acts_alone(&self) -> bool {
-        self.policy.is_some() || self.lapse.is_some()
+        self.policy.is_some() || self.expiry.is_some()
     }
 }
 
 /// Applies an agent's rules to its paused tasks, whichever replica or earlier hub paused them.
-pub(crate) async fn attend(hub: Weak<Shared>, agent: Arc<str>, rules: Rules) {
-    let mut attendant = Attendant { agent, rules, asked: HashSet::new(), deciding: JoinSet::new() };
-    let sweep_every = attendant.rules.lapse.map_or(SWEEP_EVERY, |lapse| lapse.min(SWEEP_EVERY));
+pub(crate) async fn apply_rules(hub: Weak<Shared>, agent: Arc<str>, rules: Rules) {
+    let mut worker = PolicyWorker { agent, rules, asked: HashSet::new(), deciding: JoinSet::new() };
+    let sweep_every = worker.rules.expiry.map_or(SWEEP_EVERY, |expiry| expiry.min(SWEEP_EVERY));
     let mut next_sweep = Instant::now();
     while let Some(hub) = hub.upgrade().map(Hub) {
         let sweeps = Instant::now() >= next_sweep;
         // The server reports a store that fails.
-        if hub.server().is_ready() && attendant.look(&hub, sweeps).await.is_ok() && sweeps {
+        if hub.server().is_ready() && worker.look(&hub, sweeps).await.is_ok() && sweeps {
             next_sweep = Instant::now() + sweep_every;
         }
         drop(hub);
@@ -78,7 +78,7 @@ pub(crate) async fn attend(hub: Weak<Shared>, agent: Arc<str>, rules: Rules) {
     }
 }
 
-struct Attendant {
+struct PolicyWorker {
     agent: Arc<str>,
     rules: Rules,
     /// The approvals that the policy has seen. Forgetting one only costs asking again.
@@ -86,7 +86,7 @@ struct Attendant {
     deciding: JoinSet<()>,
 }
 
-impl Attendant {
+impl PolicyWorker {
     async fn look(&mut self, hub: &Hub, at_all: bool) -> Result<(), ProtocolError> {
         if !at_all && self.rules.policy.is_none() {
             return Ok(());
@@ -111,11 +111,11 @@ impl Attendant {
     }
 
     async fn consider(&mut self, hub: &Hub, paused: Paused) {
-        let has_lapsed = paused.approval.expires_at.is_some_and(|at| at <= Timestamp::now());
+        let has_expired = paused.approval.expires_at.is_some_and(|at| at <= Timestamp::now());
         let turns = paused.snapshot.task.history.iter().filter(|message| message.role == Role::User).count();
         let policy = self.rules.policy.clone().filter(|_| turns < MAX_TURNS);
-        let policy = policy.filter(|_| !has_lapsed && self.asked.insert(paused.approval.id.clone()));
-        if policy.is_none() && !has_lapsed {
+        let policy = policy.filter(|_| !has_expired && self.asked.insert(paused.approval.id.clone()));
+        if policy.is_none() && !has_expired {
             return;
         }
         while self.deciding.try_join_next().is_some() {}

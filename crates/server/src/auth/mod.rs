@@ -37,11 +37,11 @@ pub trait Verifier: Send + Sync + 'static {
     fn verify(&self, headers: &HeaderMap) -> impl Future<Output = Result<Principal, Denied>> + Send;
 }
 
-trait AnyVerifier: Send + Sync {
+trait DynVerifier: Send + Sync {
     fn verify<'a>(&'a self, headers: &'a HeaderMap) -> BoxFuture<'a, Result<Principal, Denied>>;
 }
 
-impl<V: Verifier> AnyVerifier for V {
+impl<V: Verifier> DynVerifier for V {
     fn verify<'a>(&'a self, headers: &'a HeaderMap) -> BoxFuture<'a, Result<Principal, Denied>> {
         Box::pin(Verifier::verify(self, headers))
     }
@@ -60,7 +60,7 @@ enum Method {
     Anonymous(Arc<Principal>),
     /// In this header, or as a bearer token.
     Secrets(Option<HeaderName>, Vec<(Digest, Arc<Principal>)>),
-    Verifier(SecurityScheme, Arc<dyn AnyVerifier>),
+    Verifier(SecurityScheme, Arc<dyn DynVerifier>),
 }
 
 impl Auth {

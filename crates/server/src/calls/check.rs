@@ -47,7 +47,7 @@ pub(super) fn message(call: &Call, message: &Message) -> Result<(), ProtocolErro
         return Err(ProtocolError::new(ErrorKind::ExtensionRequired, why));
     }
     let mut media_types = message.parts.iter().filter_map(|part| part.media_type.as_deref());
-    match media_types.find(|given| call.hosted.traits.checks_media_types && !takes(card, given)) {
+    match media_types.find(|given| call.hosted.options.checks_media_types && !takes(card, given)) {
         Some(given) => Err(ProtocolError::new(
             ErrorKind::ContentTypeNotSupported,
             format!("this agent does not take {given:.100}; see the input modes in its card"),

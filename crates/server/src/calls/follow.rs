@@ -6,7 +6,7 @@ use a2ax_proto::{Event, EventStream, ProtocolError, TaskState, TaskStatus, readi
 use a2ax_store::{Cursor, Entry, Snapshot, TaskKey};
 use futures_util::{StreamExt, stream};
 
-use super::{not_found, shutting_down, unstored};
+use super::{not_found, shutting_down, store_failure};
 use crate::server::Core;
 
 pub(super) struct Follower {
@@ -39,8 +39,8 @@ impl Until {
 async fn next_entry(core: &Core, cursor: &mut Cursor) -> Result<Entry, ProtocolError> {
     tokio::select! {
         biased;
-        entry = cursor.next() => entry.map_err(unstored),
-        () = core.life.closed.cancelled() => Err(shutting_down()),
+        entry = cursor.next() => entry.map_err(store_failure),
+        () = core.lifecycle.closed.cancelled() => Err(shutting_down()),
     }
 }
 
@@ -53,7 +53,7 @@ pub(super) fn drop_repeated_message(status: &mut TaskStatus) -> bool {
 impl Follower {
     pub async fn open(core: &Arc<Core>, key: &TaskKey) -> Result<Box<Self>, ProtocolError> {
         let (snapshot, cursor) =
-            Cursor::open(core.store.clone(), key).await.map_err(unstored)?.ok_or_else(not_found)?;
+            Cursor::open(core.store.clone(), key).await.map_err(store_failure)?.ok_or_else(not_found)?;
         Ok(Box::new(Self { core: core.clone(), snapshot, cursor }))
     }
 

@@ -4,8 +4,8 @@ mod adk;
 mod agno;
 mod appends;
 mod check;
+mod dedupe;
 mod follow;
-mod repeat;
 mod send;
 mod tasks;
 mod webhooks;
@@ -15,11 +15,11 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use a2ax_proto::{DEDUPE_EXTENSION, ErrorKind, ProtocolError, Reply, Request, Response, Version};
 use a2ax_store::{Error, Scope};
 pub(crate) use agno::is_from_agno;
+pub(crate) use dedupe::Hasher;
 use futures_util::{FutureExt, future::BoxFuture};
 use http::{HeaderMap, HeaderName};
-pub(crate) use repeat::Hasher;
 
-use crate::{Principal, agents::Hosted, quota::Share, server::Core};
+use crate::{Principal, agents::HostedAgent, quota::ByteReservation, server::Core};
 
 const TRACE_HEADERS: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 /// How long an agent may think about a cancel or a card.
@@ -28,7 +28,7 @@ const HOOK_TIME: Duration = Duration::from_secs(30);
 /// Who asks which agent, and how.
 pub(crate) struct Call {
     pub core: Arc<Core>,
-    pub hosted: Arc<Hosted>,
+    pub hosted: Arc<HostedAgent>,
     pub caller: Arc<Principal>,
     pub scope: Scope,
     pub version: Version,
@@ -42,7 +42,7 @@ pub(crate) struct Call {
     /// Whether the client is Agno's, which cannot read an ordinary reply.
     pub is_from_agno: bool,
     /// Held until the message is stored.
-    pub share: Option<Share>,
+    pub share: Option<ByteReservation>,
 }
 
 impl Call {
@@ -77,7 +77,7 @@ impl Call {
     pub fn attach<'a>(&mut self, extensions: impl Iterator<Item = &'a str>, headers: &HeaderMap) {
         for uri in extensions {
             let known =
-                self.hosted.card.has_extension(uri) || (uri == DEDUPE_EXTENSION && self.core.repeat_window.is_some());
+                self.hosted.card.has_extension(uri) || (uri == DEDUPE_EXTENSION && self.core.dedupe_window.is_some());
             if known && !self.extensions.iter().any(|active| active == uri) {
                 self.extensions.push(uri.to_owned());
             }
@@ -131,7 +131,7 @@ fn shutting_down() -> ProtocolError {
 }
 
 /// What a caller may know of a store's error.
-fn unstored(error: Error) -> ProtocolError {
+fn store_failure(error: Error) -> ProtocolError {
     match error {
         Error::Gone => not_found(),
         Error::TooManyWebhooks | Error::Unstorable(_) => ProtocolError::invalid_params(error.to_string()),

@@ -15,15 +15,15 @@ use super::{
     adk::{WholeText, is_from_adk},
     agno,
     appends::{Appends, is_from_ag2},
-    ask_agent, check,
+    ask_agent, check, dedupe,
     follow::{Follower, Until, drop_repeated_message},
-    not_found, repeat, shutting_down, unstored, webhooks,
+    not_found, shutting_down, store_failure, webhooks,
 };
 use crate::{
     Answer,
+    background::ago,
     outcome::status,
     run::{driver::Start, stamped},
-    upkeep::ago,
 };
 
 const ANSWER_RETRIES: usize = 3;
@@ -85,16 +85,16 @@ async fn deliver(
     send: Box<SendMessage>,
 ) -> Result<(Box<Follower>, Option<Box<Message>>), ProtocolError> {
     check::message(call, &send.message)?;
-    let key = |window| IdempotencyKey { digest: repeat::digest(&call.scope, &send), since: ago(window) };
+    let key = |window| IdempotencyKey { digest: dedupe::digest(&call.scope, &send), since: ago(window) };
     let is_theirs =
         !call.shared || send.message.task_id.is_some() || send.message.message_id.len() >= SHORTEST_UNIQUE_ID;
     let (repeat, message_id) =
-        (call.core.repeat_window.filter(|_| is_theirs).map(key), send.message.message_id.clone());
+        (call.core.dedupe_window.filter(|_| is_theirs).map(key), send.message.message_id.clone());
     let begun = match (begin(call, send, repeat).await, repeat) {
         // What turns a message away, such as a limit or a finished task, may be its first copy's doing.
-        (Err(refusal), Some(repeat)) => {
-            Begun::Before(call.core.store.find_duplicate(&call.scope, repeat).await.map_err(unstored)?.ok_or(refusal)?)
-        }
+        (Err(refusal), Some(repeat)) => Begun::Before(
+            call.core.store.find_duplicate(&call.scope, repeat).await.map_err(store_failure)?.ok_or(refusal)?,
+        ),
         (begun, _) => begun?,
     };
     call.share = None;
@@ -162,14 +162,14 @@ async fn try_begin(
         extra: send.extra,
     });
     let working = || stamped(Entry::Status(status(TaskState::Working, None)), &task.id, &task.context_id);
-    let entries: Arc<[Entry]> = match call.hosted.traits.replies {
+    let entries: Arc<[Entry]> = match call.hosted.options.replies {
         true => [Entry::Input(input.clone())].into(),
         false => [Entry::Input(input.clone()), working()].into(),
     };
     if before.size + entries[0].size() > core.limits.task_bytes {
         return Err(check::too_large("bytes for one task", core.limits.task_bytes));
     }
-    if core.life.closing.is_cancelled() {
+    if core.lifecycle.closing.is_cancelled() {
         return Err(shutting_down());
     }
 
@@ -182,8 +182,8 @@ async fn try_begin(
     // Even the first commit happens apart from the request: a caller who hangs up during it would
     // otherwise leave a task that nobody works on.
     let (report, reported) = oneshot::channel();
-    core.life.runs.spawn(start.drive(first, |result| drop(report.send(result))));
-    match reported.await.map_err(|_| shutting_down())?.map_err(unstored)? {
+    core.lifecycle.runs.spawn(start.drive(first, |result| drop(report.send(result))));
+    match reported.await.map_err(|_| shutting_down())?.map_err(store_failure)? {
         Appended::Committed { seq, .. } => {
             entries.iter().for_each(|entry| follower.snapshot.apply(entry.clone()));
             follower.cursor.skip_to(seq);

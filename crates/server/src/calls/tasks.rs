@@ -8,7 +8,7 @@ use a2ax_store::{Append, Appended, Entry, Expect, Lease, PageCursor, Query, Snap
 use super::{
     Call, ask_agent,
     follow::{Follower, Until},
-    not_found, unstored,
+    not_found, store_failure,
 };
 use crate::{Cancel, Principal, outcome::status, run::stamped};
 
@@ -16,7 +16,7 @@ const DEFAULT_PAGE_SIZE: u32 = 50;
 const MAX_PAGE_SIZE: u32 = 100;
 
 async fn load(call: &Call, id: &str) -> Result<Snapshot, ProtocolError> {
-    let found = call.core.store.load(&call.scope.task(id)).await.map_err(unstored)?;
+    let found = call.core.store.load(&call.scope.task(id)).await.map_err(store_failure)?;
     found.filter(Snapshot::is_visible).ok_or_else(not_found)
 }
 
@@ -46,7 +46,7 @@ pub(super) async fn list(call: &Call, list: ListTasks) -> Result<TaskPage, Proto
         limit: page_size as usize,
         max_size: call.core.limits.task_bytes,
     };
-    let page = call.core.store.list(&call.scope, query).await.map_err(unstored)?;
+    let page = call.core.store.list(&call.scope, query).await.map_err(store_failure)?;
     let mut tasks: Vec<Task> = page.tasks.into_iter().map(|snapshot| snapshot.task).collect();
     tasks.iter_mut().for_each(|task| task.trim_history(list.history_length));
     Ok(TaskPage {
@@ -87,10 +87,10 @@ pub(super) async fn cancel(call: &Call, CancelTask { id, metadata }: CancelTask)
     let (core, hosted, key) = (call.core.clone(), call.hosted.clone(), call.scope.task(&*id));
     let wish = Cancel { task, checkpoint, caller: Principal::clone(&call.caller), metadata };
     // Apart from the request, so that what the agent has agreed to is recorded.
-    let canceling = call.core.life.runs.spawn(async move {
+    let canceling = call.core.lifecycle.runs.spawn(async move {
         ask_agent(hosted.agent.cancel(wish)).await?;
         let canceled = stamped(Entry::Status(status(TaskState::Canceled, None)), &key.id, &context_id);
-        core.append(Append::new(key, Expect::Unfinished, [canceled], Lease::Release)).await.map_err(unstored)
+        core.append(Append::new(key, Expect::Unfinished, [canceled], Lease::Release)).await.map_err(store_failure)
     });
     let appended = canceling.await.map_err(|_| super::shutting_down())??;
     let task = load(call, &id).await?.task;

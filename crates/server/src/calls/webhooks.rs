@@ -5,7 +5,7 @@ use a2ax_proto::{
 };
 use a2ax_store::Webhook;
 
-use super::{Call, check, not_found, unstored};
+use super::{Call, check, not_found, store_failure};
 
 /// The webhook for a config, if it could ever be delivered to.
 pub(super) fn checked(
@@ -26,12 +26,12 @@ pub(super) async fn create(call: &Call, config: PushConfig) -> Result<PushConfig
     let default_id = || if call.version == Version::V0_3 { task_id.clone() } else { new_id() };
     let webhook = checked(call, config, &task_id, default_id)?;
     let shown = webhook.config.clone().without_secrets();
-    let found = call.core.store.put_webhook(&call.scope.task(task_id), webhook).await.map_err(unstored)?;
+    let found = call.core.store.put_webhook(&call.scope.task(task_id), webhook).await.map_err(store_failure)?;
     found.then_some(shown).ok_or_else(not_found)
 }
 
 async fn all(call: &Call, task_id: &str) -> Result<impl Iterator<Item = PushConfig> + use<>, ProtocolError> {
-    let configs = call.core.store.webhooks(&call.scope.task(task_id)).await.map_err(unstored)?;
+    let configs = call.core.store.webhooks(&call.scope.task(task_id)).await.map_err(store_failure)?;
     Ok(configs.ok_or_else(not_found)?.into_iter().map(PushConfig::without_secrets))
 }
 
@@ -52,6 +52,6 @@ pub(super) async fn list(call: &Call, list: ListPushConfigs) -> Result<PushConfi
 }
 
 pub(super) async fn delete(call: &Call, PushConfigId { task_id, id }: PushConfigId) -> Result<(), ProtocolError> {
-    let found = call.core.store.delete_webhook(&call.scope.task(task_id), &id).await.map_err(unstored)?;
+    let found = call.core.store.delete_webhook(&call.scope.task(task_id), &id).await.map_err(store_failure)?;
     found.then_some(()).ok_or_else(not_found)
 }

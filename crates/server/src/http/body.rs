@@ -11,14 +11,14 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout};
 
 use super::Refusal;
-use crate::{quota::Share, server::Core};
+use crate::{quota::ByteReservation, server::Core};
 
 /// Bodies up to this size take no share of the total, so that large ones cannot crowd them out.
 const SMALL_BYTES: usize = 16 * 1024;
 const BYTES_PER_EXTRA_SECOND: usize = 16 * 1024;
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
-pub(super) async fn read(core: &Core, body: &mut Body) -> Result<(BytesMut, Option<Share>), Refusal> {
+pub(super) async fn read(core: &Core, body: &mut Body) -> Result<(BytesMut, Option<ByteReservation>), Refusal> {
     let limits = &core.limits;
     let too_large = || {
         let why = format!("the request passes the limit of {} bytes", limits.request_bytes);

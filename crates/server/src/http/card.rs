@@ -6,17 +6,17 @@ use axum::{body::Body, response::Response};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use url::Url;
 
-use crate::{agents::Hosted, server::Core};
+use crate::{agents::HostedAgent, server::Core};
 
 /// Where a card was asked for.
-pub(super) struct Place<'a> {
+pub(super) struct CardLocation<'a> {
     pub base: Url,
     /// The agent's name, unless it was asked for at the root.
     pub agent: Option<&'a str>,
     pub tenant: Option<&'a str>,
 }
 
-impl Place<'_> {
+impl CardLocation<'_> {
     /// gRPC's paths are fixed, and its one way to name an agent is the tenant.
     fn has_grpc(&self) -> bool {
         cfg!(feature = "grpc") && self.base.path() == "/" && (self.agent.is_none() || self.tenant.is_none())
@@ -28,22 +28,22 @@ impl Place<'_> {
 }
 
 /// Fills in all that is the server's business, whatever the agent wrote there.
-pub(super) fn complete(core: &Core, card: &mut AgentCard, place: &Place<'_>) {
-    card.supported_interfaces = interfaces(place, core.site.lists_grpc);
+pub(super) fn complete(core: &Core, card: &mut AgentCard, location: &CardLocation<'_>) {
+    card.supported_interfaces = interfaces(location, core.site.lists_grpc);
     card.signatures.clear();
     core.auth().describe(card);
     (card.capabilities.streaming, card.capabilities.push_notifications) = (true, true);
     card.capabilities
         .extensions
         .retain(|extension| extension.uri != DEDUPE_EXTENSION && extension.uri != GRPC_EXTENSION);
-    card.capabilities.extensions.extend(core.repeat_window.map(|window| AgentExtension {
+    card.capabilities.extensions.extend(core.dedupe_window.map(|window| AgentExtension {
         uri: DEDUPE_EXTENSION.into(),
         description: Some("A repeated message gets the first one's outcome, so every send is safe to retry.".into()),
         params: [("windowSeconds", serde_json::Value::from(window.as_secs()))].into_iter().collect(),
         ..AgentExtension::default()
     }));
-    if place.has_grpc() && !core.site.lists_grpc {
-        card.capabilities.extensions.push(AgentExtension::unlisted_grpc(place.grpc_tenant()));
+    if location.has_grpc() && !core.site.lists_grpc {
+        card.capabilities.extensions.push(AgentExtension::unlisted_grpc(location.grpc_tenant()));
     }
     for modes in [&mut card.default_input_modes, &mut card.default_output_modes] {
         if modes.is_empty() {
@@ -53,8 +53,8 @@ pub(super) fn complete(core: &Core, card: &mut AgentCard, place: &Place<'_>) {
 }
 
 /// 1.0 comes first, since some clients take the first interface of a binding whatever its version.
-fn interfaces(place: &Place<'_>, lists_grpc: bool) -> Vec<AgentInterface> {
-    let Place { base, agent, tenant } = place;
+fn interfaces(location: &CardLocation<'_>, lists_grpc: bool) -> Vec<AgentInterface> {
+    let CardLocation { base, agent, tenant } = location;
     let root = base.as_str().trim_end_matches('/');
     let url = agent.map_or_else(|| root.to_owned(), |name| format!("{root}/agents/{name}"));
     let interface = |url: &str, binding, version, tenant: Option<&str>| AgentInterface {
@@ -63,9 +63,9 @@ fn interfaces(place: &Place<'_>, lists_grpc: bool) -> Vec<AgentInterface> {
     };
     let json = |version| [Binding::JsonRpc, Binding::Rest].map(|binding| interface(&url, binding, version, *tenant));
     let mut all = Vec::from(json(Version::V1_0));
-    if lists_grpc && place.has_grpc() {
+    if lists_grpc && location.has_grpc() {
         let (host, port) = (base.host_str().unwrap_or_default(), base.port_or_known_default().unwrap_or_default());
-        all.push(interface(&format!("{host}:{port}"), Binding::Grpc, Version::V1_0, place.grpc_tenant()));
+        all.push(interface(&format!("{host}:{port}"), Binding::Grpc, Version::V1_0, location.grpc_tenant()));
     }
     if tenant.is_none() {
         all.extend(json(Version::V0_3));
@@ -77,14 +77,14 @@ fn interfaces(place: &Place<'_>, lists_grpc: bool) -> Vec<AgentInterface> {
 /// ask for the card without their credential.
 pub(super) fn well_known(
     core: &Core,
-    hosted: &Hosted,
+    hosted: &HostedAgent,
     may_read: bool,
-    place: &Place<'_>,
+    location: &CardLocation<'_>,
     request: &HeaderMap,
 ) -> Response {
     let bare = || crate::card(&*hosted.name, "Ask for this card with a credential to see what the agent does");
     let mut card = if may_read { hosted.card.clone() } else { bare() };
-    complete(core, &mut card, place);
+    complete(core, &mut card, location);
     let body = card.to_json_for_all_versions().to_string();
     let hash = digest(&SHA256, body.as_bytes());
     let tag = format!("\"{:x}\"", u128::from_be_bytes(hash.as_ref().first_chunk().copied().unwrap_or_default()));
@@ -96,7 +96,10 @@ pub(super) fn well_known(
     *response.status_mut() = if unchanged { StatusCode::NOT_MODIFIED } else { StatusCode::OK };
     let headers = [
         (header::CONTENT_TYPE, "application/json".to_owned()),
-        (header::CACHE_CONTROL, if hosted.traits.private_card { "private, no-cache" } else { "max-age=60" }.to_owned()),
+        (
+            header::CACHE_CONTROL,
+            if hosted.options.private_card { "private, no-cache" } else { "max-age=60" }.to_owned(),
+        ),
         (header::LAST_MODIFIED, httpdate::fmt_http_date(hosted.since)),
         (header::ETAG, tag),
     ];

@@ -9,7 +9,7 @@ use bytes::{Bytes, BytesMut};
 use http::request::Parts;
 use http_body_util::Limited;
 
-use super::{Refusal, body, reply::Wire};
+use super::{Refusal, body, reply::Responder};
 use crate::server::Core;
 
 /// A check needs no credential, and holds only the name of a service.
@@ -19,12 +19,12 @@ pub(super) async fn health_check(
     core: &Core,
     request: &Parts,
     body: &mut Body,
-    wire: &Wire,
+    responder: &Responder,
 ) -> Result<Response, Refusal> {
     let mut limited = Body::new(Limited::new(std::mem::take(body), MAX_CHECK_BYTES));
     let (bytes, _share) = body::read(core, &mut limited).await?;
-    let reply = grpc::health::answer(&only_message(request, bytes)?, core.life.is_ready())?;
-    Ok(wire.success(reply.into()))
+    let reply = grpc::health::answer(&only_message(request, bytes)?, core.lifecycle.is_ready())?;
+    Ok(responder.success(reply.into()))
 }
 
 /// The content of a request's one frame.

@@ -2,14 +2,14 @@
 
 mod body;
 mod card;
+mod coalesce;
 #[cfg(feature = "grpc")]
 mod grpc;
-mod pace;
+mod identify;
 mod paths;
 mod reply;
 mod site;
 mod target;
-mod visitor;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -23,14 +23,14 @@ use axum::{
 };
 use http::{HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
 use http_body::Body as _;
+pub use identify::VerifiedCaller;
 pub(crate) use site::{Peer, Site, is_loopback};
 use tower::layer::layer_fn;
 use tower_http::cors::{AllowHeaders, CorsLayer};
-pub use visitor::VerifiedCaller;
 
 use self::{
-    card::Place,
-    reply::Wire,
+    card::CardLocation,
+    reply::Responder,
     target::{Endpoint, Target},
 };
 use crate::{
@@ -84,14 +84,14 @@ pub(crate) fn router(core: Arc<Core>, routes: Router) -> Router {
 async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallible> {
     let (request, mut body) = request.into_parts();
     let (agent, target) = Target::of(&request);
-    let mut wire = target.wire(&request);
+    let mut responder = target.responder(&request);
     let result = match target {
-        Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut wire).await,
+        Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut responder).await,
         Target::Card(tenant) => well_known_card(&core, &request, agent, tenant.as_deref()).await,
-        Target::Health if core.life.is_ready() => Ok("ok\n".into_response()),
+        Target::Health if core.lifecycle.is_ready() => Ok("ok\n".into_response()),
         Target::Health => Ok((StatusCode::SERVICE_UNAVAILABLE, "not ready\n").into_response()),
         #[cfg(feature = "grpc")]
-        Target::GrpcHealth => grpc::health_check(&core, &request, &mut body, &wire).await,
+        Target::GrpcHealth => grpc::health_check(&core, &request, &mut body, &responder).await,
         Target::Unknown => Err(Refusal::with(
             StatusCode::NOT_FOUND,
             ErrorKind::MethodNotFound,
@@ -101,7 +101,7 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
     let mut response = result.unwrap_or_else(|refusal| {
         tracing::debug!(reason = refusal.error.kind.reason(), "refused a request");
         body::discard(body, &request.headers);
-        wire.refuse(&refusal)
+        responder.refuse(&refusal)
     });
     // Over HTTP/2, nothing else would leave the body out.
     if request.method == Method::HEAD {
@@ -122,10 +122,10 @@ async fn well_known_card(
     }
     let found = core.agents.resolve(agent, tenant);
     let (hosted, own_tenant) = found.map_err(|error| Refusal { error, status: Some(StatusCode::NOT_FOUND) })?;
-    let may_read = !hosted.traits.private_card
+    let may_read = !hosted.options.private_card
         || core.auth().verify(&request.headers).await.is_ok_and(|caller| caller.may_use(&hosted.name, own_tenant));
-    let place = Place { base: core.site.base(request)?, agent, tenant };
-    Ok(card::well_known(core, &hosted, may_read, &place, &request.headers))
+    let location = CardLocation { base: core.site.base(request)?, agent, tenant };
+    Ok(card::well_known(core, &hosted, may_read, &location, &request.headers))
 }
 
 async fn operation(
@@ -134,21 +134,21 @@ async fn operation(
     body: &mut Body,
     agent: Option<&str>,
     endpoint: Endpoint,
-    wire: &mut Wire,
+    responder: &mut Responder,
 ) -> Result<Response, Refusal> {
-    let VerifiedCaller { caller, shared } = visitor::identify(core, request).await?;
-    endpoint.check_format(request, wire, !body.is_end_stream())?;
+    let VerifiedCaller { caller, shared } = identify::identify(core, request).await?;
+    endpoint.check_format(request, responder, !body.is_end_stream())?;
     let (bytes, share) = body::read(core, body).await?;
     *body = Body::empty();
-    let asked = endpoint.decode(request, bytes, &core.limits, wire)?;
+    let asked = endpoint.decode(request, bytes, &core.limits, responder)?;
 
-    let (tenant, version) = (asked.tenant.as_deref(), wire.codec.version());
+    let (tenant, version) = (asked.tenant.as_deref(), responder.codec.version());
     let mut call = Call::new(core, caller, agent, tenant, version).map_err(|error| match error.kind {
         ErrorKind::MethodNotFound => Refusal { error, status: Some(StatusCode::NOT_FOUND) },
         _ => error.into(),
     })?;
     (call.shared, call.share) = (shared, share);
-    call.is_from_agno = version == Version::V0_3 && calls::is_from_agno(&wire.id, &asked.request);
+    call.is_from_agno = version == Version::V0_3 && calls::is_from_agno(&responder.id, &asked.request);
     let lists = request.headers.get_all(EXTENSIONS).into_iter().chain(request.headers.get_all(EXTENSIONS_03));
     call.attach(
         lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim),
@@ -158,14 +158,14 @@ async fn operation(
     let active = active.and_then(|active| HeaderValue::try_from(active.join(", ")).ok());
 
     let operation = asked.request.operation();
-    tracing::debug!(agent = &*call.scope.agent, caller = &*call.scope.caller, codec = %wire.codec, "{operation}");
+    tracing::debug!(agent = &*call.scope.agent, caller = &*call.scope.caller, codec = %responder.codec, "{operation}");
     let mut response = match calls::answer(&mut call, asked.request).await? {
-        Reply::Stream(events) => wire.stream(core.clone(), events),
+        Reply::Stream(events) => responder.stream(core.clone(), events),
         Reply::Single(mut answer) => {
             if let a2ax_proto::Response::Card(card) = &mut answer {
-                card::complete(core, card, &Place { base: core.site.base(request)?, agent, tenant });
+                card::complete(core, card, &CardLocation { base: core.site.base(request)?, agent, tenant });
             }
-            wire.answer(core, operation, &answer)?
+            responder.answer(core, operation, &answer)?
         }
     };
     let name = if version == Version::V0_3 { EXTENSIONS_03 } else { EXTENSIONS };

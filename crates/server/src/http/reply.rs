@@ -21,7 +21,7 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 use tokio::time::{Instant, Sleep};
 
-use super::{Refusal, pace::Pace};
+use super::{Refusal, coalesce::Coalescer};
 use crate::server::Core;
 
 /// Events that are ready go out together, up to about this much.
@@ -29,13 +29,13 @@ const FRAME_BYTES: usize = 32 * 1024;
 
 /// All that it takes to answer a request.
 #[derive(Clone)]
-pub(super) struct Wire {
+pub(super) struct Responder {
     pub codec: Codec,
     pub id: Json,
     pub content_type: &'static str,
 }
 
-impl Wire {
+impl Responder {
     pub fn answer(
         &self,
         core: &Core,
@@ -63,13 +63,13 @@ impl Wire {
         let quiet = Box::pin(tokio::time::sleep(core.site.heartbeat));
         let grpc_heartbeat = (!is_sse).then(Heartbeat::default);
         let body = Events {
-            wire: self.clone(),
+            responder: self.clone(),
             events: Some(events),
             trailers: None,
             core,
             quiet,
             grpc_heartbeat,
-            pace: Pace::new(),
+            coalescer: Coalescer::new(),
         };
         let mut response = self.response(StatusCode::OK, Body::new(body));
         if is_sse {
@@ -124,7 +124,7 @@ impl Wire {
 
 /// A stream's body. It asks for events only as fast as the connection takes them.
 struct Events {
-    wire: Wire,
+    responder: Responder,
     events: Option<EventStream<ProtocolError>>,
     trailers: Option<HeaderMap>,
     core: Arc<Core>,
@@ -132,17 +132,17 @@ struct Events {
     quiet: Pin<Box<Sleep>>,
     /// `None` for server-sent events, whose heartbeat is a comment.
     grpc_heartbeat: Option<Heartbeat>,
-    pace: Pace,
+    coalescer: Coalescer,
 }
 
 impl Events {
     fn write(&mut self, event: &a2ax_proto::Event, out: &mut Vec<u8>) -> Result<(), ProtocolError> {
         if let Some(heartbeat) = &mut self.grpc_heartbeat {
             heartbeat.follow(event);
-            return self.wire.codec.encode_event(&self.wire.id, event, out);
+            return self.responder.codec.encode_event(&self.responder.id, event, out);
         }
         out.extend_from_slice(b"data: ");
-        self.wire.codec.encode_event(&self.wire.id, event, out)?;
+        self.responder.codec.encode_event(&self.responder.id, event, out)?;
         out.extend_from_slice(b"\n\n");
         Ok(())
     }
@@ -151,16 +151,16 @@ impl Events {
     fn heartbeat(&self) -> Option<Bytes> {
         let Some(heartbeat) = &self.grpc_heartbeat else { return Some(Bytes::from_static(b": ping\n\n")) };
         let mut frame = Vec::new();
-        self.wire.codec.encode_event(&self.wire.id, heartbeat.event()?, &mut frame).ok()?;
+        self.responder.codec.encode_event(&self.responder.id, heartbeat.event()?, &mut frame).ok()?;
         Some(frame.into())
     }
 
     fn end(&mut self, outcome: Result<(), &ProtocolError>, out: &mut Vec<u8>) {
-        (self.events, self.trailers) = (None, self.wire.trailers(outcome));
+        (self.events, self.trailers) = (None, self.responder.trailers(outcome));
         if let (Err(error), None) = (outcome, &self.trailers) {
-            let is_rest = self.wire.codec.binding() == Binding::Rest;
+            let is_rest = self.responder.codec.binding() == Binding::Rest;
             out.extend_from_slice(if is_rest { b"event: error\ndata: " } else { b"data: " });
-            self.wire.write_error(error.kind.http_status(), error, out);
+            self.responder.write_error(error.kind.http_status(), error, out);
             out.extend_from_slice(b"\n\n");
         }
     }
@@ -172,7 +172,7 @@ impl http_body::Body for Events {
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let (this, mut out) = (self.get_mut(), Vec::new());
-        ready!(this.pace.poll_ready(cx));
+        ready!(this.coalescer.poll_ready(cx));
         while let Some(events) = this.events.as_mut().filter(|_| out.len() < FRAME_BYTES) {
             match events.poll_next_unpin(cx) {
                 Poll::Pending => break,
@@ -202,7 +202,7 @@ impl http_body::Body for Events {
             this.quiet.as_mut().reset(next);
         }
         if out.len() < FRAME_BYTES && this.events.is_some() {
-            this.pace.count();
+            this.coalescer.count();
         }
         Poll::Ready(Some(Ok(Frame::data(out))))
     }

@@ -11,7 +11,7 @@ use bytes::BytesMut;
 use http::{Method, StatusCode, header, request::Parts};
 use percent_encoding::percent_decode_str;
 
-use super::{Refusal, reply::Wire};
+use super::{Refusal, reply::Responder};
 use crate::Limits;
 
 const JSON: &str = "application/json";
@@ -71,31 +71,31 @@ impl Target {
     }
 
     /// How to answer, as far as can be told without the body.
-    pub fn wire(&self, request: &Parts) -> Wire {
+    pub fn responder(&self, request: &Parts) -> Responder {
         let media_type = media_type(request).unwrap_or_default();
         let codec = match self {
             Self::Operation(Endpoint::JsonRpc) => Codec::JsonRpc(Version::V1_0),
             Self::Operation(Endpoint::Rest(route)) => Codec::Rest(route.version),
             #[cfg(feature = "grpc")]
             _ if media_type.starts_with(grpc::CONTENT_TYPE) => {
-                return Wire { codec: Codec::Grpc, id: Json::default(), content_type: grpc::CONTENT_TYPE };
+                return Responder { codec: Codec::Grpc, id: Json::default(), content_type: grpc::CONTENT_TYPE };
             }
             _ => Codec::Rest(Version::V1_0),
         };
         // 1.0 recommends its own type for HTTP+JSON, but many clients take only the plain one.
         let accepted = || request.headers.get(header::ACCEPT).is_some_and(|accept| accept == A2A_JSON);
         let is_named = codec == Codec::Rest(Version::V1_0) && (media_type == A2A_JSON || accepted());
-        Wire { codec, id: Json::default(), content_type: if is_named { A2A_JSON } else { JSON } }
+        Responder { codec, id: Json::default(), content_type: if is_named { A2A_JSON } else { JSON } }
     }
 }
 
 impl Endpoint {
     /// Refuses a body that could not be read anyway.
-    pub fn check_format(&self, request: &Parts, wire: &Wire, has_body: bool) -> Result<(), Refusal> {
+    pub fn check_format(&self, request: &Parts, responder: &Responder, has_body: bool) -> Result<(), Refusal> {
         let is_json = |given: &str| [JSON, A2A_JSON].iter().any(|known| known.eq_ignore_ascii_case(given));
         let why = match self {
             #[cfg(feature = "grpc")]
-            Self::Grpc(_) if wire.codec != Codec::Grpc => "a gRPC call needs the Content-Type application/grpc",
+            Self::Grpc(_) if responder.codec != Codec::Grpc => "a gRPC call needs the Content-Type application/grpc",
             #[cfg(feature = "grpc")]
             Self::Grpc(_) => return Ok(()),
             _ if !has_body => return Ok(()),
@@ -105,18 +105,21 @@ impl Endpoint {
             }
             _ => return Ok(()),
         };
-        let status =
-            if wire.codec.binding() == Binding::JsonRpc { StatusCode::OK } else { StatusCode::UNSUPPORTED_MEDIA_TYPE };
+        let status = if responder.codec.binding() == Binding::JsonRpc {
+            StatusCode::OK
+        } else {
+            StatusCode::UNSUPPORTED_MEDIA_TYPE
+        };
         Err(Refusal::with(status, ErrorKind::ContentTypeNotSupported, why))
     }
 
-    /// Reads the call, and completes `wire` with what the body tells.
+    /// Reads the call, and completes `responder` with what the body tells.
     pub fn decode(
         self,
         request: &Parts,
         body: BytesMut,
         limits: &Limits,
-        wire: &mut Wire,
+        responder: &mut Responder,
     ) -> Result<Call, ProtocolError> {
         let (depth, items) = (limits.json_depth, limits.json_items());
         if matches!(self, Self::JsonRpc | Self::Rest(_)) && exceeds_items(&body, items) {
@@ -126,10 +129,10 @@ impl Endpoint {
         match self {
             Self::JsonRpc => {
                 let incoming = jsonrpc::decode_request(&body, depth);
-                wire.id = incoming.id;
+                responder.id = incoming.id;
                 check_version(request)?;
                 let (version, call) = incoming.call?;
-                wire.codec = Codec::JsonRpc(version);
+                responder.codec = Codec::JsonRpc(version);
                 Ok(call)
             }
             Self::Rest(route) => {

@@ -1,7 +1,7 @@
 //! Delivers tasks' events to webhooks, each from its own stored cursor: in order, at least once,
 //! and without the agent ever waiting.
 
-mod allowed;
+mod ssrf;
 mod stalls;
 
 use std::{
@@ -11,17 +11,17 @@ use std::{
 
 use a2ax_proto::{Event, Fields, Json, PushConfig, Task, Timestamp, Version, codec::Codec};
 use a2ax_store::{Delivery, DeliveryProgress, Entry, Error};
-pub(crate) use allowed::{Allowed, network};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, Request, StatusCode, header};
+pub(crate) use ssrf::{AllowList, network};
 use tokio::{
     sync::{Notify, Semaphore},
     time::Instant,
 };
 use url::Url;
 
-use self::{allowed::Resolver, stalls::Stalls};
+use self::{ssrf::Resolver, stalls::StalledHosts};
 use crate::{server::Core, with_causes};
 
 const AT_ONCE: usize = 256;
@@ -34,29 +34,29 @@ const TURN: Duration = Duration::from_secs(1);
 const MAX_CONFIG_BYTES: usize = 16 * 1024;
 
 /// Takes the place of the network.
-pub(crate) type Courier = Box<dyn Fn(Request<Bytes>) -> BoxFuture<'static, StatusCode> + Send + Sync>;
+pub(crate) type PushTransport = Box<dyn Fn(Request<Bytes>) -> BoxFuture<'static, StatusCode> + Send + Sync>;
 
 pub(crate) struct Pusher {
     pub backoff: Duration,
     pub due: Arc<Notify>,
-    allowed: Arc<Allowed>,
+    allowed: Arc<AllowList>,
     slots: Arc<Semaphore>,
-    stalls: Stalls,
-    courier: Option<Courier>,
+    stalls: StalledHosts,
+    transport: Option<PushTransport>,
     /// Made on first use, because that reads the system's certificates.
     client: OnceLock<Result<reqwest::Client, String>>,
 }
 
 impl Pusher {
-    pub fn new(allowed: Allowed, backoff: Duration, courier: Option<Courier>) -> Self {
+    pub fn new(allowed: AllowList, backoff: Duration, transport: Option<PushTransport>) -> Self {
         let (allowed, slots) = (Arc::new(allowed), Arc::new(Semaphore::new(AT_ONCE)));
         Self {
             backoff,
             due: Arc::default(),
             allowed,
             slots,
-            stalls: Stalls::default(),
-            courier,
+            stalls: StalledHosts::default(),
+            transport,
             client: OnceLock::new(),
         }
     }
@@ -98,11 +98,11 @@ impl Pusher {
         // Checked again: the allow-list may have changed since the config was stored.
         let (url, mut headers) = self.check(config)?;
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-        let status = match &self.courier {
-            Some(courier) => {
+        let status = match &self.transport {
+            Some(transport) => {
                 let mut request = Request::post(url.as_str()).body(body.into()).map_err(|error| error.to_string())?;
                 *request.headers_mut() = headers;
-                tokio::time::timeout(TIMEOUT, courier(request)).await.map_err(|error| error.to_string())?
+                tokio::time::timeout(TIMEOUT, transport(request)).await.map_err(|error| error.to_string())?
             }
             None => {
                 let sent = self.client()?.post(url).headers(headers).body(body).send().await;
@@ -128,7 +128,7 @@ pub(crate) async fn dispatch(core: Arc<Core>) -> Result<(), Error> {
     for delivery in core.store.claim_deliveries(Timestamp::now(), free).await? {
         let (core, slot) = (core.clone(), core.pusher.slots.clone().acquire_owned().await);
         tokio::spawn(async move {
-            core.life.closed.run_until_cancelled(take_turn(&core, delivery)).await;
+            core.lifecycle.closed.run_until_cancelled(take_turn(&core, delivery)).await;
             drop(slot);
             core.pusher.wake();
         });

@@ -19,9 +19,9 @@ type Destination = (Arc<str>, Option<Origin>);
 
 /// The destinations that have lately let a push time out.
 #[derive(Default)]
-pub(super) struct Stalls(Mutex<HashMap<Destination, (Instant, Arc<Semaphore>)>>);
+pub(super) struct StalledHosts(Mutex<HashMap<Destination, (Instant, Arc<Semaphore>)>>);
 
-impl Stalls {
+impl StalledHosts {
     /// An error if the destination has stalled and is being tried by enough others.
     pub fn admit(&self, delivery: &Delivery) -> Result<Option<OwnedSemaphorePermit>, TryAcquireError> {
         let tries = self.0.lock().get(&destination(delivery)).map(|(_, tries)| tries.clone());

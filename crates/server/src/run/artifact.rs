@@ -3,20 +3,20 @@ use std::sync::Arc;
 use a2ax_proto::{Artifact, ArtifactUpdate, Fields, Part, new_id};
 use a2ax_store::Entry;
 
-use super::{Stopped, outbox::Outbox};
+use super::{Stopped, writer::RunWriter};
 
 /// Writes one artifact in chunks. It chooses the id and sets `append` and `lastChunk`.
 pub struct ArtifactWriter {
-    outbox: Arc<Outbox>,
+    writer: Arc<RunWriter>,
     /// All of the artifact but its parts.
     labels: Box<Artifact>,
     begun: bool,
 }
 
 impl ArtifactWriter {
-    pub(super) fn new(outbox: Arc<Outbox>, name: String) -> Self {
+    pub(super) fn new(writer: Arc<RunWriter>, name: String) -> Self {
         Self {
-            outbox,
+            writer,
             labels: Box::new(Artifact { artifact_id: new_id(), name: Some(name), ..Artifact::default() }),
             begun: false,
         }
@@ -70,6 +70,6 @@ impl ArtifactWriter {
         let artifact =
             if append { Artifact::new(self.id(), parts) } else { Artifact { parts, ..Artifact::clone(&self.labels) } };
         let update = ArtifactUpdate { artifact, append, last_chunk, ..ArtifactUpdate::default() };
-        self.outbox.write(Entry::Artifact(update))
+        self.writer.write(Entry::Artifact(update))
     }
 }

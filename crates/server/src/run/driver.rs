@@ -11,12 +11,14 @@ use http::HeaderMap;
 
 use super::{
     Given, Run,
-    outbox::{Next, Outbox},
+    writer::{Next, RunWriter},
 };
-use crate::{Outcome, Principal, Stopped, agents::Hosted, outcome::status, quota::Slot, server::Core, with_causes};
+use crate::{
+    Outcome, Principal, Stopped, agents::HostedAgent, outcome::status, quota::Slot, server::Core, with_causes,
+};
 
 /// How long a stopped run may take to clean up.
-pub(crate) const CLEAN_UP: Duration = Duration::from_secs(5);
+pub(crate) const CLEANUP_TIME: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
 /// All that a caller learns of an agent's error or panic.
@@ -25,7 +27,7 @@ const AGENT_BROKE: &str = "the agent failed with an internal error";
 /// A run that is about to begin.
 pub(crate) struct Start {
     pub core: Arc<Core>,
-    pub hosted: Arc<Hosted>,
+    pub hosted: Arc<HostedAgent>,
     pub key: TaskKey,
     pub caller: Arc<Principal>,
     pub input: Arc<Input>,
@@ -44,10 +46,10 @@ impl Start {
         let beginning = Box::pin(self.begin(first, report));
         async {
             let Some((run, slot, mut log)) = beginning.await else { return };
-            let (core, hosted, outbox) = (log.core.clone(), log.hosted.clone(), run.0.outbox.clone());
-            let work = supervise(&core, &hosted, log.key.id.clone(), hosted.agent.run(run), &outbox, slot);
+            let (core, hosted, writer) = (log.core.clone(), log.hosted.clone(), run.0.writer.clone());
+            let work = supervise(&core, &hosted, log.key.id.clone(), hosted.agent.run(run), &writer, slot);
             // The agent goes first, so that a quick one's output and ending share a commit.
-            tokio::join!(biased; work, log.write(&outbox));
+            tokio::join!(biased; work, log.write(&writer));
         }
     }
 
@@ -79,7 +81,7 @@ impl Start {
             key: key.clone(),
             caller,
             input,
-            outbox: Arc::new(Outbox::new(&before, undecided, size, &core.limits)),
+            writer: Arc::new(RunWriter::new(&before, undecided, size, &core.limits)),
             before: before.task,
             checkpoint: before.checkpoint,
             resumed,
@@ -95,7 +97,7 @@ impl Start {
 /// Makes a write that is in doubt again until it has an outcome, and gives its end if it is in the log.
 async fn settle(core: &Core, append: &Append) -> Option<Seq> {
     let mut pause = FIRST_RETRY;
-    while tokio::time::timeout(pause, core.life.closed.cancelled()).await.is_err() {
+    while tokio::time::timeout(pause, core.lifecycle.closed.cancelled()).await.is_err() {
         match core.append(append.clone()).await {
             Ok(Appended::Committed { seq, .. }) => return Some(seq),
             Err(Error::InDoubt(_) | Error::Failed(_)) => pause = LONGEST_RETRY.min(pause * 2),
@@ -107,20 +109,20 @@ async fn settle(core: &Core, append: &Append) -> Option<Seq> {
 
 async fn supervise(
     core: &Core,
-    hosted: &Hosted,
+    hosted: &HostedAgent,
     task_id: Arc<str>,
     work: impl Future<Output = Result<Outcome, crate::AgentError>> + Unpin,
-    outbox: &Outbox,
+    writer: &RunWriter,
     slot: Slot,
 ) {
     let mut work = AssertUnwindSafe(work).catch_unwind();
     let limit = core.limits.run_time;
-    let can_be_left = || hosted.traits.resumes || outbox.is_waiting();
+    let can_be_left = || hosted.options.resumes || writer.is_waiting();
     let shutdown = async {
-        core.life.closing.cancelled().await;
+        core.lifecycle.closing.cancelled().await;
         match can_be_left() {
-            true => drop(core.life.grace_over.run_until_cancelled(outbox.released()).await),
-            false => core.life.grace_over.cancelled().await,
+            true => drop(core.lifecycle.grace_over.run_until_cancelled(writer.released()).await),
+            false => core.lifecycle.grace_over.cancelled().await,
         }
     };
     tokio::select! {
@@ -128,26 +130,26 @@ async fn supervise(
         result = &mut work => {
             // Freed first, so that a caller who sees the task end can start another.
             drop(slot);
-            return outbox.close(match result {
+            return writer.close(match result {
                 Ok(Ok(outcome)) => outcome,
                 Ok(Err(error)) if error.is::<Stopped>() => Outcome::fail(AGENT_BROKE),
                 Ok(Err(error)) => broke(hosted, &task_id, &with_causes(&*error)),
                 Err(_) => broke(hosted, &task_id, "it panicked"),
             });
         }
-        () = outbox.closed() => {}
-        () = outbox.out_of_time(limit), if hosted.traits.timed => {
-            outbox.close(Outcome::fail(format!("the run passed the time limit of {limit:?}")));
+        () = writer.closed() => {}
+        () = writer.out_of_time(limit), if hosted.options.timed => {
+            writer.close(Outcome::fail(format!("the run passed the time limit of {limit:?}")));
         }
         () = shutdown => match can_be_left() {
-            true => outbox.leave(),
-            false => outbox.close(Outcome::fail("the server shut down while this task was running")),
+            true => writer.leave(),
+            false => writer.close(Outcome::fail("the server shut down while this task was running")),
         },
     }
-    tokio::time::timeout(CLEAN_UP, work).await.ok();
+    tokio::time::timeout(CLEANUP_TIME, work).await.ok();
 }
 
-fn broke(hosted: &Hosted, task: &str, cause: &str) -> Outcome {
+fn broke(hosted: &HostedAgent, task: &str, cause: &str) -> Outcome {
     tracing::error!(agent = &*hosted.name, task, cause, "the agent failed");
     Outcome::fail(AGENT_BROKE)
 }
@@ -155,7 +157,7 @@ fn broke(hosted: &Hosted, task: &str, cause: &str) -> Outcome {
 /// The lease holder's end of a task's log.
 struct Log {
     core: Arc<Core>,
-    hosted: Arc<Hosted>,
+    hosted: Arc<HostedAgent>,
     key: TaskKey,
     seq: Seq,
     watch: LogNotifier,
@@ -164,14 +166,14 @@ struct Log {
 
 impl Log {
     /// Any write by another hand is a cancel, an answer or a takeover, and each of them ends the run.
-    async fn write(&mut self, outbox: &Outbox) {
+    async fn write(&mut self, writer: &RunWriter) {
         loop {
             let (entries, next) = tokio::select! {
                 biased;
-                taken = outbox.take() => taken,
+                taken = writer.take() => taken,
                 () = self.watch.passed(self.seq) => break,
             };
-            let leased = entries.is_empty() || Box::pin(self.commit(entries, next, outbox)).await;
+            let leased = entries.is_empty() || Box::pin(self.commit(entries, next, writer)).await;
             if leased && next == Next::Leave {
                 // Not waiting for the runs that cannot resume. If this fails, the handover follows.
                 self.core.store.release(&self.key, self.seq).await.ok();
@@ -180,18 +182,18 @@ impl Log {
                 break;
             }
         }
-        outbox.leave();
+        writer.leave();
     }
 
     /// Stops the run, and gives the write that ends its task in place of what the store will not take.
-    fn failure(&self, reason: &str, outbox: &Outbox) -> Append {
-        outbox.leave();
-        let failed = outbox.stamped(Entry::Status(status(TaskState::Failed, Some(reason.into()))));
+    fn failure(&self, reason: &str, writer: &RunWriter) -> Append {
+        writer.leave();
+        let failed = writer.stamped(Entry::Status(status(TaskState::Failed, Some(reason.into()))));
         Append::new(self.key.clone(), Expect::At(self.seq), [failed], Lease::Release)
     }
 
     /// Tries until the store takes the entries. False if the run cannot go on.
-    async fn commit(&mut self, entries: Vec<Entry>, next: Next, outbox: &Outbox) -> bool {
+    async fn commit(&mut self, entries: Vec<Entry>, next: Next, writer: &RunWriter) -> bool {
         let refused = matches!(entries.last(), Some(Entry::Refused(_)));
         let lease = if next == Next::End { Lease::Release } else { Lease::Hold };
         let mut append = Append::new(self.key.clone(), Expect::At(self.seq), entries, lease);
@@ -205,11 +207,11 @@ impl Log {
                 }
                 Ok(_) => return false,
                 Err(Error::Full) if append.lease.is_held() || append.entries.len() > 1 => {
-                    append = self.failure("the server's store is full", outbox);
+                    append = self.failure("the server's store is full", writer);
                     continue;
                 }
                 Err(error @ Error::Unstorable(_)) => {
-                    append = self.failure(&format!("the agent's output cannot be stored: {error}"), outbox);
+                    append = self.failure(&format!("the agent's output cannot be stored: {error}"), writer);
                     continue;
                 }
                 Err(error) if pause == FIRST_RETRY => {
@@ -217,7 +219,7 @@ impl Log {
                 }
                 Err(_) => {}
             }
-            if tokio::time::timeout(pause, self.core.life.closed.cancelled()).await.is_ok() {
+            if tokio::time::timeout(pause, self.core.lifecycle.closed.cancelled()).await.is_ok() {
                 return false;
             }
             pause = LONGEST_RETRY.min(pause * 2);

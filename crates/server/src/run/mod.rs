@@ -2,7 +2,7 @@
 
 mod artifact;
 pub(crate) mod driver;
-mod outbox;
+mod writer;
 
 use std::{collections::HashSet, fmt::Write, sync::Arc};
 
@@ -10,10 +10,10 @@ use a2ax_proto::{ArtifactUpdate, Event, Fields, Json, Message, StatusUpdate, Tas
 use a2ax_store::{Entry, Input, Query, Snapshot, Store, TaskKey};
 pub use artifact::ArtifactWriter;
 use http::HeaderMap;
-pub(crate) use outbox::stamped;
 use parking_lot::Mutex;
+pub(crate) use writer::stamped;
 
-use self::outbox::Outbox;
+use self::writer::RunWriter;
 use crate::{
     AgentError, AgentMessage, Outcome, Principal,
     outcome::{Ending, status},
@@ -41,7 +41,7 @@ struct Given {
     opens_context: bool,
     trace: HeaderMap,
     store: Arc<dyn Store>,
-    outbox: Arc<Outbox>,
+    writer: Arc<RunWriter>,
     relayed: Mutex<HashSet<String>>,
 }
 
@@ -140,7 +140,7 @@ impl Run {
             counted: false,
             artifacts,
             limit: limit.saturating_add(1),
-            max_size: self.0.outbox.max_task,
+            max_size: self.0.writer.max_task,
             ..Query::default()
         };
         let found = self.0.store.list(&self.0.key.scope, query).await?.tasks.into_iter();
@@ -150,18 +150,18 @@ impl Run {
     /// Resolves when the run should stop. It then has five seconds to clean up before it is
     /// dropped, and nothing that it writes or returns counts.
     pub async fn stopped(&self) {
-        self.0.outbox.closed().await;
+        self.0.writer.closed().await;
     }
 
     /// Whether [`Run::stopped`] has resolved, for work that cannot await it.
     pub fn is_stopped(&self) -> bool {
-        self.0.outbox.is_closed()
+        self.0.writer.is_closed()
     }
 
     /// Whether it was stopped because the server failed its task, as for a limit. Not so after a
     /// cancel, an answer or a takeover.
     pub fn was_failed(&self) -> bool {
-        self.0.outbox.has_ending()
+        self.0.writer.has_ending()
     }
 
     /// Does `work`, but drops it as soon as the run should stop.
@@ -182,30 +182,30 @@ impl Run {
     pub fn uninterrupted<T>(&self, step: impl Future<Output = T>) -> impl Future<Output = T> {
         let step = Box::pin(step);
         async {
-            let _hold = self.0.outbox.hold();
+            let _hold = self.0.writer.hold();
             step.await
         }
     }
 
     /// Gives the caller the task now, and so gives up replying without one.
     pub fn accept(&self) {
-        self.0.outbox.accept();
+        self.0.writer.accept();
     }
 
     /// Says how the work is going.
     pub async fn progress(&self, note: impl Into<AgentMessage>) -> Result<(), Stopped> {
-        self.0.outbox.write(Entry::Status(status(TaskState::Working, Some(note.into())))).await
+        self.0.writer.write(Entry::Status(status(TaskState::Working, Some(note.into())))).await
     }
 
     /// Tells the caller that authorization is needed, and keeps running. The next write puts the
     /// task back to work. If the caller sends a message first, this run stops and another begins.
     pub async fn await_auth(&self, why: impl Into<AgentMessage>) -> Result<(), Stopped> {
-        self.0.outbox.write(Entry::Status(status(TaskState::AuthRequired, Some(why.into())))).await
+        self.0.writer.write(Entry::Status(status(TaskState::AuthRequired, Some(why.into())))).await
     }
 
     /// Begins an artifact with this name.
     pub fn artifact(&self, name: impl Into<String>) -> ArtifactWriter {
-        ArtifactWriter::new(self.0.outbox.clone(), name.into())
+        ArtifactWriter::new(self.0.writer.clone(), name.into())
     }
 
     /// What the task's earlier runs last gave to [`Run::save`].
@@ -215,13 +215,13 @@ impl Run {
 
     /// Stores private state for the task's later runs, and waits until it is durable.
     pub async fn save(&self, state: impl Into<Json>) -> Result<(), Stopped> {
-        self.0.outbox.write(Entry::Checkpoint(state.into())).await?;
+        self.0.writer.write(Entry::Checkpoint(state.into())).await?;
         self.flush().await
     }
 
     /// Waits until all that was written is durable.
     pub async fn flush(&self) -> Result<(), Stopped> {
-        self.0.outbox.flushed().await
+        self.0.writer.flushed().await
     }
 
     /// Passes on another agent's event with its own message and artifact ids, flags and metadata.
@@ -229,7 +229,7 @@ impl Run {
     pub async fn relay(&self, event: Event) -> Result<Option<Outcome>, Stopped> {
         let mut update = match event {
             Event::Artifact(update) => return self.relay_artifact(update).await.map(|()| None),
-            Event::Message(message) if self.0.outbox.may_reply() => return Ok(Some(Outcome::reply(message))),
+            Event::Message(message) if self.0.writer.may_reply() => return Ok(Some(Outcome::reply(message))),
             Event::Message(message) => status(TaskState::Working, Some(message.into())),
             Event::Status(update) => update,
             Event::Task(task) => {
@@ -249,7 +249,7 @@ impl Run {
             state if state.is_settled() => return Ok(Some(Outcome(Ending::Settle(update)))),
             _ => update.status.state = TaskState::Working,
         }
-        self.0.outbox.write(Entry::Status(update)).await.map(|()| None)
+        self.0.writer.write(Entry::Status(update)).await.map(|()| None)
     }
 
     fn relay_artifact(&self, mut update: ArtifactUpdate) -> impl Future<Output = Result<(), Stopped>> {
@@ -258,6 +258,6 @@ impl Run {
         if self.0.before.artifacts.by_id(id).is_none() && self.0.relayed.lock().insert(id.clone()) {
             update.append = false;
         }
-        self.0.outbox.write(Entry::Artifact(update))
+        self.0.writer.write(Entry::Artifact(update))
     }
 }

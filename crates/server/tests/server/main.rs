@@ -3,6 +3,7 @@
 
 mod auth;
 mod cards;
+mod dedupe;
 mod grpc;
 mod jwt;
 mod limits;
@@ -10,7 +11,6 @@ mod listener;
 mod merging;
 mod operations;
 mod push;
-mod repeats;
 mod restarts;
 mod runs;
 mod support;

@@ -17,7 +17,7 @@ use crate::{
 /// A run that has queued this much waits for the store.
 const MAX_QUEUED_BYTES: usize = 256 * 1024;
 
-pub(super) struct Outbox {
+pub(super) struct RunWriter {
     task_id: String,
     context_id: String,
     max_event: usize,
@@ -47,7 +47,7 @@ struct State {
 }
 
 /// Makes a shutdown wait until it is dropped.
-pub(super) struct Hold<'a>(&'a Outbox);
+pub(super) struct Hold<'a>(&'a RunWriter);
 
 impl Drop for Hold<'_> {
     fn drop(&mut self) {
@@ -92,7 +92,7 @@ pub(crate) fn stamped(mut entry: Entry, task_id: &str, context_id: &str) -> Entr
     entry
 }
 
-impl Outbox {
+impl RunWriter {
     /// For a run on the task in `before`, which is `undecided` about its input or has taken it.
     pub fn new(before: &Snapshot, undecided: bool, task_bytes: usize, limits: &Limits) -> Self {
         let waiting_since = (before.waiting && before.task.status.state.is_paused()).then(Instant::now);

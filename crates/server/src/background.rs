@@ -23,12 +23,12 @@ pub(crate) fn start(core: &Arc<Core>) {
     repeat(core, SECOND, Arc::default(), |core| async move {
         core.quotas.sweep();
         let adopted = adopt_all(&core).await;
-        core.life.ready.cancel();
+        core.lifecycle.ready.cancel();
         adopted
     });
     repeat(core, SECOND.min(core.pusher.backoff), core.pusher.due.clone(), push::dispatch);
     repeat(core, core.retention.map_or(PURGE_EVERY, |kept| kept.min(PURGE_EVERY)), Arc::default(), |core| async move {
-        core.store.purge(core.retention.map(ago), ago(core.repeat_window.unwrap_or_default())).await
+        core.store.purge(core.retention.map(ago), ago(core.dedupe_window.unwrap_or_default())).await
     });
 }
 
@@ -45,7 +45,7 @@ where
     let core = Arc::downgrade(core);
     tokio::spawn(async move {
         let mut failing = false;
-        while let Some(core) = core.upgrade().filter(|core| !core.life.closed.is_cancelled()) {
+        while let Some(core) = core.upgrade().filter(|core| !core.lifecycle.closed.is_cancelled()) {
             let result = chore(core).await;
             if let (Err(error), false) = (&result, failing) {
                 tracing::error!(%error, "background work is failing; retrying");
@@ -57,7 +57,7 @@ where
 }
 
 async fn adopt_all(core: &Arc<Core>) -> Result<(), Error> {
-    while !core.life.closing.is_cancelled() {
+    while !core.lifecycle.closing.is_cancelled() {
         let abandoned = core.store.abandoned(ADOPT_AT_ONCE * 16).await?;
         let adoptions = stream::iter(abandoned).map(|(key, seq)| adopt(core.clone(), key, seq));
         // One task that cannot be read must not keep the others from their turn.
@@ -76,7 +76,8 @@ async fn adopt(core: Arc<Core>, key: TaskKey, seq: Seq) -> Result<bool, Error> {
 }
 
 pub(crate) async fn resume(core: &Arc<Core>, key: &TaskKey) -> Result<bool, Error> {
-    let resumes = core.life.is_ready() && core.agents.get(&key.scope.agent).is_some_and(|hosted| hosted.traits.resumes);
+    let resumes =
+        core.lifecycle.is_ready() && core.agents.get(&key.scope.agent).is_some_and(|hosted| hosted.options.resumes);
     match core.store.load(key).await? {
         Some(before) if resumes && before.is_at_rest() => {
             take_over(core.clone(), key.clone(), before.seq, before).await
@@ -88,7 +89,7 @@ pub(crate) async fn resume(core: &Arc<Core>, key: &TaskKey) -> Result<bool, Erro
 async fn take_over(core: Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) -> Result<bool, Error> {
     let take = |entry, lease| Append::new(key.clone(), Expect::At(seq), [entry], lease);
     let appended = match (core.agents.get(&key.scope.agent), before.input.clone()) {
-        (Some(hosted), Some(input)) if hosted.traits.resumes => {
+        (Some(hosted), Some(input)) if hosted.options.resumes => {
             let caller = Arc::new(Principal::new(key.scope.caller.clone()));
             let slot = core.quotas.resumed_run(&hosted, &caller);
             let (first, (report, reported)) = (take(Entry::Adopted, Lease::Hold), oneshot::channel());
@@ -105,7 +106,7 @@ async fn take_over(core: Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) ->
                 trace,
                 slot,
             };
-            core.life.runs.spawn(start.drive(first, |result| drop(report.send(result))));
+            core.lifecycle.runs.spawn(start.drive(first, |result| drop(report.send(result))));
             reported.await.unwrap_or(Ok(Appended::Conflict))?
         }
         // It was waiting for authorization, and the caller can still say that it was given.

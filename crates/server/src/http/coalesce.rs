@@ -13,13 +13,13 @@ const WINDOW: Duration = Duration::from_millis(1);
 /// Enough that a short task never waits.
 const WRITES_PER_WINDOW: u8 = 8;
 
-pub(super) struct Pace {
+pub(super) struct Coalescer {
     window_began: Instant,
     writes: u8,
     pause: Option<Pin<Box<Sleep>>>,
 }
 
-impl Pace {
+impl Coalescer {
     pub fn new() -> Self {
         Self { window_began: Instant::now(), writes: 0, pause: None }
     }

@@ -37,12 +37,12 @@ pub(crate) fn network(text: &str) -> Option<IpNet> {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Allowed {
+pub(crate) struct AllowList {
     names: Vec<String>,
     networks: Vec<IpNet>,
 }
 
-impl Allowed {
+impl AllowList {
     pub fn add(&mut self, host: &str) -> Result<(), ConfigError> {
         match (network(host), Host::parse(host.trim())) {
             (Some(network), _) => self.networks.push(network),
@@ -81,7 +81,7 @@ impl Allowed {
 }
 
 /// Gives the HTTP client only the addresses that it may connect to.
-pub(super) struct Resolver(pub Arc<Allowed>);
+pub(super) struct Resolver(pub Arc<AllowList>);
 
 impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
@@ -102,7 +102,7 @@ impl Resolve for Resolver {
 mod tests {
     use super::*;
 
-    fn may_have(allowed: &Allowed, host: &str) -> bool {
+    fn may_have(allowed: &AllowList, host: &str) -> bool {
         allowed.may_have(&format!("http://{host}/hook").parse().unwrap())
     }
 
@@ -111,16 +111,16 @@ mod tests {
         let hosts = "127.0.0.1 2130706433 0x7f.1 0 localhost a.LOCALHOST. 10.1.2.3 172.31.0.1 192.168.0.1 169.254.0.9 \
             100.64.0.1 255.255.255.255 [::1] [::] [::ffff:10.0.0.1] [fd00::1] [fe80::1] [64:ff9b::a00:1] [2002:a00:1::]";
         for host in hosts.split_whitespace() {
-            assert!(!may_have(&Allowed::default(), host), "{host}");
+            assert!(!may_have(&AllowList::default(), host), "{host}");
         }
         for host in ["hooks.example", "172.32.0.1", "[2600::1]", "[64:ff9b::ac20:1]"] {
-            assert!(may_have(&Allowed::default(), host), "{host}");
+            assert!(may_have(&AllowList::default(), host), "{host}");
         }
     }
 
     #[test]
     fn the_allow_list_opens_only_what_it_names() {
-        let mut allowed = Allowed::default();
+        let mut allowed = AllowList::default();
         ["10.1.0.0/16", " [::1] "].into_iter().for_each(|host| allowed.add(host).unwrap());
         assert!(may_have(&allowed, "10.1.2.3") && may_have(&allowed, "[::1]"));
         assert!(!may_have(&allowed, "10.2.0.1") && !may_have(&allowed, "127.0.0.1"));
@@ -130,8 +130,8 @@ mod tests {
     #[tokio::test]
     async fn a_name_is_judged_by_what_it_resolves_to() {
         let resolve = |allowed| Resolver(Arc::new(allowed)).resolve("localhost".parse().unwrap());
-        assert!(resolve(Allowed::default()).await.is_err());
-        let mut allowed = Allowed::default();
+        assert!(resolve(AllowList::default()).await.is_err());
+        let mut allowed = AllowList::default();
         allowed.add("LocalHost").unwrap();
         assert!(resolve(allowed).await.is_ok());
     }
