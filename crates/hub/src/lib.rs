@@ -10,7 +10,7 @@
 //! use a2ax_server::{AgentError, Auth, Listener};
 //!
 //! # async fn example() -> Result<(), AgentError> {
-//! let access = Access::new(Auth::tokens([("ana", "her secret")])).operators(|caller| &*caller.id == "ana");
+//! let access = Access::new(Auth::tokens([("ana", "her-secret")])).operators(|caller| &*caller.id == "ana");
 //! let weather = Forwarder::new(Client::new("http://weather.internal:9000")?);
 //! let hub = Hub::builder(Roster::new(access).agent("weather", Member::upstream(weather))).start().await?;
 //! hub.serve(Listener::bind("127.0.0.1:8080").await?, std::future::pending()).await;
@@ -20,16 +20,18 @@
 
 mod api;
 mod app;
+mod cards;
 mod forward;
-mod gate;
 mod hub;
 mod inbox;
 mod metrics;
 mod roster;
+mod user;
 
 pub use a2ax_program::{Command, Mode};
 pub use api::{ApiError, HubClient, Listing};
 pub use forward::Forwarder;
-pub use hub::{Hub, HubBuilder, HubUser};
+pub use hub::{Hub, HubBuilder};
 pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules};
 pub use roster::{Access, Member, Roster};
+pub use user::HubUser;

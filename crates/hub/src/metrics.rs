@@ -1,7 +1,9 @@
-//! What a hub counts. Labels hold only names from its roster, so callers cannot multiply them.
+//! A hub's Prometheus metrics. Labels hold only names from its roster, so callers cannot raise their
+//! cardinality.
 
 use std::{sync::Arc, time::Duration};
 
+use a2ax_server::{RunInfo, RunObserver, RunResult};
 use http::StatusCode;
 use prometheus_client::{
     encoding::text::encode,
@@ -13,7 +15,6 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use tokio::time::Instant;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -28,15 +29,10 @@ pub(crate) struct Metrics {
     tokio_tasks: Gauge,
 }
 
-/// A run, which counts as ended when this is dropped.
-pub(crate) struct Running {
-    metrics: Arc<Metrics>,
-    agent: Labels<1>,
-    pub since: Instant,
-    pub outcome: String,
-}
+/// Counts and logs the runs of the hub's server.
+pub(crate) struct RunMetrics(pub Arc<Metrics>);
 
-fn of(agent: &str) -> Labels<1> {
+fn agent_label(agent: &str) -> Labels<1> {
     [("agent", agent.to_owned())]
 }
 
@@ -66,29 +62,17 @@ impl Metrics {
         all
     }
 
-    pub fn request(&self, agent: &str, status: StatusCode, took: Duration) {
+    pub fn count_request(&self, agent: &str, status: StatusCode, took: Duration) {
         self.requests.get_or_create(&[("agent", agent.into()), ("status", status.as_str().into())]).inc();
-        self.request_seconds.get_or_create(&of(agent)).observe(took.as_secs_f64());
+        self.request_seconds.get_or_create(&agent_label(agent)).observe(took.as_secs_f64());
     }
 
-    pub fn run(self: &Arc<Self>, agent: &str) -> Running {
-        self.running.get_or_create(&of(agent)).inc();
-        Running { metrics: self.clone(), agent: of(agent), since: Instant::now(), outcome: "stopped".into() }
-    }
-
-    /// Says what it was before, if anything.
-    pub fn set_up(&self, agent: &str, up: bool) -> Option<bool> {
-        let before = self.is_up(agent);
-        self.up.get_or_create(&of(agent)).set(up.into());
-        before
-    }
-
-    pub fn is_up(&self, agent: &str) -> Option<bool> {
-        self.up.get(&of(agent)).map(|gauge| gauge.get() == 1)
+    pub fn set_upstream_up(&self, agent: &str, is_up: bool) {
+        self.up.get_or_create(&agent_label(agent)).set(is_up.into());
     }
 
     pub fn forget_upstream(&self, agent: &str) {
-        self.up.remove(&of(agent));
+        self.up.remove(&agent_label(agent));
     }
 
     /// In the OpenMetrics text format.
@@ -102,11 +86,18 @@ impl Metrics {
     }
 }
 
-impl Drop for Running {
-    fn drop(&mut self) {
-        let Self { metrics, agent, since, outcome } = self;
-        metrics.running.get_or_create(agent).dec();
-        metrics.run_seconds.get_or_create(agent).observe(since.elapsed().as_secs_f64());
-        metrics.runs.get_or_create(&[agent[0].clone(), ("outcome", std::mem::take(outcome))]).inc();
+impl RunObserver for RunMetrics {
+    fn run_started(&self, run: RunInfo<'_>) {
+        self.0.running.get_or_create(&agent_label(run.agent)).inc();
+    }
+
+    fn run_ended(&self, run: RunInfo<'_>, result: RunResult, took: Duration) {
+        let outcome = result.to_string();
+        tracing::info!(outcome, ms = took.as_millis(), "run ended");
+        let agent = agent_label(run.agent);
+        self.0.running.get_or_create(&agent).dec();
+        self.0.run_seconds.get_or_create(&agent).observe(took.as_secs_f64());
+        let [agent] = agent;
+        self.0.runs.get_or_create(&[agent, ("outcome", outcome)]).inc();
     }
 }

@@ -2,15 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use a2ax_server::{Agent, Agents, Auth, Builder, ConfigError, Principal};
+use a2ax_server::{Agent, Agents, Auth, Builder, ConfigError, Principal, host::SharedAgent};
 
-use crate::{
-    Forwarder, Rules,
-    gate::{Gate, Gated},
-};
+use crate::{Forwarder, Rules};
 
 type Role = Arc<dyn Fn(&Principal) -> bool + Send + Sync>;
-type Install = Arc<dyn Fn(&Agents, Gate) -> Result<(), ConfigError> + Send + Sync>;
 
 /// Who may call, and which of them may do more than that.
 #[derive(Clone)]
@@ -43,7 +39,7 @@ impl Access {
 #[derive(Clone)]
 #[must_use]
 pub struct Member {
-    pub(crate) install: Install,
+    pub(crate) agent: SharedAgent,
     pub(crate) forwarder: Option<Forwarder>,
     pub(crate) rules: Rules,
 }
@@ -56,9 +52,7 @@ impl Member {
 
     /// An agent in this process, such as a [`Command`](crate::Command).
     pub fn local(agent: impl Agent) -> Self {
-        let agent = Arc::new(agent);
-        let install = move |agents: &Agents, gate: Gate| agents.insert(&gate.name.clone(), Gated(agent.clone(), gate));
-        Self { install: Arc::new(install), forwarder: None, rules: Rules::default() }
+        Self { agent: SharedAgent::new(agent), forwarder: None, rules: Rules::default() }
     }
 
     /// Sets who answers its questions.
@@ -66,8 +60,8 @@ impl Member {
         Self { rules, ..self }
     }
 
-    /// Takes the place of the member of the same name in an earlier roster.
-    pub(crate) fn succeed(&mut self, old: &Self) {
+    /// Takes over the running tasks and the last known card of the member of this name in an earlier roster.
+    pub(crate) fn take_over_from(&mut self, old: &Self) {
         if let Some(old) = &old.forwarder {
             self.change_forwarder(|new| new.succeeding(old));
         }
@@ -100,15 +94,20 @@ impl Roster {
         self
     }
 
-    /// A reload writes to a forwarder's client, so a hub shares none with another name or hub.
+    /// Gives each forwarder a client of its own. A reload replaces that client in place, which must not
+    /// affect a clone of the forwarder under another name or in another hub.
     pub(crate) fn detached(mut self) -> Self {
-        self.members.values_mut().for_each(|member| member.change_forwarder(Forwarder::detached));
+        for member in self.members.values_mut() {
+            member.change_forwarder(Forwarder::detached);
+        }
         self
     }
 
     /// The first mistake in its names or credentials.
     pub fn check(&self) -> Result<(), ConfigError> {
-        self.members.keys().try_for_each(|name| Agents::check_name(name))?;
+        for name in self.members.keys() {
+            Agents::check_name(name)?;
+        }
         Builder::new(self.access.auth.clone()).check()
     }
 }

@@ -1,7 +1,7 @@
-//! What an author implements.
+//! The trait that an agent's author implements, and the options that it can set.
 
-use a2ax_proto::{AgentCard, AgentSkill, Fields, Json, Message, ProtocolError, Task, approval::AuditEntry};
-use futures_util::future::BoxFuture;
+use a2ax_proto::{AgentCard, AgentSkill, Fields, Json, ProtocolError, Task};
+use async_trait::async_trait;
 
 use crate::{Outcome, Principal, Run};
 
@@ -9,6 +9,37 @@ use crate::{Outcome, Principal, Run};
 pub type AgentError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Something that works on tasks. The server does the rest.
+///
+/// # Examples
+///
+/// An agent that asks a question before it answers. `run` is called once for each message.
+///
+/// ```
+/// use a2ax_server::{Agent, AgentCard, AgentError, Outcome, Run};
+///
+/// struct Pizza;
+///
+/// impl Agent for Pizza {
+///     fn card(&self) -> AgentCard {
+///         a2ax_server::card("Pizza", "Takes orders")
+///     }
+///
+///     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+///         if !run.is_follow_up() {
+///             return Ok(Outcome::ask("Which size?"));
+///         }
+///         Ok(Outcome::answer(format!("One {} pizza", run.text())))
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), AgentError> {
+/// let agent = a2ax_testkit::Harness::start(Pizza)?;
+/// let asked = agent.client().send("A pizza, please").await?;
+/// assert_eq!(asked.task().and_then(|task| task.question()).as_deref(), Some("Which size?"));
+/// # Ok(())
+/// # }
+/// ```
 pub trait Agent: Send + Sync + 'static {
     /// Its name, skills, media types and extensions, read when it is added to a server. The server
     /// fills in addresses, capabilities and security.
@@ -27,16 +58,12 @@ pub trait Agent: Send + Sync + 'static {
         async { Ok(self.card()) }
     }
 
-    /// Decides whether a running or paused task may be canceled. An error goes to the caller and
-    /// leaves the task alone. The run may be on another server, so go by what [`Cancel`] holds.
+    /// Called when a running or paused task is canceled, so that the agent can release what it holds
+    /// for it. The run may be on another server, so use only what [`Cancel`] holds.
+    ///
+    /// If [`Cancel::can_refuse`] is set, an error goes to the caller and leaves the task alone.
     fn cancel(&self, _cancel: Cancel) -> impl Future<Output = Result<(), ProtocolError>> + Send {
         async { Ok(()) }
-    }
-
-    /// Decides whether a message may answer a paused task, before anything is stored. An entry that
-    /// it gives joins the store's audit, but only if this answer turns out to be the first.
-    fn admit(&self, _answer: Answer<'_>) -> Result<Option<AuditEntry>, ProtocolError> {
-        Ok(None)
     }
 }
 
@@ -66,14 +93,13 @@ pub struct AgentOptions {
 
 impl Default for AgentOptions {
     fn default() -> Self {
-        let tenants = Tenants::Only(Vec::new());
         Self {
             replies: false,
             resumes: false,
             timed: true,
             checks_media_types: true,
             max_runs: None,
-            tenants,
+            tenants: Tenants::Only(Vec::new()),
             private_card: false,
         }
     }
@@ -81,10 +107,11 @@ impl Default for AgentOptions {
 
 /// The tenants of an agent. Each has its own tasks and contexts.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Tenants {
     /// Whichever a caller names.
     Any,
-    /// These.
+    /// Only those with these names.
     Only(Vec<String>),
 }
 
@@ -97,38 +124,27 @@ impl Tenants {
     }
 }
 
-/// A caller's wish to cancel a task.
+/// The cancellation of a task, as [`Agent::cancel`] gets it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Cancel {
-    /// The task as it stands.
+    /// The task as it stood before the cancellation.
     pub task: Task,
     /// What its runs last gave to [`Run::save`].
     pub checkpoint: Option<Json>,
-    /// Who asks. It is the task's owner.
-    pub caller: Principal,
-    /// What the caller attached.
-    pub metadata: Fields,
-}
-
-/// A message for a paused task.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Answer<'a> {
-    /// The task, in the very pause that the message would end.
-    pub task: &'a Task,
-    /// The message.
-    pub message: &'a Message,
     /// The task's owner.
-    pub caller: &'a Principal,
-    /// The values of a call through [`Server::service`](crate::Server::service). No request from
-    /// the network has any.
-    pub values: &'a http::Extensions,
+    pub caller: Principal,
+    /// What the caller attached to the request.
+    pub metadata: Fields,
+    /// True if the caller asks, and the agent decides. False if the task's question was denied or
+    /// has expired: the task has then ended already, and an error is only logged.
+    pub can_refuse: bool,
 }
 
 /// A card with one skill, for an agent that does one thing.
 pub fn card(name: impl Into<String>, description: impl Into<String>) -> AgentCard {
-    let (name, description) = (name.into(), description.into());
+    let name = name.into();
+    let description = description.into();
     let skill = AgentSkill {
         id: "default".into(),
         name: name.clone(),
@@ -139,29 +155,35 @@ pub fn card(name: impl Into<String>, description: impl Into<String>) -> AgentCar
     AgentCard { name, description, version: "1.0.0".into(), skills: vec![skill], ..AgentCard::default() }
 }
 
-/// [`Agent`], for agents of different types in one table.
+/// [`Agent`] as a trait object, so that agents of different types fit into one table.
+#[async_trait]
 pub(crate) trait DynAgent: Send + Sync {
-    fn run(&self, run: Run) -> BoxFuture<'_, Result<Outcome, AgentError>>;
-    fn extended_card<'a>(&'a self, caller: &'a Principal) -> BoxFuture<'a, Result<AgentCard, ProtocolError>>;
-    fn cancel(&self, cancel: Cancel) -> BoxFuture<'_, Result<(), ProtocolError>>;
-    fn admit<'a>(&'a self, answer: Answer<'a>) -> BoxFuture<'a, Result<Option<AuditEntry>, ProtocolError>>;
+    fn card(&self) -> AgentCard;
+    fn options(&self) -> AgentOptions;
+    async fn run(&self, run: Run) -> Result<Outcome, AgentError>;
+    async fn extended_card(&self, caller: &Principal) -> Result<AgentCard, ProtocolError>;
+    async fn cancel(&self, cancel: Cancel) -> Result<(), ProtocolError>;
 }
 
-// Each call is inside its future, so that catching the future's panics catches them all.
+#[async_trait]
 impl<A: Agent> DynAgent for A {
-    fn run(&self, run: Run) -> BoxFuture<'_, Result<Outcome, AgentError>> {
-        Box::pin(async { Agent::run(self, run).await })
+    fn card(&self) -> AgentCard {
+        Agent::card(self)
     }
 
-    fn extended_card<'a>(&'a self, caller: &'a Principal) -> BoxFuture<'a, Result<AgentCard, ProtocolError>> {
-        Box::pin(async { Agent::extended_card(self, caller).await })
+    fn options(&self) -> AgentOptions {
+        Agent::traits(self)
     }
 
-    fn cancel(&self, cancel: Cancel) -> BoxFuture<'_, Result<(), ProtocolError>> {
-        Box::pin(async { Agent::cancel(self, cancel).await })
+    async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+        Agent::run(self, run).await
     }
 
-    fn admit<'a>(&'a self, answer: Answer<'a>) -> BoxFuture<'a, Result<Option<AuditEntry>, ProtocolError>> {
-        Box::pin(async move { Agent::admit(self, answer) })
+    async fn extended_card(&self, caller: &Principal) -> Result<AgentCard, ProtocolError> {
+        Agent::extended_card(self, caller).await
+    }
+
+    async fn cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {
+        Agent::cancel(self, cancel).await
     }
 }

@@ -1,3 +1,5 @@
+//! A server's settings, and the step that checks them and makes the server.
+
 use std::{sync::Arc, time::Duration};
 
 use a2ax_store::{Memory, Store};
@@ -6,22 +8,11 @@ use http::{Request, StatusCode};
 use parking_lot::RwLock;
 
 use crate::{
-    Agent, Agents, Auth, Limits, Server, background,
+    Agent, Agents, Auth, ConfigError, Layer, Limits, RunObserver, Server, background,
     http::Site,
     push::{AllowList, PushTransport, Pusher},
     server::Core,
 };
-
-/// A setting that cannot work, and why.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
-
-impl ConfigError {
-    pub(crate) fn new(why: impl Into<String>) -> Self {
-        Self(why.into())
-    }
-}
 
 /// Sets a [`Server`] up. [`Builder::build`] reports the first mistake.
 #[must_use]
@@ -30,6 +21,8 @@ pub struct Builder {
     agents: Agents,
     store: Option<Arc<dyn Store>>,
     limits: Limits,
+    layers: Vec<Box<dyn Layer>>,
+    observers: Vec<Box<dyn RunObserver>>,
     site: Site,
     push_to: AllowList,
     push_backoff: Duration,
@@ -48,6 +41,8 @@ impl Builder {
             agents: Agents::default(),
             store: None,
             limits: Limits::default(),
+            layers: Vec::new(),
+            observers: Vec::new(),
             site: Site::default(),
             push_to: AllowList::default(),
             push_backoff: Duration::from_secs(1),
@@ -95,6 +90,18 @@ impl Builder {
         &self.limits
     }
 
+    /// Wraps every call in this layer. The first one added is the outermost.
+    pub fn layer(mut self, layer: impl Layer) -> Self {
+        self.layers.push(Box::new(layer));
+        self
+    }
+
+    /// Tells this observer of every run, after the observers that were added before it.
+    pub fn observer(mut self, observer: impl RunObserver) -> Self {
+        self.observers.push(Box::new(observer));
+        self
+    }
+
     /// The address that cards give. By default it is the one that each card was asked for at.
     pub fn public_url(self, url: &str) -> Self {
         self.checking(|builder| builder.site.set_public_url(url))
@@ -107,7 +114,7 @@ impl Builder {
         self
     }
 
-    /// Believes `X-Forwarded-Proto`, `-Host` and `-Prefix` from this address or CIDR network.
+    /// Trusts `X-Forwarded-Proto`, `-Host` and `-Prefix` from this address or CIDR network.
     pub fn trust_proxy(self, network: &str) -> Self {
         self.checking(|builder| builder.site.trust_proxy(network))
     }
@@ -142,8 +149,8 @@ impl Builder {
         Self { transport: Some(Box::new(move |request| Box::pin(post(request)))), ..self }
     }
 
-    /// For how long a repeated message gets the first one's outcome. One hour by default; with
-    /// `None` every message runs.
+    /// For how long a message's idempotency key is kept, so that a duplicate gets the first one's outcome.
+    /// One hour by default; with `None` every message runs.
     pub fn dedupe(self, window: Option<Duration>) -> Self {
         Self { dedupe_window: window, ..self }
     }
@@ -158,6 +165,7 @@ impl Builder {
         Self { shutdown_grace, ..self }
     }
 
+    /// Applies a setting that may be wrong, and keeps the first mistake for [`Builder::build`].
     fn checking(mut self, set: impl FnOnce(&mut Self) -> Result<(), ConfigError>) -> Self {
         let result = set(&mut self);
         Self { mistake: self.mistake.and(result), ..self }
@@ -166,26 +174,33 @@ impl Builder {
     /// The first mistake in the names, addresses, credentials and limits given so far.
     pub fn check(&self) -> Result<(), ConfigError> {
         self.mistake.clone()?;
-        let waits = [Some(self.site.heartbeat), Some(self.push_backoff), self.dedupe_window, self.retention];
-        let fault = self.limits.fault().or_else(|| {
-            let zero = waits.contains(&Some(Duration::ZERO));
-            zero.then(|| "the heartbeat, push backoff, de-duplication window and retention must be above 0".into())
-        });
-        fault.map_or_else(|| self.auth.clone().checked().map(drop), |fault| Err(ConfigError(fault)))
+        self.limits.check()?;
+        let durations = [Some(self.site.heartbeat), Some(self.push_backoff), self.dedupe_window, self.retention];
+        if durations.contains(&Some(Duration::ZERO)) {
+            return Err(ConfigError::ZeroDuration);
+        }
+        self.auth.check()
     }
 
-    /// Makes the server and starts its chores: taking over unfinished tasks, push and retention.
+    /// Makes the server and starts its background jobs: taking over unfinished tasks, push and retention.
+    ///
+    /// # Errors
+    ///
+    /// What [`Builder::check`] finds, or [`ConfigError::NoRuntime`] outside a Tokio runtime.
     pub fn build(self) -> Result<Server, ConfigError> {
         self.check()?;
         if tokio::runtime::Handle::try_current().is_err() {
-            return Err(ConfigError::new("a server must be built inside a Tokio runtime"));
+            return Err(ConfigError::NoRuntime);
         }
         let core = Arc::new(Core {
             store: self.store.unwrap_or_else(|| Arc::new(Memory::new())),
             agents: self.agents,
-            auth: RwLock::new(Arc::new(self.auth.checked()?)),
+            auth: RwLock::new(Arc::new(self.auth)),
             limits: self.limits,
             quotas: Default::default(),
+            slots: Default::default(),
+            layers: self.layers,
+            observers: self.observers,
             pusher: Pusher::new(self.push_to, self.push_backoff, self.transport),
             site: self.site,
             dedupe_window: self.dedupe_window,

@@ -17,6 +17,14 @@
 //!     Ok(server.serve(Listener::bind("127.0.0.1:8080").await?, std::future::pending()).await)
 //! }
 //! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Write an agent | [`Agent`], [`Run`], [`Outcome`] |
+//! | Serve it | [`Server`], [`Builder`], [`Listener`] |
+//! | Decide who may call, and how much | [`Auth`], [`Verifier`], [`Limits`] |
+//! | Wrap every call, or measure every run | [`Layer`], [`RunObserver`] |
+//! | Put approvals around other people's agents, as a hub does | [`host`] |
 
 mod agent;
 mod agents;
@@ -24,6 +32,8 @@ mod auth;
 mod background;
 mod builder;
 mod calls;
+mod config_error;
+pub mod host;
 mod http;
 mod limits;
 mod listener;
@@ -31,29 +41,28 @@ mod outcome;
 mod push;
 mod quota;
 mod run;
+mod scheduler;
 mod server;
+mod service;
 mod slices;
 
-pub use self::http::VerifiedCaller;
 pub use a2ax_proto::AgentCard;
-pub use agent::{Agent, AgentError, AgentOptions, Answer, Cancel, Tenants, card};
+pub use agent::{Agent, AgentError, AgentOptions, Cancel, Tenants, card};
 pub use agents::Agents;
 pub use auth::{Auth, Denied, Jwt, Principal, Verifier};
-pub use builder::{Builder, ConfigError};
+pub use builder::Builder;
+pub use config_error::ConfigError;
 pub use limits::Limits;
 pub use listener::{Listener, Tls};
 pub use outcome::{AgentMessage, Outcome};
-pub use run::{ArtifactWriter, Run, Stopped};
+pub use run::{ArtifactWriter, Run, RunInfo, RunObserver, RunResult, Stopped};
 pub use server::Server;
+pub use service::{Call, CallFuture, Layer, Next, VerifiedCaller};
 
 /// The settings of the server's own requests: to webhooks, and to an issuer for its keys.
-fn outgoing() -> reqwest::ClientBuilder {
+fn outgoing_client() -> reqwest::ClientBuilder {
+    // Following a redirect would get around the checks on the first address (SSRF).
     reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).user_agent("a2ax")
-}
-
-/// A refused setting, for its error. One with a user or a query may hold a secret.
-fn quoted(setting: &str) -> String {
-    if setting.contains(['@', '?']) { "an address with a user or a query".into() } else { format!("{setting:?}") }
 }
 
 /// An error with its causes, for the log.

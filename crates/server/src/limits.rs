@@ -1,8 +1,31 @@
+//! The bounds on what callers and agents can use, and their defaults.
+
 use std::time::Duration;
+
+use crate::ConfigError;
 
 const MIB: usize = 1 << 20;
 
 /// The bounds on what callers and agents can use. A refusal names the limit that caused it.
+///
+/// # Examples
+///
+/// Name the limits to change, and take the rest from the defaults, since more may be added.
+///
+/// ```
+/// use a2ax_server::Limits;
+/// use a2ax_testkit::{Harness, Script};
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), a2ax_server::AgentError> {
+/// let limits = Limits { text_bytes: 10, runs_per_caller: Some(4), ..Limits::default() };
+/// let agent = Harness::setup(Script::echo()).server(|server| server.limits(limits)).start()?;
+///
+/// assert!(agent.client().send("short").await.is_ok());
+/// assert!(agent.client().send("more than ten bytes").await.is_err());
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// Bytes in a request's body. 32 MiB.
@@ -59,9 +82,8 @@ impl Limits {
         self.parts.max(1024).saturating_mul(64)
     }
 
-    /// What makes these limits unusable, if anything.
-    pub(crate) fn fault(&self) -> Option<String> {
-        let zero = [
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        let zero_checks = [
             ("request_bytes", self.request_bytes == 0),
             ("body_time", self.body_time.is_zero()),
             ("parts", self.parts == 0),
@@ -74,9 +96,12 @@ impl Limits {
             ("runs_per_caller", self.runs_per_caller == Some(0)),
             ("requests_per_second", self.requests_per_second == Some(0)),
         ];
-        let zero =
-            zero.iter().find(|(_, is_zero)| *is_zero).map(|(name, _)| format!("the limit {name} must be above 0"));
-        let starved = self.total_request_bytes < self.request_bytes;
-        zero.or_else(|| starved.then(|| "the limit total_request_bytes must be at least request_bytes".into()))
+        if let Some((name, _)) = zero_checks.into_iter().find(|(_, is_zero)| *is_zero) {
+            return Err(ConfigError::ZeroLimit(name));
+        }
+        if self.total_request_bytes < self.request_bytes {
+            return Err(ConfigError::RequestBudget);
+        }
+        Ok(())
     }
 }

@@ -25,7 +25,7 @@ use crate::{ConfigError, http::Peer, slices::Sliced};
 const BACKLOG: u32 = 4096;
 /// How long an idle connection gets to close in good order.
 const CLOSE_TIME: Duration = Duration::from_secs(5);
-/// gRPC servers and proxies commonly take more frequent pings for abuse.
+/// gRPC peers and proxies commonly treat more frequent pings as abuse.
 const PING_EVERY: Duration = Duration::from_secs(30);
 const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
     content-type: text/plain\r\n\r\nthis server has reached its limit of connections\n";
@@ -36,21 +36,22 @@ pub struct Tls(TlsAcceptor);
 
 impl Tls {
     /// Reads both from PEM text.
+    ///
+    /// # Errors
+    ///
+    /// If either cannot be read, or the key is not the certificate's.
     pub fn from_pem(certificates: &[u8], key: &[u8]) -> Result<Self, ConfigError> {
-        let unusable =
-            |what: &str, why: &dyn std::fmt::Display| ConfigError::new(format!("cannot use the TLS {what}: {why}"));
         let chain = CertificateDer::pem_slice_iter(&tidy_pem(certificates)).collect::<Result<Vec<_>, _>>();
-        let chain = chain.map_err(|error| unusable("certificate", &error))?;
+        let chain = chain.map_err(|error| ConfigError::TlsCertificate(Arc::new(error)))?;
         if chain.is_empty() {
-            return Err(unusable("certificate", &"it holds no PEM block in UTF-8 that begins with BEGIN CERTIFICATE"));
+            return Err(ConfigError::NoTlsCertificate);
         }
-        let key = PrivateKeyDer::from_pem_slice(&tidy_pem(key))
-            .map_err(|_| unusable("key", &"it holds no unencrypted private key in PEM form, in UTF-8"))?;
+        let key = PrivateKeyDer::from_pem_slice(&tidy_pem(key)).map_err(|_| ConfigError::NoTlsKey)?;
         let mut config =
             rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
                 .with_safe_default_protocol_versions()
                 .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-                .map_err(|error| unusable("certificate with this key", &error))?;
+                .map_err(|error| ConfigError::TlsKeyPair(Arc::new(error)))?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Self(Arc::new(config).into()))
     }
@@ -126,10 +127,17 @@ impl Listener {
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http1().header_read_timeout(None);
         http.http2().timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).max_concurrent_streams(1024);
-        let Self { header_timeout, idle_timeout, .. } = self;
-        let (closing, closed) = Default::default();
-        let shared = Arc::new(Shared { http, router, header_timeout, idle_timeout, closing, closed });
-        let (connections, mut stop) = (TaskTracker::new(), pin!(stop));
+        let header_timeout = self.header_timeout;
+        let shared = Arc::new(Shared {
+            http,
+            router,
+            header_timeout,
+            idle_timeout: self.idle_timeout,
+            closing: CancellationToken::new(),
+            closed: CancellationToken::new(),
+        });
+        let connections = TaskTracker::new();
+        let mut stop = pin!(stop);
         loop {
             let accepted = tokio::select! {
                 accepted = self.socket.accept() => accepted,
@@ -171,6 +179,7 @@ impl Listener {
     }
 }
 
+/// What all the connections of a listener share.
 struct Shared {
     http: auto::Builder<TokioExecutor>,
     router: Router,
@@ -188,9 +197,9 @@ struct Activity {
 }
 
 /// Counts as an open request from its headers to the end of its reply.
-struct Busy(Arc<Mutex<Activity>>);
+struct OpenRequest(Arc<Mutex<Activity>>);
 
-impl Drop for Busy {
+impl Drop for OpenRequest {
     fn drop(&mut self) {
         let mut activity = self.0.lock();
         activity.open_requests -= 1;
@@ -203,12 +212,12 @@ impl Shared {
         let activity = Arc::<Mutex<Activity>>::default();
         let service = service_fn(|mut request: http::Request<Incoming>| {
             activity.lock().open_requests += 1;
-            let busy = Busy(activity.clone());
+            let open = OpenRequest(activity.clone());
             request.extensions_mut().insert(peer);
             request.extensions_mut().insert(ConnectInfo(peer.address));
             let response = self.router.clone().call(request);
-            let patience = self.idle_timeout;
-            async move { response.await.map(|response| response.map(|body| Sliced::new(body, patience, busy))) }
+            let read_timeout = self.idle_timeout;
+            async move { response.await.map(|response| response.map(|body| Sliced::new(body, read_timeout, open))) }
         });
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         let idle = tokio::select! {
@@ -227,7 +236,8 @@ impl Shared {
         self.closed.run_until_cancelled(closing).await;
     }
 
-    /// One clock covers silence and slow headers alike, in both HTTP versions.
+    /// Resolves when the connection has been idle for too long. This one timer covers silence and slow
+    /// headers (slowloris) alike, in both HTTP versions.
     async fn idle(&self, activity: &Mutex<Activity>) {
         let mut wait = self.header_timeout.min(self.idle_timeout);
         while !wait.is_zero() {

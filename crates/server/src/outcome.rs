@@ -3,13 +3,35 @@
 use a2ax_proto::{Message, Part, ProtocolError, StatusUpdate, TaskState};
 
 /// How a run ends. The server writes it, unless a cancel or a limit has ended the task first.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::TaskState;
+/// use a2ax_server::Outcome;
+///
+/// fn halve(text: &str) -> Outcome {
+///     match text.parse::<u32>() {
+///         Ok(number) if number % 2 == 0 => Outcome::answer((number / 2).to_string()),
+///         Ok(_) => Outcome::fail("That number is odd."),
+///         Err(_) => Outcome::ask("Which number?"),
+///     }
+/// }
+///
+/// assert_eq!(halve("8").state(), Some(TaskState::Completed));
+/// assert_eq!(halve("7").state(), Some(TaskState::Failed));
+/// assert_eq!(halve("half of it").state(), Some(TaskState::InputRequired));
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Outcome(pub(crate) Ending);
+pub struct Outcome {
+    /// One more artifact, to be written before the ending.
+    pub(crate) answer: Option<Part>,
+    pub(crate) ending: Ending,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Ending {
-    Answer(Part),
     Settle(StatusUpdate),
     StillNeedAuth,
     Reply(Message),
@@ -26,14 +48,14 @@ impl Outcome {
         Self::settle(TaskState::Completed, None)
     }
 
-    /// Completes the task with a closing word.
-    pub fn done_saying(said: impl Into<AgentMessage>) -> Self {
-        Self::settle(TaskState::Completed, Some(said.into()))
+    /// Completes the task with a closing message.
+    pub fn done_saying(message: impl Into<AgentMessage>) -> Self {
+        Self::settle(TaskState::Completed, Some(message.into()))
     }
 
     /// Completes the task with one more artifact, of one part.
     pub fn answer(part: impl Into<Part>) -> Self {
-        Self(Ending::Answer(part.into()))
+        Self { answer: Some(part.into()), ..Self::done() }
     }
 
     /// Pauses the task until the caller answers, which starts another run.
@@ -50,7 +72,7 @@ impl Outcome {
     /// Ends a run that has waited long enough in [`Run::await_auth`](crate::Run::await_auth), without
     /// asking again. An answer starts another run, and so does [`Server::resume`](crate::Server::resume).
     pub fn still_need_auth() -> Self {
-        Self(Ending::StillNeedAuth)
+        Self::of(Ending::StillNeedAuth)
     }
 
     /// Fails the task, with a reason that the caller may see.
@@ -63,42 +85,40 @@ impl Outcome {
         Self::settle(TaskState::Rejected, Some(reason.into()))
     }
 
-    /// Answers with a message and no task, which takes [`AgentOptions::replies`](crate::AgentOptions::replies).
+    /// Answers with a message and no task, which needs [`AgentOptions::replies`](crate::AgentOptions::replies).
     /// If the caller has been given a task already, it completes with this message.
-    pub fn reply(said: impl Into<AgentMessage>) -> Self {
-        Self(Ending::Reply(said.into().0))
+    pub fn reply(message: impl Into<AgentMessage>) -> Self {
+        Self::of(Ending::Reply(message.into().0))
     }
 
-    /// Answers with a protocol error as if the message had never come, which takes
+    /// Answers with a protocol error as if the message had never come, which needs
     /// [`AgentOptions::replies`](crate::AgentOptions::replies). If the run has written anything, the task fails
-    /// with the error's words instead.
+    /// with the error's message instead.
     pub fn refuse(error: ProtocolError) -> Self {
-        Self(Ending::Refuse(error))
+        Self::of(Ending::Refuse(error))
     }
 
     /// The state that it leaves the task in. `None` for a reply or a refusal.
     pub fn state(&self) -> Option<TaskState> {
-        match &self.0 {
-            Ending::Answer(_) => Some(TaskState::Completed),
+        match &self.ending {
             Ending::Settle(update) => Some(update.status.state),
             Ending::StillNeedAuth => Some(TaskState::AuthRequired),
             Ending::Reply(_) | Ending::Refuse(_) => None,
         }
     }
 
-    /// The error, if it is a refusal.
-    pub fn refusal(&self) -> Option<&ProtocolError> {
-        if let Ending::Refuse(error) = &self.0 { Some(error) } else { None }
+    pub(crate) fn of(ending: Ending) -> Self {
+        Self { answer: None, ending }
     }
 
-    fn settle(state: TaskState, said: Option<AgentMessage>) -> Self {
-        Self(Ending::Settle(status(state, said)))
+    fn settle(state: TaskState, message: Option<AgentMessage>) -> Self {
+        Self::of(Ending::Settle(status(state, message)))
     }
 }
 
-pub(crate) fn status(state: TaskState, said: Option<AgentMessage>) -> StatusUpdate {
+pub(crate) fn status(state: TaskState, message: Option<AgentMessage>) -> StatusUpdate {
     let mut update = StatusUpdate { status: state.into(), ..StatusUpdate::default() };
-    update.status.message = said.map(|AgentMessage(message)| message);
+    update.status.message = message.map(|AgentMessage(message)| message);
     update
 }
 

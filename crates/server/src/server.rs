@@ -1,33 +1,52 @@
+//! The server, the state that its parts share, and its start and shutdown.
+
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{Context, ProtocolError, Reply, Request, Service, Version};
-use a2ax_store::{Append, Appended, Store, TaskKey};
+use a2ax_store::{Append, Appended, Store};
 use axum::Router;
-use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use tokio::time::timeout;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Agent, Agents, Auth, Builder, ConfigError, Limits, Listener, Principal,
-    calls::{self, Call},
-    http::Site,
-    push::Pusher,
-    quota::Quotas,
-    run::driver::CLEANUP_TIME,
+    Agent, Agents, Auth, Builder, ConfigError, Layer, Limits, Listener, RunObserver, http::Site, push::Pusher,
+    quota::Quotas, run::CLEANUP_TIME, scheduler::Slots,
 };
 
 /// Serves agents. Clones are the same server.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_server::{AgentError, Auth, Listener, Server};
+/// use a2ax_testkit::Script;
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), AgentError> {
+/// let server = Server::builder(Script::echo(), Auth::tokens([("ada", "her-secret")])).build()?;
+/// let listener = Listener::bind("127.0.0.1:0").await?;
+/// println!("Serving at http://{}", listener.address());
+///
+/// // A real server would wait for a signal here, such as `tokio::signal::ctrl_c`.
+/// let stop = async {};
+/// server.serve(listener, stop).await;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Server(pub(crate) Arc<Core>);
 
-/// All that a server's requests, runs and chores share.
+/// All that a server's requests, runs and background jobs share.
 pub(crate) struct Core {
     pub store: Arc<dyn Store>,
     pub agents: Agents,
     pub auth: RwLock<Arc<Auth>>,
     pub limits: Limits,
     pub quotas: Quotas,
+    pub slots: Slots,
+    /// The outermost first.
+    pub layers: Vec<Box<dyn Layer>>,
+    pub observers: Vec<Box<dyn RunObserver>>,
     pub pusher: Pusher,
     pub site: Site,
     pub dedupe_window: Option<Duration>,
@@ -47,6 +66,7 @@ pub(crate) struct Lifecycle {
     pub grace_over: CancellationToken,
     /// Nothing more will be written, so nobody should wait.
     pub closed: CancellationToken,
+    /// The runs and cancels in progress, which a shutdown waits for.
     pub runs: TaskTracker,
 }
 
@@ -57,6 +77,7 @@ impl Lifecycle {
 }
 
 impl Core {
+    /// Appends to the store, and wakes the pusher if that gave a webhook something to deliver.
     pub async fn append(&self, append: Append) -> Result<Appended, a2ax_store::Error> {
         let appended = self.store.append(append).await?;
         if let Appended::Committed { has_webhooks: true, .. } = appended {
@@ -130,50 +151,19 @@ impl Server {
         }
     }
 
-    /// Starts a [resumed](crate::Run::is_resumed) run on a paused task that has none, with its newest
-    /// message, even one that was refused. False if the task is not so, or its agent cannot resume.
-    pub async fn resume(&self, task: &TaskKey) -> Result<bool, a2ax_store::Error> {
-        crate::background::resume(&self.0, task).await
-    }
-
     /// The agents, to add, replace or remove while it serves.
     pub fn agents(&self) -> &Agents {
         &self.0.agents
     }
 
     /// Changes who may call, from the next request on.
+    ///
+    /// # Errors
+    ///
+    /// The first mistake in `auth`. Nothing has changed then.
     pub fn set_auth(&self, auth: Auth) -> Result<(), ConfigError> {
-        *self.0.auth.write() = Arc::new(auth.checked()?);
+        auth.check()?;
+        *self.0.auth.write() = Arc::new(auth);
         Ok(())
-    }
-
-    /// Calls the agent of this name in process, as a caller whom you vouch for.
-    pub fn service(&self, agent: &str, caller: Principal) -> impl Service<Error = ProtocolError> + use<> {
-        InProcess { core: self.0.clone(), agent: agent.to_owned(), caller: Arc::new(caller) }
-    }
-}
-
-struct InProcess {
-    core: Arc<Core>,
-    agent: String,
-    caller: Arc<Principal>,
-}
-
-impl Service for InProcess {
-    type Error = ProtocolError;
-
-    fn call(&self, context: Context, request: Request) -> BoxFuture<'_, Result<Reply<ProtocolError>, ProtocolError>> {
-        Box::pin(async move {
-            let mut call = Call::new(
-                &self.core,
-                self.caller.clone(),
-                Some(&self.agent),
-                context.tenant.as_deref(),
-                Version::V1_0,
-            )?;
-            call.attach(context.extensions.iter().map(String::as_str), &context.headers);
-            call.values = context.values;
-            calls::answer(&mut call, request).await
-        })
     }
 }

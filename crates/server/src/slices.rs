@@ -16,14 +16,14 @@ use tokio::sync::mpsc;
 
 pub(crate) const SLICE_BYTES: usize = 256 * 1024;
 
-/// A body, and something that it holds until it is dropped or given up.
+/// A body that is sent in slices, with a guard that it holds until it is dropped or given up.
 pub(crate) struct Sliced<T> {
     body: Body,
     /// The slices of a large frame, and how many bytes of it are still to come.
     rest: Option<(mpsc::Receiver<Slice<T>>, usize)>,
-    patience: Duration,
-    /// Goes with a large frame and returns after its last slice, so that giving up lets go of it too.
-    held: Option<T>,
+    read_timeout: Duration,
+    /// Lent to the task that offers a large frame, so that a timeout there drops the guard too.
+    guard: Option<T>,
 }
 
 enum Slice<T> {
@@ -32,21 +32,22 @@ enum Slice<T> {
 }
 
 impl<T> Sliced<T> {
-    /// The reply is given up if a slice is not taken within `patience`.
-    pub fn new(body: Body, patience: Duration, held: T) -> Self {
-        Self { body, rest: None, patience, held: Some(held) }
+    /// The reply is given up if a slice is not taken within `read_timeout`.
+    pub fn new(body: Body, read_timeout: Duration, guard: T) -> Self {
+        Self { body, rest: None, read_timeout, guard: Some(guard) }
     }
 }
 
-/// Apart from the connection, which asks nothing of a body while its caller does not read.
-async fn offer<T>(whole: Bytes, held: Option<T>, slices: mpsc::Sender<Slice<T>>, patience: Duration) {
+/// Offers the slices of a large frame. This runs in a Tokio task of its own, because the connection does
+/// not poll a body while its caller does not read, so a timer in the body would never fire.
+async fn offer<T>(whole: Bytes, guard: Option<T>, slices: mpsc::Sender<Slice<T>>, read_timeout: Duration) {
     for slice in whole.chunks(SLICE_BYTES) {
-        if slices.send_timeout(Slice::Bytes(Bytes::copy_from_slice(slice)), patience).await.is_err() {
+        if slices.send_timeout(Slice::Bytes(Bytes::copy_from_slice(slice)), read_timeout).await.is_err() {
             return;
         }
     }
     drop(whole);
-    slices.send_timeout(Slice::End(held), patience).await.ok();
+    slices.send_timeout(Slice::End(guard), read_timeout).await.ok();
 }
 
 impl<T: Send + Unpin + 'static> http_body::Body for Sliced<T> {
@@ -61,7 +62,10 @@ impl<T: Send + Unpin + 'static> http_body::Body for Sliced<T> {
                         *left -= slice.len();
                         return Poll::Ready(Some(Ok(Frame::data(slice))));
                     }
-                    Slice::End(held) => (self.held, self.rest) = (held, None),
+                    Slice::End(guard) => {
+                        self.guard = guard;
+                        self.rest = None;
+                    }
                 }
             }
             let frame = ready!(Pin::new(&mut self.body).poll_frame(cx)).transpose()?;
@@ -69,7 +73,7 @@ impl<T: Send + Unpin + 'static> http_body::Body for Sliced<T> {
                 return Poll::Ready(frame.map(Ok));
             };
             let (sender, slices) = mpsc::channel(1);
-            tokio::spawn(offer(large.clone(), self.held.take(), sender, self.patience));
+            tokio::spawn(offer(large.clone(), self.guard.take(), sender, self.read_timeout));
             self.rest = Some((slices, large.len()));
         }
     }
@@ -90,27 +94,28 @@ mod tests {
 
     use super::*;
 
-    const PATIENCE: Duration = Duration::from_secs(75);
+    const READ_TIMEOUT: Duration = Duration::from_secs(75);
 
     #[tokio::test(start_paused = true)]
     async fn a_slow_reader_gets_everything_and_a_stalled_one_holds_nothing() {
         let whole = Bytes::from_iter((0..SLICE_BYTES * 5 + 1).map(|at| (at % 251) as u8));
-        let (mut slow, mut read) = (Sliced::new(whole.clone().into(), PATIENCE, ()), Vec::new());
+        let mut slow = Sliced::new(whole.clone().into(), READ_TIMEOUT, ());
+        let mut read = Vec::new();
         while let Some(frame) = slow.frame().await {
             read.push(frame.unwrap().into_data().unwrap());
-            tokio::time::sleep(PATIENCE - Duration::from_secs(1)).await;
+            tokio::time::sleep(READ_TIMEOUT - Duration::from_secs(1)).await;
         }
         assert!(read.len() == 6 && read.concat() == whole);
 
         for taken in 1..6 {
-            let held = std::sync::Arc::new(());
-            let mut stalled = Sliced::new(whole.clone().into(), PATIENCE, held.clone());
+            let guard = std::sync::Arc::new(());
+            let mut stalled = Sliced::new(whole.clone().into(), READ_TIMEOUT, guard.clone());
             for _ in 0..taken {
                 stalled.frame().await.unwrap().unwrap();
             }
-            assert_eq!(std::sync::Arc::strong_count(&held), 2);
-            tokio::time::sleep(PATIENCE + Duration::from_secs(1)).await;
-            assert!(whole.is_unique() && std::sync::Arc::strong_count(&held) == 1, "after {taken}");
+            assert_eq!(std::sync::Arc::strong_count(&guard), 2);
+            tokio::time::sleep(READ_TIMEOUT + Duration::from_secs(1)).await;
+            assert!(whole.is_unique() && std::sync::Arc::strong_count(&guard) == 1, "after {taken}");
             assert!(stalled.collect().await.is_err());
         }
     }

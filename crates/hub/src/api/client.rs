@@ -1,3 +1,5 @@
+//! A client for a hub's catalogue, inbox and audit.
+
 use a2ax_client::{Client, Error};
 use a2ax_proto::{Part, Task, approval::AuditEntry, codec};
 use serde::{Serialize, de::DeserializeOwned};
@@ -26,7 +28,8 @@ impl HubClient {
 
     /// All that waits for a decision, the longest waiting first.
     pub async fn approvals(&self) -> Result<Vec<Prompt>, Error> {
-        let (mut prompts, mut token) = (Vec::new(), String::new());
+        let mut prompts = Vec::new();
+        let mut token = String::new();
         for _ in 0..MAX_PAGES {
             let page: PromptPage =
                 self.get("approvals", &[("pageSize", PAGE_SIZE.to_string()), ("pageToken", token)]).await?;
@@ -50,12 +53,15 @@ impl HubClient {
 
     /// The newest `limit` entries of the audit, newest first.
     pub async fn audit(&self, limit: usize) -> Result<Vec<AuditEntry>, Error> {
-        let (mut entries, mut before) = (Vec::new(), String::new());
+        let mut entries = Vec::new();
+        let mut before = String::new();
         for _ in 0..MAX_PAGES {
             let page: AuditPage = self.get("audit", &[("pageSize", PAGE_SIZE.to_string()), ("before", before)]).await?;
             entries.extend(page.entries);
-            let Some(next) = page.next.filter(|_| entries.len() < limit) else { break };
-            before = next.to_string();
+            match page.next {
+                Some(next) if entries.len() < limit => before = next.to_string(),
+                _ => break,
+            }
         }
         entries.truncate(limit);
         Ok(entries)

@@ -8,7 +8,7 @@ use a2ax_proto::{AgentSkill, ErrorKind, Message, Part, ProtocolError, Role, Vers
 use axum::{
     Router,
     body::Body,
-    extract::{FromRequestParts, Path, Request, State},
+    extract::{FromRequestParts, Path, Query, Request, State},
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -18,7 +18,7 @@ use http::{StatusCode, Uri, header, request::Parts};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
-use crate::{Hub, HubUser, app};
+use crate::{Hub, HubUser, app, cards};
 
 const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(2);
 const DEFAULT_PAGE_SIZE: usize = 50;
@@ -28,6 +28,7 @@ const DEFAULT_ANSWER: &str = "approved";
 /// An agent in the catalogue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Listing {
     /// Its name in the hub.
     pub name: String,
@@ -39,7 +40,7 @@ pub struct Listing {
     pub description: String,
     /// What it can do.
     pub skills: Vec<AgentSkill>,
-    /// False if the hub could not read its card when it last tried.
+    /// False if it did not answer the hub's last request.
     pub reachable: bool,
 }
 
@@ -74,7 +75,8 @@ impl From<ProtocolError> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let (status, mut body) = (self.0.kind.http_status(), Vec::new());
+        let status = self.0.kind.http_status();
+        let mut body = Vec::new();
         codec::rest::encode_error(Version::V1_0, status, &self.0, &mut body);
         let mut response = (status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
         response.headers_mut().extend(self.0.kind.http_header());
@@ -94,12 +96,12 @@ impl FromRequestParts<Hub> for HubUser {
 impl Hub {
     /// The agents that this user may use, by name, with their addresses below `base`.
     pub fn catalogue(&self, user: &HubUser, base: &str) -> Vec<Listing> {
-        let cards = self.server().agents().cards().into_iter().filter(|(name, _)| user.may_use(name));
+        let usable = self.server().agents().cards().into_iter().filter(|(name, _)| user.may_use(name));
         let roster = self.roster();
-        let is_local = |name: &str| roster.members.get(name).is_none_or(|member| member.forwarder.is_none());
-        let listings = cards.map(|(name, card)| Listing {
+        let forwarder = |name: &str| roster.members.get(name)?.forwarder.as_ref();
+        let listings = usable.map(|(name, card)| Listing {
             url: format!("{}/agents/{name}/", base.trim_end_matches('/')),
-            reachable: is_local(&name) || self.0.metrics.is_up(&name) == Some(true),
+            reachable: forwarder(&name).is_none_or(cards::is_reachable),
             name,
             title: card.name,
             description: card.description,
@@ -128,15 +130,19 @@ pub(crate) fn router(hub: &Hub, others: Router) -> Router {
     all.layer(from_fn_with_state(hub.clone(), app::lead_browsers_there)).layer(from_fn_with_state(hub.clone(), observe))
 }
 
-/// Logs no query and no header, since either may hold a credential.
+/// Counts and logs each request. The log has no query and no header, since either may hold a credential.
 async fn observe(State(hub): State<Hub>, request: Request, next: Next) -> Response {
-    let (method, uri, since) = (request.method().clone(), request.uri().clone(), Instant::now());
+    let method = request.method().clone();
+    let uri = request.uri().clone();
+    let started = Instant::now();
     let response = next.run(request).await;
-    let (path, status, took) = (uri.path(), response.status(), since.elapsed());
+    let took = started.elapsed();
+    let path = uri.path();
     let named = path.strip_prefix("/agents/").and_then(|rest| rest.split('/').next());
     let agent = named.filter(|name| hub.roster().members.contains_key(*name)).unwrap_or_default();
-    hub.0.metrics.request(agent, status, took);
-    let (status, ms) = (status.as_u16(), took.as_millis());
+    hub.0.metrics.count_request(agent, response.status(), took);
+    let status = response.status().as_u16();
+    let ms = took.as_millis();
     match status {
         401 | 403 | 413 | 429 | 500.. => {
             tracing::info!(%method, path = format!("{path:.200}"), status, ms, "request refused")
@@ -151,8 +157,8 @@ async fn catalogue(State(hub): State<Hub>, user: HubUser, request: Parts) -> Res
 }
 
 async fn approvals(State(hub): State<Hub>, user: HubUser, uri: Uri) -> Result<Response, ApiError> {
-    let token = parameter::<String>(&uri, "pageToken")?;
-    json(&hub.inbox(user).list(token.as_deref(), page_size(&uri)?).await?)
+    let page = PageQuery::of(&uri)?;
+    json(&hub.inbox(user).list(page.token(), page.size()?).await?)
 }
 
 async fn approve(
@@ -161,19 +167,20 @@ async fn approve(
     Path(id): Path<String>,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let (Approve { text, parts }, _room) = hub.server().read_json(body).await?;
+    let (Approve { text, parts }, _reservation) = hub.server().read_json(body).await?;
     let text = text.or_else(|| parts.is_empty().then(|| DEFAULT_ANSWER.into()));
     let answer = Message::new(Role::User, text.map(Part::text).into_iter().chain(parts));
     json(&hub.inbox(user).approve(&id, answer).await?)
 }
 
 async fn deny(State(hub): State<Hub>, user: HubUser, Path(id): Path<String>, body: Body) -> Result<Response, ApiError> {
-    let (Deny { reason }, _room) = hub.server().read_json(body).await?;
+    let (Deny { reason }, _reservation) = hub.server().read_json(body).await?;
     json(&hub.inbox(user).deny(&id, &reason).await?)
 }
 
 async fn audit(State(hub): State<Hub>, user: HubUser, uri: Uri) -> Result<Response, ApiError> {
-    json(&hub.inbox(user).audit(parameter(&uri, "before")?, page_size(&uri)?).await?)
+    let page = PageQuery::of(&uri)?;
+    json(&hub.inbox(user).audit(page.before()?, page.size()?).await?)
 }
 
 async fn metrics(State(hub): State<Hub>, user: HubUser) -> Result<Response, ApiError> {
@@ -185,7 +192,7 @@ async fn metrics(State(hub): State<Hub>, user: HubUser) -> Result<Response, ApiE
     Ok(([(header::CONTENT_TYPE, format)], hub.0.metrics.text()).into_response())
 }
 
-/// No agent counts here: one that is down must not take the others out of service.
+/// Readiness ignores the agents, because one that is down must not take the others out of service.
 async fn readiness(State(hub): State<Hub>) -> (StatusCode, &'static str) {
     if !hub.server().is_ready() {
         return (StatusCode::SERVICE_UNAVAILABLE, "starting or stopping\n");
@@ -196,9 +203,41 @@ async fn readiness(State(hub): State<Hub>) -> (StatusCode, &'static str) {
     }
 }
 
-/// Zero stands for none given, as in A2A's own lists.
-fn page_size(uri: &Uri) -> Result<usize, ProtocolError> {
-    Ok(parameter(uri, "pageSize")?.filter(|size| *size > 0).unwrap_or(DEFAULT_PAGE_SIZE))
+/// The query of a list. An empty value counts as none, and so does a size of zero, as in A2A's own lists.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageQuery {
+    page_size: String,
+    page_token: String,
+    before: String,
+}
+
+impl PageQuery {
+    /// Not an extractor, because axum's own rejection is not in A2A's shape for errors.
+    fn of(uri: &Uri) -> Result<Self, ProtocolError> {
+        let Query(query) =
+            Query::try_from_uri(uri).map_err(|error| ProtocolError::invalid_params(error.body_text()))?;
+        Ok(query)
+    }
+
+    fn size(&self) -> Result<usize, ProtocolError> {
+        Ok(number("pageSize", &self.page_size)?.filter(|size| *size > 0).unwrap_or(DEFAULT_PAGE_SIZE))
+    }
+
+    fn token(&self) -> Option<&str> {
+        if self.page_token.is_empty() { None } else { Some(&self.page_token) }
+    }
+
+    fn before(&self) -> Result<Option<u64>, ProtocolError> {
+        number("before", &self.before)
+    }
+}
+
+fn number<T: FromStr>(name: &str, value: &str) -> Result<Option<T>, ProtocolError> {
+    if value.is_empty() {
+        return Ok(None);
+    }
+    value.parse().map(Some).map_err(|_| ProtocolError::invalid_params(format!("{name} must be a whole number")))
 }
 
 pub(crate) fn parameter<T: FromStr>(uri: &Uri, name: &str) -> Result<Option<T>, ProtocolError> {

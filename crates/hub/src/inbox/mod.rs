@@ -1,16 +1,20 @@
 //! The paused tasks, as approvals. Nothing about a pause is kept anywhere but in its task's log.
 
+mod answers;
 mod paused;
+mod policy_worker;
 mod rules;
 
 use a2ax_proto::{
     ErrorKind, Message, ProtocolError, Task,
     approval::{Approval, AuditEntry, Verdict},
 };
+use a2ax_server::host::no_longer_waiting;
 use a2ax_store::{PageCursor, PausedPage, PausedQuery, Snapshot, TaskKey};
-pub(crate) use paused::{Decided, approval_of, id_at, no_longer_waiting, position_in, position_of, shortened};
+pub(crate) use answers::AnswerRules;
+pub(crate) use paused::{id_at, position_in, position_of};
+pub(crate) use policy_worker::apply_rules;
 pub use rules::Rules;
-pub(crate) use rules::apply_rules;
 use serde::{Deserialize, Serialize};
 
 use self::paused::Paused;
@@ -28,6 +32,7 @@ pub struct Inbox {
 /// A paused task in an [`Inbox`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Prompt {
     /// What is asked. Its id names this one pause.
     pub approval: Approval,
@@ -42,6 +47,7 @@ pub struct Prompt {
 /// Part of an [`Inbox`]. It can be short, or empty, without being the last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct PromptPage {
     /// The longest waiting first.
     pub prompts: Vec<Prompt>,
@@ -52,6 +58,7 @@ pub struct PromptPage {
 /// Part of the audit. It can be short, or empty, without being the last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct AuditPage {
     /// The newest first.
     pub entries: Vec<AuditEntry>,
@@ -68,11 +75,13 @@ impl Inbox {
     pub async fn list(&self, page_token: Option<&str>, limit: usize) -> Result<PromptPage, ProtocolError> {
         let foreign = || ProtocolError::invalid_params("pageToken is not one that this hub gave out");
         let mut from = page_token.map(|token| position_in(token).ok_or_else(foreign)).transpose()?;
-        let (mut left, mut prompts) = (limit.clamp(1, MAX_PAGE_SIZE), Vec::new());
-        // Large tasks come a few at a time, and must not push the others off the page.
+        let mut left = limit.clamp(1, MAX_PAGE_SIZE);
+        let mut prompts = Vec::new();
+        // The store gives large tasks a few at a time, so filling the page may take several reads.
         loop {
             let page = self.paused(from, left).await?;
-            (left, from) = (left - page.tasks.len(), page.next);
+            left -= page.tasks.len();
+            from = page.next;
             prompts.extend(page.tasks.into_iter().filter_map(|found| self.prompt(found)));
             if left == 0 || from.is_none() {
                 return Ok(PromptPage { prompts, next_page_token: from.as_ref().map(id_at) });
@@ -82,11 +91,22 @@ impl Inbox {
 
     /// Answers the question, and gives the task, without its history, once its agent has taken the
     /// answer. The task's caller can read the answer, unless it is to a request for authorization.
+    ///
+    /// # Errors
+    ///
+    /// `TaskNotFound` if no such approval waits for this user, `PermissionDenied` if only an operator may
+    /// decide it, or the error with which the answer was refused.
     pub async fn approve(&self, id: &str, answer: Message) -> Result<Task, ProtocolError> {
-        self.decidable(id).await?.answer(&self.hub, Verdict::Approved, self.user.caller.id.clone(), answer).await
+        self.decidable(id).await?.answer(&self.hub, Verdict::Approved, &self.user.caller.id, answer).await
     }
 
     /// Cancels the task, with a status that gives its caller the reason and who decided.
+    /// The agent is told afterwards.
+    ///
+    /// # Errors
+    ///
+    /// `TaskNotFound` if no such approval waits for this user, or `PermissionDenied` if only an operator
+    /// may decide it.
     pub async fn deny(&self, id: &str, reason: &str) -> Result<Task, ProtocolError> {
         self.decidable(id).await?.end(&self.hub, Verdict::Denied, Some(&self.user.caller.id), reason).await
     }
@@ -118,12 +138,16 @@ impl Inbox {
 
     /// The pause, and whether the user may decide it.
     fn visible(&self, (key, snapshot): (TaskKey, Snapshot)) -> Option<(Paused, bool)> {
-        let (roster, scope) = (self.hub.roster(), &key.scope);
-        let member =
-            roster.members.get(&scope.agent).filter(|_| self.user.caller.may_use(&scope.agent, scope.tenant()))?;
-        Some((Paused::new(key, snapshot, &member.rules)?, self.user.operator || !member.rules.operator_only))
+        if !self.user.caller.may_use(&key.scope.agent, key.scope.tenant()) {
+            return None;
+        }
+        let roster = self.hub.roster();
+        let rules = &roster.members.get(&key.scope.agent)?.rules;
+        let may_decide = self.user.operator || !rules.operator_only;
+        Some((Paused::new(key, snapshot, rules)?, may_decide))
     }
 
+    /// The pause with this approval id, if the user may decide it.
     async fn decidable(&self, id: &str) -> Result<Paused, ProtocolError> {
         let found = self.paused(Some(position_in(id).ok_or_else(no_longer_waiting)?), 1).await?.tasks.pop();
         match found.and_then(|found| self.visible(found)).filter(|(paused, _)| paused.approval.id == id) {
@@ -134,6 +158,7 @@ impl Inbox {
     }
 }
 
+/// What a user may know of a store's error.
 pub(crate) fn unstored(error: a2ax_store::Error) -> ProtocolError {
     tracing::debug!(%error, "the inbox cannot use the store");
     ProtocolError::new(ErrorKind::Unavailable, "the hub's store is failing; try again later")

@@ -3,6 +3,7 @@
 
 mod app;
 #[cfg(unix)]
+mod decisions;
 mod endings;
 mod forwarding;
 mod inbox;

@@ -14,7 +14,7 @@ use tokio::{sync::Mutex, time::Instant};
 use url::Url;
 
 use super::{Denied, Principal, Verifier, bearer};
-use crate::{http::is_loopback, quoted, with_causes};
+use crate::{ConfigError, config_error::quoted, http::is_loopback, outgoing_client, with_causes};
 
 /// How long keys are used before the issuer is asked again, and so how long a withdrawn one works.
 const FRESH_FOR: Duration = Duration::from_secs(300);
@@ -52,40 +52,66 @@ impl Jwt {
     }
 
     /// The verifier behind [`Auth::jwt`](crate::Auth::jwt), for wrapping in one of your own.
-    pub fn into_verifier(self) -> Result<impl Verifier, String> {
-        secure(self.jwks_url.as_ref().unwrap_or(&self.issuer))?;
+    ///
+    /// # Errors
+    ///
+    /// If the keys would not come over HTTPS, the issuer's URL may hold a secret, or the audience is empty.
+    pub fn into_verifier(self) -> Result<impl Verifier, ConfigError> {
+        secure_url(self.jwks_url.as_ref().unwrap_or(&self.issuer))?;
         if self.issuer.contains("://") && self.issuer.contains(['@', '?']) {
-            return Err("the card and the log name the issuer, so its URL can have no user or query".into());
+            return Err(ConfigError::IssuerWithSecret);
         }
         if self.audience.is_empty() {
-            return Err("JWT authentication needs an audience".into());
+            return Err(ConfigError::NoAudience);
         }
-        let client = crate::outgoing().timeout(FETCH_TIME).build().map_err(|error| with_causes(&error))?;
+        let client = outgoing_client().timeout(FETCH_TIME).build();
+        let client = client.map_err(|error| ConfigError::HttpClient(Arc::new(error)))?;
         Ok(Arc::new(Issuer { jwt: self, client, keys: RwLock::default(), last_fetch: Arc::default() }))
     }
 }
 
-fn secure(address: &str) -> Result<Url, String> {
+fn secure_url(address: &str) -> Result<Url, ConfigError> {
     let is_secure =
         |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback));
-    Url::parse(address)
-        .ok()
-        .filter(is_secure)
-        .ok_or_else(|| format!("an issuer's keys must come over https, not from {}", quoted(address)))
+    Url::parse(address).ok().filter(is_secure).ok_or_else(|| ConfigError::InsecureIssuer(quoted(address)))
 }
 
 struct Issuer {
     jwt: Jwt,
     client: reqwest::Client,
+    /// The keys, and when they were fetched.
     keys: RwLock<Option<(Instant, Vec<Key>)>>,
-    /// When the last fetch began, and whether it worked. Locked during a fetch.
-    last_fetch: Arc<Mutex<Option<(Instant, bool)>>>,
+    /// Locked during a fetch, so that there is one at a time.
+    last_fetch: Arc<Mutex<Option<Fetch>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Fetch {
+    began: Instant,
+    worked: bool,
 }
 
 #[derive(Clone)]
 struct Key {
     id: Option<String>,
     key: Arc<DecodingKey>,
+}
+
+/// Why an issuer's keys could not be fetched. A URL in it has no user or query.
+#[derive(Debug, thiserror::Error)]
+enum FetchError {
+    #[error(transparent)]
+    Insecure(#[from] ConfigError),
+    #[error("{url}")]
+    Request { url: String, source: reqwest::Error },
+    #[error("{url} is over {MAX_DOCUMENT_BYTES} bytes long")]
+    TooLarge { url: String },
+    #[error("{url} is not a JSON object")]
+    NotJson { url: String, source: serde_json::Error },
+    #[error("it names no jwks_uri")]
+    NoJwksUri,
+    #[error("it lists no keys")]
+    NoKeys,
 }
 
 impl Verifier for Arc<Issuer> {
@@ -105,7 +131,8 @@ impl Verifier for Arc<Issuer> {
         validation.set_issuer(&[&self.jwt.issuer]);
         validation.set_audience(&[&self.jwt.audience]);
         validation.set_required_spec_claims(&["iss", "aud", "exp"]);
-        (validation.validate_nbf, validation.leeway) = (true, CLOCK_SKEW_SECONDS);
+        validation.validate_nbf = true;
+        validation.leeway = CLOCK_SKEW_SECONDS;
 
         let mut why = "is not signed by a key of the issuer's";
         for Key { key, .. } in self.keys_for(header.kid.as_deref()).await? {
@@ -136,7 +163,8 @@ impl Issuer {
     /// The keys that could have signed a token, and how old they are.
     fn cached(&self, id: Option<&str>) -> Option<(Duration, Vec<Key>)> {
         let keys = self.keys.read();
-        let (age, keys) = keys.as_ref().map(|(at, keys)| (at.elapsed(), keys))?;
+        let (fetched_at, keys) = keys.as_ref()?;
+        let age = fetched_at.elapsed();
         let keys: Vec<_> = keys.iter().filter(|key| id.is_none() || key.id.as_deref() == id).cloned().collect();
         (age < USABLE_FOR && !keys.is_empty()).then_some((age, keys))
     }
@@ -146,27 +174,22 @@ impl Issuer {
         match self.cached(id) {
             Some((age, keys)) if age < FRESH_FOR => return Ok(keys),
             // While the issuer is failing, callers with a known key do not wait for it.
-            Some((_, keys))
-                if self
-                    .last_fetch
-                    .try_lock()
-                    .is_ok_and(|last| matches!(*last, Some((at, false)) if at.elapsed() < FRESH_FOR)) =>
-            {
-                return Ok(keys);
-            }
+            Some((_, keys)) if self.failed_lately() => return Ok(keys),
             _ => {}
         }
         let mut last = self.last_fetch.clone().lock_owned().await;
         // A fetch that began after the token came knows every key that could have signed it.
         let worked = match *last {
-            Some((began, worked)) if began > asked => worked,
-            before => {
+            Some(fetch) if fetch.began > asked => fetch.worked,
+            previous => {
                 let issuer = self.clone();
-                // Apart from the request, so that hanging up cannot get around the gap.
+                // In a Tokio task of its own, so that a caller cannot get around the gap by hanging up.
                 let fetch = tokio::spawn(async move {
-                    tokio::time::sleep_until(before.map_or(asked, |(began, _)| began + FETCH_GAP)).await;
+                    tokio::time::sleep_until(previous.map_or(asked, |previous| previous.began + FETCH_GAP)).await;
                     let began = Instant::now();
-                    last.insert((began, issuer.refresh().await)).1
+                    let worked = issuer.refresh().await;
+                    *last = Some(Fetch { began, worked });
+                    worked
                 });
                 fetch.await.unwrap_or(false)
             }
@@ -178,43 +201,61 @@ impl Issuer {
         }
     }
 
-    async fn refresh(&self) -> bool {
-        let fetched = self.fetch_keys().await;
-        let fetched =
-            fetched.inspect_err(|cause| tracing::error!(issuer = self.jwt.issuer, cause, "cannot get the keys"));
-        fetched.map(|keys| *self.keys.write() = Some((Instant::now(), keys))).is_ok()
+    fn failed_lately(&self) -> bool {
+        let Ok(last) = self.last_fetch.try_lock() else { return false };
+        last.is_some_and(|fetch| !fetch.worked && fetch.began.elapsed() < FRESH_FOR)
     }
 
-    async fn fetch_keys(&self) -> Result<Vec<Key>, String> {
+    /// Fetches the keys, and says whether that worked.
+    async fn refresh(&self) -> bool {
+        match self.fetch_keys().await {
+            Ok(keys) => {
+                *self.keys.write() = Some((Instant::now(), keys));
+                true
+            }
+            Err(error) => {
+                tracing::error!(issuer = self.jwt.issuer, cause = with_causes(&error), "cannot get the keys");
+                false
+            }
+        }
+    }
+
+    async fn fetch_keys(&self) -> Result<Vec<Key>, FetchError> {
         let url = match &self.jwt.jwks_url {
             Some(url) => url.clone(),
-            None => self.get(&self.jwt.configuration_url()).await?.parse("jwks_uri").ok_or("it names no jwks_uri")?,
+            None => self.get(&self.jwt.configuration_url()).await?.parse("jwks_uri").ok_or(FetchError::NoJwksUri)?,
         };
-        // One key of an unknown kind must not spoil the rest.
-        let listed: Vec<serde_json::Value> = self.get(&url).await?.parse("keys").ok_or("it lists no keys")?;
-        let usable = |key| {
-            let jwk: Jwk = serde_json::from_value(key).ok()?;
-            let signs = jwk.common.public_key_use.as_ref().is_none_or(|usage| *usage == PublicKeyUse::Signature);
-            // A shared secret that has been published is no secret.
-            let key = DecodingKey::from_jwk(&jwk).ok().filter(|key| signs && key.family() != AlgorithmFamily::Hmac)?;
-            Some(Key { id: jwk.common.key_id, key: Arc::new(key) })
-        };
-        Ok(listed.into_iter().filter_map(usable).collect())
+        // Each key is read on its own, so that one of an unknown kind does not spoil the rest.
+        let listed: Vec<serde_json::Value> = self.get(&url).await?.parse("keys").ok_or(FetchError::NoKeys)?;
+        Ok(listed.into_iter().filter_map(signing_key).collect())
     }
 
-    async fn get(&self, url: &str) -> Result<Fields, String> {
-        let address = secure(url)?;
-        // Its user and query may be secrets.
+    async fn get(&self, url: &str) -> Result<Fields, FetchError> {
+        let address = secure_url(url)?;
+        // Errors leave out the user and the query, which may be secrets.
         let url = format!("{}{}", address.origin().ascii_serialization(), address.path());
-        let failed = |error: reqwest::Error| format!("{url}: {}", with_causes(&error.without_url()));
+        let failed = |error: reqwest::Error| FetchError::Request { url: url.clone(), source: error.without_url() };
         let sent = self.client.get(address).send().await;
-        let (mut reply, mut body) = (sent.and_then(reqwest::Response::error_for_status).map_err(failed)?, Vec::new());
+        let mut reply = sent.and_then(reqwest::Response::error_for_status).map_err(failed)?;
+        let mut body = Vec::new();
         while let Some(bytes) = reply.chunk().await.map_err(failed)? {
             body.extend(bytes);
             if body.len() > MAX_DOCUMENT_BYTES {
-                return Err(format!("{url} is over {MAX_DOCUMENT_BYTES} bytes long"));
+                return Err(FetchError::TooLarge { url });
             }
         }
-        serde_json::from_slice(&body).map_err(|error| format!("{url} is not a JSON object: {error}"))
+        serde_json::from_slice(&body).map_err(|source| FetchError::NotJson { url, source })
     }
+}
+
+/// Reads one member of a JWKS, if it is a public key for signatures.
+fn signing_key(listed: serde_json::Value) -> Option<Key> {
+    let jwk: Jwk = serde_json::from_value(listed).ok()?;
+    let is_for_signatures = jwk.common.public_key_use.as_ref().is_none_or(|usage| *usage == PublicKeyUse::Signature);
+    let key = DecodingKey::from_jwk(&jwk).ok()?;
+    // Anybody could sign with an HMAC key that has been published.
+    if !is_for_signatures || key.family() == AlgorithmFamily::Hmac {
+        return None;
+    }
+    Some(Key { id: jwk.common.key_id, key: Arc::new(key) })
 }

@@ -1,4 +1,4 @@
-//! Who may call. This is settled from the headers alone, before any body is read.
+//! Authentication: who may call. This is decided from the headers alone, before any body is read.
 
 mod jwt;
 mod principal;
@@ -6,8 +6,9 @@ mod principal;
 use std::sync::Arc;
 
 use a2ax_proto::{AgentCard, ApiKeyLocation, ErrorKind, ProtocolError, SecurityRequirement, SecurityScheme};
+use async_trait::async_trait;
 use aws_lc_rs::digest::{Digest, SHA256, digest};
-use futures_util::future::BoxFuture;
+
 use http::{HeaderMap, HeaderName, header::AUTHORIZATION};
 pub use jwt::Jwt;
 pub use principal::Principal;
@@ -15,8 +16,9 @@ use subtle::ConstantTimeEq;
 
 use crate::ConfigError;
 
-/// Why a verifier lets a request go no further. The words reach the caller.
+/// Why a verifier refuses a request. The caller sees the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Denied {
     /// There is no credential of this verifier's kind, or not one that it knows.
     Unknown,
@@ -29,6 +31,38 @@ pub enum Denied {
 }
 
 /// Your own way to tell who is calling.
+///
+/// # Examples
+///
+/// Behind a proxy that signs users in, and that nobody can get around:
+///
+/// ```
+/// use a2ax_proto::{ApiKeyLocation, SecurityScheme};
+/// use a2ax_server::{Auth, Denied, Principal, Verifier};
+/// use http::HeaderMap;
+///
+/// struct ProxyUser;
+///
+/// impl Verifier for ProxyUser {
+///     fn scheme(&self) -> SecurityScheme {
+///         SecurityScheme::ApiKey { location: ApiKeyLocation::Header, name: "X-User".into(), description: None }
+///     }
+///
+///     async fn verify(&self, headers: &HeaderMap) -> Result<Principal, Denied> {
+///         let user = headers.get("x-user").ok_or(Denied::Unknown)?;
+///         let user = user.to_str().map_err(|_| Denied::Invalid("the user's name is not ASCII".into()))?;
+///         Ok(Principal::new(user))
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), a2ax_server::AgentError> {
+/// let mut headers = HeaderMap::new();
+/// headers.insert("x-user", "ada".parse()?);
+/// assert_eq!(&*Auth::custom(ProxyUser).verify(&headers).await?.id, "ada");
+/// # Ok(())
+/// # }
+/// ```
 pub trait Verifier: Send + Sync + 'static {
     /// How cards should describe it.
     fn scheme(&self) -> SecurityScheme;
@@ -37,28 +71,50 @@ pub trait Verifier: Send + Sync + 'static {
     fn verify(&self, headers: &HeaderMap) -> impl Future<Output = Result<Principal, Denied>> + Send;
 }
 
+/// [`Verifier`] as a trait object.
+#[async_trait]
 trait DynVerifier: Send + Sync {
-    fn verify<'a>(&'a self, headers: &'a HeaderMap) -> BoxFuture<'a, Result<Principal, Denied>>;
+    async fn verify(&self, headers: &HeaderMap) -> Result<Principal, Denied>;
 }
 
+#[async_trait]
 impl<V: Verifier> DynVerifier for V {
-    fn verify<'a>(&'a self, headers: &'a HeaderMap) -> BoxFuture<'a, Result<Principal, Denied>> {
-        Box::pin(Verifier::verify(self, headers))
+    async fn verify(&self, headers: &HeaderMap) -> Result<Principal, Denied> {
+        Verifier::verify(self, headers).await
     }
 }
 
-/// Who may call a server.
+/// Who may call a server. A mistake in it is reported by [`Builder::build`](crate::Builder::build).
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_server::{Auth, Principal};
+/// use http::HeaderMap;
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), a2ax_server::AgentError> {
+/// let cron = Principal::new("cron").only_agents(["reports"]);
+/// let auth = Auth::tokens([("ada", "her-secret")]).or(Auth::api_keys("X-API-Key", [(cron, "its-key")]));
+///
+/// let mut headers = HeaderMap::new();
+/// assert!(auth.verify(&headers).await.is_err());
+/// headers.insert("authorization", "Bearer her-secret".parse()?);
+/// assert_eq!(&*auth.verify(&headers).await?.id, "ada");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Auth {
     methods: Vec<Method>,
-    mistake: Option<String>,
+    mistake: Option<ConfigError>,
 }
 
 #[derive(Clone)]
 enum Method {
     Anonymous(Arc<Principal>),
-    /// In this header, or as a bearer token.
+    /// The hash of each caller's secret, which comes in this header or else as a bearer token.
     Secrets(Option<HeaderName>, Vec<(Digest, Arc<Principal>)>),
     Verifier(SecurityScheme, Arc<dyn DynVerifier>),
 }
@@ -81,7 +137,7 @@ impl Auth {
     pub fn api_keys(header: &str, callers: impl IntoIterator<Item = (impl Into<Principal>, impl AsRef<str>)>) -> Self {
         match header.trim().parse() {
             Ok(header) => Self::secrets(Some(header), callers),
-            Err(_) => Self::mistaken(format!("{header:?} is not a header name")),
+            Err(_) => Self::mistaken(ConfigError::HeaderName(header.to_owned())),
         }
     }
 
@@ -90,19 +146,19 @@ impl Auth {
         jwt.into_verifier().map_or_else(Self::mistaken, Self::custom)
     }
 
-    /// Whomever the verifier names.
+    /// The callers that this verifier accepts.
     pub fn custom(verifier: impl Verifier) -> Self {
         Self { methods: vec![Method::Verifier(verifier.scheme(), Arc::new(verifier))], mistake: None }
     }
 
-    /// Takes the callers of both.
+    /// Accepts the callers of both.
     pub fn or(mut self, other: Self) -> Self {
         self.methods.extend(other.methods);
         Self { mistake: self.mistake.or(other.mistake), ..self }
     }
 
-    fn mistaken(why: String) -> Self {
-        Self { methods: Vec::new(), mistake: Some(why) }
+    fn mistaken(mistake: ConfigError) -> Self {
+        Self { methods: Vec::new(), mistake: Some(mistake) }
     }
 
     fn secrets(
@@ -111,28 +167,33 @@ impl Auth {
     ) -> Self {
         let mut known: Vec<(Digest, Arc<Principal>)> = Vec::new();
         for (caller, secret) in callers {
-            let (caller, secret): (Principal, _) = (caller.into(), secret.as_ref().trim());
-            let (id, hash) = (&caller.id, digest(&SHA256, secret.as_bytes()));
-            if !caller.names_somebody() {
-                return Self::mistaken(format!("{id:?} cannot name a caller"));
+            let caller: Principal = caller.into();
+            let secret = secret.as_ref().trim();
+            if !caller.has_valid_id() {
+                return Self::mistaken(ConfigError::CallerName(caller.id.to_string()));
             }
             if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return Self::mistaken(format!("the secret of {id} must be printable ASCII, without spaces"));
+                return Self::mistaken(ConfigError::Secret(caller.id.to_string()));
             }
-            if let Some((_, other)) =
-                known.iter().find(|(same, other)| same.as_ref() == hash.as_ref() && other.id != *id)
-            {
-                return Self::mistaken(format!("{} and {id} have the same secret; give each their own", other.id));
+            let hash = digest(&SHA256, secret.as_bytes());
+            let clash = known.iter().find(|(known, holder)| known.as_ref() == hash.as_ref() && holder.id != caller.id);
+            if let Some((_, holder)) = clash {
+                return Self::mistaken(ConfigError::SharedSecret(holder.id.to_string(), caller.id.to_string()));
             }
             known.push((hash, Arc::new(caller)));
         }
         Self { methods: vec![Method::Secrets(header, known)], mistake: None }
     }
 
-    pub(crate) fn checked(mut self) -> Result<Self, ConfigError> {
-        let open = self.methods.len() > 1 && self.methods.iter().any(|method| matches!(method, Method::Anonymous(_)));
-        let mixed = open.then(|| "anonymous access cannot be combined with credentials".into());
-        self.mistake.take().or(mixed).map_or(Ok(self), |why| Err(ConfigError::new(why)))
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        if let Some(mistake) = &self.mistake {
+            return Err(mistake.clone());
+        }
+        let has_anonymous = self.methods.iter().any(|method| matches!(method, Method::Anonymous(_)));
+        if has_anonymous && self.methods.len() > 1 {
+            return Err(ConfigError::AnonymousWithCredentials);
+        }
+        Ok(())
     }
 
     pub(crate) fn is_anonymous(&self) -> bool {
@@ -163,8 +224,11 @@ impl Auth {
 
     /// Replaces whatever the card says about security.
     pub(crate) fn describe(&self, card: &mut AgentCard) {
-        (card.security_schemes, card.security_requirements) = Default::default();
-        card.skills.iter_mut().for_each(|skill| skill.security_requirements.clear());
+        card.security_schemes = Default::default();
+        card.security_requirements.clear();
+        for skill in &mut card.skills {
+            skill.security_requirements.clear();
+        }
         for scheme in self.methods.iter().filter_map(Method::scheme) {
             let kind = match &scheme {
                 SecurityScheme::ApiKey { .. } => "apiKey",
@@ -192,12 +256,17 @@ impl Method {
                     None => bearer(headers),
                 };
                 let given = digest(&SHA256, given.ok_or(Denied::Unknown)?.as_bytes());
-                // No early exit: the time taken says nothing about which entry matched.
-                let matching = known.iter().filter(|(hash, _)| hash.as_ref().ct_eq(given.as_ref()).into());
-                matching.fold(None, |_, (_, caller)| Some(caller.clone())).ok_or(Denied::Unknown)
+                // There is no early exit, so that the timing does not reveal which entry matched.
+                let mut matched = None;
+                for (hash, caller) in known {
+                    if bool::from(hash.as_ref().ct_eq(given.as_ref())) {
+                        matched = Some(caller);
+                    }
+                }
+                matched.cloned().ok_or(Denied::Unknown)
             }
             Self::Verifier(_, verifier) => match verifier.verify(headers).await? {
-                caller if caller.names_somebody() => Ok(Arc::new(caller)),
+                caller if caller.has_valid_id() => Ok(Arc::new(caller)),
                 _ => Err(Denied::Invalid("the credential names no caller".into())),
             },
         }

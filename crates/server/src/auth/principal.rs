@@ -1,3 +1,5 @@
+//! A caller's identity, and the agents and tenants that they may use.
+
 use std::sync::Arc;
 
 use a2ax_proto::Fields;
@@ -8,7 +10,7 @@ const ANONYMOUS: &str = "anonymous";
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Principal {
-    /// Owns their tasks, so it must stay the same when their credential changes.
+    /// Their tasks are stored under this id, so it must stay the same when their credential changes.
     pub id: Arc<str>,
     /// What the verifier knows about them, such as a JWT's claims. It is not stored.
     pub claims: Fields,
@@ -52,7 +54,8 @@ impl Principal {
         within(&self.agents, Some(agent)) && within(&self.tenants, tenant)
     }
 
-    pub(super) fn names_somebody(&self) -> bool {
+    /// Whether the id can stand for an authenticated caller.
+    pub(super) fn has_valid_id(&self) -> bool {
         !self.id.trim().is_empty() && !self.is_anonymous() && !self.id.contains(char::is_control)
     }
 }

@@ -25,8 +25,14 @@ pub(super) struct WholeText {
     task: Task,
     /// The artifacts with text that this stream has touched, and has not given whole.
     unfinished: Vec<String>,
-    /// The artifact with text that was last given whole, and whether anything has been said since.
-    finished: Option<(String, bool)>,
+    /// The artifact with text that was last given whole.
+    finished: Option<Finished>,
+}
+
+struct Finished {
+    artifact_id: String,
+    /// Whether another event has followed it, which ADK would keep in its place.
+    is_superseded: bool,
 }
 
 impl WholeText {
@@ -49,8 +55,8 @@ impl WholeText {
     }
 
     fn note_something_else(&mut self) {
-        if let Some((_, is_buried)) = &mut self.finished {
-            *is_buried = true;
+        if let Some(finished) = &mut self.finished {
+            finished.is_superseded = true;
         }
     }
 
@@ -65,7 +71,7 @@ impl WholeText {
         self.task.apply(Event::Artifact(kept)).ok();
         if chunk.last_chunk && !chunk.append {
             self.unfinished.retain(|other| *other != id);
-            self.finished = Some((id, false));
+            self.finished = Some(Finished { artifact_id: id, is_superseded: false });
             return Event::Artifact(chunk);
         }
         if self.unfinished.last() != Some(&id) && !self.unfinished.contains(&id) {
@@ -79,7 +85,7 @@ impl WholeText {
         let mut events = Vec::new();
         let mut due = std::mem::take(&mut self.unfinished);
         let has_text = !due.is_empty() || self.finished.is_some();
-        // A closing word beside the answer would take its place.
+        // ADK would take a message in the final status for the answer, so it is sent earlier.
         if has_text
             && update.status.state == TaskState::Completed
             && let Some(closing) = update.status.message.take()
@@ -88,11 +94,12 @@ impl WholeText {
             events.push(Event::Status(StatusUpdate { status, ..update.clone() }));
             self.note_something_else();
         }
-        if let Some((id, true)) = self.finished.take()
+        if let Some(finished) = self.finished.take()
+            && finished.is_superseded
             && due.is_empty()
             && update.status.state == TaskState::Completed
         {
-            due.push(id);
+            due.push(finished.artifact_id);
         }
         for artifact in due.iter().filter_map(|id| self.task.artifacts.by_id(id)) {
             events.push(Event::Artifact(ArtifactUpdate {

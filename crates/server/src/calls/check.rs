@@ -1,13 +1,13 @@
-//! What a message must be before anything is stored or run.
+//! Validates a message before anything is stored or run.
 
 use a2ax_proto::{AgentCard, Content, ErrorKind, Message, Part, ProtocolError, Role};
 
-use super::Call;
+use crate::Call;
 
 const MAX_ID_BYTES: usize = 1024;
 
-/// Ids end up in indexes, logs and environments.
-pub(super) fn id(name: &str, id: Option<&str>) -> Result<(), ProtocolError> {
+/// Bounds an id that a caller chose, because it ends up in indexes, logs and environment variables.
+pub(crate) fn id(name: &str, id: Option<&str>) -> Result<(), ProtocolError> {
     match id {
         Some(id) if id.len() > MAX_ID_BYTES || id.contains(char::is_control) => Err(ProtocolError::invalid_params(
             format!("{name} must be at most {MAX_ID_BYTES} bytes long, without control characters"),
@@ -34,7 +34,8 @@ pub(super) fn message(call: &Call, message: &Message) -> Result<(), ProtocolErro
     id("message.messageId", Some(&message.message_id))?;
     id("message.contextId", message.context_id.as_deref())?;
 
-    let (limits, card) = (&call.core.limits, &call.hosted.card);
+    let limits = call.limits();
+    let card = &call.hosted.card;
     if message.parts.len() > limits.parts {
         return Err(too_large("parts", limits.parts));
     }
@@ -47,7 +48,7 @@ pub(super) fn message(call: &Call, message: &Message) -> Result<(), ProtocolErro
         return Err(ProtocolError::new(ErrorKind::ExtensionRequired, why));
     }
     let mut media_types = message.parts.iter().filter_map(|part| part.media_type.as_deref());
-    match media_types.find(|given| call.hosted.options.checks_media_types && !takes(card, given)) {
+    match media_types.find(|given| call.hosted.options.checks_media_types && !accepts(card, given)) {
         Some(given) => Err(ProtocolError::new(
             ErrorKind::ContentTypeNotSupported,
             format!("this agent does not take {given:.100}; see the input modes in its card"),
@@ -56,7 +57,7 @@ pub(super) fn message(call: &Call, message: &Message) -> Result<(), ProtocolErro
     }
 }
 
-fn takes(card: &AgentCard, given: &str) -> bool {
+fn accepts(card: &AgentCard, given: &str) -> bool {
     let (kind, subtype) = essence(given);
     let mut modes = card.default_input_modes.iter().chain(card.skills.iter().flat_map(|skill| &skill.input_modes));
     let fits = |pattern: &str, value| pattern == "*" || pattern.eq_ignore_ascii_case(value);
@@ -64,7 +65,7 @@ fn takes(card: &AgentCard, given: &str) -> bool {
         || modes.any(|mode| matches!(essence(mode), (a, b) if fits(a, kind) && fits(b, subtype)))
 }
 
-/// Many cards say `text` for `text/*`.
+/// The type and subtype, without parameters. Many cards say `text` for `text/*`.
 fn essence(media_type: &str) -> (&str, &str) {
     let essence = media_type.split(';').next().unwrap_or_default().trim();
     essence.split_once('/').unwrap_or((essence, "*"))

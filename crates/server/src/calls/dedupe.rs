@@ -1,8 +1,24 @@
-//! Tells a repeated message from a new one, whichever binding carried each.
+//! A message's idempotency key, which is the same whichever binding carried it.
+//!
+//! Keys are stored, so the bytes that are hashed must never change.
 
-use a2ax_proto::{Content, Fields, Json, SendMessage};
-use a2ax_store::Scope;
+use a2ax_proto::{Content, Fields, Json, SHORTEST_UNIQUE_ID, SendMessage};
+use a2ax_store::{IdempotencyKey, Scope};
 use aws_lc_rs::digest::{Context, SHA256};
+
+use crate::{Call, background::ago};
+
+/// The key by which a duplicate of this message is recognized, unless it must not be de-duplicated.
+pub(super) fn idempotency_key(call: &Call, send: &SendMessage) -> Option<IdempotencyKey> {
+    let window = call.core.dedupe_window?;
+    // Two strangers who share an identity may both send the id "1", and must not get each other's task.
+    let may_be_a_strangers =
+        call.caller.is_shared() && send.message.task_id.is_none() && send.message.message_id.len() < SHORTEST_UNIQUE_ID;
+    if may_be_a_strangers {
+        return None;
+    }
+    Some(IdempotencyKey { digest: digest(&call.scope, send), since: ago(window) })
+}
 
 /// Hashes a sequence of values so that no other sequence gives the same bytes.
 pub(crate) struct Hasher(Context);
@@ -10,7 +26,9 @@ pub(crate) struct Hasher(Context);
 impl Hasher {
     pub fn of(scope: &Scope) -> Self {
         let mut hash = Self(Context::new(&SHA256));
-        [&scope.agent, &scope.tenant, &scope.caller].into_iter().for_each(|name| hash.text(name));
+        hash.text(&scope.agent);
+        hash.text(&scope.tenant);
+        hash.text(&scope.caller);
         hash
     }
 
@@ -27,7 +45,7 @@ impl Hasher {
         self.0.update(bytes);
     }
 
-    /// gRPC reorders keys and makes every number a float, so neither may count.
+    /// gRPC reorders keys and makes every number a float, so the hash must depend on neither.
     fn json(&mut self, json: &Json) {
         self.value(b'j', json.canonical().as_bytes());
     }
@@ -43,7 +61,7 @@ impl Hasher {
 }
 
 /// Covers what the agent is asked, and not how the caller wants to hear back.
-pub(super) fn digest(scope: &Scope, SendMessage { message, metadata, .. }: &SendMessage) -> [u8; 16] {
+fn digest(scope: &Scope, SendMessage { message, metadata, .. }: &SendMessage) -> [u8; 16] {
     let mut hash = Hasher::of(scope);
     hash.text(&message.message_id);
     match &message.task_id {
@@ -66,7 +84,9 @@ pub(super) fn digest(scope: &Scope, SendMessage { message, metadata, .. }: &Send
         }
         hash.fields(b'p', &part.metadata);
     }
-    message.reference_task_ids.iter().for_each(|id| hash.value(b'R', id.as_bytes()));
+    for id in &message.reference_task_ids {
+        hash.value(b'R', id.as_bytes());
+    }
     hash.fields(b'm', &message.metadata);
     hash.fields(b'M', metadata);
     hash.finish()

@@ -78,7 +78,7 @@ impl Follower {
         Ok(())
     }
 
-    /// The task as it stands, then each event that follows. No task is kept meanwhile.
+    /// The task as it stands, then each event that follows. The stream keeps no copy of the task.
     pub fn into_stream(self, until: Until) -> EventStream<ProtocolError> {
         let rest = stream::unfold(Some((self.core, self.cursor)), move |open| async move {
             let (core, mut cursor) = open?;
@@ -93,7 +93,7 @@ impl Follower {
                         let open = (!until.reached(update.status.state, waiting)).then_some((core, cursor));
                         return Some((Ok(Event::Status(update)), open));
                     }
-                    // An answer ends a run that waits, even one that is then turned down.
+                    // The run that waited in the pause is over: it gave up, or an answer stopped it and was refused.
                     Ok(Entry::Rested | Entry::Refused(_)) if matches!(until, Until::RunEnds) => return None,
                     Ok(entry) => waiting = entry == Entry::Waiting,
                     Err(error) => return Some((Err(error), None)),

@@ -5,7 +5,8 @@ use a2ax_proto::{
 };
 use a2ax_store::Webhook;
 
-use super::{Call, check, not_found, store_failure};
+use super::{check, not_found, store_failure};
+use crate::Call;
 
 /// The webhook for a config, if it could ever be delivered to.
 pub(super) fn checked(
@@ -15,14 +16,14 @@ pub(super) fn checked(
     default_id: impl FnOnce() -> String,
 ) -> Result<Webhook, ProtocolError> {
     check::id("a push config's id", config.id.as_deref())?;
-    call.core.pusher.check(&config).map_err(ProtocolError::invalid_params)?;
+    call.core.pusher.check(&config).map_err(|error| ProtocolError::invalid_params(error.to_string()))?;
     let id = Some(config.id.unwrap_or_else(default_id));
     Ok(Webhook { config: PushConfig { id, task_id: Some(task_id.to_owned()), ..config }, version: call.version })
 }
 
 pub(super) async fn create(call: &Call, config: PushConfig) -> Result<PushConfig, ProtocolError> {
     let task_id = config.task_id.clone().unwrap_or_default();
-    // That is the id by which a 0.3 caller asks for a config that it did not name.
+    // A 0.3 caller asks for a config that it did not name by the task's id.
     let default_id = || if call.version == Version::V0_3 { task_id.clone() } else { new_id() };
     let webhook = checked(call, config, &task_id, default_id)?;
     let shown = webhook.config.clone().without_secrets();

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 use super::Refusal;
 use crate::{quota::ByteReservation, server::Core};
 
-/// Bodies up to this size take no share of the total, so that large ones cannot crowd them out.
+/// Bodies up to this size do not count toward the total, so that large ones cannot crowd them out.
 const SMALL_BYTES: usize = 16 * 1024;
 const BYTES_PER_EXTRA_SECOND: usize = 16 * 1024;
 const DISCARD_TIME: Duration = Duration::from_secs(5);
@@ -27,7 +27,9 @@ pub(super) async fn read(core: &Core, body: &mut Body) -> Result<(BytesMut, Opti
     if body.size_hint().lower() > limits.request_bytes as u64 {
         return too_large();
     }
-    let (started, mut bytes, mut share) = (Instant::now(), BytesMut::new(), None);
+    let started = Instant::now();
+    let mut bytes = BytesMut::new();
+    let mut reservation = None;
     while !body.is_end_stream() {
         let earned = Duration::from_secs((bytes.len() / BYTES_PER_EXTRA_SECOND) as u64);
         let left = limits.body_time.saturating_add(earned).saturating_sub(started.elapsed());
@@ -44,19 +46,19 @@ pub(super) async fn read(core: &Core, body: &mut Body) -> Result<(BytesMut, Opti
         match bytes.len() + data.len() {
             length if length > limits.request_bytes => return too_large(),
             length if length > SMALL_BYTES => {
-                share.get_or_insert_with(|| core.quotas.share()).grow_to(length, limits)?
+                reservation.get_or_insert_with(|| core.quotas.reserve_request()).grow_to(length, limits)?
             }
             _ => {}
         }
         bytes.extend_from_slice(&data);
     }
-    Ok((bytes, share))
+    Ok((bytes, reservation))
 }
 
 /// Lets a refused caller finish sending, for a while. Closing on unread data resets the connection,
 /// and the caller would see that instead of the refusal.
 pub(super) fn discard(mut body: Body, headers: &HeaderMap) {
-    // One who is still waiting for a go-ahead gets none: hyper gives it only before a response.
+    // A caller who sent `Expect: 100-continue` will send no body now, since hyper has not invited it.
     if !body.is_end_stream() && !headers.contains_key(header::EXPECT) {
         tokio::spawn(timeout(DISCARD_TIME, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }

@@ -22,17 +22,21 @@ impl CardLocation<'_> {
         cfg!(feature = "grpc") && self.base.path() == "/" && (self.agent.is_none() || self.tenant.is_none())
     }
 
-    fn grpc_tenant(&self) -> Option<&str> {
-        self.agent.or(self.tenant)
+    fn grpc_tenant(&self, core: &Core) -> Option<&str> {
+        match self.agent {
+            Some(name) => core.agents.grpc_selector(name),
+            None => self.tenant,
+        }
     }
 }
 
-/// Fills in all that is the server's business, whatever the agent wrote there.
+/// Sets the addresses, capabilities and security, whatever the agent wrote there.
 pub(super) fn complete(core: &Core, card: &mut AgentCard, location: &CardLocation<'_>) {
-    card.supported_interfaces = interfaces(location, core.site.lists_grpc);
+    card.supported_interfaces = interfaces(core, location);
     card.signatures.clear();
     core.auth().describe(card);
-    (card.capabilities.streaming, card.capabilities.push_notifications) = (true, true);
+    card.capabilities.streaming = true;
+    card.capabilities.push_notifications = true;
     card.capabilities
         .extensions
         .retain(|extension| extension.uri != DEDUPE_EXTENSION && extension.uri != GRPC_EXTENSION);
@@ -43,7 +47,7 @@ pub(super) fn complete(core: &Core, card: &mut AgentCard, location: &CardLocatio
         ..AgentExtension::default()
     }));
     if location.has_grpc() && !core.site.lists_grpc {
-        card.capabilities.extensions.push(AgentExtension::unlisted_grpc(location.grpc_tenant()));
+        card.capabilities.extensions.push(AgentExtension::unlisted_grpc(location.grpc_tenant(core)));
     }
     for modes in [&mut card.default_input_modes, &mut card.default_output_modes] {
         if modes.is_empty() {
@@ -53,7 +57,7 @@ pub(super) fn complete(core: &Core, card: &mut AgentCard, location: &CardLocatio
 }
 
 /// 1.0 comes first, since some clients take the first interface of a binding whatever its version.
-fn interfaces(location: &CardLocation<'_>, lists_grpc: bool) -> Vec<AgentInterface> {
+fn interfaces(core: &Core, location: &CardLocation<'_>) -> Vec<AgentInterface> {
     let CardLocation { base, agent, tenant } = location;
     let root = base.as_str().trim_end_matches('/');
     let url = agent.map_or_else(|| root.to_owned(), |name| format!("{root}/agents/{name}"));
@@ -63,9 +67,10 @@ fn interfaces(location: &CardLocation<'_>, lists_grpc: bool) -> Vec<AgentInterfa
     };
     let json = |version| [Binding::JsonRpc, Binding::Rest].map(|binding| interface(&url, binding, version, *tenant));
     let mut all = Vec::from(json(Version::V1_0));
-    if lists_grpc && location.has_grpc() {
-        let (host, port) = (base.host_str().unwrap_or_default(), base.port_or_known_default().unwrap_or_default());
-        all.push(interface(&format!("{host}:{port}"), Binding::Grpc, Version::V1_0, location.grpc_tenant()));
+    if core.site.lists_grpc && location.has_grpc() {
+        let host = base.host_str().unwrap_or_default();
+        let port = base.port_or_known_default().unwrap_or_default();
+        all.push(interface(&format!("{host}:{port}"), Binding::Grpc, Version::V1_0, location.grpc_tenant(core)));
     }
     if tenant.is_none() {
         all.extend(json(Version::V0_3));
@@ -73,17 +78,20 @@ fn interfaces(location: &CardLocation<'_>, lists_grpc: bool) -> Vec<AgentInterfa
     all
 }
 
-/// Whoever may not read the agent's card gets a bare one rather than a refusal, since most clients
-/// ask for the card without their credential.
+/// What those get who may not read an agent's card. A refusal would not do, since most clients ask for
+/// the card without their credential.
+pub(super) fn bare(hosted: &HostedAgent) -> AgentCard {
+    crate::card(&*hosted.name, "Ask for this card with a credential to see what the agent does")
+}
+
+/// Completes the card and serves it, with the headers for caching.
 pub(super) fn well_known(
     core: &Core,
     hosted: &HostedAgent,
-    may_read: bool,
+    mut card: AgentCard,
     location: &CardLocation<'_>,
     request: &HeaderMap,
 ) -> Response {
-    let bare = || crate::card(&*hosted.name, "Ask for this card with a credential to see what the agent does");
-    let mut card = if may_read { hosted.card.clone() } else { bare() };
     complete(core, &mut card, location);
     let body = card.to_json_for_all_versions().to_string();
     let hash = digest(&SHA256, body.as_bytes());
@@ -100,7 +108,7 @@ pub(super) fn well_known(
             header::CACHE_CONTROL,
             if hosted.options.private_card { "private, no-cache" } else { "max-age=60" }.to_owned(),
         ),
-        (header::LAST_MODIFIED, httpdate::fmt_http_date(hosted.since)),
+        (header::LAST_MODIFIED, httpdate::fmt_http_date(hosted.added_at)),
         (header::ETAG, tag),
     ];
     let headers = headers.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?)));

@@ -1,4 +1,4 @@
-//! Lets a fast stream's events gather. Each write costs a system call, which is most of what a
+//! Coalesces the writes of a fast stream. Each write costs a system call, which is most of what a
 //! small chunk costs.
 
 use std::{
@@ -28,11 +28,13 @@ impl Coalescer {
     pub fn count(&mut self) {
         let now = Instant::now();
         if now > self.window_began + WINDOW {
-            (self.window_began, self.writes) = (now, 0);
+            self.window_began = now;
+            self.writes = 0;
         }
         self.writes += 1;
         if self.writes == WRITES_PER_WINDOW {
-            (self.writes, self.pause) = (0, Some(Box::pin(sleep(WINDOW))));
+            self.writes = 0;
+            self.pause = Some(Box::pin(sleep(WINDOW)));
         }
     }
 

@@ -1,4 +1,4 @@
-//! What gRPC asks of a server beside the A2A service.
+//! gRPC's health check, and the framing of its requests.
 
 use a2ax_proto::{
     ErrorKind, ProtocolError,
@@ -22,7 +22,7 @@ pub(super) async fn health_check(
     responder: &Responder,
 ) -> Result<Response, Refusal> {
     let mut limited = Body::new(Limited::new(std::mem::take(body), MAX_CHECK_BYTES));
-    let (bytes, _share) = body::read(core, &mut limited).await?;
+    let (bytes, _reservation) = body::read(core, &mut limited).await?;
     let reply = grpc::health::answer(&only_message(request, bytes)?, core.lifecycle.is_ready())?;
     Ok(responder.success(reply.into()))
 }

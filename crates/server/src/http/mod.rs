@@ -1,11 +1,12 @@
-//! The bindings: every request goes through the same steps, and only its codec differs.
+//! The HTTP bindings. Each request is authenticated, decoded and given to the server's one service, and
+//! only its codec differs.
 
 mod body;
 mod card;
 mod coalesce;
 #[cfg(feature = "grpc")]
 mod grpc;
-mod identify;
+mod own_routes;
 mod paths;
 mod reply;
 mod site;
@@ -21,9 +22,9 @@ use axum::{
     response::{IntoResponse, Response},
     routing::any_service,
 };
-use http::{HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
 use http_body::Body as _;
-pub use identify::VerifiedCaller;
+
 pub(crate) use site::{Peer, Site, is_loopback};
 use tower::layer::layer_fn;
 use tower_http::cors::{AllowHeaders, CorsLayer};
@@ -33,10 +34,7 @@ use self::{
     reply::Responder,
     target::{Endpoint, Target},
 };
-use crate::{
-    calls::{self, Call},
-    server::Core,
-};
+use crate::{Call, VerifiedCaller, calls, server::Core, service};
 
 const EXTENSIONS: HeaderName = HeaderName::from_static("a2a-extensions");
 const EXTENSIONS_03: HeaderName = HeaderName::from_static("x-a2a-extensions");
@@ -125,7 +123,8 @@ async fn well_known_card(
     let may_read = !hosted.options.private_card
         || core.auth().verify(&request.headers).await.is_ok_and(|caller| caller.may_use(&hosted.name, own_tenant));
     let location = CardLocation { base: core.site.base(request)?, agent, tenant };
-    Ok(card::well_known(core, &hosted, may_read, &location, &request.headers))
+    let card = if may_read { hosted.card.clone() } else { card::bare(&hosted) };
+    Ok(card::well_known(core, &hosted, card, &location, &request.headers))
 }
 
 async fn operation(
@@ -136,30 +135,26 @@ async fn operation(
     endpoint: Endpoint,
     responder: &mut Responder,
 ) -> Result<Response, Refusal> {
-    let VerifiedCaller { caller, shared } = identify::identify(core, request).await?;
-    endpoint.check_format(request, responder, !body.is_end_stream())?;
-    let (bytes, share) = body::read(core, body).await?;
+    let caller = VerifiedCaller::of_request(core, request).await?;
+    endpoint.check_format(request, responder, body)?;
+    let (bytes, reservation) = body::read(core, body).await?;
     *body = Body::empty();
     let asked = endpoint.decode(request, bytes, &core.limits, responder)?;
 
-    let (tenant, version) = (asked.tenant.as_deref(), responder.codec.version());
+    let tenant = asked.tenant.as_deref();
+    let version = responder.codec.version();
     let mut call = Call::new(core, caller, agent, tenant, version).map_err(|error| match error.kind {
         ErrorKind::MethodNotFound => Refusal { error, status: Some(StatusCode::NOT_FOUND) },
         _ => error.into(),
     })?;
-    (call.shared, call.share) = (shared, share);
+    call.reservation = reservation;
     call.is_from_agno = version == Version::V0_3 && calls::is_from_agno(&responder.id, &asked.request);
-    let lists = request.headers.get_all(EXTENSIONS).into_iter().chain(request.headers.get_all(EXTENSIONS_03));
-    call.attach(
-        lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim),
-        &request.headers,
-    );
-    let active = Some(&call.extensions).filter(|active| !active.is_empty());
-    let active = active.and_then(|active| HeaderValue::try_from(active.join(", ")).ok());
+    call.activate_extensions(requested_extensions(&request.headers));
+    call.copy_trace_headers(&request.headers);
 
     let operation = asked.request.operation();
     tracing::debug!(agent = &*call.scope.agent, caller = &*call.scope.caller, codec = %responder.codec, "{operation}");
-    let mut response = match calls::answer(&mut call, asked.request).await? {
+    let mut response = match service::dispatch(core, &mut call, asked.request).await? {
         Reply::Stream(events) => responder.stream(core.clone(), events),
         Reply::Single(mut answer) => {
             if let a2ax_proto::Response::Card(card) = &mut answer {
@@ -168,7 +163,16 @@ async fn operation(
             responder.answer(core, operation, &answer)?
         }
     };
-    let name = if version == Version::V0_3 { EXTENSIONS_03 } else { EXTENSIONS };
-    response.headers_mut().extend(active.map(|active| (name, active)));
+    if !call.extensions.is_empty()
+        && let Ok(active) = HeaderValue::try_from(call.extensions.join(", "))
+    {
+        let name = if version == Version::V0_3 { EXTENSIONS_03 } else { EXTENSIONS };
+        response.headers_mut().insert(name, active);
+    }
     Ok(response)
+}
+
+fn requested_extensions(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lists = headers.get_all(EXTENSIONS).into_iter().chain(headers.get_all(EXTENSIONS_03));
+    lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim)
 }

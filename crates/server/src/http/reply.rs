@@ -27,7 +27,7 @@ use crate::server::Core;
 /// Events that are ready go out together, up to about this much.
 const FRAME_BYTES: usize = 32 * 1024;
 
-/// All that it takes to answer a request.
+/// Writes the response to one request, in its codec and with its JSON-RPC id.
 #[derive(Clone)]
 pub(super) struct Responder {
     pub codec: Codec,
@@ -44,7 +44,7 @@ impl Responder {
     ) -> Result<Response, ProtocolError> {
         let mut out = Vec::with_capacity(1024);
         self.codec.encode_response(&self.id, operation, answer, &mut out)?;
-        Ok(self.success(core.quotas.reply(&core.limits, out)?))
+        Ok(self.success(core.quotas.reserve_reply(&core.limits, out)?))
     }
 
     pub fn success(&self, out: Bytes) -> Response {
@@ -122,7 +122,7 @@ impl Responder {
     }
 }
 
-/// A stream's body. It asks for events only as fast as the connection takes them.
+/// A stream's body. It asks for events only as fast as the connection takes them (backpressure).
 struct Events {
     responder: Responder,
     events: Option<EventStream<ProtocolError>>,
@@ -156,7 +156,8 @@ impl Events {
     }
 
     fn end(&mut self, outcome: Result<(), &ProtocolError>, out: &mut Vec<u8>) {
-        (self.events, self.trailers) = (None, self.responder.trailers(outcome));
+        self.events = None;
+        self.trailers = self.responder.trailers(outcome);
         if let (Err(error), None) = (outcome, &self.trailers) {
             let is_rest = self.responder.codec.binding() == Binding::Rest;
             out.extend_from_slice(if is_rest { b"event: error\ndata: " } else { b"data: " });
@@ -171,9 +172,12 @@ impl http_body::Body for Events {
     type Error = Infallible;
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let (this, mut out) = (self.get_mut(), Vec::new());
+        let this = self.get_mut();
+        let mut out = Vec::new();
         ready!(this.coalescer.poll_ready(cx));
-        while let Some(events) = this.events.as_mut().filter(|_| out.len() < FRAME_BYTES) {
+        while out.len() < FRAME_BYTES
+            && let Some(events) = &mut this.events
+        {
             match events.poll_next_unpin(cx) {
                 Poll::Pending => break,
                 Poll::Ready(None) => this.end(Ok(()), &mut out),
@@ -184,7 +188,7 @@ impl http_body::Body for Events {
                 }
             }
         }
-        let mut out = this.core.quotas.reply(&this.core.limits, out).unwrap_or_else(|refusal| {
+        let mut out = this.core.quotas.reserve_reply(&this.core.limits, out).unwrap_or_else(|refusal| {
             let mut instead = Vec::new();
             this.end(Err(&refusal), &mut instead);
             instead.into()

@@ -11,7 +11,7 @@ use http::{HeaderValue, header, request::Parts, uri::Authority};
 use ipnet::IpNet;
 use url::Url;
 
-use crate::{ConfigError, push::network, quoted};
+use crate::{ConfigError, config_error::quoted, push::network};
 
 /// What the listener knows about a request's connection.
 #[derive(Clone, Copy)]
@@ -63,20 +63,19 @@ fn without_port(authority: &str) -> &str {
 
 impl Site {
     pub fn set_public_url(&mut self, url: &str) -> Result<(), ConfigError> {
-        let mistake =
-            || ConfigError::new(format!("{} is not a public URL such as https://agent.example/path", quoted(url)));
+        let mistake = || ConfigError::PublicUrl(quoted(url));
         self.public_url = Some(web_address(url).ok_or_else(mistake)?);
         Ok(())
     }
 
     pub fn trust_proxy(&mut self, proxy: &str) -> Result<(), ConfigError> {
-        let mistake = || ConfigError::new(format!("{} is not an address or a CIDR network", quoted(proxy)));
+        let mistake = || ConfigError::Proxy(quoted(proxy));
         self.proxies.push(network(proxy).ok_or_else(mistake)?);
         Ok(())
     }
 
     pub fn allow_origin(&mut self, origin: &str) -> Result<(), ConfigError> {
-        let mistake = || ConfigError::new(format!("{} is not an origin such as https://app.example", quoted(origin)));
+        let mistake = || ConfigError::Origin(quoted(origin));
         let url = web_address(origin).filter(|url| url.path() == "/" && !origin.contains('*')).ok_or_else(mistake)?;
         self.origins.push(url.origin().ascii_serialization().parse().map_err(|_| mistake())?);
         Ok(())
@@ -94,15 +93,18 @@ impl Site {
             from.is_some_and(|from| self.proxies.iter().any(|proxy| proxy.contains(&from.ip().to_canonical())));
         // A proxy adds its own value last; any before it came from the caller.
         let forwarded = |name: &str| {
-            let value = request.headers.get_all(name).iter().next_back().filter(|_| trusted)?;
+            if !trusted {
+                return None;
+            }
+            let value = request.headers.get_all(name).iter().next_back()?;
             value.to_str().ok()?.rsplit(',').next().map(str::trim)
         };
         let secure = peer.is_some_and(|peer| peer.tls) || request.uri.scheme_str() == Some("https");
         let scheme = forwarded("x-forwarded-proto").unwrap_or(if secure { "https" } else { "http" });
         let host = forwarded("x-forwarded-host").or_else(|| host_of(request)).unwrap_or("localhost");
         let prefix = forwarded("x-forwarded-prefix").unwrap_or_default().trim_end_matches('/');
-        let (whole, own) = (request.extensions.get::<OriginalUri>().map_or("", |uri| uri.path()), request.uri.path());
-        let mount = whole.strip_suffix(own).unwrap_or(whole);
+        let whole = request.extensions.get::<OriginalUri>().map_or("", |uri| uri.path());
+        let mount = whole.strip_suffix(request.uri.path()).unwrap_or(whole);
         let url =
             host.parse::<Authority>().ok().and_then(|_| web_address(&format!("{scheme}://{host}{prefix}{mount}")));
         url.ok_or_else(|| ProtocolError::new(ErrorKind::InvalidRequest, "the Host header is not a host"))
@@ -117,19 +119,31 @@ impl Site {
             || (host.is_some() && host == host_of(request))
     }
 
-    /// Keeps web pages away from a server that asks for no credential: those that post to it, and
-    /// those that point their own name at its address. Says whether other machines can call.
-    pub fn guard_open_server(&self, request: &Parts) -> Result<bool, ProtocolError> {
+    /// Keeps web pages away from a server that asks for no credential: those that post to it (CSRF), and
+    /// those that point their own name at its address (DNS rebinding).
+    pub fn guard_open_server(&self, request: &Parts) -> Result<(), ProtocolError> {
         let refuse = |why: &str| Err(ProtocolError::new(ErrorKind::PermissionDenied, why));
-        let public_host = self.public_url.as_ref().and_then(Url::host_str);
-        let exposed = request.extensions.get::<Peer>().is_some_and(|peer| peer.exposed);
-        let is_own = |host: &str| is_loopback(host) || public_host.is_some_and(|own| own.eq_ignore_ascii_case(host));
-        if !exposed && !host_of(request).map(without_port).is_none_or(is_own) {
+        let is_public_host = |host: &str| self.public_host().is_some_and(|own| own.eq_ignore_ascii_case(host));
+        let is_own = |host: &str| is_loopback(host) || is_public_host(host);
+        if !is_exposed(request) && !host_of(request).map(without_port).is_none_or(is_own) {
             return refuse("this agent has no authentication and answers only to localhost and its public URL");
         }
         if !self.allows_origin(request) {
             return refuse("this agent has no authentication and takes no calls from pages of other origins");
         }
-        Ok(exposed || !self.proxies.is_empty() || public_host.is_some_and(|host| !is_loopback(host)))
+        Ok(())
     }
+
+    /// Whether other machines can call the server, directly or through a proxy.
+    pub fn is_reachable_from_elsewhere(&self, request: &Parts) -> bool {
+        is_exposed(request) || !self.proxies.is_empty() || self.public_host().is_some_and(|host| !is_loopback(host))
+    }
+
+    fn public_host(&self) -> Option<&str> {
+        self.public_url.as_ref()?.host_str()
+    }
+}
+
+fn is_exposed(request: &Parts) -> bool {
+    request.extensions.get::<Peer>().is_some_and(|peer| peer.exposed)
 }

@@ -7,8 +7,10 @@ use a2ax_proto::{
     codec::{Call, Codec, jsonrpc, rest::Route},
     json::exceeds_items,
 };
+use axum::body::Body;
 use bytes::BytesMut;
 use http::{Method, StatusCode, header, request::Parts};
+use http_body::Body as _;
 use percent_encoding::percent_decode_str;
 
 use super::{Refusal, reply::Responder};
@@ -43,14 +45,17 @@ fn media_type(request: &Parts) -> Option<&str> {
 impl Target {
     /// The agent that the path names, if any, and what it asks of it.
     pub fn of(request: &Parts) -> (Option<&str>, Self) {
-        let (method, whole) = (&request.method, request.uri.path());
+        let method = &request.method;
+        let whole = request.uri.path();
         let named = whole.strip_prefix("/agents/").map(|rest| rest.split_at(rest.find('/').unwrap_or(rest.len())));
         let (agent, path) = named.map_or((None, whole), |(name, path)| (Some(name), path));
         if method == Method::POST && matches!(path, "" | "/") {
             return (agent, Self::Operation(Endpoint::JsonRpc));
         }
         #[cfg(feature = "grpc")]
-        if let Some(operation) = grpc::operation_at(path).filter(|_| method == Method::POST) {
+        if method == Method::POST
+            && let Some(operation) = grpc::operation_at(path)
+        {
             return (agent, Self::Operation(Endpoint::Grpc(operation)));
         }
         #[cfg(feature = "grpc")]
@@ -58,7 +63,7 @@ impl Target {
             return (agent, Self::GrpcHealth);
         }
         let reads = matches!(*method, Method::GET | Method::HEAD);
-        let before_card = CARD_NAMES.iter().find_map(|name| path.strip_suffix(name)).filter(|_| reads);
+        let before_card = if reads { CARD_NAMES.iter().find_map(|name| path.strip_suffix(name)) } else { None };
         let target = match before_card.map(|before| before.strip_prefix('/')) {
             Some(None) => Self::Card(None),
             Some(Some(tenant)) if !tenant.contains('/') => {
@@ -91,14 +96,14 @@ impl Target {
 
 impl Endpoint {
     /// Refuses a body that could not be read anyway.
-    pub fn check_format(&self, request: &Parts, responder: &Responder, has_body: bool) -> Result<(), Refusal> {
+    pub fn check_format(&self, request: &Parts, responder: &Responder, body: &Body) -> Result<(), Refusal> {
         let is_json = |given: &str| [JSON, A2A_JSON].iter().any(|known| known.eq_ignore_ascii_case(given));
         let why = match self {
             #[cfg(feature = "grpc")]
             Self::Grpc(_) if responder.codec != Codec::Grpc => "a gRPC call needs the Content-Type application/grpc",
             #[cfg(feature = "grpc")]
             Self::Grpc(_) => return Ok(()),
-            _ if !has_body => return Ok(()),
+            _ if body.is_end_stream() => return Ok(()),
             _ if !media_type(request).is_none_or(is_json) => "the Content-Type must be application/json",
             _ if request.headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") => {
                 "this agent takes no compressed requests"
@@ -121,7 +126,8 @@ impl Endpoint {
         limits: &Limits,
         responder: &mut Responder,
     ) -> Result<Call, ProtocolError> {
-        let (depth, items) = (limits.json_depth, limits.json_items());
+        let depth = limits.json_depth;
+        let items = limits.json_items();
         if matches!(self, Self::JsonRpc | Self::Rest(_)) && exceeds_items(&body, items) {
             let why = format!("the request passes the limit of {items} JSON items outside its data parts");
             return Err(ProtocolError::new(ErrorKind::TooLarge, why));

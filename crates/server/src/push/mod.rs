@@ -22,7 +22,7 @@ use tokio::{
 use url::Url;
 
 use self::{ssrf::Resolver, stalls::StalledHosts};
-use crate::{server::Core, with_causes};
+use crate::{outgoing_client, server::Core, with_causes};
 
 const AT_ONCE: usize = 256;
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
 const TURN: Duration = Duration::from_secs(1);
 const MAX_CONFIG_BYTES: usize = 16 * 1024;
 
-/// Takes the place of the network.
+/// A function that posts pushes in place of the HTTP client.
 pub(crate) type PushTransport = Box<dyn Fn(Request<Bytes>) -> BoxFuture<'static, StatusCode> + Send + Sync>;
 
 pub(crate) struct Pusher {
@@ -44,17 +44,52 @@ pub(crate) struct Pusher {
     stalls: StalledHosts,
     transport: Option<PushTransport>,
     /// Made on first use, because that reads the system's certificates.
-    client: OnceLock<Result<reqwest::Client, String>>,
+    client: OnceLock<Result<reqwest::Client, Arc<reqwest::Error>>>,
+}
+
+/// Why a push config cannot be used. Its owner sees the text.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InvalidWebhook {
+    #[error("a push config must be at most {MAX_CONFIG_BYTES} bytes long")]
+    TooLarge,
+    #[error("a push config's url must be an http or https address")]
+    NotHttp,
+    #[error("a push config's url is read back, so put its credentials in authentication")]
+    CredentialsInUrl,
+    #[error("this agent pushes only to public addresses and to those that its operator allows")]
+    NotAllowed,
+    #[error("a push config's token and credentials must fit in an HTTP header")]
+    NotAHeader,
+}
+
+/// Why a delivery failed. It goes to the log, so it holds no URL.
+#[derive(Debug, thiserror::Error)]
+enum PushError {
+    #[error(transparent)]
+    Webhook(#[from] InvalidWebhook),
+    #[error(transparent)]
+    Store(#[from] Error),
+    #[error(transparent)]
+    Encode(#[from] serde_json::Error),
+    #[error(transparent)]
+    Request(#[from] http::Error),
+    #[error(transparent)]
+    Client(Arc<reqwest::Error>),
+    #[error(transparent)]
+    Send(reqwest::Error),
+    #[error(transparent)]
+    Timeout(#[from] tokio::time::error::Elapsed),
+    #[error("it answered {0}")]
+    Status(StatusCode),
 }
 
 impl Pusher {
     pub fn new(allowed: AllowList, backoff: Duration, transport: Option<PushTransport>) -> Self {
-        let (allowed, slots) = (Arc::new(allowed), Arc::new(Semaphore::new(AT_ONCE)));
         Self {
             backoff,
             due: Arc::default(),
-            allowed,
-            slots,
+            allowed: Arc::new(allowed),
+            slots: Arc::new(Semaphore::new(AT_ONCE)),
             stalls: StalledHosts::default(),
             transport,
             client: OnceLock::new(),
@@ -66,17 +101,17 @@ impl Pusher {
     }
 
     /// The address and headers for a config, or why it has none.
-    pub fn check(&self, config: &PushConfig) -> Result<(Url, HeaderMap), String> {
+    pub fn check(&self, config: &PushConfig) -> Result<(Url, HeaderMap), InvalidWebhook> {
         if serde_json::to_vec(config).is_ok_and(|json| json.len() > MAX_CONFIG_BYTES) {
-            return Err(format!("a push config must be at most {MAX_CONFIG_BYTES} bytes long"));
+            return Err(InvalidWebhook::TooLarge);
         }
         let url = Url::parse(&config.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("a push config's url must be an http or https address")?;
+        let url = url.ok_or(InvalidWebhook::NotHttp)?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err("a push config's url is read back, so put its credentials in authentication".into());
+            return Err(InvalidWebhook::CredentialsInUrl);
         }
-        if !self.allowed.may_have(&url) {
-            return Err("this agent pushes only to public addresses and to those that its operator allows".into());
+        if !self.allowed.may_allow(&url) {
+            return Err(InvalidWebhook::NotAllowed);
         }
         let authorization = config.authentication.as_ref().and_then(|given| {
             let scheme = if given.scheme.is_empty() { "Bearer" } else { &given.scheme };
@@ -85,8 +120,7 @@ impl Pusher {
         let mut headers = HeaderMap::new();
         for (name, secret) in [("authorization", &authorization), ("x-a2a-notification-token", &config.token)] {
             if let Some(secret) = secret {
-                let mut value = HeaderValue::try_from(secret)
-                    .map_err(|_| "a push config's token and credentials must fit in an HTTP header")?;
+                let mut value = HeaderValue::try_from(secret).map_err(|_| InvalidWebhook::NotAHeader)?;
                 value.set_sensitive(true);
                 headers.insert(name, value);
             }
@@ -94,31 +128,31 @@ impl Pusher {
         Ok((url, headers))
     }
 
-    async fn post(&self, config: &PushConfig, content_type: &'static str, body: Vec<u8>) -> Result<(), String> {
+    async fn post(&self, config: &PushConfig, content_type: &'static str, body: Vec<u8>) -> Result<(), PushError> {
         // Checked again: the allow-list may have changed since the config was stored.
         let (url, mut headers) = self.check(config)?;
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
         let status = match &self.transport {
             Some(transport) => {
-                let mut request = Request::post(url.as_str()).body(body.into()).map_err(|error| error.to_string())?;
+                let mut request = Request::post(url.as_str()).body(body.into())?;
                 *request.headers_mut() = headers;
-                tokio::time::timeout(TIMEOUT, transport(request)).await.map_err(|error| error.to_string())?
+                tokio::time::timeout(TIMEOUT, transport(request)).await?
             }
             None => {
                 let sent = self.client()?.post(url).headers(headers).body(body).send().await;
-                sent.map_err(|error| with_causes(&error.without_url()))?.status()
+                sent.map_err(|error| PushError::Send(error.without_url()))?.status()
             }
         };
-        if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
+        if status.is_success() { Ok(()) } else { Err(PushError::Status(status)) }
     }
 
-    fn client(&self) -> Result<&reqwest::Client, &String> {
+    fn client(&self) -> Result<&reqwest::Client, PushError> {
         let make = || {
-            // A proxy would resolve names for us, and so get around the resolver.
-            let client = crate::outgoing().no_proxy().dns_resolver(Resolver(self.allowed.clone())).timeout(TIMEOUT);
-            client.pool_max_idle_per_host(16).build().map_err(|error| with_causes(&error))
+            // A proxy would resolve names itself, and so get around the SSRF guard.
+            let client = outgoing_client().no_proxy().dns_resolver(Resolver(self.allowed.clone())).timeout(TIMEOUT);
+            client.pool_max_idle_per_host(16).build().map_err(Arc::new)
         };
-        self.client.get_or_init(make).as_ref()
+        self.client.get_or_init(make).as_ref().map_err(|error| PushError::Client(error.clone()))
     }
 }
 
@@ -126,7 +160,8 @@ impl Pusher {
 pub(crate) async fn dispatch(core: Arc<Core>) -> Result<(), Error> {
     let free = core.pusher.slots.available_permits();
     for delivery in core.store.claim_deliveries(Timestamp::now(), free).await? {
-        let (core, slot) = (core.clone(), core.pusher.slots.clone().acquire_owned().await);
+        let slot = core.pusher.slots.clone().acquire_owned().await;
+        let core = core.clone();
         tokio::spawn(async move {
             core.lifecycle.closed.run_until_cancelled(take_turn(&core, delivery)).await;
             drop(slot);
@@ -137,19 +172,22 @@ pub(crate) async fn dispatch(core: Arc<Core>) -> Result<(), Error> {
 }
 
 async fn take_turn(core: &Core, mut delivery: Delivery) {
-    let (stalls, started) = (&core.pusher.stalls, Instant::now());
+    let stalls = &core.pusher.stalls;
+    let started = Instant::now();
     let progress = match stalls.admit(&delivery) {
         Err(_) => retry_after(TIMEOUT),
-        Ok(rationed) => match deliver(core, &mut delivery).await {
+        Ok(permit) => match deliver(core, &mut delivery).await {
             Ok(()) => {
-                rationed.into_iter().for_each(|answered| stalls.clear(&delivery, answered));
+                if let Some(permit) = permit {
+                    stalls.clear(&delivery, permit);
+                }
                 DeliveryProgress::Release
             }
-            Err(cause) => {
+            Err(error) => {
                 if started.elapsed() >= TIMEOUT {
                     stalls.mark(&delivery);
                 }
-                count_failure(core, &mut delivery, &cause).await
+                count_failure(core, &mut delivery, &with_causes(&error)).await
             }
         },
     };
@@ -168,7 +206,8 @@ async fn count_failure(core: &Core, delivery: &mut Delivery, cause: &str) -> Del
     }
     if let Ok(Some(snapshot)) = core.store.load(&delivery.task).await {
         tracing::error!(task, cause, "cannot push to a webhook; skipping the events so far");
-        (delivery.cursor, delivery.failures) = (snapshot.seq, 0);
+        delivery.cursor = snapshot.seq;
+        delivery.failures = 0;
     }
     DeliveryProgress::Release
 }
@@ -179,36 +218,39 @@ fn retry_after(wait: Duration) -> DeliveryProgress {
 }
 
 /// Moves the cursor on as far as one turn allows.
-async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), String> {
-    let (started, first, config) = (Instant::now(), delivery.cursor, &delivery.webhook.config);
-    while let Some(batch) = core.store.read(&delivery.task, delivery.cursor).await.map_err(|error| error.to_string())? {
+async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), PushError> {
+    let started = Instant::now();
+    let first = delivery.cursor;
+    let config = &delivery.webhook.config;
+    while let Some(batch) = core.store.read(&delivery.task, delivery.cursor).await? {
         while let Some(entry) = batch.get(delivery.cursor + 1) {
-            // A slow read must not use up every turn before its first entry.
+            // Each turn delivers at least one entry, or a slow store would keep the cursor from ever moving.
             if delivery.cursor > first && started.elapsed() > TURN {
                 return Ok(());
             }
             match (delivery.webhook.version, entry) {
                 (Version::V1_0, Entry::Status(_) | Entry::Artifact(_)) => {
-                    let body = serde_json::to_vec(&entry.to_event()).map_err(|error| error.to_string())?;
+                    let body = serde_json::to_vec(&entry.to_event())?;
                     core.pusher.post(config, "application/a2a+json", body).await?;
                 }
                 // 0.3 posts the whole task, which for every chunk would take quadratic time.
                 (Version::V0_3, Entry::Status(_)) => {
-                    let loaded = core.store.load(&delivery.task).await.map_err(|error| error.to_string())?;
+                    let loaded = core.store.load(&delivery.task).await?;
                     let Some(snapshot) = loaded else { return Ok(()) };
-                    core.pusher.post(config, "application/json", in_03(snapshot.task)).await?;
+                    core.pusher.post(config, "application/json", task_json_03(snapshot.task)).await?;
                     delivery.cursor = snapshot.seq - 1;
                 }
                 _ => {}
             }
-            (delivery.cursor, delivery.failures) = (delivery.cursor + 1, 0);
+            delivery.cursor += 1;
+            delivery.failures = 0;
         }
     }
     Ok(())
 }
 
 /// A task as 0.3 JSON-RPC writes it, without the envelope.
-fn in_03(task: Task) -> Vec<u8> {
+fn task_json_03(task: Task) -> Vec<u8> {
     let mut reply = Vec::new();
     Codec::JsonRpc(Version::V0_3).encode_event(&Json::default(), &Event::Task(task), &mut reply).ok();
     let reply: Fields = serde_json::from_slice(&reply).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Where the server may send: public addresses, and the private ones that its operator names.
+//! Guards webhooks against SSRF: pushes go only to public addresses and to those on the allow-list.
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
-use crate::ConfigError;
+use crate::{ConfigError, config_error::quoted};
 
 /// IANA's special-purpose ranges. For IPv6, only those inside the global 2000::/3.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
@@ -47,12 +47,7 @@ impl AllowList {
         match (network(host), Host::parse(host.trim())) {
             (Some(network), _) => self.networks.push(network),
             (None, Ok(Host::Domain(name))) => self.names.push(name),
-            _ => {
-                return Err(ConfigError::new(format!(
-                    "{} is not a host name, an address or a CIDR network",
-                    crate::quoted(host)
-                )));
-            }
+            _ => return Err(ConfigError::PushHost(quoted(host))),
         }
         Ok(())
     }
@@ -66,8 +61,9 @@ impl AllowList {
         self.names.iter().any(|allowed| allowed == name)
     }
 
-    /// All that can be told without DNS. A name is checked on connecting, when its answer counts.
-    pub fn may_have(&self, url: &Url) -> bool {
+    /// False if the URL can be refused without DNS. A name is checked when connecting, by [`Resolver`],
+    /// because an earlier answer could change by then (DNS rebinding).
+    pub fn may_allow(&self, url: &Url) -> bool {
         match url.host() {
             Some(Host::Ipv4(address)) => self.has_address(address.into()),
             Some(Host::Ipv6(address)) => self.has_address(address.into()),
@@ -102,8 +98,8 @@ impl Resolve for Resolver {
 mod tests {
     use super::*;
 
-    fn may_have(allowed: &AllowList, host: &str) -> bool {
-        allowed.may_have(&format!("http://{host}/hook").parse().unwrap())
+    fn may_allow(allowed: &AllowList, host: &str) -> bool {
+        allowed.may_allow(&format!("http://{host}/hook").parse().unwrap())
     }
 
     #[test]
@@ -111,19 +107,20 @@ mod tests {
         let hosts = "127.0.0.1 2130706433 0x7f.1 0 localhost a.LOCALHOST. 10.1.2.3 172.31.0.1 192.168.0.1 169.254.0.9 \
             100.64.0.1 255.255.255.255 [::1] [::] [::ffff:10.0.0.1] [fd00::1] [fe80::1] [64:ff9b::a00:1] [2002:a00:1::]";
         for host in hosts.split_whitespace() {
-            assert!(!may_have(&AllowList::default(), host), "{host}");
+            assert!(!may_allow(&AllowList::default(), host), "{host}");
         }
         for host in ["hooks.example", "172.32.0.1", "[2600::1]", "[64:ff9b::ac20:1]"] {
-            assert!(may_have(&AllowList::default(), host), "{host}");
+            assert!(may_allow(&AllowList::default(), host), "{host}");
         }
     }
 
     #[test]
     fn the_allow_list_opens_only_what_it_names() {
         let mut allowed = AllowList::default();
-        ["10.1.0.0/16", " [::1] "].into_iter().for_each(|host| allowed.add(host).unwrap());
-        assert!(may_have(&allowed, "10.1.2.3") && may_have(&allowed, "[::1]"));
-        assert!(!may_have(&allowed, "10.2.0.1") && !may_have(&allowed, "127.0.0.1"));
+        allowed.add("10.1.0.0/16").unwrap();
+        allowed.add(" [::1] ").unwrap();
+        assert!(may_allow(&allowed, "10.1.2.3") && may_allow(&allowed, "[::1]"));
+        assert!(!may_allow(&allowed, "10.2.0.1") && !may_allow(&allowed, "127.0.0.1"));
         assert!(allowed.add("http://hooks.example/").is_err());
     }
 

@@ -29,13 +29,17 @@ impl StalledHosts {
     }
 
     pub fn mark(&self, delivery: &Delivery) {
-        let (mut all, now) = (self.0.lock(), Instant::now());
+        let mut all = self.0.lock();
+        let now = Instant::now();
         all.retain(|_, (last, _)| now - *last < REMEMBERED);
-        all.entry(destination(delivery)).or_insert_with(|| (now, Arc::new(Semaphore::new(TRIES_AT_ONCE)))).0 = now;
+        let (last_stall, _) =
+            all.entry(destination(delivery)).or_insert_with(|| (now, Arc::new(Semaphore::new(TRIES_AT_ONCE))));
+        *last_stall = now;
     }
 
-    /// Only one of the few tries can tell: a push that began before the stall proves nothing.
-    pub fn clear(&self, delivery: &Delivery, _try: OwnedSemaphorePermit) {
+    /// Forgets a stall. This takes a permit, because a push that began before the stall does not show
+    /// that the host has recovered.
+    pub fn clear(&self, delivery: &Delivery, _permit: OwnedSemaphorePermit) {
         self.0.lock().remove(&destination(delivery));
     }
 }

@@ -1,3 +1,5 @@
+//! Writes an artifact in chunks.
+
 use std::sync::Arc;
 
 use a2ax_proto::{Artifact, ArtifactUpdate, Fields, Part, new_id};
@@ -9,39 +11,45 @@ use super::{Stopped, writer::RunWriter};
 pub struct ArtifactWriter {
     writer: Arc<RunWriter>,
     /// All of the artifact but its parts.
-    labels: Box<Artifact>,
+    header: Box<Artifact>,
     begun: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Chunk {
+    More,
+    Last,
 }
 
 impl ArtifactWriter {
     pub(super) fn new(writer: Arc<RunWriter>, name: String) -> Self {
         Self {
             writer,
-            labels: Box::new(Artifact { artifact_id: new_id(), name: Some(name), ..Artifact::default() }),
+            header: Box::new(Artifact { artifact_id: new_id(), name: Some(name), ..Artifact::default() }),
             begun: false,
         }
     }
 
     /// Describes the artifact for people.
     pub fn description(mut self, description: impl Into<String>) -> Self {
-        self.labels.description = Some(description.into());
+        self.header.description = Some(description.into());
         self
     }
 
     /// Attaches metadata to the artifact.
     pub fn metadata(mut self, metadata: Fields) -> Self {
-        self.labels.metadata = metadata;
+        self.header.metadata = metadata;
         self
     }
 
     /// The artifact's id.
     pub fn id(&self) -> &str {
-        &self.labels.artifact_id
+        &self.header.artifact_id
     }
 
     /// Adds a chunk.
     pub async fn write(&mut self, part: impl Into<Part>) -> Result<(), Stopped> {
-        self.chunk(vec![part.into()], false).await
+        self.chunk(vec![part.into()], Chunk::More).await
     }
 
     /// Makes the next chunk replace all that was written so far.
@@ -58,17 +66,19 @@ impl ArtifactWriter {
     /// text, because a chunk must hold something.
     pub async fn finish_with(mut self, parts: impl IntoIterator<Item = Part>) -> Result<(), Stopped> {
         match parts.into_iter().collect::<Vec<_>>() {
-            parts if !parts.is_empty() => self.chunk(parts, true).await,
-            _ if self.begun => self.chunk(vec![Part::text("")], true).await,
+            parts if !parts.is_empty() => self.chunk(parts, Chunk::Last).await,
+            _ if self.begun => self.chunk(vec![Part::text("")], Chunk::Last).await,
             _ => Ok(()),
         }
     }
 
-    fn chunk(&mut self, mut parts: Vec<Part>, last_chunk: bool) -> impl Future<Output = Result<(), Stopped>> {
+    fn chunk(&mut self, mut parts: Vec<Part>, position: Chunk) -> impl Future<Output = Result<(), Stopped>> {
         parts.shrink_to_fit();
-        let append = std::mem::replace(&mut self.begun, true);
+        let append = self.begun;
+        self.begun = true;
         let artifact =
-            if append { Artifact::new(self.id(), parts) } else { Artifact { parts, ..Artifact::clone(&self.labels) } };
+            if append { Artifact::new(self.id(), parts) } else { Artifact { parts, ..Artifact::clone(&self.header) } };
+        let last_chunk = position == Chunk::Last;
         let update = ArtifactUpdate { artifact, append, last_chunk, ..ArtifactUpdate::default() };
         self.writer.write(Entry::Artifact(update))
     }

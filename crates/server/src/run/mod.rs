@@ -1,21 +1,35 @@
 //! One run of an agent: what it is given, and how what it writes reaches the log.
+//!
+//! The `driver` calls the agent with a [`Run`]. That queues entries in the `writer`, which follows the
+//! rules of `phase`, and the `committer` appends them to the store.
 
 mod artifact;
-pub(crate) mod driver;
+mod committer;
+mod driver;
+mod observer;
+mod phase;
+mod relay;
 mod writer;
 
-use std::{collections::HashSet, fmt::Write, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::{Arc, LazyLock},
+};
 
-use a2ax_proto::{ArtifactUpdate, Event, Fields, Json, Message, StatusUpdate, Task, TaskState};
+use a2ax_proto::{ArtifactUpdate, Event, Json, Message, StatusUpdate, Task, TaskState};
 use a2ax_store::{Entry, Input, Query, Snapshot, Store, TaskKey};
 pub use artifact::ArtifactWriter;
+pub(crate) use committer::StoreRetry;
+pub(crate) use driver::{AcceptedRun, CLEANUP_TIME, INTERNAL_ERROR};
 use http::HeaderMap;
+pub use observer::{RunInfo, RunObserver, RunResult};
 use parking_lot::Mutex;
 pub(crate) use writer::stamped;
 
-use self::writer::RunWriter;
+use self::{phase::RunPhase, writer::RunWriter};
 use crate::{
     AgentError, AgentMessage, Outcome, Principal,
+    calls::Hasher,
     outcome::{Ending, status},
 };
 
@@ -28,21 +42,70 @@ pub struct Stopped;
 ///
 /// Writes return before they are committed, so that many share a commit, and wait only when the
 /// store falls behind. No caller sees anything uncommitted.
-pub struct Run(Box<Given>);
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_server::{Agent, AgentCard, AgentError, Outcome, Run};
+///
+/// struct Shout;
+///
+/// impl Agent for Shout {
+///     fn card(&self) -> AgentCard {
+///         a2ax_server::card("Shout", "Repeats each word loudly")
+///     }
+///
+///     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+///         run.progress("Taking a breath").await?;
+///         let mut out = run.artifact("shout");
+///         for word in run.text().split_inclusive(' ') {
+///             // After a cancel this gives `Stopped`, and `?` ends the run.
+///             out.write(word.to_uppercase()).await?;
+///         }
+///         out.finish("!").await?;
+///         Ok(Outcome::done())
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), AgentError> {
+/// let agent = a2ax_testkit::Harness::start(Shout)?;
+/// assert_eq!(agent.client().send("good day").await?.answer(), "GOOD DAY!");
+/// # Ok(())
+/// # }
+/// ```
+pub struct Run(Box<RunInner>);
 
 /// Boxed, because a future keeps a copy of its arguments for each `async fn` that they pass through.
-struct Given {
+struct RunInner {
     key: TaskKey,
     caller: Arc<Principal>,
     input: Arc<Input>,
     before: Task,
     checkpoint: Option<Json>,
-    resumed: bool,
-    opens_context: bool,
-    trace: HeaderMap,
+    origin: Origin,
     store: Arc<dyn Store>,
     writer: Arc<RunWriter>,
-    relayed: Mutex<HashSet<String>>,
+    /// The ids of the artifacts that [`Run::relay`] has begun in this run.
+    relayed_artifacts: Mutex<HashSet<String>>,
+}
+
+/// Why a run starts.
+pub(crate) enum Origin {
+    /// A message has just been accepted.
+    Message {
+        /// Whether the server made the context's id for it.
+        opens_context: bool,
+        trace_headers: HeaderMap,
+    },
+    /// The task had no run, and this server takes it over.
+    Takeover,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Artifacts {
+    Read,
+    Skip,
 }
 
 impl Run {
@@ -73,7 +136,11 @@ impl Run {
 
     /// The request's `traceparent`, `tracestate` and `baggage`. No other header reaches an agent.
     pub fn trace_headers(&self) -> &HeaderMap {
-        &self.0.trace
+        static NONE: LazyLock<HeaderMap> = LazyLock::new(HeaderMap::new);
+        match &self.0.origin {
+            Origin::Message { trace_headers, .. } => trace_headers,
+            Origin::Takeover => &NONE,
+        }
     }
 
     /// The task as it stood when this run began: empty for a new one, and with all that was
@@ -84,11 +151,14 @@ impl Run {
 
     /// The task's messages before this one, oldest first, ending with the question that it answers.
     pub fn history(&self) -> impl Iterator<Item = &Message> {
-        let all = || self.0.before.history.iter().chain(&self.0.before.status.message);
-        // A resumed run finds its own message among them.
-        let own = self.0.resumed.then(|| self.0.input.filed());
-        let own = own.and_then(|own| self.0.before.history.iter().rposition(|message| *message == own));
-        all().take(own.unwrap_or(usize::MAX))
+        let task = &self.0.before;
+        let mut end = usize::MAX;
+        if self.is_resumed() {
+            // The history may hold this run's own message already, and what the agent said after it.
+            let own = self.0.input.filed();
+            end = task.history.iter().rposition(|message| *message == own).unwrap_or(end);
+        }
+        task.history.iter().chain(&task.status.message).take(end)
     }
 
     /// Whether the message answers a pause, rather than opening the task.
@@ -98,24 +168,15 @@ impl Run {
 
     /// Whether an earlier run on this message was cut off. See [`AgentOptions::resumes`](crate::AgentOptions::resumes).
     pub fn is_resumed(&self) -> bool {
-        self.0.resumed
-    }
-
-    /// Whether the server made the context's id for this message, so that nothing else can be in
-    /// it yet. A resumed run cannot tell, and says no.
-    pub fn opens_context(&self) -> bool {
-        self.0.opens_context
+        matches!(self.0.origin, Origin::Takeover)
     }
 
     /// Names the conversation for anything that you keep about it. Callers choose context ids, so
     /// two of them can have the same one; they never have the same key.
     pub fn context_key(&self) -> String {
-        let mut hash = crate::calls::Hasher::of(&self.0.key.scope);
+        let mut hash = Hasher::of(&self.0.key.scope);
         hash.text(&self.0.before.context_id);
-        hash.finish().iter().fold(String::new(), |mut key, byte| {
-            write!(key, "{byte:02x}").ok();
-            key
-        })
+        format!("{:032x}", u128::from_be_bytes(hash.finish()))
     }
 
     /// One of this caller's tasks, such as one that the message refers to.
@@ -125,22 +186,17 @@ impl Run {
 
     /// Up to `limit` other exchanges of this conversation, newest first, direct replies included.
     pub async fn conversation(&self, limit: usize) -> Result<Vec<Snapshot>, AgentError> {
-        self.exchanges(limit, true).await
+        self.other_exchanges(limit, Artifacts::Read).await
     }
 
-    /// Like [`Run::conversation`], but without reading artifacts.
-    pub async fn conversation_outline(&self, limit: usize) -> Result<Vec<Snapshot>, AgentError> {
-        self.exchanges(limit, false).await
-    }
-
-    async fn exchanges(&self, limit: usize, artifacts: bool) -> Result<Vec<Snapshot>, AgentError> {
+    async fn other_exchanges(&self, limit: usize, artifacts: Artifacts) -> Result<Vec<Snapshot>, AgentError> {
         let query = Query {
             context_id: Some(self.0.before.context_id.clone()),
             hidden: true,
             counted: false,
-            artifacts,
+            artifacts: artifacts == Artifacts::Read,
             limit: limit.saturating_add(1),
-            max_size: self.0.writer.max_task,
+            max_size: self.0.writer.max_task_bytes,
             ..Query::default()
         };
         let found = self.0.store.list(&self.0.key.scope, query).await?.tasks.into_iter();
@@ -150,23 +206,17 @@ impl Run {
     /// Resolves when the run should stop. It then has five seconds to clean up before it is
     /// dropped, and nothing that it writes or returns counts.
     pub async fn stopped(&self) {
-        self.0.writer.closed().await;
+        self.0.writer.over().await;
     }
 
     /// Whether [`Run::stopped`] has resolved, for work that cannot await it.
     pub fn is_stopped(&self) -> bool {
-        self.0.writer.is_closed()
-    }
-
-    /// Whether it was stopped because the server failed its task, as for a limit. Not so after a
-    /// cancel, an answer or a takeover.
-    pub fn was_failed(&self) -> bool {
-        self.0.writer.has_ending()
+        self.0.writer.phase().is_over()
     }
 
     /// Does `work`, but drops it as soon as the run should stop.
     pub fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Stopped>> {
-        // An `async fn` would hold room for `work` twice.
+        // Boxed, because the future would otherwise hold room for `work` twice.
         let work = Box::pin(work);
         async {
             tokio::select! {
@@ -177,17 +227,7 @@ impl Run {
         }
     }
 
-    /// Does `step`, which a resumed run could not pick up. A shutdown leaves a run that
-    /// [resumes](crate::AgentOptions::resumes) at once, but gives this step its grace to finish.
-    pub fn uninterrupted<T>(&self, step: impl Future<Output = T>) -> impl Future<Output = T> {
-        let step = Box::pin(step);
-        async {
-            let _hold = self.0.writer.hold();
-            step.await
-        }
-    }
-
-    /// Gives the caller the task now, and so gives up replying without one.
+    /// Gives the caller the task now. The run can then no longer reply without one, or refuse.
     pub fn accept(&self) {
         self.0.writer.accept();
     }
@@ -229,24 +269,21 @@ impl Run {
     pub async fn relay(&self, event: Event) -> Result<Option<Outcome>, Stopped> {
         let mut update = match event {
             Event::Artifact(update) => return self.relay_artifact(update).await.map(|()| None),
-            Event::Message(message) if self.0.writer.may_reply() => return Ok(Some(Outcome::reply(message))),
+            Event::Message(message) if self.0.writer.phase() == RunPhase::Opening => {
+                return Ok(Some(Outcome::reply(message)));
+            }
             Event::Message(message) => status(TaskState::Working, Some(message.into())),
             Event::Status(update) => update,
             Event::Task(task) => {
                 for artifact in task.artifacts {
                     self.relay_artifact(ArtifactUpdate { artifact, ..ArtifactUpdate::default() }).await?;
                 }
-                StatusUpdate {
-                    status: task.status,
-                    metadata: task.metadata,
-                    extra: Fields::default(),
-                    ..StatusUpdate::default()
-                }
+                StatusUpdate { status: task.status, metadata: task.metadata, ..StatusUpdate::default() }
             }
         };
         match update.status.state {
             TaskState::AuthRequired => {}
-            state if state.is_settled() => return Ok(Some(Outcome(Ending::Settle(update)))),
+            state if state.is_settled() => return Ok(Some(Outcome::of(Ending::Settle(update)))),
             _ => update.status.state = TaskState::Working,
         }
         self.0.writer.write(Entry::Status(update)).await.map(|()| None)
@@ -255,7 +292,7 @@ impl Run {
     fn relay_artifact(&self, mut update: ArtifactUpdate) -> impl Future<Output = Result<(), Stopped>> {
         // Strict clients drop a chunk that appends to nothing.
         let id = &update.artifact.artifact_id;
-        if self.0.before.artifacts.by_id(id).is_none() && self.0.relayed.lock().insert(id.clone()) {
+        if self.0.before.artifacts.by_id(id).is_none() && self.0.relayed_artifacts.lock().insert(id.clone()) {
             update.append = false;
         }
         self.0.writer.write(Entry::Artifact(update))

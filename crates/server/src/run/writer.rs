@@ -1,114 +1,127 @@
-//! The queue between a run and its log. Whatever an agent does, only a legal sequence of entries
+//! The queue between an agent and the store. Whatever the agent does, only a legal sequence of entries
 //! comes out of it: stamped with the task's ids, within the limits, and with one ending.
+//!
+//! [`RunPhase`] decides what is legal. This file adds the lock, the clock and backpressure.
 
 use std::{mem, pin::pin, time::Duration};
 
-use a2ax_proto::{Artifact, ArtifactUpdate, Message, Part, Role, TaskState, Timestamp, new_id};
-use a2ax_store::{Entry, Snapshot};
+use a2ax_proto::{
+    Artifact, ArtifactUpdate, Message, Part, Role, Task, TaskState, Timestamp, approval::AuditEntry, new_id,
+};
+use a2ax_store::Entry;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
-use super::Stopped;
-use crate::{
-    Limits, Outcome,
-    outcome::{Ending, status},
+use super::{
+    Stopped,
+    phase::{Prefix, RunPhase, Write},
 };
+use crate::{Limits, Outcome, outcome::status};
 
-/// A run that has queued this much waits for the store.
+/// Backpressure: once this much is queued, the agent's writes wait for the store.
 const MAX_QUEUED_BYTES: usize = 256 * 1024;
 
 pub(super) struct RunWriter {
-    task_id: String,
+    pub task_id: String,
     context_id: String,
-    max_event: usize,
-    pub max_task: usize,
+    max_event_bytes: usize,
+    pub max_task_bytes: usize,
     state: Mutex<State>,
-    /// Wakes the one who writes to the store.
+    /// Wakes the committer when there is something to take.
     filled: Notify,
-    /// Wakes everybody else.
+    /// Wakes everybody else when the state has changed.
     changed: Notify,
 }
 
-#[derive(Default)]
 struct State {
+    phase: RunPhase,
     queue: Vec<Entry>,
     queued_bytes: usize,
     task_bytes: usize,
-    /// Whether entries have been taken and are not committed yet.
-    in_flight: bool,
-    undecided: bool,
-    visible: bool,
-    needs_auth: bool,
-    waiting_since: Option<Instant>,
-    waited: Duration,
-    /// How many steps a shutdown should wait for, rather than leave the run as it is.
-    holds: usize,
-    closed: Option<Next>,
+    /// Whether the committer has taken entries that are not committed yet.
+    is_committing: bool,
+    /// Goes into the audit with the run's last entry.
+    closing_audit: Option<Box<AuditEntry>>,
+    /// When the phase last changed to [`RunPhase::AwaitingAuth`].
+    auth_wait_began: Option<Instant>,
+    /// The length of the waits for authorization that are over.
+    auth_waits: Duration,
+    /// How many [`CriticalSection`]s are open.
+    critical_sections: usize,
 }
 
-/// Makes a shutdown wait until it is dropped.
-pub(super) struct Hold<'a>(&'a RunWriter);
+/// What the committer writes to the store in one append.
+pub(super) struct Batch {
+    pub entries: Vec<Entry>,
+    pub audit: Option<Box<AuditEntry>>,
+    /// The run's phase after these entries.
+    pub phase: RunPhase,
+}
 
-impl Drop for Hold<'_> {
+/// Makes a graceful shutdown wait until it is dropped.
+pub(super) struct CriticalSection<'a>(&'a RunWriter);
+
+impl Drop for CriticalSection<'_> {
     fn drop(&mut self) {
-        self.0.state.lock().holds -= 1;
+        self.0.state.lock().critical_sections -= 1;
         self.0.changed.notify_waiters();
     }
 }
 
-/// What follows a batch of entries.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Next {
-    More,
-    /// The batch ends the run, and the lease with it.
-    End,
-    /// The run stops here, and the task is left for whoever takes it over.
-    Leave,
-}
-
 /// Gives an entry its task's ids and the time, and makes its message the agent's.
 pub(crate) fn stamped(mut entry: Entry, task_id: &str, context_id: &str) -> Entry {
-    let adopt = |message: &mut Message, task_id: Option<&str>| {
-        (message.task_id, message.context_id) = (task_id.map(str::to_owned), Some(context_id.to_owned()));
-        message.role = Role::Agent;
-        if message.message_id.is_empty() {
-            message.message_id = new_id();
-        }
-        if message.parts.is_empty() {
-            message.parts.push(Part::text(""));
-        }
-    };
     match &mut entry {
         Entry::Status(update) => {
-            (update.task_id, update.context_id) = (task_id.to_owned(), context_id.to_owned());
+            update.task_id = task_id.to_owned();
+            update.context_id = context_id.to_owned();
             // Microseconds, since that is what stores order by and Python can read.
             update.status.timestamp = Timestamp::from_microsecond(Timestamp::now().as_microsecond()).ok();
-            update.status.message.iter_mut().for_each(|message| adopt(message, Some(task_id)));
+            if let Some(message) = &mut update.status.message {
+                stamp_message(message, Some(task_id), context_id);
+            }
         }
-        Entry::Artifact(update) => (update.task_id, update.context_id) = (task_id.to_owned(), context_id.to_owned()),
-        Entry::Replied(message) => adopt(message, None),
+        Entry::Artifact(update) => {
+            update.task_id = task_id.to_owned();
+            update.context_id = context_id.to_owned();
+        }
+        Entry::Replied(message) => stamp_message(message, None, context_id),
         _ => {}
     }
     entry
 }
 
+fn stamp_message(message: &mut Message, task_id: Option<&str>, context_id: &str) {
+    message.task_id = task_id.map(str::to_owned);
+    message.context_id = Some(context_id.to_owned());
+    message.role = Role::Agent;
+    if message.message_id.is_empty() {
+        message.message_id = new_id();
+    }
+    if message.parts.is_empty() {
+        message.parts.push(Part::text(""));
+    }
+}
+
 impl RunWriter {
-    /// For a run on the task in `before`, which is `undecided` about its input or has taken it.
-    pub fn new(before: &Snapshot, undecided: bool, task_bytes: usize, limits: &Limits) -> Self {
-        let waiting_since = (before.waiting && before.task.status.state.is_paused()).then(Instant::now);
+    /// A writer for a run that begins in `phase`, on a task whose log holds `task_bytes` so far.
+    pub fn new(task: &Task, phase: RunPhase, task_bytes: usize, limits: &Limits) -> Self {
+        let state = State {
+            phase,
+            queue: Vec::new(),
+            queued_bytes: 0,
+            task_bytes,
+            is_committing: false,
+            closing_audit: None,
+            auth_wait_began: (phase == RunPhase::AwaitingAuth).then(Instant::now),
+            auth_waits: Duration::ZERO,
+            critical_sections: 0,
+        };
         Self {
-            task_id: before.task.id.clone(),
-            context_id: before.task.context_id.clone(),
-            max_event: limits.event_bytes,
-            max_task: limits.task_bytes,
-            state: Mutex::new(State {
-                undecided,
-                visible: before.is_visible(),
-                needs_auth: before.task.status.state == TaskState::AuthRequired && !undecided,
-                task_bytes,
-                waiting_since,
-                ..State::default()
-            }),
+            task_id: task.id.clone(),
+            context_id: task.context_id.clone(),
+            max_event_bytes: limits.event_bytes,
+            max_task_bytes: limits.task_bytes,
+            state: Mutex::new(state),
             filled: Notify::new(),
             changed: Notify::new(),
         }
@@ -118,170 +131,164 @@ impl RunWriter {
         stamped(entry, &self.task_id, &self.context_id)
     }
 
-    pub fn may_reply(&self) -> bool {
-        let state = self.state.lock();
-        state.undecided && !state.visible
+    pub fn phase(&self) -> RunPhase {
+        self.state.lock().phase
     }
 
-    pub fn is_closed(&self) -> bool {
-        self.state.lock().closed.is_some()
-    }
-
-    pub fn has_ending(&self) -> bool {
-        self.state.lock().closed == Some(Next::End)
-    }
-
-    pub fn is_waiting(&self) -> bool {
-        self.state.lock().waiting_since.is_some()
-    }
-
+    /// Takes the message, unless the run has done so or is over.
     pub fn accept(&self) {
         let mut state = self.state.lock();
-        if state.undecided && state.closed.is_none() {
-            self.queue(&mut state, Entry::Status(status(TaskState::Working, None)));
+        if state.phase.is_undecided() {
+            self.push(&mut state, Entry::Status(status(TaskState::Working, None)));
+            self.enter(&mut state, RunPhase::Working);
         }
     }
 
-    /// Queues the entry at once, so that the future need not hold it, and waits for room.
+    /// Queues the entry at once, so that the future need not hold it. The future waits for room in the queue.
     pub fn write(&self, entry: Entry) -> impl Future<Output = Result<(), Stopped>> {
-        let queued = self.admit(&mut self.state.lock(), entry);
+        let queued_bytes = self.queue(&mut self.state.lock(), entry);
         async move {
-            // Without this, a loop that ignores `Stopped` would never give way.
+            // Without this, a loop that ignores `Stopped` would never yield to the runtime.
             tokio::task::coop::consume_budget().await;
-            if queued? < MAX_QUEUED_BYTES {
+            if queued_bytes? < MAX_QUEUED_BYTES {
                 return Ok(());
             }
-            self.until(|state| {
-                state.closed.map(|_| Err(Stopped)).or((state.queued_bytes < MAX_QUEUED_BYTES).then_some(Ok(())))
-            })
-            .await
+            self.until_or_stopped(|state| state.queued_bytes < MAX_QUEUED_BYTES).await
         }
     }
 
-    /// Queues an agent's entry and says how much is queued, or fails the task if it is past a limit.
-    fn admit(&self, state: &mut State, entry: Entry) -> Result<usize, Stopped> {
-        if state.closed.is_some() {
-            return Err(Stopped);
+    /// Queues an agent's entry, and says how many bytes are queued now.
+    fn queue(&self, state: &mut State, entry: Entry) -> Result<usize, Stopped> {
+        let (phase, prefix) = state.phase.after_write(Write::of(&entry))?;
+        self.enforce_limits(state, &entry)?;
+        match prefix {
+            Some(Prefix::WorkingStatus) => self.push(state, Entry::Status(status(TaskState::Working, None))),
+            Some(Prefix::WaitingMarker) => state.queue.push(Entry::Waiting),
+            None => {}
         }
-        let size = entry.size();
-        let passed = [("one event", size, self.max_event), ("one task", state.task_bytes + size, self.max_task)];
-        if let Some((what, _, limit)) = passed.into_iter().find(|(_, size, limit)| size > limit) {
-            let reason = format!("the agent's output passed the limit of {limit} bytes for {what}");
-            self.queue(state, Entry::Status(status(TaskState::Failed, Some(reason.into()))));
-            self.shut(state, Next::End);
-            return Err(Stopped);
-        }
-        if matches!(entry, Entry::Artifact(_)) && (state.undecided || state.waiting_since.is_some()) {
-            self.queue(state, Entry::Status(status(TaskState::Working, None)));
-        }
-        self.queue(state, entry);
+        self.push(state, entry);
+        self.enter(state, phase);
         Ok(state.queued_bytes)
     }
 
-    fn queue(&self, state: &mut State, entry: Entry) {
-        if let Entry::Status(update) = &entry {
-            (state.undecided, state.visible) = (false, true);
-            if let Some(since) = state.waiting_since.take() {
-                state.waited += since.elapsed();
-                self.changed.notify_waiters();
-            }
-            state.needs_auth = update.status.state == TaskState::AuthRequired;
-            if state.needs_auth {
-                state.waiting_since = Some(Instant::now());
-                state.queue.push(Entry::Waiting);
-            }
-        }
+    /// Fails the task, and so ends the run, if the entry would pass a limit.
+    fn enforce_limits(&self, state: &mut State, entry: &Entry) -> Result<(), Stopped> {
+        let size = entry.size();
+        let passed = if size > self.max_event_bytes {
+            format!("{} bytes for one event", self.max_event_bytes)
+        } else if state.task_bytes + size > self.max_task_bytes {
+            format!("{} bytes for one task", self.max_task_bytes)
+        } else {
+            return Ok(());
+        };
+        let reason = format!("the agent's output passed the limit of {passed}");
+        self.push(state, Entry::Status(status(TaskState::Failed, Some(reason.into()))));
+        self.enter(state, RunPhase::Ended);
+        Err(Stopped)
+    }
+
+    fn push(&self, state: &mut State, entry: Entry) {
         let entry = self.stamped(entry);
         let size = entry.size();
+        if state.queued_bytes == 0 {
+            self.filled.notify_one();
+        }
         state.task_bytes += size;
         state.queued_bytes += size;
         state.queue.push(entry);
-        if state.queued_bytes == size {
+    }
+
+    /// Changes the phase, keeps the clock of the waits for authorization, and wakes whoever waits for either.
+    fn enter(&self, state: &mut State, phase: RunPhase) {
+        if state.phase == phase {
+            return;
+        }
+        state.phase = phase;
+        if phase == RunPhase::AwaitingAuth {
+            state.auth_wait_began = Some(Instant::now());
+        } else if let Some(began) = state.auth_wait_began.take() {
+            state.auth_waits += began.elapsed();
+            self.changed.notify_waiters();
+        }
+        if phase.is_over() {
             self.filled.notify_one();
+            self.changed.notify_waiters();
         }
     }
 
-    /// Ends the run, unless it has ended.
-    pub fn close(&self, Outcome(ending): Outcome) {
+    /// Ends the run with this outcome, and has `audit` committed with it. Fails if the run is over
+    /// already, or the outcome passes a limit.
+    pub fn end(&self, outcome: Outcome, audit: Option<Box<AuditEntry>>) -> Result<(), Stopped> {
         let state = &mut *self.state.lock();
-        let settled = |state, message: Option<Message>| Entry::Status(status(state, message.map(Into::into)));
-        let last = match ending {
-            Ending::Answer(part) => {
-                let artifact = Artifact::new(new_id(), [part]);
-                let update = ArtifactUpdate { artifact, last_chunk: true, ..ArtifactUpdate::default() };
-                self.admit(state, Entry::Artifact(update)).ok();
-                settled(TaskState::Completed, None)
-            }
-            Ending::Settle(update) => Entry::Status(update),
-            Ending::StillNeedAuth if state.needs_auth => Entry::Rested,
-            Ending::StillNeedAuth => settled(TaskState::AuthRequired, None),
-            Ending::Reply(message) if state.undecided && !state.visible => Entry::Replied(message),
-            Ending::Reply(message) => settled(TaskState::Completed, Some(message)),
-            Ending::Refuse(error) if state.undecided => Entry::Refused(error),
-            Ending::Refuse(error) => settled(TaskState::Failed, Some(Message::agent(error.message))),
-        };
-        if self.admit(state, last).is_ok() {
-            // The run does not go on through this pause.
-            if let [.., Entry::Waiting, _] = state.queue[..] {
-                state.queue.remove(state.queue.len() - 2);
-            }
-            self.shut(state, Next::End);
+        if let Some(part) = outcome.answer {
+            let artifact = Artifact::new(new_id(), [part]);
+            let update = ArtifactUpdate { artifact, last_chunk: true, ..ArtifactUpdate::default() };
+            self.queue(state, Entry::Artifact(update))?;
         }
+        let last = state.phase.last_entry(outcome.ending)?;
+        self.enforce_limits(state, &last)?;
+        self.push(state, last);
+        state.closing_audit = audit;
+        self.enter(state, RunPhase::Ended);
+        Ok(())
+    }
+
+    /// Fails the task with this reason, unless the run is over.
+    pub fn fail(&self, reason: impl Into<String>) {
+        self.end(Outcome::fail(reason.into()), None).ok();
     }
 
     /// Stops the run without an ending. What is queued is still written.
     pub fn leave(&self) {
-        self.shut(&mut self.state.lock(), Next::Leave);
+        let mut state = self.state.lock();
+        let phase = state.phase.after_leaving();
+        self.enter(&mut state, phase);
     }
 
-    fn shut(&self, state: &mut State, next: Next) {
-        state.closed.get_or_insert(next);
-        self.filled.notify_one();
-        self.changed.notify_waiters();
-    }
-
-    /// Everything queued, once there is something or the run has stopped. Asking says that the
-    /// batch before is committed.
-    pub async fn take(&self) -> (Vec<Entry>, Next) {
+    /// Everything that is queued, as soon as there is something or the run is over.
+    ///
+    /// The committer calls this again only after its last batch is committed, so the call also
+    /// acknowledges that batch.
+    pub async fn take(&self) -> Batch {
         loop {
             {
                 let mut state = self.state.lock();
-                state.in_flight = !state.queue.is_empty();
+                state.is_committing = !state.queue.is_empty();
                 self.changed.notify_waiters();
-                if state.in_flight || state.closed.is_some() {
+                if state.is_committing || state.phase.is_over() {
                     state.queued_bytes = 0;
-                    return (mem::take(&mut state.queue), state.closed.unwrap_or(Next::More));
+                    let entries = mem::take(&mut state.queue);
+                    return Batch { entries, audit: state.closing_audit.take(), phase: state.phase };
                 }
             }
             self.filled.notified().await;
         }
     }
 
+    /// Waits until all that was written is committed.
     pub async fn flushed(&self) -> Result<(), Stopped> {
-        self.until(|state| {
-            state.closed.map(|_| Err(Stopped)).or((state.queue.is_empty() && !state.in_flight).then_some(Ok(())))
-        })
-        .await
+        self.until_or_stopped(|state| state.queue.is_empty() && !state.is_committing).await
     }
 
-    pub fn hold(&self) -> Hold<'_> {
-        self.state.lock().holds += 1;
-        Hold(self)
+    pub fn critical_section(&self) -> CriticalSection<'_> {
+        self.state.lock().critical_sections += 1;
+        CriticalSection(self)
     }
 
-    pub async fn released(&self) {
-        self.until(|state| (state.holds == 0).then_some(())).await;
+    pub async fn outside_critical_sections(&self) {
+        self.until(|state| (state.critical_sections == 0).then_some(())).await;
     }
 
-    pub async fn closed(&self) {
-        self.until(|state| state.closed).await;
+    /// Resolves once the run is over.
+    pub async fn over(&self) {
+        self.until(|state| state.phase.is_over().then_some(())).await;
     }
 
-    /// Resolves once the run has worked for `limit`, not counting its waits.
+    /// Resolves once the run has worked for `limit`, not counting its waits for authorization.
     pub async fn out_of_time(&self, limit: Duration) {
         let started = Instant::now();
         loop {
-            let waited = self.until(|state| state.waiting_since.is_none().then_some(state.waited)).await;
+            let waited = self.until(|state| state.auth_wait_began.is_none().then_some(state.auth_waits)).await;
             match limit.saturating_add(waited).saturating_sub(started.elapsed()) {
                 Duration::ZERO => return,
                 left => tokio::time::sleep(left).await,
@@ -289,8 +296,13 @@ impl RunWriter {
         }
     }
 
+    fn until_or_stopped(&self, is_so: impl Fn(&State) -> bool) -> impl Future<Output = Result<(), Stopped>> {
+        self.until(move |state| if state.phase.is_over() { Some(Err(Stopped)) } else { is_so(state).then_some(Ok(())) })
+    }
+
     async fn until<T>(&self, check: impl Fn(&State) -> Option<T>) -> T {
         loop {
+            // Subscribe before checking, or a change between the two would be missed.
             let changed = pin!(self.changed.notified());
             if let Some(found) = check(&self.state.lock()) {
                 return found;

@@ -2,7 +2,7 @@ use std::net::SocketAddr;
 
 use a2ax_proto::{DEDUPE_EXTENSION, GRPC_EXTENSION};
 use a2ax_server::{Auth, Builder, Server};
-use a2ax_testkit::Mock;
+use a2ax_testkit::{Mock, Script};
 use axum::{Extension, Router, extract::ConnectInfo};
 use serde_json::json;
 
@@ -38,9 +38,10 @@ async fn one_card_serves_both_generations_under_both_names() {
 
 #[tokio::test]
 async fn grpc_is_declared_as_an_extension_unless_it_is_to_be_listed() {
+    let echo = || Server::builder(Script::echo(), alice_and_bob());
     let named = "GET /agents/default/.well-known/agent-card.json";
     for (line, tenant) in [(CARD, json!(null)), (named, json!("default"))] {
-        let card = ask(&mock().build().unwrap().router(), line, &[HOST], "").await.json;
+        let card = ask(&echo().build().unwrap().router(), line, &[HOST], "").await.json;
         // Google's ADK refuses a card with any other kind of address.
         for interface in card["supportedInterfaces"].as_array().unwrap() {
             assert!(interface["url"].as_str().unwrap().starts_with("http://inside.example:8080"), "{interface}");
@@ -49,7 +50,7 @@ async fn grpc_is_declared_as_an_extension_unless_it_is_to_be_listed() {
         assert_eq!(extension["uri"], GRPC_EXTENSION);
         assert_eq!(extension["params"]["tenant"], tenant);
 
-        let card = ask(&mock().list_grpc().build().unwrap().router(), line, &[HOST], "").await.json;
+        let card = ask(&echo().list_grpc().build().unwrap().router(), line, &[HOST], "").await.json;
         let interface = &card["supportedInterfaces"][2];
         assert_eq!(interface["protocolBinding"], "GRPC");
         assert_eq!(interface["url"], HOST.1);

@@ -13,5 +13,7 @@ mod operations;
 mod push;
 mod restarts;
 mod runs;
+mod service;
 mod support;
+mod tenants;
 mod whole_text;

@@ -1,6 +1,4 @@
-//! Who makes a request, for the server's routes and for an application's own.
-
-use std::sync::Arc;
+//! Lets an application's own routes apply the server's checks and limits.
 
 use a2ax_proto::{ErrorKind, ProtocolError, codec::Bounds};
 use axum::body::Body;
@@ -8,34 +6,9 @@ use http::request::Parts;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::{Principal, Server, server::Core};
-
-/// The verified maker of a request.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct VerifiedCaller {
-    /// Who they are.
-    pub caller: Arc<Principal>,
-    /// Whether strangers share that identity, as they do on a server without authentication that
-    /// other machines can call. Nothing of theirs should then be listed.
-    pub shared: bool,
-}
-
-pub(super) async fn identify(core: &Core, request: &Parts) -> Result<VerifiedCaller, ProtocolError> {
-    let auth = core.auth();
-    let shared = auth.is_anonymous() && core.site.guard_open_server(request)?;
-    let caller = auth.verify(&request.headers).await?;
-    core.quotas.request(&core.limits, &caller)?;
-    Ok(VerifiedCaller { caller, shared })
-}
+use crate::Server;
 
 impl Server {
-    /// Checks a request as the server's own routes do: its credential, its caller's rate and,
-    /// without authentication, its host and origin.
-    pub async fn identify(&self, request: &Parts) -> Result<VerifiedCaller, ProtocolError> {
-        identify(&self.0, request).await
-    }
-
     /// Refuses a request from a page whose origin is neither the server's nor
     /// [listed](crate::Builder::allow_origin), whatever its credential.
     pub fn check_origin(&self, request: &Parts) -> Result<(), ProtocolError> {
@@ -47,13 +20,13 @@ impl Server {
         Err(ProtocolError::new(ErrorKind::PermissionDenied, "this server takes no calls from pages of that origin"))
     }
 
-    /// Reads a JSON body within the server's limits, an empty one as `{}`. The second value holds the body's share of
-    /// the limit across requests, until it is dropped.
+    /// Reads a JSON body within the server's limits, and an empty one as `{}`. The second value counts
+    /// the body toward [`Limits::total_request_bytes`](crate::Limits) until it is dropped.
     pub async fn read_json<T: DeserializeOwned>(
         &self,
         mut body: Body,
     ) -> Result<(T, impl Send + use<T>), ProtocolError> {
-        let (bytes, share) = match super::body::read(&self.0, &mut body).await {
+        let (bytes, reservation) = match super::body::read(&self.0, &mut body).await {
             Ok(read) => read,
             Err(refusal) => {
                 super::body::discard(body, &http::HeaderMap::new());
@@ -62,7 +35,7 @@ impl Server {
         };
         let bounds = Bounds { depth: self.0.limits.json_depth, items: self.0.limits.json_items() };
         let value = bounds.read(if bytes.is_empty() { b"{}" } else { &bytes });
-        Ok((value.map_err(|error| ProtocolError::invalid_params(error.to_string()))?, share))
+        Ok((value.map_err(|error| ProtocolError::invalid_params(error.to_string()))?, reservation))
     }
 
     /// The server's address as the maker of this request knows it, and as cards give it.

@@ -1,0 +1,187 @@
+//! Accepts a message: checks it and has it committed exactly once, as a new task or as the answer to a
+//! paused one. Starting its run is the scheduler's job.
+
+use std::sync::Arc;
+
+use a2ax_proto::{ErrorKind, Message, ProtocolError, SendMessage, TaskState, Timestamp, approval::AuditEntry};
+use a2ax_store::{Append, Appended, Cursor, Dedupe, Entry, Expect, IdempotencyKey, Input, Lease, Snapshot};
+
+use super::{check, dedupe, follow::Follower, not_found, shutting_down, store_failure, webhooks};
+use crate::{
+    Call,
+    outcome::status,
+    run::{Origin, stamped},
+    scheduler::{self, Claim},
+};
+
+/// A paused task's log can move without the task being answered: a run that waits in it may save a
+/// checkpoint, or another server may take it over. An answer is then tried this many times more.
+const ANSWER_RETRIES: usize = 3;
+
+pub(super) enum Accepted {
+    /// The message is committed, and the follower stands just after it.
+    Now(Box<Follower>),
+    /// An earlier copy of the message was committed, in the task with this id.
+    Duplicate(Arc<str>),
+}
+
+pub(super) async fn accept(call: &Call, send: Box<SendMessage>) -> Result<Accepted, ProtocolError> {
+    check::message(call, &send.message)?;
+    let key = dedupe::idempotency_key(call, &send);
+    match (accept_with_retries(call, send, key).await, key) {
+        // The first copy of a message may itself be why its duplicate is refused: it may hold the last
+        // slot, or have finished the task. The duplicate must then get the first one's outcome.
+        (Err(refusal), Some(key)) => {
+            let first = call.core.store.find_duplicate(&call.scope, key).await.map_err(store_failure)?;
+            first.map(Accepted::Duplicate).ok_or(refusal)
+        }
+        (accepted, _) => accepted,
+    }
+}
+
+async fn accept_with_retries(
+    call: &Call,
+    send: Box<SendMessage>,
+    key: Option<IdempotencyKey>,
+) -> Result<Accepted, ProtocolError> {
+    let retries = if send.message.task_id.is_some() { ANSWER_RETRIES } else { 0 };
+    for _ in 0..retries {
+        if let Some(accepted) = Box::pin(try_accept(call, send.clone(), key)).await? {
+            return Ok(accepted);
+        }
+    }
+    try_accept(call, send, key).await?.ok_or_else(|| unsupported("the task keeps changing; send again"))
+}
+
+/// `None` if the task changed between reading it and writing to it.
+async fn try_accept(
+    call: &Call,
+    send: Box<SendMessage>,
+    key: Option<IdempotencyKey>,
+) -> Result<Option<Accepted>, ProtocolError> {
+    let context_id = send.message.context_id.as_deref();
+    let mut follower = match &send.message.task_id {
+        Some(id) => Box::pin(paused_task(call, id, context_id)).await?,
+        None => new_task(call, context_id),
+    };
+    let claim = claim_for(call, *send, follower.snapshot.clone(), key)?;
+    let slot = scheduler::reserve(call, key)?;
+    let entries = claim.append.entries.clone();
+    let committed = scheduler::launch(claim, slot);
+    match committed.await.map_err(|_| shutting_down())?.map_err(store_failure)? {
+        Appended::Committed { seq, .. } => {
+            for entry in entries.iter() {
+                follower.snapshot.apply(entry.clone());
+            }
+            follower.cursor.skip_to(seq);
+            Ok(Some(Accepted::Now(follower)))
+        }
+        Appended::Duplicate(first) => Ok(Some(Accepted::Duplicate(first))),
+        Appended::Conflict => Ok(None),
+    }
+}
+
+fn new_task(call: &Call, context_id: Option<&str>) -> Box<Follower> {
+    let id = time_ordered_id();
+    let context_id = context_id.map_or_else(time_ordered_id, str::to_owned);
+    let cursor = Cursor::new(call.core.store.clone(), &call.scope.task(&*id), 0);
+    Box::new(Follower { core: call.core.clone(), snapshot: Snapshot::new(id, context_id), cursor })
+}
+
+/// The task that a message answers, if it can take an answer now.
+async fn paused_task(call: &Call, id: &str, context_id: Option<&str>) -> Result<Box<Follower>, ProtocolError> {
+    let follower = Follower::open(&call.core, &call.scope.task(id)).await?;
+    let snapshot = &follower.snapshot;
+    let state = snapshot.task.status.state;
+    if !snapshot.is_visible() {
+        Err(not_found())
+    } else if context_id.is_some_and(|given| given != snapshot.task.context_id) {
+        Err(ProtocolError::invalid_params("message.contextId is not that of the task; leave it out"))
+    } else if state.is_terminal() {
+        Err(unsupported(format!("the task is {state}; leave out taskId to start a new one in its context")))
+    } else if snapshot.undecided || !state.is_paused() {
+        Err(unsupported("the task is being worked on and takes a message only when it pauses"))
+    } else {
+        Ok(follower)
+    }
+}
+
+/// Builds the one write that holds the message, its idempotency key, its webhook and its audit entry.
+fn claim_for(
+    call: &Call,
+    send: SendMessage,
+    before: Snapshot,
+    key: Option<IdempotencyKey>,
+) -> Result<Claim, ProtocolError> {
+    let task = &before.task;
+    let is_answer = send.message.task_id.is_some();
+    let opens_context = !is_answer && send.message.context_id.is_none();
+    let audit = if is_answer { check_answer(call, &before, &send.message)? } else { None };
+    let webhook = match send.configuration.push {
+        Some(config) => Some(Box::new(webhooks::checked(call, config, &task.id, || task.id.clone())?)),
+        None => None,
+    };
+    let input = Arc::new(Input {
+        message: Message { task_id: Some(task.id.clone()), context_id: Some(task.context_id.clone()), ..send.message },
+        metadata: send.metadata,
+        accepted_output_modes: send.configuration.accepted_output_modes,
+        extensions: call.extensions.clone(),
+        extra: send.extra,
+    });
+    let input_entry = Entry::Input(input.clone());
+    if before.size + input_entry.size() > call.limits().task_bytes {
+        return Err(check::too_large("bytes for one task", call.limits().task_bytes));
+    }
+
+    // The first status shows the task to its caller, so it must wait if the message may yet be refused.
+    let is_guarded = !is_answer && !opens_context && call.hosted.context_guard().is_some();
+    let entries: Arc<[Entry]> = if call.hosted.options.replies || is_guarded {
+        [input_entry].into()
+    } else {
+        let working = Entry::Status(status(TaskState::Working, None));
+        [input_entry, stamped(working, &task.id, &task.context_id)].into()
+    };
+    let expect = if is_answer { Expect::At(before.seq) } else { Expect::New { context_id: task.context_id.clone() } };
+    let mut append = Append::new(call.scope.task(&*task.id), expect, entries, Lease::Hold);
+    append.repeat = key.map(Dedupe::Remember);
+    append.webhook = webhook;
+    append.audit = audit.map(Box::new);
+    Ok(Claim {
+        core: call.core.clone(),
+        hosted: call.hosted.clone(),
+        caller: call.caller.principal().clone(),
+        input,
+        before,
+        origin: Origin::Message { opens_context, trace_headers: call.trace_headers.clone() },
+        append,
+    })
+}
+
+/// Applies the host's approval rules to an answer, and gives the audit entry to commit with it.
+fn check_answer(call: &Call, paused: &Snapshot, answer: &Message) -> Result<Option<AuditEntry>, ProtocolError> {
+    let approval = call.hosted.open_approval(paused);
+    if let Some(decision) = &call.decision {
+        return decision.audit_for(approval.as_ref()).map(Some);
+    }
+    match (&call.hosted.host.rules, approval) {
+        (Some(rules), Some(approval)) => rules.check_answer(&approval, call.caller.principal(), answer).map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn unsupported(why: impl Into<String>) -> ProtocolError {
+    ProtocolError::new(ErrorKind::UnsupportedOperation, why)
+}
+
+/// A version 7 UUID. It starts with the time, so that a store's indexes grow at their ends.
+///
+/// `Uuid::now_v7` would take a process-wide lock and spend 42 bits on a counter, which makes the ids
+/// of one millisecond guessable from each other. On an open server an id is all that guards a task,
+/// so all 74 bits after the time are random here.
+fn time_ordered_id() -> String {
+    let random = uuid::Uuid::new_v4().into_bytes();
+    // Bytes 6 and 8 of a version 4 UUID are partly fixed.
+    let random = [0, 1, 2, 3, 4, 5, 10, 11, 12, 13].map(|at| random[at]);
+    let id = uuid::Builder::from_unix_timestamp_millis(Timestamp::now().as_millisecond().unsigned_abs(), &random);
+    id.into_uuid().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}
