@@ -1,12 +1,9 @@
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{
-    Artifact, Binding, Context, Operation, Task, Version,
-    codec::{Bounds, DEFAULT_MAX_DEPTH},
-};
+use a2ax_proto::{Binding, Context, Version};
 
 use crate::{
-    Client, Credentials, Error, Interceptor, Next, Notice, Retry, address,
+    Client, Credentials, Error, Interceptor, Limits, Next, Notice, Retry, address,
     auth::Authenticator,
     discovery::{Discovery, Preferences},
     intercept::Intercepted,
@@ -14,63 +11,6 @@ use crate::{
     net::{AuthedHttp, Exchange, Http, Network, Phase, Tap, Tls},
     transport::{NoticeListener, Transport, TransportService},
 };
-
-/// How much a client sends and takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// The bytes of a request, a reply or one event, after decompression. 32 MiB.
-    pub max_body: usize,
-    /// The bytes of one task's output. A reply that holds whole tasks may be as large as that
-    /// needs. 128 MiB.
-    pub max_output: usize,
-    /// How deep JSON may nest. 128. A reply has 16 levels more, for the task and page around a part.
-    pub max_depth: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { max_body: 32 << 20, max_output: 128 << 20, max_depth: DEFAULT_MAX_DEPTH }
-    }
-}
-
-impl Limits {
-    /// How much to read before it is known whether the reply holds a task.
-    pub(crate) fn for_reply_to(self, operation: Operation) -> usize {
-        use Operation::*;
-        match operation {
-            CreatePushConfig | GetPushConfig | ListPushConfigs | DeletePushConfig | GetExtendedAgentCard => {
-                self.max_body
-            }
-            // The output in base64, and the request again in the history.
-            _ => (self.max_output / 3).saturating_mul(4).saturating_add(self.max_body),
-        }
-    }
-
-    /// What a server took in a request must still be readable when it comes back in a list of tasks.
-    pub(crate) fn reply_bounds(self) -> Bounds {
-        Bounds { depth: self.max_depth.saturating_add(16), ..Bounds::for_output(self.max_output) }
-    }
-
-    pub(crate) fn card_bounds(self) -> Bounds {
-        Bounds { depth: self.max_depth, ..Bounds::for_output(self.max_body) }
-    }
-
-    pub(crate) fn check_body(self, what: &'static str, bytes: usize) -> Result<(), Error> {
-        if bytes > self.max_body { Err(Error::TooLarge { what, limit: self.max_body }) } else { Ok(()) }
-    }
-
-    pub(crate) fn check_output(self, bytes: usize) -> Result<(), Error> {
-        if bytes > self.max_output {
-            Err(Error::TooLarge { what: "the task's output", limit: self.max_output })
-        } else {
-            Ok(())
-        }
-    }
-
-    pub(crate) fn check_task(self, task: &Task) -> Result<(), Error> {
-        self.check_output(task.artifacts.iter().map(Artifact::size).sum())
-    }
-}
 
 /// The settings of a [`Client`]. None is needed to reach an agent that is open to all.
 #[derive(Clone)]

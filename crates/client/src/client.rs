@@ -9,8 +9,7 @@ use futures_util::future::BoxFuture;
 
 use crate::{
     Backoff, ClientBuilder, Endpoint, Error, Next, Outcome, Watch, address,
-    net::{Outgoing, check_steering},
-    rt::{Instant, sleep, timeout},
+    rt::{Instant, sleep},
     transport::Transport,
     watch::{TaskRetention, WatchOptions},
 };
@@ -192,31 +191,6 @@ impl Client {
     /// Reads the card for authenticated callers.
     pub async fn extended_card(&self) -> Result<AgentCard, Error> {
         expect!(self, Request::GetExtendedAgentCard, Reply::Single(Response::Card(card)) => *card)
-    }
-
-    /// Downloads a file that a part points to, up to the output limit. Credentials go along only
-    /// to the host and port in the client's address, and a remote agent cannot point at this machine.
-    pub async fn fetch_file(&self, url: &str) -> Result<Bytes, Error> {
-        let transport = &self.transport;
-        let route = transport.route().await?;
-        let url = route
-            .endpoint()
-            .url
-            .join(url)
-            .map_err(|why| Error::unexpected(&format!("a file's URL is wrong: {why}")))?;
-        check_steering(&transport.address, &url)?;
-        let fetch = || async {
-            let request = Outgoing { is_linked: true, ..Outgoing::get("GetFile", url.clone(), route.card()) };
-            let reply = timeout(transport.timeout, transport.http.send(request)).await;
-            match reply.map_err(|_| Error::TimedOut(transport.timeout))?? {
-                mut reply if reply.status.is_success() => {
-                    reply.idle_limit = Some(transport.timeout);
-                    reply.bytes("the file", transport.limits.max_output).await
-                }
-                reply => Err(transport.http.redact(Error::Http(reply.into_failure().await))),
-            }
-        };
-        transport.retry.run(true, &*transport.notify, fetch).await
     }
 }
 

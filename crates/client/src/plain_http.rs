@@ -1,14 +1,43 @@
-//! Requests that are not A2A: to routes that a server has beside its agents, and probes.
+//! HTTP requests that are not A2A calls: linked files, a gateway's own routes, and probes.
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
 use url::{Url, form_urlencoded};
 
-use crate::{Client, Error, net::Outgoing, rt::timeout};
+use crate::{
+    Client, Error,
+    net::{Outgoing, check_steering},
+    rt::timeout,
+};
 
 const JSON: &str = "application/json";
 
 impl Client {
+    /// Downloads a file that a part points to, up to the output limit. Credentials go along only
+    /// to the host and port in the client's address, and a remote agent cannot point at this machine.
+    pub async fn fetch_file(&self, url: &str) -> Result<Bytes, Error> {
+        let transport = &self.transport;
+        let route = transport.route().await?;
+        let url = route
+            .endpoint()
+            .url
+            .join(url)
+            .map_err(|why| Error::unexpected(&format!("a file's URL is wrong: {why}")))?;
+        check_steering(&transport.address, &url)?;
+        let fetch = || async {
+            let request = Outgoing { is_linked: true, ..Outgoing::get("GetFile", url.clone(), route.card()) };
+            let reply = timeout(transport.timeout, transport.http.send(request)).await;
+            match reply.map_err(|_| Error::TimedOut(transport.timeout))?? {
+                mut reply if reply.status.is_success() => {
+                    reply.idle_limit = Some(transport.timeout);
+                    reply.bytes("the file", transport.limits.max_output).await
+                }
+                reply => Err(transport.http.redact(Error::Http(reply.into_failure().await))),
+            }
+        };
+        transport.retry.run(true, &*transport.notify, fetch).await
+    }
+
     /// Gets a path below the client's address, or posts JSON to it, with the client's credentials,
     /// TLS settings and limits. This is for a gateway's own routes, and is not A2A.
     pub async fn request(&self, path: &[&str], query: &[(&str, String)], json: Option<Bytes>) -> Result<Bytes, Error> {
