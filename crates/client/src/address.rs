@@ -8,6 +8,10 @@ use crate::Error;
 
 /// Reads a URL or a bare `host:port`. Without a scheme it is HTTPS, unless it is this machine or
 /// `plaintext` is set.
+///
+/// # Errors
+///
+/// [`Error::Setting`] if the text is neither, or its scheme is not `http` or `https`.
 pub fn parse(text: &str, plaintext: bool) -> Result<Url, Error> {
     let text = text.trim();
     // The text is not repeated in the error: it may hold a password.
@@ -43,7 +47,7 @@ fn ip(url: &Url) -> Option<IpAddr> {
     }
 }
 
-/// `0.0.0.0` or `[::]`: an address to listen on, not to call.
+/// Whether the host is `0.0.0.0` or `[::]`, which is an address to listen on and not to call.
 pub fn is_wildcard(url: &Url) -> bool {
     ip(url).is_some_and(|ip| ip.is_unspecified())
 }
@@ -52,7 +56,7 @@ pub(crate) fn is_named_localhost(url: &Url) -> bool {
     url.domain().is_some_and(|name| name.trim_end_matches('.').rsplit('.').next() == Some("localhost"))
 }
 
-/// Whether it means this machine, or the link-local range where clouds serve its credentials.
+/// Whether it means this machine, or the link-local range of a cloud's metadata service.
 pub fn is_local(url: &Url) -> bool {
     is_named_localhost(url)
         || ip(url).is_some_and(|ip| match ip {
@@ -68,7 +72,7 @@ pub(crate) fn is_on_host(url: &Url, named: &str) -> bool {
         || (named == "localhost" && matches!(host, "127.0.0.1" | "[::1]"))
 }
 
-/// `path`, which is percent-encoded already, below `base`. The query stays.
+/// Appends `path`, which is percent-encoded already, to the path of `base`. The query stays.
 pub(crate) fn below(base: &Url, path: &str) -> Url {
     let mut url = base.clone();
     if !path.is_empty() {
@@ -77,7 +81,7 @@ pub(crate) fn below(base: &Url, path: &str) -> Url {
     url
 }
 
-/// For errors and logs: without the user, the password and the query's values.
+/// The address for errors and logs, without the user, the password and the query's values.
 pub fn shown(url: &Url) -> String {
     let name = |pair: &str| pair.split_once('=').map_or("…".to_owned(), |(name, _)| format!("{name}=…"));
     let query = url.query().map(|query| format!("?{}", query.split('&').map(name).collect::<Vec<_>>().join("&")));

@@ -1,3 +1,5 @@
+//! The settings of a client, and how a client is put together from them.
+
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{Binding, Context, Version};
@@ -13,6 +15,23 @@ use crate::{
 };
 
 /// The settings of a [`Client`]. None is needed to reach an agent that is open to all.
+///
+/// # Examples
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use a2ax_client::{Client, Credentials, Retry, proto::Binding};
+///
+/// let client = Client::builder("https://agent.example.com")
+///     .binding(Binding::JsonRpc)
+///     .credentials(Credentials::new().bearer("secret"))
+///     .timeout(Duration::from_secs(10))
+///     .retry(Retry { retries: 5, ..Retry::default() })
+///     .on_notice(|notice| eprintln!("{notice}"))
+///     .build()?;
+/// # Ok::<(), a2ax_client::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct ClientBuilder {
@@ -122,7 +141,7 @@ impl ClientBuilder {
         Self { locators: Some(store), ..self }
     }
 
-    /// Sets a private authority or a client certificate.
+    /// Sets a private certificate authority or a client certificate.
     pub fn tls(self, tls: Tls) -> Self {
         Self { tls, ..self }
     }
@@ -142,12 +161,12 @@ impl ClientBuilder {
         Self { limits, ..self }
     }
 
-    /// Bounds connecting and each short call, never a stream or a wait for a task. 30 seconds.
+    /// Bounds connecting and each short call, never a stream or a wait for a task. The default is 30 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
 
-    /// How long a card is fresh if its server does not say. Five minutes.
+    /// How long a card is fresh if its server does not say. The default is five minutes.
     pub fn card_max_age(self, card_max_age: Duration) -> Self {
         Self { card_max_age, ..self }
     }
@@ -162,7 +181,9 @@ impl ClientBuilder {
     pub fn on_notice(self, notify: impl Fn(&Notice) + Send + Sync + 'static) -> Self {
         let earlier = self.notify;
         let both = move |notice: &Notice| {
-            earlier.iter().for_each(|earlier| earlier(notice));
+            if let Some(earlier) = &earlier {
+                earlier(notice);
+            }
             notify(notice);
         };
         Self { notify: Some(Arc::new(both)), ..self }
@@ -172,7 +193,9 @@ impl ClientBuilder {
     pub fn on_wire(self, tap: impl Fn(&Exchange, Phase) + Send + Sync + 'static) -> Self {
         let earlier = self.tap;
         let both = move |exchange: &Exchange, phase| {
-            earlier.iter().for_each(|earlier| earlier(exchange, phase));
+            if let Some(earlier) = &earlier {
+                earlier(exchange, phase);
+            }
             tap(exchange, phase);
         };
         Self { tap: Some(Arc::new(both)), ..self }
@@ -184,6 +207,11 @@ impl ClientBuilder {
     }
 
     /// Checks the settings. Nothing is sent until the first call.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`] if the address, a host or a header is not valid, or if more than one credential
+    /// would set the `Authorization` header.
     pub fn build(self) -> Result<Client, Error> {
         let Self { preferences, limits, timeout, mut credentials, .. } = self;
         let mut address = address::parse(&self.address, preferences.plaintext)?;
@@ -194,7 +222,7 @@ impl ClientBuilder {
             credentials = credentials.allow_host(host);
         }
         let session_header = self.session_header.map(|name| name.trim().parse()).transpose().map_err(|_| {
-            // It is not quoted back: it may hold a session id.
+            // The error leaves the text out, because it may hold a session id.
             Error::Setting("the session header must be a header's name alone, such as X-Session-Id".into())
         })?;
         let auth = Authenticator::new(credentials, &mut address, self.tls.has_identity())?;
@@ -207,20 +235,24 @@ impl ClientBuilder {
             retry: self.retry,
             limits,
             timeout,
-            notify: self.notify.unwrap_or_else(|| {
-                Arc::new(|notice| match notice.is_routine() {
-                    true => tracing::debug!("{notice}"),
-                    false => tracing::warn!("{notice}"),
-                })
-            }),
+            notify: self.notify.unwrap_or_else(|| Arc::new(log_notice)),
             route: Default::default(),
             locators: locate::LocatorCache::new(self.locators),
             session_header,
             task_context: self.task_context,
         });
-        let wrap = |next, interceptor| Arc::new(Intercepted { interceptor, next }) as Arc<Next>;
-        let service =
-            self.interceptors.into_iter().rev().fold(Arc::new(TransportService(transport.clone())) as Arc<Next>, wrap);
+        let mut service: Arc<Next> = Arc::new(TransportService(transport.clone()));
+        for interceptor in self.interceptors.into_iter().rev() {
+            service = Arc::new(Intercepted { interceptor, next: service });
+        }
         Ok(Client { transport, service, context: Arc::new(self.context), retention: Arc::default() })
+    }
+}
+
+fn log_notice(notice: &Notice) {
+    if notice.is_routine() {
+        tracing::debug!("{notice}");
+    } else {
+        tracing::warn!("{notice}");
     }
 }

@@ -1,3 +1,5 @@
+//! The client's methods: the card, sending and watching, and A2A's eleven operations.
+
 use std::{fmt, sync::Arc, time::Duration};
 
 use a2ax_proto::{
@@ -9,6 +11,7 @@ use futures_util::future::BoxFuture;
 
 use crate::{
     Backoff, ClientBuilder, Endpoint, Error, Next, Outcome, Watch, address,
+    discovery::CachePolicy,
     rt::{Instant, sleep},
     transport::Transport,
     watch::{TaskRetention, WatchOptions},
@@ -17,6 +20,28 @@ use crate::{
 const CANCEL_CONFIRMED_WITHIN: Duration = Duration::from_secs(5);
 
 /// One agent. Clones are cheap and share the card, the connections and the tokens.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_client::{Client, proto::Message};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// # let agent = a2ax_testkit::Script::new().ask("Which city?").quote("Sunny in ").in_process()?;
+/// # let builder = agent.client_builder();
+/// // `builder` is `Client::builder("https://agent.example.com")`, or a test's stand-in for it.
+/// let client: Client = builder.build()?;
+///
+/// let outcome = client.send("What is the weather?").await?;
+/// assert_eq!(outcome.question().as_deref(), Some("Which city?"));
+///
+/// let task_id = outcome.task().map(|task| task.id.clone());
+/// let outcome = client.send(Message { task_id, ..Message::user("Oslo") }).await?;
+/// assert_eq!(outcome.answer(), "Sunny in Oslo");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Client {
     pub(crate) transport: Arc<Transport>,
@@ -25,7 +50,7 @@ pub struct Client {
     pub(crate) retention: Arc<TaskRetention>,
 }
 
-/// Calls the agent and takes the one kind of reply that the operation has.
+/// Calls the agent and unpacks the kind of reply that the operation has. Any other kind is an error.
 macro_rules! expect {
     ($client:expr, $request:expr, $($pattern:pat => $value:expr),+) => {
         match $client.call(Context::clone(&$client.context), $request).await? {
@@ -38,6 +63,10 @@ macro_rules! expect {
 impl Client {
     /// A client with default settings. The address may be the agent's base, one of its endpoints,
     /// its card's own address, or a bare `host:port`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`] if the address is none of these. Nothing is sent until the first call.
     pub fn new(address: impl Into<String>) -> Result<Self, Error> {
         Self::builder(address).build()
     }
@@ -56,23 +85,28 @@ impl Client {
     }
 
     /// The agent's card, from the cache while that is fresh. Later calls follow a changed card.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoCard`] if the server has none at any of the usual places, and [`Error::Setting`] if the
+    /// client was built [without a card](ClientBuilder::without_card).
     pub async fn card(&self) -> Result<Arc<AgentCard>, Error> {
-        Ok(self.transport.card(false).await?.card.clone())
+        Ok(self.transport.card(CachePolicy::UseIfFresh).await?.card.clone())
     }
 
     /// The agent's card, checked with its server even if the cache is fresh.
     pub async fn refresh_card(&self) -> Result<Arc<AgentCard>, Error> {
-        Ok(self.transport.card(true).await?.card.clone())
+        Ok(self.transport.card(CachePolicy::Revalidate).await?.card.clone())
     }
 
     /// Where the card was found, and its bytes as they were served.
     pub async fn served_card(&self) -> Result<(url::Url, Bytes), Error> {
-        let found = self.transport.card(false).await?;
+        let found = self.transport.card(CachePolicy::UseIfFresh).await?;
         Ok((found.source.clone(), found.body.clone()))
     }
 
-    /// Whether the agent shows the card that was last fetched to strangers too. If this client has
-    /// credentials, it asks without them; with a client certificate it cannot, and says no.
+    /// Whether unauthenticated callers get the card that was last fetched too. If this client has
+    /// credentials, it asks again without them. With a client certificate it cannot, and gives `false`.
     pub async fn card_is_public(&self) -> Result<bool, Error> {
         match &self.transport.discovery {
             Some(discovery) => discovery.is_public(&self.transport.http).await,
@@ -92,6 +126,15 @@ impl Client {
     }
 
     /// Sends a message and waits until the agent has answered, or its task has ended or paused.
+    ///
+    /// # Errors
+    ///
+    /// A task that fails is an outcome, not an error. The errors to tell apart are:
+    ///
+    /// - [`Error::Unreachable`]: nothing was sent, so the call is safe to repeat.
+    /// - [`Error::Refused`]: the agent answered with an A2A error.
+    /// - [`Error::OutcomeUnknown`]: the connection broke before the agent named a task, so it may be running one.
+    /// - [`Error::Incomplete`]: the stream broke, and the agent did not keep the output that was missed.
     pub async fn send(&self, message: impl Into<SendMessage>) -> Result<Outcome, Error> {
         self.watch(message).outcome().await
     }
@@ -102,7 +145,9 @@ impl Client {
         send.configuration.return_immediately = true;
         let mut watch = WatchOptions { streaming: Some(false), ..WatchOptions::default() }.send(self, send);
         let mut outcome = None;
-        watch.next().await?.into_iter().for_each(|opening| Outcome::fold(&mut outcome, opening));
+        if let Some(opening) = watch.next().await? {
+            Outcome::fold(&mut outcome, opening);
+        }
         outcome.ok_or_else(|| Error::unexpected("it holds no task and no answer"))
     }
 
@@ -131,6 +176,10 @@ impl Client {
     }
 
     /// Reads a task.
+    ///
+    /// # Errors
+    ///
+    /// An error of [kind](Error::kind) [`ErrorKind::TaskNotFound`] if the agent does not have it.
     pub async fn get_task(&self, task: impl Into<GetTask>) -> Result<Task, Error> {
         let get = task.into();
         let history_length = get.history_length;
@@ -143,7 +192,11 @@ impl Client {
     }
 
     /// Cancels a task and gives it back canceled, or still running if the agent has accepted but
-    /// not stopped within five seconds. A task that ended some other way is an error.
+    /// not stopped within five seconds.
+    ///
+    /// # Errors
+    ///
+    /// An error of [kind](Error::kind) [`ErrorKind::TaskNotCancelable`] if the task ended some other way.
     pub async fn cancel_task(&self, task: impl Into<CancelTask>) -> Result<Task, Error> {
         let mut task = expect!(self, Request::CancelTask(task.into()), Reply::Single(Response::Task(task)) => task)?;
         // fasta2a answers with the task as it was before, whether or not it can be canceled.
@@ -162,8 +215,8 @@ impl Client {
         }
     }
 
-    /// `SubscribeToTask`, as it is. See [`watch_task`](Self::watch_task), which also spares
-    /// a2a-sdk 0.3 for Python: that stores each chunk once more for every subscriber.
+    /// `SubscribeToTask`, as it is. Prefer [`watch_task`](Self::watch_task): a subscription makes
+    /// a2a-sdk 0.3 for Python store each later chunk twice.
     pub async fn subscribe_to_task(&self, task_id: impl Into<String>) -> Result<EventStream<Error>, Error> {
         expect!(self, Request::SubscribeToTask(task_id.into()), Reply::Stream(events) => events)
     }

@@ -1,3 +1,5 @@
+//! Why a call failed, and whether it is safe to repeat.
+
 use std::{fmt, sync::Arc, time::Duration};
 
 use a2ax_proto::{
@@ -56,6 +58,9 @@ pub enum Error {
         why: String,
         /// Whether the issuer may answer on another try.
         transient: bool,
+        /// The failure of the request to the issuer, if no complete reply came.
+        #[source]
+        cause: Option<Box<Error>>,
     },
     /// The agent's binding or version cannot carry this request. Nothing was sent.
     #[error("{0}")]
@@ -66,6 +71,7 @@ pub enum Error {
         /// Where the connection was to go.
         address: String,
         /// Why it failed.
+        #[source]
         cause: Cause,
     },
     /// The agent may already have acted on the request.
@@ -74,13 +80,14 @@ pub enum Error {
         /// Where the request went.
         address: String,
         /// What broke.
+        #[source]
         cause: Cause,
     },
     /// A short call took longer than this. The agent may already have acted on it.
     #[error("no answer within {0:?}")]
     TimedOut(Duration),
     /// The agent answered with an A2A error.
-    #[error("the agent answered: {} ({}){}", .0.message, .0.kind.code(), reassurance(.0.says_nothing_ran()))]
+    #[error("the agent answered: {} ({}){}", .0.message, .0.kind.code(), note_if_nothing_ran(.0.says_nothing_ran()))]
     Refused(ProtocolError),
     /// The agent, or something in front of it, answered with an HTTP error.
     #[error(transparent)]
@@ -102,6 +109,7 @@ pub enum Error {
         /// The message.
         message_id: String,
         /// What went wrong.
+        #[source]
         cause: Box<Error>,
     },
     /// A stream broke, and the finished task lacks what was missed or what came afterwards.
@@ -111,6 +119,7 @@ pub enum Error {
 
 /// One place where a card was looked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct CardTry {
     /// The address, without its query's values.
     pub url: String,
@@ -120,8 +129,9 @@ pub struct CardTry {
     pub found: String,
 }
 
-/// A reply with an error status that is not the agent's verdict on the request.
+/// A reply with an HTTP error status and no A2A error in it.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct HttpFailure {
     /// Where the request went.
     pub address: String,
@@ -210,7 +220,7 @@ impl fmt::Display for HttpFailure {
         if let Some(message) = &self.message {
             write!(f, ": {message}")?;
         }
-        f.write_str(reassurance(self.says_nothing_ran()))
+        f.write_str(note_if_nothing_ran(self.says_nothing_ran()))
     }
 }
 
@@ -223,11 +233,11 @@ impl fmt::Debug for HttpFailure {
     }
 }
 
-fn reassurance(nothing_ran: bool) -> &'static str {
+fn note_if_nothing_ran(nothing_ran: bool) -> &'static str {
     if nothing_ran { "; nothing ran" } else { "" }
 }
 
-/// The outer layers only say "error sending request".
+/// The innermost cause. The outer ones only say "error sending request".
 fn root_cause(cause: &Cause) -> String {
     let outermost: &dyn std::error::Error = &**cause;
     std::iter::successors(Some(outermost), |error| error.source()).last().unwrap_or(outermost).to_string()

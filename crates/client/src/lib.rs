@@ -11,6 +11,15 @@
 //! [`Client::send`] waits for the outcome and [`Client::watch`] gives it event by event. Both
 //! stream, resubscribe or poll as the agent allows. The eleven operations of A2A are there too,
 //! one method each. To abandon any call, drop it; the agent's task goes on.
+//!
+//! | To | See |
+//! |---|---|
+//! | Set a binding, a timeout, [`Retry`] or [`Limits`] | [`ClientBuilder`] |
+//! | Authenticate | [`Credentials`], and [`net::Tls`] for certificates |
+//! | Follow a task, or go on in another process | [`Watch`], [`watch::Position`] |
+//! | Change or answer calls | [`Interceptor`] |
+//! | Decide whether to repeat a failed call | [`Error::may_have_run`], [`Error::is_transient`] |
+//! | Replace the network | [`net::Http`] |
 
 pub mod address;
 mod auth;

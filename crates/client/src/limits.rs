@@ -7,15 +7,32 @@ use a2ax_proto::{
 
 use crate::Error;
 
-/// How much a client sends and takes.
+/// How much a client sends and accepts. Going past a limit on bytes is an [`Error::TooLarge`].
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_client::{Error, Limits};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// # let agent = a2ax_testkit::Script::new().chunk("long ".repeat(1000)).in_process()?;
+/// # let builder = agent.client_builder();
+/// let client = builder.limits(Limits { max_output: 1024, ..Limits::default() }).build()?;
+///
+/// let result = client.send("Write at length").await;
+/// assert!(matches!(result, Err(Error::TooLarge { limit: 1024, .. })));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The bytes of a request, a reply or one event, after decompression. 32 MiB.
+    /// The bytes of a request, a reply or one event, after decompression. The default is 32 MiB.
     pub max_body: usize,
     /// The bytes of one task's output. A reply that holds whole tasks may be as large as that
-    /// needs. 128 MiB.
+    /// needs. The default is 128 MiB.
     pub max_output: usize,
-    /// How deep JSON may nest. 128. A reply has 16 levels more, for the task and page around a part.
+    /// How deep JSON may nest. The default is 128. A reply has 16 levels more, for the task and page around a part.
     pub max_depth: usize,
 }
 

@@ -1,3 +1,5 @@
+//! What a client reports when it works around a fault.
+
 use std::{fmt, time::Duration};
 
 use a2ax_proto::Version;

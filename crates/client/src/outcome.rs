@@ -1,3 +1,5 @@
+//! The result of a message: a task or a direct answer.
+
 use a2ax_proto::{Event, Message, Task, reading::Reading};
 
 /// What a message led to.

@@ -7,6 +7,7 @@ use url::{Url, form_urlencoded};
 use crate::{
     Client, Error,
     net::{Outgoing, check_steering},
+    retry::Idempotent,
     rt::timeout,
 };
 
@@ -14,7 +15,12 @@ const JSON: &str = "application/json";
 
 impl Client {
     /// Downloads a file that a part points to, up to the output limit. Credentials go along only
-    /// to the host and port in the client's address, and a remote agent cannot point at this machine.
+    /// to the host and port in the client's address, because the agent chooses the link.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsafeAddress`] if a remote agent points at this machine (SSRF), and [`Error::TooLarge`]
+    /// if the file is past the limit.
     pub async fn fetch_file(&self, url: &str) -> Result<Bytes, Error> {
         let transport = &self.transport;
         let route = transport.route().await?;
@@ -35,7 +41,7 @@ impl Client {
                 reply => Err(transport.http.redact(Error::Http(reply.into_failure().await))),
             }
         };
-        transport.retry.run(true, &*transport.notify, fetch).await
+        transport.retry.run(Idempotent::Yes, &*transport.notify, fetch).await
     }
 
     /// Gets a path below the client's address, or posts JSON to it, with the client's credentials,
@@ -48,7 +54,7 @@ impl Client {
         self.exchange(url, json.map(|json| (JSON, json))).await
     }
 
-    /// The same for a form, such as a login.
+    /// Posts a form, such as a login, in the same way as [`request`](Self::request).
     pub async fn post_form(&self, path: &[&str], fields: &[(&str, &str)]) -> Result<Bytes, Error> {
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         self.exchange(self.url_below(path), Some(("application/x-www-form-urlencoded", form.into()))).await
@@ -62,9 +68,9 @@ impl Client {
     /// The client's address with these segments added, each escaped. It holds no user or password.
     pub fn url_below(&self, path: &[&str]) -> Url {
         let mut url = self.transport.address.clone();
-        url.path_segments_mut().into_iter().for_each(|mut segments| {
+        if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
-        });
+        }
         url
     }
 
@@ -74,7 +80,8 @@ impl Client {
             let mut request = Outgoing::get("Request", url.clone(), None);
             if let Some((media_type, body)) = &body {
                 request.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
-                (request.method, request.body) = (Method::POST, body.clone());
+                request.method = Method::POST;
+                request.body = body.clone();
             }
             match transport.http.send(request).await? {
                 mut reply if reply.status.is_success() => reply.bytes("the reply", transport.limits.max_output).await,
@@ -84,6 +91,7 @@ impl Client {
         let attempt = || async {
             timeout(transport.timeout, exchange()).await.unwrap_or(Err(Error::TimedOut(transport.timeout)))
         };
-        transport.retry.run(body.is_none(), &*transport.notify, attempt).await
+        let idempotent = if body.is_none() { Idempotent::Yes } else { Idempotent::No };
+        transport.retry.run(idempotent, &*transport.notify, attempt).await
     }
 }

@@ -11,13 +11,22 @@ use crate::{Backoff, Error, Notice, rt};
 pub struct Retry {
     /// How many more tries follow the first.
     pub retries: u32,
-    /// The longest wait before the first retry. It doubles with each, and half of it is random.
+    /// The longest wait before the first retry. It doubles with each, and half of it is jitter.
     pub first_delay: Duration,
     /// The longest wait. If `Retry-After` asks for more, the call fails instead.
     pub max_delay: Duration,
     /// Also repeats sends that may have arrived, with the same message id. This is safe only if
-    /// the agent ignores repeats; agents whose cards say so get it without asking, for ids of 20 bytes or more.
+    /// the agent takes that id as an idempotency key. It is always done for an agent whose card says so,
+    /// if the id has 20 bytes or more.
     pub resend: bool,
+}
+
+/// Whether a call does no harm if the agent gets it twice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Idempotent {
+    Yes,
+    /// It is repeated only if it provably did not run.
+    No,
 }
 
 impl Default for Retry {
@@ -32,37 +41,48 @@ impl Retry {
         Self { retries: 0, ..Self::default() }
     }
 
+    /// Makes a call, and repeats it for as long as that is safe and may help.
     pub(crate) async fn run<T, F: Future<Output = Result<T, Error>>>(
         &self,
-        repeatable: bool,
+        idempotent: Idempotent,
         notify: &(dyn Fn(&Notice) + Send + Sync),
         call: impl Fn() -> F,
     ) -> Result<T, Error> {
         let mut backoff = Backoff::doubling(self.first_delay, self.max_delay);
         let mut attempt = 0;
-        let mut doubtful = None;
+        let mut may_have_run = None;
         loop {
             attempt += 1;
             let error = match call().await {
                 Ok(value) => return Ok(value),
                 Err(error) => error,
             };
-            let Some(delay) = self.delay_after(attempt, &error, repeatable, &mut backoff) else {
+            let Some(delay) = self.delay_after(attempt, &error, idempotent, &mut backoff) else {
                 // "Could not connect" would claim that nothing ran, when an earlier try may have.
-                return Err(doubtful.filter(|_| error.is_transient() && !error.may_have_run()).unwrap_or(error));
+                return match may_have_run {
+                    Some(earlier) if error.is_transient() && !error.may_have_run() => Err(earlier),
+                    _ => Err(error),
+                };
             };
             if error.may_have_run() {
-                doubtful = Some(error.clone());
+                may_have_run = Some(error.clone());
             }
             notify(&Notice::Retrying { attempt, delay, error });
             rt::sleep(delay).await;
         }
     }
 
-    fn delay_after(&self, attempt: u32, error: &Error, repeatable: bool, backoff: &mut Backoff) -> Option<Duration> {
+    fn delay_after(
+        &self,
+        attempt: u32,
+        error: &Error,
+        idempotent: Idempotent,
+        backoff: &mut Backoff,
+    ) -> Option<Duration> {
         // Repeating a timeout would multiply the bound that the user set.
         let worth_it = error.is_transient() && !matches!(error, Error::TimedOut(_));
-        if attempt > self.retries || !worth_it || (error.may_have_run() && !repeatable) {
+        let is_safe = idempotent == Idempotent::Yes || !error.may_have_run();
+        if attempt > self.retries || !worth_it || !is_safe {
             return None;
         }
         let jittered = backoff.next_delay().mul_f64(0.5 + fastrand::f64() / 2.0);
@@ -71,7 +91,7 @@ impl Retry {
     }
 }
 
-/// How long the agent asked to be left alone.
+/// The delay that the reply's `Retry-After` header asks for.
 pub(crate) fn retry_after(error: &Error) -> Option<Duration> {
     let Error::Http(failure) = error else { return None };
     let value = failure.headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();

@@ -1,3 +1,5 @@
+//! Request coalescing: concurrent callers share one fetch.
+
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Lets callers who arrive while a fetch is under way share its result, a failure included.
@@ -15,7 +17,8 @@ impl<T: Clone> SingleFlight<T> {
     pub async fn run(&self, fetch: impl Future<Output = T>) -> T {
         let finished_before = self.finished.load(Ordering::Acquire);
         let mut last = self.last.lock().await;
-        if let Some(shared) = last.as_ref().filter(|_| self.finished.load(Ordering::Acquire) != finished_before) {
+        let finished_meanwhile = self.finished.load(Ordering::Acquire) != finished_before;
+        if finished_meanwhile && let Some(shared) = &*last {
             return shared.clone();
         }
         let result = last.insert(fetch.await).clone();

@@ -1,3 +1,5 @@
+//! Attaches one agent's credentials to requests, and redacts them from errors.
+
 use a2ax_proto::{AgentCard, ApiKeyLocation, SecurityScheme};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
@@ -8,7 +10,7 @@ use url::{Url, form_urlencoded};
 use super::{Credentials, grant::Grant, token_cache::TokenCache};
 use crate::{Error, address, net::Http};
 
-/// Shorter values would match ordinary words.
+/// Shorter secrets are not redacted, because they would match ordinary words.
 const SHORTEST_REDACTED: usize = 6;
 
 /// One agent's credentials, checked and ready to attach.
@@ -43,11 +45,9 @@ impl Authenticator {
         for (name, value) in &given.headers {
             headers.append(header_name(name)?, header_value(name, value.expose_secret())?);
         }
-        if usize::from(given.bearer.is_some())
-            + usize::from(given.oauth.is_some())
-            + usize::from(headers.contains_key(header::AUTHORIZATION))
-            > 1
-        {
+        let authorizations =
+            [given.bearer.is_some(), given.oauth.is_some(), headers.contains_key(header::AUTHORIZATION)];
+        if authorizations.into_iter().filter(|is_given| *is_given).count() > 1 {
             return Err(Error::Setting("give only one of a bearer token, OAuth2 and an Authorization header".into()));
         }
         if let Some(token) = &given.bearer {
@@ -77,8 +77,7 @@ impl Authenticator {
             return Ok(());
         }
         let given_for = self.named.host_str().unwrap_or_default();
-        if !self.allowed_hosts.iter().map(String::as_str).chain([given_for]).any(|host| address::is_on_host(url, host))
-        {
+        if !address::is_on_host(url, given_for) && !self.is_allowed_host(url) {
             return Err(Error::OtherHost {
                 given_for: given_for.into(),
                 host: url.host_str().unwrap_or_default().into(),
@@ -94,8 +93,12 @@ impl Authenticator {
     /// Whether the user named this very server, or allowed its host.
     pub fn was_named(&self, url: &Url) -> bool {
         let has_same_port = url.port_or_known_default() == self.named.port_or_known_default();
-        (has_same_port && address::is_on_host(url, self.named.host_str().unwrap_or_default()))
-            || self.allowed_hosts.iter().any(|host| address::is_on_host(url, host))
+        let has_same_host = address::is_on_host(url, self.named.host_str().unwrap_or_default());
+        (has_same_host && has_same_port) || self.is_allowed_host(url)
+    }
+
+    fn is_allowed_host(&self, url: &Url) -> bool {
+        self.allowed_hosts.iter().any(|host| address::is_on_host(url, host))
     }
 
     /// Adds the credentials to a request.
@@ -111,8 +114,12 @@ impl Authenticator {
         if let Some(key) = &self.api_key {
             let key = key.expose_secret();
             match card.and_then(api_key_place).unwrap_or((ApiKeyLocation::Header, "X-API-Key")) {
-                (ApiKeyLocation::Header, name) => drop(headers.insert(header_name(name)?, header_value(name, key)?)),
-                (ApiKeyLocation::Query, name) => drop(url.query_pairs_mut().append_pair(name, key)),
+                (ApiKeyLocation::Header, name) => {
+                    headers.insert(header_name(name)?, header_value(name, key)?);
+                }
+                (ApiKeyLocation::Query, name) => {
+                    url.query_pairs_mut().append_pair(name, key);
+                }
                 (ApiKeyLocation::Cookie, name) => {
                     // A cookie's name follows the rules of a header's.
                     header_name(name)?;
@@ -139,7 +146,9 @@ impl Authenticator {
 
     /// Stops using a token that the agent refused.
     pub fn forget(&self, token: &SecretString) {
-        self.tokens.iter().for_each(|tokens| tokens.forget(token));
+        if let Some(tokens) = &self.tokens {
+            tokens.forget(token);
+        }
     }
 
     /// Takes the secrets out of an agent's words: some quote the credential that they refuse.
@@ -160,7 +169,7 @@ fn take_basic_credentials(address: &mut Url) -> Option<String> {
     (pair != ":").then(|| BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>()))
 }
 
-/// The longest first, so that no secret is left half replaced.
+/// Every form in which an agent may quote a secret. The longest come first, so that none is left half redacted.
 fn quotable(given: &Credentials, named: &Url) -> Vec<SecretString> {
     // A header may be `Scheme secret`, or cookies.
     let in_headers = given.headers.iter().flat_map(|(_, value)| value.expose_secret().split(';'));
@@ -183,7 +192,7 @@ fn quotable(given: &Credentials, named: &Url) -> Vec<SecretString> {
     all.into_iter().map(SecretString::from).collect()
 }
 
-/// Prefers a scheme that the card requires to one that it only defines.
+/// Where the card wants an API key. It prefers a scheme that the card requires to one that it only defines.
 fn api_key_place(card: &AgentCard) -> Option<(ApiKeyLocation, &str)> {
     let required = card
         .security_requirements
@@ -201,7 +210,7 @@ fn bearer(token: &SecretString) -> Result<HeaderValue, Error> {
 }
 
 fn header_name(name: &str) -> Result<HeaderName, Error> {
-    // It is not quoted back: a misplaced colon makes the secret part of the name.
+    // The error leaves the name out, because a misplaced colon makes the secret part of it.
     name.trim().parse().map_err(|_| Error::Setting("a header's name is empty, or holds a space or a sign".into()))
 }
 

@@ -64,7 +64,7 @@ fn best_scheme(card: &AgentCard) -> Option<&SecurityScheme> {
     schemes.filter(|scheme| rank(scheme).is_some()).min_by_key(|scheme| rank(scheme))
 }
 
-/// Lower is better. `None` for a scheme that is not OAuth2.
+/// How much a scheme says about this grant, where lower is better. `None` for a scheme that is not OAuth2.
 fn rank(scheme: &SecurityScheme) -> Option<u8> {
     match scheme {
         SecurityScheme::OAuth2 { .. } if stated_token_url(scheme).is_some() => Some(0),
@@ -94,7 +94,7 @@ fn source_in(scheme: &SecurityScheme, agent: &Url) -> Option<EndpointSource> {
     }
 }
 
-/// Those of the best scheme, or else of the first OAuth2 scheme that the card requires.
+/// The scopes of the best scheme, or else of the first OAuth2 scheme that the card requires.
 fn required_scopes(card: &AgentCard) -> Vec<String> {
     let best = best_scheme(card);
     let mut required = Vec::new();

@@ -31,8 +31,20 @@ pub(super) struct TokenFailure {
 }
 
 impl TokenFailure {
-    pub fn at(url: &Url, why: impl Display, transient: bool) -> Self {
-        Error::Token { why: format!("{}: {why}", address::shown(url)), transient }.into()
+    /// The issuer at `url` would fail in the same way again.
+    fn lasting(url: &Url, why: impl Display) -> Self {
+        Error::Token { why: format!("{}: {why}", address::shown(url)), transient: false, cause: None }.into()
+    }
+
+    /// The issuer at `url` is overloaded or failing for now.
+    fn transient(url: &Url, why: impl Display) -> Self {
+        Error::Token { why: format!("{}: {why}", address::shown(url)), transient: true, cause: None }.into()
+    }
+
+    /// The issuer at `url` gave no complete reply.
+    pub fn no_reply(url: &Url, cause: Error) -> Self {
+        let why = format!("{}: {cause}", address::shown(url));
+        Error::Token { why, transient: true, cause: Some(Box::new(cause)) }.into()
     }
 
     pub fn may_be_for_lack_of_scopes(&self) -> bool {
@@ -53,7 +65,7 @@ impl From<Error> for TokenFailure {
 pub(super) struct Issued {
     pub token: SecretString,
     pub lifetime: Option<Duration>,
-    /// The one that the issuer took.
+    /// The method that the issuer accepted.
     pub auth_method: ClientAuthMethod,
 }
 
@@ -66,15 +78,15 @@ pub(super) struct Metadata {
 impl Metadata {
     pub async fn fetch(url: &Url, http: &dyn Http) -> Result<Self, TokenFailure> {
         let request = http::Request::get(url.as_str()).header(header::ACCEPT, "application/json").body(Bytes::new());
-        let request = request.map_err(|why| TokenFailure::at(url, why, false))?;
+        let request = request.map_err(|why| TokenFailure::lasting(url, why))?;
         let (status, body) = exchange(url, request, http).await?;
         if !status.is_success() {
-            return Err(TokenFailure::at(url, format_args!("HTTP {status}"), false));
+            return Err(TokenFailure::lasting(url, format_args!("HTTP {status}")));
         }
         let document: Value = serde_json::from_slice(&body).unwrap_or_default();
         let stated = document["token_endpoint"].as_str().and_then(|stated| url.join(stated).ok());
         let Some(token_endpoint) = stated.filter(address::is_web) else {
-            return Err(TokenFailure::at(url, "it names no token_endpoint", false));
+            return Err(TokenFailure::lasting(url, "it names no token_endpoint"));
         };
         let methods = document["token_endpoint_auth_methods_supported"].as_array();
         let lists = |name: &str| methods.is_some_and(|methods| methods.iter().any(|method| method == name));
@@ -107,7 +119,7 @@ impl TokenEndpoint<'_> {
             ClientAuthMethod::Post => ClientAuthMethod::Basic,
         };
         match self.request_with(scopes, other).await {
-            // The first try got past the client's secret, so its refusal says more.
+            // The issuer accepted the secret in the first try, so that refusal is the one that explains the failure.
             Err(second) if second.reason == Reason::Client && first.reason == Reason::Unclear => Err(first),
             second => second,
         }
@@ -135,8 +147,8 @@ impl TokenEndpoint<'_> {
                 Ok(Issued { token, lifetime: reply.expires_in(), auth_method })
             }
             Err(RequestTokenError::Request(failure)) => Err(failure),
-            // Their text may quote the reply, token and all.
-            Err(_) => Err(TokenFailure::at(self.url, "its reply is not a token", false)),
+            // The `oauth2` crate's other errors are left out, because they may quote the reply with its token.
+            Err(_) => Err(TokenFailure::lasting(self.url, "its reply is not a token")),
         }
     }
 
@@ -160,25 +172,25 @@ impl<'c> oauth2::AsyncHttpClient<'c> for TokenEndpoint<'_> {
                 Ok(strict) => Ok(http::Response::new(strict)),
                 Err(refusal) => Err(TokenFailure {
                     reason: refusal.reason,
-                    ..TokenFailure::at(self.url, self.redact(&refusal.text), false)
+                    ..TokenFailure::lasting(self.url, self.redact(&refusal.text))
                 }),
             }
         })
     }
 }
 
-/// Whatever may pass with time is an error here.
+/// Makes one request. A transient failure is an error, and any other reply is left to the caller.
 async fn exchange(
     url: &Url,
     request: http::Request<Bytes>,
     http: &dyn Http,
 ) -> Result<(StatusCode, Bytes), TokenFailure> {
-    let reply = http.send(request).await.map_err(|error| TokenFailure::at(url, error.at(url), true))?;
+    let reply = http.send(request).await.map_err(|error| TokenFailure::no_reply(url, error.at(url)))?;
     let (head, body) = reply.into_parts();
     let mut reply = Incoming::new(url.clone(), head, body);
     if reply.status.is_server_error() || reply.status == StatusCode::TOO_MANY_REQUESTS {
-        return Err(TokenFailure::at(url, reply.shown_status(), true));
+        return Err(TokenFailure::transient(url, reply.shown_status()));
     }
-    let body = reply.bytes("its reply", MAX_REPLY_BYTES).await.map_err(|error| TokenFailure::at(url, error, true))?;
+    let body = reply.bytes("its reply", MAX_REPLY_BYTES).await.map_err(|error| TokenFailure::no_reply(url, error))?;
     Ok((reply.status, body))
 }

@@ -12,6 +12,23 @@ pub use oauth::{ClientAuthMethod, ClientCredentials};
 use secrecy::SecretString;
 
 /// What one agent's requests carry to prove who is calling. `Debug` shows none of it.
+///
+/// Credentials go only to the host in the client's address, and to those of [`allow_host`](Self::allow_host).
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_client::{Client, ClientCredentials, Credentials};
+///
+/// let key = Credentials::new().api_key("secret-key");
+/// assert!(!format!("{key:?}").contains("secret-key"));
+/// let with_key = Client::builder("https://agent.example.com").credentials(key).build()?;
+///
+/// let issuer = ClientCredentials::new("my-app", "secret").token_url("https://login.example.com/token");
+/// let oauth = Credentials::new().oauth2(issuer);
+/// let with_oauth = Client::builder("https://agent.example.com").credentials(oauth).build()?;
+/// # Ok::<(), a2ax_client::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Credentials {
     bearer: Option<SecretString>,

@@ -44,12 +44,12 @@ impl TokenCache {
         Ok(Self { client, token_url, current: Mutex::new(None), renewal: SingleFlight::new() })
     }
 
-    /// The one that the user gave.
+    /// The token endpoint that the user gave.
     pub fn token_url(&self) -> Option<&Url> {
         self.token_url.as_ref()
     }
 
-    /// Those that the user gave.
+    /// The scopes that the user gave.
     pub fn scopes(&self) -> &[String] {
         &self.client.scopes
     }
@@ -74,7 +74,7 @@ impl TokenCache {
         }
     }
 
-    /// Another caller may have renewed it already, and that token stays.
+    /// Marks a refused token for renewal, unless another caller has renewed it already.
     pub fn forget(&self, refused: &SecretString) {
         if let Some(token) = lock(&self.current).as_mut()
             && token.value.expose_secret() == refused.expose_secret()
@@ -101,7 +101,7 @@ impl TokenCache {
         let asked_at = Instant::now();
         let Ok(issued) = timeout(ISSUER_TIMEOUT, self.request(grant, http, check)).await else {
             let (EndpointSource::User(url) | EndpointSource::Card(url) | EndpointSource::Metadata(url)) = &grant.source;
-            return Err(TokenFailure::at(url, Error::TimedOut(ISSUER_TIMEOUT), true));
+            return Err(TokenFailure::no_reply(url, Error::TimedOut(ISSUER_TIMEOUT)));
         };
         let Issued { token, lifetime, auth_method } = issued?;
         let renew_at = lifetime.and_then(|lifetime| asked_at.checked_add(usable_for(lifetime)));
@@ -109,8 +109,8 @@ impl TokenCache {
         Ok(token)
     }
 
-    /// The client secret is a credential too, so neither a card nor a document that it points to
-    /// can send it just anywhere.
+    /// Asks the issuer for a token. The client secret is a credential too, so an address from the card,
+    /// or from a document that the card points to, must pass the host check.
     async fn request(&self, grant: &Grant, http: &dyn Http, check: HostCheck<'_>) -> Result<Issued, TokenFailure> {
         let (url, first_guess) = match &grant.source {
             EndpointSource::User(url) => (url.clone(), ClientAuthMethod::Basic),

@@ -20,7 +20,7 @@ pub(super) enum Reason {
     Scope,
     /// It refuses, and the code does not tell which of these it is.
     Unclear,
-    /// No issuer gave a verdict.
+    /// The failure is not an issuer's refusal.
     NoVerdict,
 }
 
@@ -36,7 +36,7 @@ pub(super) fn read(status: StatusCode, body: &[u8]) -> Result<Vec<u8>, TokenRefu
     }
 }
 
-/// Microsoft's v1 issuer gives it as a string, and others as a fraction.
+/// Microsoft's v1 issuer gives `expires_in` as a string, and others as a fraction.
 fn lifetime(expires_in: &Value) -> Option<Duration> {
     let seconds = match expires_in {
         Value::String(text) => text.trim().parse().ok()?,

@@ -13,11 +13,11 @@ const FOUNDRY_CARDS: [&str; 2] = ["/agentCard/v1.0", "/agentCard/v0.3"];
 
 pub(super) struct CardUrl {
     pub url: Url,
-    /// Whether it leaves the user's path behind.
+    /// Whether it is at the host's root although the user gave a path.
     pub from_origin: bool,
 }
 
-/// The most specific first.
+/// The addresses to try, the most specific first.
 pub(super) fn to_try(address: &Url) -> Vec<CardUrl> {
     let own = |url| CardUrl { url, from_origin: false };
     let path = address.path().to_ascii_lowercase();

@@ -14,6 +14,7 @@ use crate::{Error, Notice, address, transport::quirks::agno};
 
 /// Where and how a client talks to its agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Endpoint {
     /// The interface's address.
     pub url: Url,
@@ -23,13 +24,13 @@ pub struct Endpoint {
     pub tenant: Option<String>,
 }
 
-/// An endpoint, and what to say when calls begin to go there.
+/// An endpoint, and the notices to give when calls begin to go there.
 pub(crate) struct Choice {
     pub endpoint: Endpoint,
     pub notices: Vec<Notice>,
 }
 
-/// What the user has decided in the card's place.
+/// The user's settings that override the card.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Preferences {
     pub binding: Option<Binding>,
@@ -59,7 +60,7 @@ pub(crate) fn choose(found: &FetchedCard, named: &Url, wanted: &Preferences) -> 
             Version::V0_3,
         ));
     }
-    // It is on the first interface's port, so it is no use as a fallback.
+    // An unlisted gRPC interface shares the first interface's port, so it is of no use as a fallback.
     if wanted.binding == Some(Binding::Grpc) {
         card.supported_interfaces.extend(found.card.unlisted_grpc());
     }
@@ -120,13 +121,14 @@ fn locate(
     wanted: &Preferences,
 ) -> Option<(Url, bool)> {
     let grpc = interface.binding() == Some(Binding::Grpc);
-    let (mut url, rebased) = match rebase::absolute(interface, if wanted.plaintext { "http" } else { source.scheme() })
-    {
+    let default_scheme = if wanted.plaintext { "http" } else { source.scheme() };
+    let (mut url, rebased) = match rebase::absolute(interface, default_scheme) {
         None => (rebase::relative(&interface.url, source)?, true),
         Some(stated) if wanted.host.is_none() && rebase::is_unusable(&stated, source) => {
             // gRPC on a port of its own is not behind the port that served the card.
             let own_port = grpc && stated.port_or_known_default().is_some_and(|port| !http_ports.contains(&port));
-            let url = rebase::onto_source(&stated, source, own_port);
+            let url =
+                if own_port { rebase::onto_source_host(&stated, source) } else { rebase::onto_source(&stated, source) };
             let is_only_another_name =
                 address::is_named_localhost(&stated) && address::is_local(&url) && stated.port() == url.port();
             (url, !is_only_another_name)
@@ -134,7 +136,7 @@ fn locate(
         Some(stated) => (stated, false),
     };
     if grpc {
-        // Its paths are fixed by the service's name.
+        // gRPC's paths are fixed by the service's name.
         url.set_path("");
         if wanted.plaintext {
             let port = url.port_or_known_default();

@@ -35,10 +35,18 @@ pub(crate) struct FetchedCard {
     pub from_origin: bool,
 }
 
+/// Whether a cached card will do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CachePolicy {
+    UseIfFresh,
+    /// The server is asked even if the card is fresh.
+    Revalidate,
+}
+
 /// One agent's card, kept for as long as its server says.
 pub(crate) struct Discovery {
     address: Url,
-    /// For a card that does not say.
+    /// How long a card is fresh if its server does not say.
     default_max_age: Duration,
     limits: Limits,
     timeout: Duration,
@@ -64,15 +72,18 @@ impl Discovery {
         lock(&self.cached).as_ref().map(|cached| cached.found.clone())
     }
 
-    /// The cached card while it is fresh, unless `force`d; otherwise the server is asked.
-    pub async fn card(&self, http: &AuthedHttp, force: bool) -> Result<Arc<FetchedCard>, Error> {
+    /// The card, from the cache or from the server.
+    pub async fn card(&self, http: &AuthedHttp, policy: CachePolicy) -> Result<Arc<FetchedCard>, Error> {
         let cached = lock(&self.cached).clone();
-        if let Some(fresh) = cached.as_ref().filter(|cached| !force && cached.fetched_at.elapsed() < cached.max_age) {
-            return Ok(fresh.found.clone());
+        if policy == CachePolicy::UseIfFresh
+            && let Some(cached) = &cached
+            && cached.fetched_at.elapsed() < cached.max_age
+        {
+            return Ok(cached.found.clone());
         }
         let fetch = async {
             let mut latest = self.search(http, cached.as_ref()).await?;
-            // Callers tell a changed card by its identity.
+            // Routing compares cards by pointer, so an unchanged card keeps its `Arc`.
             if let Some(unchanged) = cached.as_ref().filter(|cached| cached.found == latest.found) {
                 latest.found = unchanged.found.clone();
             }
@@ -83,8 +94,11 @@ impl Discovery {
 
     /// Whether someone without the credentials or the address's query gets the last card too.
     pub async fn is_public(&self, http: &AuthedHttp) -> Result<bool, Error> {
-        // No request can leave a client certificate out.
-        let Some(found) = self.latest().filter(|_| !http.auth.has_certificate) else { return Ok(false) };
+        // A card that was fetched with a client certificate always counts as private.
+        if http.auth.has_certificate {
+            return Ok(false);
+        }
+        let Some(found) = self.latest() else { return Ok(false) };
         if http.auth.is_empty() && self.address.query().is_none() {
             return Ok(true);
         }
@@ -104,33 +118,41 @@ impl Discovery {
         rt::timeout(self.timeout, ask).await.map_err(|_| Error::TimedOut(self.timeout))?
     }
 
+    /// Tries each address where the card may be, starting where it was last found.
     async fn search(&self, http: &AuthedHttp, cached: Option<&Cached>) -> Result<Cached, Error> {
         let mut places = card_urls::to_try(&self.address);
         if let Some(Cached { found, .. }) = cached {
             places.retain(|place| place.url != found.source);
             places.insert(0, card_urls::CardUrl { url: found.source.clone(), from_origin: found.from_origin });
         }
-        let (mut tries, mut locked) = (Vec::new(), None);
-        let hides = |one: &CardTry| matches!(one.status.as_u16(), 401 | 403 | 500..);
-        for (at, place) in places.into_iter().enumerate() {
-            let asked = rt::timeout(self.timeout, self.ask(http, &place, cached.filter(|_| at == 0))).await;
+        let mut tries = Vec::new();
+        let mut denial = None;
+        let may_hide_a_card = |one: &CardTry| matches!(one.status.as_u16(), 401 | 403 | 500..);
+        for place in places {
+            let is_first = tries.is_empty();
+            let to_revalidate = if is_first { cached } else { None };
+            let asked = rt::timeout(self.timeout, self.ask(http, &place, to_revalidate)).await;
             let (status, found) = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
-                // Behind a refusal or an outage there may be a card, and this may be another agent's.
+                // A refusal or an outage may have hidden the right card, and the one at the root may be another agent's.
                 CardLookup::Card(Cached { found, .. })
-                    if found.from_origin && tries.iter().any(hides) && !endpoint::lists(&found.card, &self.address) =>
+                    if found.from_origin
+                        && tries.iter().any(may_hide_a_card)
+                        && !endpoint::lists(&found.card, &self.address) =>
                 {
                     (StatusCode::OK, "a card that does not list this address".into())
                 }
                 CardLookup::Card(card) => return Ok(card),
                 CardLookup::Other(status, found) => (status, found),
-                CardLookup::Locked(error, status) => {
-                    locked = locked.or(Some(error).filter(|_| at == 0));
+                CardLookup::Denied(error, status) => {
+                    if is_first {
+                        denial = Some(error);
+                    }
                     (status, format!("HTTP {status}"))
                 }
             };
             tries.push(CardTry { url: address::shown(&place.url), status, found });
         }
-        Err(locked.unwrap_or(Error::NoCard { address: address::shown(&self.address), tries }))
+        Err(denial.unwrap_or(Error::NoCard { address: address::shown(&self.address), tries }))
     }
 
     async fn ask(
@@ -140,12 +162,18 @@ impl Discovery {
         cached: Option<&Cached>,
     ) -> Result<CardLookup, Error> {
         let mut request = request_for(place.url.clone(), cached.map(|cached| &*cached.found.card));
-        request.headers.extend(cached.and_then(|cached| cached.etag.clone()).map(|etag| (header::IF_NONE_MATCH, etag)));
+        if let Some(etag) = cached.and_then(|cached| cached.etag.clone()) {
+            request.headers.insert(header::IF_NONE_MATCH, etag);
+        }
         let mut reply = http.send(request).await?;
 
-        let (status, etag) = (reply.status, reply.headers.get(header::ETAG).cloned());
-        let (fetched_at, max_age) = (Instant::now(), max_age(&reply));
-        if let Some(cached) = cached.filter(|_| status == StatusCode::NOT_MODIFIED) {
+        let status = reply.status;
+        let etag = reply.headers.get(header::ETAG).cloned();
+        let fetched_at = Instant::now();
+        let max_age = max_age(&reply);
+        if status == StatusCode::NOT_MODIFIED
+            && let Some(cached) = cached
+        {
             return Ok(CardLookup::Card(Cached {
                 fetched_at,
                 max_age: max_age.unwrap_or(cached.max_age),
@@ -153,7 +181,7 @@ impl Discovery {
             }));
         }
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Ok(CardLookup::Locked(Error::Http(reply.into_failure().await), status));
+            return Ok(CardLookup::Denied(Error::Http(reply.into_failure().await), status));
         }
         if status == StatusCode::TOO_MANY_REQUESTS {
             return Err(Error::Http(reply.into_failure().await));
@@ -164,20 +192,20 @@ impl Discovery {
         if reply.has_media_type("text/event-stream") {
             return Ok(CardLookup::Other(status, "an event stream, not a card".into()));
         }
-        let card = match reply.bytes("the reply", self.limits.max_body).await {
-            Ok(body) if body.trim_ascii_start().starts_with(b"<") => Err("an HTML page, not a card".to_owned()),
-            Ok(body) => (self.limits.card_bounds().read(&body).map(|card| (Arc::new(card), body)))
-                .map_err(|why| format!("not a card: {why}")),
-            Err(error @ Error::TooLarge { .. }) => Err(error.to_string()),
+        let body = match reply.bytes("the reply", self.limits.max_body).await {
+            Ok(body) => body,
+            Err(error @ Error::TooLarge { .. }) => return Ok(CardLookup::Other(status, error.to_string())),
             Err(error) => return Err(error),
         };
-        Ok(match card {
-            Ok((card, body)) => {
-                let found = Arc::new(FetchedCard { card, body, source: reply.url, from_origin: place.from_origin });
-                CardLookup::Card(Cached { found, etag, fetched_at, max_age: max_age.unwrap_or(self.default_max_age) })
-            }
-            Err(found) => CardLookup::Other(status, found),
-        })
+        if body.trim_ascii_start().starts_with(b"<") {
+            return Ok(CardLookup::Other(status, "an HTML page, not a card".into()));
+        }
+        let card = match self.limits.card_bounds().read(&body) {
+            Ok(card) => Arc::new(card),
+            Err(why) => return Ok(CardLookup::Other(status, format!("not a card: {why}"))),
+        };
+        let found = Arc::new(FetchedCard { card, body, source: reply.url, from_origin: place.from_origin });
+        Ok(CardLookup::Card(Cached { found, etag, fetched_at, max_age: max_age.unwrap_or(self.default_max_age) }))
     }
 }
 
@@ -188,19 +216,23 @@ fn request_for(url: Url, known: Option<&AgentCard>) -> Outgoing<'_> {
     request
 }
 
+/// What one address gave.
 enum CardLookup {
     Card(Cached),
-    Locked(Error, StatusCode),
+    /// HTTP 401 or 403.
+    Denied(Error, StatusCode),
+    /// Anything else, and a description of it.
     Other(StatusCode, String),
 }
 
+/// How much longer a reply is fresh, by its `Cache-Control` and `Age` headers.
 fn max_age(reply: &Incoming) -> Option<Duration> {
     let directives = reply.header(header::CACHE_CONTROL).to_ascii_lowercase();
     let seconds = directives.split(',').map(str::trim).filter_map(|directive| match directive {
         "no-cache" | "no-store" => Some(0),
         _ => directive.strip_prefix("max-age=")?.trim_matches('"').parse().ok(),
     });
-    seconds
-        .min()
-        .map(|seconds: u64| Duration::from_secs(seconds.saturating_sub(reply.header(header::AGE).parse().unwrap_or(0))))
+    let lifetime: u64 = seconds.min()?;
+    let age = reply.header(header::AGE).parse().unwrap_or(0);
+    Some(Duration::from_secs(lifetime.saturating_sub(age)))
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use a2ax_proto::{AgentInterface, Binding, Version, codec::Codec};
 use url::Url;
 
-/// A card's length must not multiply the requests of a call that fails.
+/// Bounds the requests that one failing call makes, however many interfaces the card lists.
 const MAX_CANDIDATES: usize = 8;
 
 /// An interface that a2ax can call.
@@ -33,7 +33,7 @@ pub(super) fn best_first<'a>(mut candidates: Vec<Candidate<'a>>, named: &Url) ->
     if !candidates.iter().all(Candidate::is_unlisted) {
         candidates.retain(|candidate| !candidate.is_unlisted());
     }
-    // Otherwise the card's order, or whoever can break a TLS connection, would expose the call.
+    // Never downgrade to HTTP: the card's order, or anyone who can break a TLS connection, would expose the call.
     let is_secure = |candidate: &Candidate<'_>| candidate.url.scheme() == "https";
     if named.scheme() == "https" && candidates.iter().any(is_secure) {
         candidates.retain(is_secure);

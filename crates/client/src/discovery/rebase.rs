@@ -37,24 +37,29 @@ pub(super) fn absolute(interface: &AgentInterface, default_scheme: &str) -> Opti
     url.ok().filter(is_web)
 }
 
-/// Whether an address in a card from `source` means nothing here. `localhost` means "where I run",
-/// which the name that reached the card says better, a container's published port included.
+/// Whether an address in a card from `source` cannot be called from here. A card's `localhost` is the
+/// agent's own machine or container, which the address that served the card is known to reach.
 pub(super) fn is_unusable(url: &Url, source: &Url) -> bool {
     is_wildcard(url) || (is_local(url) && !is_local(source)) || (is_named_localhost(url) && url.host() != source.host())
 }
 
 /// Moves an unusable address to where the card came from.
-pub(super) fn onto_source(stated: &Url, source: &Url, keep_port: bool) -> Url {
+pub(super) fn onto_source(stated: &Url, source: &Url) -> Url {
     let mut url = base_of(source);
-    if keep_port {
-        url.set_path("");
-        url.set_query(None);
-        // This fails only for URLs without a host.
-        let _ = url.set_port(stated.port_or_known_default());
-    } else if stated.path() != "/" || stated.query().is_some() {
+    if stated.path() != "/" || stated.query().is_some() {
         url.set_path(stated.path());
         url.set_query(stated.query());
     }
+    url
+}
+
+/// Moves an unusable address to the host that the card came from, and keeps only its port.
+pub(super) fn onto_source_host(stated: &Url, source: &Url) -> Url {
+    let mut url = source.clone();
+    url.set_path("");
+    url.set_query(None);
+    // This fails only for URLs without a host.
+    let _ = url.set_port(stated.port_or_known_default());
     url
 }
 

@@ -8,7 +8,7 @@ use std::{
 use super::{Locator, LocatorStore};
 use crate::{lock, rt};
 
-/// A task and its conversation take one each.
+/// How many locators are kept in memory. A task and its conversation take one each.
 const MAX_RECENT: usize = 20_000;
 /// The agent chooses the ids, so their size is bounded as well as their number.
 const MAX_ID_BYTES: usize = 1024;

@@ -1,4 +1,4 @@
-//! The locator that calls carry, as their replies correct it.
+//! The shared locator of one conversation. Calls carry it, and their replies update it.
 
 use std::sync::{Arc, Mutex};
 

@@ -21,9 +21,9 @@ pub(super) static KNOWN_HEADERS: [HeaderName; 5] = [
     HeaderName::from_static("x-tencent-agr-affinity-id"),
 ];
 
-/// The host chooses the id, and it is stored.
+/// A session id is bounded because the host chooses it and the client stores it.
 const MAX_ID_BYTES: usize = 1024;
-/// A shorter id would match ordinary words.
+/// A shorter id is not redacted, because it would match ordinary words.
 const SHORTEST_REDACTED: usize = 6;
 
 /// A session header and its value. Whoever knows the value may be able to join the session, so
@@ -40,7 +40,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// AgentCore wants at least 33 characters, which a UUID has.
+    /// A session with a random id. AgentCore wants at least 33 characters, which a UUID has.
     pub(crate) fn new(header: &HeaderName, url: &Url) -> Self {
         Self { header: header.to_string(), id: new_id(), origin: origin_of(url), via: None }
     }

@@ -1,4 +1,4 @@
-//! One request's way to the agent: credentials, redirects and the tap.
+//! Sends one HTTP request with the credentials, follows its redirects and reports it to the wire tap.
 
 use std::sync::{
     Arc,
@@ -20,6 +20,7 @@ use crate::{
 const MAX_REDIRECTS: usize = 5;
 const CARD_REQUEST: &str = "GetAgentCard";
 
+/// Every request to an agent passes through here. It is the only place that attaches credentials.
 pub(crate) struct AuthedHttp {
     pub inner: Arc<dyn Http>,
     pub auth: Authenticator,
@@ -27,6 +28,14 @@ pub(crate) struct AuthedHttp {
     pub exchanges: AtomicU32,
 }
 
+/// Whether a request may carry the credentials, the client certificate among them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Identity {
+    Shown,
+    Withheld,
+}
+
+/// A request before the credentials are attached.
 pub(crate) struct Outgoing<'a> {
     pub method: Method,
     pub url: Url,
@@ -35,10 +44,11 @@ pub(crate) struct Outgoing<'a> {
     pub http2: bool,
     /// What the tap calls it.
     pub name: &'static str,
-    /// `None` for a card or a file. Those are fetched without credentials from hosts that the
-    /// credentials are not for, where a call is refused.
+    /// The A2A call that it carries, or `None` for a card or a file. On a host that the credentials
+    /// are not for, a call is refused, while a card or a file is fetched without them.
     pub call: Option<&'a Request>,
-    /// Whether the address is from an agent's output. Behind a hub that is another party's word.
+    /// Whether the address is a link in an agent's output. Behind a hub, the agent that chose it is
+    /// not the party that the credentials are for.
     pub is_linked: bool,
     /// Says where an API key goes and who issues tokens.
     pub card: Option<&'a AgentCard>,
@@ -65,16 +75,16 @@ impl<'a> Outgoing<'a> {
 
 impl AuthedHttp {
     pub async fn send(&self, mut request: Outgoing<'_>) -> Result<Incoming, Error> {
-        let (mut redirects, mut renewed) = (0, false);
+        let mut redirects = 0;
+        let mut renewed = false;
         let mut first_url = None;
         loop {
-            let (mut url, mut headers) = (request.url.clone(), request.headers.clone());
-            let is_entitled = request.call.is_some()
-                || (self.auth.check(&url).is_ok() && (!request.is_linked || self.auth.was_named(&url)));
-            let attached = if is_entitled {
-                self.auth.attach(&mut url, &mut headers, request.card, &*self.inner).await?
-            } else {
-                Attached::NoToken
+            let mut url = request.url.clone();
+            let mut headers = request.headers.clone();
+            let identity = self.identity_for(&request);
+            let attached = match identity {
+                Identity::Shown => self.auth.attach(&mut url, &mut headers, request.card, &*self.inner).await?,
+                Identity::Withheld => Attached::NoToken,
             };
             // The card is usually public, so only its request is worth making without the token.
             if let Attached::ScopesUnknown(refusal) = &attached
@@ -84,7 +94,7 @@ impl AuthedHttp {
             }
             let conversation = request.conversation.as_ref();
             let session_headers = conversation.map(|one| one.attach(&url, &mut headers)).unwrap_or_default();
-            let reply = self.exchange(&request, &url, headers, is_entitled).await?;
+            let reply = self.exchange(&request, &url, headers, identity).await?;
             if let Some(conversation) = conversation {
                 conversation.take_session(&url, first_url.as_ref(), &session_headers, &reply.headers);
             }
@@ -109,9 +119,19 @@ impl AuthedHttp {
         }
     }
 
+    fn identity_for(&self, request: &Outgoing<'_>) -> Identity {
+        // A call never goes without the credentials: `attach` refuses it if the host is wrong.
+        if request.call.is_some() {
+            return Identity::Shown;
+        }
+        let is_trusted =
+            self.auth.check(&request.url).is_ok() && (!request.is_linked || self.auth.was_named(&request.url));
+        if is_trusted { Identity::Shown } else { Identity::Withheld }
+    }
+
     /// One request without the credentials, and without following a redirect.
     pub async fn send_bare(&self, request: Outgoing<'_>) -> Result<Incoming, Error> {
-        self.exchange(&request, &request.url, request.headers.clone(), false).await
+        self.exchange(&request, &request.url, request.headers.clone(), Identity::Withheld).await
     }
 
     /// Takes the credentials out of what an agent said in an error.
@@ -125,14 +145,14 @@ impl AuthedHttp {
         request: &Outgoing<'_>,
         url: &Url,
         headers: HeaderMap,
-        is_entitled: bool,
+        identity: Identity,
     ) -> Result<Incoming, Error> {
         let mut wire = http::Request::new(request.body.clone());
         *wire.method_mut() = request.method.clone();
         *wire.uri_mut() =
             url.as_str().parse().map_err(|why| Error::Setting(format!("cannot request that address: {why}")))?;
         *wire.headers_mut() = headers;
-        if !is_entitled {
+        if identity == Identity::Withheld {
             wire.extensions_mut().insert(WithoutCertificate);
         }
         if request.http2 {
@@ -149,7 +169,9 @@ impl AuthedHttp {
             Box::new(ExchangeReporter::start(tap, exchange, request.body.len()))
         });
         let (head, body) = self.inner.send(wire).await.map_err(|error| error.at(&request.url))?.into_parts();
-        reporter.iter_mut().for_each(|reporter| reporter.answered(head.status));
+        if let Some(reporter) = &mut reporter {
+            reporter.answered(head.status);
+        }
         let mut reply = Incoming::new(request.url.clone(), head, body);
         reply.reporter = reporter;
         Ok(reply)
@@ -167,9 +189,17 @@ pub(crate) fn redact_with(error: &mut Error, redact: impl Fn(&mut String)) {
                 *detail = text.parse().unwrap_or_default();
             }
         }
-        Error::Http(failure) => failure.message.iter_mut().for_each(redact),
+        Error::Http(failure) => {
+            if let Some(message) = &mut failure.message {
+                redact(message);
+            }
+        }
         Error::Malformed(Malformed::Shape(why)) => redact(why),
-        Error::NoCard { tries, .. } => tries.iter_mut().for_each(|one| redact(&mut one.found)),
+        Error::NoCard { tries, .. } => {
+            for one in tries {
+                redact(&mut one.found);
+            }
+        }
         _ => {}
     }
 }
@@ -178,16 +208,26 @@ fn is_unauthenticated(reply: &Incoming) -> bool {
     reply.status == StatusCode::UNAUTHORIZED || reply.headers.get("grpc-status").is_some_and(|status| status == "16")
 }
 
+/// Where to go next, if the reply is a redirect that is safe to follow.
+///
 /// Only 307 and 308 promise that a call has not run and may be repeated as it is.
 fn redirect(request: &Outgoing<'_>, reply: &Incoming) -> Option<Url> {
     let is_read = request.method == Method::GET;
     let follows = matches!(reply.status.as_u16(), 307 | 308) || (is_read && matches!(reply.status.as_u16(), 301..=303));
-    let next = follows.then(|| reply.url.join(reply.headers.get(header::LOCATION)?.to_str().ok()?).ok())??;
-    // What is posted beside A2A may be a password, which no check of the credentials knows about.
+    if !follows {
+        return None;
+    }
+    let location = reply.headers.get(header::LOCATION)?.to_str().ok()?;
+    let next = reply.url.join(location).ok()?;
+    // A POST that is not A2A stays on its origin, because its body may hold a password that no host check covers.
     (is_read || request.call.is_some() || next.origin() == request.url.origin()).then_some(next)
 }
 
-/// Refuses an address that whoever answers at `from` has no business naming.
+/// The SSRF check for an address, `to`, that the server at `from` has named in a redirect or a link.
+///
+/// # Errors
+///
+/// [`Error::UnsafeAddress`] if `to` is not HTTP or HTTPS, or is [local](address::is_local) while `from` is not.
 pub fn check_steering(from: &Url, to: &Url) -> Result<(), Error> {
     let why = if !address::is_web(to) {
         "it is not an http or https address"

@@ -1,3 +1,5 @@
+//! Reads the body of an HTTP reply, within limits on its size and its silence.
+
 use std::time::Duration;
 
 use a2ax_proto::codec::rest;
@@ -17,7 +19,7 @@ pub(crate) struct Incoming {
     /// Where it came from, after redirects.
     pub url: Url,
     pub status: StatusCode,
-    /// Joined by the trailers once the body has been read.
+    /// The trailers are added to them once the body has been read.
     pub headers: HeaderMap,
     /// How long the body may stall.
     pub idle_limit: Option<Duration>,
@@ -55,24 +57,27 @@ impl Incoming {
         self.header(header::CONTENT_TYPE).get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
     }
 
-    /// `None` at the end.
+    /// The next piece of the body, or `None` at its end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        while let Some(frame) = match self.idle_limit {
-            Some(limit) => rt::timeout(limit, self.body.frame()).await.map_err(|_| Error::TimedOut(limit))?,
-            None => self.body.frame().await,
-        } {
+        loop {
+            let frame = match self.idle_limit {
+                Some(limit) => rt::timeout(limit, self.body.frame()).await.map_err(|_| Error::TimedOut(limit))?,
+                None => self.body.frame().await,
+            };
+            let Some(frame) = frame else { return Ok(None) };
             match frame.map_err(|cause| self.interrupted(cause))?.into_data() {
                 Ok(data) => {
-                    self.reporter.iter_mut().for_each(|reporter| reporter.received(data.len()));
+                    if let Some(reporter) = &mut self.reporter {
+                        reporter.received(data.len());
+                    }
                     return Ok(Some(data));
                 }
                 Err(frame) => self.headers.extend(frame.into_trailers().unwrap_or_default()),
             }
         }
-        Ok(None)
     }
 
-    /// The whole body, counted as it comes.
+    /// The whole body. Reading stops as soon as it is past `limit`, and `what` names it in that error.
     pub async fn bytes(&mut self, what: &'static str, limit: usize) -> Result<Bytes, Error> {
         if self.header(header::CONTENT_LENGTH).parse().is_ok_and(|length: usize| length > limit) {
             return Err(Error::TooLarge { what, limit });
@@ -92,8 +97,7 @@ impl Incoming {
         let body = self.bytes("", MAX_ERROR_BYTES).await.unwrap_or_default();
         let quotable = |text: &&str| !text.is_empty() && text.len() <= MAX_QUOTED_BYTES && !text.starts_with('<');
         let plain = || str::from_utf8(&body).ok().map(str::trim).filter(quotable).map(str::to_owned);
-        let location = Url::options().base_url(Some(&self.url)).parse(self.header(header::LOCATION)).ok();
-        let moved = location.filter(|_| self.status.is_redirection()).map(|to| format!("see {}", address::shown(&to)));
+        let moved = self.redirect_target().map(|target| format!("see {}", address::shown(&target)));
         let message =
             moved.or_else(|| rest::decode_error(self.status, &body).map(|error| error.message)).or_else(plain);
         let address = match self.suspected_proxy() {
@@ -101,6 +105,13 @@ impl Incoming {
             None => address::shown(&self.url),
         };
         Box::new(HttpFailure { address, status: self.status, message, headers: self.headers, body })
+    }
+
+    fn redirect_target(&self) -> Option<Url> {
+        if !self.status.is_redirection() {
+            return None;
+        }
+        self.url.join(self.header(header::LOCATION)).ok()
     }
 
     pub fn interrupted(&self, cause: impl Into<BoxError>) -> Error {

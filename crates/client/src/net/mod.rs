@@ -31,12 +31,15 @@ pub trait Http: Send + Sync {
 }
 
 /// Why a request got no reply. Whether a send is retried depends on which it is.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum SendError {
     /// No byte of the request left this machine.
-    NotSent(BoxError),
+    #[error("the request was not sent")]
+    NotSent(#[source] BoxError),
     /// The request may have arrived.
-    Interrupted(BoxError),
+    #[error("the request was interrupted")]
+    Interrupted(#[source] BoxError),
 }
 
 /// A request got no further than its proxy.
@@ -65,6 +68,7 @@ struct ForwardedBy(String);
 struct WithoutCertificate;
 
 impl SendError {
+    /// The error of a call whose request went to `url`.
     pub(crate) fn at(self, url: &url::Url) -> Error {
         let address = address::shown(url);
         match self {

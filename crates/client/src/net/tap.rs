@@ -1,4 +1,4 @@
-//! What went over the wire, without bodies or secrets.
+//! The wire tap: reports each HTTP request to a listener, without bodies or secrets.
 
 use std::{sync::Arc, time::Duration};
 
@@ -78,9 +78,10 @@ impl ExchangeReporter {
 impl Drop for ExchangeReporter {
     fn drop(&mut self) {
         let elapsed = self.sent_at.elapsed();
-        (self.tap)(
-            &self.exchange,
-            self.received.map_or(Phase::Failed { elapsed }, |bytes| Phase::Ended { bytes, elapsed }),
-        );
+        let phase = match self.received {
+            Some(bytes) => Phase::Ended { bytes, elapsed },
+            None => Phase::Failed { elapsed },
+        };
+        (self.tap)(&self.exchange, phase);
     }
 }

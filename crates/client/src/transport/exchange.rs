@@ -24,8 +24,7 @@ use crate::{
 
 pub(crate) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
 
-/// Marks a send that asks for an early answer but will wait for a late one, because some agents
-/// block regardless.
+/// Exempts a send from the timeout although it asks for an early reply, because some agents block regardless.
 #[derive(Clone)]
 pub(crate) struct NoTimeout;
 
@@ -51,9 +50,10 @@ impl Transport {
                 _ => self.send(route, codec, context, request).await,
             }
         };
-        let reply = match lasts_as_long_as_the_task {
-            true => reply.await,
-            false => rt::timeout(self.timeout, reply).await.unwrap_or(Err(Error::TimedOut(self.timeout))),
+        let reply = if lasts_as_long_as_the_task {
+            reply.await
+        } else {
+            rt::timeout(self.timeout, reply).await.unwrap_or(Err(Error::TimedOut(self.timeout)))
         };
         let http = self.http.clone();
         let conversation = context.values.get::<Conversation>().cloned().unwrap_or_default();
@@ -111,7 +111,7 @@ impl Transport {
         context: &Context,
         request: &'a Request,
     ) -> Result<Outgoing<'a>, Error> {
-        let listed_tenant = route.endpoint.tenant.as_deref().filter(|_| codec.version() == Version::V1_0);
+        let listed_tenant = if codec.version() == Version::V1_0 { route.endpoint.tenant.as_deref() } else { None };
         let joined = one_text::join_texts(route, request);
         let mut wire = codec
             .encode_request(1, context.tenant.as_deref().or(listed_tenant), joined.as_ref().unwrap_or(request))
@@ -124,11 +124,15 @@ impl Transport {
             self.address_to_agno(&mut url, &mut wire, context, request)?;
         }
         if !wire.query.is_empty() {
-            url.set_query(Some(&url.query().map_or(wire.query.clone(), |own| format!("{own}&{}", wire.query))));
+            let query = match url.query() {
+                Some(own) => format!("{own}&{}", wire.query),
+                None => wire.query,
+            };
+            url.set_query(Some(&query));
         }
         let operation = request.operation();
         Ok(Outgoing {
-            headers: headers(codec, context, operation, !wire.body.is_empty())?,
+            headers: headers(codec, context, operation, &wire.body)?,
             method: wire.method,
             url,
             body: wire.body.into(),
@@ -142,7 +146,7 @@ impl Transport {
     }
 }
 
-fn headers(codec: Codec, context: &Context, operation: Operation, has_body: bool) -> Result<HeaderMap, Error> {
+fn headers(codec: Codec, context: &Context, operation: Operation, body: &[u8]) -> Result<HeaderMap, Error> {
     let mut headers = context.headers.clone();
     let mut set = |name, value| drop(headers.insert(name, HeaderValue::from_static(value)));
     set(VERSION_HEADER, codec.version().as_str());
@@ -151,7 +155,7 @@ fn headers(codec: Codec, context: &Context, operation: Operation, has_body: bool
         set(header::TE, "trailers");
     } else {
         // Not `application/a2a+json`: @a2a-js/sdk 1.3 refuses it over JSON-RPC.
-        if has_body {
+        if !body.is_empty() {
             set(header::CONTENT_TYPE, "application/json");
         }
         set(
@@ -165,14 +169,17 @@ fn headers(codec: Codec, context: &Context, operation: Operation, has_body: bool
     }
     if !context.extensions.is_empty() {
         let invalid = || Error::Setting("an extension's URI holds a comma or a control character".into());
-        let list = context.extensions.iter().all(|uri| !uri.contains(',')).then(|| context.extensions.join(","));
-        let list = list.and_then(|list| HeaderValue::try_from(list).ok()).ok_or_else(invalid)?;
-        headers.insert(if codec.version() == Version::V1_0 { "a2a-extensions" } else { "x-a2a-extensions" }, list);
+        if context.extensions.iter().any(|uri| uri.contains(',')) {
+            return Err(invalid());
+        }
+        let list = HeaderValue::try_from(context.extensions.join(",")).map_err(|_| invalid())?;
+        let name = if codec.version() == Version::V1_0 { "a2a-extensions" } else { "x-a2a-extensions" };
+        headers.insert(name, list);
     }
     Ok(headers)
 }
 
-/// Tells the agent's verdict on a request from a failure of the way there.
+/// Tells the agent's own A2A error from an HTTP failure, which may come from a proxy or a gateway.
 fn refusal(codec: Codec, request: &Request, failure: Box<HttpFailure>) -> Error {
     let verdict = match (failure.status.as_u16(), codec) {
         (300..=399 | 401..=403 | 408 | 413 | 429 | 502..=504, _) => None,

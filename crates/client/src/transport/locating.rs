@@ -29,7 +29,7 @@ impl LocatorKeys {
     }
 }
 
-/// One call's place among the agent's conversations.
+/// The conversation that one call belongs to, and the ids that its reply has given.
 pub(super) struct Located {
     transport: Arc<Transport>,
     pub conversation: Conversation,
@@ -82,7 +82,7 @@ impl Transport {
         })
     }
 
-    /// The task comes first, since some agents give every conversation the same context id.
+    /// The remembered locator for a request. The task's is preferred, since some agents give every conversation the same context id.
     async fn recall(&self, keys: &LocatorKeys, request: &Request, route: &Route) -> Option<Locator> {
         if request.task_id().is_some() && self.task_context.is_some() {
             return Some(Locator { context_id: self.task_context.clone(), session: None });
@@ -182,7 +182,7 @@ fn context_id_in(request: &Request) -> Option<&str> {
     id.filter(|id| !id.is_empty())
 }
 
-/// Says whether the id is news.
+/// Keeps the first id that is not empty, and says whether this was it.
 fn set_once(known: &mut Option<String>, id: Option<&str>) -> bool {
     let is_news = known.is_none() && id.is_some_and(|id| !id.is_empty());
     if is_news {

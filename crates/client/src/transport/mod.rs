@@ -22,13 +22,15 @@ use url::Url;
 
 use crate::{
     Error, Limits, Notice, Retry,
-    discovery::{Discovery, FetchedCard, Preferences},
+    discovery::{CachePolicy, Discovery, FetchedCard, Preferences},
     locate,
     net::AuthedHttp,
+    retry::Idempotent,
 };
 
 pub(crate) type NoticeListener = Arc<dyn Fn(&Notice) + Send + Sync>;
 
+/// What all clones of a client share: its settings, and what it has learned of the agent.
 pub(crate) struct Transport {
     /// The address that the user gave.
     pub address: Url,
@@ -49,11 +51,20 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    pub async fn card(&self, force: bool) -> Result<Arc<FetchedCard>, Error> {
+    pub async fn card(&self, policy: CachePolicy) -> Result<Arc<FetchedCard>, Error> {
         let skipped = || Error::Setting("there is no card, because an endpoint was given in place of discovery".into());
         let discovery = self.discovery.as_ref().ok_or_else(skipped)?;
-        let fetch = self.retry.run(true, &*self.notify, || discovery.card(&self.http, force));
+        let fetch = self.retry.run(Idempotent::Yes, &*self.notify, || discovery.card(&self.http, policy));
         Box::pin(fetch).await.map_err(|error| self.http.redact(error))
+    }
+
+    /// A send is idempotent if the agent takes its message id as an idempotency key, or if the user says so.
+    fn idempotency_of(&self, request: &Request, route: &Route) -> Idempotent {
+        let deduplicates = route.card().is_some_and(|card| card.has_extension(DEDUPE_EXTENSION));
+        let may_resend = request.message().is_some_and(|message| {
+            self.retry.resend || (deduplicates && message.message_id.len() >= SHORTEST_UNIQUE_ID)
+        });
+        if request.is_idempotent() || may_resend { Idempotent::Yes } else { Idempotent::No }
     }
 
     /// An agent that does not know the method has run nothing, so the other version is safe to try.
@@ -77,8 +88,8 @@ impl Transport {
                 return result;
             }
         };
-        let (claimed, used) =
-            (codec.version(), if codec.version() == Version::V1_0 { Version::V0_3 } else { Version::V1_0 });
+        let claimed = codec.version();
+        let used = if claimed == Version::V1_0 { Version::V0_3 } else { Version::V1_0 };
         let Some(other) = Codec::new(codec.binding(), used) else { return Err(refusal) };
         match Box::pin(self.exchange(route, other, context, request)).await {
             Err(error) if is_wrong_version(&error) || matches!(error, Error::Unsendable(_)) => Err(refusal),
@@ -106,14 +117,11 @@ impl Service for TransportService {
         Box::pin(async move {
             let transport = &self.0;
             let route = transport.route().await?;
-            let ignores_repeats = route.card().is_some_and(|card| card.has_extension(DEDUPE_EXTENSION));
-            let may_resend = |id: &str| transport.retry.resend || (ignores_repeats && id.len() >= SHORTEST_UNIQUE_ID);
-            let repeatable =
-                request.is_idempotent() || request.message().is_some_and(|sent| may_resend(&sent.message_id));
+            let idempotent = transport.idempotency_of(&request, &route);
             let located = Box::pin(transport.locate(&route, &context, &request)).await;
             context.values.insert(located.conversation.clone());
             let call = || transport.call_on_any_route(&context, &request);
-            let result = transport.retry.run(repeatable, &*transport.notify, call).await;
+            let result = transport.retry.run(idempotent, &*transport.notify, call).await;
             Box::pin(located.finish(result)).await
         })
     }

@@ -7,7 +7,7 @@ use a2ax_proto::{AgentCard, Context, ErrorKind, Reply, Request, Version, codec::
 use super::{Transport, quirks::agno};
 use crate::{
     Endpoint, Error, Notice, address,
-    discovery::{self, Choice, FetchedCard},
+    discovery::{self, CachePolicy, Choice, FetchedCard},
     lock,
     single_flight::SingleFlight,
 };
@@ -22,12 +22,14 @@ pub(crate) struct Routing {
 /// An endpoint, the card that it was chosen from, and what calls to it have shown.
 pub(crate) struct Route {
     found: Option<Arc<FetchedCard>>,
-    /// What to say when calls begin to take it.
+    /// The notices to give when calls begin to take it.
     notices: Vec<Notice>,
     pub(super) endpoint: Endpoint,
+    /// The version that a call has shown the agent to speak.
     pub(super) spoken: OnceLock<Version>,
     /// The longest history that the agent is not known to refuse.
     pub(super) longest_history: AtomicU32,
+    /// Whether the agent encodes files in base64 twice, once a probe has told.
     pub(super) encodes_twice: OnceLock<bool>,
     pub(super) probing: SingleFlight<Result<bool, Error>>,
 }
@@ -72,11 +74,11 @@ impl Route {
 }
 
 impl Transport {
-    /// Calls go by the last card fetched, however old, so that a poll is one request.
+    /// The route that calls take. It comes from the last card fetched, however old, so that a poll is one request.
     pub async fn route(&self) -> Result<Arc<Route>, Error> {
         let found = match &self.discovery {
             Some(discovery) => match discovery.latest() {
-                None => Some(self.card(false).await?),
+                None => Some(self.card(CachePolicy::UseIfFresh).await?),
                 latest => latest,
             },
             None => None,
@@ -93,7 +95,9 @@ impl Transport {
         *routes = vec![route.clone()];
         routes.extend(others.into_iter().map(|choice| Route::new(found.clone(), choice)));
         drop(routes);
-        route.notices.iter().for_each(&*self.notify);
+        for notice in &route.notices {
+            (self.notify)(notice);
+        }
         Ok(route)
     }
 
@@ -129,7 +133,7 @@ impl Transport {
                 blocked.push((route, obstacle));
                 continue;
             }
-            // The other interface may have a store of its own, and the task may outlast the outage.
+            // The other interface may have a store of its own, so its "not found" must not hide a transient failure.
             if result.as_ref().is_err_and(|refusal| refusal.kind() == Some(ErrorKind::TaskNotFound))
                 && error.is_transient()
             {

@@ -1,4 +1,4 @@
-//! Server-sent events.
+//! Reads A2A events from a stream of server-sent events (SSE).
 
 use std::{collections::VecDeque, num::NonZeroUsize};
 

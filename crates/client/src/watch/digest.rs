@@ -18,7 +18,7 @@ impl Default for Digest {
     }
 }
 
-/// No text holds this byte, so it sets other content apart.
+/// UTF-8 never holds this byte, so it sets other content apart from text.
 const NOT_TEXT: u8 = 0xff;
 
 impl Digest {
@@ -49,7 +49,7 @@ impl Digest {
         }
     }
 
-    /// Agents that store protobuf reorder keys and turn `1` into `1.0`.
+    /// Digests the value and not its spelling, because agents that store protobuf reorder keys and turn `1` into `1.0`.
     fn json(self, json: &Json) -> Self {
         let mut input = serde_json::Deserializer::from_str(json.as_str());
         Continued(self).deserialize(&mut input).unwrap_or_else(|_| self.bytes(json.as_str().as_bytes()))
@@ -59,13 +59,13 @@ impl Digest {
         self.bytes(&other.0.to_le_bytes())
     }
 
-    /// In any order.
+    /// Adds a member of an object. The order of the members does not change the result.
     fn plus(self, member: Self) -> Self {
         Self(self.0.wrapping_add(Self::default().then(member).0))
     }
 }
 
-/// Continues a digest over a JSON value as it is read. A tree of it could take a hundred times its size.
+/// Continues a digest over a JSON value as it is read. A parsed tree could take a hundred times the memory.
 struct Continued(Digest);
 
 impl<'de> DeserializeSeed<'de> for Continued {

@@ -39,6 +39,31 @@ use crate::{Client, Error, Outcome};
 /// answers directly. Updates follow, ready for [`Task::apply`](a2ax_proto::Task::apply); a chunk
 /// without `append` replaces its artifact. It ends once the task has ended or paused, or with an
 /// error. Nothing happens until it is polled, and dropping it leaves the task running.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_client::proto::Event;
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// # let agent = a2ax_testkit::Script::new().chunk("Hello, ").drop_connections().chunk("world").in_process()?;
+/// # let client = agent.client();
+/// // This agent's connection drops between its two chunks.
+/// let mut watch = client.watch("Greet me");
+/// let mut text = String::new();
+/// while let Some(event) = watch.next().await? {
+///     match event {
+///         Event::Task(task) => text = task.answer(),
+///         Event::Artifact(chunk) if chunk.append => text += &chunk.artifact.text(),
+///         Event::Artifact(chunk) => text = chunk.artifact.text(),
+///         _ => {}
+///     }
+/// }
+/// assert_eq!(text, "Hello, world");
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "nothing is sent until a watch is polled"]
 pub struct Watch {
     events: EventStream<Error>,
@@ -49,7 +74,7 @@ pub struct Watch {
 #[derive(Clone, Debug)]
 pub struct Waker(Arc<Notify>);
 
-/// How to watch.
+/// The settings of a [`Watch`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WatchOptions {
     /// Whether to stream. Unset, the card decides. An agent that is not streamed is polled if it is
@@ -93,7 +118,7 @@ impl WatchOptions {
         self.start(client, Position::default(), Start::Task(task_id))
     }
 
-    /// Goes on after the events that led to `position`, so without an opening task.
+    /// Goes on after the events that led to `position`. Such a watch does not open with the task.
     pub fn resume(self, client: &Client, position: Position) -> Watch {
         self.start(client, position, Start::Resume)
     }
@@ -111,11 +136,20 @@ impl WatchOptions {
 
 impl Watch {
     /// The next event, or `None` at the end. Safe to cancel.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Client::send`], or the last read's error once the agent has been out of reach for
+    /// [`WatchOptions::patience`]. The watch ends after an error.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         self.events.try_next().await
     }
 
     /// Folds all events of a watch that has not been read from, nor resumed.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`next`](Self::next), and [`Error::Setting`] if the opening event is not among the events.
     pub async fn outcome(mut self) -> Result<Outcome, Error> {
         let mut outcome = None;
         while let Some(event) = self.next().await? {

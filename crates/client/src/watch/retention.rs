@@ -1,6 +1,6 @@
 //! Whether an agent that does not stream can be polled.
 //!
-//! An early answer gives the task's id, which is what survives a dropped connection. But an agent that
+//! An early reply gives the task's id, which is what survives a dropped connection. But an agent that
 //! keeps no tasks, or keeps them in the memory of one of its replicas, then never gives the result. So
 //! a send blocks until the card, or an earlier task that reads back, shows that polling works.
 
@@ -10,7 +10,7 @@ use a2ax_proto::{AgentCard, DEDUPE_EXTENSION, GetTask};
 
 use crate::{Client, lock};
 
-/// Enough reads to meet another replica behind a balancer that takes them in turn.
+/// Enough reads to reach another replica behind a round-robin load balancer.
 const READS: usize = 4;
 
 /// What a client has learned of its agent's store.
@@ -21,7 +21,8 @@ pub(crate) struct TaskRetention(Mutex<Known>);
 enum Known {
     #[default]
     Nothing,
-    /// The agent has named this task. It is read before the next send, so a single send costs no more.
+    /// The agent has named this task. It is read back only before the next send, so a client that
+    /// sends once pays nothing for the test.
     Named(String),
     KeepsTasks,
     LosesTasks,
@@ -56,7 +57,7 @@ impl TaskRetention {
     }
 }
 
-/// A card's word on push is no such promise: a webhook needs no task that can be read.
+/// Push notifications do not count, because an agent can call a webhook without keeping the task.
 pub(super) fn promises_to_keep_tasks(card: &AgentCard) -> bool {
     card.capabilities.streaming || card.has_extension(DEDUPE_EXTENSION)
 }

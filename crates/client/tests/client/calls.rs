@@ -3,7 +3,7 @@ use std::{
     time::Duration,
 };
 
-use a2ax_client::{Credentials, Error, Interceptor, Limits, Next, Watch, net::Phase, proto::*};
+use a2ax_client::{ClientCredentials, Credentials, Error, Interceptor, Limits, Next, Watch, net::Phase, proto::*};
 use futures_util::{StreamExt, future::BoxFuture, stream};
 use serde_json::json;
 
@@ -254,4 +254,25 @@ async fn base64_text_from_a_correct_0_3_rest_agent_is_left_alone() {
 async fn a_download_that_stalls_times_out() {
     let fake = Fake::agent(card(false), |_| body(200, stream::pending()));
     assert!(matches!(fake.client().fetch_file("/file").await, Err(Error::TimedOut(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_keeps_its_causes() {
+    use std::error::Error as _;
+
+    let innermost =
+        |error: &Error| std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
+
+    let unreachable = Fake::new(|_| Answer::NoConnection);
+    assert_eq!(innermost(&unreachable.client().card().await.unwrap_err()).as_deref(), Some("refused"));
+
+    let lost = Fake::agent(card(false), |_| Answer::Lost).client().send("x").await.unwrap_err();
+    assert!(matches!(lost, Error::OutcomeUnknown { .. }));
+    assert_eq!(innermost(&lost).as_deref(), Some("reset"));
+
+    let issuer = ClientCredentials::new("id", "secret").token_url("https://issuer.test/token");
+    let client = unreachable.at(AGENT).credentials(Credentials::new().oauth2(issuer)).build().unwrap();
+    let no_token = client.card().await.unwrap_err();
+    assert!(matches!(no_token, Error::Token { .. }));
+    assert_eq!(innermost(&no_token).as_deref(), Some("refused"));
 }

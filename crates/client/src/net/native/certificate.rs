@@ -127,7 +127,7 @@ impl<'a> ServerCertificate<'a> {
         }
     }
 
-    /// The last, which is the most specific.
+    /// The subject's last common name, which is the most specific.
     fn common_name(&self) -> Option<&str> {
         let attributes = self.fields.subject.0.iter().flat_map(|part| part.0.iter());
         let attribute = attributes.rev().find(|attribute| attribute.oid == COMMON_NAME)?;

@@ -102,7 +102,7 @@ impl Http for Network {
     }
 }
 
-/// The URL may hold an API key.
+/// Drops the URL from an error, because it may hold an API key.
 fn without_url(error: reqwest::Error) -> BoxError {
     error.without_url().into()
 }
@@ -113,7 +113,7 @@ fn connect_failure(error: reqwest::Error, proxy: Option<&Proxy>) -> BoxError {
     let is_tls = tls_error.is_some();
     let refusal = tls_error.and_then(CertificateRefusal::inside).cloned();
     // reqwest counts any failure of a SOCKS handshake as one to reach the proxy, and hyper-util 0.1
-    // keeps the type private that tells them apart.
+    // keeps the type private that tells them apart. So only its text can.
     let says = |words: &str| causes(&error).any(|cause| cause.to_string().contains(words));
     let is_socks_down = says("create underlying connection");
     // It says this also when it offered no password, and the proxy wants one.
@@ -126,7 +126,7 @@ fn connect_failure(error: reqwest::Error, proxy: Option<&Proxy>) -> BoxError {
         None => without_url(error),
     };
     match proxy {
-        // A TLS handshake that fails inside the tunnel is the server's matter.
+        // A TLS handshake that fails inside the tunnel is the server's failure, not the proxy's.
         Some(proxy) if is_down || !is_tls => ProxyFailure { proxy: proxy.to_string(), is_down, source }.into(),
         _ => source,
     }

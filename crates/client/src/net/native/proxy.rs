@@ -8,7 +8,7 @@ use url::Url;
 
 const SOCKS_PORT: u16 = 1080;
 
-/// The default has no proxy.
+/// The proxies that the environment names. The default has none.
 #[derive(Default)]
 pub(super) struct Proxies {
     for_http: Option<Result<Proxy, InvalidProxy>>,
@@ -16,14 +16,14 @@ pub(super) struct Proxies {
     exceptions: Vec<NoProxyEntry>,
 }
 
-/// Its URL may hold a password, which `Display` leaves out.
+/// One proxy. Its URL may hold a password, which `Display` leaves out.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Proxy {
     pub url: Url,
     variable: &'static str,
 }
 
-/// The value is not quoted back: it may hold a password.
+/// It names the variable but not its value, which may hold a password.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the proxy in {0} is not an http, https, socks4, socks4a, socks5 or socks5h URL")]
 pub(super) struct InvalidProxy(&'static str);
@@ -66,7 +66,8 @@ impl Proxies {
     /// `None` if the request goes direct.
     pub fn choose(&self, uri: &Uri, is_grpc: bool) -> Result<Option<&Proxy>, InvalidProxy> {
         let is_secure = uri.scheme_str() == Some("https");
-        let (named, default_port) = if is_secure { (&self.for_https, 443) } else { (&self.for_http, 80) };
+        let named = if is_secure { &self.for_https } else { &self.for_http };
+        let default_port = if is_secure { 443 } else { 80 };
         let Some(named) = named else { return Ok(None) };
         let host = uri.host().unwrap_or_default();
         let port = uri.port_u16().unwrap_or(default_port);
@@ -167,11 +168,15 @@ fn ip_address(host: &str) -> Option<IpAddr> {
 mod tests {
     use super::*;
 
-    fn route(variables: &[(&str, &str)], url: &str, is_grpc: bool) -> String {
-        let proxies = Proxies::read(|name| {
+    fn proxies(variables: &[(&str, &str)]) -> Proxies {
+        Proxies::read(|name| {
             variables.iter().find(|(variable, _)| *variable == name).map(|(_, value)| (*value).to_owned())
-        });
-        match proxies.choose(&url.parse().expect("a URL"), is_grpc) {
+        })
+    }
+
+    fn route(variables: &[(&str, &str)], url: &str) -> String {
+        let is_grpc = false;
+        match proxies(variables).choose(&url.parse().expect("a URL"), is_grpc) {
             Ok(Some(proxy)) => proxy.to_string(),
             Ok(None) => "direct".to_owned(),
             Err(invalid) => invalid.to_string(),
@@ -203,7 +208,7 @@ mod tests {
             (",,", "http://agent.test", false),
         ];
         for (exceptions, url, is_direct) in cases {
-            let chosen = route(&[("ALL_PROXY", "proxy.test:1"), ("NO_PROXY", exceptions)], url, false);
+            let chosen = route(&[("ALL_PROXY", "proxy.test:1"), ("NO_PROXY", exceptions)], url);
             assert_eq!(chosen == "direct", is_direct, "{exceptions} for {url}");
         }
     }
@@ -212,15 +217,15 @@ mod tests {
     fn the_scheme_s_variable_comes_first_then_lower_case_and_an_empty_one_is_unset() {
         let variables =
             [("http_proxy", "a.test:1"), ("HTTP_PROXY", "b.test:1"), ("https_proxy", ""), ("ALL_PROXY", "c.test:1")];
-        assert_eq!(route(&variables, "http://agent.test", false), "the proxy http://a.test:1 (http_proxy)");
-        assert_eq!(route(&variables, "https://agent.test", false), "the proxy http://c.test:1 (ALL_PROXY)");
+        assert_eq!(route(&variables, "http://agent.test"), "the proxy http://a.test:1 (http_proxy)");
+        assert_eq!(route(&variables, "https://agent.test"), "the proxy http://c.test:1 (ALL_PROXY)");
         let under_cgi = [("HTTP_PROXY", "b.test:1"), ("REQUEST_METHOD", "GET")];
-        assert_eq!(route(&under_cgi, "http://agent.test", false), "direct");
+        assert_eq!(route(&under_cgi, "http://agent.test"), "direct");
     }
 
     #[test]
     fn a_proxy_is_shown_without_its_password() {
-        let shown = |value| route(&[("ALL_PROXY", value)], "http://agent.test", false);
+        let shown = |value| route(&[("ALL_PROXY", value)], "http://agent.test");
         assert_eq!(shown("SOCKS5H://me:hush@proxy.test"), "the proxy socks5h://proxy.test:1080 (ALL_PROXY)");
         assert_eq!(shown("me:hu@sh@proxy.test:3128"), "the proxy http://proxy.test:3128 (ALL_PROXY)");
         for invalid in ["ftp://me:hush@proxy.test", "http://me:123/hush@proxy.test", "socks5://"] {
@@ -230,7 +235,10 @@ mod tests {
 
     #[test]
     fn grpc_takes_only_a_tunnel() {
-        let is_direct = |proxy, url| route(&[("ALL_PROXY", proxy)], url, true) == "direct";
+        let is_grpc = true;
+        let is_direct = |proxy, url: &str| {
+            matches!(proxies(&[("ALL_PROXY", proxy)]).choose(&url.parse().expect("a URL"), is_grpc), Ok(None))
+        };
         assert!(is_direct("http://proxy.test", "http://agent.test"));
         assert!(!is_direct("http://proxy.test", "https://agent.test"));
         assert!(!is_direct("socks5://proxy.test", "http://agent.test"));

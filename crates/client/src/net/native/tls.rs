@@ -27,6 +27,10 @@ struct Identity {
 
 impl Tls {
     /// Also trusts the certificates in this PEM text. Each is an authority's, or a server's own.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`] if the text holds no certificate, or a damaged one.
     pub fn trust(mut self, pem: &[u8]) -> Result<Self, Error> {
         let certificates: Vec<CertificateDer<'static>> = all_in(&tidy_pem(pem));
         if certificates.is_empty() {
@@ -42,6 +46,10 @@ impl Tls {
     }
 
     /// Shows a client certificate. The chain and the key may be the same PEM text.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`] if the certificate is missing, or the key is missing or encrypted.
     pub fn identity(self, chain: &[u8], key: &[u8]) -> Result<Self, Error> {
         let pem = if chain == key { tidy_pem(key) } else { tidy_pem(&[chain, key].join(&b'\n')) };
         let chain = all_in(&pem);
@@ -81,7 +89,7 @@ impl Tls {
     }
 }
 
-/// Every item of one kind, or none if the text is not PEM.
+/// Every PEM item of one kind, or none if the text is not PEM.
 fn all_in<T: PemObject>(pem: &[u8]) -> Vec<T> {
     T::pem_slice_iter(pem).collect::<Result<_, _>>().unwrap_or_default()
 }

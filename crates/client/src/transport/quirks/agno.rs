@@ -41,7 +41,7 @@ impl Transport {
                 return Ok(Reply::Single(Response::Task(task)));
             }
         }
-        self.send(route, codec, context, request).await.map_err(with_verdict)
+        self.send(route, codec, context, request).await.map_err(as_a2a_error)
     }
 
     /// Moves a request from the card's address to its method's, and adds the task's context id.
@@ -76,7 +76,7 @@ impl Transport {
     }
 }
 
-/// A2A has no such parameter, so no codec writes it.
+/// Adds `contextId` to an encoded call. A2A has no such parameter, so no codec writes it.
 fn add_context_id(wire: &mut WireRequest, context_id: String) -> Result<(), Error> {
     let mut call: serde_json::Value =
         serde_json::from_slice(&wire.body).map_err(|why| unsendable(format!("cannot add the context id: {why}")))?;
@@ -87,8 +87,8 @@ fn add_context_id(wire: &mut WireRequest, context_id: String) -> Result<(), Erro
     Ok(())
 }
 
-/// Agno's errors are FastAPI's. Any other 404 is about the address.
-fn with_verdict(error: Error) -> Error {
+/// Turns Agno's FastAPI error for a missing task into A2A's. Any other 404 is about the address.
+fn as_a2a_error(error: Error) -> Error {
     match &error {
         Error::Http(failure) if failure.status == StatusCode::NOT_FOUND && failure.body == TASK_NOT_FOUND => {
             Error::Refused(ProtocolError::new(ErrorKind::TaskNotFound, "Task not found"))

@@ -4,7 +4,7 @@ use a2ax_proto::{Role, Task, TaskState, Version, reading::Framework};
 
 use crate::transport::Route;
 
-/// Its agents are at `/a2a/ID`, speak 0.3, take only text, and have their tools as their skills.
+/// Whether the agent may be VoltAgent. Its agents are at `/a2a/ID`, speak 0.3, take only text, and have their tools as their skills.
 pub(in crate::transport) fn may_serve(route: &Route) -> bool {
     let Some(card) = route.card() else { return false };
     route.endpoint.url.path().rsplit('/').nth(1) == Some("a2a")
@@ -14,8 +14,8 @@ pub(in crate::transport) fn may_serve(route: &Route) -> bool {
         && Framework::of_card(card).is_none()
 }
 
-/// It files the caller's message twice and then its own, and gives every whole answer a `finishReason`
-/// in the task's metadata.
+/// Marks a completed task as canceled if its answer was cut short. VoltAgent files the caller's message
+/// twice and then its own, and gives every whole answer a `finishReason` in the task's metadata.
 pub(in crate::transport) fn restore_cancel(task: &mut Task) {
     let [.., asked, asked_again, said] = &task.history[..] else { return };
     let has_its_history =
