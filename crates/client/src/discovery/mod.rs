@@ -133,7 +133,7 @@ impl Discovery {
             let to_revalidate = if is_first { cached } else { None };
             let asked = rt::timeout(self.timeout, self.ask(http, &place, to_revalidate)).await;
             let (status, found) = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
-                // A refusal or an outage may have hidden the right card, and the one at the root may be another agent's.
+                // A refusal or an outage may have hidden the right card, so this one may be another agent's.
                 CardLookup::Card(Cached { found, .. })
                     if found.from_origin
                         && tries.iter().any(may_hide_a_card)

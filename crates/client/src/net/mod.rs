@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 pub(crate) use incoming::Incoming;
 pub(crate) use native::Network;
-pub use native::Tls;
+pub use native::{Tls, TlsFailure};
 pub(crate) use tap::Tap;
 pub use tap::{Exchange, Phase};
 

@@ -82,7 +82,8 @@ impl Transport {
         })
     }
 
-    /// The remembered locator for a request. The task's is preferred, since some agents give every conversation the same context id.
+    /// The remembered locator for a request. The task's is preferred, since some agents
+    /// give every conversation the same context id.
     async fn recall(&self, keys: &LocatorKeys, request: &Request, route: &Route) -> Option<Locator> {
         if request.task_id().is_some() && self.task_context.is_some() {
             return Some(Locator { context_id: self.task_context.clone(), session: None });

@@ -1,5 +1,5 @@
 //! The client against scripted servers in this process, on a paused clock. TLS, proxies and
-//! compression need sockets, and are tested through the command line.
+//! compression need sockets. Apart from `tls`, they are tested through the command line.
 #![allow(clippy::unwrap_used)]
 
 mod calls;
@@ -12,5 +12,6 @@ mod oauth;
 mod reaching;
 mod retry;
 mod runtime;
+mod tls;
 mod watch;
 mod watch_properties;

@@ -33,6 +33,9 @@ pub(super) enum CertificateRefusal {
          and `-copy_extensions copy` if an authority signs it"
     )]
     NoAltName(String),
+    /// The system's roots could not be loaded, as in a container that has none.
+    #[error(transparent)]
+    NoRoots(Error),
 }
 
 impl CertificateRefusal {

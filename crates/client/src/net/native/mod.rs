@@ -3,6 +3,7 @@
 mod certificate;
 mod proxy;
 mod tls;
+mod tls_failure;
 mod verifier;
 
 use std::{collections::HashMap, env, error::Error, io, iter, sync::Mutex, time::Duration};
@@ -14,6 +15,7 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use proxy::{Proxies, Proxy};
 pub use tls::Tls;
+pub use tls_failure::TlsFailure;
 
 use super::{Body, BoxError, ForwardedBy, Http, ProxyFailure, SendError, WithoutCertificate};
 use crate::lock;

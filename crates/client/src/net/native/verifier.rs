@@ -9,7 +9,7 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
 
-use super::certificate::ServerCertificate;
+use super::certificate::{CertificateRefusal, ServerCertificate};
 
 /// Takes a certificate that the user gave, or one that leads to a given authority or a root of the system.
 #[derive(Debug)]
@@ -60,7 +60,8 @@ impl ServerCertVerifier for Verifier {
             certificate.check_as_given(name, now)?;
             return Ok(ServerCertVerified::assertion());
         }
-        let verdict = self.platform()?.verify_server_cert(end_entity, intermediates, name, ocsp_response, now);
+        let platform = self.platform().map_err(CertificateRefusal::NoRoots)?;
+        let verdict = platform.verify_server_cert(end_entity, intermediates, name, ocsp_response, now);
         verdict.map_err(|error| match ServerCertificate::parse(end_entity) {
             Some(certificate) => certificate.explain(error, name),
             None => error,

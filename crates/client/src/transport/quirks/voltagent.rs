@@ -4,7 +4,8 @@ use a2ax_proto::{Role, Task, TaskState, Version, reading::Framework};
 
 use crate::transport::Route;
 
-/// Whether the agent may be VoltAgent. Its agents are at `/a2a/ID`, speak 0.3, take only text, and have their tools as their skills.
+/// Whether the agent may be VoltAgent. Its agents are at `/a2a/ID`, speak 0.3, take only text, and
+/// have their tools as their skills.
 pub(in crate::transport) fn may_serve(route: &Route) -> bool {
     let Some(card) = route.card() else { return false };
     route.endpoint.url.path().rsplit('/').nth(1) == Some("a2a")
