@@ -60,6 +60,7 @@ pub(super) enum Input {
 }
 
 /// What came of waiting on a stream.
+#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each chunk")]
 pub(super) enum StreamItem {
     Event(Event),
     Failed(Error),
