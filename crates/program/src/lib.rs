@@ -1,9 +1,8 @@
 //! A program as an agent: it is started once for each message.
 
-mod files;
-mod group;
-mod lines;
-mod text;
+mod attachments;
+mod process;
+mod protocol;
 
 use std::{
     env,
@@ -16,7 +15,10 @@ use std::{
 use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Outcome, Run, Stopped, Tenants};
 use tokio::io::AsyncWriteExt;
 
-use self::group::Group;
+use self::{
+    process::ProcessGroup,
+    protocol::{json_lines, text},
+};
 
 /// All that a program inherits unasked. Anything else may be one of the server's secrets.
 const INHERITED: [&str; 12] = [
@@ -144,12 +146,12 @@ impl Agent for Command {
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
-        let folder = files::private_folder()?;
-        let group = Group::new(folder.path())?;
-        let files = files::save(run.message(), folder.path()).await?;
+        let folder = attachments::private_folder()?;
+        let group = ProcessGroup::new(folder.path())?;
+        let files = attachments::save(run.message(), folder.path()).await?;
         let input = match self.mode {
             Mode::Text => run.text().into_bytes(),
-            Mode::JsonLines => lines::request(&run, &files)?,
+            Mode::JsonLines => json_lines::request(&run, &files)?,
         };
         let mut child = group.spawn(&mut self.process(&run, folder.path()))?;
         let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or("the program has no pipes")?;
@@ -164,7 +166,7 @@ impl Agent for Command {
             let stdout = group.output(stdout);
             match self.mode {
                 Mode::Text => text::relay(stdout, &run).await.map(|()| Outcome::done()),
-                Mode::JsonLines => lines::relay(stdout, &run, folder.path()).await,
+                Mode::JsonLines => json_lines::relay(stdout, &run, folder.path()).await,
             }
         };
         let finished = tokio::select! {
@@ -173,11 +175,11 @@ impl Agent for Command {
             finished = group.finish(&mut child, read) => finished,
         };
         match finished {
-            Ok((outcome, status)) if status.success() || lines::gives_up(&outcome) => Ok(outcome),
+            Ok((outcome, status)) if status.success() || json_lines::gives_up(&outcome) => Ok(outcome),
             Ok((_, status)) => Ok(Outcome::fail(format!("the program failed ({status})"))),
             Err(error) => {
                 group.terminate(&mut child).await;
-                error.downcast().map(|fault: Box<lines::Fault>| Outcome::fail(fault.to_string()))
+                error.downcast().map(|fault: Box<json_lines::Fault>| Outcome::fail(fault.to_string()))
             }
         }
     }

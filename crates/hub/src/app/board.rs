@@ -1,4 +1,4 @@
-//! A page of tasks, across the agents and callers that a viewer may see.
+//! A page of tasks, across the agents and callers that a user may see.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -28,17 +28,16 @@ impl Board {
         Self { filter, known: HashMap::new() }
     }
 
-    pub async fn page(&mut self, hub: &Hub, viewer: &HubUser) -> Result<wire::Board, ProtocolError> {
+    pub async fn page(&mut self, hub: &Hub, user: &HubUser) -> Result<wire::Board, ProtocolError> {
         let (filter, store) = (&self.filter, &**hub.store());
         let foreign = || ProtocolError::invalid_params("after is not a page that this hub gave out");
         let after = filter.after.as_deref().map(|token| position_in(token).ok_or_else(foreign)).transpose()?;
         let limit = filter.limit.unwrap_or(DEFAULT_PAGE_SIZE).clamp(1, MAX_PAGE_SIZE);
 
-        let caller = (!viewer.operator || filter.mine == Some(true)).then(|| viewer.caller.id.clone());
+        let caller = (!user.operator || filter.mine == Some(true)).then(|| user.caller.id.clone());
         let (mut counts, mut groups) = (BTreeMap::new(), Vec::new());
         for (group, tasks) in store.count_by_state(caller).await.map_err(unstored)? {
-            if viewer.may_see(&group.scope) && filter.agent.as_deref().is_none_or(|agent| agent == &*group.scope.agent)
-            {
+            if user.may_see(&group.scope) && filter.agent.as_deref().is_none_or(|agent| agent == &*group.scope.agent) {
                 let state = wire::TaskState::from(group.state);
                 *counts.entry(state).or_default() += tasks;
                 groups.extend(filter.states.as_ref().is_none_or(|states| states.contains(&state)).then_some(group));

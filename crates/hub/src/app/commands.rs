@@ -27,7 +27,7 @@ use crate::{
 /// Takes an A2A message, and answers as soon as there is a task.
 pub(super) async fn send(
     State(hub): State<Hub>,
-    SignedIn(viewer): SignedIn,
+    SignedIn(user): SignedIn,
     Path(agent): Path<String>,
     uri: http::Uri,
     body: Body,
@@ -36,7 +36,7 @@ pub(super) async fn send(
     let mut send = SendMessage::from(Message { role: Role::User, ..message });
     send.configuration.return_immediately = true;
     let context = Context { tenant: parameter(&uri, "tenant")?, ..Context::default() };
-    let service = hub.server().service(&agent, Principal::clone(&viewer.caller));
+    let service = hub.server().service(&agent, Principal::clone(&user.caller));
     json(&match service.call(context, Request::SendMessage(send)).await? {
         Reply::Single(Response::Task(task)) => Sent::Task { agent, task_id: task.id },
         Reply::Single(Response::Message(reply)) => {
@@ -52,11 +52,11 @@ pub(super) async fn send(
 
 pub(super) async fn cancel(
     State(hub): State<Hub>,
-    SignedIn(viewer): SignedIn,
+    SignedIn(user): SignedIn,
     Path((agent, id)): Path<(String, String)>,
 ) -> Result<StatusCode, ApiError> {
-    let key = hub.find_task(&viewer, &agent, &id).await?;
-    let mut owner = Principal::clone(&viewer.caller);
+    let key = hub.find_task(&user, &agent, &id).await?;
+    let mut owner = Principal::clone(&user.caller);
     if owner.id != key.scope.caller {
         // The audit would say that the caller withdrew it.
         if hub.store().load(&key).await.map_err(unstored)?.is_some_and(|now| now.task.status.state.is_paused()) {

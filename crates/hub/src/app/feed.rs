@@ -33,7 +33,7 @@ use super::{
     board::Board,
     overview,
     patch::diff,
-    task::Followed,
+    task_view::TaskTopic,
     wire::{Entry, Problem, Topic},
 };
 use crate::{ApiError, Hub, HubUser};
@@ -51,19 +51,19 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 
 /// The open feeds of each caller, as the holders of one token.
 #[derive(Clone, Default)]
-pub struct Seats(Arc<Mutex<HashMap<Arc<str>, Weak<()>>>>);
+pub struct FeedLimiter(Arc<Mutex<HashMap<Arc<str>, Weak<()>>>>);
 
-impl Seats {
+impl FeedLimiter {
     fn take(&self, caller: &Arc<str>) -> Result<Arc<()>, ProtocolError> {
         let mut all = self.0.lock();
-        all.retain(|_, seat| seat.strong_count() > 0);
-        let seat = all.get(caller).and_then(Weak::upgrade).unwrap_or_default();
-        if Arc::strong_count(&seat) > FEEDS_PER_CALLER {
+        all.retain(|_, permit| permit.strong_count() > 0);
+        let permit = all.get(caller).and_then(Weak::upgrade).unwrap_or_default();
+        if Arc::strong_count(&permit) > FEEDS_PER_CALLER {
             let why = format!("a caller may have {FEEDS_PER_CALLER} feeds open; close some pages");
             return Err(ProtocolError::new(ErrorKind::RateLimited, why));
         }
-        all.insert(caller.clone(), Arc::downgrade(&seat));
-        Ok(seat)
+        all.insert(caller.clone(), Arc::downgrade(&permit));
+        Ok(permit)
     }
 }
 
@@ -75,8 +75,8 @@ struct Wanted {
 
 pub(super) async fn open(
     State(hub): State<Hub>,
-    Extension(seats): Extension<Seats>,
-    SignedIn(viewer): SignedIn,
+    Extension(limiter): Extension<FeedLimiter>,
+    SignedIn(user): SignedIn,
     request: Parts,
     body: Body,
 ) -> Result<Response, ApiError> {
@@ -85,17 +85,17 @@ pub(super) async fn open(
         let why = format!(r#"a feed takes from 1 to {MAX_TOPICS} topics, as in {{"topics": [{{"kind": "agents"}}]}}"#);
         return Err(ProtocolError::invalid_params(why).into());
     }
-    let (_seat, now) = (seats.take(&viewer.caller.id)?, Instant::now());
+    let (_permit, now) = (limiter.take(&user.caller.id)?, Instant::now());
     let slots = topics.into_iter().map(|topic| Slot { source: topic.into(), sent: Value::Null });
     let mut feed = Feed {
         hub,
-        viewer,
+        user,
         request,
         slots: slots.collect(),
         next_look: now,
         rested: now,
         next_beat: now + HEARTBEAT,
-        _seat,
+        _permit,
     };
     feed.refresh().await;
     let snapshot = event("snapshot", &Vec::from_iter(feed.slots.iter().map(|slot| &slot.sent)));
@@ -111,13 +111,13 @@ fn event(name: &str, data: &impl Serialize) -> String {
 
 struct Feed {
     hub: Hub,
-    viewer: HubUser,
+    user: HubUser,
     request: Parts,
     slots: Vec<Slot>,
     next_look: Instant,
     rested: Instant,
     next_beat: Instant,
-    _seat: Arc<()>,
+    _permit: Arc<()>,
 }
 
 /// A topic, and the [`Entry`] that the reader has for it.
@@ -130,7 +130,7 @@ enum Source {
     Session,
     Agents,
     Board(Board),
-    Task(Box<Followed>),
+    Task(Box<TaskTopic>),
     Approvals,
     Audit(Option<u64>),
     Timeline,
@@ -142,7 +142,7 @@ impl From<Topic> for Source {
             Topic::Session => Self::Session,
             Topic::Agents => Self::Agents,
             Topic::Board(filter) => Self::Board(Board::new(filter)),
-            Topic::Task { agent, task_id } => Self::Task(Box::new(Followed::new(agent, task_id))),
+            Topic::Task { agent, task_id } => Self::Task(Box::new(TaskTopic::new(agent, task_id))),
             Topic::Approvals => Self::Approvals,
             Topic::Audit { before } => Self::Audit(before),
             Topic::Timeline => Self::Timeline,
@@ -152,23 +152,23 @@ impl From<Topic> for Source {
 
 impl Source {
     /// `None` if it is known not to have changed.
-    async fn value(&mut self, hub: &Hub, viewer: &HubUser, held: usize) -> Result<Option<Value>, ProtocolError> {
+    async fn value(&mut self, hub: &Hub, user: &HubUser, held: usize) -> Result<Option<Value>, ProtocolError> {
         Ok(Some(match self {
-            Self::Session => json!(overview::session(viewer)),
-            Self::Agents => json!(overview::agents(hub, viewer)),
-            Self::Board(board) => json!(board.page(hub, viewer).await?),
-            Self::Task(task) => return Ok(task.news(hub, viewer, held).await?.map(|task| json!(task))),
-            Self::Approvals => json!(overview::approvals(hub, viewer).await?),
-            Self::Audit(before) => json!(overview::audit(hub, viewer, *before).await?),
-            Self::Timeline => json!(overview::timeline(hub, viewer)?),
+            Self::Session => json!(overview::session(user)),
+            Self::Agents => json!(overview::agents(hub, user)),
+            Self::Board(board) => json!(board.page(hub, user).await?),
+            Self::Task(task) => return Ok(task.news(hub, user, held).await?.map(|task| json!(task))),
+            Self::Approvals => json!(overview::approvals(hub, user).await?),
+            Self::Audit(before) => json!(overview::audit(hub, user, *before).await?),
+            Self::Timeline => json!(overview::timeline(hub, user)?),
         }))
     }
 }
 
 impl Slot {
     /// Gives the entry that it replaces, which is null at first.
-    async fn refresh(&mut self, hub: &Hub, viewer: &HubUser, held: usize) -> Option<Value> {
-        let (data, error) = match self.source.value(hub, viewer, held).await {
+    async fn refresh(&mut self, hub: &Hub, user: &HubUser, held: usize) -> Option<Value> {
+        let (data, error) = match self.source.value(hub, user, held).await {
             Ok(None) => return None,
             Ok(Some(data)) => (data, None),
             Err(error) if error.kind == ErrorKind::Unavailable => (self.sent["data"].clone(), Some(error)),
@@ -202,7 +202,7 @@ impl Feed {
 
     async fn is_still_welcome(&mut self) -> bool {
         match self.hub.identify(&self.request).await {
-            Ok(now) => now.caller == self.viewer.caller && now.operator == self.viewer.operator,
+            Ok(now) => now.caller == self.user.caller && now.operator == self.user.operator,
             Err(error) => error.kind == ErrorKind::RateLimited,
         }
     }
@@ -216,7 +216,7 @@ impl Feed {
             let is_due = looks
                 || if let Source::Task(task) = &mut slot.source { task.wait().now_or_never().is_some() } else { false };
             if is_due
-                && let Some(before) = slot.refresh(&self.hub, &self.viewer, held).await
+                && let Some(before) = slot.refresh(&self.hub, &self.user, held).await
                 && !before.is_null()
             {
                 diff(&mut vec![index.into()], &before, &slot.sent, &mut patches);

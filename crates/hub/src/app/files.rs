@@ -7,18 +7,18 @@ use axum::{
 };
 use http::header;
 
-use super::{SignedIn, task::Story};
+use super::{SignedIn, task_view::TaskView};
 use crate::{ApiError, Hub};
 
 /// Nothing that the agent chose goes into a header. The feed gives the file's name and type.
 pub(super) async fn download(
     State(hub): State<Hub>,
-    SignedIn(viewer): SignedIn,
+    SignedIn(user): SignedIn,
     Path((agent, id, place)): Path<(String, String, String)>,
 ) -> Result<Response, ApiError> {
-    let mut story = Story::new(hub.find_task(&viewer, &agent, &id).await?);
-    story.catch_up(&**hub.store()).await?;
-    let Some(bytes) = story.file_at(&place) else {
+    let mut view = TaskView::new(hub.find_task(&user, &agent, &id).await?);
+    view.catch_up(&**hub.store()).await?;
+    let Some(bytes) = view.file_at(&place) else {
         return Err(ProtocolError::new(ErrorKind::TaskNotFound, "the task has no such file").into());
     };
     let headers = [

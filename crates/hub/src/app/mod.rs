@@ -9,11 +9,11 @@ mod commands;
 mod dashboard;
 mod feed;
 mod files;
+mod messages;
 mod overview;
 mod parts;
 mod patch;
-mod task;
-mod thread;
+mod task_view;
 #[cfg(test)]
 mod typescript;
 mod wire;
@@ -32,7 +32,7 @@ use crate::{ApiError, Hub, HubUser, inbox::unstored};
 
 pub(crate) fn routes() -> Router<Hub> {
     Router::new()
-        .route("/api/feed", post(feed::open).layer(Extension(feed::Seats::default())))
+        .route("/api/feed", post(feed::open).layer(Extension(feed::FeedLimiter::default())))
         .route("/api/agents/{agent}/messages", post(commands::send))
         .route("/api/agents/{agent}/tasks/{id}/cancel", post(commands::cancel))
         .route("/api/agents/{agent}/tasks/{id}/files/{*place}", get(files::download))
@@ -41,19 +41,19 @@ pub(crate) fn routes() -> Router<Hub> {
         .route("/dashboard/{file}", get(dashboard::asset))
 }
 
-/// A viewer who has shown a credential. No cookie is one, so no other site can borrow it.
+/// A user who has shown a credential. No cookie is one, so no other site can borrow it.
 struct SignedIn(HubUser);
 
 impl FromRequestParts<Hub> for SignedIn {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, hub: &Hub) -> Result<Self, ApiError> {
-        let viewer = HubUser::from_request_parts(request, hub).await?;
-        if viewer.caller.is_anonymous() {
+        let user = HubUser::from_request_parts(request, hub).await?;
+        if user.caller.is_anonymous() {
             let why = "this hub lets anybody in, so nobody can sign in; start it with credentials";
             return Err(ProtocolError::new(ErrorKind::PermissionDenied, why).into());
         }
-        Ok(Self(viewer))
+        Ok(Self(user))
     }
 }
 
@@ -65,9 +65,9 @@ impl HubUser {
 }
 
 impl Hub {
-    async fn find_task(&self, viewer: &HubUser, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
+    async fn find_task(&self, user: &HubUser, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
         let found = self.store().find(agent.into(), id.into()).await.map_err(unstored)?;
-        found.filter(|key| viewer.may_see(&key.scope)).ok_or_else(no_such_task)
+        found.filter(|key| user.may_see(&key.scope)).ok_or_else(no_such_task)
     }
 }
 

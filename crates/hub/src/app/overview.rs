@@ -12,14 +12,14 @@ const PROMPTS: usize = 100;
 const AUDIT_PAGE: usize = 50;
 const TIMELINE_ENTRIES: usize = 200;
 
-pub fn session(viewer: &HubUser) -> wire::Session {
-    let tenants = viewer.caller.tenants.iter().flatten().cloned().collect();
-    wire::Session { caller: viewer.caller.id.to_string(), operator: viewer.operator, tenants }
+pub fn session(user: &HubUser) -> wire::Session {
+    let tenants = user.caller.tenants.iter().flatten().cloned().collect();
+    wire::Session { caller: user.caller.id.to_string(), operator: user.operator, tenants }
 }
 
-pub fn agents(hub: &Hub, viewer: &HubUser) -> Vec<wire::Agent> {
+pub fn agents(hub: &Hub, user: &HubUser) -> Vec<wire::Agent> {
     let (roster, cards) = (hub.roster(), hub.server().agents().cards());
-    let agents = cards.into_iter().filter(|(name, _)| viewer.may_use(name)).map(|(id, card)| {
+    let agents = cards.into_iter().filter(|(name, _)| user.may_use(name)).map(|(id, card)| {
         let forwarder = roster.members.get(&*id).and_then(|member| member.forwarder.as_ref());
         let status = match forwarder.map(|forwarder| forwarder.tap.status.lock().clone()) {
             Some(status) => PeerStatus {
@@ -27,7 +27,7 @@ pub fn agents(hub: &Hub, viewer: &HubUser) -> Vec<wire::Agent> {
                 since: Some(status.since.to_string()),
                 attempt: status.attempt,
                 retry_at: status.retry_at.map(|at| at.to_string()),
-                last_error: status.last_error.filter(|_| viewer.operator),
+                last_error: status.last_error.filter(|_| user.operator),
             },
             None => PeerStatus { state: PeerState::Ready, since: None, attempt: 0, retry_at: None, last_error: None },
         };
@@ -36,16 +36,16 @@ pub fn agents(hub: &Hub, viewer: &HubUser) -> Vec<wire::Agent> {
     agents.collect()
 }
 
-pub async fn approvals(hub: &Hub, viewer: &HubUser) -> Result<wire::Approvals, ProtocolError> {
-    let page = hub.inbox(viewer.clone()).list(None, PROMPTS).await?;
+pub async fn approvals(hub: &Hub, user: &HubUser) -> Result<wire::Approvals, ProtocolError> {
+    let page = hub.inbox(user.clone()).list(None, PROMPTS).await?;
     Ok(wire::Approvals {
         pending: page.prompts.into_iter().map(Into::into).collect(),
         more: page.next_page_token.is_some(),
     })
 }
 
-pub async fn audit(hub: &Hub, viewer: &HubUser, before: Option<u64>) -> Result<wire::Audit, ProtocolError> {
-    let page = hub.inbox(viewer.clone()).audit(before, AUDIT_PAGE).await?;
+pub async fn audit(hub: &Hub, user: &HubUser, before: Option<u64>) -> Result<wire::Audit, ProtocolError> {
+    let page = hub.inbox(user.clone()).audit(before, AUDIT_PAGE).await?;
     let entries = page.entries.into_iter().map(|entry| wire::AuditEntry {
         id: entry.seq,
         at: entry.at.to_string(),
@@ -61,10 +61,10 @@ pub async fn audit(hub: &Hub, viewer: &HubUser, before: Option<u64>) -> Result<w
 }
 
 /// Newest first. It tells of every caller's requests.
-pub fn timeline(hub: &Hub, viewer: &HubUser) -> Result<Vec<TimelineEntry>, ProtocolError> {
-    viewer.require_oversight("the wire log")?;
+pub fn timeline(hub: &Hub, user: &HubUser) -> Result<Vec<TimelineEntry>, ProtocolError> {
+    user.require_oversight("the wire log")?;
     let mut all = Vec::new();
-    for (name, member) in hub.roster().members.iter().filter(|(name, _)| viewer.may_use(name)) {
+    for (name, member) in hub.roster().members.iter().filter(|(name, _)| user.may_use(name)) {
         all.extend(member.forwarder.iter().flat_map(|forwarder| paired(name, &forwarder.tap.timeline)));
     }
     all.sort_by_key(|(at, _)| std::cmp::Reverse(*at));

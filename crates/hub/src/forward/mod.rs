@@ -1,15 +1,15 @@
 //! Another agent, served as one of ours: its events go through `client::watch` into the task's log.
 
-mod cancels;
-mod even;
-mod link;
+mod auth_poll;
+mod cancel;
+mod checkpoint;
+mod driver;
+mod event_filter;
+mod normalizer;
 mod outgoing;
 pub(crate) mod refusal;
-mod revisit;
 mod sessions;
 mod tap;
-mod translate;
-mod turn;
 
 use std::{
     sync::{
@@ -26,14 +26,14 @@ use a2ax_proto::{
 use a2ax_server::{Agent, AgentError, AgentOptions, Cancel, Outcome, Principal, Run};
 use parking_lot::RwLock;
 
-pub(crate) use self::revisit::revisit;
+pub(crate) use self::auth_poll::revisit;
 use self::{
-    cancels::Cancels,
-    link::Link,
-    refusal::{for_caller, is_forgotten},
-    sessions::Proposals,
+    cancel::CancelGrants,
+    checkpoint::UpstreamCheckpoint,
+    driver::ForwardedRun,
+    refusal::{for_caller, is_task_not_found},
+    sessions::SessionProposals,
     tap::Tap,
-    turn::Turn,
 };
 
 /// Serves the agent that a [`Client`] calls, and takes responsibility for its tasks.
@@ -46,20 +46,20 @@ use self::{
 pub struct Forwarder {
     /// A reload replaces it, for running tasks too.
     client: Arc<RwLock<Client>>,
-    card: Arc<RwLock<Option<Known>>>,
+    card: Arc<RwLock<Option<CachedCard>>>,
     patience: Duration,
     max_runs: Option<usize>,
     streaming: Option<bool>,
     /// Set once the agent has said that it runs nothing in the background.
     needs_a_stream: Arc<AtomicBool>,
-    sessions: Arc<Proposals>,
-    cancels: Arc<Cancels>,
+    sessions: Arc<SessionProposals>,
+    cancels: Arc<CancelGrants>,
     pub(crate) tap: Arc<Tap>,
 }
 
 /// The agent's card as it was last read.
 #[derive(Clone, Debug, PartialEq)]
-struct Known {
+struct CachedCard {
     card: Arc<AgentCard>,
     /// Whether the agent shows it to strangers, if that could be found out.
     is_public: Option<bool>,
@@ -126,7 +126,7 @@ impl Forwarder {
         let before = self.card.read().as_ref().filter(|known| known.card == card).and_then(|known| known.is_public);
         // Being refused every time would look like an attack in the agent's log.
         let is_public = if before == Some(false) { before } else { client.card_is_public().await.ok().or(before) };
-        let known = Known { card, is_public };
+        let known = CachedCard { card, is_public };
         Ok(self.card.write().replace(known.clone()) != Some(known))
     }
 
@@ -155,7 +155,7 @@ impl Forwarder {
 
     /// Tells the agent that nobody waits for a task any more. The hub's own has ended either way.
     pub(crate) async fn abandon(&self, checkpoint: Option<&Json>) {
-        let link = Link::read(checkpoint);
+        let link = UpstreamCheckpoint::read(checkpoint);
         if let Some(id) = link.task_id.clone() {
             self.abandon_task(id, &link.conversation()).await;
         }
@@ -189,7 +189,7 @@ impl Agent for Forwarder {
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
-        let mut turn = Turn::new(self, &run);
+        let mut turn = ForwardedRun::new(self, &run);
         let result = turn.take().await;
         if run.was_failed() {
             Box::pin(turn.abandon()).await;
@@ -203,9 +203,9 @@ impl Agent for Forwarder {
 
     async fn cancel(&self, Cancel { task, checkpoint, metadata, .. }: Cancel) -> Result<(), ProtocolError> {
         let cannot = |why: &str| Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why));
-        let link = Link::read(checkpoint.as_ref());
+        let link = UpstreamCheckpoint::read(checkpoint.as_ref());
         let client = self.client().within(&link.conversation());
-        let Link { task_id, sent, .. } = link;
+        let UpstreamCheckpoint { task_id, sent, .. } = link;
         let Some(id) = task_id else {
             // An agent that hangs would otherwise keep the task, and its place among the runs, for ever.
             let silence = sent.and_then(|sent| Duration::try_from(Timestamp::now().duration_since(sent.at)).ok());
@@ -223,7 +223,7 @@ impl Agent for Forwarder {
         let error = match answer {
             Ok(theirs) if theirs.status.state == TaskState::Canceled => return Ok(()),
             Ok(_) => return cannot("the agent was asked, but has not stopped; the task will say so if it does"),
-            Err(error) if is_forgotten(&error) => return Ok(()),
+            Err(error) if is_task_not_found(&error) => return Ok(()),
             Err(error) if error.is_transient() => return Err(for_caller(&error)),
             Err(error) => error,
         };

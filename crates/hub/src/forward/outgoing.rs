@@ -5,7 +5,7 @@ use a2ax_client::{Client, locate::Locator};
 use a2ax_proto::{DEDUPE_EXTENSION, Message, Role, SendConfiguration, SendMessage};
 use a2ax_server::{AgentError, Run};
 
-use super::link::Link;
+use super::checkpoint::UpstreamCheckpoint;
 
 /// Each costs a read of a whole task.
 pub(super) const MAX_REFERENCES: usize = 64;
@@ -28,7 +28,7 @@ pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
     for limit in [1, 100] {
         let others = run.conversation_outline(limit).await?;
         for other in &others {
-            let link = Link::read(other.checkpoint.as_ref());
+            let link = UpstreamCheckpoint::read(other.checkpoint.as_ref());
             locator.session = locator.session.or(link.session);
             if link.context_id.is_some() {
                 return Ok(Locator { context_id: link.context_id, ..locator });
@@ -49,13 +49,19 @@ pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
 pub(super) async fn references(run: &Run) -> Result<Vec<(String, String)>, AgentError> {
     let mut found = Vec::new();
     for ours in &run.message().reference_task_ids {
-        let theirs = run.find_task(ours).await?.and_then(|task| Link::read(task.checkpoint.as_ref()).task_id);
+        let theirs =
+            run.find_task(ours).await?.and_then(|task| UpstreamCheckpoint::read(task.checkpoint.as_ref()).task_id);
         found.extend(theirs.map(|theirs| (theirs, ours.clone())));
     }
     Ok(found)
 }
 
-pub(super) fn request(run: &Run, link: &Link, message_id: &str, references: &[(String, String)]) -> SendMessage {
+pub(super) fn request(
+    run: &Run,
+    link: &UpstreamCheckpoint,
+    message_id: &str,
+    references: &[(String, String)],
+) -> SendMessage {
     let input = run.input();
     SendMessage {
         message: Message {

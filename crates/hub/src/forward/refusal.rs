@@ -6,7 +6,7 @@ use a2ax_proto::{ErrorKind, ProtocolError};
 
 /// A 503 leaves a caller in doubt, so it says when the request cannot have reached the agent.
 pub(super) fn for_caller(error: &Error) -> ProtocolError {
-    let told = in_the_hub_s_words(error);
+    let told = reword(error);
     if told.kind == ErrorKind::Unavailable && never_arrived(error) { told.with_nothing_ran() } else { told }
 }
 
@@ -20,10 +20,10 @@ fn never_arrived(error: &Error) -> bool {
 }
 
 /// The agent's own verdicts pass as they are. Those about the hub become the hub's to report.
-fn in_the_hub_s_words(error: &Error) -> ProtocolError {
+fn reword(error: &Error) -> ProtocolError {
     let own = |kind, why: &str| ProtocolError::new(kind, why);
     match (error, error.kind()) {
-        (Error::OutcomeUnknown { cause, .. }, _) => in_the_hub_s_words(cause),
+        (Error::OutcomeUnknown { cause, .. }, _) => reword(cause),
         (Error::Token { transient: false, .. } | Error::OtherHost { .. }, _)
         | (_, Some(ErrorKind::Unauthenticated)) => {
             own(ErrorKind::Internal, "the agent does not accept the hub's credentials; tell the hub's operator")
@@ -62,7 +62,7 @@ pub(super) fn leaves_doubt(error: &Error) -> bool {
 
 /// Whether the error is about the hub's credentials or its route to the agent, and so says nothing
 /// about a task. A proxy answers 404 while the agent behind it is being replaced.
-pub(super) fn shuts_out(error: &Error) -> bool {
+pub(super) fn is_access_failure(error: &Error) -> bool {
     matches!(error, Error::Token { .. } | Error::OtherHost { .. } | Error::NoCard { .. })
         || matches!(
             error.kind(),
@@ -70,6 +70,6 @@ pub(super) fn shuts_out(error: &Error) -> bool {
         )
 }
 
-pub(super) fn is_forgotten(error: &Error) -> bool {
+pub(super) fn is_task_not_found(error: &Error) -> bool {
     error.kind() == Some(ErrorKind::TaskNotFound)
 }

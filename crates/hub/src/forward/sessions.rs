@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 
 /// The sessions that running turns have proposed, by their conversations' keys.
 #[derive(Debug, Default)]
-pub(super) struct Proposals(Mutex<HashMap<String, Weak<Session>>>);
+pub(super) struct SessionProposals(Mutex<HashMap<String, Weak<Session>>>);
 
-impl Proposals {
+impl SessionProposals {
     /// The first proposal for this conversation that some turn still holds, or else this one.
     pub fn agree(&self, context_key: String, proposed: Session) -> Arc<Session> {
         let mut held = self.0.lock();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Link {
+pub(super) struct UpstreamCheckpoint {
     /// The agent's id for the conversation.
     pub context_id: Option<String>,
     /// The session of the agent's host, which belongs to this caller's conversation alone.
@@ -19,12 +19,12 @@ pub(super) struct Link {
     /// task for every answer.
     pub inherited: usize,
     /// The newest message that went out, or was about to.
-    pub sent: Option<Sent>,
+    pub sent: Option<SentMessage>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Sent {
+pub(super) struct SentMessage {
     /// How many messages the task had before it.
     pub turn: usize,
     /// Its id, as the agent knows it.
@@ -34,7 +34,7 @@ pub(super) struct Sent {
     pub arrived: bool,
 }
 
-impl Link {
+impl UpstreamCheckpoint {
     /// A checkpoint of another kind, left by another agent of the same name, links to nothing.
     pub fn read(checkpoint: Option<&Json>) -> Self {
         checkpoint.and_then(|checkpoint| checkpoint.parse().ok()).unwrap_or_default()

@@ -12,7 +12,7 @@ use a2ax_store::{PageCursor, PausedQuery, Snapshot};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
-use super::{Forwarder, link::Link, refusal::is_forgotten, translate::Translator};
+use super::{Forwarder, checkpoint::UpstreamCheckpoint, event_filter::EventFilter, refusal::is_task_not_found};
 use crate::{hub::Shared, inbox::position_of};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -57,14 +57,14 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
             if !is_unwatched(ours) {
                 continue;
             }
-            let link = Link::read(ours.checkpoint.as_ref());
+            let link = UpstreamCheckpoint::read(ours.checkpoint.as_ref());
             let Some(id) = link.task_id.clone() else { continue };
             let client = forwarder.client().within(&link.conversation());
             let has_news = match client.get_task(GetTask { id, history_length: Some(0) }).await {
                 Ok(theirs) => has_moved_on(&ours.task, &theirs),
                 Err(Error::Unreachable { .. }) => return None,
                 // The run will fail the task with that reason.
-                Err(error) => is_forgotten(&error) || matches!(error, Error::TooLarge { .. }),
+                Err(error) => is_task_not_found(&error) || matches!(error, Error::TooLarge { .. }),
             };
             if has_news {
                 hub.upgrade()?.server.resume(key).await.ok();
@@ -81,6 +81,6 @@ fn is_unwatched(ours: &Snapshot) -> bool {
 }
 
 fn has_moved_on(ours: &Task, theirs: &Task) -> bool {
-    let is_new = |question| !Translator::new(ours, 0, Default::default()).was_said(question);
+    let is_new = |question| !EventFilter::new(ours, 0, Default::default()).has_seen(question);
     theirs.status.state != TaskState::AuthRequired || theirs.status.message.as_ref().is_some_and(is_new)
 }

@@ -10,20 +10,20 @@ pub(super) type Granted = Arc<tokio::sync::Mutex<bool>>;
 
 /// The runs that are following a task, by the hub's id for it.
 #[derive(Debug, Default)]
-pub(super) struct Cancels(Mutex<HashMap<String, Granted>>);
+pub(super) struct CancelGrants(Mutex<HashMap<String, Granted>>);
 
 /// One run's view of the cancels of its task.
-pub(super) struct Listening<'a> {
-    cancels: &'a Cancels,
+pub(super) struct CancelListener<'a> {
+    cancels: &'a CancelGrants,
     task_id: &'a str,
     granted: Granted,
 }
 
-impl Cancels {
-    pub fn listen<'a>(&'a self, task_id: &'a str) -> Listening<'a> {
+impl CancelGrants {
+    pub fn listen<'a>(&'a self, task_id: &'a str) -> CancelListener<'a> {
         let granted = Granted::default();
         self.0.lock().insert(task_id.to_owned(), granted.clone());
-        Listening { cancels: self, task_id, granted }
+        CancelListener { cancels: self, task_id, granted }
     }
 
     /// Where to record the agent's answer. Nobody reads it if no run is following the task.
@@ -32,14 +32,14 @@ impl Cancels {
     }
 }
 
-impl Listening<'_> {
+impl CancelListener<'_> {
     /// Waits for the answer to a cancel that is under way.
     pub async fn was_granted(&self) -> bool {
         *self.granted.lock().await
     }
 }
 
-impl Drop for Listening<'_> {
+impl Drop for CancelListener<'_> {
     fn drop(&mut self) {
         let mut runs = self.cancels.0.lock();
         // The task's next turn may have begun.

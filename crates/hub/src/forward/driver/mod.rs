@@ -23,12 +23,12 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     Forwarder,
-    even::Evener,
-    link::{Link, Sent, message_id_for},
+    checkpoint::{SentMessage, UpstreamCheckpoint, message_id_for},
+    event_filter::EventFilter,
+    normalizer::Normalizer,
     outgoing::{self, MAX_REFERENCES},
-    refusal::{for_caller, for_log, is_forgotten, leaves_doubt, shuts_out},
+    refusal::{for_caller, for_log, is_access_failure, is_task_not_found, leaves_doubt},
     renamed,
-    translate::Translator,
 };
 
 /// A caller hears nothing until the agent has chosen between a task and a direct message. After this
@@ -52,10 +52,10 @@ const UNKNOWN: &str = "the hub cannot know whether the agent got the message, an
 /// How agno 3.1 fails a send that does not block, before it runs anything, if the agent has no database.
 const NO_BACKGROUND: &str = "Error: Background execution requires a database";
 
-pub(super) struct Turn<'a> {
+pub(super) struct ForwardedRun<'a> {
     forwarder: &'a Forwarder,
     run: &'a Run,
-    link: Link,
+    link: UpstreamCheckpoint,
     /// Has the newest word on the session, which the agent's host may name in any reply.
     conversation: Conversation,
     /// The tasks that the message refers to, by the agent's id and the hub's.
@@ -70,10 +70,10 @@ enum Opened {
     Over(Box<Outcome>),
 }
 
-impl<'a> Turn<'a> {
+impl<'a> ForwardedRun<'a> {
     pub fn new(forwarder: &'a Forwarder, run: &'a Run) -> Self {
         let has_task = run.task().status.state != TaskState::Unspecified;
-        let link = Link::read(run.checkpoint());
+        let link = UpstreamCheckpoint::read(run.checkpoint());
         Self { forwarder, run, conversation: link.conversation(), link, references: Vec::new(), has_task }
     }
 
@@ -134,7 +134,7 @@ impl<'a> Turn<'a> {
             self.conversation = self.link.conversation();
         }
         let message_id = message_id_for(&run.message().message_id);
-        let sent = Sent { turn, message_id, at: Timestamp::now(), arrived: false };
+        let sent = SentMessage { turn, message_id, at: Timestamp::now(), arrived: false };
         let earlier = self.link.sent.replace(sent.clone());
         let delivery = async {
             self.save().await?;
@@ -147,7 +147,7 @@ impl<'a> Turn<'a> {
         };
         let nothing_ran = came_before_the_send(&error);
         let Some(id) = self.link.task_id.clone() else { return Ok(over(self.refuse(&error, nothing_ran))) };
-        if is_forgotten(&error) {
+        if is_task_not_found(&error) {
             return Ok(over(Outcome::fail(FORGOTTEN)));
         }
         // The question stays open, and the next answer to it must not pass for this one.
@@ -164,7 +164,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Sends the message, and saves what the agent's first event says about its ids.
-    async fn deliver(&mut self, sent: &Sent) -> Result<Result<Opened, Error>, AgentError> {
+    async fn deliver(&mut self, sent: &SentMessage) -> Result<Result<Opened, Error>, AgentError> {
         let (mut first, mut watch) = self.open(sent).await;
         if let Ok(Event::Task(task)) = &first
             && task.reason().is_some_and(|reason| reason.starts_with(NO_BACKGROUND))
@@ -195,7 +195,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    async fn open(&mut self, sent: &Sent) -> (Result<Event, Error>, Watch) {
+    async fn open(&mut self, sent: &SentMessage) -> (Result<Event, Error>, Watch) {
         let request = outgoing::request(self.run, &self.link, &sent.message_id, &self.references);
         let mut watch = self.options().send(&self.client(), request);
         let first = {
@@ -213,28 +213,28 @@ impl<'a> Turn<'a> {
     }
 
     /// Passes a direct reply on. If the caller has a task already, that completes with it.
-    async fn reply(&self, message: Message, mut translator: Translator) -> Result<Outcome, AgentError> {
+    async fn reply(&self, message: Message, mut filter: EventFilter) -> Result<Outcome, AgentError> {
         if !self.has_task {
-            return Ok(Outcome::reply(translator.with_hub_ids(message)));
+            return Ok(Outcome::reply(filter.with_hub_ids(message)));
         }
         let status = TaskStatus { message: Some(message), ..TaskState::Completed.into() };
-        let events = translator.pass(vec![Event::Status(StatusUpdate { status, ..StatusUpdate::default() })]);
+        let events = filter.pass(vec![Event::Status(StatusUpdate { status, ..StatusUpdate::default() })]);
         Ok(self.relay(events).await?.ok_or("a completed status did not end the run")?)
     }
 
     /// A direct reply to an answer need not mean that the agent's task is done.
     async fn after_reply(&mut self, message: Message) -> Result<Opened, AgentError> {
-        let ours = self.translator().with_hub_ids(message.clone());
-        let Some(id) = self.link.task_id.clone() else { return self.reply(message, self.translator()).await.map(over) };
+        let ours = self.filter().with_hub_ids(message.clone());
+        let Some(id) = self.link.task_id.clone() else { return self.reply(message, self.filter()).await.map(over) };
         let mut theirs = match self.read_patiently(&id).await {
             Ok(theirs) => theirs,
             Err(error) if error.is_transient() => return Ok(over(self.fail(UNFOLLOWED, &error))),
-            Err(_) => return self.reply(message, self.translator()).await.map(over),
+            Err(_) => return self.reply(message, self.filter()).await.map(over),
         };
         self.confirm(&theirs).await?;
-        let mut translator = self.translator();
+        let mut filter = self.filter();
         let says_more =
-            theirs.status.message.as_ref().is_some_and(|own| own.parts != message.parts && !translator.was_said(own));
+            theirs.status.message.as_ref().is_some_and(|own| own.parts != message.parts && !filter.has_seen(own));
         let pause = match theirs.status.state {
             TaskState::InputRequired if !says_more => Some(Outcome::ask(ours)),
             TaskState::AuthRequired if !says_more => Some(Outcome::need_auth(ours)),
@@ -247,12 +247,12 @@ impl<'a> Turn<'a> {
                 return Ok(Opened::Task(Box::new(theirs), watch));
             }
         };
-        let mut output = translator.unfold(self.run.task(), theirs);
+        let mut output = filter.unfold(self.run.task(), theirs);
         output.retain(|event| matches!(event, Event::Artifact(_)));
-        self.relay(translator.pass(output)).await?;
+        self.relay(filter.pass(output)).await?;
         match pause {
             Some(pause) => Ok(over(pause)),
-            None => self.reply(message, translator).await.map(over),
+            None => self.reply(message, filter).await.map(over),
         }
     }
 
@@ -280,20 +280,20 @@ impl<'a> Turn<'a> {
     }
 
     /// The hub stopped between saving that the message would go and hearing of it.
-    async fn settle_doubt(&mut self, sent: Sent) -> Result<Opened, AgentError> {
+    async fn settle_doubt(&mut self, sent: SentMessage) -> Result<Opened, AgentError> {
         let give_up_at = Instant::now() + self.forwarder.patience;
         loop {
             match self.trace(&sent).await? {
                 Ok(opened) => return Ok(opened),
-                Err(error) if is_forgotten(&error) => return Ok(over(Outcome::fail(FORGOTTEN))),
-                Err(error) if is_passing(&error) && Instant::now() < give_up_at => sleep(RETRY_EVERY).await,
+                Err(error) if is_task_not_found(&error) => return Ok(over(Outcome::fail(FORGOTTEN))),
+                Err(error) if is_recoverable(&error) && Instant::now() < give_up_at => sleep(RETRY_EVERY).await,
                 Err(error) => return Ok(over(self.fail(UNKNOWN, &error))),
             }
         }
     }
 
     /// Only an agent that ignores repeats, or the history of the task that was answered, can tell.
-    async fn trace(&mut self, sent: &Sent) -> Result<Result<Opened, Error>, AgentError> {
+    async fn trace(&mut self, sent: &SentMessage) -> Result<Result<Opened, Error>, AgentError> {
         match self.client().card().await {
             Ok(card) if ignores_repeats_since(&card, sent.at) => return self.deliver(sent).await,
             Ok(_) => {}
@@ -315,26 +315,26 @@ impl<'a> Turn<'a> {
     /// Goes on from what the log holds, which is exactly what callers can have seen.
     async fn reattach(&self, is_dealt_with: bool) -> Result<Outcome, AgentError> {
         let ours = self.run.task();
-        let mut translator = self.translator();
+        let mut filter = self.filter();
         let id = self.link.task_id.as_deref().ok_or("the link names no task")?;
         let is_taken = is_dealt_with || ours.history.contains(&self.run.input().filed());
         let awaits_auth = is_taken && ours.status.state == TaskState::AuthRequired;
         if is_taken {
-            translator.evener.recall(ours);
+            filter.normalizer.recall(ours);
         }
         self.run.accept();
         if self.run.is_follow_up() && !awaits_auth {
-            self.outlast_old_question(id, &translator).await;
+            self.outlast_old_question(id, &filter).await;
         }
         let status = if is_taken { ours.status.clone() } else { TaskState::Working.into() };
-        let position = translator.position(ours, id, status);
+        let position = filter.position(ours, id, status);
         let watch = self.resume(position.clone(), awaits_auth);
-        self.follow(watch, position, translator, None).await
+        self.follow(watch, position, filter, None).await
     }
 
-    async fn outlast_old_question(&self, id: &str, translator: &Translator) {
+    async fn outlast_old_question(&self, id: &str, filter: &EventFilter) {
         let is_old = |task: Task| {
-            task.status.state.is_paused() && task.status.message.is_none_or(|question| translator.was_said(&question))
+            task.status.state.is_paused() && task.status.message.is_none_or(|question| filter.has_seen(&question))
         };
         let give_up_at = Instant::now() + OLD_QUESTION_STANDS_AFTER;
         while Instant::now() < give_up_at && self.read(id).await.is_ok_and(is_old) {
@@ -343,32 +343,32 @@ impl<'a> Turn<'a> {
     }
 
     async fn follow_from(&self, opening: Task, watch: Watch) -> Result<Outcome, AgentError> {
-        let (mut translator, position) = (self.translator(), Position::of(&opening));
-        let was_answered = Link::read(self.run.checkpoint()).task_id.is_some_and(|id| id == opening.id);
-        let mut events = translator.unfold(self.run.task(), opening);
+        let (mut filter, position) = (self.filter(), Position::of(&opening));
+        let was_answered = UpstreamCheckpoint::read(self.run.checkpoint()).task_id.is_some_and(|id| id == opening.id);
+        let mut events = filter.unfold(self.run.task(), opening);
         // An answer's stream often opens with the old question. Only the watch's end shows that it
         // is a new one.
         let paused = |last: &mut Event| last.status().is_some_and(|status| status.state.is_paused());
         let pause = events.pop_if(|last| was_answered && paused(last));
-        if let Some(outcome) = self.relay(translator.pass(events)).await? {
+        if let Some(outcome) = self.relay(filter.pass(events)).await? {
             return Ok(outcome);
         }
         self.run.accept();
-        self.follow(watch, position, translator, pause).await
+        self.follow(watch, position, filter, pause).await
     }
 
     async fn follow(
         &self,
         mut watch: Watch,
         mut position: Position,
-        mut translator: Translator,
+        mut filter: EventFilter,
         mut pause: Option<Event>,
     ) -> Result<Outcome, AgentError> {
         let cancels = self.forwarder.cancels.listen(&self.run.task().id);
         loop {
             let (mut events, more) = tokio::select! {
                 biased;
-                next = together(&mut watch, translator.evener.may_end_on_a_note()) => next,
+                next = together(&mut watch, filter.normalizer.may_end_on_a_note()) => next,
                 () = async { Box::pin(sleep(AUTH_WAIT)).await }, if awaits_auth(&position, &pause) => {
                     return Ok(Outcome::still_need_auth());
                 }
@@ -388,14 +388,14 @@ impl<'a> Turn<'a> {
             // What was said around a restart may have come twice or not at all.
             if is_completed
                 && self.run.is_resumed()
-                && translator.evener.lacks_text()
+                && filter.normalizer.lacks_text()
                 && let Ok(theirs) = Box::pin(self.client().get_task(position.task_id())).await
-                && !translator.evener.trust(&theirs)
+                && !filter.normalizer.trust(&theirs)
             {
                 return Ok(Outcome::fail(NOT_KEPT));
             }
             let events = events.into_iter().chain(pause.take_if(|_| matches!(more, Ok(false))));
-            if let Some(outcome) = self.relay(translator.pass(events.collect())).await? {
+            if let Some(outcome) = self.relay(filter.pass(events.collect())).await? {
                 return Ok(outcome);
             }
             let awaits_auth = awaits_auth(&position, &pause);
@@ -404,15 +404,13 @@ impl<'a> Turn<'a> {
                 // The agent may go on by itself once it has what it needs.
                 Ok(false) if awaits_auth => {}
                 Ok(false) => return Err("a watch ended before its task had settled".into()),
-                Err(error) if awaits_auth && is_passing(&error) => return Ok(Outcome::still_need_auth()),
+                Err(error) if awaits_auth && is_recoverable(&error) => return Ok(Outcome::still_need_auth()),
                 Err(error) => match Box::pin(self.regain(position.task_id(), error)).await {
-                    Ok(()) if pause.is_some() => {
-                        Box::pin(self.outlast_old_question(position.task_id(), &translator)).await
-                    }
+                    Ok(()) if pause.is_some() => Box::pin(self.outlast_old_question(position.task_id(), &filter)).await,
                     Ok(()) => {}
-                    Err(error) if is_forgotten(&error) => return Ok(Outcome::fail(FORGOTTEN)),
+                    Err(error) if is_task_not_found(&error) => return Ok(Outcome::fail(FORGOTTEN)),
                     Err(error) => {
-                        if !is_passing(&error) {
+                        if !is_recoverable(&error) {
                             Box::pin(self.abandon()).await;
                         }
                         return Ok(self.fail(UNFOLLOWED, &error));
@@ -427,7 +425,7 @@ impl<'a> Turn<'a> {
     /// about. The watch has used up the patience on an outage, so that gets one more try.
     async fn regain(&self, id: &str, mut error: Error) -> Result<(), Error> {
         let give_up_at = Instant::now() + if error.is_transient() { Duration::ZERO } else { self.forwarder.patience };
-        while is_passing(&error) {
+        while is_recoverable(&error) {
             sleep(RETRY_EVERY).await;
             let Err(again) = self.read(id).await else { return Ok(()) };
             error = again;
@@ -471,16 +469,16 @@ impl<'a> Turn<'a> {
         options.resume(&self.client(), position)
     }
 
-    fn translator(&self) -> Translator {
+    fn filter(&self) -> EventFilter {
         let ours = self.run.task();
         let own = self.link.task_id.clone().map(|theirs| (theirs, ours.id.clone()));
         let hub_ids: HashMap<_, _> = self.references.iter().cloned().chain(own).collect();
-        let mut translator = Translator::new(ours, self.link.inherited, hub_ids);
+        let mut filter = EventFilter::new(ours, self.link.inherited, hub_ids);
         let task_id = self.link.task_id.as_deref().unwrap_or_default();
         let context_id = self.link.context_id.as_deref().unwrap_or_default();
-        translator.evener = Evener::new(ours, Transcript::new(task_id, context_id));
-        translator.evener.has_no_notes = self.forwarder.framework() == Some(Framework::Agno);
-        translator
+        filter.normalizer = Normalizer::new(ours, Transcript::new(task_id, context_id));
+        filter.normalizer.has_no_notes = self.forwarder.framework() == Some(Framework::Agno);
+        filter
     }
 
     async fn read(&self, id: &str) -> Result<Task, Error> {
@@ -488,7 +486,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn save(&self) -> Result<(), AgentError> {
-        let link = Link { session: self.conversation.locator().session, ..self.link.clone() };
+        let link = UpstreamCheckpoint { session: self.conversation.locator().session, ..self.link.clone() };
         Ok(self.run.save(Json::new(&link)?).await?)
     }
 
@@ -516,14 +514,14 @@ fn came_before_the_send(error: &Error) -> bool {
     match error {
         // The agent's other verdicts pass as they are.
         Error::Refused(verdict) => matches!(verdict.kind, ErrorKind::Unavailable | ErrorKind::Unauthenticated),
-        Error::Http(_) => is_passing(error),
+        Error::Http(_) => is_recoverable(error),
         _ => error.is_transient() || !error.may_have_run(),
     }
 }
 
 /// An outage ends, and a reload may bring a new secret.
-fn is_passing(error: &Error) -> bool {
-    error.is_transient() || shuts_out(error)
+fn is_recoverable(error: &Error) -> bool {
+    error.is_transient() || is_access_failure(error)
 }
 
 fn awaits_auth(position: &Position, held_back: &Option<Event>) -> bool {

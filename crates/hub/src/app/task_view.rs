@@ -9,9 +9,9 @@ use a2ax_proto::{
 use a2ax_store::{Entry, Error, LogNotifier, Seq, Snapshot, Store, TaskKey};
 
 use super::{
+    messages::MessageList,
     no_such_task,
     parts::{created_at, headline, shown},
-    thread::Thread,
     wire::{self, FileSource, Step},
 };
 use crate::{Hub, HubUser, inbox::unstored};
@@ -20,7 +20,7 @@ use crate::{Hub, HubUser, inbox::unstored};
 const FEED_BYTES: usize = 32 << 20;
 
 /// A task's fold, and what the fold forgets: in which order things came, and in which state.
-pub struct Story {
+pub struct TaskView {
     key: TaskKey,
     snapshot: Snapshot,
     steps: Vec<Step>,
@@ -42,7 +42,7 @@ struct Mark {
     withheld: bool,
 }
 
-impl Story {
+impl TaskView {
     pub fn new(key: TaskKey) -> Self {
         let (snapshot, (steps, filed, input, status, written)) = (Snapshot::new(&*key.id, ""), Default::default());
         Self { key, snapshot, steps, filed, input, status, written }
@@ -129,7 +129,7 @@ impl Story {
             order: mark.seq,
         };
         let reading = Reading::of(task);
-        let mut thread = Thread::default();
+        let mut thread = MessageList::default();
         for (index, (message, mark)) in self.messages().enumerate() {
             let is_progress = message.role != Role::User && mark.announced.is_none_or(|state| !state.is_settled());
             thread.add(message, is_progress, || as_sent(index, message, mark));
@@ -169,16 +169,16 @@ impl Story {
 }
 
 /// A task that a feed watches.
-pub struct Followed {
+pub struct TaskTopic {
     agent: String,
     id: String,
     /// Unset until the task is found.
-    open: Option<(Story, LogNotifier)>,
+    open: Option<(TaskView, LogNotifier)>,
     /// The last entry that the reader has. Unset after an error.
     told: Option<Seq>,
 }
 
-impl Followed {
+impl TaskTopic {
     pub fn new(agent: String, id: String) -> Self {
         Self { agent, id, open: None, told: None }
     }
@@ -193,36 +193,30 @@ impl Followed {
 
     /// About the bytes that it holds.
     pub fn size(&self) -> usize {
-        self.open.as_ref().map_or(0, |(story, _)| story.snapshot.size)
+        self.open.as_ref().map_or(0, |(view, _)| view.snapshot.size)
     }
 
     /// The task, if it has changed since the last call. `held` is the size of the feed's tasks before it.
-    pub async fn news(
-        &mut self,
-        hub: &Hub,
-        viewer: &HubUser,
-        held: usize,
-    ) -> Result<Option<wire::Task>, ProtocolError> {
+    pub async fn news(&mut self, hub: &Hub, user: &HubUser, held: usize) -> Result<Option<wire::Task>, ProtocolError> {
         let told = self.told.take();
         if held > FEED_BYTES {
             self.open = None;
             let why = format!("this feed's other tasks pass the limit of {FEED_BYTES} bytes; watch fewer at once");
             return Err(ProtocolError::new(ErrorKind::TooLarge, why));
         }
-        let (story, _) = match &mut self.open {
+        let (view, _) = match &mut self.open {
             Some(open) => open,
             unset => {
-                let key = hub.find_task(viewer, &self.agent, &self.id).await?;
+                let key = hub.find_task(user, &self.agent, &self.id).await?;
                 let watch = hub.store().watch(&key);
-                unset.insert((Story::new(key), watch))
+                unset.insert((TaskView::new(key), watch))
             }
         };
-        story.catch_up(&**hub.store()).await?;
-        self.told = Some(story.snapshot.seq);
+        view.catch_up(&**hub.store()).await?;
+        self.told = Some(view.snapshot.seq);
         Ok((told != self.told).then(|| {
-            let pause =
-                story.snapshot.task.status.state.is_paused().then(|| (story.key.clone(), story.snapshot.clone()));
-            story.shown(pause.and_then(|pause| hub.inbox(viewer.clone()).prompt(pause)).map(Into::into))
+            let pause = view.snapshot.task.status.state.is_paused().then(|| (view.key.clone(), view.snapshot.clone()));
+            view.shown(pause.and_then(|pause| hub.inbox(user.clone()).prompt(pause)).map(Into::into))
         }))
     }
 }

@@ -10,7 +10,8 @@ use a2ax_server::{AgentError, Outcome, Run};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-use super::{files::Saved, text::MAX_FILE_BYTES};
+use super::text::MAX_FILE_BYTES;
+use crate::attachments::Saved;
 
 const MAX_LINE_BYTES: usize = 32 << 20;
 
@@ -53,7 +54,7 @@ struct Line {
 
 /// The program broke the protocol. The caller is told where, and only the log how.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(crate) struct Fault {
     line: usize,
     what: &'static str,
 }
@@ -66,7 +67,7 @@ impl fmt::Display for Fault {
 
 impl std::error::Error for Fault {}
 
-pub(super) fn request(run: &Run, files: &[Saved<'_>]) -> serde_json::Result<Vec<u8>> {
+pub(crate) fn request(run: &Run, files: &[Saved<'_>]) -> serde_json::Result<Vec<u8>> {
     let turn = |said: &Message| Turn {
         role: if said.role == Role::User { "user" } else { "agent" },
         text: said.text_as_lines(),
@@ -88,7 +89,7 @@ pub(super) fn request(run: &Run, files: &[Saved<'_>]) -> serde_json::Result<Vec<
 }
 
 /// Passes the output on, and gives the outcome that holds if the program exits well.
-pub(super) async fn relay(output: impl AsyncRead + Unpin, run: &Run, folder: &Path) -> Result<Outcome, AgentError> {
+pub(crate) async fn relay(output: impl AsyncRead + Unpin, run: &Run, folder: &Path) -> Result<Outcome, AgentError> {
     let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
     let (mut answer, mut outcome) = (run.artifact("output"), Outcome::done());
     for number in 1.. {
@@ -135,7 +136,7 @@ pub(super) async fn relay(output: impl AsyncRead + Unpin, run: &Run, folder: &Pa
 }
 
 /// Such an outcome stands, whatever the program prints after it and however it exits.
-pub(super) fn gives_up(outcome: &Outcome) -> bool {
+pub(crate) fn gives_up(outcome: &Outcome) -> bool {
     matches!(outcome.state(), Some(TaskState::Failed | TaskState::Rejected))
 }
 

@@ -24,7 +24,7 @@ const GRACE: Duration = Duration::from_secs(2);
 ///
 /// A server that is killed can send no signal. So the group's leader is a small shell that waits
 /// on a pipe from the server, which the kernel closes however the server ends.
-pub(super) struct Group {
+pub(super) struct ProcessGroup {
     #[cfg(unix)]
     leader: Child,
     killed: AtomicBool,
@@ -58,7 +58,7 @@ enum Signal {
     Kill,
 }
 
-impl Group {
+impl ProcessGroup {
     /// `folder` is removed too if the server dies.
     #[cfg(unix)]
     pub fn new(folder: &Path) -> io::Result<Self> {
@@ -135,7 +135,7 @@ impl Group {
     fn signal(&self, _: Signal) {}
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.signal(Signal::Kill);
     }

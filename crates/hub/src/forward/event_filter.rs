@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use a2ax_client::watch::Position;
 use a2ax_proto::{Artifact, Event, Message, Role, StatusUpdate, Task, TaskState, TaskStatus};
 
-use super::even::Evener;
+use super::normalizer::Normalizer;
 
-pub(super) struct Translator {
+pub(super) struct EventFilter {
     /// What the agent has said in earlier runs, by id and text. Snapshots bring it all again.
     said: HashSet<(String, String)>,
     /// The ids of the artifacts that earlier tasks of the agent's left.
@@ -15,10 +15,10 @@ pub(super) struct Translator {
     /// The hub's ids for the agent's tasks that this one may mention.
     hub_ids: HashMap<String, String>,
     working: bool,
-    pub evener: Evener,
+    pub normalizer: Normalizer,
 }
 
-impl Translator {
+impl EventFilter {
     pub fn new(ours: &Task, inherited: usize, hub_ids: HashMap<String, String>) -> Self {
         let messages = ours.history.iter().chain(&ours.status.message).filter(|message| message.role != Role::User);
         // The hub gives an id to a message that came without one.
@@ -28,7 +28,7 @@ impl Translator {
             inherited: ours.artifacts.iter().take(inherited).map(|artifact| artifact.artifact_id.clone()).collect(),
             hub_ids,
             working: ours.status.state == TaskState::Working,
-            evener: Evener::default(),
+            normalizer: Normalizer::default(),
         }
     }
 
@@ -65,7 +65,7 @@ impl Translator {
         let mut passed: Vec<Event> = Vec::with_capacity(events.len());
         for event in events {
             match event {
-                Event::Message(message) if message.role == Role::User || self.was_said(&message) => {}
+                Event::Message(message) if message.role == Role::User || self.has_seen(&message) => {}
                 Event::Message(message) => {
                     self.working = true;
                     passed.push(Event::Message(self.with_hub_ids(message)));
@@ -81,14 +81,14 @@ impl Translator {
                 snapshot @ Event::Task(_) => passed.push(snapshot),
             }
         }
-        self.evener.even(passed)
+        self.normalizer.even(passed)
     }
 
     fn pass_status(&mut self, mut update: StatusUpdate, passed: &mut Vec<Event>) {
         let (state, message) = (update.status.state, update.status.message.take());
         // A token is often just like an earlier one, if the agent gives them no ids of their own.
         let is_news = |message: &Message| {
-            !self.was_said(message) || (message.message_id.is_empty() && message.looks_like_a_token())
+            !self.has_seen(message) || (message.message_id.is_empty() && message.looks_like_a_token())
         };
         let message = message.filter(|message| state.is_settled() || is_news(message));
         update.status.message = message.map(|message| self.with_hub_ids(message));
@@ -106,7 +106,7 @@ impl Translator {
         self.working = !state.is_settled();
     }
 
-    pub fn was_said(&self, message: &Message) -> bool {
+    pub fn has_seen(&self, message: &Message) -> bool {
         !self.said.is_empty() && self.said.contains(&mark(message))
     }
 

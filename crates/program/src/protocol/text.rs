@@ -6,7 +6,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 const READ_BYTES: usize = 64 * 1024;
 /// The most that fits into an event of the default limit as base64.
-pub(super) const MAX_FILE_BYTES: usize = 23 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 23 << 20;
 /// Enough to name the commonest outputs, so that saving them gives a file that opens.
 const SIGNATURES: [(&[u8], &str); 6] = [
     (b"\x89PNG", "png"),
@@ -17,7 +17,7 @@ const SIGNATURES: [(&[u8], &str); 6] = [
     (b"\x1f\x8b", "gz"),
 ];
 
-pub(super) async fn relay(mut output: impl AsyncRead + Unpin, run: &Run) -> Result<(), AgentError> {
+pub(crate) async fn relay(mut output: impl AsyncRead + Unpin, run: &Run) -> Result<(), AgentError> {
     let (mut artifact, mut unsent) = (run.artifact("output"), Vec::new());
     loop {
         unsent.reserve(READ_BYTES);

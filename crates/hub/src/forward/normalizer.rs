@@ -12,7 +12,7 @@ use a2ax_proto::{
 const ANSWER: &str = "answer";
 
 #[derive(Default)]
-pub(super) struct Evener {
+pub(super) struct Normalizer {
     /// What the agent has said in this turn, for as long as that may be the answer.
     transcript: Transcript,
     /// The same as the agent has stored it, if the hub may have missed some of it.
@@ -30,7 +30,7 @@ pub(super) struct Evener {
     last_token: Option<Message>,
 }
 
-impl Evener {
+impl Normalizer {
     /// For a turn that adds to the hub's task `ours`. `transcript` is that of the agent's task.
     pub fn new(ours: &Task, transcript: Transcript) -> Self {
         Self {

@@ -8,7 +8,7 @@ use a2ax_proto::{
 use super::wire;
 
 #[derive(Default)]
-pub struct Thread {
+pub struct MessageList {
     /// Each with whether it came while the agent was working.
     shown: Vec<(wire::Message, bool)>,
     /// Of the working statuses since anything else was said.
@@ -17,7 +17,7 @@ pub struct Thread {
     places: Vec<usize>,
 }
 
-impl Thread {
+impl MessageList {
     /// `as_sent` gives the message as it would be shown on its own.
     pub fn add(&mut self, message: &Message, is_progress: bool, as_sent: impl FnOnce() -> wire::Message) {
         if !is_progress {
