@@ -1,5 +1,7 @@
-//! An agent that waits for authorization may go on by itself, after minutes or after days. No run
-//! waits that long, so the hub asks about such tasks, and resumes those that have moved on.
+//! Polls the upstream about tasks that wait for authorization, and resumes those that have moved on.
+//!
+//! An agent may go on by itself once it is authorized, after minutes or after days. No run waits
+//! that long.
 
 use std::{
     sync::{Arc, Weak},
@@ -12,61 +14,62 @@ use a2ax_store::{PageCursor, PausedQuery, Snapshot};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
-use super::{Forwarder, checkpoint::UpstreamCheckpoint, event_filter::EventFilter, refusal::is_task_not_found};
+use super::{Forwarder, checkpoint::UpstreamCheckpoint, event_filter::SeenMessages, failure::is_task_not_found};
 use crate::{hub::Shared, inbox::position_of};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
 const DAY: Duration = Duration::from_secs(86_400);
-const PAGE: usize = 64;
+const PAGE_SIZE: usize = 64;
 
-/// The pauses of one age. Each band has its own sweep, so that a heap of old ones delays no new one.
-struct Band {
+/// The pauses of one range of ages. Each has its own sweep, so that many old ones delay no new one.
+struct AgeBand {
     youngest: Duration,
     oldest: Duration,
-    every: Duration,
+    interval: Duration,
 }
 
-const BANDS: [Band; 3] = [
-    Band { youngest: Duration::ZERO, oldest: MINUTE.saturating_mul(15), every: Duration::from_secs(15) },
-    Band { youngest: MINUTE.saturating_mul(15), oldest: DAY, every: MINUTE.saturating_mul(3) },
-    Band { youngest: DAY, oldest: Duration::MAX, every: HOUR },
+const BANDS: [AgeBand; 3] = [
+    AgeBand { youngest: Duration::ZERO, oldest: MINUTE.saturating_mul(15), interval: Duration::from_secs(15) },
+    AgeBand { youngest: MINUTE.saturating_mul(15), oldest: DAY, interval: MINUTE.saturating_mul(3) },
+    AgeBand { youngest: DAY, oldest: Duration::MAX, interval: HOUR },
 ];
 
-/// Looks after an agent's tasks, whichever replica or earlier hub paused them.
-pub(crate) async fn revisit(hub: Weak<Shared>, agent: Arc<str>, forwarder: Forwarder) {
+/// Polls for one agent's tasks until it is dropped, whichever replica or earlier hub paused them.
+pub(crate) async fn poll_auth_pauses(hub: Weak<Shared>, agent: Arc<str>, forwarder: Forwarder) {
     join_all(BANDS.iter().map(async |band| {
-        // Soon after a start, or a hub that restarts often would never come to the oldest.
-        sleep(BANDS[0].every).await;
+        // Every band starts soon, or a hub that restarts often would never come to the oldest.
+        sleep(BANDS[0].interval).await;
         loop {
             sweep(&hub, &agent, &forwarder, band).await;
-            sleep(band.every).await;
+            sleep(band.interval).await;
         }
     }))
     .await;
 }
 
-/// One task at a time. Gives up if the store or the agent is down, which others report.
-async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band: &Band) -> Option<()> {
+/// Asks about one task at a time. Stops early if the store or the agent is down, which others report.
+async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band: &AgeBand) -> Option<()> {
     let ago = |age| Timestamp::now().checked_sub(age).unwrap_or(Timestamp::UNIX_EPOCH).as_microsecond();
-    let (mut from, until) = (PageCursor { updated: ago(band.oldest), id: "".into() }, ago(band.youngest));
+    let mut from = PageCursor { updated: ago(band.oldest), id: "".into() };
+    let until = ago(band.youngest);
     while from.updated <= until {
-        let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE };
+        let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE_SIZE };
         let page = hub.upgrade()?.store.paused(query).await.ok()?;
-        for (key, ours) in page.tasks.iter().filter(|(_, ours)| position_of(&ours.task).updated <= until) {
-            if !is_unwatched(ours) {
+        for (key, ours) in &page.tasks {
+            if position_of(&ours.task).updated > until || !awaits_auth_without_a_run(ours) {
                 continue;
             }
-            let link = UpstreamCheckpoint::read(ours.checkpoint.as_ref());
-            let Some(id) = link.task_id.clone() else { continue };
-            let client = forwarder.client().within(&link.conversation());
-            let has_news = match client.get_task(GetTask { id, history_length: Some(0) }).await {
+            let checkpoint = UpstreamCheckpoint::read(ours.checkpoint.as_ref());
+            let client = forwarder.client().within(&checkpoint.conversation());
+            let Some(id) = checkpoint.task_id else { continue };
+            let should_resume = match client.get_task(GetTask { id, history_length: Some(0) }).await {
                 Ok(theirs) => has_moved_on(&ours.task, &theirs),
                 Err(Error::Unreachable { .. }) => return None,
-                // The run will fail the task with that reason.
+                // The resumed run meets the same error, and fails the task with it.
                 Err(error) => is_task_not_found(&error) || matches!(error, Error::TooLarge { .. }),
             };
-            if has_news {
+            if should_resume {
                 hub.upgrade()?.server.resume(key).await.ok();
             }
         }
@@ -75,12 +78,11 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
     Some(())
 }
 
-/// Whether a task waits for authorization without a run.
-fn is_unwatched(ours: &Snapshot) -> bool {
+fn awaits_auth_without_a_run(ours: &Snapshot) -> bool {
     ours.task.status.state == TaskState::AuthRequired && ours.is_at_rest()
 }
 
 fn has_moved_on(ours: &Task, theirs: &Task) -> bool {
-    let is_new = |question| !EventFilter::new(ours, 0, Default::default()).has_seen(question);
+    let is_new = |question| !SeenMessages::of(ours).contains(question);
     theirs.status.state != TaskState::AuthRequired || theirs.status.message.as_ref().is_some_and(is_new)
 }

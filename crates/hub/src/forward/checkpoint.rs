@@ -1,8 +1,9 @@
-//! What ties one of the hub's tasks to the agent's. It is the task's checkpoint, so its names never
-//! change.
+//! The checkpoint that ties one of the hub's tasks to the upstream's.
+//!
+//! It is stored as JSON in the task's log, so its keys never change.
 
 use a2ax_client::locate::{Conversation, Locator, Session};
-use a2ax_proto::{Json, Timestamp, new_id};
+use a2ax_proto::{Json, Timestamp};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,8 +16,8 @@ pub(super) struct UpstreamCheckpoint {
     pub session: Option<Session>,
     /// The agent's id for the task.
     pub task_id: Option<String>,
-    /// How many of the hub's artifacts came from earlier tasks of the agent's. fasta2a starts a new
-    /// task for every answer.
+    /// How many of the hub's artifacts came from earlier tasks of the agent's. fasta2a (0.6 and 2)
+    /// starts a new task for every answer.
     pub inherited: usize,
     /// The newest message that went out, or was about to.
     pub sent: Option<SentMessage>,
@@ -35,23 +36,31 @@ pub(super) struct SentMessage {
 }
 
 impl UpstreamCheckpoint {
-    /// A checkpoint of another kind, left by another agent of the same name, links to nothing.
-    pub fn read(checkpoint: Option<&Json>) -> Self {
-        checkpoint.and_then(|checkpoint| checkpoint.parse().ok()).unwrap_or_default()
+    /// A checkpoint of another kind, left by another agent of the same name, reads as an empty one.
+    pub fn read(stored: Option<&Json>) -> Self {
+        stored.and_then(|stored| stored.parse().ok()).unwrap_or_default()
     }
 
-    /// Every call about the task is made within this. The client's own memory goes by the agent's
-    /// ids, which may be the same for two callers, and does not outlive the process.
+    /// The conversation within which every call about the task is made.
+    ///
+    /// The client's own memory of sessions will not do: it is keyed by the agent's ids, which may be
+    /// the same for two callers, and it does not outlive the process.
     pub fn conversation(&self) -> Conversation {
         Conversation::new(Locator { context_id: self.context_id.clone(), session: self.session.clone() })
     }
 }
 
-/// The agent sees one hub, so one that ignores repeats would give a caller another's task if ids
-/// passed unchanged. A UUID stays a UUID, and any other id keeps its start, which may mean something.
-pub(super) fn message_id_for(callers: &str) -> String {
-    match uuid::Uuid::try_parse(callers) {
-        Ok(_) => new_id(),
-        Err(_) => format!("{callers:.200}-{}", new_id()),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_checkpoint_is_written_back_as_it_was() {
+        let stored = concat!(
+            r#"{"contextId":"c","taskId":"t","inherited":2,"#,
+            r#""sent":{"turn":4,"messageId":"m","at":"2026-01-02T03:04:05Z","arrived":true}}"#
+        );
+        let checkpoint: UpstreamCheckpoint = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_string(&checkpoint).unwrap(), stored);
     }
 }

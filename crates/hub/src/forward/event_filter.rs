@@ -1,120 +1,152 @@
-//! Turns the agent's events into those that the hub's task still lacks. Pure.
+//! Reduces the upstream's events to those that the hub's task still lacks, under the hub's ids. Pure.
 
-use std::collections::{HashMap, HashSet};
+use std::{collections::HashSet, mem};
 
 use a2ax_client::watch::Position;
 use a2ax_proto::{Artifact, Event, Message, Role, StatusUpdate, Task, TaskState, TaskStatus};
 
-use super::normalizer::Normalizer;
+use super::task_ids::TaskIds;
 
-pub(super) struct EventFilter {
-    /// What the agent has said in earlier runs, by id and text. Snapshots bring it all again.
-    said: HashSet<(String, String)>,
-    /// The ids of the artifacts that earlier tasks of the agent's left.
-    inherited: HashSet<String>,
-    /// The hub's ids for the agent's tasks that this one may mention.
-    hub_ids: HashMap<String, String>,
-    working: bool,
-    pub normalizer: Normalizer,
+/// The agent's messages that the hub's task already holds. Every snapshot brings them again.
+pub(super) struct SeenMessages(HashSet<(String, String)>);
+
+impl SeenMessages {
+    pub fn of(ours: &Task) -> Self {
+        let mut seen = HashSet::new();
+        for message in ours.history.iter().chain(&ours.status.message) {
+            if message.role != Role::User {
+                seen.insert(id_and_text(message));
+                // The id may be the hub's own, given to a message that came without one.
+                seen.insert((String::new(), message.text()));
+            }
+        }
+        Self(seen)
+    }
+
+    pub fn contains(&self, message: &Message) -> bool {
+        !self.0.is_empty() && self.0.contains(&id_and_text(message))
+    }
 }
 
-impl EventFilter {
-    pub fn new(ours: &Task, inherited: usize, hub_ids: HashMap<String, String>) -> Self {
-        let messages = ours.history.iter().chain(&ours.status.message).filter(|message| message.role != Role::User);
-        // The hub gives an id to a message that came without one.
-        let marks = |message: &Message| [(message.message_id.clone(), message.text()), (String::new(), message.text())];
+pub(super) struct EventFilter<'a> {
+    /// The hub's task as it stood when the run began.
+    ours: &'a Task,
+    ids: TaskIds<'a>,
+    seen: SeenMessages,
+    /// The ids of the artifacts that came from earlier tasks of the agent's.
+    inherited: HashSet<&'a str>,
+    /// Whether the hub's task is working already, so that a bare working status adds nothing.
+    is_working: bool,
+}
+
+impl<'a> EventFilter<'a> {
+    /// The first `inherited` artifacts of `ours` came from earlier tasks of the agent's.
+    pub fn new(ours: &'a Task, inherited: usize, ids: TaskIds<'a>) -> Self {
         Self {
-            said: messages.flat_map(marks).collect(),
-            inherited: ours.artifacts.iter().take(inherited).map(|artifact| artifact.artifact_id.clone()).collect(),
-            hub_ids,
-            working: ours.status.state == TaskState::Working,
-            normalizer: Normalizer::default(),
+            ours,
+            ids,
+            seen: SeenMessages::of(ours),
+            inherited: ours.artifacts.iter().take(inherited).map(|artifact| artifact.artifact_id.as_str()).collect(),
+            is_working: ours.status.state == TaskState::Working,
         }
     }
 
-    /// Where a watch of the agent's task stands if it has delivered `ours`.
-    pub fn position(&self, ours: &Task, task_id: &str, status: TaskStatus) -> Position {
-        let artifacts = ours.artifacts.iter().skip(self.inherited.len()).map(|artifact| {
-            let plain = artifact.artifact_id.strip_suffix(&self.suffix()).filter(|id| self.inherited.contains(*id));
-            Artifact { artifact_id: plain.unwrap_or(&artifact.artifact_id).to_owned(), ..artifact.clone() }
-        });
-        // The hub's times are its own.
-        let status = TaskStatus { timestamp: None, ..status };
-        let (id, metadata) = (task_id.to_owned(), ours.metadata.clone());
-        Position::of(&Task { id, status, metadata, artifacts: artifacts.collect(), ..Task::default() })
+    pub fn has_seen(&self, message: &Message) -> bool {
+        self.seen.contains(message)
     }
 
-    /// A snapshot as the events that lead to it from `ours`. The last is its status.
-    pub fn unfold(&self, ours: &Task, mut snapshot: Task) -> Vec<Event> {
-        let (status, metadata) = (std::mem::take(&mut snapshot.status), std::mem::take(&mut snapshot.metadata));
-        let history = std::mem::take(&mut snapshot.history);
-        let task_id = snapshot.id.clone();
-        let mut events = self.position(ours, &task_id, TaskStatus::default()).chunks_until(snapshot);
-        let is_in_status = |message: &Message| status.message.as_ref().is_some_and(|own| mark(own) == mark(message));
-        // langgraph-api 0.16 gives the history of the whole conversation.
-        let is_own = |message: &Message| message.task_id.as_ref().is_none_or(|id| *id == task_id);
-        events.extend(
-            history.into_iter().filter(|message| is_own(message) && !is_in_status(message)).map(Event::Message),
-        );
+    /// The position of a watch on the agent's task that has delivered all that the hub's task holds.
+    pub fn position(&self, their_id: &str, status: TaskStatus) -> Position {
+        let artifacts = self.ours.artifacts.iter().skip(self.inherited.len());
+        Position::of(&Task {
+            id: their_id.to_owned(),
+            // The hub stamps its own times, which would not match the agent's.
+            status: TaskStatus { timestamp: None, ..status },
+            metadata: self.ours.metadata.clone(),
+            artifacts: artifacts.map(|artifact| self.with_their_id(artifact)).collect(),
+            ..Task::default()
+        })
+    }
+
+    /// The events that lead from the hub's task to a snapshot of the agent's. The last is its status.
+    pub fn events_until(&self, mut theirs: Task) -> Vec<Event> {
+        let status = mem::take(&mut theirs.status);
+        let metadata = mem::take(&mut theirs.metadata);
+        let history = mem::take(&mut theirs.history);
+        let task_id = theirs.id.clone();
+        let mut events = self.position(&task_id, TaskStatus::default()).chunks_until(theirs);
+        for message in history {
+            // langgraph-api 0.16 gives the history of the whole conversation.
+            let is_of_this_task = message.task_id.as_ref().is_none_or(|id| *id == task_id);
+            let is_in_status = status.message.as_ref().is_some_and(|own| is_same_message(own, &message));
+            if is_of_this_task && !is_in_status {
+                events.push(Event::Message(message));
+            }
+        }
         events.push(Event::Status(StatusUpdate { status, metadata, ..StatusUpdate::default() }));
         events
     }
 
-    /// Translates events that came together, and drops those that say nothing new.
-    pub fn pass(&mut self, events: Vec<Event>) -> Vec<Event> {
-        let mut passed: Vec<Event> = Vec::with_capacity(events.len());
+    /// Filters events that came together.
+    pub fn filter(&mut self, events: Vec<Event>) -> Vec<Event> {
+        let mut kept = Vec::with_capacity(events.len());
         for event in events {
             match event {
                 Event::Message(message) if message.role == Role::User || self.has_seen(&message) => {}
                 Event::Message(message) => {
-                    self.working = true;
-                    passed.push(Event::Message(self.with_hub_ids(message)));
+                    self.is_working = true;
+                    kept.push(Event::Message(self.ids.with_hub_ids(message)));
                 }
                 Event::Artifact(mut chunk) => {
-                    // Its own id would overwrite what the caller already has.
-                    if self.inherited.contains(&chunk.artifact.artifact_id) {
+                    // Under the agent's id it would overwrite an artifact that the caller already has.
+                    if self.inherited.contains(chunk.artifact.artifact_id.as_str()) {
                         chunk.artifact.artifact_id += &self.suffix();
                     }
-                    passed.push(Event::Artifact(chunk));
+                    kept.push(Event::Artifact(chunk));
                 }
-                Event::Status(update) => self.pass_status(update, &mut passed),
-                snapshot @ Event::Task(_) => passed.push(snapshot),
+                Event::Status(update) => self.filter_status(update, &mut kept),
+                snapshot @ Event::Task(_) => kept.push(snapshot),
             }
         }
-        self.normalizer.even(passed)
+        kept
     }
 
-    fn pass_status(&mut self, mut update: StatusUpdate, passed: &mut Vec<Event>) {
-        let (state, message) = (update.status.state, update.status.message.take());
-        // A token is often just like an earlier one, if the agent gives them no ids of their own.
-        let is_news = |message: &Message| {
-            !self.has_seen(message) || (message.message_id.is_empty() && message.looks_like_a_token())
-        };
-        let message = message.filter(|message| state.is_settled() || is_news(message));
-        update.status.message = message.map(|message| self.with_hub_ids(message));
-        // fasta2a keeps its question or reason only in the history, where few clients look.
-        let wants_words = state.is_paused() || matches!(state, TaskState::Failed | TaskState::Rejected);
-        if let Some(Event::Message(words)) =
-            passed.pop_if(|last| wants_words && update.status.message.is_none() && matches!(last, Event::Message(_)))
+    fn filter_status(&mut self, mut update: StatusUpdate, kept: &mut Vec<Event>) {
+        let state = update.status.state;
+        if let Some(message) = update.status.message.take()
+            && (state.is_settled() || self.is_new(&message))
         {
-            update.status.message = Some(words);
+            update.status.message = Some(self.ids.with_hub_ids(message));
+        }
+        // fasta2a (0.6 and 2) keeps its question or reason only in the history, where few clients look.
+        let needs_message = state.is_paused() || matches!(state, TaskState::Failed | TaskState::Rejected);
+        if needs_message
+            && update.status.message.is_none()
+            && let Some(Event::Message(message)) = kept.pop_if(|last| matches!(last, Event::Message(_)))
+        {
+            update.status.message = Some(message);
         }
         let is_bare = update.status.message.is_none() && update.metadata.is_empty() && update.extra.is_empty();
-        if state.is_settled() || !is_bare || !self.working {
-            passed.push(Event::Status(update));
+        if state.is_settled() || !is_bare || !self.is_working {
+            kept.push(Event::Status(update));
         }
-        self.working = !state.is_settled();
+        self.is_working = !state.is_settled();
     }
 
-    pub fn has_seen(&self, message: &Message) -> bool {
-        !self.said.is_empty() && self.said.contains(&mark(message))
+    /// A token without an id is often just like an earlier one, and is new all the same.
+    fn is_new(&self, message: &Message) -> bool {
+        !self.has_seen(message) || (message.message_id.is_empty() && message.looks_like_a_token())
     }
 
-    /// Ids that the caller could not use are left out.
-    pub fn with_hub_ids(&self, mut message: Message) -> Message {
-        let known = message.reference_task_ids.iter().filter_map(|id| self.hub_ids.get(id).cloned());
-        message.reference_task_ids = known.collect();
-        message
+    /// Undoes the renaming that [`Self::filter`] does.
+    fn with_their_id(&self, artifact: &Artifact) -> Artifact {
+        let mut artifact = artifact.clone();
+        if let Some(their_id) = artifact.artifact_id.strip_suffix(&self.suffix())
+            && self.inherited.contains(their_id)
+        {
+            artifact.artifact_id = their_id.to_owned();
+        }
+        artifact
     }
 
     fn suffix(&self) -> String {
@@ -122,6 +154,10 @@ impl EventFilter {
     }
 }
 
-fn mark(message: &Message) -> (String, String) {
+fn id_and_text(message: &Message) -> (String, String) {
     (message.message_id.clone(), message.text())
+}
+
+fn is_same_message(one: &Message, other: &Message) -> bool {
+    one.message_id == other.message_id && one.text() == other.text()
 }

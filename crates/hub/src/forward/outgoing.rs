@@ -1,78 +1,104 @@
-//! A caller's message as the agent gets it. Every id in it is one that the hub looked up in the
-//! caller's own tasks or made itself, which is what keeps callers apart.
+//! A caller's message as the upstream gets it.
+//!
+//! Every id in it is one that the hub looked up in the caller's own tasks or made itself. That is
+//! what isolates callers from each other, although the upstream sees them all as one.
 
 use a2ax_client::{Client, locate::Locator};
-use a2ax_proto::{DEDUPE_EXTENSION, Message, Role, SendConfiguration, SendMessage};
+use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, new_id};
 use a2ax_server::{AgentError, Run};
 
-use super::checkpoint::UpstreamCheckpoint;
+use super::{checkpoint::UpstreamCheckpoint, task_ids::TaskReference};
 
-/// Each costs a read of a whole task.
+/// Each reference costs a read of a whole task.
 pub(super) const MAX_REFERENCES: usize = 64;
 
-/// The client for this run, with the caller's extensions and trace and none of their other headers.
-pub(super) fn client_for(client: &Client, run: &Run) -> Client {
+/// Adds the caller's extensions and trace headers to the client, and none of their other headers.
+pub(super) fn client_for(client: Client, run: &Run) -> Client {
+    if run.input().extensions.is_empty() && run.trace_headers().is_empty() {
+        return client;
+    }
     client.with_context(|context| {
         context.extensions.extend(run.input().extensions.iter().filter(|uri| *uri != DEDUPE_EXTENSION).cloned());
         context.headers.extend(run.trace_headers().clone());
     })
 }
 
-/// The agent's id and session for the conversation. Without an id the agent chooses, as the caller did.
+/// A fresh id for the caller's message.
+///
+/// Message ids are idempotency keys, so an agent that deduplicates would give a caller another's task
+/// if they passed unchanged. A UUID stays a UUID, and any other id keeps its start, which may mean
+/// something to the agent.
+pub(super) fn message_id(run: &Run) -> String {
+    let callers_id = &run.message().message_id;
+    match uuid::Uuid::try_parse(callers_id) {
+        Ok(_) => new_id(),
+        Err(_) => format!("{callers_id:.200}-{}", new_id()),
+    }
+}
+
+/// The agent's context id and session for the conversation. If the caller left the context id to
+/// the hub, the hub leaves it to the agent.
 pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
     let mut locator = Locator::default();
     if run.opens_context() {
         return Ok(locator);
     }
-    // The newest exchange knows, unless it was turned down or has only just begun.
+    // The newest exchange has the ids, unless it was refused or has only just begun.
     for limit in [1, 100] {
         let others = run.conversation_outline(limit).await?;
         for other in &others {
-            let link = UpstreamCheckpoint::read(other.checkpoint.as_ref());
-            locator.session = locator.session.or(link.session);
-            if link.context_id.is_some() {
-                return Ok(Locator { context_id: link.context_id, ..locator });
+            let checkpoint = UpstreamCheckpoint::read(other.checkpoint.as_ref());
+            locator.session = locator.session.or(checkpoint.session);
+            if checkpoint.context_id.is_some() {
+                locator.context_id = checkpoint.context_id;
+                return Ok(locator);
             }
         }
         if others.is_empty() {
             break;
         }
     }
-    // The caller chose the id. Some agents take only UUIDs.
+    // The caller chose the context id. The agent gets one that is derived from it and from the
+    // caller's identity, as a UUID because some agents take nothing else.
     let key = uuid::Uuid::try_parse(&run.context_key())?.into_bytes();
-    let context_id = uuid::Builder::from_random_bytes(key).into_uuid().to_string();
-    Ok(Locator { context_id: Some(context_id), ..locator })
+    locator.context_id = Some(uuid::Builder::from_random_bytes(key).into_uuid().to_string());
+    Ok(locator)
 }
 
-/// The tasks that the message refers to, each by the agent's id and the hub's. One that is not this
-/// caller's with this agent is left out, exactly like one that never was.
-pub(super) async fn references(run: &Run) -> Result<Vec<(String, String)>, AgentError> {
+/// The tasks that the message refers to. One that is not this caller's with this agent is left out,
+/// exactly like one that does not exist.
+pub(super) async fn references(run: &Run) -> Result<Vec<TaskReference>, AgentError> {
     let mut found = Vec::new();
-    for ours in &run.message().reference_task_ids {
-        let theirs =
-            run.find_task(ours).await?.and_then(|task| UpstreamCheckpoint::read(task.checkpoint.as_ref()).task_id);
-        found.extend(theirs.map(|theirs| (theirs, ours.clone())));
+    for our_id in &run.message().reference_task_ids {
+        if let Some(ours) = run.find_task(our_id).await?
+            && let Some(their_id) = UpstreamCheckpoint::read(ours.checkpoint.as_ref()).task_id
+        {
+            found.push(TaskReference { our_id: our_id.clone(), their_id });
+        }
     }
     Ok(found)
 }
 
+/// The request for the message that the checkpoint records as sent.
 pub(super) fn request(
     run: &Run,
-    link: &UpstreamCheckpoint,
-    message_id: &str,
-    references: &[(String, String)],
-) -> SendMessage {
+    checkpoint: &UpstreamCheckpoint,
+    references: &[TaskReference],
+) -> Result<SendMessage, AgentError> {
+    let sent = checkpoint.sent.as_ref().ok_or("the checkpoint records no message")?;
     let input = run.input();
-    SendMessage {
+    Ok(SendMessage {
         message: Message {
-            message_id: message_id.to_owned(),
+            message_id: sent.message_id.clone(),
             // In any other role it would come back in the history as something that the agent said.
             role: Role::User,
-            task_id: link.task_id.clone(),
-            context_id: link.context_id.clone(),
-            reference_task_ids: references.iter().map(|(theirs, _)| theirs.clone()).collect(),
+            task_id: checkpoint.task_id.clone(),
+            context_id: checkpoint.context_id.clone(),
+            reference_task_ids: references.iter().map(|reference| reference.their_id.clone()).collect(),
             extra: without_ids(&input.message.extra),
-            ..input.message.clone()
+            parts: input.message.parts.clone(),
+            metadata: input.message.metadata.clone(),
+            extensions: input.message.extensions.clone(),
         },
         configuration: SendConfiguration {
             accepted_output_modes: input.accepted_output_modes.clone(),
@@ -80,12 +106,12 @@ pub(super) fn request(
         },
         metadata: input.metadata.clone(),
         extra: without_ids(&input.extra),
-    }
+    })
 }
 
 /// Unknown fields pass, but not those that some agent would read as an id: Go matches names in any
 /// letter case, and older versions of A2A had `id` and `sessionId`.
-fn without_ids(unknown: &a2ax_proto::Fields) -> a2ax_proto::Fields {
+fn without_ids(unknown: &Fields) -> Fields {
     const NAMES: [&str; 10] = [
         "id",
         "sessionid",

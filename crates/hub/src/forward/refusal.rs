@@ -1,75 +1,75 @@
-//! What a caller and the log learn of an agent's errors. The caller never learns where the agent
-//! is, and the log never holds what it said, which may quote a message.
+//! The words in which a caller and the log learn of an upstream's errors.
+//!
+//! The caller never learns where the agent is. The log never holds what the agent said, which may
+//! quote a message.
 
-use a2ax_client::Error;
+use a2ax_client::{Error, HttpFailure};
 use a2ax_proto::{ErrorKind, ProtocolError};
 
-/// A 503 leaves a caller in doubt, so it says when the request cannot have reached the agent.
+use super::failure::never_arrived;
+
+/// A shorter task id could be any word or number in an error's text, so it is not replaced there.
+const MIN_RECOGNIZABLE_ID_BYTES: usize = 8;
+
+/// A bare 503 leaves a caller in doubt, so this says when the request cannot have reached the agent.
 pub(super) fn for_caller(error: &Error) -> ProtocolError {
-    let told = reword(error);
-    if told.kind == ErrorKind::Unavailable && never_arrived(error) { told.with_nothing_ran() } else { told }
+    let reworded = reword(error);
+    if reworded.kind == ErrorKind::Unavailable && never_arrived(error) { reworded.with_nothing_ran() } else { reworded }
 }
 
-fn never_arrived(error: &Error) -> bool {
-    match error {
-        Error::Unreachable { .. } | Error::NoCard { .. } | Error::NoInterface { .. } | Error::Token { .. } => true,
-        // The agent may be another hub, which has said so.
-        Error::Http(_) => !error.may_have_run(),
-        _ => false,
+/// Like [`for_caller`], with the hub's task id wherever the text has the agent's.
+pub(super) fn for_caller_of_task(error: &Error, their_id: Option<&str>, our_id: &str) -> ProtocolError {
+    let mut error = for_caller(error);
+    if let Some(their_id) = their_id
+        && their_id.len() >= MIN_RECOGNIZABLE_ID_BYTES
+    {
+        error.message = error.message.replace(their_id, our_id);
     }
+    error
 }
 
-/// The agent's own verdicts pass as they are. Those about the hub become the hub's to report.
+/// The agent's refusals of a request pass unchanged. Errors about the hub's own access to the agent
+/// are not the caller's fault, so they become errors of the hub.
 fn reword(error: &Error) -> ProtocolError {
-    let own = |kind, why: &str| ProtocolError::new(kind, why);
     match (error, error.kind()) {
         (Error::OutcomeUnknown { cause, .. }, _) => reword(cause),
         (Error::Token { transient: false, .. } | Error::OtherHost { .. }, _)
         | (_, Some(ErrorKind::Unauthenticated)) => {
-            own(ErrorKind::Internal, "the agent does not accept the hub's credentials; tell the hub's operator")
+            let why = "the agent does not accept the hub's credentials; tell the hub's operator";
+            ProtocolError::new(ErrorKind::Internal, why)
         }
         (_, Some(ErrorKind::MethodNotFound | ErrorKind::VersionNotSupported)) => {
-            own(ErrorKind::InvalidAgentResponse, "the agent does not answer as its card says; tell the hub's operator")
+            let why = "the agent does not answer as its card says; tell the hub's operator";
+            ProtocolError::new(ErrorKind::InvalidAgentResponse, why)
         }
-        (Error::Refused(verdict) | Error::Unsendable(verdict), _) => verdict.clone(),
+        (Error::Refused(refusal) | Error::Unsendable(refusal), _) => refusal.clone(),
         (Error::Http(failure), kind) => {
-            let kind = kind.unwrap_or(if error.is_transient() { ErrorKind::Unavailable } else { ErrorKind::Internal });
-            let words = failure.message.as_ref().filter(|_| !failure.status.is_redirection());
-            let words = words.map(|words| format!(": {words}")).unwrap_or_default();
-            own(kind, &format!("the agent answered HTTP {}{words}", failure.status))
+            let fallback = if error.is_transient() { ErrorKind::Unavailable } else { ErrorKind::Internal };
+            ProtocolError::new(kind.unwrap_or(fallback), describe_status(failure))
         }
-        (Error::TooLarge { .. }, _) => own(ErrorKind::TooLarge, &error.to_string()),
-        (Error::Malformed(_) | Error::Incomplete(_), _) => own(ErrorKind::InvalidAgentResponse, &error.to_string()),
-        _ => own(ErrorKind::Unavailable, "the hub cannot reach the agent"),
+        (Error::TooLarge { .. }, _) => ProtocolError::new(ErrorKind::TooLarge, error.to_string()),
+        (Error::Malformed(_) | Error::Incomplete(_), _) => {
+            ProtocolError::new(ErrorKind::InvalidAgentResponse, error.to_string())
+        }
+        _ => ProtocolError::new(ErrorKind::Unavailable, "the hub cannot reach the agent"),
+    }
+}
+
+fn describe_status(failure: &HttpFailure) -> String {
+    let status = failure.status;
+    match &failure.message {
+        // The explanation of a redirect would say where the agent is.
+        Some(explanation) if !status.is_redirection() => format!("the agent answered HTTP {status}: {explanation}"),
+        _ => format!("the agent answered HTTP {status}"),
     }
 }
 
 pub(crate) fn for_log(error: &Error) -> String {
     match error {
         Error::OutcomeUnknown { cause, .. } => for_log(cause),
-        Error::Refused(verdict) | Error::Unsendable(verdict) => format!("error {}", verdict.kind.reason()),
+        Error::Refused(refusal) | Error::Unsendable(refusal) => format!("error {}", refusal.kind.reason()),
         Error::Http(failure) => format!("{} answered HTTP {}", failure.address, failure.status),
         Error::Malformed(_) => "the reply is not valid A2A".into(),
         error => error.to_string(),
     }
-}
-
-/// Whether a send that ended so may have started something that nobody is following.
-pub(super) fn leaves_doubt(error: &Error) -> bool {
-    // A passing failure after the message left comes as `OutcomeUnknown`.
-    error.may_have_run() && !error.is_transient() && !matches!(error, Error::Refused(_))
-}
-
-/// Whether the error is about the hub's credentials or its route to the agent, and so says nothing
-/// about a task. A proxy answers 404 while the agent behind it is being replaced.
-pub(super) fn is_access_failure(error: &Error) -> bool {
-    matches!(error, Error::Token { .. } | Error::OtherHost { .. } | Error::NoCard { .. })
-        || matches!(
-            error.kind(),
-            Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied | ErrorKind::MethodNotFound)
-        )
-}
-
-pub(super) fn is_task_not_found(error: &Error) -> bool {
-    error.kind() == Some(ErrorKind::TaskNotFound)
 }

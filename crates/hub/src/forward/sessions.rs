@@ -1,5 +1,6 @@
-//! Two messages may open one conversation at once, each before the other has saved its link. They
-//! must still agree on the conversation's session.
+//! Makes runs that open the same conversation at once agree on its session.
+//!
+//! Neither can find the session in the other's checkpoint, because neither has saved one yet.
 
 use std::{
     collections::HashMap,
@@ -9,20 +10,20 @@ use std::{
 use a2ax_client::locate::Session;
 use parking_lot::Mutex;
 
-/// The sessions that running turns have proposed, by their conversations' keys.
+/// The sessions that runs have proposed, by context key.
 #[derive(Debug, Default)]
 pub(super) struct SessionProposals(Mutex<HashMap<String, Weak<Session>>>);
 
 impl SessionProposals {
-    /// The first proposal for this conversation that some turn still holds, or else this one.
+    /// The first proposal for this conversation that some run still holds, or else this one.
     pub fn agree(&self, context_key: String, proposed: Session) -> Arc<Session> {
-        let mut held = self.0.lock();
-        if let Some(first) = held.get(&context_key).and_then(Weak::upgrade) {
+        let mut proposals = self.0.lock();
+        if let Some(first) = proposals.get(&context_key).and_then(Weak::upgrade) {
             return first;
         }
-        held.retain(|_, session| session.strong_count() > 0);
+        proposals.retain(|_, session| session.strong_count() > 0);
         let proposed = Arc::new(proposed);
-        held.insert(context_key, Arc::downgrade(&proposed));
+        proposals.insert(context_key, Arc::downgrade(&proposed));
         proposed
     }
 }

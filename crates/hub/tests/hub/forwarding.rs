@@ -148,7 +148,8 @@ async fn a_caller_gets_listing_push_and_repeats_from_an_agent_without_them() {
     send.configuration.push = Some(PushConfig::new("https://hook.example/"));
 
     let client = rig.client("ana");
-    let (first, again) = (client.send(send.clone()).await.unwrap(), client.send(send).await.unwrap());
+    let first = client.send(send.clone()).await.unwrap();
+    let again = client.send(send).await.unwrap();
 
     assert_eq!((first.answer(), first.task().map(|task| &task.id)), ("1".into(), again.task().map(|task| &task.id)));
     assert_eq!((agent.messages_received(), client.list_tasks(ListTasks::default()).await.unwrap().total_size), (1, 1));
@@ -309,7 +310,8 @@ async fn a_send_that_may_have_arrived_fails_its_task_and_is_not_repeated() {
     let rig = Rig::of(upstream(&agent)).await;
     let message = Message::user("count");
 
-    let (task, again) = (rig.send("ana", message.clone()).await, rig.send("ana", message).await);
+    let task = rig.send("ana", message.clone()).await;
+    let again = rig.send("ana", message).await;
 
     assert!(task.reason().unwrap().contains("cannot know whether the agent got the message"), "{task:?}");
     assert_eq!((again.id, agent.messages_received()), (task.id, 1));

@@ -1,0 +1,57 @@
+//! Puts the ending of a forwarded run into words, for the caller and for the log.
+
+use a2ax_client::Error;
+use a2ax_proto::ProtocolError;
+use a2ax_server::{AgentError, Outcome};
+
+use super::ForwardedRun;
+use crate::forward::{
+    machine::Ending,
+    outgoing::MAX_REFERENCES,
+    refusal::{for_caller_of_task, for_log},
+};
+
+const TASK_NOT_FOUND: &str = "the agent no longer knows this task; it may have restarted";
+const LOST_CONTACT: &str = "the hub could not follow the agent's task to its end";
+const ANSWER_LOST: &str = "the hub missed part of the answer while it restarted, and the agent has not kept it";
+const IN_DOUBT: &str = "the hub cannot know whether the agent got the message, and has not sent it again";
+
+impl ForwardedRun<'_> {
+    pub(super) fn outcome(&self, ending: Ending) -> Result<Outcome, AgentError> {
+        Ok(match ending {
+            Ending::Settled(outcome) => *outcome,
+            Ending::Reply(reply) => Outcome::reply(reply),
+            Ending::Ask(question) => Outcome::ask(question),
+            Ending::NeedAuth(why) => Outcome::need_auth(why),
+            Ending::StillNeedAuth => Outcome::still_need_auth(),
+            Ending::TooManyReferences => {
+                let why = format!("a message can refer to at most {MAX_REFERENCES} tasks");
+                Outcome::refuse(ProtocolError::invalid_params(why))
+            }
+            Ending::NotSent(cause) => Outcome::refuse(self.refusal(&cause).with_nothing_ran()),
+            Ending::Refused(cause) => Outcome::refuse(self.refusal(&cause)),
+            Ending::InDoubt(cause) => self.failure(IN_DOUBT, &cause),
+            Ending::CutOffWhileSending => Outcome::fail(format!("{IN_DOUBT}: the hub stopped while it was sending")),
+            Ending::TaskNotFound => Outcome::fail(TASK_NOT_FOUND),
+            Ending::LostContact(cause) => self.failure(LOST_CONTACT, &cause),
+            Ending::AnswerLost => Outcome::fail(ANSWER_LOST),
+            Ending::Error(error) => return Err(error),
+        })
+    }
+
+    fn refusal(&self, cause: &Error) -> ProtocolError {
+        if !matches!(cause, Error::Refused(_)) {
+            tracing::warn!(cause = for_log(cause), "a message did not reach the agent");
+        }
+        self.for_caller(cause)
+    }
+
+    fn failure(&self, what: &str, cause: &Error) -> Outcome {
+        tracing::warn!(cause = for_log(cause), "{what}");
+        Outcome::fail(format!("{what}: {}", self.for_caller(cause)))
+    }
+
+    fn for_caller(&self, cause: &Error) -> ProtocolError {
+        for_caller_of_task(cause, self.delivery.checkpoint.task_id.as_deref(), &self.run.task().id)
+    }
+}

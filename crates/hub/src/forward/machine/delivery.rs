@@ -1,0 +1,490 @@
+//! The states in which a message gets to the upstream at most once.
+//!
+//! The checkpoint is saved before the message leaves, and again once the agent has named its task. So
+//! a resumed run finds one of three things: neither, and it sends; both, and it reattaches; or only the
+//! first, and then it is in doubt and must find out whether the message arrived, or fail.
+//!
+//! ```text
+//! LoadingReferences ─► Locating ─► SavingIntent ─► Sending ─ task ──► Confirming ─► Follow
+//!    │ resumed            ▲                         ▲ │ │               ▲  └─► RelayingReply
+//!    ▼                    │ unsent                  │ │ └ reply ► SavingReply ─► ReadingAfterReply
+//! CheckingOwnTask ────────┘                         │ └ error ► RollingBack ─► CheckingRefusal
+//!    │ in doubt                                     │                   │
+//!    └─► ReadingCard ─ the agent deduplicates ──────┘                   │
+//!           └─► SearchingHistory ─ found ───────────────────────────────┘
+//! ```
+
+use std::sync::Arc;
+
+use a2ax_client::{Error, locate::Locator, watch::Position};
+use a2ax_proto::{
+    AgentCard, DEDUPE_EXTENSION, Event, Message, StatusUpdate, Task, TaskState, TaskStatus, Timestamp,
+    reading::Framework,
+};
+use a2ax_server::{AgentError, Outcome};
+use a2ax_store::{Entry, Snapshot};
+use tokio::time::Instant;
+
+use super::{Ending, InputStatus, Retry, RunInfo};
+use crate::forward::{
+    checkpoint::{SentMessage, UpstreamCheckpoint},
+    failure::{came_before_the_send, is_recoverable, is_task_not_found, leaves_doubt},
+    incoming::IncomingEvents,
+    outgoing::MAX_REFERENCES,
+    task_ids::{TaskIds, TaskReference},
+};
+
+/// How agno 3.1 fails a send that does not block, before it runs anything, if the agent has no database.
+pub(super) const NO_BACKGROUND: &str = "Error: Background execution requires a database";
+
+#[derive(Debug)]
+pub(in crate::forward) enum DeliveryState {
+    /// Looking up the tasks that the message refers to.
+    LoadingReferences,
+    /// Reading the hub's task, to see whether an earlier run finished with the message.
+    CheckingOwnTask,
+    /// Finding the agent's endpoint and the conversation's ids. This precedes the checkpoint, so that
+    /// a restart while the agent is being looked for leaves no doubt.
+    Locating,
+    /// Saving in the checkpoint that the message is about to leave.
+    SavingIntent,
+    /// Sending the message, and waiting for the first event.
+    Sending(SendAttempt),
+    /// Saving in the checkpoint that the agent has the message.
+    Confirming(Box<Task>, Evidence),
+    /// Reading the hub's task, to see whether a cancel is why that could not be saved.
+    CheckingForCancel {
+        task_id: String,
+        cause: AgentError,
+    },
+    /// Canceling the agent's task, which the caller's cancel came too early to know of.
+    Abandoning {
+        task_id: String,
+        cause: AgentError,
+    },
+    /// Saving the context id that came with a direct reply.
+    SavingReply(Box<Message>),
+    /// Reading the agent's task, since a direct reply to an answer need not mean that it is done.
+    ReadingAfterReply {
+        task_id: String,
+        reply: Box<Message>,
+        retry: Retry,
+    },
+    /// Writing to the log what came with a direct reply. Without a `pause`, the events end the task.
+    RelayingReply {
+        events: Vec<Event>,
+        pause: Option<Box<Ending>>,
+    },
+    /// Saving the checkpoint without an answer that did not get through.
+    RollingBack {
+        task_id: String,
+        cause: Error,
+    },
+    /// Reading the agent's task, which may have refused the answer because it has ended.
+    CheckingRefusal {
+        task_id: String,
+        cause: Error,
+    },
+    /// In doubt: reading the agent's card, to see whether it is safe to send again.
+    ReadingCard(Retry),
+    /// In doubt: looking for the message in the history of the task that it answers.
+    SearchingHistory {
+        task_id: String,
+        retry: Retry,
+    },
+    /// The agent has a task, which a [`Follower`](super::Follower) takes over.
+    Follow(Handover),
+    Done(Ending),
+}
+
+#[derive(Debug, Default)]
+pub(in crate::forward) struct SendAttempt {
+    /// Whether the attempt before this one showed that the agent cannot be polled.
+    pub needs_stream: bool,
+    /// Set if the message is being sent again to settle a doubt.
+    pub(super) doubt: Option<Retry>,
+}
+
+/// How the hub knows that the agent has the message.
+#[derive(Debug)]
+pub(in crate::forward) enum Evidence {
+    /// The send's first event was the task.
+    Task,
+    /// The send's first event was this reply.
+    Reply(Box<Message>),
+    /// The message is in the task's history.
+    History,
+}
+
+/// Where following the agent's task begins.
+#[derive(Debug)]
+pub(in crate::forward) enum Handover {
+    /// With the first event of the send's watch, which goes on.
+    Sent(Box<Task>),
+    /// With a task that was read. A new watch goes on from the position.
+    Read(Box<Task>, Box<Position>),
+    /// With what the hub's log holds, which is exactly what callers can have seen.
+    Reattach { task_id: String, input: InputStatus },
+}
+
+/// What a delivery knows, whichever state it is in.
+pub(in crate::forward) struct Delivery<'a> {
+    pub info: RunInfo<'a>,
+    pub checkpoint: UpstreamCheckpoint,
+    pub references: Vec<TaskReference>,
+    /// The agent's id for the task that the message answers. Its answer may start another.
+    pub(super) answered_task_id: Option<String>,
+    /// What the checkpoint recorded before this message, for a rollback.
+    sent_before: Option<SentMessage>,
+    /// Whether the caller has been given a task, and so can get no direct reply.
+    caller_has_task: bool,
+}
+
+impl<'a> Delivery<'a> {
+    pub fn new(info: RunInfo<'a>, checkpoint: UpstreamCheckpoint) -> Self {
+        Self {
+            info,
+            answered_task_id: checkpoint.task_id.clone(),
+            checkpoint,
+            references: Vec::new(),
+            sent_before: None,
+            caller_has_task: info.ours.status.state != TaskState::Unspecified,
+        }
+    }
+
+    pub fn start(message: &Message) -> DeliveryState {
+        if message.reference_task_ids.len() > MAX_REFERENCES {
+            return DeliveryState::Done(Ending::TooManyReferences);
+        }
+        DeliveryState::LoadingReferences
+    }
+
+    pub fn task_ids(&self) -> TaskIds<'_> {
+        let their_id = self.checkpoint.task_id.as_deref();
+        TaskIds { our_id: &self.info.ours.id, their_id, references: &self.references }
+    }
+
+    pub(super) fn incoming_events(&self, framework: Option<Framework>) -> IncomingEvents<'_> {
+        IncomingEvents::new(self.info.ours, &self.checkpoint, self.task_ids(), framework)
+    }
+
+    /// What the checkpoint records of this run's message, as opposed to an earlier one.
+    fn sent(&self) -> Option<&SentMessage> {
+        self.checkpoint.sent.as_ref().filter(|sent| sent.turn == self.info.turn)
+    }
+}
+
+/// Choosing between sending, reattaching and doubt.
+impl Delivery<'_> {
+    pub fn on_references(&mut self, references: Vec<TaskReference>) -> DeliveryState {
+        self.references = references;
+        if !self.info.is_resumed {
+            self.begin_sending()
+        } else if self.sent().is_some_and(|sent| sent.arrived) {
+            self.reattach(self.info.input)
+        } else {
+            DeliveryState::CheckingOwnTask
+        }
+    }
+
+    pub fn on_own_task(&self, ours: Option<&Snapshot>, now: Instant) -> DeliveryState {
+        if ours.is_some_and(has_handled_its_input) {
+            self.reattach(InputStatus::Handled)
+        } else if self.sent().is_some() {
+            DeliveryState::ReadingCard(Retry::until(now + self.info.patience))
+        } else {
+            self.begin_sending()
+        }
+    }
+
+    fn begin_sending(&self) -> DeliveryState {
+        if self.info.is_answer() && self.checkpoint.task_id.is_none() {
+            return DeliveryState::Done(Ending::TaskNotFound);
+        }
+        DeliveryState::Locating
+    }
+
+    fn reattach(&self, input: InputStatus) -> DeliveryState {
+        match self.checkpoint.task_id.clone() {
+            Some(task_id) => DeliveryState::Follow(Handover::Reattach { task_id, input }),
+            None => DeliveryState::Done(Ending::Error("the checkpoint names no task".into())),
+        }
+    }
+}
+
+/// Sending.
+impl Delivery<'_> {
+    /// An answer has no `locator`, since it stays in the conversation of its task.
+    pub fn on_located(&mut self, locator: Option<Locator>, message_id: String, at: Timestamp) -> DeliveryState {
+        if let Some(locator) = locator {
+            self.checkpoint.context_id = locator.context_id;
+            self.checkpoint.session = locator.session;
+        }
+        let sent = SentMessage { turn: self.info.turn, message_id, at, arrived: false };
+        self.sent_before = self.checkpoint.sent.replace(sent);
+        DeliveryState::SavingIntent
+    }
+
+    pub fn on_not_located(&self, cause: Error) -> DeliveryState {
+        DeliveryState::Done(Ending::NotSent(cause))
+    }
+
+    pub fn on_intent_saved(&self) -> DeliveryState {
+        DeliveryState::Sending(SendAttempt::default())
+    }
+
+    /// Notes that the caller was given a task while the agent was still silent.
+    pub fn note_task_given(&mut self) {
+        self.caller_has_task = true;
+    }
+
+    /// `first` is what the send's watch gave first.
+    pub fn on_sent(
+        &mut self,
+        attempt: SendAttempt,
+        first: Result<Option<Event>, Error>,
+        now: Instant,
+    ) -> DeliveryState {
+        match (first, attempt.doubt) {
+            (Ok(Some(Event::Task(theirs))), doubt)
+                if !attempt.needs_stream && self.should_switch_to_stream(&theirs) =>
+            {
+                DeliveryState::Sending(SendAttempt { needs_stream: true, doubt })
+            }
+            (Ok(Some(first)), _) => self.on_first_event(first),
+            (Ok(None), _) => DeliveryState::Done(Ending::Error("a watch ended without an event".into())),
+            (Err(cause), Some(retry)) => still_in_doubt(retry, cause, now),
+            (Err(cause), None) => self.on_send_failed(cause),
+        }
+    }
+
+    fn should_switch_to_stream(&self, theirs: &Task) -> bool {
+        self.info.may_choose_streaming && theirs.reason().is_some_and(|reason| reason.starts_with(NO_BACKGROUND))
+    }
+
+    fn on_first_event(&mut self, first: Event) -> DeliveryState {
+        if let Some(context_id) = first.context_id().filter(|id| !id.is_empty()) {
+            self.checkpoint.context_id = Some(context_id.to_owned());
+        }
+        match first {
+            Event::Task(theirs) => {
+                let previous_id = self.checkpoint.task_id.replace(theirs.id.clone());
+                if previous_id.is_some_and(|previous_id| previous_id != theirs.id) {
+                    self.checkpoint.inherited = self.info.ours.artifacts.len();
+                }
+                self.confirm(theirs, Evidence::Task)
+            }
+            Event::Message(reply) => DeliveryState::SavingReply(Box::new(reply)),
+            _ => DeliveryState::Done(Ending::Error("a watch opened with an update".into())),
+        }
+    }
+
+    fn confirm(&mut self, theirs: Task, evidence: Evidence) -> DeliveryState {
+        if let Some(sent) = &mut self.checkpoint.sent {
+            sent.arrived = true;
+        }
+        DeliveryState::Confirming(Box::new(theirs), evidence)
+    }
+
+    pub fn on_confirmed(&self, theirs: Box<Task>, evidence: Evidence, saved: Result<(), AgentError>) -> DeliveryState {
+        if let Err(cause) = saved {
+            return DeliveryState::CheckingForCancel { task_id: theirs.id, cause };
+        }
+        match evidence {
+            Evidence::Task => DeliveryState::Follow(Handover::Sent(theirs)),
+            Evidence::Reply(reply) => self.combine_reply_and_task(*reply, theirs),
+            Evidence::History => self.reattach(self.info.input),
+        }
+    }
+
+    pub fn on_cancel_checked(&self, task_id: String, cause: AgentError, ours: Option<TaskState>) -> DeliveryState {
+        match ours {
+            Some(TaskState::Canceled) => DeliveryState::Abandoning { task_id, cause },
+            _ => DeliveryState::Done(Ending::Error(cause)),
+        }
+    }
+
+    pub fn on_abandoned(&self, cause: AgentError) -> DeliveryState {
+        DeliveryState::Done(Ending::Error(cause))
+    }
+}
+
+/// A send that failed.
+impl Delivery<'_> {
+    fn on_send_failed(&mut self, cause: Error) -> DeliveryState {
+        if leaves_doubt(&cause) {
+            return DeliveryState::Done(Ending::InDoubt(cause));
+        }
+        let Some(task_id) = self.checkpoint.task_id.clone() else { return undelivered(cause) };
+        if is_task_not_found(&cause) {
+            return DeliveryState::Done(Ending::TaskNotFound);
+        }
+        // The question stays open. A run resumed on the next answer must not take this record for its own.
+        self.checkpoint.sent = self.sent_before.take();
+        DeliveryState::RollingBack { task_id, cause }
+    }
+
+    pub fn on_rolled_back(&self, task_id: String, cause: Error) -> DeliveryState {
+        match cause {
+            Error::Refused(_) => DeliveryState::CheckingRefusal { task_id, cause },
+            _ => undelivered(cause),
+        }
+    }
+
+    pub fn on_refusal_checked(&self, cause: Error, theirs: Result<Task, Error>) -> DeliveryState {
+        match theirs {
+            Ok(theirs) if theirs.status.state.is_terminal() => {
+                let position = Position::of(&theirs);
+                DeliveryState::Follow(Handover::Read(Box::new(theirs), Box::new(position)))
+            }
+            _ => undelivered(cause),
+        }
+    }
+}
+
+/// A direct reply.
+impl Delivery<'_> {
+    pub fn on_reply_saved(&self, reply: Box<Message>, now: Instant) -> DeliveryState {
+        match self.checkpoint.task_id.clone() {
+            Some(task_id) => {
+                DeliveryState::ReadingAfterReply { task_id, reply, retry: Retry::until(now + self.info.patience) }
+            }
+            None => self.pass_reply_on(*reply),
+        }
+    }
+
+    pub fn on_read_after_reply(
+        &mut self,
+        task_id: String,
+        reply: Box<Message>,
+        retry: Retry,
+        theirs: Result<Task, Error>,
+        now: Instant,
+    ) -> DeliveryState {
+        match theirs {
+            Ok(theirs) => self.confirm(theirs, Evidence::Reply(reply)),
+            Err(cause) if !cause.is_transient() => self.pass_reply_on(*reply),
+            Err(_) if retry.has_time_left(now) => {
+                DeliveryState::ReadingAfterReply { task_id, reply, retry: retry.again() }
+            }
+            Err(cause) => DeliveryState::Done(Ending::LostContact(cause)),
+        }
+    }
+
+    /// `settled` is set if one of the events has ended the task.
+    pub fn on_reply_relayed(&self, pause: Option<Box<Ending>>, settled: Option<Outcome>) -> DeliveryState {
+        DeliveryState::Done(match (pause, settled) {
+            (Some(pause), _) => *pause,
+            (None, Some(outcome)) => Ending::Settled(Box::new(outcome)),
+            (None, None) => Ending::Error("a completed status did not end the run".into()),
+        })
+    }
+
+    /// If the caller has a task already, that completes with the reply.
+    fn pass_reply_on(&self, reply: Message) -> DeliveryState {
+        if !self.caller_has_task {
+            return DeliveryState::Done(Ending::Reply(self.task_ids().with_hub_ids(reply)));
+        }
+        let events = self.incoming_events(self.info.framework).prepare(vec![completed_with(reply)]);
+        DeliveryState::RelayingReply { events, pause: None }
+    }
+
+    /// The reply stands for the status of a task that has paused or completed with nothing else to say.
+    /// Any other task is followed, with the reply in its history.
+    fn combine_reply_and_task(&self, reply: Message, mut theirs: Box<Task>) -> DeliveryState {
+        let mut incoming = self.incoming_events(self.info.framework);
+        let state = theirs.status.state;
+        let status_message = theirs.status.message.as_ref();
+        let says_more = status_message.is_some_and(|own| own.parts != reply.parts && !incoming.filter.has_seen(own));
+        if says_more || !(state.is_paused() || state == TaskState::Completed) {
+            let position = Position::of(&theirs);
+            if theirs.history.iter().all(|message| message.message_id != reply.message_id) {
+                theirs.history.push(reply);
+            }
+            return DeliveryState::Follow(Handover::Read(theirs, Box::new(position)));
+        }
+        let mut chunks = incoming.filter.events_until(*theirs);
+        chunks.retain(|event| matches!(event, Event::Artifact(_)));
+        let mut events = incoming.prepare(chunks);
+        let pause = match state {
+            TaskState::InputRequired => Some(Ending::Ask(self.task_ids().with_hub_ids(reply))),
+            TaskState::AuthRequired => Some(Ending::NeedAuth(self.task_ids().with_hub_ids(reply))),
+            _ => {
+                events.extend(incoming.prepare(vec![completed_with(reply)]));
+                None
+            }
+        };
+        DeliveryState::RelayingReply { events, pause: pause.map(Box::new) }
+    }
+}
+
+/// Doubt: the hub stopped between saving that the message would leave and hearing that it had arrived.
+/// Only an agent that deduplicates, or the history of the task that was answered, can settle that.
+impl Delivery<'_> {
+    pub fn on_card(
+        &self,
+        retry: Retry,
+        card: Result<Arc<AgentCard>, Error>,
+        now: Instant,
+        wall_clock: Timestamp,
+    ) -> DeliveryState {
+        let card = match card {
+            Ok(card) => card,
+            Err(cause) => return still_in_doubt(retry, cause, now),
+        };
+        if self.sent().is_some_and(|sent| still_deduplicates(&card, sent.at, wall_clock)) {
+            return DeliveryState::Sending(SendAttempt { needs_stream: false, doubt: Some(retry) });
+        }
+        match self.checkpoint.task_id.clone() {
+            Some(task_id) => DeliveryState::SearchingHistory { task_id, retry },
+            None => DeliveryState::Done(Ending::CutOffWhileSending),
+        }
+    }
+
+    pub fn on_history(&mut self, retry: Retry, theirs: Result<Task, Error>, now: Instant) -> DeliveryState {
+        let theirs = match theirs {
+            Ok(theirs) => theirs,
+            Err(cause) => return still_in_doubt(retry, cause, now),
+        };
+        let is_ours = |message: &Message| self.sent().is_some_and(|sent| sent.message_id == message.message_id);
+        if theirs.history.iter().any(is_ours) {
+            self.confirm(theirs, Evidence::History)
+        } else {
+            DeliveryState::Done(Ending::CutOffWhileSending)
+        }
+    }
+}
+
+fn still_in_doubt(retry: Retry, cause: Error, now: Instant) -> DeliveryState {
+    if is_task_not_found(&cause) {
+        DeliveryState::Done(Ending::TaskNotFound)
+    } else if is_recoverable(&cause) && retry.has_time_left(now) {
+        DeliveryState::ReadingCard(retry.again())
+    } else {
+        DeliveryState::Done(Ending::InDoubt(cause))
+    }
+}
+
+fn undelivered(cause: Error) -> DeliveryState {
+    DeliveryState::Done(if came_before_the_send(&cause) { Ending::NotSent(cause) } else { Ending::Refused(cause) })
+}
+
+/// Whether the newest input was an answer that left the task waiting for authorization. A run that is
+/// resumed after that must not send it again.
+fn has_handled_its_input(ours: &Snapshot) -> bool {
+    let was_refused = matches!(ours.verdict.as_deref(), Some(Entry::Refused(_)));
+    was_refused || (!ours.undecided && ours.task.status.state == TaskState::AuthRequired)
+}
+
+/// Whether the agent would still recognize a message of that time as a duplicate. Only half of its
+/// window counts, which leaves time for the resend.
+fn still_deduplicates(card: &AgentCard, sent_at: Timestamp, now: Timestamp) -> bool {
+    let declared = card.capabilities.extensions.iter().find(|extension| extension.uri == DEDUPE_EXTENSION);
+    let window = declared.and_then(|extension| extension.params.parse::<i64>("windowSeconds"));
+    window.is_some_and(|window| now.as_second() - sent_at.as_second() < window / 2)
+}
+
+fn completed_with(reply: Message) -> Event {
+    let status = TaskStatus { message: Some(reply), ..TaskState::Completed.into() };
+    Event::Status(StatusUpdate { status, ..StatusUpdate::default() })
+}
