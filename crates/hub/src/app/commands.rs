@@ -1,4 +1,4 @@
-//! Sending and canceling. Answering and denying are the inbox's routes.
+//! The routes by which a page sends a message and cancels a task. Approving and denying are the inbox's.
 
 use a2ax_proto::{
     CancelTask, Context, ErrorKind, Fields, Message, ProtocolError, Reply, Request, Response, Role, SendMessage,
@@ -7,40 +7,44 @@ use a2ax_proto::{
 use a2ax_server::Principal;
 use axum::{
     body::Body,
-    extract::{Path, State},
+    extract::{Path, Query, State, rejection::QueryRejection},
     response,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::StatusCode;
+use serde::Deserialize;
 
 use super::{
     SignedIn,
-    parts::shown,
+    parts::wire_parts,
     wire::{self, FileSource, Sent},
 };
-use crate::{
-    ApiError, Hub,
-    api::{json, parameter},
-    inbox::unstored,
-};
+use crate::{ApiError, Hub, api::json, inbox::unstored};
+
+#[derive(Deserialize)]
+pub(super) struct SendQuery {
+    tenant: Option<String>,
+}
 
 /// Takes an A2A message, and answers as soon as there is a task.
 pub(super) async fn send(
     State(hub): State<Hub>,
     SignedIn(user): SignedIn,
     Path(agent): Path<String>,
-    uri: http::Uri,
+    query: Result<Query<SendQuery>, QueryRejection>,
     body: Body,
 ) -> Result<response::Response, ApiError> {
-    let (message, _room): (Message, _) = hub.server().read_json(body).await?;
+    let Query(query) = query.map_err(|rejection| ProtocolError::invalid_params(rejection.body_text()))?;
+    let (message, _reservation): (Message, _) = hub.server().read_json(body).await?;
     let mut send = SendMessage::from(Message { role: Role::User, ..message });
     send.configuration.return_immediately = true;
-    let context = Context { tenant: parameter(&uri, "tenant")?, ..Context::default() };
+    let context = Context { tenant: query.tenant.filter(|tenant| !tenant.is_empty()), ..Context::default() };
     let service = hub.server().service(&agent, Principal::clone(&user.caller));
     json(&match service.call(context, Request::SendMessage(send)).await? {
         Reply::Single(Response::Task(task)) => Sent::Task { agent, task_id: task.id },
         Reply::Single(Response::Message(reply)) => {
-            let parts = shown(reply.contents(), |_, file| FileSource::Base64(BASE64_STANDARD.encode(file.bytes())));
+            let parts =
+                wire_parts(reply.contents(), |_, file| FileSource::Base64(BASE64_STANDARD.encode(file.bytes())));
             let id = reply.message_id;
             Sent::Reply {
                 message: wire::Message { id, from_user: false, state: None, withheld: false, parts, order: 0 },
@@ -58,8 +62,9 @@ pub(super) async fn cancel(
     let key = hub.find_task(&user, &agent, &id).await?;
     let mut owner = Principal::clone(&user.caller);
     if owner.id != key.scope.caller {
-        // The audit would say that the caller withdrew it.
-        if hub.store().load(&key).await.map_err(unstored)?.is_some_and(|now| now.task.status.state.is_paused()) {
+        // The cancel is made in the owner's name, so the audit would say that they withdrew the prompt.
+        let stored = hub.store().load(&key).await.map_err(unstored)?;
+        if stored.is_some_and(|stored| stored.task.status.state.is_paused()) {
             let why = "this is another caller's task, and it waits for a decision; deny it instead";
             return Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why).into());
         }

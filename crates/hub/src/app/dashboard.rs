@@ -1,5 +1,5 @@
-//! The dashboard's files, which `packages/dashboard` builds. They hold no data, so anybody may have
-//! them.
+//! Serves the dashboard's files, which `packages/dashboard` builds. They hold no data, so they need no
+//! credential.
 
 use axum::{
     extract::{Path, Request, State},
@@ -10,7 +10,8 @@ use http::{Method, StatusCode, header, request::Parts};
 
 use crate::{ApiError, Hub};
 
-/// Its own script and styles, calls to its own hub, and images that it has fetched from there.
+/// The content security policy: only the page's own script and styles, calls to its own hub, and images
+/// that it has fetched from there.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                       img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'; trusted-types 'none'";
@@ -46,8 +47,9 @@ pub(super) async fn redirect(State(hub): State<Hub>, request: Parts) -> Result<R
     Ok(Redirect::temporary(&format!("{}/dashboard/", base.as_str().trim_end_matches('/'))))
 }
 
-/// Sends a person who opens the hub's bare address on. It is no route, since an agent may answer there.
-pub(crate) async fn lead_browsers_there(hub: State<Hub>, request: Request, next: Next) -> Response {
+/// Redirects a browser from the hub's root to the dashboard. This is middleware rather than a route,
+/// because a lone agent answers at the root too.
+pub(crate) async fn redirect_browsers(hub: State<Hub>, request: Request, next: Next) -> Response {
     let wants_page = |types: &http::HeaderValue| types.as_bytes().starts_with(b"text/html");
     let is_root = request.method() == Method::GET && request.uri().path() == "/";
     if is_root && request.headers().get(header::ACCEPT).is_some_and(wants_page) {

@@ -1,4 +1,4 @@
-//! A task's files, served so that none can run as one of the hub's pages.
+//! Serves a task's files as downloads, so that none can run as a page of the hub's (cross-site scripting).
 
 use a2ax_proto::{ErrorKind, ProtocolError};
 use axum::{
@@ -14,11 +14,11 @@ use crate::{ApiError, Hub};
 pub(super) async fn download(
     State(hub): State<Hub>,
     SignedIn(user): SignedIn,
-    Path((agent, id, place)): Path<(String, String, String)>,
+    Path((agent, id, path)): Path<(String, String, String)>,
 ) -> Result<Response, ApiError> {
     let mut view = TaskView::new(hub.find_task(&user, &agent, &id).await?);
     view.catch_up(&**hub.store()).await?;
-    let Some(bytes) = view.file_at(&place) else {
+    let Some(bytes) = view.file_at(&path) else {
         return Err(ProtocolError::new(ErrorKind::TaskNotFound, "the task has no such file").into());
     };
     let headers = [

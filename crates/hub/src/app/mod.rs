@@ -13,6 +13,7 @@ mod messages;
 mod overview;
 mod parts;
 mod patch;
+mod task_topic;
 mod task_view;
 #[cfg(test)]
 mod typescript;
@@ -25,7 +26,7 @@ use axum::{
     extract::FromRequestParts,
     routing::{get, post},
 };
-pub(crate) use dashboard::lead_browsers_there;
+pub(crate) use dashboard::redirect_browsers as lead_browsers_there;
 use http::request::Parts;
 
 use crate::{ApiError, Hub, HubUser, inbox::unstored};
@@ -35,13 +36,13 @@ pub(crate) fn routes() -> Router<Hub> {
         .route("/api/feed", post(feed::open).layer(Extension(feed::FeedLimiter::default())))
         .route("/api/agents/{agent}/messages", post(commands::send))
         .route("/api/agents/{agent}/tasks/{id}/cancel", post(commands::cancel))
-        .route("/api/agents/{agent}/tasks/{id}/files/{*place}", get(files::download))
+        .route("/api/agents/{agent}/tasks/{id}/files/{*path}", get(files::download))
         .route("/dashboard", get(dashboard::redirect))
         .route("/dashboard/", get(dashboard::page))
         .route("/dashboard/{file}", get(dashboard::asset))
 }
 
-/// A user who has shown a credential. No cookie is one, so no other site can borrow it.
+/// A user who has shown a credential. Cookies never count as one, which rules out cross-site request forgery.
 struct SignedIn(HubUser);
 
 impl FromRequestParts<Hub> for SignedIn {
@@ -58,7 +59,7 @@ impl FromRequestParts<Hub> for SignedIn {
 }
 
 impl HubUser {
-    /// Their own tasks, and for an operator everyone's, of the agents and tenants that they may use.
+    /// A user sees their own tasks, and an operator everyone's, of the agents and tenants that they may use.
     fn may_see(&self, scope: &Scope) -> bool {
         (self.operator || scope.caller == self.caller.id) && self.caller.may_use(&scope.agent, scope.tenant())
     }
@@ -71,7 +72,7 @@ impl Hub {
     }
 }
 
-/// The same for a task that never was and for someone else's.
+/// The same for a task that does not exist and for someone else's, so that ids cannot be probed.
 fn no_such_task() -> ProtocolError {
     ProtocolError::new(ErrorKind::TaskNotFound, "no such task")
 }

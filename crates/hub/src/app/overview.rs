@@ -18,7 +18,8 @@ pub fn session(user: &HubUser) -> wire::Session {
 }
 
 pub fn agents(hub: &Hub, user: &HubUser) -> Vec<wire::Agent> {
-    let (roster, cards) = (hub.roster(), hub.server().agents().cards());
+    let roster = hub.roster();
+    let cards = hub.server().agents().cards();
     let agents = cards.into_iter().filter(|(name, _)| user.may_use(name)).map(|(id, card)| {
         let forwarder = roster.members.get(&*id).and_then(|member| member.forwarder.as_ref());
         let status = match forwarder.map(|forwarder| forwarder.tap.status.lock().clone()) {
@@ -27,7 +28,7 @@ pub fn agents(hub: &Hub, user: &HubUser) -> Vec<wire::Agent> {
                 since: Some(status.since.to_string()),
                 attempt: status.attempt,
                 retry_at: status.retry_at.map(|at| at.to_string()),
-                last_error: status.last_error.filter(|_| user.operator),
+                last_error: if user.operator { status.last_error } else { None },
             },
             None => PeerStatus { state: PeerState::Ready, since: None, attempt: 0, retry_at: None, last_error: None },
         };
@@ -60,22 +61,25 @@ pub async fn audit(hub: &Hub, user: &HubUser, before: Option<u64>) -> Result<wir
     Ok(wire::Audit { entries: entries.collect(), next: page.next })
 }
 
-/// Newest first. It tells of every caller's requests.
+/// The requests to all upstreams, newest first. They are every caller's, so only an operator may see them.
 pub fn timeline(hub: &Hub, user: &HubUser) -> Result<Vec<TimelineEntry>, ProtocolError> {
     user.require_oversight("the wire log")?;
     let mut all = Vec::new();
     for (name, member) in hub.roster().members.iter().filter(|(name, _)| user.may_use(name)) {
-        all.extend(member.forwarder.iter().flat_map(|forwarder| paired(name, &forwarder.tap.timeline)));
+        if let Some(forwarder) = &member.forwarder {
+            all.extend(agent_timeline(name, &forwarder.tap.timeline));
+        }
     }
     all.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
     Ok(all.into_iter().take(TIMELINE_ENTRIES).map(|(_, entry)| entry).collect())
 }
 
 /// Newest first, with each reply joined to its request.
-fn paired(agent: &str, timeline: &Timeline) -> Vec<(a2ax_proto::Timestamp, TimelineEntry)> {
+fn agent_timeline(agent: &str, timeline: &Timeline) -> Vec<(a2ax_proto::Timestamp, TimelineEntry)> {
     let mut replies = HashMap::new();
     let entries = timeline.entries().into_iter().rev().filter_map(|entry| {
         let event = match entry.kind {
+            // Only a request has a size. Its reply is newer, so it has been seen already.
             Kind::Wire { id, method, bytes: bytes @ Some(_), .. } => {
                 let (status, millis) = replies.remove(&id).unwrap_or_default();
                 TimelineEvent::Wire { method: method.into(), bytes, status, millis }
@@ -88,8 +92,14 @@ fn paired(agent: &str, timeline: &Timeline) -> Vec<(a2ax_proto::Timestamp, Timel
             Kind::Status { state } => TimelineEvent::Status { state: state.into() },
             _ => return None,
         };
-        let (id, at) = (format!("{agent}/{}", entry.seq), entry.at.to_string());
-        Some((entry.at, TimelineEntry { id, at, agent: agent.into(), upstream_task_id: entry.task_id.clone(), event }))
+        let shown = TimelineEntry {
+            id: format!("{agent}/{}", entry.seq),
+            at: entry.at.to_string(),
+            agent: agent.into(),
+            upstream_task_id: entry.task_id.clone(),
+            event,
+        };
+        Some((entry.at, shown))
     });
     entries.take(TIMELINE_ENTRIES).collect()
 }

@@ -8,13 +8,13 @@ use a2ax_proto::{
 use super::wire::{self, FileSource};
 
 const HEADLINE_CHARACTERS: usize = 160;
-/// Indenting can make deep data a hundred times as long.
+/// Larger data is not indented, since that can make deeply nested data a hundred times as long.
 const INDENTED_BYTES: usize = 64 << 10;
 
-/// Takes the parts that belong together, as `contents` gives them. `source` says where the bytes of the
-/// content with an index can be had.
-pub fn shown(contents: Vec<&[Part]>, source: impl Fn(usize, &File<'_>) -> FileSource) -> Vec<wire::Part> {
-    let one = |(index, chunks): (usize, &[Part])| {
+/// Makes one part of each run of chunks in `contents`. `source` is given the index of a run that is a
+/// file, and says where a page can get its bytes.
+pub fn wire_parts(contents: Vec<&[Part]>, source: impl Fn(usize, &File<'_>) -> FileSource) -> Vec<wire::Part> {
+    let to_wire = |(index, chunks): (usize, &[Part])| {
         let first = chunks.first()?;
         let text = || chunks.iter().filter_map(Part::words).collect();
         let filename = first.filename.clone();
@@ -32,7 +32,7 @@ pub fn shown(contents: Vec<&[Part]>, source: impl Fn(usize, &File<'_>) -> FileSo
             Content::Text(_) | Content::Unknown => wire::Part::Text { text: text(), media_type },
         })
     };
-    contents.into_iter().enumerate().filter_map(one).collect()
+    contents.into_iter().enumerate().filter_map(to_wire).collect()
 }
 
 /// One short line that stands for a message: its text, or else its files' names or its data.
@@ -45,10 +45,11 @@ pub fn headline(message: &Message) -> String {
         let words = content.filter_map(pick).flat_map(str::split_whitespace);
         words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).take(HEADLINE_CHARACTERS).collect()
     };
-    Some(line(Part::as_text)).filter(|text| !text.is_empty()).unwrap_or_else(|| line(label))
+    let text = line(Part::as_text);
+    if text.is_empty() { line(label) } else { text }
 }
 
-/// The server's task ids begin with the time.
+/// The server's task ids are version 7 UUIDs, which hold the time of their making.
 pub fn created_at(task_id: &str) -> Option<String> {
     let (seconds, nanoseconds) = uuid::Uuid::try_parse(task_id).ok()?.get_timestamp()?.to_unix();
     Some(Timestamp::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?).ok()?.to_string())

@@ -46,8 +46,10 @@ pub fn diff(path: &mut Vec<Value>, old: &Value, new: &Value, patches: &mut Vec<P
         _ if old == new => return,
         (Value::String(old), Value::String(new)) if new.starts_with(old) => Change::Append(new[old.len()..].into()),
         (Value::Object(old), Value::Object(new)) if old.keys().eq(new.keys()) => {
-            let members = old.values().zip(new);
-            return members.for_each(|(old, (key, new))| diff_at(key.as_str().into(), path, old, new, patches));
+            for (old, (key, new)) in old.values().zip(new) {
+                diff_at(key.as_str().into(), path, old, new, patches);
+            }
+            return;
         }
         (Value::Array(old), Value::Array(new)) => return diff_items(path, old, new, patches),
         _ => Change::Set(new.clone()),
@@ -61,7 +63,7 @@ fn diff_at(step: Value, path: &mut Vec<Value>, old: &Value, new: &Value, patches
     path.pop();
 }
 
-/// An item is the same one as before by its `id`, or failing that by its place.
+/// Matches each new item to an old one by its `id`, or by its index if it has none.
 fn diff_items(path: &mut Vec<Value>, old: &[Value], new: &[Value], patches: &mut Vec<Patch>) {
     let places: HashMap<_, _> = old.iter().enumerate().filter_map(|(at, item)| Some((item.get("id")?, at))).collect();
     let origin = |(at, item): (usize, &Value)| match item.get("id") {
@@ -81,7 +83,9 @@ fn diff_items(path: &mut Vec<Value>, old: &[Value], new: &[Value], patches: &mut
         patches.push(Patch { path: path.clone(), change: Change::Arrange(pieces) });
     }
     for (at, (origin, item)) in origins.iter().zip(new).enumerate() {
-        origin.iter().for_each(|origin| diff_at(at.into(), path, &old[*origin], item, patches));
+        if let Some(origin) = *origin {
+            diff_at(at.into(), path, &old[origin], item, patches);
+        }
     }
 }
 

@@ -5,7 +5,8 @@
 use a2ax_proto::ProtocolError;
 use serde::{Deserialize, Serialize};
 
-/// Another crate's enum under a type of ours, which the compiler keeps complete.
+/// Copies another crate's enum, so that TypeScript can be derived for it. A variant that the copy lacks
+/// is a compile error.
 macro_rules! mirror {
     ($(#[$attribute:meta])* $name:ident = $from:ty { $($variant:ident $(as $text:literal)?),+ }) => {
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use a2ax_hub::{Member, Roster};
 use a2ax_proto::{Message, Part};
-use a2ax_server::{Auth, Outcome, Run};
+use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Auth, Outcome, Run, Tenants};
 use a2ax_store::{Memory, Store};
 use a2ax_testkit::{Fault, Mock};
 use axum::{body::Body, response::Response};
@@ -81,7 +81,8 @@ async fn another_replica_gives_a_snapshot_and_then_only_the_new_text() {
     }));
     let store: Arc<dyn Store> = Arc::new(Memory::new());
     let start = || Rig::start(Roster::new(access()).agent("agent", agent.clone()), store.clone());
-    let (working, watching) = (start().await, start().await);
+    let working = start().await;
+    let watching = start().await;
     let (_, sent) = post(&working, "ana", "/api/agents/agent/messages", json!(Message::user("greet me"))).await;
     let id = sent["taskId"].as_str().unwrap();
 
@@ -224,7 +225,8 @@ async fn a_direct_reply_comes_with_its_file() {
 
 #[tokio::test(start_paused = true)]
 async fn a_feed_needs_a_credential_and_an_origin_that_is_allowed() {
-    let (rig, wanted) = (local_mock().await, json!({ "topics": [{ "kind": "session" }] }));
+    let rig = local_mock().await;
+    let wanted = json!({ "topics": [{ "kind": "session" }] });
     assert_eq!(post(&rig, "stranger", "/api/feed", wanted.clone()).await.0, StatusCode::UNAUTHORIZED);
     for (origin, status) in
         [(URL, StatusCode::OK), ("https://else.example", StatusCode::FORBIDDEN), ("null", StatusCode::FORBIDDEN)]
@@ -239,9 +241,10 @@ async fn a_feed_needs_a_credential_and_an_origin_that_is_allowed() {
 
 #[tokio::test(start_paused = true)]
 async fn a_feed_ends_with_its_credential_or_its_hub() {
-    let (rig, session) = (local_mock().await, json!({ "kind": "session" }));
-    let ((mut hers, _), (mut his, _)) =
-        (Feed::open(&rig, "ana", session.clone()).await, Feed::open(&rig, "bob", session).await);
+    let rig = local_mock().await;
+    let session = json!({ "kind": "session" });
+    let (mut hers, _) = Feed::open(&rig, "ana", session.clone()).await;
+    let (mut his, _) = Feed::open(&rig, "bob", session).await;
     rig.hub.reload(Roster::new(a2ax_hub::Access::new(Auth::tokens([("bob", "bob-secret")])))).await.unwrap();
     assert_eq!(hers.next().await, None);
     assert_eq!(his.0.frame().await.unwrap().unwrap().into_data().unwrap(), ": alive\n\n");
@@ -251,7 +254,8 @@ async fn a_feed_ends_with_its_credential_or_its_hub() {
 
 #[tokio::test(start_paused = true)]
 async fn feeds_and_their_topics_are_bounded() {
-    let (rig, session) = (local_mock().await, json!({ "kind": "session" }));
+    let rig = local_mock().await;
+    let session = json!({ "kind": "session" });
     for topics in [vec![], vec![session.clone(); 101], vec![json!({ "kind": "board", "state": "x" })]] {
         assert_eq!(post(&rig, "ana", "/api/feed", json!({ "topics": topics })).await.0, StatusCode::BAD_REQUEST);
     }
@@ -299,7 +303,8 @@ async fn a_conversation_keeps_its_order_when_an_agent_reuses_message_ids() {
     let messages = seen["data"]["messages"].as_array().unwrap();
     assert!(messages.is_sorted_by_key(|message| message["order"].as_u64()));
     let told = Vec::from_iter(messages.iter().map(|message| [&message["parts"][0]["text"], &message["state"]]));
-    let (asks, ends) = ("TASK_STATE_INPUT_REQUIRED", "TASK_STATE_COMPLETED");
+    let asks = "TASK_STATE_INPUT_REQUIRED";
+    let ends = "TASK_STATE_COMPLETED";
     assert_eq!(json!(told), json!([["one", null], ["after one", asks], ["two", null], ["after two", ends]]));
 }
 
@@ -366,4 +371,47 @@ async fn a_page_gets_tokens_joined_statements_apart_and_thoughts_marked() {
     ];
     assert_eq!(messages, expected);
     assert_eq!(shown["data"]["answer"], "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_is_an_event_stream_that_no_proxy_may_hold_back() {
+    let rig = local_mock().await;
+    let response = call(&rig, "ana", Request::post("/api/feed"), json!({ "topics": [{ "kind": "session" }] })).await;
+    let header = |name| Vec::from_iter(response.headers().get_all(name));
+    assert_eq!(header("content-type"), ["text/event-stream"]);
+    assert_eq!(header("cache-control"), ["no-store, no-transform"]);
+    assert_eq!(header("x-accel-buffering"), ["no"]);
+
+    let first = response.into_body().frame().await.unwrap().unwrap().into_data().unwrap();
+    let entry = r#"{"data":{"caller":"ana","operator":false,"tenants":[]},"error":null}"#;
+    assert_eq!(first, format!("event: snapshot\ndata: [{entry}]\n\n"));
+}
+
+struct AnyTenant;
+
+impl Agent for AnyTenant {
+    fn card(&self) -> AgentCard {
+        a2ax_server::card("Test", "Serves any tenant")
+    }
+
+    fn traits(&self) -> AgentOptions {
+        AgentOptions { tenants: Tenants::Any, ..AgentOptions::default() }
+    }
+
+    async fn run(&self, _: Run) -> Result<Outcome, AgentError> {
+        Ok(Outcome::done())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_page_names_a_tenant_in_the_query() {
+    let rig = Rig::of(Member::local(AnyTenant)).await;
+    let send = async |query| {
+        post(&rig, "ana", &format!("/api/agents/agent/messages?{query}"), json!(Message::user("hi"))).await
+    };
+    for (query, tenant) in [("tenant=a%2Db&other=1", json!("a-b")), ("tenant=", Value::Null)] {
+        let (_, sent) = send(query).await;
+        assert_eq!(entry(&rig, "ana", task(sent["taskId"].as_str().unwrap())).await["data"]["tenant"], tenant);
+    }
+    assert_eq!(send("tenant=a&tenant=b").await.0, StatusCode::BAD_REQUEST);
 }

@@ -41,8 +41,10 @@ async fn paused_task(rig: &Rig) -> Task {
 
 /// The status, the headers and the first piece of the body, which for a stream is its first event.
 async fn visit(router: Router, who: Option<&str>, request: http::request::Builder, body: Vec<u8>) -> (u16, String) {
-    let request =
-        who.iter().fold(request, |request, who| request.header("authorization", format!("Bearer {who}-secret")));
+    let request = match who {
+        Some(who) => request.header("authorization", format!("Bearer {who}-secret")),
+        None => request,
+    };
     let (head, mut body) = router.oneshot(request.body(Body::from(body)).unwrap()).await.unwrap().into_parts();
     let first = body.frame().await.and_then(|frame| frame.unwrap().into_data().ok()).unwrap_or_default();
     (head.status.as_u16(), format!("{:?} {}", head.headers, String::from_utf8_lossy(&first)))

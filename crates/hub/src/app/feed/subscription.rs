@@ -1,0 +1,93 @@
+//! One topic of a feed: where its value comes from, and what the reader has of it.
+
+use a2ax_proto::{ErrorKind, ProtocolError};
+use futures_util::FutureExt;
+use serde_json::{Value, json};
+
+use crate::{
+    Hub, HubUser,
+    app::{
+        board::Board,
+        overview,
+        task_topic::TaskTopic,
+        wire::{Entry, Problem, Topic},
+    },
+};
+
+pub(super) struct Subscription {
+    source: Source,
+    /// The [`Entry`] that the reader has, as JSON. It is null before the first refresh.
+    entry: Value,
+}
+
+enum Source {
+    Session,
+    Agents,
+    Board(Board),
+    Task(Box<TaskTopic>),
+    Approvals,
+    Audit { before: Option<u64> },
+    Timeline,
+}
+
+impl Subscription {
+    pub fn new(topic: Topic) -> Self {
+        let source = match topic {
+            Topic::Session => Source::Session,
+            Topic::Agents => Source::Agents,
+            Topic::Board(filter) => Source::Board(Board::new(filter)),
+            Topic::Task { agent, task_id } => Source::Task(Box::new(TaskTopic::new(agent, task_id))),
+            Topic::Approvals => Source::Approvals,
+            Topic::Audit { before } => Source::Audit { before },
+            Topic::Timeline => Source::Timeline,
+        };
+        Self { source, entry: Value::Null }
+    }
+
+    pub fn entry(&self) -> &Value {
+        &self.entry
+    }
+
+    pub fn task(&mut self) -> Option<&mut TaskTopic> {
+        match &mut self.source {
+            Source::Task(task) => Some(task),
+            _ => None,
+        }
+    }
+
+    /// Whether the topic is known to have changed without reading it, as only a task can be.
+    pub fn has_changed(&mut self) -> bool {
+        self.task().is_some_and(|task| task.changed().now_or_never().is_some())
+    }
+
+    /// Reads the topic again, and gives the entry that this replaces. `None` if nothing has changed.
+    ///
+    /// `task_bytes` is the size of the tasks that come before this topic in the feed.
+    pub async fn refresh(&mut self, hub: &Hub, user: &HubUser, task_bytes: usize) -> Option<Value> {
+        let (data, error) = match self.source.read(hub, user, task_bytes).await.transpose()? {
+            Ok(data) => (data, None),
+            // A page goes on showing the old data while the store is down.
+            Err(error) if error.kind == ErrorKind::Unavailable => (self.entry["data"].clone(), Some(error)),
+            Err(error) => (Value::Null, Some(error)),
+        };
+        // The data is moved in afterwards, since `json!` would copy it.
+        let mut entry = json!(Entry::<()> { data: None, error: error.as_ref().map(Problem::from) });
+        entry["data"] = data;
+        Some(std::mem::replace(&mut self.entry, entry))
+    }
+}
+
+impl Source {
+    /// `None` if the value is known not to have changed.
+    async fn read(&mut self, hub: &Hub, user: &HubUser, task_bytes: usize) -> Result<Option<Value>, ProtocolError> {
+        Ok(Some(match self {
+            Self::Session => json!(overview::session(user)),
+            Self::Agents => json!(overview::agents(hub, user)),
+            Self::Board(board) => json!(board.page(hub, user).await?),
+            Self::Task(task) => return Ok(task.read_if_changed(hub, user, task_bytes).await?.map(|task| json!(task))),
+            Self::Approvals => json!(overview::approvals(hub, user).await?),
+            Self::Audit { before } => json!(overview::audit(hub, user, *before).await?),
+            Self::Timeline => json!(overview::timeline(hub, user)?),
+        }))
+    }
+}
