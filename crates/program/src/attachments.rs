@@ -12,15 +12,16 @@ use tempfile::TempDir;
 
 const MAX_NAME_BYTES: usize = 200;
 
+/// A part of the message, saved as a file.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Saved<'a> {
+pub(crate) struct Attachment<'a> {
     path: PathBuf,
     name: Option<&'a str>,
     media_type: Option<&'a str>,
 }
 
-pub(super) fn private_folder() -> io::Result<TempDir> {
+pub(crate) fn private_folder() -> io::Result<TempDir> {
     let mut folder = tempfile::Builder::new();
     #[cfg(unix)]
     folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
@@ -29,8 +30,9 @@ pub(super) fn private_folder() -> io::Result<TempDir> {
 
 /// Writes every part but text: a file under its own name, data as `data.json`, and a link as a
 /// `.url` file that holds it. Links are never fetched.
-pub(super) async fn save<'a>(message: &'a Message, folder: &Path) -> io::Result<Vec<Saved<'a>>> {
-    let (mut saved, mut taken) = (Vec::new(), HashSet::new());
+pub(crate) async fn save<'a>(message: &'a Message, folder: &Path) -> io::Result<Vec<Attachment<'a>>> {
+    let mut saved = Vec::new();
+    let mut taken = HashSet::new();
     for (number, part) in message.parts.iter().enumerate() {
         let named = |otherwise| safe_name(part.filename.as_deref().unwrap_or_default(), otherwise);
         let (mut name, bytes): (_, &[u8]) = match &part.content {
@@ -39,7 +41,8 @@ pub(super) async fn save<'a>(message: &'a Message, folder: &Path) -> io::Result<
             Content::Url(url) => (named("link") + ".url", url.as_bytes()),
             Content::Text(_) | Content::Unknown => continue,
         };
-        // Some file systems ignore letter case.
+        // A name that is taken gets a number in front, from a series that no other part uses. Names are
+        // compared in lower case, since some file systems ignore case.
         let plain = name.clone();
         let mut numbers = (number + 1..).step_by(message.parts.len());
         while !taken.insert(name.to_lowercase()) {
@@ -47,16 +50,17 @@ pub(super) async fn save<'a>(message: &'a Message, folder: &Path) -> io::Result<
         }
         let path = folder.join(name);
         tokio::fs::write(&path, bytes).await?;
-        saved.push(Saved { path, name: part.filename.as_deref(), media_type: part.media_type.as_deref() });
+        saved.push(Attachment { path, name: part.filename.as_deref(), media_type: part.media_type.as_deref() });
     }
     Ok(saved)
 }
 
-/// A name that stays in its folder, is not hidden, and is one plain word to a careless script.
+/// A name that allows no path traversal, is not hidden, and needs no quoting in a shell script.
 fn safe_name(given: &str, otherwise: &str) -> String {
     let last = given.rsplit(['/', '\\']).next().unwrap_or_default();
     let plain: String = last.chars().map(|c| if c.is_alphanumeric() || ".-_".contains(c) { c } else { '_' }).collect();
     // The end is kept, since the extension is there.
     let cut = (plain.len().saturating_sub(MAX_NAME_BYTES)..).find(|at| plain.is_char_boundary(*at)).unwrap_or_default();
-    Some(plain[cut..].trim_start_matches(['.', '-'])).filter(|name| !name.is_empty()).unwrap_or(otherwise).to_owned()
+    let name = plain[cut..].trim_start_matches(['.', '-']);
+    if name.is_empty() { otherwise.to_owned() } else { name.to_owned() }
 }

@@ -1,4 +1,4 @@
-//! A program together with everything that it starts.
+//! A program's process group, which lets the server end the program and everything that it has started.
 
 use std::{
     io,
@@ -17,14 +17,14 @@ use tokio::{
     time::{Sleep, sleep, timeout},
 };
 
-/// How long processes get between the polite signal and the final one.
+/// How long processes get between `SIGTERM` and `SIGKILL`.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// A process group that ends when this is dropped or the server dies.
 ///
 /// A server that is killed can send no signal. So the group's leader is a small shell that waits
 /// on a pipe from the server, which the kernel closes however the server ends.
-pub(super) struct ProcessGroup {
+pub(crate) struct ProcessGroup {
     #[cfg(unix)]
     leader: Child,
     killed: AtomicBool,
@@ -32,7 +32,7 @@ pub(super) struct ProcessGroup {
 
 /// A program's output. Once its group is killed, silence ends it too: a daemon that has left the
 /// group may hold the pipe open for ever.
-pub(super) struct Output<'a> {
+pub(crate) struct Output<'a> {
     pipe: ChildStdout,
     killed: &'a AtomicBool,
     silence: Option<Pin<Box<Sleep>>>,
@@ -59,7 +59,7 @@ enum Signal {
 }
 
 impl ProcessGroup {
-    /// `folder` is removed too if the server dies.
+    /// Starts the group's leader. If the server dies, the leader also removes `folder`.
     #[cfg(unix)]
     pub fn new(folder: &Path) -> io::Result<Self> {
         use std::process::Stdio;
@@ -71,12 +71,12 @@ impl ProcessGroup {
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        Ok(Self { leader: leader.spawn()?, killed: false.into() })
+        Ok(Self { leader: leader.spawn()?, killed: AtomicBool::default() })
     }
 
     #[cfg(not(unix))]
     pub fn new(_: &Path) -> io::Result<Self> {
-        Ok(Self { killed: false.into() })
+        Ok(Self { killed: AtomicBool::default() })
     }
 
     pub fn spawn(&self, program: &mut Command) -> io::Result<Child> {
@@ -100,7 +100,7 @@ impl ProcessGroup {
             all = &mut read => return Ok((all?, program.wait().await?)),
             status = program.wait() => status?,
         };
-        // What it left running in the background may hold its output open for ever.
+        // The program has exited, but a process that it left in the background may hold the pipe open.
         if let Ok(all) = timeout(GRACE, &mut read).await {
             return Ok((all?, status));
         }
@@ -109,12 +109,13 @@ impl ProcessGroup {
         Ok((read.await?, status))
     }
 
+    /// Asks the group to stop, and gives the program time to do so. Dropping the group kills what is left.
     pub async fn terminate(&self, program: &mut Child) {
         self.signal(Signal::Terminate);
         timeout(GRACE, program.wait()).await.ok();
     }
 
-    /// The leader is never waited for, so its id cannot have passed to another process.
+    /// The leader is never reaped while the group exists, so its id cannot have been reused.
     #[cfg(unix)]
     fn id(&self) -> Option<i32> {
         self.leader.id()?.try_into().ok()
@@ -127,7 +128,10 @@ impl ProcessGroup {
             Signal::Terminate => process::Signal::TERM,
             Signal::Kill => process::Signal::KILL,
         };
-        self.id().and_then(Pid::from_raw).map(|group| process::kill_process_group(group, signal));
+        if let Some(group) = self.id().and_then(Pid::from_raw) {
+            // The group may be gone already.
+            process::kill_process_group(group, signal).ok();
+        }
     }
 
     /// Elsewhere only the program itself is ended, when its handle is dropped.

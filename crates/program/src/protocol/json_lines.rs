@@ -1,20 +1,21 @@
-//! The JSON-lines mode: one object in, one object a line out.
+//! The JSON-lines protocol: the program reads one object, and writes one on each line.
 
 use std::{
-    fmt,
+    io,
     path::{Path, PathBuf},
 };
 
-use a2ax_proto::{Json, Message, Part, Role, TaskState};
-use a2ax_server::{AgentError, Outcome, Run};
+use a2ax_proto::{Fields, Json, Message, Part, Role, codec};
+use a2ax_server::{AgentError, ArtifactWriter, Outcome, Run};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-use super::text::MAX_FILE_BYTES;
-use crate::attachments::Saved;
+use super::{MAX_FILE_BYTES, is_failure};
+use crate::attachments::Attachment;
 
 const MAX_LINE_BYTES: usize = 32 << 20;
 
+/// What the program reads.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Request<'a> {
@@ -23,19 +24,20 @@ struct Request<'a> {
     caller: &'a str,
     text: String,
     data: Vec<&'a Json>,
-    files: &'a [Saved<'a>],
-    history: Vec<Turn>,
+    files: &'a [Attachment<'a>],
+    history: Vec<HistoryMessage>,
     state: Option<&'a Json>,
     message: &'a Message,
-    metadata: &'a a2ax_proto::Fields,
+    metadata: &'a Fields,
 }
 
 #[derive(Serialize)]
-struct Turn {
+struct HistoryMessage {
     role: &'static str,
     text: String,
 }
 
+/// One line of what the program writes.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Line {
@@ -52,26 +54,22 @@ struct Line {
     reject: Option<String>,
 }
 
-/// The program broke the protocol. The caller is told where, and only the log how.
-#[derive(Debug)]
-pub(crate) struct Fault {
-    line: usize,
-    what: &'static str,
+/// The program broke the protocol. The caller is told this text; the cause may quote the program's
+/// output, so only the log gets that.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line_number} of the program's output {problem}")]
+pub(crate) struct ProtocolViolation {
+    line_number: usize,
+    problem: &'static str,
+    #[source]
+    cause: AgentError,
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {} of the program's output {}", self.line, self.what)
-    }
-}
-
-impl std::error::Error for Fault {}
-
-pub(crate) fn request(run: &Run, files: &[Saved<'_>]) -> serde_json::Result<Vec<u8>> {
-    let turn = |said: &Message| Turn {
-        role: if said.role == Role::User { "user" } else { "agent" },
-        text: said.text_as_lines(),
-    };
+pub(super) fn request(run: &Run, files: &[Attachment<'_>]) -> serde_json::Result<Vec<u8>> {
+    let history = run.history().map(|message| HistoryMessage {
+        role: if message.role == Role::User { "user" } else { "agent" },
+        text: message.text_as_lines(),
+    });
     let mut line = serde_json::to_vec(&Request {
         task_id: &run.task().id,
         context_id: &run.task().context_id,
@@ -79,7 +77,7 @@ pub(crate) fn request(run: &Run, files: &[Saved<'_>]) -> serde_json::Result<Vec<
         text: run.text(),
         data: run.message().parts.iter().filter_map(Part::as_data).collect(),
         files,
-        history: run.history().map(turn).collect(),
+        history: history.collect(),
         state: run.checkpoint(),
         message: run.message(),
         metadata: &run.input().metadata,
@@ -88,60 +86,100 @@ pub(crate) fn request(run: &Run, files: &[Saved<'_>]) -> serde_json::Result<Vec<
     Ok(line)
 }
 
-/// Passes the output on, and gives the outcome that holds if the program exits well.
-pub(crate) async fn relay(output: impl AsyncRead + Unpin, run: &Run, folder: &Path) -> Result<Outcome, AgentError> {
-    let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
-    let (mut answer, mut outcome) = (run.artifact("output"), Outcome::done());
-    for number in 1.. {
-        let fault = |what, cause: &dyn fmt::Display| {
-            let fault = Fault { line: number, what };
-            tracing::error!(task = run.task().id, cause = cause.to_string(), "{fault}");
-            fault
-        };
+pub(super) async fn relay(
+    output: impl AsyncRead + Unpin,
+    run: &Run,
+    files_folder: &Path,
+) -> Result<Outcome, AgentError> {
+    let mut output = BufReader::new(output);
+    let mut writer = LineWriter::new(run, files_folder);
+    let mut bytes = Vec::new();
+    while (&mut output).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes).await? > 0 {
+        writer.write(&bytes).await?;
         bytes.clear();
-        match (&mut output).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes).await? {
-            0 => break,
-            MAX_LINE_BYTES => Err(fault("passes the limit of 32 MiB", &"send it as a file"))?,
-            _ if bytes.trim_ascii().is_empty() => continue,
-            _ => {}
+    }
+    writer.finish().await
+}
+
+/// Writes the lines of one run to its task.
+struct LineWriter<'a> {
+    run: &'a Run,
+    files_folder: &'a Path,
+    answer: ArtifactWriter,
+    outcome: Outcome,
+    line_number: usize,
+}
+
+impl<'a> LineWriter<'a> {
+    fn new(run: &'a Run, files_folder: &'a Path) -> Self {
+        Self { run, files_folder, answer: run.artifact("output"), outcome: Outcome::done(), line_number: 0 }
+    }
+
+    async fn write(&mut self, bytes: &[u8]) -> Result<(), AgentError> {
+        self.line_number += 1;
+        if bytes.len() >= MAX_LINE_BYTES {
+            return Err(self.violation("passes the limit of 32 MiB", "send it as a file"));
         }
-        let line: Line = a2ax_proto::codec::from_json(&bytes, a2ax_proto::codec::DEFAULT_MAX_DEPTH)
-            .map_err(|error| fault("is not a JSON object with the known keys", &error))?;
+        if bytes.trim_ascii().is_empty() {
+            return Ok(());
+        }
+        let line: Line = codec::from_json(bytes, codec::DEFAULT_MAX_DEPTH)
+            .map_err(|error| self.violation("is not a JSON object with the known keys", error))?;
 
         if let Some(note) = line.progress {
-            run.progress(note).await?;
+            self.run.progress(note).await?;
         }
         if let Some(text) = line.text {
-            answer.write(text).await?;
+            self.answer.write(text).await?;
         }
         if let Some(data) = line.data {
-            run.artifact(line.name.as_deref().unwrap_or("data")).finish(Part::data(data)).await?;
+            self.run.artifact(line.name.as_deref().unwrap_or("data")).finish(Part::data(data)).await?;
         }
         if let Some(path) = line.file {
-            let bytes = read_file(&folder.join(&path)).await;
-            let bytes = bytes.map_err(|error| fault("names a file that is unreadable or over 23 MiB", &error))?;
-            let name = line.name.unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into());
-            let guess = || mime_guess::from_path(&name).first_or_octet_stream().to_string();
-            run.artifact(&name).finish(Part::file(bytes, &name, line.media_type.unwrap_or_else(guess))).await?;
+            self.write_file(&path, line.name, line.media_type).await?;
         }
         if let Some(state) = line.state {
-            run.save(state).await?;
+            self.run.save(state).await?;
         }
-        let ending = (line.fail.map(Outcome::fail).or(line.reject.map(Outcome::reject)))
-            .or(line.auth.map(Outcome::need_auth).or(line.ask.map(Outcome::ask)));
-        outcome = ending.filter(|_| !gives_up(&outcome)).unwrap_or(outcome);
+        let failure = line.fail.map(Outcome::fail).or(line.reject.map(Outcome::reject));
+        let pause = line.auth.map(Outcome::need_auth).or(line.ask.map(Outcome::ask));
+        if let Some(outcome) = failure.or(pause)
+            && !is_failure(&self.outcome)
+        {
+            self.outcome = outcome;
+        }
+        Ok(())
     }
-    answer.finish_with([]).await?;
-    Ok(outcome)
+
+    async fn write_file(
+        &self,
+        path: &Path,
+        name: Option<String>,
+        media_type: Option<String>,
+    ) -> Result<(), AgentError> {
+        let bytes = read_file(&self.files_folder.join(path))
+            .await
+            .map_err(|error| self.violation("names a file that is unreadable or over 23 MiB", error))?;
+        let name = name.unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into());
+        let media_type = media_type.unwrap_or_else(|| mime_guess::from_path(&name).first_or_octet_stream().to_string());
+        Ok(self.run.artifact(&name).finish(Part::file(bytes, &name, media_type)).await?)
+    }
+
+    async fn finish(self) -> Result<Outcome, AgentError> {
+        self.answer.finish_with([]).await?;
+        Ok(self.outcome)
+    }
+
+    /// Logs what is wrong with the current line, and gives the error that ends the run.
+    fn violation(&self, problem: &'static str, cause: impl Into<AgentError>) -> AgentError {
+        let violation = ProtocolViolation { line_number: self.line_number, problem, cause: cause.into() };
+        tracing::error!(task = self.run.task().id, cause = violation.cause.to_string(), "{violation}");
+        violation.into()
+    }
 }
 
-/// Such an outcome stands, whatever the program prints after it and however it exits.
-pub(crate) fn gives_up(outcome: &Outcome) -> bool {
-    matches!(outcome.state(), Some(TaskState::Failed | TaskState::Rejected))
-}
-
-async fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {
+async fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     tokio::fs::File::open(path).await?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).await?;
-    if bytes.len() > MAX_FILE_BYTES { Err(std::io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
+    if bytes.len() > MAX_FILE_BYTES { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }

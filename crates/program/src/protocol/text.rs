@@ -1,13 +1,14 @@
-//! A program's output as one artifact: text as it comes, or a file if it turns out not to be text.
+//! The text protocol: a program's output is one artifact. It is streamed as text, and becomes a file if
+//! it turns out not to be text.
 
 use a2ax_proto::Part;
 use a2ax_server::{AgentError, ArtifactWriter, Run};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use super::MAX_FILE_BYTES;
+
 const READ_BYTES: usize = 64 * 1024;
-/// The most that fits into an event of the default limit as base64.
-pub(crate) const MAX_FILE_BYTES: usize = 23 << 20;
-/// Enough to name the commonest outputs, so that saving them gives a file that opens.
+/// The first bytes and the extensions of the commonest binary outputs, so that a saved one opens.
 const SIGNATURES: [(&[u8], &str); 6] = [
     (b"\x89PNG", "png"),
     (b"\xff\xd8\xff", "jpg"),
@@ -17,8 +18,9 @@ const SIGNATURES: [(&[u8], &str); 6] = [
     (b"\x1f\x8b", "gz"),
 ];
 
-pub(crate) async fn relay(mut output: impl AsyncRead + Unpin, run: &Run) -> Result<(), AgentError> {
-    let (mut artifact, mut unsent) = (run.artifact("output"), Vec::new());
+pub(super) async fn relay(mut output: impl AsyncRead + Unpin, run: &Run) -> Result<(), AgentError> {
+    let mut artifact = run.artifact("output");
+    let mut unsent = Vec::new();
     loop {
         unsent.reserve(READ_BYTES);
         let ended = output.read_buf(&mut unsent).await? == 0;
@@ -31,7 +33,7 @@ pub(crate) async fn relay(mut output: impl AsyncRead + Unpin, run: &Run) -> Resu
                 }
                 unsent.drain(..length);
             }
-            _ => return as_file(output, run, artifact, unsent).await,
+            _ => return relay_as_file(output, run, artifact, unsent).await,
         }
     }
 }
@@ -45,7 +47,8 @@ fn whole_characters(bytes: &[u8]) -> Option<&str> {
     text.ok().filter(|text| !text.contains('\0'))
 }
 
-async fn as_file(
+/// Replaces the artifact with all of the output as a file, in as many chunks as that takes.
+async fn relay_as_file(
     output: impl AsyncRead + Unpin,
     run: &Run,
     mut artifact: ArtifactWriter,
@@ -57,14 +60,16 @@ async fn as_file(
     let mut start = task.artifacts.by_id(artifact.id()).map(|sent| sent.text().into_bytes()).unwrap_or_default();
     drop(task);
     start.extend(unsent);
-    let extension =
-        SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature)).map_or("bin", |known| known.1);
+    let known = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature));
+    let extension = known.map_or("bin", |(_, extension)| *extension);
     let media_type = mime_guess::from_ext(extension).first_or_octet_stream();
     let part = |bytes: Vec<u8>| Part::file(bytes, format!("output.{extension}"), media_type.as_ref());
 
     artifact.start_over();
-    let (mut all, mut piece) = (start.as_slice().chain(output), Vec::new());
+    let mut all = start.as_slice().chain(output);
+    let mut piece = Vec::new();
     loop {
+        // One byte more than fits shows whether this chunk is the last.
         let wanted = MAX_FILE_BYTES + 1 - piece.len();
         (&mut all).take(wanted as u64).read_to_end(&mut piece).await?;
         if piece.len() <= MAX_FILE_BYTES {

@@ -1,5 +1,7 @@
 //! Programs as agents. Their processes' ends are tested through the binary, which can be killed.
 
+#![allow(clippy::unwrap_used)]
+
 use a2ax_program::{Command, Mode};
 use a2ax_proto::{Content, ErrorKind, Event, Json, Message, Part, Role, Task, TaskState};
 use a2ax_testkit::Harness;
@@ -31,7 +33,8 @@ async fn output_streams_while_the_program_runs_and_a_split_character_stays_whole
     let go_on = folder.path().join("go-on");
     let script = r#"printf 'a\342\202'; until [ -e "$GO_ON" ]; do sleep 0.02; done; printf '\254b'"#;
     let agent = Harness::start(shell(script).env("GO_ON", &go_on)).unwrap();
-    let (mut watch, mut chunks) = (agent.client().watch("x"), Vec::new());
+    let mut watch = agent.client().watch("x");
+    let mut chunks = Vec::new();
     while let Some(event) = watch.next().await.unwrap() {
         if let Event::Artifact(update) = event {
             chunks.push((update.artifact.text(), update.last_chunk));

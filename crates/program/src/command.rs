@@ -1,0 +1,177 @@
+//! [`Command`]: a program's settings, and the run that starts one process for one message.
+
+use std::{
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Outcome, Run, Stopped, Tenants};
+use tokio::io::AsyncWriteExt;
+
+use crate::{
+    Mode, attachments, environment,
+    process::ProcessGroup,
+    protocol::{ProtocolViolation, is_failure},
+};
+
+const DEFAULT_MAX_RUNS: usize = 32;
+
+/// Serves a program, which is started once for each message. No shell ever sees a caller's text.
+///
+/// # Examples
+///
+/// A program that asks a question, in [JSON lines](Mode::JsonLines):
+///
+/// ```
+/// use a2ax_program::{Command, Mode};
+/// use a2ax_proto::TaskState;
+/// use a2ax_testkit::Harness;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), a2ax_server::AgentError> {
+/// let asks = Command::new("echo", [r#"{"ask": "Which city?"}"#])?
+///     .mode(Mode::JsonLines)
+///     .with_card(a2ax_server::card("Weather", "Gives the forecast for a city"))
+///     .max_runs(4);
+///
+/// let agent = Harness::start(asks)?;
+/// let outcome = agent.client().send("Will it rain?").await?;
+/// assert_eq!(outcome.task().ok_or("no task")?.status.state, TaskState::InputRequired);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Command {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+    environment: Vec<(OsString, OsString)>,
+    working_folder: Option<PathBuf>,
+    mode: Mode,
+    card: AgentCard,
+    options: AgentOptions,
+}
+
+impl Command {
+    /// `program` is a path, or a name to look for in `PATH`.
+    ///
+    /// # Errors
+    ///
+    /// On Unix, fails if there is no such program, if it is not executable, or if it is a script whose
+    /// `#!` line has a byte-order mark or a Windows line ending.
+    pub fn new(
+        program: impl Into<PathBuf>,
+        arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> io::Result<Self> {
+        let program = program.into();
+        #[cfg(unix)]
+        crate::executable::check(&program)?;
+        let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self {
+            card: a2ax_server::card(&name, format!("Runs {name} on each message")),
+            program,
+            arguments: arguments.into_iter().map(Into::into).collect(),
+            environment: environment::defaults(),
+            working_folder: None,
+            mode: Mode::default(),
+            options: AgentOptions { max_runs: Some(DEFAULT_MAX_RUNS), ..AgentOptions::default() },
+        })
+    }
+
+    /// Sets how the program talks.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Starts the program in this folder instead of the server's. Name the program by an absolute
+    /// path then, or by its name in `PATH`.
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { working_folder: Some(folder.into()), ..self }
+    }
+
+    /// Adds a variable to the program's environment.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    /// Replaces the card. The default one gives the program's file name, but not its path or arguments.
+    pub fn with_card(self, card: AgentCard) -> Self {
+        Self { card, ..self }
+    }
+
+    /// How many copies of the program can run at once. The default is 32.
+    pub fn max_runs(mut self, max_runs: usize) -> Self {
+        self.options.max_runs = Some(max_runs);
+        self
+    }
+
+    /// The tenants that callers may name.
+    pub fn tenants(mut self, tenants: Tenants) -> Self {
+        self.options.tenants = tenants;
+        self
+    }
+
+    /// The process as it is for every run.
+    fn process(&self) -> tokio::process::Command {
+        let mut process = tokio::process::Command::new(&self.program);
+        process.args(&self.arguments).env_clear().envs(self.environment.iter().map(|(name, value)| (name, value)));
+        if let Some(folder) = &self.working_folder {
+            process.current_dir(folder);
+        }
+        process.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        process
+    }
+
+    fn spawn(&self, group: &ProcessGroup, run: &Run, files_folder: &Path) -> io::Result<tokio::process::Child> {
+        let mut process = self.process();
+        environment::describe_run(&mut process, run, files_folder);
+        group.spawn(&mut process)
+    }
+}
+
+impl Agent for Command {
+    fn card(&self) -> AgentCard {
+        self.card.clone()
+    }
+
+    fn traits(&self) -> AgentOptions {
+        self.options.clone()
+    }
+
+    async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+        let folder = attachments::private_folder()?;
+        let group = ProcessGroup::new(folder.path())?;
+        let files = attachments::save(run.message(), folder.path()).await?;
+        let input = self.mode.input(&run, &files)?;
+        let mut child = self.spawn(&group, &run, folder.path())?;
+        let mut stdin = child.stdin.take().ok_or("the program has no standard input")?;
+        let stdout = child.stdout.take().ok_or("the program has no standard output")?;
+
+        // Writing and reading go on together, since a program may write before it has read, or never
+        // read at all. Doing one after the other would deadlock on a full pipe.
+        let write = async move {
+            stdin.write_all(&input).await.ok();
+            drop(stdin);
+            std::future::pending().await
+        };
+        let read = self.mode.relay(group.output(stdout), &run, folder.path());
+        let finished = tokio::select! {
+            never = write => never,
+            () = run.stopped() => Err(Stopped.into()),
+            finished = group.finish(&mut child, read) => finished,
+        };
+        match finished {
+            Ok((outcome, status)) if status.success() || is_failure(&outcome) => Ok(outcome),
+            Ok((_, status)) => Ok(Outcome::fail(format!("the program failed ({status})"))),
+            Err(error) => {
+                group.terminate(&mut child).await;
+                // Any other error is the server's, and its text is not for the caller.
+                let violation = error.downcast::<ProtocolViolation>()?;
+                Ok(Outcome::fail(violation.to_string()))
+            }
+        }
+    }
+}

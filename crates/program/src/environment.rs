@@ -1,0 +1,41 @@
+//! The environment variables that a program gets.
+
+use std::{env, ffi::OsString, path::Path};
+
+use a2ax_server::Run;
+
+/// All that a program inherits unasked, beside `LC_*`. Anything else may be one of the server's secrets.
+const INHERITED: [&str; 12] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "TMPDIR",
+    "TEMP",
+    "SYSTEMROOT",
+    "VIRTUAL_ENV",
+];
+
+/// The variables that every program starts with.
+pub(crate) fn defaults() -> Vec<(OsString, OsString)> {
+    let is_inherited = |name: &str| INHERITED.contains(&name) || name.starts_with("LC_");
+    let mut variables: Vec<_> = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited)).collect();
+    // Python would otherwise hold its output back until it ends.
+    variables.push(("PYTHONUNBUFFERED".into(), "1".into()));
+    variables
+}
+
+/// Tells a process which run it is for, and where that run's attachments are.
+pub(crate) fn describe_run(process: &mut tokio::process::Command, run: &Run, files_folder: &Path) {
+    process
+        .env("A2A_FILES", files_folder)
+        .env("A2A_TASK_ID", &run.task().id)
+        .env("A2A_CONTEXT_ID", &run.task().context_id)
+        .env("A2A_CONTEXT_KEY", run.context_key())
+        .env("A2A_CALLER", &*run.caller().id)
+        .env("A2A_TENANT", run.tenant().unwrap_or_default());
+}
