@@ -2,7 +2,6 @@
 
 use a2ax_proto::{
     CancelTask, Context, ErrorKind, Fields, Message, ProtocolError, Reply, Request, Response, Role, SendMessage,
-    Service,
 };
 use a2ax_server::Principal;
 use axum::{
@@ -39,8 +38,8 @@ pub(super) async fn send(
     let mut send = SendMessage::from(Message { role: Role::User, ..message });
     send.configuration.return_immediately = true;
     let context = Context { tenant: query.tenant.filter(|tenant| !tenant.is_empty()), ..Context::default() };
-    let service = hub.server().service(&agent, Principal::clone(&user.caller));
-    json(&match service.call(context, Request::SendMessage(send)).await? {
+    let reply = hub.server().call(user.verified, &agent, context, Request::SendMessage(send)).await?;
+    json(&match reply {
         Reply::Single(Response::Task(task)) => Sent::Task { agent, task_id: task.id },
         Reply::Single(Response::Message(reply)) => {
             let parts =
@@ -60,19 +59,20 @@ pub(super) async fn cancel(
     Path((agent, id)): Path<(String, String)>,
 ) -> Result<StatusCode, ApiError> {
     let key = hub.find_task(&user, &agent, &id).await?;
-    let mut owner = Principal::clone(&user.caller);
-    if owner.id != key.scope.caller {
+    let owner = if user.caller.id == key.scope.caller {
+        user.verified
+    } else {
         // The cancel is made in the owner's name, so the audit would say that they withdrew the prompt.
         let stored = hub.store().load(&key).await.map_err(unstored)?;
         if stored.is_some_and(|stored| stored.task.status.state.is_paused()) {
             let why = "this is another caller's task, and it waits for a decision; deny it instead";
             return Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why).into());
         }
-        tracing::info!(agent, task = id, by = &*owner.id, "an operator cancels a task");
-        owner = Principal::new(key.scope.caller.clone());
-    }
+        tracing::info!(agent, task = id, by = &*user.caller.id, "an operator cancels a task");
+        hub.server().vouch_for(Principal::new(key.scope.caller.clone()))?
+    };
     let context = Context { tenant: key.scope.tenant().map(str::to_owned), ..Context::default() };
     let request = Request::CancelTask(CancelTask { id, metadata: Fields::default() });
-    hub.server().service(&agent, owner).call(context, request).await?;
+    hub.server().call(owner, &agent, context, request).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use a2ax_client::locate::Conversation;
-use a2ax_proto::{CancelTask, ErrorKind, Fields, Json, ProtocolError, TaskState, Timestamp};
+use a2ax_proto::{CancelTask, ErrorKind, Fields, ProtocolError, TaskState, Timestamp};
 use a2ax_server::Cancel;
 use parking_lot::Mutex;
 
@@ -15,10 +15,16 @@ use super::{
 };
 
 impl Forwarder {
-    /// Passes a caller's cancel on. `Ok` lets the server cancel the hub's task.
+    /// Passes a cancel on. If the agent may refuse it, `Ok` lets the server cancel the hub's task.
     pub(super) async fn forward_cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {
-        let Cancel { task: ours, checkpoint, metadata, .. } = cancel;
+        let Cancel { task: ours, checkpoint, metadata, can_refuse, .. } = cancel;
         let checkpoint = UpstreamCheckpoint::read(checkpoint.as_ref());
+        if !can_refuse {
+            if let Some(id) = &checkpoint.task_id {
+                self.abandon_task(id, &checkpoint.conversation()).await;
+            }
+            return Ok(());
+        }
         let Some(id) = checkpoint.task_id.as_deref() else {
             return self.cancel_unnamed_task(checkpoint.sent.as_ref());
         };
@@ -57,13 +63,6 @@ impl Forwarder {
     }
 
     /// Tells the agent that nobody waits for a task any more. The hub's own has ended either way.
-    pub(crate) async fn abandon(&self, checkpoint: Option<&Json>) {
-        let checkpoint = UpstreamCheckpoint::read(checkpoint);
-        if let Some(id) = &checkpoint.task_id {
-            self.abandon_task(id, &checkpoint.conversation()).await;
-        }
-    }
-
     pub(super) async fn abandon_task(&self, id: &str, conversation: &Conversation) {
         let cancel = CancelTask { id: id.to_owned(), metadata: Fields::default() };
         if let Err(error) = self.client().within(conversation).cancel_task(cancel).await {
