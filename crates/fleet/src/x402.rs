@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use a2ax_client::{Error, Interceptor, Next};
+use a2ax_client::{Error, Interceptor, Next, rt};
 use a2ax_proto::{Context, Fields, Json, Reply, Request, Timestamp, codec};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::future::BoxFuture;
@@ -171,9 +171,7 @@ impl Payments {
         self.broker.payments.lock().push((approval.clone(), decide));
         self.broker.announce_open(&approval);
         let decided =
-            match tokio::time::timeout(self.broker.expire_after.unwrap_or(std::time::Duration::MAX), &mut decision)
-                .await
-            {
+            match rt::timeout(self.broker.expire_after.unwrap_or(std::time::Duration::MAX), &mut decision).await {
                 Ok(decided) => decided,
                 Err(_) if self.broker.take_payment(&approval.id).is_some() => {
                     self.broker
@@ -197,9 +195,7 @@ struct Prompt {
 
 impl Drop for Prompt {
     fn drop(&mut self) {
-        if let Some(((approval, _), runtime)) =
-            self.broker.take_payment(&self.id).zip(tokio::runtime::Handle::try_current().ok())
-        {
+        if let Some(((approval, _), runtime)) = self.broker.take_payment(&self.id).zip(rt::Runtime::current()) {
             let broker = self.broker.clone();
             runtime.spawn(async move { broker.record(&approval, AuditLine::fact(Verdict::Withdrawn, DROPPED)).await });
         }

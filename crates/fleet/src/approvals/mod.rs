@@ -4,6 +4,7 @@ mod broker;
 
 use std::{collections::HashSet, time::Duration};
 
+use a2ax_client::rt;
 use a2ax_proto::SendMessage;
 pub(crate) use broker::{AuditLine, AuditSink, Broker, LAPSED, POLICY, awaits_a_person, has_lapsed};
 use futures_util::{StreamExt, stream};
@@ -49,7 +50,7 @@ impl Approvals {
         let lists = stream::unfold(start, |(approvals, mut changed, mut told)| async move {
             loop {
                 if told.is_some() {
-                    let _changed_or_not = tokio::time::timeout(LOOK_AGAIN_AFTER, changed.changed()).await;
+                    let _changed_or_not = rt::timeout(LOOK_AGAIN_AFTER, changed.changed()).await;
                 }
                 let list = approvals.list().await;
                 let summary = list

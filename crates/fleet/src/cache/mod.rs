@@ -19,6 +19,7 @@ use std::{
     time::Duration,
 };
 
+use a2ax_client::rt::Instant;
 use a2ax_proto::{AgentCard, Artifact, Event, Task};
 pub(crate) use cursor::{ArtifactCursor, TaskCursor};
 pub use entry::Snapshot;
@@ -29,7 +30,7 @@ use parking_lot::Mutex;
 pub use saved::Saved;
 pub(crate) use slot::Slot;
 use slot::{Content, PatchFn, SlotState};
-use tokio::{sync::watch, time::Instant};
+use tokio::sync::watch;
 
 use crate::Updates;
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use a2ax_client::rt;
 use a2ax_proto::{AgentCard, Event, Task, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -88,7 +89,7 @@ impl Cache {
         let mut changed = self.inner.changed.subscribe();
         changed.mark_changed();
         while changed.changed().await.is_ok() {
-            tokio::time::sleep(SAVE_AFTER).await;
+            rt::sleep(SAVE_AFTER).await;
             changed.mark_unchanged();
             save(self.dehydrate()).await?;
         }

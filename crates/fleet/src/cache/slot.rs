@@ -2,9 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use a2ax_client::rt::Instant;
 use a2ax_proto::{AgentCard, Artifact, Json, Task};
 use parking_lot::Mutex;
-use tokio::{sync::watch, time::Instant};
+use tokio::sync::watch;
 
 use super::{Info, Key, Snapshot, Value, entry::TaskEntry};
 

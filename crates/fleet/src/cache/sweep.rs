@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::Instant;
+use a2ax_client::rt::Instant;
 
 use super::{Cache, entry::ArtifactMeta, slot::SlotState};
 

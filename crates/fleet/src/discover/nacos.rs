@@ -2,11 +2,11 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use a2ax_client::{Client, ClientBuilder, Credentials, Error, address, net::check_steering};
+use a2ax_client::{Client, ClientBuilder, Credentials, Error, address, net::check_steering, rt::Instant};
 use a2ax_proto::{AgentCard, Binding, ErrorKind, Json, ProtocolError};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, de::DeserializeOwned};
-use tokio::{sync::Mutex, time::Instant};
+use tokio::sync::Mutex;
 use url::Url;
 
 use super::{Listed, read, unexpected};

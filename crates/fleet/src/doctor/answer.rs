@@ -2,13 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_client::{Client, Error, Outcome};
+use a2ax_client::{
+    Client, Error, Outcome,
+    rt::{Instant, sleep},
+};
 use a2ax_proto::{
     Event, Task, TaskState,
     reading::{Conduct, Growth, LiveText},
 };
 use serde::Serialize;
-use tokio::time::{Instant, sleep};
 
 use super::{
     Fares, Report, Severity,

@@ -1,6 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
-use a2ax_client::{Client, ClientBuilder, watch::WatchOptions};
+use a2ax_client::{Client, ClientBuilder, rt, watch::WatchOptions};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
@@ -124,8 +124,7 @@ impl FleetBuilder {
 
     /// Checks the settings. No agent is called yet. It must be inside a Tokio runtime.
     pub fn build(self) -> Result<Fleet, Error> {
-        let runtime = tokio::runtime::Handle::try_current()
-            .map_err(|_| Error::Setting("a fleet must be built inside a Tokio runtime"))?;
+        let runtime = rt::Runtime::current().ok_or(Error::Setting("a fleet must be built inside a Tokio runtime"))?;
         let (alive, closed) = watch::channel(());
         let broker = Broker::new(self.ledger, self.policy, self.approvals_expire, self.sinks, self.timeline.clone());
         let shared = Shared {
@@ -147,7 +146,7 @@ impl FleetBuilder {
             let shared = fleet.shared.clone();
             fleet.shared.spawn(async move {
                 loop {
-                    tokio::time::sleep(interval).await;
+                    rt::sleep(interval).await;
                     shared.revalidate().await;
                 }
             });

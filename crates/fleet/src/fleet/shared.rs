@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use a2ax_client::{Client, ClientBuilder, watch::WatchOptions};
+use a2ax_client::{Client, ClientBuilder, rt, watch::WatchOptions};
 use a2ax_proto::AgentCard;
 use futures_util::{StreamExt, stream};
 use parking_lot::{Mutex, RwLock};
@@ -34,7 +34,7 @@ pub(crate) struct Shared {
     pub max_streams: usize,
     pub timeline: Timeline,
     pub wire: bool,
-    pub runtime: tokio::runtime::Handle,
+    pub runtime: rt::Runtime,
     /// Closes when the last fleet and handle are gone.
     pub closed: watch::Receiver<()>,
 }

@@ -6,12 +6,13 @@ use std::{
     time::Duration,
 };
 
-use a2ax_client::{Watch, watch::Position};
-use a2ax_proto::{ErrorKind, Event, TaskState};
-use tokio::{
-    sync::{OwnedSemaphorePermit, mpsc, watch},
-    time::{Instant, sleep_until},
+use a2ax_client::{
+    Watch,
+    rt::{Instant, sleep_until},
+    watch::Position,
 };
+use a2ax_proto::{ErrorKind, Event, TaskState};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 
 use super::mailbox::{Command, Opened, Request, TaskActorHandle, WaitState, WeakActorHandle};
 use crate::{

@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
+use a2ax_client::rt::Instant;
 use a2ax_proto::{Task, Timestamp};
-use tokio::time::Instant;
 
 use super::{actor::TaskActor, mailbox::WaitState};
 use crate::{

@@ -2,12 +2,12 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use a2ax_client::rt::timeout;
 use a2ax_proto::{AgentCard, Message};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::time::timeout;
 
 use super::{ToolSession, Wait};
 use crate::{ApprovalState, Error, Fleet, Sent, TaskHandle, Turn, TurnStatus, clipped, fleet::Outgoing};

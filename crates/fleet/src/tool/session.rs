@@ -2,9 +2,8 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use a2ax_client::Outcome;
+use a2ax_client::{Outcome, rt::sleep};
 use parking_lot::Mutex;
-use tokio::time::sleep;
 
 use crate::{ApprovalState, Error, Fleet, Pause, Progress, Sent, TaskHandle, Turn, cache::Key};
 
