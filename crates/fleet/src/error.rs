@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use a2ax_proto::{Task, TaskState, reading::Reading};
 
-use crate::{Approval, SentTask, x402::Challenge};
+#[cfg(feature = "x402")]
+use crate::x402::Challenge;
+use crate::{Approval, SentTask, ledger::LedgerError};
 
 /// Why something that was asked of a fleet did not happen.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -14,10 +16,12 @@ pub enum Error {
     /// A call to the agent failed.
     #[error(transparent)]
     Call(a2ax_client::Error),
-    /// The agent wants to be paid, and was not.
+    /// The agent wants to be paid, and was not. Without the feature `x402`, a 402 is a [`Call`](Self::Call).
     #[error("{cause}")]
+    #[non_exhaustive]
     Payment {
         /// What it asks for.
+        #[cfg(feature = "x402")]
         challenge: Box<Challenge>,
         /// The 402, which says why it stands.
         cause: a2ax_client::Error,
@@ -61,7 +65,7 @@ pub enum Error {
         /// The task, by which it can be opened.
         task_id: String,
         /// What the ledger said.
-        cause: crate::ledger::LedgerError,
+        cause: LedgerError,
     },
     /// Several remembered tasks have ids that start so.
     #[error("{reference:?} is the start of several tasks' ids: {}", .matches.iter().map(|task| task.id.as_str()).collect::<Vec<_>>().join(", "))]
@@ -82,7 +86,7 @@ pub enum Error {
     NothingToSend,
     /// The ledger failed.
     #[error(transparent)]
-    Ledger(#[from] crate::ledger::LedgerError),
+    Ledger(#[from] LedgerError),
     /// A setting is wrong.
     #[error("{0}")]
     Setting(&'static str),
@@ -102,9 +106,10 @@ fn ending(state: TaskState) -> String {
 
 impl From<a2ax_client::Error> for Error {
     fn from(cause: a2ax_client::Error) -> Self {
-        match Challenge::in_error(&cause) {
-            Some(challenge) => Self::Payment { challenge: Box::new(challenge), cause },
-            None => Self::Call(cause),
+        #[cfg(feature = "x402")]
+        if let Some(challenge) = Challenge::in_error(&cause) {
+            return Self::Payment { challenge: Box::new(challenge), cause };
         }
+        Self::Call(cause)
     }
 }

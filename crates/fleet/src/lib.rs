@@ -3,11 +3,25 @@
 //! A [`Fleet`] knows agents by name. Sending gives a [`TaskHandle`], and behind all the handles of
 //! one task a single watcher keeps the [`Cache`] up to date. When a task pauses, a [`Policy`] or a
 //! person decides, through [`Approvals`]. The `a2ax` crate's front page shows them together.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `discover` | `discover`, which lists the agents of a gateway or a registry |
+//! | `doctor` | `doctor`, which explains why an agent does not work |
+//! | `sqlite` | `SqliteLedger`, a ledger in a file |
+//! | `webhook` | `Webhook`, an axum router that receives push notifications |
+//! | `x402` | `x402` and `FleetBuilder::payments`, which turn payment challenges into approvals |
 
 mod approvals;
 pub mod cache;
 mod chain;
+#[cfg(feature = "discover")]
 pub mod discover;
+#[cfg(feature = "doctor")]
 pub mod doctor;
 mod error;
 mod fleet;
@@ -18,6 +32,7 @@ pub mod tool;
 mod turn;
 #[cfg(feature = "webhook")]
 mod webhook;
+#[cfg(feature = "x402")]
 pub mod x402;
 
 pub use a2ax_client::{

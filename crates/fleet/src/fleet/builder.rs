@@ -5,10 +5,11 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use super::{Fleet, Shared};
+#[cfg(feature = "x402")]
+use crate::x402::Payer;
 use crate::{
     AuditEntry, Cache, Decision, Error, Ledger, MemoryLedger, Policy, Timeline,
     approvals::{AuditSink, Broker},
-    x402::Payer,
 };
 
 /// The settings of a [`Fleet`].
@@ -20,6 +21,7 @@ pub struct FleetBuilder {
     policy: Box<dyn Policy>,
     approvals_expire: Option<Duration>,
     sinks: Vec<AuditSink>,
+    #[cfg(feature = "x402")]
     payer: Option<Arc<dyn Payer>>,
     watching: WatchOptions,
     max_streams: usize,
@@ -37,6 +39,7 @@ impl FleetBuilder {
             policy: Box::new(|_| async { Decision::Ask }),
             approvals_expire: None,
             sinks: Vec::new(),
+            #[cfg(feature = "x402")]
             payer: None,
             watching: WatchOptions { patience: Duration::from_secs(120), ..WatchOptions::default() },
             max_streams: 256,
@@ -90,6 +93,7 @@ impl FleetBuilder {
     }
 
     /// Turns x402 challenges into approvals. Once one is approved, `payer` may give a payment.
+    #[cfg(feature = "x402")]
     pub fn payments(self, payer: impl Payer) -> Self {
         Self { payer: Some(Arc::new(payer)), ..self }
     }
@@ -132,6 +136,7 @@ impl FleetBuilder {
             actors: Mutex::default(),
             cache: self.cache,
             broker: Arc::new(broker),
+            #[cfg(feature = "x402")]
             payer: self.payer,
             watching: self.watching,
             max_streams: self.max_streams,

@@ -11,7 +11,9 @@ use a2ax_client::{Client, ClientBuilder};
 use a2ax_proto::{AgentCard, Message, SendMessage, reading::Reading};
 pub use builder::FleetBuilder;
 use futures_util::{StreamExt, stream};
-pub(crate) use send::{Outgoing, pay_unless_abandoned};
+pub(crate) use send::Outgoing;
+#[cfg(feature = "x402")]
+pub(crate) use send::pay_unless_abandoned;
 pub(crate) use shared::{Agent, Shared};
 use tokio::sync::watch;
 

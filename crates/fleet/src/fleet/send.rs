@@ -176,6 +176,7 @@ fn set_delivery(request: &Request, next: Delivery) {
 
 /// Gets the `payment` for a request that the agent refused with a 402. Returns `None`, and drops
 /// the payment's future, if the send has been abandoned.
+#[cfg(feature = "x402")]
 pub(crate) async fn pay_unless_abandoned<T>(request: &Request, payment: impl Future<Output = T>) -> Option<T> {
     set_delivery(request, Delivery::NotSent);
     let mut payment = Box::pin(payment);

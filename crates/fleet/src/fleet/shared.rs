@@ -12,13 +12,14 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::{send::DeliveryTracker, status::Monitor};
+#[cfg(feature = "x402")]
+use crate::x402::{Payer, Payments};
 use crate::{
     Cache, Error, Journal, Timeline,
     approvals::Broker,
     cache::Key,
     task::{Command, WeakActorHandle},
     timeline::Kind,
-    x402::{Payer, Payments},
 };
 
 const CONCURRENT_REFRESHES: usize = 16;
@@ -29,6 +30,7 @@ pub(crate) struct Shared {
     pub actors: Mutex<HashMap<Key, WeakActorHandle>>,
     pub cache: Cache,
     pub broker: Arc<Broker>,
+    #[cfg(feature = "x402")]
     pub payer: Option<Arc<dyn Payer>>,
     pub watching: WatchOptions,
     pub max_streams: usize,
@@ -50,6 +52,7 @@ impl Shared {
     pub fn add(&self, name: &str, mut client: ClientBuilder) -> Result<(), Error> {
         let monitor = Monitor::new(name, self.timeline.clone());
         client = client.locators(Journal(self.broker.clone()).locators(name));
+        #[cfg(feature = "x402")]
         if let Some(payer) = self.payer.clone() {
             client = client.interceptor(Payments { agent: name.to_owned(), broker: self.broker.clone(), payer });
         }
