@@ -1,6 +1,8 @@
+//! The fleet's errors.
+
 use std::sync::Arc;
 
-use a2ax_proto::{Task, TaskState, reading::Reading};
+use a2ax_proto::{Task, TaskState};
 
 #[cfg(feature = "x402")]
 use crate::x402::Challenge;
@@ -23,16 +25,17 @@ pub enum Error {
         /// What it asks for.
         #[cfg(feature = "x402")]
         challenge: Box<Challenge>,
-        /// The 402, which says why it stands.
+        /// The 402 reply. Its message says why nothing was paid.
+        #[source]
         cause: a2ax_client::Error,
     },
     /// The task failed, was rejected or was canceled.
-    #[error("task {} {}{}", .0.id, ending(.0.status.state), .0.reason().map(|reason| format!(": {reason}")).unwrap_or_default())]
+    #[error("task {} {}", .0.id, ending(.0))]
     Ended(Arc<Task>),
     /// The agent completed with content in a shape that A2A does not have. This is the start of it.
     #[error("the agent gave no answer that a2ax can read; it sent {0}")]
     NotUnderstood(String),
-    /// The task's question was denied or has lapsed. The task is still paused.
+    /// The task's question was denied or has expired. The task is still paused.
     #[error("the question {:?} was not answered: {}; respond to the task or cancel it", .0.question, .0.note.as_deref().unwrap_or("denied"))]
     Denied(Box<Approval>),
     /// The task is not waiting for an answer.
@@ -44,7 +47,7 @@ pub enum Error {
     /// A model answered a task of which it was shown no open question. Nothing was sent.
     #[error("you were shown no open question of this task")]
     NotShown,
-    /// A policy would have waited for the task that is waiting for it. Nothing was sent.
+    /// A policy acted on the task that it is deciding on, which would be a deadlock. Nothing was sent.
     #[error("a policy can only read the task that it is deciding on; return a Decision to act on it")]
     Deciding,
     /// A payment was given an answer, or a question a payment.
@@ -52,10 +55,10 @@ pub enum Error {
     WrongKind,
     /// An answer surely did not reach the agent. The approval is open again.
     #[error("the answer did not get through, and can be sent again: {0}")]
-    ResumeFailed(a2ax_client::Error),
+    ResumeFailed(#[source] a2ax_client::Error),
     /// An answer may have reached the agent. The approval is marked unknown.
     #[error("the answer may have arrived; check the task before approving again: {0}")]
-    ResumeUnknown(a2ax_client::Error),
+    ResumeUnknown(#[source] a2ax_client::Error),
     /// An artifact has left the cache, and the agent cannot give it again.
     #[error("artifact {0:?} is no longer in the cache and cannot be fetched again; allow the cache more bytes")]
     Evicted(String),
@@ -65,10 +68,11 @@ pub enum Error {
         /// The task, by which it can be opened.
         task_id: String,
         /// What the ledger said.
+        #[source]
         cause: LedgerError,
     },
     /// Several remembered tasks have ids that start so.
-    #[error("{reference:?} is the start of several tasks' ids: {}", .matches.iter().map(|task| task.id.as_str()).collect::<Vec<_>>().join(", "))]
+    #[error("{reference:?} is the start of several tasks' ids: {}", ids(.matches))]
     Ambiguous {
         /// What was given.
         reference: String,
@@ -95,13 +99,19 @@ pub enum Error {
     Stopped,
 }
 
-/// The answer, unless nothing of it was understood.
-pub(crate) fn understood(reading: Reading<'_>) -> Result<String, Error> {
-    reading.not_understood().map_or_else(|| Ok(reading.answer()), |content| Err(Error::NotUnderstood(content)))
+/// How a task ended, as the rest of a sentence that starts with it.
+fn ending(task: &Task) -> String {
+    let state = task.status.state;
+    let how = if state == TaskState::Failed { "failed".into() } else { format!("was {state}") };
+    match task.reason() {
+        Some(reason) => format!("{how}: {reason}"),
+        None => how,
+    }
 }
 
-fn ending(state: TaskState) -> String {
-    if state == TaskState::Failed { "failed".into() } else { format!("was {state}") }
+fn ids(tasks: &[SentTask]) -> String {
+    let ids: Vec<_> = tasks.iter().map(|task| task.id.as_str()).collect();
+    ids.join(", ")
 }
 
 impl From<a2ax_client::Error> for Error {

@@ -1,4 +1,4 @@
-//! The ledger's sent tasks, for a program that comes and goes, as a command does.
+//! Keeps the ledger up to date for a short-lived program, such as a command, that has no fleet.
 
 use std::sync::Arc;
 
@@ -6,22 +6,45 @@ use a2ax_client::{Client, locate::LocatorStore};
 use a2ax_proto::{ErrorKind, Event, Message, Task, TaskState, Timestamp};
 
 use crate::{
-    Approval, ApprovalState, Decision, Error, Ledger, Pause, SentFilter, SentTask, Timeline, Verdict,
-    approvals::{AuditLine, Broker, awaits_a_person},
+    ApprovalState, Decision, Error, Ledger, Pause, SentFilter, SentTask, Timeline, Verdict,
+    approvals::{
+        AuditLine, Broker,
+        reconcile::{Seen, awaits_a_person},
+    },
     clipped,
     ledger::LedgerLocators,
-    task::{closing_audit_entry, is_ahead, is_same_or_later_pause, overdue},
 };
 
 const PREVIEW_CHARS: usize = 60;
+/// How many tasks an [`Error::Ambiguous`] names.
 const MATCHES_NAMED: usize = 5;
 /// How many of an agent's unfinished tasks are asked whether they have a question.
 const CANDIDATES: usize = 16;
 
 /// Finds remembered tasks, and keeps the ledger and its approvals in step with calls that are made
 /// through a plain [`Client`]. A [`Fleet`](crate::Fleet) does the latter by itself.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_fleet::{Fleet, Journal};
+/// use a2ax_testkit::Script;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// let agent = Script::needs_input().in_process()?;
+/// let fleet = Fleet::builder().client("shop", agent.client_builder()).build()?;
+/// fleet.send("shop", "buy a mug").await?;
+///
+/// let last = fleet.journal().find(Journal::LAST, None).await?.ok_or("nothing was sent")?;
+/// assert_eq!(last.preview, "buy a mug");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
-pub struct Journal(pub(crate) Arc<Broker>);
+pub struct Journal {
+    pub(crate) broker: Arc<Broker>,
+}
 
 /// Where the next message to an agent belongs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,10 +67,12 @@ impl MessageSummary {
         Self { preview: clipped(message.answer(), PREVIEW_CHARS), context_id }
     }
 
+    /// The row for a message that began a task.
     pub fn began(&self, agent: &str, task: &Task) -> SentTask {
         self.row(agent, &task.id, &task.context_id, task.status.state)
     }
 
+    /// The row for a message that was answered directly. It has no task id, and keeps only the conversation.
     pub fn answered(&self, agent: &str, answer: &Message) -> SentTask {
         self.row(agent, "", answer.context_id.as_deref().unwrap_or_default(), TaskState::Completed)
     }
@@ -72,12 +97,12 @@ impl Journal {
     /// A journal in this ledger.
     pub fn new(ledger: Arc<dyn Ledger>) -> Self {
         let ask = Box::new(|_| async { Decision::Ask });
-        Self(Arc::new(Broker::new(ledger, ask, None, Vec::new(), Timeline::new(1))))
+        Self { broker: Arc::new(Broker::new(ledger, ask, None, Vec::new(), Timeline::new(1))) }
     }
 
     /// The ledger, to build a fleet on.
     pub fn ledger(&self) -> Arc<dyn Ledger> {
-        self.0.ledger.clone()
+        self.broker.ledger.clone()
     }
 
     /// Where an agent's client keeps its [locators](a2ax_client::locate). A fleet gives each of its clients this.
@@ -87,20 +112,28 @@ impl Journal {
 
     /// The tasks that match, newest first.
     pub async fn tasks(&self, filter: SentFilter) -> Result<Vec<SentTask>, Error> {
-        let mut sent = self.0.ledger.sent(filter).await?;
+        let mut sent = self.broker.ledger.sent(filter).await?;
         sent.retain(|task| !task.id.is_empty());
         Ok(sent)
     }
 
     /// The task with this id, with the only id that starts so, or the [newest](Self::LAST).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Ambiguous`] if several ids start so.
     pub async fn find(&self, reference: &str, agent: Option<&str>) -> Result<Option<SentTask>, Error> {
-        let filter = SentFilter { agent: agent.map(str::to_owned), ..SentFilter::default() };
         if reference.is_empty() {
             return Ok(None);
-        } else if reference.eq_ignore_ascii_case(Self::LAST) {
-            // Direct answers may lie on top, but only one for each agent.
-            let newest = self.tasks(SentFilter { limit: Some(1), ..filter.clone() }).await?;
-            return Ok(if newest.is_empty() { self.tasks(filter).await? } else { newest }.into_iter().next());
+        }
+        let filter = SentFilter { agent: agent.map(str::to_owned), ..SentFilter::default() };
+        if reference.eq_ignore_ascii_case(Self::LAST) {
+            let mut newest = self.tasks(SentFilter { limit: Some(1), ..filter.clone() }).await?;
+            // The newest row may be a direct answer, which is no task. Only then is the whole list read.
+            if newest.is_empty() {
+                newest = self.tasks(filter).await?;
+            }
+            return Ok(newest.into_iter().next());
         }
         let mut matches = self.tasks(SentFilter { id_prefix: Some(reference.to_owned()), ..filter }).await?;
         if matches.iter().any(|task| task.id == reference) {
@@ -123,47 +156,49 @@ impl Journal {
         shown: Option<&Pause>,
         client: &Client,
     ) -> Result<(), Error> {
-        let Some(sent) = self.exactly(agent, task_id).await? else { return Ok(()) };
-        // The send will report an agent that is down, and one that cannot read tasks may still resume them.
+        let Some(sent) = self.find_by_id(agent, task_id).await? else { return Ok(()) };
+        // A failed read is ignored. If the agent is down the send will say so, and an agent that
+        // cannot read tasks may still resume them.
         let task = self.check(&sent, client).await.unwrap_or_default();
-        let record = self.0.ledger.approval_of(agent, task_id).await?;
-        if let Some(record) = record.as_ref().filter(|record| record.state == ApprovalState::Resuming)
-            && overdue(&self.0, record).await?.is_none()
+        let record = self.broker.ledger.approval_of(agent, task_id).await?;
+        if let Some(record) = &record
+            && record.state == ApprovalState::Resuming
+            && self.broker.advance_if_overdue(record).await?.is_none()
         {
             return Err(Error::NotOpen);
         }
-        let Some(asked) = Approval::of_pause(agent, &task, Timestamp::now()) else { return Ok(()) };
-        // The check keeps a record with a later time, but the answer goes to what the agent shows now.
-        if let Some(old) = record.filter(|record| !record.pause.matches(&asked.pause)) {
-            let line = closing_audit_entry(&old, &task, "the task asked something else");
-            self.0.replace(Some((&old, line)), Some((&asked, None))).await?;
+        if !task.status.state.is_paused() {
+            return Ok(());
         }
-        if shown.is_some_and(|shown| !shown.matches(&asked.pause)) { Err(Error::NotOpen) } else { Ok(()) }
+        self.broker.reconcile(agent, record.as_ref(), &task, Seen::BeforeAnswer).await?;
+        if shown.is_some_and(|shown| !shown.matches(&Pause::of(&task))) { Err(Error::NotOpen) } else { Ok(()) }
     }
 
     /// Notes a message that the agent has taken, given the first event of its watch. If it answered
     /// an open question, the audit has that in the name of `by`.
     pub async fn sent(&self, agent: &str, message: &Message, opening: &Event, by: &str) -> Result<(), Error> {
-        let (ledger, mut note) = (&self.0.ledger, MessageSummary::of(message));
+        let ledger = &self.broker.ledger;
+        let mut summary = MessageSummary::of(message);
         let answered = message.task_id.as_deref();
         if let Some(task_id) = answered {
-            // An answer may be a credential, and says less about the task than its first message.
-            note.preview = self.exactly(agent, task_id).await?.map(|task| task.preview).unwrap_or_default();
-            let unanswered = |record: &Approval| awaits_a_person(record) || record.state == ApprovalState::Denied;
-            if let Some(record) = ledger.approval_of(agent, task_id).await?.filter(unanswered) {
+            // The first message's preview is kept, since an answer says less and may be a credential.
+            summary.preview = self.find_by_id(agent, task_id).await?.map(|task| task.preview).unwrap_or_default();
+            if let Some(record) = ledger.approval_of(agent, task_id).await?
+                && (awaits_a_person(&record, Timestamp::now()) || record.state == ApprovalState::Denied)
+            {
                 let line = AuditLine::by(by, Verdict::Approved, message.answer());
-                self.0.advance(&record, ApprovalState::Answered, Some(line)).await?;
+                self.broker.advance(&record, ApprovalState::Answered, Some(line)).await?;
             }
         }
         match opening {
             Event::Task(task) => {
-                ledger.remember(note.began(agent, task)).await?;
+                ledger.remember(summary.began(agent, task)).await?;
                 // fasta2a starts a new task for an answer, and leaves the old one paused for ever.
                 if let Some(old) = answered.filter(|old| *old != task.id) {
                     ledger.forget(agent, old).await?;
                 }
             }
-            Event::Message(answer) => ledger.remember(note.answered(agent, answer)).await?,
+            Event::Message(answer) => ledger.remember(summary.answered(agent, answer)).await?,
             Event::Status(_) | Event::Artifact(_) => {}
         }
         Ok(())
@@ -172,40 +207,21 @@ impl Journal {
     /// Notes where a remembered task stands, and opens or closes its approval. `after_turn` says
     /// that a pause is a new one even if it looks like the one that was answered.
     pub async fn saw(&self, agent: &str, task: &Task, after_turn: bool) -> Result<(), Error> {
-        let Some(known) = self.exactly(agent, &task.id).await? else { return Ok(()) };
-        if known.state != task.status.state {
-            self.0.ledger.update(agent, &task.id, task.status.state).await?;
-        }
-        let asked = Approval::of_pause(agent, task, Timestamp::now());
-        loop {
-            let record = self.0.ledger.approval_of(agent, &task.id).await?;
-            let stands = record.as_ref().is_some_and(|record| match &asked {
-                Some(asked) => is_same_or_later_pause(record, asked, after_turn),
-                None => is_ahead(record, task),
-            });
-            let old = record
-                .as_ref()
-                .map(|record| (record, closing_audit_entry(record, task, "the task went on without it")));
-            if stands || self.0.replace(old, asked.as_ref().map(|asked| (asked, None))).await? {
-                return Ok(());
-            }
-        }
+        self.note(agent, task, if after_turn { Seen::AfterTurn } else { Seen::Read }).await
     }
 
     /// Reads a remembered task from its agent, and notes what it finds.
     pub async fn check(&self, sent: &SentTask, client: &Client) -> Result<Task, Error> {
         let task = client.get_task(sent.id.clone()).await?;
-        self.saw(&sent.agent, &task, false).await?;
+        self.note(&sent.agent, &task, Seen::Read).await?;
         Ok(task)
     }
 
     /// Forgets a task, and withdraws its question. The agent is not told.
     pub async fn forget(&self, sent: &SentTask) -> Result<(), Error> {
-        while let Some(record) = self.0.ledger.approval_of(&sent.agent, &sent.id).await? {
-            let line = closing_audit_entry(&record, &Task::default(), "its task was forgotten");
-            self.0.replace(Some((&record, line)), None).await?;
-        }
-        Ok(self.0.ledger.forget(&sent.agent, &sent.id).await?)
+        let task = Task { id: sent.id.clone(), ..Task::default() };
+        self.reconcile(&sent.agent, &task, Seen::Gone("its task was forgotten")).await?;
+        Ok(self.broker.ledger.forget(&sent.agent, &sent.id).await?)
     }
 
     /// The agent's newest task that is paused now, unless its question was denied, and otherwise the
@@ -220,15 +236,34 @@ impl Journal {
                 Err(Error::Call(cause)) if cause.kind() == Some(ErrorKind::MethodNotFound) => sent.state.is_paused(),
                 checked => checked?.status.state.is_paused(),
             };
-            let record = self.0.ledger.approval_of(agent, &sent.id).await?;
+            let record = self.broker.ledger.approval_of(agent, &sent.id).await?;
             if is_paused && record.is_none_or(|record| record.state != ApprovalState::Denied) {
                 return Ok(Thread { task_id: Some(sent.id.clone()), context_id: context(sent) });
             }
         }
-        Ok(Thread { task_id: None, context_id: self.0.ledger.sent(of_agent(1)).await?.pop().and_then(context) })
+        let newest = self.broker.ledger.sent(of_agent(1)).await?.pop();
+        Ok(Thread { task_id: None, context_id: newest.and_then(context) })
     }
 
-    async fn exactly(&self, agent: &str, id: &str) -> Result<Option<SentTask>, Error> {
+    async fn note(&self, agent: &str, task: &Task, seen: Seen) -> Result<(), Error> {
+        let Some(known) = self.find_by_id(agent, &task.id).await? else { return Ok(()) };
+        if known.state != task.status.state {
+            self.broker.ledger.update(agent, &task.id, task.status.state).await?;
+        }
+        self.reconcile(agent, task, seen).await
+    }
+
+    /// Repeats until its compare-and-set wins.
+    async fn reconcile(&self, agent: &str, task: &Task, seen: Seen) -> Result<(), Error> {
+        loop {
+            let record = self.broker.ledger.approval_of(agent, &task.id).await?;
+            if self.broker.reconcile(agent, record.as_ref(), task, seen).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn find_by_id(&self, agent: &str, id: &str) -> Result<Option<SentTask>, Error> {
         let filter = SentFilter { id_prefix: Some(id.to_owned()), ..SentFilter::default() };
         Ok(self.tasks(filter).await?.into_iter().find(|task| task.id == id && task.agent == agent))
     }

@@ -1,25 +1,25 @@
-//! The one way in which an approval changes: by compare-and-set, together with its audit.
+//! Writes approvals to the ledger. Each change is a compare-and-set, made together with its audit entries.
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use a2ax_proto::Timestamp;
+use a2ax_proto::{Task, Timestamp};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
-use super::DECIDING;
+use super::{
+    DECIDING,
+    reconcile::{Change, Seen, Transition, overdue, reconcile},
+};
 use crate::{
     Approval, ApprovalState, AuditEntry, Decision, Error, Ledger, Policy, Timeline, Verdict, cache::Key, ledger::Swap,
     timeline::Kind,
 };
 
+/// Who the audit names for a decision of the policy.
 pub(crate) const POLICY: &str = "policy";
-pub(crate) const LAPSED: &str = "nobody decided in time";
 
 pub(crate) type AuditSink = Box<dyn Fn(&AuditEntry) + Send + Sync>;
-
-/// A payment's prompt, and the way to tell its call whether to go on.
-type Payment = (Approval, oneshot::Sender<Result<(), String>>);
 
 pub(crate) struct Broker {
     pub ledger: Arc<dyn Ledger>,
@@ -28,23 +28,35 @@ pub(crate) struct Broker {
     sinks: Vec<AuditSink>,
     timeline: Timeline,
     /// Each belongs to a call that is waiting in this process, so none goes into the ledger.
-    /// Whoever takes one out of the list decides it.
-    pub payments: Mutex<Vec<Payment>>,
+    /// Whoever removes one from the list decides it.
+    pub payments: Mutex<Vec<PendingPayment>>,
+    /// Signals every change that this process makes.
     pub changed: watch::Sender<()>,
 }
 
-/// A line for the audit.
+/// A payment that waits for a person.
+pub(crate) struct PendingPayment {
+    pub approval: Approval,
+    /// Tells the waiting call to go on, or why not.
+    pub decided: oneshot::Sender<Result<(), String>>,
+}
+
+/// An audit entry that is not yet tied to an approval and a time.
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct AuditLine<'a> {
-    pub verdict: Verdict,
-    pub by: Option<&'a str>,
-    pub detail: Option<String>,
+    verdict: Verdict,
+    by: Option<&'a str>,
+    detail: Option<String>,
 }
 
 impl<'a> AuditLine<'a> {
+    /// Somebody's decision.
     pub fn by(by: &'a str, verdict: Verdict, detail: String) -> Self {
-        Self { verdict, by: Some(by), detail: Some(detail).filter(|detail| !detail.is_empty()) }
+        let detail = if detail.is_empty() { None } else { Some(detail) };
+        Self { verdict, by: Some(by), detail }
     }
 
+    /// Something that happened without a decision.
     pub fn fact(verdict: Verdict, detail: impl Into<String>) -> Self {
         Self { verdict, by: None, detail: Some(detail.into()) }
     }
@@ -52,6 +64,12 @@ impl<'a> AuditLine<'a> {
     fn about(self, approval: &Approval) -> AuditEntry {
         approval.audit_entry(self.verdict, self.by, self.detail, Timestamp::now())
     }
+}
+
+/// One side of a [`Broker::replace`]: a record, and what the audit says about it.
+pub(crate) struct Audited<'a> {
+    pub record: &'a Approval,
+    pub line: Option<AuditLine<'a>>,
 }
 
 impl Broker {
@@ -73,55 +91,89 @@ impl Broker {
         }
     }
 
-    /// Gives the approval its expiry and asks the policy.
+    /// Gives the approval its expiry and asks the policy. If the policy panics, a person is asked.
     pub async fn consult(&self, approval: &mut Approval) -> Decision {
         approval.expires_at = self.expire_after.and_then(|after| approval.created_at.checked_add(after).ok());
         let decision = AssertUnwindSafe(async { self.policy.decide(approval.clone()).await }).catch_unwind();
-        let task = Key::task(&approval.agent, approval.task_id.as_deref().unwrap_or_default());
-        DECIDING.scope(task, decision).await.unwrap_or(Decision::Ask)
+        DECIDING.scope(task_key(approval), decision).await.unwrap_or(Decision::Ask)
     }
 
-    /// Replaces a task's record, which may be absent before or after. False if someone else was first.
-    pub async fn replace(
+    /// Brings a task's record in line with the task, without asking the policy. Returns false if
+    /// someone else changed the record first; read it again and repeat.
+    pub async fn reconcile(
         &self,
-        old: Option<(&Approval, Option<AuditLine<'_>>)>,
-        new: Option<(&Approval, Option<AuditLine<'_>>)>,
+        agent: &str,
+        record: Option<&Approval>,
+        task: &Task,
+        seen: Seen,
     ) -> Result<bool, Error> {
-        let Some(subject) = old.as_ref().or(new.as_ref()).map(|(approval, _)| *approval) else { return Ok(true) };
-        let expected = old.as_ref().map(|(old, _)| (old.id.clone(), old.revision));
-        let next = new.as_ref().map(|(new, _)| Approval::clone(new));
-        let opened = next.clone().filter(|next| next.revision == 0 && next.state == ApprovalState::Pending);
-        let audit: Vec<_> =
-            old.into_iter().chain(new).filter_map(|(approval, line)| Some(line?.about(approval))).collect();
-        let (agent, task_id) = (subject.agent.clone(), subject.task_id.clone().unwrap_or_default());
-        let swapped = self.ledger.swap(Swap { agent, task_id, expected, next, audit: audit.clone() }).await?;
-        if swapped {
-            audit.iter().for_each(|entry| self.announce(entry));
-            opened.iter().for_each(|approval| self.announce_open(approval));
-            self.changed.send_replace(());
-        }
-        Ok(swapped)
+        let now = Timestamp::now();
+        let (closing, opened) = match reconcile(record, task, seen, now) {
+            Change::Keep => return Ok(true),
+            Change::Open { closing } => (closing, Approval::of_pause(agent, task, now)),
+            Change::Remove { closing } => (closing, None),
+        };
+        let old = record.map(|record| Audited { record, line: closing });
+        let new = opened.as_ref().map(|record| Audited { record, line: None });
+        self.replace(old, new).await
     }
 
-    /// Moves an approval on. `None` if someone else was first.
+    /// Replaces a task's record, which may be absent before or after. Returns false if someone else
+    /// changed it first.
+    pub async fn replace(&self, old: Option<Audited<'_>>, new: Option<Audited<'_>>) -> Result<bool, Error> {
+        let old_record = old.as_ref().map(|old| old.record);
+        let new_record = new.as_ref().map(|new| new.record);
+        let Some(subject) = old_record.or(new_record) else { return Ok(true) };
+        let audit: Vec<_> = old.into_iter().chain(new).filter_map(|side| Some(side.line?.about(side.record))).collect();
+        let swap = Swap {
+            agent: subject.agent.clone(),
+            task_id: subject.task_id.clone().unwrap_or_default(),
+            expected: old_record.map(|old| (old.id.clone(), old.revision)),
+            next: new_record.cloned(),
+            audit: audit.clone(),
+        };
+        if !self.ledger.swap(swap).await? {
+            return Ok(false);
+        }
+        for entry in &audit {
+            self.announce(entry);
+        }
+        if let Some(opened) = new_record.filter(|new| new.revision == 0 && new.state == ApprovalState::Pending) {
+            self.announce_open(opened);
+        }
+        self.changed.send_replace(());
+        Ok(true)
+    }
+
+    /// Moves a record to another state, and returns it. Returns `None` if someone else changed it first.
     pub async fn advance(
         &self,
         from: &Approval,
         state: ApprovalState,
         line: Option<AuditLine<'_>>,
     ) -> Result<Option<Approval>, Error> {
-        let explains = matches!(state, ApprovalState::Pending | ApprovalState::Unknown | ApprovalState::Denied);
-        let note = line.as_ref().and_then(|line| line.detail.clone()).filter(|_| explains);
-        let next = Approval { state, note, updated_at: Timestamp::now(), revision: from.revision + 1, ..from.clone() };
-        Ok(self.replace(Some((from, None)), Some((&next, line))).await?.then_some(next))
+        // In the other states the detail is an answer, which may be a credential.
+        let keeps_reason = matches!(state, ApprovalState::Pending | ApprovalState::Unknown | ApprovalState::Denied);
+        let mut next = from.clone();
+        next.state = state;
+        next.note = if keeps_reason { line.as_ref().and_then(|line| line.detail.clone()) } else { None };
+        next.updated_at = Timestamp::now();
+        next.revision += 1;
+        let old = Audited { record: from, line: None };
+        let replaced = self.replace(Some(old), Some(Audited { record: &next, line })).await?;
+        Ok(replaced.then_some(next))
     }
 
-    pub async fn lapse(&self, approval: &Approval) -> Result<Option<Approval>, Error> {
-        self.advance(approval, ApprovalState::Denied, Some(AuditLine::fact(Verdict::Expired, LAPSED))).await
+    /// Advances a record whose deadline has passed. Returns it only if this call changed it.
+    pub async fn advance_if_overdue(&self, record: &Approval) -> Result<Option<Approval>, Error> {
+        match overdue(record, Timestamp::now()) {
+            Some(Transition { state, line }) => self.advance(record, state, line).await,
+            None => Ok(None),
+        }
     }
 
-    /// Audits the fate of a payment.
-    pub async fn record(&self, approval: &Approval, line: AuditLine<'_>) -> Result<(), Error> {
+    /// Audits what became of a payment.
+    pub async fn audit_payment(&self, approval: &Approval, line: AuditLine<'_>) -> Result<(), Error> {
         let entry = line.about(approval);
         self.changed.send_replace(());
         self.ledger.record(entry.clone()).await?;
@@ -129,32 +181,28 @@ impl Broker {
         Ok(())
     }
 
-    pub fn take_payment(&self, id: &str) -> Option<Payment> {
+    pub fn take_payment(&self, id: &str) -> Option<PendingPayment> {
         let mut payments = self.payments.lock();
-        payments.iter().position(|(approval, _)| approval.id == id).map(|at| payments.remove(at))
+        let position = payments.iter().position(|payment| payment.approval.id == id)?;
+        Some(payments.remove(position))
     }
 
     pub fn announce_open(&self, approval: &Approval) {
-        self.timeline.record(
-            &approval.agent,
-            approval.task_id.as_deref(),
-            Kind::Gate { approval_id: approval.id.clone(), outcome: None },
-        );
+        let kind = Kind::Gate { approval_id: approval.id.clone(), outcome: None };
+        self.timeline.record(&approval.agent, approval.task_id.as_deref(), kind);
         self.changed.send_replace(());
     }
 
     fn announce(&self, entry: &AuditEntry) {
         let kind = Kind::Gate { approval_id: entry.approval_id.clone(), outcome: Some(entry.outcome) };
         self.timeline.record(&entry.agent, entry.task_id.as_deref(), kind);
-        self.sinks.iter().for_each(|sink| sink(entry));
+        for sink in &self.sinks {
+            sink(entry);
+        }
     }
 }
 
-/// An unknown resume never lapses: it is the only trace of an answer that may have been acted on.
-pub(crate) fn has_lapsed(approval: &Approval) -> bool {
-    approval.state == ApprovalState::Pending && approval.expires_at.is_some_and(|at| at <= Timestamp::now())
-}
-
-pub(crate) fn awaits_a_person(approval: &Approval) -> bool {
-    matches!(approval.state, ApprovalState::Pending | ApprovalState::Unknown) && !has_lapsed(approval)
+/// The key of the task that an approval is about.
+pub(super) fn task_key(approval: &Approval) -> Key {
+    Key::task(&approval.agent, approval.task_id.as_deref().unwrap_or_default())
 }

@@ -1,13 +1,17 @@
 //! The inbox of questions and payments.
 
 mod broker;
+pub(crate) mod reconcile;
 
 use std::{collections::HashSet, time::Duration};
 
 use a2ax_client::rt;
-use a2ax_proto::SendMessage;
-pub(crate) use broker::{AuditLine, AuditSink, Broker, LAPSED, POLICY, awaits_a_person, has_lapsed};
+use a2ax_proto::{SendMessage, Timestamp};
+#[cfg(feature = "x402")]
+pub(crate) use broker::PendingPayment;
+pub(crate) use broker::{AuditLine, AuditSink, Audited, Broker, POLICY};
 use futures_util::{StreamExt, stream};
+use reconcile::awaits_a_person;
 
 use crate::{
     Approval, ApprovalState, AuditEntry, Error, Fleet, TaskHandle, Updates, Verdict,
@@ -16,17 +20,43 @@ use crate::{
 };
 
 tokio::task_local! {
-    /// The task that a policy is deciding on, within that policy's own future.
+    /// Within a policy's future, the task that it is deciding on. It is used to detect deadlocks.
     pub(crate) static DECIDING: Key;
 }
 
 /// Another process may share the ledger, and cannot tell this one of its changes.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What waits for a person. Each prompt is decided once, whoever else is looking at it, in this
 /// process or another.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_fleet::Fleet;
+/// use a2ax_testkit::Script;
+/// use futures_util::StreamExt;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// let agent = Script::new().ask("Which region?").quote("deployed to ").in_process()?;
+/// let fleet = Fleet::builder().client("deployer", agent.client_builder()).build()?;
+/// let sent = fleet.send("deployer", "deploy").await?;
+///
+/// let inbox = fleet.approvals();
+/// let prompt = inbox.prompts().next().await.ok_or("closed")??;
+/// assert_eq!(prompt.question, "Which region?");
+/// inbox.approve(&prompt.id, "ada", "eu-north").await?;
+///
+/// assert_eq!(sent.answer().await?, "deployed to eu-north");
+/// assert_eq!(inbox.audit(None, 1).await?[0].by.as_deref(), Some("ada"));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
-pub struct Approvals(pub(crate) Fleet);
+pub struct Approvals {
+    pub(crate) fleet: Fleet,
+}
 
 impl Approvals {
     /// The open prompts, oldest first: pending ones, and answers whose fate is unknown.
@@ -34,12 +64,13 @@ impl Approvals {
         let broker = self.broker();
         let mut open = broker.ledger.open_approvals().await?;
         for approval in &mut open {
-            if let Some(settled) = crate::task::overdue(broker, approval).await? {
-                *approval = settled;
+            if let Some(advanced) = broker.advance_if_overdue(approval).await? {
+                *approval = advanced;
             }
         }
-        open.retain(awaits_a_person);
-        open.extend(broker.payments.lock().iter().map(|(approval, _)| approval.clone()));
+        let now = Timestamp::now();
+        open.retain(|approval| awaits_a_person(approval, now));
+        open.extend(broker.payments.lock().iter().map(|payment| payment.approval.clone()));
         open.sort_by_key(|approval| approval.created_at);
         Ok(open)
     }
@@ -47,18 +78,16 @@ impl Approvals {
     /// The list now, and again whenever it differs.
     pub fn subscribe(&self) -> Updates<Result<Vec<Approval>, Error>> {
         let start = (self.clone(), self.broker().changed.subscribe(), None);
-        let lists = stream::unfold(start, |(approvals, mut changed, mut told)| async move {
+        let lists = stream::unfold(start, |(approvals, mut changed, previous)| async move {
             loop {
-                if told.is_some() {
-                    let _changed_or_not = rt::timeout(LOOK_AGAIN_AFTER, changed.changed()).await;
+                if previous.is_some() {
+                    let _changed_or_not = rt::timeout(POLL_INTERVAL, changed.changed()).await;
                 }
                 let list = approvals.list().await;
-                let summary = list
-                    .as_ref()
-                    .ok()
-                    .map(|list| Vec::from_iter(list.iter().map(|one| (one.id.clone(), one.revision))));
-                if told.replace(summary.clone()) != Some(summary) {
-                    return Some((list, (approvals, changed, told)));
+                // All errors count as equal, so a ledger that stays down is reported once.
+                let versions = list.as_ref().ok().map(|list| Vec::from_iter(list.iter().map(version)));
+                if previous.as_ref() != Some(&versions) {
+                    return Some((list, (approvals, changed, Some(versions))));
                 }
             }
         });
@@ -68,66 +97,72 @@ impl Approvals {
     /// Each prompt as it opens, or opens again after a failed answer, beginning with those that
     /// are open now.
     pub fn prompts(&self) -> Updates<Result<Approval, Error>> {
-        let mut told = HashSet::new();
-        let news = self.subscribe().flat_map(move |list| {
+        let mut open = HashSet::new();
+        let prompts = self.subscribe().flat_map(move |list| {
             let list = match list {
                 Ok(list) => list,
                 Err(error) => return stream::iter(vec![Err(error)]),
             };
-            let before = std::mem::replace(&mut told, list.iter().map(|one| (one.id.clone(), one.revision)).collect());
-            stream::iter(Vec::from_iter(
-                list.into_iter().filter(|one| !before.contains(&(one.id.clone(), one.revision))).map(Ok),
-            ))
+            let open_before = std::mem::replace(&mut open, list.iter().map(version).collect());
+            let new = list.into_iter().filter(|approval| !open_before.contains(&version(approval)));
+            stream::iter(Vec::from_iter(new.map(Ok)))
         });
-        news.boxed()
+        prompts.boxed()
     }
 
     /// Answers a question in the name of `by`, and returns once the agent has the answer.
     ///
-    /// The task is read first, so an answer never goes to a later question. Of several who approve
-    /// at once, one sends and the others get [`Error::NotOpen`].
+    /// The task is read first, so an answer never goes to a later question.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::NotOpen`] if it has been decided. Of several who approve at once, all but one get this.
+    /// - [`Error::WrongKind`] if it is a payment.
+    /// - [`Error::ResumeFailed`] if the answer did not arrive, and [`Error::ResumeUnknown`] if it may have.
     pub async fn approve(&self, id: &str, by: &str, reply: impl Into<SendMessage>) -> Result<TaskHandle, Error> {
-        if self.broker().payments.lock().iter().any(|(approval, _)| approval.id == id) {
+        if self.broker().payments.lock().iter().any(|payment| payment.approval.id == id) {
             return Err(Error::WrongKind);
         }
-        let approval = self.open(id).await?;
-        let actor =
-            self.0.shared.actor(self.0.shared.agent(&approval.agent)?, approval.task_id.as_deref().unwrap_or_default());
-        actor
-            .ask(Command::Answer(Answer {
-                target: Target::Approval(approval.id),
-                by: by.to_owned(),
-                send: reply.into(),
-            }))
-            .await?;
-        Ok(TaskHandle::new(self.0.clone(), actor))
+        let approval = self.find_open(id).await?;
+        let shared = &self.fleet.shared;
+        let actor = shared.actor(shared.agent(&approval.agent)?, approval.task_id.as_deref().unwrap_or_default());
+        let answer = Answer { target: Target::Approval(approval.id), by: by.to_owned(), send: reply.into() };
+        actor.ask(Command::Answer(answer)).await?;
+        Ok(TaskHandle::new(self.fleet.clone(), actor))
     }
 
     /// Approves a payment in the name of `by`. The call that met the challenge is then made again.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotOpen`] if it has been decided or its call is gone, and [`Error::WrongKind`] if it is a question.
     pub async fn pay(&self, id: &str, by: &str) -> Result<(), Error> {
-        let Some((approval, call)) = self.broker().take_payment(id) else {
-            return self.open(id).await.and(Err(Error::WrongKind));
+        let Some(payment) = self.broker().take_payment(id) else {
+            self.find_open(id).await?;
+            return Err(Error::WrongKind);
         };
-        // Unless the audit has it, the call is dropped unpaid.
-        self.broker().record(&approval, AuditLine::by(by, Verdict::Approved, String::new())).await?;
-        call.send(Ok(())).map_err(|_| Error::NotOpen)
+        // If the audit fails, `payment` is dropped, and its call ends without paying.
+        self.broker().audit_payment(&payment.approval, AuditLine::by(by, Verdict::Approved, String::new())).await?;
+        payment.decided.send(Ok(())).map_err(|_| Error::NotOpen)
     }
 
     /// Turns a question or a payment down in the name of `by`. Nothing is sent: the task stays
     /// paused until it is answered or canceled through a handle.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotOpen`] if it has been decided.
     pub async fn deny(&self, id: &str, by: &str, reason: &str) -> Result<(), Error> {
         let line = AuditLine::by(by, Verdict::Denied, reason.to_owned());
-        if let Some((approval, call)) = self.broker().take_payment(id) {
-            self.broker().record(&approval, line).await?;
-            return call.send(Err(format!("denied by {by}"))).map_err(|_| Error::NotOpen);
+        if let Some(payment) = self.broker().take_payment(id) {
+            self.broker().audit_payment(&payment.approval, line).await?;
+            return payment.decided.send(Err(format!("denied by {by}"))).map_err(|_| Error::NotOpen);
         }
-        let denied = self
-            .broker()
-            .advance(&self.open(id).await?, ApprovalState::Denied, Some(line))
-            .await?
-            .ok_or(Error::NotOpen)?;
-        let key = Key::task(&denied.agent, denied.task_id.as_deref().unwrap_or_default());
-        self.0.shared.existing_actor(&key).iter().for_each(|actor| actor.tell(Command::Review));
+        let approval = self.find_open(id).await?;
+        self.broker().advance(&approval, ApprovalState::Denied, Some(line)).await?.ok_or(Error::NotOpen)?;
+        if let Some(actor) = self.fleet.shared.existing_actor(&broker::task_key(&approval)) {
+            actor.tell(Command::Review);
+        }
         Ok(())
     }
 
@@ -136,11 +171,17 @@ impl Approvals {
         Ok(self.broker().ledger.audit(before, limit).await?)
     }
 
-    async fn open(&self, id: &str) -> Result<Approval, Error> {
-        self.broker().ledger.approval(id).await?.filter(awaits_a_person).ok_or(Error::NotOpen)
+    async fn find_open(&self, id: &str) -> Result<Approval, Error> {
+        let approval = self.broker().ledger.approval(id).await?;
+        approval.filter(|approval| awaits_a_person(approval, Timestamp::now())).ok_or(Error::NotOpen)
     }
 
     fn broker(&self) -> &Broker {
-        &self.0.shared.broker
+        &self.fleet.shared.broker
     }
+}
+
+/// Differs whenever the approval does.
+fn version(approval: &Approval) -> (String, u32) {
+    (approval.id.clone(), approval.revision)
 }

@@ -53,7 +53,7 @@ impl TaskCursor {
     }
 
     fn open(&mut self, entry: &TaskEntry) -> Result<Event, Error> {
-        let mut snapshot = entry.snapshot(true);
+        let mut snapshot = entry.snapshot();
         if let Some(id) = snapshot.missing.pop() {
             return Err(Error::Evicted(id));
         }

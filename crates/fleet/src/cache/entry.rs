@@ -40,7 +40,8 @@ pub(crate) struct ArtifactMeta {
 }
 
 /// A task without some of its artifacts' content. They are left out and named, never shown empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Snapshot {
     /// The task, with the artifacts that are at hand.
     pub task: Task,
@@ -53,20 +54,36 @@ impl TaskEntry {
         self.outline_bytes + self.artifact_bytes
     }
 
-    pub fn snapshot(&self, with_artifacts: bool) -> Snapshot {
-        let all = self.task.artifacts.iter().zip(&self.artifact_meta);
-        let (kept, missing): (Vec<_>, Vec<_>) = all.partition(|(_, meta)| with_artifacts && !meta.evicted);
-        let Task { id, context_id, status, history, metadata, extra, .. } = &self.task;
-        let task = Task {
+    /// A copy of the task, with the artifacts that are not evicted.
+    pub fn snapshot(&self) -> Snapshot {
+        self.copy(|meta| !meta.evicted)
+    }
+
+    /// A copy of the task that only names its artifacts.
+    pub fn outline(&self) -> Snapshot {
+        self.copy(|_| false)
+    }
+
+    fn copy(&self, includes: impl Fn(&ArtifactMeta) -> bool) -> Snapshot {
+        let Task { id, context_id, status, artifacts, history, metadata, extra } = &self.task;
+        let mut task = Task {
             id: id.clone(),
             context_id: context_id.clone(),
             status: status.clone(),
-            artifacts: kept.into_iter().map(|(artifact, _)| artifact.clone()).collect(),
+            artifacts: Default::default(),
             history: history.clone(),
             metadata: metadata.clone(),
             extra: extra.clone(),
         };
-        Snapshot { task, missing: missing.into_iter().map(|(artifact, _)| artifact.artifact_id.clone()).collect() }
+        let mut missing = Vec::new();
+        for (artifact, meta) in artifacts.iter().zip(&self.artifact_meta) {
+            if includes(meta) {
+                task.artifacts.push(artifact.clone());
+            } else {
+                missing.push(artifact.artifact_id.clone());
+            }
+        }
+        Snapshot { task, missing }
     }
 
     /// An event that changes nothing leaves the revision as it is.

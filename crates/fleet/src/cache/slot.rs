@@ -26,7 +26,7 @@ pub(crate) struct SlotState {
     pub used_at: Instant,
     pub invalidated: bool,
     /// Whether a watcher is keeping it current.
-    pub live: bool,
+    pub is_watched: bool,
     pub(super) patch: Option<PatchFn>,
     /// Counts the changes that the content's own revision does not: cards and patches.
     pub(super) edits: u64,
@@ -48,7 +48,7 @@ impl Slot {
             confirmed: (now, Duration::ZERO),
             used_at: now,
             invalidated: false,
-            live: false,
+            is_watched: false,
             patch: None,
             edits: 0,
         };
@@ -105,15 +105,25 @@ impl SlotState {
     }
 
     pub fn is_stale(&self, stale_after: Duration) -> bool {
-        let keeps = self.live || self.task().is_some_and(|entry| entry.task.status.state.is_terminal());
+        let keeps = self.is_watched || self.task().is_some_and(|entry| entry.task.status.state.is_terminal());
         self.invalidated || (!keeps && self.age() >= stale_after)
     }
 
     /// The task as it is shown, so with its patch.
-    pub fn snapshot(&self, with_artifacts: bool) -> Option<Snapshot> {
-        let mut snapshot = self.task()?.snapshot(with_artifacts);
-        self.patch.iter().for_each(|patch| patch(&mut snapshot.task));
-        Some(snapshot)
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        Some(self.patched(self.task()?.snapshot()))
+    }
+
+    /// The same without any artifact's content.
+    pub fn outline(&self) -> Option<Snapshot> {
+        Some(self.patched(self.task()?.outline()))
+    }
+
+    fn patched(&self, mut snapshot: Snapshot) -> Snapshot {
+        if let Some(patch) = &self.patch {
+            patch(&mut snapshot.task);
+        }
+        snapshot
     }
 
     pub(super) fn info(&self, key: &Key, stale_after: Duration) -> Option<Info> {
@@ -132,7 +142,7 @@ impl SlotState {
     pub(super) fn value(&self, key: &Key) -> Option<Value> {
         match (key, &self.content) {
             (Key::Card(_), Content::Card(card, _)) => Some(Value::Card(card.clone())),
-            (Key::Task(..), _) => self.snapshot(false).map(|snapshot| Value::Task(Box::new(snapshot))),
+            (Key::Task(..), _) => self.outline().map(|snapshot| Value::Task(Box::new(snapshot))),
             (Key::Artifact(.., id), _) => self.artifact(id).cloned().map(Value::Artifact),
             _ => None,
         }

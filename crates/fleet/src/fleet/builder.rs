@@ -1,3 +1,5 @@
+//! A fleet's settings, and their defaults.
+
 use std::{sync::Arc, time::Duration};
 
 use a2ax_client::{Client, ClientBuilder, rt, watch::WatchOptions};
@@ -26,7 +28,7 @@ pub struct FleetBuilder {
     watching: WatchOptions,
     max_streams: usize,
     timeline: Timeline,
-    wire: bool,
+    logs_wire: bool,
     revalidate_every: Option<Duration>,
 }
 
@@ -44,7 +46,7 @@ impl FleetBuilder {
             watching: WatchOptions { patience: Duration::from_secs(120), ..WatchOptions::default() },
             max_streams: 256,
             timeline: Timeline::new(500),
-            wire: false,
+            logs_wire: false,
             revalidate_every: None,
         }
     }
@@ -118,7 +120,7 @@ impl FleetBuilder {
 
     /// Also puts a summary of each HTTP request and reply on the timeline.
     pub fn wire_log(self) -> Self {
-        Self { wire: true, ..self }
+        Self { logs_wire: true, ..self }
     }
 
     /// Calls [`Fleet::revalidate`] this often.
@@ -126,7 +128,11 @@ impl FleetBuilder {
         Self { revalidate_every: Some(interval), ..self }
     }
 
-    /// Checks the settings. No agent is called yet. It must be inside a Tokio runtime.
+    /// Checks the settings. No agent is called yet.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`] outside a Tokio runtime, and [`Error::Call`] if an agent's address or other settings are wrong.
     pub fn build(self) -> Result<Fleet, Error> {
         let runtime = rt::Runtime::current().ok_or(Error::Setting("a fleet must be built inside a Tokio runtime"))?;
         let (alive, closed) = watch::channel(());
@@ -141,12 +147,14 @@ impl FleetBuilder {
             watching: self.watching,
             max_streams: self.max_streams,
             timeline: self.timeline,
-            wire: self.wire,
+            logs_wire: self.logs_wire,
             runtime,
             closed,
         };
         let fleet = Fleet { shared: Arc::new(shared), _alive: Arc::new(alive) };
-        self.agents.into_iter().try_for_each(|(name, client)| fleet.add(&name, client))?;
+        for (name, client) in self.agents {
+            fleet.add(&name, client)?;
+        }
         if let Some(interval) = self.revalidate_every {
             let shared = fleet.shared.clone();
             fleet.shared.spawn(async move {

@@ -1,4 +1,4 @@
-//! Named agents, and the way to everything else.
+//! The fleet: agents by name, and the entry point to tasks, approvals and the cache.
 
 mod builder;
 mod send;
@@ -14,26 +14,44 @@ use futures_util::{StreamExt, stream};
 pub(crate) use send::Outgoing;
 #[cfg(feature = "x402")]
 pub(crate) use send::pay_unless_abandoned;
-pub(crate) use shared::{Agent, Shared};
+pub(crate) use shared::{Agent, Shared, WatchUntil};
 use tokio::sync::watch;
 
 use crate::{
     AgentStatus, AgentTool, Approvals, Cache, Error, Journal, Ledger, SKILL_KEY, SentFilter, TaskHandle, Timeline,
     Updates,
     cache::{Key, Value},
-    error::understood,
     task::Command,
 };
 
 /// The agents that an application uses. Clones are cheap and share everything. Watching stops
 /// when the last clone and the last handle are dropped.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_fleet::Fleet;
+/// use a2ax_testkit::Script;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// // A real agent is added with `.agent("echo", "https://…")`. This one runs in process.
+/// let agent = Script::echo().in_process()?;
+/// let fleet = Fleet::builder().client("echo", agent.client_builder()).build()?;
+///
+/// let sent = fleet.send("echo", "hello").await?;
+/// assert_eq!(sent.answer().await?, "echo: hello");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Fleet {
     pub(crate) shared: Arc<Shared>,
+    /// Background work stops when the last clone of this is dropped, so such work must hold only `shared`.
     _alive: Arc<watch::Sender<()>>,
 }
 
-/// What an agent made of a message.
+/// How an agent took a message.
 #[derive(Clone, Debug)]
 pub enum Sent {
     /// It began a task, or went on with one.
@@ -104,16 +122,19 @@ impl Fleet {
 
     /// An agent's card, from the cache unless that is stale.
     pub async fn card(&self, agent: &str) -> Result<Arc<AgentCard>, Error> {
-        let (agent, key) = (self.shared.agent(agent)?, Key::card(agent));
-        match self.cache().info(&key).filter(|info| !info.stale).and_then(|_| self.cache().get(&key)) {
-            Some(Value::Card(card)) => Ok(card),
-            _ => self.shared.fetch_card(&agent, false).await,
+        let key = Key::card(agent);
+        let agent = self.shared.agent(agent)?;
+        let is_fresh = self.cache().info(&key).is_some_and(|info| !info.stale);
+        if is_fresh && let Some(Value::Card(card)) = self.cache().get(&key) {
+            return Ok(card);
         }
+        self.shared.fetch_card(&agent).await
     }
 
     /// An agent's card, checked with the agent.
     pub async fn refresh_card(&self, agent: &str) -> Result<Arc<AgentCard>, Error> {
-        self.shared.fetch_card(&*self.shared.agent(agent)?, true).await
+        let agent = self.shared.agent(agent)?;
+        self.shared.refresh_card(&agent).await
     }
 
     /// [Sends](Self::send) to one skill, whose id replaces any under [`SKILL_KEY`] in the message's metadata.
@@ -149,6 +170,10 @@ impl Fleet {
     }
 
     /// A handle on a task, wherever it was sent from. All handles on one task share one watcher.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownAgent`] if the fleet has no such agent, and [`Error::Call`] if the task cannot be read.
     pub async fn task(&self, agent: &str, id: &str) -> Result<TaskHandle, Error> {
         let actor = self.shared.actor(self.shared.agent(agent)?, id);
         actor.ask(Command::Open).await?;
@@ -159,14 +184,22 @@ impl Fleet {
     /// watched until it ends, or while its question is open; an agent that is down is tried again.
     /// Gives the agent and id of each, to be opened with [`task`](Self::task).
     pub async fn recover(&self) -> Result<Vec<(String, String)>, Error> {
-        let sent = self.ledger().sent(SentFilter { unfinished: true, ..SentFilter::default() }).await?;
-        let asked =
-            self.ledger().open_approvals().await?.into_iter().filter_map(|open| Some((open.agent, open.task_id?)));
-        let mut tasks: BTreeSet<_> = sent.into_iter().map(|task| (task.agent, task.id)).chain(asked).collect();
-        tasks.retain(|(agent, id)| {
-            self.shared.agent(agent).map(|agent| self.shared.actor(agent, id).tell(Command::Recover)).is_ok()
-        });
-        Ok(tasks.into_iter().collect())
+        let unfinished = self.ledger().sent(SentFilter { unfinished: true, ..SentFilter::default() }).await?;
+        let mut tasks: BTreeSet<_> = unfinished.into_iter().map(|task| (task.agent, task.id)).collect();
+        for approval in self.ledger().open_approvals().await? {
+            if let Some(task_id) = approval.task_id {
+                tasks.insert((approval.agent, task_id));
+            }
+        }
+        let mut recovered = Vec::new();
+        for (name, task_id) in tasks {
+            // A shared ledger may hold the tasks of agents that this fleet does not have.
+            if let Ok(agent) = self.shared.agent(&name) {
+                self.shared.actor(agent, &task_id).tell(Command::Recover);
+                recovered.push((name, task_id));
+            }
+        }
+        Ok(recovered)
     }
 
     /// Has a task read again now, as when a push notification says that it has changed.
@@ -188,12 +221,12 @@ impl Fleet {
 
     /// The questions and payments that wait for a person.
     pub fn approvals(&self) -> Approvals {
-        Approvals(self.clone())
+        Approvals { fleet: self.clone() }
     }
 
     /// The remembered tasks, by short id and by conversation.
     pub fn journal(&self) -> Journal {
-        Journal(self.shared.broker.clone())
+        self.shared.journal()
     }
 
     /// The cache.
@@ -209,6 +242,14 @@ impl Fleet {
     /// What has happened lately.
     pub fn timeline(&self) -> &Timeline {
         &self.shared.timeline
+    }
+}
+
+/// The answer, unless nothing of it was understood.
+fn understood(reading: Reading<'_>) -> Result<String, Error> {
+    match reading.not_understood() {
+        Some(content) => Err(Error::NotUnderstood(content)),
+        None => Ok(reading.answer()),
     }
 }
 

@@ -11,7 +11,7 @@ use a2ax_proto::{Context, Event, Operation, Reply, Request, SendMessage};
 use futures_util::{StreamExt, future::BoxFuture};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Agent, Fleet, Sent, Shared};
+use super::{Agent, Fleet, Sent, Shared, WatchUntil};
 use crate::{
     Error, TaskHandle,
     journal::MessageSummary,
@@ -59,7 +59,7 @@ impl Outgoing {
     /// Nothing is sent until [`finish`](Self::finish) is polled.
     pub fn new(shared: Arc<Shared>, agent: Arc<Agent>, send: SendMessage) -> Self {
         let summary = MessageSummary::of(&send.message);
-        let (options, stream) = shared.watch_options(&agent, false);
+        let (options, stream) = shared.watch_options(&agent, WatchUntil::Settled);
         let watch = options.send(&agent.client, send);
         let unrecorded = Unrecorded { agent, summary, watch, stream, delivery: Delivery::NotSent, first_event: None };
         Self { shared, unrecorded: Some(unrecorded), actor: None }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
 use a2ax_client::{Client, ClientBuilder, rt, watch::WatchOptions};
@@ -15,10 +15,10 @@ use super::{send::DeliveryTracker, status::Monitor};
 #[cfg(feature = "x402")]
 use crate::x402::{Payer, Payments};
 use crate::{
-    Cache, Error, Journal, Timeline,
+    AgentState, Cache, Error, Journal, Timeline,
     approvals::Broker,
-    cache::Key,
-    task::{Command, WeakActorHandle},
+    cache::{Key, Tag},
+    task::{Command, TaskActorHandle},
     timeline::Kind,
 };
 
@@ -26,8 +26,8 @@ const CONCURRENT_REFRESHES: usize = 16;
 
 pub(crate) struct Shared {
     pub agents: RwLock<BTreeMap<String, Arc<Agent>>>,
-    /// The way to each watched task's actor, by the task's key.
-    pub actors: Mutex<HashMap<Key, WeakActorHandle>>,
+    /// The handle of each watched task's actor, by the task's key.
+    pub actors: Mutex<HashMap<Key, Weak<TaskActorHandle>>>,
     pub cache: Cache,
     pub broker: Arc<Broker>,
     #[cfg(feature = "x402")]
@@ -35,7 +35,7 @@ pub(crate) struct Shared {
     pub watching: WatchOptions,
     pub max_streams: usize,
     pub timeline: Timeline,
-    pub wire: bool,
+    pub logs_wire: bool,
     pub runtime: rt::Runtime,
     /// Closes when the last fleet and handle are gone.
     pub closed: watch::Receiver<()>,
@@ -45,37 +45,51 @@ pub(crate) struct Agent {
     pub name: String,
     pub client: Client,
     pub monitor: Monitor,
+    /// A permit for each of its tasks that may be streamed.
     streams: Arc<Semaphore>,
+}
+
+/// When a watch ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WatchUntil {
+    /// When the task pauses or ends.
+    Settled,
+    /// Only when the task ends.
+    Ended,
 }
 
 impl Shared {
     pub fn add(&self, name: &str, mut client: ClientBuilder) -> Result<(), Error> {
         let monitor = Monitor::new(name, self.timeline.clone());
-        client = client.locators(Journal(self.broker.clone()).locators(name));
+        client = client.locators(self.journal().locators(name));
         #[cfg(feature = "x402")]
         if let Some(payer) = self.payer.clone() {
             client = client.interceptor(Payments { agent: name.to_owned(), broker: self.broker.clone(), payer });
         }
         client = client.interceptor(DeliveryTracker);
-        if self.wire {
-            let (timeline, name) = (self.timeline.clone(), name.to_owned());
+        if self.logs_wire {
+            let timeline = self.timeline.clone();
+            let name = name.to_owned();
             client = client.on_wire(move |exchange, phase| timeline.record_wire(&name, exchange, phase));
         }
         let listener = monitor.clone();
         let client = client.interceptor(monitor.clone()).on_notice(move |notice| listener.notice(notice)).build()?;
         let streams = Arc::new(Semaphore::new(self.max_streams.min(Semaphore::MAX_PERMITS)));
-        self.agents
-            .write()
-            .insert(name.to_owned(), Arc::new(Agent { name: name.to_owned(), client, monitor, streams }));
-        self.cache.invalidate(crate::cache::Tag::Agent(name.to_owned()));
+        let agent = Agent { name: name.to_owned(), client, monitor, streams };
+        self.agents.write().insert(name.to_owned(), Arc::new(agent));
+        self.cache.invalidate(Tag::Agent(name.to_owned()));
         Ok(())
+    }
+
+    pub fn journal(&self) -> Journal {
+        Journal { broker: self.broker.clone() }
     }
 
     pub fn agent(&self, name: &str) -> Result<Arc<Agent>, Error> {
         self.agents.read().get(name).cloned().ok_or_else(|| Error::UnknownAgent(name.to_owned()))
     }
 
-    /// The agent as it was last added, perhaps with new credentials, unless its name has moved elsewhere.
+    /// The agent as it was last added, perhaps with new credentials, unless its name now has another address.
     pub fn current(&self, agent: &Arc<Agent>) -> Arc<Agent> {
         let is_same = |now: &Arc<Agent>| now.client.url_below(&[]) == agent.client.url_below(&[]);
         self.agent(&agent.name).ok().filter(is_same).unwrap_or_else(|| agent.clone())
@@ -83,7 +97,9 @@ impl Shared {
 
     /// Runs `work` until it ends or the fleet is dropped.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let (mut closed, work) = (self.closed.clone(), Box::pin(work));
+        let mut closed = self.closed.clone();
+        // Unboxed, `work` would be stored twice: as a capture, and inside `select!`.
+        let work = Box::pin(work);
         self.runtime.spawn(async move {
             tokio::select! {
                 _ = closed.changed() => {}
@@ -92,27 +108,44 @@ impl Shared {
         });
     }
 
-    /// How to watch one more of an agent's tasks, with the right to a stream if one is left.
-    pub fn watch_options(&self, agent: &Agent, through_pauses: bool) -> (WatchOptions, Option<OwnedSemaphorePermit>) {
-        let stream = agent.streams.clone().try_acquire_owned().ok();
-        let streaming = if stream.is_some() { self.watching.streaming } else { Some(false) };
-        (WatchOptions { streaming, through_pauses, ..self.watching.clone() }, stream)
+    /// The options for watching one more of an agent's tasks, and a permit to stream if one is left.
+    /// Without a permit the task is polled.
+    pub fn watch_options(&self, agent: &Agent, until: WatchUntil) -> (WatchOptions, Option<OwnedSemaphorePermit>) {
+        let permit = agent.streams.clone().try_acquire_owned().ok();
+        let mut options = self.watching.clone();
+        options.through_pauses = until == WatchUntil::Ended;
+        if permit.is_none() {
+            options.streaming = Some(false);
+        }
+        (options, permit)
     }
 
-    /// The client shares one fetch among all who ask, and obeys the card's own `max-age`.
-    pub async fn fetch_card(&self, agent: &Agent, force: bool) -> Result<Arc<AgentCard>, Error> {
-        let force = force || self.cache.slot(&Key::card(&agent.name)).state.lock().invalidated;
-        let card = match force || agent.monitor.status.borrow().state != crate::AgentState::Ready {
-            true => agent.monitor.observe(agent.client.refresh_card()).await?,
-            // This may come from the client's cache, so only a failure says anything new.
-            false => match agent.client.card().await {
-                Ok(card) => card,
-                failed => agent.monitor.observe(async { failed }).await?,
-            },
+    /// Gets the card from the client, which shares one fetch among all who ask and obeys the card's
+    /// `max-age`. The client's copy is bypassed if the card was invalidated or the agent is not ready.
+    pub async fn fetch_card(&self, agent: &Agent) -> Result<Arc<AgentCard>, Error> {
+        let is_invalidated = self.cache.slot(&Key::card(&agent.name)).state.lock().invalidated;
+        let is_ready = agent.monitor.status.borrow().state == AgentState::Ready;
+        if is_invalidated || !is_ready {
+            return self.refresh_card(agent).await;
+        }
+        // A success may come from the client's copy, so only a failure counts toward the agent's status.
+        let card = match agent.client.card().await {
+            Ok(card) => card,
+            failed => agent.monitor.observe(async { failed }).await?,
         };
+        Ok(self.keep_card(agent, card))
+    }
+
+    /// Gets the card from the agent.
+    pub async fn refresh_card(&self, agent: &Agent) -> Result<Arc<AgentCard>, Error> {
+        let card = agent.monitor.observe(agent.client.refresh_card()).await?;
+        Ok(self.keep_card(agent, card))
+    }
+
+    fn keep_card(&self, agent: &Agent, card: Arc<AgentCard>) -> Arc<AgentCard> {
         self.cache.write_card(&agent.name, card.clone());
         self.timeline.record(&agent.name, None, Kind::CardRefresh);
-        Ok(card)
+        card
     }
 
     pub async fn revalidate(self: &Arc<Self>) {
@@ -120,7 +153,7 @@ impl Shared {
             let agent = self.agent(key.agent())?;
             match &key {
                 Key::Task(_, id) => self.actor(agent, id).ask(Command::Open).await,
-                _ => self.fetch_card(&agent, false).await.map(drop),
+                _ => self.fetch_card(&agent).await.map(drop),
             }
         };
         let refreshes = self.cache.stale_in_use().into_iter().map(&refresh).collect::<Vec<_>>();

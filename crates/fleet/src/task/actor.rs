@@ -1,29 +1,31 @@
-//! Watches one task into the cache for as long as somebody needs it.
+//! The actor that watches one task into the cache for as long as somebody needs it.
 
 use std::{
     future::pending,
-    sync::{Arc, atomic::Ordering},
+    sync::{Arc, Weak, atomic::Ordering},
     time::Duration,
 };
 
 use a2ax_client::{
-    Watch,
+    Backoff, Watch,
     rt::{Instant, sleep_until},
     watch::Position,
 };
 use a2ax_proto::{ErrorKind, Event, TaskState};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 
-use super::mailbox::{Command, Opened, Request, TaskActorHandle, WaitState, WeakActorHandle};
+use super::mailbox::{Command, Opened, Request, TaskActorHandle, WaitState};
 use crate::{
     Error,
+    approvals::reconcile::Seen,
     cache::{Key, Slot},
-    fleet::{Agent, Shared},
+    fleet::{Agent, Shared, WatchUntil},
     timeline::Kind,
 };
 
-/// How often a task that nobody holds is tried again, unless its question is open.
-const RETRIES: u32 = 10;
+/// How many times a task without a handle is read again after a failure. One with an open prompt has no limit.
+const MAX_RETRIES: u32 = 10;
+const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
 pub(super) struct TaskActor {
@@ -32,69 +34,72 @@ pub(super) struct TaskActor {
     pub task_id: String,
     pub slot: Arc<Slot>,
     pub wait_state: watch::Sender<WaitState>,
-    actor: WeakActorHandle,
-    /// Its own hold on the actor, while [`KeepAlive`] has a reason.
-    hold: Option<Arc<TaskActorHandle>>,
+    own_handle: Weak<TaskActorHandle>,
+    /// The actor holds its own handle while `keep_alive` has a reason, which keeps its mailbox open.
+    self_reference: Option<Arc<TaskActorHandle>>,
     pub keep_alive: KeepAlive,
     watching: Option<Watching>,
     position: Position,
-    /// The state that the ledger was last told.
-    noted: Option<TaskState>,
-    /// When to look at the approval again, or to retry.
+    /// The task's state when the ledger was last brought up to date.
+    recorded_state: Option<TaskState>,
+    /// When to review the approval, or to retry.
     pub alarm: Option<Instant>,
+    /// How many times in a row the task could not be read.
     failures: u32,
+    backoff: Backoff,
     /// How many answers in a row the policy has given.
     pub automatic_answers: u32,
 }
 
 struct Watching {
     watch: Watch,
-    /// Whether it follows a message sent from here, and so ends at the first new pause. Other
-    /// watches go on through pauses.
-    is_turn: bool,
+    /// A watch that follows a message from this fleet ends at the first new pause. Others go on through pauses.
+    until: WatchUntil,
     _stream: Option<OwnedSemaphorePermit>,
 }
 
 /// Why the task is watched even without a handle.
 #[derive(Default)]
 pub(super) struct KeepAlive {
-    /// A prompt must leave when its task moves on.
+    /// Its prompt must be withdrawn if the task moves on.
     pub open_prompt: bool,
-    /// A task that was resumed or recovered may ask a question.
+    /// It was resumed or recovered, and may ask a question.
     pub until_settled: bool,
+    /// A push notification came, and the task has not been read since.
     pub unread_push: bool,
 }
 
 impl TaskActor {
     pub fn new(
         shared: Arc<Shared>,
-        actor: &Arc<TaskActorHandle>,
+        handle: &Arc<TaskActorHandle>,
         task_id: &str,
         wait_state: watch::Sender<WaitState>,
     ) -> Self {
         Self {
             shared,
-            agent: actor.agent.clone(),
+            agent: handle.agent.clone(),
             task_id: task_id.to_owned(),
-            slot: actor.slot.clone(),
+            slot: handle.slot.clone(),
             wait_state,
-            actor: Arc::downgrade(actor),
-            hold: None,
+            own_handle: Arc::downgrade(handle),
+            self_reference: None,
             keep_alive: KeepAlive::default(),
             watching: None,
             position: Position::default(),
-            noted: None,
+            recorded_state: None,
             alarm: None,
             failures: 0,
+            backoff: Backoff::doubling(FIRST_RETRY, SLOWEST_RETRY),
             automatic_answers: 0,
         }
     }
 
-    pub async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Box<Request>>) {
-        // The actor before this one may not have noticed yet that it is no longer needed.
+    pub async fn run(mut self, mut mailbox: mpsc::UnboundedReceiver<Box<Request>>) {
+        // The task's previous actor may still be running, since it stops only when it sees its mailbox close.
         let slot = self.slot.clone();
         let _only_writer = slot.writer.lock().await;
-        // The steps are boxed, so that a waiting actor holds no room for them.
+        // Each step's future is boxed so that this one stays small. Thousands of actors may be idle at once.
         loop {
             let next_event = async {
                 match &mut self.watching {
@@ -102,60 +107,69 @@ impl TaskActor {
                     None => pending().await,
                 }
             };
+            let alarm = async {
+                match self.alarm {
+                    Some(deadline) => sleep_until(deadline).await,
+                    None => pending().await,
+                }
+            };
             let result = tokio::select! {
                 biased;
-                request = requests.recv() => match request {
-                    Some(request) => Box::pin(self.handle(*request)).await,
-                    None => return,
-                },
+                request = mailbox.recv() => {
+                    let Some(request) = request else { return };
+                    Box::pin(self.on_request(*request)).await;
+                    Ok(())
+                }
                 event = next_event => Box::pin(self.on_event(event)).await,
-                () = sleep_until(self.alarm.unwrap_or_else(Instant::now)), if self.alarm.is_some() => Box::pin(self.on_alarm()).await,
+                () = alarm => Box::pin(self.on_alarm()).await,
             };
             if let Err(error) = result {
                 Box::pin(self.fail(error)).await;
             }
-            self.update_hold();
+            self.update_liveness();
         }
     }
 
-    async fn handle(&mut self, Request { command, done, actor }: Request) -> Result<(), Error> {
+    async fn on_request(&mut self, Request { command, done, handle }: Request) {
         self.agent = self.shared.current(&self.agent);
         let is_answer = matches!(command, Command::Answer(_));
         let result = match command {
             Command::Open => self.open().await,
-            Command::Reload => self.reload(false).await,
+            Command::Reload => self.reload(Seen::Read).await,
             Command::Follow(opened) => self.follow(opened).await,
             Command::Recover => {
                 self.keep_alive.until_settled = true;
                 self.open().await
             }
             Command::Wake => {
-                actor.waking.store(false, Ordering::Release);
+                handle.wake_is_queued.store(false, Ordering::Release);
                 self.wake().await
             }
             Command::Review => self.review().await,
             Command::Answer(answer) => self.answer(answer).await,
         };
-        // A failure to read leaves a watch that was running as it is; a refused answer changes nothing.
-        let fatal = result.clone().err().filter(|_| !is_answer && self.watching.is_none());
-        if let Some(error) = fatal {
-            self.fail(error).await;
+        // Only the sender hears of a refused answer, or of a failed read while an earlier watch still runs.
+        if let Err(error) = &result
+            && !is_answer
+            && self.watching.is_none()
+        {
+            self.fail(error.clone()).await;
         }
-        self.update_hold();
-        done.into_iter().zip([result]).for_each(|(done, result)| drop(done.send(result)));
-        Ok(())
+        self.update_liveness();
+        if let Some(done) = done {
+            let _ = done.send(result);
+        }
     }
 
     async fn open(&mut self) -> Result<(), Error> {
-        let (is_cached, is_stale) = {
-            let state = self.slot.state.lock();
-            (state.task().is_some_and(|entry| entry.task.status.state.is_terminal()), state.invalidated)
-        };
-        match (&self.watching, is_stale) {
-            (Some(_), false) => Ok(()),
-            (None, false) if is_cached => self.on_state(false).await,
-            _ => self.reload(false).await,
+        let is_invalidated = self.slot.state.lock().invalidated;
+        if is_invalidated {
+            return self.reload(Seen::Read).await;
         }
+        if self.watching.is_some() {
+            return Ok(());
+        }
+        if self.state().is_terminal() { self.on_state(Seen::Read).await } else { self.reload(Seen::Read).await }
     }
 
     async fn wake(&mut self) -> Result<(), Error> {
@@ -169,25 +183,28 @@ impl TaskActor {
         Ok(())
     }
 
-    /// Reads the task and watches it from there. `fresh` says that a pause is known to be a new one.
-    pub async fn reload(&mut self, fresh: bool) -> Result<(), Error> {
-        let (options, stream) = self.shared.watch_options(&self.agent, true);
+    /// Reads the task and watches it from there.
+    pub async fn reload(&mut self, seen: Seen) -> Result<(), Error> {
+        let (options, stream) = self.shared.watch_options(&self.agent, WatchUntil::Ended);
         let mut watch = options.task(&self.agent.client, self.task_id.clone());
         let opening = watch.next().await?.ok_or(Error::Stopped)?;
-        self.watch(watch, false, stream);
+        self.start_watching(watch, WatchUntil::Ended, stream);
         self.write(opening);
-        self.on_state(fresh).await
+        self.on_state(seen).await
     }
 
+    /// Takes over the watch that a message began.
     pub async fn follow(&mut self, Opened { task, watch, stream }: Opened) -> Result<(), Error> {
-        self.watch(watch, true, stream);
+        self.start_watching(watch, WatchUntil::Settled, stream);
         self.write(Event::Task(task));
-        self.on_state(false).await
+        self.on_state(Seen::Read).await
     }
 
-    fn watch(&mut self, watch: Watch, is_turn: bool, stream: Option<OwnedSemaphorePermit>) {
-        self.watching = Some(Watching { watch, is_turn, _stream: stream });
-        (self.failures, self.keep_alive.unread_push) = (0, false);
+    fn start_watching(&mut self, watch: Watch, until: WatchUntil, stream: Option<OwnedSemaphorePermit>) {
+        self.watching = Some(Watching { watch, until, _stream: stream });
+        self.failures = 0;
+        self.backoff.reset();
+        self.keep_alive.unread_push = false;
     }
 
     async fn on_event(&mut self, event: Result<Option<Event>, a2ax_client::Error>) -> Result<(), Error> {
@@ -195,92 +212,105 @@ impl TaskActor {
             // The turn has ended. If it did so in a pause, that is a new question.
             self.watching = None;
             if !self.position.state().is_terminal() {
-                let (options, stream) = self.shared.watch_options(&self.agent, true);
-                self.watch(options.resume(&self.agent.client, self.position.clone()), false, stream);
+                let (options, stream) = self.shared.watch_options(&self.agent, WatchUntil::Ended);
+                let watch = options.resume(&self.agent.client, self.position.clone());
+                self.start_watching(watch, WatchUntil::Ended, stream);
             }
-            return self.on_state(true).await;
+            return self.on_state(Seen::AfterTurn).await;
         };
         let has_status = event.status().is_some();
         self.write(event);
-        if has_status { self.on_state(false).await } else { Ok(()) }
+        if has_status { self.on_state(Seen::Read).await } else { Ok(()) }
     }
 
+    /// Writes an event to the cache, and puts any new artifacts and state on the timeline.
     pub fn write(&mut self, event: Event) {
-        let timeline = &self.shared.timeline;
-        let (state, known) =
-            self.slot.read(|entry| (Some(entry.task.status.state), entry.artifact_meta.len())).unwrap_or_default();
+        let before = self.slot.read(|entry| (Some(entry.task.status.state), entry.task.artifacts.len()));
+        let (state_before, artifacts_before) = before.unwrap_or_default();
         self.position.advance(&event);
         self.shared.cache.write_task(&self.slot, event);
-        let news = self.slot.read(|entry| {
-            let artifacts = entry
-                .task
-                .artifacts
-                .iter()
-                .skip(known)
-                .map(|new| Kind::Artifact { artifact_id: new.artifact_id.clone() });
-            let status =
-                Some(entry.task.status.state).filter(|now| Some(*now) != state).map(|state| Kind::TaskStatus { state });
-            artifacts.chain(status).collect::<Vec<_>>()
+        // The entries are collected first, so that the timeline's subscribers do not run under the slot's lock.
+        let mut changes = Vec::new();
+        self.slot.read(|entry| {
+            for new in entry.task.artifacts.iter().skip(artifacts_before) {
+                changes.push(Kind::Artifact { artifact_id: new.artifact_id.clone() });
+            }
+            let state = entry.task.status.state;
+            if state_before != Some(state) {
+                changes.push(Kind::TaskStatus { state });
+            }
         });
-        news.into_iter().flatten().for_each(|kind| timeline.record(&self.agent.name, Some(&self.task_id), kind));
+        for kind in changes {
+            self.shared.timeline.record(&self.agent.name, Some(&self.task_id), kind);
+        }
     }
 
     /// Brings the ledger, the prompt and the handles in line with the cached task.
-    pub async fn on_state(&mut self, fresh: bool) -> Result<(), Error> {
-        let state = self.slot.read(|entry| entry.task.status.state).unwrap_or_default();
-        // Within a turn a pause may still be the one that was answered. The turn's end will tell.
+    async fn on_state(&mut self, seen: Seen) -> Result<(), Error> {
+        let state = self.state();
+        // Within a turn, a pause may still be the one that was answered. Only one at the turn's end is surely new.
         if state.is_paused() && self.is_in_turn() {
             self.wait_state.send_replace(WaitState::Running);
             return Ok(());
         }
-        // Each write is a sync, so the step from "submitted" to "working" is not worth one.
-        let before = self.noted.replace(state);
-        if before != Some(state) && (state.is_settled() || before.is_none_or(TaskState::is_paused)) {
-            self.noted = before;
-            self.shared.broker.ledger.update(&self.agent.name, &self.task_id, state).await?;
-            if !state.is_paused() {
-                self.close_prompt("the task went on without it").await?;
-            }
-            self.noted = Some(state);
-        }
+        self.record_state(state).await?;
         if state.is_paused() {
-            return self.on_pause(fresh).await;
-        }
-        if state.is_terminal() {
-            (self.watching, self.keep_alive) = (None, KeepAlive::default());
+            return self.on_pause(seen).await;
         }
         self.alarm = None;
-        self.wait_state.send_replace(if state.is_terminal() { WaitState::Finished } else { WaitState::Running });
+        if state.is_terminal() {
+            self.watching = None;
+            self.keep_alive = KeepAlive::default();
+            self.wait_state.send_replace(WaitState::Finished);
+        } else {
+            self.wait_state.send_replace(WaitState::Running);
+        }
         Ok(())
     }
 
+    async fn record_state(&mut self, state: TaskState) -> Result<(), Error> {
+        // Each write is an fsync, so the step from "submitted" to "working" is skipped.
+        let is_worth_a_write = state.is_settled() || self.recorded_state.is_none_or(TaskState::is_paused);
+        if self.recorded_state != Some(state) && is_worth_a_write {
+            self.shared.broker.ledger.update(&self.agent.name, &self.task_id, state).await?;
+            if !state.is_paused() {
+                self.close_prompt(Seen::Read).await?;
+            }
+        }
+        self.recorded_state = Some(state);
+        Ok(())
+    }
+
+    fn state(&self) -> TaskState {
+        self.slot.read(|entry| entry.task.status.state).unwrap_or_default()
+    }
+
+    /// Whether it is following a message that this fleet sent.
     pub fn is_in_turn(&self) -> bool {
-        self.watching.as_ref().is_some_and(|watching| watching.is_turn)
+        self.watching.as_ref().is_some_and(|watching| watching.until == WatchUntil::Settled)
     }
 
     async fn on_alarm(&mut self) -> Result<(), Error> {
         self.alarm = None;
-        if self.watching.is_some() { self.review().await } else { self.reload(false).await }
+        if self.watching.is_some() { self.review().await } else { self.reload(Seen::Read).await }
     }
 
-    /// Stops watching. The cached task stays, and the next request may start again.
+    /// Stops watching. The cached task stays, and a retry or the next request may start again.
     async fn fail(&mut self, error: Error) {
-        (self.watching, self.alarm, self.failures) = (None, None, self.failures + 1);
-        let (is_gone, may_pass) = match &error {
-            Error::Call(cause) => {
-                (cause.kind() == Some(ErrorKind::TaskNotFound), cause.is_transient() || cause.may_have_run())
-            }
-            other => (false, matches!(other, Error::Ledger(_))),
-        };
-        if is_gone {
-            let closed = self.close_prompt("the agent no longer has the task").await;
-            let forgotten = self.shared.broker.ledger.forget(&self.agent.name, &self.task_id).await;
-            if let Err(error) = closed.and(forgotten.map_err(Error::from)) {
-                tracing::warn!(task_id = self.task_id, "a task that is gone stays in the ledger: {error}");
-            }
+        self.watching = None;
+        self.alarm = None;
+        self.failures += 1;
+        let delay = self.backoff.next_delay();
+        if matches!(&error, Error::Call(cause) if cause.kind() == Some(ErrorKind::TaskNotFound)) {
+            self.forget().await;
         }
-        if may_pass && (self.keep_alive.open_prompt || (self.keep_alive.any() && self.failures <= RETRIES)) {
-            let delay = Duration::from_secs(1 << (self.failures - 1).min(6)).min(SLOWEST_RETRY);
+        let is_transient = match &error {
+            Error::Call(cause) => cause.is_transient() || cause.may_have_run(),
+            Error::Ledger(_) => true,
+            _ => false,
+        };
+        let has_retries_left = self.keep_alive.open_prompt || (self.keep_alive.any() && self.failures <= MAX_RETRIES);
+        if is_transient && has_retries_left {
             self.agent.monitor.retrying(self.failures, delay, &error);
             self.alarm = Some(Instant::now() + delay);
         } else {
@@ -289,19 +319,31 @@ impl TaskActor {
         self.wait_state.send_replace(WaitState::Failed(Arc::new(error)));
     }
 
-    fn update_hold(&mut self) {
-        self.hold = self.keep_alive.any().then(|| self.actor.upgrade()).flatten();
-        self.slot.state.lock().live = self.watching.is_some();
+    /// Removes from the ledger a task that the agent no longer has.
+    async fn forget(&mut self) {
+        let closed = self.close_prompt(Seen::Gone("the agent no longer has the task")).await;
+        let forgotten = self.shared.broker.ledger.forget(&self.agent.name, &self.task_id).await;
+        if let Err(error) = closed.and(forgotten.map_err(Error::from)) {
+            tracing::warn!(task_id = self.task_id, "a task that is gone stays in the ledger: {error}");
+        }
+    }
+
+    /// Holds or releases its own handle, and tells the cache whether the task is being watched.
+    fn update_liveness(&mut self) {
+        self.self_reference = if self.keep_alive.any() { self.own_handle.upgrade() } else { None };
+        self.slot.state.lock().is_watched = self.watching.is_some();
     }
 
     /// Goes on as the actor of the task that took this one's place.
     pub fn move_to(&mut self, task_id: &str) {
-        let (from, to) = (Key::task(&self.agent.name, &self.task_id), Key::task(&self.agent.name, task_id));
+        let from = Key::task(&self.agent.name, &self.task_id);
+        let to = Key::task(&self.agent.name, task_id);
         let mut actors = self.shared.actors.lock();
         actors.remove(&from);
-        actors.insert(to.clone(), self.actor.clone());
+        actors.insert(to.clone(), self.own_handle.clone());
         self.shared.cache.rekey(&from, to);
-        (self.task_id, self.noted) = (task_id.to_owned(), None);
+        self.task_id = task_id.to_owned();
+        self.recorded_state = None;
     }
 }
 
@@ -313,10 +355,11 @@ impl KeepAlive {
 
 impl Drop for TaskActor {
     fn drop(&mut self) {
-        self.slot.state.lock().live = false;
+        self.slot.state.lock().is_watched = false;
         let key = Key::task(&self.agent.name, &self.task_id);
         let mut actors = self.shared.actors.lock();
-        if actors.get(&key).is_some_and(|actor| actor.ptr_eq(&self.actor)) {
+        // A new actor for the same task may have taken the entry already.
+        if actors.get(&key).is_some_and(|handle| handle.ptr_eq(&self.own_handle)) {
             actors.remove(&key);
         }
     }

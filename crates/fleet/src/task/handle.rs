@@ -1,7 +1,10 @@
+//! The application's view of one task.
+
 use std::{fmt, sync::Arc};
 
 use a2ax_proto::{Artifact, ArtifactUpdate, Event, PushConfig, SendMessage, Task, TaskState};
 use futures_util::{StreamExt, stream};
+use tokio::sync::watch;
 
 use super::mailbox::{Answer, Command, Target, TaskActorHandle, WaitState};
 use crate::{
@@ -13,10 +16,46 @@ use crate::{
 const APPLICATION: &str = "application";
 
 /// A task, kept up to date for as long as any handle on it exists. Clones are cheap.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_fleet::Fleet;
+/// use a2ax_testkit::Script;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// let agent = Script::new().ask("Which colour?").quote("ordered: ").in_process()?;
+/// let fleet = Fleet::builder().client("shop", agent.client_builder()).build()?;
+/// let task = fleet.send("shop", "buy a mug").await?.task().ok_or("no task")?;
+///
+/// assert_eq!(task.settled().await?.question().as_deref(), Some("Which colour?"));
+/// task.respond("blue").await?;
+/// assert_eq!(task.result().await?.answer(), "ordered: blue");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct TaskHandle {
     fleet: Fleet,
     actor: Arc<TaskActorHandle>,
+}
+
+/// What a subscriber finds in the cached task.
+enum Next<T> {
+    Item(T),
+    NotYet,
+    End,
+}
+
+/// The state of a stream of what `read` finds in a cached task.
+struct Subscription<R> {
+    task: TaskHandle,
+    changed: watch::Receiver<()>,
+    wait_state: watch::Receiver<WaitState>,
+    read: R,
+    /// Artifacts that were evicted before the first item are fetched again, once.
+    may_refetch: bool,
 }
 
 impl TaskHandle {
@@ -46,15 +85,15 @@ impl TaskHandle {
 
     /// A copy of the task as it is cached now.
     pub fn snapshot(&self) -> Snapshot {
-        self.copy(true)
+        self.actor.slot.state.lock().snapshot().unwrap_or_default()
     }
 
     /// The same with its artifacts detached: they are only named, so their size costs nothing.
     pub fn outline(&self) -> Snapshot {
-        self.copy(false)
+        self.actor.slot.state.lock().outline().unwrap_or_default()
     }
 
-    /// The record of the pause that the task is in, once the policy has had its say.
+    /// The record of the pause that the task is in, once the policy has decided.
     pub fn approval(&self) -> Option<Approval> {
         if let WaitState::Paused(record) = &*self.actor.wait_state.borrow() {
             Some(Approval::clone(record))
@@ -68,22 +107,39 @@ impl TaskHandle {
     /// starts a new task, that comes as another [`Event::Task`].
     pub fn subscribe(&self) -> Updates<Result<Event, Error>> {
         let mut cursor = TaskCursor::default();
-        self.follow(move |entry| Ok((cursor.next(entry)?, entry.task.status.state.is_terminal())))
+        self.follow(move |entry| {
+            Ok(match cursor.next(entry)? {
+                Some(event) => Next::Item(event),
+                None if entry.task.status.state.is_terminal() => Next::End,
+                None => Next::NotYet,
+            })
+        })
     }
 
     /// One artifact as it grows: all of it so far, then each chunk, until it is whole or the task
     /// ends. It need not exist yet.
     pub fn read_artifact(&self, id: &str) -> Updates<Result<ArtifactUpdate, Error>> {
-        let (id, mut cursor) = (id.to_owned(), ArtifactCursor::default());
+        let id = id.to_owned();
+        let mut cursor = ArtifactCursor::default();
         self.follow(move |entry| {
-            let ended = entry.task.status.state.is_terminal();
-            let Some(at) = entry.task.artifacts.position(&id) else { return Ok((None, ended)) };
-            Ok((cursor.next(entry, at)?, ended || entry.artifact_meta[at].whole))
+            let mut is_complete = entry.task.status.state.is_terminal();
+            if let Some(position) = entry.task.artifacts.position(&id) {
+                if let Some(chunk) = cursor.next(entry, position)? {
+                    return Ok(Next::Item(chunk));
+                }
+                is_complete |= entry.artifact_meta[position].whole;
+            }
+            Ok(if is_complete { Next::End } else { Next::NotYet })
         })
     }
 
-    /// Waits until the task has completed, through any pauses, and gives it whole. It is an error
-    /// if the task ends any other way, or its question is denied or lapses.
+    /// Waits until the task has completed, through any pauses, and gives it whole.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Ended`] if the task ends any other way.
+    /// - [`Error::Denied`] if its question is denied or expires.
+    /// - [`Error::Call`] if the agent stays out of reach. [`refresh`](Self::refresh) goes on from there.
     pub async fn result(&self) -> Result<Task, Error> {
         let wait_state = self.wait_for(|record| record.state == ApprovalState::Denied).await?;
         if let WaitState::Paused(denied) = wait_state {
@@ -101,6 +157,11 @@ impl TaskHandle {
 
     /// Answers the question that the task is asking now, through the same broker and audit as an
     /// approval. Returns once the agent has the answer.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::NotPaused`] if the task asks nothing, and [`Error::NotOpen`] if somebody else answered first.
+    /// - [`Error::ResumeFailed`] if the answer did not arrive, and [`Error::ResumeUnknown`] if it may have.
     pub async fn respond(&self, message: impl Into<SendMessage>) -> Result<(), Error> {
         self.respond_as(APPLICATION, message).await
     }
@@ -117,9 +178,8 @@ impl TaskHandle {
         if !state.is_paused() {
             return Err(Error::NotPaused(state));
         }
-        self.actor
-            .ask(Command::Answer(Answer { target: Target::Pause(pause), by: by.to_owned(), send: message.into() }))
-            .await
+        let answer = Answer { target: Target::Pause(pause), by: by.to_owned(), send: message.into() };
+        self.actor.ask(Command::Answer(answer)).await
     }
 
     /// Cancels the task, and gives the state that it is in afterwards. A task that has ended
@@ -128,7 +188,7 @@ impl TaskHandle {
         if self.state().is_terminal() {
             return Ok(self.state());
         }
-        self.actor.refuse_own_policy()?;
+        self.actor.check_for_deadlock()?;
         let canceled = self.client().cancel_task(self.id()).await;
         self.refresh().await?;
         match canceled {
@@ -153,9 +213,11 @@ impl TaskHandle {
         if self.actor.slot.read(|entry| entry.task.artifacts.position(id)).flatten().is_none() {
             return Ok(None);
         }
-        let stored =
-            self.client().get_task(self.id()).await?.artifacts.into_iter().find(|stored| stored.artifact_id == id);
-        stored.ok_or_else(|| Error::Evicted(id.to_owned())).map(Some)
+        let stored = self.client().get_task(self.id()).await?.artifacts;
+        match stored.into_iter().find(|artifact| artifact.artifact_id == id) {
+            Some(artifact) => Ok(Some(artifact)),
+            None => Err(Error::Evicted(id.to_owned())),
+        }
     }
 
     /// Moves an artifact out of the cache, without a copy. `None` if it is not there.
@@ -178,36 +240,31 @@ impl TaskHandle {
         self.fleet.shared.current(&self.actor.agent).client.clone()
     }
 
-    fn copy(&self, with_artifacts: bool) -> Snapshot {
-        self.actor
-            .slot
-            .state
-            .lock()
-            .snapshot(with_artifacts)
-            .unwrap_or(Snapshot { task: Task::default(), missing: Vec::new() })
-    }
-
-    /// The task as the agent has it, with every artifact, in order.
+    /// The task with every artifact, in order. Evicted ones are fetched from the agent.
     async fn whole(&self) -> Result<Task, Error> {
         let copy = |entry: &TaskEntry| {
-            (entry.task.clone(), Vec::from_iter(entry.artifact_meta.iter().map(|meta| meta.evicted)))
+            let evicted = Vec::from_iter(entry.artifact_meta.iter().map(|meta| meta.evicted));
+            (entry.task.clone(), evicted)
         };
         let (mut task, evicted) = self.actor.slot.read(copy).ok_or(Error::Stopped)?;
-        if evicted.contains(&true) {
-            let stored = self.client().get_task(&task.id).await?.artifacts;
-            let restore = |(cached, evicted): (Artifact, bool)| match evicted {
-                true => stored.by_id(&cached.artifact_id).cloned().ok_or(Error::Evicted(cached.artifact_id)),
-                false => Ok(cached),
+        if !evicted.contains(&true) {
+            return Ok(task);
+        }
+        let stored = self.client().get_task(&task.id).await?.artifacts;
+        for (cached, is_evicted) in std::mem::take(&mut task.artifacts).into_iter().zip(evicted) {
+            let artifact = if is_evicted {
+                stored.by_id(&cached.artifact_id).cloned().ok_or(Error::Evicted(cached.artifact_id))?
+            } else {
+                cached
             };
-            task.artifacts =
-                std::mem::take(&mut task.artifacts).into_iter().zip(evicted).map(restore).collect::<Result<_, _>>()?;
+            task.artifacts.push(artifact);
         }
         Ok(task)
     }
 
     /// Waits for the task to finish, or for a pause whose record `ends_wait`.
     async fn wait_for(&self, ends_wait: impl Fn(&Approval) -> bool) -> Result<WaitState, Error> {
-        self.actor.refuse_own_policy()?;
+        self.actor.check_for_deadlock()?;
         let mut wait_state = self.actor.wait_state.clone();
         let is_over = |wait_state: &WaitState| match wait_state {
             WaitState::Running => false,
@@ -220,39 +277,56 @@ impl TaskHandle {
         }
     }
 
-    /// A stream of what `read` finds in the cached task. It gives the next item if there is one,
-    /// and whether there will be no more after the last.
+    /// A stream of what `read` finds in the cached task, which is asked again after each change.
     fn follow<T: Send + 'static>(
         &self,
-        read: impl FnMut(&TaskEntry) -> Result<(Option<T>, bool), Error> + Send + 'static,
+        read: impl FnMut(&TaskEntry) -> Result<Next<T>, Error> + Send + 'static,
     ) -> Updates<Result<T, Error>> {
-        let start = (self.clone(), self.actor.slot.changed.subscribe(), self.actor.wait_state.clone(), read, false);
-        let items =
-            stream::try_unfold(start, |(handle, mut changed, mut wait_state, mut read, mut begun)| async move {
-                loop {
-                    let failure = if let WaitState::Failed(error) = &*wait_state.borrow_and_update() {
-                        Some(Error::clone(error))
-                    } else {
-                        None
-                    };
-                    match handle.actor.slot.read(&mut read).unwrap_or(Err(Error::Stopped)) {
-                        Ok((Some(item), _)) => return Ok(Some((item, (handle, changed, wait_state, read, true)))),
-                        Ok((None, true)) => return Ok(None),
-                        Ok((None, false)) => failure.map_or(Ok(()), Err)?,
-                        // What was evicted before this reader came may be fetched again, once.
-                        Err(Error::Evicted(_)) if !std::mem::replace(&mut begun, true) => {
-                            handle.refresh().await?;
-                            continue;
-                        }
-                        Err(error) => return Err(error),
-                    }
-                    tokio::select! {
-                        _ = changed.changed() => {}
-                        stopped = wait_state.changed() => stopped.map_err(|_| Error::Stopped)?,
-                    }
-                }
-            });
+        let subscription = Subscription {
+            task: self.clone(),
+            changed: self.actor.slot.changed.subscribe(),
+            wait_state: self.actor.wait_state.clone(),
+            read,
+            may_refetch: true,
+        };
+        let items = stream::try_unfold(subscription, |mut subscription| async move {
+            let item = subscription.next().await?;
+            Ok(item.map(|item| (item, subscription)))
+        });
         items.boxed()
+    }
+}
+
+impl<T, R: FnMut(&TaskEntry) -> Result<Next<T>, Error>> Subscription<R> {
+    async fn next(&mut self) -> Result<Option<T>, Error> {
+        loop {
+            // The failure is read before the task, so that all that came before it is delivered first.
+            let failure = match &*self.wait_state.borrow_and_update() {
+                WaitState::Failed(error) => Some(Error::clone(error)),
+                _ => None,
+            };
+            match self.task.actor.slot.read(&mut self.read).ok_or(Error::Stopped)? {
+                Ok(Next::Item(item)) => {
+                    self.may_refetch = false;
+                    return Ok(Some(item));
+                }
+                Ok(Next::End) => return Ok(None),
+                Ok(Next::NotYet) => {}
+                Err(Error::Evicted(_)) if self.may_refetch => {
+                    self.may_refetch = false;
+                    self.task.refresh().await?;
+                    continue;
+                }
+                Err(error) => return Err(error),
+            }
+            if let Some(error) = failure {
+                return Err(error);
+            }
+            tokio::select! {
+                _ = self.changed.changed() => {}
+                changed = self.wait_state.changed() => changed.map_err(|_| Error::Stopped)?,
+            }
+        }
     }
 }
 

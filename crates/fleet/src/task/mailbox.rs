@@ -1,4 +1,4 @@
-//! The way to a task's actor, and what can be said over it.
+//! The mailbox of a task's actor: the commands that it takes, and the handle that sends them.
 
 use std::sync::{
     Arc, Weak,
@@ -34,14 +34,17 @@ pub(crate) enum Command {
     Answer(Answer),
 }
 
+/// A task that the agent has just named, with the watch that goes on from there.
 pub(crate) struct Opened {
     pub task: Task,
     pub watch: Watch,
+    /// The permit for one of the agent's streams, if the watch got one.
     pub stream: Option<OwnedSemaphorePermit>,
 }
 
 pub(crate) struct Answer {
     pub target: Target,
+    /// Who the audit names.
     pub by: String,
     pub send: SendMessage,
 }
@@ -56,7 +59,7 @@ pub(crate) enum Target {
 #[derive(Clone)]
 pub(super) enum WaitState {
     Running,
-    /// The policy has had its say, and this is the record.
+    /// The task is paused, and the policy did not answer. This is the record of the pause.
     Paused(Arc<Approval>),
     Finished,
     Failed(Arc<Error>),
@@ -66,7 +69,7 @@ pub(super) struct Request {
     pub command: Command,
     pub done: Option<oneshot::Sender<Result<(), Error>>>,
     /// Keeps the actor running until it has carried the request out.
-    pub actor: Arc<TaskActorHandle>,
+    pub handle: Arc<TaskActorHandle>,
 }
 
 /// Keeps the actor running for as long as it is held.
@@ -75,32 +78,28 @@ pub(crate) struct TaskActorHandle {
     pub(super) slot: Arc<Slot>,
     pub(super) wait_state: watch::Receiver<WaitState>,
     requests: mpsc::UnboundedSender<Box<Request>>,
-    /// Whether a [`Command::Wake`] is waiting, so that a flood of pushes is one order.
-    pub(super) waking: AtomicBool,
+    /// Whether a [`Command::Wake`] is in the mailbox, so that a flood of pushes causes one read.
+    pub(super) wake_is_queued: AtomicBool,
 }
 
-pub(crate) type WeakActorHandle = Weak<TaskActorHandle>;
-
 impl Shared {
-    /// The actor to a task's actor, which is started if there is none.
+    /// The handle of a task's actor, which is started if there is none.
     pub(crate) fn actor(self: &Arc<Self>, agent: Arc<Agent>, task_id: &str) -> Arc<TaskActorHandle> {
         let key = Key::task(&agent.name, task_id);
         let mut actors = self.actors.lock();
-        if let Some(actor) = actors.get(&key).and_then(Weak::upgrade) {
-            return actor;
+        if let Some(handle) = actors.get(&key).and_then(Weak::upgrade) {
+            return handle;
         }
-        let ((requests, inbox), (stand, wait_state)) = (mpsc::unbounded_channel(), watch::channel(WaitState::Running));
-        let actor = Arc::new(TaskActorHandle {
-            agent,
-            slot: self.cache.slot(&key),
-            wait_state,
-            requests,
-            waking: false.into(),
-        });
-        actors.insert(key, Arc::downgrade(&actor));
+        let (requests, mailbox) = mpsc::unbounded_channel();
+        let (state_sender, wait_state) = watch::channel(WaitState::Running);
+        let slot = self.cache.slot(&key);
+        let handle =
+            Arc::new(TaskActorHandle { agent, slot, wait_state, requests, wake_is_queued: AtomicBool::default() });
+        actors.insert(key, Arc::downgrade(&handle));
+        // If the runtime has shut down, `spawn` drops the actor at once, and its `Drop` takes this lock.
         drop(actors);
-        self.spawn(TaskActor::new(self.clone(), &actor, task_id, stand).run(inbox));
-        actor
+        self.spawn(TaskActor::new(self.clone(), &handle, task_id, state_sender).run(mailbox));
+        handle
     }
 
     pub(crate) fn existing_actor(&self, key: &Key) -> Option<Arc<TaskActorHandle>> {
@@ -109,38 +108,42 @@ impl Shared {
 }
 
 impl TaskActorHandle {
-    /// Gives an request and waits for it. It is carried out even if the caller stops waiting.
+    /// Sends a command and waits for its result. It is carried out even if the caller stops waiting.
     pub async fn ask(self: &Arc<Self>, command: Command) -> Result<(), Error> {
-        // A paused task's actor may be waiting for a policy, this one or one that waits for this one.
+        // A policy opens a paused task without waiting. That task's actor may be waiting for this
+        // policy, or for another that opens this one's task, and either would be a deadlock.
         let is_paused = || self.slot.read(|entry| entry.task.status.state.is_paused()) == Some(true);
         if matches!(command, Command::Open) && DECIDING.try_with(|_| is_paused()) == Ok(true) {
             self.tell(command);
             return Ok(());
         }
-        self.refuse_own_policy()?;
+        self.check_for_deadlock()?;
         let (done, result) = oneshot::channel();
-        self.request(command, Some(done));
+        self.send(command, Some(done));
         result.await.unwrap_or(Err(Error::Stopped))
     }
 
-    /// The actor waits for the policy, so the policy cannot wait for the actor.
-    pub fn refuse_own_policy(&self) -> Result<(), Error> {
-        let is_own = |task: &Key| self.slot.read(|entry| Key::task(&self.agent.name, &entry.task.id) == *task);
-        if DECIDING.try_with(is_own) == Ok(Some(true)) { Err(Error::Deciding) } else { Ok(()) }
+    /// Fails if the caller is the policy that is deciding on this task. The actor is waiting for
+    /// that policy, so waiting for the actor would be a deadlock.
+    pub fn check_for_deadlock(&self) -> Result<(), Error> {
+        let is_this_task = |task: &Key| self.slot.read(|entry| Key::task(&self.agent.name, &entry.task.id) == *task);
+        if DECIDING.try_with(is_this_task) == Ok(Some(true)) { Err(Error::Deciding) } else { Ok(()) }
     }
 
+    /// Sends a command without waiting for it.
     pub fn tell(self: &Arc<Self>, command: Command) {
-        self.request(command, None);
+        self.send(command, None);
     }
 
     pub fn wake(self: &Arc<Self>) {
-        if !self.waking.swap(true, Ordering::AcqRel) {
+        let was_queued = self.wake_is_queued.swap(true, Ordering::AcqRel);
+        if !was_queued {
             self.tell(Command::Wake);
         }
     }
 
-    fn request(self: &Arc<Self>, command: Command, done: Option<oneshot::Sender<Result<(), Error>>>) {
-        // If the actor has stopped, `done` is dropped, which says so.
-        let _ = self.requests.send(Box::new(Request { command, done, actor: self.clone() }));
+    fn send(self: &Arc<Self>, command: Command, done: Option<oneshot::Sender<Result<(), Error>>>) {
+        // If the actor has stopped, `done` is dropped with the request, and the waiter gets an error.
+        let _ = self.requests.send(Box::new(Request { command, done, handle: self.clone() }));
     }
 }

@@ -1,7 +1,8 @@
 //! One actor for each task that somebody needs, and any number of handles on it.
 //!
-//! The actor is the only writer of the task's cache entry, and the only one who opens its prompts
-//! or answers them. Handles send it commands, and it stops when the last sender is gone.
+//! The actor is the only writer of the task's cache entry, and it alone opens the task's prompts
+//! and answers them. Handles send it commands through its mailbox. It stops when the last handle is
+//! gone, unless it has a reason to keep itself alive.
 
 mod actor;
 mod handle;
@@ -10,5 +11,4 @@ mod prompt;
 mod resume;
 
 pub use handle::TaskHandle;
-pub(crate) use mailbox::{Answer, Command, Opened, Target, TaskActorHandle, WeakActorHandle};
-pub(crate) use prompt::{closing_audit_entry, is_ahead, is_same_or_later_pause, overdue};
+pub(crate) use mailbox::{Answer, Command, Opened, Target, TaskActorHandle};
