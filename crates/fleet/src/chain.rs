@@ -15,6 +15,30 @@ const OTHER_NAMES: [&str; 7] = ["answer", "input", "last", "output", "reply", "r
 /// A step is an agent and its message; without a message it gets the previous answer as it is. A
 /// quote opens only at the start of a word, so an apostrophe needs no care. Within double quotes,
 /// `\"` and `\\` stand for `"` and `\`. `{prev}` is read as `{previous}`.
+///
+/// # Examples
+///
+/// ```
+/// use std::future::pending;
+///
+/// use a2ax_fleet::{Chain, Fleet};
+/// use a2ax_testkit::Script;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// let scout = Script::new().chunk("two bugs").in_process()?;
+/// let worker = Script::echo().in_process()?;
+/// let fleet = Fleet::builder()
+///     .client("scout", scout.client_builder())
+///     .client("worker", worker.client_builder())
+///     .build()?;
+///
+/// let chain: Chain = r#"scout "Find bugs" | worker "Fix {previous}""#.parse()?;
+/// let end = fleet.chain(&chain, String::new(), pending(), |_, _| ()).await?;
+/// assert_eq!(end.turn.answer().as_deref(), Some("echo: Fix two bugs"));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chain {
     /// The steps.
@@ -43,6 +67,7 @@ pub struct ChainEnd {
 
 /// Why a text is not a [`Chain`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum ChainSyntax {
     /// A step, counted from 1, has nothing in it.
     #[error("step {0} names no agent")]
@@ -65,6 +90,11 @@ impl Step {
 impl Fleet {
     /// Runs each step once, waiting for each, and stops at one that fails, pauses or is not done by
     /// `until`. `previous` is for the first step. `progress` is told the step's position.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownAgent`] if any step names one, and [`Error::Setting`] if there is no step.
+    /// Nothing is sent then. The failure of a step is in the [`ChainEnd`].
     pub async fn chain(
         &self,
         chain: &Chain,
@@ -73,7 +103,9 @@ impl Fleet {
         progress: impl Fn(usize, Progress<'_>),
     ) -> Result<ChainEnd, Error> {
         // A wrong name in the last step should not cost a run of the first.
-        chain.steps.iter().try_for_each(|step| self.shared.agent(&step.agent).map(drop))?;
+        for step in &chain.steps {
+            self.shared.agent(&step.agent)?;
+        }
         let until = until.shared();
         for (at, step) in chain.steps.iter().enumerate() {
             let text = step.message(&previous);
@@ -81,9 +113,10 @@ impl Fleet {
                 if text.trim().is_empty() { Err(Error::NothingToSend) } else { self.send(&step.agent, text).await }
             };
             let turn = Turn::of(sending, until.clone(), |news| progress(at, news)).await;
-            match turn.answer().filter(|_| at + 1 < chain.steps.len()) {
-                Some(answer) => previous = answer,
-                None => return Ok(ChainEnd { step: at, previous, turn }),
+            let is_last = at + 1 == chain.steps.len();
+            match turn.answer() {
+                Some(answer) if !is_last => previous = answer,
+                _ => return Ok(ChainEnd { step: at, previous, turn }),
             }
         }
         Err(Error::Setting("a chain needs a step"))
@@ -94,15 +127,19 @@ impl FromStr for Chain {
     type Err = ChainSyntax;
 
     fn from_str(text: &str) -> Result<Self, ChainSyntax> {
-        let (mut letters, mut steps) = (text.trim_start_matches('\u{feff}').chars().peekable(), Vec::new());
+        let mut letters = text.trim_start_matches('\u{feff}').chars().peekable();
+        let mut steps = Vec::new();
         loop {
             let number = steps.len() + 1;
             let mut words = words(&mut letters).ok_or(ChainSyntax::OpenQuote(number))?.into_iter();
             let agent = words.next().filter(|agent| !agent.is_empty()).ok_or(ChainSyntax::NoAgent(number))?;
-            let text = words.reduce(|text, word| text + " " + &word).unwrap_or_else(|| PREVIOUS.to_owned());
-            let text = if number > 1 && !text.contains(PREVIOUS) { with_one_spelling(text) } else { text };
-            if let Some(name) = mistaken_placeholder(&text).filter(|_| number > 1) {
-                return Err(ChainSyntax::Placeholder(number, name.to_owned()));
+            let mut text = words.reduce(|text, word| text + " " + &word).unwrap_or_else(|| PREVIOUS.to_owned());
+            // Braces are plain text in the first step, and in one that already uses `{previous}`.
+            if number > 1 && !text.contains(PREVIOUS) {
+                text = with_one_spelling(text);
+                if let Some(name) = mistaken_placeholder(&text) {
+                    return Err(ChainSyntax::Placeholder(number, name.to_owned()));
+                }
             }
             steps.push(Step { agent, text });
             if letters.next().is_none() {
@@ -128,16 +165,16 @@ fn with_one_spelling(text: String) -> String {
     spelled
 }
 
-/// In a step that uses the answer before it, every other pair of braces is surely text.
+/// A placeholder that was probably meant to be `{previous}`.
 fn mistaken_placeholder(text: &str) -> Option<&str> {
     if text.contains(PREVIOUS) {
         return None;
     }
     placeholders(text).find(|name| {
         let name = name.trim().to_lowercase();
-        let is_a_slip = strsim::osa_distance(&name, "previous") <= 2;
+        let is_a_typo = strsim::osa_distance(&name, "previous") <= 2;
         let is_longer = name.starts_with("prev_") || name.starts_with("previous");
-        is_a_slip || is_longer || OTHER_NAMES.contains(&name.as_str())
+        is_a_typo || is_longer || OTHER_NAMES.contains(&name.as_str())
     })
 }
 

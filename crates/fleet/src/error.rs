@@ -94,7 +94,7 @@ pub enum Error {
     /// A setting is wrong.
     #[error("{0}")]
     Setting(&'static str),
-    /// The task's watcher has stopped, as happens when the runtime shuts down.
+    /// The task's actor has stopped, as happens when the runtime shuts down.
     #[error("the task is no longer being watched; open it again")]
     Stopped,
 }

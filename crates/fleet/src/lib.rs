@@ -1,7 +1,7 @@
 //! What an application needs to use agents without writing loops.
 //!
 //! A [`Fleet`] knows agents by name. Sending gives a [`TaskHandle`], and behind all the handles of
-//! one task a single watcher keeps the [`Cache`] up to date. When a task pauses, a [`Policy`] or a
+//! one task a single actor keeps the [`Cache`] up to date. When a task pauses, a [`Policy`] or a
 //! person decides, through [`Approvals`]. The `a2ax` crate's front page shows them together.
 //!
 //! # Features
@@ -62,7 +62,7 @@ pub const SKILL_KEY: &str = "a2aq/skillId";
 /// Values as they come. It can be awaited with `futures`' `StreamExt::next`.
 pub type Updates<T> = futures_util::stream::BoxStream<'static, T>;
 
-/// At most `limit` characters, with a mark if there were more.
+/// At most `limit` characters, followed by `…` if there were more.
 fn clipped(mut text: String, limit: usize) -> String {
     if let Some((end, _)) = text.char_indices().nth(limit) {
         text.replace_range(end.., "…");

@@ -24,13 +24,32 @@ type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
 /// The receiving end of one agent's push notifications.
 ///
-/// A push only has its task read from the agent. Nothing in its body reaches the cache, so one that
-/// is late, repeated or forged can do no harm.
+/// A push only makes the fleet read that task from the agent. Nothing in its body reaches the cache,
+/// so one that is late, repeated or forged can do no harm.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_fleet::{Fleet, Webhook};
+/// use a2ax_proto::{SendMessage, new_id};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// let fleet = Fleet::builder().agent("batch", "https://batch.example.com").build()?;
+/// let webhook = Webhook::new(&fleet, "batch", &new_id())?;
+/// let app = axum::Router::new().route("/push/batch", webhook.route());
+///
+/// // Serve `app`, and tell the agent where it is with each message.
+/// let mut message = SendMessage::from("build the report");
+/// message.configuration.push = Some(webhook.config("https://app.example.com/push/batch"));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Webhook {
     /// The fleet to wake, and the agent's name in it.
-    watchers: Option<(Fleet, String)>,
+    fleet: Option<(Fleet, String)>,
     token: String,
     max_body: usize,
     listener: Option<Listener>,
@@ -41,7 +60,7 @@ impl Webhook {
     /// [`new_id`](a2ax_proto::new_id) makes.
     pub fn new(fleet: &Fleet, agent: &str, token: &str) -> Result<Self, Error> {
         fleet.status(agent)?;
-        Ok(Self { watchers: Some((fleet.clone(), agent.to_owned())), ..Self::standalone(token)? })
+        Ok(Self { fleet: Some((fleet.clone(), agent.to_owned())), ..Self::standalone(token)? })
     }
 
     /// A receiver that belongs to no fleet, and only calls [`on_push`](Self::on_push).
@@ -49,7 +68,7 @@ impl Webhook {
         if token.trim().is_empty() {
             return Err(Error::Setting("a webhook needs a token"));
         }
-        Ok(Self { watchers: None, token: token.trim().to_owned(), max_body: 32 << 20, listener: None })
+        Ok(Self { fleet: None, token: token.trim().to_owned(), max_body: 32 << 20, listener: None })
     }
 
     /// The most bytes in a push. 32 MiB.
@@ -65,7 +84,7 @@ impl Webhook {
     /// What to give the agent, with a send or through
     /// [`register_push`](crate::TaskHandle::register_push), if the router is reached at `url`.
     pub fn config(&self, url: &str) -> PushConfig {
-        // Each SDK sends only one or the other.
+        // Some SDKs send only the token header and others only the bearer, so both are given.
         let authentication = PushAuthentication { scheme: "Bearer".into(), credentials: Some(self.token.clone()) };
         PushConfig {
             id: Some("a2ax".into()),
@@ -85,7 +104,7 @@ impl Webhook {
         post(receive).with_state(Arc::new(self.clone()))
     }
 
-    fn admits(&self, headers: &HeaderMap) -> bool {
+    fn has_token(&self, headers: &HeaderMap) -> bool {
         let bearer = || {
             let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked("Bearer ".len())?;
             scheme.eq_ignore_ascii_case(b"Bearer ").then_some(token)
@@ -96,40 +115,38 @@ impl Webhook {
 }
 
 async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
-    let refuse = |status, why: &str| answer(status, &json!({"ok": false, "error": why}));
-    if !webhook.admits(request.headers()) {
+    let refuse = |status, why: &str| json_response(status, &json!({"ok": false, "error": why}));
+    if !webhook.has_token(request.headers()) {
         return refuse(StatusCode::UNAUTHORIZED, "the notification token is missing or wrong");
     }
-    let body =
-        match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), webhook.max_body)).await {
-            Ok(Ok(body)) => body,
-            Ok(Err(_)) => {
-                return refuse(
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    &format!("the body broke off or is over {} bytes", webhook.max_body),
-                );
-            }
-            Err(_) => return refuse(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"),
-        };
+    let reading = axum::body::to_bytes(request.into_body(), webhook.max_body);
+    let Ok(body) = tokio::time::timeout(BODY_TIMEOUT, reading).await else {
+        return refuse(StatusCode::REQUEST_TIMEOUT, "the body came too slowly");
+    };
+    let Ok(body) = body else {
+        let why = format!("the body broke off or is over {} bytes", webhook.max_body);
+        return refuse(StatusCode::PAYLOAD_TOO_LARGE, &why);
+    };
     // This codec reads 1.0's wrapped events and 0.3's bare tasks alike.
     let event = match Codec::Rest(Version::V1_0).decode_event(&body, Bounds::for_output(webhook.max_body)) {
         Ok(event) => event,
         Err(why) => return refuse(StatusCode::BAD_REQUEST, &format!("not an A2A event: {why}")),
     };
-    webhook.listener.iter().for_each(|listener| listener(&event));
-    let Some(task_id) = event.task_id() else {
-        return answer(StatusCode::ACCEPTED, &json!({"ok": true, "ignored": true}));
-    };
-    let woken = webhook.watchers.iter().try_for_each(|(fleet, agent)| {
-        fleet.timeline().record(agent, Some(task_id), Kind::Push);
-        fleet.wake(agent, task_id)
-    });
-    match woken {
-        Ok(()) => answer(StatusCode::OK, &json!({"ok": true, "taskId": task_id})),
-        Err(error) => refuse(StatusCode::GONE, &error.to_string()),
+    if let Some(listener) = &webhook.listener {
+        listener(&event);
     }
+    let Some(task_id) = event.task_id() else {
+        return json_response(StatusCode::ACCEPTED, &json!({"ok": true, "ignored": true}));
+    };
+    if let Some((fleet, agent)) = &webhook.fleet {
+        fleet.timeline().record(agent, Some(task_id), Kind::Push);
+        if let Err(error) = fleet.wake(agent, task_id) {
+            return refuse(StatusCode::GONE, &error.to_string());
+        }
+    }
+    json_response(StatusCode::OK, &json!({"ok": true, "taskId": task_id}))
 }
 
-fn answer(status: StatusCode, body: &serde_json::Value) -> Response {
+fn json_response(status: StatusCode, body: &serde_json::Value) -> Response {
     (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
 }

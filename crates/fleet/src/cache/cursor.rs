@@ -1,5 +1,5 @@
-//! A subscriber's place in a cached task. It copies only what the subscriber has not seen, so a
-//! slow one costs no memory and a chunk costs the same however large its artifact is. Pure.
+//! A subscriber's position in a cached task. It copies only what the subscriber has not seen, so a
+//! slow one costs no memory and a chunk costs the same however large its artifact is.
 
 use a2ax_proto::{Artifact, ArtifactUpdate, Event};
 
@@ -19,6 +19,7 @@ pub(crate) struct TaskCursor {
 pub(crate) struct ArtifactCursor {
     revision: u64,
     generation: u64,
+    /// How many parts of this generation have been read.
     parts: usize,
 }
 
@@ -29,16 +30,17 @@ impl TaskCursor {
             return self.open(entry).map(Some);
         }
         loop {
-            let told = entry.recent.iter().find(|(revision, _)| *revision > self.revision);
-            let chunked = entry.chunked.range(self.revision + 1..).next();
-            let Some((&revision, &at)) = chunked.filter(|(chunk, _)| told.is_none_or(|(status, _)| *chunk < status))
-            else {
-                return Ok(told.map(|(revision, event)| {
-                    self.revision = *revision;
-                    event.clone()
-                }));
+            let status = entry.recent.iter().find(|(revision, _)| *revision > self.revision);
+            let chunk = entry.chunked.range(self.revision + 1..).next();
+            // Whichever of the two came first is next.
+            let chunk = chunk.filter(|(chunk, _)| status.is_none_or(|(status, _)| *chunk < status));
+            let Some((&revision, &at)) = chunk else {
+                let Some((revision, event)) = status else { return Ok(None) };
+                self.revision = *revision;
+                return Ok(Some(event.clone()));
             };
-            // New artifacts are told in the order in which they came, not that of their last chunks.
+            // New artifacts come in the list's order and not that of their last chunks, so that the
+            // subscriber's own list ends up the same.
             let next = at.min(self.artifacts.len());
             if next == self.artifacts.len() {
                 self.artifacts.push(ArtifactCursor::default());
@@ -68,9 +70,10 @@ impl TaskCursor {
 }
 
 impl ArtifactCursor {
-    /// All that is new in the artifact at this place in the list, as one chunk.
+    /// All that is new in the artifact at this position in the list, as one chunk.
     pub fn next(&mut self, entry: &TaskEntry, at: usize) -> Result<Option<ArtifactUpdate>, Error> {
-        let (meta, artifact) = (entry.artifact_meta[at], &entry.task.artifacts[at]);
+        let meta = entry.artifact_meta[at];
+        let artifact = &entry.task.artifacts[at];
         if meta.revision == self.revision {
             return Ok(None);
         }
@@ -78,19 +81,17 @@ impl ArtifactCursor {
             return Err(Error::Evicted(artifact.artifact_id.clone()));
         }
         let append = meta.generation == self.generation;
-        let news = match append {
-            true => Artifact {
-                name: artifact.name.clone(),
-                ..Artifact::new(&artifact.artifact_id, artifact.parts[self.parts..].to_vec())
-            },
-            false => artifact.clone(),
+        let unread = if append {
+            let parts = artifact.parts[self.parts..].to_vec();
+            Artifact { name: artifact.name.clone(), ..Artifact::new(&artifact.artifact_id, parts) }
+        } else {
+            artifact.clone()
         };
         *self = Self { revision: meta.revision, generation: meta.generation, parts: artifact.parts.len() };
-        let (task_id, context_id) = (entry.task.id.clone(), entry.task.context_id.clone());
         Ok(Some(ArtifactUpdate {
-            task_id,
-            context_id,
-            artifact: news,
+            task_id: entry.task.id.clone(),
+            context_id: entry.task.context_id.clone(),
+            artifact: unread,
             append,
             last_chunk: meta.whole,
             ..ArtifactUpdate::default()

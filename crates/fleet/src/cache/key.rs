@@ -1,3 +1,5 @@
+//! Names for one entry of the cache, and for groups of entries.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -5,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Names one entry of the cache.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Key {
     /// An agent's card, by the agent's name.
     Card(String),
@@ -16,6 +19,7 @@ pub enum Key {
 
 /// Names a group of entries.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Tag {
     /// All of an agent's.
     Agent(String),
@@ -45,8 +49,8 @@ impl Key {
         agent
     }
 
-    /// The key of the slot that holds it.
-    pub(super) fn holder(&self) -> Self {
+    /// The key of the slot that holds it. An artifact is in its task's.
+    pub(super) fn slot_key(&self) -> Self {
         match self {
             Self::Artifact(agent, task_id, _) => Self::task(agent, task_id),
             other => other.clone(),

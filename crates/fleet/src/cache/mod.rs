@@ -11,7 +11,7 @@ mod slot;
 mod sweep;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -30,6 +30,7 @@ use parking_lot::Mutex;
 pub use saved::Saved;
 pub(crate) use slot::Slot;
 use slot::{Content, PatchFn, SlotState};
+use sweep::NextSweep;
 use tokio::sync::watch;
 
 use crate::Updates;
@@ -46,7 +47,32 @@ pub struct Limits {
     pub keep_unused: Duration,
 }
 
-/// A cache. Clones share it.
+/// A fleet's cards, tasks and artifacts. Clones share them.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_fleet::{
+///     Cache, Fleet,
+///     cache::{Key, Limits},
+/// };
+/// use a2ax_testkit::Script;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// let agent = Script::echo().in_process()?;
+/// let cache = Cache::new(Limits { max_bytes: 16 << 20, ..Limits::default() });
+/// let fleet = Fleet::builder().client("echo", agent.client_builder()).cache(cache.clone()).build()?;
+///
+/// fleet.card("echo").await?;
+/// let key = Key::card("echo");
+/// assert!(cache.info(&key).is_some_and(|info| !info.stale));
+///
+/// cache.invalidate(key.clone());
+/// assert!(cache.info(&key).is_some_and(|info| info.stale));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Cache {
     inner: Arc<Inner>,
@@ -60,13 +86,13 @@ struct Inner {
     slots: Mutex<HashMap<SlotKey, Arc<Slot>>>,
     limits: Limits,
     bytes: AtomicUsize,
-    /// When to sweep next: at this many bytes, or at this time.
-    sweep_at: Mutex<(usize, Instant)>,
+    next_sweep: Mutex<NextSweep>,
     changed: watch::Sender<()>,
 }
 
 /// All about an entry but its content.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Info {
     /// Which entry.
     pub key: Key,
@@ -84,6 +110,7 @@ pub struct Info {
 
 /// An entry's content.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Value {
     /// A card.
     Card(Arc<AgentCard>),
@@ -93,7 +120,7 @@ pub enum Value {
     Artifact(Artifact),
 }
 
-/// A change to how a task is shown, until the agent next says something about it.
+/// A change to how a task is shown, until the agent next sends its status.
 pub struct Patch {
     cache: Cache,
     slot: Arc<Slot>,
@@ -115,12 +142,12 @@ impl Default for Cache {
 impl Cache {
     /// An empty cache.
     pub fn new(limits: Limits) -> Self {
-        let sweep_at = Mutex::new((limits.max_bytes, Instant::now()));
+        let next_sweep = Mutex::new(NextSweep { bytes: limits.max_bytes, time: Instant::now() });
         let inner = Inner {
             slots: Mutex::default(),
             limits,
             bytes: AtomicUsize::new(0),
-            sweep_at,
+            next_sweep,
             changed: watch::Sender::default(),
         };
         Self { inner: Arc::new(inner), partition: "".into() }
@@ -163,16 +190,17 @@ impl Cache {
     /// The entry as it is now, then after each change, invalidation, eviction or removal. A write
     /// that changes nothing tells nobody. The entry stays for as long as the stream does.
     pub fn subscribe(&self, key: Key) -> Updates<Option<Info>> {
-        let (slot, stale_after) = (self.slot(&key), self.inner.limits.stale_after);
+        let slot = self.slot(&key);
+        let stale_after = self.inner.limits.stale_after;
         let start = (slot.changed.subscribe(), slot, key, None);
-        let updates = stream::unfold(start, move |(mut changed, slot, key, told)| async move {
+        let updates = stream::unfold(start, move |(mut changed, slot, key, previous)| async move {
             loop {
                 let (info, invalidated) = {
                     let state = slot.state.lock();
                     (state.info(&key, stale_after), state.invalidated)
                 };
                 let version = Some(info.as_ref().map(|info| (info.revision, info.evicted, invalidated)));
-                if version != told {
+                if version != previous {
                     return Some((info, (changed, slot, key, version)));
                 }
                 changed.changed().await.ok()?;
@@ -190,20 +218,25 @@ impl Cache {
                 self.slots().into_iter().filter(|(key, _)| key.agent() == agent).map(|(_, slot)| slot).collect()
             }
         };
-        slots.iter().for_each(|slot| self.change(slot, |state| state.invalidated = true));
+        for slot in slots {
+            self.change(&slot, |state| state.invalidated = true);
+        }
     }
 
     /// Removes the entries that match. A task that has a handle stays, and loses its artifacts.
     pub fn clear_where(&self, mut matches: impl FnMut(&Info) -> bool) {
-        let doomed: std::collections::HashSet<_> =
+        let matched: HashSet<_> =
             self.entries().into_iter().filter(|info| matches(info)).map(|info| info.key).collect();
         for (key, slot) in self.slots() {
-            let (all, is_kept) = (doomed.contains(&key), slot.writer.try_lock().is_err());
+            let is_matched = matched.contains(&key);
+            let has_actor = slot.writer.try_lock().is_err();
             self.change(&slot, |state| match (state.task_mut(), &key) {
-                (Some(entry), Key::Task(agent, id)) if is_kept || !all => {
-                    entry.evict(|artifact, _| all || doomed.contains(&Key::artifact(agent, id, &artifact.artifact_id)));
+                (Some(entry), Key::Task(agent, id)) if has_actor || !is_matched => {
+                    entry.evict(|artifact, _| {
+                        is_matched || matched.contains(&Key::artifact(agent, id, &artifact.artifact_id))
+                    });
                 }
-                _ if all => state.clear(),
+                _ if is_matched => state.clear(),
                 _ => {}
             });
         }
@@ -212,8 +245,12 @@ impl Cache {
     /// Shows a task as changed at once, as "canceled" while the request is on its way. Gives `None`
     /// if the task is not cached.
     pub fn patch(&self, key: &Key, change: impl Fn(&mut Task) + Send + Sync + 'static) -> Option<Patch> {
-        let (slot, change) = (self.find(key).filter(|slot| slot.read(|_| ()).is_some())?, Arc::new(change) as PatchFn);
-        self.change(&slot, |state| (state.patch, state.edits) = (Some(change.clone()), state.edits + 1));
+        let slot = self.find(key).filter(|slot| slot.state.lock().task().is_some())?;
+        let change: PatchFn = Arc::new(change);
+        self.change(&slot, |state| {
+            state.patch = Some(change.clone());
+            state.edits += 1;
+        });
         Some(Patch { cache: self.clone(), slot, change })
     }
 
@@ -223,14 +260,14 @@ impl Cache {
         self.inner
             .slots
             .lock()
-            .entry((self.partition.clone(), key.holder()))
+            .entry((self.partition.clone(), key.slot_key()))
             .or_insert_with(|| Arc::new(Slot::new()))
             .clone()
     }
 
     fn find(&self, key: &Key) -> Option<Arc<Slot>> {
         self.sweep_if_due();
-        self.inner.slots.lock().get(&(self.partition.clone(), key.holder())).cloned()
+        self.inner.slots.lock().get(&(self.partition.clone(), key.slot_key())).cloned()
     }
 
     fn slots(&self) -> Vec<(Key, Arc<Slot>)> {
@@ -245,7 +282,7 @@ impl Cache {
 
     /// The keys of the stale entries that someone holds.
     pub(crate) fn stale_in_use(&self) -> Vec<Key> {
-        // The table and this list each hold one.
+        // The table holds one reference and `slots` another, so any more are a user's.
         let is_due =
             |slot: &Arc<Slot>| Arc::strong_count(slot) > 2 && slot.state.lock().is_stale(self.inner.limits.stale_after);
         self.slots().into_iter().filter(|(_, slot)| is_due(slot)).map(|(key, _)| key).collect()
@@ -263,16 +300,22 @@ impl Cache {
             if state.task().is_none() {
                 state.content = Content::Task(Box::default());
             }
-            // Only a whole task answers an invalidation, and a chunk says nothing of a patch.
-            let invalidated = state.invalidated && !matches!(event, Event::Task(_));
-            state.edits += u64::from(event.status().is_some() && state.patch.take().is_some());
-            state.task_mut().into_iter().zip([event]).for_each(|(entry, event)| entry.write(event));
+            // Only a whole task makes an invalidated entry fresh again.
+            let stays_invalidated = state.invalidated && !matches!(event, Event::Task(_));
+            // A status from the agent ends a patch, and a chunk does not.
+            if event.status().is_some() && state.patch.take().is_some() {
+                state.edits += 1;
+            }
+            if let Some(entry) = state.task_mut() {
+                entry.write(event);
+            }
             state.confirm(Duration::ZERO);
-            state.invalidated = invalidated;
+            state.invalidated = stays_invalidated;
         });
         self.sweep_if_due();
     }
 
+    /// Removes and returns the content of one artifact, or of all.
     pub(crate) fn evict(&self, slot: &Slot, only: Option<&str>) -> Vec<Artifact> {
         let evict = |entry: &mut TaskEntry| entry.evict(|artifact, _| only.is_none_or(|id| id == artifact.artifact_id));
         self.change(slot, |state| state.task_mut().map(evict).unwrap_or_default())
@@ -281,18 +324,21 @@ impl Cache {
     /// Files a task's slot under the id of the task that took its place.
     pub(crate) fn rekey(&self, from: &Key, to: Key) {
         let mut slots = self.inner.slots.lock();
-        let displaced = slots
-            .remove(&(self.partition.clone(), from.clone()))
-            .and_then(|slot| slots.insert((self.partition.clone(), to), slot));
+        let Some(slot) = slots.remove(&(self.partition.clone(), from.clone())) else { return };
+        let displaced = slots.insert((self.partition.clone(), to), slot);
         drop(slots);
-        displaced.iter().for_each(|slot| self.change(slot, SlotState::clear));
+        if let Some(displaced) = displaced {
+            self.change(&displaced, SlotState::clear);
+        }
     }
 
     /// Every change goes through here, which keeps the count of bytes and tells the subscribers.
     fn change<T>(&self, slot: &Slot, change: impl FnOnce(&mut SlotState) -> T) -> T {
         let mut state = slot.state.lock();
-        let (bytes, version) = (state.bytes(), state.version());
+        let bytes = state.bytes();
+        let version = state.version();
         let result = change(&mut state);
+        // Adding the wrapped difference also subtracts correctly.
         self.inner.bytes.fetch_add(state.bytes().wrapping_sub(bytes), Ordering::Relaxed);
         if state.version() != version {
             drop(state);
@@ -304,10 +350,12 @@ impl Cache {
 }
 
 impl Patch {
-    /// Takes the change back, unless the agent has spoken since.
+    /// Takes the change back, unless a status or another patch has replaced it.
     pub fn rollback(self) {
         self.cache.change(&self.slot, |state| {
-            state.edits += u64::from(state.patch.take_if(|patch| Arc::ptr_eq(patch, &self.change)).is_some());
+            if state.patch.take_if(|patch| Arc::ptr_eq(patch, &self.change)).is_some() {
+                state.edits += 1;
+            }
         });
     }
 }

@@ -1,6 +1,6 @@
 //! Carries a cache across a restart, or from a server to a client.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use a2ax_client::rt;
 use a2ax_proto::{AgentCard, Event, Task, Timestamp};
@@ -46,7 +46,7 @@ impl Cache {
             };
             match &state.content {
                 Content::Empty => None,
-                Content::Card(card, _) => Some(SavedEntry { card: Some(AgentCard::clone(card)), ..entry }),
+                Content::Card { card, .. } => Some(SavedEntry { card: Some(AgentCard::clone(card)), ..entry }),
                 Content::Task(cached) => {
                     let evicted =
                         cached.task.artifacts.iter().zip(&cached.artifact_meta).filter(|(_, meta)| meta.evicted);
@@ -65,8 +65,8 @@ impl Cache {
                 match (&state.content, card, task) {
                     (Content::Empty, Some(card), _) => state.set_card(card.into()),
                     (Content::Empty, _, Some(task)) => {
-                        let (mut entry, evicted) =
-                            (Box::<TaskEntry>::default(), std::collections::HashSet::<_>::from_iter(evicted));
+                        let evicted: HashSet<_> = evicted.into_iter().collect();
+                        let mut entry = Box::<TaskEntry>::default();
                         entry.write(Event::Task(task));
                         entry.evict(|artifact, _| evicted.contains(&artifact.artifact_id));
                         state.content = Content::Task(entry);

@@ -1,4 +1,4 @@
-//! The place of one card, or of one task with its artifacts.
+//! A slot holds one card, or one task with its artifacts, and knows how fresh that is.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,17 +15,19 @@ pub(super) type PatchFn = Arc<dyn Fn(&mut Task) + Send + Sync>;
 pub(crate) struct Slot {
     pub state: Mutex<SlotState>,
     pub changed: watch::Sender<()>,
-    /// Held by the one who writes the task.
+    /// Held by the task's actor, so that a task has one writer at a time.
     pub writer: tokio::sync::Mutex<()>,
 }
 
 pub(crate) struct SlotState {
     pub content: Content,
-    /// When it was last confirmed, and how old it was then.
-    pub confirmed: (Instant, Duration),
+    /// When the content was last confirmed by its agent, or restored from a saved cache.
+    pub confirmed_at: Instant,
+    /// How old it was then. Only restored content has an age.
+    age_when_confirmed: Duration,
     pub used_at: Instant,
     pub invalidated: bool,
-    /// Whether a watcher is keeping it current.
+    /// Whether an actor is keeping it current.
     pub is_watched: bool,
     pub(super) patch: Option<PatchFn>,
     /// Counts the changes that the content's own revision does not: cards and patches.
@@ -36,7 +38,10 @@ pub(crate) struct SlotState {
 pub(crate) enum Content {
     #[default]
     Empty,
-    Card(Arc<AgentCard>, usize),
+    Card {
+        card: Arc<AgentCard>,
+        bytes: usize,
+    },
     Task(Box<TaskEntry>),
 }
 
@@ -45,7 +50,8 @@ impl Slot {
         let now = Instant::now();
         let state = SlotState {
             content: Content::Empty,
-            confirmed: (now, Duration::ZERO),
+            confirmed_at: now,
+            age_when_confirmed: Duration::ZERO,
             used_at: now,
             invalidated: false,
             is_watched: false,
@@ -71,26 +77,32 @@ impl SlotState {
     }
 
     pub(super) fn set_card(&mut self, card: Arc<AgentCard>) {
-        if !matches!(&self.content, Content::Card(known, _) if *known == card) {
+        if !matches!(&self.content, Content::Card { card: known, .. } if *known == card) {
             let bytes = Json::new(&*card).map_or(0, |json| json.as_str().len());
-            self.content = Content::Card(card, bytes);
+            self.content = Content::Card { card, bytes };
             self.edits += 1;
         }
     }
 
     pub(super) fn confirm(&mut self, age: Duration) {
-        (self.confirmed, self.used_at, self.invalidated) = ((Instant::now(), age), Instant::now(), false);
+        let now = Instant::now();
+        self.confirmed_at = now;
+        self.age_when_confirmed = age;
+        self.used_at = now;
+        self.invalidated = false;
     }
 
     pub(super) fn clear(&mut self) {
+        // The task's revisions move to `edits`, so that `version` never goes back.
         self.edits += 1 + self.task().map_or(0, |entry| entry.revision);
-        (self.content, self.patch) = (Content::Empty, None);
+        self.content = Content::Empty;
+        self.patch = None;
     }
 
     pub(super) fn bytes(&self) -> usize {
         match &self.content {
             Content::Empty => 0,
-            Content::Card(_, bytes) => *bytes,
+            Content::Card { bytes, .. } => *bytes,
             Content::Task(entry) => entry.bytes(),
         }
     }
@@ -101,12 +113,12 @@ impl SlotState {
     }
 
     pub(super) fn age(&self) -> Duration {
-        self.confirmed.0.elapsed().saturating_add(self.confirmed.1)
+        self.confirmed_at.elapsed().saturating_add(self.age_when_confirmed)
     }
 
     pub fn is_stale(&self, stale_after: Duration) -> bool {
-        let keeps = self.is_watched || self.task().is_some_and(|entry| entry.task.status.state.is_terminal());
-        self.invalidated || (!keeps && self.age() >= stale_after)
+        let stays_fresh = self.is_watched || self.task().is_some_and(|entry| entry.task.status.state.is_terminal());
+        self.invalidated || (!stays_fresh && self.age() >= stale_after)
     }
 
     /// The task as it is shown, so with its patch.
@@ -127,21 +139,28 @@ impl SlotState {
     }
 
     pub(super) fn info(&self, key: &Key, stale_after: Duration) -> Option<Info> {
-        let (revision, bytes, evicted) = match (key, &self.content) {
-            (Key::Card(_), Content::Card(_, bytes)) => (self.edits, *bytes, false),
-            (Key::Task(..), Content::Task(entry)) => (self.edits + entry.outline_revision, entry.bytes(), false),
+        let info = |revision, bytes| Info {
+            key: key.clone(),
+            revision,
+            age: self.age(),
+            stale: self.is_stale(stale_after),
+            bytes,
+            evicted: false,
+        };
+        match (key, &self.content) {
+            (Key::Card(_), Content::Card { bytes, .. }) => Some(info(self.edits, *bytes)),
+            (Key::Task(..), Content::Task(entry)) => Some(info(self.edits + entry.outline_revision, entry.bytes())),
             (Key::Artifact(.., id), Content::Task(entry)) => {
                 let meta = entry.artifact_meta[entry.task.artifacts.position(id)?];
-                (meta.revision, meta.bytes, meta.evicted)
+                Some(Info { evicted: meta.evicted, ..info(meta.revision, meta.bytes) })
             }
-            _ => return None,
-        };
-        Some(Info { key: key.clone(), revision, age: self.age(), stale: self.is_stale(stale_after), bytes, evicted })
+            _ => None,
+        }
     }
 
     pub(super) fn value(&self, key: &Key) -> Option<Value> {
         match (key, &self.content) {
-            (Key::Card(_), Content::Card(card, _)) => Some(Value::Card(card.clone())),
+            (Key::Card(_), Content::Card { card, .. }) => Some(Value::Card(card.clone())),
             (Key::Task(..), _) => self.outline().map(|snapshot| Value::Task(Box::new(snapshot))),
             (Key::Artifact(.., id), _) => self.artifact(id).cloned().map(Value::Artifact),
             _ => None,
@@ -151,23 +170,18 @@ impl SlotState {
     /// An artifact, unless it is unknown or evicted.
     pub fn artifact(&self, id: &str) -> Option<&Artifact> {
         let entry = self.task()?;
-        entry
-            .task
-            .artifacts
-            .position(id)
-            .filter(|at| !entry.artifact_meta[*at].evicted)
-            .map(|at| &entry.task.artifacts[at])
+        let position = entry.task.artifacts.position(id)?;
+        if entry.artifact_meta[position].evicted { None } else { Some(&entry.task.artifacts[position]) }
     }
 
     /// Its own key, then its artifacts'.
     pub(super) fn keys(&self, own: &Key) -> Vec<Key> {
-        let artifacts = self.task().into_iter().flat_map(|entry| {
-            entry
-                .task
-                .artifacts
-                .iter()
-                .map(|artifact| Key::artifact(own.agent(), &entry.task.id, &artifact.artifact_id))
-        });
-        [own.clone()].into_iter().chain(artifacts).collect()
+        let mut keys = vec![own.clone()];
+        if let Some(TaskEntry { task, .. }) = self.task() {
+            for artifact in &task.artifacts {
+                keys.push(Key::artifact(own.agent(), &task.id, &artifact.artifact_id));
+            }
+        }
+        keys
     }
 }

@@ -22,6 +22,10 @@ pub struct Listed {
 
 /// The agents behind the LiteLLM gateway that `gateway` addresses, with its key as the bearer token.
 /// Each is called through the gateway, with that same key.
+///
+/// # Errors
+///
+/// Fails if the gateway cannot be reached, refuses the key, or replies with no list.
 pub async fn litellm(gateway: &Client) -> Result<Vec<Listed>, Error> {
     let reply: Value = read(&gateway.request(&["v1", "agents"], &[], None).await?)?;
     let agents = reply.as_array().or(reply["agents"].as_array()).ok_or_else(|| unexpected("it lists no agents"))?;

@@ -20,6 +20,21 @@ const RENEW_EARLY: Duration = Duration::from_secs(60);
 const DENIED: i64 = 10001;
 
 /// A Nacos server. Its login goes to it alone, and never to the agents that it lists.
+///
+/// # Examples
+///
+/// ```no_run
+/// use a2ax_client::Client;
+/// use a2ax_fleet::discover::Nacos;
+///
+/// # async fn list() -> Result<(), a2ax_client::Error> {
+/// let nacos = Nacos::new(Client::builder("https://nacos.example.com")).login("nacos", "secret");
+/// for agent in nacos.agents().await? {
+///     println!("{}: {}", agent.name, agent.address?);
+/// }
+/// # Ok(())
+/// # }
+/// ```
 pub struct Nacos {
     server: ClientBuilder,
     namespace: String,
@@ -32,6 +47,7 @@ struct Session {
     client: Client,
     began: Instant,
     lasts: Duration,
+    /// Rises with each login.
     number: u64,
 }
 
@@ -80,20 +96,23 @@ impl Nacos {
     }
 
     /// The agents on every page. A page after the first that fails is reported as one entry.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the login or the first page does, or if the list is longer than 100,000 agents.
     pub async fn agents(&self) -> Result<Vec<Listed>, Error> {
-        let (mut names, mut seen, mut failures, mut pages) = (Vec::new(), HashSet::new(), Vec::new(), 1);
-        let mut fail = |name, error| failures.push(Listed { name, address: Err(error) });
-        for number in 1.. {
-            if number > pages {
-                break;
-            }
-            let paging = [("pageNo", number.to_string()), ("pageSize", PAGE_SIZE.to_string())];
-            let query = [&paging[..], &[("search", "blur".into()), ("agentName", String::new())]].concat();
-            let page: Page = match self.get(&["list"], query).await {
+        let mut names = Vec::new();
+        let mut seen = HashSet::new();
+        let mut failures = Vec::new();
+        let mut pages = 1;
+        let mut number = 0;
+        while number < pages {
+            number += 1;
+            let page = match self.page(number).await {
                 Ok(page) => page,
                 Err(error) if number == 1 => return Err(error),
                 Err(error) => {
-                    fail(format!("page {number}"), error);
+                    failures.push(Listed { name: format!("page {number}"), address: Err(error) });
                     continue;
                 }
             };
@@ -102,24 +121,43 @@ impl Nacos {
             }
             pages = page.pages_available;
             for item in page.page_items {
-                match item.name.filter(|name| !name.is_empty()) {
-                    Some(name) => names.extend(seen.insert(name.clone()).then_some(name)),
-                    None => fail(format!("an entry of page {number}"), unexpected("it has no name")),
+                let name = item.name.unwrap_or_default();
+                if name.is_empty() {
+                    let address = Err(unexpected("it has no name"));
+                    failures.push(Listed { name: format!("an entry of page {number}"), address });
+                } else if seen.insert(name.clone()) {
+                    names.push(name);
                 }
             }
         }
         let details =
             stream::iter(names).map(|name| async move { Listed { address: self.address(&name).await, name } });
-        let listed: Vec<_> = details.buffered(CONCURRENT_DETAILS).collect().await;
-        Ok(listed.into_iter().chain(failures).collect())
+        let mut listed: Vec<_> = details.buffered(CONCURRENT_DETAILS).collect().await;
+        listed.append(&mut failures);
+        Ok(listed)
+    }
+
+    async fn page(&self, number: usize) -> Result<Page, Error> {
+        let query = vec![
+            ("pageNo", number.to_string()),
+            ("pageSize", PAGE_SIZE.to_string()),
+            ("search", "blur".into()),
+            ("agentName", String::new()),
+        ];
+        self.get(&["list"], query).await
     }
 
     async fn address(&self, name: &str) -> Result<Url, Error> {
         let card: AgentCard = self.get(&[], vec![("agentName", name.to_owned())]).await?;
         let interfaces = card.supported_interfaces.iter().filter(|interface| !interface.url.is_empty());
+        // The first HTTP binding is preferred, since the card is then looked for at that address.
         let interface = interfaces.min_by_key(|interface| interface.binding().is_none_or(|it| it == Binding::Grpc));
-        let url = address::parse(&interface.ok_or_else(|| unexpected("its card has no address"))?.url, false)?;
-        check_steering(&self.session(None).await?.client.url_below(&[]), &url).map(|()| url)
+        let interface = interface.ok_or_else(|| unexpected("its card has no address"))?;
+        let url = address::parse(&interface.url, false)?;
+        // The SSRF check: a remote registry must not point its user at their own machine.
+        let server = self.session(None).await?.client.url_below(&[]);
+        check_steering(&server, &url)?;
+        Ok(url)
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &[&str], mut query: Vec<(&str, String)>) -> Result<T, Error> {
@@ -129,7 +167,7 @@ impl Nacos {
             let session = self.session(refused).await?;
             let path = route(&session.client, &[&["v3", "admin", "ai", "a2a"], path].concat());
             let reply = session.client.request(&path, &query, None).await;
-            match reply.and_then(|body| unwrap(&session.client, &body)) {
+            match reply.and_then(|body| open_envelope(&session.client, &body)) {
                 Err(error) if is_denial(&error) && refused.is_none() && self.login.is_some() => {
                     refused = Some(session.number);
                 }
@@ -138,7 +176,8 @@ impl Nacos {
         }
     }
 
-    /// Of all the calls that find a token `refused`, only the first logs in again.
+    /// The current session, or a new one if that has expired or is the `refused` one. So when several
+    /// calls are refused at once, only the first logs in again.
     async fn session(&self, refused: Option<u64>) -> Result<Session, Error> {
         let mut current = self.session.lock().await;
         let is_good = |session: &&Session| Some(session.number) != refused && session.began.elapsed() < session.lasts;
@@ -151,7 +190,7 @@ impl Nacos {
         if let Some((username, password)) = &self.login {
             let path = route(&session.client, &["v3", "auth", "user", "login"]);
             let reply = session.client.post_form(&path, &[("username", username), ("password", password)]).await;
-            let token: Token = read(&reply.map_err(|error| without(password, error))?)?;
+            let token: Token = read(&reply.map_err(|error| without_password(password, error))?)?;
             session.client = self.server.clone().credentials(Credentials::new().bearer(token.access_token)).build()?;
             let life = token.token_ttl.map_or(Duration::MAX, Duration::from_secs);
             session.lasts = life.saturating_sub(RENEW_EARLY).max(life / 2);
@@ -160,13 +199,13 @@ impl Nacos {
     }
 }
 
-/// The server's own prefix is added unless the address ends in it.
+/// `path` below `nacos`, unless the address already ends in that.
 fn route<'a>(client: &Client, path: &[&'a str]) -> Vec<&'a str> {
     let prefix = (!client.url_below(&[]).path().ends_with("/nacos")).then_some("nacos");
     prefix.into_iter().chain(path.iter().copied()).collect()
 }
 
-fn unwrap<T: DeserializeOwned>(client: &Client, body: &[u8]) -> Result<T, Error> {
+fn open_envelope<T: DeserializeOwned>(client: &Client, body: &[u8]) -> Result<T, Error> {
     match read(body)? {
         Envelope { code: 0, data: Some(data), .. } => read(data.to_string().as_bytes()),
         Envelope { code, message, .. } => {
@@ -181,7 +220,8 @@ fn is_denial(error: &Error) -> bool {
     matches!(error.kind(), Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied))
 }
 
-fn without(password: &str, mut error: Error) -> Error {
+/// Drops the server's message if it quotes the password.
+fn without_password(password: &str, mut error: Error) -> Error {
     if let Error::Http(failure) = &mut error {
         failure.message.take_if(|message| !password.is_empty() && message.contains(password));
     }

@@ -22,7 +22,7 @@ pub const SEVERAL_TOKENS: &str = "Count from one to ten in words, on one line.";
 
 /// When the Python clients give up on a blocking send.
 const PYTHON_WAITS: Duration = Duration::from_secs(5);
-/// A framework shows in how a task begins, so a long answer need not be kept twice.
+/// How many events are kept for recognizing the framework, which needs only a task's first few.
 const KEPT_EVENTS: usize = 32;
 /// How long an agent's store may lag behind its stream.
 const STORED_WITHIN: Duration = Duration::from_secs(2);
@@ -31,6 +31,7 @@ const REREAD_EVERY: Duration = Duration::from_millis(200);
 /// The answer to the message that was sent.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Answer {
     /// What `a2ax send` would print.
     pub text: String,
@@ -72,14 +73,22 @@ impl DeliveryCounter {
         if self.live.advance(event) == Growth::Restarted || self.live.text().len() <= known {
             return;
         }
-        let (said, counter) = match event {
+        let message = match event {
             Event::Task(_) => return,
-            Event::Artifact(_) => (None, &mut self.chunks),
-            Event::Status(update) => (update.status.message.as_ref(), &mut self.statuses),
-            Event::Message(message) => (Some(message), &mut self.messages),
+            Event::Artifact(_) => {
+                self.chunks += 1;
+                None
+            }
+            Event::Status(update) => {
+                self.statuses += 1;
+                update.status.message.as_ref()
+            }
+            Event::Message(message) => {
+                self.messages += 1;
+                Some(message)
+            }
         };
-        *counter += 1;
-        if known > 0 && said.is_some_and(|said| said.answer() == self.live.text()) {
+        if known > 0 && message.is_some_and(|message| message.answer() == self.live.text()) {
             self.repeats += 1;
         }
     }
@@ -101,7 +110,7 @@ impl DeliveryCounter {
 }
 
 impl Report {
-    /// Gives whether the agent took the message, whatever then came of it.
+    /// Sends the message and reports on its answer. Returns whether the agent took it, whatever then came of it.
     pub(super) async fn try_message(&mut self, client: &Client, message: &str, conduct: &mut Conduct) -> bool {
         let began = Instant::now();
         let mut watch = client.watch(message);
@@ -121,7 +130,7 @@ impl Report {
         };
         conduct.task = outcome.as_ref().and_then(Outcome::task).cloned();
         let was_taken = outcome.is_some();
-        let Some(outcome) = outcome.filter(|_| failure.is_none()) else {
+        let (Some(outcome), None) = (outcome, &failure) else {
             let why = failure.map_or_else(|| "the agent sent nothing".to_owned(), |error| error.to_string());
             let fix = "look in the agent's logs; `a2ax send -v` shows the exchange";
             self.add(Severity::Error, "send_failed", format!("the message failed: {why}"), fix);
@@ -147,12 +156,12 @@ impl Report {
                 let fix = "try another message with --send TEXT, and look in the agent's logs";
                 self.add(Severity::Error, "send_failed", message, fix);
             }
-            None => self.judge_answer(client, &outcome, deliveries.delivery()).await,
+            None => self.report_answer(client, &outcome, deliveries.delivery()).await,
         }
         true
     }
 
-    async fn judge_answer(&mut self, client: &Client, outcome: &Outcome, delivery: Delivery) {
+    async fn report_answer(&mut self, client: &Client, outcome: &Outcome, delivery: Delivery) {
         if let Some(content) = outcome.reading().not_understood() {
             let message = client.redact(crate::Error::NotUnderstood(content).to_string());
             let fix = "put the answer in a text, data or file part; `a2ax send -o json` shows all that was sent";
@@ -186,6 +195,7 @@ impl Report {
     }
 }
 
+/// Reads the task until it is stored as finished, or for as long as a store may lag.
 async fn reread(client: &Client, task_id: &str) -> Result<Task, Error> {
     let began = Instant::now();
     loop {

@@ -110,22 +110,29 @@ fn check_old_address(raw: &Value, report: &mut Report) {
     }
 }
 
+/// Reports each required field that `object` lacks or mistypes, and returns their names.
 fn require(object: &Value, path: &str, required: Required, report: &mut Report) -> Vec<String> {
-    let broken = required.iter().filter(|(key, kind)| !kind.fits(&object[key]));
-    let reported = broken.map(|(key, kind)| {
-        let (field, kind) = (format!("`{path}{key}`"), kind.name());
-        let bare = |name: &str| name.replace('_', "").to_ascii_lowercase();
-        let lookalike =
-            object.as_object().and_then(|all| all.keys().find(|name| name != key && bare(name) == bare(key)));
-        let (code, message, fix) = match lookalike {
-            _ if !object[key].is_null() => ("wrong_type", format!("{field} is not {kind}"), format!("make it {kind}")),
-            Some(name) => ("missing_field", format!("{field} is spelled `{name}`"), "write names in camelCase".into()),
-            None => ("missing_field", format!("{field} is required, and missing"), format!("add it, as {kind}")),
-        };
-        report.add(Warning, code, message, fix);
-        field
-    });
-    reported.collect()
+    let mut faults = Vec::new();
+    for (key, kind) in required.iter().filter(|(key, kind)| !kind.fits(&object[key])) {
+        let field = format!("`{path}{key}`");
+        let kind = kind.name();
+        if !object[key].is_null() {
+            report.add(Warning, "wrong_type", format!("{field} is not {kind}"), format!("make it {kind}"));
+        } else if let Some(name) = other_spelling(object, key) {
+            report.add(Warning, "missing_field", format!("{field} is spelled `{name}`"), "write names in camelCase");
+        } else {
+            let message = format!("{field} is required, and missing");
+            report.add(Warning, "missing_field", message, format!("add it, as {kind}"));
+        }
+        faults.push(field);
+    }
+    faults
+}
+
+/// A member whose name differs from `key` only in case and underscores.
+fn other_spelling<'a>(object: &'a Value, key: &str) -> Option<&'a String> {
+    let normal = |name: &str| name.replace('_', "").to_ascii_lowercase();
+    object.as_object()?.keys().find(|name| *name != key && normal(name) == normal(key))
 }
 
 /// Checks that what the card says can be acted on.
@@ -137,7 +144,8 @@ pub(super) fn check_meaning(card: &AgentCard, source: Option<&Url>, report: &mut
         if checked.insert(&interface.url) {
             check_address(interface, &url, source, report);
         }
-        let (binding, version) = (interface.protocol_binding.clone(), interface.protocol_version.clone());
+        let binding = interface.protocol_binding.clone();
+        let version = interface.protocol_version.clone();
         if interface.binding().is_none() {
             let message = format!("no official client knows the binding {binding:?}");
             report.add(Warning, "custom_binding", message, "also offer JSONRPC, HTTP+JSON or GRPC");
@@ -156,8 +164,8 @@ pub(super) fn check_meaning(card: &AgentCard, source: Option<&Url>, report: &mut
     for skill in card.skills.iter().filter(|skill| !skill.id.is_empty() && !ids.insert(&skill.id)) {
         report.add(Warning, "duplicate_skill", format!("two skills have the id {:?}", skill.id), "give each its own");
     }
-    let modes = card.default_input_modes.iter().chain(&card.default_output_modes);
-    if let Some(mode) = modes.into_iter().find(|mode| !mode.contains('/')) {
+    let mut modes = card.default_input_modes.iter().chain(&card.default_output_modes);
+    if let Some(mode) = modes.find(|mode| !mode.contains('/')) {
         let message = format!("the mode {mode:?} is not a media type");
         report.add(Note, "mode", message, "write media types, such as text/plain or application/json");
     }
@@ -187,7 +195,9 @@ fn check_address(interface: &AgentInterface, shown: &str, source: Option<&Url>, 
         let fix = "if ADK is to call this agent, leave gRPC out of the card; as a URL it fails a2a-sdk's gRPC client";
         report.add(Warning, "bare_grpc_address", message, fix);
     }
-    let Some(url) = address::parse(&interface.url, false).ok().filter(|_| is_grpc || has_scheme) else {
+    // Only a gRPC address may be a bare host and port.
+    let url = if is_grpc || has_scheme { address::parse(&interface.url, false).ok() } else { None };
+    let Some(url) = url else {
         if interface.binding().is_some() && !(is_grpc && has_scheme) {
             report.add(Error, "bad_address", format!("the address {shown:?} is not a full http or https URL"), fix);
         }

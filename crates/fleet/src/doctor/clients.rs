@@ -13,6 +13,7 @@ pub(super) const JS_0_3: &str = "@a2a-js/sdk 0.3";
 
 /// One official client.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct OfficialClient {
     /// Its package and version.
     pub name: &'static str,
@@ -35,7 +36,7 @@ pub enum Fares {
     Fails,
 }
 
-/// Notes a problem that these clients have. One that fails anyway is spared a "may".
+/// Notes a problem that the named clients have. Each keeps only the problems of its worst verdict.
 pub(super) fn add_problem(clients: &mut [OfficialClient], names: &[&str], fares: Fares, why: &str, fix: &'static str) {
     for client in clients.iter_mut().filter(|client| names.contains(&client.name) && client.fares <= fares) {
         if client.fares < fares {
@@ -46,18 +47,19 @@ pub(super) fn add_problem(clients: &mut [OfficialClient], names: &[&str], fares:
     }
 }
 
-/// `faults` are the required fields that the card lacks or mistypes.
-pub(super) fn judge(raw: &Value, faults: &[String], source: Option<&Url>) -> Vec<OfficialClient> {
+/// How each official client would fare with this card. `faults` are the required fields that the card lacks or mistypes.
+pub(super) fn assess(raw: &Value, faults: &[String], source: Option<&Url>) -> Vec<OfficialClient> {
     let all = [PY_1, JS_1, PY_0_3, JS_0_3];
     let mut clients = all.map(|name| OfficialClient { name, fares: Fares::Works, problems: Vec::new() }).to_vec();
     let mut add_problem = |names: &[&str], fares, why: &str, fix| add_problem(&mut clients, names, fares, why, fix);
-    let (is_new, is_old) = (!items(raw, "supportedInterfaces").is_empty(), raw["url"].is_string());
-    if !is_new {
+    let has_interfaces = !items(raw, "supportedInterfaces").is_empty();
+    let has_url = raw["url"].is_string();
+    if !has_interfaces {
         let fix = "add `supportedInterfaces` beside `url`, or turn on that client's 0.3 compatibility";
-        let names = if is_old { &[JS_1][..] } else { &[PY_1, JS_1] };
+        let names = if has_url { &[JS_1][..] } else { &[PY_1, JS_1] };
         add_problem(names, Fares::Fails, "it finds no `supportedInterfaces` in the card", fix);
     }
-    if !is_old {
+    if !has_url {
         let fix =
             "also serve 0.3, with `url` and `protocolVersion` in the same card; `a2ax serve --upstream` does that";
         add_problem(&[PY_0_3, JS_0_3], Fares::Fails, "it finds no `url` in the card", fix);
@@ -65,7 +67,7 @@ pub(super) fn judge(raw: &Value, faults: &[String], source: Option<&Url>) -> Vec
         add_problem(&[PY_0_3], Fares::Fails, &format!("it rejects the card over {field}"), "correct the card's fields");
     }
     let mut schemes = raw["securitySchemes"].as_object().into_iter().flat_map(|schemes| schemes.values());
-    if is_old && schemes.any(|scheme| scheme["type"].is_null()) {
+    if has_url && schemes.any(|scheme| scheme["type"].is_null()) {
         let why = "it reads a security scheme in 1.0's spelling as mutual TLS";
         add_problem(&[PY_0_3], Fares::MayFail, why, "give each scheme 0.3's `type` and its fields as well");
     }

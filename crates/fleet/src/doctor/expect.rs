@@ -6,6 +6,7 @@ use serde::Serialize;
 /// The framework that was recognized.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Recognized {
     /// Its name.
     pub name: &'static str,
@@ -18,6 +19,7 @@ pub struct Recognized {
 /// One sentence on each thing in which frameworks differ.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Expectations {
     /// Whether text shows while the model is still talking.
     pub live_text: &'static str,

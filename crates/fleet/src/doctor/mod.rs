@@ -15,6 +15,7 @@ pub use probe::examine;
 use serde::Serialize;
 use url::Url;
 
+/// The codes of findings that may keep an official client from calling the agent.
 const STOPS_CALLS: [&str; 9] = [
     "bad_address",
     "binding_name",
@@ -27,12 +28,13 @@ const STOPS_CALLS: [&str; 9] = [
     "wrong_version",
 ];
 
-/// The errors that remain so even if a2ax can call the agent.
+/// The codes of findings that stay errors even if a2ax can call the agent.
 const FAILED_SENDS: [&str; 2] = ["not_understood", "send_failed"];
 
 /// All that was found.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Report {
     /// Whether no finding is an error.
     pub ok: bool,
@@ -57,6 +59,7 @@ pub struct Report {
 
 /// A place where the card was looked for.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct CardLookup {
     /// The address, without its query's values.
     pub url: String,
@@ -66,6 +69,7 @@ pub struct CardLookup {
 
 /// One of the card's interfaces.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Interface {
     /// Its address, as the card has it.
     pub url: String,
@@ -79,6 +83,7 @@ pub struct Interface {
 
 /// Something that is wrong, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Finding {
     /// How bad it is.
     pub severity: Severity,
@@ -93,6 +98,7 @@ pub struct Finding {
 /// How bad a [`Finding`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Severity {
     /// a2ax cannot call the agent, or gets no answer from it.
     Error,
@@ -103,6 +109,14 @@ pub enum Severity {
 }
 
 /// Examines a card by itself. None of the addresses in it is contacted.
+///
+/// # Examples
+///
+/// ```
+/// let report = a2ax_fleet::doctor::examine_card(br#"{"name": "Scout"}"#);
+/// assert!(!report.ok);
+/// assert!(report.findings.iter().any(|finding| finding.code == "no_address"));
+/// ```
 pub fn examine_card(card: &[u8]) -> Report {
     let mut report = Report::default();
     if let Some(card) = report.read_card(card, None) {
@@ -119,7 +133,7 @@ impl Report {
         self.findings.push(Finding { severity, code, message: message.into(), fix: fix.into() });
     }
 
-    /// For an agent that a2ax can call: what is wrong with it troubles only other clients.
+    /// Turns errors into warnings, for an agent that a2ax can call: its faults trouble only other clients.
     fn downgrade_errors(&mut self) {
         for finding in &mut self.findings {
             if finding.severity == Severity::Error && !FAILED_SENDS.contains(&finding.code) {
@@ -138,7 +152,7 @@ impl Report {
             }
         };
         let faults = card::check_fields(&raw, self);
-        self.clients = clients::judge(&raw, &faults, source);
+        self.clients = clients::assess(&raw, &faults, source);
         let base = source.and_then(|source| source.path().strip_suffix("/.well-known/agent-card.json"));
         if let Some(base) = base.filter(|base| !base.is_empty()) {
             let message = format!("given {base} without a last slash, @a2a-js/sdk looks for the card one folder up");
@@ -152,12 +166,8 @@ impl Report {
             }
             Err(why) => {
                 let message = format!("even a lenient client cannot read the card: {why}");
-                self.add(
-                    Severity::Error,
-                    "not_a_card",
-                    message,
-                    "give it a name, an address and fields of the right types",
-                );
+                let fix = "give it a name, an address and fields of the right types";
+                self.add(Severity::Error, "not_a_card", message, fix);
                 None
             }
         }
@@ -170,9 +180,11 @@ impl Report {
                 self.add(Severity::Warning, "client", format!("{} {verb}: {why}", client.name), fix);
             }
         }
-        // Which client survives a fault of the agent's own is not known, so none is said to.
+        // It is not known which clients survive such a fault, so none is reported as working.
         if self.findings.iter().any(|finding| STOPS_CALLS.contains(&finding.code)) {
-            self.clients.iter_mut().for_each(|client| client.fares = client.fares.max(Fares::MayFail));
+            for client in &mut self.clients {
+                client.fares = client.fares.max(Fares::MayFail);
+            }
         }
         self.findings.sort_by_key(|finding| finding.severity);
         self.ok = self.findings.iter().all(|finding| finding.severity != Severity::Error);

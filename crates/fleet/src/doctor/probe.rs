@@ -24,11 +24,12 @@ const GIVE_CREDENTIALS: &str = "give a valid credential with --bearer, --api-key
 /// What an interface made of a request for a task that does not exist.
 enum Probe {
     Answers,
+    /// It answers, but only in this version, which is not the one that the card claims.
     Speaks(Version),
     Unauthorized(Error),
     /// It refused in the right protocol, with the wrong error.
     WrongError(Error),
-    /// Something is there that reads no tasks. It may still take messages.
+    /// It does not implement `GetTask`. It may still take messages.
     NoGetTask(Error),
     /// a2ax would not send the credentials there.
     Withheld(Error),
@@ -36,11 +37,17 @@ enum Probe {
 }
 
 /// Examines the agent that `agent` addresses. No task is started unless there is a `message`, which
-/// is sent once. The only error is a wrong setting.
+/// is sent once.
+///
+/// # Errors
+///
+/// Only a wrong setting is an error. Everything that is wrong with the agent is a finding.
 pub async fn examine(agent: ClientBuilder, message: Option<&str>) -> Result<Report, Error> {
     let agent = agent.retry(Retry::never());
-    let (places, notices) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(Vec::new())));
-    let (looked_at, noticed) = (places.clone(), notices.clone());
+    let notices = Arc::new(Mutex::new(Vec::new()));
+    let noticed = notices.clone();
+    let lookups = Arc::new(Mutex::new(Vec::new()));
+    let looked_at = lookups.clone();
     let watched = agent.clone().on_notice(move |notice| noticed.lock().push(notice.clone()));
     let watched = watched.on_wire(move |exchange, phase| {
         let status = match phase {
@@ -52,7 +59,7 @@ pub async fn examine(agent: ClientBuilder, message: Option<&str>) -> Result<Repo
     });
     let client = watched.build()?;
     let served = client.served_card().await;
-    let mut report = Report { looked_at: places.lock().clone(), ..Report::default() };
+    let mut report = Report { looked_at: lookups.lock().clone(), ..Report::default() };
     match served {
         Err(error @ Error::Setting(_)) => return Err(error),
         Err(error) => report.no_card(&error),
@@ -149,7 +156,9 @@ impl Report {
             // The rest of it may quote the credential that was refused.
             let scheme = challenge.to_str().unwrap_or_default().split(' ').next().unwrap_or_default();
             let said = format!("the agent's refusal asks for {scheme}");
-            self.authentication.extend((!self.authentication.contains(&said)).then_some(said));
+            if !self.authentication.contains(&said) {
+                self.authentication.push(said);
+            }
         }
     }
 
@@ -170,9 +179,14 @@ impl Report {
     async fn try_interfaces(&mut self, agent: &ClientBuilder, card: &AgentCard, conduct: &mut Conduct) {
         // Clients use one interface of each kind, so a card's length cannot multiply the requests.
         let mut kinds = HashSet::new();
-        let tried = card.supported_interfaces.iter().enumerate().filter_map(|(at, one)| Some((at, codec_of(one)?)));
-        let tried: Vec<_> =
-            tried.filter(|(_, codec)| kinds.insert((codec.binding().as_str(), codec.version().as_str()))).collect();
+        let mut tried = Vec::new();
+        for (at, interface) in card.supported_interfaces.iter().enumerate() {
+            if let Some(codec) = codec_of(interface)
+                && kinds.insert((codec.binding().as_str(), codec.version().as_str()))
+            {
+                tried.push((at, codec));
+            }
+        }
         let probes = join_all(tried.iter().map(|(_, codec)| probe(agent, card, *codec))).await;
         let mut is_open = false;
         for ((at, codec), probe) in tried.into_iter().zip(probes) {
@@ -180,7 +194,7 @@ impl Report {
             if matches!(probe, Probe::Answers) && codec.binding() == Binding::JsonRpc {
                 conduct.refusal = self.try_unknown_method(agent, codec.version()).await;
             }
-            self.interfaces[at].answers = self.judge(probe, at, card);
+            self.interfaces[at].answers = self.report_probe(probe, at, card);
         }
         if !is_open && self.interfaces.iter().all(|interface| interface.answers.is_none()) {
             self.add(
@@ -192,13 +206,15 @@ impl Report {
         }
     }
 
-    fn judge(&mut self, probe: Probe, at: usize, card: &AgentCard) -> Option<bool> {
+    /// Adds the findings for one interface. Returns whether it answers, if that is known.
+    fn report_probe(&mut self, probe: Probe, at: usize, card: &AgentCard) -> Option<bool> {
         let name = format!("{} {}", self.interfaces[at].binding, self.interfaces[at].version);
-        let (answers, severity, code, message, fix) = match probe {
-            Probe::Answers => return Some(true),
+        match probe {
+            Probe::Answers => Some(true),
             Probe::Speaks(spoken) => {
                 let fix = format!("claim {spoken} in the card, or upgrade the server");
-                (Some(false), Severity::Error, "wrong_version", format!("{name} answers only in A2A {spoken}"), fix)
+                self.add(Severity::Error, "wrong_version", format!("{name} answers only in A2A {spoken}"), fix);
+                Some(false)
             }
             Probe::Unauthorized(error) => {
                 self.note_challenge(&error);
@@ -206,28 +222,31 @@ impl Report {
                     let message = "the agent wants credentials, but its card does not say which";
                     self.add(Severity::Warning, "undeclared_auth", message, "describe them in `securitySchemes`");
                 }
-                (None, Severity::Error, "unauthenticated", format!("{name}: {error}"), GIVE_CREDENTIALS.into())
+                self.add(Severity::Error, "unauthenticated", format!("{name}: {error}"), GIVE_CREDENTIALS);
+                None
             }
             Probe::Withheld(error) => {
-                let fix = "if you trust that host, add --allow-host".into();
-                (None, Severity::Error, "credentials_withheld", format!("{name}: {error}"), fix)
+                let fix = "if you trust that host, add --allow-host";
+                self.add(Severity::Error, "credentials_withheld", format!("{name}: {error}"), fix);
+                None
             }
             Probe::WrongError(error) => {
                 let message = format!("{name} has the wrong error for an unknown task: {error}");
-                (Some(true), Severity::Warning, "wrong_error", message, "answer with TaskNotFound (-32001)".into())
+                self.add(Severity::Warning, "wrong_error", message, "answer with TaskNotFound (-32001)");
+                Some(true)
             }
             Probe::NoGetTask(error) => {
                 let message = format!("{name} reads no tasks, so only a message can show whether it works: {error}");
-                let fix = "try it with --send, and implement GetTask so that callers can get back to a task".into();
-                (None, Severity::Warning, "no_get_task", message, fix)
+                let fix = "try it with --send, and implement GetTask so that callers can get back to a task";
+                self.add(Severity::Warning, "no_get_task", message, fix);
+                None
             }
             Probe::Fails(error) => {
-                let fix = "serve it at the address in the card, or correct the card".into();
-                (Some(false), Severity::Error, "interface_down", format!("{name} does not answer: {error}"), fix)
+                let fix = "serve it at the address in the card, or correct the card";
+                self.add(Severity::Error, "interface_down", format!("{name} does not answer: {error}"), fix);
+                Some(false)
             }
-        };
-        self.add(severity, code, message, fix);
-        answers
+        }
     }
 
     async fn try_unknown_method(&mut self, agent: &ClientBuilder, version: Version) -> Option<HttpRefusal> {
@@ -241,22 +260,21 @@ impl Report {
         Some(refusal)
     }
 
-    /// fasta2a gives itself away by its refusal, so its other faults can be named without starting a task.
+    /// fasta2a is recognized by its refusal, so its other faults can be named without starting a task.
     fn note_fasta2a(&mut self, version: Version) {
         let message = "an unknown method gets a bare HTTP 500, as from fasta2a";
         self.add(Severity::Warning, "wrong_error", message, "answer with the JSON-RPC error -32601");
-        let (names, why, fix): (&[_], _, _) = match version {
-            Version::V0_3 => (
-                &[PY_1, JS_0_3],
-                "it omits `acceptedOutputModes`, which fasta2a 0.6 answers with HTTP 500",
-                "set `acceptedOutputModes` in that client, or put `a2ax serve --upstream` in between",
-            ),
-            Version::V1_0 => (
-                &[PY_1],
-                "it cannot read timestamps without a time zone, which fasta2a 2 sends",
-                "send timestamps in UTC with a Z, or put `a2ax serve --upstream` in between",
-            ),
-        };
-        add_problem(&mut self.clients, names, Fares::MayFail, why, fix);
+        match version {
+            Version::V0_3 => {
+                let why = "it omits `acceptedOutputModes`, which fasta2a 0.6 answers with HTTP 500";
+                let fix = "set `acceptedOutputModes` in that client, or put `a2ax serve --upstream` in between";
+                add_problem(&mut self.clients, &[PY_1, JS_0_3], Fares::MayFail, why, fix);
+            }
+            _ => {
+                let why = "it cannot read timestamps without a time zone, which fasta2a 2 sends";
+                let fix = "send timestamps in UTC with a Z, or put `a2ax serve --upstream` in between";
+                add_problem(&mut self.clients, &[PY_1], Fares::MayFail, why, fix);
+            }
+        }
     }
 }

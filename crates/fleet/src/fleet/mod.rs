@@ -169,7 +169,7 @@ impl Fleet {
         outgoing.finish(self).await
     }
 
-    /// A handle on a task, wherever it was sent from. All handles on one task share one watcher.
+    /// A handle on a task, wherever it was sent from. All handles on one task share one watch.
     ///
     /// # Errors
     ///

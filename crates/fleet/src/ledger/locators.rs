@@ -1,4 +1,4 @@
-//! A client's locators in the ledger, where later processes find them.
+//! Keeps a client's locators in the ledger, where later processes find them.
 
 use std::sync::Arc;
 

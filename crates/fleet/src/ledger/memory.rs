@@ -1,3 +1,5 @@
+//! A ledger in memory, bounded in what it keeps of finished work.
+
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
     future::ready,
@@ -12,6 +14,7 @@ use crate::{Approval, AuditEntry};
 /// How many finished tasks and closed approvals are kept, each.
 const KEPT: usize = 10_000;
 
+/// An agent, and a task's id or a locator's key.
 type Key = (String, String);
 
 /// A ledger that lasts as long as the process. It keeps all that is unfinished, and the newest
@@ -21,12 +24,16 @@ pub struct MemoryLedger(Mutex<Tables>);
 
 #[derive(Default)]
 struct Tables {
+    /// Numbers the sent tasks and the locators in the order in which they were written.
     counter: u64,
     sent: BTreeMap<u64, SentTask>,
-    numbers: HashMap<Key, u64>,
+    sent_numbers: HashMap<Key, u64>,
+    /// The numbers of the finished tasks, oldest first.
     finished: VecDeque<u64>,
     approvals: HashMap<Key, Approval>,
-    keys: HashMap<String, Key>,
+    /// Each approval's key, by its id.
+    approval_keys: HashMap<String, Key>,
+    /// The ids of the closed approvals, oldest first.
     closed: VecDeque<String>,
     audit: RecentAudit,
     /// Each with its number in `locator_keys`.
@@ -40,7 +47,7 @@ fn key(agent: &str, task_id: &str) -> Key {
 
 impl Tables {
     fn forget(&mut self, key: &Key) {
-        if let Some(number) = self.numbers.remove(key) {
+        if let Some(number) = self.sent_numbers.remove(key) {
             self.sent.remove(&number);
         }
     }
@@ -50,7 +57,7 @@ impl Tables {
         if self.finished.len() > KEPT
             && let Some(oldest) = self.finished.pop_front().and_then(|number| self.sent.remove(&number))
         {
-            self.numbers.remove(&(oldest.agent, oldest.id));
+            self.sent_numbers.remove(&(oldest.agent, oldest.id));
         }
     }
 
@@ -69,14 +76,16 @@ impl Tables {
 
     fn set_approval(&mut self, key: Key, next: Option<Approval>) {
         if let Some(previous) = self.approvals.remove(&key) {
-            self.keys.remove(&previous.id);
+            self.approval_keys.remove(&previous.id);
         }
         let Some(next) = next else { return };
-        self.closed.extend((!next.state.is_open()).then(|| next.id.clone()));
-        self.keys.insert(next.id.clone(), key.clone());
+        if !next.state.is_open() {
+            self.closed.push_back(next.id.clone());
+        }
+        self.approval_keys.insert(next.id.clone(), key.clone());
         self.approvals.insert(key, next);
         if self.closed.len() > KEPT
-            && let Some(oldest) = self.closed.pop_front().and_then(|id| self.keys.get(&id).cloned())
+            && let Some(oldest) = self.closed.pop_front().and_then(|id| self.approval_keys.get(&id).cloned())
             && self.approvals.get(&oldest).is_some_and(|approval| !approval.state.is_open())
         {
             self.set_approval(oldest, None);
@@ -101,10 +110,12 @@ impl Ledger for MemoryLedger {
 
     fn remember(&self, task: SentTask) -> LedgerFuture<'_, ()> {
         self.with(|tables| {
-            let (key, number, finished) = (key(&task.agent, &task.id), tables.counter, task.state.is_terminal());
+            let key = key(&task.agent, &task.id);
+            let number = tables.counter;
+            let finished = task.state.is_terminal();
             tables.counter += 1;
             tables.forget(&key);
-            tables.numbers.insert(key, number);
+            tables.sent_numbers.insert(key, number);
             tables.sent.insert(number, task);
             if finished {
                 tables.finish(number);
@@ -114,7 +125,7 @@ impl Ledger for MemoryLedger {
 
     fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> LedgerFuture<'a, ()> {
         self.with(|tables| {
-            let Some(&number) = tables.numbers.get(&key(agent, task_id)) else { return };
+            let Some(&number) = tables.sent_numbers.get(&key(agent, task_id)) else { return };
             if let Some(task) = tables.sent.get_mut(&number).filter(|task| !task.state.is_terminal()) {
                 task.state = state;
                 if state.is_terminal() {
@@ -144,7 +155,7 @@ impl Ledger for MemoryLedger {
     }
 
     fn approval<'a>(&'a self, id: &'a str) -> LedgerFuture<'a, Option<Approval>> {
-        self.with(|tables| tables.approvals.get(tables.keys.get(id)?).cloned())
+        self.with(|tables| tables.approvals.get(tables.approval_keys.get(id)?).cloned())
     }
 
     fn open_approvals(&self) -> LedgerFuture<'_, Vec<Approval>> {
@@ -160,7 +171,11 @@ impl Ledger for MemoryLedger {
     }
 
     fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> LedgerFuture<'a, ()> {
-        self.with(|tables| keys.iter().for_each(|id| tables.keep_locator(key(agent, id), json)))
+        self.with(|tables| {
+            for id in keys {
+                tables.keep_locator(key(agent, id), json);
+            }
+        })
     }
 
     fn swap(&self, swap: Swap) -> LedgerFuture<'_, bool> {
@@ -170,7 +185,9 @@ impl Ledger for MemoryLedger {
                 tables.approvals.get(&key).map(|found| (found.id.clone(), found.revision)) == swap.expected;
             if as_expected {
                 tables.set_approval(key, swap.next);
-                swap.audit.into_iter().for_each(|entry| tables.audit.record(entry));
+                for entry in swap.audit {
+                    tables.audit.record(entry);
+                }
             }
             as_expected
         })

@@ -26,10 +26,10 @@ const LOCATORS_KEPT: u32 = 100_000;
 
 /// Keeps sent tasks and approvals. Each call is atomic, and what it returns is committed.
 pub trait Ledger: Send + Sync + 'static {
-    /// Adds an entry under the next number.
+    /// Adds an entry to the audit, under the next number.
     fn record(&self, entry: AuditEntry) -> LedgerFuture<'_, ()>;
 
-    /// Up to `limit` entries, newest first, from those numbered below `before`.
+    /// Up to `limit` audit entries, newest first, from those numbered below `before`.
     fn audit(&self, before: Option<u64>, limit: usize) -> LedgerFuture<'_, Vec<AuditEntry>>;
 
     /// Remembers a task, as the newest.

@@ -1,3 +1,5 @@
+//! A ledger in a SQLite file.
+
 use std::{path::PathBuf, sync::Arc};
 
 use a2ax_proto::{TaskState, Timestamp};
@@ -20,6 +22,10 @@ pub struct SqliteLedger(Arc<Mutex<Connection>>);
 
 impl SqliteLedger {
     /// Opens the file, making it and its folder if need be.
+    ///
+    /// # Errors
+    ///
+    /// [`LedgerError::Open`] if the file cannot be opened, is not a ledger, or is from a newer version.
     pub async fn open(path: impl Into<PathBuf>) -> Result<Self, LedgerError> {
         let path = path.into();
         let open = move || SCHEMA.open(&path).map_err(|error| LedgerError::Open(Arc::new(error)));
@@ -27,7 +33,7 @@ impl SqliteLedger {
         Ok(Self(Arc::new(Mutex::new(db))))
     }
 
-    /// Callers queue here rather than each on a thread of their own.
+    /// Runs `work` on a blocking thread. The lock is taken first, so that waiting callers hold no thread.
     fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, LedgerError> + Send + 'static,
@@ -68,10 +74,14 @@ fn from_json<T: DeserializeOwned>(row: &Row<'_>) -> Result<T, LedgerError> {
 }
 
 fn sent_task(row: &Row<'_>) -> rusqlite::Result<SentTask> {
-    let (agent, id, context_id, state, preview, sent_at) = row.try_into()?;
-    let (state, sent_at) =
-        (TaskState::from_number(state).unwrap_or_default(), Timestamp::from_microsecond(sent_at).unwrap_or_default());
-    Ok(SentTask { agent, id, context_id, state, preview, sent_at })
+    Ok(SentTask {
+        agent: row.get(0)?,
+        id: row.get(1)?,
+        context_id: row.get(2)?,
+        state: TaskState::from_number(row.get(3)?).unwrap_or_default(),
+        preview: row.get(4)?,
+        sent_at: Timestamp::from_microsecond(row.get(5)?).unwrap_or_default(),
+    })
 }
 
 impl Ledger for SqliteLedger {
@@ -105,15 +115,23 @@ impl Ledger for SqliteLedger {
     fn sent(&self, filter: SentFilter) -> LedgerFuture<'_, Vec<SentTask>> {
         self.with(move |db| {
             // Only the conditions that apply are written, so that each can use its index.
-            let conditions = [
-                (filter.agent.is_some(), " AND agent = ?1"),
-                (filter.id_prefix.is_some(), " AND id >= ?2 AND id < ?2 || char(1114111)"),
-                (filter.unfinished, " AND NOT finished"),
-            ];
-            let conditions: String = conditions.into_iter().filter_map(|(applies, sql)| applies.then_some(sql)).collect();
-            let sql = format!("SELECT agent, id, context_id, state, preview, sent_at FROM sent WHERE 1{conditions} ORDER BY number DESC LIMIT ?3");
+            let mut sql = String::from("SELECT agent, id, context_id, state, preview, sent_at FROM sent WHERE 1");
+            if filter.agent.is_some() {
+                sql += " AND agent = ?1";
+            }
+            if filter.id_prefix.is_some() {
+                // 1114111 is the last code point, so this range holds the ids with that prefix.
+                sql += " AND id >= ?2 AND id < ?2 || char(1114111)";
+            }
+            if filter.unfinished {
+                sql += " AND NOT finished";
+            }
+            sql += " ORDER BY number DESC LIMIT ?3";
+            // To SQLite, a negative limit is none.
             let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
-            Ok(db.prepare_cached(&sql)?.query_map(params![filter.agent, filter.id_prefix, limit], sent_task)?.collect::<Result<_, _>>()?)
+            let mut query = db.prepare_cached(&sql)?;
+            let rows = query.query_map(params![filter.agent, filter.id_prefix, limit], sent_task)?;
+            Ok(rows.collect::<Result<_, _>>()?)
         })
     }
 
@@ -143,34 +161,40 @@ impl Ledger for SqliteLedger {
     }
 
     fn keep_locator<'a>(&'a self, agent: &'a str, keys: &'a [String], json: &'a str) -> LedgerFuture<'a, ()> {
-        let (agent, keys, json) = (agent.to_owned(), keys.to_vec(), json.to_owned());
+        let agent = agent.to_owned();
+        let keys = keys.to_vec();
+        let json = json.to_owned();
         self.with(move |db| {
-            let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for key in &keys {
                 let insertion = "INSERT OR REPLACE INTO locators (agent, key, json) VALUES (?, ?, ?)";
-                change.prepare_cached(insertion)?.execute([&agent, key, &json])?;
+                transaction.prepare_cached(insertion)?.execute([&agent, key, &json])?;
             }
             let removal = "DELETE FROM locators WHERE number <= (SELECT max(number) FROM locators) - ?";
-            change.execute(removal, [LOCATORS_KEPT])?;
-            Ok(change.commit()?)
+            transaction.execute(removal, [LOCATORS_KEPT])?;
+            Ok(transaction.commit()?)
         })
     }
 
     fn swap(&self, Swap { agent, task_id, expected, next, audit }: Swap) -> LedgerFuture<'_, bool> {
         self.with(move |db| {
-            let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            // The row is deleted to read it. If it is not the expected one, the transaction rolls back.
             let removal = "DELETE FROM approvals WHERE agent = ? AND task_id = ? RETURNING id, revision";
-            if change.query_row(removal, [&agent, &task_id], |row| row.try_into()).optional()? != expected {
+            if transaction.query_row(removal, [&agent, &task_id], |row| row.try_into()).optional()? != expected {
                 return Ok(false);
             }
             if let Some(next) = next {
                 let opened = next.state.is_open().then(|| next.created_at.as_microsecond());
                 let insertion =
                     "INSERT INTO approvals (agent, task_id, id, revision, opened, json) VALUES (?, ?, ?, ?, ?, ?)";
-                change.execute(insertion, params![agent, task_id, next.id, next.revision, opened, to_json(&next)?])?;
+                transaction
+                    .execute(insertion, params![agent, task_id, next.id, next.revision, opened, to_json(&next)?])?;
             }
-            audit.iter().try_for_each(|entry| audit::record(&change, entry))?;
-            change.commit()?;
+            for entry in &audit {
+                audit::record(&transaction, entry)?;
+            }
+            transaction.commit()?;
             Ok(true)
         })
     }
