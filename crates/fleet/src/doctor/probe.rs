@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use a2ax_client::{Client, ClientBuilder, Error, Notice, Retry, net::Phase};
+use a2ax_client::{
+    Client, ClientBuilder, Error, Notice, Retry,
+    net::{Phase, TlsFailure},
+};
 use a2ax_proto::{
     AgentCard, Binding, ErrorKind, Version,
     codec::Codec,
@@ -133,20 +136,20 @@ async fn is_within_reach(client: &Client, card: &AgentCard) -> bool {
 
 impl Report {
     fn no_card(&mut self, error: &Error) {
-        let text = error.to_string();
-        let (code, fix) = match error {
+        let (code, fix) = match error.tls_failure() {
             _ if is_unauthorized(error) => ("unauthenticated", GIVE_CREDENTIALS),
-            Error::NoCard { .. } => ("no_card", "serve the card at .well-known/agent-card.json, or give its own URL"),
-            _ if text.contains("certificate") => {
-                ("tls", "serve a valid certificate, or trust its authority with --cacert")
+            Some(TlsFailure::NotTls) => ("tls", "the port does not speak TLS: write http:// before the address"),
+            Some(TlsFailure::ClientCertificateRefused) => {
+                ("tls", "give a client certificate that the agent trusts, with --cert")
             }
-            _ if text.contains("corrupt message") => {
-                ("tls", "the port does not speak TLS: write http:// before the address")
+            Some(_) => ("tls", "serve a valid certificate, or trust its authority with --cacert"),
+            None if matches!(error, Error::NoCard { .. }) => {
+                ("no_card", "serve the card at .well-known/agent-card.json, or give its own URL")
             }
-            _ => ("unreachable", "check that the agent is running, and listens on that host and port"),
+            None => ("unreachable", "check that the agent is running, and listens on that host and port"),
         };
         self.note_challenge(error);
-        self.add(Severity::Error, code, text, fix);
+        self.add(Severity::Error, code, error.to_string(), fix);
     }
 
     fn note_challenge(&mut self, error: &Error) {
