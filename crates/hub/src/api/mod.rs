@@ -240,13 +240,6 @@ fn number<T: FromStr>(name: &str, value: &str) -> Result<Option<T>, ProtocolErro
     value.parse().map(Some).map_err(|_| ProtocolError::invalid_params(format!("{name} must be a whole number")))
 }
 
-pub(crate) fn parameter<T: FromStr>(uri: &Uri, name: &str) -> Result<Option<T>, ProtocolError> {
-    let mut pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    let given = pairs.find(|(key, value)| key == name && !value.is_empty());
-    let invalid = |_| ProtocolError::invalid_params(format!("{name} must be a whole number"));
-    given.map(|(_, value)| value.parse().map_err(invalid)).transpose()
-}
-
 pub(crate) fn json(value: &impl Serialize) -> Result<Response, ApiError> {
     let body = serde_json::to_vec(value).map_err(|error| ProtocolError::new(ErrorKind::Internal, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], body).into_response())
