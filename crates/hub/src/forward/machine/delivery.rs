@@ -4,15 +4,15 @@
 //! a resumed run finds one of three things: neither, and it sends; both, and it reattaches; or only the
 //! first, and then it is in doubt and must find out whether the message arrived, or fail.
 //!
-//! ```text
-//! LoadingReferences ─► Locating ─► SavingIntent ─► Sending ─ task ──► Confirming ─► Follow
-//!    │ resumed            ▲                         ▲ │ │               ▲  └─► RelayingReply
-//!    ▼                    │ unsent                  │ │ └ reply ► SavingReply ─► ReadingAfterReply
-//! CheckingOwnTask ────────┘                         │ └ error ► RollingBack ─► CheckingRefusal
-//!    │ in doubt                                     │                   │
-//!    └─► ReadingCard ─ the agent deduplicates ──────┘                   │
-//!           └─► SearchingHistory ─ found ───────────────────────────────┘
-//! ```
+//! | When | The states that follow |
+//! |---|---|
+//! | The run is new | `LoadingReferences`, `Locating`, `SavingIntent`, `Sending` |
+//! | The run is resumed | `LoadingReferences`, `CheckingOwnTask`, then `Locating`, `Follow` or doubt |
+//! | In doubt | `ReadingCard`, then `Sending` again, or `SearchingHistory` and `Confirming` |
+//! | The send gives a task | `Confirming`, `Follow` |
+//! | The send gives a reply | `SavingReply`; for an answer also `ReadingAfterReply`, `Confirming`, `RelayingReply` |
+//! | An answer does not get through | `RollingBack`, `CheckingRefusal` |
+//! | A cancel overtakes `Confirming` | `CheckingForCancel`, `Abandoning` |
 
 use std::sync::Arc;
 

@@ -1,14 +1,12 @@
 //! The states in which the upstream's task is copied to the hub's log, until it ends or pauses.
 //!
-//! ```text
-//! Opening, Reattaching ─► Listening ─► CheckingCancel ─► ReadingStoredAnswer
-//!                          ▲  ▲  │           │                 │
-//!                          │  └─ Relaying ◄──┴─────────────────┘
-//!                          │        │ the watch failed
-//!                  Subscribing ◄─ Reconnecting ─► Abandoning
-//!                          ▲        │
-//!                     AwaitingNewQuestion
-//! ```
+//! | When | The states that follow |
+//! |---|---|
+//! | Following begins | `Opening` or `Reattaching`, then `Listening` |
+//! | Events come | `Relaying`, and `Listening` again |
+//! | The task completes | `CheckingCancel`, after a restart `ReadingStoredAnswer`, then `Relaying` |
+//! | The watch fails | `Reconnecting`, `Subscribing`, `Listening`; or `Abandoning` if waiting cannot help |
+//! | An answer's task may still show the old question | `AwaitingNewQuestion`, `Subscribing` |
 //!
 //! A run usually ends in `Relaying`, when the log takes a status that settles the task.
 
