@@ -126,7 +126,8 @@ impl Timeline {
             if entries.len() == self.capacity {
                 entries.pop_front();
             }
-            let (agent, task_id) = (agent.to_owned(), task_id.map(str::to_owned));
+            let agent = agent.to_owned();
+            let task_id = task_id.map(str::to_owned);
             entries.push_back(Arc::new(Entry { seq, at: Timestamp::now(), agent, task_id, kind }));
         });
     }
