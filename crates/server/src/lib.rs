@@ -25,6 +25,7 @@
 //! | Decide who may call, and how much | [`Auth`], [`Verifier`], [`Limits`] |
 //! | Wrap every call, or measure every run | [`Layer`], [`RunObserver`] |
 //! | Put approvals around other people's agents, as a hub does | [`host`] |
+//! | Relay an agent that is elsewhere | [`Run::relay`], [`relay`] |
 
 mod agent;
 mod agents;
@@ -55,7 +56,7 @@ pub use config_error::ConfigError;
 pub use limits::Limits;
 pub use listener::{Listener, Tls};
 pub use outcome::{AgentMessage, Outcome};
-pub use run::{ArtifactWriter, Run, RunInfo, RunObserver, RunResult, Stopped};
+pub use run::{ArtifactWriter, Run, RunInfo, RunObserver, RunResult, Stopped, relay};
 pub use server::Server;
 pub use service::{Call, CallFuture, Layer, Next, VerifiedCaller};
 

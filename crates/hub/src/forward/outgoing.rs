@@ -5,7 +5,7 @@
 
 use a2ax_client::{Client, locate::Locator};
 use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, new_id};
-use a2ax_server::{AgentError, Run};
+use a2ax_server::{AgentError, Run, relay::RelayRun};
 
 use super::{checkpoint::UpstreamCheckpoint, task_ids::TaskReference};
 

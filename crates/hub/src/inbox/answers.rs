@@ -6,7 +6,7 @@ use a2ax_proto::{
     ErrorKind, Message, ProtocolError, Task, TaskState, Timestamp,
     approval::{Approval, AuditEntry, Verdict},
 };
-use a2ax_server::{AgentError, Principal, Run, host::ApprovalRules};
+use a2ax_server::{AgentError, Principal, Run, host::ApprovalRules, relay::RelayRun};
 use a2ax_store::{Entry, Snapshot};
 use futures_util::future::BoxFuture;
 

@@ -12,7 +12,7 @@ use tracing::Instrument;
 
 use super::{
     Origin, Run, RunInfo, RunInner, RunResult, committer::Committer, observer::Observation, phase::RunPhase,
-    writer::RunWriter,
+    relay::RelayRun, writer::RunWriter,
 };
 use crate::{
     AgentError, Outcome, Stopped,

@@ -8,7 +8,7 @@ mod committer;
 mod driver;
 mod observer;
 mod phase;
-mod relay;
+pub mod relay;
 mod writer;
 
 use std::{

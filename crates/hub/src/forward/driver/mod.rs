@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use a2ax_client::{Client, Error, locate::Conversation, watch::WatchOptions};
 use a2ax_proto::{Event, GetTask, Task};
-use a2ax_server::{AgentError, Outcome, Run, Stopped};
+use a2ax_server::{AgentError, Outcome, Run, Stopped, relay::RelayRun};
 use futures_util::FutureExt;
 use tokio::time::{sleep, timeout};
 
