@@ -25,12 +25,12 @@ mod entry;
 mod entry_format;
 mod error;
 mod head;
-mod inherent;
 mod key;
 mod leases;
 mod memory;
 mod notifier;
 mod page;
+mod phase;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod push_queue;

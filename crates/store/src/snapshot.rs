@@ -1,10 +1,10 @@
 //! Folds a task's log into the task as it stands.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use a2ax_proto::{Event, Json, Task};
 
-use crate::{Entry, Input, Seq};
+use crate::{Entry, Input, Seq, phase::Phase};
 
 /// A task's log, folded up to some entry.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,20 +15,13 @@ pub struct Snapshot {
     pub seq: Seq,
     /// The newest input.
     pub input: Option<Arc<Input>>,
-    /// Whether the agent has yet to take that input, answer it directly or turn it down.
-    pub undecided: bool,
-    /// What the agent made of that input if it did not take it: [`Entry::Replied`] or
-    /// [`Entry::Refused`].
-    pub verdict: Option<Box<Entry>>,
-    /// Whether a run is going on through the task's pause.
-    pub waiting: bool,
     /// The agent's newest checkpoint.
     pub checkpoint: Option<Json>,
     /// The sum of the entries' [sizes](Entry::size).
     pub size: usize,
     /// Whether the log has had a status.
     visible: bool,
-    after_waiting: bool,
+    phase: Phase,
 }
 
 /// Whether a fold includes a task's artifacts, which are most of its bytes.
@@ -55,43 +48,54 @@ impl Snapshot {
         self.visible
     }
 
+    /// Whether the agent has yet to take the newest input, answer it directly or refuse it.
+    pub fn is_undecided(&self) -> bool {
+        self.phase.is_undecided()
+    }
+
+    /// Whether a run keeps going during the task's pause.
+    pub fn is_waiting(&self) -> bool {
+        self.phase.is_waiting()
+    }
+
     /// Whether it is paused, with no run waiting in the pause and no answer on its way.
     pub fn is_at_rest(&self) -> bool {
-        self.task.status.state.is_paused() && !self.waiting && !self.undecided
+        self.task.status.state.is_paused() && !self.is_waiting() && !self.is_undecided()
+    }
+
+    /// What the agent made of the newest input if it did not take it: an [`Entry::Replied`] or an
+    /// [`Entry::Refused`].
+    pub fn verdict(&self) -> Option<&Entry> {
+        self.phase.verdict()
+    }
+
+    /// Moves the [verdict](Snapshot::verdict) out, which saves copying a reply.
+    pub fn take_verdict(&mut self) -> Option<Entry> {
+        self.phase.take_verdict().map(|verdict| *verdict)
     }
 
     /// Folds in the next entry.
     pub fn apply(&mut self, entry: Entry) {
         self.seq += 1;
         self.size += entry.size();
-        let after_waiting = std::mem::take(&mut self.after_waiting);
+        // An input joins the history only once the agent takes or answers it, so never if refused.
+        if self.is_undecided()
+            && matches!(entry, Entry::Status(_) | Entry::Replied(_))
+            && let Some(input) = &self.input
+        {
+            self.fold(Event::Message(input.filed()));
+        }
+        self.phase = mem::take(&mut self.phase).next(&entry);
         match entry {
-            Entry::Input(input) => {
-                (self.input, self.undecided, self.verdict, self.waiting) = (Some(input), true, None, false);
-            }
+            Entry::Input(input) => self.input = Some(input),
             Entry::Status(update) => {
-                self.take_input();
                 self.visible = true;
-                self.waiting = after_waiting;
                 self.fold(Event::Status(update));
             }
             Entry::Artifact(update) => self.fold(Event::Artifact(update)),
-            Entry::Replied(ref message) => {
-                self.take_input();
-                self.fold(Event::Message(message.clone()));
-                self.verdict = Some(Box::new(entry));
-            }
-            Entry::Refused(_) => (self.undecided, self.verdict) = (false, Some(Box::new(entry))),
+            Entry::Replied(message) => self.fold(Event::Message(message)),
             Entry::Checkpoint(state) => self.checkpoint = Some(state),
-            Entry::Waiting => self.after_waiting = true,
-            Entry::Rested => self.waiting = false,
-            Entry::Adopted => {}
-        }
-    }
-
-    fn take_input(&mut self) {
-        if let (true, Some(input)) = (std::mem::take(&mut self.undecided), &self.input) {
-            self.fold(Event::Message(input.filed()));
+            Entry::Refused(_) | Entry::Waiting | Entry::Rested | Entry::Adopted => {}
         }
     }
 
