@@ -25,7 +25,7 @@ pub struct Append {
     /// The time of the write.
     pub at: Timestamp,
     /// What to do with the idempotency key of the request that led to this write.
-    pub repeat: Option<Dedupe>,
+    pub dedupe: Option<Dedupe>,
     /// A webhook to add or replace. A new one is sent these entries too.
     pub webhook: Option<Box<Webhook>>,
     /// An audit entry, which is kept only if the log's entries are.
@@ -43,7 +43,7 @@ impl Append {
             entries: entries.into(),
             lease,
             at: Timestamp::now(),
-            repeat: None,
+            dedupe: None,
             webhook: None,
             audit: None,
         }

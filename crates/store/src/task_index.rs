@@ -59,7 +59,7 @@ pub struct IndexedTask {
 
 impl IndexedTask {
     /// Its place in a list.
-    pub fn position(&self) -> PageCursor {
+    pub fn page_cursor(&self) -> PageCursor {
         PageCursor::of(&self.key, self.updated)
     }
 

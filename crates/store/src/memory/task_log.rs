@@ -63,7 +63,7 @@ impl TaskLog for Memory {
 impl State {
     /// Makes every check of an append, and then writes it.
     fn append(&mut self, append: Append) -> Result<Appended, Error> {
-        if let Some(Dedupe::Remember(key)) = append.repeat
+        if let Some(Dedupe::Remember(key)) = append.dedupe
             && let Some(original) = self.find_duplicate(&append.task.scope, key)
         {
             return Ok(Appended::Duplicate(original));
@@ -103,7 +103,7 @@ impl State {
 
     /// Writes an append that has passed its checks, and takes the task's head from `before` to `head`.
     fn write(&mut self, append: Append, before: Option<TaskHead>, head: TaskHead, entries_cost: usize) -> Appended {
-        let Append { task, expect, entries, at, repeat: dedupe, webhook, audit, .. } = append;
+        let Append { task, expect, entries, at, dedupe, webhook, audit, .. } = append;
         let context_id = if let Expect::New { context_id } = &expect { context_id } else { "" };
         let record = self.records.entry(task.clone()).or_insert_with(|| Record::new(head, context_id));
         let after = before.map_or(0, |before| before.seq);

@@ -63,13 +63,13 @@ impl Write {
     }
 
     fn digest(&self) -> Option<&[u8]> {
-        let (Dedupe::Remember(key) | Dedupe::Forget(key)) = self.append.repeat.as_ref()?;
+        let (Dedupe::Remember(key) | Dedupe::Forget(key)) = self.append.dedupe.as_ref()?;
         Some(&key.digest)
     }
 
     /// The start of the idempotency key's window. A digest without one is to be forgotten.
     fn remember_since(&self) -> Option<i64> {
-        if let Some(Dedupe::Remember(key)) = self.append.repeat { Some(key.since.as_microsecond()) } else { None }
+        if let Some(Dedupe::Remember(key)) = self.append.dedupe { Some(key.since.as_microsecond()) } else { None }
     }
 
     /// The last entry of each row, counted from the start of this write.

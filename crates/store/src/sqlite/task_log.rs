@@ -91,7 +91,7 @@ impl Sqlite {
 }
 
 fn write(db: &Connection, append: &Append, rows: &[Row]) -> Result<Appended, Error> {
-    if let Some(Dedupe::Remember(key)) = append.repeat
+    if let Some(Dedupe::Remember(key)) = append.dedupe
         && let Some(original) = find_duplicate(db, &append.task.scope, key)?
     {
         return Ok(Appended::Duplicate(original));
@@ -106,7 +106,7 @@ fn write(db: &Connection, append: &Append, rows: &[Row]) -> Result<Appended, Err
         let mut insert = db.prepare_cached("INSERT INTO entries (task, last, skippable, body) VALUES (?, ?, ?, ?)")?;
         insert.execute(params![task.id, last, row.skippable, row.body])?;
     }
-    match append.repeat {
+    match append.dedupe {
         Some(Dedupe::Remember(key)) => {
             let mut insert =
                 db.prepare_cached("INSERT OR REPLACE INTO repeats (digest, task, name, at) VALUES (?, ?, ?, ?)")?;

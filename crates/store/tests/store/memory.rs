@@ -16,7 +16,7 @@ async fn the_oldest_finished_tasks_make_room_and_their_requests_are_forgotten() 
             status(if n == 0 { InputRequired } else { Completed }),
             Lease::Release,
         );
-        store.append(Append { repeat: Some(Dedupe::Remember(repeat(n))), ..first }).await.unwrap();
+        store.append(Append { dedupe: Some(Dedupe::Remember(repeat(n))), ..first }).await.unwrap();
     }
     let kept = store.list(&alice(), Query::default()).await.unwrap().tasks;
 

@@ -137,7 +137,7 @@ async fn nothing_follows_a_final_status(store: Any) {
 async fn another_scope_finds_nothing(store: Any) {
     let repeat = IdempotencyKey { digest: [1; 16], since: second(0) };
     let first = opening(&alice().task("t"), "c", status(Working), Lease::Hold);
-    store.append(Append { repeat: Some(Dedupe::Remember(repeat)), ..first }).await.unwrap();
+    store.append(Append { dedupe: Some(Dedupe::Remember(repeat)), ..first }).await.unwrap();
 
     for other in [Scope::new("agent", "", "bob"), Scope::new("agent", "x", "alice"), Scope::new("other", "", "alice")] {
         let task = other.task("t");
@@ -212,7 +212,7 @@ async fn concurrent_duplicates_make_one_task(store: Any) {
     let key = IdempotencyKey { digest: [7; 16], since: second(0) };
     let send = |id: String, key| {
         let first = opening(&alice().task(id), "c", status(Working), Lease::Hold);
-        store.append(Append { repeat: Some(Dedupe::Remember(key)), at: second(10), ..first })
+        store.append(Append { dedupe: Some(Dedupe::Remember(key)), at: second(10), ..first })
     };
     let results = join_all((0..10).map(|n| send(n.to_string(), key))).await;
     assert_eq!(results[0], Ok(committed(2)));
@@ -221,7 +221,7 @@ async fn concurrent_duplicates_make_one_task(store: Any) {
     assert_eq!(send("late".into(), IdempotencyKey { since: second(11), ..key }).await, Ok(committed(2)));
     assert_eq!(store.find_duplicate(&alice(), key).await, Ok(Some("late".into())));
     let refusal = Append::new(alice().task("late"), Expect::At(2), [status(Failed)], Lease::Release);
-    store.append(Append { repeat: Some(Dedupe::Forget(key)), ..refusal }).await.unwrap();
+    store.append(Append { dedupe: Some(Dedupe::Forget(key)), ..refusal }).await.unwrap();
     assert_eq!(store.find_duplicate(&alice(), key).await, Ok(None));
 }
 
@@ -387,7 +387,7 @@ async fn the_index_counts_pages_and_finds_across_scopes(store: Any) {
     let ids = |heads: &[a2ax_store::IndexedTask]| heads.iter().map(|head| &*head.key.id).collect::<String>();
     let first = store.list_summaries(all.clone(), None, 2).await.unwrap();
     assert_eq!((ids(&first), first[0].seq, first[1].state), ("db".into(), 3, Failed));
-    assert_eq!(ids(&store.list_summaries(all, Some(first[1].position()), 10).await.unwrap()), "ace");
+    assert_eq!(ids(&store.list_summaries(all, Some(first[1].page_cursor()), 10).await.unwrap()), "ace");
     let own = own.into_iter().map(|(group, _)| group).collect();
     assert_eq!(ids(&store.list_summaries(own, None, 10).await.unwrap()), "dace");
 

@@ -27,7 +27,7 @@ fn webhook() -> Webhook {
 }
 
 fn remembered(digest: u8, append: Append) -> Append {
-    Append { repeat: Some(Dedupe::Remember(IdempotencyKey { digest: [digest; 16], since: second(0) })), ..append }
+    Append { dedupe: Some(Dedupe::Remember(IdempotencyKey { digest: [digest; 16], since: second(0) })), ..append }
 }
 
 /// The limit only ends a test that has hung.
