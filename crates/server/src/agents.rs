@@ -41,7 +41,7 @@ impl HostedAgent {
     /// The approval that a task waits for. There is none while an answer is on its way to the agent,
     /// or if the agent has no approval rules.
     pub fn open_approval(&self, snapshot: &Snapshot) -> Option<Approval> {
-        if snapshot.undecided {
+        if snapshot.is_undecided() {
             return None;
         }
         self.host.rules.as_ref()?.approval(&snapshot.task)

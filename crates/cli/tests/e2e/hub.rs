@@ -7,7 +7,7 @@ use a2ax_client::{
     watch::{Position, WatchOptions},
 };
 use a2ax_proto::{Event, TaskState};
-use a2ax_store::{Scope, Sqlite, Store};
+use a2ax_store::{Scope, Sqlite, TaskLog};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 

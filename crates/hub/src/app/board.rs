@@ -61,7 +61,7 @@ impl Board {
         let mut tasks = store.list_summaries(wanted_groups, after, limit + 1).await.map_err(unstored)?;
         let has_more = tasks.len() > limit;
         tasks.truncate(limit);
-        let next = if has_more { tasks.last().map(|last| id_at(&last.position())) } else { None };
+        let next = if has_more { tasks.last().map(|last| id_at(&last.page_cursor())) } else { None };
         Ok(wire::Board {
             tasks: self.rows(store, tasks).await.map_err(unstored)?,
             counts: counts.into_iter().map(|(state, tasks)| Count { state, tasks }).collect(),

@@ -91,7 +91,7 @@ impl TaskView {
 
     fn apply(&mut self, entry: &Entry) {
         let state_before = self.snapshot.task.status.state;
-        let was_undecided = self.snapshot.undecided;
+        let was_undecided = self.snapshot.is_undecided();
         let was_at_rest = self.snapshot.is_at_rest();
         self.snapshot.apply(entry.clone());
         let seq = self.snapshot.seq;

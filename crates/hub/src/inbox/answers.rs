@@ -73,10 +73,10 @@ impl ApprovalRules for AnswerRules {
 
 /// Whether the exchange never became a task, because its first message was refused.
 fn was_refused(exchange: &Snapshot) -> bool {
-    !exchange.is_visible() && matches!(exchange.verdict.as_deref(), Some(Entry::Refused(_)))
+    !exchange.is_visible() && matches!(exchange.verdict(), Some(Entry::Refused(_)))
 }
 
 fn has_completed(exchange: &Snapshot) -> bool {
-    let is_direct_reply = !exchange.is_visible() && !exchange.undecided;
+    let is_direct_reply = !exchange.is_visible() && !exchange.is_undecided();
     is_direct_reply || exchange.task.status.state == TaskState::Completed
 }

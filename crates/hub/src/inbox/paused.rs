@@ -52,12 +52,12 @@ pub(super) fn shortened(text: &str) -> String {
 impl Paused {
     /// `None` while an answer is on its way to the agent.
     pub fn new(key: TaskKey, snapshot: Snapshot, rules: &Rules) -> Option<Self> {
-        if snapshot.undecided {
+        if snapshot.is_undecided() {
             return None;
         }
         let mut approval = approval_of(&key.scope.agent, &snapshot.task)?;
         approval.expires_at = rules.expiry.and_then(|expiry| approval.created_at.checked_add(expiry).ok());
-        if let Some(Entry::Refused(refusal)) = snapshot.verdict.as_deref() {
+        if let Some(Entry::Refused(refusal)) = snapshot.verdict() {
             approval.note = Some(refusal.message.clone());
         }
         Some(Self { key, snapshot, approval })

@@ -99,7 +99,7 @@ async fn paused_task(call: &Call, id: &str, context_id: Option<&str>) -> Result<
         Err(ProtocolError::invalid_params("message.contextId is not that of the task; leave it out"))
     } else if state.is_terminal() {
         Err(unsupported(format!("the task is {state}; leave out taskId to start a new one in its context")))
-    } else if snapshot.undecided || !state.is_paused() {
+    } else if snapshot.is_undecided() || !state.is_paused() {
         Err(unsupported("the task is being worked on and takes a message only when it pauses"))
     } else {
         Ok(follower)
@@ -143,7 +143,7 @@ fn claim_for(
     };
     let expect = if is_answer { Expect::At(before.seq) } else { Expect::New { context_id: task.context_id.clone() } };
     let mut append = Append::new(call.scope.task(&*task.id), expect, entries, Lease::Hold);
-    append.repeat = key.map(Dedupe::Remember);
+    append.dedupe = key.map(Dedupe::Remember);
     append.webhook = webhook;
     append.audit = audit.map(Box::new);
     Ok(Claim {

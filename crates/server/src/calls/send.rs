@@ -46,7 +46,7 @@ pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result
     follower.snapshot.task.trim_history(history_length);
     let only = match reply {
         Some(message) => Event::Message(*message),
-        None if until.reached(follower.snapshot.task.status.state, follower.snapshot.waiting) => {
+        None if until.reached(follower.snapshot.task.status.state, follower.snapshot.is_waiting()) => {
             Event::Task(follower.snapshot.task)
         }
         None if needs_whole_text => {
@@ -77,13 +77,13 @@ async fn deliver(
         Accepted::Now(follower) => follower,
         Accepted::Duplicate(id) => Box::pin(Follower::open(&call.core, &call.scope.task(id))).await?,
     };
-    follower.until(|snapshot| !snapshot.undecided).await?;
+    follower.until(|snapshot| !snapshot.is_undecided()).await?;
     // A duplicate may find that the task has gone on to a later message, whose verdict is not its own.
     let is_latest = follower.snapshot.input.as_ref().is_some_and(|input| input.message.message_id == message_id);
     if !is_latest {
         return Ok((follower, None));
     }
-    match follower.snapshot.verdict.take().map(|verdict| *verdict) {
+    match follower.snapshot.take_verdict() {
         Some(Entry::Refused(refusal)) => Err(refusal),
         Some(Entry::Replied(message)) => Ok((follower, Some(Box::new(message)))),
         _ => Ok((follower, None)),

@@ -82,7 +82,7 @@ impl Committer {
         let mut append = Append::new(self.key.clone(), Expect::At(self.seq), batch.entries, lease);
         append.audit = batch.audit;
         match append.entries.last() {
-            Some(Entry::Refused(_)) => append.repeat = self.idempotency_key.map(Dedupe::Forget),
+            Some(Entry::Refused(_)) => append.dedupe = self.idempotency_key.map(Dedupe::Forget),
             Some(Entry::Status(last)) if last.status.state == TaskState::Canceled => {
                 append.audit = Box::pin(self.withdrawal()).await.map(Box::new);
             }

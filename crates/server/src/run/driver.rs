@@ -47,7 +47,7 @@ impl AcceptedRun {
             Origin::Message { .. } => RunPhase::undecided(&before),
         };
         let task_bytes = before.size + append.entries.iter().map(Entry::size).sum::<usize>();
-        let idempotency_key = match append.repeat {
+        let idempotency_key = match append.dedupe {
             Some(Dedupe::Remember(key)) => Some(key),
             _ => None,
         };

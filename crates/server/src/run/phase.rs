@@ -61,8 +61,8 @@ impl RunPhase {
     /// The phase of a run that takes this task over.
     pub fn resumed(task: &Snapshot) -> Self {
         match task.task.status.state {
-            _ if task.undecided => Self::undecided(task),
-            TaskState::AuthRequired if task.waiting => Self::AwaitingAuth,
+            _ if task.is_undecided() => Self::undecided(task),
+            TaskState::AuthRequired if task.is_waiting() => Self::AwaitingAuth,
             TaskState::AuthRequired => Self::Revisiting,
             _ => Self::Working,
         }

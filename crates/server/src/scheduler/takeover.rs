@@ -61,7 +61,7 @@ async fn take_over(core: &Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) -
             launch(claim, slot).await.unwrap_or(Ok(Appended::Conflict))?
         }
         // The run was waiting for authorization. The pause stays, so that the caller can still answer.
-        _ if before.task.status.state.is_paused() && !before.undecided => {
+        _ if before.task.status.state.is_paused() && !before.is_undecided() => {
             core.append(append(Entry::Rested, Lease::Release)).await?
         }
         (hosted, _) => {

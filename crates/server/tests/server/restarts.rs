@@ -4,7 +4,7 @@ use std::{future::pending, sync::Arc, time::Duration};
 
 use a2ax_proto::{ErrorKind::*, TaskState::*, *};
 use a2ax_server::{Agent, Outcome, relay::RelayRun};
-use a2ax_store::Memory;
+use a2ax_store::{Leases, Memory, TaskLog};
 use a2ax_testkit::{Harness, Mock};
 use futures_util::StreamExt;
 

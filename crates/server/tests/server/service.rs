@@ -6,7 +6,7 @@ use a2ax_proto::{Context, ErrorKind, ListTasks, Message, ProtocolError, Request,
 use a2ax_server::{
     Auth, Call, CallFuture, Layer, Limits, Next, Outcome, Principal, RunInfo, RunObserver, RunResult, Server,
 };
-use a2ax_store::Memory;
+use a2ax_store::{Leases, Memory};
 use a2ax_testkit::{Harness, Mock};
 use parking_lot::Mutex;
 

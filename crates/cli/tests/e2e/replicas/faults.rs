@@ -8,7 +8,7 @@ use std::{
 };
 
 use a2ax_proto::{Event, TaskState, approval::Verdict};
-use a2ax_store::{AuditLog, Entry, Postgres, Query, Scope, Store};
+use a2ax_store::{AuditLog, Entry, Postgres, Query, Scope, TaskIndex, TaskLog};
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
 use rustix::process::{Signal, kill_process};
 use tokio::time::sleep;

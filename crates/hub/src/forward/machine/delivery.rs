@@ -472,8 +472,8 @@ fn undelivered(cause: Error) -> DeliveryState {
 /// Whether the newest input was an answer that left the task waiting for authorization. A run that is
 /// resumed after that must not send it again.
 fn has_handled_its_input(ours: &Snapshot) -> bool {
-    let was_refused = matches!(ours.verdict.as_deref(), Some(Entry::Refused(_)));
-    was_refused || (!ours.undecided && ours.task.status.state == TaskState::AuthRequired)
+    let was_refused = matches!(ours.verdict(), Some(Entry::Refused(_)));
+    was_refused || (!ours.is_undecided() && ours.task.status.state == TaskState::AuthRequired)
 }
 
 /// Whether the agent would still recognize a message of that time as a duplicate. Only half of its
