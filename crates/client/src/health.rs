@@ -157,9 +157,9 @@ impl AgentHealth {
     }
 
     /// Notes that try number `attempt` failed, and that the next follows after `delay`.
-    pub fn retrying(&self, attempt: u32, delay: Duration, error: &Error) {
+    pub fn retrying(&self, attempt: u32, delay: Duration, error: String) {
         let retry_at = Timestamp::now().checked_add(delay).ok();
-        self.set(Observation { state: AgentState::Degraded, attempt, retry_at, error: Some((self.describe)(error)) });
+        self.set(Observation { state: AgentState::Degraded, attempt, retry_at, error: Some(error) });
     }
 
     /// Notes what the client reports of its retries and streams. Other notices say nothing of health.
@@ -169,7 +169,7 @@ impl AgentHealth {
         match notice {
             // An agent that is down stays down while a call retries, or its state would flap.
             Notice::Retrying { .. } if self.state() == AgentState::Closed => {}
-            Notice::Retrying { attempt, delay, error } => self.retrying(*attempt, *delay, error),
+            Notice::Retrying { attempt, delay, error } => self.retrying(*attempt, *delay, (self.describe)(error)),
             Notice::StreamDropped { task_id } => {
                 self.set(Observation::of(AgentState::Degraded, Some("a stream ended early".into())));
                 stream_changed(task_id, "drop");

@@ -18,11 +18,7 @@ const RETRY_EVERY: Duration = Duration::from_secs(2);
 
 /// Whether the agent answered the hub's last request.
 pub(crate) fn is_reachable(forwarder: &Forwarder) -> bool {
-    state_of(forwarder) == AgentState::Ready
-}
-
-fn state_of(forwarder: &Forwarder) -> AgentState {
-    forwarder.tap.status.lock().state
+    forwarder.health.state() == AgentState::Ready
 }
 
 /// Reads the card of each upstream in a roster that is about to be served.
@@ -59,7 +55,7 @@ struct CardReader<'a> {
 
 impl<'a> CardReader<'a> {
     fn new(agent: &'a str, forwarder: &'a Forwarder, metrics: &'a Metrics) -> Self {
-        let was_up = match state_of(forwarder) {
+        let was_up = match forwarder.health.state() {
             AgentState::Ready => Some(true),
             AgentState::Closed => Some(false),
             _ => None,

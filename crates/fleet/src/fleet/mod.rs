@@ -1,9 +1,9 @@
 //! The fleet: agents by name, and the entry point to tasks, approvals and the cache.
 
 mod builder;
+mod monitor;
 mod send;
 mod shared;
-mod status;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -105,12 +105,12 @@ impl Fleet {
 
     /// How an agent's connection is doing.
     pub fn status(&self, agent: &str) -> Result<AgentStatus, Error> {
-        Ok(self.shared.agent(agent)?.monitor.status.borrow().clone())
+        Ok(self.shared.agent(agent)?.health.status())
     }
 
     /// The same now, and after each change. A slow reader gets the latest.
     pub fn subscribe_status(&self, agent: &str) -> Result<Updates<AgentStatus>, Error> {
-        let mut status = self.shared.agent(agent)?.monitor.status.subscribe();
+        let mut status = self.shared.agent(agent)?.health.subscribe();
         status.mark_changed();
         let updates = stream::unfold(status, |mut status| async {
             status.changed().await.ok()?;

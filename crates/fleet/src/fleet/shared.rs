@@ -5,13 +5,13 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use a2ax_client::{Client, ClientBuilder, rt, watch::WatchOptions};
+use a2ax_client::{Client, ClientBuilder, health::AgentHealth, rt, watch::WatchOptions};
 use a2ax_proto::AgentCard;
 use futures_util::{StreamExt, stream};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-use super::{send::DeliveryTracker, status::Monitor};
+use super::{monitor::Monitor, send::DeliveryTracker};
 #[cfg(feature = "x402")]
 use crate::x402::{Payer, Payments};
 use crate::{
@@ -44,7 +44,7 @@ pub(crate) struct Shared {
 pub(crate) struct Agent {
     pub name: String,
     pub client: Client,
-    pub monitor: Monitor,
+    pub health: AgentHealth,
     /// A permit for each of its tasks that may be streamed.
     streams: Arc<Semaphore>,
 }
@@ -60,7 +60,7 @@ pub(crate) enum WatchUntil {
 
 impl Shared {
     pub fn add(&self, name: &str, mut client: ClientBuilder) -> Result<(), Error> {
-        let monitor = Monitor::new(name, self.timeline.clone());
+        let health = AgentHealth::new(name, self.timeline.clone());
         client = client.locators(self.journal().locators(name));
         #[cfg(feature = "x402")]
         if let Some(payer) = self.payer.clone() {
@@ -72,10 +72,16 @@ impl Shared {
             let name = name.to_owned();
             client = client.on_wire(move |exchange, phase| timeline.record_wire(&name, exchange, phase));
         }
-        let listener = monitor.clone();
-        let client = client.interceptor(monitor.clone()).on_notice(move |notice| listener.notice(notice)).build()?;
+        let listener = health.clone();
+        client = client.on_notice(move |notice| {
+            listener.notice(notice);
+            if !notice.is_routine() {
+                tracing::warn!(agent = listener.name(), "{notice}");
+            }
+        });
+        let client = client.interceptor(Monitor::new(health.clone())).build()?;
         let streams = Arc::new(Semaphore::new(self.max_streams.min(Semaphore::MAX_PERMITS)));
-        let agent = Agent { name: name.to_owned(), client, monitor, streams };
+        let agent = Agent { name: name.to_owned(), client, health, streams };
         self.agents.write().insert(name.to_owned(), Arc::new(agent));
         self.cache.invalidate(Tag::Agent(name.to_owned()));
         Ok(())
@@ -124,21 +130,21 @@ impl Shared {
     /// `max-age`. The client's copy is bypassed if the card was invalidated or the agent is not ready.
     pub async fn fetch_card(&self, agent: &Agent) -> Result<Arc<AgentCard>, Error> {
         let is_invalidated = self.cache.slot(&Key::card(&agent.name)).state.lock().invalidated;
-        let is_ready = agent.monitor.status.borrow().state == AgentState::Ready;
+        let is_ready = agent.health.state() == AgentState::Ready;
         if is_invalidated || !is_ready {
             return self.refresh_card(agent).await;
         }
         // A success may come from the client's copy, so only a failure counts toward the agent's status.
         let card = match agent.client.card().await {
             Ok(card) => card,
-            failed => agent.monitor.observe(async { failed }).await?,
+            failed => agent.health.observe(async { failed }).await?,
         };
         Ok(self.keep_card(agent, card))
     }
 
     /// Gets the card from the agent.
     pub async fn refresh_card(&self, agent: &Agent) -> Result<Arc<AgentCard>, Error> {
-        let card = agent.monitor.observe(agent.client.refresh_card()).await?;
+        let card = agent.health.observe(agent.client.refresh_card()).await?;
         Ok(self.keep_card(agent, card))
     }
 

@@ -311,7 +311,7 @@ impl TaskActor {
         };
         let has_retries_left = self.keep_alive.open_prompt || (self.keep_alive.any() && self.failures <= MAX_RETRIES);
         if is_transient && has_retries_left {
-            self.agent.monitor.retrying(self.failures, delay, &error);
+            self.agent.health.retrying(self.failures, delay, error.to_string());
             self.alarm = Some(Instant::now() + delay);
         } else {
             self.keep_alive = KeepAlive::default();

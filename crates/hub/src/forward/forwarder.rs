@@ -8,12 +8,12 @@ use std::{
     time::Duration,
 };
 
-use a2ax_client::{Client, ClientBuilder, Error};
+use a2ax_client::{Client, ClientBuilder, Error, health::AgentHealth};
 use a2ax_proto::{AgentCard, ProtocolError, reading::Framework};
 use a2ax_server::{Agent, AgentError, AgentOptions, Cancel, Outcome, Principal, Run};
 use parking_lot::RwLock;
 
-use super::{cancel::CancelGrants, driver::ForwardedRun, refusal::for_caller, sessions::SessionProposals, tap::Tap};
+use super::{cancel::CancelGrants, driver::ForwardedRun, refusal::for_caller, sessions::SessionProposals, tap};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
 
@@ -52,7 +52,7 @@ pub struct Forwarder {
     needs_stream: Arc<AtomicBool>,
     pub(super) sessions: Arc<SessionProposals>,
     pub(super) cancels: Arc<CancelGrants>,
-    pub(crate) tap: Arc<Tap>,
+    pub(crate) health: AgentHealth,
 }
 
 /// The agent's card as it was last read.
@@ -77,7 +77,7 @@ impl Forwarder {
             needs_stream: Arc::default(),
             sessions: Arc::default(),
             cancels: Arc::default(),
-            tap: Tap::new(""),
+            health: tap::new_health(""),
         }
     }
 
@@ -88,9 +88,9 @@ impl Forwarder {
     ///
     /// Fails if [`ClientBuilder::build`] does, as for an address that is not valid.
     pub fn tapped(name: &str, client: ClientBuilder) -> Result<Self, Error> {
-        let tap = Tap::new(name);
-        let client = tap.attach(client).build()?;
-        Ok(Self { tap, ..Self::new(client) })
+        let health = tap::new_health(name);
+        let client = tap::attach(&health, client).build()?;
+        Ok(Self { health, ..Self::new(client) })
     }
 
     /// How long the agent may stay out of reach, or refuse the hub's credentials, before its running
@@ -120,7 +120,10 @@ impl Forwarder {
     pub async fn refresh(&self) -> Result<bool, Error> {
         let client = self.client();
         let card = client.refresh_card().await;
-        self.tap.card_read(&card);
+        match &card {
+            Ok(_) => self.health.answered(),
+            Err(error) => self.health.unusable(error),
+        }
         let card = card?;
         let unchanged = self.card.read().clone().filter(|cached| cached.card == card);
         let mut cached =
