@@ -9,6 +9,8 @@ mod codegen;
 #[cfg(unix)]
 mod completion;
 mod demo;
+mod discovery;
+mod doctor;
 #[cfg(unix)]
 mod durability;
 mod files;
@@ -20,11 +22,14 @@ mod hub;
 mod hub_file;
 #[cfg(unix)]
 mod locating;
-mod many;
 mod network;
 mod oauth;
 mod output;
 mod proxies;
+mod questions;
+mod registered;
+mod registry;
+mod remembered_tasks;
 #[cfg(unix)]
 mod secrets;
 #[cfg(unix)]

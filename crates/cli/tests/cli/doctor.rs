@@ -1,9 +1,11 @@
+//! `a2ax doctor`.
+
 use std::fs;
 
 use axum::{http::StatusCode, response::IntoResponse};
 use serde_json::{Value, json};
 
-use super::{column, mock};
+use crate::registered::{column, mock};
 use crate::{
     stub::*,
     support::{a2ax, home, served::Served},

@@ -1,9 +1,11 @@
+//! Registered agents, their credentials and the settings.
+
 use std::fs;
 
 use axum::{http::StatusCode, response::IntoResponse};
 use futures_util::future::join_all;
 
-use super::{add, column, mock};
+use crate::registered::{add, column, mock};
 use crate::{
     stub::*,
     support::{BINARY, a2ax, command, home, run},

@@ -8,7 +8,7 @@ use std::sync::{
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use super::{add, column, follow_hint, mock};
+use crate::registered::{add, column, follow_hint, mock};
 use crate::{
     stub::*,
     support::{BINARY, a2ax, command, home, run, served::Served},

@@ -1,21 +1,15 @@
-//! The registry, remembered tasks and what is built on them.
-
-mod discovery;
-mod doctor;
-mod questions;
-mod registry;
-mod tasks;
+//! What the tests of the registry, and of the commands that are built on it, share.
 
 use serde_json::Value;
 
 use crate::support::{Ran, a2ax, home, served::Served};
 
-async fn add(name: &str, url: &str, flags: &[&str]) {
+pub async fn add(name: &str, url: &str, flags: &[&str]) {
     a2ax(&[&["agent", "add", name, url], flags].concat()).await.exits(0);
 }
 
 /// The scripted agent, registered under each of these names.
-async fn mock(names: &[&str]) -> Served {
+pub async fn mock(names: &[&str]) -> Served {
     let served = Served::start(&home(), &["mock"]).await;
     for name in names {
         add(name, &served.url, &[]).await;
@@ -24,12 +18,12 @@ async fn mock(names: &[&str]) -> Served {
 }
 
 /// One text field of each item.
-fn column(items: &Value, key: &str) -> Vec<String> {
+pub fn column(items: &Value, key: &str) -> Vec<String> {
     items.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap_or_default().to_owned()).collect()
 }
 
 /// Runs the command at the end of a hint.
-async fn follow_hint(stopped: &Ran, answer: &str) -> Ran {
+pub async fn follow_hint(stopped: &Ran, answer: &str) -> Ran {
     let words = shlex::split(stopped.stderr.rsplit_once("with: a2ax ").unwrap().1).unwrap();
     let words = words.iter().map(|word| if word == "TEXT" { answer } else { word });
     a2ax(&Vec::from_iter(words.chain(["-o", "text"]))).await

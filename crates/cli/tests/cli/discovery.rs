@@ -9,7 +9,7 @@ use axum::{
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use super::{add, column};
+use crate::registered::{add, column};
 use crate::{stub::*, support::a2ax};
 
 const AGENTS: usize = 250;

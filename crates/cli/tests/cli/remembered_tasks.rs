@@ -1,8 +1,10 @@
+//! The commands that find a task again, and those that call several agents.
+
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{add, column, follow_hint, mock};
+use crate::registered::{add, column, follow_hint, mock};
 use crate::{
     stub::*,
     support::{BINARY, Ran, a2ax, command, home, run, served::Served},
