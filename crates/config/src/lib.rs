@@ -1,1 +1,55 @@
 //! How to reach an agent, and the files that say so.
+//!
+//! An [`AgentConfig`] holds every setting of a connection, and a [`Secret`] says where one credential is.
+//! The flags of `a2ax`, the [`Registry`], a [`ProjectFile`] and a hub's file all become an `AgentConfig`.
+//! A [`Directory`] finds an agent by its name and merges these sources into a [`Target`].
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `hub` | The module `hub`: a hub's file, a served card's file and the settings of any server |
+//! | `ledger` | The module `ledger`: the tasks that this user has sent |
+//! | `discover` | Registering the agents that a hub, LiteLLM or Nacos lists |
+//!
+//! # Examples
+//!
+//! Call an agent that the user has registered with `a2ax agent add`:
+//!
+//! ```no_run
+//! use a2ax_config::{Directory, Overrides};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let directory = Directory::load(Overrides::default())?;
+//! let client = directory.target("scout")?.builder()?.build()?;
+//! println!("{}", client.send("Find bugs").await?.answer());
+//! # Ok(())
+//! # }
+//! ```
+
+pub mod address;
+mod agent;
+mod directory;
+#[cfg(feature = "discover")]
+mod discover;
+mod error;
+mod files;
+pub mod folders;
+#[cfg(feature = "hub")]
+pub mod hub;
+#[cfg(feature = "ledger")]
+pub mod ledger;
+pub mod own_token;
+mod period;
+pub mod schema;
+mod secret;
+pub mod text;
+
+pub use agent::{AgentConfig, CredentialsConfig, Header, OAuthConfig};
+pub use directory::{
+    Directory, Freshness, Listing, Overrides, Setting, SettingKey, Target, agent_label, task_reference,
+};
+#[cfg(feature = "discover")]
+pub use discover::Discovered;
+pub use error::{Error, FileKind, Mistake};
+pub use files::{CardSummary, Gateway, GatewayKind, ProjectFile, RegisteredAgent, Registry, Settings, SkillSummary};
+pub use period::{InvalidPeriod, Period};
+pub use secret::{Secret, SecretError};

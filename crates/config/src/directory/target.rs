@@ -1,0 +1,73 @@
+//! One agent, with all that is needed to call it.
+
+use a2ax_client::ClientBuilder;
+
+use super::{Overrides, agent_key};
+use crate::{AgentConfig, Error, Secret, own_token, text::filled};
+
+/// An agent that a [`Directory`](crate::Directory) has found, with the settings of every source merged.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Target {
+    /// Its name. The agent of a remembered task keeps the name that it had, even if that is no longer registered.
+    pub name: Option<String>,
+    /// How to reach it.
+    pub config: AgentConfig,
+    /// The part of that which the command gave, and which another command for this agent must give again.
+    pub overrides: Overrides,
+    /// Whether it is in the registry or in the project's file.
+    pub is_registered: bool,
+    /// Whether the command is for this agent alone, and names it.
+    pub is_addressed: bool,
+    /// Whether to send the token of the user's own server, if that is the agent and no credential is given.
+    pub may_use_own_token: bool,
+}
+
+impl Target {
+    pub(crate) fn new(config: AgentConfig, overrides: &Overrides) -> Self {
+        let overrides = overrides.clone();
+        Self { name: None, config, overrides, is_registered: false, is_addressed: false, may_use_own_token: true }
+    }
+
+    /// What the ledger calls this agent. It holds no secret.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the address cannot be parsed.
+    pub fn key(&self) -> Result<String, Error> {
+        agent_key::of(self.name.as_deref(), &self.config)
+    }
+
+    /// Reads the secrets and certificates, and gives a builder for the agent's client.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`AgentConfig::into_builder`] does. [`Error::MissingCredential`] names the agent.
+    pub fn builder(&self) -> Result<ClientBuilder, Error> {
+        let mut config = self.config.clone();
+        let own_token = if self.needs_own_token() { own_token::find(config.url.trim()) } else { None };
+        if let Some(own) = &own_token {
+            config.url.clone_from(&own.address);
+            config.credentials.bearer = Some(Secret::Literal(own.token.clone()));
+        }
+        let mut builder = config.into_builder().map_err(|error| match &self.name {
+            Some(name) => error.of_agent(name),
+            None => error,
+        })?;
+        if own_token.is_some() {
+            // The server is on this machine, and a proxy would read its token.
+            builder = builder.without_proxy();
+        }
+        if let Some(context_id) = filled(&self.overrides.task_context) {
+            builder = builder.task_context(context_id);
+        }
+        Ok(builder)
+    }
+
+    /// With `override_host` the token would go to another address than its server's, so it is not used.
+    fn needs_own_token(&self) -> bool {
+        let credentials = &self.config.credentials;
+        let has_credentials = credentials.has_authorization() || credentials.api_key.is_some();
+        self.may_use_own_token && !has_credentials && filled(&self.config.override_host).is_none()
+    }
+}

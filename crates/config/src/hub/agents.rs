@@ -1,0 +1,264 @@
+//! `[agents.NAME]`: an upstream that the hub forwards to, or a program that it runs.
+//!
+//! The fields' doc comments are also the manual's and the schema's descriptions of these keys.
+
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    path::{self, Path, PathBuf},
+};
+
+use a2ax_client::{Limits, Notice};
+use a2ax_hub::{Forwarder, Member};
+use a2ax_program::{Command, Mode};
+use a2ax_server::Agents;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    LimitSettings, read_card,
+    rules::ApprovalsSection,
+    values::{TextOrSecret, read_secret},
+};
+use crate::{
+    AgentConfig, Error, OAuthConfig, Period, Secret,
+    address::has_user,
+    files::{AgentTables, Document, KeyPath},
+    schema::keys_of,
+    text::filled,
+};
+
+/// The keys of an [`AgentConfig`] that an upstream does not take. Its address is `upstream`, and the hub needs its
+/// card in order to serve one.
+pub(crate) const KEYS_NOT_FOR_UPSTREAMS: [&str; 2] = ["url", "endpoint"];
+
+/// The groups of keys in an agent's table, put together for the schema.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, description = "")]
+#[expect(dead_code, reason = "each group is read by itself")]
+pub(super) struct AgentSection {
+    #[schemars(flatten)]
+    common: CommonKeys,
+    #[schemars(flatten)]
+    upstream: UpstreamKeys,
+    #[schemars(flatten)]
+    program: ProgramKeys,
+    #[schemars(flatten)]
+    connection: AgentConfig,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct CommonKeys {
+    /// How many of its tasks can run at once. A program's default is 32. An upstream beside other agents gets half
+    /// of the hub's `max_runs`, so that one that hangs leaves room for the rest.
+    max_runs: Option<NonZeroUsize>,
+    /// Who may answer its questions, and the rules that answer them.
+    approvals: ApprovalsSection,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct UpstreamKeys {
+    /// The address of the agent to forward to, or that of its card.
+    upstream: Option<String>,
+    /// For an upstream: how long running tasks wait while it is out of reach.
+    #[schemars(extend("default" = "10m"))]
+    patience: Option<Period>,
+    /// For an upstream: whether to stream from it. Without this key its card decides, but Agno and Mastra are
+    /// polled, because they abort a run when its stream closes.
+    stream: Option<bool>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct ProgramKeys {
+    /// The program to run for each message, and its arguments. It runs in this file's folder, without a shell.
+    command: Option<Vec<String>>,
+    /// For a program: whether it reads one JSON object and writes JSON lines, in place of plain text.
+    json_lines: bool,
+    /// For a program: its environment variables.
+    env: BTreeMap<String, TextOrSecret>,
+    /// For a program: the description in its card.
+    description: Option<String>,
+    /// For a program: a JSON file with any part of its card.
+    card: Option<PathBuf>,
+}
+
+/// One agent of the file. It has no `member` if its table has a mistake.
+pub(super) struct FileAgent {
+    pub name: String,
+    pub table: KeyPath,
+    pub member: Option<Member>,
+    pub is_operator_only: bool,
+}
+
+/// Reads every agent, with all the secrets and files that it names.
+pub(super) fn read(limits: &LimitSettings, document: &mut Document<'_>) -> Vec<FileAgent> {
+    let common_keys = keys_of::<CommonKeys>();
+    let upstream_keys = keys_of::<UpstreamKeys>();
+    let program_keys = keys_of::<ProgramKeys>();
+    let tables = AgentTables::new([&common_keys[..], &upstream_keys, &program_keys].concat());
+    let is_among = |keys: &[String], key: &str| keys.iter().any(|known| known == key);
+
+    let mut agents = Vec::new();
+    for (name, table) in tables.list(document) {
+        document.check(&table, Agents::check_name(&name));
+        let common: CommonKeys = document.read(&table, |key| is_among(&common_keys, key));
+        let mut agent = AgentReader { name: &name, table: &table, max_runs: common.max_runs, document };
+        let member = match (agent.has("upstream"), agent.has("command")) {
+            (true, false) => {
+                agent.refuse(|key| is_among(&program_keys, key), "this setting is only for a command");
+                let keys = agent.document.read(&table, |key| is_among(&upstream_keys, key));
+                let config = tables.read(agent.document, &table);
+                agent.upstream(keys, config, limits)
+            }
+            (false, true) => {
+                let is_for_upstreams = |key: &str| is_among(&upstream_keys, key) || tables.is_connection_key(key);
+                agent.refuse(is_for_upstreams, "this setting is only for an upstream");
+                let keys = agent.document.read(&table, |key| is_among(&program_keys, key));
+                agent.program(keys)
+            }
+            _ => {
+                document.note(&table, format_args!("{name} needs either an upstream or a command"));
+                None
+            }
+        };
+        let rules = common.approvals.read(&table.join("approvals"), document);
+        let member = member.map(|member| member.approvals(rules));
+        agents.push(FileAgent { name, table, member, is_operator_only: common.approvals.operator_only });
+    }
+    agents
+}
+
+/// The forwarder for any upstream. Its size limits are the hub's, unless it has its own.
+pub(super) fn forwarder(name: &str, config: AgentConfig, hub_limits: &LimitSettings) -> Result<Forwarder, Error> {
+    let served = hub_limits.resolve();
+    let limits = config.limits_or(Limits {
+        max_body: served.request_bytes,
+        max_output: served.task_bytes,
+        max_depth: served.json_depth,
+    });
+
+    let agent = name.to_owned();
+    let builder = config.into_builder()?.limits(limits).on_notice(move |notice| match notice {
+        // Its error is left out of the log, because it may quote a message.
+        Notice::Retrying { attempt, .. } => tracing::debug!(agent, attempt, "calling the agent again"),
+        notice => tracing::debug!(agent, notice = notice.to_string(), "working around the agent"),
+    });
+    Ok(Forwarder::tapped(name, builder)?)
+}
+
+/// Turns one table into an agent. Each method gives `None` after it has noted a mistake.
+struct AgentReader<'r, 'a> {
+    name: &'r str,
+    table: &'r KeyPath,
+    max_runs: Option<NonZeroUsize>,
+    document: &'r mut Document<'a>,
+}
+
+impl AgentReader<'_, '_> {
+    fn has(&self, key: &str) -> bool {
+        self.document.has(&self.table.join(key))
+    }
+
+    fn note(&mut self, key: &str, message: impl std::fmt::Display) {
+        self.document.note(&self.table.join(key), message);
+    }
+
+    fn refuse(&mut self, is_refused: impl Fn(&str) -> bool, message: &str) {
+        for key in self.document.keys(self.table).iter().filter(|key| is_refused(key)) {
+            self.note(key, message);
+        }
+    }
+
+    fn upstream(&mut self, keys: UpstreamKeys, mut config: AgentConfig, limits: &LimitSettings) -> Option<Member> {
+        config.url = keys.upstream?;
+        self.check_connection(&config);
+        for (slot, secret) in config.credentials.secrets_mut() {
+            let at = AgentTables::path_of_secret(self.document, self.table, &slot);
+            // A placeholder lets the other settings still be checked.
+            let value = read_secret(secret, &at, self.document).unwrap_or_else(|| "unread".into());
+            *secret = Secret::Literal(value);
+        }
+        let mut forwarder = match forwarder(self.name, config.clone(), limits) {
+            Ok(forwarder) => forwarder,
+            Err(error) => {
+                self.note(key_at_fault(&error, &config), error);
+                return None;
+            }
+        };
+        if let Some(patience) = keys.patience {
+            forwarder = forwarder.patience(patience.as_bound());
+        }
+        if let Some(streaming) = keys.stream {
+            forwarder = forwarder.streaming(streaming);
+        }
+        if let Some(most) = self.max_runs {
+            forwarder = forwarder.max_runs(most.get());
+        }
+        Some(Member::upstream(forwarder))
+    }
+
+    fn check_connection(&mut self, config: &AgentConfig) {
+        let message = "an upstream's address goes in `upstream`, and the hub needs to find a card there";
+        self.refuse(|key| KEYS_NOT_FOR_UPSTREAMS.contains(&key), message);
+        if has_user(&config.url) {
+            self.note("upstream", "keep the password out of this file: give an Authorization header in headers");
+        }
+        if config.cert.is_none() && config.cert_key.is_some() {
+            self.note("cert_key", "cert_key needs a cert");
+        }
+        let oauth = &config.credentials.oauth;
+        if oauth.client_id.is_none() && *oauth != OAuthConfig::default() {
+            self.note("oauth", Error::IncompleteOAuth);
+        }
+    }
+
+    fn program(&mut self, keys: ProgramKeys) -> Option<Member> {
+        let mut variables = Vec::new();
+        for (name, value) in keys.env {
+            let value = value.read(&self.table.join("env").join(&name), self.document);
+            variables.extend(value.map(|value| (name, value)));
+        }
+        let description = filled(&keys.description).unwrap_or("Runs a program on each message");
+        let mut card = a2ax_server::card(self.name, description);
+        if let Some(path) = &keys.card {
+            let read = read_card(&self.document.folder().join(path), &card);
+            card = self.document.check(&self.table.join("card"), read).unwrap_or(card);
+        }
+        let mode = if keys.json_lines { Mode::JsonLines } else { Mode::Text };
+        let mut command = self.command(&keys.command?)?.with_card(card).mode(mode);
+        for (name, value) in variables {
+            command = command.env(name, value);
+        }
+        if let Some(most) = self.max_runs {
+            command = command.max_runs(most.get());
+        }
+        Some(Member::local(command))
+    }
+
+    /// A program's name alone is looked for in `PATH`. A relative path starts from the file's folder.
+    fn command(&mut self, words: &[String]) -> Option<Command> {
+        let at = self.table.join("command");
+        let Some((program, arguments)) = words.split_first() else {
+            self.document.note(&at, r#"name the program and its arguments, as in ["python3", "agent.py"]"#);
+            return None;
+        };
+        let folder = self.document.check(&at, path::absolute(self.document.folder().join(".")))?;
+        let program = if Path::new(program).components().count() > 1 { folder.join(program) } else { program.into() };
+        Some(self.document.check(&at, Command::new(program, arguments))?.folder(folder))
+    }
+}
+
+fn key_at_fault(error: &Error, config: &AgentConfig) -> &'static str {
+    match error {
+        Error::Read { path, .. } | Error::Certificate { path, .. } => {
+            let files = [("cacert", &config.cacert), ("cert", &config.cert), ("cert_key", &config.cert_key)];
+            files.into_iter().find(|(_, file)| file.as_ref() == Some(path)).map_or("upstream", |(key, _)| key)
+        }
+        Error::IncompleteOAuth => "oauth",
+        Error::PlaintextWithoutGrpc => "plaintext",
+        _ => "upstream",
+    }
+}

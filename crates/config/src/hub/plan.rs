@@ -1,0 +1,216 @@
+//! Puts a hub's file and the settings beside it together into what a hub is started or reloaded with.
+
+use std::path::{Path, PathBuf};
+
+use a2ax_hub::{Hub, Member, Roster};
+use a2ax_server::{Auth, Builder, Listener, Principal};
+
+use super::{
+    Hosting, HubFile, LimitSettings, ServeError, ServerSettings, StoreAddress, TlsFiles, agents, callers::Callers,
+};
+use crate::{
+    AgentConfig, Error, FileKind,
+    files::{Document, FileMarks, KeyPath},
+    own_token::OwnToken,
+    text,
+};
+
+/// The caller who holds the token that a server makes when nothing says who may call.
+pub const OWNER: &str = "owner";
+
+/// What a hub is made from: a file, and settings that come before the file's, as flags do.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct HubSources {
+    /// The hub's file.
+    pub file: Option<PathBuf>,
+    /// Settings that come before the file's.
+    pub hosting: Hosting,
+    /// More upstreams, each with its name.
+    pub upstreams: Vec<(String, AgentConfig)>,
+    /// The names of more callers who are operators.
+    pub operators: Vec<String>,
+}
+
+/// A hub's agents, callers and settings, with every secret read. No agent has been called yet.
+///
+/// # Examples
+///
+/// ```no_run
+/// use a2ax_config::hub::{HubPlan, HubSources, StartedHub};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let mut sources = HubSources::default();
+/// sources.file = Some("a2ax.toml".into());
+/// let StartedHub { hub, listener, .. } = HubPlan::read(&sources, Vec::new())?.start("db").await?;
+/// hub.serve(listener, std::future::pending()).await;
+/// # Ok(())
+/// # }
+/// ```
+pub struct HubPlan {
+    /// Where and for whom the hub listens.
+    pub hosting: Hosting,
+    /// The part of the file that a reload cannot apply.
+    pub restart_settings: RestartSettings,
+    callers: Callers,
+    agents: Vec<(String, Member)>,
+}
+
+/// The settings of a hub's file that only a restart changes. Compare two to learn whether one is needed.
+#[derive(Clone, Default, PartialEq)]
+pub struct RestartSettings {
+    server: ServerSettings,
+    tls: Option<TlsFiles>,
+    limits: LimitSettings,
+}
+
+/// A hub that is ready to serve.
+#[non_exhaustive]
+pub struct StartedHub {
+    /// The hub.
+    pub hub: Hub,
+    /// What it is to serve on.
+    pub listener: Listener,
+    /// Where it keeps its tasks.
+    pub store: StoreAddress,
+    /// Its own token, which the user's clients find for as long as this is kept.
+    pub own_token: OwnToken,
+}
+
+impl HubPlan {
+    /// Reads the file and all that it names. The hub also serves `built_in`, the program's own agents.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mistakes`] lists all that is wrong in the file, and [`Error::ProjectAsHubFile`] says that it is a
+    /// project's file. [`Error::Serve`] is about the other sources.
+    pub fn read(sources: &HubSources, built_in: Vec<(String, Member)>) -> Result<Self, Error> {
+        let mut plan = Self {
+            hosting: sources.hosting.clone(),
+            restart_settings: RestartSettings::default(),
+            callers: Callers::default(),
+            agents: Vec::new(),
+        };
+        if let Some(path) = &sources.file {
+            plan.read_file(path, sources)?;
+        }
+        for (name, member) in built_in {
+            if plan.has_agent(&name) || sources.upstreams.iter().any(|(upstream, _)| *upstream == name) {
+                return Err(ServeError::NameOfBuiltIn(name).into());
+            }
+            plan.agents.push((name, member));
+        }
+        for (name, config) in &sources.upstreams {
+            if plan.has_agent(name) {
+                return Err(ServeError::DuplicateName(name.clone()).into());
+            }
+            let forwarder = agents::forwarder(name, config.clone(), &plan.hosting.limits)
+                .map_err(|error| ServeError::Upstream { name: name.clone(), source: Box::new(error) })?;
+            plan.agents.push((name.clone(), Member::upstream(forwarder)));
+        }
+        if plan.agents.is_empty() {
+            return Err(ServeError::NoAgents.into());
+        }
+        plan.callers.operators.extend(sources.operators.iter().map(|name| name.trim().to_owned()));
+        if plan.hosting.server.no_auth {
+            plan.callers.operators.insert(Principal::anonymous().id.to_string());
+        }
+        Ok(plan)
+    }
+
+    /// The names of the agents.
+    pub fn names(&self) -> Vec<String> {
+        self.agents.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Finds the mistakes that would only show when the hub starts, without listening or opening its store.
+    ///
+    /// # Errors
+    ///
+    /// Fails with the first of them.
+    pub fn check(self) -> Result<(), Error> {
+        self.hosting.configure(Builder::new(Auth::anonymous())).check()?;
+        if let Some(files) = &self.hosting.tls {
+            files.read()?;
+        }
+        self.into_roster(|| Ok("unused".into())).map(drop)
+    }
+
+    /// Binds the address, opens the store and starts the hub. If nothing says who may call, [`OWNER`] is the only
+    /// caller and an operator. If no store is given, tasks are kept in a file whose name ends in `extension`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the address, the store or the token's file cannot be used, or if the hub refuses a setting.
+    pub async fn start(self, extension: &str) -> Result<StartedHub, Error> {
+        let hosting = self.hosting.clone();
+        let listener = hosting.bind().await?;
+        let mut own_token = OwnToken::new(listener.address());
+        let roster = self.into_roster(|| own_token.hold().map(str::to_owned))?;
+        let store = hosting.store_or_file(listener.address(), extension)?;
+        let builder = Hub::builder(roster).store(store.open().await?).server(|server| hosting.configure(server));
+        Ok(StartedHub { hub: builder.start().await?, listener, store, own_token })
+    }
+
+    /// Gives a running hub these agents and callers. Open streams and running tasks go on.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the hub refuses a name or a credential. Nothing has changed then.
+    pub async fn reload(self, hub: &Hub, own_token: &mut OwnToken) -> Result<(), Error> {
+        Ok(hub.reload(self.into_roster(|| own_token.hold().map(str::to_owned))?).await?)
+    }
+
+    fn into_roster(self, own_token: impl FnOnce() -> Result<String, Error>) -> Result<Roster, Error> {
+        let Self { hosting, mut callers, agents, .. } = self;
+        let auth = match hosting.auth().into_iter().chain(callers.auth.take()).reduce(Auth::or) {
+            Some(auth) => auth,
+            None => {
+                callers.operators.insert(OWNER.into());
+                Auth::tokens([(OWNER, own_token()?)])
+            }
+        };
+        let mut roster = Roster::new(callers.into_access(auth));
+        for (name, member) in agents {
+            roster = roster.agent(&name, member);
+        }
+        roster.check()?;
+        Ok(roster)
+    }
+
+    fn has_agent(&self, name: &str) -> bool {
+        self.agents.iter().any(|(known, _)| known == name)
+    }
+
+    fn read_file(&mut self, path: &Path, sources: &HubSources) -> Result<(), Error> {
+        let text = text::read(path).map_err(Error::read(path))?;
+        let mut document = Document::parse(path, FileKind::Hub, &text)?;
+        let marks = FileMarks::in_document(&document);
+        if marks.of_project && !marks.of_hub {
+            return Err(Error::ProjectAsHubFile(path.to_owned()));
+        }
+        let file: HubFile = document.read(&KeyPath::default(), |key| key != "agents");
+        self.hosting = sources.hosting.clone().merge(file.hosting(&mut document));
+
+        let agents = agents::read(&self.hosting.limits, &mut document);
+        let other_names: Vec<_> = sources.upstreams.iter().map(|(name, _)| name.as_str()).collect();
+        let all_names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).chain(other_names.clone()).collect();
+        self.callers = Callers::read(&file, &all_names, &mut document);
+
+        let has_operator = self.callers.has_operator() || !sources.operators.is_empty();
+        for agent in agents {
+            if other_names.contains(&agent.name.as_str()) {
+                document.note(&agent.table, "--upstream names this agent too");
+            }
+            if agent.is_operator_only && !has_operator {
+                let at = agent.table.join("approvals").join("operator_only");
+                document.note(&at, "nobody could answer: add an [operators.NAME] section");
+            }
+            self.agents.extend(agent.member.map(|member| (agent.name, member)));
+        }
+        // `no_auth` says who may call, so a reload applies it.
+        let server = ServerSettings { no_auth: false, ..file.server };
+        self.restart_settings = RestartSettings { server, tls: file.tls, limits: file.limits };
+        document.finish()
+    }
+}

@@ -1,0 +1,44 @@
+//! Short forms of an approval's id, for people to type.
+//!
+//! A hub's id is `TASK.PAUSE`. Its start alone would also fit the task's next question, which nobody has read, so
+//! its short form keeps the end of the pause too.
+
+use a2ax_proto::approval::Approval;
+
+use crate::Error;
+
+const PAUSE_DIGITS: usize = 6;
+
+/// The short form of an id, given a start of it that no other id has.
+pub fn short_approval_id(id: &str, start: &str) -> String {
+    let Some((task, pause)) = id.rsplit_once('.') else { return start.to_owned() };
+    let end = pause.get(pause.len().saturating_sub(PAUSE_DIGITS)..).unwrap_or(pause);
+    format!("{}.{end}", task.get(..start.len()).unwrap_or(task))
+}
+
+/// The one approval among these that has this id or short id.
+///
+/// # Errors
+///
+/// Fails if none has it, or if several do.
+pub fn find_approval(mut open: Vec<Approval>, reference: &str) -> Result<Approval, Error> {
+    let reference = reference.trim();
+    open.retain(|approval| is_short_for(reference, &approval.id));
+    if open.iter().any(|approval| approval.id == reference) {
+        open.retain(|approval| approval.id == reference);
+    }
+    if open.len() > 1 {
+        return Err(Error::AmbiguousApproval { reference: reference.to_owned(), matches: open.len() });
+    }
+    open.pop().ok_or_else(|| Error::UnknownApproval(reference.to_owned()))
+}
+
+fn is_short_for(reference: &str, id: &str) -> bool {
+    match (id.rsplit_once('.'), reference.rsplit_once('.')) {
+        (Some((task, pause)), Some((start, end))) => {
+            task.starts_with(start) && end.len() >= PAUSE_DIGITS && pause.ends_with(end)
+        }
+        (Some(_), None) => false,
+        (None, _) => !reference.is_empty() && id.starts_with(reference),
+    }
+}

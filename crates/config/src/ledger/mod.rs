@@ -1,0 +1,43 @@
+//! The tasks that this user has sent, as `ledger.db` in the state folder remembers them.
+//!
+//! The ledger knows each agent by its [key](crate::Target::key), so a [`Directory`](crate::Directory) can find the
+//! agent of any remembered task again.
+
+mod agent_journal;
+mod approval_id;
+mod check;
+mod find;
+
+use std::{env, path::PathBuf, sync::Arc};
+
+use a2ax_fleet::{Journal, SqliteLedger};
+pub use agent_journal::AgentJournal;
+pub use approval_id::{find_approval, short_approval_id};
+pub use check::{TaskChecks, check_tasks};
+pub use find::{TaskLocation, find_task, locate_task};
+
+use crate::{Error, folders};
+
+/// Opens the user's ledger, and makes it if there is none.
+///
+/// # Errors
+///
+/// Fails if the state folder or the file cannot be opened.
+pub async fn open() -> Result<Journal, Error> {
+    let ledger = SqliteLedger::open(path()?).await.map_err(a2ax_fleet::Error::from)?;
+    Ok(Journal::new(Arc::new(ledger)))
+}
+
+/// The name that the audit has for this user.
+pub fn user_name() -> String {
+    env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_else(|_| "user".into())
+}
+
+fn path() -> Result<PathBuf, Error> {
+    Ok(folders::state()?.join("ledger.db"))
+}
+
+/// Commands that only read check this first, so that they leave no ledger behind.
+fn exists() -> bool {
+    path().is_ok_and(|path| path.exists())
+}
