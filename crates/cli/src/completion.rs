@@ -3,14 +3,12 @@
 
 use std::{env, ffi::OsString, io};
 
+use a2ax_config::{Directory, Overrides, Setting};
 use a2ax_proto::TaskState;
 use clap::{Arg, Command, CommandFactory, ValueHint, builder::Resettable};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate, Shell, env::Shells};
 
-use crate::{
-    agents::Directory,
-    args::{Cli, Connection},
-};
+use crate::args::{Cli, project_path};
 
 /// The script sets it to the shell's name.
 const VARIABLE: &str = "A2AX_COMPLETE";
@@ -80,7 +78,7 @@ fn offer_values(command: &str, arg: Arg) -> Arg {
         (_, "auth_scheme" | "push_auth_scheme") => || owned(&["Bearer", "Basic"]),
         (_, "oauth_auth_method") => || owned(&["basic", "post"]),
         (_, "store") => || owned(&["memory", "sqlite:", "postgres://"]),
-        ("get" | "set", "key") => || owned(&["timeout", "retries", "card_ttl"]),
+        ("get" | "set", "key") => || owned(&Setting::COMMON.map(Setting::name)),
         (_, "config" | "files" | "source" | "command") => return arg.value_hint(ValueHint::AnyPath),
         _ => return arg,
     };
@@ -97,9 +95,8 @@ fn states() -> Vec<String> {
 
 /// The registered agents, or none if they cannot be read.
 pub fn agent_names() -> Vec<String> {
-    let connection = Connection { config: env::var_os("A2AX_CONFIG"), ..Connection::default() };
-    match Directory::load(&connection) {
-        Ok(directory) => directory.agents.into_iter().map(|entry| entry.name).collect(),
-        Err(_) => Vec::new(),
-    }
+    let mut overrides = Overrides::default();
+    overrides.project = project_path(env::var_os("A2AX_CONFIG"));
+    let agents = Directory::load(overrides).map(|directory| directory.agents).unwrap_or_default();
+    agents.into_iter().map(|agent| agent.name).collect()
 }

@@ -40,8 +40,8 @@ pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result
     let mut message = Message { task_id, context_id: draft.context_id.clone(), ..Message::new(Role::User, parts) };
     for pair in &draft.metadata {
         let split = pair.split_once('=').filter(|(key, _)| !key.trim().is_empty());
-        let (key, value) =
-            split.ok_or_else(|| Failure::usage(format_args!("--metadata {pair:?} has no key"), "write KEY=VALUE"))?;
+        let no_key = || Failure::usage(format_args!("--metadata {pair:?} has no key"), "write KEY=VALUE");
+        let (key, value) = split.ok_or_else(no_key)?;
         message.metadata.insert(key.trim(), value);
     }
     if let Some(skill) = &draft.skill {
@@ -131,13 +131,13 @@ impl Input {
     }
 
     pub fn text_file(&mut self, path: &Path) -> Result<String, Failure> {
-        crate::text::decode(&self.file(path)?).map_err(|error| Failure::unreadable(path, &error))
+        a2ax_config::text::decode(&self.file(path)?).map_err(|error| Failure::unreadable(path, &error))
     }
 
     /// Without the line ending that `echo` puts after it.
     pub fn typed_text(&mut self) -> Result<String, Failure> {
         let not_text = |_| Failure::usage("standard input is not UTF-8 text", "convert it, or attach it with --file");
-        let text = crate::text::decode(&self.read(io::stdin(), "standard input".as_ref())?).map_err(not_text)?;
+        let text = a2ax_config::text::decode(&self.read(io::stdin(), "standard input".as_ref())?).map_err(not_text)?;
         Ok(text.trim_end_matches(['\r', '\n']).to_owned())
     }
 

@@ -2,11 +2,14 @@
 
 use std::{fmt::Display, io, path::Path};
 
-use a2ax_client::Error;
+use a2ax_client::{Error, Outcome};
+use a2ax_config::{FileKind, GatewayKind, SecretError, hub::ServeError};
 use a2ax_proto::{ErrorKind, TaskState};
 use serde::Serialize;
 
 use crate::hints;
+
+const NAMES_IN_A_HINT: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -36,6 +39,10 @@ impl Exit {
         }
     }
 
+    pub fn of_outcome(outcome: &Outcome) -> Self {
+        outcome.task().map_or(Self::Done, |task| Self::of(task.status.state))
+    }
+
     /// a2acli exits 0 whatever became of the task.
     pub fn as_a2acli(self) -> u8 {
         u8::from(!matches!(self, Self::Done | Self::Failed | Self::Rejected | Self::Canceled | Self::Paused))
@@ -50,15 +57,26 @@ pub struct Failure {
     pub code: String,
     pub message: String,
     pub hint: String,
+    /// The failed call behind it, from which a better hint can be made once the agent is known.
+    #[serde(skip)]
+    pub call_error: Option<Box<Error>>,
 }
 
 impl Failure {
     pub fn new(exit: Exit, code: &str, message: impl Display, hint: impl Display) -> Self {
-        Self { exit, code: code.to_owned(), message: message.to_string(), hint: hint.to_string() }
+        Self { exit, code: code.to_owned(), message: message.to_string(), hint: hint.to_string(), call_error: None }
     }
 
     pub fn usage(message: impl Display, hint: impl Display) -> Self {
         Self::new(Exit::Usage, "usage", message, hint)
+    }
+
+    pub fn not_open(message: impl Display) -> Self {
+        Self::new(Exit::Error, "not_open", message, "`a2ax approvals list` shows what is open")
+    }
+
+    pub fn io(message: impl Display, hint: &str) -> Self {
+        Self::new(Exit::Error, "io", message, hint)
     }
 
     /// A file that the user named cannot be read.
@@ -69,11 +87,13 @@ impl Failure {
     }
 
     pub fn unwritable(path: &Path, error: &io::Error) -> Self {
-        let message = format_args!("cannot write {}: {error}", path.display());
-        Self::new(Exit::Error, "io", message, "check the folder's permissions and free space")
+        Self::io(
+            format_args!("cannot write {}: {error}", path.display()),
+            "check the folder's permissions and free space",
+        )
     }
 
-    /// Standard output failed. A reader that has seen enough is no error.
+    /// Standard output failed. A closed pipe is no error, since it only means that the reader has seen enough.
     pub fn on_stdout(error: &io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::new(Exit::Done, "", "", ""),
@@ -93,7 +113,7 @@ impl From<clap::Error> for Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let hint = hints::for_call(&error);
+        let reason;
         let (exit, code) = match &error {
             Error::Setting(_) => (Exit::Usage, "usage"),
             Error::NoCard { .. } => (Exit::NoCard, "no_card"),
@@ -114,11 +134,12 @@ impl From<Error> for Failure {
             Error::Incomplete(_) => (Exit::Error, "incomplete"),
             _ => {
                 let kind = error.kind().filter(|kind| !matches!(kind, ErrorKind::Other(_)));
-                let code = kind.map_or("agent_error".to_owned(), |kind| kind.reason().to_ascii_lowercase());
-                return Self::new(Exit::Error, &code, &error, hint);
+                reason = kind.map(|kind| kind.reason().to_ascii_lowercase());
+                (Exit::Error, reason.as_deref().unwrap_or("agent_error"))
             }
         };
-        Self::new(exit, code, &error, hint)
+        let failure = Self::new(exit, code, &error, hints::for_call(&error));
+        Self { call_error: Some(Box::new(error)), ..failure }
     }
 }
 
@@ -135,7 +156,7 @@ impl From<a2ax_fleet::Error> for Failure {
                 (Exit::Usage, "ambiguous", "give more of the id, or name its agent with -a, -u or ID@AGENT")
             }
             StoppedWaiting => (Exit::TimedOut, "deadline", "allow more time with --deadline"),
-            NotOpen | NotPaused(_) => (Exit::Error, "not_open", "`a2ax approvals list` shows what is open"),
+            NotOpen | NotPaused(_) => return Self::not_open(error),
             ResumeUnknown(_) => (Exit::Error, "outcome_unknown", "`a2ax task get` shows whether it went on"),
             Ledger(_) | NotRemembered { .. } => (Exit::Error, "state", "check the state folder, or set A2AX_HOME"),
             NothingToSend => (Exit::Usage, "usage", "give that step some text beside {previous}"),
@@ -143,5 +164,109 @@ impl From<a2ax_fleet::Error> for Failure {
             _ => (Exit::Error, "error", "try again"),
         };
         Self::new(exit, code, &error, hint)
+    }
+}
+
+impl From<a2ax_config::Error> for Failure {
+    fn from(error: a2ax_config::Error) -> Self {
+        use a2ax_config::Error::*;
+        let message = error.to_string();
+        let (code, hint) = match error {
+            Client(cause) => return cause.into(),
+            Fleet(cause) => return cause.into(),
+            Serve(cause) => return cause.into(),
+            Gateway { kind, source } => return Self { hint: hint_for_gateway(&kind).into(), ..source.into() },
+            Read { path, source } => return Self::unreadable(&path, &source),
+            Write { path, source } => return Self::unwritable(&path, &source),
+            UnknownApproval(_) => return Self::not_open(message),
+            DamagedRegistry { .. } => {
+                return Self::new(Exit::Error, "state", message, "mend it, or move it away and add the agents again");
+            }
+            NoHome(_) => ("usage", "set A2AX_HOME to a folder"),
+            Mistakes { kind: FileKind::Hub, .. } => ("usage", "docs/keys.md describes every setting"),
+            Mistakes { kind: FileKind::Card, .. } => {
+                ("usage", "a card's keys are those of A2A; a key of your own is safe with x- before it")
+            }
+            Mistakes { .. } => ("config", "correct the file; docs/keys.md describes every setting"),
+            HubFileAsProject(_) => ("config", "serve it with `a2ax serve --config FILE`, and call the hub with -u URL"),
+            ProjectAsHubFile(_) => ("usage", "use it with `a2ax send --config FILE`; a hub's agent has an `upstream`"),
+            NoAgentNamed => ("usage", "add -u URL or -a NAME, or set A2A_SERVER"),
+            UnknownAgent { known, .. } => match known.len() {
+                0 => ("unknown_agent", "register one with `a2ax agent add NAME URL`"),
+                1..=NAMES_IN_A_HINT => ("unknown_agent", &*format!("the agents are {}", known.join(", "))),
+                _ => ("unknown_agent", "`a2ax agent list` shows them"),
+            },
+            AmbiguousAddress(..) => ("ambiguous", "give the name"),
+            AmbiguousApproval { .. } => ("ambiguous", "give more of the id"),
+            InvalidName => ("usage", "write the name first, as in `a2ax agent add scout URL`"),
+            NameTaken { .. } => ("name_taken", "choose another name, or add --replace"),
+            AgentOfProject { .. } => ("usage", "remove it there"),
+            ForeignAgentKey(_) => ("usage", "name its agent with -u or -a"),
+            QueryNotRemembered(_) => ("usage", "give that URL again with -u"),
+            Address(_) => ("usage", "write https://HOST/PATH or HOST:PORT"),
+            Secret(SecretError::InvalidVariableName) => ("usage", "give the name, without $"),
+            MissingCredential { .. } => ("missing_credential", "export that variable, or restore that file"),
+            HeaderWithoutColon => ("usage", "write -H 'Name: value'"),
+            IncompleteOAuth => ("usage", "give both --oauth-client-id and --oauth-client-secret"),
+            PlaintextWithoutGrpc => ("usage", "add -p grpc to --plaintext, or write http:// before the address"),
+            UnknownSetting(_) => ("config", "`a2ax config set --help` lists the keys"),
+            InvalidPeriod { .. } | InvalidRetries(_) | InvalidVerifyTls(_) => ("config", "see `a2ax config show`"),
+            SecretNotShown => ("usage", "`a2ax agent list` says which kinds an agent has"),
+            UnknownTask(_) => (
+                "unknown_task",
+                "`a2ax pending --all` lists them; for another, give its whole id and add -u URL or -a NAME",
+            ),
+            TaskOfAnotherAgent(_) => ("usage", "leave out -a and -u"),
+            _ => ("usage", "see --help"),
+        };
+        Self::new(Exit::Usage, code, message, hint)
+    }
+}
+
+fn hint_for_gateway(kind: &GatewayKind) -> &'static str {
+    match kind {
+        GatewayKind::LiteLlm => "check the gateway's URL and --key",
+        GatewayKind::Nacos { .. } => "check the URL of the API (port 8848), --username and --password",
+        _ => "check the hub's URL, without /agents/NAME, and --bearer",
+    }
+}
+
+impl From<ServeError> for Failure {
+    fn from(error: ServeError) -> Self {
+        let hint = match &error {
+            ServeError::Listen { source, .. } if source.kind() == io::ErrorKind::InvalidInput => {
+                "write --listen HOST:PORT"
+            }
+            ServeError::Listen { .. } => return Self::io(error, "choose another address with --listen HOST:PORT"),
+            ServeError::Store(cause) => return cause.clone().into(),
+            ServeError::NoAgents => "add an [agents.NAME] section with an upstream or a command",
+            ServeError::DuplicateName(_) => "give each upstream a name of its own",
+            ServeError::NameOfBuiltIn(name) => {
+                return Self::usage(format_args!("a sample agent is named {name}"), "give your upstream another name");
+            }
+            ServeError::Upstream { .. } => "write --upstream NAME=URL",
+            ServeError::CardSyntax { .. } | ServeError::CardContent { .. } => "a card is one JSON object in UTF-8",
+            _ => "see --help",
+        };
+        Self::usage(error, hint)
+    }
+}
+
+impl From<a2ax_server::ConfigError> for Failure {
+    fn from(error: a2ax_server::ConfigError) -> Self {
+        ServeError::from(error).into()
+    }
+}
+
+impl From<a2ax_store::Error> for Failure {
+    fn from(error: a2ax_store::Error) -> Self {
+        use a2ax_store::Error::{Connect, Full, InUse, Open};
+        let hint = match error {
+            Open { .. } | InUse(_) => "sqlite:PATH names the file",
+            Connect { .. } => "check the URL, and that the database exists and is running",
+            Full => "make room and try again",
+            _ => "try again",
+        };
+        Self::new(Exit::Error, "store", error, hint)
     }
 }

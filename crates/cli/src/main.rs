@@ -1,26 +1,20 @@
 //! The `a2ax` command: parse, resolve, call, print.
 
-mod agents;
 mod args;
-mod card_file;
 mod commands;
 mod completion;
 mod compose;
 mod connect;
 mod failure;
+mod fleet;
 mod follow;
 mod hints;
-mod home;
-mod hub_file;
-mod memory;
+mod interrupt;
 mod output;
-mod own_token;
-mod samples;
 mod save;
-mod team;
-mod text;
-mod toml_error;
+mod screen;
 mod verbose;
+mod way_back;
 
 use std::{env, path::Path, process::ExitCode};
 
@@ -28,7 +22,7 @@ use args::{Cli, Known};
 use failure::{Exit, Failure};
 use output::Output;
 
-/// A served request takes about a tenth less CPU than with glibc's allocator.
+/// With mimalloc, a served request takes about a tenth less CPU than with glibc's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -38,7 +32,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let as_a2acli = arguments.first().is_some_and(|name| Path::new(name).file_stem() == Some("a2acli".as_ref()));
-    let exit = match Cli::read(&arguments, look_up, agents::ambient().is_some()) {
+    let exit = match Cli::read(&arguments, look_up, args::default_address().is_some()) {
         Ok(cli) => {
             let output = Output::new(&cli.display, as_a2acli);
             commands::run(cli.command, &output).unwrap_or_else(|failure| output.report(failure))

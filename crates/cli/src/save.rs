@@ -13,7 +13,7 @@ use a2ax_proto::{Content, Part, reading};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 
-use crate::{failure::Failure, output::is_unsafe_on_screen};
+use crate::{failure::Failure, screen::is_unsafe_on_screen};
 
 /// Most file systems allow 255 bytes, and a number may be added.
 const MAX_STEM_BYTES: usize = 200;

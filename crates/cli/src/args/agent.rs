@@ -1,6 +1,10 @@
+//! The arguments of `a2ax agent`.
+
+use a2ax_config::{AgentConfig, Header, Secret};
 use clap::{Arg, ArgGroup, Args, Subcommand};
 
-use super::{Connection, Freshness, Shared};
+use super::connection::{CommonFlags, ConnectionFlags, FreshnessFlags};
+use crate::failure::Failure;
 
 #[derive(Subcommand)]
 pub enum AgentCommand {
@@ -16,26 +20,26 @@ pub enum AgentCommand {
         #[arg(long)]
         replace: bool,
         #[command(flatten)]
-        connection: Connection,
+        connection: ConnectionFlags,
         #[command(flatten)]
         variables: SecretVariables,
     },
     /// List the agents, and check those whose cards are stale
     List {
         #[command(flatten)]
-        freshness: Freshness,
+        freshness: FreshnessFlags,
         #[command(flatten)]
-        shared: Shared,
+        common: CommonFlags,
     },
     /// Forget an agent and its credentials, or a gateway and its agents
     Remove {
         /// The agent's name, number or URL, or the gateway's URL
         name: String,
         #[command(flatten)]
-        shared: Shared,
+        common: CommonFlags,
     },
     /// Ask each gateway for its agents again, and check every agent. None is ever removed
-    Refresh(Shared),
+    Refresh(CommonFlags),
     /// Register the agents that a gateway or a registry lists
     #[command(mut_args(hide_addressing))]
     Discover(Discover),
@@ -78,7 +82,7 @@ pub struct Discover {
     #[arg(long, default_value = "", hide_default_value = true)]
     pub prefix: String,
     #[command(flatten)]
-    pub connection: Connection,
+    pub connection: ConnectionFlags,
     #[command(flatten)]
     pub variables: SecretVariables,
 }
@@ -98,4 +102,21 @@ pub struct SecretVariables {
     /// The OAuth2 client's secret
     #[arg(long, value_name = "VARIABLE")]
     pub oauth_client_secret_env: Option<String>,
+}
+
+impl SecretVariables {
+    /// Puts each variable in the place of that credential's value.
+    pub fn apply(self, config: &mut AgentConfig) -> Result<(), Failure> {
+        let credentials = &mut config.credentials;
+        credentials.bearer = self.bearer_env.map(Secret::Env).or(credentials.bearer.take());
+        credentials.api_key = self.api_key_env.map(Secret::Env).or(credentials.api_key.take());
+        let oauth = &mut credentials.oauth;
+        oauth.client_secret = self.oauth_client_secret_env.map(Secret::Env).or(oauth.client_secret.take());
+        for header in &self.header_env {
+            let no_colon = || Failure::usage("--header-env has no colon", "write --header-env 'Name: VARIABLE'");
+            let (name, variable) = header.split_once(':').ok_or_else(no_colon)?;
+            credentials.headers.push(Header::new(name.trim(), Secret::Env(variable.trim().into())));
+        }
+        Ok(())
+    }
 }

@@ -1,8 +1,10 @@
+//! The arguments of `a2ax codegen`.
+
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::Connection;
+use super::connection::ConnectionFlags;
 
 #[derive(Args)]
 pub struct Codegen {
@@ -28,7 +30,7 @@ pub struct Codegen {
     #[arg(long, value_name = "MODULE", requires = "hooks", help_heading = "TypeScript")]
     pub react_import_from: Option<String>,
     #[command(flatten)]
-    pub connection: Connection,
+    pub connection: ConnectionFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,87 +1,82 @@
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+//! The flags that say which agent to call and how, and the `Overrides` that they become.
+
+use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
 use a2ax_client::ClientAuthMethod;
+use a2ax_config::{
+    AgentConfig, CredentialsConfig, Directory, Error, Freshness, InvalidPeriod, Overrides, Period, Secret, text::filled,
+};
 use a2ax_proto::{Binding, Version};
 use clap::{ArgMatches, Args, Command, FromArgMatches, Id, parser::ValueSource};
 
 /// Which agent to call, and how.
-#[derive(Args, Clone, Default)]
+#[derive(Args)]
 #[command(next_help_heading = "Agent", about = None, long_about = None)]
-pub struct Connection {
+pub struct ConnectionFlags {
     /// The agent: its base URL, an endpoint, its card's URL, or host:port [env: A2A_SERVER]
     #[arg(short, long, global = true)]
     pub url: Option<String>,
     /// A registered agent: its name, its number in `agent list`, or its URL
     #[arg(short, long, global = true, value_name = "NAME", conflicts_with_all = ["url", "endpoint"])]
-    pub agent: Option<String>,
+    agent: Option<String>,
     /// Also use the agents and settings in this project file
     #[arg(long, global = true, value_name = "FILE", env = "A2AX_CONFIG")]
-    pub config: Option<OsString>,
+    config: Option<OsString>,
     /// Call this address without looking for a card
     #[arg(long, global = true, value_name = "URL", conflicts_with = "override_host")]
-    pub endpoint: Option<String>,
+    endpoint: Option<String>,
     /// Call this host in place of the one in the card
     #[arg(long, global = true, value_name = "HOST[:PORT]")]
-    pub override_host: Option<String>,
+    override_host: Option<String>,
     /// Use this binding or fail: jsonrpc, rest or grpc
     #[arg(short, long, global = true, value_name = "BINDING")]
-    pub protocol: Option<Binding>,
+    protocol: Option<Binding>,
     /// Use this version or fail: 1.0 or 0.3
     #[arg(long, global = true, value_name = "VERSION")]
-    pub a2a_version: Option<Version>,
+    a2a_version: Option<Version>,
     /// Name this tenant in every call
     #[arg(long, global = true)]
-    pub tenant: Option<String>,
+    tenant: Option<String>,
     /// Ask for an extension (repeatable)
     #[arg(long = "extension", global = true, value_name = "URI")]
-    pub extensions: Vec<String>,
+    extensions: Vec<String>,
     /// Give each conversation a session of its own in this header [default: what the host is known to need]
     #[arg(long, global = true, value_name = "NAME")]
-    pub session_header: Option<String>,
+    session_header: Option<String>,
     /// The context id of a task that was sent from elsewhere, for an agent that needs it, such as Agno
     #[arg(long, global = true, value_name = "ID")]
-    pub task_context: Option<String>,
+    task_context: Option<String>,
 
     /// Bound connecting and each short call, never a stream or a long task; 0 is no bound [default: 30s]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
-    pub timeout: Option<Duration>,
+    #[arg(long, global = true, value_name = "DURATION", help_heading = "Limits")]
+    timeout: Option<Period>,
     /// Bound the whole command; the task goes on
-    #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = bound, help_heading = "Limits")]
     pub deadline: Option<Duration>,
     /// How often to repeat a call when that is safe [default: 3]
     #[arg(long, global = true, value_name = "N", help_heading = "Limits")]
-    pub retries: Option<u32>,
+    retries: Option<u32>,
+    /// How long a card stays fresh in `chat`; 0 fetches it every time [default: 5m]
+    #[arg(long, global = true, value_name = "DURATION", help_heading = "Limits")]
+    card_ttl: Option<Period>,
     /// Also repeat a send that may have arrived; the agent may then run it twice
     #[arg(long, global = true, help_heading = "Limits")]
-    pub resend: bool,
+    resend: bool,
     /// The most MiB in a request, a reply or an event [default: 32]
     #[arg(long, global = true, value_name = "MIB", help_heading = "Limits")]
-    pub max_body: Option<u16>,
+    max_body: Option<u16>,
     /// The most MiB in a task's output [default: 128]
     #[arg(long, global = true, value_name = "MIB", help_heading = "Limits")]
-    pub max_output: Option<u16>,
-    /// Comes from the settings alone.
-    #[arg(skip)]
-    pub card_ttl: Option<Duration>,
-    /// Withholds the token of the user's own server.
-    #[arg(skip)]
-    pub anonymous: bool,
+    max_output: Option<u16>,
 
     #[command(flatten)]
-    pub auth: Auth,
+    credentials: CredentialFlags,
     #[command(flatten)]
-    pub tls: Tls,
+    tls: TlsFlags,
 }
 
 /// The credentials that came from variables and not from flags, by their fields' names.
-#[derive(Clone, Default, PartialEq)]
-pub struct FromEnvironment(Vec<String>);
-
-impl FromEnvironment {
-    pub fn has(&self, field: &str) -> bool {
-        self.0.iter().any(|name| name == field)
-    }
-}
+struct FromEnvironment(Vec<String>);
 
 impl FromArgMatches for FromEnvironment {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
@@ -105,114 +100,206 @@ impl Args for FromEnvironment {
     }
 }
 
-#[derive(Args, Clone, Default, PartialEq)]
+#[derive(Args)]
 #[command(next_help_heading = "Credentials")]
-pub struct Auth {
-    // First, because parsing each other field takes its value out of the matches.
+struct CredentialFlags {
+    // This must come first, because parsing any other field takes its value out of the matches.
     #[command(flatten)]
-    pub from_environment: FromEnvironment,
+    from_environment: FromEnvironment,
     /// Send a bearer token
-    #[arg(
-        long,
-        global = true,
-        value_name = "TOKEN",
-        env = "A2AX_BEARER",
-        hide_env_values = true,
-        allow_hyphen_values = true
-    )]
-    pub bearer: Option<String>,
+    #[arg(long, global = true, value_name = "TOKEN", allow_hyphen_values = true)]
+    #[arg(env = "A2AX_BEARER", hide_env_values = true)]
+    bearer: Option<String>,
     /// Send an API key where the card says, or else in X-API-Key
-    #[arg(
-        long,
-        global = true,
-        value_name = "KEY",
-        env = "A2AX_API_KEY",
-        hide_env_values = true,
-        allow_hyphen_values = true
-    )]
-    pub api_key: Option<String>,
+    #[arg(long, global = true, value_name = "KEY", allow_hyphen_values = true)]
+    #[arg(env = "A2AX_API_KEY", hide_env_values = true)]
+    api_key: Option<String>,
     /// Send the API key in this header instead
     #[arg(long, global = true, value_name = "NAME")]
-    pub api_key_header: Option<String>,
+    api_key_header: Option<String>,
     /// Send a header (repeatable)
-    #[arg(
-        short = 'H',
-        long = "header",
-        global = true,
-        value_name = "NAME: VALUE",
-        env = "A2AX_HEADER",
-        hide_env_values = true
-    )]
-    pub headers: Vec<String>,
+    #[arg(short = 'H', long = "header", global = true, value_name = "NAME: VALUE")]
+    #[arg(env = "A2AX_HEADER", hide_env_values = true)]
+    headers: Vec<String>,
     /// Get tokens with OAuth2 client credentials
     #[arg(long, global = true, value_name = "ID", env = "A2AX_OAUTH_CLIENT_ID", hide_env_values = true)]
-    pub oauth_client_id: Option<String>,
+    oauth_client_id: Option<String>,
     /// The OAuth2 client's secret
-    #[arg(
-        long,
-        global = true,
-        value_name = "SECRET",
-        env = "A2AX_OAUTH_CLIENT_SECRET",
-        hide_env_values = true,
-        allow_hyphen_values = true
-    )]
-    pub oauth_client_secret: Option<String>,
+    #[arg(long, global = true, value_name = "SECRET", allow_hyphen_values = true)]
+    #[arg(env = "A2AX_OAUTH_CLIENT_SECRET", hide_env_values = true)]
+    oauth_client_secret: Option<String>,
     /// Where tokens are issued [default: what the card says]
     #[arg(long, global = true, value_name = "URL", env = "A2AX_OAUTH_TOKEN_URL", hide_env_values = true)]
-    pub oauth_token_url: Option<String>,
+    oauth_token_url: Option<String>,
     /// Ask for an OAuth2 scope (repeatable) [default: those that the card requires]
     #[arg(long = "oauth-scope", global = true, value_name = "SCOPE")]
-    pub oauth_scopes: Vec<String>,
+    oauth_scopes: Vec<String>,
     /// Ask for a token for this audience, as Auth0 requires
     #[arg(long, global = true, value_name = "AUDIENCE")]
-    pub oauth_audience: Option<String>,
+    oauth_audience: Option<String>,
     /// Ask for a token for this resource (RFC 8707)
     #[arg(long, global = true, value_name = "URI")]
-    pub oauth_resource: Option<String>,
+    oauth_resource: Option<String>,
     /// Send the client's secret only this way: basic, or post for the body [default: whichever works]
     #[arg(long, global = true, value_name = "METHOD")]
-    pub oauth_auth_method: Option<ClientAuthMethod>,
+    oauth_auth_method: Option<ClientAuthMethod>,
     /// Let the credentials also go to this host if the agent points there (repeatable)
     #[arg(long = "allow-host", global = true, value_name = "HOST")]
-    pub allowed_hosts: Vec<String>,
+    allowed_hosts: Vec<String>,
 }
 
-#[derive(Args, Clone, Default)]
+#[derive(Args)]
 #[command(next_help_heading = "TLS")]
-pub struct Tls {
+struct TlsFlags {
     /// Also trust the authorities in this PEM file
     #[arg(long, global = true, value_name = "FILE")]
-    pub cacert: Option<PathBuf>,
+    cacert: Option<PathBuf>,
     /// Show the client certificate in this PEM file
     #[arg(long, global = true, value_name = "FILE")]
-    pub cert: Option<PathBuf>,
+    cert: Option<PathBuf>,
     /// The client certificate's key [default: in the --cert file]
     #[arg(long, global = true, value_name = "FILE", requires = "cert")]
-    pub cert_key: Option<PathBuf>,
+    cert_key: Option<PathBuf>,
     /// Accept any certificate
     #[arg(short = 'k', long, global = true)]
-    pub insecure: bool,
+    insecure: bool,
     /// Speak gRPC without TLS
     #[arg(long, global = true)]
-    pub plaintext: bool,
+    plaintext: bool,
 }
 
-/// A bound on a wait. Zero means none.
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    length_of_time(text).map(bound)
+/// What commands about several agents take in place of the flags for one.
+#[derive(Args)]
+#[command(next_help_heading = "Agents", about = None, long_about = None)]
+pub struct CommonFlags {
+    /// Also use the agents and settings in this project file
+    #[arg(long, value_name = "FILE", env = "A2AX_CONFIG")]
+    config: Option<OsString>,
+    /// Bound connecting and each short call, never a stream or a long task; 0 is no bound
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Period>,
+    /// How often to repeat a call when that is safe
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
 }
 
-pub fn bound(length: Duration) -> Duration {
-    const UNBOUNDED: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-    if length.is_zero() { UNBOUNDED } else { length.min(UNBOUNDED) }
+/// How far a list is checked with the agents. By default, that takes two seconds at most.
+#[derive(Args, Clone, Copy)]
+#[command(about = None, long_about = None)]
+pub struct FreshnessFlags {
+    /// Ask no agent, and show what was last seen
+    #[arg(long, conflicts_with = "refresh")]
+    offline: bool,
+    /// Check every entry with its agent, however long that takes
+    #[arg(long)]
+    refresh: bool,
 }
 
-/// Takes `1m30s` as Go does, or a number of seconds.
-pub fn length_of_time(text: &str) -> Result<Duration, &'static str> {
-    let with_units = || {
-        let span = text.trim().parse::<jiff::Span>().ok()?;
-        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
-    };
-    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or_else(with_units).ok_or("expected a duration such as 500ms, 30s or 1m30s")
+impl ConnectionFlags {
+    pub fn directory(&self) -> Result<Directory, Error> {
+        Directory::load(self.overrides()?)
+    }
+
+    pub fn overrides(&self) -> Result<Overrides, Error> {
+        let mut overrides = Overrides::default();
+        overrides.agent = self.agent.clone();
+        overrides.address = owned(&self.endpoint).or(self.url.clone());
+        overrides.default_address = default_address();
+        overrides.project = project_path(self.config.clone());
+        overrides.task_context = self.task_context.clone();
+        overrides.config = self.config();
+        self.credentials.add_to(&mut overrides)?;
+        Ok(overrides)
+    }
+
+    fn config(&self) -> AgentConfig {
+        let mut config = AgentConfig::default();
+        config.endpoint = filled(&self.endpoint).is_some();
+        config.override_host = owned(&self.override_host);
+        config.protocol = self.protocol;
+        config.a2a_version = self.a2a_version;
+        config.tenant = owned(&self.tenant);
+        config.extensions = self.extensions.clone();
+        config.session_header = owned(&self.session_header);
+        config.timeout = self.timeout;
+        config.retries = self.retries;
+        config.card_ttl = self.card_ttl;
+        config.resend = self.resend;
+        config.max_body = self.max_body;
+        config.max_output = self.max_output;
+        config.verify_tls = self.tls.insecure.then_some(false);
+        config.plaintext = self.tls.plaintext;
+        config.cacert = self.tls.cacert.clone();
+        config.cert = self.tls.cert.clone();
+        config.cert_key = self.tls.cert_key.clone();
+        config
+    }
+}
+
+impl CredentialFlags {
+    fn add_to(&self, overrides: &mut Overrides) -> Result<(), Error> {
+        let secret = |value: &Option<String>| owned(value).map(Secret::Literal);
+        self.source_of("bearer", overrides).bearer = secret(&self.bearer);
+        self.source_of("api_key", overrides).api_key = secret(&self.api_key);
+        for header in self.headers.iter().filter(|header| !header.is_empty()) {
+            self.source_of("headers", overrides).headers.push(header.parse()?);
+        }
+        self.source_of("oauth_client_id", overrides).oauth.client_id = owned(&self.oauth_client_id);
+        self.source_of("oauth_client_secret", overrides).oauth.client_secret = secret(&self.oauth_client_secret);
+        self.source_of("oauth_token_url", overrides).oauth.token_url = owned(&self.oauth_token_url);
+
+        let typed = &mut overrides.config.credentials;
+        typed.api_key_header = owned(&self.api_key_header);
+        typed.oauth.scopes = self.oauth_scopes.clone();
+        typed.oauth.audience = owned(&self.oauth_audience);
+        typed.oauth.resource = owned(&self.oauth_resource);
+        typed.oauth.auth_method = self.oauth_auth_method;
+        typed.allow_hosts = self.allowed_hosts.clone();
+        Ok(())
+    }
+
+    /// Where a field's value belongs: with what was typed, or with what came from a variable.
+    fn source_of<'a>(&self, field: &str, overrides: &'a mut Overrides) -> &'a mut CredentialsConfig {
+        let is_ambient = self.from_environment.0.iter().any(|name| name == field);
+        if is_ambient { &mut overrides.ambient } else { &mut overrides.config.credentials }
+    }
+}
+
+impl CommonFlags {
+    pub fn directory(&self) -> Result<Directory, Error> {
+        let mut overrides = Overrides::default();
+        overrides.project = project_path(self.config.clone());
+        overrides.config.timeout = self.timeout;
+        overrides.config.retries = self.retries;
+        Directory::load(overrides)
+    }
+}
+
+impl From<FreshnessFlags> for Freshness {
+    fn from(flags: FreshnessFlags) -> Self {
+        match flags {
+            FreshnessFlags { offline: true, .. } => Self::Offline,
+            FreshnessFlags { refresh: true, .. } => Self::Full,
+            _ => Self::Quick,
+        }
+    }
+}
+
+fn owned(text: &Option<String>) -> Option<String> {
+    filled(text).map(str::to_owned)
+}
+
+/// The agent that `A2A_SERVER` names.
+pub fn default_address() -> Option<String> {
+    owned(&env::var("A2A_SERVER").ok())
+}
+
+/// An empty `A2AX_CONFIG` counts as unset.
+pub fn project_path(given: Option<OsString>) -> Option<PathBuf> {
+    given.filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+/// Parses a bound on a wait, where zero means none.
+pub fn bound(text: &str) -> Result<Duration, InvalidPeriod> {
+    text.parse().map(Period::as_bound)
 }

@@ -1,8 +1,10 @@
+//! The arguments of the commands that send messages to one agent.
+
 use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Connection;
+use super::connection::ConnectionFlags;
 
 #[derive(Args)]
 pub struct Send {
@@ -15,7 +17,19 @@ pub struct Send {
     #[arg(short = 'c', long = "continue", conflicts_with_all = ["task_id", "context_id"])]
     pub continuing: bool,
     #[command(flatten)]
-    pub connection: Connection,
+    pub connection: ConnectionFlags,
+}
+
+#[derive(Args)]
+pub struct Chat {
+    /// Go on from the last conversation with this agent
+    #[arg(short = 'c', long = "continue", conflicts_with = "context_id")]
+    pub continuing: bool,
+    /// Go on in this conversation
+    #[arg(long, value_name = "ID")]
+    pub context_id: Option<String>,
+    #[command(flatten)]
+    pub connection: ConnectionFlags,
 }
 
 /// A message, and what to do with its outcome.

@@ -1,9 +1,12 @@
-//! The command line as typed.
+//! The commands and their flags, and how flags become the settings that the libraries take.
 
 mod agent;
+mod approvals;
 mod codegen;
+mod config;
 mod connection;
-mod many;
+mod display;
+mod fleet;
 mod message;
 mod reorder;
 mod serve;
@@ -14,21 +17,20 @@ mod task;
 
 use std::ffi::OsString;
 
-pub use agent::{AgentCommand, Discover, SecretVariables};
-use clap::{Args, CommandFactory, Parser, Subcommand};
+pub use agent::{AgentCommand, Discover};
+pub use approvals::ApprovalsCommand;
+use clap::{CommandFactory, Parser, Subcommand};
 pub use codegen::{Codegen, Lang};
-pub use connection::{Auth, Connection, bound, duration, length_of_time};
-pub use many::{
-    ApprovalsCommand, Broadcast, Chain, ConfigCommand, Freshness, Listen, ManyCommand, Mcp, Pending, Shared,
-};
-pub use message::{Draft, Send, Webhook};
-pub use serve::{DemoOptions, Fronting, Hosting, LogFormat, Program};
-pub use store::{StoreChoice, StoreCommand};
+pub use config::{ConfigCommand, SchemaOf};
+pub use connection::{ConnectionFlags, default_address, project_path};
+pub use display::{Display, Format};
+pub use fleet::{Broadcast, Chain, Listen, Mcp, Pending};
+pub use message::{Chat, Draft, Send, Webhook};
+pub use serve::{DemoFlags, HubFlags, Program, ServerFlags};
+pub use store::StoreCommand;
 use stray::Stray;
 pub use stray::{Known, is_plain_address};
 pub use task::{List, Push, TaskCommand};
-
-use crate::output::Format;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -58,7 +60,7 @@ pub enum Command {
         #[arg(long)]
         extended: bool,
         #[command(flatten)]
-        connection: Connection,
+        connection: ConnectionFlags,
     },
     /// Send a message and wait until the task ends or pauses
     Send(Send),
@@ -69,7 +71,7 @@ pub enum Command {
         #[command(subcommand)]
         command: TaskCommand,
         #[command(flatten)]
-        connection: Connection,
+        connection: ConnectionFlags,
     },
     /// Serve a program as an agent, or other agents behind a hub
     #[command(override_usage = SERVE_USAGE)]
@@ -77,24 +79,55 @@ pub enum Command {
         #[command(flatten)]
         program: Program,
         #[command(flatten)]
-        fronting: Fronting,
+        hub: HubFlags,
         #[command(flatten)]
-        hosting: Hosting,
+        server: ServerFlags,
     },
     /// Serve four sample agents and the dashboard, and print a link that signs in
     Demo {
         #[command(flatten)]
-        demo: DemoOptions,
+        demo: DemoFlags,
         #[command(flatten)]
-        hosting: Hosting,
+        server: ServerFlags,
     },
     /// Serve a scripted agent to try clients on, open on loopback
     #[command(after_help = a2ax_testkit::Mock::VERBS)]
-    Mock(Hosting),
+    Mock(ServerFlags),
     /// Generate a typed TypeScript or Rust function for each skill of an agent
     Codegen(Codegen),
-    #[command(flatten)]
-    Many(ManyCommand),
+    /// Keep agents by name, each with its own credentials
+    #[command(subcommand)]
+    Agent(AgentCommand),
+    /// List the tasks sent from here that have not ended
+    Pending(Pending),
+    /// Send one message to several agents at once, and wait for them all
+    Broadcast(Broadcast),
+    /// Call agents in a row, each with the answer of the one before
+    Chain(Chain),
+    /// Answer or deny the questions of tasks sent from here, or with -u those in a hub's inbox
+    Approvals {
+        #[command(subcommand)]
+        command: ApprovalsCommand,
+        #[command(flatten)]
+        connection: ConnectionFlags,
+    },
+    /// Talk with an agent
+    Chat(Chat),
+    /// Explain why an agent does not work. Given a card file as -u, check only that
+    Doctor {
+        /// Also send a message, which may start a task. Without TEXT, one that calls for several tokens
+        #[arg(long, value_name = "TEXT", num_args = 0..=1, default_missing_value = a2ax_fleet::doctor::SEVERAL_TOKENS)]
+        send: Option<String>,
+        #[command(flatten)]
+        connection: ConnectionFlags,
+    },
+    /// Offer the registered agents as tools to an MCP host, over standard input and output
+    Mcp(Mcp),
+    /// Receive push notifications and print them
+    Listen(Listen),
+    /// Show or change the settings
+    #[command(subcommand)]
+    Config(ConfigCommand),
     /// Move or back up the tasks that servers keep
     #[command(subcommand)]
     Store(StoreCommand),
@@ -115,20 +148,6 @@ pub enum Command {
         /// Where to put them, such as ~/.local/share/man/man1
         folder: std::path::PathBuf,
     },
-}
-
-#[derive(Args, Default)]
-#[command(next_help_heading = "Output")]
-pub struct Display {
-    /// The format [default: pretty on a terminal, otherwise json]
-    #[arg(short, long, global = true, value_name = "FORMAT", ignore_case = true)]
-    pub output: Option<Format>,
-    /// Log requests and replies to stderr, without secrets
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
-    /// Use no colour, as NO_COLOR does
-    #[arg(long, global = true)]
-    pub no_color: bool,
 }
 
 impl Cli {
@@ -153,24 +172,4 @@ impl Cli {
             None => error,
         })
     }
-}
-
-impl Display {
-    /// Finds `-o json` in a command line that did not parse, so that the error can be JSON too.
-    pub fn salvage(arguments: &[OsString]) -> Self {
-        let words: Vec<_> =
-            arguments.iter().filter_map(|word| word.to_str()).take_while(|word| *word != "--").collect();
-        let output = words.iter().enumerate().rev().find_map(|(at, word)| {
-            let attached = word.strip_prefix("--output").or(word.strip_prefix("-o"))?.trim_start_matches('=');
-            clap::ValueEnum::from_str(if attached.is_empty() { words.get(at + 1)? } else { attached }, true).ok()
-        });
-        Self { output, ..Self::default() }
-    }
-}
-
-/// What `--listen` means: a port alone is on loopback.
-pub fn listen_address(given: &str) -> String {
-    let given = given.trim();
-    let port = given.strip_prefix(':').unwrap_or(given).parse::<u16>();
-    port.map_or(given.to_owned(), |port| format!("127.0.0.1:{port}"))
 }

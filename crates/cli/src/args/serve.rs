@@ -1,8 +1,24 @@
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+//! The flags of `a2ax serve`, `a2ax mock` and `a2ax demo`, and the settings that they become.
 
-use clap::{Args, ValueEnum};
+use std::{
+    ffi::OsString,
+    num::{NonZeroU16, NonZeroU32, NonZeroUsize},
+    path::PathBuf,
+    str::FromStr,
+};
 
-use super::{StoreChoice, connection::duration};
+use a2ax_config::{
+    AgentConfig, Period, Secret,
+    hub::{API_KEY_HEADER, Hosting, HubSources, LimitSettings, LogFormat, StoreAddress, TlsFiles},
+};
+use a2ax_server::{Auth, Jwt};
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+
+use super::store::StoreParser;
+use crate::failure::Failure;
 
 /// The program to serve, and how it appears.
 #[derive(Args)]
@@ -34,7 +50,7 @@ pub struct Program {
 /// The agents of a hub.
 #[derive(Args)]
 #[command(next_help_heading = "Hub", about = None, long_about = None)]
-pub struct Fronting {
+pub struct HubFlags {
     /// Serve the agent at this address under /agents/NAME (repeatable)
     #[arg(long = "upstream", value_name = "NAME=URL", conflicts_with = "Program")]
     pub upstreams: Vec<String>,
@@ -55,7 +71,7 @@ pub struct Fronting {
 /// What the demo has beside its samples.
 #[derive(Args)]
 #[command(next_help_heading = "Demo", about = None, long_about = None)]
-pub struct DemoOptions {
+pub struct DemoFlags {
     /// Add your own agent at this address (repeatable)
     #[arg(long = "upstream", value_name = "NAME=URL")]
     pub upstreams: Vec<String>,
@@ -70,116 +86,226 @@ pub struct DemoOptions {
     pub empty: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum LogFormat {
-    Text,
-    Json,
-}
-
 /// Where and for whom to serve.
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Server", about = None, long_about = None)]
-pub struct Hosting {
+pub struct ServerFlags {
     /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:8080]
     #[arg(long, value_name = "HOST:PORT")]
-    pub listen: Option<String>,
+    listen: Option<String>,
     /// memory, sqlite:PATH or postgres://… [default: a SQLite file for this address; for mock, memory]
-    #[arg(long, env = "A2AX_STORE", hide_env_values = true)]
-    pub store: Option<StoreChoice>,
+    #[arg(long, env = "A2AX_STORE", hide_env_values = true, value_parser = StoreParser)]
+    store: Option<StoreAddress>,
     /// Remove finished and paused tasks after this long, such as 30d [default: never]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    pub retention: Option<Duration>,
+    #[arg(long, value_name = "DURATION")]
+    retention: Option<Period>,
     /// The address that the card gives [default: the one that it was asked for at]
     #[arg(long, value_name = "URL")]
-    pub public_url: Option<String>,
+    public_url: Option<String>,
     /// List gRPC in the card, for the official gRPC clients; Google's ADK refuses such a card
     #[arg(long)]
-    pub list_grpc: bool,
+    list_grpc: bool,
     /// Believe the X-Forwarded headers from this address or network (repeatable)
     #[arg(long = "trust-proxy", value_name = "CIDR")]
-    pub proxies: Vec<String>,
+    proxies: Vec<String>,
     /// Let pages of this origin call from a browser (repeatable)
     #[arg(long = "allow-origin", value_name = "ORIGIN")]
-    pub origins: Vec<String>,
+    origins: Vec<String>,
     /// Allow webhooks at this private host, address or network (repeatable)
     #[arg(long = "allow-push-to", value_name = "HOST")]
-    pub push_hosts: Vec<String>,
+    push_hosts: Vec<String>,
     /// Run a repeated message again instead of giving the first one's outcome
     #[arg(long)]
-    pub no_dedupe: bool,
+    no_dedupe: bool,
     /// Serve TLS with the certificate chain in this PEM file
     #[arg(long, value_name = "FILE")]
-    pub tls_cert: Option<PathBuf>,
+    tls_cert: Option<PathBuf>,
     /// The certificate's key [default: in the --tls-cert file]
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    pub tls_key: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
     /// How to write the log on stderr [default: text]
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
-    pub log_format: Option<LogFormat>,
+    #[arg(value_parser = PossibleValuesParser::new(LogFormat::NAMES).try_map(|name| name.parse::<LogFormat>()))]
+    log_format: Option<LogFormat>,
 
     #[command(flatten)]
-    pub callers: Callers,
+    callers: CallerFlags,
     #[command(flatten)]
-    pub bounds: Bounds,
+    limits: LimitFlags,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Callers")]
-pub struct Callers {
+struct CallerFlags {
     /// Let a caller in with this bearer token (repeatable)
     #[arg(long = "token", value_name = "CALLER=SECRET", env = "A2AX_TOKENS", hide_env_values = true)]
-    pub tokens: Vec<String>,
+    tokens: Vec<String>,
     /// Let a caller in with this key in X-API-Key (repeatable)
     #[arg(long = "key", value_name = "CALLER=SECRET", env = "A2AX_KEYS", hide_env_values = true)]
-    pub keys: Vec<String>,
+    keys: Vec<String>,
     /// Let in the holders of JWTs from this OpenID Connect issuer
     #[arg(long, value_name = "URL", requires = "jwt_audience")]
-    pub jwt_issuer: Option<String>,
+    jwt_issuer: Option<String>,
     /// The audience that those JWTs must name
     #[arg(long, value_name = "AUDIENCE", requires = "jwt_issuer")]
-    pub jwt_audience: Option<String>,
+    jwt_audience: Option<String>,
     /// Where the issuer's keys are [default: where its configuration says]
     #[arg(long, value_name = "URL", requires = "jwt_issuer")]
-    pub jwks_url: Option<String>,
+    jwks_url: Option<String>,
     /// Let anybody in
     #[arg(long)]
-    pub no_auth: bool,
+    no_auth: bool,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Limits")]
-pub struct Bounds {
+struct LimitFlags {
     /// The most MiB in a request or an event [default: 32]
-    #[arg(long, value_name = "MIB")]
-    pub max_body: Option<u16>,
+    #[arg(long, value_name = "MIB", value_parser = above_zero::<NonZeroU16>)]
+    max_body: Option<NonZeroU16>,
     /// The most MiB of text in a message [default: 8]
-    #[arg(long, value_name = "MIB")]
-    pub max_text: Option<u16>,
+    #[arg(long, value_name = "MIB", value_parser = above_zero::<NonZeroU16>)]
+    max_text: Option<NonZeroU16>,
     /// The most parts in a message [default: 1024]
-    #[arg(long, value_name = "N")]
-    pub max_parts: Option<usize>,
+    #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>)]
+    max_parts: Option<NonZeroUsize>,
     /// How deep a request's JSON may nest [default: 128]
-    #[arg(long, value_name = "N")]
-    pub max_depth: Option<usize>,
+    #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>)]
+    max_depth: Option<NonZeroUsize>,
     /// The most MiB in one task [default: 128]
-    #[arg(long, value_name = "MIB")]
-    pub max_output: Option<u16>,
+    #[arg(long, value_name = "MIB", value_parser = above_zero::<NonZeroU16>)]
+    max_output: Option<NonZeroU16>,
     /// How long one run may take; 0 is no bound [default: 1h]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    pub run_timeout: Option<Duration>,
+    #[arg(long, value_name = "DURATION")]
+    run_timeout: Option<Period>,
     /// The most runs at once [default: 32 of a program; for mock, 10000]
-    #[arg(long, value_name = "N")]
-    pub max_runs: Option<usize>,
+    #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>)]
+    max_runs: Option<NonZeroUsize>,
     /// The most runs of one caller at once [default: no limit of their own]
-    #[arg(long, value_name = "N")]
-    pub max_caller_runs: Option<usize>,
+    #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>)]
+    max_caller_runs: Option<NonZeroUsize>,
     /// The most requests of one caller in a second [default: no limit of their own]
-    #[arg(long, value_name = "N")]
-    pub max_rate: Option<u32>,
+    #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroU32>)]
+    max_rate: Option<NonZeroU32>,
     /// The most open connections [default: 16384]
-    #[arg(long, value_name = "N")]
-    pub max_connections: Option<std::num::NonZeroUsize>,
+    #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>)]
+    max_connections: Option<NonZeroUsize>,
     /// How often a quiet stream gets a heartbeat [default: 15s]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    pub heartbeat: Option<Duration>,
+    #[arg(long, value_name = "DURATION")]
+    heartbeat: Option<Period>,
+}
+
+impl HubFlags {
+    pub fn sources(self, hosting: Hosting) -> Result<HubSources, Failure> {
+        let mut sources = hub_sources(&self.upstreams, &self.upstream_tokens, self.operators, hosting)?;
+        sources.file = self.config;
+        Ok(sources)
+    }
+}
+
+impl DemoFlags {
+    pub fn sources(self, hosting: Hosting) -> Result<HubSources, Failure> {
+        hub_sources(&self.upstreams, &self.upstream_tokens, self.operators, hosting)
+    }
+}
+
+fn hub_sources(
+    upstreams: &[String],
+    tokens: &[String],
+    operators: Vec<String>,
+    hosting: Hosting,
+) -> Result<HubSources, Failure> {
+    let mut sources = HubSources::default();
+    sources.hosting = hosting;
+    sources.operators = operators;
+    for given in upstreams {
+        // It is not quoted back, because the URL may hold a password.
+        let pair = given.split_once('=').filter(|(name, _)| !name.contains([':', '/']));
+        let (name, url) = pair.ok_or_else(|| Failure::usage("an upstream has no name", "write --upstream NAME=URL"))?;
+        sources.upstreams.push((name.trim().to_owned(), AgentConfig::new(url)));
+    }
+    for (name, token) in named_secrets(tokens, "NAME")? {
+        let Some((_, config)) = sources.upstreams.iter_mut().find(|(upstream, _)| upstream == name) else {
+            let message = format!("there is a token for {name}, but no --upstream of that name");
+            return Err(Failure::usage(message, "an agent in a file takes its credentials there"));
+        };
+        config.credentials.bearer = Some(Secret::Literal(token.to_owned()));
+    }
+    Ok(sources)
+}
+
+impl ServerFlags {
+    pub fn hosting(self) -> Result<Hosting, Failure> {
+        let mut hosting = Hosting::default();
+        hosting.server.listen = self.listen;
+        hosting.server.retention = self.retention;
+        hosting.server.public_url = self.public_url;
+        hosting.server.trust_proxies = self.proxies;
+        hosting.server.allow_origins = self.origins;
+        hosting.server.allow_push_to = self.push_hosts;
+        hosting.server.no_dedupe = self.no_dedupe;
+        hosting.server.list_grpc = self.list_grpc;
+        hosting.server.no_auth = self.callers.no_auth;
+        hosting.server.log_format = self.log_format;
+        hosting.tls = self.tls_cert.map(|cert| TlsFiles::new(cert, self.tls_key));
+        hosting.limits = self.limits.settings();
+        hosting.store = self.store;
+        hosting.callers = self.callers.auth()?;
+        Ok(hosting)
+    }
+}
+
+impl CallerFlags {
+    fn auth(&self) -> Result<Option<Auth>, Failure> {
+        let mut methods = Vec::new();
+        let tokens = named_secrets(&self.tokens, "CALLER")?;
+        if !tokens.is_empty() {
+            methods.push(Auth::tokens(tokens));
+        }
+        let keys = named_secrets(&self.keys, "CALLER")?;
+        if !keys.is_empty() {
+            methods.push(Auth::api_keys(API_KEY_HEADER, keys));
+        }
+        if let Some((issuer, audience)) = self.jwt_issuer.as_ref().zip(self.jwt_audience.as_ref()) {
+            let mut jwt = Jwt::new(issuer.trim(), audience.trim());
+            if let Some(url) = &self.jwks_url {
+                jwt = jwt.jwks_url(url);
+            }
+            methods.push(Auth::jwt(jwt));
+        }
+        Ok(methods.into_iter().reduce(Auth::or))
+    }
+}
+
+impl LimitFlags {
+    fn settings(self) -> LimitSettings {
+        let mut limits = LimitSettings::default();
+        limits.max_body = self.max_body;
+        limits.max_text = self.max_text;
+        limits.max_parts = self.max_parts;
+        limits.max_depth = self.max_depth;
+        limits.max_output = self.max_output;
+        limits.run_timeout = self.run_timeout;
+        limits.max_runs = self.max_runs;
+        limits.max_caller_runs = self.max_caller_runs;
+        limits.max_rate = self.max_rate;
+        limits.max_connections = self.max_connections;
+        limits.heartbeat = self.heartbeat;
+        limits
+    }
+}
+
+fn above_zero<T: FromStr>(text: &str) -> Result<T, &'static str> {
+    text.parse().or(Err("expected a whole number above 0, and not too large"))
+}
+
+/// Reads `NAME=SECRET` pairs. One value may hold several, a line each, which is how a variable gives more than one.
+fn named_secrets<'a>(values: &'a [String], holder: &str) -> Result<Vec<(&'a str, &'a str)>, Failure> {
+    let lines = values.iter().flat_map(|value| value.trim_start_matches('\u{feff}').lines());
+    // The value may be a bare secret in base64, so it is not quoted back, and its padding is no separator.
+    let pair = |line| str::split_once(line, '=').filter(|(_, secret)| !secret.trim().trim_matches('=').is_empty());
+    let pairs = lines.filter(|line| !line.trim().is_empty()).map(pair);
+    let pairs = pairs.map(|pair| pair.map(|(name, secret)| (name.trim(), secret)));
+    let lacking = format!("a token or key lacks its {} or its secret", holder.to_lowercase());
+    pairs.collect::<Option<_>>().ok_or_else(|| Failure::usage(lacking, format_args!("write {holder}=SECRET")))
 }

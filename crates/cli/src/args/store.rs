@@ -1,65 +1,35 @@
-use std::{ffi::OsStr, str::FromStr};
+//! The arguments of `a2ax store`, and the parser of a store's address.
 
-use a2ax_store::{Place, postgres::Address};
-use clap::{
-    Arg, Command, Subcommand,
-    builder::{TypedValueParser, ValueParserFactory},
-    error::ErrorKind,
-};
+use std::ffi::OsStr;
+
+use a2ax_config::hub::StoreAddress;
+use clap::{Arg, Command, Subcommand, builder::TypedValueParser, error::ErrorKind};
 
 #[derive(Subcommand)]
 pub enum StoreCommand {
     /// Copy a whole store into an empty one, to move it or to back it up; servers may keep running
     Copy {
         /// sqlite:PATH or postgres://…
-        from: StoreChoice,
+        #[arg(value_parser = StoreParser)]
+        from: StoreAddress,
         /// sqlite:PATH or postgres://…
-        to: StoreChoice,
+        #[arg(value_parser = StoreParser)]
+        to: StoreAddress,
     },
 }
 
+/// Does not quote a value that it refuses, as clap's own parsers do, because it may hold a password.
 #[derive(Clone)]
-pub enum StoreChoice {
-    Memory,
-    At(Place),
-}
+pub struct StoreParser;
 
-impl FromStr for StoreChoice {
-    type Err = String;
+impl TypedValueParser for StoreParser {
+    type Value = StoreAddress;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.trim_start_matches('\u{feff}').trim();
-        let (kind, path) = text.split_once(':').unwrap_or((text, ""));
-        match (kind.to_ascii_lowercase().as_str(), path.strip_prefix("//").unwrap_or(path)) {
-            ("memory", "") | ("sqlite", ":memory:") => Ok(Self::Memory),
-            ("sqlite", path) if !path.is_empty() => Ok(Self::At(Place::Sqlite(path.into()))),
-            ("postgres" | "postgresql", _) => {
-                Ok(Self::At(Place::Postgres(Box::new(Address::parse(text).map_err(|error| error.to_string())?))))
-            }
-            _ => Err("expected memory, sqlite:PATH or postgres://USER:PASSWORD@HOST/DATABASE".into()),
-        }
-    }
-}
-
-/// Does not quote a value that it refuses, as clap would: it may hold a password.
-#[derive(Clone)]
-pub struct Discreet;
-
-impl ValueParserFactory for StoreChoice {
-    type Parser = Discreet;
-
-    fn value_parser() -> Discreet {
-        Discreet
-    }
-}
-
-impl TypedValueParser for Discreet {
-    type Value = StoreChoice;
-
-    fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<StoreChoice, clap::Error> {
-        value.to_str().ok_or_else(|| "it is not UTF-8".to_owned()).and_then(str::parse).map_err(|why| {
+    fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<StoreAddress, clap::Error> {
+        let invalid = |why: &dyn std::fmt::Display| {
             let name = arg.map(Arg::to_string).unwrap_or_default();
             command.clone().error(ErrorKind::ValueValidation, format!("invalid value for '{name}': {why}"))
-        })
+        };
+        value.to_str().ok_or_else(|| invalid(&"it is not UTF-8"))?.parse().map_err(|why| invalid(&why))
     }
 }

@@ -1,9 +1,11 @@
+//! The arguments of `a2ax task`.
+
 use std::path::PathBuf;
 
 use a2ax_proto::{TaskState, Timestamp};
 use clap::{Args, Subcommand};
 
-use super::{Draft, since::since};
+use super::{message::Draft, since::since};
 
 #[derive(Subcommand)]
 #[expect(clippy::large_enum_variant, reason = "there is one, for the life of the process")]

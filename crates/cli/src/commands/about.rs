@@ -6,9 +6,10 @@ use a2ax_proto::Fields;
 use clap::CommandFactory;
 
 use crate::{
-    args::Cli,
+    args::{Cli, Format},
     failure::{Exit, Failure},
-    output::{Format, Output, table},
+    output::Output,
+    screen::table,
 };
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,56 +1,58 @@
-use super::discover;
+//! `a2ax agent`: adds, lists, removes and discovers registered agents.
+
+use a2ax_config::{AgentConfig, Directory, Discovered, Freshness, Gateway, GatewayKind, Overrides, Registry, Secret};
+use serde_json::json;
+
 use crate::{
-    agents::{Directory, Entry, Profile, health::Listing, registry, same_address, shown},
-    args::{AgentCommand, Connection, Freshness},
+    args::{AgentCommand, Discover},
     compose::or_stdin,
     failure::{Exit, Failure},
-    output::{Output, describe::heading, excerpt, table},
+    output::{Output, describe},
 };
-
-pub const EVERYTHING: Freshness = Freshness { offline: false, refresh: true };
 
 pub async fn run(command: AgentCommand, output: &Output) -> Result<Exit, Failure> {
     match command {
         AgentCommand::Add { name, address, replace, connection, variables } => {
-            registry::check_name(&name)?;
-            let url = address.map(or_stdin).transpose()?;
-            let profile = Profile::of(&Connection { url, ..connection }, &variables)?;
-            add(Entry { name, profile, ..Entry::default() }, replace, output).await
+            let overrides = connection.overrides()?;
+            let mut config = overrides.with_ambient();
+            let address = address.map(or_stdin).transpose()?.or(overrides.address);
+            config.url = address.unwrap_or_default().trim().to_owned();
+            variables.apply(&mut config)?;
+            let add = if replace { Registry::replace } else { Registry::add };
+            Registry::change(|registry| add(registry, &name, config))?;
+            show_added(&name, output).await
         }
-        AgentCommand::List { freshness, shared } => list(freshness, &shared.connection(), output).await,
-        AgentCommand::Remove { name, shared } => remove(&name, &shared.connection(), output),
-        AgentCommand::Refresh(shared) => {
-            let (given, mut exit) = (shared.connection(), Exit::Done);
-            for gateway in registry::read()?.gateways {
-                if let Err(failure) = discover::scan(&gateway, false, &given, output).await {
-                    output.note(&format!("{}: {}", gateway.id(), failure.message));
-                    exit = failure.exit;
+        AgentCommand::List { freshness, common } => list(common.directory()?, freshness.into(), output).await,
+        AgentCommand::Remove { name, common } => {
+            let removed = common.directory()?.remove(&name)?;
+            let describe = || removed.iter().map(|name| format!("removed {name}\n")).collect();
+            output.value(&json!({"removed": removed}), describe)?;
+            Ok(Exit::Done)
+        }
+        AgentCommand::Refresh(common) => {
+            let directory = common.directory()?;
+            let mut exit = Exit::Done;
+            for gateway in Registry::read()?.gateways {
+                match directory.rediscover(&gateway).await {
+                    Ok(discovered) => note_skipped(&discovered, output),
+                    Err(error) => {
+                        output.note(&format!("{}: {error}", gateway.id()));
+                        exit = Failure::from(error).exit;
+                    }
                 }
             }
-            list(EVERYTHING, &given, output).await.and(Ok(exit))
+            list(common.directory()?, Freshness::Full, output).await?;
+            Ok(exit)
         }
-        AgentCommand::Discover(given) => discover::run(given, output).await,
+        AgentCommand::Discover(given) => discover(given, output).await,
     }
 }
 
-async fn add(entry: Entry, replace: bool, output: &Output) -> Result<Exit, Failure> {
-    let name = entry.name.clone();
-    registry::change(|registry| {
-        match registry.agents.iter_mut().find(|known| known.is_named(&name)) {
-            Some(known) if replace || same_address(&known.profile.url, &entry.profile.url) => *known = entry,
-            Some(known) => {
-                let message = format!("{} is already the name of {}", known.name, shown(&known.profile.url));
-                return Err(Failure::new(Exit::Usage, "name_taken", message, "choose another name, or add --replace"));
-            }
-            None => registry.agents.push(entry),
-        }
-        Ok(())
-    })?;
-    let given = Connection::default();
-    let mut directory = Directory::load(&given)?;
-    directory.check_health(|entry| entry.name == name, Freshness::default(), &given).await?;
+async fn show_added(name: &str, output: &Output) -> Result<Exit, Failure> {
+    let mut directory = Directory::load(Overrides::default())?;
+    directory.check_health(|agent| agent.name == name, Freshness::Quick).await?;
     for added in directory.listings().filter(|listing| listing.name == name) {
-        output.value(&added, || describe(std::slice::from_ref(&added)))?;
+        output.value(&added, || describe::agents(std::slice::from_ref(&added)))?;
         if let Some(error) = &added.error {
             output.note(&format!("{name} is registered, but does not answer: {error}\ntry: a2ax doctor -a {name}"));
         }
@@ -58,53 +60,65 @@ async fn add(entry: Entry, replace: bool, output: &Output) -> Result<Exit, Failu
     Ok(Exit::Done)
 }
 
-async fn list(freshness: Freshness, given: &Connection, output: &Output) -> Result<Exit, Failure> {
-    let mut directory = Directory::load(given)?;
-    directory.check_health(|_| true, freshness, given).await?;
+async fn list(mut directory: Directory, freshness: Freshness, output: &Output) -> Result<Exit, Failure> {
+    directory.check_health(|_| true, freshness).await?;
     let listings: Vec<_> = directory.listings().collect();
-    output.values(&listings, || describe(&listings))?;
-    if listings.is_empty() && !output.is_json() {
-        output.aside("no agent is registered; add one with: a2ax agent add NAME URL");
+    output.values(&listings, || describe::agents(&listings))?;
+    if listings.is_empty() {
+        output.remark("no agent is registered; add one with: a2ax agent add NAME URL");
     }
     Ok(Exit::Done)
 }
 
-fn remove(reference: &str, given: &Connection, output: &Output) -> Result<Exit, Failure> {
-    let directory = Directory::load(given)?;
-    let mut removed = Vec::new();
-    registry::change(|registry| {
-        let gateways: Vec<_> =
-            registry.gateways.extract_if(.., |it| it.is_at(reference)).map(|it| Some(it.id())).collect();
-        if !gateways.is_empty() {
-            removed.extend(registry.agents.extract_if(.., |entry| gateways.contains(&entry.gateway)).map(|it| it.name));
-            return Ok(());
+async fn discover(given: Discover, output: &Output) -> Result<Exit, Failure> {
+    let mut overrides = given.connection.overrides()?;
+    // The credentials in the environment are an agent's, and are not meant for a gateway with a login of its own.
+    let has_own_login = given.key.is_some() || given.nacos.is_some();
+    let config = if has_own_login { overrides.config.clone() } else { overrides.with_ambient() };
+    let gateway = gateway(given, config)?;
+    overrides.project = None;
+    let overrides = overrides.for_any_agent();
+
+    let discovered = Directory::load(overrides.clone())?.discover(&gateway).await?;
+    note_skipped(&discovered, output);
+    let Discovered { registered, skipped, .. } = discovered;
+    let mut directory = Directory::load(overrides)?;
+    directory.check_health(|agent| registered.contains(&agent.name), Freshness::Full).await?;
+    let found: Vec<_> = directory.listings().filter(|listing| registered.contains(&listing.name)).collect();
+    let mut answering = 0;
+    for listing in &found {
+        match &listing.error {
+            Some(error) => output.note(&format!("{} is registered, but does not answer: {error}", listing.name)),
+            None => answering += 1,
         }
-        let entry = directory.get(reference)?;
-        if let Some(path) = &entry.project {
-            return Err(Failure::usage(format_args!("{} is in {}", entry.name, path.display()), "remove it there"));
-        }
-        registry.agents.retain(|known| known.name != entry.name);
-        let listers = registry.gateways.iter_mut().filter(|gateway| Some(gateway.id()) == entry.gateway);
-        listers.for_each(|gateway| gateway.removed.push(entry.name.clone()));
-        removed.push(entry.name.clone());
-        Ok(())
-    })?;
-    let describe = || removed.iter().map(|name| format!("removed {name}\n")).collect();
-    output.value(&serde_json::json!({"removed": removed}), describe).and(Ok(Exit::Done))
+    }
+    let mut rows: Vec<_> = found.iter().map(|listing| json!(listing)).collect();
+    rows.extend(skipped.iter().map(|(name, error)| json!({"name": name, "status": "skipped", "error": error})));
+    output.values(&rows, || describe::agents(&found))?;
+    output.aside(&format!("{} listed, {} registered, {answering} answering", rows.len(), found.len()));
+    Ok(if found.is_empty() && !skipped.is_empty() { Exit::Error } else { Exit::Done })
 }
 
-pub fn describe(listings: &[Listing]) -> String {
-    let row = |one: &Listing| {
-        let about = excerpt(one.error.as_ref().unwrap_or(&one.about.description), 70);
-        vec![
-            one.number.to_string(),
-            one.name.clone(),
-            one.status.into(),
-            one.url.clone(),
-            one.credentials.join(", "),
-            about,
-        ]
+fn gateway(given: Discover, mut config: AgentConfig) -> Result<Gateway, Failure> {
+    let Discover { username, mut password, password_env, namespace, .. } = given;
+    if password.is_none() && password_env.is_none() {
+        password = std::env::var("A2AX_NACOS_PASSWORD").ok().filter(|password| !password.is_empty());
+    }
+    let (kind, url) = match (given.hub, given.litellm) {
+        (Some(url), _) => (GatewayKind::Hub, url),
+        (_, Some(url)) => (GatewayKind::LiteLlm, url),
+        _ => (GatewayKind::Nacos { namespace, username, password, password_env }, given.nacos.unwrap_or_default()),
     };
-    let heading = (!listings.is_empty()).then(|| heading(&["#", "NAME", "STATUS", "URL", "AUTH", "ABOUT"]));
-    table(heading.into_iter().chain(listings.iter().map(row)))
+    config.url = url.trim().to_owned();
+    if let Some(key) = a2ax_config::text::filled(&given.key) {
+        config.credentials.bearer = Some(Secret::Literal(key.to_owned()));
+    }
+    given.variables.apply(&mut config)?;
+    Ok(Gateway::new(kind, config, given.prefix)?)
+}
+
+fn note_skipped(discovered: &Discovered, output: &Output) {
+    for (name, why) in &discovered.skipped {
+        output.note(&format!("{name} is skipped: {why}"));
+    }
 }

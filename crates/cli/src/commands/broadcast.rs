@@ -1,19 +1,22 @@
-use std::{collections::HashSet, sync::Arc};
+//! `a2ax broadcast`: sends one message to several agents, and prints what each made of it.
+
+use std::sync::Arc;
 
 use a2ax_client::Outcome;
+use a2ax_config::agent_label;
 use a2ax_fleet::{Error, Turn};
 use a2ax_proto::{Message, Task, TaskState};
 use serde::Serialize;
 
 use crate::{
-    agents::{Directory, WayBack},
     args::{Broadcast, Draft},
     compose,
     failure::{Exit, Failure},
-    memory,
+    fleet,
+    interrupt::Stop,
     output::{Board, Output},
     save,
-    team::{self, Stop},
+    way_back::WayBack,
 };
 
 /// One agent's result.
@@ -40,28 +43,27 @@ struct Row {
 }
 
 pub async fn run(given: Broadcast, output: &Output) -> Result<Exit, Failure> {
-    let connection = given.shared.connection();
-    let directory = Directory::load(&connection)?;
-    let references: Vec<_> = match given.all {
-        true => directory.agents.iter().map(|entry| entry.name.as_str()).collect(),
-        false => given.agents.iter().map(|one| one.trim()).filter(|one| !one.is_empty()).collect(),
+    let directory = given.common.directory()?;
+    let references: Vec<_> = if given.all {
+        directory.agents.iter().map(|agent| agent.name.as_str()).collect()
+    } else {
+        given.agents.iter().map(|one| one.trim()).filter(|one| !one.is_empty()).collect()
     };
     if references.is_empty() {
         return Err(Failure::usage("there is no agent to send to", "name some with --agents, or see `a2ax agent add`"));
     }
-    let message = compose::message(&Draft { text: given.text, ..Draft::default() }, None, connection.limits())?;
-    let fleet = team::fleet(&memory::journal().await?, &directory.settings.fill(connection.clone()))?;
+    let draft = Draft { text: given.text, ..Draft::default() };
+    let message = compose::message(&draft, None, directory.common_config().limits())?;
+    let fleet = fleet::open(&directory).await?;
 
-    // A wrong name stops everything before anything is sent. A missing credential stops its agent.
-    let (mut rows, mut keys, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    // A wrong name stops everything before anything is sent. A missing credential stops only its own agent.
+    let mut rows = Vec::new();
+    let mut keys = Vec::new();
     for reference in references {
-        let mut row = Row { agent: directory.check(reference)?, ..Row::default() };
-        let enlisted = directory.target(reference, &connection).and_then(|target| {
-            row.way_back = WayBack::to(&target)?;
-            team::enlist(&fleet, &target, output)
-        });
-        match enlisted {
-            Ok(key) if !seen.insert(key.clone()) => {
+        let target = directory.target(reference)?;
+        let mut row = Row { agent: agent_label(&target.key()?), way_back: WayBack::to(&target)?, ..Row::default() };
+        match fleet::add(&fleet, &target, output) {
+            Ok(key) if keys.contains(&key) => {
                 return Err(Failure::usage(format_args!("{} is named twice", row.agent), "name each agent once"));
             }
             Ok(key) => keys.push(key),
@@ -70,11 +72,14 @@ pub async fn run(given: Broadcast, output: &Output) -> Result<Exit, Failure> {
         rows.push(row);
     }
 
-    let (stop, called) = (Stop::default(), Vec::from_iter(rows.iter_mut().filter(|row| row.error.is_none())));
+    let stop = Stop::default();
+    let called: Vec<_> = rows.iter_mut().filter(|row| row.error.is_none()).collect();
     let board = Board::new(output, &Vec::from_iter(called.iter().map(|row| row.agent.as_str())));
     let turns = fleet.broadcast(&keys, message, stop.at(given.deadline), |at, news| board.show(at, news)).await;
     drop(board);
-    called.into_iter().zip(turns).for_each(|(row, turn)| row.fill(turn, &stop));
+    for (row, turn) in called.into_iter().zip(turns) {
+        row.fill(turn, &stop);
+    }
     output.values(&rows, || rows.iter().map(Row::describe).collect::<Vec<_>>().join("\n"))?;
     Ok(rows.iter().map(Row::exit).find(|exit| *exit != Exit::Done).unwrap_or(Exit::Done))
 }
@@ -86,13 +91,15 @@ impl Row {
             Ok(outcome) => outcome,
             Err(error) => return self.error = Some(stop.explain(error)),
         };
-        (self.text, self.question) = (Some(outcome.answer()), outcome.question());
+        self.text = Some(outcome.answer());
+        self.question = outcome.question();
         self.files = save::attachments(&outcome).len();
         match outcome {
             Outcome::Message(message) => self.message = Some(message),
             Outcome::Task(task) => {
                 if task.status.state.is_terminal() && task.status.state != TaskState::Completed {
-                    (self.text, self.error) = (None, Some(Error::Ended(Arc::new(task.clone())).into()));
+                    self.text = None;
+                    self.error = Some(Error::Ended(Arc::new(task.clone())).into());
                 }
                 self.task = Some(task);
             }
@@ -106,17 +113,21 @@ impl Row {
 
     /// An agent's lines are indented, so that none can pass for another agent's heading.
     fn describe(&self) -> String {
-        let command = |verb: &str| self.task_id.as_ref().map(|id| self.way_back.command(verb, id));
-        let is_running = self.error.is_some() && self.task.is_none();
-        let said = [
-            self.text.clone(),
-            self.error.as_ref().map(|error| format!("error: {}", error.message)),
-            self.question.as_ref().map(|question| format!("asks: {question}")),
-            self.question.as_ref().and(command("reply")).map(|command| format!("answer with: {command} TEXT")),
-            command("get --wait").filter(|_| is_running).map(|command| format!("get back to it with: {command}")),
-            command("download").filter(|_| self.files > 0).map(|command| format!("save its files with: {command}")),
-        ];
-        let lines = said.iter().flatten().flat_map(|text| text.lines()).map(|line| format!("  {line}\n"));
+        let mut said = Vec::from_iter(self.text.clone());
+        said.extend(self.error.as_ref().map(|error| format!("error: {}", error.message)));
+        said.extend(self.question.as_ref().map(|question| format!("asks: {question}")));
+        if let Some(id) = &self.task_id {
+            if self.question.is_some() {
+                said.push(format!("answer with: {} TEXT", self.way_back.command("reply", id)));
+            }
+            if self.error.is_some() && self.task.is_none() {
+                said.push(format!("get back to it with: {}", self.way_back.command("get --wait", id)));
+            }
+            if self.files > 0 {
+                said.push(format!("save its files with: {}", self.way_back.command("download", id)));
+            }
+        }
+        let lines = said.iter().flat_map(|text| text.lines()).map(|line| format!("  {line}\n"));
         format!("{}:\n{}", self.agent, lines.collect::<String>())
     }
 }

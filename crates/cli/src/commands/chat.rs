@@ -1,23 +1,25 @@
+//! `a2ax chat`: one conversation with one agent, a line at a time.
+
 use std::{
     io::{self, IsTerminal},
     time::Duration,
 };
 
 use a2ax_client::{Outcome, Watch};
+use a2ax_config::folders;
 use a2ax_fleet::{Pause, Thread};
 use a2ax_proto::{Message, TaskState};
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::time::timeout;
 
 use crate::{
-    agents::Directory,
-    args::Connection,
+    args,
     connect::Agent,
     failure::{Exit, Failure},
-    follow::bounded,
-    home,
-    output::{Live, Output, excerpt},
+    interrupt::bounded,
+    output::{Live, Output, Show},
     save,
+    screen::excerpt,
 };
 
 /// How long a canceled turn waits for the agent to name the task that is to be canceled.
@@ -34,31 +36,38 @@ struct Chat<'a> {
     wants_authorization: bool,
 }
 
-pub async fn run(
-    continuing: bool,
-    context_id: Option<String>,
-    given: &Connection,
-    output: &Output,
-) -> Result<Exit, Failure> {
-    let agent = Agent::connect(&Directory::load(given)?.addressed(given)?, output)?;
-    let mut chat =
-        Chat { agent, output, thread: Thread { task_id: None, context_id }, shown: None, wants_authorization: false };
+pub async fn run(given: args::Chat, output: &Output) -> Result<Exit, Failure> {
+    let agent = Agent::addressed(&given.connection, output)?;
+    let deadline = agent.deadline;
+    let thread = Thread { task_id: None, context_id: given.context_id };
+    let mut chat = Chat { agent, output, thread, shown: None, wants_authorization: false };
     let is_typed = io::stdin().is_terminal();
-    bounded(given.deadline, chat.open(continuing, is_typed)).await?;
+    let opening = async {
+        let agent = &chat.agent;
+        let name = if agent.has_card() { agent.client.card().await?.name.clone() } else { "the agent".into() };
+        if is_typed {
+            output.aside(&format!("Talking with {}. {HELP}.", excerpt(&name, 60)));
+        }
+        if given.continuing {
+            chat.thread = agent.thread(output).await?;
+        }
+        chat.show_task().await
+    };
+    bounded(deadline, opening).await?;
 
-    let history = home::state_folder().ok().map(|folder| folder.join("chat-history")).filter(|_| is_typed);
-    let history = history.filter(|path| home::open_private(path).is_ok());
     let mut editor = DefaultEditor::new().map_err(broken_input)?;
-    // A history that cannot be read or written is no reason not to talk.
-    history.iter().for_each(|path| drop(editor.load_history(path)));
+    // A history that cannot be read or written is no reason not to talk, so those errors are ignored.
+    let history = folders::state().ok().map(|folder| folder.join("chat-history"));
+    let history = history.filter(|path| is_typed && folders::open_private(path).is_ok());
+    if let Some(path) = &history {
+        let _ = editor.load_history(path);
+    }
     let mut exit = Exit::Done;
     loop {
-        let prompt = if !is_typed {
-            ""
-        } else if chat.thread.task_id.is_some() {
-            "? "
-        } else {
-            "> "
+        let prompt = match chat.thread.task_id {
+            _ if !is_typed => "",
+            Some(_) => "? ",
+            None => "> ",
         };
         let reading = tokio::task::spawn_blocking(move || (editor.readline(prompt), editor));
         let reading = async { reading.await.map_err(broken_input) };
@@ -68,7 +77,9 @@ pub async fn run(
         let line = match line {
             Ok(line) => line,
             Err(ReadlineError::Interrupted) => {
-                chat.cancel().await.err().into_iter().for_each(|failure| _ = output.report(failure));
+                if let Err(failure) = chat.cancel().await {
+                    output.report(failure);
+                }
                 continue;
             }
             Err(ReadlineError::Eof) => break,
@@ -80,8 +91,11 @@ pub async fn run(
             "/help" => output.aside(HELP),
             "/new" => chat.thread = Thread::default(),
             text => {
-                if !chat.wants_authorization && editor.add_history_entry(text).unwrap_or(false) {
-                    history.iter().for_each(|path| drop(editor.append_history(path)));
+                if !chat.wants_authorization
+                    && editor.add_history_entry(text).unwrap_or(false)
+                    && let Some(path) = &history
+                {
+                    let _ = editor.append_history(path);
                 }
                 exit = match chat.turn(text).await {
                     // A script's later lines would build on a turn that did not happen.
@@ -92,7 +106,7 @@ pub async fn run(
                     }
                     Err(failure) if failure.code == "not_open" => {
                         let exit = output.report(failure);
-                        bounded(given.deadline, chat.show_task()).await.map_or_else(|why| output.report(why), |()| exit)
+                        bounded(deadline, chat.show_task()).await.map_or_else(|why| output.report(why), |()| exit)
                     }
                     result => result.unwrap_or_else(|failure| output.report(failure)),
                 };
@@ -100,27 +114,19 @@ pub async fn run(
         }
     }
     if let Some(id) = &chat.thread.task_id {
-        output.aside(&format!("the question is still open; answer with: {} TEXT", chat.agent.command("reply", id)));
+        output.aside(&format!(
+            "the question is still open; answer with: {} TEXT",
+            chat.agent.way_back.command("reply", id)
+        ));
     }
     Ok(if is_typed { Exit::Done } else { exit })
 }
 
 fn broken_input(error: impl std::fmt::Display) -> Failure {
-    Failure::new(Exit::Error, "io", format_args!("cannot read the input: {error}"), "type or pipe UTF-8 text")
+    Failure::io(format_args!("cannot read the input: {error}"), "type or pipe UTF-8 text")
 }
 
 impl Chat<'_> {
-    async fn open(&mut self, continuing: bool, greet: bool) -> Result<(), Failure> {
-        let name = if self.agent.has_card { self.agent.client.card().await?.name.clone() } else { "the agent".into() };
-        if greet {
-            self.output.aside(&format!("Talking with {}. {HELP}.", excerpt(&name, 60)));
-        }
-        if continuing {
-            self.thread = self.agent.memory.thread(&self.agent.client).await?;
-        }
-        self.show_task().await
-    }
-
     async fn show_task(&mut self) -> Result<(), Failure> {
         if let Some(id) = self.thread.task_id.clone() {
             self.follow(&Outcome::Task(self.agent.client.get_task(id).await?));
@@ -129,25 +135,30 @@ impl Chat<'_> {
     }
 
     async fn turn(&mut self, text: &str) -> Result<Exit, Failure> {
-        let (agent, Thread { task_id, context_id }) = (&self.agent, self.thread.clone());
+        let agent = &self.agent;
+        let Thread { task_id, context_id } = self.thread.clone();
         let message = Message { task_id, context_id, ..Message::user(text) };
-        let mut watch = agent.watching.clone().send(&agent.client, message.clone().into());
-        let (mut live, mut outcome, mut is_sent) = (Live::new(self.output, true), None, false);
+        let mut watch = agent.config.watch_options().send(&agent.client, message.clone().into());
+        let mut live = Live::new(self.output, Show::EachEvent);
+        let mut outcome = None;
+        let mut is_sent = false;
         let talking = async {
-            if agent.has_card {
+            if agent.has_card() {
                 agent.client.card().await?;
             }
-            agent.memory.before_sending(&message, self.shown.as_ref(), &agent.client).await?;
+            agent.journal.before_sending(&message, self.shown.as_ref(), &agent.client).await?;
             is_sent = true;
             while self.next(&mut watch, &message, &mut live, &mut outcome).await? {}
             Ok(())
         };
         let result = bounded(agent.deadline, talking).await;
-        if let (Ok(()), Some(outcome)) = (&result, &outcome) {
+        if result.is_ok()
+            && let Some(outcome) = &outcome
+        {
             live.finish(outcome)?;
-            agent.memory.saw(outcome, true).await;
+            agent.journal.saw_after_turn(outcome).await;
             self.follow(outcome);
-            return Ok(outcome.task().map_or(Exit::Done, |task| Exit::of(task.status.state)));
+            return Ok(Exit::of_outcome(outcome));
         }
         let Err(failure) = result else { return Ok(Exit::Error) };
         if failure.exit == Exit::Interrupted && is_sent && outcome.is_none() {
@@ -165,7 +176,8 @@ impl Chat<'_> {
             }
             Some(task) => {
                 self.thread.task_id = None;
-                let hint = format!("get back to the task with: {}", self.agent.command("get --wait", &task.id));
+                let hint =
+                    format!("get back to the task with: {}", self.agent.way_back.command("get --wait", &task.id));
                 Err(Failure { hint, ..failure })
             }
             None if failure.exit == Exit::Interrupted && is_sent => {
@@ -178,7 +190,7 @@ impl Chat<'_> {
         }
     }
 
-    /// Shows the next event. False at the end.
+    /// Shows the next event, and says whether there was one.
     async fn next(
         &self,
         watch: &mut Watch,
@@ -188,10 +200,10 @@ impl Chat<'_> {
     ) -> Result<bool, Failure> {
         let Some(event) = watch.next().await? else { return Ok(false) };
         let opening = outcome.is_none().then(|| event.clone());
-        // Folded first, so that Ctrl-C during the write below knows the task.
+        // The event is folded first, so that the task is known if Ctrl-C comes during the ledger's write.
         let shown = live.show(event, outcome);
         if let Some(opening) = opening {
-            self.agent.memory.sent(message, &opening).await;
+            self.agent.journal.sent(message, &opening).await;
         }
         shown.and(Ok(true))
     }
@@ -208,19 +220,12 @@ impl Chat<'_> {
         self.wants_authorization = task.is_some_and(|task| task.status.state == TaskState::AuthRequired);
         match task.filter(|task| task.status.state.is_paused() && save::attachments(outcome).is_empty()) {
             Some(asking) => self.output.state(asking),
-            None => self.output.afterword(outcome, &self.agent, false),
+            None => self.output.afterword(outcome, &self.agent.way_back),
         }
     }
 
     async fn cancel(&mut self) -> Result<(), Failure> {
         let Some(id) = self.thread.task_id.take() else { return Ok(()) };
-        let task = bounded(None, async { Ok(self.agent.client.cancel_task(id.clone()).await?) }).await?;
-        let state = task.status.state;
-        self.agent.memory.saw(&Outcome::Task(task), false).await;
-        if state == TaskState::Canceled {
-            return Ok(());
-        }
-        let hint = format!("see whether it stops with: {}", self.agent.command("get --wait", &id));
-        Err(Failure::new(Exit::Error, "not_canceled", format_args!("the task is still {state}"), hint))
+        bounded(None, self.agent.cancel(&id, |_| Ok(()))).await
     }
 }

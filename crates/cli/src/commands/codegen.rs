@@ -1,18 +1,20 @@
+//! `a2ax codegen`: writes typed functions for an agent's skills.
+
 use std::{fs, io, path::Path};
 
 use a2ax_codegen::{Language, TypeScript, generate};
 
 use super::card;
 use crate::{
-    args::{Codegen, Connection, Lang},
+    args::{Codegen, Lang},
     failure::{Exit, Failure},
     output::Output,
 };
 
-pub async fn run(given: Codegen, output: &Output) -> Result<Exit, Failure> {
+pub async fn run(mut given: Codegen, output: &Output) -> Result<Exit, Failure> {
     let language = language(&given)?;
-    let connection = Connection { url: given.source.or(given.connection.url), ..given.connection };
-    let card = card::load(&connection, given.extended, output).await?;
+    given.connection.url = given.source.or(given.connection.url);
+    let card = card::load(&given.connection, given.extended, output).await?;
     let code = generate(&card, &language).map_err(|error| {
         Failure::new(Exit::Error, "no_skills", error, "if the agent shows them only to known callers, add --extended")
     })?;
@@ -41,11 +43,13 @@ fn language(given: &Codegen) -> Result<Language, Failure> {
     }
 }
 
-/// A file that is already right keeps its time, so that nothing is rebuilt for it.
+/// A file that is already right keeps its modification time, so that nothing is rebuilt for it.
 fn save(path: &Path, code: &str) -> io::Result<()> {
     if path.is_file() && fs::read(path).is_ok_and(|old| old == code.as_bytes()) {
         return Ok(());
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
     fs::write(path, code)
 }

@@ -1,29 +1,30 @@
+//! `a2ax doctor`: examines an agent or a card, and prints the report.
+
 use a2ax_fleet::doctor::{self, Answer, Delivery, Fares, Recognized, Report, Severity};
 
 use crate::{
-    agents::Directory,
-    args::Connection,
+    args::ConnectionFlags,
     compose::Input,
     failure::{Exit, Failure},
-    follow::bounded,
-    output::{Output, excerpt, table},
+    interrupt::bounded,
+    output::Output,
+    screen::{excerpt, table},
 };
 
-pub async fn run(message: Option<&str>, given: &Connection, output: &Output) -> Result<Exit, Failure> {
+pub async fn run(message: Option<&str>, flags: &ConnectionFlags, output: &Output) -> Result<Exit, Failure> {
+    let directory = flags.directory()?;
     let is_an_address = |text: &str| text.contains("://") && !text.contains(char::is_whitespace);
-    if message.is_some_and(is_an_address) && !given.names_an_agent() {
+    if message.is_some_and(is_an_address) && !directory.overrides.names_an_agent() {
         return Err(Failure::usage("--send took the address for its text", "put the address before --send"));
     }
-    let connection = Directory::load(given)?.addressed(given)?.connection;
-    let report = match connection.card_file() {
+    let target = directory.addressed()?;
+    let report = match target.config.card_file() {
         Some(_) if message.is_some() => return Err(Failure::usage("a card file takes no message", "give -u URL")),
-        Some(path) => doctor::examine_card(&Input::up_to(connection.limits().max_body).file(path)?),
-        None if connection.endpoint.is_some() => {
+        Some(path) => doctor::examine_card(&Input::up_to(target.config.limits().max_body).file(path)?),
+        None if target.config.endpoint => {
             return Err(Failure::usage("the examination starts from the card, which --endpoint skips", "use -u URL"));
         }
-        None => {
-            bounded(connection.deadline, async { Ok(doctor::examine(connection.builder()?, message).await?) }).await?
-        }
+        None => bounded(flags.deadline, async { Ok(doctor::examine(target.builder()?, message).await?) }).await?,
     };
     output.value(&report, || describe(&report))?;
     let exit = |code| match code {
@@ -31,7 +32,7 @@ pub async fn run(message: Option<&str>, given: &Connection, output: &Output) -> 
         "no_card" | "not_a_card" => Exit::NoCard,
         _ => Exit::Error,
     };
-    Ok(report.findings.first().filter(|_| !report.ok).map_or(Exit::Done, |finding| exit(finding.code)))
+    Ok(if report.ok { Exit::Done } else { report.findings.first().map_or(Exit::Done, |finding| exit(finding.code)) })
 }
 
 fn describe(report: &Report) -> String {

@@ -1,32 +1,32 @@
+//! `a2ax listen`: receives push notifications and prints them.
+
+use a2ax_config::{hub::listen_address, text::filled};
 use a2ax_fleet::Webhook;
 use a2ax_proto::{Event, Message, new_id};
 use tokio::{net::TcpListener, sync::mpsc};
 
 use crate::{
-    args::{Listen, listen_address},
-    connect::filled,
+    args::Listen,
     failure::{Exit, Failure},
-    output::{Output, excerpt},
+    output::Output,
+    screen::excerpt,
 };
 
 pub async fn run(given: Listen, output: &Output) -> Result<Exit, Failure> {
-    let cannot = |error: std::io::Error| {
-        Failure::new(
-            Exit::Error,
-            "io",
-            format_args!("cannot listen on {}: {error}", given.listen),
-            "choose another --listen",
-        )
-    };
+    let cannot = |error| Failure::io(format!("cannot listen on {}: {error}", given.listen), "choose another --listen");
     let listener = TcpListener::bind(listen_address(&given.listen)).await.map_err(cannot)?;
     let url = format!("http://{}/", listener.local_addr().map_err(cannot)?);
     let token = filled(&given.token).map_or_else(new_id, str::to_owned);
 
-    // A push is printed before it is acknowledged, so a slow reader holds up the sender.
-    let ((failures, mut failure), printer) = (mpsc::channel(1), output.clone());
+    // A push is printed before it is acknowledged, so a slow reader puts backpressure on the sender.
+    let (failures, mut failure) = mpsc::channel(1);
+    let printer = output.clone();
     let webhook = Webhook::standalone(&token)?.on_push(move |event| {
         let printed = if printer.is_json() { printer.event(event) } else { printer.line(&describe(event)) };
-        printed.err().into_iter().for_each(|failure| drop(failures.try_send(failure)));
+        if let Err(failure) = printed {
+            // The first failure ends the command, so a later one may be dropped.
+            let _ = failures.try_send(failure);
+        }
     });
     let shown = if filled(&given.token).is_some() { "TOKEN" } else { &token };
     output.aside(&format!("Listening at {url}\nTry: a2ax task push create last {url} --token {shown}"));

@@ -1,4 +1,4 @@
-//! One function per command.
+//! Runs a command. Each has a module here, which calls the libraries and prints what they give.
 
 mod about;
 mod agent;
@@ -9,72 +9,52 @@ mod chain;
 mod chat;
 mod codegen;
 mod config;
-mod discover;
 mod doctor;
 mod listen;
 mod mcp;
 mod pending;
-mod push;
 mod send;
 mod serve;
 mod store;
 mod task;
 
-pub use serve::read_card;
-
 use crate::{
-    args::{Command, ManyCommand},
+    args::Command,
     failure::{Exit, Failure},
     output::Output,
 };
 
 pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
     match command {
+        Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
+        Command::Send(send) => block_on(send::run(send, output)),
+        Command::Stream(send) => block_on(send::stream(send, output)),
+        Command::Task { command, connection } => block_on(task::run(command, &connection, output)),
+        Command::Serve { program, hub, server } if program.command.is_empty() => serve::hub(hub, server, output),
+        Command::Serve { program, server, .. } => serve::program(program, server, output),
+        Command::Demo { demo, server } => serve::demo(demo, server, output),
+        Command::Mock(server) => serve::mock(server, output),
+        Command::Codegen(given) => block_on(codegen::run(given, output)),
+        Command::Agent(command) => block_on(agent::run(command, output)),
+        Command::Pending(given) => block_on(pending::run(given, output)),
+        Command::Broadcast(given) => block_on(broadcast::run(given, output)),
+        Command::Chain(given) => block_on(chain::run(given, output)),
+        Command::Approvals { command, connection } => block_on(approvals::run(command, &connection, output)),
+        Command::Chat(given) => block_on(chat::run(given, &output.in_words())),
+        Command::Doctor { send, connection } => block_on(doctor::run(send.as_deref(), &connection, output)),
+        Command::Mcp(given) => block_on(mcp::run(given, output)),
+        Command::Listen(given) => block_on(listen::run(given, output)),
+        Command::Config(command) => config::run(command, output),
+        Command::Store(command) => block_on(store::run(command, output)),
         Command::Version { short } => about::version(short, output),
         Command::Completion { shell } => about::completion(shell, output),
         Command::Man { folder } => about::man(&folder),
-        Command::Card { extended, connection } => block_on(card::show(&connection, extended, output)),
-        Command::Serve { program, fronting, hosting } if program.command.is_empty() => {
-            serve::hub(&fronting, &hosting, output)
-        }
-        Command::Serve { program, hosting, .. } => serve::program(program, &hosting, output),
-        Command::Demo { demo, hosting } => serve::demo(demo, &hosting, output),
-        Command::Mock(hosting) => serve::mock(&hosting, output),
-        Command::Codegen(given) => block_on(codegen::run(given, output)),
-        Command::Store(command) => block_on(store::run(command, output)),
-        Command::Many(command) => block_on(run_many(command, output)),
-        Command::Send(send) => block_on(send::run(send, output)),
-        Command::Stream(mut send) => {
-            if send.draft.return_immediately {
-                return Err(Failure::usage("a stream cannot return immediately", "use `a2ax send --async`"));
-            }
-            send.draft.stream = true;
-            run(Command::Send(send), output)
-        }
-        Command::Task { command, connection } => block_on(task::run(command, &connection, output)),
-    }
-}
-
-async fn run_many(command: ManyCommand, output: &Output) -> Result<Exit, Failure> {
-    match command {
-        ManyCommand::Agent(command) => agent::run(command, output).await,
-        ManyCommand::Pending(given) => pending::run(given, output).await,
-        ManyCommand::Broadcast(given) => broadcast::run(given, output).await,
-        ManyCommand::Chain(given) => chain::run(given, output).await,
-        ManyCommand::Approvals { command, connection } => approvals::run(command, &connection, output).await,
-        ManyCommand::Chat { continuing, context_id, connection } => {
-            chat::run(continuing, context_id, &connection, &output.in_words()).await
-        }
-        ManyCommand::Doctor { send, connection } => doctor::run(send.as_deref(), &connection, output).await,
-        ManyCommand::Mcp(given) => mcp::run(given, output).await,
-        ManyCommand::Listen(given) => listen::run(given, output).await,
-        ManyCommand::Config(command) => config::run(command, output),
     }
 }
 
 fn block_on(command: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| Failure::new(Exit::Error, "io", error, "check the limit on open files"))?;
+    let runtime = runtime.map_err(|error| Failure::io(error, "check the limit on open files"))?;
     let result = runtime.block_on(command);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

@@ -1,47 +1,62 @@
-use a2ax_client::{Outcome, watch::WatchOptions};
+//! `a2ax send` and `a2ax stream`: send one message, and show what comes of it.
+
+use a2ax_client::Outcome;
+use a2ax_config::Directory;
 use a2ax_fleet::SKILL_KEY;
 use a2ax_proto::{AgentSkill, SendMessage};
 
 use crate::{
-    agents::{Directory, ambient, quoted},
-    args::{Draft, Send, is_plain_address},
+    args::{Draft, Format, Send, is_plain_address},
     compose,
     connect::Agent,
     failure::{Exit, Failure},
-    follow::{Follow, bounded},
-    hints::{self, Feature},
-    memory,
-    output::{Format, Output, excerpt},
-    save, verbose,
+    follow::Follow,
+    hints::Feature,
+    interrupt::bounded,
+    output::{Output, Show},
+    save,
+    screen::excerpt,
+    verbose,
+    way_back::quoted,
 };
 
 const SKILLS_IN_A_HINT: usize = 20;
 
+pub async fn stream(mut send: Send, output: &Output) -> Result<Exit, Failure> {
+    if send.draft.return_immediately {
+        return Err(Failure::usage("a stream cannot return immediately", "use `a2ax send --async`"));
+    }
+    send.draft.stream = true;
+    run(send, output).await
+}
+
 pub async fn run(send: Send, output: &Output) -> Result<Exit, Failure> {
-    let (directory, given) = (Directory::load(&send.connection)?, &send.connection);
+    let flags = &send.connection;
     let (agent, task_id) = match &send.task_id {
-        Some(reference) => memory::locate(reference, &directory, given, output).await.map(|(at, id)| (at, Some(id)))?,
+        Some(reference) => Agent::of_task(reference, flags, output).await.map(|(agent, id)| (agent, Some(id)))?,
         None => {
+            let directory = flags.directory()?;
             refuse_agent_in_text(&send, &directory)?;
-            (Agent::connect(&directory.addressed(given)?, output)?, None)
+            (Agent::connect(&directory.addressed()?, flags.deadline, output)?, None)
         }
     };
-    let mut message = compose::message(&send.draft, task_id, agent.limits)?;
+    let mut message = compose::message(&send.draft, task_id, agent.config.limits())?;
     if send.continuing {
-        let thread = bounded(agent.deadline, agent.memory.thread(&agent.client)).await?;
-        (message.message.task_id, message.message.context_id) = (thread.task_id, thread.context_id);
+        let thread = bounded(agent.deadline, agent.thread(output)).await?;
+        message.message.task_id = thread.task_id;
+        message.message.context_id = thread.context_id;
     }
     deliver(&agent, message, &send.draft, output).await
 }
 
-/// Explains `send HOST:PORT hello`. It is not run as meant, since with `A2A_SERVER` set the same
+/// Explains the mistake in `send HOST:PORT hello`. The first word is not just taken for the agent, since with `A2A_SERVER` set the same
 /// words are a message.
 fn refuse_agent_in_text(send: &Send, directory: &Directory) -> Result<(), Failure> {
-    if send.connection.names_an_agent() || ambient().is_some() {
+    if directory.overrides.names_an_agent() || directory.overrides.default_address.is_some() {
         return Ok(());
     }
     let Some(first) = send.draft.text.first() else { return Ok(()) };
-    let flag = if directory.agents.iter().any(|entry| entry.is_named(first)) {
+    let flag = if directory.agents.iter().any(|agent| agent.is_named(first)) {
         "-a"
     } else if is_plain_address(first) {
         "-u"
@@ -59,15 +74,15 @@ pub async fn deliver(agent: &Agent, message: SendMessage, draft: &Draft, output:
         Ok(exit) => Ok(exit),
         Err(mut failure) => {
             failure.message = verbose::without_secrets_of(webhook.as_ref(), failure.message);
-            Err(hints::for_agent(failure, agent, needed).await)
+            Err(agent.explain(failure, needed).await)
         }
     }
 }
 
-/// An agent ignores a skill or a webhook that it does not have, and answers as if all were well.
+/// Catches a skill or a webhook that the card lacks, since an agent would silently ignore either.
 async fn check_against_card(agent: &Agent, draft: &Draft, output: &Output) -> Result<(), Failure> {
     let has_webhook = draft.webhook.push_url.is_some();
-    if !agent.has_card || (draft.skill.is_none() && !has_webhook) {
+    if !agent.has_card() || (draft.skill.is_none() && !has_webhook) {
         return Ok(());
     }
     let card = agent.client.card().await?;
@@ -102,30 +117,30 @@ async fn send_and_follow(
 ) -> Result<Exit, Failure> {
     let sent = message.message.clone();
     message.configuration.history_length = output.history_length(draft.history_length);
-    bounded(agent.deadline, agent.memory.before_sending(&sent, None, &agent.client)).await?;
+    bounded(agent.deadline, async { Ok(agent.journal.before_sending(&sent, None, &agent.client).await?) }).await?;
     if draft.return_immediately {
         let outcome = bounded(agent.deadline, async { Ok(agent.client.start(message).await?) }).await?;
-        agent.memory.sent(&sent, &outcome.clone().into()).await;
-        agent.memory.saw(&outcome, false).await;
+        agent.journal.sent(&sent, &outcome.clone().into()).await;
+        agent.journal.saw(&outcome).await;
         match (&outcome, output.format) {
             // There is no answer yet, and the id is what a script needs to get it.
             (Outcome::Task(task), Format::Text) => output.line(&task.id)?,
             _ => output.outcome(&outcome)?,
         }
-        output.afterword(&outcome, agent, false);
+        output.afterword(&outcome, &agent.way_back);
         return output.check_understood(&outcome).map(|()| Exit::Done);
     }
     if let Some(folder) = &draft.save {
         save::prepare(folder)?;
     }
+    let mut options = agent.config.watch_options();
     // Without a card, only the user can say that the agent streams.
-    let options =
-        WatchOptions { streaming: (draft.stream && !agent.has_card).then_some(true), ..agent.watching.clone() };
+    options.streaming = (draft.stream && !agent.has_card()).then_some(true);
     let follow = Follow {
         agent,
         output,
         sent: Some(&sent),
-        each_event: draft.stream,
+        show: if draft.stream { Show::EachEvent } else { Show::Outcome },
         history_length: message.configuration.history_length,
         save_in: draft.save.as_deref(),
     };

@@ -1,107 +1,92 @@
+//! `a2ax task`: reads, follows, answers and cancels tasks, and manages their webhooks.
+
 use std::{collections::HashSet, path::Path};
 
-use a2ax_client::{Outcome, watch::WatchOptions};
-use a2ax_proto::{Event, GetTask, ListTasks, TaskPage, TaskState};
+use a2ax_client::{Client, Outcome, watch::WatchOptions};
+use a2ax_proto::{
+    Event, Fields, GetTask, ListPushConfigs, ListTasks, PushAuthentication, PushConfig, PushConfigId, PushConfigPage,
+    TaskPage,
+};
 
-use super::{push, send};
+use super::send;
 use crate::{
-    agents::Directory,
-    args::{Connection, List, TaskCommand},
+    args::{ConnectionFlags, Format, List, Push, TaskCommand},
     compose,
     connect::Agent,
     failure::{Exit, Failure},
-    follow::{Follow, bounded},
-    hints::{self, Feature},
-    memory,
-    output::{Format, Output, describe},
+    follow::Follow,
+    hints::Feature,
+    interrupt::bounded,
+    output::{Output, Show, describe},
     save,
+    way_back::quoted,
 };
 
-pub async fn run(mut command: TaskCommand, given: &Connection, output: &Output) -> Result<Exit, Failure> {
-    let directory = Directory::load(given)?;
+pub async fn run(mut command: TaskCommand, flags: &ConnectionFlags, output: &Output) -> Result<Exit, Failure> {
     let agent = &match command.task_id() {
         Some(reference) => {
-            let (agent, id) = memory::locate(reference, &directory, given, output).await?;
+            let (agent, id) = Agent::of_task(reference, flags, output).await?;
             *reference = id;
             agent
         }
-        None => Agent::connect(&directory.addressed(given)?, output)?,
+        None => Agent::addressed(flags, output)?,
     };
-    let is_reply = matches!(command, TaskCommand::Reply { .. });
     let needed = match command {
+        // A reply is a send, which explains its own failures.
+        TaskCommand::Reply { .. } => return call(command, agent, output).await,
         TaskCommand::Push(_) => Some(Feature::Push),
         TaskCommand::Subscribe { .. } => Some(Feature::Streaming),
+        TaskCommand::List(_) => Some(Feature::ListTasks),
         _ => None,
     };
     match call(command, agent, output).await {
-        // `send::deliver` has seen to a reply's hint.
-        Err(failure) if !is_reply => Err(hints::for_agent(failure, agent, needed).await),
-        result => result,
+        Ok(exit) => Ok(exit),
+        Err(failure) => Err(agent.explain(failure, needed).await),
     }
 }
 
 async fn call(command: TaskCommand, agent: &Agent, output: &Output) -> Result<Exit, Failure> {
-    let follow = async |id: String, options: WatchOptions, each_event| {
-        let follow =
-            Follow { agent, output, sent: None, each_event, history_length: options.history_length, save_in: None };
+    let follow = async |id: String, options: WatchOptions, show| {
+        let follow = Follow { agent, output, sent: None, show, history_length: options.history_length, save_in: None };
         follow.run(options.task(&agent.client, id.clone()), Some(&id)).await
     };
-    let (deadline, watching) = (agent.deadline, agent.watching.clone());
+    let deadline = agent.deadline;
+    let mut options = agent.config.watch_options();
     match command {
         TaskCommand::Reply { id, draft } => {
-            return send::deliver(agent, compose::message(&draft, Some(id), agent.limits)?, &draft, output).await;
+            let message = compose::message(&draft, Some(id), agent.config.limits())?;
+            return send::deliver(agent, message, &draft, output).await;
         }
         TaskCommand::Get { id, wait: true, history_length } => {
-            return follow(
-                id,
-                WatchOptions { history_length: output.history_length(history_length), ..watching },
-                false,
-            )
-            .await;
+            options.history_length = output.history_length(history_length);
+            return follow(id, options, Show::Outcome).await;
         }
         TaskCommand::Subscribe { id, follow: through_pauses } => {
-            let streaming = (!agent.has_card).then_some(true);
-            return follow(id, WatchOptions { through_pauses, streaming, ..watching }, true).await;
+            options.through_pauses = through_pauses;
+            options.streaming = (!agent.has_card()).then_some(true);
+            return follow(id, options, Show::EachEvent).await;
         }
         TaskCommand::Get { id, history_length, .. } => {
-            bounded(deadline, get(GetTask { id, history_length: output.history_length(history_length) }, agent, output))
-                .await
+            let task = GetTask { id, history_length: output.history_length(history_length) };
+            bounded(deadline, get(task, agent, output)).await?;
         }
-        TaskCommand::List(filter) => bounded(deadline, list(filter, agent, output)).await,
-        TaskCommand::Cancel { id } => bounded(deadline, cancel(id, agent, output)).await,
-        TaskCommand::Download { id, dir } => bounded(deadline, download(id, &dir, agent, output)).await,
-        TaskCommand::Push(command) => bounded(deadline, push::run(command, &agent.client, output)).await,
+        TaskCommand::List(filter) => bounded(deadline, list(filter, &agent.client, output)).await?,
+        TaskCommand::Cancel { id } => bounded(deadline, agent.cancel(&id, |task| output.outcome(task))).await?,
+        TaskCommand::Download { id, dir } => bounded(deadline, download(id, &dir, &agent.client, output)).await?,
+        TaskCommand::Push(command) => bounded(deadline, push(command, &agent.client, output)).await?,
     }
-    .map(|()| Exit::Done)
+    Ok(Exit::Done)
 }
 
 async fn get(task: GetTask, agent: &Agent, output: &Output) -> Result<(), Failure> {
     let outcome = Outcome::Task(agent.client.get_task(task).await?);
-    agent.memory.saw(&outcome, false).await;
+    agent.journal.saw(&outcome).await;
     output.outcome(&outcome)?;
-    output.afterword(&outcome, agent, false);
+    output.afterword(&outcome, &agent.way_back);
     output.check_understood(&outcome)
 }
 
-async fn cancel(id: String, agent: &Agent, output: &Output) -> Result<(), Failure> {
-    let task = agent.client.cancel_task(id.clone()).await?;
-    let state = task.status.state;
-    let outcome = Outcome::Task(task);
-    agent.memory.saw(&outcome, false).await;
-    output.outcome(&outcome)?;
-    if state == TaskState::Canceled {
-        return Ok(());
-    }
-    let hint = format!("see whether it stops with: {}", agent.command("get --wait", &id));
-    Err(Failure::new(
-        Exit::Error,
-        "not_canceled",
-        format_args!("the agent took the request, but the task is still {state}"),
-        hint,
-    ))
-}
-
-async fn list(given: List, agent: &Agent, output: &Output) -> Result<(), Failure> {
+async fn list(given: List, client: &Client, output: &Output) -> Result<(), Failure> {
     let mut filter = ListTasks {
         context_id: given.context_id,
         status: given.status,
@@ -111,11 +96,13 @@ async fn list(given: List, agent: &Agent, output: &Output) -> Result<(), Failure
         history_length: given.history_length,
         include_artifacts: given.include_artifacts,
     };
-    let mut page = agent.client.list_tasks(filter.clone()).await?;
-    let mut tokens = PageTokens::default();
-    while let Some(token) = page.next_page_token.take_if(|_| given.all) {
-        filter.page_token = Some(tokens.check(token)?);
-        let next = agent.client.list_tasks(filter.clone()).await?;
+    let mut page = client.list_tasks(filter.clone()).await?;
+    let mut tokens = HashSet::new();
+    while given.all
+        && let Some(token) = page.next_page_token.take()
+    {
+        filter.page_token = Some(unseen(token, &mut tokens)?);
+        let next = client.list_tasks(filter.clone()).await?;
         page.tasks.extend(next.tasks);
         page.next_page_token = next.next_page_token;
     }
@@ -123,30 +110,30 @@ async fn list(given: List, agent: &Agent, output: &Output) -> Result<(), Failure
 }
 
 fn print_page(page: TaskPage, output: &Output) -> Result<(), Failure> {
-    let more = page.next_page_token.clone().filter(|_| output.format != Format::Json);
     match output.format {
+        // The JSON has the next page's token itself.
+        Format::Json => return output.value(&page, String::new),
+        Format::Pretty => output.write(&describe::tasks(&page.tasks))?,
+        Format::Text => output.write(&page.tasks.iter().map(describe::task_line).collect::<String>())?,
         Format::Jsonl | Format::Reading => {
-            page.tasks.into_iter().try_for_each(|task| output.event(&Event::Task(task)))?
+            for task in page.tasks {
+                output.event(&Event::Task(task))?;
+            }
         }
-        Format::Text => page.tasks.iter().try_for_each(|task| output.line(&describe::task_line(task)))?,
-        Format::Json | Format::Pretty => output.value(&page, || describe::tasks(&page.tasks))?,
     }
-    if let Some(token) = more {
-        output.aside(&format!(
-            "there are more: add --all, or --page-token {}",
-            shlex::try_quote(&token).unwrap_or_default()
-        ));
+    if let Some(token) = page.next_page_token {
+        output.aside(&format!("there are more: add --all, or --page-token {}", quoted([&*token])));
     }
     Ok(())
 }
 
-async fn download(id: String, folder: &Path, agent: &Agent, output: &Output) -> Result<(), Failure> {
-    let task = agent.client.get_task(id).await?;
+async fn download(id: String, folder: &Path, client: &Client, output: &Output) -> Result<(), Failure> {
+    let task = client.get_task(id).await?;
     if !task.status.state.is_terminal() {
         output.aside(&format!("the task is still {}, so more may come", task.status.state));
     }
     save::prepare(folder)?;
-    let (saved, failure) = save::all(&agent.client, &Outcome::Task(task), folder).await;
+    let (saved, failure) = save::all(client, &Outcome::Task(task), folder).await;
     if saved.is_empty() && failure.is_none() {
         output.aside("the task has no files");
     }
@@ -154,20 +141,40 @@ async fn download(id: String, folder: &Path, agent: &Agent, output: &Output) -> 
     failure.map_or(Ok(()), Err)
 }
 
-/// Stops an agent whose pages go round in a circle.
-#[derive(Default)]
-pub struct PageTokens(HashSet<String>);
-
-impl PageTokens {
-    pub fn check(&mut self, token: String) -> Result<String, Failure> {
-        let endless = || {
-            Failure::new(
-                Exit::Error,
-                "invalid_reply",
-                "the agent gave the same page token twice",
-                "fetch one page at a time",
-            )
-        };
-        self.0.insert(token.clone()).then_some(token).ok_or_else(endless)
+async fn push(command: Push, client: &Client, output: &Output) -> Result<(), Failure> {
+    let print = |config: PushConfig| output.value(&config, || describe::push_configs(std::slice::from_ref(&config)));
+    match command {
+        Push::Create { task_id, webhook, id, token, auth_credentials, auth_scheme } => {
+            let authentication =
+                auth_credentials.map(|secret| PushAuthentication { scheme: auth_scheme, credentials: Some(secret) });
+            let config = PushConfig { id, task_id: Some(task_id), token, authentication, ..PushConfig::new(webhook) };
+            print(client.create_push_config(config).await?)
+        }
+        Push::Get { task_id, id } => print(client.get_push_config(PushConfigId { task_id, id }).await?),
+        Push::List { task_id } => {
+            let mut all = PushConfigPage::default();
+            let mut tokens = HashSet::new();
+            let mut list = ListPushConfigs { task_id, ..ListPushConfigs::default() };
+            loop {
+                let page = client.list_push_configs(list.clone()).await?;
+                all.configs.extend(page.configs);
+                let Some(token) = page.next_page_token else { break };
+                list.page_token = Some(unseen(token, &mut tokens)?);
+            }
+            output.value(&all, || describe::push_configs(&all.configs))
+        }
+        Push::Delete { task_id, id } => {
+            client.delete_push_config(PushConfigId { task_id, id }).await?;
+            output.value(&Fields::default(), String::new)
+        }
     }
+}
+
+/// Refuses a page token that has come before, because the agent's pages would then never end.
+fn unseen(token: String, seen: &mut HashSet<String>) -> Result<String, Failure> {
+    if !seen.insert(token.clone()) {
+        let message = "the agent gave the same page token twice";
+        return Err(Failure::new(Exit::Error, "invalid_reply", message, "fetch one page at a time"));
+    }
+    Ok(token)
 }

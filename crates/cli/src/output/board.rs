@@ -8,7 +8,8 @@ use a2ax_proto::TaskState;
 use console::{measure_text_width, style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{Format, Output, screen::excerpt};
+use super::Output;
+use crate::{args::Format, screen::excerpt};
 
 /// Ends the last live line, which fills its row. From there the terminal's echo of Ctrl-C would
 /// start another row, and the wrong one would be wiped.

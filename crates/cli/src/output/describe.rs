@@ -1,8 +1,9 @@
-//! Cards, tasks and webhooks in words.
+//! Cards, agents, tasks and webhooks in words.
 
+use a2ax_config::Listing;
 use a2ax_proto::{AgentCard, Message, PushConfig, Role, SecurityScheme, Task, Timestamp, reading::Reading};
 
-use super::screen::{excerpt, table};
+use crate::screen::{excerpt, table};
 
 pub fn card(card: &AgentCard) -> String {
     let abilities = &card.capabilities;
@@ -49,6 +50,15 @@ fn scheme(scheme: &SecurityScheme) -> String {
     }
 }
 
+pub fn agents(listings: &[Listing]) -> String {
+    let rows = listings.iter().map(|agent| {
+        let about = excerpt(agent.error.as_ref().unwrap_or(&agent.card.description), 70);
+        let auth = agent.credentials.join(", ");
+        vec![agent.number.to_string(), agent.name.clone(), agent.status().into(), agent.url.clone(), auth, about]
+    });
+    table_if_any(&["#", "NAME", "STATUS", "URL", "AUTH", "ABOUT"], rows.collect())
+}
+
 pub fn task(task: &Task) -> String {
     let reading = Reading::of(task);
     let facts = labelled([
@@ -73,7 +83,7 @@ pub fn tasks(tasks: &[Task]) -> String {
 
 /// The id and the state with a tab between, for tools such as `cut` and `read`.
 pub fn task_line(task: &Task) -> String {
-    format!("{}\t{}", excerpt(&task.id, usize::MAX), task.status.state)
+    format!("{}\t{}\n", excerpt(&task.id, usize::MAX), task.status.state)
 }
 
 pub fn push_configs(configs: &[PushConfig]) -> String {
@@ -109,6 +119,11 @@ pub fn shortener<'a>(all: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> Str
         let least = if id.get(13..15) == Some("-7") { 13 } else { 8 };
         id.chars().take(least.max(shared.unwrap_or_default() + 1)).collect()
     }
+}
+
+/// A table under these headings, or nothing if it has no rows.
+pub fn table_if_any(headings: &[&str], rows: Vec<Vec<String>>) -> String {
+    if rows.is_empty() { String::new() } else { table([heading(headings)].into_iter().chain(rows)) }
 }
 
 pub fn heading(names: &[&str]) -> Vec<String> {

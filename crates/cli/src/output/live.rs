@@ -10,12 +10,19 @@ use a2ax_proto::{
 use indicatif::ProgressDrawTarget;
 use tokio::time::Instant;
 
-use super::{Format, Output, board::last_line_style, reading, screen::excerpt};
-use crate::failure::Failure;
+use super::{Output, board::last_line_style, reading};
+use crate::{args::Format, failure::Failure, screen::excerpt};
 
 /// How long piped output waits before it prints tokens from statuses. What a model says before it calls
 /// a tool comes the same way, and is mostly over by then.
 const TENTATIVE_FOR: Duration = Duration::from_millis(750);
+
+/// What is printed of a watch that does not go to a terminal.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Show {
+    EachEvent,
+    Outcome,
+}
 
 pub struct Live<'a> {
     output: &'a Output,
@@ -33,7 +40,7 @@ pub struct Live<'a> {
 }
 
 impl<'a> Live<'a> {
-    pub fn new(output: &'a Output, each_event: bool) -> Self {
+    pub fn new(output: &'a Output, show: Show) -> Self {
         if output.format == Format::Pretty {
             // A chat has used it before, and a line drawn on the old target would never be wiped.
             output.spinner.set_draw_target(ProgressDrawTarget::hidden());
@@ -45,7 +52,7 @@ impl<'a> Live<'a> {
         }
         Self {
             output,
-            each_event,
+            each_event: show == Show::EachEvent,
             text: if output.format == Format::Text { LiveText::default() } else { LiveText::eager() },
             shown: String::new(),
             has_diverged: false,

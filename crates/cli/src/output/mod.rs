@@ -1,11 +1,10 @@
 //! All that the command prints. Results go to stdout and everything else to stderr, and nothing
-//! reaches a terminal without passing [`screen`].
+//! reaches a terminal without passing [`crate::screen`].
 
 mod board;
 pub mod describe;
 mod live;
 mod reading;
-mod screen;
 
 use std::io::{self, IsTerminal, Write};
 
@@ -14,31 +13,16 @@ use a2ax_proto::{Content, Event, Task, TaskState, json};
 pub use board::Board;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
-pub use live::Live;
-pub use screen::{excerpt, is_unsafe_on_screen, table};
-use screen::{for_screen, json_for_screen};
+pub use live::{Live, Show};
 use serde::Serialize;
 
 use crate::{
-    args::Display,
-    connect::Agent,
+    args::{Display, Format},
     failure::{Exit, Failure},
     save,
+    screen::{for_screen, json_for_screen},
+    way_back::WayBack,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    /// For people: text as it arrives, and tables
-    Pretty,
-    /// A2A 1.0 objects, bare and indented
-    Json,
-    /// One line per event or result, wrapped as on the wire
-    Jsonl,
-    /// The answer alone
-    Text,
-    /// JSON lines with what a task means: its text as it grows, then its answer or question
-    Reading,
-}
 
 #[derive(Clone)]
 pub struct Output {
@@ -156,7 +140,7 @@ impl Output {
         self.is_json() && !self.gives_readings
     }
 
-    /// How much history to ask for. Some agents put the answer in the history, so only raw JSON may ask for less than all.
+    /// How much history to ask for. Some agents put the answer there, so only raw JSON may ask for less than all.
     pub fn history_length(&self, wanted: Option<u32>) -> Option<u32> {
         if self.shows_as_sent() { wanted } else { None }
     }
@@ -184,41 +168,43 @@ impl Output {
     }
 
     /// Says on stderr what the answer leaves out: files, a question or a reason, and how to go on.
-    pub fn afterword(&self, outcome: &Outcome, agent: &Agent, files_saved: bool) {
+    pub fn afterword(&self, outcome: &Outcome, way_back: &WayBack) {
+        let files = save::attachments(outcome);
+        for file in &files {
+            match &file.file.first.content {
+                Content::Url(url) => self.remark(&format!("file: {} at {url}", file.name)),
+                Content::Raw(_) => self.remark(&format!("file: {} ({} bytes)", file.name, file.file.size())),
+                _ => self.remark(&format!("file: {}", file.name)),
+            }
+        }
+        match outcome.task() {
+            _ if files.is_empty() => {}
+            Some(task) => self.remark(&format!("save with: {}", way_back.command("download", &task.id))),
+            None => self.remark("a direct answer is not kept; next time add --save DIR"),
+        }
+        self.afterword_without_files(outcome, way_back);
+    }
+
+    /// The same, once the files have been saved.
+    pub fn afterword_without_files(&self, outcome: &Outcome, way_back: &WayBack) {
         if self.is_json() {
             return;
-        }
-        let attachments = save::attachments(outcome);
-        let files = if files_saved { &[][..] } else { &attachments };
-        for file in files {
-            match &file.file.first.content {
-                Content::Url(url) => self.aside(&format!("file: {} at {url}", file.name)),
-                Content::Raw(_) => self.aside(&format!("file: {} ({} bytes)", file.name, file.file.size())),
-                _ => self.aside(&format!("file: {}", file.name)),
-            }
         }
         if !outcome.reading().data_beside_text().is_empty() {
             self.aside("there is data beside the text; -o json shows it");
         }
-        let Some(task) = outcome.task() else {
-            if !files.is_empty() {
-                self.aside("a direct answer is not kept; next time add --save DIR");
-            }
-            return;
-        };
-        if !files.is_empty() {
-            self.aside(&format!("save with: {}", agent.command("download", &task.id)));
-        }
+        let Some(task) = outcome.task() else { return };
         let state = task.status.state;
         self.state(task);
-        let gave_nothing = task.artifacts.is_empty() && attachments.is_empty() && task.answer().is_empty();
+        let gave_nothing =
+            task.artifacts.is_empty() && outcome.reading().files().is_empty() && task.answer().is_empty();
         if state == TaskState::Completed && gave_nothing {
             self.aside("the agent completed the task without a word");
         }
         if state.is_paused() {
-            self.aside(&format!("answer with: {} TEXT", agent.command("reply", &task.id)));
+            self.aside(&format!("answer with: {} TEXT", way_back.command("reply", &task.id)));
         } else if !state.is_terminal() {
-            self.aside(&format!("wait for it with: {}", agent.command("get --wait", &task.id)));
+            self.aside(&format!("wait for it with: {}", way_back.command("get --wait", &task.id)));
         }
     }
 
@@ -241,9 +227,16 @@ impl Output {
         self.to_stderr(&style(for_screen(text)).for_stderr().dim().to_string());
     }
 
-    pub fn notice(&self, notice: &Notice) {
+    /// The same, unless the output is JSON, which a program reads.
+    pub fn remark(&self, text: &str) {
+        if !self.is_json() {
+            self.aside(text);
+        }
+    }
+
+    pub fn notice(&self, prefix: &str, notice: &Notice) {
         if !notice.is_routine() || self.verbose {
-            self.note(&notice.to_string());
+            self.note(&format!("{prefix}{notice}"));
         }
     }
 

@@ -18,7 +18,7 @@ async fn the_first_tasks_are_sent_once_and_finish_after_a_kill() {
     let is_briefing = |task: &&serde_json::Value| task["history"][0].to_string().contains("bad network");
     let briefing = listed["tasks"].as_array().unwrap().iter().find(is_briefing).unwrap()["id"].as_str().unwrap();
     let answer = demo.call(home.path(), &["task", "get", briefing, "--wait", "-o", "text"]).await;
-    assert_eq!(answer.stdout.trim_end(), include_str!("../../src/samples/briefing.md").trim_end());
+    assert_eq!(answer.stdout.trim_end(), include_str!("../../../demo/src/briefing.md").trim_end());
 }
 
 #[tokio::test]

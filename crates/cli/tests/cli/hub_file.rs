@@ -92,7 +92,7 @@ async fn the_file_decides_whether_an_upstream_is_streamed() {
 async fn a_file_of_the_wrong_shape_and_wrong_flags_are_reported() {
     let good = "agents.a.command = [\"cat\"]\n";
     let cases: [(&str, &[&str], &str); 9] = [
-        ("agents.a.upstrem = \"x\"", &[], "a2ax.toml:2: unknown field `upstrem`"),
+        ("agents.a.upstrem = \"x\"", &[], "a2ax.toml:2: unknown key `upstrem`; did you mean `upstream`?"),
         ("callers.ana = \"hunter2\"", &[], "a2ax.toml:2: invalid type"),
         ("callers.ana.token = hunter2", &[], "a2ax.toml:2: "),
         ("limits.max_runs = 0", &[], "a2ax.toml:2: "),

@@ -13,6 +13,7 @@ mod discovery;
 mod doctor;
 #[cfg(unix)]
 mod durability;
+mod every_setting;
 mod files;
 mod flags;
 mod habits;
@@ -22,6 +23,7 @@ mod hub;
 mod hub_file;
 #[cfg(unix)]
 mod locating;
+mod modules;
 mod network;
 mod oauth;
 mod output;

@@ -139,7 +139,7 @@ async fn settings_take_effect_and_keep_their_comments() {
     fs::write(&path, "\u{feff}timeout = 7\r\n").unwrap();
     a2ax(&["config", "get", "timeout"]).await.prints("7s\n");
     fs::write(&path, "retries = 1\ntimout = 7\n").unwrap();
-    a2ax(&["agent", "list"]).await.exits(2).says("line 2: unknown key `timout`");
+    a2ax(&["agent", "list"]).await.exits(2).says("config.toml:2: unknown key `timout`");
 }
 
 #[tokio::test]

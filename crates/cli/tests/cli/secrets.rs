@@ -163,12 +163,12 @@ async fn no_mistake_is_reported_with_the_secret_in_it() {
         discreet(&line, 2).await.says(cause);
     }
     let files = [
-        ("config show", "agents.a = { url = 'a:1', headers = 'X-Own: hush-1' }", "expected a sequence"),
+        ("config show", "agents.a = { url = 'a:1', headers = 'X-Own: hush-1' }", "expected a table"),
         ("config show", "agents.a = { url = 'a:1', bearer = 'hush-1' }", "would put a secret in the file"),
         ("config show", "agents.a.url = 'https://hush-1@a'", "would put a secret in the file"),
         ("config show", "agents.a = { url = 'a:1', oauth_token_url = 'https://a:hush-1@a' }", "would put a secret"),
         ("serve --check", "agents.a = { upstream = 'a:1', bearer.env = 'hush-1' }", "a variable's name"),
-        ("serve --check", "agents.a = { upstream = 'a:1', headers = 'X-Own: hush-1' }", "expected a map"),
+        ("serve --check", "agents.a = { upstream = 'a:1', headers = 'X-Own: hush-1' }", "expected a table"),
     ];
     for (verb, file, cause) in files {
         fs::write(home().join("given-file.toml"), file).unwrap();

@@ -65,3 +65,12 @@ async fn an_agent_that_was_sent_credentials_still_gets_those_in_the_environment(
         assert!(agent.seen().last().unwrap().headers.contains_key("authorization"));
     }
 }
+
+#[test]
+fn a_registry_is_written_back_as_its_release_wrote_it() {
+    for stored in RELEASES.map(Stored::by) {
+        let text = stored.text("home/agents.json");
+        let registry: a2ax_config::Registry = from_str(&text).unwrap();
+        assert_eq!(to_value(registry).unwrap(), from_str::<Value>(&text).unwrap());
+    }
+}

@@ -1,99 +1,112 @@
-//! A server's process: its log, its runtime, its first words and its signals.
+//! A server's process: its log, its runtime, its greeting and its signals.
 
-use std::{
-    io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+use std::{io, net::SocketAddr};
+
+use a2ax_config::{
+    address::callable,
+    hub::{Hosting, LogFormat, StoreAddress},
+    own_token::HeldToken,
 };
-
 use futures_util::future::BoxFuture;
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing_subscriber::{
     filter::{LevelFilter, Targets},
     prelude::*,
 };
 
-use super::io_failure;
 use crate::{
-    args::{Hosting, LogFormat, StoreChoice},
     failure::{Exit, Failure},
     output::Output,
-    own_token::Held,
 };
 
-pub fn in_runtime(
-    hosting: &Hosting,
-    output: &Output,
-    serve: impl Future<Output = Result<Exit, Failure>>,
-) -> Result<Exit, Failure> {
-    let level = if output.verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
-    let log = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
-    let log = match hosting.log_format {
-        Some(LogFormat::Json) => log.json().flatten_event(true).with_span_list(false).boxed(),
-        _ => log.boxed(),
-    };
-    // Only our own events are known to hold no secrets.
-    tracing_subscriber::registry().with(log).with(Targets::new().with_target("a2ax", level)).init();
-    raise_file_limit();
-    let runtime = tokio::runtime::Runtime::new().map_err(no_descriptor)?;
-    let result = runtime.block_on(serve);
-    // Waits for runs to be dropped, which ends their programs, but not for a name lookup that hangs.
-    runtime.shutdown_timeout(std::time::Duration::from_secs(2));
-    result
-}
-
-fn no_descriptor(error: io::Error) -> Failure {
-    io_failure(&error, "check the limit on open files")
+/// A process that serves with these settings.
+pub struct Process<'a> {
+    pub hosting: Hosting,
+    pub output: &'a Output,
 }
 
 /// What a server says once it listens.
 pub struct Greeting<'a> {
     pub what: &'a str,
-    /// Where an agent to try is.
+    /// The path of an agent to try.
     pub path: &'a str,
     pub bound: SocketAddr,
-    pub store: &'a StoreChoice,
-    pub held: Option<&'a Held>,
+    pub store: &'a StoreAddress,
+    pub token: Option<&'a HeldToken>,
 }
 
-impl Greeting<'_> {
-    pub fn say(&self, hosting: &Hosting, output: &Output) {
-        let Self { what, path, bound, store, held } = self;
-        let say = |line: String| tell(hosting, output, &line);
-        let url = self.url(hosting);
-        let exposed = if bound.ip().is_loopback() { String::new() } else { format!(" (listening on {bound})") };
-        say(format!("Serving {what} at {url}{exposed}"));
-        say(format!("Tasks are kept in {}", store.describe()));
-        if let Some(Held { path, .. }) = held {
-            say(format!("Callers need the bearer token in {}; your own a2ax finds it by itself", path.display()));
-        }
-        // With a public URL, the card leads away from here.
-        let flag = if hosting.public_url.is_some() { "--endpoint" } else { "-u" };
-        say(format!("Try: a2ax send {flag} {url}{path} hello"));
+impl Process<'_> {
+    /// Sets up the log and the runtime, and runs the server.
+    pub fn run(&self, serve: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
+        let level = if self.output.verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
+        let log =
+            tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+        let log =
+            if self.logs_json() { log.json().flatten_event(true).with_span_list(false).boxed() } else { log.boxed() };
+        // Other crates' events are left out, because only our own are known to hold no secrets.
+        tracing_subscriber::registry().with(log).with(Targets::new().with_target("a2ax", level)).init();
+        raise_file_limit();
+        let runtime = tokio::runtime::Runtime::new().map_err(no_descriptor)?;
+        let result = runtime.block_on(serve);
+        // This waits for runs to be dropped, which ends their programs, but not for a name lookup that hangs.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+        result
     }
 
-    pub fn dashboard(&self, hosting: &Hosting) -> String {
-        let base = hosting.public_url.clone().unwrap_or_else(|| self.url(hosting));
+    pub fn greet(&self, Greeting { what, path, bound, store, token }: Greeting<'_>) {
+        let url = self.url(bound);
+        let exposed = if bound.ip().is_loopback() { String::new() } else { format!(" (listening on {bound})") };
+        self.say(&format!("Serving {what} at {url}{exposed}"));
+        self.say(&format!("Tasks are kept in {store}"));
+        if let Some(HeldToken { path, .. }) = token {
+            self.say(&format!("Callers need the bearer token in {}; your own a2ax finds it by itself", path.display()));
+        }
+        // With a public URL, the card would send a local caller there.
+        let flag = if self.hosting.server.public_url.is_some() { "--endpoint" } else { "-u" };
+        self.say(&format!("Try: a2ax send {flag} {url}{path} hello"));
+    }
+
+    /// Tells the user something. With a JSON log it goes into the log, so that every line of stderr is JSON.
+    pub fn say(&self, line: &str) {
+        if self.logs_json() { tracing::info!("{line}") } else { self.output.aside(line) }
+    }
+
+    pub fn dashboard(&self, bound: SocketAddr) -> String {
+        let base = self.hosting.server.public_url.clone().unwrap_or_else(|| self.url(bound));
         format!("{}/dashboard/", base.trim().trim_end_matches('/'))
     }
 
-    fn url(&self, hosting: &Hosting) -> String {
-        format!("{}://{}", if hosting.tls_cert.is_some() { "https" } else { "http" }, callable(self.bound))
+    /// Serves until the first signal has shut the server down gracefully, or until a second one comes.
+    pub async fn until_signal<F: Future<Output = ()>>(
+        &self,
+        mut signals: Signals,
+        serve: impl FnOnce(BoxFuture<'static, ()>) -> F,
+    ) -> Exit {
+        let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+        let second_signal = async {
+            signals.next().await;
+            self.say("Stopping; press Ctrl-C to stop at once");
+            drop(stop);
+            signals.next().await;
+        };
+        tokio::select! {
+            () = serve(Box::pin(async { stopped.await.unwrap_or_default() })) => Exit::Done,
+            () = second_signal => Exit::Interrupted,
+        }
+    }
+
+    fn logs_json(&self) -> bool {
+        self.hosting.server.log_format == Some(LogFormat::Json)
+    }
+
+    fn url(&self, bound: SocketAddr) -> String {
+        format!("{}://{}", if self.hosting.tls.is_some() { "https" } else { "http" }, callable(bound))
     }
 }
 
-/// A log of JSON lines holds nothing else.
-pub fn tell(hosting: &Hosting, output: &Output, line: &str) {
-    match hosting.log_format {
-        Some(LogFormat::Json) => tracing::info!("{line}"),
-        _ => output.aside(line),
-    }
-}
-
-/// A wildcard is an address to listen on, not to call.
-pub fn callable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    address
+fn no_descriptor(error: io::Error) -> Failure {
+    Failure::io(error, "check the limit on open files")
 }
 
 /// Each connection takes a file descriptor, and the usual soft limit is 1,024.
@@ -107,70 +120,50 @@ fn raise_file_limit() {
     }
 }
 
-/// Ctrl-C and SIGTERM, caught from the moment that this is made.
-pub struct Signals {
-    #[cfg(unix)]
-    both: [tokio::signal::unix::Signal; 2],
-}
+/// Some signals, caught from the moment that this is made.
+#[cfg(unix)]
+pub struct Signals(Vec<Signal>);
 
+#[cfg(unix)]
 impl Signals {
-    pub fn new() -> Result<Self, Failure> {
-        #[cfg(unix)]
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self {
-            #[cfg(unix)]
-            both: [
-                signal(SignalKind::interrupt()).map_err(no_descriptor)?,
-                signal(SignalKind::terminate()).map_err(no_descriptor)?,
-            ],
-        })
+    pub fn to_stop() -> Result<Self, Failure> {
+        Self::of(&[SignalKind::interrupt(), SignalKind::terminate()])
     }
 
-    /// Serves until the first signal has stopped the server, or a second has come.
-    pub async fn stop<F: Future<Output = ()>>(
-        mut self,
-        hosting: &Hosting,
-        output: &Output,
-        serve: impl FnOnce(BoxFuture<'static, ()>) -> F,
-    ) -> Exit {
-        let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-        let impatience = async {
-            self.next().await;
-            tell(hosting, output, "Stopping; press Ctrl-C to stop at once");
-            drop(stop);
-            self.next().await;
-        };
-        tokio::select! {
-            () = serve(Box::pin(async { stopped.await.unwrap_or_default() })) => Exit::Done,
-            () = impatience => Exit::Interrupted,
-        }
+    pub fn to_reload() -> Result<Self, Failure> {
+        Self::of(&[SignalKind::hangup()])
     }
 
-    async fn next(&mut self) {
-        #[cfg(unix)]
-        futures_util::future::select_all(self.both.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-        #[cfg(not(unix))]
-        tokio::signal::ctrl_c().await.ok();
-    }
-}
-
-/// SIGHUP, caught from the moment that this is made.
-pub struct Hangups(#[cfg(unix)] tokio::signal::unix::Signal);
-
-impl Hangups {
-    pub fn new() -> Result<Self, Failure> {
-        #[cfg(unix)]
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self(
-            #[cfg(unix)]
-            signal(SignalKind::hangup()).map_err(no_descriptor)?,
-        ))
+    fn of(kinds: &[SignalKind]) -> Result<Self, Failure> {
+        kinds.iter().map(|kind| signal(*kind).map_err(no_descriptor)).collect::<Result<_, _>>().map(Self)
     }
 
     pub async fn next(&mut self) {
-        #[cfg(unix)]
-        self.0.recv().await;
-        #[cfg(not(unix))]
-        std::future::pending::<()>().await;
+        futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    }
+}
+
+/// Other systems have only Ctrl-C, so nothing asks for a reload there.
+#[cfg(not(unix))]
+pub enum Signals {
+    CtrlC,
+    Never,
+}
+
+#[cfg(not(unix))]
+impl Signals {
+    pub fn to_stop() -> Result<Self, Failure> {
+        Ok(Self::CtrlC)
+    }
+
+    pub fn to_reload() -> Result<Self, Failure> {
+        Ok(Self::Never)
+    }
+
+    pub async fn next(&mut self) {
+        match self {
+            Self::CtrlC => tokio::signal::ctrl_c().await.unwrap_or_default(),
+            Self::Never => std::future::pending().await,
+        }
     }
 }

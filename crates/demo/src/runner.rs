@@ -1,4 +1,4 @@
-//! Runs on a server of its own, which the hub reaches over connections that keep breaking.
+//! A sample agent on a server of its own, which the hub reaches over connections that keep breaking.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use a2ax_server::{Agent, AgentError, Outcome, Run};
 use a2ax_testkit::{Fault, Harness};
 use tokio::sync::Notify;
 
-use super::{card, pause, skill};
+use super::{card, skill, sleep};
 
 pub const PASSING: &str = "Run the integration tests";
 pub const FAILING: &str = "Run the nightly tests";
@@ -42,9 +42,10 @@ impl Agent for Runner {
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
-        let (mut log, is_nightly) = (run.artifact("Test log"), run.text().to_lowercase().contains("nightly"));
+        let mut log = run.artifact("Test log");
+        let is_nightly = run.text().to_lowercase().contains("nightly");
         for suite in SUITES {
-            pause(&run, 700).await?;
+            sleep(&run, 700).await?;
             if is_nightly && suite == "checkout" {
                 log.finish(format!("- `{suite}` **failed**\n")).await?;
                 return Ok(Outcome::fail(format!("The {suite} suite failed.")));

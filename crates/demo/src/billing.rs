@@ -1,4 +1,4 @@
-//! Wants authorization before it moves money.
+//! A sample agent that asks for authorization before it moves money.
 
 use a2ax_proto::{AgentCard, Part};
 use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run};

@@ -1,4 +1,4 @@
-//! Streams a report, and goes on with it after a restart.
+//! A sample agent that streams a report, and goes on with it after a restart.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use a2ax_proto::{AgentCard, Artifact, ArtifactUpdate, Content, Event, Part};
 use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run, Stopped};
 use serde_json::json;
 
-use super::{card, pause, skill, step};
+use super::{card, skill, sleep, step};
 
 pub const BRIEF: &str = "How does a task survive a bad network?";
 pub const COUNT: &str = "Count the letters in: the quick brown fox jumps over the lazy dog";
@@ -48,11 +48,12 @@ async fn brief(run: &Run) -> Result<(), Stopped> {
         step(run, "Reading the sources").await?;
     }
     for word in BRIEFING.get(written..).unwrap_or_default().split_inclusive(' ') {
-        write(run, "Briefing", vec![Part::text(word)], true).await?;
-        pause(run, 45).await?;
+        let chunk = artifact("Briefing", vec![Part::text(word)]);
+        run.relay(Event::Artifact(ArtifactUpdate { append: true, ..chunk })).await?;
+        sleep(run, 45).await?;
     }
     let waits: Vec<_> = (0..6).map(|retry| (format!("retry {}", retry + 1), 200 << retry)).collect();
-    write(run, "The longest waits, in milliseconds", figure("waits", "milliseconds", &waits), false).await
+    write(run, "The longest waits, in milliseconds", figure("waits", "milliseconds", &waits)).await
 }
 
 async fn count_letters(run: &Run) -> Result<(), Stopped> {
@@ -64,34 +65,42 @@ async fn count_letters(run: &Run) -> Result<(), Stopped> {
             Content::Raw(bytes) => bytes,
             _ => continue,
         };
-        let letters = bytes.iter().filter(|byte| byte.is_ascii_alphabetic());
-        letters.for_each(|letter| *counts.entry(letter.to_ascii_lowercase().into()).or_default() += 1);
+        for letter in bytes.iter().filter(|byte| byte.is_ascii_alphabetic()) {
+            *counts.entry(letter.to_ascii_lowercase().into()).or_default() += 1;
+        }
     }
     let totals = json!({ "letters": counts.values().sum::<usize>(), "distinct": counts.len() });
     let mut commonest: Vec<_> = counts.into_iter().map(|(letter, count)| (letter.to_string(), count)).collect();
     commonest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     commonest.truncate(BARS);
     let parts = [figure("letters", "count", &commonest), vec![Part::data(totals)]].concat();
-    write(run, "The commonest letters from A to Z", parts, false).await
+    write(run, "The commonest letters from A to Z", parts).await
 }
 
 /// The name is the id too, so that a resumed run finds the artifact.
-async fn write(run: &Run, name: &str, parts: Vec<Part>, append: bool) -> Result<(), Stopped> {
+fn artifact(name: &str, parts: Vec<Part>) -> ArtifactUpdate {
     let artifact = Artifact { name: Some(name.into()), ..Artifact::new(name, parts) };
-    run.relay(Event::Artifact(ArtifactUpdate { artifact, append, ..ArtifactUpdate::default() })).await.map(drop)
+    ArtifactUpdate { artifact, ..ArtifactUpdate::default() }
+}
+
+async fn write(run: &Run, name: &str, parts: Vec<Part>) -> Result<(), Stopped> {
+    run.relay(Event::Artifact(artifact(name, parts))).await.map(drop)
 }
 
 /// A bar chart that reads on a light page and a dark one, and its numbers.
 fn figure(name: &str, unit: &str, bars: &[(String, usize)]) -> Vec<Part> {
-    let (tallest, pitch) = (bars.iter().map(|(_, value)| *value).max().unwrap_or(1), 640 / bars.len().max(1));
+    let tallest = bars.iter().map(|(_, value)| *value).max().unwrap_or(1);
+    let pitch = 640 / bars.len().max(1);
     let mut svg = String::from(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="640" height="190" viewBox="0 0 640 190" fill="#84879b"
         font-family="Inter, system-ui, sans-serif" font-size="13" text-anchor="middle">"##,
     );
     let mut csv = format!("label,{unit}\n");
     for (index, (label, value)) in bars.iter().enumerate() {
-        let (middle, height) = (index * pitch + pitch / 2, 140 * value / tallest);
-        let (left, top) = (middle - 26, 164 - height);
+        let middle = index * pitch + pitch / 2;
+        let height = 140 * value / tallest;
+        let left = middle - 26;
+        let top = 164 - height;
         svg += &format!(r##"<rect x="{left}" y="{top}" width="52" height="{height}" rx="4" fill="#7466f7"/>"##);
         svg +=
             &format!(r#"<text x="{middle}" y="{}">{value}</text><text x="{middle}" y="184">{label}</text>"#, top - 7);

@@ -1,4 +1,4 @@
-//! Asks before it touches production.
+//! A sample agent that asks before it touches production.
 
 use a2ax_proto::{AgentCard, Part};
 use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run};

@@ -1,4 +1,4 @@
-//! The demo's agents. They call no model and change nothing anywhere.
+//! The sample agents that `a2ax demo` serves. They call no model and change nothing anywhere.
 
 mod billing;
 mod deployer;
@@ -11,7 +11,12 @@ use a2ax_hub::{Hub, Member};
 use a2ax_proto::{AgentCard, AgentSkill, Context, Message, Request, SendMessage, Service};
 use a2ax_server::{AgentError, Principal, Run, Stopped};
 
-pub fn members() -> Result<Vec<(String, Member)>, AgentError> {
+/// Each sample agent with its name. This starts a task, so it needs a Tokio runtime.
+///
+/// # Errors
+///
+/// Fails if the runner's own server cannot start.
+pub fn agents() -> Result<Vec<(String, Member)>, AgentError> {
     Ok(vec![
         ("researcher".into(), Member::local(researcher::Researcher)),
         ("deployer".into(), Member::local(deployer::Deployer)),
@@ -21,6 +26,10 @@ pub fn members() -> Result<Vec<(String, Member)>, AgentError> {
 }
 
 /// Sends each agent some of its own examples, unless the hub has tasks already.
+///
+/// # Errors
+///
+/// Fails if the store cannot be read, or an agent refuses a message.
 pub async fn seed(hub: &Hub, caller: &str) -> Result<(), AgentError> {
     hub.server().ready().await;
     if !hub.store().count_by_state(None).await?.is_empty() {
@@ -61,12 +70,12 @@ fn skill(id: &str, name: &str, description: &str, tag: &str, examples: &[&str]) 
     }
 }
 
-async fn pause(run: &Run, milliseconds: u64) -> Result<(), Stopped> {
+async fn sleep(run: &Run, milliseconds: u64) -> Result<(), Stopped> {
     run.unless_stopped(tokio::time::sleep(Duration::from_millis(milliseconds))).await
 }
 
-/// Says what it is doing, and takes a moment over it.
+/// Reports progress, and then waits as if it were working.
 async fn step(run: &Run, doing: &str) -> Result<(), Stopped> {
     run.progress(doing).await?;
-    pause(run, 600).await
+    sleep(run, 600).await
 }
