@@ -3,3 +3,5 @@
 
 mod agent_config;
 mod files;
+mod generated;
+mod keys_page;
