@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use crate::{
     HubUser, Inbox, Roster, api, cards,
-    forward::revisit,
+    forward::poll_auth_pauses,
     inbox::{self, AnswerRules},
     metrics::{Metrics, RunMetrics},
 };
@@ -206,7 +206,7 @@ impl Hub {
                     name.clone(),
                     forwarder.clone(),
                 ));
-                background.spawn(revisit(hub.clone(), name.clone(), forwarder.clone()));
+                background.spawn(poll_auth_pauses(hub.clone(), name.clone(), forwarder.clone()));
             }
             if member.rules.needs_worker() {
                 background.spawn(inbox::apply_rules(hub.clone(), name.clone(), member.rules.clone()));

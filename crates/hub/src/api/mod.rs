@@ -127,7 +127,7 @@ pub(crate) fn router(hub: &Hub, others: Router) -> Router {
         .route("/readyz", get(readiness))
         .merge(app::routes());
     let all = hub.server().router_with(own.with_state(hub.clone()).merge(others));
-    all.layer(from_fn_with_state(hub.clone(), app::lead_browsers_there)).layer(from_fn_with_state(hub.clone(), observe))
+    all.layer(from_fn_with_state(hub.clone(), app::redirect_browsers)).layer(from_fn_with_state(hub.clone(), observe))
 }
 
 /// Counts and logs each request. The log has no query and no header, since either may hold a credential.

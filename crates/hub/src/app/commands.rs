@@ -69,7 +69,7 @@ pub(super) async fn cancel(
             return Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why).into());
         }
         tracing::info!(agent, task = id, by = &*user.caller.id, "an operator cancels a task");
-        hub.server().vouch_for(Principal::new(key.scope.caller.clone()))?
+        user.verified.on_behalf_of(Principal::new(key.scope.caller.clone()))
     };
     let context = Context { tenant: key.scope.tenant().map(str::to_owned), ..Context::default() };
     let request = Request::CancelTask(CancelTask { id, metadata: Fields::default() });

@@ -26,7 +26,7 @@ use axum::{
     extract::FromRequestParts,
     routing::{get, post},
 };
-pub(crate) use dashboard::redirect_browsers as lead_browsers_there;
+pub(crate) use dashboard::redirect_browsers;
 use http::request::Parts;
 
 use crate::{ApiError, Hub, HubUser, inbox::unstored};

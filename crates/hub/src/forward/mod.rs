@@ -27,5 +27,5 @@ mod sessions;
 mod tap;
 mod task_ids;
 
-pub(crate) use self::auth_poll::poll_auth_pauses as revisit;
+pub(crate) use self::auth_poll::poll_auth_pauses;
 pub use self::forwarder::Forwarder;

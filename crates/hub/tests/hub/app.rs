@@ -6,7 +6,7 @@ use a2ax_hub::{Member, Roster};
 use a2ax_proto::{Message, Part};
 use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Auth, Outcome, Run, Tenants};
 use a2ax_store::{Memory, Store};
-use a2ax_testkit::{Fault, Mock};
+use a2ax_testkit::{Fault, Gate, Mock, Script};
 use axum::{body::Body, response::Response};
 use http::{Request, StatusCode};
 use http_body_util::BodyExt;
@@ -414,4 +414,20 @@ async fn a_page_names_a_tenant_in_the_query() {
         assert_eq!(entry(&rig, "ana", task(sent["taskId"].as_str().unwrap())).await["data"]["tenant"], tenant);
     }
     assert_eq!(send("tenant=a&tenant=b").await.0, StatusCode::BAD_REQUEST);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_operator_can_cancel_the_task_of_a_caller_who_is_over_their_rate() {
+    let limits = a2ax_server::Limits { requests_per_second: Some(1), ..Default::default() };
+    let never_ends = Script::new().wait(&Gate::new());
+    let roster = Roster::new(access()).agent("agent", Member::local(never_ends));
+    let hub = a2ax_hub::Hub::builder(roster).server(|server| server.public_url(URL).limits(limits));
+    let rig = Rig { hub: hub.start().await.unwrap() };
+    let send = || post(&rig, "ana", "/api/agents/agent/messages", json!(Message::user("go")));
+    let (_, sent) = send().await;
+    assert_eq!(send().await.0, StatusCode::TOO_MANY_REQUESTS);
+
+    let cancel = format!("/api/agents/agent/tasks/{}/cancel", sent["taskId"].as_str().unwrap());
+
+    assert_eq!(post(&rig, "olga", &cancel, json!({})).await.0, StatusCode::NO_CONTENT);
 }
