@@ -1,5 +1,7 @@
 //! Call any Agent2Agent (A2A) agent, serve anything as one, never lose a task.
 //!
+//! # Examples
+//!
 //! ```
 //! use a2ax::{Fleet, StreamExt, testkit::Script};
 //!
@@ -58,7 +60,7 @@
 //! | `server` | `server`, to serve an agent |
 //! | `program` | `program`, to serve a program as an agent |
 //! | `hub` | `hub`, to serve other agents and programs behind one address |
-//! | `config` | `config`, to read the files that the `a2ax` command reads |
+//! | `config` | `config`, to read the `a2ax` command's registry and settings; with `hub`, also a hub's file; with `sqlite`, also its ledger |
 //! | `mcp` | `mcp`, to offer agents as tools to an MCP host |
 //! | `codegen` | `codegen`, to generate a typed function for each skill of a card |
 //! | `testkit` | `testkit`, scripted agents and faults in process |
@@ -66,22 +68,42 @@
 //! The crates whose types appear in this API are re-exported, so you need not match their versions:
 //! [`serde_json`], [`http`] and, with `server` or `webhook`, `axum`.
 
-pub use a2ax_client::{self as client, Client, ClientBuilder, Credentials};
+pub use a2ax_client::{
+    self as client, Client, ClientBuilder, Credentials,
+    health::{AgentState, AgentStatus},
+    timeline::{self, Timeline},
+};
 #[cfg(feature = "codegen")]
 pub use a2ax_codegen as codegen;
 #[cfg(feature = "config")]
 pub use a2ax_config as config;
-pub use a2ax_fleet::*;
+#[cfg(feature = "sqlite")]
+pub use a2ax_fleet::SqliteLedger;
+#[cfg(feature = "webhook")]
+pub use a2ax_fleet::Webhook;
+#[cfg(feature = "discover")]
+pub use a2ax_fleet::discover;
+#[cfg(feature = "doctor")]
+pub use a2ax_fleet::doctor;
+#[cfg(feature = "x402")]
+pub use a2ax_fleet::x402;
+pub use a2ax_fleet::{
+    AgentTool, Approvals, Cache, Chain, ChainEnd, ChainSyntax, Error, Fleet, FleetBuilder, Journal, Ledger,
+    MemoryLedger, Progress, SKILL_KEY, Sent, SentFilter, SentTask, Step, TaskHandle, Thread, ToolResult, Turn,
+    TurnStatus, Updates, cache, ledger, tool,
+};
 #[cfg(feature = "hub")]
 pub use a2ax_hub as hub;
 #[cfg(feature = "mcp")]
 pub use a2ax_mcp as mcp;
 #[cfg(feature = "program")]
 pub use a2ax_program as program;
-pub use a2ax_proto::{self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState};
+pub use a2ax_proto::{
+    self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState,
+    approval::{Approval, ApprovalState, AuditEntry, Decision, Need, Pause, Policy, Verdict},
+};
 #[cfg(feature = "server")]
 pub use a2ax_server as server;
-pub use a2ax_store as store;
 #[cfg(feature = "testkit")]
 pub use a2ax_testkit as testkit;
 #[cfg(any(feature = "server", feature = "webhook"))]
@@ -90,6 +112,18 @@ pub use axum;
 pub use futures_util::StreamExt;
 pub use http;
 pub use serde_json;
+
+/// Where a server keeps its tasks. Give one of these stores to the builder of a server or a hub.
+#[cfg(any(feature = "server", feature = "sqlite", feature = "postgres"))]
+pub mod store {
+    #[cfg(feature = "sqlite")]
+    pub use a2ax_store::Sqlite;
+    #[cfg(all(feature = "sqlite", feature = "postgres"))]
+    pub use a2ax_store::{Copied, Place, copy};
+    pub use a2ax_store::{Error, Input, Memory, Snapshot, Store};
+    #[cfg(feature = "postgres")]
+    pub use a2ax_store::{Postgres, postgres};
+}
 
 /// Any error, for a `main` that only reports it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
