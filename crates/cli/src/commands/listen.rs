@@ -30,8 +30,9 @@ pub async fn run(given: Listen, output: &Output) -> Result<Exit, Failure> {
     });
     let shown = if filled(&given.token).is_some() { "TOKEN" } else { &token };
     output.aside(&format!("Listening at {url}\nTry: a2ax task push create last {url} --token {shown}"));
+    let router = axum::Router::new().fallback_service(webhook.route());
     tokio::select! {
-        served = axum::serve(listener, axum::Router::new().fallback_service(webhook.route())) => served.map_err(cannot)?,
+        served = axum::serve(listener, router) => served.map_err(cannot)?,
         Some(failure) = failure.recv() => return Err(failure),
         Ok(()) = tokio::signal::ctrl_c() => {}
     }

@@ -49,8 +49,8 @@ pub async fn run(send: Send, output: &Output) -> Result<Exit, Failure> {
     deliver(&agent, message, &send.draft, output).await
 }
 
-/// Explains the mistake in `send HOST:PORT hello`. The first word is not just taken for the agent, since with `A2A_SERVER` set the same
-/// words are a message.
+/// Explains the mistake in `send HOST:PORT hello`. The first word is not just taken for the agent, since
+/// with `A2A_SERVER` set the same words are a message.
 fn refuse_agent_in_text(send: &Send, directory: &Directory) -> Result<(), Failure> {
     if directory.overrides.names_an_agent() || directory.overrides.default_address.is_some() {
         return Ok(());
