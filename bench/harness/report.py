@@ -9,31 +9,36 @@ from .cases import BURST, CPU, OFFICIAL, PROTOCOL, STREAM_CPU, YIELDING, Figure
 
 
 @dataclass(frozen=True)
-class Target:
-    """The subject's value is to be at most `most` times the other's."""
+class Comparison:
+    """One of a2ax's figures beside another figure. Each is named by its work and its subject."""
 
     title: str
     heading: str
-    subject: tuple[str, str]
+    ours: tuple[str, str]
     other: tuple[str, str]
-    most: float
+    other_name: str
+
+    @property
+    def is_with_peer(self) -> bool:
+        return self.other[1] != "a2ax"
 
 
-def against(title: str, heading: str, work: str, ours: str, peer: str, most: float) -> Target:
-    return Target(title, heading, (work, ours), (work, peer), most)
+def with_peer(title: str, heading: str, work: str, ours: str, peer: str) -> Comparison:
+    return Comparison(title, heading, (work, ours), (work, peer), peer)
 
 
 GATEWAY = "Through a gateway"
-TARGETS = [
-    against("SendMessage", CPU, "SendMessage", "a2ax", OFFICIAL, 0.6),
-    against("SendMessage on SQLite", CPU, "SendMessage", "a2ax, SQLite", f"{PROTOCOL}, SQLite", 0.1),
-    against(BURST, STREAM_CPU, YIELDING, "a2ax", PROTOCOL, 0.4),
-    against(f"{BURST} on SQLite", STREAM_CPU, YIELDING, "a2ax, SQLite", f"{PROTOCOL}, SQLite", 0.1),
-    against("2,000 idle streams", "KiB each", "2,000 idle streams", "a2ax", OFFICIAL, 0.5),
-    against("10,000 idle streams", "KiB each", "10,000 idle streams", "a2ax", OFFICIAL, 0.5),
-    against("Client call", CPU, "Client call", "a2ax", OFFICIAL, 1),
-    Target("100,000 chunks, to 10,000", STREAM_CPU, ("100,000 chunks", "a2ax"), (BURST, "a2ax"), 12),
-    against("Through the hub, to direct", CPU, GATEWAY, "a2ax hub", "a2ax", 4),
+MEMORY = "KiB each"
+COMPARISONS = [
+    with_peer("SendMessage", CPU, "SendMessage", "a2ax", OFFICIAL),
+    with_peer("SendMessage on SQLite", CPU, "SendMessage", "a2ax, SQLite", f"{PROTOCOL}, SQLite"),
+    with_peer(BURST, STREAM_CPU, YIELDING, "a2ax", PROTOCOL),
+    with_peer(f"{BURST} on SQLite", STREAM_CPU, YIELDING, "a2ax, SQLite", f"{PROTOCOL}, SQLite"),
+    with_peer("2,000 idle streams", MEMORY, "2,000 idle streams", "a2ax", OFFICIAL),
+    with_peer("10,000 idle streams", MEMORY, "10,000 idle streams", "a2ax", OFFICIAL),
+    with_peer("Client call", CPU, "Client call", "a2ax", OFFICIAL),
+    Comparison("100,000 chunks", STREAM_CPU, ("100,000 chunks", "a2ax"), (BURST, "a2ax"), f"a2ax, {BURST}"),
+    Comparison("SendMessage through a hub", CPU, (GATEWAY, "a2ax hub"), (GATEWAY, "a2ax"), "a2ax, called directly"),
 ]
 
 
@@ -45,11 +50,11 @@ def row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def compared(figures: Sequence[Figure]) -> Iterator[tuple[Target, float, float]]:
+def compared(figures: Sequence[Figure]) -> Iterator[tuple[Comparison, float, float]]:
     values = {(figure.work, figure.subject): figure.values for figure in figures if figure.values}
-    for target in TARGETS:
-        if target.subject in values and target.other in values:
-            yield target, values[target.subject][target.heading], values[target.other][target.heading]
+    for comparison in COMPARISONS:
+        if comparison.ours in values and comparison.other in values:
+            yield comparison, values[comparison.ours][comparison.heading], values[comparison.other][comparison.heading]
 
 
 def tables(figures: Sequence[Figure]) -> Iterator[str]:
@@ -62,23 +67,23 @@ def tables(figures: Sequence[Figure]) -> Iterator[str]:
             cells = [number(value) for value in figure.values.values()]
             yield row(figure.subject, *(cells or [figure.note, *[""] * (len(headings) - 1)]))
         yield ""
-    yield from (row("Work", "Measure", "a2ax", "Compared with", "Ratio", "Target"), "|---|---|--:|---|--:|---|")
-    for target, ours, other in compared(figures):
-        verdict = f"{target.most:g}: {'met' if ours <= other * target.most else 'missed'}"
-        peer = f"{number(other)} ({target.other[1]})"
-        yield row(target.title, target.heading, number(ours), peer, number(ours / other), verdict)
+    yield from (row("Work", "Measure", "Compared with", "Ratio"), "|---|---|---|--:|")
+    for comparison, ours, other in compared(figures):
+        measure = "Memory" if comparison.heading == MEMORY else "CPU"
+        yield row(comparison.title, measure, comparison.other_name, number(ours / other))
 
 
 def chart(figures: Sequence[Figure]) -> str:
     """A pair of bars for each comparison with a peer. It reads on light and dark pages alike."""
     left, width, step = 200, 330, 52
-    pairs = [found for found in compared(figures) if found[0].other[1] != "a2ax"]
+    pairs = [found for found in compared(figures) if found[0].is_with_peer]
     shapes = []
-    for place, (target, ours, other) in enumerate(pairs):
+    for place, (comparison, ours, other) in enumerate(pairs):
         top, longest = 16 + place * step, max(ours, other)
-        shapes.append(f'<text x="16" y="{top + 14}" font-weight="600">{escape(target.title)}</text>')
-        shapes.append(f'<text x="16" y="{top + 32}" fill="#59636e">{escape(target.heading)}</text>')
-        for y, value, name, colour in ((top, ours, "a2ax", "#4f46e5"), (top + 20, other, target.other[1], "#afb8c1")):
+        shapes.append(f'<text x="16" y="{top + 14}" font-weight="600">{escape(comparison.title)}</text>')
+        shapes.append(f'<text x="16" y="{top + 32}" fill="#59636e">{escape(comparison.heading)}</text>')
+        bars = [(top, ours, "a2ax", "#4f46e5"), (top + 20, other, comparison.other_name, "#afb8c1")]
+        for y, value, name, colour in bars:
             length = max(2, round(width * value / longest))
             label = escape(f"{number(value)}  {name.removesuffix(', SQLite')}")
             shapes.append(f'<rect x="{left}" y="{y}" width="{length}" height="17" rx="3" fill="{colour}"/>')
