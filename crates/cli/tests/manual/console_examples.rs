@@ -1,0 +1,65 @@
+//! Runs the `console` examples that need only the binary. `e2e/docs.rs` runs the others.
+
+use tempfile::tempdir;
+
+use crate::{
+    console::{AGENT, check},
+    page::{self, blocks},
+    support::{home, served::Served},
+};
+
+/// The examples on these pages call the mock agent.
+const CALLING: [&str; 7] = [
+    "docs/answers.md",
+    "docs/cli.md",
+    "docs/codegen.md",
+    "docs/connecting.md",
+    "docs/credentials.md",
+    "docs/from/a2acli.md",
+    "docs/many-agents.md",
+];
+
+/// On these pages, each example calls the server that the `sh` block before it starts.
+const SERVING: [&str; 5] = ["README.md", "docs/hub.md", "docs/server.md", "docs/serving.md", "docs/testing.md"];
+
+/// `tutorial.rs` and `e2e/docs.rs` run these.
+const RUN_ELSEWHERE: [&str; 4] = ["docs/tutorial.md", "docs/client.md", "docs/doctor.md", "docs/scaling.md"];
+
+#[tokio::test]
+async fn calling_examples_print_what_they_show() {
+    let mock = Served::start(&home(), &["mock"]).await;
+    for name in CALLING {
+        let text = page::read(name).replace(AGENT, mock.address());
+        for block in blocks(&text, "console") {
+            check(name, block, tempdir().unwrap().path()).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn serving_examples_print_what_they_show() {
+    let examples = page::path("examples/").display().to_string();
+    let mock = Served::start(&home(), &["mock"]).await;
+    for name in SERVING {
+        let text = page::read(name).replace(AGENT, mock.address());
+        let servers: Vec<_> = blocks(&text, "sh").into_iter().filter_map(|block| block.strip_prefix("a2ax ")).collect();
+        let sessions = blocks(&text, "console");
+        assert_eq!(servers.len(), sessions.len(), "{name} needs one server for each example");
+        for (server, block) in servers.into_iter().zip(sessions) {
+            let home = tempdir().unwrap();
+            let words: Vec<_> = server.split_whitespace().map(|word| word.replace("examples/", &examples)).collect();
+            let arguments: Vec<_> = words.iter().map(String::as_str).collect();
+            let served = Served::start(home.path(), &arguments).await;
+            check(name, &block.replace("127.0.0.1:8080", served.address()), home.path()).await;
+        }
+    }
+}
+
+#[test]
+fn exactly_the_pages_with_examples_are_run() {
+    let listed = [&CALLING[..], &SERVING, &RUN_ELSEWHERE].concat();
+    for name in page::all() {
+        let has_examples = !blocks(&page::read(&name), "console").is_empty();
+        assert_eq!(listed.contains(&name.as_str()), has_examples, "{name}");
+    }
+}
