@@ -56,7 +56,7 @@ impl AgentState {
 }
 
 impl AgentStatus {
-    /// That of an agent that has not been called yet.
+    /// The status of an agent that has not been called yet.
     pub fn idle() -> Self {
         Self { state: AgentState::Idle, since: Timestamp::now(), attempt: 0, retry_at: None, last_error: None }
     }
@@ -93,7 +93,7 @@ impl Observation {
 }
 
 impl AgentHealth {
-    /// That of an agent that has not been called yet.
+    /// The health of an agent that has not been called yet.
     pub fn new(name: &str, timeline: Timeline) -> Self {
         Self {
             name: name.into(),
@@ -167,8 +167,6 @@ impl AgentHealth {
         let stream_changed =
             |task_id: &str, change| self.timeline.record(&self.name, Some(task_id), Kind::Stream { change });
         match notice {
-            // An agent that is down stays down while a call retries, or its state would flap.
-            Notice::Retrying { .. } if self.state() == AgentState::Closed => {}
             Notice::Retrying { attempt, delay, error } => self.retrying(*attempt, *delay, (self.describe)(error)),
             Notice::StreamDropped { task_id } => {
                 self.set(Observation::of(AgentState::Degraded, Some("a stream ended early".into())));
@@ -222,7 +220,7 @@ mod tests {
     }
 
     #[test]
-    fn a_retry_degrades_a_ready_agent_and_leaves_a_closed_one_closed() {
+    fn a_retry_degrades_an_agent_and_errors_are_worded_as_asked() {
         let health = AgentHealth::new("scout", Timeline::new(10)).describing_errors(|_| "no details".into());
         health.answered();
         health.notice(&retry_notice());
@@ -231,7 +229,6 @@ mod tests {
         assert_eq!(status.last_error.as_deref(), Some("no details"));
 
         health.unusable(&timed_out());
-        health.notice(&retry_notice());
         assert_eq!(health.state(), AgentState::Closed);
     }
 }

@@ -151,7 +151,7 @@ impl Interceptor for Payments {
                 return Err(with_reason(refusal, "the call carried a payment and may have run, so it is not repeated"));
             }
             let header = PAYMENT_HEADERS[usize::from(challenge.version - 1)];
-            match pay_unless_abandoned(&request, self.payment_for(challenge, &request)).await {
+            match pay_unless_abandoned(self.payment_for(challenge, &request)).await {
                 Some(Ok(Some(payment))) => {
                     context.headers.insert(header, payment);
                 }

@@ -16,11 +16,6 @@ const CARD_WAIT: Duration = Duration::from_secs(3);
 const REFRESH_EVERY: Duration = Duration::from_secs(30);
 const RETRY_EVERY: Duration = Duration::from_secs(2);
 
-/// Whether the agent answered the hub's last request.
-pub(crate) fn is_reachable(forwarder: &Forwarder) -> bool {
-    forwarder.health.state() == AgentState::Ready
-}
-
 /// Reads the card of each upstream in a roster that is about to be served.
 pub(crate) async fn read_all(roster: &Roster, metrics: &Metrics) {
     let upstreams = roster.members.iter().filter_map(|(name, member)| Some((name, member.forwarder.as_ref()?)));

@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 use crate::{
     Agent, AgentOptions, ConfigError,
     agent::DynAgent,
+    calls::end::CancelsUnderWay,
     host::{ApprovalRules, HostOptions, SharedAgent},
 };
 
@@ -31,6 +32,7 @@ pub(crate) struct HostedAgent {
     pub options: AgentOptions,
     pub host: HostOptions,
     pub added_at: SystemTime,
+    pub cancels: CancelsUnderWay,
 }
 
 impl HostedAgent {
@@ -79,6 +81,7 @@ impl Agents {
             agent,
             host,
             added_at: SystemTime::now(),
+            cancels: CancelsUnderWay::default(),
         };
         self.0.write().named.insert(name.into(), Arc::new(hosted));
         Ok(())

@@ -69,5 +69,12 @@ fn outgoing_client() -> reqwest::ClientBuilder {
 /// An error with its causes, for the log.
 fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let mut text = error.to_string();
+    for cause in causes.map(ToString::to_string) {
+        // Many errors quote their cause already.
+        if !text.ends_with(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }

@@ -92,7 +92,7 @@ impl Driver {
                 Opening::DirectReply(message) => Ok(Input::DirectReply(message)),
                 Opening::Task(sent, stream) => {
                     self.stream = stream;
-                    Ok(Input::Sent(sent))
+                    Ok(Input::SendResult(sent))
                 }
             },
             Start::Task(id) => self.calls.read(&id).await.map(Input::Found),

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 
 use super::{
     calls::Calls,
-    machine::{Exchange, Sent},
+    machine::{Exchange, SendResult},
     quirks,
 };
 use crate::{Error, Notice, address, rt, transport::NoTimeout};
@@ -22,7 +22,7 @@ const HELD_OPEN: Duration = Duration::from_secs(30);
 pub(super) enum Opening {
     DirectReply(Message),
     /// A task, and the rest of its stream if the agent streams.
-    Task(Box<Sent>, Option<EventStream<Error>>),
+    Task(Box<SendResult>, Option<EventStream<Error>>),
 }
 
 impl Calls {
@@ -41,7 +41,7 @@ impl Calls {
             Ok(opened) => opened,
             Err(error) => {
                 let task = self.check_arrival(error, &message, before.as_ref()).await?;
-                let sent = Sent { task, before, may_be_an_answer, exchange: Exchange::EndedEarly };
+                let sent = SendResult { task, before, may_be_an_answer, exchange: Exchange::EndedEarly };
                 return Ok(Opening::Task(Box::new(sent), None));
             }
         };
@@ -71,7 +71,7 @@ impl Calls {
             None if asks_to_block => Exchange::Blocked,
             None => Exchange::EndedEarly,
         };
-        Ok(Opening::Task(Box::new(Sent { task, before, may_be_an_answer, exchange }), rest))
+        Ok(Opening::Task(Box::new(SendResult { task, before, may_be_an_answer, exchange }), rest))
     }
 
     /// Reads the task that a message answers, so that its old question can be told from a new one.

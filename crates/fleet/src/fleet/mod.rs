@@ -1,6 +1,7 @@
 //! The fleet: agents by name, and the entry point to tasks, approvals and the cache.
 
 mod builder;
+mod in_flight;
 mod monitor;
 mod send;
 mod shared;
@@ -11,9 +12,9 @@ use a2ax_client::{Client, ClientBuilder};
 use a2ax_proto::{AgentCard, Message, SendMessage, reading::Reading};
 pub use builder::FleetBuilder;
 use futures_util::{StreamExt, stream};
-pub(crate) use send::Outgoing;
 #[cfg(feature = "x402")]
-pub(crate) use send::pay_unless_abandoned;
+pub(crate) use in_flight::pay_unless_abandoned;
+pub(crate) use send::Outgoing;
 pub(crate) use shared::{Agent, Shared, WatchUntil};
 use tokio::sync::watch;
 
@@ -154,9 +155,10 @@ impl Fleet {
     ///
     /// # Cancel safety
     ///
-    /// The future is safe to drop. If the message may have left by then, its task is still written
-    /// to the ledger, for as long as the fleet exists. Otherwise it is never sent. Either way an
-    /// open payment prompt is withdrawn, and no payment is asked for afterwards.
+    /// The future is safe to drop. If a first message may have reached the agent by then, its task is
+    /// still written to the ledger, provided that the fleet exists and the agent names the task within ten
+    /// minutes. Otherwise the message is never sent. Either way nothing is paid for it afterwards.
+    /// A response to a paused task goes on once it has been begun.
     pub async fn send(&self, agent: &str, message: impl Into<SendMessage>) -> Result<Sent, Error> {
         let agent = self.shared.agent(agent)?;
         let send = message.into();

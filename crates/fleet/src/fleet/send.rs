@@ -1,17 +1,17 @@
 //! Sends a first message in a way that is safe to cancel.
 //!
-//! What dropping the send does depends on its [`Delivery`]. If the message has not left, it never
+//! What dropping the send does depends on its [`Flight`]. If the message has not left, it never
 //! will, and an open payment prompt is withdrawn. If it may have left, a background task waits for
 //! the agent to name its task, and writes that to the ledger.
 
-use std::{cell::Cell, future::poll_fn, sync::Arc};
+use std::{future::poll_fn, sync::Arc, task::Poll, time::Duration};
 
-use a2ax_client::{Interceptor, Next, Watch};
-use a2ax_proto::{Context, Event, Operation, Reply, Request, SendMessage};
-use futures_util::{StreamExt, future::BoxFuture};
+use a2ax_client::{Watch, rt::timeout};
+use a2ax_proto::{Event, SendMessage};
+use futures_util::StreamExt;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Agent, Fleet, Sent, Shared, WatchUntil};
+use super::{Agent, Fleet, Sent, Shared, WatchUntil, in_flight::Flight};
 use crate::{
     Error, TaskHandle,
     journal::MessageSummary,
@@ -19,22 +19,9 @@ use crate::{
     timeline::Kind,
 };
 
-tokio::task_local! {
-    /// The delivery of the send that is being polled. Interceptors read and change it. It is not in
-    /// the call's `Context`, because a value there costs allocations for every call.
-    static DELIVERY: Cell<Delivery>;
-}
-
-/// How far a message has come.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Delivery {
-    /// The agent does not have it: it has not been sent yet, or was refused until it is paid for.
-    NotSent,
-    /// The agent may have it.
-    MayHaveLeft,
-    /// The agent may have it, and the caller no longer waits. Nothing may be paid for it.
-    Abandoned,
-}
+/// How long a dropped send waits for the agent to name its task. Without a bound, an agent that hangs
+/// would keep one connection open for each call that timed out.
+const DROPPED_SEND_WAITS: Duration = Duration::from_secs(600);
 
 /// A send that is under way.
 pub(crate) struct Outgoing {
@@ -51,7 +38,7 @@ struct Unrecorded {
     summary: MessageSummary,
     watch: Watch,
     stream: Option<OwnedSemaphorePermit>,
-    delivery: Delivery,
+    flight: Flight,
     first_event: Option<Event>,
 }
 
@@ -61,7 +48,7 @@ impl Outgoing {
         let summary = MessageSummary::of(&send.message);
         let (options, stream) = shared.watch_options(&agent, WatchUntil::Settled);
         let watch = options.send(&agent.client, send);
-        let unrecorded = Unrecorded { agent, summary, watch, stream, delivery: Delivery::NotSent, first_event: None };
+        let unrecorded = Unrecorded { agent, summary, watch, stream, flight: Flight::default(), first_event: None };
         Self { shared, unrecorded: Some(unrecorded), actor: None }
     }
 
@@ -88,10 +75,10 @@ impl Outgoing {
 
     /// Notes that the caller no longer waits. Returns whether the agent may have the message.
     pub fn abandon(&mut self) -> bool {
-        self.unrecorded.take_if(|unrecorded| unrecorded.delivery == Delivery::NotSent);
         if let Some(unrecorded) = &mut self.unrecorded {
-            unrecorded.delivery = Delivery::Abandoned;
+            unrecorded.flight.is_abandoned = true;
         }
+        self.unrecorded.take_if(|unrecorded| unrecorded.flight.is_withdrawn());
         self.unrecorded.is_some() || self.actor.is_some()
     }
 }
@@ -100,10 +87,13 @@ impl Drop for Outgoing {
     fn drop(&mut self) {
         self.abandon();
         let Some(mut unrecorded) = self.unrecorded.take() else { return };
+        // Nobody will follow this stream, so another task may have its place.
+        unrecorded.stream = None;
         // This holds no `Fleet`, so an agent that never answers cannot keep the fleet alive.
         let shared = self.shared.clone();
         self.shared.spawn(async move {
-            if let Err(error) = unrecorded.record(&shared).await {
+            let recorded = timeout(DROPPED_SEND_WAITS, unrecorded.record(&shared)).await;
+            if let Err(error) = recorded.unwrap_or(Err(Error::StoppedWaiting)) {
                 tracing::warn!(agent = unrecorded.agent.name, "a send was dropped, and then failed: {error}");
             }
         });
@@ -137,53 +127,13 @@ impl Unrecorded {
 
     async fn next_event(&mut self) -> Result<Event, Error> {
         let event = poll_fn(|context| {
-            DELIVERY.sync_scope(Cell::new(self.delivery), || {
-                let polled = self.watch.poll_next_unpin(context);
-                self.delivery = DELIVERY.with(Cell::get);
-                polled
-            })
+            let polled = self.flight.track(|| self.watch.poll_next_unpin(context));
+            // The try that was under way when the send was dropped has been turned away. No other may follow.
+            if polled.is_pending() && self.flight.is_withdrawn() {
+                return Poll::Ready(None);
+            }
+            polled
         });
         Ok(event.await.ok_or(Error::Stopped)??)
     }
-}
-
-/// Notes when a message leaves. It sits inside the payment interceptor, so it sees a paid repeat too.
-pub(super) struct DeliveryTracker;
-
-impl Interceptor for DeliveryTracker {
-    fn intercept<'a>(
-        &'a self,
-        context: Context,
-        request: Request,
-        next: &'a Next,
-    ) -> BoxFuture<'a, Result<Reply<a2ax_client::Error>, a2ax_client::Error>> {
-        set_delivery(&request, Delivery::MayHaveLeft);
-        next.call(context, request)
-    }
-}
-
-fn set_delivery(request: &Request, next: Delivery) {
-    if !matches!(request.operation(), Operation::SendMessage | Operation::SendStreamingMessage) {
-        return;
-    }
-    // A call that is no part of an `Outgoing` has no delivery to track.
-    let _ = DELIVERY.try_with(|delivery| {
-        if delivery.get() != Delivery::Abandoned {
-            delivery.set(next);
-        }
-    });
-}
-
-/// Gets the `payment` for a request that the agent refused with a 402. Returns `None`, and drops
-/// the payment's future, if the send has been abandoned.
-#[cfg(feature = "x402")]
-pub(crate) async fn pay_unless_abandoned<T>(request: &Request, payment: impl Future<Output = T>) -> Option<T> {
-    set_delivery(request, Delivery::NotSent);
-    let mut payment = Box::pin(payment);
-    // No waker is needed for the check, since the task that takes over a dropped send polls it at once.
-    poll_fn(|context| match DELIVERY.try_with(Cell::get) {
-        Ok(Delivery::Abandoned) => std::task::Poll::Ready(None),
-        _ => payment.as_mut().poll(context).map(Some),
-    })
-    .await
 }

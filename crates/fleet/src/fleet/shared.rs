@@ -11,7 +11,7 @@ use futures_util::{StreamExt, stream};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-use super::{monitor::Monitor, send::DeliveryTracker};
+use super::{in_flight, monitor::Monitor};
 #[cfg(feature = "x402")]
 use crate::x402::{Payer, Payments};
 use crate::{
@@ -66,7 +66,7 @@ impl Shared {
         if let Some(payer) = self.payer.clone() {
             client = client.interceptor(Payments { agent: name.to_owned(), broker: self.broker.clone(), payer });
         }
-        client = client.interceptor(DeliveryTracker);
+        client = client.on_wire(in_flight::on_wire).on_notice(in_flight::on_notice);
         if self.logs_wire {
             let timeline = self.timeline.clone();
             let name = name.to_owned();

@@ -42,7 +42,7 @@ pub struct TaskHandle {
 }
 
 /// What a subscriber finds in the cached task.
-enum Next<T> {
+enum NextUpdate<T> {
     Item(T),
     NotYet,
     End,
@@ -109,9 +109,9 @@ impl TaskHandle {
         let mut cursor = TaskCursor::default();
         self.follow(move |entry| {
             Ok(match cursor.next(entry)? {
-                Some(event) => Next::Item(event),
-                None if entry.task.status.state.is_terminal() => Next::End,
-                None => Next::NotYet,
+                Some(event) => NextUpdate::Item(event),
+                None if entry.task.status.state.is_terminal() => NextUpdate::End,
+                None => NextUpdate::NotYet,
             })
         })
     }
@@ -125,11 +125,11 @@ impl TaskHandle {
             let mut is_complete = entry.task.status.state.is_terminal();
             if let Some(position) = entry.task.artifacts.position(&id) {
                 if let Some(chunk) = cursor.next(entry, position)? {
-                    return Ok(Next::Item(chunk));
+                    return Ok(NextUpdate::Item(chunk));
                 }
                 is_complete |= entry.artifact_meta[position].whole;
             }
-            Ok(if is_complete { Next::End } else { Next::NotYet })
+            Ok(if is_complete { NextUpdate::End } else { NextUpdate::NotYet })
         })
     }
 
@@ -280,7 +280,7 @@ impl TaskHandle {
     /// A stream of what `read` finds in the cached task, which is asked again after each change.
     fn follow<T: Send + 'static>(
         &self,
-        read: impl FnMut(&TaskEntry) -> Result<Next<T>, Error> + Send + 'static,
+        read: impl FnMut(&TaskEntry) -> Result<NextUpdate<T>, Error> + Send + 'static,
     ) -> Updates<Result<T, Error>> {
         let subscription = Subscription {
             task: self.clone(),
@@ -297,7 +297,7 @@ impl TaskHandle {
     }
 }
 
-impl<T, R: FnMut(&TaskEntry) -> Result<Next<T>, Error>> Subscription<R> {
+impl<T, R: FnMut(&TaskEntry) -> Result<NextUpdate<T>, Error>> Subscription<R> {
     async fn next(&mut self) -> Result<Option<T>, Error> {
         loop {
             // The failure is read before the task, so that all that came before it is delivered first.
@@ -306,12 +306,12 @@ impl<T, R: FnMut(&TaskEntry) -> Result<Next<T>, Error>> Subscription<R> {
                 _ => None,
             };
             match self.task.actor.slot.read(&mut self.read).ok_or(Error::Stopped)? {
-                Ok(Next::Item(item)) => {
+                Ok(NextUpdate::Item(item)) => {
                     self.may_refetch = false;
                     return Ok(Some(item));
                 }
-                Ok(Next::End) => return Ok(None),
-                Ok(Next::NotYet) => {}
+                Ok(NextUpdate::End) => return Ok(None),
+                Ok(NextUpdate::NotYet) => {}
                 Err(Error::Evicted(_)) if self.may_refetch => {
                     self.may_refetch = false;
                     self.task.refresh().await?;

@@ -44,7 +44,7 @@ impl TaskActor {
         // The policy is asked once, even if the compare-and-set has to be repeated.
         let mut earlier_try = None;
         loop {
-            let known = self.record().await?;
+            let known = self.read_approval().await?;
             let Change::Open { closing } = reconcile(known.as_ref(), &task, seen, Timestamp::now()) else {
                 return match known {
                     Some(known) => self.refresh_approval(known, &task).await,
@@ -96,7 +96,7 @@ impl TaskActor {
 
     /// Reads the record again, since it may have expired or been decided elsewhere.
     pub(super) async fn review(&mut self) -> Result<(), Error> {
-        let record = self.record().await?;
+        let record = self.read_approval().await?;
         let task = self.outline();
         match record {
             Some(record) if task.status.state.is_paused() && !self.is_in_turn() => {
@@ -128,7 +128,7 @@ impl TaskActor {
 
     /// Removes the record of a pause that the task has left.
     pub(super) async fn close_prompt(&mut self, seen: Seen) -> Result<(), Error> {
-        while let Some(record) = self.record().await? {
+        while let Some(record) = self.read_approval().await? {
             let task = self.outline();
             if self.shared.broker.reconcile(&self.agent.name, Some(&record), &task, seen).await? {
                 break;
@@ -139,7 +139,7 @@ impl TaskActor {
     }
 
     /// The ledger's record of the task's latest pause.
-    pub(super) fn record(&self) -> LedgerFuture<'_, Option<Approval>> {
+    pub(super) fn read_approval(&self) -> LedgerFuture<'_, Option<Approval>> {
         self.shared.broker.ledger.approval_of(&self.agent.name, &self.task_id)
     }
 

@@ -20,7 +20,7 @@ impl TaskActor {
     /// Checks that the question is still open, claims it by compare-and-set, and sends the answer.
     pub(super) async fn answer(&mut self, Answer { target, by, send }: Answer) -> Result<(), Error> {
         // A second answer is refused before the reload, which would cut short the turn of the first.
-        let record = self.record().await?;
+        let record = self.read_approval().await?;
         if record.is_some_and(|record| target.names(&record) && !target.may_answer(&record)) {
             return Err(Error::NotOpen);
         }
@@ -29,7 +29,7 @@ impl TaskActor {
             Err(Error::Call(cause)) => return Err(Error::ResumeFailed(cause)),
             other => other?,
         }
-        let record = self.record().await?.ok_or(Error::NotOpen)?;
+        let record = self.read_approval().await?.ok_or(Error::NotOpen)?;
         let is_asked = self.slot.read(|entry| record.pause.matches(&Pause::of(&entry.task))) == Some(true);
         if !(is_asked && target.names(&record) && target.may_answer(&record)) {
             return Err(Error::NotOpen);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ToolSession, Wait};
-use crate::{ApprovalState, Error, Fleet, Sent, TaskHandle, Turn, TurnStatus, clipped, fleet::Outgoing};
+use crate::{ApprovalState, Error, Fleet, Sent, TaskHandle, Turn, TurnStatus, cache::Key, clipped, fleet::Outgoing};
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 1000;
@@ -174,6 +174,8 @@ impl AgentTool {
             TurnStatus::Completed(outcome) => ToolResult::Answer { text: clipped(outcome.answer(), self.max_chars) },
             TurnStatus::Question { task: paused, question, .. } => match task.and_then(TaskHandle::approval) {
                 Some(record) if record.state == ApprovalState::Denied => {
+                    // The model gets the denial in place of the question, so it must not be able to answer that.
+                    self.session.forget(&Key::task(&self.agent, &paused.id));
                     ToolResult::error(Error::Denied(Box::new(record)))
                 }
                 _ => ToolResult::Question { question: clipped(question, self.max_chars), task_id: paused.id.clone() },

@@ -73,7 +73,14 @@ impl ToolSession {
     ///
     /// Nothing is sent if the result is [`Error::Denied`], [`Error::NotShown`] or [`Error::NotOpen`].
     pub async fn reply(&self, task: &TaskHandle, by: &str, answer: String, wait: Wait<'_>) -> Turn {
-        let mut turn = self.wait(task.agent(), self.answer(task, by, answer), wait).await;
+        // Checked before the wait begins, so that a wait that ends early has at least started the answer.
+        let pause = self.answerable(task).await;
+        let answering = async {
+            task.respond_to(pause?, by, answer).await?;
+            self.forget(&task.key());
+            Ok(Sent::Task(task.clone()))
+        };
+        let mut turn = self.wait(task.agent(), answering, wait).await;
         // An answer goes out even if the wait ends first, so the model can come back to the task.
         if matches!(turn.result, Err(Error::StoppedWaiting)) {
             turn.task_id = Some(task.id());
@@ -86,16 +93,13 @@ impl ToolSession {
         self.shown.lock().remove(task);
     }
 
-    async fn answer(&self, task: &TaskHandle, by: &str, answer: String) -> Result<Sent, Error> {
+    /// The question of this task that the model may answer.
+    async fn answerable(&self, task: &TaskHandle) -> Result<Pause, Error> {
         // The ledger is read and not the handle, since another process may have denied the question.
         let record = self.fleet.ledger().approval_of(task.agent(), &task.id()).await?;
         if let Some(denied) = record.filter(|record| record.state == ApprovalState::Denied) {
             return Err(Error::Denied(Box::new(denied)));
         }
-        let key = task.key();
-        let pause = self.shown.lock().get(&key).cloned().ok_or(Error::NotShown)?;
-        task.respond_to(pause, by, answer).await?;
-        self.forget(&key);
-        Ok(Sent::Task(task.clone()))
+        self.shown.lock().get(&task.key()).cloned().ok_or(Error::NotShown)
     }
 }

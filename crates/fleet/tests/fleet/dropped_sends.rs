@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use a2ax_client::net::{Body, Http, SendError};
+use a2ax_client::{
+    Retry,
+    net::{Body, Http, SendError},
+};
 use a2ax_fleet::{Ledger, MemoryLedger, SentFilter};
-use a2ax_testkit::{Gate, Script};
+use a2ax_proto::Operation;
+use a2ax_testkit::{Fault, Gate, Script};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::Method;
+use http::{Method, StatusCode};
 use tokio::{sync::Semaphore, time::timeout};
 
 use crate::*;
@@ -95,4 +99,33 @@ async fn a_dropped_send_does_not_keep_its_fleet_alive() {
     pass(1).await;
 
     assert_eq!(Arc::strong_count(&ledger), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_send_that_is_dropped_between_two_tries_is_not_tried_again() {
+    for fault in [Fault::unreachable(), Fault::status(StatusCode::TOO_MANY_REQUESTS)] {
+        let agent = Script::echo().in_process().unwrap();
+        agent.inject(fault.on([Operation::SendStreamingMessage]));
+        let retry = Retry { first_delay: Duration::from_secs(10), ..Retry::default() };
+        let fleet = Fleet::builder().client("a", agent.client_builder().retry(retry)).build().unwrap();
+
+        send_and_drop(&fleet, "go").await;
+        pass(60).await;
+
+        assert_eq!(agent.tasks().await.unwrap(), []);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_send_does_not_wait_for_ever_for_a_silent_agent() {
+    let agent = Script::new().wait(&Gate::new()).in_process().unwrap();
+    let (network, builder) = slow_fleet(&agent, Method::POST);
+    let fleet = builder.build().unwrap();
+
+    send_and_drop(&fleet, "go").await;
+    pass(601).await;
+    network.release();
+    pass(1).await;
+
+    assert_eq!(fleet.ledger().sent(SentFilter::default()).await.unwrap(), []);
 }

@@ -18,7 +18,7 @@ use http::{StatusCode, Uri, header, request::Parts};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
-use crate::{Hub, HubUser, app, cards};
+use crate::{Forwarder, Hub, HubUser, app};
 
 const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(2);
 const DEFAULT_PAGE_SIZE: usize = 50;
@@ -101,7 +101,7 @@ impl Hub {
         let forwarder = |name: &str| roster.members.get(name)?.forwarder.as_ref();
         let listings = usable.map(|(name, card)| Listing {
             url: format!("{}/agents/{name}/", base.trim_end_matches('/')),
-            reachable: forwarder(&name).is_none_or(cards::is_reachable),
+            reachable: forwarder(&name).is_none_or(Forwarder::is_reachable),
             name,
             title: card.name,
             description: card.description,

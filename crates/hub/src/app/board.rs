@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Hub, HubUser,
-    inbox::{id_at, position_in, unstored},
+    inbox::{cursor_text, position_in, store_failure},
 };
 
 const DEFAULT_PAGE_SIZE: usize = 50;
@@ -45,7 +45,7 @@ impl Board {
 
         let mut counts = BTreeMap::new();
         let mut wanted_groups = Vec::new();
-        for (group, tasks) in store.count_by_state(caller).await.map_err(unstored)? {
+        for (group, tasks) in store.count_by_state(caller).await.map_err(store_failure)? {
             let is_wanted_agent = filter.agent.as_deref().is_none_or(|agent| agent == &*group.scope.agent);
             if !is_wanted_agent || !user.may_see(&group.scope) {
                 continue;
@@ -58,12 +58,12 @@ impl Board {
         }
 
         // One more than the limit shows whether there is a next page.
-        let mut tasks = store.list_summaries(wanted_groups, after, limit + 1).await.map_err(unstored)?;
+        let mut tasks = store.list_summaries(wanted_groups, after, limit + 1).await.map_err(store_failure)?;
         let has_more = tasks.len() > limit;
         tasks.truncate(limit);
-        let next = if has_more { tasks.last().map(|last| id_at(&last.page_cursor())) } else { None };
+        let next = if has_more { tasks.last().map(|last| cursor_text(&last.page_cursor())) } else { None };
         Ok(wire::Board {
-            tasks: self.rows(store, tasks).await.map_err(unstored)?,
+            tasks: self.rows(store, tasks).await.map_err(store_failure)?,
             counts: counts.into_iter().map(|(state, tasks)| Count { state, tasks }).collect(),
             next,
         })

@@ -18,7 +18,7 @@ use super::{
     parts::wire_parts,
     wire::{self, FileSource, Sent},
 };
-use crate::{ApiError, Hub, api::json, inbox::unstored};
+use crate::{ApiError, Hub, api::json, inbox::store_failure};
 
 #[derive(Deserialize)]
 pub(super) struct SendQuery {
@@ -63,7 +63,7 @@ pub(super) async fn cancel(
         user.verified
     } else {
         // The cancel is made in the owner's name, so the audit would say that they withdrew the prompt.
-        let stored = hub.store().load(&key).await.map_err(unstored)?;
+        let stored = hub.store().load(&key).await.map_err(store_failure)?;
         if stored.is_some_and(|stored| stored.task.status.state.is_paused()) {
             let why = "this is another caller's task, and it waits for a decision; deny it instead";
             return Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why).into());

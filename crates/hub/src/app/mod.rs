@@ -29,7 +29,7 @@ use axum::{
 pub(crate) use dashboard::redirect_browsers;
 use http::request::Parts;
 
-use crate::{ApiError, Hub, HubUser, inbox::unstored};
+use crate::{ApiError, Hub, HubUser, inbox::store_failure};
 
 pub(crate) fn routes() -> Router<Hub> {
     Router::new()
@@ -67,7 +67,7 @@ impl HubUser {
 
 impl Hub {
     async fn find_task(&self, user: &HubUser, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
-        let found = self.store().find(agent.into(), id.into()).await.map_err(unstored)?;
+        let found = self.store().find(agent.into(), id.into()).await.map_err(store_failure)?;
         found.filter(|key| user.may_see(&key.scope)).ok_or_else(no_such_task)
     }
 }

@@ -14,7 +14,7 @@ use super::{
     parts::{created_at, headline, wire_parts},
     wire::{self, FileSource, Step},
 };
-use crate::inbox::unstored;
+use crate::inbox::store_failure;
 
 /// A task's snapshot, and what a snapshot forgets: in which order things came, and in which state.
 pub struct TaskView {
@@ -80,7 +80,7 @@ impl TaskView {
 
     /// Reads on to the end of the log.
     pub async fn catch_up(&mut self, store: &dyn Store) -> Result<(), ProtocolError> {
-        let failed = |error| if matches!(error, Error::Gone) { no_such_task() } else { unstored(error) };
+        let failed = |error| if matches!(error, Error::Gone) { no_such_task() } else { store_failure(error) };
         while let Some(batch) = store.read(&self.key, self.snapshot.seq).await.map_err(failed)? {
             while let Some(entry) = batch.get(self.snapshot.seq + 1) {
                 self.apply(entry);

@@ -15,7 +15,7 @@ use futures_util::future::join_all;
 use tokio::time::sleep;
 
 use super::{Forwarder, checkpoint::UpstreamCheckpoint, event_filter::SeenMessages, failure::is_task_not_found};
-use crate::{hub::Shared, inbox::position_of};
+use crate::{hub::Shared, inbox::cursor_of};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
@@ -57,7 +57,7 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
         let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE_SIZE };
         let page = hub.upgrade()?.store.paused(query).await.ok()?;
         for (key, ours) in &page.tasks {
-            if position_of(&ours.task).updated > until || !awaits_auth_without_a_run(ours) {
+            if cursor_of(&ours.task).updated > until || !awaits_auth_without_a_run(ours) {
                 continue;
             }
             let checkpoint = UpstreamCheckpoint::read(ours.checkpoint.as_ref());

@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use a2ax_client::{Client, ClientBuilder, Error, health::AgentHealth};
+use a2ax_client::{
+    Client, ClientBuilder, Error,
+    health::{AgentHealth, AgentState},
+};
 use a2ax_proto::{AgentCard, ProtocolError, reading::Framework};
 use a2ax_server::{Agent, AgentError, AgentOptions, Cancel, Outcome, Principal, Run};
 use parking_lot::RwLock;
@@ -119,12 +122,7 @@ impl Forwarder {
     /// Fails if the card cannot be read. The card that was read last stays in use.
     pub async fn refresh(&self) -> Result<bool, Error> {
         let client = self.client();
-        let card = client.refresh_card().await;
-        match &card {
-            Ok(_) => self.health.answered(),
-            Err(error) => self.health.unusable(error),
-        }
-        let card = card?;
+        let card = client.refresh_card().await.inspect_err(|error| self.health.unusable(error))?;
         let unchanged = self.card.read().clone().filter(|cached| cached.card == card);
         let mut cached =
             unchanged.unwrap_or_else(|| CachedCard { framework: Framework::of_card(&card), card, is_public: None });
@@ -136,7 +134,13 @@ impl Forwarder {
             cached.is_public = Some(is_public);
         }
         let previous = self.card.write().replace(cached.clone());
+        self.health.answered();
         Ok(previous != Some(cached))
+    }
+
+    /// Whether the hub has the upstream's card, and has not failed to read it since the upstream last answered.
+    pub(crate) fn is_reachable(&self) -> bool {
+        self.card.read().is_some() && self.health.state() != AgentState::Closed
     }
 
     /// Takes the place of `old`, whose running tasks use this one's address and credentials from

@@ -1,7 +1,7 @@
 //! Feeds an upstream's health and timeline from its client's traffic. They hold no message and no secret.
 
 use a2ax_client::{
-    ClientBuilder,
+    ClientBuilder, Notice,
     health::{AgentHealth, AgentState},
     net::{Exchange, Phase},
     timeline::Timeline,
@@ -20,7 +20,13 @@ pub(super) fn attach(health: &AgentHealth, client: ClientBuilder) -> ClientBuild
     let for_notices = health.clone();
     let for_requests = health.clone();
     client
-        .on_notice(move |notice| for_notices.notice(notice))
+        .on_notice(move |notice| {
+            // The hub never stops trying an upstream that is down, which would make its state flap.
+            let is_still_down = matches!(notice, Notice::Retrying { .. }) && for_notices.state() == AgentState::Closed;
+            if !is_still_down {
+                for_notices.notice(notice);
+            }
+        })
         .on_wire(move |exchange, phase| record(&for_requests, exchange, phase))
 }
 

@@ -12,7 +12,7 @@ use a2ax_proto::{
 use a2ax_server::host::no_longer_waiting;
 use a2ax_store::{PageCursor, PausedPage, PausedQuery, Snapshot, TaskKey};
 pub(crate) use answers::AnswerRules;
-pub(crate) use paused::{id_at, position_in, position_of};
+pub(crate) use paused::{cursor_of, cursor_text, position_in};
 pub(crate) use policy_worker::apply_rules;
 pub use rules::Rules;
 use serde::{Deserialize, Serialize};
@@ -84,7 +84,7 @@ impl Inbox {
             from = page.next;
             prompts.extend(page.tasks.into_iter().filter_map(|found| self.prompt(found)));
             if left == 0 || from.is_none() {
-                return Ok(PromptPage { prompts, next_page_token: from.as_ref().map(id_at) });
+                return Ok(PromptPage { prompts, next_page_token: from.as_ref().map(cursor_text) });
             }
         }
     }
@@ -115,7 +115,7 @@ impl Inbox {
     pub async fn audit(&self, before: Option<u64>, limit: usize) -> Result<AuditPage, ProtocolError> {
         self.user.require_oversight("the audit")?;
         let limit = limit.clamp(1, MAX_PAGE_SIZE);
-        let mut entries = self.hub.store().audit(before, limit).await.map_err(unstored)?;
+        let mut entries = self.hub.store().audit(before, limit).await.map_err(store_failure)?;
         let next = entries.get(limit - 1).map(|last| last.seq);
         entries.retain(|entry| self.user.may_use(&entry.agent));
         Ok(AuditPage { entries, next })
@@ -124,7 +124,7 @@ impl Inbox {
     async fn paused(&self, from: Option<PageCursor>, limit: usize) -> Result<PausedPage, ProtocolError> {
         self.user.require_own_identity()?;
         let caller = (!self.user.operator).then(|| self.user.caller.id.clone());
-        self.hub.store().paused(PausedQuery { agent: None, caller, from, limit }).await.map_err(unstored)
+        self.hub.store().paused(PausedQuery { agent: None, caller, from, limit }).await.map_err(store_failure)
     }
 
     pub(crate) fn prompt(&self, found: (TaskKey, Snapshot)) -> Option<Prompt> {
@@ -159,7 +159,7 @@ impl Inbox {
 }
 
 /// What a user may know of a store's error.
-pub(crate) fn unstored(error: a2ax_store::Error) -> ProtocolError {
+pub(crate) fn store_failure(error: a2ax_store::Error) -> ProtocolError {
     tracing::debug!(%error, "the inbox cannot use the store");
     ProtocolError::new(ErrorKind::Unavailable, "the hub's store is failing; try again later")
 }

@@ -24,22 +24,22 @@ pub(super) struct Paused {
 /// cursor in the list of paused tasks, which both names this one pause and finds it again.
 pub(super) fn approval_of(agent: &str, task: &Task) -> Option<Approval> {
     let mut approval = Approval::of_pause(agent, task, task.status.timestamp?)?;
-    approval.id = id_at(&position_of(task));
+    approval.id = cursor_text(&cursor_of(task));
     approval.question = shortened(&approval.question);
     Some(approval)
 }
 
 /// The task's cursor in a list of tasks.
-pub(crate) fn position_of(task: &Task) -> PageCursor {
+pub(crate) fn cursor_of(task: &Task) -> PageCursor {
     PageCursor { updated: task.status.timestamp.unwrap_or_default().as_microsecond(), id: task.id.as_str().into() }
 }
 
 /// A cursor as text, for an approval's id or a page token.
-pub(crate) fn id_at(cursor: &PageCursor) -> String {
+pub(crate) fn cursor_text(cursor: &PageCursor) -> String {
     format!("{}.{}", cursor.id, cursor.updated)
 }
 
-/// The inverse of [`id_at`].
+/// The inverse of [`cursor_text`].
 pub(crate) fn position_in(id: &str) -> Option<PageCursor> {
     let (task, time) = id.rsplit_once('.')?;
     Some(PageCursor { updated: time.parse().ok()?, id: task.into() })

@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Paused, Rules, unstored};
+use super::{Paused, Rules, store_failure};
 use crate::{Hub, hub::Shared};
 
 /// Who the audit says has decided.
@@ -84,7 +84,7 @@ impl PolicyWorker {
         let mut open = HashSet::new();
         loop {
             let query = PausedQuery { agent: Some(self.agent.clone()), caller: None, from, limit: PAGE_SIZE };
-            let page = hub.store().paused(query).await.map_err(unstored)?;
+            let page = hub.store().paused(query).await.map_err(store_failure)?;
             for (key, snapshot) in page.tasks {
                 let Some(paused) = Paused::new(key, snapshot, &self.rules) else { continue };
                 open.insert(paused.approval.id.clone());

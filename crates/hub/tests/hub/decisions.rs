@@ -158,6 +158,7 @@ async fn a_relayed_wait_for_authorization_is_withdrawn_once_whoever_writes_its_e
 
     let by_caller = rig.send("ana", "go").await;
     rig.client("ana").cancel_task(&*by_caller.id).await.unwrap();
+    assert_eq!(rig.hub.store().audit(None, 1).await.unwrap()[0].by.as_deref(), Some("ana"));
     assert_eq!(verdicts(&rig).await, [Verdict::Withdrawn]);
 
     let by_agent = rig.send("ana", "go").await;

@@ -10,6 +10,7 @@ use a2ax_proto::{
     approval::{Approval, AuditEntry, Verdict},
 };
 use a2ax_store::{Append, Appended, Entry, Expect, Lease, Seq, Snapshot, TaskKey};
+use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
 
 use super::{ask_agent, follow::Follower, shutting_down, store_failure, tasks::load_visible};
@@ -44,7 +45,7 @@ pub(super) async fn end_task(call: &Call, request: CancelTask) -> Result<Task, P
     if snapshot.task.status.state.is_terminal() {
         return Err(job.too_late(snapshot.task.status.state));
     }
-    let tip = job.tip_of(&snapshot);
+    let log_end = job.log_end_of(&snapshot);
     let cancel = Cancel {
         task: snapshot.task,
         checkpoint: snapshot.checkpoint,
@@ -56,10 +57,10 @@ pub(super) async fn end_task(call: &Call, request: CancelTask) -> Result<Task, P
     let (report, reported) = oneshot::channel();
     call.core.lifecycle.runs.spawn(async move {
         if cancel.can_refuse {
-            report.send(job.ask_then_commit(tip, cancel).await).ok();
+            report.send(job.ask_then_commit(log_end, cancel).await).ok();
             return;
         }
-        let committed = job.commit(tip).await;
+        let committed = job.commit(log_end).await;
         let has_ended = committed.is_ok();
         report.send(committed).ok();
         if has_ended {
@@ -68,6 +69,35 @@ pub(super) async fn end_task(call: &Call, request: CancelTask) -> Result<Task, P
     });
     reported.await.map_err(|_| shutting_down())??;
     Ok(load_visible(&call.core, &key).await?.task)
+}
+
+/// The tasks whose owners are canceling them now, through this server.
+#[derive(Default)]
+pub(crate) struct CancelsUnderWay(Mutex<Vec<TaskKey>>);
+
+struct CancelGuard<'a> {
+    cancels: &'a CancelsUnderWay,
+    key: &'a TaskKey,
+}
+
+impl CancelsUnderWay {
+    pub fn contains(&self, key: &TaskKey) -> bool {
+        self.0.lock().contains(key)
+    }
+
+    fn begin<'a>(&'a self, key: &'a TaskKey) -> CancelGuard<'a> {
+        self.0.lock().push(key.clone());
+        CancelGuard { cancels: self, key }
+    }
+}
+
+impl Drop for CancelGuard<'_> {
+    fn drop(&mut self) {
+        let mut keys = self.cancels.0.lock();
+        if let Some(index) = keys.iter().position(|key| key == self.key) {
+            keys.swap_remove(index);
+        }
+    }
 }
 
 struct EndJob {
@@ -80,24 +110,25 @@ struct EndJob {
 }
 
 /// The end of the task's log, as it was last read.
-struct Tip {
+struct LogEnd {
     seq: Seq,
     open_approval: Option<Approval>,
 }
 
 impl EndJob {
-    fn tip_of(&self, snapshot: &Snapshot) -> Tip {
-        Tip { seq: snapshot.seq, open_approval: self.hosted.open_approval(snapshot) }
+    fn log_end_of(&self, snapshot: &Snapshot) -> LogEnd {
+        LogEnd { seq: snapshot.seq, open_approval: self.hosted.open_approval(snapshot) }
     }
 
-    async fn ask_then_commit(&self, tip: Tip, cancel: Cancel) -> Result<(), ProtocolError> {
+    async fn ask_then_commit(&self, log_end: LogEnd, cancel: Cancel) -> Result<(), ProtocolError> {
         let is_running = !cancel.task.status.state.is_paused();
+        let _under_way = self.hosted.cancels.begin(&self.key);
         ask_agent(self.hosted.agent.cancel(cancel)).await?;
         if is_running && self.hosted.host.relays {
             // The server's own status would fence out the agent's last output and its reason.
             timeout(RELAY_GRACE, self.wait_for_final_status()).await.ok();
         }
-        self.commit(tip).await
+        self.commit(log_end).await
     }
 
     async fn wait_for_final_status(&self) -> Result<(), ProtocolError> {
@@ -107,12 +138,12 @@ impl EndJob {
 
     /// Commits the final status. If that ends a pause, the write expects the log to be as it was read,
     /// so that the audit never tells of a pause that somebody else decided first.
-    async fn commit(&self, mut tip: Tip) -> Result<(), ProtocolError> {
+    async fn commit(&self, mut log_end: LogEnd) -> Result<(), ProtocolError> {
         for attempt in 1..=ATTEMPTS {
-            let audit = self.audit_entry(&tip)?;
             // The agent has agreed to a cancel, so the last attempt must get in between any other writes.
             let must_land = self.decision.is_none() && attempt == ATTEMPTS;
-            let expect = if audit.is_none() || must_land { Expect::Unfinished } else { Expect::At(tip.seq) };
+            let audit = if must_land { None } else { self.audit_entry(&log_end)? };
+            let expect = if audit.is_none() { Expect::Unfinished } else { Expect::At(log_end.seq) };
             let mut append = Append::new(self.key.clone(), expect, [self.final_status()], Lease::Release);
             append.audit = audit.map(Box::new);
             if let Appended::Committed { .. } = self.core.append(append).await.map_err(store_failure)? {
@@ -123,14 +154,14 @@ impl EndJob {
                 // The agent's own `canceled`, or another cancel, came first. The caller has what they asked for.
                 TaskState::Canceled if self.decision.is_none() => return Ok(()),
                 state if state.is_terminal() => return Err(self.too_late(state)),
-                _ => tip = self.tip_of(&snapshot),
+                _ => log_end = self.log_end_of(&snapshot),
             }
         }
         Err(ProtocolError::new(ErrorKind::Unavailable, "the task keeps changing; try again"))
     }
 
-    fn audit_entry(&self, tip: &Tip) -> Result<Option<AuditEntry>, ProtocolError> {
-        let open = tip.open_approval.as_ref();
+    fn audit_entry(&self, log_end: &LogEnd) -> Result<Option<AuditEntry>, ProtocolError> {
+        let open = log_end.open_approval.as_ref();
         if let Some(decision) = &self.decision {
             return decision.audit_for(open).map(Some);
         }

@@ -6,7 +6,7 @@ mod agno;
 mod appends;
 pub(crate) mod check;
 mod dedupe;
-mod end;
+pub(crate) mod end;
 mod follow;
 mod send;
 mod tasks;

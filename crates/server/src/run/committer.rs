@@ -127,6 +127,10 @@ impl Committer {
         self.hosted.host.rules.as_ref()?;
         let snapshot = self.core.store.load(&self.key).await.ok()??;
         let approval = self.hosted.open_approval(&snapshot)?;
+        if self.hosted.cancels.contains(&self.key) {
+            let owner = &*self.key.scope.caller;
+            return Some(approval.audit_entry(Verdict::Withdrawn, Some(owner), None, Timestamp::now()));
+        }
         let detail = "the agent canceled the task".to_owned();
         Some(approval.audit_entry(Verdict::Withdrawn, None, Some(detail), Timestamp::now()))
     }

@@ -18,7 +18,7 @@ pub(super) enum RunPhase {
     /// The task asks for authorization, and the run waits in that pause. Its time limit is suspended.
     AwaitingAuth,
     /// The run was resumed on a task that asks for authorization, and has written no status since.
-    Revisiting,
+    RecheckingAuth,
     /// The run's last entry is queued. It releases the lease.
     Ended,
     /// The run stopped without a last entry: it was fenced, or left for another server to resume.
@@ -63,7 +63,7 @@ impl RunPhase {
         match task.task.status.state {
             _ if task.is_undecided() => Self::undecided(task),
             TaskState::AuthRequired if task.is_waiting() => Self::AwaitingAuth,
-            TaskState::AuthRequired => Self::Revisiting,
+            TaskState::AuthRequired => Self::RecheckingAuth,
             _ => Self::Working,
         }
     }
@@ -95,7 +95,7 @@ impl RunPhase {
         Ok(match (self, ending) {
             (Self::Ended | Self::Left, _) => return Err(Stopped),
             (_, Ending::Settle(update)) => Entry::Status(update),
-            (Self::AwaitingAuth | Self::Revisiting, Ending::StillNeedAuth) => Entry::Rested,
+            (Self::AwaitingAuth | Self::RecheckingAuth, Ending::StillNeedAuth) => Entry::Rested,
             (_, Ending::StillNeedAuth) => settle(TaskState::AuthRequired, None),
             (Self::Opening, Ending::Reply(message)) => Entry::Replied(message),
             (_, Ending::Reply(message)) => settle(TaskState::Completed, Some(message)),
@@ -119,7 +119,7 @@ mod tests {
 
     use super::{Prefix::*, RunPhase::*, *};
 
-    const OPEN: [RunPhase; 5] = [Opening, Answering, Working, AwaitingAuth, Revisiting];
+    const OPEN: [RunPhase; 5] = [Opening, Answering, Working, AwaitingAuth, RecheckingAuth];
 
     fn status_entry(state: TaskState) -> Entry {
         Entry::Status(status(state, None))
@@ -135,8 +135,8 @@ mod tests {
             (vec![input(), status_entry(InputRequired), input()], Answering),
             (vec![input(), Entry::Waiting, status_entry(AuthRequired)], AwaitingAuth),
             (vec![input(), Entry::Waiting, status_entry(AuthRequired), input()], Answering),
-            (vec![input(), Entry::Waiting, status_entry(AuthRequired), Entry::Rested], Revisiting),
-            (vec![input(), status_entry(AuthRequired), input(), refused()], Revisiting),
+            (vec![input(), Entry::Waiting, status_entry(AuthRequired), Entry::Rested], RecheckingAuth),
+            (vec![input(), status_entry(AuthRequired), input(), refused()], RecheckingAuth),
         ];
         for (log, expected) in cases {
             let mut snapshot = Snapshot::new("", "");
@@ -163,7 +163,7 @@ mod tests {
             (Answering, Working, Some(WorkingStatus)),
             (AwaitingAuth, Working, Some(WorkingStatus)),
             (Working, Working, None),
-            (Revisiting, Revisiting, None),
+            (RecheckingAuth, RecheckingAuth, None),
         ];
         for (phase, next, prefix) in cases {
             assert_eq!(phase.after_write(Write::Artifact), Ok((next, prefix)), "{phase:?}");
@@ -185,7 +185,7 @@ mod tests {
             (Answering, "completed", "refused", "auth-required"),
             (Working, "completed", "failed", "auth-required"),
             (AwaitingAuth, "completed", "failed", "rested"),
-            (Revisiting, "completed", "failed", "rested"),
+            (RecheckingAuth, "completed", "failed", "rested"),
         ];
         for (phase, reply, refusal, still_need_auth) in cases {
             assert_eq!(outline(phase, Ending::Reply(Message::agent("hi"))), reply, "{phase:?}");

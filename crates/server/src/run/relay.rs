@@ -41,6 +41,7 @@ impl RelayRun for Run {
     }
 
     fn was_failed(&self) -> bool {
+        // While the agent still runs, only the server can have ended the run. Other stops leave it as `Left`.
         self.0.writer.phase() == RunPhase::Ended
     }
 

@@ -84,8 +84,8 @@ impl State {
 
         let entries_cost: usize = append.entries.iter().map(|entry| entry.size() + ENTRY_COST).sum();
         let room = self.make_room(entries_cost + append.webhook.as_deref().map_or(0, webhook_cost));
-        // A full store must still let its tasks end, or it would stay full. So it refuses no write
-        // that would leave a log stuck, and has nothing to tell subscribers.
+        // A full store must still let its tasks end, or it would stay full. So, unlike the SQL
+        // backends, memory always takes the write that fails a task, and never has to end a stream.
         if !append.is_last_resort() {
             room?;
         }

@@ -32,10 +32,16 @@ impl StatementError {
     }
 
     /// Whether the database refused the statement. It did not if it is away, if the connection leads
-    /// to a standby during a failover, or if the statement lost a race.
+    /// to a standby during a failover, if it was too busy, or if the statement lost a race.
     pub fn is_refusal(&self) -> bool {
+        const PASSING: [SqlState; 4] = [
+            SqlState::READ_ONLY_SQL_TRANSACTION,
+            SqlState::QUERY_CANCELED,
+            SqlState::LOCK_NOT_AVAILABLE,
+            SqlState::OUT_OF_MEMORY,
+        ];
         match self {
-            Self::RolledBack(code, _) => *code != SqlState::READ_ONLY_SQL_TRANSACTION && !self.lost_a_race(),
+            Self::RolledBack(code, _) => !PASSING.contains(code) && !self.lost_a_race(),
             Self::NotSent(_) | Self::Interrupted(_) => false,
         }
     }
@@ -94,5 +100,18 @@ impl fmt::Debug for Redacted {
 impl std::error::Error for Redacted {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         if self.0.as_db_error().is_some() { None } else { self.0.source() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_is_not_a_refusal_and_a_missing_privilege_is() {
+        let rolled_back = |code| StatementError::RolledBack(code, Cause::new(fmt::Error));
+        assert!(!rolled_back(SqlState::QUERY_CANCELED).is_refusal());
+        assert!(!rolled_back(SqlState::LOCK_NOT_AVAILABLE).is_refusal());
+        assert!(rolled_back(SqlState::INSUFFICIENT_PRIVILEGE).is_refusal());
     }
 }

@@ -15,7 +15,7 @@ use crate::{
 /// What an error calls an answer that came outside any artifact.
 const ANSWER: &str = "answer";
 
-/// What the consumer was given, and how far the stored task has to bear it out.
+/// What the consumer was given, and how much of that the stored task must confirm.
 pub(super) struct Delivered {
     pub position: Position,
     /// The least certain source of any chunk so far.

@@ -27,8 +27,8 @@ use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 use a2ax_proto::{AgentCard, Event, Message, Task};
 use delivery::Delivered;
 use ending::Ending;
-use polling::{FailedReads, Subscribing};
-pub(super) use starting::{Exchange, Sent};
+use polling::{FailedReads, SubscriptionPolicy};
+pub(super) use starting::{Exchange, SendResult};
 use streaming::OpenStream;
 
 use super::{Position, WatchOptions, answered::AnsweredPause};
@@ -46,12 +46,12 @@ pub(super) enum Input {
     /// The agent answered the message without a task.
     DirectReply(Message),
     /// The agent took the message, and named its task.
-    Sent(Box<Sent>),
+    SendResult(Box<SendResult>),
     /// The task to watch was read for the first time.
     Found(Task),
     /// The watch goes on from a stored position.
     Resumed,
-    /// The result of [`Action::Read`] or [`Action::Poll`], and the card that the read went by.
+    /// The result of [`Action::Read`] or [`Action::Poll`], and the card that was current for that read.
     Read { result: Result<Task, Error>, card: Option<Arc<AgentCard>> },
     /// The result of [`Action::Listen`] or [`Action::Subscribe`].
     Stream(StreamItem),
@@ -126,13 +126,13 @@ pub(super) struct Machine {
     /// The client's time limit for a short call.
     timeout: Duration,
     limits: Limits,
-    /// The card that the latest read went by. It tells which quirks to expect.
+    /// The card that was current for the latest read. It tells which quirks to expect.
     card: Option<Arc<AgentCard>>,
     /// Includes the events that are still in `events`.
     delivered: Delivered,
     /// The pause that this watch's message answered, for as long as the agent may still show it.
     answered: Option<AnsweredPause>,
-    subscribing: Subscribing,
+    subscribing: SubscriptionPolicy,
     failed_reads: Option<FailedReads>,
     /// Any new event resets them.
     poll_intervals: Backoff,
@@ -152,7 +152,7 @@ impl Machine {
             card: None,
             delivered: Delivered::up_to(position),
             answered: None,
-            subscribing: Subscribing::Allowed { possible_repeats: 0 },
+            subscribing: SubscriptionPolicy::Allowed { possible_repeats: 0 },
             failed_reads: None,
             events: VecDeque::new(),
             reports: Vec::new(),
@@ -205,7 +205,7 @@ impl Machine {
         }
         match (state, input) {
             (State::Starting, Input::DirectReply(message)) => Ok(self.on_direct_reply(message)),
-            (State::Starting, Input::Sent(sent)) => Ok(self.on_sent(*sent)),
+            (State::Starting, Input::SendResult(sent)) => Ok(self.on_sent(*sent)),
             (State::Starting, Input::Found(task)) => Ok(self.on_found(task)),
             (State::Starting, Input::Resumed) => Ok(self.on_resumed()),
 

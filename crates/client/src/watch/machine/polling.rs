@@ -19,14 +19,14 @@ const MAX_MISSES: u32 = 8;
 
 /// Whether a read is followed by a subscription or by another read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Subscribing {
+pub(super) enum SubscriptionPolicy {
     /// `possible_repeats` subscriptions in a row were left because their first event may have been a repeat.
     Allowed { possible_repeats: u8 },
     /// The task is polled to its end.
     GivenUp,
 }
 
-impl Subscribing {
+impl SubscriptionPolicy {
     /// A subscription has delivered a new chunk.
     pub fn note_progress(&mut self) {
         if let Self::Allowed { possible_repeats } = self {
@@ -80,7 +80,7 @@ impl Machine {
         }
         // Only polling would notice that the answered pause has reached its deadline.
         let has_deadline = self.answered.as_ref().is_some_and(AnsweredPause::has_deadline);
-        if self.subscribing == Subscribing::GivenUp || has_deadline {
+        if self.subscribing == SubscriptionPolicy::GivenUp || has_deadline {
             return Ok(self.poll_later());
         }
         Ok(State::Subscribing)
@@ -133,7 +133,7 @@ impl Machine {
         }
         let stream = OpenStream::of_subscription(&snapshot);
         self.deliver_difference(snapshot);
-        if matches!(self.subscribing, Subscribing::Allowed { possible_repeats: 0 }) {
+        if matches!(self.subscribing, SubscriptionPolicy::Allowed { possible_repeats: 0 }) {
             self.notify(Notice::Resubscribed { task_id: self.task_id() });
         }
         Ok(State::Streaming(stream))
@@ -141,13 +141,13 @@ impl Machine {
 
     /// Polling is this agent's ordinary way, so there is no notice.
     pub(super) fn on_cannot_subscribe(&mut self) -> State {
-        self.subscribing = Subscribing::GivenUp;
+        self.subscribing = SubscriptionPolicy::GivenUp;
         self.poll_later()
     }
 
     /// Leaves a subscription whose event may be a repeat. If the event was new, the next read has it.
     pub(super) fn leave_for_possible_repeat(&mut self) -> State {
-        if let Subscribing::Allowed { possible_repeats } = &mut self.subscribing {
+        if let SubscriptionPolicy::Allowed { possible_repeats } = &mut self.subscribing {
             *possible_repeats += 1;
             if *possible_repeats < MAX_POSSIBLE_REPEATS {
                 return self.poll_later();
@@ -165,8 +165,8 @@ impl Machine {
     }
 
     pub(super) fn stop_subscribing(&mut self) -> State {
-        if self.subscribing != Subscribing::GivenUp {
-            self.subscribing = Subscribing::GivenUp;
+        if self.subscribing != SubscriptionPolicy::GivenUp {
+            self.subscribing = SubscriptionPolicy::GivenUp;
             self.notify(Notice::Polling { task_id: self.task_id() });
         }
         self.poll_later()

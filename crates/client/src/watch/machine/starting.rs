@@ -11,7 +11,7 @@ use crate::watch::{
 };
 
 /// A send that led to a task.
-pub(in crate::watch) struct Sent {
+pub(in crate::watch) struct SendResult {
     pub task: Task,
     /// The same task as it was read before the send, if the message answered it.
     pub before: Option<Task>,
@@ -31,7 +31,7 @@ pub(in crate::watch) enum Exchange {
     EndedEarly,
 }
 
-impl Sent {
+impl SendResult {
     fn answered_pause(&self) -> Option<AnsweredPause> {
         if let Some(before) = &self.before {
             let turn = if self.exchange == Exchange::Blocked { AgentTurn::SeemedToEnd } else { AgentTurn::Unknown };
@@ -48,7 +48,7 @@ impl Machine {
         State::Done
     }
 
-    pub(super) fn on_sent(&mut self, sent: Sent) -> State {
+    pub(super) fn on_sent(&mut self, sent: SendResult) -> State {
         self.answered = sent.answered_pause();
         let is_over = self.is_ended_by(&sent.task);
         self.deliver(Event::Task(quirks::join_artifacts_by_id(sent.task)));

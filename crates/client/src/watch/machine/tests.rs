@@ -27,7 +27,7 @@ fn at_once(input: Input) -> Timed {
 }
 
 fn sent(task: Task, exchange: Exchange) -> Timed {
-    at_once(Input::Sent(Box::new(Sent { task, before: None, may_be_an_answer: false, exchange })))
+    at_once(Input::SendResult(Box::new(SendResult { task, before: None, may_be_an_answer: false, exchange })))
 }
 
 fn paused(question: &str) -> Task {
@@ -36,7 +36,7 @@ fn paused(question: &str) -> Task {
 
 /// An answer to the question "size?", whose reply still shows that question.
 fn answered(before: Option<Task>, exchange: Exchange) -> Timed {
-    at_once(Input::Sent(Box::new(Sent { task: paused("size?"), before, may_be_an_answer: true, exchange })))
+    at_once(Input::SendResult(Box::new(SendResult { task: paused("size?"), before, may_be_an_answer: true, exchange })))
 }
 
 fn item(item: StreamItem) -> Timed {

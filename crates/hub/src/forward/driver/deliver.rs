@@ -1,4 +1,4 @@
-//! Drives a [`Delivery`](crate::forward::machine::Delivery).
+//! Drives an [`UpstreamSend`](crate::forward::machine::UpstreamSend).
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, timeout};
 
 use super::{ForwardedRun, wait_until_due};
-use crate::forward::{machine::DeliveryState, outgoing};
+use crate::forward::{machine::SendState, outgoing};
 
 /// A caller hears nothing until the agent has chosen between a task and a direct reply. After this
 /// long they get a task anyway, before a proxy or their own client gives up on the silence.
@@ -35,10 +35,10 @@ impl ForwardedRun<'_> {
     /// Goes on from `state` until the delivery is over, or its critical section begins or ends.
     pub(super) async fn deliver(
         &mut self,
-        mut state: DeliveryState,
+        mut state: SendState,
         resources: &mut SendResources,
-    ) -> Result<DeliveryState, AgentError> {
-        use DeliveryState::*;
+    ) -> Result<SendState, AgentError> {
+        use SendState::*;
         loop {
             state = match state {
                 LoadingReferences => self.delivery.on_references(outgoing::references(self.run).await?),
@@ -100,13 +100,15 @@ impl ForwardedRun<'_> {
                 }
                 Follow(_) | Done(_) => return Ok(state),
             };
+            // Saving the intent begins the critical section in which the message leaves. A rollback ends it,
+            // since the agent surely does not have the message. The caller enters and leaves that section.
             if matches!(state, SavingIntent | RollingBack { .. }) {
                 return Ok(state);
             }
         }
     }
 
-    async fn locate(&mut self, resources: &mut SendResources) -> Result<DeliveryState, AgentError> {
+    async fn locate(&mut self, resources: &mut SendResources) -> Result<SendState, AgentError> {
         match self.forwarder.client().new_session().await {
             Ok(Some(session)) => {
                 resources.proposed_session = Some(self.forwarder.sessions.agree(self.run.context_key(), session));

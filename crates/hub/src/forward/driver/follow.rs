@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{CANCEL_WAIT, ForwardedRun};
-use crate::forward::machine::{Batch, FollowState, Follower, Handover, WatchStatus};
+use crate::forward::machine::{FollowStart, FollowState, Follower, WatchBatch, WatchStatus};
 
 /// How long a run waits with its agent for authorization. That can take days, so `auth_poll` does the rest.
 const AUTH_WAIT: Duration = Duration::from_secs(60);
@@ -21,12 +21,14 @@ const MAX_BATCH: usize = 100;
 
 impl ForwardedRun<'_> {
     /// Follows the agent's task until the run ends. `sent` is the watch that the send opened.
-    pub(super) async fn follow(&self, handover: Handover, sent: Option<Watch>) -> Result<Outcome, AgentError> {
+    pub(super) async fn follow(&self, handover: FollowStart, sent: Option<Watch>) -> Result<Outcome, AgentError> {
         use FollowState::*;
         let watch = match &handover {
-            Handover::Sent(_) => sent,
-            Handover::Read(_, position) => Some(self.watch_options().resume(&self.client(), Position::clone(position))),
-            Handover::Reattach { .. } => None,
+            FollowStart::Sent(_) => sent,
+            FollowStart::Read(_, position) => {
+                Some(self.watch_options().resume(&self.client(), Position::clone(position)))
+            }
+            FollowStart::Reattach { .. } => None,
         };
         let (mut follower, mut state) = Follower::start(&self.delivery, handover, self.forwarder.framework());
         let mut watch = watch.unwrap_or_else(|| self.subscribe(&follower));
@@ -104,15 +106,15 @@ impl ForwardedRun<'_> {
 ///
 /// A message takes along an event that has already arrived, which may be the status that it explains.
 /// If the task `may_end_on_a_note`, a progress note waits a moment for what follows it.
-async fn next_batch(watch: &mut Watch, may_end_on_a_note: bool) -> Batch {
+async fn next_batch(watch: &mut Watch, may_end_on_a_note: bool) -> WatchBatch {
     let mut events = Vec::new();
     let mut note_deadline = None;
     let mut next = Some(watch.next().await);
     while let Some(received) = next.take() {
         let event = match received {
             Ok(Some(event)) => event,
-            Ok(None) => return Batch { events, watch: WatchStatus::Ended },
-            Err(cause) => return Batch { events, watch: WatchStatus::Failed(cause) },
+            Ok(None) => return WatchBatch { events, watch: WatchStatus::Ended },
+            Err(cause) => return WatchBatch { events, watch: WatchStatus::Failed(cause) },
         };
         if events.len() < MAX_BATCH {
             if may_end_on_a_note && is_a_note(&event) {
@@ -124,7 +126,7 @@ async fn next_batch(watch: &mut Watch, may_end_on_a_note: bool) -> Batch {
         }
         events.push(event);
     }
-    Batch { events, watch: WatchStatus::Open }
+    WatchBatch { events, watch: WatchStatus::Open }
 }
 
 fn is_a_note(event: &Event) -> bool {

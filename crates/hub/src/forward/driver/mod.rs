@@ -19,7 +19,7 @@ use self::deliver::SendResources;
 use super::{
     Forwarder,
     checkpoint::UpstreamCheckpoint,
-    machine::{Delivery, DeliveryState, InputStatus, Retry, RunInfo},
+    machine::{Attempt, InputStatus, RunFacts, SendState, UpstreamSend},
     outgoing,
 };
 
@@ -32,7 +32,7 @@ const RECENT_HISTORY: u32 = 100;
 pub(super) struct ForwardedRun<'a> {
     forwarder: &'a Forwarder,
     run: &'a Run,
-    delivery: Delivery<'a>,
+    delivery: UpstreamSend<'a>,
     /// Holds the current session, which the agent's host may set in any reply.
     conversation: Conversation,
 }
@@ -40,7 +40,7 @@ pub(super) struct ForwardedRun<'a> {
 impl<'a> ForwardedRun<'a> {
     pub fn new(forwarder: &'a Forwarder, run: &'a Run) -> Self {
         let is_in_history = run.is_resumed() && run.task().history.contains(&run.input().filed());
-        let info = RunInfo {
+        let info = RunFacts {
             ours: run.task(),
             turn: run.history().count(),
             is_resumed: run.is_resumed(),
@@ -50,7 +50,7 @@ impl<'a> ForwardedRun<'a> {
             may_choose_streaming: forwarder.streaming.is_none(),
         };
         let checkpoint = UpstreamCheckpoint::read(run.checkpoint());
-        Self { forwarder, run, conversation: checkpoint.conversation(), delivery: Delivery::new(info, checkpoint) }
+        Self { forwarder, run, conversation: checkpoint.conversation(), delivery: UpstreamSend::new(info, checkpoint) }
     }
 
     pub async fn run(&mut self) -> Result<Outcome, AgentError> {
@@ -64,14 +64,14 @@ impl<'a> ForwardedRun<'a> {
     async fn deliver_and_follow(&mut self) -> Result<Outcome, AgentError> {
         let run = self.run;
         let mut resources = SendResources::default();
-        let mut state = Delivery::start(run.message());
+        let mut state = UpstreamSend::start(run.message());
         let handover = loop {
             let next = match state {
-                DeliveryState::Done(ending) => return self.outcome(ending),
-                DeliveryState::Follow(handover) => break handover,
+                SendState::Done(ending) => return self.outcome(ending),
+                SendState::Follow(handover) => break handover,
                 // The critical section. A resumed run could not tell whether the message had left, so a
                 // shutdown waits until the send's result is saved. Nor does a cancel interrupt it.
-                DeliveryState::SavingIntent => run.uninterrupted(self.deliver(state, &mut resources)).await,
+                SendState::SavingIntent => run.uninterrupted(self.deliver(state, &mut resources)).await,
                 _ => run.unless_stopped(self.deliver(state, &mut resources)).await?,
             };
             state = next?;
@@ -104,7 +104,7 @@ impl<'a> ForwardedRun<'a> {
         self.client().get_task(GetTask { id: id.to_owned(), history_length: Some(RECENT_HISTORY) }).boxed().await
     }
 
-    async fn read_task_when_due(&self, id: &str, retry: &Retry) -> Result<Task, Error> {
+    async fn read_task_when_due(&self, id: &str, retry: &Attempt) -> Result<Task, Error> {
         wait_until_due(retry).await;
         self.read_task(id).await
     }
@@ -123,7 +123,7 @@ impl<'a> ForwardedRun<'a> {
     }
 }
 
-async fn wait_until_due(retry: &Retry) {
+async fn wait_until_due(retry: &Attempt) {
     if !retry.delay().is_zero() {
         sleep(retry.delay()).boxed().await;
     }

@@ -6,7 +6,7 @@ use a2ax_server::{AgentError, Outcome};
 
 use super::ForwardedRun;
 use crate::forward::{
-    machine::Ending,
+    machine::ForwardEnding,
     outgoing::MAX_REFERENCES,
     refusal::{for_caller_of_task, for_log},
 };
@@ -17,25 +17,27 @@ const ANSWER_LOST: &str = "the hub missed part of the answer while it restarted,
 const IN_DOUBT: &str = "the hub cannot know whether the agent got the message, and has not sent it again";
 
 impl ForwardedRun<'_> {
-    pub(super) fn outcome(&self, ending: Ending) -> Result<Outcome, AgentError> {
+    pub(super) fn outcome(&self, ending: ForwardEnding) -> Result<Outcome, AgentError> {
         Ok(match ending {
-            Ending::Settled(outcome) => *outcome,
-            Ending::Reply(reply) => Outcome::reply(reply),
-            Ending::Ask(question) => Outcome::ask(question),
-            Ending::NeedAuth(why) => Outcome::need_auth(why),
-            Ending::StillNeedAuth => Outcome::still_need_auth(),
-            Ending::TooManyReferences => {
+            ForwardEnding::Settled(outcome) => *outcome,
+            ForwardEnding::Reply(reply) => Outcome::reply(reply),
+            ForwardEnding::Ask(question) => Outcome::ask(question),
+            ForwardEnding::NeedAuth(why) => Outcome::need_auth(why),
+            ForwardEnding::StillNeedAuth => Outcome::still_need_auth(),
+            ForwardEnding::TooManyReferences => {
                 let why = format!("a message can refer to at most {MAX_REFERENCES} tasks");
                 Outcome::refuse(ProtocolError::invalid_params(why))
             }
-            Ending::NotSent(cause) => Outcome::refuse(self.refusal(&cause).with_nothing_ran()),
-            Ending::Refused(cause) => Outcome::refuse(self.refusal(&cause)),
-            Ending::InDoubt(cause) => self.failure(IN_DOUBT, &cause),
-            Ending::CutOffWhileSending => Outcome::fail(format!("{IN_DOUBT}: the hub stopped while it was sending")),
-            Ending::TaskNotFound => Outcome::fail(TASK_NOT_FOUND),
-            Ending::LostContact(cause) => self.failure(LOST_CONTACT, &cause),
-            Ending::AnswerLost => Outcome::fail(ANSWER_LOST),
-            Ending::Error(error) => return Err(error),
+            ForwardEnding::NotSent(cause) => Outcome::refuse(self.refusal(&cause).with_nothing_ran()),
+            ForwardEnding::Refused(cause) => Outcome::refuse(self.refusal(&cause)),
+            ForwardEnding::InDoubt(cause) => self.failure(IN_DOUBT, &cause),
+            ForwardEnding::CutOffWhileSending => {
+                Outcome::fail(format!("{IN_DOUBT}: the hub stopped while it was sending"))
+            }
+            ForwardEnding::TaskNotFound => Outcome::fail(TASK_NOT_FOUND),
+            ForwardEnding::LostContact(cause) => self.failure(LOST_CONTACT, &cause),
+            ForwardEnding::AnswerLost => Outcome::fail(ANSWER_LOST),
+            ForwardEnding::Error(error) => return Err(error),
         })
     }
 

@@ -25,7 +25,7 @@ use a2ax_server::{AgentError, Outcome};
 use a2ax_store::{Entry, Snapshot};
 use tokio::time::Instant;
 
-use super::{Ending, InputStatus, Retry, RunInfo};
+use super::{Attempt, ForwardEnding, InputStatus, RunFacts};
 use crate::forward::{
     checkpoint::{SentMessage, UpstreamCheckpoint},
     failure::{came_before_the_send, is_recoverable, is_task_not_found, leaves_doubt},
@@ -38,7 +38,7 @@ use crate::forward::{
 pub(super) const NO_BACKGROUND: &str = "Error: Background execution requires a database";
 
 #[derive(Debug)]
-pub(in crate::forward) enum DeliveryState {
+pub(in crate::forward) enum SendState {
     /// Looking up the tasks that the message refers to.
     LoadingReferences,
     /// Reading the hub's task, to see whether an earlier run finished with the message.
@@ -68,12 +68,12 @@ pub(in crate::forward) enum DeliveryState {
     ReadingAfterReply {
         task_id: String,
         reply: Box<Message>,
-        retry: Retry,
+        retry: Attempt,
     },
     /// Writing to the log what came with a direct reply. Without a `pause`, the events end the task.
     RelayingReply {
         events: Vec<Event>,
-        pause: Option<Box<Ending>>,
+        pause: Option<Box<ForwardEnding>>,
     },
     /// Saving the checkpoint without an answer that did not get through.
     RollingBack {
@@ -86,15 +86,15 @@ pub(in crate::forward) enum DeliveryState {
         cause: Error,
     },
     /// In doubt: reading the agent's card, to see whether it is safe to send again.
-    ReadingCard(Retry),
+    ReadingCard(Attempt),
     /// In doubt: looking for the message in the history of the task that it answers.
     SearchingHistory {
         task_id: String,
-        retry: Retry,
+        retry: Attempt,
     },
     /// The agent has a task, which a [`Follower`](super::Follower) takes over.
-    Follow(Handover),
-    Done(Ending),
+    Follow(FollowStart),
+    Done(ForwardEnding),
 }
 
 #[derive(Debug, Default)]
@@ -102,7 +102,7 @@ pub(in crate::forward) struct SendAttempt {
     /// Whether the attempt before this one showed that the agent cannot be polled.
     pub needs_stream: bool,
     /// Set if the message is being sent again to settle a doubt.
-    pub(super) doubt: Option<Retry>,
+    pub(super) doubt: Option<Attempt>,
 }
 
 /// How the hub knows that the agent has the message.
@@ -118,7 +118,7 @@ pub(in crate::forward) enum Evidence {
 
 /// Where following the agent's task begins.
 #[derive(Debug)]
-pub(in crate::forward) enum Handover {
+pub(in crate::forward) enum FollowStart {
     /// With the first event of the send's watch, which goes on.
     Sent(Box<Task>),
     /// With a task that was read. A new watch goes on from the position.
@@ -128,8 +128,8 @@ pub(in crate::forward) enum Handover {
 }
 
 /// What a delivery knows, whichever state it is in.
-pub(in crate::forward) struct Delivery<'a> {
-    pub info: RunInfo<'a>,
+pub(in crate::forward) struct UpstreamSend<'a> {
+    pub info: RunFacts<'a>,
     pub checkpoint: UpstreamCheckpoint,
     pub references: Vec<TaskReference>,
     /// The agent's id for the task that the message answers. Its answer may start another.
@@ -140,8 +140,8 @@ pub(in crate::forward) struct Delivery<'a> {
     caller_has_task: bool,
 }
 
-impl<'a> Delivery<'a> {
-    pub fn new(info: RunInfo<'a>, checkpoint: UpstreamCheckpoint) -> Self {
+impl<'a> UpstreamSend<'a> {
+    pub fn new(info: RunFacts<'a>, checkpoint: UpstreamCheckpoint) -> Self {
         Self {
             info,
             answered_task_id: checkpoint.task_id.clone(),
@@ -152,11 +152,11 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    pub fn start(message: &Message) -> DeliveryState {
+    pub fn start(message: &Message) -> SendState {
         if message.reference_task_ids.len() > MAX_REFERENCES {
-            return DeliveryState::Done(Ending::TooManyReferences);
+            return SendState::Done(ForwardEnding::TooManyReferences);
         }
-        DeliveryState::LoadingReferences
+        SendState::LoadingReferences
     }
 
     pub fn task_ids(&self) -> TaskIds<'_> {
@@ -175,62 +175,62 @@ impl<'a> Delivery<'a> {
 }
 
 /// Choosing between sending, reattaching and doubt.
-impl Delivery<'_> {
-    pub fn on_references(&mut self, references: Vec<TaskReference>) -> DeliveryState {
+impl UpstreamSend<'_> {
+    pub fn on_references(&mut self, references: Vec<TaskReference>) -> SendState {
         self.references = references;
         if !self.info.is_resumed {
             self.begin_sending()
         } else if self.sent().is_some_and(|sent| sent.arrived) {
             self.reattach(self.info.input)
         } else {
-            DeliveryState::CheckingOwnTask
+            SendState::CheckingOwnTask
         }
     }
 
-    pub fn on_own_task(&self, ours: Option<&Snapshot>, now: Instant) -> DeliveryState {
+    pub fn on_own_task(&self, ours: Option<&Snapshot>, now: Instant) -> SendState {
         if ours.is_some_and(has_handled_its_input) {
             self.reattach(InputStatus::Handled)
         } else if self.sent().is_some() {
-            DeliveryState::ReadingCard(Retry::until(now + self.info.patience))
+            SendState::ReadingCard(Attempt::until(now + self.info.patience))
         } else {
             self.begin_sending()
         }
     }
 
-    fn begin_sending(&self) -> DeliveryState {
+    fn begin_sending(&self) -> SendState {
         if self.info.is_answer() && self.checkpoint.task_id.is_none() {
-            return DeliveryState::Done(Ending::TaskNotFound);
+            return SendState::Done(ForwardEnding::TaskNotFound);
         }
-        DeliveryState::Locating
+        SendState::Locating
     }
 
-    fn reattach(&self, input: InputStatus) -> DeliveryState {
+    fn reattach(&self, input: InputStatus) -> SendState {
         match self.checkpoint.task_id.clone() {
-            Some(task_id) => DeliveryState::Follow(Handover::Reattach { task_id, input }),
-            None => DeliveryState::Done(Ending::Error("the checkpoint names no task".into())),
+            Some(task_id) => SendState::Follow(FollowStart::Reattach { task_id, input }),
+            None => SendState::Done(ForwardEnding::Error("the checkpoint names no task".into())),
         }
     }
 }
 
 /// Sending.
-impl Delivery<'_> {
+impl UpstreamSend<'_> {
     /// An answer has no `locator`, since it stays in the conversation of its task.
-    pub fn on_located(&mut self, locator: Option<Locator>, message_id: String, at: Timestamp) -> DeliveryState {
+    pub fn on_located(&mut self, locator: Option<Locator>, message_id: String, at: Timestamp) -> SendState {
         if let Some(locator) = locator {
             self.checkpoint.context_id = locator.context_id;
             self.checkpoint.session = locator.session;
         }
         let sent = SentMessage { turn: self.info.turn, message_id, at, arrived: false };
         self.sent_before = self.checkpoint.sent.replace(sent);
-        DeliveryState::SavingIntent
+        SendState::SavingIntent
     }
 
-    pub fn on_not_located(&self, cause: Error) -> DeliveryState {
-        DeliveryState::Done(Ending::NotSent(cause))
+    pub fn on_not_located(&self, cause: Error) -> SendState {
+        SendState::Done(ForwardEnding::NotSent(cause))
     }
 
-    pub fn on_intent_saved(&self) -> DeliveryState {
-        DeliveryState::Sending(SendAttempt::default())
+    pub fn on_intent_saved(&self) -> SendState {
+        SendState::Sending(SendAttempt::default())
     }
 
     /// Notes that the caller was given a task while the agent was still silent.
@@ -239,20 +239,15 @@ impl Delivery<'_> {
     }
 
     /// `first` is what the send's watch gave first.
-    pub fn on_sent(
-        &mut self,
-        attempt: SendAttempt,
-        first: Result<Option<Event>, Error>,
-        now: Instant,
-    ) -> DeliveryState {
+    pub fn on_sent(&mut self, attempt: SendAttempt, first: Result<Option<Event>, Error>, now: Instant) -> SendState {
         match (first, attempt.doubt) {
             (Ok(Some(Event::Task(theirs))), doubt)
                 if !attempt.needs_stream && self.should_switch_to_stream(&theirs) =>
             {
-                DeliveryState::Sending(SendAttempt { needs_stream: true, doubt })
+                SendState::Sending(SendAttempt { needs_stream: true, doubt })
             }
             (Ok(Some(first)), _) => self.on_first_event(first),
-            (Ok(None), _) => DeliveryState::Done(Ending::Error("a watch ended without an event".into())),
+            (Ok(None), _) => SendState::Done(ForwardEnding::Error("a watch ended without an event".into())),
             (Err(cause), Some(retry)) => still_in_doubt(retry, cause, now),
             (Err(cause), None) => self.on_send_failed(cause),
         }
@@ -262,7 +257,7 @@ impl Delivery<'_> {
         self.info.may_choose_streaming && theirs.reason().is_some_and(|reason| reason.starts_with(NO_BACKGROUND))
     }
 
-    fn on_first_event(&mut self, first: Event) -> DeliveryState {
+    fn on_first_event(&mut self, first: Event) -> SendState {
         if let Some(context_id) = first.context_id().filter(|id| !id.is_empty()) {
             self.checkpoint.context_id = Some(context_id.to_owned());
         }
@@ -274,68 +269,68 @@ impl Delivery<'_> {
                 }
                 self.confirm(theirs, Evidence::Task)
             }
-            Event::Message(reply) => DeliveryState::SavingReply(Box::new(reply)),
-            _ => DeliveryState::Done(Ending::Error("a watch opened with an update".into())),
+            Event::Message(reply) => SendState::SavingReply(Box::new(reply)),
+            _ => SendState::Done(ForwardEnding::Error("a watch opened with an update".into())),
         }
     }
 
-    fn confirm(&mut self, theirs: Task, evidence: Evidence) -> DeliveryState {
+    fn confirm(&mut self, theirs: Task, evidence: Evidence) -> SendState {
         if let Some(sent) = &mut self.checkpoint.sent {
             sent.arrived = true;
         }
-        DeliveryState::Confirming(Box::new(theirs), evidence)
+        SendState::Confirming(Box::new(theirs), evidence)
     }
 
-    pub fn on_confirmed(&self, theirs: Box<Task>, evidence: Evidence, saved: Result<(), AgentError>) -> DeliveryState {
+    pub fn on_confirmed(&self, theirs: Box<Task>, evidence: Evidence, saved: Result<(), AgentError>) -> SendState {
         if let Err(cause) = saved {
-            return DeliveryState::CheckingForCancel { task_id: theirs.id, cause };
+            return SendState::CheckingForCancel { task_id: theirs.id, cause };
         }
         match evidence {
-            Evidence::Task => DeliveryState::Follow(Handover::Sent(theirs)),
+            Evidence::Task => SendState::Follow(FollowStart::Sent(theirs)),
             Evidence::Reply(reply) => self.combine_reply_and_task(*reply, theirs),
             Evidence::History => self.reattach(self.info.input),
         }
     }
 
-    pub fn on_cancel_checked(&self, task_id: String, cause: AgentError, ours: Option<TaskState>) -> DeliveryState {
+    pub fn on_cancel_checked(&self, task_id: String, cause: AgentError, ours: Option<TaskState>) -> SendState {
         match ours {
-            Some(TaskState::Canceled) => DeliveryState::Abandoning { task_id, cause },
-            _ => DeliveryState::Done(Ending::Error(cause)),
+            Some(TaskState::Canceled) => SendState::Abandoning { task_id, cause },
+            _ => SendState::Done(ForwardEnding::Error(cause)),
         }
     }
 
-    pub fn on_abandoned(&self, cause: AgentError) -> DeliveryState {
-        DeliveryState::Done(Ending::Error(cause))
+    pub fn on_abandoned(&self, cause: AgentError) -> SendState {
+        SendState::Done(ForwardEnding::Error(cause))
     }
 }
 
 /// A send that failed.
-impl Delivery<'_> {
-    fn on_send_failed(&mut self, cause: Error) -> DeliveryState {
+impl UpstreamSend<'_> {
+    fn on_send_failed(&mut self, cause: Error) -> SendState {
         if leaves_doubt(&cause) {
-            return DeliveryState::Done(Ending::InDoubt(cause));
+            return SendState::Done(ForwardEnding::InDoubt(cause));
         }
         let Some(task_id) = self.checkpoint.task_id.clone() else { return undelivered(cause) };
         if is_task_not_found(&cause) {
-            return DeliveryState::Done(Ending::TaskNotFound);
+            return SendState::Done(ForwardEnding::TaskNotFound);
         }
         // The question stays open. A run resumed on the next answer must not take this record for its own.
         self.checkpoint.sent = self.sent_before.take();
-        DeliveryState::RollingBack { task_id, cause }
+        SendState::RollingBack { task_id, cause }
     }
 
-    pub fn on_rolled_back(&self, task_id: String, cause: Error) -> DeliveryState {
+    pub fn on_rolled_back(&self, task_id: String, cause: Error) -> SendState {
         match cause {
-            Error::Refused(_) => DeliveryState::CheckingRefusal { task_id, cause },
+            Error::Refused(_) => SendState::CheckingRefusal { task_id, cause },
             _ => undelivered(cause),
         }
     }
 
-    pub fn on_refusal_checked(&self, cause: Error, theirs: Result<Task, Error>) -> DeliveryState {
+    pub fn on_refusal_checked(&self, cause: Error, theirs: Result<Task, Error>) -> SendState {
         match theirs {
             Ok(theirs) if theirs.status.state.is_terminal() => {
                 let position = Position::of(&theirs);
-                DeliveryState::Follow(Handover::Read(Box::new(theirs), Box::new(position)))
+                SendState::Follow(FollowStart::Read(Box::new(theirs), Box::new(position)))
             }
             _ => undelivered(cause),
         }
@@ -343,11 +338,11 @@ impl Delivery<'_> {
 }
 
 /// A direct reply.
-impl Delivery<'_> {
-    pub fn on_reply_saved(&self, reply: Box<Message>, now: Instant) -> DeliveryState {
+impl UpstreamSend<'_> {
+    pub fn on_reply_saved(&self, reply: Box<Message>, now: Instant) -> SendState {
         match self.checkpoint.task_id.clone() {
             Some(task_id) => {
-                DeliveryState::ReadingAfterReply { task_id, reply, retry: Retry::until(now + self.info.patience) }
+                SendState::ReadingAfterReply { task_id, reply, retry: Attempt::until(now + self.info.patience) }
             }
             None => self.pass_reply_on(*reply),
         }
@@ -357,41 +352,39 @@ impl Delivery<'_> {
         &mut self,
         task_id: String,
         reply: Box<Message>,
-        retry: Retry,
+        retry: Attempt,
         theirs: Result<Task, Error>,
         now: Instant,
-    ) -> DeliveryState {
+    ) -> SendState {
         match theirs {
             Ok(theirs) => self.confirm(theirs, Evidence::Reply(reply)),
             Err(cause) if !cause.is_transient() => self.pass_reply_on(*reply),
-            Err(_) if retry.has_time_left(now) => {
-                DeliveryState::ReadingAfterReply { task_id, reply, retry: retry.again() }
-            }
-            Err(cause) => DeliveryState::Done(Ending::LostContact(cause)),
+            Err(_) if retry.has_time_left(now) => SendState::ReadingAfterReply { task_id, reply, retry: retry.again() },
+            Err(cause) => SendState::Done(ForwardEnding::LostContact(cause)),
         }
     }
 
     /// `settled` is set if one of the events has ended the task.
-    pub fn on_reply_relayed(&self, pause: Option<Box<Ending>>, settled: Option<Outcome>) -> DeliveryState {
-        DeliveryState::Done(match (pause, settled) {
+    pub fn on_reply_relayed(&self, pause: Option<Box<ForwardEnding>>, settled: Option<Outcome>) -> SendState {
+        SendState::Done(match (pause, settled) {
             (Some(pause), _) => *pause,
-            (None, Some(outcome)) => Ending::Settled(Box::new(outcome)),
-            (None, None) => Ending::Error("a completed status did not end the run".into()),
+            (None, Some(outcome)) => ForwardEnding::Settled(Box::new(outcome)),
+            (None, None) => ForwardEnding::Error("a completed status did not end the run".into()),
         })
     }
 
     /// If the caller has a task already, that completes with the reply.
-    fn pass_reply_on(&self, reply: Message) -> DeliveryState {
+    fn pass_reply_on(&self, reply: Message) -> SendState {
         if !self.caller_has_task {
-            return DeliveryState::Done(Ending::Reply(self.task_ids().with_hub_ids(reply)));
+            return SendState::Done(ForwardEnding::Reply(self.task_ids().with_hub_ids(reply)));
         }
         let events = self.incoming_events(self.info.framework).prepare(vec![completed_with(reply)]);
-        DeliveryState::RelayingReply { events, pause: None }
+        SendState::RelayingReply { events, pause: None }
     }
 
     /// The reply stands for the status of a task that has paused or completed with nothing else to say.
     /// Any other task is followed, with the reply in its history.
-    fn combine_reply_and_task(&self, reply: Message, mut theirs: Box<Task>) -> DeliveryState {
+    fn combine_reply_and_task(&self, reply: Message, mut theirs: Box<Task>) -> SendState {
         let mut incoming = self.incoming_events(self.info.framework);
         let state = theirs.status.state;
         let status_message = theirs.status.message.as_ref();
@@ -401,47 +394,47 @@ impl Delivery<'_> {
             if theirs.history.iter().all(|message| message.message_id != reply.message_id) {
                 theirs.history.push(reply);
             }
-            return DeliveryState::Follow(Handover::Read(theirs, Box::new(position)));
+            return SendState::Follow(FollowStart::Read(theirs, Box::new(position)));
         }
         let mut chunks = incoming.filter.events_until(*theirs);
         chunks.retain(|event| matches!(event, Event::Artifact(_)));
         let mut events = incoming.prepare(chunks);
         let pause = match state {
-            TaskState::InputRequired => Some(Ending::Ask(self.task_ids().with_hub_ids(reply))),
-            TaskState::AuthRequired => Some(Ending::NeedAuth(self.task_ids().with_hub_ids(reply))),
+            TaskState::InputRequired => Some(ForwardEnding::Ask(self.task_ids().with_hub_ids(reply))),
+            TaskState::AuthRequired => Some(ForwardEnding::NeedAuth(self.task_ids().with_hub_ids(reply))),
             _ => {
                 events.extend(incoming.prepare(vec![completed_with(reply)]));
                 None
             }
         };
-        DeliveryState::RelayingReply { events, pause: pause.map(Box::new) }
+        SendState::RelayingReply { events, pause: pause.map(Box::new) }
     }
 }
 
 /// Doubt: the hub stopped between saving that the message would leave and hearing that it had arrived.
 /// Only an agent that deduplicates, or the history of the task that was answered, can settle that.
-impl Delivery<'_> {
+impl UpstreamSend<'_> {
     pub fn on_card(
         &self,
-        retry: Retry,
+        retry: Attempt,
         card: Result<Arc<AgentCard>, Error>,
         now: Instant,
         wall_clock: Timestamp,
-    ) -> DeliveryState {
+    ) -> SendState {
         let card = match card {
             Ok(card) => card,
             Err(cause) => return still_in_doubt(retry, cause, now),
         };
         if self.sent().is_some_and(|sent| still_deduplicates(&card, sent.at, wall_clock)) {
-            return DeliveryState::Sending(SendAttempt { needs_stream: false, doubt: Some(retry) });
+            return SendState::Sending(SendAttempt { needs_stream: false, doubt: Some(retry) });
         }
         match self.checkpoint.task_id.clone() {
-            Some(task_id) => DeliveryState::SearchingHistory { task_id, retry },
-            None => DeliveryState::Done(Ending::CutOffWhileSending),
+            Some(task_id) => SendState::SearchingHistory { task_id, retry },
+            None => SendState::Done(ForwardEnding::CutOffWhileSending),
         }
     }
 
-    pub fn on_history(&mut self, retry: Retry, theirs: Result<Task, Error>, now: Instant) -> DeliveryState {
+    pub fn on_history(&mut self, retry: Attempt, theirs: Result<Task, Error>, now: Instant) -> SendState {
         let theirs = match theirs {
             Ok(theirs) => theirs,
             Err(cause) => return still_in_doubt(retry, cause, now),
@@ -450,23 +443,27 @@ impl Delivery<'_> {
         if theirs.history.iter().any(is_ours) {
             self.confirm(theirs, Evidence::History)
         } else {
-            DeliveryState::Done(Ending::CutOffWhileSending)
+            SendState::Done(ForwardEnding::CutOffWhileSending)
         }
     }
 }
 
-fn still_in_doubt(retry: Retry, cause: Error, now: Instant) -> DeliveryState {
+fn still_in_doubt(retry: Attempt, cause: Error, now: Instant) -> SendState {
     if is_task_not_found(&cause) {
-        DeliveryState::Done(Ending::TaskNotFound)
+        SendState::Done(ForwardEnding::TaskNotFound)
     } else if is_recoverable(&cause) && retry.has_time_left(now) {
-        DeliveryState::ReadingCard(retry.again())
+        SendState::ReadingCard(retry.again())
     } else {
-        DeliveryState::Done(Ending::InDoubt(cause))
+        SendState::Done(ForwardEnding::InDoubt(cause))
     }
 }
 
-fn undelivered(cause: Error) -> DeliveryState {
-    DeliveryState::Done(if came_before_the_send(&cause) { Ending::NotSent(cause) } else { Ending::Refused(cause) })
+fn undelivered(cause: Error) -> SendState {
+    SendState::Done(if came_before_the_send(&cause) {
+        ForwardEnding::NotSent(cause)
+    } else {
+        ForwardEnding::Refused(cause)
+    })
 }
 
 /// Whether the newest input was an answer that left the task waiting for authorization. A run that is

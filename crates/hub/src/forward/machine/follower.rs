@@ -16,7 +16,7 @@ use a2ax_client::{Error, watch::Position};
 use a2ax_proto::{Event, StatusUpdate, Task, TaskState, reading::Framework};
 use tokio::time::Instant;
 
-use super::{Delivery, Ending, Handover, InputStatus, Retry, RunInfo};
+use super::{Attempt, FollowStart, ForwardEnding, InputStatus, RunFacts, UpstreamSend};
 use crate::forward::{
     failure::{is_recoverable, is_task_not_found},
     incoming::IncomingEvents,
@@ -36,25 +36,25 @@ pub(in crate::forward) enum FollowState {
     /// Waiting for the watch's next events.
     Listening,
     /// The task has completed: waiting for the answer to any cancel that is under way.
-    CheckingCancel(Batch),
+    CheckingCancel(WatchBatch),
     /// The task has completed: reading it, since text may have come twice or not at all around a restart.
-    ReadingStoredAnswer(Batch),
+    ReadingStoredAnswer(WatchBatch),
     /// Writing events to the log.
-    Relaying(Batch),
+    Relaying(WatchBatch),
     /// The watch has failed: reading the task until that works again.
-    Reconnecting(Retry),
+    Reconnecting(Attempt),
     /// Reading the task until it no longer shows the question that was just answered.
-    AwaitingNewQuestion(Retry),
+    AwaitingNewQuestion(Attempt),
     /// Opening a new watch from the follower's position.
     Subscribing,
     /// Canceling the agent's task, so that it does not work on for nobody.
     Abandoning(Error),
-    Done(Box<Ending>),
+    Done(Box<ForwardEnding>),
 }
 
 /// Events that came together.
 #[derive(Debug)]
-pub(in crate::forward) struct Batch {
+pub(in crate::forward) struct WatchBatch {
     pub events: Vec<Event>,
     pub watch: WatchStatus,
 }
@@ -69,7 +69,7 @@ pub(in crate::forward) enum WatchStatus {
 
 /// What a run knows while it follows a task, whichever state it is in.
 pub(in crate::forward) struct Follower<'a> {
-    info: &'a RunInfo<'a>,
+    info: &'a RunFacts<'a>,
     incoming: IncomingEvents<'a>,
     /// How far the agent's task has been followed.
     position: Position,
@@ -80,7 +80,11 @@ pub(in crate::forward) struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     /// `framework` is read anew, since the card may not have been known when the run began.
-    pub fn start(delivery: &'a Delivery<'a>, handover: Handover, framework: Option<Framework>) -> (Self, FollowState) {
+    pub fn start(
+        delivery: &'a UpstreamSend<'a>,
+        handover: FollowStart,
+        framework: Option<Framework>,
+    ) -> (Self, FollowState) {
         let mut follower = Self {
             info: &delivery.info,
             incoming: delivery.incoming_events(framework),
@@ -88,10 +92,10 @@ impl<'a> Follower<'a> {
             held_pause: None,
         };
         let state = match handover {
-            Handover::Sent(theirs) | Handover::Read(theirs, _) => {
+            FollowStart::Sent(theirs) | FollowStart::Read(theirs, _) => {
                 follower.open(*theirs, delivery.answered_task_id.as_deref())
             }
-            Handover::Reattach { task_id, input } => follower.reattach(&task_id, input),
+            FollowStart::Reattach { task_id, input } => follower.reattach(&task_id, input),
         };
         (follower, state)
     }
@@ -148,10 +152,10 @@ impl<'a> Follower<'a> {
     }
 
     pub fn on_auth_wait_over(&self) -> FollowState {
-        done(Ending::StillNeedAuth)
+        done(ForwardEnding::StillNeedAuth)
     }
 
-    pub fn on_batch(&mut self, batch: Batch) -> FollowState {
+    pub fn on_batch(&mut self, batch: WatchBatch) -> FollowState {
         for event in &batch.events {
             self.position.advance(event);
             if event.status().is_some() {
@@ -164,7 +168,7 @@ impl<'a> Follower<'a> {
         self.relay(batch)
     }
 
-    pub fn on_cancel_checked(&mut self, mut batch: Batch, was_granted: bool) -> FollowState {
+    pub fn on_cancel_checked(&mut self, mut batch: WatchBatch, was_granted: bool) -> FollowState {
         if was_granted {
             batch.events.retain(|event| matches!(event, Event::Artifact(_)));
             let canceled = StatusUpdate { status: TaskState::Canceled.into(), ..StatusUpdate::default() };
@@ -176,21 +180,21 @@ impl<'a> Follower<'a> {
         self.relay(batch)
     }
 
-    pub fn on_stored_answer(&mut self, batch: Batch, theirs: Result<Task, Error>) -> FollowState {
+    pub fn on_stored_answer(&mut self, batch: WatchBatch, theirs: Result<Task, Error>) -> FollowState {
         if let Ok(theirs) = theirs {
             if self.incoming.normalizer.is_answer_lost(&theirs) {
-                return done(Ending::AnswerLost);
+                return done(ForwardEnding::AnswerLost);
             }
             self.incoming.normalizer.prefer_stored_answer(&theirs);
         }
         self.relay(batch)
     }
 
-    fn relay(&mut self, Batch { mut events, watch }: Batch) -> FollowState {
+    fn relay(&mut self, WatchBatch { mut events, watch }: WatchBatch) -> FollowState {
         if matches!(watch, WatchStatus::Ended) {
             events.extend(self.held_pause.take());
         }
-        FollowState::Relaying(Batch { events: self.incoming.prepare(events), watch })
+        FollowState::Relaying(WatchBatch { events: self.incoming.prepare(events), watch })
     }
 
     /// The events are in the log, and none of them has settled the task. This is on the path of every
@@ -200,19 +204,19 @@ impl<'a> Follower<'a> {
             WatchStatus::Open => FollowState::Listening,
             // The agent may go on by itself once it is authorized.
             WatchStatus::Ended if self.awaits_auth() => FollowState::Subscribing,
-            WatchStatus::Ended => done(Ending::Error("a watch ended before its task had settled".into())),
+            WatchStatus::Ended => done(ForwardEnding::Error("a watch ended before its task had settled".into())),
             WatchStatus::Failed(cause) if !is_recoverable(&cause) => give_up(cause),
-            WatchStatus::Failed(_) if self.awaits_auth() => done(Ending::StillNeedAuth),
+            WatchStatus::Failed(_) if self.awaits_auth() => done(ForwardEnding::StillNeedAuth),
             WatchStatus::Failed(cause) => {
                 // The watch has already spent the patience on an outage, so that gets one more attempt.
                 // Refused credentials get all of it, since a reload may bring new ones.
                 let patience = if cause.is_transient() { Duration::ZERO } else { self.info.patience };
-                FollowState::Reconnecting(Retry::until(now() + patience).again())
+                FollowState::Reconnecting(Attempt::until(now() + patience).again())
             }
         }
     }
 
-    pub fn on_reconnect_attempt(&self, retry: Retry, theirs: Result<Task, Error>, now: Instant) -> FollowState {
+    pub fn on_reconnect_attempt(&self, retry: Attempt, theirs: Result<Task, Error>, now: Instant) -> FollowState {
         match theirs {
             Ok(_) if self.held_pause.is_some() => await_new_question(now),
             Ok(_) => FollowState::Subscribing,
@@ -223,7 +227,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    pub fn on_question_read(&self, retry: Retry, theirs: Result<Task, Error>, now: Instant) -> FollowState {
+    pub fn on_question_read(&self, retry: Attempt, theirs: Result<Task, Error>, now: Instant) -> FollowState {
         if theirs.is_ok_and(|theirs| self.shows_old_question(&theirs)) && retry.has_time_left(now) {
             return FollowState::AwaitingNewQuestion(retry.again());
         }
@@ -236,25 +240,25 @@ impl<'a> Follower<'a> {
     }
 
     pub fn on_abandoned(&self, cause: Error) -> FollowState {
-        done(Ending::LostContact(cause))
+        done(ForwardEnding::LostContact(cause))
     }
 }
 
 fn await_new_question(now: Instant) -> FollowState {
-    FollowState::AwaitingNewQuestion(Retry::every(OLD_QUESTION_POLL, now + OLD_QUESTION_WAIT))
+    FollowState::AwaitingNewQuestion(Attempt::every(OLD_QUESTION_POLL, now + OLD_QUESTION_WAIT))
 }
 
 fn give_up(cause: Error) -> FollowState {
     if is_task_not_found(&cause) {
-        done(Ending::TaskNotFound)
+        done(ForwardEnding::TaskNotFound)
     } else if is_recoverable(&cause) {
         // The agent is out of reach, so a cancel would not get through either.
-        done(Ending::LostContact(cause))
+        done(ForwardEnding::LostContact(cause))
     } else {
         FollowState::Abandoning(cause)
     }
 }
 
-fn done(ending: Ending) -> FollowState {
+fn done(ending: ForwardEnding) -> FollowState {
     FollowState::Done(Box::new(ending))
 }

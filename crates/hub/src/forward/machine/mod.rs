@@ -1,6 +1,6 @@
 //! The decisions of a forwarded run, as two state machines without I/O.
 //!
-//! [`Delivery`] gets the message to the upstream at most once, and learns what it led to. If that is a
+//! [`UpstreamSend`] gets the message to the upstream at most once, and learns what it led to. If that is a
 //! task, [`Follower`] then copies it to the hub's log until it ends or pauses.
 //!
 //! Each state names the one thing that the run waits for. The driver does that thing, and passes the
@@ -19,14 +19,14 @@ use a2ax_proto::{Message, Task, reading::Framework};
 use a2ax_server::{AgentError, Outcome};
 
 pub(super) use self::{
-    delivery::{Delivery, DeliveryState, Handover},
-    follower::{Batch, FollowState, Follower, WatchStatus},
-    retry::Retry,
+    delivery::{FollowStart, SendState, UpstreamSend},
+    follower::{FollowState, Follower, WatchBatch, WatchStatus},
+    retry::Attempt,
 };
 
 /// What is known when a run begins.
 #[derive(Clone, Copy)]
-pub(super) struct RunInfo<'a> {
+pub(super) struct RunFacts<'a> {
     /// The hub's task.
     pub ours: &'a Task,
     /// How many messages the task had before this run's.
@@ -50,7 +50,7 @@ pub(super) enum InputStatus {
     Handled,
 }
 
-impl RunInfo<'_> {
+impl RunFacts<'_> {
     /// Whether the message answers a pause, rather than opening the task.
     pub fn is_answer(&self) -> bool {
         self.turn > 0
@@ -59,7 +59,7 @@ impl RunInfo<'_> {
 
 /// How a run ends.
 #[derive(Debug)]
-pub(super) enum Ending {
+pub(super) enum ForwardEnding {
     /// A status that was relayed has ended or paused the task.
     Settled(Box<Outcome>),
     /// The agent answered without a task.

@@ -10,19 +10,19 @@ const INTERVAL: Duration = Duration::from_secs(1);
 
 /// One attempt in a series that ends at a deadline.
 #[derive(Clone, Debug)]
-pub(in crate::forward) struct Retry {
+pub(in crate::forward) struct Attempt {
     delay: Duration,
     backoff: Backoff,
     give_up_at: Instant,
 }
 
-impl Retry {
+impl Attempt {
     /// The first attempt, which is made at once.
     pub(super) fn until(give_up_at: Instant) -> Self {
         Self::every(INTERVAL, give_up_at)
     }
 
-    /// Like [`Retry::until`], with another interval.
+    /// Like [`Attempt::until`], with another interval.
     pub(super) fn every(interval: Duration, give_up_at: Instant) -> Self {
         Self { delay: Duration::ZERO, backoff: Backoff::doubling(interval, interval), give_up_at }
     }

@@ -8,19 +8,19 @@ use serde_json::json;
 
 use super::*;
 use crate::forward::machine::{
-    DeliveryState::{self, *},
-    Ending, Handover,
+    FollowStart, ForwardEnding,
+    SendState::{self, *},
     delivery::{Evidence, NO_BACKGROUND, SendAttempt},
 };
 
 /// Takes a delivery to the point where its message is on the way.
-fn sending(mut delivery: Delivery<'_>) -> Delivery<'_> {
+fn sending(mut delivery: UpstreamSend<'_>) -> UpstreamSend<'_> {
     assert!(matches!(delivery.on_located(None, "sent".into(), Timestamp::UNIX_EPOCH), SavingIntent));
     assert!(matches!(delivery.on_intent_saved(), Sending(SendAttempt { needs_stream: false, doubt: None })));
     delivery
 }
 
-fn send(delivery: &mut Delivery<'_>, first: Result<Event, Error>) -> DeliveryState {
+fn send(delivery: &mut UpstreamSend<'_>, first: Result<Event, Error>) -> SendState {
     delivery.on_sent(SendAttempt::default(), first.map(Some), Instant::now())
 }
 
@@ -31,9 +31,9 @@ fn reply() -> Box<Message> {
 #[test]
 fn a_message_may_refer_to_a_bounded_number_of_tasks() {
     table! {
-        |count| Delivery::start(&Message { reference_task_ids: vec![String::new(); count], ..Message::user("go") });
+        |count| UpstreamSend::start(&Message { reference_task_ids: vec![String::new(); count], ..Message::user("go") });
         64 => LoadingReferences,
-        65 => Done(Ending::TooManyReferences),
+        65 => Done(ForwardEnding::TooManyReferences),
     }
 }
 
@@ -42,11 +42,11 @@ fn a_run_sends_unless_an_earlier_one_may_have() {
     let new = new_task();
     let paused = paused_task();
     table! {
-        |mut delivery: Delivery<'_>| delivery.on_references(Vec::new());
+        |mut delivery: UpstreamSend<'_>| delivery.on_references(Vec::new());
         first_message(&new) => Locating,
         answer(&paused) => Locating,
-        Delivery::new(answer(&paused).info, UpstreamCheckpoint::default()) => Done(Ending::TaskNotFound),
-        resumed(answer(&paused), Some(confirmed(ANSWER_TURN))) => Follow(Handover::Reattach { .. }),
+        UpstreamSend::new(answer(&paused).info, UpstreamCheckpoint::default()) => Done(ForwardEnding::TaskNotFound),
+        resumed(answer(&paused), Some(confirmed(ANSWER_TURN))) => Follow(FollowStart::Reattach { .. }),
         resumed(answer(&paused), Some(unconfirmed(ANSWER_TURN))) => CheckingOwnTask,
         resumed(answer(&paused), Some(confirmed(0))) => CheckingOwnTask,
         resumed(first_message(&new), None) => CheckingOwnTask,
@@ -70,8 +70,8 @@ fn a_resumed_run_never_repeats_an_answer_that_was_handled() {
         check;
         (confirmed(0), None) => Locating,
         (unconfirmed(ANSWER_TURN), None) => ReadingCard(retry) if retry.delay().is_zero(),
-        (confirmed(0), Some(refusal())) => Follow(Handover::Reattach { input: InputStatus::Handled, .. }),
-        (confirmed(0), Some(awaits_auth())) => Follow(Handover::Reattach { input: InputStatus::Handled, .. }),
+        (confirmed(0), Some(refusal())) => Follow(FollowStart::Reattach { input: InputStatus::Handled, .. }),
+        (confirmed(0), Some(awaits_auth())) => Follow(FollowStart::Reattach { input: InputStatus::Handled, .. }),
     }
 }
 
@@ -107,11 +107,11 @@ fn what_a_first_message_leads_to() {
         |first| send(&mut sending(first_message(&ours)), first);
         Ok(Event::Task(theirs(Working))) => Confirming(_, Evidence::Task),
         Ok(Event::Message(*reply())) => SavingReply(_),
-        Ok(status(Working)) => Done(Ending::Error(_)),
-        Err(unreachable()) => Done(Ending::NotSent(_)),
-        Err(refused(ErrorKind::Unauthenticated)) => Done(Ending::NotSent(_)),
-        Err(refused(ErrorKind::InvalidParams)) => Done(Ending::Refused(_)),
-        Err(outcome_unknown()) => Done(Ending::InDoubt(_)),
+        Ok(status(Working)) => Done(ForwardEnding::Error(_)),
+        Err(unreachable()) => Done(ForwardEnding::NotSent(_)),
+        Err(refused(ErrorKind::Unauthenticated)) => Done(ForwardEnding::NotSent(_)),
+        Err(refused(ErrorKind::InvalidParams)) => Done(ForwardEnding::Refused(_)),
+        Err(outcome_unknown()) => Done(ForwardEnding::InDoubt(_)),
     }
 }
 
@@ -123,7 +123,7 @@ fn an_agent_that_cannot_be_polled_gets_the_message_once_more_unless_the_operator
     let mut told_to_poll = free();
     told_to_poll.info.may_choose_streaming = false;
     table! {
-        |(mut delivery, attempt): (Delivery<'_>, _)| delivery.on_sent(attempt, cannot_be_polled(), Instant::now());
+        |(mut delivery, attempt): (UpstreamSend<'_>, _)| delivery.on_sent(attempt, cannot_be_polled(), Instant::now());
         (free(), SendAttempt::default()) => Sending(SendAttempt { needs_stream: true, .. }),
         (free(), SendAttempt { needs_stream: true, doubt: None }) => Confirming(..),
         (told_to_poll, SendAttempt::default()) => Confirming(..),
@@ -137,22 +137,22 @@ fn an_answer_that_did_not_get_through_is_rolled_back() {
         |cause| send(&mut sending(answer(&ours)), Err(cause));
         unreachable() => RollingBack { .. },
         refused(ErrorKind::InvalidParams) => RollingBack { .. },
-        refused(ErrorKind::TaskNotFound) => Done(Ending::TaskNotFound),
-        outcome_unknown() => Done(Ending::InDoubt(_)),
+        refused(ErrorKind::TaskNotFound) => Done(ForwardEnding::TaskNotFound),
+        outcome_unknown() => Done(ForwardEnding::InDoubt(_)),
     }
     let mut delivery = sending(answer(&ours));
     send(&mut delivery, Err(unreachable()));
     assert_eq!(delivery.checkpoint.sent, Some(confirmed(0)));
     table! {
         |cause| delivery.on_rolled_back("theirs".into(), cause);
-        unreachable() => Done(Ending::NotSent(_)),
+        unreachable() => Done(ForwardEnding::NotSent(_)),
         refused(ErrorKind::InvalidParams) => CheckingRefusal { .. },
     }
     table! {
         |read| delivery.on_refusal_checked(refused(ErrorKind::InvalidParams), read);
-        Ok(theirs(Canceled)) => Follow(Handover::Read(..)),
-        Ok(theirs(InputRequired)) => Done(Ending::Refused(_)),
-        Err(unreachable()) => Done(Ending::Refused(_)),
+        Ok(theirs(Canceled)) => Follow(FollowStart::Read(..)),
+        Ok(theirs(InputRequired)) => Done(ForwardEnding::Refused(_)),
+        Err(unreachable()) => Done(ForwardEnding::Refused(_)),
     }
 }
 
@@ -162,14 +162,14 @@ fn a_cancel_that_overtook_the_confirmation_still_reaches_the_agent() {
     let delivery = sending(first_message(&ours));
     table! {
         |saved| delivery.on_confirmed(Box::new(theirs(Working)), Evidence::Task, saved);
-        Ok(()) => Follow(Handover::Sent(_)),
+        Ok(()) => Follow(FollowStart::Sent(_)),
         Err(Stopped.into()) => CheckingForCancel { task_id, .. } if task_id == "theirs",
     }
     table! {
         |state| delivery.on_cancel_checked("theirs".into(), Stopped.into(), state);
         Some(Canceled) => Abandoning { .. },
-        Some(Working) => Done(Ending::Error(error)) if error.is::<Stopped>(),
-        None => Done(Ending::Error(_)),
+        Some(Working) => Done(ForwardEnding::Error(error)) if error.is::<Stopped>(),
+        None => Done(ForwardEnding::Error(_)),
     }
 }
 
@@ -180,16 +180,16 @@ fn a_direct_reply_completes_a_task_that_the_caller_already_has() {
     let mut slow = first_message(&new);
     slow.note_task_given();
     table! {
-        |delivery: Delivery<'_>| delivery.on_reply_saved(reply(), Instant::now());
-        first_message(&new) => Done(Ending::Reply(_)),
+        |delivery: UpstreamSend<'_>| delivery.on_reply_saved(reply(), Instant::now());
+        first_message(&new) => Done(ForwardEnding::Reply(_)),
         slow => RelayingReply { events, pause: None } if states(events) == [Completed],
         answer(&paused) => ReadingAfterReply { .. },
     }
     table! {
         |(pause, settled)| answer(&paused).on_reply_relayed(pause, settled);
-        (Some(Box::new(Ending::Ask(*reply()))), None) => Done(Ending::Ask(_)),
-        (None, Some(Outcome::done())) => Done(Ending::Settled(_)),
-        (None, None) => Done(Ending::Error(_)),
+        (Some(Box::new(ForwardEnding::Ask(*reply()))), None) => Done(ForwardEnding::Ask(_)),
+        (None, Some(Outcome::done())) => Done(ForwardEnding::Settled(_)),
+        (None, None) => Done(ForwardEnding::Error(_)),
     }
 }
 
@@ -203,7 +203,7 @@ fn after_a_direct_reply_to_an_answer_the_task_is_read_with_patience() {
         read;
         (SECOND, Ok(theirs(Working))) => Confirming(_, Evidence::Reply(_)),
         (SECOND, Err(unreachable())) => ReadingAfterReply { retry, .. } if retry.delay() == SECOND,
-        (PATIENCE, Err(unreachable())) => Done(Ending::LostContact(_)),
+        (PATIENCE, Err(unreachable())) => Done(ForwardEnding::LostContact(_)),
         (SECOND, Err(refused(ErrorKind::TaskNotFound))) => RelayingReply { pause: None, .. },
     }
 }
@@ -214,12 +214,12 @@ fn a_direct_reply_stands_for_the_status_only_of_a_task_that_says_nothing_else() 
     table! {
         |task| answer(&ours).on_confirmed(Box::new(task), Evidence::Reply(reply()), Ok(()));
         theirs(Completed) => RelayingReply { events, pause: None } if states(events) == [Completed],
-        theirs(AuthRequired) => RelayingReply { pause: Some(pause), .. } if matches!(**pause, Ending::NeedAuth(_)),
+        theirs(AuthRequired) => RelayingReply { pause: Some(pause), .. } if matches!(**pause, ForwardEnding::NeedAuth(_)),
         theirs_saying(InputRequired, old_question())
-            => RelayingReply { pause: Some(pause), .. } if matches!(**pause, Ending::Ask(_)),
-        theirs_saying(InputRequired, Message::agent("more?")) => Follow(Handover::Read(..)),
-        theirs(Failed) => Follow(Handover::Read(..)),
-        theirs(Working) => Follow(Handover::Read(task, _)) if task.history[0].text() == "thanks",
+            => RelayingReply { pause: Some(pause), .. } if matches!(**pause, ForwardEnding::Ask(_)),
+        theirs_saying(InputRequired, Message::agent("more?")) => Follow(FollowStart::Read(..)),
+        theirs(Failed) => Follow(FollowStart::Read(..)),
+        theirs(Working) => Follow(FollowStart::Read(task, _)) if task.history[0].text() == "thanks",
     }
 }
 
@@ -236,17 +236,17 @@ fn a_message_in_doubt_is_sent_again_only_well_within_the_agents_window_for_dupli
     let first = resumed(first_message(&new), Some(unconfirmed(0)));
     let answer = resumed(answer(&paused), Some(unconfirmed(ANSWER_TURN)));
     let a_minute_later = Timestamp::from_second(60).unwrap();
-    let read = |(delivery, elapsed, card): (&Delivery<'_>, _, _)| {
+    let read = |(delivery, elapsed, card): (&UpstreamSend<'_>, _, _)| {
         after(elapsed, |retry, now| delivery.on_card(retry, card, now, a_minute_later))
     };
     table! {
         read;
         (&first, SECOND, card_that_deduplicates_for(122)) => Sending(SendAttempt { doubt: Some(_), .. }),
-        (&first, SECOND, card_that_deduplicates_for(120)) => Done(Ending::CutOffWhileSending),
-        (&first, SECOND, Ok(Arc::default())) => Done(Ending::CutOffWhileSending),
+        (&first, SECOND, card_that_deduplicates_for(120)) => Done(ForwardEnding::CutOffWhileSending),
+        (&first, SECOND, Ok(Arc::default())) => Done(ForwardEnding::CutOffWhileSending),
         (&answer, SECOND, Ok(Arc::default())) => SearchingHistory { .. },
         (&first, SECOND, Err(unreachable())) => ReadingCard(retry) if retry.delay() == SECOND,
-        (&first, PATIENCE, Err(unreachable())) => Done(Ending::InDoubt(_)),
+        (&first, PATIENCE, Err(unreachable())) => Done(ForwardEnding::InDoubt(_)),
     }
 }
 
@@ -263,7 +263,7 @@ fn a_resend_that_fails_leaves_the_doubt() {
         resend;
         unreachable() => ReadingCard(_),
         refused(ErrorKind::Unauthenticated) => ReadingCard(_),
-        refused(ErrorKind::InvalidParams) => Done(Ending::InDoubt(_)),
+        refused(ErrorKind::InvalidParams) => Done(ForwardEnding::InDoubt(_)),
     }
 }
 
@@ -277,10 +277,10 @@ fn an_answer_in_doubt_counts_as_arrived_only_if_it_is_in_the_history() {
     table! {
         |read| after(SECOND, |retry, now| in_doubt().on_history(retry, read, now));
         with_message("sent") => Confirming(_, Evidence::History),
-        with_message("another") => Done(Ending::CutOffWhileSending),
+        with_message("another") => Done(ForwardEnding::CutOffWhileSending),
         Err(unreachable()) => ReadingCard(_),
-        Err(refused(ErrorKind::TaskNotFound)) => Done(Ending::TaskNotFound),
+        Err(refused(ErrorKind::TaskNotFound)) => Done(ForwardEnding::TaskNotFound),
     }
     let confirmed = in_doubt().on_confirmed(Box::new(theirs(Working)), Evidence::History, Ok(()));
-    assert!(matches!(confirmed, Follow(Handover::Reattach { .. })), "{confirmed:?}");
+    assert!(matches!(confirmed, Follow(FollowStart::Reattach { .. })), "{confirmed:?}");
 }

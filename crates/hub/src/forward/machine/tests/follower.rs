@@ -4,24 +4,24 @@ use a2ax_proto::TaskState::*;
 
 use super::*;
 use crate::forward::machine::{
-    Batch, Ending,
+    FollowStart,
     FollowState::{self, *},
-    Follower, Handover, WatchStatus,
+    Follower, ForwardEnding, WatchBatch, WatchStatus,
 };
 
-fn opened<'a>(delivery: &'a Delivery<'a>, theirs: Task) -> (Follower<'a>, FollowState) {
-    Follower::start(delivery, Handover::Sent(Box::new(theirs)), None)
+fn opened<'a>(delivery: &'a UpstreamSend<'a>, theirs: Task) -> (Follower<'a>, FollowState) {
+    Follower::start(delivery, FollowStart::Sent(Box::new(theirs)), None)
 }
 
-fn following<'a>(delivery: &'a Delivery<'a>, state: TaskState) -> Follower<'a> {
+fn following<'a>(delivery: &'a UpstreamSend<'a>, state: TaskState) -> Follower<'a> {
     opened(delivery, theirs(state)).0
 }
 
-fn batch(events: impl IntoIterator<Item = Event>, watch: WatchStatus) -> Batch {
-    Batch { events: events.into_iter().collect(), watch }
+fn batch(events: impl IntoIterator<Item = Event>, watch: WatchStatus) -> WatchBatch {
+    WatchBatch { events: events.into_iter().collect(), watch }
 }
 
-fn completed() -> Batch {
+fn completed() -> WatchBatch {
     batch([status(Completed)], WatchStatus::Open)
 }
 
@@ -58,9 +58,9 @@ fn a_reattached_answer_first_waits_out_the_old_question() {
     let new = new_task();
     let paused = paused_task();
     let awaiting_auth = Task { status: AuthRequired.into(), ..paused_task() };
-    let reattach = |(delivery, input): (Delivery<'_>, _)| {
+    let reattach = |(delivery, input): (UpstreamSend<'_>, _)| {
         let (follower, state) =
-            Follower::start(&delivery, Handover::Reattach { task_id: "theirs".into(), input }, None);
+            Follower::start(&delivery, FollowStart::Reattach { task_id: "theirs".into(), input }, None);
         assert!(matches!(state, Reattaching), "{state:?}");
         follower.on_reattached(Instant::now())
     };
@@ -121,7 +121,7 @@ fn after_a_restart_an_answer_in_tokens_is_taken_from_the_stored_task() {
         assert!(matches!(state, ReadingStoredAnswer(_)), "{state:?}");
         follower.on_stored_answer(completed(), stored)
     };
-    let answer_in = |batch: &Batch| match &batch.events[0] {
+    let answer_in = |batch: &WatchBatch| match &batch.events[0] {
         Event::Artifact(chunk) => chunk.artifact.text(),
         _ => String::new(),
     };
@@ -129,7 +129,7 @@ fn after_a_restart_an_answer_in_tokens_is_taken_from_the_stored_task() {
         complete;
         Ok(Task { history: vec![Message::agent("It is 42")], ..theirs(Completed) })
             => Relaying(batch) if answer_in(batch) == "It is 42",
-        Ok(theirs(Completed)) => Done(ending) if matches!(**ending, Ending::AnswerLost),
+        Ok(theirs(Completed)) => Done(ending) if matches!(**ending, ForwardEnding::AnswerLost),
         Err(unreachable()) => Relaying(batch) if answer_in(batch) == "It is 4",
     }
 }
@@ -142,11 +142,11 @@ fn what_follows_a_batch_depends_on_how_the_watch_stands() {
     table! {
         |(state, watch)| following(&delivery, state).on_relayed(watch, Instant::now);
         (Working, WatchStatus::Open) => Listening,
-        (Working, WatchStatus::Ended) => Done(ending) if matches!(**ending, Ending::Error(_)),
+        (Working, WatchStatus::Ended) => Done(ending) if matches!(**ending, ForwardEnding::Error(_)),
         (AuthRequired, WatchStatus::Ended) => Subscribing,
         (Working, WatchStatus::Failed(unreachable())) => Reconnecting(retry) if retry.delay() == SECOND,
-        (AuthRequired, WatchStatus::Failed(unreachable())) => Done(ending) if matches!(**ending, Ending::StillNeedAuth),
-        (Working, failed(ErrorKind::TaskNotFound)) => Done(ending) if matches!(**ending, Ending::TaskNotFound),
+        (AuthRequired, WatchStatus::Failed(unreachable())) => Done(ending) if matches!(**ending, ForwardEnding::StillNeedAuth),
+        (Working, failed(ErrorKind::TaskNotFound)) => Done(ending) if matches!(**ending, ForwardEnding::TaskNotFound),
         (Working, failed(ErrorKind::InvalidParams)) => Abandoning(_),
     }
 }
@@ -164,9 +164,9 @@ fn an_outage_gets_one_more_attempt_and_refused_credentials_get_all_of_the_patien
         };
     table! {
         fail_twice;
-        (unreachable(), SECOND) => Done(ending) if matches!(**ending, Ending::LostContact(_)),
+        (unreachable(), SECOND) => Done(ending) if matches!(**ending, ForwardEnding::LostContact(_)),
         (refused(ErrorKind::Unauthenticated), SECOND) => Reconnecting(retry) if retry.delay() == SECOND,
-        (refused(ErrorKind::Unauthenticated), PATIENCE) => Done(ending) if matches!(**ending, Ending::LostContact(_)),
+        (refused(ErrorKind::Unauthenticated), PATIENCE) => Done(ending) if matches!(**ending, ForwardEnding::LostContact(_)),
     }
 }
 
@@ -178,7 +178,7 @@ fn a_task_that_can_be_read_again_is_watched_again() {
         |(state, read)| after(SECOND, |retry, now| following(&delivery, state).on_reconnect_attempt(retry, read, now));
         (Working, Ok(theirs(Working))) => Subscribing,
         (InputRequired, Ok(theirs(InputRequired))) => AwaitingNewQuestion(_),
-        (Working, Err(refused(ErrorKind::TaskNotFound))) => Done(ending) if matches!(**ending, Ending::TaskNotFound),
+        (Working, Err(refused(ErrorKind::TaskNotFound))) => Done(ending) if matches!(**ending, ForwardEnding::TaskNotFound),
         (Working, Err(refused(ErrorKind::InvalidParams))) => Abandoning(_),
     }
 }

@@ -18,7 +18,7 @@ use a2ax_client::Error;
 use a2ax_proto::{ErrorKind, Event, Message, ProtocolError, StatusUpdate, Task, TaskState, TaskStatus, Timestamp};
 use tokio::time::Instant;
 
-use super::{Delivery, InputStatus, Retry, RunInfo};
+use super::{Attempt, InputStatus, RunFacts, UpstreamSend};
 use crate::forward::checkpoint::{SentMessage, UpstreamCheckpoint};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -57,8 +57,8 @@ fn states(events: &[Event]) -> Vec<TaskState> {
     events.iter().filter_map(Event::status).map(|status| status.state).collect()
 }
 
-fn first_message(ours: &Task) -> Delivery<'_> {
-    let info = RunInfo {
+fn first_message(ours: &Task) -> UpstreamSend<'_> {
+    let info = RunFacts {
         ours,
         turn: 0,
         is_resumed: false,
@@ -67,17 +67,20 @@ fn first_message(ours: &Task) -> Delivery<'_> {
         framework: None,
         may_choose_streaming: true,
     };
-    Delivery::new(info, UpstreamCheckpoint::default())
+    UpstreamSend::new(info, UpstreamCheckpoint::default())
 }
 
 /// An answer to a task whose first message has arrived.
-fn answer(ours: &Task) -> Delivery<'_> {
-    let info = RunInfo { turn: ANSWER_TURN, ..first_message(ours).info };
+fn answer(ours: &Task) -> UpstreamSend<'_> {
+    let info = RunFacts { turn: ANSWER_TURN, ..first_message(ours).info };
     let sent = Some(confirmed(0));
-    Delivery::new(info, UpstreamCheckpoint { task_id: Some("theirs".into()), sent, ..UpstreamCheckpoint::default() })
+    UpstreamSend::new(
+        info,
+        UpstreamCheckpoint { task_id: Some("theirs".into()), sent, ..UpstreamCheckpoint::default() },
+    )
 }
 
-fn resumed(mut delivery: Delivery<'_>, sent: Option<SentMessage>) -> Delivery<'_> {
+fn resumed(mut delivery: UpstreamSend<'_>, sent: Option<SentMessage>) -> UpstreamSend<'_> {
     delivery.info.is_resumed = true;
     delivery.checkpoint.sent = sent;
     delivery
@@ -92,9 +95,9 @@ fn confirmed(turn: usize) -> SentMessage {
 }
 
 /// Calls `transition` with a first attempt and the time, `elapsed` into the patience.
-fn after<T>(elapsed: Duration, transition: impl FnOnce(Retry, Instant) -> T) -> T {
+fn after<T>(elapsed: Duration, transition: impl FnOnce(Attempt, Instant) -> T) -> T {
     let start = Instant::now();
-    transition(Retry::until(start + PATIENCE), start + elapsed)
+    transition(Attempt::until(start + PATIENCE), start + elapsed)
 }
 
 fn unreachable() -> Error {
