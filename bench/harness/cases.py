@@ -12,7 +12,7 @@ from .servers import BOTH_CORES, LOAD_CORE, SERVER_CORE, Server, serving
 from .soak import soaked
 
 OFFICIAL, PROTOCOL = "official Rust", "a2a-protocol-server"
-BURST, YIELDING = "10,000 chunks", "10,000 chunks, giving way"
+BURST, YIELDING = "10,000 chunks", "10,000 chunks, yielding"
 CPU, STREAM_CPU, STREAM_WALL = "CPU, µs", "CPU, ms", "Wall, ms"
 
 

@@ -19,6 +19,8 @@ use crate::{
 };
 
 const CLIENTS: [&str; 4] = ["py10", "js10", "py03", "js03"];
+const CLIENTS_IN_THE_MANUAL: [&str; 4] =
+    ["Python 1.4 client", "JavaScript 1.3 client", "Python 0.3 client", "JavaScript 0.3 client"];
 const TOKEN: &str = "secret-1";
 
 /// With a second agent, so that only its path or tenant leads to this one.
@@ -33,15 +35,24 @@ async fn hub_with(peer: &Peer, home: &Path, flags: &[&str]) -> Served {
     Served::start(home, &[&serve, flags].concat()).await
 }
 
-/// The agent's row in the manual: for each client, whether it works directly and through the hub.
+/// The agent's row in the manual: for each client, whether a direct call works.
 fn documented(agent: &str) -> Vec<String> {
+    let label = match agent {
+        "py10" => "Python SDK 1.4",
+        "js10" => "JavaScript SDK 1.3",
+        "py03" => "Python SDK 0.3",
+        "js03" => "JavaScript SDK 0.3",
+        "fasta06" => "fasta2a 0.6",
+        "fasta2" => "fasta2a 2.1",
+        other => panic!("the manual has no row for {other}"),
+    };
     let page = docs::read("docs/hub.md");
     let row = |start: &str| {
         let line = page.lines().find_map(|line| line.strip_prefix(&format!("| {start} |"))).unwrap();
         Vec::from_iter(line.split_terminator('|').map(|cell| cell.trim().replace('*', "")))
     };
-    assert_eq!(row("Agent, client"), CLIENTS);
-    row(agent)
+    assert_eq!(row("Agent"), CLIENTS_IN_THE_MANUAL);
+    row(label)
 }
 
 async fn every_client_gets_through(peer: Peer) {
@@ -57,7 +68,7 @@ async fn every_client_gets_through(peer: Peer) {
         assert_eq!(through(&["--stream", "chunks 3"]).await, completed("0 1 2 "), "{client} streaming");
         assert_eq!(through(&["--stream", "--reply", "it", "ask"]).await, completed("got it"), "{client} answering");
         let direct = call(client, &peer.url(), &["chunks 3"]).await == completed("0 1 2 ");
-        row.push(if direct { "yes, yes" } else { "no, yes" });
+        row.push(if direct { "works" } else { "fails" });
     }
     assert_eq!(documented(peer.name), row);
     let other_home = tempdir().unwrap();

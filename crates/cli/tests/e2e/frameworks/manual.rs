@@ -6,6 +6,67 @@ use super::{
 };
 use crate::{docs, support::Ran};
 
+/// The tests' names for agents and clients, with the page's.
+const PEERS: [(&str, &str); 18] = [
+    ("adk", "ADK"),
+    ("adk-stream", "ADK (streaming)"),
+    ("adk-tool", "ADK (as a tool)"),
+    ("adkjs", "ADK for TypeScript"),
+    ("ag2", "AG2"),
+    ("agno", "Agno"),
+    ("agno-stream", "Agno (streaming)"),
+    ("beeai", "BeeAI"),
+    ("crewai", "CrewAI"),
+    ("langgraph", "LangGraph"),
+    ("maf", "Agent Framework"),
+    ("maf-stream", "Agent Framework (streaming)"),
+    ("mastra", "Mastra"),
+    ("pydantic", "Pydantic AI"),
+    ("strands", "Strands"),
+    ("strands-stream", "Strands (streaming)"),
+    ("voltagent", "VoltAgent"),
+    ("program", "A served program"),
+];
+
+/// The checks that have exceptions, with the page's name for each.
+const SITUATIONS: [(&str, &str); 10] = [
+    ("live", "Live text"),
+    ("cut", "Dropped connection"),
+    ("restart", "Hub restart"),
+    ("async", "Asynchronous send"),
+    ("preamble", "Text before a tool call"),
+    ("turns", "Follow-up message"),
+    ("file", "Attached image"),
+    ("cancel", "Cancel"),
+    ("failure", "Model failure"),
+    ("question", "Tool approval"),
+];
+
+/// The tests' words for what a client gets, with the page's.
+const RESULTS: [(&str, &str); 7] = [
+    ("yes", "works"),
+    ("gaps", "extra spaces"),
+    ("part", "fragment"),
+    ("repeats", "duplicated"),
+    ("wrong", "wrong text"),
+    ("empty", "no text"),
+    ("error", "error"),
+];
+
+const EXCEPTIONS: &str = "| Agent | Situation |";
+const DIRECT_CALLS: &str = "| Called agent |";
+const FAULTS_THROUGH_A_HUB: &str = "| Client | Agents |";
+
+/// The page's name for something that the tests call `name`.
+fn label(names: &[(&str, &'static str)], name: &str) -> Option<&'static str> {
+    names.iter().find(|(found, _)| *found == name).map(|(_, label)| *label)
+}
+
+/// The tests' name for something that the page calls `label`.
+fn name(names: &[(&'static str, &str)], label: &str) -> &'static str {
+    names.iter().find(|(_, found)| *found == label).unwrap_or_else(|| panic!("the tests do not know {label:?}")).0
+}
+
 /// How a check ends.
 #[derive(Debug, PartialEq)]
 pub enum Outcome {
@@ -74,14 +135,22 @@ fn lists(cell: &str, item: &str) -> bool {
     cell.split(", ").any(|listed| listed == item)
 }
 
+/// The exact result in a row of exceptions, which is in a comment after the explanation.
+fn outcome_in(row: &[String]) -> Outcome {
+    let (_, comment) = row[2].split_once("<!-- ").unwrap();
+    Outcome::parse(comment.strip_suffix(" -->").unwrap())
+}
+
 pub fn limit(agent: &str, check: &str, way: Way) -> Option<Outcome> {
+    let agent = label(&PEERS, agent).unwrap();
+    let situation = label(&SITUATIONS, check)?;
     let on_this_way = match way {
-        Way::Direct => format!("{check} (direct)"),
-        Way::Hub => format!("{check} (hub)"),
+        Way::Direct => format!("{situation} (direct)"),
+        Way::Hub => format!("{situation} (hub)"),
     };
-    for row in table("| Agent | Check |") {
-        if lists(&row[0], agent) && (lists(&row[1], check) || lists(&row[1], &on_this_way)) {
-            return Some(Outcome::parse(&row[2]));
+    for row in table(EXCEPTIONS) {
+        if lists(&row[0], agent) && (lists(&row[1], situation) || lists(&row[1], &on_this_way)) {
+            return Some(outcome_in(&row));
         }
     }
     None
@@ -89,39 +158,50 @@ pub fn limit(agent: &str, check: &str, way: Way) -> Option<Outcome> {
 
 /// What the client gets from the agent, as "DIRECT, HUB".
 pub fn cell(agent: &str, client: &str) -> String {
-    let rows = table("| Agent, client |");
-    let column = rows[0].iter().position(|name| name == client).unwrap();
-    rows.iter().find(|row| row[0] == agent).unwrap()[column].clone()
+    let agent = label(&PEERS, agent).unwrap();
+    let client = label(&PEERS, client).unwrap();
+
+    let rows = table(DIRECT_CALLS);
+    let column = rows[0].iter().position(|heading| heading == client).unwrap();
+    let direct = &rows.iter().find(|row| row[0] == agent).unwrap()[column];
+
+    let faults = table(FAULTS_THROUGH_A_HUB);
+    let fault = faults.iter().find(|row| row[0] == client && (row[1] == "All" || lists(&row[1], agent)));
+    let through_hub = fault.map_or("works", |row| &row[2]);
+
+    format!("{}, {}", name(&RESULTS, direct), name(&RESULTS, through_hub))
 }
 
 #[test]
-fn every_wrong_cell_through_the_hub_names_the_fault_of_its_client() {
-    let cells = table("| Agent, client |");
-    let faults = table("| Client | Gets |");
-    for row in &cells[1..] {
-        for (client, cell) in cells[0].iter().zip(row).skip(1) {
-            let (_, through_hub) = cell.split_once(", ").unwrap();
-            let is_explained = faults.iter().any(|fault| lists(&fault[0], client) && lists(&fault[1], through_hub));
-            assert!(through_hub == "yes" || is_explained, "{client} gets {through_hub:?} from {}", row[0]);
-        }
+fn every_wrong_result_through_the_hub_names_the_fault_of_its_client() {
+    for row in &table(FAULTS_THROUGH_A_HUB)[1..] {
+        name(&PEERS, &row[0]);
+        assert_ne!(name(&RESULTS, &row[2]), "yes");
+        assert!(!row[3].is_empty(), "{row:?}");
     }
 }
 
 #[test]
-fn the_limits_name_only_agents_that_are_tested() {
-    for row in &table("| Agent | Check |")[1..] {
-        for name in row[0].split(", ") {
-            Agent::named(name);
+fn the_limits_name_only_agents_and_situations_that_are_tested() {
+    for row in &table(EXCEPTIONS)[1..] {
+        for agent in row[0].split(", ") {
+            Agent::named(name(&PEERS, agent));
+        }
+        for situation in row[1].split(", ") {
+            name(&SITUATIONS, situation.trim_end_matches(" (direct)").trim_end_matches(" (hub)"));
+        }
+        if let Outcome::Exit(code, _) = outcome_in(row) {
+            assert!(row[2].contains(&format!("(exit {code})")), "{row:?}");
         }
     }
 }
 
 #[test]
 fn the_recipes_give_the_addresses_that_are_tested() {
-    let recipes = table("| Name | Framework |");
+    let recipes = table("| Framework | Version |");
     for agent in IN_CI.iter().chain(&BY_NAME) {
         let name = agent.name.trim_end_matches("-stream");
-        let recipe = recipes.iter().find(|row| row[0] == name).unwrap();
+        let recipe = recipes.iter().find(|row| Some(row[0].as_str()) == label(&PEERS, name)).unwrap();
         // Each name in capitals stands for one segment.
         let documented: Vec<_> = recipe[3].trim_matches('`').split('/').skip(1).collect();
         let tested: Vec<_> = agent.path.split('/').skip(1).collect();
