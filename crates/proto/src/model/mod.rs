@@ -1,9 +1,11 @@
 //! The A2A 1.0 data model. Each type keeps the fields that it does not know in `extra`.
 
+mod any_event;
 mod artifact;
 mod event;
 mod message;
 mod part;
+mod part_json;
 mod push;
 mod state;
 mod task;
