@@ -4,7 +4,7 @@ use a2ax_proto::AgentCard;
 
 use crate::{
     skill::{self, Skill},
-    text::{behind, quoted},
+    text::{quoted, with_margin},
 };
 
 /// A program uses only some skills, and formatting it must not make the file differ from a fresh one.
@@ -41,5 +41,5 @@ fn docs(summary: &str, about: Vec<String>) -> String {
         let fence = "`".repeat(longest_run.unwrap_or(0).max(2) + 1);
         lines.extend([String::new(), format!("{fence}text")].into_iter().chain(about).chain([fence]));
     }
-    behind("///", lines)
+    with_margin("///", lines)
 }

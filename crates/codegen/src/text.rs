@@ -48,6 +48,6 @@ fn wrapped(text: &str) -> Vec<String> {
 }
 
 /// Each line after the comment's margin.
-pub fn behind(margin: &str, lines: impl IntoIterator<Item = String>) -> String {
+pub fn with_margin(margin: &str, lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| format!("{margin} {line}").trim_end().to_owned() + "\n").collect()
 }

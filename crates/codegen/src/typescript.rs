@@ -4,7 +4,7 @@ use a2ax_proto::{AgentCard, AgentSkill};
 
 use crate::{
     skill::{self, Skill},
-    text::{behind, quoted},
+    text::{quoted, with_margin},
 };
 
 /// The choices for a TypeScript module.
@@ -71,11 +71,11 @@ fn docs(about: Vec<String>) -> String {
     if about.is_empty() {
         return String::new();
     }
-    format!("/**\n{} */\n", behind(" *", about.iter().map(|line| inert(line))))
+    format!("/**\n{} */\n", with_margin(" *", about.iter().map(|line| escaped_for_comment(line))))
 }
 
 /// Editors show a comment as Markdown, so these escapes read as the card's own characters.
-fn inert(line: &str) -> String {
+fn escaped_for_comment(line: &str) -> String {
     let mut escaped = String::new();
     for letter in line.chars() {
         match letter {

@@ -31,14 +31,14 @@ impl Task {
         match event {
             Event::Task(snapshot) => *self = snapshot,
             Event::Message(message) => {
-                let said_before = self.status.message.take();
-                self.file_status_message(said_before);
+                let status_message = self.status.message.take();
+                self.add_to_history(status_message);
                 self.history.push(message);
             }
             Event::Status(update) => {
                 let previous = mem::replace(&mut self.status, update.status);
                 if previous.message != self.status.message && !self.status.repeats(&previous) {
-                    self.file_status_message(previous.message);
+                    self.add_to_history(previous.message);
                 }
                 self.metadata.merge(update.metadata);
             }
@@ -47,11 +47,11 @@ impl Task {
         Ok(())
     }
 
-    fn file_status_message(&mut self, message: Option<Message>) {
+    fn add_to_history(&mut self, message: Option<Message>) {
         let Some(message) = message else { return };
         // A token may well come again soon, with the same id or none.
         let searched = if message.looks_like_a_token() { 1 } else { RECENT_MESSAGES };
-        if !self.history.iter().rev().take(searched).any(|filed| *filed == message) {
+        if !self.history.iter().rev().take(searched).any(|earlier| *earlier == message) {
             self.history.push(message);
         }
     }

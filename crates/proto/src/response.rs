@@ -88,17 +88,17 @@ fn items<T>(list: Option<Vec<T>>, extra: &Fields) -> Result<Vec<T>, &'static str
 impl TryFrom<PageMembers> for TaskPage {
     type Error = &'static str;
 
-    fn try_from(m: PageMembers) -> Result<Self, Self::Error> {
-        let PageMembers { next_page_token, page_size, total_size, .. } = m;
-        Ok(Self { tasks: items(m.tasks, &m.extra)?, next_page_token, page_size, total_size })
+    fn try_from(members: PageMembers) -> Result<Self, Self::Error> {
+        let PageMembers { next_page_token, page_size, total_size, .. } = members;
+        Ok(Self { tasks: items(members.tasks, &members.extra)?, next_page_token, page_size, total_size })
     }
 }
 
 impl TryFrom<PageMembers> for PushConfigPage {
     type Error = &'static str;
 
-    fn try_from(m: PageMembers) -> Result<Self, Self::Error> {
-        Ok(Self { configs: items(m.configs, &m.extra)?, next_page_token: m.next_page_token })
+    fn try_from(members: PageMembers) -> Result<Self, Self::Error> {
+        Ok(Self { configs: items(members.configs, &members.extra)?, next_page_token: members.next_page_token })
     }
 }
 

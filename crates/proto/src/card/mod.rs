@@ -1,8 +1,8 @@
 //! Agent cards. Any generation reads into the 1.0 shape.
 
-mod generations;
 mod security;
 mod unlisted_grpc;
+mod versions;
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ pub use unlisted_grpc::GRPC_EXTENSION;
 
 use crate::{
     Binding, Fields, Json, Version,
-    wire::{Dialect, In, object, serde_as_v1},
+    wire::{Dialect, InDialect, object, serde_as_v1},
 };
 
 /// What an agent says about itself.
@@ -136,7 +136,7 @@ impl AgentCard {
 
     /// The card with 0.3's fields beside 1.0's, so that clients of both generations can read it.
     pub fn to_json_for_all_versions(&self) -> Json {
-        Json::of(&In(Dialect::Rpc03, self))
+        Json::of(&InDialect(Dialect::Rpc03, self))
     }
 }
 

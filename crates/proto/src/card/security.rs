@@ -181,19 +181,23 @@ impl SecurityScheme {
         wrapped.or_else(|| Self::of_kind(&outer.kind.clone(), outer))
     }
 
-    fn of_kind(kind: &str, m: SchemeMembers) -> Option<Self> {
-        let description = m.description;
+    fn of_kind(kind: &str, given: SchemeMembers) -> Option<Self> {
+        let description = given.description;
         let kind = kind.to_ascii_lowercase().replace(['_', '-'], "");
         Some(match kind.trim_end_matches("securityscheme") {
             "apikey" => {
-                let given = m.location.as_deref().unwrap_or("header");
+                let wanted = given.location.as_deref().unwrap_or("header");
                 let places = [ApiKeyLocation::Header, ApiKeyLocation::Query, ApiKeyLocation::Cookie];
-                let location = places.into_iter().find(|place| place.as_str().eq_ignore_ascii_case(given))?;
-                Self::ApiKey { location, name: m.name?, description }
+                let location = places.into_iter().find(|place| place.as_str().eq_ignore_ascii_case(wanted))?;
+                Self::ApiKey { location, name: given.name?, description }
             }
-            "http" | "httpauth" => Self::Http { scheme: m.scheme?, bearer_format: m.bearer_format, description },
-            "oauth2" => Self::OAuth2 { flows: Box::new(m.flows), metadata_url: m.oauth2_metadata_url, description },
-            "openidconnect" => Self::OpenIdConnect { url: m.open_id_connect_url, description },
+            "http" | "httpauth" => {
+                Self::Http { scheme: given.scheme?, bearer_format: given.bearer_format, description }
+            }
+            "oauth2" => {
+                Self::OAuth2 { flows: Box::new(given.flows), metadata_url: given.oauth2_metadata_url, description }
+            }
+            "openidconnect" => Self::OpenIdConnect { url: given.open_id_connect_url, description },
             "mtls" | "mutualtls" => Self::MutualTls { description },
             _ => return None,
         })
@@ -217,34 +221,34 @@ impl Write for SecurityScheme {
             Self::MutualTls { .. } => ("mtlsSecurityScheme", "mutualTLS"),
             Self::Unsupported(json) => return json.serialize(out),
         };
-        Spellings { scheme: self, key, kind }.write(dialect, out)
+        SchemeObject { scheme: self, key, kind }.write(dialect, out)
     }
 }
 
-struct Spellings<'a> {
+struct SchemeObject<'a> {
     scheme: &'a SecurityScheme,
     key: &'a str,
     kind: &'a str,
 }
 
-impl WriteObject for Spellings<'_> {
+impl WriteObject for SchemeObject<'_> {
     fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
-        out.required(self.key, &Settings { scheme: self.scheme, location_key: "location" })?;
+        out.required(self.key, &SchemeFields { scheme: self.scheme, location_key: "location" })?;
         // Without the flat spelling, a2a-sdk 0.3 takes every scheme for mutual TLS.
         if out.dialect != Dialect::V1 {
             out.required("type", self.kind)?;
-            Settings { scheme: self.scheme, location_key: "in" }.write_members(out)?;
+            SchemeFields { scheme: self.scheme, location_key: "in" }.write_members(out)?;
         }
         Ok(())
     }
 }
 
-struct Settings<'a> {
+struct SchemeFields<'a> {
     scheme: &'a SecurityScheme,
     location_key: &'a str,
 }
 
-impl WriteObject for Settings<'_> {
+impl WriteObject for SchemeFields<'_> {
     fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
         let description = match self.scheme {
             SecurityScheme::ApiKey { location, name, description } => {

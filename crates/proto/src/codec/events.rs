@@ -4,7 +4,7 @@ use std::mem;
 
 use super::{
     Bounds, Codec, ReplyError,
-    surrogates::{self, Copies, HasParts, Piece, REPLACEMENT},
+    surrogates::{self, HasParts, PartText, REPLACEMENT, ReadableCopies},
 };
 use crate::{Artifact, ArtifactUpdate, Event, Message, Part, Response, StatusUpdate, Task, TaskStatus, new_id};
 
@@ -61,7 +61,7 @@ impl EventReader {
     }
 
     /// Completes the text that the event continues. Gives the endings of those that it shows to be over.
-    fn continue_with(&mut self, event: &Event, pieces: &mut [Piece]) -> Vec<Event> {
+    fn continue_with(&mut self, event: &Event, pieces: &mut [PartText]) -> Vec<Event> {
         let mut endings = Vec::new();
         let own = self.unfinished.iter().position(|text| is_same_text(&text.ending, event));
         let first = pieces.iter().position(|piece| !piece.is_empty());
@@ -98,38 +98,38 @@ pub(super) fn read_copies<T>(
     read: impl Fn(&[u8]) -> Result<T, ReplyError>,
 ) -> Result<(T, T), ReplyError> {
     let ReplyError::Malformed(_) = error else { return Err(error) };
-    let Some(copies) = Copies::of(json) else { return Err(error) };
+    let Some(copies) = ReadableCopies::of(json) else { return Err(error) };
     Ok((read(&copies.replaced)?, read(&copies.marked)?))
 }
 
-/// Mends an event that no other follows.
-pub(super) fn mend_event(event: Event, marked: Event) -> Event {
+/// Repairs an event that no other follows.
+pub(super) fn repair_event(event: Event, marked: Event) -> Event {
     match (event, marked) {
-        (Event::Task(task), Event::Task(marked)) => Event::Task(mend_task(task, marked)),
-        (event, marked) => mend(event, marked),
+        (Event::Task(task), Event::Task(marked)) => Event::Task(repair_task(task, marked)),
+        (event, marked) => repair(event, marked),
     }
 }
 
-pub(super) fn mend_response(response: Response, marked: Response) -> Response {
+pub(super) fn repair_response(response: Response, marked: Response) -> Response {
     match (response, marked) {
-        (Response::Task(task), Response::Task(marked)) => Response::Task(mend_task(task, marked)),
+        (Response::Task(task), Response::Task(marked)) => Response::Task(repair_task(task, marked)),
         (Response::Tasks(mut page), Response::Tasks(marked)) => {
             let pairs = mem::take(&mut page.tasks).into_iter().zip(marked.tasks);
-            page.tasks = pairs.map(|(task, marked)| mend_task(task, marked)).collect();
+            page.tasks = pairs.map(|(task, marked)| repair_task(task, marked)).collect();
             Response::Tasks(page)
         }
-        (Response::Message(message), Response::Message(marked)) => Response::Message(mend(message, marked)),
+        (Response::Message(message), Response::Message(marked)) => Response::Message(repair(message, marked)),
         (response, _) => response,
     }
 }
 
-fn mend<T: HasParts>(mut value: T, marked: T) -> T {
+fn repair<T: HasParts>(mut value: T, marked: T) -> T {
     let pieces = surrogates::take_pieces(&mut value, marked);
     surrogates::put_pieces(&mut value, pieces);
     value
 }
 
-fn mend_task(mut task: Task, marked: Task) -> Task {
+fn repair_task(mut task: Task, marked: Task) -> Task {
     let mut pieces = surrogates::take_pieces(&mut task, marked);
     // A later read of a running task will have the whole character.
     if !task.status.state.is_settled() {
@@ -157,7 +157,7 @@ fn is_last(event: &Event) -> bool {
 }
 
 /// Whether the event gives the unfinished text again from its start, rather than what follows it.
-fn restates(event: &Event, pieces: &[Piece], unfinished: &Unfinished) -> bool {
+fn restates(event: &Event, pieces: &[PartText], unfinished: &Unfinished) -> bool {
     if let Event::Artifact(update) = event {
         return !update.append;
     }
@@ -167,7 +167,7 @@ fn restates(event: &Event, pieces: &[Piece], unfinished: &Unfinished) -> bool {
 }
 
 /// Takes the first half of a character off the end of each text that may yet go on.
-fn take_unfinished(event: &Event, pieces: &mut [Piece]) -> Vec<Unfinished> {
+fn take_unfinished(event: &Event, pieces: &mut [PartText]) -> Vec<Unfinished> {
     if is_last(event) {
         return Vec::new();
     }
@@ -185,7 +185,7 @@ fn take_unfinished(event: &Event, pieces: &mut [Piece]) -> Vec<Unfinished> {
 }
 
 /// The pieces are in the order of [`Task::for_each_part`]: the history's, the status's, then the artifacts'.
-fn take_unfinished_of_task(task: &Task, pieces: &mut [Piece]) -> Vec<Unfinished> {
+fn take_unfinished_of_task(task: &Task, pieces: &mut [PartText]) -> Vec<Unfinished> {
     let in_messages = task.history.iter().chain(&task.status.message).map(|message| message.parts.len()).sum();
     let Some((of_messages, mut rest)) = pieces.split_at_mut_checked(in_messages) else { return Vec::new() };
     let mut unfinished = Vec::new();
@@ -197,7 +197,7 @@ fn take_unfinished_of_task(task: &Task, pieces: &mut [Piece]) -> Vec<Unfinished>
     unfinished
 }
 
-fn take_high(pieces: &mut [Piece], ending: impl FnOnce() -> Option<Event>) -> Option<Unfinished> {
+fn take_high(pieces: &mut [PartText], ending: impl FnOnce() -> Option<Event>) -> Option<Unfinished> {
     let offset = pieces.iter().map(|piece| piece.text.len()).sum();
     let high = pieces.iter_mut().rfind(|piece| !piece.is_empty())?.high.take()?;
     Some(Unfinished { high, offset, ending: ending()? })

@@ -10,15 +10,15 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
-    Call, Codec, Malformed, ReplyError, WireRequest, from_json,
+    Call, Codec, Malformed, ReplyError, WireRequest,
+    error_body::{ErrorMembers, ErrorObject},
+    from_json,
     params::{Params, ParamsOf, RequestParams},
-    read_json, read_seed,
-    refusal::{ErrorMembers, ErrorObject},
-    write_json,
+    read_json, read_seed, write_json,
 };
 use crate::{
     ErrorKind, Json, Operation, ProtocolError, Request, Version,
-    wire::{Dialect, Key, Members, Read, ReadObject, Write, WriteObject, read_value},
+    wire::{BorrowedStr, Dialect, Members, Read, ReadObject, Write, WriteObject, read_value},
 };
 
 /// A JSON-RPC request as a server reads it.
@@ -89,7 +89,7 @@ pub(super) fn encode_result(dialect: Dialect, id: &Json, result: &impl Write, ou
 pub(super) fn decode_result<T: Read>(body: &[u8], max_depth: usize) -> Result<Option<T>, ReplyError> {
     match read_json(body, max_depth)? {
         ReplyMembers { error: Some(error), .. } => Err(error.into_error(ErrorKind::Internal).into()),
-        ReplyMembers { result: None, versioned: false, .. } => {
+        ReplyMembers { result: None, has_jsonrpc_member: false, .. } => {
             Err(Malformed::Shape("not a JSON-RPC reply".into()).into())
         }
         ReplyMembers { result, .. } => Ok(result),
@@ -113,14 +113,14 @@ impl<T: Write> WriteObject for Envelope<'_, T> {
 }
 
 struct ReplyMembers<T> {
-    versioned: bool,
+    has_jsonrpc_member: bool,
     result: Option<T>,
     error: Option<ErrorMembers>,
 }
 
 impl<T> Default for ReplyMembers<T> {
     fn default() -> Self {
-        Self { versioned: false, result: None, error: None }
+        Self { has_jsonrpc_member: false, result: None, error: None }
     }
 }
 
@@ -128,7 +128,7 @@ impl<T: Read> ReadObject for ReplyMembers<T> {
     const WHAT: &'static str = "a JSON-RPC reply";
 
     fn read_member<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
-        self.versioned |= key == "jsonrpc";
+        self.has_jsonrpc_member |= key == "jsonrpc";
         match key {
             "result" => read_value(map, &mut self.result),
             "error" => read_value(map, &mut self.error),
@@ -139,7 +139,7 @@ impl<T: Read> ReadObject for ReplyMembers<T> {
 
 #[derive(Default)]
 struct RequestMembers<'de> {
-    version_2: bool,
+    is_jsonrpc_2: bool,
     id: Json,
     method: Option<Result<(Operation, Version), String>>,
     params: Option<Params>,
@@ -151,7 +151,7 @@ impl RequestMembers<'_> {
     fn into_call(self) -> Result<(Version, Call), ProtocolError> {
         let invalid = |why| Err(ProtocolError::new(ErrorKind::InvalidRequest, why));
         let (operation, version) = match self.method {
-            _ if !self.version_2 => return invalid(r#"jsonrpc must be "2.0""#),
+            _ if !self.is_jsonrpc_2 => return invalid(r#"jsonrpc must be "2.0""#),
             _ if self.id.as_str().starts_with(['{', '[', 't', 'f']) => {
                 return invalid("id must be a string or a number");
             }
@@ -187,20 +187,22 @@ impl<'de> Visitor<'de> for RequestReader {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut m = RequestMembers::default();
-        while let Some(Key(key)) = map.next_key()? {
-            match (&*key, &m.method) {
-                ("jsonrpc", _) => m.version_2 = map.next_value::<&RawValue>()?.get() == r#""2.0""#,
-                ("id", _) => m.id = map.next_value()?,
+        let mut members = RequestMembers::default();
+        while let Some(BorrowedStr(key)) = map.next_key()? {
+            match (&*key, &members.method) {
+                ("jsonrpc", _) => members.is_jsonrpc_2 = map.next_value::<&RawValue>()?.get() == r#""2.0""#,
+                ("id", _) => members.id = map.next_value()?,
                 ("method", _) => {
-                    let Key(name) = map.next_value()?;
-                    m.method = Some(Operation::from_rpc_method(&name).ok_or_else(|| name.into_owned()));
+                    let BorrowedStr(name) = map.next_value()?;
+                    members.method = Some(Operation::from_rpc_method(&name).ok_or_else(|| name.into_owned()));
                 }
-                ("params", Some(Ok((operation, _)))) => m.params = Some(map.next_value_seed(ParamsOf(*operation))?),
-                ("params", None) => m.early_params = Some(map.next_value()?),
+                ("params", Some(Ok((operation, _)))) => {
+                    members.params = Some(map.next_value_seed(ParamsOf(*operation))?)
+                }
+                ("params", None) => members.early_params = Some(map.next_value()?),
                 _ => map.next_value().map(|IgnoredAny| ())?,
             }
         }
-        Ok(m)
+        Ok(members)
     }
 }

@@ -6,13 +6,13 @@
 //! [`jsonrpc`], [`rest`] and `grpc`.
 
 mod bounds;
+mod error_body;
 mod events;
 #[cfg(feature = "grpc")]
 pub mod grpc;
 mod heartbeat;
 pub mod jsonrpc;
 mod params;
-mod refusal;
 pub mod rest;
 mod result;
 mod surrogates;
@@ -26,7 +26,7 @@ use serde::de::DeserializeSeed;
 
 use crate::{
     Binding, ErrorKind, Event, Json, Operation, Part, ProtocolError, Request, Response, Version, json,
-    wire::{Dialect, In, Lenient, Read, Write},
+    wire::{Dialect, InDialect, Lenient, Read, Write},
 };
 
 /// How deep JSON may nest unless set otherwise.
@@ -157,7 +157,7 @@ impl Codec {
         if self == Self::Grpc {
             return grpc::encode_response(operation, response, out);
         }
-        self.encode_result(id, &result::Answer { operation, response }, out);
+        self.encode_result(id, &result::ResultBody { operation, response }, out);
         Ok(())
     }
 
@@ -180,14 +180,14 @@ impl Codec {
         self.decode_json_response(operation, body, bounds).or_else(|error| {
             let read = |copy: &[u8]| self.decode_json_response(operation, copy, bounds);
             let (response, marked) = events::read_copies(body, error, read)?;
-            Ok(events::mend_response(response, marked))
+            Ok(events::repair_response(response, marked))
         })
     }
 
     fn decode_json_response(self, operation: Operation, body: &[u8], bounds: Bounds) -> Result<Response, ReplyError> {
         bounds.check_items(body)?;
         let mut response = result::decode(self, operation, body, bounds.depth)?;
-        self.undo_03(|visit| response.for_each_part(&mut |part| visit(part)));
+        self.unwrap_03_data(|visit| response.for_each_part(&mut |part| visit(part)));
         Ok(response)
     }
 
@@ -196,7 +196,7 @@ impl Codec {
     pub fn decode_event(self, data: &[u8], bounds: Bounds) -> Result<Event, ReplyError> {
         self.decode_whole_event(data, bounds).or_else(|error| {
             let (event, marked) = events::read_copies(data, error, |copy| self.decode_whole_event(copy, bounds))?;
-            Ok(events::mend_event(event, marked))
+            Ok(events::repair_event(event, marked))
         })
     }
 
@@ -208,7 +208,7 @@ impl Codec {
         }
         bounds.check_items(data)?;
         let mut event: Event = self.decode_result(data, bounds.depth)?;
-        self.undo_03(|visit| event.for_each_part(&mut |part| visit(part)));
+        self.unwrap_03_data(|visit| event.for_each_part(&mut |part| visit(part)));
         Ok(event)
     }
 
@@ -224,7 +224,7 @@ impl Codec {
             Self::JsonRpc(_) => jsonrpc::decode_result(body, max_depth)?
                 .ok_or_else(|| Malformed::Shape("neither a result nor an error".into()).into()),
             // A stream that has begun cannot change its status, so errors also come as events.
-            _ => read_json(body, max_depth).map_err(|malformed| match refusal::decode(body) {
+            _ => read_json(body, max_depth).map_err(|malformed| match error_body::decode(body) {
                 Some(refusal) if !matches!(malformed, Malformed::TooDeep(_)) => refusal.into(),
                 _ => malformed.into(),
             }),
@@ -232,7 +232,7 @@ impl Codec {
     }
 
     /// Takes off what 0.3 wraps around data parts.
-    fn undo_03(self, for_each_part: impl FnOnce(&mut dyn FnMut(&mut Part))) {
+    fn unwrap_03_data(self, for_each_part: impl FnOnce(&mut dyn FnMut(&mut Part))) {
         match self.dialect() {
             Dialect::V1 => {}
             Dialect::Rpc03 => for_each_part(&mut Part::unbox_03_data),
@@ -281,7 +281,7 @@ fn read_seed<'de, S: DeserializeSeed<'de>>(seed: S, body: &'de [u8], max_depth: 
 }
 
 fn write_json(dialect: Dialect, value: &(impl Write + ?Sized), out: &mut Vec<u8>) {
-    let written = serde_json::to_writer(out, &In(dialect, value));
+    let written = serde_json::to_writer(out, &InDialect(dialect, value));
     debug_assert!(written.is_ok(), "the model has string keys only, and a Vec takes any write");
 }
 

@@ -7,7 +7,7 @@ use super::{Call, Codec};
 use crate::{
     CancelTask, Fields, GetTask, Json, ListPushConfigs, ListTasks, Message, Operation, ProtocolError, PushConfig,
     PushConfigId, Request, SendConfiguration, SendMessage, TaskState,
-    model::Webhook,
+    model::PushTarget,
     wire::{Dialect, Lenient, Members, Read, WriteObject, reads},
 };
 
@@ -24,7 +24,7 @@ pub(super) struct Params {
     history_length: Option<u32>,
     context_id: Option<String>,
     status: Option<Json>,
-    status_timestamp_after: Option<Filter>,
+    status_timestamp_after: Option<StrictTimestamp>,
     page_size: Option<u32>,
     page_token: Option<String>,
     include_artifacts: bool,
@@ -51,9 +51,9 @@ reads!(Params, "an object of parameters" {
 });
 
 /// A time that must be valid: ignoring a bad filter would give a wrong list.
-struct Filter(Timestamp);
+struct StrictTimestamp(Timestamp);
 
-impl Read for Filter {
+impl Read for StrictTimestamp {
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Timestamp::read(input).map(Self)
     }
@@ -99,7 +99,7 @@ impl Params {
     pub fn into_call(mut self, codec: Codec, operation: Operation) -> Result<Call, ProtocolError> {
         let tenant = self.tenant.take();
         let mut request = self.into_request(codec.dialect(), operation)?;
-        codec.undo_03(|visit| request.for_each_part(&mut |part| visit(part)));
+        codec.unwrap_03_data(|visit| request.for_each_part(&mut |part| visit(part)));
         Ok(Call { tenant, request })
     }
 
@@ -114,7 +114,7 @@ impl Params {
             Operation::ListTasks => Request::ListTasks(ListTasks {
                 context_id: self.context_id,
                 status: self.status.map(|status| state_filter(&status)).transpose()?.flatten(),
-                status_timestamp_after: self.status_timestamp_after.map(|Filter(time)| time),
+                status_timestamp_after: self.status_timestamp_after.map(|StrictTimestamp(time)| time),
                 page_size,
                 page_token: self.page_token,
                 history_length,
@@ -258,7 +258,7 @@ impl RequestParams<'_> {
 
 impl WriteObject for SendConfiguration {
     fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
-        let webhook = self.push.as_ref().map(Webhook);
+        let webhook = self.push.as_ref().map(PushTarget);
         if out.dialect == Dialect::V1 {
             out.optional("acceptedOutputModes", &self.accepted_output_modes)?;
             out.optional("taskPushNotificationConfig", &self.push)?;

@@ -4,11 +4,11 @@ use http::{Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::{
-    Call, Codec, WireRequest, from_json,
+    Call, Codec, WireRequest,
+    error_body::{self, ErrorObject},
+    from_json,
     params::{ParamsOf, RequestParams},
-    read_seed,
-    refusal::{self, ErrorObject},
-    write_json,
+    read_seed, write_json,
 };
 use crate::{ErrorKind, Fields, Json, Operation, ProtocolError, Request, Version, wire::Dialect};
 
@@ -138,5 +138,5 @@ pub fn encode_error(version: Version, status: StatusCode, error: &ProtocolError,
 /// Reads the body of a reply whose status is not a success, on either JSON binding. `None` if it
 /// holds no error object, as when a proxy or a web framework answered.
 pub fn decode_error(status: StatusCode, body: &[u8]) -> Option<ProtocolError> {
-    refusal::decode_with(body, ErrorKind::from_http_status(status).unwrap_or(ErrorKind::Internal))
+    error_body::decode_with(body, ErrorKind::from_http_status(status).unwrap_or(ErrorKind::Internal))
 }

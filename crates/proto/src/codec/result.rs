@@ -8,12 +8,12 @@ use crate::{
     wire::{Dialect, Write},
 };
 
-pub(super) struct Answer<'a> {
+pub(super) struct ResultBody<'a> {
     pub operation: Operation,
     pub response: &'a Response,
 }
 
-impl Write for Answer<'_> {
+impl Write for ResultBody<'_> {
     fn write<S: Serializer>(&self, dialect: Dialect, out: S) -> Result<S::Ok, S::Error> {
         let wrapped = self.operation == Operation::SendMessage && dialect != Dialect::Rpc03;
         match self.response {

@@ -20,14 +20,14 @@ const ESCAPE_BYTES: usize = r"\ud83d".len();
 
 /// Two readable copies of JSON that has lone surrogates. Where the values read from them differ,
 /// there was one, so no character of the agent's own can be mistaken for it.
-pub(super) struct Copies {
+pub(super) struct ReadableCopies {
     /// Has U+FFFD for each.
     pub replaced: Vec<u8>,
     /// Has a stand-in that tells which it was.
     pub marked: Vec<u8>,
 }
 
-impl Copies {
+impl ReadableCopies {
     /// `None` if the JSON has no lone surrogate.
     pub fn of(json: &[u8]) -> Option<Self> {
         let mut copies = Self { replaced: Vec::new(), marked: Vec::new() };
@@ -70,13 +70,13 @@ fn is_low_escape(json: &[u8], at: usize) -> bool {
 
 /// A part's text, apart from the halves at its ends. It is empty for a part of another kind.
 #[derive(Default)]
-pub(super) struct Piece {
+pub(super) struct PartText {
     pub low: Option<u16>,
     pub text: String,
     pub high: Option<u16>,
 }
 
-impl Piece {
+impl PartText {
     fn new(mut text: String, marked: &str) -> Self {
         let low = half(text.chars().next(), marked.chars().next(), LOW);
         let high = half(text.chars().next_back(), marked.chars().next_back(), HIGH);
@@ -118,7 +118,7 @@ fn half(replaced: Option<char>, marked: Option<char>, kind: RangeInclusive<u16>)
     u16::try_from(unit).ok().filter(|unit| kind.contains(unit))
 }
 
-/// A value whose texts can be mended.
+/// A value whose texts can be repaired.
 pub(super) trait HasParts {
     fn visit_parts(&mut self, visit: &mut impl FnMut(&mut Part));
 }
@@ -142,11 +142,11 @@ impl HasParts for Message {
 }
 
 /// Takes the texts out of a value, a piece for each part, and joins the halves that are neighbours.
-/// `marked` is the same value as read from [`Copies::marked`].
-pub(super) fn take_pieces<T: HasParts>(value: &mut T, mut marked: T) -> Vec<Piece> {
+/// `marked` is the same value as read from [`ReadableCopies::marked`].
+pub(super) fn take_pieces<T: HasParts>(value: &mut T, mut marked: T) -> Vec<PartText> {
     let texts = take_texts(value).into_iter().zip(take_texts(&mut marked));
-    let mut pieces: Vec<_> = texts.map(|(text, marked)| Piece::new(text, &marked)).collect();
-    let mut previous: Option<&mut Piece> = None;
+    let mut pieces: Vec<_> = texts.map(|(text, marked)| PartText::new(text, &marked)).collect();
+    let mut previous: Option<&mut PartText> = None;
     for piece in pieces.iter_mut().filter(|piece| !piece.is_empty()) {
         if piece.low.is_some()
             && let Some(high) = previous.and_then(|previous| previous.high.take())
@@ -168,7 +168,7 @@ fn take_texts(value: &mut impl HasParts) -> Vec<String> {
 }
 
 /// Undoes [`take_pieces`]. The halves that are left become U+FFFD.
-pub(super) fn put_pieces(value: &mut impl HasParts, pieces: Vec<Piece>) {
+pub(super) fn put_pieces(value: &mut impl HasParts, pieces: Vec<PartText>) {
     let mut pieces = pieces.into_iter();
     value.visit_parts(&mut |part| {
         let piece = pieces.next().unwrap_or_default();

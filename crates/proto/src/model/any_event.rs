@@ -68,18 +68,18 @@ impl ReadObject for AnyEvent {
     const WHAT: &'static str = EventMembers::WHAT;
 
     fn read_member<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
-        let Self(m) = self;
-        let is_own = match m.kind.as_deref() {
-            Some("message") if m.parts.is_some() => Message::knows(key),
-            Some("task") if m.status.is_some() => Task::knows(key),
-            Some("status-update") if m.status.is_some() => StatusUpdate::knows(key),
-            Some("artifact-update") if m.artifact.is_some() => ArtifactUpdate::knows(key),
+        let Self(members) = self;
+        let is_own = match members.kind.as_deref() {
+            Some("message") if members.parts.is_some() => Message::knows(key),
+            Some("task") if members.status.is_some() => Task::knows(key),
+            Some("status-update") if members.status.is_some() => StatusUpdate::knows(key),
+            Some("artifact-update") if members.artifact.is_some() => ArtifactUpdate::knows(key),
             _ => true,
         };
         if is_own || matches!(key, "kind" | "final") {
-            return m.read_member(key, map);
+            return members.read_member(key, map);
         }
-        m.extra.insert(key, map.next_value::<Json>()?);
+        members.extra.insert(key, map.next_value::<Json>()?);
         Ok(())
     }
 }
@@ -87,12 +87,12 @@ impl ReadObject for AnyEvent {
 impl TryFrom<AnyEvent> for Event {
     type Error = &'static str;
 
-    fn try_from(AnyEvent(mut m): AnyEvent) -> Result<Self, Self::Error> {
-        let wrapped = (m.task.take().map(Self::Task))
-            .or(m.status_update.take().map(Self::Status))
-            .or(m.artifact_update.take().map(Self::Artifact))
-            .or(m.message.take().map(Self::Message));
-        match wrapped.or_else(|| m.into_bare()) {
+    fn try_from(AnyEvent(mut members): AnyEvent) -> Result<Self, Self::Error> {
+        let wrapped = (members.task.take().map(Self::Task))
+            .or(members.status_update.take().map(Self::Status))
+            .or(members.artifact_update.take().map(Self::Artifact))
+            .or(members.message.take().map(Self::Message));
+        match wrapped.or_else(|| members.into_bare()) {
             Some(Self::Task(task)) if task.id.is_empty() => Err("a task without an id"),
             Some(event) => Ok(event),
             None => Err("neither a task, a message nor an update"),

@@ -14,7 +14,7 @@ pub use artifact::{Artifact, Artifacts};
 pub use event::{ArtifactUpdate, Event, StatusUpdate};
 pub use message::{Message, Role};
 pub use part::{Content, Part};
-pub(crate) use push::Webhook;
+pub(crate) use push::PushTarget;
 pub use push::{PushAuthentication, PushConfig};
 pub use state::TaskState;
 pub use task::{Task, TaskStatus};

@@ -11,7 +11,7 @@ use serde::{
 
 use crate::{
     Content, Fields, Json, Part,
-    wire::{Dialect, In, Lenient, Members, Read, ReadObject, WriteObject, read_value, reads},
+    wire::{Dialect, InDialect, Lenient, Members, Read, ReadObject, WriteObject, read_value, reads},
 };
 
 /// In 0.3 data must be an object. Other values travel as `{"value": …}` with this metadata flag,
@@ -150,13 +150,13 @@ impl PartMembers {
                 match content {
                     Content::Text(text) => part.extra.insert("text", text.as_str()),
                     Content::Url(url) => part.extra.insert("url", url.as_str()),
-                    Content::Raw(bytes) => part.extra.insert("raw", Json::of(&In(Dialect::V1, &bytes))),
+                    Content::Raw(bytes) => part.extra.insert("raw", Json::of(&InDialect(Dialect::V1, &bytes))),
                     Content::Data(data) => part.extra.insert("data", data),
                     Content::Unknown => {}
                 }
             }
         } else if !more.is_empty() {
-            let mut contents = meant([part.content].into_iter().chain(more).collect(), is_named);
+            let mut contents = intended_contents([part.content].into_iter().chain(more).collect(), is_named);
             // A name and a media type are the file's, and not its caption's.
             let labelled = contents.iter().position(|content| !matches!(content, Content::Text(_))).unwrap_or(0);
             part.content = contents.remove(labelled);
@@ -169,7 +169,7 @@ impl PartMembers {
 }
 
 /// Of several contents, those of the named kind that are not empty. There is always one.
-fn meant(mut contents: Vec<Content>, is_named: Option<fn(&Content) -> bool>) -> Vec<Content> {
+fn intended_contents(mut contents: Vec<Content>, is_named: Option<fn(&Content) -> bool>) -> Vec<Content> {
     let is_filled = |content: &Content| match content {
         Content::Text(text) | Content::Url(text) => !text.is_empty(),
         Content::Raw(bytes) => !bytes.is_empty(),
@@ -238,7 +238,7 @@ impl WriteObject for Part {
                 labels_written = true;
             }
             (Content::Data(data), dialect) => {
-                let boxed = (!data.is_object()).then(|| Json::of(&In(dialect, &("value", data))));
+                let boxed = (!data.is_object()).then(|| Json::of(&InDialect(dialect, &("value", data))));
                 if boxed.is_some() {
                     metadata.to_mut().insert(BOXED_DATA, Json::of(&true));
                 }

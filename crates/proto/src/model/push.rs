@@ -99,15 +99,16 @@ reads!(PushMembers, "a push notification config" {
 });
 
 impl From<PushMembers> for PushConfig {
-    fn from(m: PushMembers) -> Self {
-        let PushMembers { url, token, authentication, .. } = m;
-        let mut config = m.config.map_or(Self { url, token, authentication, ..Self::default() }, |nested| *nested.0);
-        let named = m.name.strip_prefix("tasks/").and_then(|rest| rest.split_once("/pushNotificationConfigs/"));
+    fn from(members: PushMembers) -> Self {
+        let PushMembers { url, token, authentication, .. } = members;
+        let mut config =
+            members.config.map_or(Self { url, token, authentication, ..Self::default() }, |nested| *nested.0);
+        let named = members.name.strip_prefix("tasks/").and_then(|rest| rest.split_once("/pushNotificationConfigs/"));
         let (named_task, named_id) = named.unwrap_or_default();
         let non_empty = |text: &str| (!text.is_empty()).then(|| text.to_owned());
-        config.id = config.id.or(m.id).or_else(|| non_empty(named_id));
-        config.task_id = m.task_id.or(config.task_id).or_else(|| non_empty(named_task));
-        config.extra.merge(m.extra);
+        config.id = config.id.or(members.id).or_else(|| non_empty(named_id));
+        config.task_id = members.task_id.or(config.task_id).or_else(|| non_empty(named_task));
+        config.extra.merge(members.extra);
         config
     }
 }
@@ -122,16 +123,16 @@ impl WriteObject for PushConfig {
             _ => out.optional("taskId", &self.task_id)?,
         }
         match out.dialect {
-            Dialect::V1 => Webhook(self).write_members(out),
-            _ => out.required("pushNotificationConfig", &Webhook(self)),
+            Dialect::V1 => PushTarget(self).write_members(out),
+            _ => out.required("pushNotificationConfig", &PushTarget(self)),
         }
     }
 }
 
 /// A config without its task.
-pub(crate) struct Webhook<'a>(pub &'a PushConfig);
+pub(crate) struct PushTarget<'a>(pub &'a PushConfig);
 
-impl WriteObject for Webhook<'_> {
+impl WriteObject for PushTarget<'_> {
     fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
         out.optional("id", &self.0.id)?;
         out.required("url", &self.0.url)?;
@@ -155,8 +156,11 @@ reads!(AuthenticationMembers, "a webhook's authentication" {
 });
 
 impl From<AuthenticationMembers> for PushAuthentication {
-    fn from(m: AuthenticationMembers) -> Self {
-        Self { scheme: m.scheme.or(m.schemes.into_iter().next()).unwrap_or_default(), credentials: m.credentials }
+    fn from(members: AuthenticationMembers) -> Self {
+        Self {
+            scheme: members.scheme.or(members.schemes.into_iter().next()).unwrap_or_default(),
+            credentials: members.credentials,
+        }
     }
 }
 

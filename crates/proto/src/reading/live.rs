@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, mem};
 
-use super::{Heard, Reading, Transcript, written::Piece};
+use super::{Heard, Reading, Transcript, artifact_text::ArtifactText};
 use crate::{Artifact, Event, Message, Role, Task};
 
 /// The start of the answer that can be shown already. Each event costs time in proportion to itself.
@@ -13,8 +13,8 @@ use crate::{Artifact, Event, Message, Role, Task};
 pub struct LiveText {
     /// The artifacts' text, once there is any.
     written: String,
-    outputs: Vec<Output>,
-    places: HashMap<String, usize>,
+    outputs: Vec<QueuedArtifact>,
+    positions: HashMap<String, usize>,
     /// The output that `written` ends in, and where its text starts.
     current: usize,
     start: usize,
@@ -31,8 +31,8 @@ pub struct LiveText {
 
 /// An artifact, with the text that has not been shown yet.
 #[derive(Clone, Debug, Default)]
-struct Output {
-    piece: Piece,
+struct QueuedArtifact {
+    piece: ArtifactText,
     is_whole: bool,
 }
 
@@ -120,12 +120,12 @@ impl LiveText {
 
     fn write(&mut self, artifact: &Artifact, append: bool, is_last: bool) -> Growth {
         // Many agents set `append` on the first chunk too.
-        let append = append && self.places.contains_key(&artifact.artifact_id);
-        let at = match self.places.get(&artifact.artifact_id) {
+        let append = append && self.positions.contains_key(&artifact.artifact_id);
+        let at = match self.positions.get(&artifact.artifact_id) {
             Some(at) => *at,
             None => {
-                self.places.insert(artifact.artifact_id.clone(), self.outputs.len());
-                self.outputs.push(Output::default());
+                self.positions.insert(artifact.artifact_id.clone(), self.outputs.len());
+                self.outputs.push(QueuedArtifact::default());
                 self.outputs.len() - 1
             }
         };
@@ -136,7 +136,7 @@ impl LiveText {
             output.piece.parts += artifact.parts.len();
             output.piece.text.push_str(&artifact.answer_text());
         } else {
-            output.piece = Piece::of(artifact);
+            output.piece = ArtifactText::of(artifact);
             if at == self.current {
                 growth = self.replace_current();
             }
@@ -183,7 +183,7 @@ impl LiveText {
         }
     }
 
-    fn continues(&self, before: &Piece, text: &str, next: &Piece) -> bool {
+    fn continues(&self, before: &ArtifactText, text: &str, next: &ArtifactText) -> bool {
         (self.follows_tokens && before.is_like(next)) || before.is_token_before(text, next)
     }
 

@@ -4,19 +4,19 @@
 //! A habit is recognized by its shape on the wire. Where the answer cannot be told from progress,
 //! the reading gives all that the agent said.
 
-mod closing;
+mod artifact_text;
+mod boundaries;
 mod files;
+mod final_answer;
 mod framework;
 mod live;
 mod parts;
 mod question;
-mod seams;
 mod transcript;
-mod unread;
-mod written;
+mod unknown_content;
 
-pub use closing::Output;
 pub use files::File;
+pub use final_answer::Output;
 pub use framework::{Conduct, Framework, HttpRefusal};
 pub use live::{Growth, LiveText};
 pub use parts::Purpose;
@@ -100,7 +100,7 @@ impl<'a> Reading<'a> {
 
     /// The text to show while the agent works. For a stream of events, use [`LiveText`].
     pub fn live_text(&self) -> String {
-        let written = written::text_of(self.artifacts);
+        let written = artifact_text::text_of(self.artifacts);
         if !written.is_empty() {
             return written;
         }
@@ -202,7 +202,7 @@ impl<'a> Reading<'a> {
     }
 
     fn understood(&self) -> String {
-        let written = written::text_of(self.artifacts);
+        let written = artifact_text::text_of(self.artifacts);
         if !written.is_empty() {
             return written;
         }
@@ -240,18 +240,18 @@ impl<'a> Reading<'a> {
         let messages = closing.into_iter().chain(last_said).map(|message| (&message.parts, &message.extra));
         let mut unread = Vec::new();
         for (parts, extra) in self.artifacts.iter().map(|artifact| (&artifact.parts, &artifact.extra)).chain(messages) {
-            if parts.is_empty() && unread::text_in(extra).is_none() {
-                unread.extend(unread::content_in(extra));
+            if parts.is_empty() && unknown_content::text_in(extra).is_none() {
+                unread.extend(unknown_content::content_in(extra));
             }
             let unknown = parts.iter().filter(|part| part.content == Content::Unknown && part.words().is_none());
             let unknown = unknown.filter(|part| part.purpose() == Purpose::Content);
-            unread.extend(unknown.filter_map(|part| unread::content_in(&part.extra)));
+            unread.extend(unknown.filter_map(|part| unknown_content::content_in(&part.extra)));
         }
         if completed_empty {
             let extras: [Option<&Fields>; 2] =
                 [self.task.map(|task| &task.extra), self.task.map(|task| &task.status.extra)];
-            unread.extend(extras.into_iter().flatten().filter_map(unread::content_in));
-            unread.extend(self.task.and_then(|task| unread::early_finish(&task.metadata)));
+            unread.extend(extras.into_iter().flatten().filter_map(unknown_content::content_in));
+            unread.extend(self.task.and_then(|task| unknown_content::early_finish(&task.metadata)));
         }
         unread
     }

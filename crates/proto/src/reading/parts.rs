@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{seams::is_inside_a_message_s_text, unread};
+use super::{boundaries::continues_the_text, unknown_content};
 use crate::{Artifact, Content, Json, Message, Part};
 
 /// Why an agent sent a part.
@@ -49,7 +49,7 @@ impl Part {
     pub fn words(&self) -> Option<Cow<'_, str>> {
         match &self.content {
             Content::Text(text) => Some(text.into()),
-            Content::Unknown => unread::text_in(&self.extra).map(Cow::Owned),
+            Content::Unknown => unknown_content::text_in(&self.extra).map(Cow::Owned),
             _ => None,
         }
     }
@@ -129,7 +129,7 @@ impl Artifact {
     /// The text that it adds to the answer.
     pub fn answer_text(&self) -> String {
         if self.parts.is_empty() {
-            return unread::text_in(&self.extra).unwrap_or_default();
+            return unknown_content::text_in(&self.extra).unwrap_or_default();
         }
         content_in(&self.parts).filter_map(Part::words).collect()
     }
@@ -137,7 +137,7 @@ impl Artifact {
     /// Whether it has anything for the caller: text, data or a file.
     pub fn has_content(&self) -> bool {
         let has_filled_part = content_in(&self.parts).any(|part| part.as_text() != Some(""));
-        !self.is_question() && (has_filled_part || unread::text_in(&self.extra).is_some())
+        !self.is_question() && (has_filled_part || unknown_content::text_in(&self.extra).is_some())
     }
 }
 
@@ -153,7 +153,7 @@ impl Message {
         runs(&self.parts, |first, last, next| {
             let before = last.as_text().unwrap_or_default();
             first.may_share_text_with(next)
-                && is_inside_a_message_s_text(before, next.as_text().unwrap_or_default(), &mut follows_tokens)
+                && continues_the_text(before, next.as_text().unwrap_or_default(), &mut follows_tokens)
         })
     }
 
@@ -185,14 +185,14 @@ impl Message {
     /// Its text without thoughts, one statement a line.
     pub(super) fn words(&self) -> Cow<'_, str> {
         if self.parts.is_empty() {
-            return unread::text_in(&self.extra).unwrap_or_default().into();
+            return unknown_content::text_in(&self.extra).unwrap_or_default().into();
         }
         let mut pieces = self.parts_for(Purpose::Content).filter_map(Part::words).filter(|piece| !piece.is_empty());
         let mut text = pieces.next().unwrap_or_default();
         let mut follows_tokens = false;
         let mut last_start = 0;
         for piece in pieces {
-            if !is_inside_a_message_s_text(&text[last_start..], &piece, &mut follows_tokens) {
+            if !continues_the_text(&text[last_start..], &piece, &mut follows_tokens) {
                 text.to_mut().push('\n');
             }
             last_start = text.len();

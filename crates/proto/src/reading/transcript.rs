@@ -1,7 +1,7 @@
 //! What an agent says in the statuses and messages of one turn: notes about its progress, or the
 //! answer itself, token by token.
 
-use super::{Framework, Purpose, parts::AGNO_CATEGORY_KEY, seams};
+use super::{Framework, Purpose, boundaries, parts::AGNO_CATEGORY_KEY};
 use crate::{Json, Message, Part};
 
 /// With this key in its metadata, a message's text continues that of the message before it.
@@ -16,7 +16,7 @@ const UNSPACED_TOKENS: usize = 5;
 #[derive(Clone, Debug, Default)]
 pub struct Transcript {
     passages: Vec<Passage>,
-    habit: Habit,
+    style: Style,
     /// The length of the newest piece of the newest passage.
     last_piece: usize,
     /// How many messages it has heard.
@@ -43,7 +43,7 @@ pub struct Passage {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Habit {
+enum Style {
     /// Each message is whole, as far as is known.
     #[default]
     Notes,
@@ -73,7 +73,7 @@ impl Transcript {
     pub fn new(task_id: &str, context_id: &str) -> Self {
         let is_langgraph = Framework::of_task(task_id, context_id) == Some(Framework::LangGraph);
         Self {
-            habit: if is_langgraph { Habit::TextSoFar } else { Habit::Notes },
+            style: if is_langgraph { Style::TextSoFar } else { Style::Notes },
             has_whole_messages: is_langgraph,
             may_be_langgraph: Framework::run_in(task_id, context_id).is_some(),
             ..Self::default()
@@ -92,7 +92,7 @@ impl Transcript {
 
     /// All that was said, except leading notes that are plainly about progress.
     pub fn text(&self) -> String {
-        let is_progress = |passage: &&Passage| !passage.is_streamed && seams::ends_in_ellipsis(&passage.text);
+        let is_progress = |passage: &&Passage| !passage.is_streamed && boundaries::ends_in_ellipsis(&passage.text);
         let leading_notes = self.passages.iter().take_while(is_progress).count();
         let said = &self.passages[leading_notes.min(self.passages.len().saturating_sub(1))..];
         let mut text = String::new();
@@ -105,8 +105,8 @@ impl Transcript {
             }
             text.push_str(&passage.text);
             let are_notes = !passage.is_streamed && !next.is_streamed;
-            let is_joined = are_notes && seams::seem_to_be_one_text(&passage.text, &next.text);
-            if !is_joined && !seams::has_white_space(&text, &next.text) {
+            let is_joined = are_notes && boundaries::seem_to_be_one_text(&passage.text, &next.text);
+            if !is_joined && !boundaries::has_white_space(&text, &next.text) {
                 text.push('\n');
             }
         }
@@ -131,40 +131,40 @@ impl Transcript {
         }
         self.data.clear();
         if message.metadata.get(CONTINUES_KEY).is_some() && !self.passages.is_empty() {
-            if self.habit == Habit::Notes {
+            if self.style == Style::Notes {
                 self.gather_versions();
             }
             self.add(&piece);
             return Heard::Token;
         }
         if message.metadata.get(AGNO_CATEGORY_KEY).is_some() {
-            self.habit = Habit::MarkedTokens;
+            self.style = Style::MarkedTokens;
             return self.add_or_begin(&piece);
         }
-        match self.habit {
-            Habit::Notes => {
+        match self.style {
+            Style::Notes => {
                 let heard = self.hear_after_note(&piece);
                 // agent-framework-a2a 1.0 gives each whole message of the model as a status, with
                 // metadata that is there but empty.
                 let is_whole_message = message.metadata.is_given() && message.metadata.is_empty();
-                self.has_whole_messages = is_whole_message && self.habit == Habit::Notes && !self.may_end_in_tokens();
+                self.has_whole_messages = is_whole_message && self.style == Style::Notes && !self.may_end_in_tokens();
                 heard
             }
-            Habit::Tokens => self.hear_after_token(&piece),
-            Habit::MarkedTokens if self.newest_text().trim_end().ends_with(piece.trim()) => {
+            Style::Tokens => self.hear_after_token(&piece),
+            Style::MarkedTokens if self.newest_text().trim_end().ends_with(piece.trim()) => {
                 Heard::Repeated(piece.len())
             }
-            Habit::MarkedTokens => self.hear_repeat(&piece).unwrap_or_else(|| self.begin(&piece, Heard::Note)),
+            Style::MarkedTokens => self.hear_repeat(&piece).unwrap_or_else(|| self.begin(&piece, Heard::Note)),
             // A snapshot can bring a status again that later ones have long repeated.
-            Habit::TextSoFar if !self.has_whole_messages && self.newest_text().starts_with(&*piece) => {
+            Style::TextSoFar if !self.has_whole_messages && self.newest_text().starts_with(&*piece) => {
                 Heard::Repeated(piece.len())
             }
-            Habit::TextSoFar => self.hear_repeat(&piece).unwrap_or_else(|| self.begin(&piece, Heard::Token)),
+            Style::TextSoFar => self.hear_repeat(&piece).unwrap_or_else(|| self.begin(&piece, Heard::Token)),
         }
     }
 
     fn hear_after_note(&mut self, piece: &str) -> Heard {
-        let is_spaced_word = seams::ends_like_a_token(piece) && piece.split_whitespace().count() == 1;
+        let is_spaced_word = boundaries::ends_like_a_token(piece) && piece.split_whitespace().count() == 1;
         let alone = if is_spaced_word { Heard::Token } else { Heard::Note };
         let Some(last) = self.passages.last() else { return self.begin(piece, alone) };
         if is_longer_version(&last.text, piece) {
@@ -175,11 +175,12 @@ impl Transcript {
             self.gather_versions();
             return self.hear_repeat(piece).unwrap_or(Heard::Note);
         }
-        if last.text == piece && (seams::is_phrase(piece) || self.ends_in_a_longer_version()) && !last.is_streamed {
+        if last.text == piece && (boundaries::is_phrase(piece) || self.ends_in_a_longer_version()) && !last.is_streamed
+        {
             return Heard::Note;
         }
-        if seams::is_between_tokens(&last.text, piece)
-            || seams::is_punctuation(piece)
+        if boundaries::is_between_tokens(&last.text, piece)
+            || boundaries::is_punctuation(piece)
             || self.ends_in_unspaced_tokens(piece)
         {
             self.gather_first_tokens();
@@ -191,7 +192,7 @@ impl Transcript {
 
     fn hear_after_token(&mut self, piece: &str) -> Heard {
         let Some(last) = self.passages.last() else { return self.begin(piece, Heard::Token) };
-        let is_among_single_words = seams::is_phrase(piece) && !seams::is_phrase(self.newest_piece());
+        let is_among_single_words = boundaries::is_phrase(piece) && !boundaries::is_phrase(self.newest_piece());
         // Many agents end by giving the whole text once more, or its last sentences.
         if last.pieces > 1 && piece.len() > self.last_piece {
             if is_among_single_words && last.text.trim_end().ends_with(piece.trim()) {
@@ -201,8 +202,8 @@ impl Transcript {
                 return repeated;
             }
         }
-        if is_among_single_words && piece.starts_with(char::is_uppercase) && seams::ends_in_ellipsis(piece) {
-            self.habit = Habit::Notes;
+        if is_among_single_words && piece.starts_with(char::is_uppercase) && boundaries::ends_in_ellipsis(piece) {
+            self.style = Style::Notes;
             return self.begin(piece, Heard::Note);
         }
         self.add(piece);
@@ -234,18 +235,18 @@ impl Transcript {
     }
 
     fn may_end_in_tokens(&self) -> bool {
-        matches!(&self.passages[..], [.., before, after] if seams::seem_to_be_one_text(&before.text, &after.text))
+        matches!(&self.passages[..], [.., before, after] if boundaries::seem_to_be_one_text(&before.text, &after.text))
     }
 
     fn ends_in_unspaced_tokens(&self, piece: &str) -> bool {
         let earlier = self.passages.iter().rev().take(UNSPACED_TOKENS);
-        seams::is_unspaced_token(piece)
-            && earlier.filter(|passage| seams::is_unspaced_token(&passage.text)).count() == UNSPACED_TOKENS
+        boundaries::is_unspaced_token(piece)
+            && earlier.filter(|passage| boundaries::is_unspaced_token(&passage.text)).count() == UNSPACED_TOKENS
     }
 
     /// Keeps only the longest of what were taken for notes, and have turned out to repeat one text.
     fn gather_versions(&mut self) {
-        self.habit = Habit::TextSoFar;
+        self.style = Style::TextSoFar;
         while self.ends_in_a_longer_version() {
             let shorter = self.passages.remove(self.passages.len() - 2);
             if let Some(longer) = self.passages.last_mut() {
@@ -254,14 +255,14 @@ impl Transcript {
         }
     }
 
-    /// Joins what were taken for notes until a later seam showed them to be tokens.
+    /// Joins what were taken for notes until a later boundary showed them to be tokens.
     fn gather_first_tokens(&mut self) {
-        self.habit = Habit::Tokens;
+        self.style = Style::Tokens;
         let is_joined = |pair: &&[Passage]| {
             let (before, after) = (&pair[0].text, &pair[1].text);
             // "Thinking" is a note before "Do ", but "Git" is a token before "Hub".
             let is_note = before.chars().nth(5).is_some() && after.starts_with(char::is_uppercase);
-            !is_note && !seams::ends_in_ellipsis(before)
+            !is_note && !boundaries::ends_in_ellipsis(before)
         };
         let joined = self.passages.windows(2).rev().take_while(is_joined).count();
         for later in self.passages.split_off(self.passages.len() - joined) {
@@ -307,6 +308,6 @@ impl Message {
     /// Whether its text has a space at its edge, as a token has and a whole statement has not.
     pub fn looks_like_a_token(&self) -> bool {
         let words = self.words();
-        seams::starts_like_a_token(&words) || seams::ends_like_a_token(&words)
+        boundaries::starts_like_a_token(&words) || boundaries::ends_like_a_token(&words)
     }
 }

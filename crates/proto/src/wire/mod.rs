@@ -7,8 +7,8 @@
 mod read;
 mod write;
 
-pub(crate) use read::{Key, Lenient, Read, ReadObject, read_object, read_value};
-pub(crate) use write::{Dialect, In, Members, Write, WriteObject};
+pub(crate) use read::{BorrowedStr, Lenient, Read, ReadObject, read_object, read_value};
+pub(crate) use write::{Dialect, InDialect, Members, Write, WriteObject};
 
 /// Gives a type its reader. Each field also answers to its own snake_case name, null means
 /// unset, members named after `_` are dropped, and the rest go to the field after `..`, if any.

@@ -52,7 +52,7 @@ impl<'de, T: Read> Deserialize<'de> for Lenient<T> {
 
 /// A string that is borrowed from the body unless it has escapes.
 #[derive(Deserialize)]
-pub(crate) struct Key<'a>(#[serde(borrow)] pub Cow<'a, str>);
+pub(crate) struct BorrowedStr<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 pub(crate) fn read_value<'de, A: MapAccess<'de>, T: Read>(map: &mut A, field: &mut T) -> Result<(), A::Error> {
     if let Some(Lenient(value)) = map.next_value()? {
@@ -73,7 +73,7 @@ pub(crate) fn read_object<'de, D: Deserializer<'de>, T: ReadObject>(input: D) ->
 
         fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<T, A::Error> {
             let mut object = T::default();
-            while let Some(Key(key)) = map.next_key()? {
+            while let Some(BorrowedStr(key)) = map.next_key()? {
                 object.read_member(&key, &mut map)?;
             }
             Ok(object)
@@ -175,7 +175,7 @@ impl Read for Bytes {
             &alphabet::STANDARD,
             GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
         );
-        let Key(text) = Key::deserialize(input)?;
+        let BorrowedStr(text) = BorrowedStr::deserialize(input)?;
         ANY_PADDING
             .decode(text.as_bytes())
             .or_else(|_| ANY_PADDING.decode(text.replace('-', "+").replace('_', "/").replace(['\r', '\n'], "")))
@@ -186,14 +186,14 @@ impl Read for Bytes {
 
 impl Read for Timestamp {
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        parse_time(&Key::deserialize(input)?.0)
+        parse_time(&BorrowedStr::deserialize(input)?.0)
             .ok_or_else(|| D::Error::custom("expected a time like 2026-02-03T04:05:06Z"))
     }
 
     /// A bad time never loses the task that it is on.
     fn read_optional<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Self>, D::Error> {
         let value = Json::deserialize(input)?;
-        Ok(serde_json::from_str(value.as_str()).ok().and_then(|Key(text)| parse_time(&text)))
+        Ok(serde_json::from_str(value.as_str()).ok().and_then(|BorrowedStr(text)| parse_time(&text)))
     }
 }
 

@@ -34,9 +34,9 @@ pub(crate) trait WriteObject {
 }
 
 /// Adapts [`Write`] to `serde`.
-pub(crate) struct In<'a, T: ?Sized>(pub Dialect, pub &'a T);
+pub(crate) struct InDialect<'a, T: ?Sized>(pub Dialect, pub &'a T);
 
-impl<T: Write + ?Sized> Serialize for In<'_, T> {
+impl<T: Write + ?Sized> Serialize for InDialect<'_, T> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         self.1.write(self.0, out)
     }
@@ -50,7 +50,7 @@ pub(crate) struct Members<M> {
 
 impl<M: SerializeMap> Members<M> {
     pub fn required<T: Write + ?Sized>(&mut self, key: &str, value: &T) -> Result<(), M::Error> {
-        self.map.serialize_entry(key, &In(self.dialect, value))
+        self.map.serialize_entry(key, &InDialect(self.dialect, value))
     }
 
     pub fn optional<T: Write + ?Sized>(&mut self, key: &str, value: &T) -> Result<(), M::Error> {
@@ -89,7 +89,7 @@ impl<T: Write + ?Sized> WriteObject for (&str, &T) {
 
 impl<T: Write> Write for Option<T> {
     fn write<S: Serializer>(&self, dialect: Dialect, out: S) -> Result<S::Ok, S::Error> {
-        self.as_ref().map(|value| In(dialect, value)).serialize(out)
+        self.as_ref().map(|value| InDialect(dialect, value)).serialize(out)
     }
 
     fn is_unset(&self) -> bool {
@@ -99,7 +99,7 @@ impl<T: Write> Write for Option<T> {
 
 impl<T: Write> Write for [T] {
     fn write<S: Serializer>(&self, dialect: Dialect, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(self.iter().map(|item| In(dialect, item)))
+        out.collect_seq(self.iter().map(|item| InDialect(dialect, item)))
     }
 
     fn is_unset(&self) -> bool {
@@ -119,7 +119,7 @@ impl<T: Write> Write for Vec<T> {
 
 impl<T: Write> Write for BTreeMap<String, T> {
     fn write<S: Serializer>(&self, dialect: Dialect, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(self.iter().map(|(key, item)| (key, In(dialect, item))))
+        out.collect_map(self.iter().map(|(key, item)| (key, InDialect(dialect, item))))
     }
 
     fn is_unset(&self) -> bool {

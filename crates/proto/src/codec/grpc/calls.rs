@@ -58,37 +58,43 @@ pub fn decode_request(operation: Operation, bytes: &[u8]) -> Result<Call, Protoc
             send_from_pb(read_request(bytes)?).map(|(tenant, send)| (tenant, Request::SendStreamingMessage(send)))?
         }
         Operation::GetTask => {
-            let m: pb::GetTaskRequest = read_request(bytes)?;
-            let history_length = unsigned(m.history_length, "history_length")?;
-            (m.tenant, Request::GetTask(GetTask { id: id(m.id, "id")?, history_length }))
+            let decoded: pb::GetTaskRequest = read_request(bytes)?;
+            let history_length = unsigned(decoded.history_length, "history_length")?;
+            (decoded.tenant, Request::GetTask(GetTask { id: id(decoded.id, "id")?, history_length }))
         }
         Operation::ListTasks => list_from_pb(read_request(bytes)?)?,
         Operation::CancelTask => {
-            let m: pb::CancelTaskRequest = read_request(bytes)?;
-            (m.tenant, Request::CancelTask(CancelTask { id: id(m.id, "id")?, metadata: from_struct(m.metadata) }))
+            let decoded: pb::CancelTaskRequest = read_request(bytes)?;
+            (
+                decoded.tenant,
+                Request::CancelTask(CancelTask { id: id(decoded.id, "id")?, metadata: from_struct(decoded.metadata) }),
+            )
         }
         Operation::SubscribeToTask => {
-            let m: pb::SubscribeToTaskRequest = read_request(bytes)?;
-            (m.tenant, Request::SubscribeToTask(id(m.id, "id")?))
+            let decoded: pb::SubscribeToTaskRequest = read_request(bytes)?;
+            (decoded.tenant, Request::SubscribeToTask(id(decoded.id, "id")?))
         }
         Operation::CreatePushConfig => {
-            let m: pb::TaskPushNotificationConfig = read_request(bytes)?;
-            id(m.task_id.clone(), "task_id")?;
-            (m.tenant.clone(), Request::CreatePushConfig(PushConfig::from_pb(m)))
+            let decoded: pb::TaskPushNotificationConfig = read_request(bytes)?;
+            id(decoded.task_id.clone(), "task_id")?;
+            (decoded.tenant.clone(), Request::CreatePushConfig(PushConfig::from_pb(decoded)))
         }
         Operation::GetPushConfig | Operation::DeletePushConfig => {
-            let m: pb::GetTaskPushNotificationConfigRequest = read_request(bytes)?;
-            let config = PushConfigId { task_id: id(m.task_id, "task_id")?, id: id(m.id, "id")? };
+            let decoded: pb::GetTaskPushNotificationConfigRequest = read_request(bytes)?;
+            let config = PushConfigId { task_id: id(decoded.task_id, "task_id")?, id: id(decoded.id, "id")? };
             let request =
                 if operation == Operation::GetPushConfig { Request::GetPushConfig } else { Request::DeletePushConfig };
-            (m.tenant, request(config))
+            (decoded.tenant, request(config))
         }
         Operation::ListPushConfigs => {
-            let m: pb::ListTaskPushNotificationConfigsRequest = read_request(bytes)?;
-            let page_size = unsigned(Some(m.page_size), "page_size")?.filter(|size| *size > 0);
-            let list =
-                ListPushConfigs { task_id: id(m.task_id, "task_id")?, page_size, page_token: non_empty(m.page_token) };
-            (m.tenant, Request::ListPushConfigs(list))
+            let decoded: pb::ListTaskPushNotificationConfigsRequest = read_request(bytes)?;
+            let page_size = unsigned(Some(decoded.page_size), "page_size")?.filter(|size| *size > 0);
+            let list = ListPushConfigs {
+                task_id: id(decoded.task_id, "task_id")?,
+                page_size,
+                page_token: non_empty(decoded.page_token),
+            };
+            (decoded.tenant, Request::ListPushConfigs(list))
         }
         Operation::GetExtendedAgentCard => {
             (read_request::<pb::GetExtendedAgentCardRequest>(bytes)?.tenant, Request::GetExtendedAgentCard)
@@ -198,8 +204,8 @@ fn send_to_pb(tenant: String, send: &SendMessage) -> Result<pb::SendMessageReque
     Ok(pb::SendMessageRequest { tenant, message, configuration: Some(configuration), metadata })
 }
 
-fn send_from_pb(m: pb::SendMessageRequest) -> Result<(String, SendMessage), ProtocolError> {
-    let given = m.configuration.unwrap_or_default();
+fn send_from_pb(decoded: pb::SendMessageRequest) -> Result<(String, SendMessage), ProtocolError> {
+    let given = decoded.configuration.unwrap_or_default();
     let configuration = SendConfiguration {
         accepted_output_modes: given.accepted_output_modes,
         push: given.task_push_notification_config.map(PushConfig::from_pb),
@@ -207,8 +213,11 @@ fn send_from_pb(m: pb::SendMessageRequest) -> Result<(String, SendMessage), Prot
         return_immediately: given.return_immediately,
         extra: Fields::default(),
     };
-    let message = Message::from_pb(required(m.message, "message")?);
-    Ok((m.tenant, SendMessage { message, configuration, metadata: from_struct(m.metadata), extra: Fields::default() }))
+    let message = Message::from_pb(required(decoded.message, "message")?);
+    Ok((
+        decoded.tenant,
+        SendMessage { message, configuration, metadata: from_struct(decoded.metadata), extra: Fields::default() },
+    ))
 }
 
 fn list_to_pb(tenant: String, list: &ListTasks) -> pb::ListTasksRequest {
@@ -224,21 +233,21 @@ fn list_to_pb(tenant: String, list: &ListTasks) -> pb::ListTasksRequest {
     }
 }
 
-fn list_from_pb(m: pb::ListTasksRequest) -> Result<(String, Request), ProtocolError> {
+fn list_from_pb(decoded: pb::ListTasksRequest) -> Result<(String, Request), ProtocolError> {
     let invalid = |name| ProtocolError::invalid_params(format!("{name} is out of range"));
-    let status = TaskState::from_number(m.status).ok_or_else(|| invalid("status"))?;
+    let status = TaskState::from_number(decoded.status).ok_or_else(|| invalid("status"))?;
     let after =
-        m.status_timestamp_after.map(|time| time_from_pb(time).ok_or_else(|| invalid("status_timestamp_after")));
+        decoded.status_timestamp_after.map(|time| time_from_pb(time).ok_or_else(|| invalid("status_timestamp_after")));
     let list = ListTasks {
-        context_id: non_empty(m.context_id),
+        context_id: non_empty(decoded.context_id),
         status: Some(status).filter(|state| *state != TaskState::Unspecified),
         status_timestamp_after: after.transpose()?,
-        page_size: unsigned(m.page_size, "page_size")?,
-        page_token: non_empty(m.page_token),
-        history_length: unsigned(m.history_length, "history_length")?,
-        include_artifacts: m.include_artifacts.unwrap_or_default(),
+        page_size: unsigned(decoded.page_size, "page_size")?,
+        page_token: non_empty(decoded.page_token),
+        history_length: unsigned(decoded.history_length, "history_length")?,
+        include_artifacts: decoded.include_artifacts.unwrap_or_default(),
     };
-    Ok((m.tenant, Request::ListTasks(list)))
+    Ok((decoded.tenant, Request::ListTasks(list)))
 }
 
 fn signed(count: u32) -> i32 {

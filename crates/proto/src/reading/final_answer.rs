@@ -1,6 +1,6 @@
 //! What the words of a completed turn come to.
 
-use super::{Purpose, Transcript, seams};
+use super::{Purpose, Transcript, boundaries};
 use crate::{Artifact, Message, Part};
 
 /// Closing words that say nothing of their own. langgraph-api 0.16 completes every stored task with the first.
@@ -44,15 +44,15 @@ impl Transcript {
     /// has no text in an artifact. The more `output` it has, the surer the words must be to count.
     pub fn answer(&self, closing: Option<&Message>, output: Output) -> Vec<Part> {
         let closing_words = closing.map(Message::words).unwrap_or_default();
-        let is_langgraph_s_closing = self.may_be_langgraph && closing_words.eq_ignore_ascii_case(STOCK_CLOSINGS[0]);
-        if !closing_words.is_empty() && !is_langgraph_s_closing {
+        let is_langgraph_closing = self.may_be_langgraph && closing_words.eq_ignore_ascii_case(STOCK_CLOSINGS[0]);
+        if !closing_words.is_empty() && !is_langgraph_closing {
             return vec![Part::text(self.ending_with(&closing_words))];
         }
         if output == Output::Data {
             return Vec::new();
         }
         if let Some(last) = self.passages().last()
-            && (is_langgraph_s_closing || self.has_whole_messages)
+            && (is_langgraph_closing || self.has_whole_messages)
         {
             return vec![Part::text(&last.text)];
         }
@@ -86,16 +86,16 @@ impl Transcript {
         let plain = words.trim_end_matches(['.', '!']);
         let is_stock = STOCK_CLOSINGS.iter().any(|stock| stock.eq_ignore_ascii_case(plain));
         let goes_on_a_sentence =
-            seams::starts_like_a_token(closing) || (seams::starts_in_lower_case(closing) && !is_stock);
-        if last.pieces == 1 && seams::names_an_activity(streamed) && !goes_on_a_sentence {
+            boundaries::starts_like_a_token(closing) || (boundaries::starts_in_lower_case(closing) && !is_stock);
+        if last.pieces == 1 && boundaries::names_an_activity(streamed) && !goes_on_a_sentence {
             return closing.to_owned();
         }
-        let is_spaced = seams::is_between_tokens(&last.text, closing) && !words.starts_with(streamed);
-        let goes_on = !seams::is_phrase(words) || seams::starts_in_lower_case(words);
+        let is_spaced = boundaries::is_between_tokens(&last.text, closing) && !words.starts_with(streamed);
+        let goes_on = !boundaries::is_phrase(words) || boundaries::starts_in_lower_case(words);
         let ends_a_word = !is_stock
-            && !seams::is_phrase(words)
+            && !boundaries::is_phrase(words)
             && last.text.ends_with(char::is_alphanumeric)
-            && (seams::starts_in_lower_case(closing) || seams::starts_with_closing_mark(closing));
+            && (boundaries::starts_in_lower_case(closing) || boundaries::starts_with_closing_mark(closing));
         if last.is_streamed && self.newest_piece().trim() == words && !is_spaced {
             // The final status has kept the message of the one before it.
             self.text()

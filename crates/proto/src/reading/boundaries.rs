@@ -25,7 +25,7 @@ pub(super) fn ends_like_a_token(piece: &str) -> bool {
     piece.ends_with(' ') && !ends_in_ellipsis(piece)
 }
 
-/// Whether a space at the seam shows that both are cut from one text.
+/// Whether a space at the boundary shows that both are cut from one text.
 pub(super) fn is_between_tokens(before: &str, after: &str) -> bool {
     // "Calling a tool: " and "Querying the database" are two notes.
     let is_padded_note = is_phrase(before) && before.ends_with(": ") && after.starts_with(char::is_uppercase);
@@ -71,7 +71,7 @@ pub(super) fn seem_to_be_one_text(before: &str, after: &str) -> bool {
     }
 }
 
-/// The few seams without a space that cannot well lie between two results: a short capitalized
+/// The few boundaries without a space that cannot well lie between two results: a short capitalized
 /// start and the rest of its word, or anything and a lone closing mark.
 pub(super) fn is_inside_a_word(before: &str, after: &str) -> bool {
     let are_letters = |piece: &str| piece.chars().all(char::is_alphabetic);
@@ -95,9 +95,9 @@ pub(super) fn is_unspaced_token(piece: &str) -> bool {
     piece.chars().nth(5).is_none() && !piece.is_ascii() && !piece.contains(char::is_whitespace)
 }
 
-/// Whether the seam between two parts of one message lies inside a text. It does unless they are
-/// clearly two statements. `follows_tokens` says whether an earlier seam of the message showed tokens.
-pub(super) fn is_inside_a_message_s_text(before: &str, after: &str, follows_tokens: &mut bool) -> bool {
+/// Whether the boundary between two parts of one message lies inside a text. It does unless they are
+/// clearly two statements. `follows_tokens` says whether an earlier boundary of the message showed tokens.
+pub(super) fn continues_the_text(before: &str, after: &str, follows_tokens: &mut bool) -> bool {
     *follows_tokens |= is_between_tokens(before, after);
     let are_words = !is_phrase(before) && !is_phrase(after);
     *follows_tokens

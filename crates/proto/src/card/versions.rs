@@ -67,41 +67,41 @@ reads!(CardMembers, "an agent card" {
 impl TryFrom<CardMembers> for AgentCard {
     type Error = &'static str;
 
-    fn try_from(mut m: CardMembers) -> Result<Self, Self::Error> {
-        let supported_interfaces = m.interfaces();
-        let name = m.name.ok_or("it has no name")?;
-        if supported_interfaces.is_empty() && m.capabilities.is_none() && m.skills.is_none() {
+    fn try_from(mut members: CardMembers) -> Result<Self, Self::Error> {
+        let supported_interfaces = members.interfaces();
+        let name = members.name.ok_or("it has no name")?;
+        if supported_interfaces.is_empty() && members.capabilities.is_none() && members.skills.is_none() {
             return Err("it has no address, capabilities or skills");
         }
-        let mut capabilities = m.capabilities.unwrap_or_default();
-        capabilities.extended_agent_card |= m.supports_authenticated_extended_card;
+        let mut capabilities = members.capabilities.unwrap_or_default();
+        capabilities.extended_agent_card |= members.supports_authenticated_extended_card;
         capabilities.extra.remove("stateTransitionHistory");
 
         // 0.1 lists the names of schemes, any of which will do.
-        if m.security_schemes.is_empty() {
-            for name in m.authentication.parse::<Vec<String>>("schemes").unwrap_or_default() {
+        if members.security_schemes.is_empty() {
+            for name in members.authentication.parse::<Vec<String>>("schemes").unwrap_or_default() {
                 if let Some(scheme) = SecurityScheme::from_01_name(&name) {
-                    m.security_requirements.push(SecurityRequirement::of(&name));
-                    m.security_schemes.insert(name, scheme);
+                    members.security_requirements.push(SecurityRequirement::of(&name));
+                    members.security_schemes.insert(name, scheme);
                 }
             }
         }
         Ok(Self {
             name,
-            description: m.description,
+            description: members.description,
             supported_interfaces,
-            provider: m.provider,
-            version: m.version.as_ref().map(version_text).unwrap_or_default(),
-            documentation_url: m.documentation_url,
-            icon_url: m.icon_url,
+            provider: members.provider,
+            version: members.version.as_ref().map(version_text).unwrap_or_default(),
+            documentation_url: members.documentation_url,
+            icon_url: members.icon_url,
             capabilities,
-            security_schemes: m.security_schemes,
-            security_requirements: m.security_requirements,
-            default_input_modes: m.default_input_modes,
-            default_output_modes: m.default_output_modes,
-            skills: m.skills.unwrap_or_default(),
-            signatures: m.signatures,
-            extra: m.extra,
+            security_schemes: members.security_schemes,
+            security_requirements: members.security_requirements,
+            default_input_modes: members.default_input_modes,
+            default_output_modes: members.default_output_modes,
+            skills: members.skills.unwrap_or_default(),
+            signatures: members.signatures,
+            extra: members.extra,
         })
     }
 }
@@ -115,7 +115,7 @@ impl CardMembers {
     fn interfaces(&mut self) -> Vec<AgentInterface> {
         let claimed = self.protocol_version.iter().chain(&self.protocol_versions).map(version_text).next();
         let mut listed = std::mem::take(&mut self.supported_interfaces);
-        listed.iter_mut().for_each(|new| complete(new, claimed.as_deref().unwrap_or("1.0")));
+        listed.iter_mut().for_each(|new| fill_in_defaults(new, claimed.as_deref().unwrap_or("1.0")));
 
         // Beside a 1.0 list, the old fields count only if the card claims an old version for them.
         let claims_old = claimed.as_deref().and_then(Version::nearest) == Some(Version::V0_3);
@@ -128,7 +128,7 @@ impl CardMembers {
             let key = |i: &AgentInterface| (i.url.clone(), i.protocol_binding.clone(), i.version());
             let mut known: std::collections::HashSet<_> = listed.iter().map(key).collect();
             for mut old in main.into_iter().chain(std::mem::take(&mut self.additional_interfaces)) {
-                complete(&mut old, claimed.as_deref().unwrap_or("0.3"));
+                fill_in_defaults(&mut old, claimed.as_deref().unwrap_or("0.3"));
                 if known.insert(key(&old)) {
                     listed.push(old);
                 }
@@ -138,7 +138,7 @@ impl CardMembers {
     }
 }
 
-fn complete(interface: &mut AgentInterface, default_version: &str) {
+fn fill_in_defaults(interface: &mut AgentInterface, default_version: &str) {
     let binding = if interface.protocol_binding.is_empty() { Some(Binding::JsonRpc) } else { interface.binding() };
     if let Some(binding) = binding {
         interface.protocol_binding = binding.to_string();
