@@ -74,9 +74,9 @@ struct PageMembers {
 reads!(PageMembers, "a page" {
     tasks: "tasks",
     configs: "configs",
-    next_page_token: "nextPageToken",
-    page_size: "pageSize",
-    total_size: "totalSize",
+    next_page_token: "nextPageToken" | "next_page_token",
+    page_size: "pageSize" | "page_size",
+    total_size: "totalSize" | "total_size",
     ..extra
 });
 

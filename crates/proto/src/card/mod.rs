@@ -164,8 +164,8 @@ impl AgentInterface {
 
 object!(AgentInterface, "an interface" {
     url: "url" => required,
-    protocol_binding: "protocolBinding" | "transport" => required,
-    protocol_version: "protocolVersion" => required,
+    protocol_binding: "protocolBinding" | "protocol_binding" | "transport" => required,
+    protocol_version: "protocolVersion" | "protocol_version" => required,
     tenant: "tenant",
     ..extra
 });
@@ -178,8 +178,8 @@ object!(AgentProvider, "a provider" {
 
 object!(AgentCapabilities, "an agent's capabilities" {
     streaming: "streaming" => required,
-    push_notifications: "pushNotifications" => required,
-    extended_agent_card: "extendedAgentCard",
+    push_notifications: "pushNotifications" | "push_notifications" => required,
+    extended_agent_card: "extendedAgentCard" | "extended_agent_card",
     extensions: "extensions",
     ..extra
 });

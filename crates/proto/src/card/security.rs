@@ -118,21 +118,21 @@ impl ApiKeyLocation {
 }
 
 object!(OAuthFlows, "OAuth flows" {
-    authorization_code: "authorizationCode",
-    client_credentials: "clientCredentials",
-    device_code: "deviceCode",
+    authorization_code: "authorizationCode" | "authorization_code",
+    client_credentials: "clientCredentials" | "client_credentials",
+    device_code: "deviceCode" | "device_code",
     implicit: "implicit",
     password: "password",
     ..extra
 });
 
 object!(OAuthFlow, "an OAuth flow" {
-    authorization_url: "authorizationUrl",
-    device_authorization_url: "deviceAuthorizationUrl",
-    token_url: "tokenUrl",
-    refresh_url: "refreshUrl",
+    authorization_url: "authorizationUrl" | "authorization_url",
+    device_authorization_url: "deviceAuthorizationUrl" | "device_authorization_url",
+    token_url: "tokenUrl" | "token_url",
+    refresh_url: "refreshUrl" | "refresh_url",
     scopes: "scopes" => required,
-    pkce_required: "pkceRequired",
+    pkce_required: "pkceRequired" | "pkce_required",
     ..extra
 });
 
@@ -151,15 +151,15 @@ struct SchemeMembers {
 }
 
 reads!(SchemeMembers, "a security scheme" {
-    kind: "type",
+    kind: "type" | "kind",
     description: "description",
-    location: "in" | "in_",
+    location: "location" | "in" | "in_",
     name: "name",
     scheme: "scheme",
-    bearer_format: "bearerFormat",
+    bearer_format: "bearerFormat" | "bearer_format",
     flows: "flows",
-    oauth2_metadata_url: "oauth2MetadataUrl",
-    open_id_connect_url: "openIdConnectUrl",
+    oauth2_metadata_url: "oauth2MetadataUrl" | "oauth2_metadata_url",
+    open_id_connect_url: "openIdConnectUrl" | "open_id_connect_url",
     ..extra
 });
 

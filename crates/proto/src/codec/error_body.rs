@@ -20,7 +20,7 @@ pub(super) struct ErrorMembers {
 reads!(ErrorMembers, "an error object" {
     code: "code",
     message: "message",
-    details: "data",
+    details: "details" | "data",
     error: "error",
 });
 

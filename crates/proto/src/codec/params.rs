@@ -35,18 +35,18 @@ pub(super) struct Params {
 reads!(Params, "an object of parameters" {
     tenant: "tenant",
     id: "id",
-    task_id: "taskId",
-    push_notification_config_id: "pushNotificationConfigId",
-    message: "request",
+    task_id: "taskId" | "task_id",
+    push_notification_config_id: "pushNotificationConfigId" | "push_notification_config_id",
+    message: "message" | "request",
     configuration: "configuration",
     metadata: "metadata",
-    history_length: "historyLength",
-    context_id: "contextId",
+    history_length: "historyLength" | "history_length",
+    context_id: "contextId" | "context_id",
     status: "status",
-    status_timestamp_after: "statusTimestampAfter",
-    page_size: "pageSize",
-    page_token: "pageToken",
-    include_artifacts: "includeArtifacts",
+    status_timestamp_after: "statusTimestampAfter" | "status_timestamp_after",
+    page_size: "pageSize" | "page_size",
+    page_token: "pageToken" | "page_token",
+    include_artifacts: "includeArtifacts" | "include_artifacts",
     ..extra
 });
 
@@ -70,11 +70,11 @@ struct Configuration {
 }
 
 reads!(Configuration, "a send configuration" {
-    accepted_output_modes: "acceptedOutputModes",
-    task_push_notification_config: "taskPushNotificationConfig" | "pushNotificationConfig" | "pushNotification"
-        | "push_notification_config" | "push_notification",
-    history_length: "historyLength",
-    return_immediately: "returnImmediately",
+    accepted_output_modes: "acceptedOutputModes" | "accepted_output_modes",
+    task_push_notification_config: "taskPushNotificationConfig" | "task_push_notification_config"
+        | "pushNotificationConfig" | "pushNotification" | "push_notification_config" | "push_notification",
+    history_length: "historyLength" | "history_length",
+    return_immediately: "returnImmediately" | "return_immediately",
     blocking: "blocking",
     ..extra
 });

@@ -42,7 +42,7 @@ impl Artifact {
 }
 
 object!(Artifact, "an artifact" {
-    artifact_id: "artifactId" => required,
+    artifact_id: "artifactId" | "artifact_id" => required,
     name: "name",
     description: "description",
     parts: "parts" => required,

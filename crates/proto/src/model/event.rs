@@ -106,8 +106,8 @@ impl Event {
 }
 
 reads!(StatusUpdate, "a status update" {
-    task_id: "taskId",
-    context_id: "contextId",
+    task_id: "taskId" | "task_id",
+    context_id: "contextId" | "context_id",
     status: "status",
     metadata: "metadata",
     _: "kind" | "final",
@@ -129,11 +129,11 @@ impl WriteObject for StatusUpdate {
 }
 
 reads!(ArtifactUpdate, "an artifact update" {
-    task_id: "taskId",
-    context_id: "contextId",
+    task_id: "taskId" | "task_id",
+    context_id: "contextId" | "context_id",
     artifact: "artifact",
     append: "append",
-    last_chunk: "lastChunk",
+    last_chunk: "lastChunk" | "last_chunk",
     metadata: "metadata",
     _: "kind",
     ..extra

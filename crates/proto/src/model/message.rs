@@ -85,14 +85,14 @@ impl From<String> for Message {
 }
 
 reads!(Message, "a message" {
-    message_id: "messageId",
-    context_id: "contextId",
-    task_id: "taskId",
+    message_id: "messageId" | "message_id",
+    context_id: "contextId" | "context_id",
+    task_id: "taskId" | "task_id",
     role: "role",
-    parts: "content",
+    parts: "parts" | "content",
     metadata: "metadata",
     extensions: "extensions",
-    reference_task_ids: "referenceTaskIds",
+    reference_task_ids: "referenceTaskIds" | "reference_task_ids",
     _: "kind",
     ..extra
 });

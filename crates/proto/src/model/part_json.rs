@@ -73,10 +73,10 @@ struct File03 {
 }
 
 reads!(File03, "a file" {
-    bytes: "fileWithBytes" | "file_with_bytes",
-    uri: "fileWithUri" | "file_with_uri",
-    name: "filename",
-    mime_type: "mimeType" | "mediaType",
+    bytes: "bytes" | "fileWithBytes" | "file_with_bytes",
+    uri: "uri" | "fileWithUri" | "file_with_uri",
+    name: "name" | "filename",
+    mime_type: "mimeType" | "mime_type" | "mediaType",
     // Unknown fields move up into the part, where these would mean something.
     _: "text" | "raw" | "url" | "data" | "file" | "kind" | "metadata" | "media_type",
     ..extra

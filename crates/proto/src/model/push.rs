@@ -87,13 +87,13 @@ impl From<PushMembers> for Nested {
 }
 
 reads!(PushMembers, "a push notification config" {
-    id: "configId" | "config_id",
-    task_id: "taskId",
+    id: "id" | "configId" | "config_id",
+    task_id: "taskId" | "task_id",
     name: "name",
     url: "url",
     token: "token",
     authentication: "authentication",
-    config: "pushNotificationConfig" | "push_notification_config",
+    config: "config" | "pushNotificationConfig" | "push_notification_config",
     _: "parent",
     ..extra
 });

@@ -69,7 +69,7 @@ impl From<TaskState> for TaskStatus {
 
 reads!(Task, "a task" {
     id: "id",
-    context_id: "contextId",
+    context_id: "contextId" | "context_id",
     status: "status",
     artifacts: "artifacts",
     history: "history",

@@ -10,8 +10,10 @@ mod write;
 pub(crate) use read::{BorrowedStr, Lenient, Read, ReadObject, read_object, read_value};
 pub(crate) use write::{Dialect, InDialect, Members, Write, WriteObject};
 
-/// Gives a type its reader. Each field also answers to its own snake_case name, null means
-/// unset, members named after `_` are dropped, and the rest go to the field after `..`, if any.
+/// Gives a type its reader. A field reads exactly the JSON names that are listed for it, and null
+/// means unset. Members listed after `_` are dropped. All others go to the field after `..`, if any.
+///
+/// List a name's snake_case form too, which ProtoJSON allows.
 macro_rules! reads {
     ($type:ty, $what:literal {
         $($field:ident: $($name:literal)|+,)* $(_: $($dropped:literal)|+,)? $(..$extra:ident)?
@@ -20,7 +22,7 @@ macro_rules! reads {
             const WHAT: &'static str = $what;
 
             fn knows(_key: &str) -> bool {
-                $($(_key == $name ||)+ _key == stringify!($field) ||)* false
+                $($(_key == $name ||)+)* false
             }
 
             fn read_member<'de, A: serde::de::MapAccess<'de>>(
@@ -28,7 +30,7 @@ macro_rules! reads {
                 key: &str,
                 map: &mut A,
             ) -> Result<(), A::Error> {
-                $(if $(key == $name ||)+ key == stringify!($field) {
+                $(if $(key == $name)||+ {
                     return $crate::wire::read_value(map, &mut self.$field);
                 })*
                 let _unknown: $crate::Json = map.next_value()?;
@@ -42,8 +44,8 @@ macro_rules! reads {
     };
 }
 
-/// Gives a type a reader and a writer, for objects that are the same in every dialect. Fields
-/// are written when set, or always if marked `required`.
+/// Gives a type a reader and a writer, for objects that are the same in every dialect. A field
+/// is written under its first name: when it is set, or always if it is marked `required`.
 macro_rules! object {
     ($type:ty, $what:literal {
         $($field:ident: $name:literal $(| $alias:literal)* $(=> $always:ident)?,)* ..$extra:ident
