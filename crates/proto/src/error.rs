@@ -52,6 +52,11 @@ impl ProtocolError {
     }
 }
 
+/// A name that is none of those expected.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected {0}")]
+pub struct UnknownName(pub(crate) &'static str);
+
 /// The kinds of [`ProtocolError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

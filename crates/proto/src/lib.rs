@@ -20,6 +20,7 @@
 //! ```
 
 pub mod approval;
+mod binding;
 mod card;
 pub mod codec;
 mod error;
@@ -28,26 +29,27 @@ pub mod json;
 mod model;
 mod operation;
 mod pem;
-mod protocol;
 pub mod reading;
 mod request;
 mod response;
 mod service;
+mod version;
 mod wire;
 
+pub use binding::Binding;
 pub use bytes::Bytes;
 pub use card::*;
-pub use error::{ErrorKind, ProtocolError};
+pub use error::{ErrorKind, ProtocolError, UnknownName};
 pub use fold::Rejected;
 pub use jiff::Timestamp;
 pub use json::{Fields, Json};
 pub use model::*;
 pub use operation::Operation;
 pub use pem::tidy_pem;
-pub use protocol::{Binding, UnknownName, Version};
 pub use request::*;
 pub use response::{PushConfigPage, Response, TaskPage};
 pub use service::{Context, EventStream, Reply, Service};
+pub use version::{Features, Version};
 
 /// Declared in a card by agents that answer a repeated message with the first one's outcome,
 /// which makes every send safe to retry.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use http::Method;
 
-use crate::Version;
+use crate::{Version, wire::Dialect};
 
 /// The eleven operations of A2A.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -94,18 +94,20 @@ impl Operation {
         }
     }
 
-    /// The operation that a JSON-RPC method names, and in which version.
-    pub fn from_rpc_method(method: &str) -> Option<(Self, Version)> {
-        let version = if method.contains('/') { Version::V0_3 } else { Version::V1_0 };
-        Self::all().find(|operation| operation.rpc_method(version) == Some(method)).map(|found| (found, version))
+    /// The operation that a JSON-RPC method names, and the newest version that has this name for it.
+    pub(crate) fn from_rpc_method(method: &str) -> Option<(Self, Version)> {
+        Version::ALL.into_iter().find_map(|version| {
+            let operation = Self::all().find(|operation| operation.rpc_method(version) == Some(method))?;
+            Some((operation, version))
+        })
     }
 
-    /// The HTTP+JSON method and path, with `{}` for ids and without 0.3's `/v1`.
+    /// The HTTP+JSON method and path, with `{}` for ids and without the version's prefix.
     pub(crate) fn route(self, version: Version) -> (Method, &'static str) {
         let row = &TABLE[self as usize];
-        match (self, version) {
-            (Self::SubscribeToTask, Version::V0_3) => (Method::GET, row.path),
-            (Self::GetExtendedAgentCard, Version::V0_3) => (Method::GET, "/card"),
+        match (self, version.features().rest_dialect) {
+            (Self::SubscribeToTask, Dialect::Rest03) => (Method::GET, row.path),
+            (Self::GetExtendedAgentCard, Dialect::Rest03) => (Method::GET, "/card"),
             _ => (row.method.clone(), row.path),
         }
     }

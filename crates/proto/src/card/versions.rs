@@ -112,6 +112,10 @@ fn version_text(version: &Json) -> String {
     version.parse().unwrap_or_else(|_| version.to_string())
 }
 
+fn has_flat_card(claimed_version: &str) -> bool {
+    Version::nearest(claimed_version).is_some_and(|version| version.features().has_flat_card)
+}
+
 impl CardMembers {
     fn interfaces(&mut self) -> Vec<AgentInterface> {
         let claimed = self.protocol_version.iter().chain(&self.protocol_versions).map(version_text).next();
@@ -119,7 +123,7 @@ impl CardMembers {
         listed.iter_mut().for_each(|new| fill_in_defaults(new, claimed.as_deref().unwrap_or("1.0")));
 
         // Beside a 1.0 list, the old fields count only if the card claims an old version for them.
-        let claims_old = claimed.as_deref().and_then(Version::nearest) == Some(Version::V0_3);
+        let claims_old = claimed.as_deref().is_some_and(has_flat_card);
         if listed.is_empty() || claims_old {
             let main = (self.url.is_some() || (listed.is_empty() && claimed.is_some())).then(|| AgentInterface {
                 url: self.url.take().unwrap_or_default(),
@@ -162,7 +166,7 @@ impl WriteObject for AgentCard {
         out.required("version", &self.version)?;
         out.required("supportedInterfaces", &self.supported_interfaces)?;
         if out.dialect != Dialect::V1 {
-            let old = self.supported_interfaces.iter().filter(|i| i.version() == Some(Version::V0_3));
+            let old = self.supported_interfaces.iter().filter(|interface| has_flat_card(&interface.protocol_version));
             let old: Vec<_> = old.map(Interface03).collect();
             if let Some(Interface03(main)) = old.first() {
                 out.required("protocolVersion", "0.3.0")?;

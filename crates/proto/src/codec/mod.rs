@@ -94,12 +94,12 @@ pub enum ReplyError {
 impl Codec {
     /// The codec for this pair, if a2ax has one.
     pub fn new(binding: Binding, version: Version) -> Option<Self> {
-        match (binding, version) {
-            (Binding::JsonRpc, _) => Some(Self::JsonRpc(version)),
-            (Binding::Rest, _) => Some(Self::Rest(version)),
+        match binding {
+            Binding::JsonRpc => Some(Self::JsonRpc(version)),
+            Binding::Rest => Some(Self::Rest(version)),
             #[cfg(feature = "grpc")]
-            (Binding::Grpc, Version::V1_0) => Some(Self::Grpc),
-            (Binding::Grpc, _) => None,
+            Binding::Grpc if version.features().has_grpc => Some(Self::Grpc),
+            Binding::Grpc => None,
         }
     }
 
@@ -130,12 +130,13 @@ impl Codec {
         request: &Request,
     ) -> Result<WireRequest, ProtocolError> {
         let operation = request.operation();
+        let version = self.version();
         let unsupported = |why: String| Err(ProtocolError::new(ErrorKind::UnsupportedOperation, why));
-        let Some(method) = operation.rpc_method(self.version()) else {
-            return unsupported(format!("A2A 0.3 has no {operation}"));
+        let Some(method) = operation.rpc_method(version) else {
+            return unsupported(format!("A2A {version} has no {operation}"));
         };
-        if tenant.is_some() && self.version() == Version::V0_3 {
-            return unsupported("A2A 0.3 has no tenants".into());
+        if tenant.is_some() && !version.features().has_tenants {
+            return unsupported(format!("A2A {version} has no tenants"));
         }
         match self {
             Self::JsonRpc(_) => Ok(jsonrpc::encode_request(self.dialect(), id, method, tenant, request)),
@@ -245,9 +246,10 @@ impl Codec {
 
     fn dialect(self) -> Dialect {
         match self {
-            Self::JsonRpc(Version::V0_3) => Dialect::Rpc03,
-            Self::Rest(Version::V0_3) => Dialect::Rest03,
-            _ => Dialect::V1,
+            Self::JsonRpc(version) => version.features().rpc_dialect,
+            Self::Rest(version) => version.features().rest_dialect,
+            #[cfg(feature = "grpc")]
+            Self::Grpc => Dialect::V1,
         }
     }
 }

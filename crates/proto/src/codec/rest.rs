@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{ErrorKind, Fields, Json, Operation, ProtocolError, Request, Version, wire::Dialect};
 
-const PREFIX_03: &str = "/v1";
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// What a method and path ask for.
@@ -30,16 +29,21 @@ impl Route {
     /// Finds the route for a percent-encoded path below an agent's base.
     pub fn find(method: &Method, path: &str) -> Option<Self> {
         let path = path.strip_suffix('/').unwrap_or(path);
-        let old = || Self::matching(method, path.strip_prefix(PREFIX_03)?, Version::V0_3);
-        let with_tenant = || {
-            let (tenant, _) = path.strip_prefix('/')?.split_once('/')?;
-            let route = Self::matching(method, &path[1 + tenant.len()..], Version::V1_0)?;
-            Some(Self { tenant: Some(decode_segment(tenant)?), ..route })
-        };
-        Self::matching(method, path, Version::V1_0).or_else(old).or_else(with_tenant)
+        let without_tenant = Version::ALL.into_iter().find_map(|version| Self::matching(method, path, version));
+        without_tenant.or_else(|| Self::below_tenant(method, path))
+    }
+
+    /// Takes the path's first segment for a tenant.
+    fn below_tenant(method: &Method, path: &str) -> Option<Self> {
+        let path = path.strip_prefix('/')?;
+        let (tenant, rest) = path.split_at(path.find('/')?);
+        let mut versions = Version::ALL.into_iter().filter(|version| version.features().has_tenants);
+        let route = versions.find_map(|version| Self::matching(method, rest, version))?;
+        Some(Self { tenant: Some(decode_segment(tenant)?), ..route })
     }
 
     fn matching(method: &Method, path: &str, version: Version) -> Option<Self> {
+        let path = path.strip_prefix(version.features().rest_prefix)?;
         Operation::all().find_map(|operation| {
             let (expected, template) = operation.route(version);
             // The spec's prose subscribes by POST and its proto file by GET.
@@ -100,11 +104,11 @@ pub(super) fn encode_request(
     request: &Request,
 ) -> Result<WireRequest, ProtocolError> {
     let (method, template) = request.operation().route(codec.version());
-    let mut path = match (codec.version(), tenant) {
-        (Version::V0_3, _) => PREFIX_03.to_owned(),
-        (_, Some(tenant)) => format!("/{}", encode_segment(tenant)?),
-        (_, None) => String::new(),
+    let mut path = match tenant {
+        Some(tenant) => format!("/{}", encode_segment(tenant)?),
+        None => String::new(),
     };
+    path.push_str(codec.version().features().rest_prefix);
     let config_id = match request {
         Request::GetPushConfig(config) | Request::DeletePushConfig(config) => config.id.as_str(),
         _ => "",
@@ -128,10 +132,10 @@ pub(super) fn encode_request(
 
 /// Appends the body of an error that is sent with `status` to `out`.
 pub fn encode_error(version: Version, status: StatusCode, error: &ProtocolError, out: &mut Vec<u8>) {
-    match version {
-        Version::V1_0 => write_json(Dialect::V1, &("error", &ErrorObject::Status(error, status)), out),
+    match version.features().rest_dialect {
+        Dialect::V1 => write_json(Dialect::V1, &("error", &ErrorObject::Status(error, status)), out),
         // @a2a-js/sdk 0.3 looks for a JSON-RPC code here, and a2a-sdk 0.3 only at the status.
-        Version::V0_3 => write_json(Dialect::V1, &ErrorObject::JsonRpc(error), out),
+        Dialect::Rest03 | Dialect::Rpc03 => write_json(Dialect::V1, &ErrorObject::JsonRpc(error), out),
     }
 }
 

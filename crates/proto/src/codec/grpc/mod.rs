@@ -14,7 +14,7 @@ pub use status::{decode_status, encode_status};
 
 use self::metered::Metered;
 use super::Malformed;
-use crate::{ErrorKind, Operation, ProtocolError, Version};
+use crate::{ErrorKind, Operation, ProtocolError};
 
 /// The `Content-Type` of requests and replies.
 pub const CONTENT_TYPE: &str = "application/grpc";
@@ -27,10 +27,8 @@ const READS_PER_VALUE: usize = 4;
 
 /// The operation that a request's path names.
 pub fn operation_at(path: &str) -> Option<Operation> {
-    match Operation::from_rpc_method(path.strip_prefix(SERVICE_PATH)?)? {
-        (operation, Version::V1_0) => Some(operation),
-        _ => None,
-    }
+    let (operation, version) = Operation::from_rpc_method(path.strip_prefix(SERVICE_PATH)?)?;
+    version.features().has_grpc.then_some(operation)
 }
 
 /// Why the next frame will not be read.
