@@ -31,24 +31,28 @@ fn words(text: &str) -> Option<String> {
     (!snake.is_empty()).then(|| snake.trim_end_matches('_').to_owned())
 }
 
-/// The first skill to want a name gets it. The others are numbered from 2, around names that are wanted.
+/// The first skill to want a name gets it. The others are numbered from 2, skipping any
+/// numbered name that another skill wants for itself.
 pub fn distinct(skills: &[&AgentSkill]) -> Vec<Name> {
     let wanted: Vec<_> = skills.iter().map(|skill| Name::wanted_by(skill)).collect();
-    // Names that differ in this spelling differ in the other too.
+    // Names that differ in PascalCase also differ in snake_case, so checking one is enough.
     let mut taken: HashSet<_> = wanted.iter().map(|name| name.pascal.clone()).collect();
     let mut last_numbers = HashMap::new();
-    let settle = |name: Name| {
-        let number = last_numbers.entry(name.pascal.clone()).or_insert(0_usize);
+    let mut names = Vec::new();
+    for name in wanted {
+        let Some(number) = last_numbers.get_mut(&name.pascal) else {
+            last_numbers.insert(name.pascal.clone(), 1_usize);
+            names.push(name);
+            continue;
+        };
         loop {
             *number += 1;
-            if *number == 1 {
-                return name;
-            }
             let numbered = Name::new(format!("{}_{number}", name.snake));
             if taken.insert(numbered.pascal.clone()) {
-                return numbered;
+                names.push(numbered);
+                break;
             }
         }
-    };
-    wanted.into_iter().map(settle).collect()
+    }
+    names
 }

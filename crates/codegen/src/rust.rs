@@ -7,7 +7,7 @@ use crate::{
     text::{quoted, with_margin},
 };
 
-/// A program uses only some skills, and formatting it must not make the file differ from a fresh one.
+/// A program may leave skills unused. rustfmt must skip the file, or it would differ from a freshly generated one.
 const ATTRIBUTES: &str = "#[allow(dead_code)]\n#[rustfmt::skip]";
 
 pub fn items(card: &AgentCard, skills: &[Skill]) -> Vec<String> {
@@ -18,7 +18,9 @@ pub fn items(card: &AgentCard, skills: &[Skill]) -> Vec<String> {
 }
 
 fn function(skill: &Skill) -> String {
-    let (docs, name, id) = (docs("Sends to this skill.", skill.about()), &skill.name.snake, quoted(&skill.listed.id));
+    let docs = docs("Sends to this skill.", skill.about());
+    let name = &skill.name.snake;
+    let id = quoted(&skill.listed.id);
     format!(
         "{docs}{ATTRIBUTES}
 pub async fn send_{name}(
@@ -39,7 +41,10 @@ fn docs(summary: &str, about: Vec<String>) -> String {
     if !about.is_empty() {
         let longest_run = about.iter().flat_map(|line| line.split(|letter| letter != '`')).map(str::len).max();
         let fence = "`".repeat(longest_run.unwrap_or(0).max(2) + 1);
-        lines.extend([String::new(), format!("{fence}text")].into_iter().chain(about).chain([fence]));
+        lines.push(String::new());
+        lines.push(format!("{fence}text"));
+        lines.extend(about);
+        lines.push(fence);
     }
     with_margin("///", lines)
 }

@@ -25,8 +25,8 @@ pub fn one_per_id<'a>(skills: &'a [Skill<'a>]) -> impl Iterator<Item = &'a Agent
     skills.chunk_by(|a, b| a.listed.id == b.listed.id).map(|same| same[0].listed)
 }
 
-/// The card's name, and the media types of skills that name none. They stand once in a module,
-/// which would otherwise grow as their number times that of the skills.
+/// The card's name and default media types. They are written once for the module, not for each skill,
+/// so that a card cannot make the output grow quadratically.
 pub fn about_agent(card: &AgentCard) -> Vec<String> {
     let modes = modes(&card.default_input_modes, &card.default_output_modes);
     text::comment_lines([card.name.clone()].into_iter().chain(modes))
@@ -42,6 +42,11 @@ impl Skill<'_> {
 }
 
 fn modes(input: &[String], output: &[String]) -> Option<String> {
-    let given = [("Takes", input), ("Gives", output)].into_iter().filter(|(_, modes)| !modes.is_empty());
-    given.map(|(verb, modes)| format!("{verb} {}.", modes.join(", "))).reduce(|takes, gives| takes + " " + &gives)
+    let mut sentences = Vec::new();
+    for (verb, modes) in [("Takes", input), ("Gives", output)] {
+        if !modes.is_empty() {
+            sentences.push(format!("{verb} {}.", modes.join(", ")));
+        }
+    }
+    if sentences.is_empty() { None } else { Some(sentences.join(" ")) }
 }

@@ -26,7 +26,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// Wrapped lines without hidden characters, and an empty one between paragraphs. Each language
-/// has still to disarm its own comment syntax.
+/// still has to escape its own comment syntax.
 pub fn comment_lines(paragraphs: impl Iterator<Item = String>) -> Vec<String> {
     let lines_of = |paragraph: String| paragraph.split('\n').flat_map(wrapped).collect::<Vec<_>>();
     paragraphs.map(lines_of).filter(|lines| !lines.is_empty()).collect::<Vec<_>>().join(&String::new())
@@ -36,7 +36,9 @@ fn wrapped(text: &str) -> Vec<String> {
     let mut lines = Vec::<String>::new();
     for word in text.split_whitespace() {
         let mut visible = String::new();
-        word.chars().for_each(|letter| push_visibly(&mut visible, letter));
+        for letter in word.chars() {
+            push_visibly(&mut visible, letter);
+        }
         match lines.last_mut() {
             Some(line) if line.chars().count() + visible.chars().count() < COMMENT_WIDTH => {
                 line.extend([" ", &visible]);

@@ -25,7 +25,7 @@ impl Default for TypeScript {
 }
 
 pub fn items(card: &AgentCard, skills: &[Skill], options: &TypeScript) -> Vec<String> {
-    // As namespaces, since a skill's own function may be called `sendSkill` or `useSkillTask`.
+    // The imports are namespaces, since a skill's own function may be called `sendSkill` or `useSkillTask`.
     let mut imports = format!("import * as a2ax from {};\n", quoted(&options.import_from));
     if options.hooks {
         imports += &format!("import * as hooks from {};\n", quoted(&options.react_import_from));
@@ -34,7 +34,9 @@ pub fn items(card: &AgentCard, skills: &[Skill], options: &TypeScript) -> Vec<St
     let record = format!("{}export const skills = {{\n{entries}}} as const;\n", docs(skill::about_agent(card)));
     let mut items = vec![imports, record, "export type SkillId = keyof typeof skills;\n".into()];
     for skill in skills {
-        let (docs, name, id) = (docs(skill.about()), &skill.name.pascal, quoted(&skill.listed.id));
+        let docs = docs(skill.about());
+        let name = &skill.name.pascal;
+        let id = quoted(&skill.listed.id);
         items.push(format!(
             "{docs}export function send{name}(
   hub: a2ax.Hub,
@@ -60,10 +62,12 @@ export function use{name}(agent: string): hooks.SkillTask<{id}> {{
 }
 
 fn entry(skill: &AgentSkill) -> String {
-    // Unless it is computed, this one key sets the object's prototype.
+    // In an object literal, a plain `__proto__` key sets the prototype. A computed key does not.
     let key = if skill.id == "__proto__" { format!("[{}]", quoted(&skill.id)) } else { quoted(&skill.id) };
     let tags: Vec<_> = skill.tags.iter().map(|tag| quoted(tag)).collect();
-    let (name, description, tags) = (quoted(&skill.name), quoted(&skill.description), tags.join(", "));
+    let tags = tags.join(", ");
+    let name = quoted(&skill.name);
+    let description = quoted(&skill.description);
     format!("  {key}: {{\n    name: {name},\n    description: {description},\n    tags: [{tags}],\n  }},\n")
 }
 

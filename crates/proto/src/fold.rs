@@ -15,8 +15,8 @@ pub enum Rejected {
     OtherTask,
 }
 
-/// How far back in the history to look for a message before adding it. The JavaScript SDK files a
-/// status message at once, and at most a reply or two come between that and the next status.
+/// How far back in the history to look for a message before adding it. @a2a-js/sdk adds a
+/// status message to the history at once, and at most a reply or two come between that and the next status.
 const RECENT_MESSAGES: usize = 4;
 
 impl Task {
@@ -49,15 +49,15 @@ impl Task {
 
     fn add_to_history(&mut self, message: Option<Message>) {
         let Some(message) = message else { return };
-        // A token may well come again soon, with the same id or none.
+        // The same token often recurs, with the same message id or none. Only an immediate repeat is a duplicate.
         let searched = if message.looks_like_a_token() { 1 } else { RECENT_MESSAGES };
         if !self.history.iter().rev().take(searched).any(|earlier| *earlier == message) {
             self.history.push(message);
         }
     }
 
-    /// Moves the text that a chunk starts with onto the end of the text that it continues, for a reader
-    /// who would set parts apart. Call it before applying the chunk.
+    /// Moves a chunk's leading text into the artifact's last text part, for clients that put a separator
+    /// between parts. Call it before applying the chunk.
     pub fn join_text_of(&mut self, chunk: &mut ArtifactUpdate) {
         let Some(artifact) = self.artifacts.by_id_mut(&chunk.artifact.artifact_id) else { return };
         let (Some(last), Some(next)) = (artifact.parts.last_mut(), chunk.artifact.parts.first()) else { return };

@@ -51,12 +51,12 @@ pub use response::{PushConfigPage, Response, TaskPage};
 pub use service::{Context, EventStream, Reply, Service};
 pub use version::{Features, Version};
 
-/// Declared in a card by agents that answer a repeated message with the first one's outcome,
-/// which makes every send safe to retry.
+/// Declared in a card by agents that treat the message id as an idempotency key: a repeated message
+/// gets the first one's outcome. That makes every send safe to retry.
 pub const DEDUPE_EXTENSION: &str = "urn:a2ax:extension:dedupe:v1";
 
-/// A shorter message id may be a stranger's too, so a server that cannot tell its callers apart
-/// does not take it for a repeat.
+/// The shortest message id, in bytes, that a server without authentication uses as an idempotency key.
+/// Two callers could pick the same shorter id, and one would then get the other's task.
 pub const SHORTEST_UNIQUE_ID: usize = 20;
 
 /// A new random id for a message, task, context or artifact.

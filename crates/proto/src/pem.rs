@@ -1,3 +1,5 @@
+//! Cleans up PEM files, for the client, the server and Postgres alike.
+
 /// PEM text without the byte-order marks and indentation that make a parser pass a block over.
 /// Joining two files can put a mark on any line.
 pub fn tidy_pem(pem: &[u8]) -> Vec<u8> {

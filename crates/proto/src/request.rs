@@ -169,7 +169,7 @@ impl Request {
     /// Visits every part that it holds.
     pub fn for_each_part(&mut self, visit: &mut impl FnMut(&mut Part)) {
         if let Self::SendMessage(send) | Self::SendStreamingMessage(send) = self {
-            send.message.parts.iter_mut().for_each(visit);
+            send.message.for_each_part(visit);
         }
     }
 }

@@ -53,8 +53,12 @@ impl Response {
     pub fn for_each_part(&mut self, visit: &mut impl FnMut(&mut Part)) {
         match self {
             Self::Task(task) => task.for_each_part(visit),
-            Self::Message(message) => message.parts.iter_mut().for_each(visit),
-            Self::Tasks(page) => page.tasks.iter_mut().for_each(|task| task.for_each_part(visit)),
+            Self::Message(message) => message.for_each_part(visit),
+            Self::Tasks(page) => {
+                for task in &mut page.tasks {
+                    task.for_each_part(visit);
+                }
+            }
             _ => {}
         }
     }
@@ -80,9 +84,14 @@ reads!(PageMembers, "a page" {
     ..extra
 });
 
-/// ProtoJSON leaves an empty list out, but an object of other things is no empty page.
+/// ProtoJSON omits an empty list, so a missing list means an empty page. If the object has unknown
+/// members instead, it is probably not a page at all.
 fn items<T>(list: Option<Vec<T>>, extra: &Fields) -> Result<Vec<T>, &'static str> {
-    list.or_else(|| extra.is_empty().then(Vec::new)).ok_or("not a page of results")
+    match list {
+        Some(list) => Ok(list),
+        None if extra.is_empty() => Ok(Vec::new()),
+        None => Err("not a page of results"),
+    }
 }
 
 impl TryFrom<PageMembers> for TaskPage {

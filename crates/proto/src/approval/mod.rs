@@ -139,6 +139,7 @@ impl Approval {
         now: Timestamp,
     ) -> AuditEntry {
         let is_an_answer = matches!(outcome, Verdict::Approved | Verdict::AutoAllowed);
+        let may_be_a_credential = is_an_answer && self.need == Need::AuthRequired;
         AuditEntry {
             seq: 0,
             at: now,
@@ -149,7 +150,7 @@ impl Approval {
             question: self.question.clone(),
             outcome,
             by: by.map(str::to_owned),
-            detail: detail.filter(|_| !(is_an_answer && self.need == Need::AuthRequired)),
+            detail: if may_be_a_credential { None } else { detail },
         }
     }
 }

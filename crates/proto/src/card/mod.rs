@@ -1,4 +1,4 @@
-//! Agent cards. Any generation reads into the 1.0 shape.
+//! Agent cards. A card of any version reads into the 1.0 shape.
 
 mod security;
 mod unlisted_grpc;
@@ -134,7 +134,7 @@ impl AgentCard {
         self.capabilities.extensions.iter().any(|extension| extension.uri == uri)
     }
 
-    /// The card with 0.3's fields beside 1.0's, so that clients of both generations can read it.
+    /// The card with 0.3's fields beside 1.0's, so that clients of both versions can read it.
     pub fn to_json_for_all_versions(&self) -> Json {
         Json::of(&InDialect(Dialect::Rpc03, self))
     }

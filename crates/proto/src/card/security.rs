@@ -175,7 +175,8 @@ impl SecurityScheme {
 
     /// Reads the flat form with a `type`, or 1.0's form, which is wrapped in a key that names it.
     fn recognize(json: &Json) -> Option<Self> {
-        let members = |json: &Json| serde_json::from_str(json.as_str()).ok().map(|Lenient::<SchemeMembers>(m)| m);
+        let members =
+            |json: &Json| serde_json::from_str(json.as_str()).ok().map(|Lenient::<SchemeMembers>(members)| members);
         let outer = members(json)?;
         let wrapped = outer.extra.iter().find_map(|(key, inner)| Self::of_kind(key, members(inner)?));
         wrapped.or_else(|| Self::of_kind(&outer.kind.clone(), outer))

@@ -120,17 +120,22 @@ impl CardMembers {
     fn interfaces(&mut self) -> Vec<AgentInterface> {
         let claimed = self.protocol_version.iter().chain(&self.protocol_versions).map(version_text).next();
         let mut listed = std::mem::take(&mut self.supported_interfaces);
-        listed.iter_mut().for_each(|new| fill_in_defaults(new, claimed.as_deref().unwrap_or("1.0")));
+        for interface in &mut listed {
+            fill_in_defaults(interface, claimed.as_deref().unwrap_or("1.0"));
+        }
 
         // Beside a 1.0 list, the old fields count only if the card claims an old version for them.
         let claims_old = claimed.as_deref().is_some_and(has_flat_card);
         if listed.is_empty() || claims_old {
-            let main = (self.url.is_some() || (listed.is_empty() && claimed.is_some())).then(|| AgentInterface {
+            let has_main = self.url.is_some() || (listed.is_empty() && claimed.is_some());
+            let main = has_main.then(|| AgentInterface {
                 url: self.url.take().unwrap_or_default(),
                 protocol_binding: std::mem::take(&mut self.preferred_transport),
                 ..AgentInterface::default()
             });
-            let key = |i: &AgentInterface| (i.url.clone(), i.protocol_binding.clone(), i.version());
+            let key = |interface: &AgentInterface| {
+                (interface.url.clone(), interface.protocol_binding.clone(), interface.version())
+            };
             let mut known: std::collections::HashSet<_> = listed.iter().map(key).collect();
             for mut old in main.into_iter().chain(std::mem::take(&mut self.additional_interfaces)) {
                 fill_in_defaults(&mut old, claimed.as_deref().unwrap_or("0.3"));
@@ -158,7 +163,7 @@ fn fill_in_defaults(interface: &mut AgentInterface, default_version: &str) {
 
 reads_through!(AgentCard, CardMembers);
 
-/// In the 0.3 dialects a card carries both generations' fields.
+/// In the 0.3 dialects a card carries the fields of both versions.
 impl WriteObject for AgentCard {
     fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
         out.required("name", &self.name)?;

@@ -1,7 +1,10 @@
+//! Limits on the depth and the number of items in a peer's JSON or protobuf.
+
 use super::{DEFAULT_MAX_DEPTH, Malformed, from_json};
 use crate::json;
 
-/// What a reply may cost to read, whatever its size: a few bytes of it can become hundreds in memory.
+/// Limits on parsing a reply. A size limit alone is not enough, because an item of a few bytes can take
+/// hundreds in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
     /// How deep its JSON may nest.
@@ -22,7 +25,7 @@ impl Bounds {
         from_json(json, self.depth)
     }
 
-    /// The same into a tree of values, where nothing stays text, so that every item counts.
+    /// Like [`read`](Self::read), but into a `serde_json::Value`. Items in data parts count here too.
     pub fn read_tree(self, json: &[u8]) -> Result<serde_json::Value, Malformed> {
         if memchr::memchr_iter(b',', json).count() > self.items {
             return Err(Malformed::Shape(format!("it passes the limit of {} JSON items", self.items)));

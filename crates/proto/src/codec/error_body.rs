@@ -27,8 +27,8 @@ reads!(ErrorMembers, "an error object" {
 impl ErrorMembers {
     /// `otherwise` is the kind when neither the details nor the code tell.
     pub fn into_error(self, otherwise: ErrorKind) -> ProtocolError {
-        let listed = |details: Json| serde_json::from_str(details.as_str()).unwrap_or_else(|_| vec![details]);
-        let mut details: Vec<Json> = self.details.map(listed).unwrap_or_default();
+        let as_list = |details: Json| serde_json::from_str(details.as_str()).unwrap_or_else(|_| vec![details]);
+        let mut details: Vec<Json> = self.details.map(as_list).unwrap_or_default();
         let named = details.iter().enumerate().find_map(|(at, detail)| Some((at, kind_named_by(detail)?)));
         if let Some((at, _)) = named {
             details.remove(at);
@@ -84,8 +84,12 @@ impl WriteObject for ErrorObject<'_> {
             }
         };
         out.required("message", &error.message)?;
-        let info = [("@type", ERROR_INFO), ("reason", error.kind.reason()), ("domain", error.kind.domain())];
-        let info = (!matches!(error.kind, ErrorKind::Other(_))).then(|| Json::of(&Fields::from_iter(info)));
-        out.optional(details_key, &info.into_iter().chain(error.details.iter().cloned()).collect::<Vec<_>>())
+        let mut details = Vec::new();
+        if !matches!(error.kind, ErrorKind::Other(_)) {
+            let info = [("@type", ERROR_INFO), ("reason", error.kind.reason()), ("domain", error.kind.domain())];
+            details.push(Json::of(&Fields::from_iter(info)));
+        }
+        details.extend_from_slice(&error.details);
+        out.optional(details_key, &details)
     }
 }

@@ -60,7 +60,8 @@ impl EventReader {
         endings.filter(|ending| ending.task_id().is_none()).collect()
     }
 
-    /// Completes the text that the event continues. Gives the endings of those that it shows to be over.
+    /// Joins a waiting high surrogate to the low one that this event starts with. Returns the U+FFFD
+    /// events for texts whose low surrogate can no longer come.
     fn continue_with(&mut self, event: &Event, pieces: &mut [PartText]) -> Vec<Event> {
         let mut endings = Vec::new();
         let own = self.unfinished.iter().position(|text| is_same_text(&text.ending, event));
@@ -69,7 +70,7 @@ impl EventReader {
             // A snapshot restates every text.
             (Event::Task(task), _) if !task.status.state.is_settled() => self.unfinished.clear(),
             (Event::Task(_), _) => {}
-            // Some agents make an artifact of each token, so another's half will do.
+            // Some agents send each token as a new artifact, so the high surrogate may be in another text.
             (_, Some(first)) if pieces[first].low.is_some() => {
                 if let Some(at) = own.or(self.unfinished.len().checked_sub(1)) {
                     pieces[first].complete(self.unfinished.remove(at).high);
@@ -91,7 +92,7 @@ impl EventReader {
     }
 }
 
-/// Reads both copies of JSON that was refused with `error`, if lone surrogates may be the reason.
+/// Retries JSON that failed with `error` on its [`ReadableCopies`], if it has lone surrogates.
 pub(super) fn read_copies<T>(
     json: &[u8],
     error: ReplyError,
@@ -102,7 +103,7 @@ pub(super) fn read_copies<T>(
     Ok((read(&copies.replaced)?, read(&copies.marked)?))
 }
 
-/// Repairs an event that no other follows.
+/// Repairs an event that is read by itself, so that no later event can complete its last character.
 pub(super) fn repair_event(event: Event, marked: Event) -> Event {
     match (event, marked) {
         (Event::Task(task), Event::Task(marked)) => Event::Task(repair_task(task, marked)),
@@ -139,7 +140,8 @@ fn repair_task(mut task: Task, marked: Task) -> Task {
     task
 }
 
-/// Each artifact is a text of its own. Messages and the messages of statuses are one more.
+/// Whether both events add to one text. Each artifact is a text of its own, and all messages and
+/// status messages together are another.
 fn is_same_text(one: &Event, other: &Event) -> bool {
     match (one, other) {
         (Event::Artifact(one), Event::Artifact(other)) => one.artifact.artifact_id == other.artifact.artifact_id,

@@ -13,7 +13,8 @@ impl Heartbeat {
     /// Takes note of an event of the stream.
     pub fn follow(&mut self, event: &Event) {
         let Some(status) = event.status() else { return };
-        // A pause that is stated again would pass for a new question, and only its time marks a repeat.
+        // A repeated pause would look like a new question. A status without a timestamp could not be
+        // recognized as a repeat at all. So neither is used as a heartbeat.
         if status.state.is_settled() || status.timestamp.is_none() {
             self.0 = None;
             return;

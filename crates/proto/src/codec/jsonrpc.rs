@@ -39,7 +39,8 @@ pub fn decode_request(body: &[u8], max_depth: usize) -> Incoming {
     }
 }
 
-/// The id may come after the fault, so a misshapen request is read again for its envelope alone.
+/// Builds the error for a request of the wrong shape. The reply must echo the id, which may come after
+/// the point where parsing stopped, so the envelope alone is parsed again.
 fn misshapen(body: &[u8], max_depth: usize, why: String) -> Incoming {
     #[derive(Deserialize)]
     struct Outline {
@@ -143,7 +144,7 @@ struct RequestMembers<'de> {
     id: Json,
     method: Option<Result<(Operation, Version), String>>,
     params: Option<Params>,
-    /// Parameters that came before the method. No SDK sends them so.
+    /// Parameters that came before the method. No SDK sends them in that order.
     early_params: Option<&'de RawValue>,
 }
 

@@ -201,7 +201,7 @@ impl Codec {
         })
     }
 
-    /// Refuses a text with half of a character.
+    /// Fails on a lone surrogate, which [`decode_event`](Self::decode_event) then repairs.
     fn decode_whole_event(self, data: &[u8], bounds: Bounds) -> Result<Event, ReplyError> {
         #[cfg(feature = "grpc")]
         if self == Self::Grpc {
@@ -232,7 +232,7 @@ impl Codec {
         }
     }
 
-    /// Takes off what 0.3 wraps around data parts.
+    /// Removes the wrappers that 0.3 puts around the value of a data part.
     fn unwrap_03_data(self, for_each_part: impl FnOnce(&mut dyn FnMut(&mut Part))) {
         match self.dialect() {
             Dialect::V1 => {}

@@ -266,10 +266,8 @@ impl WriteObject for SendConfiguration {
         } else {
             // fasta2a 0.6 fails without the list, and 0.3 agents disagree on whether to block.
             out.required("acceptedOutputModes", &self.accepted_output_modes)?;
-            out.optional(
-                if out.dialect == Dialect::Rest03 { "pushNotification" } else { "pushNotificationConfig" },
-                &webhook,
-            )?;
+            let key = if out.dialect == Dialect::Rest03 { "pushNotification" } else { "pushNotificationConfig" };
+            out.optional(key, &webhook)?;
             out.required("blocking", &!self.return_immediately)?;
         }
         out.optional("historyLength", &self.history_length)?;

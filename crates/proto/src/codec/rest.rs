@@ -47,8 +47,11 @@ impl Route {
         Operation::all().find_map(|operation| {
             let (expected, template) = operation.route(version);
             // The spec's prose subscribes by POST and its proto file by GET.
-            let either = operation == Operation::SubscribeToTask && matches!(*method, Method::GET | Method::POST);
-            let ids = (*method == expected || either).then(|| ids_in(path, template))??;
+            let takes_either = operation == Operation::SubscribeToTask && matches!(*method, Method::GET | Method::POST);
+            if *method != expected && !takes_either {
+                return None;
+            }
+            let ids = ids_in(path, template)?;
             Some(Self { operation, version, tenant: None, ids })
         })
     }
@@ -65,14 +68,16 @@ impl Route {
             read_seed(ParamsOf(self.operation), body, max_depth)?
         };
         let mut ids = self.ids.into_iter();
-        (params.task_id, params.id) = (ids.next(), ids.next());
+        params.task_id = ids.next();
+        params.id = ids.next();
         params.tenant = self.tenant.or(params.tenant);
         params.into_call(Codec::Rest(self.version), self.operation)
     }
 }
 
 fn ids_in(path: &str, template: &str) -> Option<Vec<String>> {
-    let (mut segments, mut ids) = (path.split('/'), Vec::new());
+    let mut segments = path.split('/');
+    let mut ids = Vec::new();
     for expected in template.split('/') {
         let segment = segments.next()?;
         match expected.strip_prefix("{}") {

@@ -18,12 +18,13 @@ const LOW: RangeInclusive<u16> = 0xDC00..=0xDFFF;
 const STAND_IN_OFFSET: u32 = 0xF_0000;
 const ESCAPE_BYTES: usize = r"\ud83d".len();
 
-/// Two readable copies of JSON that has lone surrogates. Where the values read from them differ,
-/// there was one, so no character of the agent's own can be mistaken for it.
+/// Two parsable copies of JSON that has lone surrogates, which replace them in different ways. The
+/// values read from the two differ exactly where a surrogate was, so a U+FFFD that the agent really
+/// sent is never mistaken for one.
 pub(super) struct ReadableCopies {
-    /// Has U+FFFD for each.
+    /// Has U+FFFD for each lone surrogate.
     pub replaced: Vec<u8>,
-    /// Has a stand-in that tells which it was.
+    /// Has a private-use character for each, from which the surrogate can be recovered.
     pub marked: Vec<u8>,
 }
 
@@ -68,7 +69,8 @@ fn is_low_escape(json: &[u8], at: usize) -> bool {
     escaped_unit(json, at).is_some_and(|unit| LOW.contains(&unit))
 }
 
-/// A part's text, apart from the halves at its ends. It is empty for a part of another kind.
+/// A part's text, split into a lone low surrogate at its start, a lone high surrogate at its end, and
+/// the valid text between them. It is empty for a part that is not text.
 #[derive(Default)]
 pub(super) struct PartText {
     pub low: Option<u16>,
@@ -137,7 +139,7 @@ impl HasParts for Task {
 
 impl HasParts for Message {
     fn visit_parts(&mut self, visit: &mut impl FnMut(&mut Part)) {
-        self.parts.iter_mut().for_each(visit);
+        self.for_each_part(visit);
     }
 }
 

@@ -1,3 +1,5 @@
+//! The members of a JSON object, each kept as raw JSON.
+
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -8,7 +10,7 @@ use serde::{
 
 use super::Json;
 
-/// A member's place in the map and its two allocations, which outweigh a short key and value.
+/// The bytes that a member takes beside its key and value: its slot in the map and two allocations.
 const MEMBER_OVERHEAD: usize = 100;
 
 /// The members of a JSON object in their original order: metadata, or fields that a2ax does not
@@ -73,7 +75,9 @@ impl Fields {
 impl<K: Into<String>, V: Into<Json>> FromIterator<(K, V)> for Fields {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(members: I) -> Self {
         let mut fields = Self::default();
-        members.into_iter().for_each(|(key, value)| fields.insert(key, value));
+        for (key, value) in members {
+            fields.insert(key, value);
+        }
         fields
     }
 }

@@ -44,8 +44,11 @@ impl Json {
 
     /// The same text for values that differ only in key order, white space, escapes or `3` against
     /// `3.0`. It builds no tree, which could take a hundred times the text's size.
+    ///
+    /// This is not RFC 8785. Stored digests depend on it, so its output must never change.
     pub fn canonical(&self) -> String {
-        let (mut tokens, mut out) = (text::tokens(self.as_str()), String::with_capacity(self.as_str().len()));
+        let mut tokens = text::tokens(self.as_str());
+        let mut out = String::with_capacity(self.as_str().len());
         text::canonical(tokens.next().unwrap_or_default(), &mut tokens, crate::codec::DEFAULT_MAX_DEPTH, &mut out);
         out
     }

@@ -37,7 +37,8 @@ pub fn exceeds_depth(text: &[u8], limit: usize) -> bool {
     if memchr::memchr2_iter(b'{', b'[', text).nth(limit).is_none() {
         return false;
     }
-    let (mut depth, mut at) = (0_usize, 0);
+    let mut depth = 0_usize;
+    let mut at = 0;
     while let Some(byte) = text.get(at) {
         match byte {
             b'"' => at += string_length(&text[at..]) - 1,
@@ -57,14 +58,24 @@ pub fn exceeds_items(text: &[u8], limit: usize) -> bool {
     if text.len() <= limit || memchr::memchr_iter(b',', text).count() <= limit {
         return false;
     }
-    let (mut items, mut at, mut after_data, mut depth_in_data) = (0, 0, false, 0_usize);
-    while let Some(byte) = text.get(at).filter(|_| items <= limit) {
+    let mut items = 0;
+    let mut at = 0;
+    let mut after_data = false;
+    let mut depth_in_data = 0_usize;
+    while items <= limit
+        && let Some(byte) = text.get(at)
+    {
         let length = if *byte == b'"' { string_length(&text[at..]) } else { 1 };
         match byte {
             b'"' => after_data = text[at..].starts_with(b"\"data\""),
             b'{' | b'[' if after_data || depth_in_data > 0 => depth_in_data += 1,
             b'}' | b']' => depth_in_data = depth_in_data.saturating_sub(1),
-            b',' => (items, after_data) = (items + usize::from(depth_in_data == 0), false),
+            b',' => {
+                after_data = false;
+                if depth_in_data == 0 {
+                    items += 1;
+                }
+            }
             _ => {}
         }
         at += length;
@@ -75,14 +86,18 @@ pub fn exceeds_items(text: &[u8], limit: usize) -> bool {
 /// Writes the value that starts with `first` as [`Json::canonical`](super::Json::canonical) says.
 pub(super) fn canonical<'a>(first: &str, rest: &mut impl Iterator<Item = &'a str>, depth: usize, out: &mut String) {
     match first {
-        // Too deep to sort on the stack, so it is copied.
+        // Sorting recurses, so anything deeper is copied unsorted to avoid a stack overflow.
         "{" | "[" if depth == 0 => {
             let mut open = 1;
             out.push_str(first);
             while open > 0
                 && let Some(token) = rest.next()
             {
-                open += i32::from(matches!(token, "{" | "[")) - i32::from(matches!(token, "}" | "]"));
+                match token {
+                    "{" | "[" => open += 1,
+                    "}" | "]" => open -= 1,
+                    _ => {}
+                }
                 out.push_str(token);
             }
         }
@@ -94,10 +109,13 @@ pub(super) fn canonical<'a>(first: &str, rest: &mut impl Iterator<Item = &'a str
             out.push(']');
         }
         "{" => {
-            let (mut written, mut members, mut start) = (String::new(), Vec::new(), 0);
+            let mut written = String::new();
+            let mut members = Vec::new();
+            let mut start = 0;
             while let Some(token) = rest.next() {
                 if matches!(token, "," | "}") {
-                    members.push(std::mem::replace(&mut start, written.len())..written.len());
+                    members.push(start..written.len());
+                    start = written.len();
                 } else {
                     canonical(token, rest, depth - 1, &mut written);
                 }
@@ -126,7 +144,8 @@ pub fn indent(json: &str) -> String {
     let mut depth = 0_usize;
     let mut previous = "";
     for token in tokens(json) {
-        let (after_open, closes) = (matches!(previous, "{" | "["), matches!(token, "}" | "]"));
+        let after_open = matches!(previous, "{" | "[");
+        let closes = matches!(token, "}" | "]");
         depth = (depth + usize::from(after_open)).saturating_sub(usize::from(closes));
         if previous == "," || after_open != closes {
             out.push('\n');

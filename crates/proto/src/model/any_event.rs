@@ -60,7 +60,8 @@ reads!(EventMembers, "a task, a message or an update" {
     ..extra
 });
 
-/// Once a bare event has shown what it is, the other kinds' members are unknown fields to it.
+/// Reads [`EventMembers`]. Once a bare event's kind is known, members that belong to other kinds are
+/// kept as unknown fields.
 #[derive(Default)]
 struct AnyEvent(EventMembers);
 
@@ -121,12 +122,12 @@ impl EventMembers {
             };
             return Some(Event::Message(message));
         }
-        // An update has no room for these, whatever it calls itself.
+        // Only a task has artifacts or a history, so they outrank a `kind` that says otherwise.
         let has_task_content = self.artifact.is_none() && !(self.artifacts.is_empty() && self.history.is_empty());
         let is_task = has_task_content || self.kind.map_or(id.is_some(), |kind| kind == "task");
         let context_id = context_id.unwrap_or_default();
-        let task_id = if is_task && !has_task_content { id } else { task_id.or(id).or_else(|| extra.parse("id")) }
-            .unwrap_or_default();
+        let task_id = if is_task && !has_task_content { id } else { task_id.or(id).or_else(|| extra.parse("id")) };
+        let task_id = task_id.unwrap_or_default();
         Some(if let Some(artifact) = self.artifact {
             let Self { append, last_chunk, .. } = self;
             Event::Artifact(ArtifactUpdate { task_id, context_id, artifact, append, last_chunk, metadata, extra })

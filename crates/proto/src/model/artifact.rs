@@ -1,3 +1,5 @@
+//! An artifact, and a task's list of them.
+
 use std::{collections::HashMap, fmt, ops::Deref};
 
 use serde::Deserializer;
@@ -108,7 +110,9 @@ impl Deref for Artifacts {
 impl FromIterator<Artifact> for Artifacts {
     fn from_iter<I: IntoIterator<Item = Artifact>>(artifacts: I) -> Self {
         let mut all = Self::default();
-        artifacts.into_iter().for_each(|artifact| all.push(artifact));
+        for artifact in artifacts {
+            all.push(artifact);
+        }
         all
     }
 }

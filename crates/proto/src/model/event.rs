@@ -1,3 +1,5 @@
+//! The four kinds of event, and how each is written.
+
 use serde::ser::SerializeMap;
 
 use crate::{
@@ -98,9 +100,17 @@ impl Event {
     pub fn for_each_part(&mut self, visit: &mut impl FnMut(&mut Part)) {
         match self {
             Self::Task(task) => task.for_each_part(visit),
-            Self::Message(message) => message.parts.iter_mut().for_each(visit),
-            Self::Status(update) => update.status.message.iter_mut().flat_map(|m| &mut m.parts).for_each(visit),
-            Self::Artifact(update) => update.artifact.parts.iter_mut().for_each(visit),
+            Self::Message(message) => message.for_each_part(visit),
+            Self::Status(update) => {
+                if let Some(message) = &mut update.status.message {
+                    message.for_each_part(visit);
+                }
+            }
+            Self::Artifact(update) => {
+                for part in &mut update.artifact.parts {
+                    visit(part);
+                }
+            }
         }
     }
 }

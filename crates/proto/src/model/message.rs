@@ -1,3 +1,5 @@
+//! A message and its sender.
+
 use serde::{Deserialize, Deserializer, Serializer, ser::SerializeMap};
 
 use crate::{
@@ -59,6 +61,12 @@ impl Message {
     /// Its text parts, with a line break between them.
     pub fn text_as_lines(&self) -> String {
         self.parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n")
+    }
+
+    pub(crate) fn for_each_part(&mut self, visit: &mut impl FnMut(&mut Part)) {
+        for part in &mut self.parts {
+            visit(part);
+        }
     }
 
     /// The bytes that it carries, for limits.

@@ -77,7 +77,7 @@ reads!(File03, "a file" {
     uri: "uri" | "fileWithUri" | "file_with_uri",
     name: "name" | "filename",
     mime_type: "mimeType" | "mime_type" | "mediaType",
-    // Unknown fields move up into the part, where these would mean something.
+    // A file's unknown fields move up into the part, where these names would clash with the part's own.
     _: "text" | "raw" | "url" | "data" | "file" | "kind" | "metadata" | "media_type",
     ..extra
 });
@@ -92,7 +92,8 @@ impl ReadObject for PartMembers {
             "metadata" => read_value(map, &mut part.metadata)?,
             "filename" => read_value(map, &mut part.filename)?,
             "mediaType" | "media_type" => read_value(map, &mut part.media_type)?,
-            // A second kind would give the members that were kept unread a meaning.
+            // After an unknown kind, members are kept unparsed. A second `kind` must not replace it, or the
+            // next reader would take them for real content.
             "kind" if self.unknown_kind => drop(map.next_value::<Json>()?),
             _ if self.unknown_kind => part.extra.insert(key, map.next_value::<Json>()?),
             "text" => content = map.next_value::<Option<_>>()?.map(Content::Text),
@@ -140,7 +141,7 @@ impl ReadObject for PartMembers {
 }
 
 impl PartMembers {
-    /// The part, and one more for each further content that it means.
+    /// The part itself, and a further part for each extra content that the sender put in it.
     fn into_parts(self) -> (Part, Vec<Part>) {
         let Self { mut part, more, is_named, unknown_kind, null_data } = self;
         if unknown_kind {
@@ -157,7 +158,7 @@ impl PartMembers {
             }
         } else if !more.is_empty() {
             let mut contents = intended_contents([part.content].into_iter().chain(more).collect(), is_named);
-            // A name and a media type are the file's, and not its caption's.
+            // The filename and media type stay with the file or data, not with the text beside it.
             let labelled = contents.iter().position(|content| !matches!(content, Content::Text(_))).unwrap_or(0);
             part.content = contents.remove(labelled);
             return (part, contents.into_iter().map(|content| Part { content, ..Part::default() }).collect());
@@ -179,9 +180,10 @@ fn intended_contents(mut contents: Vec<Content>, is_named: Option<fn(&Content) -
     if let Some(is_named) = is_named.filter(|is_named| contents.iter().any(is_named)) {
         contents.retain(is_named);
     }
-    match contents.iter().any(is_filled) {
-        true => contents.retain(is_filled),
-        false => contents.truncate(1),
+    if contents.iter().any(is_filled) {
+        contents.retain(is_filled);
+    } else {
+        contents.truncate(1);
     }
     contents
 }

@@ -1,3 +1,5 @@
+//! A push notification config, in its flat 1.0 form and its nested 0.3 forms.
+
 use std::fmt;
 
 use serde::ser::SerializeMap;
@@ -42,7 +44,9 @@ impl PushConfig {
     /// The same config without its token and credentials.
     pub fn without_secrets(mut self) -> Self {
         self.token = None;
-        self.authentication.iter_mut().for_each(|authentication| authentication.credentials = None);
+        if let Some(authentication) = &mut self.authentication {
+            authentication.credentials = None;
+        }
         self
     }
 }
@@ -61,8 +65,9 @@ impl fmt::Debug for PushAuthentication {
 
 /// 0.3 HTTP+JSON names a config by its path.
 fn resource_name(config: &PushConfig) -> String {
-    let (task, id) = (config.task_id.as_deref(), config.id.as_deref());
-    format!("tasks/{}/pushNotificationConfigs/{}", task.unwrap_or_default(), id.unwrap_or_default())
+    let task = config.task_id.as_deref().unwrap_or_default();
+    let id = config.id.as_deref().unwrap_or_default();
+    format!("tasks/{task}/pushNotificationConfigs/{id}")
 }
 
 /// A 1.0 config is flat. 0.3 nests the webhook once, and twice when creating over HTTP+JSON.

@@ -1,3 +1,5 @@
+//! A task's states, and their names in each dialect.
+
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serializer};

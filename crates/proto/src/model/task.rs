@@ -1,3 +1,5 @@
+//! A task and its status.
+
 use jiff::Timestamp;
 use serde::ser::SerializeMap;
 
@@ -56,8 +58,12 @@ impl Task {
 
     /// Visits every part of its messages and artifacts.
     pub fn for_each_part(&mut self, visit: &mut impl FnMut(&mut Part)) {
-        let messages = self.history.iter_mut().chain(&mut self.status.message);
-        messages.flat_map(|message| &mut message.parts).chain(self.artifacts.parts_mut()).for_each(visit);
+        for message in self.history.iter_mut().chain(&mut self.status.message) {
+            message.for_each_part(visit);
+        }
+        for part in self.artifacts.parts_mut() {
+            visit(part);
+        }
     }
 }
 

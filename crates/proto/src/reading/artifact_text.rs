@@ -24,7 +24,7 @@ impl ArtifactText {
     /// Whether the boundary between this piece's `text` and the next piece shows them to be tokens.
     pub fn is_token_before(&self, text: &str, next: &Self) -> bool {
         let is_one_word = self.name.is_some() && boundaries::is_inside_a_word(text, &next.text);
-        // A space after a whole sentence is as likely left over as it is a token's.
+        // A trailing space after a whole sentence is often stray, so it is no sign of a token.
         let ends_a_sentence = boundaries::is_phrase(text) && text.trim_end().ends_with(['.', '!', '?']);
         let is_spaced = boundaries::starts_like_a_token(&next.text)
             || (boundaries::is_between_tokens(text, &next.text) && !ends_a_sentence);

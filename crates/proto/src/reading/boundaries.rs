@@ -13,8 +13,8 @@ pub(super) fn ends_in_ellipsis(piece: &str) -> bool {
     before.is_some_and(|words| words.contains(char::is_alphabetic))
 }
 
-/// A token carries the one space that sets it off from the one before. Notes are indented with more,
-/// or are the items of a list, or a padded percentage.
+/// Whether it starts with exactly one space, as a model's token does. An indented note, a list item
+/// and a padded percentage also start with a space, and do not count.
 pub(super) fn starts_like_a_token(piece: &str) -> bool {
     let Some(rest) = piece.strip_prefix(' ') else { return false };
     let is_item = is_phrase(rest) && !rest.starts_with(char::is_alphanumeric);
@@ -71,8 +71,8 @@ pub(super) fn seem_to_be_one_text(before: &str, after: &str) -> bool {
     }
 }
 
-/// The few boundaries without a space that cannot well lie between two results: a short capitalized
-/// start and the rest of its word, or anything and a lone closing mark.
+/// Whether two pieces without a space between them are clearly one text: a short capitalized start
+/// and the rest of its word, or anything followed by a lone closing mark.
 pub(super) fn is_inside_a_word(before: &str, after: &str) -> bool {
     let are_letters = |piece: &str| piece.chars().all(char::is_alphabetic);
     let is_a_start = before.starts_with(char::is_uppercase) && are_letters(before) && before.chars().count() <= 4;
@@ -85,12 +85,12 @@ pub(super) fn names_an_activity(piece: &str) -> bool {
     piece.split_whitespace().next().is_some_and(|word| word.len() > 5 && word.ends_with("ing"))
 }
 
-/// Whether it is only a few marks, as no note is. Dots alone may be a sign of life.
+/// Whether it is a few punctuation marks, which must be a token. Dots alone may be a progress indicator.
 pub(super) fn is_punctuation(piece: &str) -> bool {
     piece.len() <= 3 && piece.chars().all(|mark| mark.is_ascii_punctuation()) && piece.contains(|mark| mark != '.')
 }
 
-/// Scripts without spaces come a few characters at a time.
+/// Whether it looks like a token of a script without spaces, such as Chinese: a few characters, not all ASCII.
 pub(super) fn is_unspaced_token(piece: &str) -> bool {
     piece.chars().nth(5).is_none() && !piece.is_ascii() && !piece.contains(char::is_whitespace)
 }

@@ -1,4 +1,4 @@
-//! What the words of a completed turn come to.
+//! Finds the answer of a completed task in its messages, when no artifact has text.
 
 use super::{Purpose, Transcript, boundaries};
 use crate::{Artifact, Message, Part};
@@ -16,7 +16,7 @@ const STOCK_CLOSINGS: [&str; 9] = [
     "ok",
 ];
 
-/// The most that a task's artifacts hold, short of text.
+/// What a task's artifacts hold other than text. A later variant outranks an earlier one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Output {
     /// Nothing for the caller.
@@ -31,17 +31,20 @@ pub enum Output {
 impl Output {
     /// What this artifact holds.
     pub fn of(artifact: &Artifact) -> Self {
-        match artifact.has_content() {
-            false => Self::Nothing,
-            true if super::parts::content_in(&artifact.parts).any(|part| part.as_data().is_some()) => Self::Data,
-            true => Self::Files,
+        if !artifact.has_content() {
+            Self::Nothing
+        } else if super::parts::content_in(&artifact.parts).any(|part| part.as_data().is_some()) {
+            Self::Data
+        } else {
+            Self::Files
         }
     }
 }
 
 impl Transcript {
-    /// The answer that the words hold, as text and data, for a task that completes with `closing` and
-    /// has no text in an artifact. The more `output` it has, the surer the words must be to count.
+    /// The answer in the agent's messages, for a task that completes with the message `closing` and has
+    /// no text in an artifact. If the artifacts hold data, only `closing` counts. If they hold files,
+    /// streamed text counts too. Plain notes count only if they hold nothing.
     pub fn answer(&self, closing: Option<&Message>, output: Output) -> Vec<Part> {
         let closing_words = closing.map(Message::words).unwrap_or_default();
         let is_langgraph_closing = self.may_be_langgraph && closing_words.eq_ignore_ascii_case(STOCK_CLOSINGS[0]);

@@ -1,6 +1,6 @@
 //! The frameworks that agents are written in, each known by a shape that its own code makes.
 //!
-//! A shape that a hand-written agent could have by chance names nothing until a second one agrees.
+//! A sign that any agent could show by chance counts only together with a second one.
 
 use crate::{AgentCard, Artifact, Binding, DEDUPE_EXTENSION, Event, GRPC_EXTENSION, Task, TaskState};
 
@@ -12,7 +12,7 @@ pub enum Framework {
     A2ax,
     /// Google's Agent Development Kit.
     Adk,
-    /// The same for TypeScript, whose habits differ.
+    /// The same for TypeScript, which behaves differently.
     AdkTypeScript,
     /// AG2.
     Ag2,
@@ -69,7 +69,7 @@ impl Framework {
         self.names().0
     }
 
-    /// The package and version that its shape and its habits were seen in.
+    /// The package and version in which its behaviour was observed.
     pub fn seen_in(self) -> &'static str {
         self.names().1
     }
@@ -166,7 +166,7 @@ impl Framework {
         if is_fasta2a && artifact_named("result").is_some_and(|result| is_pydantic_result(result, conduct)) {
             return Some(Self::PydanticAi);
         }
-        // Both of the rest say "submitted" in an update of its own.
+        // BeeAI and Microsoft Agent Framework both send "submitted" as a separate update.
         let Some(Event::Status(first_update)) = conduct.first_events.get(1) else { return None };
         if first_update.status.state != TaskState::Submitted {
             return None;

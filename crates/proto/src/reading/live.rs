@@ -20,7 +20,7 @@ pub struct LiveText {
     start: usize,
     /// The newest output before it that had text, and where that starts.
     previous: Option<(usize, usize)>,
-    /// Whether the outputs that are like the current one have shown themselves to be tokens.
+    /// Whether the artifacts so far were single tokens, so that a similar next one is a token too.
     follows_tokens: bool,
     transcript: Transcript,
     /// The passage of the transcript that came token by token most recently.
@@ -34,6 +34,13 @@ pub struct LiveText {
 struct QueuedArtifact {
     piece: ArtifactText,
     is_whole: bool,
+}
+
+/// An artifact as an update or a snapshot delivers it.
+struct Chunk<'a> {
+    artifact: &'a Artifact,
+    append: bool,
+    is_last: bool,
 }
 
 /// What an event did to the live text.
@@ -81,7 +88,9 @@ impl LiveText {
                 Some(message) if !update.status.state.is_settled() => self.hear(message),
                 _ => Growth::Continued,
             },
-            Event::Artifact(chunk) => self.write(&chunk.artifact, chunk.append, chunk.last_chunk),
+            Event::Artifact(chunk) => {
+                self.write(Chunk { artifact: &chunk.artifact, append: chunk.append, is_last: chunk.last_chunk })
+            }
         }
     }
 
@@ -95,7 +104,7 @@ impl LiveText {
             }
         }
         for artifact in &task.artifacts {
-            self.write(artifact, false, false);
+            self.write(Chunk { artifact, append: false, is_last: false });
         }
         if self.text().starts_with(&before) { Growth::Continued } else { Growth::Restarted }
     }
@@ -118,7 +127,7 @@ impl LiveText {
         if is_another && self.written.is_empty() { Growth::Restarted } else { Growth::Continued }
     }
 
-    fn write(&mut self, artifact: &Artifact, append: bool, is_last: bool) -> Growth {
+    fn write(&mut self, Chunk { artifact, append, is_last }: Chunk<'_>) -> Growth {
         // Many agents set `append` on the first chunk too.
         let append = append && self.positions.contains_key(&artifact.artifact_id);
         let at = match self.positions.get(&artifact.artifact_id) {

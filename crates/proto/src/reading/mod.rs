@@ -1,8 +1,8 @@
 //! The one reading of a task: its answer, its live text, its progress, its thoughts and its question,
 //! wherever its agent chose to put them.
 //!
-//! A habit is recognized by its shape on the wire. Where the answer cannot be told from progress,
-//! the reading gives all that the agent said.
+//! A framework's convention is recognized by its shape on the wire. Where the answer cannot be told
+//! from progress, the reading gives all that the agent said.
 
 mod artifact_text;
 mod boundaries;
@@ -55,7 +55,7 @@ impl<'a> Reading<'a> {
         let closing = task.status.message.as_ref().filter(|message| message.role != Role::User);
         let asked_at = task.history.iter().rposition(|message| message.role == Role::User);
         let mut turn = &task.history[asked_at.map_or(0, |at| at + 1)..];
-        // @a2a-js/sdk files a status message at once.
+        // @a2a-js/sdk adds a status message to the history at once.
         if let [earlier @ .., last] = turn
             && Some(last) == closing
         {
@@ -82,7 +82,7 @@ impl<'a> Reading<'a> {
     /// Content in a shape that A2A does not have is added as JSON; see [`Reading::not_understood`].
     pub fn answer(&self) -> String {
         let understood = self.understood();
-        let unread = self.unread(understood.is_empty());
+        let unread = self.unread(&understood);
         lines([understood].into_iter().chain(unread))
     }
 
@@ -93,7 +93,7 @@ impl<'a> Reading<'a> {
         if self.state != TaskState::Completed {
             return None;
         }
-        let unread = self.unread(true).into_iter().next()?;
+        let unread = self.unread("").into_iter().next()?;
         let is_all = self.understood().is_empty() && self.files().is_empty();
         is_all.then(|| format!("{unread:.SHOWN_CHARACTERS$}"))
     }
@@ -230,11 +230,11 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// What could not be read, as JSON. A member that is unknown counts only if `is_empty` says that
-    /// there is nothing else, since servers add many of their own.
-    fn unread(&self, is_empty: bool) -> Vec<String> {
+    /// What could not be read, as JSON. A task's unknown members count only if the `understood`
+    /// answer is empty, since servers add many members of their own.
+    fn unread(&self, understood: &str) -> Vec<String> {
         let is_completed = self.state == TaskState::Completed;
-        let completed_empty = is_completed && is_empty;
+        let completed_empty = is_completed && understood.is_empty();
         let closing = if is_completed { self.closing } else { None };
         let last_said = if completed_empty { self.turn.last() } else { None };
         let messages = closing.into_iter().chain(last_said).map(|message| (&message.parts, &message.extra));

@@ -9,7 +9,7 @@ pub const CONTINUES_KEY: &str = "urn:a2ax:continues";
 /// With this key in its metadata, a message is not streamed, since an artifact has its content.
 pub const IN_ARTIFACT_KEY: &str = "urn:a2ax:in-artifact";
 
-/// So many short pieces before another are tokens of a script without spaces.
+/// After this many short pieces in a row, they count as tokens of a script without spaces.
 const UNSPACED_TOKENS: usize = 5;
 
 /// The agent's words so far. Hearing a message takes time in proportion to that message.
@@ -42,6 +42,7 @@ pub struct Passage {
     pub(super) pieces: usize,
 }
 
+/// How an agent spreads its text over messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Style {
     /// Each message is whole, as far as is known.
@@ -155,7 +156,7 @@ impl Transcript {
                 Heard::Repeated(piece.len())
             }
             Style::MarkedTokens => self.hear_repeat(&piece).unwrap_or_else(|| self.begin(&piece, Heard::Note)),
-            // A snapshot can bring a status again that later ones have long repeated.
+            // A snapshot can deliver an old status again, whose text is a prefix of what is known.
             Style::TextSoFar if !self.has_whole_messages && self.newest_text().starts_with(&*piece) => {
                 Heard::Repeated(piece.len())
             }
@@ -244,7 +245,7 @@ impl Transcript {
             && earlier.filter(|passage| boundaries::is_unspaced_token(&passage.text)).count() == UNSPACED_TOKENS
     }
 
-    /// Keeps only the longest of what were taken for notes, and have turned out to repeat one text.
+    /// The newest notes have turned out to be growing versions of one text. Keeps only the longest.
     fn gather_versions(&mut self) {
         self.style = Style::TextSoFar;
         while self.ends_in_a_longer_version() {
@@ -255,11 +256,12 @@ impl Transcript {
         }
     }
 
-    /// Joins what were taken for notes until a later boundary showed them to be tokens.
+    /// The newest notes have turned out to be the first tokens of one text. Joins them.
     fn gather_first_tokens(&mut self) {
         self.style = Style::Tokens;
         let is_joined = |pair: &&[Passage]| {
-            let (before, after) = (&pair[0].text, &pair[1].text);
+            let before = &pair[0].text;
+            let after = &pair[1].text;
             // "Thinking" is a note before "Do ", but "Git" is a token before "Hub".
             let is_note = before.chars().nth(5).is_some() && after.starts_with(char::is_uppercase);
             !is_note && !boundaries::ends_in_ellipsis(before)
@@ -297,7 +299,7 @@ impl Transcript {
     }
 }
 
-/// Whether `later` says all that `earlier` does, and more than the dots that a waiting note grows.
+/// Whether `later` is `earlier` with more text. Added dots, as in "Waiting." then "Waiting..", do not count.
 fn is_longer_version(earlier: &str, later: &str) -> bool {
     let Some(more) = later.strip_prefix(earlier) else { return false };
     let is_waiting = more.chars().all(|letter| letter == '.') && earlier.ends_with('.');

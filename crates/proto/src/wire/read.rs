@@ -1,3 +1,5 @@
+//! The lenient reader: its traits, and how it reads scalars and lists.
+
 use std::{borrow::Cow, collections::BTreeMap, fmt, marker::PhantomData};
 
 use base64::{

@@ -1,3 +1,5 @@
+//! The strict writer: its traits, and how it writes scalars and lists.
+
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -68,7 +70,10 @@ impl<M: SerializeMap> Members<M> {
     }
 
     pub fn extra(&mut self, fields: &Fields) -> Result<(), M::Error> {
-        fields.iter().try_for_each(|(key, value)| self.map.serialize_entry(key, value))
+        for (key, value) in fields.iter() {
+            self.map.serialize_entry(key, value)?;
+        }
+        Ok(())
     }
 }
 

@@ -33,12 +33,13 @@ pub(in crate::codec) fn encode_request(tenant: Option<&str>, request: &Request) 
         Request::CreatePushConfig(config) => {
             put_frame(&pb::TaskPushNotificationConfig { tenant, ..config.to_pb()? }, out)
         }
-        // The two messages have the same fields.
+        // Protobuf's messages for a get and a delete have the same fields, so one type serves both.
         Request::GetPushConfig(config) | Request::DeletePushConfig(config) => {
             put_frame(&pb::GetTaskPushNotificationConfigRequest { tenant, task_id, id: config.id.clone() }, out)
         }
         Request::ListPushConfigs(list) => {
-            let (page_size, page_token) = (list.page_size.map_or(0, signed), or_empty(&list.page_token));
+            let page_size = list.page_size.map_or(0, signed);
+            let page_token = or_empty(&list.page_token);
             put_frame(&pb::ListTaskPushNotificationConfigsRequest { tenant, task_id, page_size, page_token }, out)
         }
         Request::GetExtendedAgentCard => put_frame(&pb::GetExtendedAgentCardRequest { tenant }, out),
@@ -52,10 +53,12 @@ pub fn decode_request(operation: Operation, bytes: &[u8]) -> Result<Call, Protoc
     let id = |id: String, name| required(non_empty(id), name);
     let (tenant, request) = match operation {
         Operation::SendMessage => {
-            send_from_pb(read_request(bytes)?).map(|(tenant, send)| (tenant, Request::SendMessage(send)))?
+            let (tenant, send) = send_from_pb(read_request(bytes)?)?;
+            (tenant, Request::SendMessage(send))
         }
         Operation::SendStreamingMessage => {
-            send_from_pb(read_request(bytes)?).map(|(tenant, send)| (tenant, Request::SendStreamingMessage(send)))?
+            let (tenant, send) = send_from_pb(read_request(bytes)?)?;
+            (tenant, Request::SendStreamingMessage(send))
         }
         Operation::GetTask => {
             let decoded: pb::GetTaskRequest = read_request(bytes)?;
@@ -108,7 +111,7 @@ pub(in crate::codec) fn encode_response(
     response: &Response,
     out: &mut Vec<u8>,
 ) -> Result<(), ProtocolError> {
-    // A send's response is a stream's response without the two kinds of update.
+    // `SendMessageResponse` has the same field numbers as `StreamResponse`, so one type serves both.
     let payload = |payload| pb::StreamResponse { payload: Some(payload) };
     match response {
         Response::Task(task) if operation == Operation::SendMessage => {
@@ -117,13 +120,18 @@ pub(in crate::codec) fn encode_response(
         Response::Task(task) => put_frame(&task.to_pb()?, out),
         Response::Message(message) => put_frame(&payload(Payload::Message(message.to_pb()?)), out),
         Response::Tasks(page) => {
-            let (page_size, total_size) = (signed(page.page_size), signed(page.total_size));
-            let (tasks, next_page_token) = (all_to_pb(&page.tasks)?, or_empty(&page.next_page_token));
-            put_frame(&pb::ListTasksResponse { tasks, next_page_token, page_size, total_size }, out)
+            let page = pb::ListTasksResponse {
+                tasks: all_to_pb(&page.tasks)?,
+                next_page_token: or_empty(&page.next_page_token),
+                page_size: signed(page.page_size),
+                total_size: signed(page.total_size),
+            };
+            put_frame(&page, out)
         }
         Response::PushConfig(config) => put_frame(&config.to_pb()?, out),
         Response::PushConfigs(page) => {
-            let (configs, next_page_token) = (all_to_pb(&page.configs)?, or_empty(&page.next_page_token));
+            let configs = all_to_pb(&page.configs)?;
+            let next_page_token = or_empty(&page.next_page_token);
             put_frame(&pb::ListTaskPushNotificationConfigsResponse { configs, next_page_token }, out)
         }
         // Cards are rare and large, so they go by way of `a2a-pb`'s ProtoJSON.
@@ -200,7 +208,8 @@ fn send_to_pb(tenant: String, send: &SendMessage) -> Result<pb::SendMessageReque
         history_length: given.history_length.map(signed),
         return_immediately: given.return_immediately,
     };
-    let (message, metadata) = (Some(send.message.to_pb()?), to_struct(&send.metadata)?);
+    let message = Some(send.message.to_pb()?);
+    let metadata = to_struct(&send.metadata)?;
     Ok(pb::SendMessageRequest { tenant, message, configuration: Some(configuration), metadata })
 }
 

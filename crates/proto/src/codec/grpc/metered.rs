@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 
-/// Bytes that come to an early end after a number of reads. A field takes two or three.
+/// A buffer that reports its end after a number of reads, which stops the decoder. A field takes two or three reads.
 pub(super) struct Metered<'a> {
     pub bytes: &'a [u8],
     pub reads_left: usize,

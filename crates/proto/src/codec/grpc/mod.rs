@@ -22,7 +22,7 @@ pub const CONTENT_TYPE: &str = "application/grpc";
 const SERVICE_PATH: &str = "/lf.a2a.v1.A2AService/";
 const HEADER_BYTES: usize = 5;
 const MAX_REQUEST_VALUES: usize = 250_000;
-/// As a number in a list takes.
+/// How many reads of the buffer one value is allowed. A number in a list takes this many.
 const READS_PER_VALUE: usize = 4;
 
 /// The operation that a request's path names.
@@ -52,10 +52,11 @@ pub fn take_frame(buffer: &mut BytesMut, max_bytes: usize) -> Result<Option<Byte
     if length > max_bytes {
         return Err(BadFrame::TooLarge);
     }
-    Ok((buffer.len() - HEADER_BYTES >= length).then(|| {
-        buffer.advance(HEADER_BYTES);
-        buffer.split_to(length).freeze()
-    }))
+    if buffer.len() - HEADER_BYTES < length {
+        return Ok(None);
+    }
+    buffer.advance(HEADER_BYTES);
+    Ok(Some(buffer.split_to(length).freeze()))
 }
 
 fn put_frame(message: &impl prost::Message, out: &mut Vec<u8>) -> Result<(), ProtocolError> {

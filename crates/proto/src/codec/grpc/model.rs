@@ -68,8 +68,13 @@ impl Protobuf for Part {
             Some(part::Content::Data(data)) => Content::Data(from_value(&data)),
             None => Content::Unknown,
         };
-        let (filename, media_type) = (non_empty(part.filename), non_empty(part.media_type));
-        Self { content, filename, media_type, metadata: from_struct(part.metadata), extra: Fields::default() }
+        Self {
+            content,
+            filename: non_empty(part.filename),
+            media_type: non_empty(part.media_type),
+            metadata: from_struct(part.metadata),
+            extra: Fields::default(),
+        }
     }
 }
 

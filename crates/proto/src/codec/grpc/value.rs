@@ -18,8 +18,14 @@ pub(super) fn to_value(json: &Json) -> Result<Value, ProtocolError> {
 }
 
 pub(super) fn to_struct(fields: &Fields) -> Result<Option<Struct>, ProtocolError> {
-    let members = fields.iter().map(|(key, value)| Ok((key.to_owned(), to_value(value)?)));
-    (!fields.is_empty()).then(|| Ok(Struct { fields: members.collect::<Result<_, ProtocolError>>()? })).transpose()
+    if fields.is_empty() {
+        return Ok(None);
+    }
+    let mut object = Struct::default();
+    for (key, value) in fields.iter() {
+        object.fields.insert(key.to_owned(), to_value(value)?);
+    }
+    Ok(Some(object))
 }
 
 fn value_from<'a>(first: &str, rest: &mut impl Iterator<Item = &'a str>, depth: usize) -> Result<Value, ProtocolError> {
