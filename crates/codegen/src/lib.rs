@@ -30,6 +30,25 @@ pub enum Language {
 pub struct NoSkills;
 
 /// The source of a module for the card's skills.
+///
+/// # Errors
+///
+/// [`NoSkills`] if the card lists none.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_codegen::{Language, TypeScript, generate};
+/// use a2ax_proto::{AgentCard, AgentSkill};
+///
+/// let skill = AgentSkill { id: "book-flight".into(), ..AgentSkill::default() };
+/// let card = AgentCard { skills: vec![skill], ..AgentCard::default() };
+///
+/// assert!(generate(&card, &Language::Rust)?.contains("pub async fn send_book_flight("));
+/// let typescript = Language::TypeScript(TypeScript::default());
+/// assert!(generate(&card, &typescript)?.contains("export function sendBookFlight("));
+/// # Ok::<(), a2ax_codegen::NoSkills>(())
+/// ```
 pub fn generate(card: &AgentCard, language: &Language) -> Result<String, NoSkills> {
     if card.skills.is_empty() {
         return Err(NoSkills);

@@ -6,6 +6,7 @@ use crate::{Artifact, ArtifactUpdate, Content, Event, Message, Role, Task, TaskS
 
 /// Why an event did not apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Rejected {
     /// A terminal task never changes.
     #[error("the task has already finished")]
@@ -21,6 +22,10 @@ const RECENT_MESSAGES: usize = 4;
 
 impl Task {
     /// Applies one event, in time proportional to the event. A rejected event changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`Rejected`] if the task has already ended, or the event names another task.
     pub fn apply(&mut self, event: Event) -> Result<(), Rejected> {
         if event.task_id().is_some_and(|id| id != self.id) {
             return Err(Rejected::OtherTask);

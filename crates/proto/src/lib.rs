@@ -7,6 +7,12 @@
 //! Reading is lenient: one reader takes every dialect, snake_case names, nulls and unknown
 //! fields. Writing is strict. With `serde_json`, the types read any dialect and write 1.0.
 //!
+//! The model's structs are built with `..Default::default()`, and keep fields that a2ax does not know
+//! in `extra`. Enums that mirror the protocol, such as [`Event`] and [`TaskState`], are exhaustive on
+//! purpose: a new case is one that every match has to handle.
+//!
+//! # Examples
+//!
 //! ```
 //! use a2ax_proto::{Event, Task};
 //!
@@ -38,15 +44,23 @@ mod wire;
 
 pub use binding::Binding;
 pub use bytes::Bytes;
-pub use card::*;
+pub use card::{
+    AgentCapabilities, AgentCard, AgentExtension, AgentInterface, AgentProvider, AgentSkill, ApiKeyLocation,
+    GRPC_EXTENSION, OAuthFlow, OAuthFlows, SecurityRequirement, SecurityScheme,
+};
 pub use error::{ErrorKind, ProtocolError, UnknownName};
 pub use fold::Rejected;
 pub use jiff::Timestamp;
 pub use json::{Fields, Json};
-pub use model::*;
+pub use model::{
+    Artifact, ArtifactUpdate, Artifacts, Content, Event, Message, Part, PushAuthentication, PushConfig, Role,
+    StatusUpdate, Task, TaskState, TaskStatus,
+};
 pub use operation::Operation;
 pub use pem::tidy_pem;
-pub use request::*;
+pub use request::{
+    CancelTask, GetTask, ListPushConfigs, ListTasks, PushConfigId, Request, SendConfiguration, SendMessage,
+};
 pub use response::{PushConfigPage, Response, TaskPage};
 pub use service::{Context, EventStream, Reply, Service};
 pub use version::{Features, Version};

@@ -16,7 +16,7 @@ pub enum Need {
     X402Payment,
 }
 
-/// What became of a prompt.
+/// What became of an approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -52,7 +52,7 @@ pub struct AuditEntry {
     pub agent: String,
     /// The task. A payment for a first message has none yet.
     pub task_id: Option<String>,
-    /// The prompt.
+    /// The approval.
     pub approval_id: String,
     /// What was needed.
     pub need: Need,

@@ -16,8 +16,8 @@ use crate::{Json, Role, Task, TaskState, Timestamp};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Approval {
-    /// Names this one pause. A second question has another. It is also the id of the message that
-    /// answers it, by which that can be found in the history, and told from a new one if sent again.
+    /// Names this one pause, so a second question has another id. A fleet also uses it as the message id
+    /// of the answer, which makes it an idempotency key and lets the answer be found in the history.
     pub id: String,
     /// The agent's name.
     pub agent: String,
@@ -29,7 +29,7 @@ pub struct Approval {
     pub question: String,
     /// The agent's whole message, or the payment's challenge.
     pub details: Option<Json>,
-    /// Where the decision stands.
+    /// Where the decision stands. A hub lists only open approvals, which are all `Pending`.
     pub state: ApprovalState,
     /// Why the last answer did not get through, or why it was denied.
     pub note: Option<String>,
@@ -37,17 +37,18 @@ pub struct Approval {
     pub created_at: Timestamp,
     /// When its state last changed.
     pub updated_at: Timestamp,
-    /// When it lapses, if ever.
+    /// When it expires, if ever.
     pub expires_at: Option<Timestamp>,
     /// Which pause it is about.
     pub pause: Pause,
-    /// Rises with each change.
+    /// Rises with each change, for compare-and-set in a fleet's ledger. Always 0 in a hub.
     pub revision: u32,
 }
 
 /// Where an [`Approval`] stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum ApprovalState {
     /// It waits for a decision.
     Pending,
@@ -57,7 +58,7 @@ pub enum ApprovalState {
     Unknown,
     /// The agent has the answer.
     Answered,
-    /// It was turned down, or lapsed. Nothing was sent.
+    /// It was denied or has expired. No answer was sent.
     Denied,
 }
 
@@ -85,7 +86,8 @@ impl Pause {
         Self { state: task.status.state, message_id, at: task.status.timestamp }
     }
 
-    /// Whether the two may be the same. Streams and snapshots each leave things out.
+    /// Whether the two may be the same pause. A stream or a snapshot may lack the message id or the time,
+    /// so each is compared only if both have it.
     pub fn matches(&self, other: &Self) -> bool {
         self.state == other.state
             && self.message_id.as_ref().zip(other.message_id.as_ref()).is_none_or(|(mine, theirs)| mine == theirs)
@@ -130,7 +132,7 @@ impl Approval {
         Some(Self { details, pause: Pause::of(task), ..Self::new(agent, Some(&task.id), need, task.question()?, now) })
     }
 
-    /// The audit's line about it.
+    /// The audit entry that records this outcome.
     pub fn audit_entry(
         &self,
         outcome: Verdict,

@@ -15,6 +15,23 @@ use crate::{
 };
 
 /// What an agent says about itself.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::{AgentCard, Binding, Version};
+///
+/// // A 0.3 card has one `url`. It reads into the 1.0 list of interfaces.
+/// let card: AgentCard = serde_json::from_str(
+///     r#"{"name": "Weather", "protocolVersion": "0.3.0", "url": "https://weather.example/"}"#,
+/// )?;
+///
+/// let interface = &card.supported_interfaces[0];
+/// assert_eq!(interface.url, "https://weather.example/");
+/// assert_eq!(interface.binding(), Some(Binding::JsonRpc));
+/// assert_eq!(interface.version(), Some(Version::V0_3));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AgentCard {
     /// A name for people.

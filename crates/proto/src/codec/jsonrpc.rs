@@ -23,6 +23,7 @@ use crate::{
 
 /// A JSON-RPC request as a server reads it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Incoming {
     /// To be echoed in the reply. Null if the request has none or cannot be read.
     pub id: Json,

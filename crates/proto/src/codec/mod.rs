@@ -33,7 +33,26 @@ use crate::{
 pub const DEFAULT_MAX_DEPTH: usize = 128;
 
 /// A binding together with a version that it can carry.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::{
+///     Operation, Request, Response, TaskState, Version,
+///     codec::{Bounds, Codec},
+/// };
+///
+/// let codec = Codec::Rest(Version::V0_3);
+/// let request = codec.encode_request(1, None, &Request::GetTask("t1".into()))?;
+/// assert_eq!(request.path, "/v1/tasks/t1");
+///
+/// let body = br#"{"id": "t1", "status": {"state": "TASK_STATE_CANCELLED"}}"#;
+/// let response = codec.decode_response(Operation::GetTask, body, Bounds::default())?;
+/// assert!(matches!(response, Response::Task(task) if task.status.state == TaskState::Canceled));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Codec {
     /// JSON-RPC.
     JsonRpc(Version),
@@ -46,6 +65,7 @@ pub enum Codec {
 
 /// A request, ready for HTTP.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct WireRequest {
     /// The HTTP method.
     pub method: http::Method,
@@ -68,6 +88,7 @@ pub struct Call {
 
 /// Why bytes could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Malformed {
     /// Not JSON, or not protobuf.
     #[error("{0}")]
@@ -122,7 +143,12 @@ impl Codec {
         }
     }
 
-    /// Writes a request, or says why this codec cannot carry it. Only JSON-RPC uses `id`.
+    /// Writes a request. Only JSON-RPC uses `id`.
+    ///
+    /// # Errors
+    ///
+    /// If this codec cannot carry the request: the version lacks the operation or tenants, an id cannot
+    /// stand in a path, or gRPC cannot represent a value exactly.
     pub fn encode_request(
         self,
         id: u32,
@@ -173,6 +199,11 @@ impl Codec {
     }
 
     /// Reads a successful HTTP reply's body or, for gRPC, the content of its one frame.
+    ///
+    /// # Errors
+    ///
+    /// [`ReplyError::Refused`] if the body holds the agent's error. [`ReplyError::Malformed`] if it
+    /// passes the bounds, or is not a reply to this operation.
     pub fn decode_response(self, operation: Operation, body: &[u8], bounds: Bounds) -> Result<Response, ReplyError> {
         #[cfg(feature = "grpc")]
         if self == Self::Grpc {
@@ -194,6 +225,10 @@ impl Codec {
 
     /// Reads one event: the data of an SSE event, or the content of a gRPC frame. For the events of
     /// a stream, see [`EventReader`].
+    ///
+    /// # Errors
+    ///
+    /// The same as [`decode_response`](Self::decode_response).
     pub fn decode_event(self, data: &[u8], bounds: Bounds) -> Result<Event, ReplyError> {
         self.decode_whole_event(data, bounds).or_else(|error| {
             let (event, marked) = events::read_copies(data, error, |copy| self.decode_whole_event(copy, bounds))?;

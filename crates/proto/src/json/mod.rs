@@ -38,6 +38,10 @@ impl Json {
 
     /// Reads the value as a `T`. Whole floats read as integers, because agents that keep data in
     /// a protobuf `Struct` (a2a-sdk for Python) turn `3` into `3.0`.
+    ///
+    /// # Errors
+    ///
+    /// If the value does not have the shape of a `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(&text::whole_floats_as_integers(self.as_str()))
     }

@@ -8,6 +8,24 @@ use crate::{
 };
 
 /// One item of a stream or a push notification: the spec's `StreamResponse`.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::Event;
+///
+/// let event: Event = serde_json::from_str(r#"{"statusUpdate": {"taskId": "t1", "status": {"state": "working"}}}"#)?;
+///
+/// let line = match &event {
+///     Event::Task(task) => format!("the task is {}", task.status.state),
+///     Event::Status(update) => format!("now {}", update.status.state),
+///     Event::Artifact(chunk) => chunk.artifact.text(),
+///     Event::Message(message) => message.text(),
+/// };
+/// assert_eq!(line, "now working");
+/// assert_eq!(event.task_id(), Some("t1"));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// The whole task as it stands.

@@ -8,6 +8,20 @@ use crate::{
 };
 
 /// One turn of a conversation.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::{Message, Part, Role};
+///
+/// let mut message = Message::user("Summarize this file");
+/// message.parts.push(Part::file("one, two", "notes.txt", "text/plain"));
+/// // With a task's id, a message answers that task's question.
+/// message.task_id = Some("t1".into());
+///
+/// assert_eq!(message.role, Role::User);
+/// assert_eq!(message.text(), "Summarize this file");
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Message {
     /// Chosen by the sender.

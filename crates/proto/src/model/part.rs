@@ -5,6 +5,20 @@ use bytes::Bytes;
 use crate::{Fields, Json};
 
 /// One piece of a message or an artifact.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::{Content, Part};
+///
+/// assert_eq!(Part::text("hello").as_text(), Some("hello"));
+///
+/// let data = Part::data(serde_json::json!({"seats": 2}));
+/// assert_eq!(data.as_data().map(|json| json.as_str()), Some(r#"{"seats":2}"#));
+///
+/// let file = Part::file(vec![1, 2, 3], "numbers.bin", "application/octet-stream");
+/// assert!(matches!(file.content, Content::Raw(bytes) if bytes.len() == 3));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Part {
     /// What it holds.

@@ -9,6 +9,21 @@ use crate::{
 };
 
 /// A unit of work, as of some moment.
+///
+/// The agent works on it until it ends, or pauses it to ask. [`Task::apply`] brings it up to date,
+/// and [`Task::answer`] gives its result as text.
+///
+/// # Examples
+///
+/// ```
+/// use a2ax_proto::{Message, Task, TaskState};
+///
+/// let mut task = Task { id: "t1".into(), status: TaskState::InputRequired.into(), ..Task::default() };
+/// task.status.message = Some(Message::agent("Which city?"));
+///
+/// assert!(task.status.state.is_paused());
+/// assert_eq!(task.question().as_deref(), Some("Which city?"));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Task {
     /// Chosen by the agent.

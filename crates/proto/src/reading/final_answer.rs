@@ -18,6 +18,7 @@ const STOCK_CLOSINGS: [&str; 9] = [
 
 /// What a task's artifacts hold other than text. A later variant outranks an earlier one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Output {
     /// Nothing for the caller.
     #[default]

@@ -26,6 +26,8 @@ use crate::{Artifact, Content, Event, Fields, Json, Message, Part, Role, Task, T
 
 /// What a task, or a direct reply, has to say. Nothing is worked out until it is asked for.
 ///
+/// # Examples
+///
 /// ```
 /// use a2ax_proto::{Task, reading::Reading};
 ///

@@ -58,6 +58,7 @@ enum Style {
 
 /// What a message turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Heard {
     /// It has no text for the caller.
     NoText,

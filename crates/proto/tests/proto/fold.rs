@@ -20,7 +20,9 @@ fn status(state: TaskState, note: Option<&str>) -> Event {
 
 fn folded(events: impl IntoIterator<Item = Event>) -> Task {
     let mut task = task();
-    events.into_iter().for_each(|event| task.apply(event).unwrap());
+    for event in events {
+        task.apply(event).unwrap();
+    }
     task
 }
 

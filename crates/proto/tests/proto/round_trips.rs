@@ -1,5 +1,5 @@
 use a2ax_proto::{
-    Json, Operation, Version,
+    Binding, Json, Operation, Version,
     codec::{Bounds, Call, Codec, WireRequest, jsonrpc, rest},
 };
 use proptest::prelude::*;
@@ -8,18 +8,20 @@ use crate::generate;
 
 /// What a transport hands to the codec: the body, less gRPC's frame header.
 fn content(codec: Codec, body: &[u8]) -> &[u8] {
-    if codec.binding() == a2ax_proto::Binding::Grpc { &body[5..] } else { body }
+    if codec.binding() == Binding::Grpc { &body[5..] } else { body }
 }
 
 fn as_a_server_reads_it(codec: Codec, wire: &WireRequest) -> (Version, Call) {
-    match codec {
-        Codec::JsonRpc(_) => jsonrpc::decode_request(&wire.body, 128).call.unwrap(),
-        Codec::Rest(_) => {
+    match codec.binding() {
+        Binding::JsonRpc => jsonrpc::decode_request(&wire.body, 128).call.unwrap(),
+        Binding::Rest => {
             let route = rest::Route::find(&wire.method, &wire.path).unwrap();
             (route.version, route.decode_request(&wire.query, &wire.body, 128).unwrap())
         }
+        #[cfg(not(feature = "grpc"))]
+        Binding::Grpc => unreachable!("there is no such codec without the feature"),
         #[cfg(feature = "grpc")]
-        Codec::Grpc => {
+        Binding::Grpc => {
             use a2ax_proto::codec::grpc;
             (Version::V1_0, grpc::decode_request(grpc::operation_at(&wire.path).unwrap(), &wire.body[5..]).unwrap())
         }
@@ -34,7 +36,7 @@ proptest! {
         (codec, request) in generate::codec().prop_flat_map(|codec| (Just(codec), generate::request(codec))),
         tenant in prop::option::of("t[a-z /]{0,4}"),
     ) {
-        let tenant = tenant.filter(|_| codec.version() == Version::V1_0);
+        let tenant = if codec.version().features().has_tenants { tenant } else { None };
         let wire = codec.encode_request(7, tenant.as_deref(), &request).unwrap();
         prop_assert_eq!(as_a_server_reads_it(codec, &wire), (codec.version(), Call { tenant, request }));
     }

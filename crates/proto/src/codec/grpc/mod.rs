@@ -33,6 +33,7 @@ pub fn operation_at(path: &str) -> Option<Operation> {
 
 /// Why the next frame will not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum BadFrame {
     /// It announces more bytes than the limit.
     #[error("a gRPC message over the size limit")]
