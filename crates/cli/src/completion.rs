@@ -3,7 +3,7 @@
 
 use std::{env, ffi::OsString, io};
 
-use a2ax_config::{Directory, Overrides, Setting};
+use a2ax_config::{AgentCatalog, Overrides, Setting};
 use a2ax_proto::TaskState;
 use clap::{Arg, Command, CommandFactory, ValueHint, builder::Resettable};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate, Shell, env::Shells};
@@ -97,6 +97,6 @@ fn states() -> Vec<String> {
 pub fn agent_names() -> Vec<String> {
     let mut overrides = Overrides::default();
     overrides.project = project_path(env::var_os("A2AX_CONFIG"));
-    let agents = Directory::load(overrides).map(|directory| directory.agents).unwrap_or_default();
+    let agents = AgentCatalog::load(overrides).map(|catalog| catalog.agents).unwrap_or_default();
     agents.into_iter().map(|agent| agent.name).collect()
 }

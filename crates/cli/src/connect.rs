@@ -42,12 +42,12 @@ impl Agent {
 
     /// The agent that the flags or `A2A_SERVER` name.
     pub fn addressed(flags: &ConnectionFlags, output: &Output) -> Result<Self, Failure> {
-        Self::connect(&flags.directory()?.addressed()?, flags.deadline, output)
+        Self::connect(&flags.catalog()?.addressed()?, flags.deadline, output)
     }
 
     /// The agent and the whole id of the task that the user means.
     pub async fn of_task(reference: &str, flags: &ConnectionFlags, output: &Output) -> Result<(Self, String), Failure> {
-        let location = ledger::locate_task(&flags.directory()?, reference).await?;
+        let location = ledger::locate_task(&flags.catalog()?, reference).await?;
         let agent = Self::connect(&location.target, flags.deadline, output)?;
         let is_whole_id = location.may_be_whole_id
             && tokio::select! {

@@ -206,7 +206,7 @@ impl From<a2ax_config::Error> for Failure {
             Address(_) => ("usage", "write https://HOST/PATH or HOST:PORT"),
             Secret(SecretError::InvalidVariableName) => ("usage", "give the name, without $"),
             MissingCredential { .. } => ("missing_credential", "export that variable, or restore that file"),
-            HeaderWithoutColon => ("usage", "write -H 'Name: value'"),
+            HeaderWithoutColon => ("usage", "write -H 'Name: value', and the same in A2AX_HEADER"),
             IncompleteOAuth => ("usage", "give both --oauth-client-id and --oauth-client-secret"),
             PlaintextWithoutGrpc => ("usage", "add -p grpc to --plaintext, or write http:// before the address"),
             UnknownSetting(_) => ("config", "`a2ax config set --help` lists the keys"),

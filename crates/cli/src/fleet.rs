@@ -1,14 +1,14 @@
 //! Sets up the fleet of a command that calls several agents.
 
-use a2ax_config::{Directory, Target, agent_label, ledger};
+use a2ax_config::{AgentCatalog, Target, agent_label, ledger};
 use a2ax_fleet::Fleet;
 
 use crate::{failure::Failure, output::Output, verbose};
 
 /// A fleet on the user's ledger, with no agents yet.
-pub async fn open(directory: &Directory) -> Result<Fleet, Failure> {
+pub async fn open(catalog: &AgentCatalog) -> Result<Fleet, Failure> {
     let builder = Fleet::builder().shared_ledger(ledger::open().await?.ledger());
-    Ok(builder.watching(|options| *options = directory.common_config().watch_options()).build()?)
+    Ok(builder.watching(|options| *options = catalog.common_config().watch_options()).build()?)
 }
 
 /// Adds an agent, and gives its key, which is its name in the fleet.

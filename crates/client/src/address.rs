@@ -6,13 +6,25 @@ use url::{Host, Url};
 
 use crate::Error;
 
-/// Reads a URL or a bare `host:port`. Without a scheme it is HTTPS, unless it is this machine or
-/// `plaintext` is set.
+/// Reads a URL, or `host:port`. The latter is `http` for a local host, and otherwise `https`.
 ///
 /// # Errors
 ///
 /// [`Error::Setting`] if the text is neither, or its scheme is not `http` or `https`.
-pub fn parse(text: &str, plaintext: bool) -> Result<Url, Error> {
+pub fn parse(text: &str) -> Result<Url, Error> {
+    parse_with(text, is_local)
+}
+
+/// Like [`parse`], but `host:port` is always `http`.
+///
+/// # Errors
+///
+/// As for [`parse`].
+pub fn parse_plaintext(text: &str) -> Result<Url, Error> {
+    parse_with(text, |_| true)
+}
+
+fn parse_with(text: &str, takes_http: fn(&Url) -> bool) -> Result<Url, Error> {
     let text = text.trim();
     // The text is not repeated in the error: it may hold a password.
     let invalid = |why: &dyn std::fmt::Display| Error::Setting(format!("the address is not a URL or host:port: {why}"));
@@ -21,8 +33,7 @@ pub fn parse(text: &str, plaintext: bool) -> Result<Url, Error> {
     } else if text.starts_with(['/', '.']) {
         return Err(invalid(&"it looks like a path"));
     } else {
-        with_scheme("http", text)
-            .and_then(|url| if plaintext || is_local(&url) { Ok(url) } else { with_scheme("https", text) })
+        with_scheme("http", text).and_then(|url| if takes_http(&url) { Ok(url) } else { with_scheme("https", text) })
     };
     match parsed {
         Ok(url) if is_web(&url) => Ok(url),

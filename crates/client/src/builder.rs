@@ -214,7 +214,8 @@ impl ClientBuilder {
     /// would set the `Authorization` header.
     pub fn build(self) -> Result<Client, Error> {
         let Self { preferences, limits, timeout, mut credentials, .. } = self;
-        let mut address = address::parse(&self.address, preferences.plaintext)?;
+        let parse = if preferences.plaintext { address::parse_plaintext } else { address::parse };
+        let mut address = parse(&self.address)?;
         if let Some(host) = &preferences.host {
             if host.contains(['/', '@', '?', '#']) {
                 return Err(Error::Setting("the host to use in place of the card's must be HOST or HOST:PORT".into()));

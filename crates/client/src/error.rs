@@ -127,6 +127,10 @@ pub struct CardTry {
     pub status: StatusCode,
     /// What was there in place of a card.
     pub found: String,
+    /// Whether the reply was past [`Limits::max_body`](crate::Limits).
+    pub is_too_large: bool,
+    /// Whether a proxy on the way may have written the reply itself.
+    pub may_be_from_proxy: bool,
 }
 
 /// A reply with an HTTP error status and no A2A error in it.
@@ -143,6 +147,8 @@ pub struct HttpFailure {
     pub headers: HeaderMap,
     /// The start of the body.
     pub body: Bytes,
+    /// Whether a proxy on the way may have written the reply itself.
+    pub may_be_from_proxy: bool,
 }
 
 impl HttpFailure {
@@ -152,6 +158,21 @@ impl HttpFailure {
 }
 
 impl Error {
+    /// Whether the failure is a proxy's, or may be, rather than the agent's.
+    pub fn may_be_from_proxy(&self) -> bool {
+        match self {
+            Self::Unreachable { cause, .. } => crate::net::is_proxy_failure(&**cause),
+            Self::Http(failure) => failure.may_be_from_proxy,
+            Self::NoCard { tries, .. } => tries.iter().any(|tried| tried.may_be_from_proxy),
+            _ => false,
+        }
+    }
+
+    /// Whether a task's output as a whole is past [`Limits::max_output`](crate::Limits).
+    pub fn exceeds_max_output(&self) -> bool {
+        matches!(self, Self::TooLarge { what: OUTPUT, .. })
+    }
+
     /// The kind of refusal, whether it came as an A2A error or as a bare HTTP status.
     pub fn kind(&self) -> Option<ErrorKind> {
         match self {
@@ -198,6 +219,8 @@ impl Error {
 }
 
 pub(crate) const REQUEST: &str = "the request";
+/// What [`Error::TooLarge`] calls all that a task has put out.
+pub(crate) const OUTPUT: &str = "the task's output";
 
 impl From<ReplyError> for Error {
     fn from(error: ReplyError) -> Self {

@@ -70,7 +70,7 @@ impl Limits {
 
     pub(crate) fn check_output(self, bytes: usize) -> Result<(), Error> {
         if bytes > self.max_output {
-            Err(Error::TooLarge { what: "the task's output", limit: self.max_output })
+            Err(Error::TooLarge { what: crate::error::OUTPUT, limit: self.max_output })
         } else {
             Ok(())
         }

@@ -24,17 +24,17 @@ pub fn callable(mut bound: SocketAddr) -> SocketAddr {
 }
 
 pub(crate) fn is_same(one: &str, other: &str) -> bool {
-    let normalized = |text| address::parse(text, false).ok().map(|url| url.as_str().trim_end_matches('/').to_owned());
+    let normalized = |text| address::parse(text).ok().map(|url| url.as_str().trim_end_matches('/').to_owned());
     normalized(one).is_some_and(|one| Some(one) == normalized(other))
 }
 
 /// The address without its user, its password and its query's values.
 pub(crate) fn shown(address: &str) -> String {
-    let url = address::parse(address, false).map(|url| address::shown(&url));
+    let url = address::parse(address).map(|url| address::shown(&url));
     url.unwrap_or_default().trim_end_matches('/').to_owned()
 }
 
 /// Whether the address has a user or a password before its host.
 pub(crate) fn has_user(address: &str) -> bool {
-    address::parse(address, false).is_ok_and(|url| url.authority().contains('@'))
+    address::parse(address).is_ok_and(|url| url.authority().contains('@'))
 }

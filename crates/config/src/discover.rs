@@ -7,7 +7,8 @@ use a2ax_hub::HubClient;
 use url::Url;
 
 use crate::{
-    AgentConfig, Directory, Error, Gateway, GatewayKind, RegisteredAgent, Registry, Secret, Target, files::nearest_name,
+    AgentCatalog, AgentConfig, Error, Gateway, GatewayKind, RegisteredAgent, Registry, Secret, Target,
+    files::nearest_name,
 };
 
 /// What became of the agents that a gateway listed.
@@ -27,7 +28,7 @@ enum KnownAgents {
     KeepSettings,
 }
 
-impl Directory {
+impl AgentCatalog {
     /// Registers a gateway and its agents, in place of any earlier settings for them.
     ///
     /// # Errors
@@ -46,7 +47,7 @@ impl Directory {
     ///
     /// # Errors
     ///
-    /// Fails as [`Directory::discover`] does.
+    /// Fails as [`AgentCatalog::discover`] does.
     pub async fn rediscover(&self, gateway: &Gateway) -> Result<Discovered, Error> {
         let listed = self.ask(gateway).await?;
         Registry::change(|registry| {
@@ -59,7 +60,7 @@ impl Directory {
 
     async fn ask(&self, gateway: &Gateway) -> Result<Vec<Listed>, Error> {
         let overrides = self.overrides.for_any_agent();
-        let config = self.settings.complete(overrides.config.clone().merge(gateway.config.clone()));
+        let config = self.settings.apply_defaults(overrides.config.clone().merge(gateway.config.clone()));
         let builder = Target { name: Some(gateway.id()), ..Target::new(config, &overrides) }.builder()?;
         let listed = match &gateway.kind {
             GatewayKind::LiteLlm => discover::litellm(&builder.build()?).await,

@@ -2,7 +2,7 @@
 //!
 //! An [`AgentConfig`] holds every setting of a connection, and a [`Secret`] says where one credential is.
 //! The flags of `a2ax`, the [`Registry`], a [`ProjectFile`] and a hub's file all become an `AgentConfig`.
-//! A [`Directory`] finds an agent by its name and merges these sources into a [`Target`].
+//! A [`AgentCatalog`] finds an agent by its name and merges these sources into a [`Target`].
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -15,11 +15,11 @@
 //! Call an agent that the user has registered with `a2ax agent add`:
 //!
 //! ```no_run
-//! use a2ax_config::{Directory, Overrides};
+//! use a2ax_config::{AgentCatalog, Overrides};
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let directory = Directory::load(Overrides::default())?;
-//! let client = directory.target("scout")?.builder()?.build()?;
+//! let catalog = AgentCatalog::load(Overrides::default())?;
+//! let client = catalog.target("scout")?.builder()?.build()?;
 //! println!("{}", client.send("Find bugs").await?.answer());
 //! # Ok(())
 //! # }
@@ -27,7 +27,7 @@
 
 pub mod address;
 mod agent;
-mod directory;
+mod catalog;
 #[cfg(feature = "discover")]
 mod discover;
 mod error;
@@ -44,8 +44,8 @@ mod secret;
 pub mod text;
 
 pub use agent::{AgentConfig, CredentialsConfig, Header, OAuthConfig};
-pub use directory::{
-    Directory, Freshness, Listing, Overrides, Setting, SettingKey, Target, agent_label, task_reference,
+pub use catalog::{
+    AgentCatalog, Freshness, Listing, Overrides, Setting, SettingKey, Target, agent_label, task_reference,
 };
 #[cfg(feature = "discover")]
 pub use discover::Discovered;

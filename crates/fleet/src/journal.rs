@@ -204,10 +204,14 @@ impl Journal {
         Ok(())
     }
 
-    /// Notes where a remembered task stands, and opens or closes its approval. `after_turn` says
-    /// that a pause is a new one even if it looks like the one that was answered.
-    pub async fn saw(&self, agent: &str, task: &Task, after_turn: bool) -> Result<(), Error> {
-        self.note(agent, task, if after_turn { Seen::AfterTurn } else { Seen::Read }).await
+    /// Notes where a remembered task stands after it was read, and opens or closes its approval.
+    pub async fn saw(&self, agent: &str, task: &Task) -> Result<(), Error> {
+        self.note(agent, task, Seen::Read).await
+    }
+
+    /// The same after a message to the task. A pause is then a new one, even if it looks like the one that was answered.
+    pub async fn saw_after_turn(&self, agent: &str, task: &Task) -> Result<(), Error> {
+        self.note(agent, task, Seen::AfterTurn).await
     }
 
     /// Reads a remembered task from its agent, and notes what it finds.

@@ -4,7 +4,8 @@ use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
 use a2ax_client::ClientAuthMethod;
 use a2ax_config::{
-    AgentConfig, CredentialsConfig, Directory, Error, Freshness, InvalidPeriod, Overrides, Period, Secret, text::filled,
+    AgentCatalog, AgentConfig, CredentialsConfig, Error, Freshness, InvalidPeriod, Overrides, Period, Secret,
+    text::filled,
 };
 use a2ax_proto::{Binding, Version};
 use clap::{ArgMatches, Args, Command, FromArgMatches, Id, parser::ValueSource};
@@ -196,8 +197,8 @@ pub struct FreshnessFlags {
 }
 
 impl ConnectionFlags {
-    pub fn directory(&self) -> Result<Directory, Error> {
-        Directory::load(self.overrides()?)
+    pub fn catalog(&self) -> Result<AgentCatalog, Error> {
+        AgentCatalog::load(self.overrides()?)
     }
 
     pub fn overrides(&self) -> Result<Overrides, Error> {
@@ -215,12 +216,13 @@ impl ConnectionFlags {
     fn config(&self) -> AgentConfig {
         let mut config = AgentConfig::default();
         config.endpoint = filled(&self.endpoint).is_some();
-        config.override_host = owned(&self.override_host);
+        // An empty value stays, because it clears a stored one.
+        config.override_host = self.override_host.clone();
         config.protocol = self.protocol;
         config.a2a_version = self.a2a_version;
-        config.tenant = owned(&self.tenant);
+        config.tenant = self.tenant.clone();
         config.extensions = self.extensions.clone();
-        config.session_header = owned(&self.session_header);
+        config.session_header = self.session_header.clone();
         config.timeout = self.timeout;
         config.retries = self.retries;
         config.card_ttl = self.card_ttl;
@@ -266,12 +268,12 @@ impl CredentialFlags {
 }
 
 impl CommonFlags {
-    pub fn directory(&self) -> Result<Directory, Error> {
+    pub fn catalog(&self) -> Result<AgentCatalog, Error> {
         let mut overrides = Overrides::default();
         overrides.project = project_path(self.config.clone());
         overrides.config.timeout = self.timeout;
         overrides.config.retries = self.retries;
-        Directory::load(overrides)
+        AgentCatalog::load(overrides)
     }
 }
 

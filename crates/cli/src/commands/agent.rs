@@ -1,6 +1,8 @@
 //! `a2ax agent`: adds, lists, removes and discovers registered agents.
 
-use a2ax_config::{AgentConfig, Directory, Discovered, Freshness, Gateway, GatewayKind, Overrides, Registry, Secret};
+use a2ax_config::{
+    AgentCatalog, AgentConfig, Discovered, Freshness, Gateway, GatewayKind, Overrides, Registry, Secret,
+};
 use serde_json::json;
 
 use crate::{
@@ -22,18 +24,18 @@ pub async fn run(command: AgentCommand, output: &Output) -> Result<Exit, Failure
             Registry::change(|registry| add(registry, &name, config))?;
             show_added(&name, output).await
         }
-        AgentCommand::List { freshness, common } => list(common.directory()?, freshness.into(), output).await,
+        AgentCommand::List { freshness, common } => list(common.catalog()?, freshness.into(), output).await,
         AgentCommand::Remove { name, common } => {
-            let removed = common.directory()?.remove(&name)?;
+            let removed = common.catalog()?.remove(&name)?;
             let describe = || removed.iter().map(|name| format!("removed {name}\n")).collect();
             output.value(&json!({"removed": removed}), describe)?;
             Ok(Exit::Done)
         }
         AgentCommand::Refresh(common) => {
-            let directory = common.directory()?;
+            let catalog = common.catalog()?;
             let mut exit = Exit::Done;
             for gateway in Registry::read()?.gateways {
-                match directory.rediscover(&gateway).await {
+                match catalog.rediscover(&gateway).await {
                     Ok(discovered) => note_skipped(&discovered, output),
                     Err(error) => {
                         output.note(&format!("{}: {error}", gateway.id()));
@@ -41,7 +43,7 @@ pub async fn run(command: AgentCommand, output: &Output) -> Result<Exit, Failure
                     }
                 }
             }
-            list(common.directory()?, Freshness::Full, output).await?;
+            list(common.catalog()?, Freshness::Full, output).await?;
             Ok(exit)
         }
         AgentCommand::Discover(given) => discover(given, output).await,
@@ -49,9 +51,9 @@ pub async fn run(command: AgentCommand, output: &Output) -> Result<Exit, Failure
 }
 
 async fn show_added(name: &str, output: &Output) -> Result<Exit, Failure> {
-    let mut directory = Directory::load(Overrides::default())?;
-    directory.check_health(|agent| agent.name == name, Freshness::Quick).await?;
-    for added in directory.listings().filter(|listing| listing.name == name) {
+    let mut catalog = AgentCatalog::load(Overrides::default())?;
+    catalog.check_health(|agent| agent.name == name, Freshness::Quick).await?;
+    for added in catalog.listings().filter(|listing| listing.name == name) {
         output.value(&added, || describe::agents(std::slice::from_ref(&added)))?;
         if let Some(error) = &added.error {
             output.note(&format!("{name} is registered, but does not answer: {error}\ntry: a2ax doctor -a {name}"));
@@ -60,9 +62,9 @@ async fn show_added(name: &str, output: &Output) -> Result<Exit, Failure> {
     Ok(Exit::Done)
 }
 
-async fn list(mut directory: Directory, freshness: Freshness, output: &Output) -> Result<Exit, Failure> {
-    directory.check_health(|_| true, freshness).await?;
-    let listings: Vec<_> = directory.listings().collect();
+async fn list(mut catalog: AgentCatalog, freshness: Freshness, output: &Output) -> Result<Exit, Failure> {
+    catalog.check_health(|_| true, freshness).await?;
+    let listings: Vec<_> = catalog.listings().collect();
     output.values(&listings, || describe::agents(&listings))?;
     if listings.is_empty() {
         output.remark("no agent is registered; add one with: a2ax agent add NAME URL");
@@ -79,12 +81,12 @@ async fn discover(given: Discover, output: &Output) -> Result<Exit, Failure> {
     overrides.project = None;
     let overrides = overrides.for_any_agent();
 
-    let discovered = Directory::load(overrides.clone())?.discover(&gateway).await?;
+    let discovered = AgentCatalog::load(overrides.clone())?.discover(&gateway).await?;
     note_skipped(&discovered, output);
     let Discovered { registered, skipped, .. } = discovered;
-    let mut directory = Directory::load(overrides)?;
-    directory.check_health(|agent| registered.contains(&agent.name), Freshness::Full).await?;
-    let found: Vec<_> = directory.listings().filter(|listing| registered.contains(&listing.name)).collect();
+    let mut catalog = AgentCatalog::load(overrides)?;
+    catalog.check_health(|agent| registered.contains(&agent.name), Freshness::Full).await?;
+    let found: Vec<_> = catalog.listings().filter(|listing| registered.contains(&listing.name)).collect();
     let mut answering = 0;
     for listing in &found {
         match &listing.error {

@@ -1,7 +1,7 @@
 //! `a2ax approvals`: lists and decides the questions of tasks sent from here, or those in a hub's inbox.
 
 use a2ax_client::Outcome;
-use a2ax_config::{Directory, Freshness, agent_label, ledger};
+use a2ax_config::{AgentCatalog, Freshness, agent_label, ledger};
 use a2ax_fleet::{Approval, AuditEntry, Journal, Sent, SentFilter, Turn};
 use a2ax_hub::HubClient;
 use a2ax_proto::Part;
@@ -36,11 +36,11 @@ struct Row {
 }
 
 pub async fn run(command: ApprovalsCommand, given: &ConnectionFlags, output: &Output) -> Result<Exit, Failure> {
-    let directory = given.directory()?;
-    if directory.overrides.address.is_none() {
-        return sent_from_here(command, &directory, given, output).await;
+    let catalog = given.catalog()?;
+    if catalog.overrides.address.is_none() {
+        return sent_from_here(command, &catalog, given, output).await;
     }
-    let hub = HubClient::new(Agent::connect(&directory.addressed()?, given.deadline, output)?.client);
+    let hub = HubClient::new(Agent::connect(&catalog.addressed()?, given.deadline, output)?.client);
     bounded(given.deadline, at_hub(command, &hub, output)).await.map_err(|failure| match &*failure.code {
         "method_not_found" => {
             Failure { hint: "-u is a hub's own URL here; `approvals list` shows its open ids".into(), ..failure }
@@ -83,13 +83,13 @@ async fn at_hub(command: ApprovalsCommand, hub: &HubClient, output: &Output) -> 
 
 async fn sent_from_here(
     command: ApprovalsCommand,
-    directory: &Directory,
+    catalog: &AgentCatalog,
     given: &ConnectionFlags,
     output: &Output,
 ) -> Result<Exit, Failure> {
-    let fleet = fleet::open(directory).await?;
+    let fleet = fleet::open(catalog).await?;
     let journal = fleet.journal();
-    let named = directory.overrides.agent.as_ref().map(|reference| directory.target(reference)?.key()).transpose()?;
+    let named = catalog.overrides.agent.as_ref().map(|reference| catalog.target(reference)?.key()).transpose()?;
     let only = named.as_deref().map(agent_label);
     let is_wanted = |key: &str| only.as_ref().is_none_or(|name| agent_label(key) == *name);
     let open = async || {
@@ -113,17 +113,17 @@ async fn sent_from_here(
             let mut tasks = journal.tasks(SentFilter { unfinished: true, ..SentFilter::default() }).await?;
             tasks.retain(|task| is_wanted(&task.agent));
             // The flags for one agent must not reach the others, nor an address that its name once had.
-            let mut for_others = directory.clone();
-            for_others.overrides = directory.overrides.for_any_agent();
+            let mut for_others = catalog.clone();
+            for_others.overrides = catalog.overrides.for_any_agent();
             let target_of =
-                |key: &str| if named.as_deref() == Some(key) { directory } else { &for_others }.remembered(key);
+                |key: &str| if named.as_deref() == Some(key) { catalog } else { &for_others }.remembered(key);
             let checks = ledger::check_tasks(&mut tasks, &journal, freshness.into(), target_of).await;
             let unchecked = tasks.len() - checks.values().filter(|state| state.is_ok()).count();
             if unchecked > 0 && Freshness::from(freshness) != Freshness::Offline {
                 let note = format!("{unchecked} of the unfinished tasks went unchecked; see `a2ax pending --refresh`");
                 output.note(&note);
             }
-            if directory.overrides.default_address.is_some() {
+            if catalog.overrides.default_address.is_some() {
                 output.remark("this is for the tasks sent from here; for a hub's inbox, add -u URL");
             }
             let row = |approval: Approval| Row {
@@ -142,14 +142,14 @@ async fn sent_from_here(
         ApprovalsCommand::Deny { id, reason } => {
             let Approval { id, agent, task_id, .. } = meant(&id).await?;
             fleet.approvals().deny(&id, &ledger::user_name(), &reason.join(" ")).await?;
-            let way_back = directory.remembered(&agent).ok().and_then(|target| WayBack::to(&target).ok());
+            let way_back = catalog.remembered(&agent).ok().and_then(|target| WayBack::to(&target).ok());
             let cancel = way_back.unwrap_or_default().command("cancel", task_id.as_deref().unwrap_or_default());
             let describe = || format!("denied; the task stays paused until you run: {cancel}\n");
             output.value(&json!({"id": id, "taskId": task_id, "state": "denied"}), describe).and(Ok(Exit::Done))
         }
         ApprovalsCommand::Approve { id, text, wait } => {
             let approval = meant(&id).await?;
-            let target = directory.owner_of_task(&approval.agent)?;
+            let target = catalog.owner_of_task(&approval.agent)?;
             if fleet::add(&fleet, &target, output)? != approval.agent {
                 return Err(Failure::usage("the task was sent to another tenant or host", "leave those flags out"));
             }

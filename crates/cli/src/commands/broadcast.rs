@@ -43,9 +43,9 @@ struct Row {
 }
 
 pub async fn run(given: Broadcast, output: &Output) -> Result<Exit, Failure> {
-    let directory = given.common.directory()?;
+    let catalog = given.common.catalog()?;
     let references: Vec<_> = if given.all {
-        directory.agents.iter().map(|agent| agent.name.as_str()).collect()
+        catalog.agents.iter().map(|agent| agent.name.as_str()).collect()
     } else {
         given.agents.iter().map(|one| one.trim()).filter(|one| !one.is_empty()).collect()
     };
@@ -53,14 +53,14 @@ pub async fn run(given: Broadcast, output: &Output) -> Result<Exit, Failure> {
         return Err(Failure::usage("there is no agent to send to", "name some with --agents, or see `a2ax agent add`"));
     }
     let draft = Draft { text: given.text, ..Draft::default() };
-    let message = compose::message(&draft, None, directory.common_config().limits())?;
-    let fleet = fleet::open(&directory).await?;
+    let message = compose::message(&draft, None, catalog.common_config().limits())?;
+    let fleet = fleet::open(&catalog).await?;
 
     // A wrong name stops everything before anything is sent. A missing credential stops only its own agent.
     let mut rows = Vec::new();
     let mut keys = Vec::new();
     for reference in references {
-        let target = directory.target(reference)?;
+        let target = catalog.target(reference)?;
         let mut row = Row { agent: agent_label(&target.key()?), way_back: WayBack::to(&target)?, ..Row::default() };
         match fleet::add(&fleet, &target, output) {
             Ok(key) if keys.contains(&key) => {

@@ -24,7 +24,7 @@ pub async fn show(flags: &ConnectionFlags, extended: bool, output: &Output) -> R
 
 /// Reads the card from a file or from the agent, whichever the flags name.
 pub async fn load(flags: &ConnectionFlags, extended: bool, output: &Output) -> Result<AgentCard, Failure> {
-    let target @ Target { config, .. } = &flags.directory()?.addressed()?;
+    let target @ Target { config, .. } = &flags.catalog()?.addressed()?;
     if target.overrides.config.endpoint && !extended {
         return Err(Failure::usage("--endpoint skips the card", "use -u URL"));
     }

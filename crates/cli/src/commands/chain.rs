@@ -22,18 +22,18 @@ use crate::{
 const SYNTAX: &str = r#"write it as 'scout "Find bugs" | worker "Fix {previous}"'"#;
 
 pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
-    let directory = given.common.directory()?;
+    let catalog = given.common.catalog()?;
     let mut typed: Chain = given.steps.parse().map_err(|why| Failure::usage(why, SYNTAX))?;
-    let mut input = Input::up_to(directory.common_config().limits().max_body);
+    let mut input = Input::up_to(catalog.common_config().limits().max_body);
     let previous = given.previous.as_deref().map(|path| input.text_file(path)).transpose()?;
     if previous.is_none() && given.after.is_none() && typed.steps[0].message("").trim().is_empty() {
         return Err(Failure::usage("the first step has no message", SYNTAX));
     }
-    let fleet = fleet::open(&directory).await?;
+    let fleet = fleet::open(&catalog).await?;
     let mut chain = Chain { steps: Vec::new() };
     let mut targets = Vec::new();
     for step in &mut typed.steps {
-        let target = directory.target(&step.agent)?;
+        let target = catalog.target(&step.agent)?;
         chain.steps.push(Step { agent: fleet::add(&fleet, &target, output)?, text: step.text.clone() });
         // Hints use the name, because a number may mean another agent by the time that they are followed.
         step.agent = target.name.clone().unwrap_or_else(|| retypable(&step.agent).to_owned());
@@ -48,12 +48,12 @@ pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
     let mut previous = previous.unwrap_or_default();
     let stop = Stop::default();
     let until = stop.at(given.deadline).shared();
-    let project = directory.overrides.project.as_deref();
+    let project = catalog.overrides.project.as_deref();
     let ending = Ending { fleet: &fleet, typed: &typed, project, stop: &stop, output };
 
     if let Some(reference) = &given.after {
         let task = ledger::find_task(&fleet.journal(), reference).await?;
-        let target = directory.remembered(&task.agent)?;
+        let target = catalog.remembered(&task.agent)?;
         let task = SentTask { agent: fleet::add(&fleet, &target, output)?, ..task };
         let board = Board::new(output, &[&agent_label(&task.agent)]);
         let reopening = reopen(&fleet, &task, given.answer, given.question);

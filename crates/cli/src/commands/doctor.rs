@@ -1,6 +1,6 @@
 //! `a2ax doctor`: examines an agent or a card, and prints the report.
 
-use a2ax_fleet::doctor::{self, Answer, Delivery, Fares, Recognized, Report, Severity};
+use a2ax_fleet::doctor::{self, Answer, Compatibility, Delivery, Recognized, Report, Severity};
 
 use crate::{
     args::ConnectionFlags,
@@ -12,12 +12,12 @@ use crate::{
 };
 
 pub async fn run(message: Option<&str>, flags: &ConnectionFlags, output: &Output) -> Result<Exit, Failure> {
-    let directory = flags.directory()?;
+    let catalog = flags.catalog()?;
     let is_an_address = |text: &str| text.contains("://") && !text.contains(char::is_whitespace);
-    if message.is_some_and(is_an_address) && !directory.overrides.names_an_agent() {
+    if message.is_some_and(is_an_address) && !catalog.overrides.names_an_agent() {
         return Err(Failure::usage("--send took the address for its text", "put the address before --send"));
     }
-    let target = directory.addressed()?;
+    let target = catalog.addressed()?;
     let report = match target.config.card_file() {
         Some(_) if message.is_some() => return Err(Failure::usage("a card file takes no message", "give -u URL")),
         Some(path) => doctor::examine_card(&Input::up_to(target.config.limits().max_body).file(path)?),
@@ -46,9 +46,9 @@ fn describe(report: &Report) -> String {
     });
     let clients = report.clients.iter().map(|client| {
         let verdict = match client.fares {
-            Fares::Works => "fits",
-            Fares::MayFail => "may fail",
-            Fares::Fails => "fails",
+            Compatibility::Works => "fits",
+            Compatibility::MayFail => "may fail",
+            Compatibility::Fails => "fails",
         };
         vec![verdict.into(), client.name.into()]
     });

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use a2ax_config::{Directory, Freshness, Overrides, Target, address::is_address, agent_label, own_token};
+use a2ax_config::{AgentCatalog, Freshness, Overrides, Target, address::is_address, agent_label, own_token};
 use a2ax_fleet::Fleet;
 use a2ax_mcp::{AgentRef, BoxError, FleetAgents, Listing, Registry, Tools, async_trait};
 use serde_json::{Value, json};
@@ -19,14 +19,14 @@ use crate::{
 };
 
 pub async fn run(given: Mcp, output: &Output) -> Result<Exit, Failure> {
-    let directory = given.common.directory()?;
+    let catalog = given.common.catalog()?;
     let mut only = HashSet::new();
     for reference in &given.agents {
-        only.insert(directory.get(reference)?.name.clone());
+        only.insert(catalog.get(reference)?.name.clone());
     }
-    let fleet = fleet::open(&directory).await?;
+    let fleet = fleet::open(&catalog).await?;
     let offered = OfferedAgents {
-        overrides: directory.overrides,
+        overrides: catalog.overrides,
         only,
         allow_any_url: given.allow_any_url,
         added: Mutex::default(),
@@ -54,9 +54,9 @@ struct OfferedAgents {
 #[async_trait]
 impl Registry for OfferedAgents {
     async fn list(&self) -> Result<Vec<Listing>, BoxError> {
-        let mut directory = self.directory()?;
-        directory.check_health(|_| true, Freshness::Quick).await?;
-        let listings = directory.listings().map(|agent| {
+        let mut catalog = self.catalog()?;
+        catalog.check_health(|_| true, Freshness::Quick).await?;
+        let listings = catalog.listings().map(|agent| {
             let status = agent.status();
             let skills = agent.card.skills.into_iter().map(|skill| (skill.id, skill.description));
             Listing::new(agent.name, status, agent.card.description).with_skills(skills)
@@ -65,32 +65,32 @@ impl Registry for OfferedAgents {
     }
 
     fn find(&self, fleet: &Fleet, names: &[String]) -> Vec<Result<AgentRef, BoxError>> {
-        let directory = self.directory().map_err(Arc::new);
-        names.iter().map(|name| self.by_name(fleet, directory.as_ref().map_err(Arc::clone)?, name)).collect()
+        let catalog = self.catalog().map_err(Arc::new);
+        names.iter().map(|name| self.by_name(fleet, catalog.as_ref().map_err(Arc::clone)?, name)).collect()
     }
 
     fn find_by_key(&self, fleet: &Fleet, key: &str) -> Result<Option<AgentRef>, BoxError> {
-        let target = self.directory()?.remembered(key)?;
+        let target = self.catalog()?.remembered(key)?;
         if target.is_registered || self.allow_any_url { self.add(fleet, target).map(Some) } else { Ok(None) }
     }
 }
 
 impl OfferedAgents {
     /// Read for each call, so that adding or removing an agent needs no restart of the host.
-    fn directory(&self) -> Result<Directory, a2ax_config::Error> {
-        let mut directory = Directory::load(self.overrides.clone())?;
-        directory.agents.retain(|agent| self.only.is_empty() || self.only.contains(&agent.name));
-        Ok(directory)
+    fn catalog(&self) -> Result<AgentCatalog, a2ax_config::Error> {
+        let mut catalog = AgentCatalog::load(self.overrides.clone())?;
+        catalog.agents.retain(|agent| self.only.is_empty() || self.only.contains(&agent.name));
+        Ok(catalog)
     }
 
-    fn by_name(&self, fleet: &Fleet, directory: &Directory, name: &str) -> Result<AgentRef, BoxError> {
+    fn by_name(&self, fleet: &Fleet, catalog: &AgentCatalog, name: &str) -> Result<AgentRef, BoxError> {
         // An agent's number changes with the registry, and the model was never given one.
         let is_a_number = name.trim().parse::<usize>().is_ok();
-        let is_registered = !is_a_number && directory.find(name)?.is_some();
+        let is_registered = !is_a_number && catalog.find(name)?.is_some();
         if !(is_registered || (self.allow_any_url && is_address(name))) {
             return Err("that is not a registered agent; a2a_agents lists those that can be called".into());
         }
-        self.add(fleet, directory.target(name)?)
+        self.add(fleet, catalog.target(name)?)
     }
 
     fn add(&self, fleet: &Fleet, mut target: Target) -> Result<AgentRef, BoxError> {

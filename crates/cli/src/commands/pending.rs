@@ -25,13 +25,13 @@ struct Row {
 }
 
 pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
-    let directory = given.common.directory()?;
+    let catalog = given.common.catalog()?;
     let journal = ledger::open().await?;
     for reference in &given.forget {
         journal.forget(&ledger::find_task(&journal, reference).await?).await?;
     }
     let mut tasks = journal.tasks(SentFilter { unfinished: !given.all, ..SentFilter::default() }).await?;
-    let target_of = |key: &str| directory.remembered(key);
+    let target_of = |key: &str| catalog.remembered(key);
     let mut checks = ledger::check_tasks(&mut tasks, &journal, given.freshness.into(), target_of).await;
 
     let mut rows = Vec::new();

@@ -1,7 +1,7 @@
 //! `a2ax send` and `a2ax stream`: send one message, and show what comes of it.
 
 use a2ax_client::Outcome;
-use a2ax_config::Directory;
+use a2ax_config::AgentCatalog;
 use a2ax_fleet::SKILL_KEY;
 use a2ax_proto::{AgentSkill, SendMessage};
 
@@ -35,9 +35,9 @@ pub async fn run(send: Send, output: &Output) -> Result<Exit, Failure> {
     let (agent, task_id) = match &send.task_id {
         Some(reference) => Agent::of_task(reference, flags, output).await.map(|(agent, id)| (agent, Some(id)))?,
         None => {
-            let directory = flags.directory()?;
-            refuse_agent_in_text(&send, &directory)?;
-            (Agent::connect(&directory.addressed()?, flags.deadline, output)?, None)
+            let catalog = flags.catalog()?;
+            refuse_agent_in_text(&send, &catalog)?;
+            (Agent::connect(&catalog.addressed()?, flags.deadline, output)?, None)
         }
     };
     let mut message = compose::message(&send.draft, task_id, agent.config.limits())?;
@@ -51,12 +51,12 @@ pub async fn run(send: Send, output: &Output) -> Result<Exit, Failure> {
 
 /// Explains the mistake in `send HOST:PORT hello`. The first word is not just taken for the agent, since
 /// with `A2A_SERVER` set the same words are a message.
-fn refuse_agent_in_text(send: &Send, directory: &Directory) -> Result<(), Failure> {
-    if directory.overrides.names_an_agent() || directory.overrides.default_address.is_some() {
+fn refuse_agent_in_text(send: &Send, catalog: &AgentCatalog) -> Result<(), Failure> {
+    if catalog.overrides.names_an_agent() || catalog.overrides.default_address.is_some() {
         return Ok(());
     }
     let Some(first) = send.draft.text.first() else { return Ok(()) };
-    let flag = if directory.agents.iter().any(|agent| agent.is_named(first)) {
+    let flag = if catalog.agents.iter().any(|agent| agent.is_named(first)) {
         "-a"
     } else if is_plain_address(first) {
         "-u"

@@ -69,13 +69,3 @@ impl Words {
         }
     }
 }
-
-/// Whether the failure may be a proxy's. These are the client's own words, as it has no type that says so.
-pub fn names_a_proxy(error: &a2ax_client::Error) -> bool {
-    error.to_string().contains("the proxy ")
-}
-
-/// Whether a card was past the size limit. These too are the client's own words.
-pub fn was_too_large(card: &a2ax_client::CardTry) -> bool {
-    card.found.contains("larger than the limit")
-}

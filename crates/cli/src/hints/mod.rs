@@ -103,12 +103,12 @@ fn hint(error: &Error, context: Context) -> String {
             "only an agent of A2A 1.0 lists its tasks; `a2ax pending --all` lists those that were sent from here"
         }
         Error::Unsendable(_) => "choose another of the card's bindings with -p, or of its versions with --a2a-version",
-        Error::Unreachable { .. } if foreign::names_a_proxy(error) => CHECK_THE_PROXY,
+        Error::Unreachable { .. } if error.may_be_from_proxy() => CHECK_THE_PROXY,
         Error::Unreachable { address, .. } => for_unreachable(address, error.tls_failure(), context),
         Error::Interrupted { .. } => for_wrong_protocol(error).unwrap_or("try again"),
         Error::TimedOut(_) => "allow more time with --timeout",
         Error::TooLarge { .. } if !error.may_have_run() => "raise --max-body, or pass a large file by URL",
-        Error::TooLarge { what: "the task's output", .. } => "raise --max-output",
+        Error::TooLarge { .. } if error.exceeds_max_output() => "raise --max-output",
         // A reply that may hold a whole task is read up to a size that depends on both limits.
         Error::TooLarge { .. } => "raise --max-body, and for a large task --max-output too",
         Error::Malformed(Malformed::TooDeep(_)) => "the agent must flatten its data",
@@ -117,7 +117,7 @@ fn hint(error: &Error, context: Context) -> String {
         Error::Incomplete(_) => "send again if the job is safe to repeat",
         _ => for_refusal(error),
     };
-    let may_be_the_proxy = matches!(error, Error::Http(_) | Error::NoCard { .. }) && foreign::names_a_proxy(error);
+    let may_be_the_proxy = matches!(error, Error::Http(_) | Error::NoCard { .. }) && error.may_be_from_proxy();
     if may_be_the_proxy { format!("{CHECK_THE_PROXY}\n{hint}") } else { hint.to_owned() }
 }
 
@@ -137,7 +137,7 @@ fn for_unknown_outcome(cause: &Error, context: Context) -> String {
 }
 
 fn for_no_card(tries: &[CardTry]) -> &'static str {
-    if tries.iter().any(foreign::was_too_large) {
+    if tries.iter().any(|one| one.is_too_large) {
         "raise --max-body"
     } else if tries.iter().all(|one| one.status.is_server_error()) {
         "the server is failing; try again later"

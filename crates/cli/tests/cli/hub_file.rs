@@ -51,6 +51,8 @@ async fn all_mistakes_are_reported_at_once_with_their_lines_and_without_secrets(
         (r#"agents.a.approvals.operator_only = true"#, "nobody could answer"),
         (r#"agents.b.command = []"#, "name the program"),
         (r#"agents.c.max_runs = 1"#, "c needs either an upstream or a command"),
+        (r#"agents.f.url = "http://127.0.0.1:1""#, "f needs either an upstream or a command; an agent's address"),
+        (r#"agents.a.max_body = 0"#, "this limit must be at least 1"),
         (r#"agents."d/e".command = ["cat"]"#, r#""d/e" cannot name an agent"#),
     ];
     let ran = check(&lines.map(|(line, _)| line).join("\n"), &[]).await.exits(2);

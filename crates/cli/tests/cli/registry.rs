@@ -189,3 +189,14 @@ async fn a_dry_run_of_a_chain_names_the_agents_and_calls_none() {
     assert_eq!(column(&steps, "text"), ["a | b", "{previous}"]);
     assert_eq!(agent.seen().len(), before);
 }
+
+#[tokio::test]
+async fn an_empty_flag_clears_a_stored_tenant() {
+    let agent = Stub::answering(done("ok")).await;
+    add("shop", &agent.url, &["--tenant", "acme"]).await;
+
+    a2ax(&["send", "-a", "shop", "hi"]).await.exits(0);
+    assert_eq!(agent.last_params()["tenant"], "acme");
+    a2ax(&["send", "-a", "shop", "--tenant", "", "hi"]).await.exits(0);
+    assert_eq!(agent.last_params().get("tenant"), None);
+}

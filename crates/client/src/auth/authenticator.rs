@@ -61,7 +61,7 @@ impl Authenticator {
                 api_key = None;
             }
         }
-        let host = |text: &String| Ok(address::parse(text, false)?.host_str().unwrap_or_default().to_owned());
+        let host = |text: &String| Ok(address::parse(text)?.host_str().unwrap_or_default().to_owned());
         let allowed_hosts = given.allowed_hosts.iter().map(host).collect::<Result<_, Error>>()?;
         let tokens = given.oauth.map(TokenCache::new).transpose()?;
         Ok(Self { named: named.clone(), allowed_hosts, headers, api_key, tokens, has_certificate, quotable })

@@ -132,25 +132,25 @@ impl Discovery {
             let is_first = tries.is_empty();
             let to_revalidate = if is_first { cached } else { None };
             let asked = rt::timeout(self.timeout, self.ask(http, &place, to_revalidate)).await;
-            let (status, found) = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
+            let tried = match asked.map_err(|_| Error::TimedOut(self.timeout))?? {
                 // A refusal or an outage may have hidden the right card, so this one may be another agent's.
                 CardLookup::Card(Cached { found, .. })
                     if found.from_origin
                         && tries.iter().any(may_hide_a_card)
                         && !endpoint::lists(&found.card, &self.address) =>
                 {
-                    (StatusCode::OK, "a card that does not list this address".into())
+                    place.tried(StatusCode::OK, "a card that does not list this address")
                 }
                 CardLookup::Card(card) => return Ok(card),
-                CardLookup::Other(status, found) => (status, found),
+                CardLookup::Other(tried) => tried,
                 CardLookup::Denied(error, status) => {
                     if is_first {
                         denial = Some(error);
                     }
-                    (status, format!("HTTP {status}"))
+                    place.tried(status, format!("HTTP {status}"))
                 }
             };
-            tries.push(CardTry { url: address::shown(&place.url), status, found });
+            tries.push(tried);
         }
         Err(denial.unwrap_or(Error::NoCard { address: address::shown(&self.address), tries }))
     }
@@ -187,22 +187,25 @@ impl Discovery {
             return Err(Error::Http(reply.into_failure().await));
         }
         if !status.is_success() {
-            return Ok(CardLookup::Other(status, reply.shown_status()));
+            let may_be_from_proxy = reply.suspected_proxy().is_some();
+            return Ok(CardLookup::Other(CardTry { may_be_from_proxy, ..place.tried(status, reply.shown_status()) }));
         }
         if reply.has_media_type("text/event-stream") {
-            return Ok(CardLookup::Other(status, "an event stream, not a card".into()));
+            return Ok(CardLookup::Other(place.tried(status, "an event stream, not a card")));
         }
         let body = match reply.bytes("the reply", self.limits.max_body).await {
             Ok(body) => body,
-            Err(error @ Error::TooLarge { .. }) => return Ok(CardLookup::Other(status, error.to_string())),
+            Err(error @ Error::TooLarge { .. }) => {
+                return Ok(CardLookup::Other(CardTry { is_too_large: true, ..place.tried(status, error.to_string()) }));
+            }
             Err(error) => return Err(error),
         };
         if body.trim_ascii_start().starts_with(b"<") {
-            return Ok(CardLookup::Other(status, "an HTML page, not a card".into()));
+            return Ok(CardLookup::Other(place.tried(status, "an HTML page, not a card")));
         }
         let card = match self.limits.card_bounds().read(&body) {
             Ok(card) => Arc::new(card),
-            Err(why) => return Ok(CardLookup::Other(status, format!("not a card: {why}"))),
+            Err(why) => return Ok(CardLookup::Other(place.tried(status, format!("not a card: {why}")))),
         };
         let found = Arc::new(FetchedCard { card, body, source: reply.url, from_origin: place.from_origin });
         Ok(CardLookup::Card(Cached { found, etag, fetched_at, max_age: max_age.unwrap_or(self.default_max_age) }))
@@ -221,8 +224,16 @@ enum CardLookup {
     Card(Cached),
     /// HTTP 401 or 403.
     Denied(Error, StatusCode),
-    /// Anything else, and a description of it.
-    Other(StatusCode, String),
+    /// Anything else.
+    Other(CardTry),
+}
+
+impl card_urls::CardUrl {
+    /// The record of having found something other than a card here.
+    fn tried(&self, status: StatusCode, found: impl Into<String>) -> CardTry {
+        let url = address::shown(&self.url);
+        CardTry { url, status, found: found.into(), is_too_large: false, may_be_from_proxy: false }
+    }
 }
 
 /// How much longer a reply is fresh, by its `Cache-Control` and `Age` headers.

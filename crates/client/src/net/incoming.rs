@@ -44,7 +44,7 @@ impl Incoming {
 
     /// A proxy that forwards plain HTTP reports its own failures and refusals as replies.
     /// tinyproxy 1.11 answers a wrong password with 401.
-    fn suspected_proxy(&self) -> Option<&str> {
+    pub fn suspected_proxy(&self) -> Option<&str> {
         let ForwardedBy(proxy) = self.forwarded_by.as_ref()?;
         matches!(self.status.as_u16(), 401 | 403 | 500 | 502..=504).then_some(proxy)
     }
@@ -104,7 +104,8 @@ impl Incoming {
             Some(proxy) => format!("{} through {proxy}", address::shown(&self.url)),
             None => address::shown(&self.url),
         };
-        Box::new(HttpFailure { address, status: self.status, message, headers: self.headers, body })
+        let may_be_from_proxy = self.suspected_proxy().is_some();
+        Box::new(HttpFailure { address, status: self.status, message, headers: self.headers, body, may_be_from_proxy })
     }
 
     fn redirect_target(&self) -> Option<Url> {

@@ -59,6 +59,16 @@ impl ProxyFailure {
     }
 }
 
+/// It names the variable but not its value, which may hold a password.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the proxy in {0} is not an http, https, socks4, socks4a, socks5 or socks5h URL")]
+struct InvalidProxy(&'static str);
+
+/// Whether this cause of a request that was not sent lies with its proxy.
+pub(crate) fn is_proxy_failure(cause: &(dyn std::error::Error + 'static)) -> bool {
+    cause.is::<ProxyFailure>() || cause.is::<InvalidProxy>()
+}
+
 /// Marks a reply that a proxy has passed on in plain HTTP, and so may have written itself.
 #[derive(Clone)]
 struct ForwardedBy(String);

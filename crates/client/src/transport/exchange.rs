@@ -111,7 +111,8 @@ impl Transport {
         context: &Context,
         request: &'a Request,
     ) -> Result<Outgoing<'a>, Error> {
-        let listed_tenant = if codec.version() == Version::V1_0 { route.endpoint.tenant.as_deref() } else { None };
+        let listed_tenant =
+            if codec.version().features().has_tenants { route.endpoint.tenant.as_deref() } else { None };
         let joined = one_text::join_texts(route, request);
         let mut wire = codec
             .encode_request(1, context.tenant.as_deref().or(listed_tenant), joined.as_ref().unwrap_or(request))
@@ -173,7 +174,7 @@ fn headers(codec: Codec, context: &Context, operation: Operation, body: &[u8]) -
             return Err(invalid());
         }
         let list = HeaderValue::try_from(context.extensions.join(",")).map_err(|_| invalid())?;
-        let name = if codec.version() == Version::V1_0 { "a2a-extensions" } else { "x-a2a-extensions" };
+        let name = codec.version().features().extensions_header;
         headers.insert(name, list);
     }
     Ok(headers)

@@ -11,9 +11,7 @@ mod sse;
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{
-    Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, Version, codec::Codec,
-};
+use a2ax_proto::{Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, codec::Codec};
 pub(crate) use exchange::{NoTimeout, VERSION_HEADER};
 use futures_util::future::BoxFuture;
 use http::HeaderName;
@@ -89,7 +87,7 @@ impl Transport {
             }
         };
         let claimed = codec.version();
-        let used = if claimed == Version::V1_0 { Version::V0_3 } else { Version::V1_0 };
+        let used = claimed.features().fallback;
         let Some(other) = Codec::new(codec.binding(), used) else { return Err(refusal) };
         match Box::pin(self.exchange(route, other, context, request)).await {
             Err(error) if is_wrong_version(&error) || matches!(error, Error::Unsendable(_)) => Err(refusal),

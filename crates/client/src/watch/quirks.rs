@@ -15,13 +15,13 @@ use crate::Error;
 
 /// The history length to ask for when all of it is wanted. @a2a-js/sdk 0.3 returns none unless it is given a length.
 pub(super) fn whole_history_length(version: Version) -> Option<u32> {
-    (version == Version::V0_3).then_some(10_000)
+    if version.features().history_is_whole_by_default { None } else { Some(10_000) }
 }
 
 /// A2A 0.3 does not promise that a subscription opens with a snapshot, and a subscription makes
 /// a2a-sdk 0.3 store every later chunk twice.
 pub(super) fn is_safe_to_subscribe(version: Version) -> bool {
-    version != Version::V0_3
+    version.features().subscriptions_open_with_task
 }
 
 /// fasta2a 0.6 and 2.1 find the task that a message answers only by its context id.

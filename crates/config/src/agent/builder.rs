@@ -87,7 +87,8 @@ impl AgentConfig {
         if self.url.trim().is_empty() {
             return Err(Error::NoAgentNamed);
         }
-        address::parse(&self.url, self.plaintext).map_err(Error::Address)
+        let parse = if self.plaintext { address::parse_plaintext } else { address::parse };
+        parse(&self.url).map_err(Error::Address)
     }
 
     /// Checks that these settings make a client once their variables are set, which may be later.

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use serde::{Serialize, Serializer};
 use tokio::time::{Instant, timeout_at};
 
-use super::Directory;
+use super::AgentCatalog;
 use crate::{CardSummary, Error, RegisteredAgent, Registry, Settings, SkillSummary, address, files::LastCheck};
 
 /// How long [`Freshness::Quick`] waits for all the agents together.
@@ -91,7 +91,7 @@ impl Identity {
     }
 }
 
-impl Directory {
+impl AgentCatalog {
     /// Every agent, as it was when it was last checked.
     pub fn listings(&self) -> impl Iterator<Item = Listing> {
         self.agents.iter().zip(1..).map(|(agent, number)| {

@@ -58,7 +58,7 @@ impl Overrides {
     /// Only what may go to any number of agents: the project, the timeout and the retries.
     #[must_use]
     pub fn for_any_agent(&self) -> Self {
-        let config = Settings::of(&self.config).complete(AgentConfig::default());
+        let config = Settings::of(&self.config).apply_defaults(AgentConfig::default());
         Self { project: self.project.clone(), config, ..Self::default() }
     }
 
@@ -75,20 +75,20 @@ impl Overrides {
 /// # Examples
 ///
 /// ```no_run
-/// use a2ax_config::{Directory, Overrides};
+/// use a2ax_config::{AgentCatalog, Overrides};
 ///
 /// let mut overrides = Overrides::default();
 /// overrides.project = Some("agents.toml".into());
 /// overrides.config.retries = Some(0);
-/// let directory = Directory::load(overrides)?;
-/// for agent in &directory.agents {
-///     let client = directory.target(&agent.name)?.builder()?.build()?;
+/// let catalog = AgentCatalog::load(overrides)?;
+/// for agent in &catalog.agents {
+///     let client = catalog.target(&agent.name)?.builder()?.build()?;
 /// }
 /// # Ok::<(), a2ax_config::Error>(())
 /// ```
 #[derive(Clone)]
 #[non_exhaustive]
-pub struct Directory {
+pub struct AgentCatalog {
     /// The agents, in the order that gives them their numbers.
     pub agents: Vec<RegisteredAgent>,
     /// The project's settings, and then the user's.
@@ -97,7 +97,7 @@ pub struct Directory {
     pub overrides: Overrides,
 }
 
-impl Directory {
+impl AgentCatalog {
     /// Reads the user's settings, the registry, and the project's file if there is one.
     ///
     /// # Errors
@@ -189,7 +189,7 @@ impl Directory {
         self.remembered_with(key, self.overrides.clone())
     }
 
-    /// Like [`Directory::remembered`], for a command that named a task but not its agent.
+    /// Like [`AgentCatalog::remembered`], for a command that named a task but not its agent.
     ///
     /// The agent gets the credentials in the environment only if it is at the default address or, without one,
     /// if the user has sent it such credentials before.
@@ -208,7 +208,7 @@ impl Directory {
 
     /// The overrides with the project's and the user's settings, for what is not about one agent.
     pub fn common_config(&self) -> AgentConfig {
-        self.settings.complete(self.overrides.config.clone())
+        self.settings.apply_defaults(self.overrides.config.clone())
     }
 
     /// Removes an agent from the registry or, given a gateway's address, the gateway and its agents. Gives the
@@ -252,12 +252,12 @@ impl Directory {
         let has_own_credentials = !agent.config.credential_kinds().is_empty();
         let mut given = if has_own_credentials { overrides.config.clone() } else { overrides.with_ambient() };
         given.url.clear();
-        let config = self.settings.complete(given.merge(agent.config.clone()));
+        let config = self.settings.apply_defaults(given.merge(agent.config.clone()));
         Target { name: Some(agent.name.clone()), is_registered: true, ..Target::new(config, overrides) }
     }
 
     fn unregistered(&self, address: &str, overrides: &Overrides) -> Target {
         let config = AgentConfig { url: address.trim().to_owned(), ..overrides.with_ambient() };
-        Target::new(self.settings.complete(config), overrides)
+        Target::new(self.settings.apply_defaults(config), overrides)
     }
 }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde_json::{Value, json};
 
-use super::{Directory, Overrides};
+use super::{AgentCatalog, Overrides};
 use crate::{AgentConfig, Error, Period, Registry, Secret, Settings, address::is_address};
 
 /// A setting that can be changed by itself.
@@ -95,7 +95,7 @@ impl FromStr for SettingKey {
 }
 
 impl SettingKey {
-    /// Whether [`Directory::setting`] can give its value. It gives neither a secret nor a gateway's setting.
+    /// Whether [`AgentCatalog::setting`] can give its value. It gives neither a secret nor a gateway's setting.
     pub fn is_readable(&self) -> bool {
         !self.setting.is_secret() && !self.agent.as_deref().is_some_and(is_address)
     }
@@ -117,7 +117,7 @@ impl SettingKey {
     }
 
     fn set_in_registry(&self, reference: &str, value: &str) -> Result<(), Error> {
-        let directory = Directory::load(Overrides::default())?;
+        let catalog = AgentCatalog::load(Overrides::default())?;
         Registry::change(|registry| {
             let mut is_a_gateway = false;
             let mut proxy_ids = Vec::new();
@@ -128,7 +128,7 @@ impl SettingKey {
                     proxy_ids.push(Some(gateway.id()));
                 }
             }
-            let name = if is_a_gateway { None } else { Some(&directory.get(reference)?.name) };
+            let name = if is_a_gateway { None } else { Some(&catalog.get(reference)?.name) };
             for agent in &mut registry.agents {
                 if name == Some(&agent.name) || proxy_ids.contains(&agent.gateway) {
                     self.setting.apply(value, &mut agent.config)?;
@@ -139,7 +139,7 @@ impl SettingKey {
     }
 }
 
-impl Directory {
+impl AgentCatalog {
     /// The value that is in effect for one setting, without the overrides.
     ///
     /// # Errors

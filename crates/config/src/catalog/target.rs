@@ -5,7 +5,7 @@ use a2ax_client::ClientBuilder;
 use super::{Overrides, agent_key};
 use crate::{AgentConfig, Error, Secret, own_token, text::filled};
 
-/// An agent that a [`Directory`](crate::Directory) has found, with the settings of every source merged.
+/// An agent that a [`AgentCatalog`](crate::AgentCatalog) has found, with the settings of every source merged.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Target {

@@ -8,12 +8,12 @@ use crate::{
 };
 
 /// The keys that only one of the two files has. They show when a file was given to the wrong command.
-pub(crate) struct FileMarks {
+pub(crate) struct FileKindHints {
     pub of_project: bool,
     pub of_hub: bool,
 }
 
-impl FileMarks {
+impl FileKindHints {
     pub fn in_document(document: &Document<'_>) -> Self {
         let agents = KeyPath::of("agents");
         let names = document.keys(&agents);

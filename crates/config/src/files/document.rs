@@ -97,13 +97,13 @@ impl<'a> Document<'a> {
     /// Notes a mistake at this path. An incomplete table gets none, as it would only complain of the missing key.
     pub fn note(&mut self, at: &KeyPath, message: impl Display) {
         if !self.incomplete.contains(at) {
-            self.note_regardless(at, message);
+            self.push_mistake(at, message);
         }
     }
 
     /// Notes a key that is not known, so that its table is not also blamed for lacking the key that was meant.
     pub fn note_unknown_key(&mut self, table: &KeyPath, key: &str, message: impl Display) {
-        self.note_regardless(&table.join(key), message);
+        self.push_mistake(&table.join(key), message);
         self.incomplete.push(table.clone());
     }
 
@@ -119,7 +119,7 @@ impl<'a> Document<'a> {
         if mistakes.is_empty() { Ok(()) } else { Err(Error::Mistakes { path: path.to_owned(), kind, mistakes }) }
     }
 
-    fn note_regardless(&mut self, at: &KeyPath, message: impl Display) {
+    fn push_mistake(&mut self, at: &KeyPath, message: impl Display) {
         if self.mistakes.len() >= MAX_MISTAKES {
             return;
         }

@@ -8,7 +8,7 @@ mod settings;
 pub(crate) mod trusted;
 
 #[cfg(feature = "hub")]
-pub(crate) use agent_table::{AgentTables, FileMarks};
+pub(crate) use agent_table::{AgentTables, FileKindHints};
 #[cfg(feature = "hub")]
 pub(crate) use document::{Document, KeyPath};
 pub use project::ProjectFile;

@@ -10,7 +10,7 @@ use std::{
 use schemars::JsonSchema;
 
 use super::{
-    agent_table::{AgentTables, FileMarks},
+    agent_table::{AgentTables, FileKindHints},
     document::{Document, KeyPath},
     registry,
 };
@@ -20,8 +20,9 @@ const MAX_MEBIBYTES: usize = 4;
 
 /// A project's agents and settings.
 ///
-/// The file is committed, so it holds no secret. It may come from a stranger, so it can neither read a secret from
-/// a file nor name a program to run. A credential is always the name of a variable.
+/// The file is committed, so it holds no secret. It may come from a stranger, so it can neither have a file's content
+/// sent nor name a program to run. A credential is always the name of a variable. A client certificate is named by its
+/// path, since its key never leaves this machine.
 ///
 /// # Examples
 ///
@@ -65,7 +66,7 @@ impl ProjectFile {
     /// [`Error::Mistakes`] lists all that is wrong, and [`Error::HubFileAsProject`] says that it is a hub's file.
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
         let mut document = Document::parse(path, FileKind::Project, text)?;
-        let marks = FileMarks::in_document(&document);
+        let marks = FileKindHints::in_document(&document);
         if marks.of_hub && !marks.of_project {
             return Err(Error::HubFileAsProject(path.to_owned()));
         }

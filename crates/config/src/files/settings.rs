@@ -104,7 +104,7 @@ impl Settings {
     }
 
     /// Gives an agent the settings that it lacks.
-    pub(crate) fn complete(self, config: AgentConfig) -> AgentConfig {
+    pub(crate) fn apply_defaults(self, config: AgentConfig) -> AgentConfig {
         let Self { timeout, retries, card_ttl } = Self::of(&config).merge(self);
         AgentConfig { timeout, retries, card_ttl, ..config }
     }

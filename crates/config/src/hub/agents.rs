@@ -120,7 +120,9 @@ pub(super) fn read(limits: &LimitSettings, document: &mut Document<'_>) -> Vec<F
                 agent.program(keys)
             }
             _ => {
-                document.note(&table, format_args!("{name} needs either an upstream or a command"));
+                let hint =
+                    if document.has(&table.join("url")) { "; an agent's address goes in `upstream`" } else { "" };
+                document.note(&table, format_args!("{name} needs either an upstream or a command{hint}"));
                 None
             }
         };
@@ -205,6 +207,11 @@ impl AgentReader<'_, '_> {
         self.refuse(|key| KEYS_NOT_FOR_UPSTREAMS.contains(&key), message);
         if has_user(&config.url) {
             self.note("upstream", "keep the password out of this file: give an Authorization header in headers");
+        }
+        for (key, limit) in [("max_body", config.max_body), ("max_output", config.max_output)] {
+            if limit == Some(0) {
+                self.note(key, "this limit must be at least 1");
+            }
         }
         if config.cert.is_none() && config.cert_key.is_some() {
             self.note("cert_key", "cert_key needs a cert");

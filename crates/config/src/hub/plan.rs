@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     AgentConfig, Error, FileKind,
-    files::{Document, FileMarks, KeyPath},
+    files::{Document, FileKindHints, KeyPath},
     own_token::OwnToken,
     text,
 };
@@ -185,7 +185,7 @@ impl HubPlan {
     fn read_file(&mut self, path: &Path, sources: &HubSources) -> Result<(), Error> {
         let text = text::read(path).map_err(Error::read(path))?;
         let mut document = Document::parse(path, FileKind::Hub, &text)?;
-        let marks = FileMarks::in_document(&document);
+        let marks = FileKindHints::in_document(&document);
         if marks.of_project && !marks.of_hub {
             return Err(Error::ProjectAsHubFile(path.to_owned()));
         }

@@ -88,7 +88,10 @@ impl AgentJournal {
         if let Some(task) = outcome.task()
             && let Some(journal) = self.open_existing().await
         {
-            self.report(journal.saw(&self.key, task, seen == SeenAfter::Turn).await);
+            self.report(match seen {
+                SeenAfter::Reading => journal.saw(&self.key, task).await,
+                SeenAfter::Turn => journal.saw_after_turn(&self.key, task).await,
+            });
         }
     }
 
@@ -105,7 +108,6 @@ impl AgentJournal {
     }
 }
 
-#[derive(PartialEq)]
 enum SeenAfter {
     Reading,
     Turn,

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{
     Error, Freshness, Target,
-    directory::{CONCURRENT_CHECKS, QUICK_CHECK},
+    catalog::{CONCURRENT_CHECKS, QUICK_CHECK},
 };
 
 /// How many of the newest unfinished tasks a quick check asks about.

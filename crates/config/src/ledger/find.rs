@@ -2,7 +2,7 @@
 
 use a2ax_fleet::{Journal, SentFilter, SentTask};
 
-use crate::{Directory, Error, Target, task_reference};
+use crate::{AgentCatalog, Error, Target, task_reference};
 
 /// The agent and the task that a reference means.
 #[non_exhaustive]
@@ -28,15 +28,15 @@ impl TaskLocation {
 /// # Errors
 ///
 /// Fails if no agent is named and no remembered task matches, or if the task is not the named agent's.
-pub async fn locate_task(directory: &Directory, reference: &str) -> Result<TaskLocation, Error> {
+pub async fn locate_task(catalog: &AgentCatalog, reference: &str) -> Result<TaskLocation, Error> {
     let is_last = reference.eq_ignore_ascii_case(Journal::LAST);
-    let names_an_agent = directory.overrides.names_an_agent();
+    let names_an_agent = catalog.overrides.names_an_agent();
     let may_be_qualified = reference.contains('@') && super::exists();
     let qualified = if may_be_qualified { find_qualified(&super::open().await?, reference).await? } else { Vec::new() };
-    let may_be_of_default = directory.overrides.default_address.is_some() && !is_last && qualified.is_empty();
+    let may_be_of_default = catalog.overrides.default_address.is_some() && !is_last && qualified.is_empty();
 
     if names_an_agent || may_be_of_default {
-        let target = directory.addressed()?;
+        let target = catalog.addressed()?;
         let key = target.key()?;
         if !qualified.is_empty() {
             let own = qualified.into_iter().find(|task| task.agent == key);
@@ -66,7 +66,7 @@ pub async fn locate_task(directory: &Directory, reference: &str) -> Result<TaskL
         }
     }
     let task = find_task(&super::open().await?, reference).await?;
-    Ok(TaskLocation::certain(directory.owner_of_task(&task.agent)?, task.id))
+    Ok(TaskLocation::certain(catalog.owner_of_task(&task.agent)?, task.id))
 }
 
 /// The one remembered task that a reference means, whichever agent it was sent to.

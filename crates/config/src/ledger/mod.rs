@@ -1,6 +1,6 @@
 //! The tasks that this user has sent, as `ledger.db` in the state folder remembers them.
 //!
-//! The ledger knows each agent by its [key](crate::Target::key), so a [`Directory`](crate::Directory) can find the
+//! The ledger knows each agent by its [key](crate::Target::key), so a [`AgentCatalog`](crate::AgentCatalog) can find the
 //! agent of any remembered task again.
 
 mod agent_journal;

@@ -153,7 +153,7 @@ impl Nacos {
         // The first HTTP binding is preferred, since the card is then looked for at that address.
         let interface = interfaces.min_by_key(|interface| interface.binding().is_none_or(|it| it == Binding::Grpc));
         let interface = interface.ok_or_else(|| unexpected("its card has no address"))?;
-        let url = address::parse(&interface.url, false)?;
+        let url = address::parse(&interface.url)?;
         // The SSRF check: a remote registry must not point its user at their own machine.
         let server = self.session(None).await?.client.url_below(&[]);
         check_steering(&server, &url)?;

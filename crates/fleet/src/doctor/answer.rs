@@ -13,7 +13,7 @@ use a2ax_proto::{
 use serde::Serialize;
 
 use super::{
-    Fares, Report, Severity,
+    Compatibility, Report, Severity,
     clients::{PY_0_3, PY_1, add_problem},
 };
 
@@ -141,7 +141,7 @@ impl Report {
             add_problem(
                 &mut self.clients,
                 &[PY_1, PY_0_3],
-                Fares::MayFail,
+                Compatibility::MayFail,
                 why,
                 "raise that client's timeout, or stream",
             );

@@ -182,7 +182,7 @@ pub(super) fn codec_of(interface: &AgentInterface) -> Option<Codec> {
 
 /// Whether a2ax speaks the interface, and the card alone says where it is.
 pub(super) fn is_callable(interface: &AgentInterface) -> bool {
-    let has_host = !interface.url.starts_with(['/', '.']) && address::parse(&interface.url, false).is_ok();
+    let has_host = !interface.url.starts_with(['/', '.']) && address::parse(&interface.url).is_ok();
     has_host && codec_of(interface).is_some()
 }
 
@@ -196,7 +196,7 @@ fn check_address(interface: &AgentInterface, shown: &str, source: Option<&Url>, 
         report.add(Warning, "bare_grpc_address", message, fix);
     }
     // Only a gRPC address may be a bare host and port.
-    let url = if is_grpc || has_scheme { address::parse(&interface.url, false).ok() } else { None };
+    let url = if is_grpc || has_scheme { address::parse(&interface.url).ok() } else { None };
     let Some(url) = url else {
         if interface.binding().is_some() && !(is_grpc && has_scheme) {
             report.add(Error, "bad_address", format!("the address {shown:?} is not a full http or https URL"), fix);

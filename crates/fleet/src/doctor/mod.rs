@@ -9,7 +9,7 @@ mod probe;
 
 use a2ax_proto::{AgentCard, codec::Bounds, reading::Framework};
 pub use answer::{Answer, Delivery, SEVERAL_TOKENS};
-pub use clients::{Fares, OfficialClient};
+pub use clients::{Compatibility, OfficialClient};
 pub use expect::{Expectations, Recognized};
 pub use probe::examine;
 use serde::Serialize;
@@ -176,14 +176,14 @@ impl Report {
     fn finish(mut self) -> Self {
         for client in self.clients.clone() {
             for (why, fix) in client.problems {
-                let verb = if client.fares == Fares::Fails { "fails" } else { "may fail" };
+                let verb = if client.fares == Compatibility::Fails { "fails" } else { "may fail" };
                 self.add(Severity::Warning, "client", format!("{} {verb}: {why}", client.name), fix);
             }
         }
         // It is not known which clients survive such a fault, so none is reported as working.
         if self.findings.iter().any(|finding| STOPS_CALLS.contains(&finding.code)) {
             for client in &mut self.clients {
-                client.fares = client.fares.max(Fares::MayFail);
+                client.fares = client.fares.max(Compatibility::MayFail);
             }
         }
         self.findings.sort_by_key(|finding| finding.severity);

@@ -16,7 +16,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::{
-    CardLookup, Fares, Recognized, Report, Severity,
+    CardLookup, Compatibility, Recognized, Report, Severity,
     card::codec_of,
     clients::{JS_0_3, PY_1, add_problem},
 };
@@ -105,7 +105,7 @@ async fn harmless_request(client: &Client, card: &AgentCard) -> Result<(), Error
 async fn probe(agent: &ClientBuilder, card: &AgentCard, codec: Codec) -> Probe {
     let ask =
         async |version| harmless_request(&agent.clone().binding(codec.binding()).version(version).build()?, card).await;
-    let other = if codec.version() == Version::V1_0 { Version::V0_3 } else { Version::V1_0 };
+    let other = codec.version().features().fallback;
     let Err(error) = ask(codec.version()).await else { return Probe::Answers };
     let was_refused = matches!(error, Error::Refused(_) | Error::Http(_)) && !is_unauthorized(&error);
     if was_refused && ask(other).await.is_ok() { Probe::Speaks(other) } else { Probe::of(error) }
@@ -271,12 +271,12 @@ impl Report {
             Version::V0_3 => {
                 let why = "it omits `acceptedOutputModes`, which fasta2a 0.6 answers with HTTP 500";
                 let fix = "set `acceptedOutputModes` in that client, or put `a2ax serve --upstream` in between";
-                add_problem(&mut self.clients, &[PY_1, JS_0_3], Fares::MayFail, why, fix);
+                add_problem(&mut self.clients, &[PY_1, JS_0_3], Compatibility::MayFail, why, fix);
             }
             _ => {
                 let why = "it cannot read timestamps without a time zone, which fasta2a 2 sends";
                 let fix = "send timestamps in UTC with a Z, or put `a2ax serve --upstream` in between";
-                add_problem(&mut self.clients, &[PY_1], Fares::MayFail, why, fix);
+                add_problem(&mut self.clients, &[PY_1], Compatibility::MayFail, why, fix);
             }
         }
     }

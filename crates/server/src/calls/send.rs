@@ -38,7 +38,7 @@ pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<
 }
 
 pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result<Reply<ProtocolError>, ProtocolError> {
-    let until = if call.version == Version::V0_3 { Until::Settled } else { Until::RunEnds };
+    let until = if call.version.features().streams_end_at_pauses { Until::Settled } else { Until::RunEnds };
     let history_length = send.configuration.history_length;
     let needs_whole_text = is_from_adk(&send.message);
     let adds_every_chunk = call.is_from_agno || (call.version == Version::V1_0 && is_from_ag2(&send));

@@ -1,6 +1,6 @@
 //! Reading, listing and subscribing to tasks.
 
-use a2ax_proto::{ErrorKind, EventStream, GetTask, ListTasks, ProtocolError, Task, TaskPage, TaskState, Version};
+use a2ax_proto::{ErrorKind, EventStream, GetTask, ListTasks, ProtocolError, Task, TaskPage, TaskState};
 use a2ax_store::{PageCursor, Query, Snapshot, TaskKey};
 
 use super::{
@@ -70,6 +70,10 @@ pub(super) async fn subscribe(call: &Call, id: String) -> Result<EventStream<Pro
             ErrorKind::UnsupportedOperation,
             format!("the task is {state}, so nothing more will happen; get it instead"),
         )),
-        _ => Ok(follower.into_stream(if call.version == Version::V0_3 { Until::Settled } else { Until::Finished })),
+        _ => Ok(follower.into_stream(if call.version.features().streams_end_at_pauses {
+            Until::Settled
+        } else {
+            Until::Finished
+        })),
     }
 }

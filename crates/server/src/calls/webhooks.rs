@@ -1,8 +1,6 @@
 //! A task's push configs. Their secrets are stored for delivery and never read back.
 
-use a2ax_proto::{
-    ErrorKind, ListPushConfigs, ProtocolError, PushConfig, PushConfigId, PushConfigPage, Version, new_id,
-};
+use a2ax_proto::{ErrorKind, ListPushConfigs, ProtocolError, PushConfig, PushConfigId, PushConfigPage, new_id};
 use a2ax_store::Webhook;
 
 use super::{check, not_found, store_failure};
@@ -24,7 +22,8 @@ pub(super) fn checked(
 pub(super) async fn create(call: &Call, config: PushConfig) -> Result<PushConfig, ProtocolError> {
     let task_id = config.task_id.clone().unwrap_or_default();
     // A 0.3 caller asks for a config that it did not name by the task's id.
-    let default_id = || if call.version == Version::V0_3 { task_id.clone() } else { new_id() };
+    let default_id =
+        || if call.version.features().push_config_id_defaults_to_task_id { task_id.clone() } else { new_id() };
     let webhook = checked(call, config, &task_id, default_id)?;
     let shown = webhook.config.clone().without_secrets();
     let found = call.core.store.put_webhook(&call.scope.task(task_id), webhook).await.map_err(store_failure)?;
@@ -39,7 +38,8 @@ async fn all(call: &Call, task_id: &str) -> Result<impl Iterator<Item = PushConf
 pub(super) async fn get(call: &Call, PushConfigId { task_id, id }: PushConfigId) -> Result<PushConfig, ProtocolError> {
     let mut configs: Vec<_> = all(call, &task_id).await?.collect();
     let named = configs.iter().position(|config| config.id.as_ref() == Some(&id));
-    let unnamed = (call.version == Version::V0_3 && id == task_id && !configs.is_empty()).then_some(0);
+    let unnamed = (call.version.features().push_config_id_defaults_to_task_id && id == task_id && !configs.is_empty())
+        .then_some(0);
     let found = named.or(unnamed).map(|at| configs.swap_remove(at));
     found.ok_or_else(|| ProtocolError::new(ErrorKind::TaskNotFound, "the task has no such push config"))
 }

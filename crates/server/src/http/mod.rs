@@ -166,7 +166,7 @@ async fn operation(
     if !call.extensions.is_empty()
         && let Ok(active) = HeaderValue::try_from(call.extensions.join(", "))
     {
-        let name = if version == Version::V0_3 { EXTENSIONS_03 } else { EXTENSIONS };
+        let name = version.features().extensions_header;
         response.headers_mut().insert(name, active);
     }
     Ok(response)

@@ -6,6 +6,8 @@ use http::Uri;
 use ipnet::IpNet;
 use url::Url;
 
+use crate::net::InvalidProxy;
+
 const SOCKS_PORT: u16 = 1080;
 
 /// The proxies that the environment names. The default has none.
@@ -22,11 +24,6 @@ pub(super) struct Proxy {
     pub url: Url,
     variable: &'static str,
 }
-
-/// It names the variable but not its value, which may hold a password.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("the proxy in {0} is not an http, https, socks4, socks4a, socks5 or socks5h URL")]
-pub(super) struct InvalidProxy(&'static str);
 
 /// One entry of `NO_PROXY`.
 struct NoProxyEntry {
