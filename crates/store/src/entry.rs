@@ -26,7 +26,7 @@ pub enum Entry {
     /// The next entry is a status that pauses the task, and the run keeps going during that pause.
     Waiting,
     /// The run that kept going during the pause has ended, and the task stays paused.
-    Rested,
+    WaitEnded,
     /// A server took over a task that no run was working on, and resumed it.
     Adopted,
 }
@@ -51,7 +51,7 @@ impl Input {
     pub const WITHHELD: &str = "urn:a2ax:withheld";
 
     /// The message as the task's history has it, where its caller and their webhooks can read it.
-    pub fn filed(&self) -> Message {
+    pub fn for_history(&self) -> Message {
         match self.message.metadata.get(Self::WITHHELD) {
             Some(_) => Message { parts: vec![Part::text("[withheld]")], ..self.message.clone() },
             None => self.message.clone(),
@@ -108,7 +108,7 @@ impl Entry {
             Self::Replied(message) => message_size(message),
             Self::Refused(error) => error.message.len(),
             Self::Checkpoint(state) => state.as_str().len(),
-            Self::Waiting | Self::Rested | Self::Adopted => 0,
+            Self::Waiting | Self::WaitEnded | Self::Adopted => 0,
         };
         ENTRY_OVERHEAD + payload
     }

@@ -76,7 +76,7 @@ fn has_unknown_fields(entry: &Entry) -> bool {
         Entry::Artifact(ArtifactUpdate { artifact, extra, .. }) => {
             !extra.is_empty() || !artifact.extra.is_empty() || in_parts(&artifact.parts)
         }
-        Entry::Refused(_) | Entry::Checkpoint(_) | Entry::Waiting | Entry::Rested | Entry::Adopted => false,
+        Entry::Refused(_) | Entry::Checkpoint(_) | Entry::Waiting | Entry::WaitEnded | Entry::Adopted => false,
     }
 }
 
@@ -102,7 +102,7 @@ impl<'a> From<&'a Entry> for Stored<'a> {
             },
             Entry::Checkpoint(state) => Self::Checkpoint(Borrowed(state)),
             Entry::Waiting => Self::Waiting,
-            Entry::Rested => Self::Rested,
+            Entry::WaitEnded => Self::Rested,
             Entry::Adopted => Self::Adopted,
         }
     }
@@ -130,7 +130,7 @@ impl From<Stored<'_>> for Entry {
             }),
             Stored::Checkpoint(state) => Self::Checkpoint(state.into_owned()),
             Stored::Waiting => Self::Waiting,
-            Stored::Rested => Self::Rested,
+            Stored::Rested => Self::WaitEnded,
             Stored::Adopted => Self::Adopted,
         }
     }

@@ -131,7 +131,7 @@ mod tests {
 
     #[test]
     fn a_new_head_has_the_last_status_or_is_hidden() {
-        let two_statuses = vec![status(Working, Some(1)), status(Completed, Some(2)), Entry::Rested];
+        let two_statuses = vec![status(Working, Some(1)), status(Completed, Some(2)), Entry::WaitEnded];
         for (entries, lease, expected) in [
             (vec![Entry::Input(Default::default())], Lease::Hold, head(Hidden, WRITTEN_AT, 1, Held)),
             (vec![status(Working, None)], Lease::Hold, head(Visible(Working), WRITTEN_AT, 1, Held)),

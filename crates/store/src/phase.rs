@@ -44,7 +44,7 @@ impl Phase {
 
             (Decided(verdict) | EnteringWait(verdict) | Waiting(verdict), Entry::Waiting) => EnteringWait(verdict),
             (EnteringWait(verdict), Entry::Status(_)) => Waiting(verdict),
-            (Waiting(verdict), Entry::Status(_) | Entry::Rested) => Decided(verdict),
+            (Waiting(verdict), Entry::Status(_) | Entry::WaitEnded) => Decided(verdict),
             (Waiting(verdict), _) => Waiting(verdict),
             (Decided(verdict) | EnteringWait(verdict), _) => Decided(verdict),
         }
@@ -120,7 +120,7 @@ mod tests {
         let table = [
             (Entry::Status(Default::default()), [Decided(None), Waiting(None), decided(), waiting(), decided()]),
             (Entry::Waiting, [UndecidedEnteringWait, UndecidedEnteringWait, entering(), entering(), entering()]),
-            (Entry::Rested, [Undecided, Undecided, decided(), decided(), decided()]),
+            (Entry::WaitEnded, [Undecided, Undecided, decided(), decided(), decided()]),
             (Entry::Adopted, [Undecided, Undecided, decided(), decided(), waiting()]),
             (Entry::Artifact(Default::default()), [Undecided, Undecided, decided(), decided(), waiting()]),
             (Entry::Checkpoint("1".parse().unwrap()), [Undecided, Undecided, decided(), decided(), waiting()]),

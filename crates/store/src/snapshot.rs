@@ -83,7 +83,7 @@ impl Snapshot {
             && matches!(entry, Entry::Status(_) | Entry::Replied(_))
             && let Some(input) = &self.input
         {
-            self.fold(Event::Message(input.filed()));
+            self.fold(Event::Message(input.for_history()));
         }
         self.phase = mem::take(&mut self.phase).next(&entry);
         match entry {
@@ -95,7 +95,7 @@ impl Snapshot {
             Entry::Artifact(update) => self.fold(Event::Artifact(update)),
             Entry::Replied(message) => self.fold(Event::Message(message)),
             Entry::Checkpoint(state) => self.checkpoint = Some(state),
-            Entry::Refused(_) | Entry::Waiting | Entry::Rested | Entry::Adopted => {}
+            Entry::Refused(_) | Entry::Waiting | Entry::WaitEnded | Entry::Adopted => {}
         }
     }
 

@@ -78,11 +78,11 @@ impl AnsweredPause {
         self.deadline.get_or_insert(now + wait);
     }
 
-    pub fn stands_on_close(&self) -> bool {
+    pub fn is_final_on_close(&self) -> bool {
         matches!(self.turn, AgentTurn::Restated | AgentTurn::OpenedPaused)
     }
 
-    pub fn stands_on_silence(&self) -> bool {
+    pub fn is_final_on_silence(&self) -> bool {
         self.turn == AgentTurn::OpenedPaused
     }
 
@@ -124,7 +124,7 @@ mod tests {
     }
 
     #[test]
-    fn a_pause_stands_on_close_or_silence_only_if_the_stream_gave_it() {
+    fn a_pause_is_final_on_close_or_silence_only_if_the_stream_gave_it() {
         // The turn, whether the stream restates the pause, and whether it then stands on silence and on close.
         let cases = [
             (Unknown, false, false, false),
@@ -138,9 +138,9 @@ mod tests {
             if is_restated {
                 answered.note_restated();
             }
-            assert_eq!(answered.stands_on_silence(), on_silence, "{turn:?}, restated: {is_restated}");
+            assert_eq!(answered.is_final_on_silence(), on_silence, "{turn:?}, restated: {is_restated}");
             answered.note_stream_closed();
-            assert_eq!(answered.stands_on_close(), on_close, "{turn:?}, restated: {is_restated}");
+            assert_eq!(answered.is_final_on_close(), on_close, "{turn:?}, restated: {is_restated}");
         }
     }
 

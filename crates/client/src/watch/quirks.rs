@@ -85,7 +85,8 @@ pub(super) fn snapshot_after_final_status(event: Event) -> Option<Task> {
     }
 }
 
-/// agno 3.1 shows a run that waits for a person as working, for ever. Only such a working task has any text.
+/// agno 3.1 shows a run that waits for a person as working, for ever. It is told from a task that really
+/// works by having a message in its history.
 pub(super) fn check_for_hidden_pause(card: Option<&AgentCard>, snapshot: &Task) -> Result<(), Error> {
     let [said] = &snapshot.history[..] else { return Ok(()) };
     let is_hidden_pause = snapshot.status.state == TaskState::Working

@@ -234,5 +234,5 @@ fn with_answer(mut task: Task, message: Message) -> Task {
 }
 
 fn has_in_history(task: &Task, message: &Message) -> bool {
-    task.history.iter().any(|filed| filed.message_id == message.message_id)
+    task.history.iter().any(|stored| stored.message_id == message.message_id)
 }

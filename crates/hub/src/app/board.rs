@@ -92,7 +92,7 @@ async fn summarize(store: &dyn Store, task: &IndexedTask, known_title: Option<St
     let title = match known_title {
         Some(title) => title,
         None => match read_entry(store, &task.key, 1).await? {
-            Some(Entry::Input(input)) => headline(&input.filed()),
+            Some(Entry::Input(input)) => headline(&input.for_history()),
             _ => String::new(),
         },
     };

@@ -121,7 +121,7 @@ impl TaskView {
             Entry::Artifact(chunk) => self.note_chunk(chunk, seq),
             Entry::Refused(refusal) => self.steps.push(Step::Refused { why: refusal.message.clone() }),
             Entry::Adopted if !was_at_rest => self.steps.push(Step::Adopted),
-            Entry::Replied(_) | Entry::Checkpoint(_) | Entry::Waiting | Entry::Rested | Entry::Adopted => {}
+            Entry::Replied(_) | Entry::Checkpoint(_) | Entry::Waiting | Entry::WaitEnded | Entry::Adopted => {}
         }
     }
 

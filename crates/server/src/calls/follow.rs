@@ -94,7 +94,7 @@ impl Follower {
                         return Some((Ok(Event::Status(update)), open));
                     }
                     // The run that waited in the pause is over: it gave up, or an answer stopped it and was refused.
-                    Ok(Entry::Rested | Entry::Refused(_)) if matches!(until, Until::RunEnds) => return None,
+                    Ok(Entry::WaitEnded | Entry::Refused(_)) if matches!(until, Until::RunEnds) => return None,
                     Ok(entry) => waiting = entry == Entry::Waiting,
                     Err(error) => return Some((Err(error), None)),
                 }

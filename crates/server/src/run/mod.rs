@@ -155,7 +155,7 @@ impl Run {
         let mut end = usize::MAX;
         if self.is_resumed() {
             // The history may hold this run's own message already, and what the agent said after it.
-            let own = self.0.input.filed();
+            let own = self.0.input.for_history();
             end = task.history.iter().rposition(|message| *message == own).unwrap_or(end);
         }
         task.history.iter().chain(&task.status.message).take(end)

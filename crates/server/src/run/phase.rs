@@ -95,7 +95,7 @@ impl RunPhase {
         Ok(match (self, ending) {
             (Self::Ended | Self::Left, _) => return Err(Stopped),
             (_, Ending::Settle(update)) => Entry::Status(update),
-            (Self::AwaitingAuth | Self::RecheckingAuth, Ending::StillNeedAuth) => Entry::Rested,
+            (Self::AwaitingAuth | Self::RecheckingAuth, Ending::StillNeedAuth) => Entry::WaitEnded,
             (_, Ending::StillNeedAuth) => settle(TaskState::AuthRequired, None),
             (Self::Opening, Ending::Reply(message)) => Entry::Replied(message),
             (_, Ending::Reply(message)) => settle(TaskState::Completed, Some(message)),
@@ -135,7 +135,7 @@ mod tests {
             (vec![input(), status_entry(InputRequired), input()], Answering),
             (vec![input(), Entry::Waiting, status_entry(AuthRequired)], AwaitingAuth),
             (vec![input(), Entry::Waiting, status_entry(AuthRequired), input()], Answering),
-            (vec![input(), Entry::Waiting, status_entry(AuthRequired), Entry::Rested], RecheckingAuth),
+            (vec![input(), Entry::Waiting, status_entry(AuthRequired), Entry::WaitEnded], RecheckingAuth),
             (vec![input(), status_entry(AuthRequired), input(), refused()], RecheckingAuth),
         ];
         for (log, expected) in cases {
@@ -176,7 +176,7 @@ mod tests {
             Entry::Status(update) => update.status.state.to_string(),
             Entry::Replied(_) => "replied".into(),
             Entry::Refused(_) => "refused".into(),
-            Entry::Rested => "rested".into(),
+            Entry::WaitEnded => "rested".into(),
             other => panic!("{other:?} ends no run"),
         };
         // The phase, then the entries for a reply, a refusal and `still_need_auth`.

@@ -62,7 +62,7 @@ async fn take_over(core: &Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) -
         }
         // The run was waiting for authorization. The pause stays, so that the caller can still answer.
         _ if before.task.status.state.is_paused() && !before.is_undecided() => {
-            core.append(append(Entry::Rested, Lease::Release)).await?
+            core.append(append(Entry::WaitEnded, Lease::Release)).await?
         }
         (hosted, _) => {
             let why = if hosted.is_some() { "this agent cannot resume it" } else { "its agent is no longer served" };

@@ -87,7 +87,7 @@ async fn a_full_store_lets_subscribers_see_the_task_fail() {
 async fn a_log_that_goes_on_after_it_ended_without_a_status_is_not_evicted() {
     let store = Memory::with_bounds(1, usize::MAX);
     let task = alice().task("t");
-    store.append(opening(&task, "c", Entry::Rested, Lease::Release)).await.unwrap();
+    store.append(opening(&task, "c", Entry::WaitEnded, Lease::Release)).await.unwrap();
     add(&store, &task, 2, vec![status(InputRequired)], Lease::Release).await;
     for id in ["a", "b"] {
         store.append(opening(&alice().task(id), "c", status(Completed), Lease::Release)).await.unwrap();

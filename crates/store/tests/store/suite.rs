@@ -93,7 +93,7 @@ async fn every_kind_of_entry_reads_back_unchanged(store: Any) {
         Entry::Checkpoint(data.clone()),
         Entry::Waiting,
         status(AuthRequired),
-        Entry::Rested,
+        Entry::WaitEnded,
         Entry::Adopted,
         Entry::Input(Arc::new(Input {
             message: Message::user("more"),
@@ -457,7 +457,7 @@ async fn a_mistake_in_an_append_ends_no_stream(store: Any) {
 
 async fn a_task_is_hidden_until_its_first_status_whatever_its_state(store: Any) {
     let task = alice().task("t");
-    store.append(opening(&task, "c", Entry::Rested, Lease::Release)).await.unwrap();
+    store.append(opening(&task, "c", Entry::WaitEnded, Lease::Release)).await.unwrap();
     assert!(!store.load(&task).await.unwrap().unwrap().is_visible());
     assert_eq!(store.webhooks(&task).await, Ok(None));
     assert_eq!(ids(&store, Query::default()).await, [""; 0]);

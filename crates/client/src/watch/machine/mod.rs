@@ -134,7 +134,7 @@ pub(super) struct Machine {
     answered: Option<AnsweredPause>,
     subscribing: SubscriptionPolicy,
     failed_reads: Option<FailedReads>,
-    /// Any new event resets them.
+    /// The growing waits between polls. Any new event starts them over.
     poll_intervals: Backoff,
     events: VecDeque<Event>,
     reports: Vec<Report>,

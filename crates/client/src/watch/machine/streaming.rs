@@ -143,7 +143,7 @@ impl Machine {
             && let Some(answered) = &mut self.answered
         {
             answered.note_stream_closed();
-            if answered.stands_on_close() {
+            if answered.is_final_on_close() {
                 self.answered = None;
                 if !self.options.through_pauses {
                     return State::Done;
@@ -156,7 +156,7 @@ impl Machine {
     fn on_silent(&mut self, stream: OpenStream) -> State {
         if self.position().state().is_paused()
             && let Some(answered) = &self.answered
-            && answered.stands_on_silence()
+            && answered.is_final_on_silence()
         {
             self.answered = None;
             if !self.options.through_pauses {

@@ -39,7 +39,7 @@ pub(super) struct ForwardedRun<'a> {
 
 impl<'a> ForwardedRun<'a> {
     pub fn new(forwarder: &'a Forwarder, run: &'a Run) -> Self {
-        let is_in_history = run.is_resumed() && run.task().history.contains(&run.input().filed());
+        let is_in_history = run.is_resumed() && run.task().history.contains(&run.input().for_history());
         let info = RunFacts {
             ours: run.task(),
             turn: run.history().count(),
