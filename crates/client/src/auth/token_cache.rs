@@ -40,7 +40,7 @@ struct Token {
 
 impl TokenCache {
     pub fn new(client: ClientCredentials) -> Result<Self, Error> {
-        let token_url = client.token_url.as_deref().map(|url| address::parse(url)).transpose()?;
+        let token_url = client.token_url.as_deref().map(address::parse).transpose()?;
         Ok(Self { client, token_url, current: Mutex::new(None), renewal: SingleFlight::new() })
     }
 

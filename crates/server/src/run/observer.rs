@@ -72,14 +72,16 @@ pub(super) struct Observation<'a> {
 
 impl<'a> Observation<'a> {
     pub fn begin(observers: &'a [Box<dyn RunObserver>], info: RunInfo<'a>, run: &Run) -> Self {
-        let span = tracing::info_span!(
-            target: "a2ax::run",
-            "run",
-            agent = info.agent,
-            caller = &*run.caller().id,
-            task = info.task_id,
-            resumed = run.is_resumed(),
-        );
+        let RunInfo { agent, task_id: task, .. } = info;
+        let caller = &*run.caller().id;
+        let resumed = run.is_resumed();
+        // A subscriber formats each span as it opens, which costs a tenth of a short run. So a server
+        // without observers, which logs nothing for a run that goes well, has it at the debug level.
+        let span = if observers.is_empty() {
+            tracing::debug_span!(target: "a2ax::run", "run", agent, caller, task, resumed)
+        } else {
+            tracing::info_span!(target: "a2ax::run", "run", agent, caller, task, resumed)
+        };
         for observer in observers {
             span.in_scope(|| observer.run_started(info));
         }
