@@ -1,13 +1,11 @@
 //! Whatever a program prints in JSON-lines mode, its task settles.
 #![no_main]
-#![allow(dead_code, reason = "the reader is private to its crate, so its modules are compiled in here")]
+#![allow(dead_code, unused_imports, reason = "the reader is private to its crate, so its modules are compiled in here")]
 
-#[path = "../../crates/hub/src/command/files.rs"]
-mod files;
-#[path = "../../crates/hub/src/command/lines.rs"]
-mod lines;
-#[path = "../../crates/hub/src/command/text.rs"]
-mod text;
+#[path = "../../crates/program/src/attachments.rs"]
+mod attachments;
+#[path = "../../crates/program/src/protocol/mod.rs"]
+mod protocol;
 
 use std::{path::Path, sync::LazyLock};
 
@@ -24,7 +22,8 @@ impl Agent for PrintsItsFile {
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
         let Content::Raw(output) = &run.message().parts[0].content else { return Err("no file".into()) };
-        lines::relay(&output[..], &run, &Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds/program_lines")).await
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds/program_lines");
+        protocol::Mode::JsonLines.relay(&output[..], &run, &folder).await
     }
 }
 
