@@ -100,7 +100,10 @@ pub use a2ax_mcp as mcp;
 pub use a2ax_program as program;
 pub use a2ax_proto::{
     self as proto, AgentCard, Artifact, Event, Message, Part, Task, TaskState,
-    approval::{Approval, ApprovalState, AuditEntry, Decision, Need, Pause, Policy, Verdict},
+    approval::{
+        Abilities, Accepts, Approval, ApprovalState, AuditEntry, CannotDecide, Decision, Need, Pause, Policy, Question,
+        ToolCall, Verdict,
+    },
 };
 #[cfg(feature = "server")]
 pub use a2ax_server as server;

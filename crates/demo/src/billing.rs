@@ -1,7 +1,8 @@
 //! A sample agent that asks for authorization before it moves money.
 
-use a2ax_proto::{AgentCard, Part};
+use a2ax_proto::{AgentCard, Message, Part, Role, approval::Decision};
 use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run};
+use serde_json::json;
 
 use super::{card, skill, step};
 
@@ -23,7 +24,12 @@ impl Agent for Billing {
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
         if !run.is_follow_up() {
             step(&run, "Looking up the order").await?;
-            return Ok(Outcome::need_auth("A refund of **$249.00** needs authorization from the payments account."));
+            let why = Part::text("A refund of **$249.00** needs authorization from the payments account.");
+            let refund = Part::data(json!({ "amount": "249.00", "currency": "USD" }));
+            return Ok(Outcome::need_auth(Message::new(Role::Agent, [why, refund])));
+        }
+        if matches!(Decision::of_answer(run.message()), Decision::Deny(_)) {
+            return Ok(Outcome::done_saying("Nothing was refunded."));
         }
         step(&run, "Issuing the refund").await?;
         let receipt = format!("Sample receipt\nRefunded: $249.00\nReference: {}\n", run.task().id);

@@ -1,18 +1,23 @@
 //! A sample agent that asks before it touches production.
 
-use a2ax_proto::{AgentCard, Part};
+use a2ax_proto::{
+    AgentCard, Part,
+    approval::{Accepts, Decision, Question, ToolCall},
+};
 use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{card, skill, step};
 
 pub const PRODUCTION: &str = "Deploy checkout 2.4.1 to production";
 pub const STAGING: &str = "Deploy search 0.9.3 to staging";
 
+const CALL_ID: &str = "rollout";
 const QUESTION: &str = "**Roll this release out to production?**\n\n\
     - It passed its checks on staging\n\
     - It replaces 12 instances, three at a time\n\n\
     Approve it, or answer `canary` to replace only one.";
+const QUESTION_AGAIN: &str = "I know only `yes`, `no` and `canary`. Which is it?";
 
 pub struct Deployer;
 
@@ -28,21 +33,39 @@ impl Agent for Deployer {
     }
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
-        let said = run.text().trim().to_lowercase();
+        let request = run.history().next().unwrap_or(run.message()).text().to_lowercase();
+        let rollout =
+            |target, instances| json!({ "release": release_in(&request), "target": target, "instances": instances });
+        let in_full = rollout("production", 12);
         if !run.is_follow_up() {
             step(&run, "Checking the release").await?;
         }
-        let (target, instances) = match (run.is_follow_up(), said.as_str()) {
-            (false, wish) if wish.contains("staging") => ("staging", 2),
-            (false, _) => return Ok(Outcome::ask(QUESTION)),
-            (true, "approved" | "yes") => ("production", 12),
-            (true, "canary") => ("production", 1),
-            (true, "no") => return Ok(Outcome::done_saying("Nothing was rolled out.")),
-            (true, _) => return Ok(Outcome::ask("I know only `yes`, `no` and `canary`. Which is it?")),
+        let rollout = match run.decision() {
+            None if request.contains("staging") => rollout("staging", 2),
+            None => return Ok(ask(QUESTION, in_full)),
+            Some(Decision::Approve { arguments }) => match arguments.get(CALL_ID) {
+                Some(changed) => changed.parse()?,
+                None => in_full,
+            },
+            Some(Decision::Allow(_)) if run.text().trim().eq_ignore_ascii_case("canary") => rollout("production", 1),
+            Some(Decision::Allow(_)) => return Ok(ask(QUESTION_AGAIN, in_full)),
+            Some(_) => return Ok(Outcome::done_saying("Nothing was rolled out.")),
         };
         step(&run, "Replacing instances").await?;
         step(&run, "Watching the health checks").await?;
-        run.artifact("Rollout").finish(Part::data(json!({ "target": target, "instances": instances }))).await?;
-        Ok(Outcome::done_saying(format!("The release is live on {target}.")))
+        let closing = format!("The release is live on {}.", rollout["target"].as_str().unwrap_or("production"));
+        run.artifact("Rollout").finish(Part::data(rollout)).await?;
+        Ok(Outcome::done_saying(closing))
     }
+}
+
+fn ask(text: &str, rollout: Value) -> Outcome {
+    let call = ToolCall::new(CALL_ID, "deploy", rollout.into());
+    Outcome::ask(Question::asking_with(text, [call], Accepts { edits: true, answers: true }))
+}
+
+/// The `checkout 2.4.1` in `deploy checkout 2.4.1 to production`.
+fn release_in(request: &str) -> &str {
+    let named = request.strip_prefix("deploy ").and_then(|rest| rest.split(" to ").next());
+    named.unwrap_or("latest")
 }

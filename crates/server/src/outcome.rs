@@ -1,6 +1,9 @@
 //! The ways in which a run can end.
 
-use a2ax_proto::{Message, Part, ProtocolError, StatusUpdate, TaskState};
+use a2ax_proto::{
+    Message, Part, ProtocolError, StatusUpdate, TaskState,
+    approval::{Question, ToolCall},
+};
 
 /// How a run ends. The server writes it, unless a cancel or a limit has ended the task first.
 ///
@@ -61,6 +64,13 @@ impl Outcome {
     /// Pauses the task until the caller answers, which starts another run.
     pub fn ask(question: impl Into<AgentMessage>) -> Self {
         Self::settle(TaskState::InputRequired, Some(question.into()))
+    }
+
+    /// Pauses the task until somebody approves or denies these tool calls. The next run reads that with
+    /// [`Run::decision`](crate::Run::decision). To take changed arguments or other answers too, give
+    /// [`Question::asking_with`] to [`Outcome::ask`].
+    pub fn confirm(text: impl Into<String>, calls: impl IntoIterator<Item = ToolCall>) -> Self {
+        Self::ask(Question::asking(text, calls))
     }
 
     /// Pauses the task until the caller has authorized something and says so. To go on by

@@ -2,11 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{Json, Part};
+use a2ax_proto::{
+    Json, Part,
+    approval::{Accepts, Decision, Question, ToolCall},
+};
 use a2ax_server::{Agent, AgentCard, AgentError, AgentMessage, AgentOptions, Outcome, Run};
 use tokio::sync::Semaphore;
 
 use crate::{Harness, Setup, network::Disconnector};
+
+const CALL_ID: &str = "call-1";
 
 /// An agent that takes the same steps for every task, and completes it when they run out. After a
 /// question it goes on from there with the answer.
@@ -47,6 +52,10 @@ enum Step {
     Wait(Gate),
     DropConnections,
     Pause(Outcome),
+    /// Ends the task unless the pause before it was approved.
+    StopUnlessApproved,
+    /// Writes the call that was approved, which had these arguments when it was asked about.
+    ReportCall(String, Json),
     End(Outcome),
 }
 
@@ -160,6 +169,20 @@ impl Script {
         self.step(Step::Pause(Outcome::ask(question)))
     }
 
+    /// Asks whether it may call this tool; the call's id is `call-1`. If that is approved the script goes on,
+    /// and otherwise the task completes with the text `declined`.
+    pub fn confirm(self, name: impl Into<String>, arguments: Json) -> Self {
+        self.ask_about(ToolCall::new(CALL_ID, name, arguments), Accepts::default())
+    }
+
+    /// As [`Script::confirm`], but an approval may change the arguments. It then adds the chunk
+    /// `ran NAME with ARGUMENTS`.
+    pub fn confirm_editable(self, name: impl Into<String>, arguments: Json) -> Self {
+        let name = name.into();
+        let call = ToolCall::new(CALL_ID, name.clone(), arguments.clone());
+        self.ask_about(call, Accepts { edits: true, ..Accepts::default() }).step(Step::ReportCall(name, arguments))
+    }
+
     /// Pauses for authorization.
     pub fn need_auth(self, why: impl Into<AgentMessage>) -> Self {
         self.step(Step::Pause(Outcome::need_auth(why)))
@@ -197,6 +220,10 @@ impl Script {
         self.setup().start()
     }
 
+    fn ask_about(self, call: ToolCall, more: Accepts) -> Self {
+        self.ask(Question::asking_with("", [call], more)).step(Step::StopUnlessApproved)
+    }
+
     fn step(mut self, step: Step) -> Self {
         self.steps.push(step);
         self
@@ -222,7 +249,7 @@ impl Script {
     fn writes_more_after(&self, index: usize) -> bool {
         let later = self.steps[index + 1..].iter();
         let mut rest_of_turn = later.take_while(|step| !matches!(step, Step::Pause(_) | Step::End(_)));
-        rest_of_turn.any(|step| matches!(step, Step::Chunk(_) | Step::Quote(_)))
+        rest_of_turn.any(|step| matches!(step, Step::Chunk(_) | Step::Quote(_) | Step::ReportCall(..)))
     }
 
     /// Takes the steps of one turn. The task's checkpoint is the index of the turn's first step.
@@ -252,6 +279,18 @@ impl Script {
                 Step::Pause(outcome) => {
                     run.save(Json::new(&(index + 1))?).await?;
                     return Ok(outcome.clone());
+                }
+                Step::StopUnlessApproved => {
+                    if !matches!(run.decision(), Some(Decision::Approve { .. })) {
+                        return Ok(Outcome::answer("declined"));
+                    }
+                }
+                Step::ReportCall(name, asked) => {
+                    let changed = match run.decision() {
+                        Some(Decision::Approve { mut arguments }) => arguments.remove(CALL_ID),
+                        _ => None,
+                    };
+                    write(Part::text(format!("ran {name} with {}", changed.as_ref().unwrap_or(asked)))).await?;
                 }
                 Step::End(outcome) => return Ok(outcome.clone()),
             }

@@ -49,7 +49,7 @@ mirror! {
 mirror! {
     /// What became of a prompt.
     Verdict = a2ax_proto::approval::Verdict {
-        AutoAllowed, AutoDenied, Approved, Denied, Expired, Withdrawn, ResumeFailed, ResumeUnknown, ResumeConfirmed
+        AutoAllowed, AutoDenied, Approved, Answered, Denied, Expired, Withdrawn, ResumeFailed, ResumeUnknown, ResumeConfirmed
     }
 }
 

@@ -1,11 +1,16 @@
 //! The JSON-lines protocol: the program reads one object, and writes one on each line.
 
 use std::{
+    collections::{BTreeMap, HashSet},
     io,
     path::{Path, PathBuf},
 };
 
-use a2ax_proto::{Fields, Json, Message, Part, Role, codec};
+use a2ax_proto::{
+    Fields, Json, Message, Part, Role,
+    approval::{Accepts, Decision, Question, ToolCall},
+    codec,
+};
 use a2ax_server::{AgentError, ArtifactWriter, Outcome, Run};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
@@ -27,6 +32,7 @@ struct Request<'a> {
     files: &'a [Attachment<'a>],
     history: Vec<HistoryMessage>,
     state: Option<&'a Json>,
+    decision: Option<Decided>,
     message: &'a Message,
     metadata: &'a Fields,
 }
@@ -35,6 +41,34 @@ struct Request<'a> {
 struct HistoryMessage {
     role: &'static str,
     text: String,
+}
+
+/// What the message decides about the calls that the program asked about.
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+enum Decided {
+    Approved { arguments: BTreeMap<String, Json> },
+    Denied { reason: String },
+    Answered,
+}
+
+impl From<Decision> for Decided {
+    fn from(decision: Decision) -> Self {
+        match decision {
+            Decision::Approve { arguments } => Self::Approved { arguments },
+            Decision::Deny(reason) => Self::Denied { reason },
+            Decision::Allow(_) | Decision::Pay | Decision::Ask => Self::Answered,
+        }
+    }
+}
+
+/// A tool call that the program asks about.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Call {
+    id: Option<String>,
+    name: String,
+    arguments: Option<Json>,
 }
 
 /// One line of what the program writes.
@@ -49,6 +83,8 @@ struct Line {
     progress: Option<String>,
     state: Option<Json>,
     ask: Option<String>,
+    confirm: Option<Vec<Call>>,
+    accepts: Option<Accepts>,
     auth: Option<String>,
     fail: Option<String>,
     reject: Option<String>,
@@ -79,6 +115,7 @@ pub(super) fn request(run: &Run, files: &[Attachment<'_>]) -> serde_json::Result
         files,
         history: history.collect(),
         state: run.checkpoint(),
+        decision: run.decision().map(Decided::from),
         message: run.message(),
         metadata: &run.input().metadata,
     })?;
@@ -142,7 +179,16 @@ impl<'a> LineWriter<'a> {
             self.run.save(state).await?;
         }
         let failure = line.fail.map(Outcome::fail).or(line.reject.map(Outcome::reject));
-        let pause = line.auth.map(Outcome::need_auth).or(line.ask.map(Outcome::ask));
+        let question = match line.confirm {
+            Some(calls) => {
+                let calls =
+                    tool_calls(calls).map_err(|why| self.violation("has a `confirm` that is not valid", why))?;
+                let text = line.ask.unwrap_or_default();
+                Some(Outcome::ask(Question::asking_with(text, calls, line.accepts.unwrap_or_default())))
+            }
+            None => line.ask.map(Outcome::ask),
+        };
+        let pause = line.auth.map(Outcome::need_auth).or(question);
         if let Some(outcome) = failure.or(pause)
             && !is_failure(&self.outcome)
         {
@@ -176,6 +222,24 @@ impl<'a> LineWriter<'a> {
         tracing::error!(task = self.run.task().id, cause = violation.cause.to_string(), "{violation}");
         violation.into()
     }
+}
+
+/// A call without an id gets its place in the list, from `1`.
+fn tool_calls(calls: Vec<Call>) -> Result<Vec<ToolCall>, &'static str> {
+    let mut ids = HashSet::new();
+    let mut checked = Vec::new();
+    for (index, call) in calls.into_iter().enumerate() {
+        let id = call.id.unwrap_or_else(|| (index + 1).to_string());
+        if !ids.insert(id.clone()) {
+            return Err("give each call an id of its own");
+        }
+        let arguments = call.arguments.unwrap_or_else(|| serde_json::json!({}).into());
+        if !arguments.is_object() {
+            return Err("give a call's arguments as an object");
+        }
+        checked.push(ToolCall::new(id, call.name, arguments));
+    }
+    if checked.is_empty() { Err("list at least one call") } else { Ok(checked) }
 }
 
 async fn read_file(path: &Path) -> io::Result<Vec<u8>> {

@@ -3,7 +3,10 @@
 #![allow(clippy::unwrap_used)]
 
 use a2ax_program::{Command, Mode};
-use a2ax_proto::{Content, ErrorKind, Event, Json, Message, Part, Role, Task, TaskState};
+use a2ax_proto::{
+    Content, ErrorKind, Event, Json, Message, Part, Role, Task, TaskState,
+    approval::{Decision, Question},
+};
 use a2ax_testkit::Harness;
 
 fn shell(script: &str) -> Command {
@@ -194,4 +197,41 @@ async fn a_daemon_that_keeps_the_output_open_does_not_keep_the_task() {
     let script = r#"setsid sh -c 'while [ -d "$KEPT" ]; do sleep 0.1; done' & echo started"#;
     let task = run(shell(script).env("KEPT", folder.path()), "x").await;
     assert_eq!((task.status.state, task.answer()), (TaskState::Completed, "started\n".into()));
+}
+
+#[tokio::test]
+async fn json_lines_can_ask_about_tool_calls_and_read_the_decision() {
+    let script = r#"
+        read -r request
+        case $request in
+          *'"decision":null'*) echo '{"ask": "Ready.", "confirm": [{"name": "deploy", "arguments": {"n":1}}, {"id": "b", "name": "tell"}], "accepts": {"edits": true, "answers": true}}' ;;
+          *) printf '{"data": %s}' "$request" ;;
+        esac"#;
+    let agent = Harness::start(shell(script).mode(Mode::JsonLines)).unwrap();
+    let edit = Decision::Approve { arguments: [("1".into(), r#"{"n":2}"#.parse().unwrap())].into() };
+    let cases = [
+        (Decision::approve(), r#"{"kind":"approved","arguments":{}}"#),
+        (edit, r#"{"kind":"approved","arguments":{"1":{"n":2}}}"#),
+        (Decision::deny("too late"), r#"{"kind":"denied","reason":"too late"}"#),
+        (Decision::allow("tomorrow"), r#"{"kind":"answered"}"#),
+    ];
+    for (decision, expected) in cases {
+        let asked = send(&agent, "go").await;
+        let question = Question::of(&asked).unwrap();
+        assert_eq!(question.to_string(), "Ready.\nRun deploy with {\"n\":1}?\nRun tell with {}?");
+
+        let answer = question.resolve(decision).unwrap().message.unwrap();
+        let done = send(&agent, Message { task_id: Some(asked.id), ..answer }).await;
+        let input: a2ax_proto::Fields = serde_json::from_str(&done.answer()).unwrap();
+        assert_eq!(input.get("decision").unwrap().as_str(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_confirm_that_nobody_could_decide_fails_the_task() {
+    for calls in ["[]", r#"[{"name": "a", "arguments": 1}]"#, r#"[{"name": "a"}, {"id": "1", "name": "b"}]"#] {
+        let task = run(shell(&format!(r#"echo '{{"confirm": {calls}}}'"#)).mode(Mode::JsonLines), "go").await;
+        assert_eq!(task.status.state, TaskState::Failed);
+        assert!(task.reason().unwrap().contains("line 1 of the program's output has a `confirm`"), "{task:?}");
+    }
 }

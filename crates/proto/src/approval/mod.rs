@@ -2,15 +2,24 @@
 //! approvals differently, and share their meaning here.
 
 mod audit;
+mod decision;
 mod policy;
+mod question;
 mod recent;
+mod terms;
 
 pub use audit::{AuditEntry, Need, Verdict};
-pub use policy::{Decision, Policy};
+pub use decision::{CannotDecide, Decider, Decision, DecisionKind, Resolution};
+pub use policy::Policy;
+pub use question::{Abilities, Accepts, Question, ToolCall};
 pub use recent::RecentAudit;
 use serde::{Deserialize, Serialize};
 
 use crate::{Json, Role, Task, TaskState, Timestamp};
+
+/// The key under which an answer's metadata may name its pause, by [`Pause::token`]. An a2ax server
+/// refuses an answer that names another pause than the one that the task is in.
+pub const PAUSE_KEY: &str = "urn:a2ax:pause";
 
 /// Something that waits for a decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,8 +34,11 @@ pub struct Approval {
     pub task_id: Option<String>,
     /// What is needed.
     pub need: Need,
-    /// What the agent asks, or what the payment is.
+    /// What the agent asks in words, with a line for each tool call, or what the payment is.
     pub question: String,
+    /// The whole question. It is empty in an approval that 0.1.0 stored: read the task again to decide that.
+    #[serde(default)]
+    pub asked: Question,
     /// The agent's whole message, or the payment's challenge.
     pub details: Option<Json>,
     /// Where the decision stands. A hub lists only open approvals, which are all `Pending`.
@@ -58,7 +70,7 @@ pub enum ApprovalState {
     Unknown,
     /// The agent has the answer.
     Answered,
-    /// It was denied or has expired. No answer was sent.
+    /// It was denied or has expired.
     Denied,
 }
 
@@ -99,6 +111,12 @@ impl Pause {
         self.at.zip(other.at).is_some_and(|(mine, theirs)| mine < theirs)
     }
 
+    /// Names this pause to an a2ax server, under [`PAUSE_KEY`]. Such a server gives each status its own
+    /// time, which streams and snapshots both carry, so the token is made of that alone.
+    pub fn token(&self) -> Option<String> {
+        self.at.map(|at| at.as_microsecond().to_string())
+    }
+
     /// Whether a later pause could be told from this one.
     pub fn is_distinct(&self) -> bool {
         self.message_id.is_some() || self.at.is_some()
@@ -113,6 +131,7 @@ impl Approval {
             agent: agent.to_owned(),
             task_id: task_id.map(str::to_owned),
             need,
+            asked: Question::in_words(need, question.clone()),
             question,
             details: None,
             state: ApprovalState::Pending,
@@ -127,12 +146,13 @@ impl Approval {
 
     /// A pending approval for the pause that a task is in, or `None` if it is in none.
     pub fn of_pause(agent: &str, task: &Task, now: Timestamp) -> Option<Self> {
-        let need = if task.status.state == TaskState::AuthRequired { Need::AuthRequired } else { Need::InputRequired };
+        let asked = Question::of(task)?;
         let details = task.status.message.as_ref().and_then(|message| Json::new(message).ok());
-        Some(Self { details, pause: Pause::of(task), ..Self::new(agent, Some(&task.id), need, task.question()?, now) })
+        let approval = Self::new(agent, Some(&task.id), asked.need(), asked.to_string(), now);
+        Some(Self { asked, details, pause: Pause::of(task), ..approval })
     }
 
-    /// The audit entry that records this outcome.
+    /// The audit entry that records this outcome. Long texts are cut.
     pub fn audit_entry(
         &self,
         outcome: Verdict,
@@ -140,7 +160,7 @@ impl Approval {
         detail: Option<String>,
         now: Timestamp,
     ) -> AuditEntry {
-        let is_an_answer = matches!(outcome, Verdict::Approved | Verdict::AutoAllowed);
+        let is_an_answer = matches!(outcome, Verdict::Approved | Verdict::Answered | Verdict::AutoAllowed);
         let may_be_a_credential = is_an_answer && self.need == Need::AuthRequired;
         AuditEntry {
             seq: 0,
@@ -149,10 +169,11 @@ impl Approval {
             task_id: self.task_id.clone(),
             approval_id: self.id.clone(),
             need: self.need,
-            question: self.question.clone(),
+            question: audit::shortened(&self.question),
+            calls: self.asked.calls.iter().map(ToolCall::shortened).collect(),
             outcome,
             by: by.map(str::to_owned),
-            detail: if may_be_a_credential { None } else { detail },
+            detail: if may_be_a_credential { None } else { detail.as_deref().map(audit::shortened) },
         }
     }
 }

@@ -2,8 +2,7 @@
 
 use futures_core::future::BoxFuture;
 
-use super::Approval;
-use crate::Message;
+use super::{Approval, Decision};
 
 /// Decides the approvals that need no person. Any `Fn(Approval) -> impl Future<Output = Decision>` is one.
 ///
@@ -32,33 +31,6 @@ use crate::Message;
 pub trait Policy: Send + Sync + 'static {
     /// Decides one approval.
     fn decide(&self, approval: Approval) -> BoxFuture<'_, Decision>;
-}
-
-/// What a [`Policy`] decides.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Decision {
-    /// Answers the task with this message. For a payment it means [`Ask`](Self::Ask), so that a
-    /// policy that says yes to every question does not spend money.
-    Allow(Message),
-    /// Approves a payment, which only a fleet makes. For a question it means [`Ask`](Self::Ask).
-    Pay,
-    /// Gives no answer, and records this reason in the audit. A fleet sends nothing and leaves the task
-    /// paused, since the task is the agent's. A hub owns its tasks, so it cancels the task.
-    Deny(String),
-    /// Leaves it to a person.
-    Ask,
-}
-
-impl Decision {
-    /// Answers with this text or message.
-    pub fn allow(reply: impl Into<Message>) -> Self {
-        Self::Allow(reply.into())
-    }
-
-    /// Denies for this reason.
-    pub fn deny(reason: impl Into<String>) -> Self {
-        Self::Deny(reason.into())
-    }
 }
 
 impl<P, F> Policy for P

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwn
 use serde_json::value::RawValue;
 
 pub use fields::Fields;
+pub(crate) use text::tokens;
 pub use text::{exceeds_depth, exceeds_items, indent};
 
 /// One JSON value, kept as the text it arrived in, on a single line.
@@ -119,7 +120,3 @@ impl<'de> Deserialize<'de> for Json {
         Self::on_one_line(Box::deserialize(input)?).map_err(serde::de::Error::custom)
     }
 }
-
-/// The tokens of a value, for codecs that cannot carry JSON text.
-#[cfg(feature = "grpc")]
-pub(crate) use text::tokens;

@@ -11,7 +11,6 @@ mod final_answer;
 mod framework;
 mod live;
 mod parts;
-mod question;
 mod transcript;
 mod unknown_content;
 
@@ -22,7 +21,7 @@ pub use live::{Growth, LiveText};
 pub use parts::Purpose;
 pub use transcript::{CONTINUES_KEY, Heard, IN_ARTIFACT_KEY, Passage, Transcript};
 
-use crate::{Artifact, Content, Event, Fields, Json, Message, Part, Role, Task, TaskState};
+use crate::{Artifact, Content, Event, Fields, Json, Message, Part, Role, Task, TaskState, approval::Question};
 
 /// What a task, or a direct reply, has to say. Nothing is worked out until it is asked for.
 ///
@@ -43,12 +42,12 @@ use crate::{Artifact, Content, Event, Fields, Json, Message, Part, Role, Task, T
 pub struct Reading<'a> {
     /// `None` for a direct reply.
     task: Option<&'a Task>,
-    state: TaskState,
-    artifacts: &'a [Artifact],
+    pub(crate) state: TaskState,
+    pub(crate) artifacts: &'a [Artifact],
     /// The history since the caller last spoke, without the status message.
-    turn: &'a [Message],
+    pub(crate) turn: &'a [Message],
     /// The status message, or the direct reply.
-    closing: Option<&'a Message>,
+    pub(crate) closing: Option<&'a Message>,
 }
 
 impl<'a> Reading<'a> {
@@ -145,19 +144,10 @@ impl<'a> Reading<'a> {
         self.said().flat_map(|message| message.parts_for(Purpose::Thought)).filter_map(Part::words).collect()
     }
 
-    /// What the agent asks, if the task is paused. Empty if it paused without a word.
+    /// What the agent asks in words, with a line for each tool call, if the task is paused. It is never blank.
+    /// [`Question::of`] gives the calls and the data apart.
     pub fn question(&self) -> Option<String> {
-        if !self.state.is_paused() {
-            return None;
-        }
-        let in_status = self.closing.map(question::asked_in).filter(|question| !question.is_empty());
-        let in_artifact = || self.artifacts.last()?.question();
-        // fasta2a keeps its question only in the history.
-        let in_history = || match self.transcript().passages().last() {
-            Some(last) if last.is_streamed => Some(last.text.clone()),
-            _ => self.turn.last().map(question::asked_in),
-        };
-        Some(in_status.or_else(in_artifact).or_else(in_history).unwrap_or_default())
+        Question::read(self).map(|question| question.to_string())
     }
 
     /// Why the task failed, was rejected or was canceled, if the agent says.

@@ -178,12 +178,12 @@ impl Message {
         self.parts.extend(other.parts);
     }
 
-    pub(super) fn parts_for(&self, purpose: Purpose) -> impl Iterator<Item = &Part> {
+    pub(crate) fn parts_for(&self, purpose: Purpose) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter(move |part| self.purpose_of(part) == purpose)
     }
 
     /// Its text without thoughts, one statement a line.
-    pub(super) fn words(&self) -> Cow<'_, str> {
+    pub(crate) fn words(&self) -> Cow<'_, str> {
         if self.parts.is_empty() {
             return unknown_content::text_in(&self.extra).unwrap_or_default().into();
         }

@@ -1,6 +1,7 @@
 //! Tests of the model, the codecs and the fold.
 #![allow(clippy::unwrap_used)]
 
+mod approvals;
 mod cards;
 mod dialects;
 mod errors;

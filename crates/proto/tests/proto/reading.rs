@@ -288,7 +288,7 @@ fn a_question_is_found_wherever_it_is() {
     let interrupt = |value: Value| artifact("i", Some("Interrupt"), json!([{"data": {"id": "1", "value": value}}]));
     let pause = || status("input-required", Value::Null);
     let call = json!({"name": "deploy", "args": {"target": "prod"}});
-    let suspended = json!({"suspendPayload": {"toolName": "deploy", "args": {"target": "prod"}}});
+    let suspended = json!({"suspendPayload": {"toolCallId": "c", "toolName": "deploy", "args": {"target": "prod"}}});
     let table = [
         (vec![interrupt(json!({"action_requests": [call]})), pause()], r#"Run deploy with {"target":"prod"}?"#),
         (vec![interrupt(json!("Which size?")), pause()], "Which size?"),

@@ -16,7 +16,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use a2ax_proto::{ArtifactUpdate, Event, Json, Message, StatusUpdate, Task, TaskState};
+use a2ax_proto::{ArtifactUpdate, Event, Json, Message, StatusUpdate, Task, TaskState, approval::Decision};
 use a2ax_store::{Entry, Input, Query, Snapshot, Store, TaskKey};
 pub use artifact::ArtifactWriter;
 pub(crate) use committer::StoreRetry;
@@ -164,6 +164,13 @@ impl Run {
     /// Whether the message answers a pause, rather than opening the task.
     pub fn is_follow_up(&self) -> bool {
         self.history().next().is_some()
+    }
+
+    /// What the message decides, if it answers [`Outcome::confirm`]. Make the calls only on
+    /// [`Decision::Approve`], which covers all of them. It has changed arguments, and there is a
+    /// [`Decision::Allow`], only if the question accepted those. Anything else is a [`Decision::Deny`].
+    pub fn decision(&self) -> Option<Decision> {
+        Decision::of_answer_to(self.history().last()?, self.message())
     }
 
     /// Whether an earlier run on this message was cut off. See [`AgentOptions::resumes`](crate::AgentOptions::resumes).

@@ -404,6 +404,7 @@ async fn only_the_answer_that_wins_is_audited(store: Any) {
         approval_id: "t.1".into(),
         need: Need::InputRequired,
         question: "Deploy?".into(),
+        calls: Vec::new(),
         outcome: Verdict::Approved,
         by: Some(by.into()),
         detail: None,

@@ -4,10 +4,16 @@
 use std::time::Duration;
 
 use a2ax_client::Retry;
-use a2ax_proto::{Binding, Message, Operation, Operation::*, TaskState};
+use a2ax_proto::{
+    Binding, Message, Operation,
+    Operation::*,
+    TaskState,
+    approval::{Decision, Pause, Question},
+};
 use a2ax_testkit::{Fault, Harness, Mock, Script};
 use futures_util::StreamExt;
 use http::StatusCode;
+use serde_json::json;
 
 fn log(agent: &Harness) -> Vec<(Operation, bool)> {
     agent.calls().iter().map(|call| (call.request.operation(), call.delivered)).collect()
@@ -86,4 +92,52 @@ async fn a_test_can_move_a_task_to_any_state() {
 
     assert_eq!(agent.client().get_task(id).await.unwrap().question().unwrap(), "sure?");
     assert!(agent.set_task_state("nothing", TaskState::Failed, None).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_confirmed_call_runs_only_if_it_is_approved() {
+    let arguments = || json!({"target": "prod"}).into();
+    let fixed = || Script::new().confirm("deploy", arguments()).chunk("deployed");
+    let editable = || Script::new().confirm_editable("deploy", arguments());
+    let edit = Decision::Approve { arguments: [("call-1".into(), json!({"target": "test"}).into())].into() };
+    let cases = [
+        (fixed(), Decision::approve(), "deployed"),
+        (fixed(), Decision::allow("Yes."), "deployed"),
+        (fixed(), Decision::deny("not today"), "declined"),
+        (editable(), Decision::approve(), r#"ran deploy with {"target":"prod"}"#),
+        (editable(), edit, r#"ran deploy with {"target":"test"}"#),
+    ];
+    for (script, decision, expected) in cases {
+        let agent = script.in_process().unwrap();
+        let paused = agent.client().send("go").await.unwrap().task().unwrap().clone();
+        let question = Question::of(&paused).unwrap();
+        assert_eq!(question.to_string(), r#"Run deploy with {"target":"prod"}?"#);
+
+        let answer = question.resolve(decision).unwrap().message.unwrap();
+        let done = agent.client().send(Message { task_id: Some(paused.id), ..answer }).await.unwrap();
+        assert_eq!(done.answer(), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_pause_has_its_own_token_which_a_stream_and_a_snapshot_agree_on() {
+    for binding in [Binding::JsonRpc, Binding::Rest] {
+        let agent = Script::new().ask("sure?").ask("sure?").in_process().unwrap();
+        let client = agent.client_builder().binding(binding).build().unwrap();
+        let mut task_id = None;
+        let mut tokens = Vec::new();
+        for _ in 0..2 {
+            let mut watch = client.watch(Message { task_id: task_id.clone(), ..Message::user("go") });
+            let mut streamed = a2ax_proto::Task::default();
+            while let Some(event) = watch.next().await.unwrap() {
+                streamed.id = event.task_id().unwrap().to_owned();
+                streamed.apply(event).unwrap();
+            }
+            let stored = client.get_task(streamed.id.clone()).await.unwrap();
+            assert_eq!(Pause::of(&streamed).token(), Pause::of(&stored).token());
+            tokens.push(Pause::of(&stored).token().unwrap());
+            task_id = Some(stored.id);
+        }
+        assert_ne!(tokens[0], tokens[1]);
+    }
 }

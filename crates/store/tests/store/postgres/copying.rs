@@ -14,6 +14,7 @@ fn line() -> AuditEntry {
         approval_id: "a".into(),
         need: Need::InputRequired,
         question: "Deploy?".into(),
+        calls: Vec::new(),
         outcome: Verdict::Approved,
         by: None,
         detail: None,
