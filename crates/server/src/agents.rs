@@ -49,6 +49,14 @@ impl HostedAgent {
         self.host.rules.as_ref()?.approval(&snapshot.task)
     }
 
+    /// The approval whose answer is on its way to the agent, if there is one.
+    pub fn answered_approval(&self, snapshot: &Snapshot) -> Option<Approval> {
+        if !snapshot.is_undecided() {
+            return None;
+        }
+        self.host.rules.as_ref()?.approval(&snapshot.task)
+    }
+
     /// The rules that must pass a new task in an existing context before this agent gets it.
     pub fn context_guard(&self) -> Option<&dyn ApprovalRules> {
         self.host.rules.as_deref().filter(|rules| rules.guards_contexts())

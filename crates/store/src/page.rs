@@ -140,6 +140,8 @@ pub struct PausedQuery {
     pub from: Option<PageCursor>,
     /// At most this many.
     pub limit: usize,
+    /// Whether to read artifacts. Without them a snapshot's `seq` and `size` are too low.
+    pub artifacts: bool,
 }
 
 /// One page of paused tasks. A page of large tasks can be short although more follow.
@@ -155,6 +157,10 @@ pub struct PausedPage {
 impl PausedQuery {
     /// A page ends with the task that takes it past this size.
     pub(crate) const PAGE_BYTES: usize = 16 << 20;
+
+    pub(crate) fn wanted_artifacts(&self) -> Artifacts {
+        if self.artifacts { Artifacts::Read } else { Artifacts::Skip }
+    }
 
     /// Makes a page from the matches, in order, each with the time of its status. It needs one more
     /// match than the page can hold. `load` returns `None` for a task that was purged meanwhile.

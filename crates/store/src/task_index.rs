@@ -14,7 +14,7 @@ pub trait TaskIndex: Sealed {
     /// A page of one scope's tasks, newest status first.
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page>;
 
-    /// A page of paused tasks, the longest waiting first, without their artifacts.
+    /// A page of paused tasks, the longest waiting first.
     fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage>;
 
     /// Each group that has visible tasks, with their number: this caller's, or everyone's.

@@ -1,7 +1,11 @@
 //! A client for a hub's catalogue, inbox and audit.
 
 use a2ax_client::{Client, Error};
-use a2ax_proto::{Part, Task, approval::AuditEntry, codec};
+use a2ax_proto::{
+    Part, Task,
+    approval::{AuditEntry, Decision},
+    codec,
+};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Approve, Catalogue, Deny, Listing};
@@ -40,15 +44,28 @@ impl HubClient {
         Err(Error::Malformed(codec::Malformed::Shape("its list of approvals has no end".into())))
     }
 
-    /// Answers with these parts, or with "approved" if there are none. Gives the task once its agent
-    /// has taken the answer.
-    pub async fn approve(&self, id: &str, parts: Vec<Part>) -> Result<Task, Error> {
-        self.decide(id, "approve", &Approve { text: None, parts }).await
+    /// Carries a decision out, as [`Inbox::decide`](crate::Inbox::decide) does. Of an answer, only the parts are sent.
+    pub async fn decide(&self, id: &str, decision: Decision) -> Result<Task, Error> {
+        match decision {
+            Decision::Approve { arguments } => {
+                self.post(id, "approve", &Approve { arguments, ..Approve::default() }).await
+            }
+            // The hub would take a body without parts for an approval.
+            Decision::Allow(answer) if answer.parts.is_empty() => Err(Error::Setting("an answer needs a part".into())),
+            Decision::Allow(answer) => self.approve(id, answer.parts).await,
+            Decision::Deny(reason) => self.deny(id, &reason).await,
+            _ => Err(Error::Setting("a hub's approval can only be approved, answered or denied".into())),
+        }
     }
 
-    /// Cancels the task, and tells its caller why.
+    /// Answers with these parts, or approves if there are none. Gives the task once its agent has taken the answer.
+    pub async fn approve(&self, id: &str, parts: Vec<Part>) -> Result<Task, Error> {
+        self.post(id, "approve", &Approve { parts, ..Approve::default() }).await
+    }
+
+    /// Declines the tool calls at the agent if it takes that, and otherwise cancels the task.
     pub async fn deny(&self, id: &str, reason: &str) -> Result<Task, Error> {
-        self.decide(id, "deny", &Deny { reason: reason.to_owned() }).await
+        self.post(id, "deny", &Deny { reason: reason.to_owned() }).await
     }
 
     /// The newest `limit` entries of the audit, newest first.
@@ -71,7 +88,7 @@ impl HubClient {
         read(&self.0.request(&["api", name], query, None).await?)
     }
 
-    async fn decide(&self, id: &str, verb: &str, body: &impl Serialize) -> Result<Task, Error> {
+    async fn post(&self, id: &str, verb: &str, body: &impl Serialize) -> Result<Task, Error> {
         let body = serde_json::to_vec(body).map_err(|error| Error::Setting(error.to_string()))?;
         read(&self.0.request(&["api", "approvals", id, verb], &[], Some(body.into())).await?)
     }

@@ -2,9 +2,9 @@
 
 mod client;
 
-use std::{str::FromStr, time::Duration};
+use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
-use a2ax_proto::{AgentSkill, ErrorKind, Message, Part, ProtocolError, Role, Version, codec};
+use a2ax_proto::{AgentSkill, ErrorKind, Json, Message, Part, ProtocolError, Role, Version, approval::Decision, codec};
 use axum::{
     Router,
     body::Body,
@@ -22,8 +22,6 @@ use crate::{Forwarder, Hub, HubUser, app};
 
 const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(2);
 const DEFAULT_PAGE_SIZE: usize = 50;
-/// What an approval without words says to the agent.
-const DEFAULT_ANSWER: &str = "approved";
 
 /// An agent in the catalogue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +53,24 @@ struct Approve {
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
     parts: Vec<Part>,
+    /// Changed arguments, by the id of their call.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    arguments: BTreeMap<String, Json>,
+}
+
+impl Approve {
+    fn into_decision(self) -> Result<Decision, ProtocolError> {
+        let Self { text, parts, arguments } = self;
+        if text.is_none() && parts.is_empty() {
+            return Ok(Decision::Approve { arguments });
+        }
+        if !arguments.is_empty() {
+            return Err(ProtocolError::invalid_params(
+                "give either arguments, to approve, or text or parts, to answer",
+            ));
+        }
+        Ok(Decision::Allow(Message::new(Role::User, text.map(Part::text).into_iter().chain(parts))))
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -167,10 +183,8 @@ async fn approve(
     Path(id): Path<String>,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let (Approve { text, parts }, _reservation) = hub.server().read_json(body).await?;
-    let text = text.or_else(|| parts.is_empty().then(|| DEFAULT_ANSWER.into()));
-    let answer = Message::new(Role::User, text.map(Part::text).into_iter().chain(parts));
-    json(&hub.inbox(user).approve(&id, answer).await?)
+    let (approve, _reservation): (Approve, _) = hub.server().read_json(body).await?;
+    json(&hub.inbox(user).decide(&id, approve.into_decision()?).await?)
 }
 
 async fn deny(State(hub): State<Hub>, user: HubUser, Path(id): Path<String>, body: Body) -> Result<Response, ApiError> {

@@ -54,7 +54,8 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
     let mut from = PageCursor { updated: ago(band.oldest), id: "".into() };
     let until = ago(band.youngest);
     while from.updated <= until {
-        let query = PausedQuery { agent: Some(agent.clone()), caller: None, from: Some(from), limit: PAGE_SIZE };
+        let query =
+            PausedQuery { agent: Some(agent.clone()), from: Some(from), limit: PAGE_SIZE, ..PausedQuery::default() };
         let page = hub.upgrade()?.store.paused(query).await.ok()?;
         for (key, ours) in &page.tasks {
             if cursor_of(&ours.task).updated > until || !awaits_auth_without_a_run(ours) {

@@ -5,7 +5,11 @@
 
 use a2ax_client::{Client, locate::Locator};
 use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, new_id};
-use a2ax_server::{AgentError, Run, relay::RelayRun};
+use a2ax_server::{
+    AgentError, Run,
+    host::{Decided, left_a_question_behind},
+    relay::RelayRun,
+};
 
 use super::{checkpoint::UpstreamCheckpoint, task_ids::TaskReference};
 
@@ -37,7 +41,8 @@ pub(super) fn message_id(run: &Run) -> String {
 }
 
 /// The agent's context id and session for the conversation. If the caller left the context id to
-/// the hub, the hub leaves it to the agent.
+/// the hub, the hub leaves it to the agent. After a question that was left behind, the agent gets a new
+/// conversation, since in the old one it would refuse the message or take it for the answer.
 pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
     let mut locator = Locator::default();
     if run.opens_context() {
@@ -49,6 +54,10 @@ pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
         for other in &others {
             let checkpoint = UpstreamCheckpoint::read(other.checkpoint.as_ref());
             locator.session = locator.session.or(checkpoint.session);
+            if left_a_question_behind(&other.task) {
+                locator.context_id = Some(derived_context_id(run, uuid::Uuid::try_parse(&other.task.id)?.as_u128())?);
+                return Ok(locator);
+            }
             if checkpoint.context_id.is_some() {
                 locator.context_id = checkpoint.context_id;
                 return Ok(locator);
@@ -58,11 +67,15 @@ pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
             break;
         }
     }
-    // The caller chose the context id. The agent gets one that is derived from it and from the
-    // caller's identity, as a UUID because some agents take nothing else.
-    let key = uuid::Uuid::try_parse(&run.context_key())?.into_bytes();
-    locator.context_id = Some(uuid::Builder::from_random_bytes(key).into_uuid().to_string());
+    locator.context_id = Some(derived_context_id(run, 0)?);
     Ok(locator)
+}
+
+/// A context id that comes from the caller's and from their identity, as a UUID because some agents take
+/// nothing else. Runs that open a conversation at once agree on it, and each `salt` gives another.
+fn derived_context_id(run: &Run, salt: u128) -> Result<String, AgentError> {
+    let key = uuid::Uuid::try_parse(&run.context_key())?.as_u128() ^ salt;
+    Ok(uuid::Builder::from_random_bytes(key.to_be_bytes()).into_uuid().to_string())
 }
 
 /// The tasks that the message refers to. One that is not this caller's with this agent is left out,
@@ -87,6 +100,9 @@ pub(super) fn request(
 ) -> Result<SendMessage, AgentError> {
     let sent = checkpoint.sent.as_ref().ok_or("the checkpoint records no message")?;
     let input = run.input();
+    // The agent does not learn who the hub's callers and operators are.
+    let mut metadata = input.message.metadata.clone();
+    metadata.remove(Decided::KEY);
     Ok(SendMessage {
         message: Message {
             message_id: sent.message_id.clone(),
@@ -97,7 +113,7 @@ pub(super) fn request(
             reference_task_ids: references.iter().map(|reference| reference.their_id.clone()).collect(),
             extra: without_ids(&input.message.extra),
             parts: input.message.parts.clone(),
-            metadata: input.message.metadata.clone(),
+            metadata,
             extensions: input.message.extensions.clone(),
         },
         configuration: SendConfiguration {

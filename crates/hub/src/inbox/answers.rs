@@ -3,29 +3,49 @@
 use std::sync::Arc;
 
 use a2ax_proto::{
-    ErrorKind, Message, ProtocolError, Task, TaskState, Timestamp,
-    approval::{Approval, AuditEntry, Verdict},
+    ErrorKind, Message, ProtocolError, Task, TaskState,
+    approval::{Approval, Decider, Decision, Need, Question},
 };
-use a2ax_server::{AgentError, Principal, Run, host::ApprovalRules, relay::RelayRun};
+use a2ax_server::{
+    AgentError, Principal, Run,
+    host::{ApprovalRules, Decided, Ruling, left_a_question_behind},
+    relay::RelayRun,
+};
 use a2ax_store::{Entry, Snapshot};
 use futures_util::future::BoxFuture;
 
-use super::{
-    Rules,
-    paused::{approval_of, shortened},
-};
+use super::{Rules, paused::approval_of, ruling};
 
-/// How far back a context is searched for its last exchange that was not refused.
+/// How far back a context is searched for its exchanges that were not refused.
 const RECENT_EXCHANGES: usize = 100;
 
 pub(crate) struct AnswerRules {
     agent: Arc<str>,
-    operator_only: bool,
+    rules: Rules,
 }
 
 impl AnswerRules {
     pub fn new(agent: Arc<str>, rules: &Rules) -> Self {
-        Self { agent, operator_only: rules.operator_only }
+        Self { agent, rules: rules.clone() }
+    }
+
+    /// Why a context cannot take a new task after these exchanges, which are newest first.
+    fn objection(&self, others: &[Snapshot]) -> Option<&'static str> {
+        let mut exchanges = others.iter().filter(|other| !was_refused(other)).peekable();
+        let Some(last) = exchanges.peek() else {
+            let why = "too many messages in this context were refused; leave out contextId to start a new one";
+            return (others.len() >= RECENT_EXCHANGES).then_some(why);
+        };
+        if self.rules.operator_only && !has_completed(last) && !was_closed_by_a_decision(&last.task) {
+            return Some(
+                "this agent's questions are for an operator, so a context goes on only after a task that completed, \
+                 was denied or expired; leave out contextId to start a new one",
+            );
+        }
+        exchanges.any(is_unfinished).then_some(
+            "this agent's questions are subject to rules, so a context has one unfinished task at a time; \
+             answer or cancel that one, or leave out contextId to start a new context",
+        )
     }
 }
 
@@ -34,41 +54,50 @@ impl ApprovalRules for AnswerRules {
         approval_of(&self.agent, task)
     }
 
-    fn check_answer(
-        &self,
-        approval: &Approval,
-        owner: &Principal,
-        answer: &Message,
-    ) -> Result<AuditEntry, ProtocolError> {
-        if self.operator_only {
-            let why = "only an operator may answer this agent's questions; the task goes on once one has";
-            return Err(ProtocolError::new(ErrorKind::PermissionDenied, why));
-        }
-        let detail = shortened(&answer.answer());
-        Ok(approval.audit_entry(Verdict::Approved, Some(&owner.id), Some(detail), Timestamp::now()))
+    fn check_answer<'a>(
+        &'a self,
+        approval: &'a Approval,
+        sender: &'a Principal,
+        answer: &'a Message,
+    ) -> BoxFuture<'a, Result<Ruling, ProtocolError>> {
+        Box::pin(async {
+            if self.rules.operator_only {
+                let why = "only an operator may answer this agent's questions; the task goes on once one has";
+                return Err(ProtocolError::new(ErrorKind::PermissionDenied, why));
+            }
+            let decision = Decision::Allow(answer.clone());
+            self.rules.enforce(approval, &decision).await?;
+            ruling::of_decision(approval, decision, Decider::Person, &sender.id)
+        })
+    }
+
+    /// A cancel does not undo a framework's interrupt: strands-agents 1.72 refuses every later message in the
+    /// context, and langgraph-api 0.16 keeps a tool call without a result. Where the caller may not give every
+    /// answer, they must not give one later in the same conversation either.
+    fn outlives_a_cancel(&self, approval: &Approval) -> bool {
+        self.guards_contexts() || is_an_interrupt(&approval.asked)
     }
 
     fn guards_contexts(&self) -> bool {
-        self.operator_only
+        self.rules.guards_contexts()
     }
 
-    /// Some agents, fasta2a 0.6 among them, take any message in a context as the answer to its question.
-    /// So where only an operator may answer, a context goes on only after an exchange that completed.
+    /// Some agents, fasta2a 0.6 among them, take any message in a context as the answer to its question. A task
+    /// that is running counts too, since its agent may have asked before the hub has heard of it.
     fn check_context<'a>(&'a self, run: &'a Run) -> BoxFuture<'a, Result<Option<ProtocolError>, AgentError>> {
         Box::pin(async {
             let others = run.conversation_outline(RECENT_EXCHANGES).await?;
-            let may_go_on = match others.iter().find(|other| !was_refused(other)) {
-                Some(last) => has_completed(last),
-                None => others.len() < RECENT_EXCHANGES,
-            };
-            if may_go_on {
-                return Ok(None);
-            }
-            let why = "this agent's questions are for an operator, so a context goes on only after a completed task; \
-                       leave out contextId to start a new one";
-            Ok(Some(ProtocolError::new(ErrorKind::UnsupportedOperation, why)))
+            Ok(self.objection(&others).map(|why| ProtocolError::new(ErrorKind::UnsupportedOperation, why)))
         })
     }
+}
+
+/// Whether a framework holds its agent in this question, which is so unless a yes in words would answer it.
+fn is_an_interrupt(asked: &Question) -> bool {
+    let yes = asked.resolve(Decision::approve()).ok().and_then(|resolution| resolution.message);
+    let is_in_words =
+        yes.is_some_and(|yes| yes.metadata.is_empty() && yes.parts.iter().all(|part| part.as_text().is_some()));
+    asked.need() != Need::X402Payment && !is_in_words
 }
 
 /// Whether the exchange never became a task, because its first message was refused.
@@ -76,7 +105,18 @@ fn was_refused(exchange: &Snapshot) -> bool {
     !exchange.is_visible() && matches!(exchange.verdict(), Some(Entry::Refused(_)))
 }
 
+fn is_direct_reply(exchange: &Snapshot) -> bool {
+    !exchange.is_visible() && !exchange.is_undecided()
+}
+
 fn has_completed(exchange: &Snapshot) -> bool {
-    let is_direct_reply = !exchange.is_visible() && !exchange.is_undecided();
-    is_direct_reply || exchange.task.status.state == TaskState::Completed
+    is_direct_reply(exchange) || exchange.task.status.state == TaskState::Completed
+}
+
+fn is_unfinished(exchange: &Snapshot) -> bool {
+    !is_direct_reply(exchange) && !exchange.task.status.state.is_terminal()
+}
+
+fn was_closed_by_a_decision(task: &Task) -> bool {
+    left_a_question_behind(task) && task.status.message.as_ref().and_then(Decided::of).is_some()
 }

@@ -1,13 +1,15 @@
 //! The paused tasks, as approvals. Nothing about a pause is kept anywhere but in its task's log.
 
 mod answers;
+mod edits;
 mod paused;
 mod policy_worker;
 mod rules;
+mod ruling;
 
 use a2ax_proto::{
     ErrorKind, Message, ProtocolError, Task,
-    approval::{Approval, AuditEntry, Verdict},
+    approval::{Abilities, Approval, AuditEntry, Decider, Decision},
 };
 use a2ax_server::host::no_longer_waiting;
 use a2ax_store::{PageCursor, PausedPage, PausedQuery, Snapshot, TaskKey};
@@ -36,6 +38,9 @@ pub struct Inbox {
 pub struct Prompt {
     /// What is asked. Its id names this one pause.
     pub approval: Approval,
+    /// Which decisions the agent can be sent.
+    #[serde(default)]
+    pub abilities: Abilities,
     /// The task's owner.
     pub caller: String,
     /// The task's context.
@@ -89,26 +94,35 @@ impl Inbox {
         }
     }
 
-    /// Answers the question, and gives the task, without its history, once its agent has taken the
-    /// answer. The task's caller can read the answer, unless it is to a request for authorization.
+    /// Carries a decision out, and gives the task, without its history, once its agent has taken the answer.
+    /// The task's caller can read the answer, unless it is to a request for authorization.
+    ///
+    /// A denial of tool calls goes to the agent, if it [takes one](Abilities::decline). Any other denial cancels the
+    /// task, with a status that gives the reason and who decided, and the agent is told afterwards.
     ///
     /// # Errors
     ///
-    /// `TaskNotFound` if no such approval waits for this user, `PermissionDenied` if only an operator may
-    /// decide it, or the error with which the answer was refused.
-    pub async fn approve(&self, id: &str, answer: Message) -> Result<Task, ProtocolError> {
-        self.decidable(id).await?.answer(&self.hub, Verdict::Approved, &self.user.caller.id, answer).await
+    /// | Kind | When |
+    /// |---|---|
+    /// | `TaskNotFound` | No such approval waits for this user. Someone may have decided it first. |
+    /// | `PermissionDenied` | Only an operator may decide it, or the policy denies it. |
+    /// | `InvalidParams` | The decision cannot be said in the agent's terms. |
+    /// | The agent's own | It did not take the answer, and the approval stays open. |
+    pub async fn decide(&self, id: &str, decision: Decision) -> Result<Task, ProtocolError> {
+        let paused = self.decidable(id).await?;
+        paused.rules.enforce(&paused.approval, &decision).await?;
+        let ruling = ruling::of_decision(&paused.approval, decision, Decider::Person, &self.user.caller.id)?;
+        paused.carry_out(&self.hub, ruling).await
     }
 
-    /// Cancels the task, with a status that gives its caller the reason and who decided.
-    /// The agent is told afterwards.
-    ///
-    /// # Errors
-    ///
-    /// `TaskNotFound` if no such approval waits for this user, or `PermissionDenied` if only an operator
-    /// may decide it.
+    /// [Decides](Inbox::decide) with this answer.
+    pub async fn approve(&self, id: &str, answer: Message) -> Result<Task, ProtocolError> {
+        self.decide(id, Decision::Allow(answer)).await
+    }
+
+    /// [Decides](Inbox::decide) with a denial.
     pub async fn deny(&self, id: &str, reason: &str) -> Result<Task, ProtocolError> {
-        self.decidable(id).await?.end(&self.hub, Verdict::Denied, Some(&self.user.caller.id), reason).await
+        self.decide(id, Decision::deny(reason)).await
     }
 
     /// Up to `limit` entries, and 100 at most, from those numbered below `before`. For operators.
@@ -124,11 +138,14 @@ impl Inbox {
     async fn paused(&self, from: Option<PageCursor>, limit: usize) -> Result<PausedPage, ProtocolError> {
         self.user.require_own_identity()?;
         let caller = (!self.user.operator).then(|| self.user.caller.id.clone());
-        self.hub.store().paused(PausedQuery { agent: None, caller, from, limit }).await.map_err(store_failure)
+        // LangGraph asks in an artifact.
+        let query = PausedQuery { agent: None, caller, from, limit, artifacts: true };
+        self.hub.store().paused(query).await.map_err(store_failure)
     }
 
     pub(crate) fn prompt(&self, found: (TaskKey, Snapshot)) -> Option<Prompt> {
         self.visible(found).map(|(paused, may_decide)| Prompt {
+            abilities: paused.approval.asked.abilities(),
             approval: paused.approval,
             caller: paused.key.scope.caller.to_string(),
             context_id: paused.snapshot.task.context_id,

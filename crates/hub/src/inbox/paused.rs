@@ -1,23 +1,21 @@
-//! One pause as an approval, and the two ways to decide it. The server commits each decision with its
+//! One pause as an approval, and how a ruling on it is carried out. The server commits each decision with its
 //! audit entry, at the place in the log where the pause is, so the first one wins on every replica.
 
 use a2ax_proto::{
-    Message, ProtocolError, Role, SendMessage, Task, Timestamp,
-    approval::{Approval, Need, Verdict},
+    Message, ProtocolError, Role, SendMessage, Task,
+    approval::{Approval, AuditEntry, Need},
 };
+use a2ax_server::host::{Effect, Ruling};
 use a2ax_store::{Entry, Input, PageCursor, Snapshot, TaskKey};
 
 use super::Rules;
 use crate::Hub;
 
-/// The audit outlives its tasks, so it keeps only the start of long texts.
-const AUDITED_CHARACTERS: usize = 4096;
-
 pub(super) struct Paused {
     pub key: TaskKey,
-    /// Without artifacts.
     pub snapshot: Snapshot,
     pub approval: Approval,
+    pub rules: Rules,
 }
 
 /// The approval for a task's pause, if it is in one. Nothing is stored for it: its id is the task's
@@ -25,7 +23,6 @@ pub(super) struct Paused {
 pub(super) fn approval_of(agent: &str, task: &Task) -> Option<Approval> {
     let mut approval = Approval::of_pause(agent, task, task.status.timestamp?)?;
     approval.id = cursor_text(&cursor_of(task));
-    approval.question = shortened(&approval.question);
     Some(approval)
 }
 
@@ -45,10 +42,6 @@ pub(crate) fn position_in(id: &str) -> Option<PageCursor> {
     Some(PageCursor { updated: time.parse().ok()?, id: task.into() })
 }
 
-pub(super) fn shortened(text: &str) -> String {
-    format!("{text:.AUDITED_CHARACTERS$}")
-}
-
 impl Paused {
     /// `None` while an answer is on its way to the agent.
     pub fn new(key: TaskKey, snapshot: Snapshot, rules: &Rules) -> Option<Self> {
@@ -56,16 +49,28 @@ impl Paused {
             return None;
         }
         let mut approval = approval_of(&key.scope.agent, &snapshot.task)?;
-        approval.expires_at = rules.expiry.and_then(|expiry| approval.created_at.checked_add(expiry).ok());
+        approval.expires_at = rules.expires_at(&snapshot.task);
         if let Some(Entry::Refused(refusal)) = snapshot.verdict() {
             approval.note = Some(refusal.message.clone());
         }
-        Some(Self { key, snapshot, approval })
+        Some(Self { key, snapshot, approval, rules: rules.clone() })
+    }
+
+    /// Gives the task as the decider may see it. That is without its history, which may hold the owner's
+    /// answers to earlier requests for authorization.
+    pub async fn carry_out(&self, hub: &Hub, Ruling { audit, effect }: Ruling) -> Result<Task, ProtocolError> {
+        let verdict = audit.outcome;
+        let by = audit.by.clone();
+        let task = match effect {
+            Effect::Send(answer) => self.answer(hub, answer, audit).await?,
+            Effect::Cancel(reason) => hub.server().end_task(&self.key, reason, audit).await?,
+        };
+        tracing::info!(agent = &*self.key.scope.agent, approval = self.approval.id, %verdict, by, "decided");
+        Ok(Task { history: Vec::new(), ..task })
     }
 
     /// Sends the answer as the task's owner would, and waits until the agent has taken it.
-    pub async fn answer(&self, hub: &Hub, verdict: Verdict, by: &str, answer: Message) -> Result<Task, ProtocolError> {
-        let audit = self.approval.audit_entry(verdict, Some(by), Some(shortened(&answer.answer())), Timestamp::now());
+    async fn answer(&self, hub: &Hub, answer: Message, audit: AuditEntry) -> Result<Task, ProtocolError> {
         let mut send = SendMessage::from(Message {
             message_id: a2ax_proto::new_id(),
             context_id: None,
@@ -80,28 +85,6 @@ impl Paused {
         let last_input = self.snapshot.input.clone().unwrap_or_default();
         send.configuration.accepted_output_modes = last_input.accepted_output_modes.clone();
         send.configuration.return_immediately = true;
-        let task = hub.server().answer_task(&self.key, send, &last_input.extensions, audit).await?;
-        Ok(self.decided(task, verdict, Some(by)))
-    }
-
-    /// Cancels the task. The agent is told afterwards, and cannot refuse.
-    pub async fn end(&self, hub: &Hub, verdict: Verdict, by: Option<&str>, why: &str) -> Result<Task, ProtocolError> {
-        let why = shortened(why.trim());
-        let reason = match by {
-            Some(by) if why.is_empty() => format!("denied by {by}"),
-            Some(by) => format!("denied by {by}: {why}"),
-            None => why.clone(),
-        };
-        let detail = if why.is_empty() { None } else { Some(why) };
-        let audit = self.approval.audit_entry(verdict, by, detail, Timestamp::now());
-        let task = hub.server().end_task(&self.key, reason, audit).await?;
-        Ok(self.decided(task, verdict, by))
-    }
-
-    /// Logs the decision, and gives the task as the decider may see it. That is without its history,
-    /// which may hold the owner's answers to earlier requests for authorization.
-    fn decided(&self, task: Task, verdict: Verdict, by: Option<&str>) -> Task {
-        tracing::info!(agent = &*self.key.scope.agent, approval = self.approval.id, %verdict, by, "decided");
-        Task { history: Vec::new(), ..task }
+        hub.server().answer_task(&self.key, send, &last_input.extensions, audit).await
     }
 }

@@ -14,11 +14,6 @@ use futures_util::future::BoxFuture;
 
 use crate::rig::*;
 
-async fn only_id(rig: &Rig) -> String {
-    let [prompt] = &rig.api("olga").approvals().await.unwrap()[..] else { panic!("not exactly one") };
-    prompt.approval.id.clone()
-}
-
 /// Oldest first.
 async fn audit(rig: &Rig) -> Vec<(Verdict, Option<String>, Option<String>)> {
     let entries = rig.api("olga").audit(100).await.unwrap();
@@ -51,7 +46,7 @@ async fn an_operator_sees_and_answers_every_callers_question_and_a_caller_only_t
 
     assert_eq!(rig.settled(&task.id).await.answer(), "got large");
     assert_eq!(rig.api("olga").approvals().await.unwrap(), []);
-    assert_eq!(audit(&rig).await, [line(Verdict::Approved, "olga", "large"), line(Verdict::Approved, "bob", "")]);
+    assert_eq!(audit(&rig).await, [line(Verdict::Answered, "olga", "large"), line(Verdict::Answered, "bob", "")]);
 }
 
 #[tokio::test]
@@ -62,14 +57,12 @@ async fn of_decisions_made_at_once_on_two_hubs_exactly_one_counts() {
         let roster = || Roster::new(access()).agent("agent", upstream(&agent));
         let (one, other) = (Rig::start(roster(), store.clone()).await, Rig::start(roster(), store).await);
         let task = one.send("ana", "ask").await;
-        let (id, caller, operator) = (only_id(&other).await, one.client("ana"), other.api("olga"));
+        let (id, caller, operator) = (other.only_id().await, one.client("ana"), other.api("olga"));
         let mut deciders: Vec<BoxFuture<'_, _>> = vec![
             Box::pin(async {
-                caller.send_message(answer(&task, "mine")).await.ok().map(|_| line(Verdict::Approved, "ana", "mine"))
+                caller.send_message(answer(&task, "mine")).await.ok().map(|_| line(Verdict::Answered, "ana", "mine"))
             }),
-            Box::pin(async {
-                operator.approve(&id, vec![]).await.ok().map(|_| line(Verdict::Approved, "olga", "approved"))
-            }),
+            Box::pin(async { operator.approve(&id, vec![]).await.ok().map(|_| line(Verdict::Approved, "olga", "")) }),
             Box::pin(async { operator.deny(&id, "no").await.ok().map(|_| line(Verdict::Denied, "olga", "no")) }),
         ];
         deciders.rotate_left(round % 3);
@@ -85,7 +78,7 @@ async fn of_decisions_made_at_once_on_two_hubs_exactly_one_counts() {
 async fn an_approval_of_one_question_never_answers_the_next() {
     let rig = Rig::of(Member::local(Script::new().ask("staging?").ask("production?"))).await;
     let task = rig.send("ana", "go").await;
-    let first = only_id(&rig).await;
+    let first = rig.only_id().await;
     rig.send("ana", answer(&task, "yes")).await;
 
     rig.api("olga").approve(&first, vec![]).await.unwrap_err();
@@ -100,7 +93,7 @@ async fn a_denial_ends_the_task_here_and_at_the_agent() {
     let rig = Rig::of(upstream(&agent)).await;
     let task = rig.send("ana", "ask").await;
 
-    rig.api("olga").deny(&only_id(&rig).await, "not on a Friday").await.unwrap();
+    rig.api("olga").deny(&rig.only_id().await, "not on a Friday").await.unwrap();
 
     let ended = rig.settled(&task.id).await;
     assert_eq!(
@@ -115,20 +108,17 @@ async fn an_answer_that_does_not_reach_the_agent_leaves_the_approval_open() {
     let agent = mock();
     let rig = Rig::of(upstream(&agent)).await;
     let task = rig.send("ana", "ask").await;
-    let id = only_id(&rig).await;
+    let id = rig.only_id().await;
 
     agent.inject(Fault::unreachable().always());
     rig.api("olga").approve(&id, vec![]).await.unwrap_err();
-    assert_eq!(only_id(&rig).await, id);
+    assert_eq!(rig.only_id().await, id);
     rig.client("ana").cancel_task(&*task.id).await.unwrap_err();
     agent.heal();
     rig.client("ana").cancel_task(&*task.id).await.unwrap();
 
     let failed = line(Verdict::ResumeFailed, "", "UNAVAILABLE");
-    assert_eq!(
-        audit(&rig).await,
-        [line(Verdict::Approved, "olga", "approved"), failed, line(Verdict::Withdrawn, "ana", "")]
-    );
+    assert_eq!(audit(&rig).await, [line(Verdict::Approved, "olga", ""), failed, line(Verdict::Withdrawn, "ana", "")]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -136,7 +126,7 @@ async fn where_only_an_operator_may_answer_the_caller_has_no_way_round() {
     let agent = mock();
     let rig = Rig::of(upstream(&agent).approvals(Rules::default().operator_only())).await;
     let (task, ana) = (rig.send("ana", "ask").await, rig.client("ana"));
-    let id = only_id(&rig).await;
+    let id = rig.only_id().await;
 
     assert!(!rig.api("ana").approvals().await.unwrap()[0].may_decide);
     let errors = [ana.send_message(answer(&task, "yes")).await.err(), rig.api("ana").approve(&id, vec![]).await.err()];
@@ -147,7 +137,7 @@ async fn where_only_an_operator_may_answer_the_caller_has_no_way_round() {
     assert_eq!(agent.messages_received(), 1);
 
     rig.api("olga").approve(&id, vec![]).await.unwrap();
-    assert_eq!(rig.settled(&task.id).await.answer(), "got approved");
+    assert_eq!(rig.settled(&task.id).await.answer(), "got yes");
     let again = rig.send("ana", in_context(&task.context_id, "ask")).await;
     ana.cancel_task(&*again.id).await.unwrap();
     ana.send_message(in_context(&task.context_id, "yes")).await.unwrap_err();
@@ -197,7 +187,7 @@ async fn a_policy_does_not_answer_one_task_without_end() {
     rig.send("ana", "forever?").await;
     tokio::time::sleep(Duration::from_secs(3600)).await;
     assert_eq!(audit(&rig).await.len(), 31);
-    only_id(&rig).await;
+    rig.only_id().await;
 }
 
 #[tokio::test(start_paused = true)]

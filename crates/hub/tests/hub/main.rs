@@ -13,5 +13,7 @@ mod operating;
 mod outages;
 mod restarts;
 mod rig;
+mod rules;
 mod strangers;
+mod tool_calls;
 mod unattended;

@@ -7,7 +7,10 @@ use a2ax_client::{
     net::{Body, BoxError, Http, SendError},
 };
 use a2ax_hub::{Access, Forwarder, Hub, HubClient, Member, Roster};
-use a2ax_proto::{Bytes, Context, Event, Message, Reply, Request, Task};
+use a2ax_proto::{
+    Bytes, Context, Event, Json, Message, Reply, Request, Task,
+    approval::{Accepts, Decision, Question, ToolCall, Verdict},
+};
 use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Auth, Outcome, Principal, Run};
 use a2ax_store::{Memory, Store};
 use a2ax_testkit::{Harness, Mock};
@@ -103,6 +106,18 @@ impl Rig {
         self.client("ana").watch_task(id).outcome().await.unwrap().task().unwrap().clone()
     }
 
+    /// The id of the one open approval.
+    pub async fn only_id(&self) -> String {
+        let [prompt] = &self.api("olga").approvals().await.unwrap()[..] else { panic!("not exactly one") };
+        prompt.approval.id.clone()
+    }
+
+    /// Each entry of the audit with who decided, or with nothing if nobody did. Oldest first.
+    pub async fn verdicts(&self) -> Vec<(Verdict, String)> {
+        let entries = self.hub.store().audit(None, 10_000).await.unwrap();
+        entries.into_iter().rev().map(|entry| (entry.outcome, entry.by.unwrap_or_default())).collect()
+    }
+
     pub async fn get(&self, caller: Option<&str>, path: &str) -> (StatusCode, String) {
         let request = caller.iter().fold(http::Request::get(path), |request, caller| {
             request.header("authorization", format!("Bearer {caller}-secret"))
@@ -164,6 +179,28 @@ where
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
         self.0(run).await
     }
+}
+
+/// Asks whether to deploy to the target that its first message names, and says what it then did.
+pub fn deployer() -> impl Agent {
+    Behaves(async |run: Run| {
+        if !run.is_follow_up() {
+            let call = ToolCall::new("call-1", "deploy", Json::from(serde_json::json!({"target": run.text()})));
+            return Ok(Outcome::ask(Question::asking_with("Deploy?", [call], Accepts { edits: true, answers: false })));
+        }
+        Ok(Outcome::answer(match Decision::of_answer(run.message()) {
+            Decision::Approve { arguments } => match arguments.get("call-1") {
+                Some(changed) => format!("deployed with {changed}"),
+                None => "deployed".to_owned(),
+            },
+            Decision::Deny(why) => format!("did not deploy: {why}"),
+            other => format!("did not understand {other:?}"),
+        }))
+    })
+}
+
+pub fn by(verdict: Verdict, who: &str) -> (Verdict, String) {
+    (verdict, who.to_owned())
 }
 
 /// Changes each request on its way to the agent.

@@ -3,12 +3,21 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::{ErrorKind, Message, ProtocolError, SendMessage, TaskState, Timestamp, approval::AuditEntry};
+use a2ax_proto::{
+    CancelTask, ErrorKind, Fields, Message, ProtocolError, SendMessage, TaskState, Timestamp,
+    approval::{AuditEntry, PAUSE_KEY},
+};
 use a2ax_store::{Append, Appended, Cursor, Dedupe, Entry, Expect, IdempotencyKey, Input, Lease, Snapshot};
 
-use super::{check, dedupe, follow::Follower, not_found, shutting_down, store_failure, webhooks};
+use super::{
+    answer::{self, Checked},
+    check, dedupe, end,
+    follow::Follower,
+    not_found, shutting_down, store_failure, webhooks,
+};
 use crate::{
     Call,
+    host::{Decided, HostDecision, no_longer_waiting},
     outcome::status,
     run::{Origin, stamped},
     scheduler::{self, Claim},
@@ -23,6 +32,8 @@ pub(super) enum Accepted {
     Now(Box<Follower>),
     /// An earlier copy of the message was committed, in the task with this id.
     Duplicate(Arc<str>),
+    /// The message was a denial, which has canceled the task with this id.
+    Canceled(Arc<str>),
 }
 
 pub(super) async fn accept(call: &Call, send: Box<SendMessage>) -> Result<Accepted, ProtocolError> {
@@ -56,15 +67,27 @@ async fn accept_with_retries(
 /// `None` if the task changed between reading it and writing to it.
 async fn try_accept(
     call: &Call,
-    send: Box<SendMessage>,
+    mut send: Box<SendMessage>,
     key: Option<IdempotencyKey>,
 ) -> Result<Option<Accepted>, ProtocolError> {
+    send.message.metadata.remove(Decided::KEY);
     let context_id = send.message.context_id.as_deref();
-    let mut follower = match &send.message.task_id {
-        Some(id) => Box::pin(paused_task(call, id, context_id)).await?,
-        None => new_task(call, context_id),
+    let (mut follower, audit) = match &send.message.task_id {
+        Some(id) => {
+            let follower = Box::pin(paused_task(call, id, context_id)).await?;
+            match Box::pin(answer::check(call, &follower.snapshot, &mut send.message)).await? {
+                Checked::Send(audit) => (follower, audit),
+                Checked::Cancel(denial) => {
+                    return Box::pin(deny(call, &follower.snapshot, denial, key)).await.map(Some);
+                }
+            }
+        }
+        None if send.message.metadata.get(PAUSE_KEY).is_some() => {
+            return Err(ProtocolError::invalid_params("the message names a pause but no task; give message.taskId"));
+        }
+        None => (new_task(call, context_id), None),
     };
-    let claim = claim_for(call, *send, follower.snapshot.clone(), key)?;
+    let claim = claim_for(call, *send, follower.snapshot.clone(), key, audit)?;
     let slot = scheduler::reserve(call, key)?;
     let entries = claim.append.entries.clone();
     let committed = scheduler::launch(claim, slot);
@@ -81,6 +104,23 @@ async fn try_accept(
     }
 }
 
+/// Cancels the task, unless the message is a duplicate of the answer to an earlier question.
+async fn deny(
+    call: &Call,
+    paused: &Snapshot,
+    denial: Box<HostDecision>,
+    key: Option<IdempotencyKey>,
+) -> Result<Accepted, ProtocolError> {
+    if let Some(key) = key
+        && let Some(first) = call.core.store.find_duplicate(&call.scope, key).await.map_err(store_failure)?
+    {
+        return Ok(Accepted::Duplicate(first));
+    }
+    let cancel = CancelTask { id: paused.task.id.clone(), metadata: Fields::default() };
+    let canceled = end::end_task(call, cancel, Some(denial)).await?;
+    Ok(Accepted::Canceled(canceled.id.into()))
+}
+
 fn new_task(call: &Call, context_id: Option<&str>) -> Box<Follower> {
     let id = time_ordered_id();
     let context_id = context_id.map_or_else(time_ordered_id, str::to_owned);
@@ -95,6 +135,8 @@ async fn paused_task(call: &Call, id: &str, context_id: Option<&str>) -> Result<
     let state = snapshot.task.status.state;
     if !snapshot.is_visible() {
         Err(not_found())
+    } else if call.decision.is_some() && (snapshot.is_undecided() || !state.is_paused()) {
+        Err(no_longer_waiting())
     } else if context_id.is_some_and(|given| given != snapshot.task.context_id) {
         Err(ProtocolError::invalid_params("message.contextId is not that of the task; leave it out"))
     } else if state.is_terminal() {
@@ -112,11 +154,11 @@ fn claim_for(
     send: SendMessage,
     before: Snapshot,
     key: Option<IdempotencyKey>,
+    audit: Option<Box<AuditEntry>>,
 ) -> Result<Claim, ProtocolError> {
     let task = &before.task;
     let is_answer = send.message.task_id.is_some();
     let opens_context = !is_answer && send.message.context_id.is_none();
-    let audit = if is_answer { check_answer(call, &before, &send.message)? } else { None };
     let webhook = match send.configuration.push {
         Some(config) => Some(Box::new(webhooks::checked(call, config, &task.id, || task.id.clone())?)),
         None => None,
@@ -145,7 +187,7 @@ fn claim_for(
     let mut append = Append::new(call.scope.task(&*task.id), expect, entries, Lease::Hold);
     append.dedupe = key.map(Dedupe::Remember);
     append.webhook = webhook;
-    append.audit = audit.map(Box::new);
+    append.audit = audit;
     Ok(Claim {
         core: call.core.clone(),
         hosted: call.hosted.clone(),
@@ -155,18 +197,6 @@ fn claim_for(
         origin: Origin::Message { opens_context, trace_headers: call.trace_headers.clone() },
         append,
     })
-}
-
-/// Applies the host's approval rules to an answer, and gives the audit entry to commit with it.
-fn check_answer(call: &Call, paused: &Snapshot, answer: &Message) -> Result<Option<AuditEntry>, ProtocolError> {
-    let approval = call.hosted.open_approval(paused);
-    if let Some(decision) = &call.decision {
-        return decision.audit_for(approval.as_ref()).map(Some);
-    }
-    match (&call.hosted.host.rules, approval) {
-        (Some(rules), Some(approval)) => rules.check_answer(&approval, call.caller.principal(), answer).map(Some),
-        _ => Ok(None),
-    }
 }
 
 fn unsupported(why: impl Into<String>) -> ProtocolError {

@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{
-    CancelTask, ErrorKind, ProtocolError, Task, TaskState, Timestamp,
+    CancelTask, ErrorKind, Message, ProtocolError, Task, TaskState, Timestamp,
     approval::{Approval, AuditEntry, Verdict},
 };
 use a2ax_store::{Append, Appended, Entry, Expect, Lease, Seq, Snapshot, TaskKey};
@@ -17,7 +17,7 @@ use super::{ask_agent, follow::Follower, shutting_down, store_failure, tasks::lo
 use crate::{
     Call, Cancel, Principal,
     agents::HostedAgent,
-    host::{HostDecision, no_longer_waiting},
+    host::{Decided, HostDecision, deferred_audit, mark_question_left_behind, no_longer_waiting},
     outcome::status,
     run::stamped,
     server::Core,
@@ -30,9 +30,13 @@ const ATTEMPTS: usize = 4;
 
 /// Cancels a task, and gives it as it stands afterwards.
 ///
-/// For the owner's cancel the agent is asked first, and may refuse. For a host's decision it is told
+/// For a cancel the agent is asked first, and may refuse. For a `decision` it is told
 /// afterwards.
-pub(super) async fn end_task(call: &Call, request: CancelTask) -> Result<Task, ProtocolError> {
+pub(super) async fn end_task(
+    call: &Call,
+    request: CancelTask,
+    decision: Option<Box<HostDecision>>,
+) -> Result<Task, ProtocolError> {
     let key = call.scope.task(request.id);
     let snapshot = load_visible(&call.core, &key).await?;
     let job = EndJob {
@@ -40,7 +44,8 @@ pub(super) async fn end_task(call: &Call, request: CancelTask) -> Result<Task, P
         hosted: call.hosted.clone(),
         key: key.clone(),
         context_id: snapshot.task.context_id.clone(),
-        decision: call.decision.clone(),
+        actor: call.caller.actor().id.clone(),
+        decision,
     };
     if snapshot.task.status.state.is_terminal() {
         return Err(job.too_late(snapshot.task.status.state));
@@ -51,7 +56,7 @@ pub(super) async fn end_task(call: &Call, request: CancelTask) -> Result<Task, P
         checkpoint: snapshot.checkpoint,
         caller: Principal::clone(call.caller.principal()),
         metadata: request.metadata,
-        can_refuse: call.decision.is_none(),
+        can_refuse: job.decision.is_none(),
     };
     // In a Tokio task of its own, so that the log and the agent agree even if the caller hangs up.
     let (report, reported) = oneshot::channel();
@@ -71,9 +76,9 @@ pub(super) async fn end_task(call: &Call, request: CancelTask) -> Result<Task, P
     Ok(load_visible(&call.core, &key).await?.task)
 }
 
-/// The tasks whose owners are canceling them now, through this server.
+/// The tasks that are being canceled now through this server, each with who asked for that.
 #[derive(Default)]
-pub(crate) struct CancelsUnderWay(Mutex<Vec<TaskKey>>);
+pub(crate) struct CancelsUnderWay(Mutex<Vec<(TaskKey, Arc<str>)>>);
 
 struct CancelGuard<'a> {
     cancels: &'a CancelsUnderWay,
@@ -81,12 +86,12 @@ struct CancelGuard<'a> {
 }
 
 impl CancelsUnderWay {
-    pub fn contains(&self, key: &TaskKey) -> bool {
-        self.0.lock().contains(key)
+    pub fn actor(&self, key: &TaskKey) -> Option<Arc<str>> {
+        self.0.lock().iter().find(|(task, _)| task == key).map(|(_, actor)| actor.clone())
     }
 
-    fn begin<'a>(&'a self, key: &'a TaskKey) -> CancelGuard<'a> {
-        self.0.lock().push(key.clone());
+    fn begin<'a>(&'a self, key: &'a TaskKey, actor: Arc<str>) -> CancelGuard<'a> {
+        self.0.lock().push((key.clone(), actor));
         CancelGuard { cancels: self, key }
     }
 }
@@ -94,7 +99,7 @@ impl CancelsUnderWay {
 impl Drop for CancelGuard<'_> {
     fn drop(&mut self) {
         let mut keys = self.cancels.0.lock();
-        if let Some(index) = keys.iter().position(|key| key == self.key) {
+        if let Some(index) = keys.iter().position(|(key, _)| key == self.key) {
             keys.swap_remove(index);
         }
     }
@@ -105,7 +110,9 @@ struct EndJob {
     hosted: Arc<HostedAgent>,
     key: TaskKey,
     context_id: String,
-    /// `None` for the owner's cancel.
+    /// Who asks: the task's owner, or an operator in their name.
+    actor: Arc<str>,
+    /// `None` for a cancel.
     decision: Option<Box<HostDecision>>,
 }
 
@@ -113,16 +120,22 @@ struct EndJob {
 struct LogEnd {
     seq: Seq,
     open_approval: Option<Approval>,
+    /// The entry for an answer that is on its way to the agent, if the audit does not have it yet.
+    deferred: Option<AuditEntry>,
 }
 
 impl EndJob {
     fn log_end_of(&self, snapshot: &Snapshot) -> LogEnd {
-        LogEnd { seq: snapshot.seq, open_approval: self.hosted.open_approval(snapshot) }
+        let deferred = match (self.hosted.answered_approval(snapshot), &snapshot.input) {
+            (Some(approval), Some(input)) => deferred_audit(&approval, &input.message),
+            _ => None,
+        };
+        LogEnd { seq: snapshot.seq, open_approval: self.hosted.open_approval(snapshot), deferred }
     }
 
     async fn ask_then_commit(&self, log_end: LogEnd, cancel: Cancel) -> Result<(), ProtocolError> {
         let is_running = !cancel.task.status.state.is_paused();
-        let _under_way = self.hosted.cancels.begin(&self.key);
+        let _under_way = self.hosted.cancels.begin(&self.key, self.actor.clone());
         ask_agent(self.hosted.agent.cancel(cancel)).await?;
         if is_running && self.hosted.host.relays {
             // The server's own status would fence out the agent's last output and its reason.
@@ -144,7 +157,7 @@ impl EndJob {
             let must_land = self.decision.is_none() && attempt == ATTEMPTS;
             let audit = if must_land { None } else { self.audit_entry(&log_end)? };
             let expect = if audit.is_none() { Expect::Unfinished } else { Expect::At(log_end.seq) };
-            let mut append = Append::new(self.key.clone(), expect, [self.final_status()], Lease::Release);
+            let mut append = Append::new(self.key.clone(), expect, [self.final_status(&log_end)], Lease::Release);
             append.audit = audit.map(Box::new);
             if let Appended::Committed { .. } = self.core.append(append).await.map_err(store_failure)? {
                 return Ok(());
@@ -165,14 +178,27 @@ impl EndJob {
         if let Some(decision) = &self.decision {
             return decision.audit_for(open).map(Some);
         }
-        let owner = &*self.key.scope.caller;
-        Ok(open.map(|approval| approval.audit_entry(Verdict::Withdrawn, Some(owner), None, Timestamp::now())))
+        let withdrawal =
+            |approval: &Approval| approval.audit_entry(Verdict::Withdrawn, Some(&self.actor), None, Timestamp::now());
+        Ok(open.map(withdrawal).or_else(|| log_end.deferred.clone()))
     }
 
-    fn final_status(&self) -> Entry {
-        let reason = self.decision.as_ref().and_then(|decision| decision.reason.clone());
-        let canceled = status(TaskState::Canceled, reason.map(Into::into));
-        stamped(Entry::Status(canceled), &self.key.id, &self.context_id)
+    fn final_status(&self, log_end: &LogEnd) -> Entry {
+        let mut canceled = status(TaskState::Canceled, None);
+        if let (Some(rules), Some(approval)) = (&self.hosted.host.rules, &log_end.open_approval)
+            && rules.outlives_a_cancel(approval)
+        {
+            mark_question_left_behind(&mut canceled);
+        }
+        let mut entry = stamped(Entry::Status(canceled), &self.key.id, &self.context_id);
+        match &self.decision {
+            Some(decision) => {
+                let reason = decision.reason.clone().unwrap_or_default();
+                attribute(&mut entry, reason, &Decided::audited_as(&decision.audit));
+            }
+            None => attribute_cancel(&mut entry, &self.key, &self.actor),
+        }
+        entry
     }
 
     async fn tell_agent(self, cancel: Cancel) {
@@ -190,5 +216,24 @@ impl EndJob {
             Some(_) => no_longer_waiting(),
             None => ProtocolError::new(ErrorKind::TaskNotCancelable, format!("the task is {state} already")),
         }
+    }
+}
+
+/// Says in a `canceled` status who canceled the task, unless that was its owner.
+pub(crate) fn attribute_cancel(canceled: &mut Entry, task: &TaskKey, actor: &str) {
+    if actor != &*task.scope.caller {
+        attribute(canceled, format!("canceled by {actor}"), &Decided::cancel_by(actor));
+    }
+}
+
+/// Marks a stamped status with its decision. It gets `words` as its message, unless it has one from the agent.
+fn attribute(status: &mut Entry, words: String, decided: &Decided) {
+    if let Entry::Status(update) = status {
+        let own = Message {
+            task_id: Some(update.task_id.clone()),
+            context_id: Some(update.context_id.clone()),
+            ..Message::agent(words)
+        };
+        decided.mark(update.status.message.get_or_insert(own));
     }
 }

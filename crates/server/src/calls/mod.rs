@@ -3,6 +3,7 @@
 mod accept;
 mod adk;
 mod agno;
+mod answer;
 mod appends;
 pub(crate) mod check;
 mod dedupe;
@@ -40,7 +41,7 @@ async fn answer_other(call: &Call, request: Request) -> Result<Reply<ProtocolErr
         Request::SubscribeToTask(id) => return tasks::subscribe(call, id).await.map(Reply::Stream),
         Request::GetTask(get) => Response::Task(tasks::get(call, get).await?),
         Request::ListTasks(list) => Response::Tasks(tasks::list(call, list).await?),
-        Request::CancelTask(cancel) => Response::Task(end::end_task(call, cancel).await?),
+        Request::CancelTask(cancel) => Response::Task(end::end_task(call, cancel, call.decision.clone()).await?),
         Request::CreatePushConfig(config) => Response::PushConfig(webhooks::create(call, config).await?),
         Request::GetPushConfig(id) => Response::PushConfig(webhooks::get(call, id).await?),
         Request::ListPushConfigs(list) => Response::PushConfigs(webhooks::list(call, list).await?),

@@ -75,7 +75,9 @@ async fn deliver(
     call.reservation = None;
     let mut follower = match accepted {
         Accepted::Now(follower) => follower,
-        Accepted::Duplicate(id) => Box::pin(Follower::open(&call.core, &call.scope.task(id))).await?,
+        Accepted::Duplicate(id) | Accepted::Canceled(id) => {
+            Box::pin(Follower::open(&call.core, &call.scope.task(id))).await?
+        }
     };
     follower.until(|snapshot| !snapshot.is_undecided()).await?;
     // A duplicate may find that the task has gone on to a later message, whose verdict is not its own.

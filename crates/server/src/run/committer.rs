@@ -15,7 +15,7 @@ use super::{
     phase::RunPhase,
     writer::{Batch, RunWriter},
 };
-use crate::{agents::HostedAgent, outcome::status, server::Core};
+use crate::{agents::HostedAgent, calls::end::attribute_cancel, outcome::status, server::Core};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
@@ -77,16 +77,23 @@ impl Committer {
     }
 
     /// Tries until the store takes the batch. Says whether the run still holds the lease.
-    async fn commit(&mut self, batch: Batch, writer: &RunWriter) -> bool {
+    async fn commit(&mut self, mut batch: Batch, writer: &RunWriter) -> bool {
+        if let Some(last) = batch.entries.last_mut()
+            && matches!(last, Entry::Status(update) if update.status.state == TaskState::Canceled)
+        {
+            let actor = self.hosted.cancels.actor(&self.key);
+            if let Some(actor) = &actor {
+                attribute_cancel(last, &self.key, actor);
+            }
+            if batch.audit.is_none() {
+                batch.audit = Box::pin(self.withdrawal(actor.as_deref())).await.map(Box::new);
+            }
+        }
         let lease = if batch.phase == RunPhase::Ended { Lease::Release } else { Lease::Hold };
         let mut append = Append::new(self.key.clone(), Expect::At(self.seq), batch.entries, lease);
         append.audit = batch.audit;
-        match append.entries.last() {
-            Some(Entry::Refused(_)) => append.dedupe = self.idempotency_key.map(Dedupe::Forget),
-            Some(Entry::Status(last)) if last.status.state == TaskState::Canceled => {
-                append.audit = Box::pin(self.withdrawal()).await.map(Box::new);
-            }
-            _ => {}
+        if let Some(Entry::Refused(_)) = append.entries.last() {
+            append.dedupe = self.idempotency_key.map(Dedupe::Forget);
         }
         let mut retry = StoreRetry::new();
         loop {
@@ -123,15 +130,12 @@ impl Committer {
 
     /// The audit entry for a task that this run cancels while it waits for authorization. A relayed
     /// agent's own `canceled` can arrive before the caller's cancel is committed, which then writes nothing.
-    async fn withdrawal(&self) -> Option<AuditEntry> {
+    /// `actor` is who has asked for a cancel, if anyone has.
+    async fn withdrawal(&self, actor: Option<&str>) -> Option<AuditEntry> {
         self.hosted.host.rules.as_ref()?;
         let snapshot = self.core.store.load(&self.key).await.ok()??;
         let approval = self.hosted.open_approval(&snapshot)?;
-        if self.hosted.cancels.contains(&self.key) {
-            let owner = &*self.key.scope.caller;
-            return Some(approval.audit_entry(Verdict::Withdrawn, Some(owner), None, Timestamp::now()));
-        }
-        let detail = "the agent canceled the task".to_owned();
-        Some(approval.audit_entry(Verdict::Withdrawn, None, Some(detail), Timestamp::now()))
+        let detail = actor.is_none().then(|| "the agent canceled the task".to_owned());
+        Some(approval.audit_entry(Verdict::Withdrawn, actor, detail, Timestamp::now()))
     }
 }

@@ -11,12 +11,17 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 
 use super::{
-    Origin, Run, RunInfo, RunInner, RunResult, committer::Committer, observer::Observation, phase::RunPhase,
-    relay::RelayRun, writer::RunWriter,
+    Origin, Run, RunInfo, RunInner, RunResult,
+    committer::Committer,
+    observer::Observation,
+    phase::RunPhase,
+    relay::{RelayRun, Undelivered},
+    writer::RunWriter,
 };
 use crate::{
     AgentError, Outcome, Stopped,
     agents::HostedAgent,
+    host::deferred_audit,
     outcome::Ending,
     scheduler::{Claim, Slot},
     server::Core,
@@ -82,7 +87,7 @@ impl AcceptedRun {
 async fn supervise(core: &Core, hosted: &HostedAgent, run: Run, writer: &RunWriter, slot: Slot) {
     let info = RunInfo { agent: &hosted.name, task_id: &writer.task_id };
     let mut observation = Observation::begin(&core.observers, info, &run);
-    let answered = hosted.host.rules.as_ref().and_then(|rules| rules.approval(run.task())).map(Box::new);
+    let answered = Answered::by(&run, hosted);
     let mut work = AssertUnwindSafe(agent_future(hosted, run)).catch_unwind().instrument(observation.span.clone());
     let time_limit = core.limits.run_time;
     tokio::select! {
@@ -92,7 +97,7 @@ async fn supervise(core: &Core, hosted: &HostedAgent, run: Run, writer: &RunWrit
             drop(slot);
             observation.result = result_of(&returned);
             let outcome = outcome_of(returned, info);
-            let audit = answered.and_then(|approval| refused_answer(&approval, &outcome));
+            let audit = answered.and_then(|answered| answered.correction(&outcome, writer));
             writer.end(outcome, audit.map(Box::new)).ok();
             return;
         }
@@ -165,8 +170,37 @@ fn outcome_of(returned: Returned, run: RunInfo<'_>) -> Outcome {
     Outcome::fail(INTERNAL_ERROR)
 }
 
-/// The audit entry that corrects an approval whose answer the agent then refused.
-fn refused_answer(approval: &Approval, outcome: &Outcome) -> Option<AuditEntry> {
-    let Ending::Refuse(error) = &outcome.ending else { return None };
-    Some(approval.audit_entry(Verdict::ResumeFailed, None, Some(error.kind.reason().into()), Timestamp::now()))
+/// The approval that a run's message answers.
+struct Answered {
+    approval: Approval,
+    /// Whether the audit says already that such an answer did not get through.
+    is_retry: bool,
+}
+
+impl Answered {
+    fn by(run: &Run, hosted: &HostedAgent) -> Option<Box<Self>> {
+        let rules = hosted.host.rules.as_ref()?;
+        if run.is_resumed() && run.0.writer.phase() != RunPhase::Answering {
+            return None;
+        }
+        let approval = rules.approval(run.task())?;
+        let deferred = deferred_audit(&approval, run.message());
+        let is_retry = deferred.is_some();
+        if let Some(entry) = deferred {
+            run.0.writer.audit_when_taken(entry);
+        }
+        Some(Box::new(Self { approval, is_retry }))
+    }
+
+    /// The audit entry that says that the agent did not take the answer, if that is so and is news.
+    fn correction(&self, outcome: &Outcome, writer: &RunWriter) -> Option<AuditEntry> {
+        let (verdict, why) = match (&outcome.ending, writer.undelivered()) {
+            (Ending::Refuse(_), _) if self.is_retry && writer.phase() == RunPhase::Answering => return None,
+            (Ending::Refuse(error), _) => (Verdict::ResumeFailed, error.kind.reason()),
+            (_, Some(Undelivered::TaskGone)) => (Verdict::ResumeFailed, "the agent's task was gone"),
+            (_, Some(Undelivered::InDoubt)) => (Verdict::ResumeUnknown, "the agent did not confirm the answer"),
+            (_, None) => return None,
+        };
+        Some(self.approval.audit_entry(verdict, None, Some(why.into()), Timestamp::now()))
+    }
 }

@@ -6,6 +6,15 @@ use a2ax_store::Snapshot;
 use super::{Artifacts, Origin, Run, phase::RunPhase};
 use crate::AgentError;
 
+/// Why a relayed agent is not known to have an answer, although the run did not refuse it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undelivered {
+    /// The agent's task had ended, or the agent no longer knew it.
+    TaskGone,
+    /// The answer may or may not have arrived.
+    InDoubt,
+}
+
 /// Further methods of [`Run`], for an agent that relays another.
 pub trait RelayRun: sealed::Sealed {
     /// Whether the server made the context's id for this message, so that nothing else can be in
@@ -18,6 +27,9 @@ pub trait RelayRun: sealed::Sealed {
     /// Whether the run was stopped because the server failed its task, as for a limit. That is not so
     /// after a cancel, an answer or a takeover.
     fn was_failed(&self) -> bool;
+
+    /// Has the audit say, with the run's last entry, that the agent did not take the answer, or may not have.
+    fn note_undelivered(&self, how: Undelivered);
 
     /// Runs `step` as a critical section: a graceful shutdown waits for it, up to the grace period,
     /// although it leaves a run that [resumes](crate::AgentOptions::resumes) at once otherwise. Use it
@@ -38,6 +50,10 @@ impl RelayRun for Run {
 
     fn conversation_outline(&self, limit: usize) -> impl Future<Output = Result<Vec<Snapshot>, AgentError>> + Send {
         self.other_exchanges(limit, Artifacts::Skip)
+    }
+
+    fn note_undelivered(&self, how: Undelivered) {
+        self.0.writer.note_undelivered(how);
     }
 
     fn was_failed(&self) -> bool {

@@ -15,8 +15,9 @@ use tokio::{sync::Notify, time::Instant};
 use super::{
     Stopped,
     phase::{Prefix, RunPhase, Write},
+    relay::Undelivered,
 };
-use crate::{Limits, Outcome, outcome::status};
+use crate::{Limits, Outcome, host::Decided, outcome::status};
 
 /// Backpressure: once this much is queued, the agent's writes wait for the store.
 const MAX_QUEUED_BYTES: usize = 256 * 1024;
@@ -40,8 +41,11 @@ struct State {
     task_bytes: usize,
     /// Whether the committer has taken entries that are not committed yet.
     is_committing: bool,
-    /// Goes into the audit with the run's last entry.
-    closing_audit: Option<Box<AuditEntry>>,
+    /// Goes into the audit with the entries that are queued.
+    audit: Option<Box<AuditEntry>>,
+    /// Goes into the audit with the entry by which the agent takes its answer.
+    audit_when_taken: Option<Box<AuditEntry>>,
+    undelivered: Option<Undelivered>,
     /// When the phase last changed to [`RunPhase::AwaitingAuth`].
     auth_wait_began: Option<Instant>,
     /// The length of the waits for authorization that are over.
@@ -94,6 +98,7 @@ fn stamp_message(message: &mut Message, task_id: Option<&str>, context_id: &str)
     message.task_id = task_id.map(str::to_owned);
     message.context_id = Some(context_id.to_owned());
     message.role = Role::Agent;
+    message.metadata.remove(Decided::KEY);
     if message.message_id.is_empty() {
         message.message_id = new_id();
     }
@@ -111,7 +116,9 @@ impl RunWriter {
             queued_bytes: 0,
             task_bytes,
             is_committing: false,
-            closing_audit: None,
+            audit: None,
+            audit_when_taken: None,
+            undelivered: None,
             auth_wait_began: (phase == RunPhase::AwaitingAuth).then(Instant::now),
             auth_waits: Duration::ZERO,
             critical_sections: 0,
@@ -133,6 +140,19 @@ impl RunWriter {
 
     pub fn phase(&self) -> RunPhase {
         self.state.lock().phase
+    }
+
+    /// Has this entry committed when the agent takes its answer, and never if it refuses it.
+    pub fn audit_when_taken(&self, entry: AuditEntry) {
+        self.state.lock().audit_when_taken = Some(Box::new(entry));
+    }
+
+    pub fn note_undelivered(&self, how: Undelivered) {
+        self.state.lock().undelivered = Some(how);
+    }
+
+    pub fn undelivered(&self) -> Option<Undelivered> {
+        self.state.lock().undelivered
     }
 
     /// Takes the message, unless the run has done so or is over.
@@ -204,6 +224,10 @@ impl RunWriter {
             return;
         }
         state.phase = phase;
+        if state.audit_when_taken.is_some() && matches!(state.queue.last(), Some(Entry::Status(_) | Entry::Artifact(_)))
+        {
+            state.audit = state.audit_when_taken.take();
+        }
         if phase == RunPhase::AwaitingAuth {
             state.auth_wait_began = Some(Instant::now());
         } else if let Some(began) = state.auth_wait_began.take() {
@@ -228,8 +252,10 @@ impl RunWriter {
         let last = state.phase.last_entry(outcome.ending)?;
         self.enforce_limits(state, &last)?;
         self.push(state, last);
-        state.closing_audit = audit;
         self.enter(state, RunPhase::Ended);
+        if audit.is_some() {
+            state.audit = audit;
+        }
         Ok(())
     }
 
@@ -258,7 +284,7 @@ impl RunWriter {
                 if state.is_committing || state.phase.is_over() {
                     state.queued_bytes = 0;
                     let entries = mem::take(&mut state.queue);
-                    return Batch { entries, audit: state.closing_audit.take(), phase: state.phase };
+                    return Batch { entries, audit: state.audit.take(), phase: state.phase };
                 }
             }
             self.filled.notified().await;

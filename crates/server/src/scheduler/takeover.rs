@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::TaskState;
+use a2ax_proto::{TaskState, Timestamp, approval::Verdict};
 use a2ax_store::{Append, Appended, Entry, Error, Expect, Lease, Seq, Snapshot, TaskKey};
 use futures_util::{StreamExt, stream};
 
@@ -68,7 +68,13 @@ async fn take_over(core: &Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) -
             let why = if hosted.is_some() { "this agent cannot resume it" } else { "its agent is no longer served" };
             let reason = format!("the server stopped while this task was running, and {why}");
             let failed = Entry::Status(status(TaskState::Failed, Some(reason.into())));
-            core.append(append(stamped(failed, &key.id, &before.task.context_id), Lease::Release)).await?
+            let mut failing = append(stamped(failed, &key.id, &before.task.context_id), Lease::Release);
+            if let Some(approval) = hosted.and_then(|hosted| hosted.answered_approval(&before)) {
+                let why = "the server stopped before the agent confirmed the answer".to_owned();
+                let doubt = approval.audit_entry(Verdict::ResumeUnknown, None, Some(why), Timestamp::now());
+                failing.audit = Some(Box::new(doubt));
+            }
+            core.append(failing).await?
         }
     };
     Ok(matches!(appended, Appended::Committed { .. }))

@@ -14,6 +14,8 @@ use crate::{Principal, Server, server::Core};
 pub struct VerifiedCaller {
     principal: Arc<Principal>,
     is_shared: bool,
+    /// Who really makes the request, if it is in another's name.
+    delegate: Option<Arc<Principal>>,
 }
 
 impl VerifiedCaller {
@@ -29,10 +31,16 @@ impl VerifiedCaller {
     }
 
     /// The same request, made in another caller's name, as when an operator cancels their task. Check
-    /// first that this caller may do that.
+    /// first that this caller may do that. The audit and the task still name the one who made it.
     #[must_use]
     pub fn on_behalf_of(self, principal: Principal) -> Self {
-        Self { is_shared: principal.is_anonymous(), principal: Arc::new(principal) }
+        let delegate = Some(self.delegate.unwrap_or(self.principal));
+        Self { is_shared: principal.is_anonymous(), principal: Arc::new(principal), delegate }
+    }
+
+    /// Who makes the request, in whoever's name.
+    pub(crate) fn actor(&self) -> &Arc<Principal> {
+        self.delegate.as_ref().unwrap_or(&self.principal)
     }
 
     /// Authenticates an HTTP request and counts it. This needs only the headers, so that a refused
@@ -45,13 +53,13 @@ impl VerifiedCaller {
             is_shared = core.site.is_reachable_from_elsewhere(request);
         }
         let principal = auth.verify(&request.headers).await?;
-        Self { principal, is_shared }.counted(core)
+        Self { principal, is_shared, delegate: None }.counted(core)
     }
 
     /// The owner of a task that a host decides about. The owner made no request, so none is counted.
     pub(super) fn owner_of(scope: &Scope) -> Self {
         let principal = Principal::new(scope.caller.clone());
-        Self { is_shared: principal.is_anonymous(), principal: Arc::new(principal) }
+        Self { is_shared: principal.is_anonymous(), principal: Arc::new(principal), delegate: None }
     }
 
     fn counted(self, core: &Core) -> Result<Self, ProtocolError> {
@@ -79,6 +87,6 @@ impl Server {
     /// A rate limit error if the caller is over [`Limits::requests_per_second`](crate::Limits).
     pub fn vouch_for(&self, principal: impl Into<Arc<Principal>>) -> Result<VerifiedCaller, ProtocolError> {
         let principal = principal.into();
-        VerifiedCaller { is_shared: principal.is_anonymous(), principal }.counted(&self.0)
+        VerifiedCaller { is_shared: principal.is_anonymous(), principal, delegate: None }.counted(&self.0)
     }
 }

@@ -11,7 +11,6 @@ use super::{
 use crate::{
     IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, StoreFuture, TaskGroup, TaskIndex, TaskKey,
     head::{HeadState, TaskHead},
-    snapshot::Artifacts,
 };
 
 /// The tasks in the order of their times.
@@ -76,7 +75,7 @@ impl TaskIndex for Memory {
 
     fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
         let matches = self.state.lock().paused(&query);
-        Box::pin(ready(query.fill(matches, |log| Ok(Some(log.fold(Artifacts::Skip))))))
+        Box::pin(ready(query.fill(matches, |log| Ok(Some(log.fold(query.wanted_artifacts()))))))
     }
 
     fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(TaskGroup, u64)>> {

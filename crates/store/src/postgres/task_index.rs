@@ -123,7 +123,7 @@ async fn paused(pool: &Pool, query: PausedQuery) -> Result<PausedPage, Error> {
     let heads = pool.query(&sql, params![updated, name.as_bytes(), agent, caller, limit]).await?;
 
     let on_page = &heads[..query.limit.min(heads.len())];
-    let mut folded = fold(pool, on_page, Artifacts::Skip, PausedQuery::PAGE_BYTES).await?.into_iter();
+    let mut folded = fold(pool, on_page, query.wanted_artifacts(), PausedQuery::PAGE_BYTES).await?.into_iter();
     let mut matches = Vec::new();
     for head in &heads {
         matches.push((head.try_get("updated")?, columns::task_in(head)?, folded.next().flatten()));

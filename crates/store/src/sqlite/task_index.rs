@@ -13,7 +13,6 @@ use super::{
 use crate::{
     Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, StoreFuture, TaskGroup, TaskIndex,
     TaskKey,
-    snapshot::Artifacts,
     state_column::{self, AUTH_REQUIRED, COMPLETED, HIDDEN, INPUT_REQUIRED},
 };
 
@@ -117,7 +116,7 @@ fn paused(db: &Connection, query: &PausedQuery) -> Result<PausedPage, Error> {
     let (updated, name) = PageCursor::lower_bound(query.from.as_ref());
     let given = params![updated, name, query.agent, query.caller, sql_limit(query.limit.saturating_add(1))];
     let matches = select.query_map(given, |row| Ok((row.get(5)?, key_in(row)?, row.get(4)?)))?;
-    query.fill(matches.collect::<Result<Vec<_>, _>>()?, |task| fold(db, task, Artifacts::Skip).map(Some))
+    query.fill(matches.collect::<Result<Vec<_>, _>>()?, |task| fold(db, task, query.wanted_artifacts()).map(Some))
 }
 
 fn count_by_state(db: &Connection, caller: Option<&str>) -> Result<Vec<(TaskGroup, u64)>, Error> {

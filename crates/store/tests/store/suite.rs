@@ -64,6 +64,7 @@ on_every_store! {
     a_webhook_is_due_exactly_while_it_is_behind,
     webhooks_are_replaced_by_id_and_bounded,
     paused_tasks_are_listed_across_scopes_longest_waiting_first,
+    paused_tasks_come_with_their_artifacts_on_request,
     large_paused_tasks_come_a_few_at_a_time,
     a_scope_can_be_emptied_and_used_again,
     only_the_answer_that_wins_is_audited,
@@ -331,6 +332,16 @@ async fn paused_tasks_are_listed_across_scopes_longest_waiting_first(store: Any)
     add(&*store, &tasks[0].0, 2, vec![input("yes"), status(Working)], Lease::Hold).await;
     store.purge(Some(second(15)), second(0)).await.unwrap();
     assert_eq!(ids(all).await, "c");
+}
+
+async fn paused_tasks_come_with_their_artifacts_on_request(store: Any) {
+    let entries = [input("go"), status(Working), chunk(&"x".repeat(5000)), status_at(InputRequired, 1)];
+    let new = Expect::New { context_id: "c".into() };
+    store.append(Append::new(alice().task("a"), new, entries, Lease::Release)).await.unwrap();
+    for artifacts in [false, true] {
+        let page = store.paused(PausedQuery { limit: 1, artifacts, ..PausedQuery::default() }).await.unwrap();
+        assert_eq!(page.tasks[0].1.task.artifacts.len(), usize::from(artifacts));
+    }
 }
 
 async fn large_paused_tasks_come_a_few_at_a_time(store: Any) {

@@ -4,7 +4,10 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use a2ax_client::{Error, Watch, locate::Session};
 use a2ax_proto::{Event, Json, Timestamp};
-use a2ax_server::AgentError;
+use a2ax_server::{
+    AgentError,
+    relay::{RelayRun, Undelivered},
+};
 use a2ax_store::Snapshot;
 use futures_util::FutureExt;
 use tokio::time::{Instant, timeout};
@@ -87,6 +90,8 @@ impl ForwardedRun<'_> {
                 }
                 CheckingRefusal { task_id, cause } => {
                     let theirs = self.read_task(&task_id).await;
+                    // This counts only if the run goes on to follow a task that has ended. Otherwise it refuses.
+                    self.run.note_undelivered(Undelivered::TaskGone);
                     self.delivery.on_refusal_checked(cause, theirs)
                 }
                 ReadingCard(retry) => {

@@ -11,7 +11,10 @@ use std::time::Duration;
 
 use a2ax_client::{Client, Error, locate::Conversation, watch::WatchOptions};
 use a2ax_proto::{Event, GetTask, Task};
-use a2ax_server::{AgentError, Outcome, Run, Stopped, relay::RelayRun};
+use a2ax_server::{
+    AgentError, Outcome, Run, Stopped,
+    relay::{RelayRun, Undelivered},
+};
 use futures_util::FutureExt;
 use tokio::time::{sleep, timeout};
 
@@ -19,7 +22,7 @@ use self::deliver::SendResources;
 use super::{
     Forwarder,
     checkpoint::UpstreamCheckpoint,
-    machine::{Attempt, InputStatus, RunFacts, SendState, UpstreamSend},
+    machine::{Attempt, ForwardEnding, InputStatus, RunFacts, SendState, UpstreamSend},
     outgoing,
 };
 
@@ -67,7 +70,16 @@ impl<'a> ForwardedRun<'a> {
         let mut state = UpstreamSend::start(run.message());
         let handover = loop {
             let next = match state {
-                SendState::Done(ending) => return self.outcome(ending),
+                SendState::Done(ending) => {
+                    match ending {
+                        ForwardEnding::TaskNotFound => run.note_undelivered(Undelivered::TaskGone),
+                        ForwardEnding::InDoubt(_) | ForwardEnding::CutOffWhileSending => {
+                            run.note_undelivered(Undelivered::InDoubt)
+                        }
+                        _ => {}
+                    }
+                    return self.outcome(ending);
+                }
                 SendState::Follow(handover) => break handover,
                 // The critical section. A resumed run could not tell whether the message had left, so a
                 // shutdown waits until the send's result is saved. Nor does a cancel interrupt it.

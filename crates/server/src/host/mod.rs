@@ -1,6 +1,8 @@
 //! What a host of other people's agents, such as a hub, needs from a server: rules for approvals, an
 //! audit, and ways to answer or end a caller's paused task. An agent's author needs none of it.
 
+mod marks;
+
 use std::sync::Arc;
 
 use a2ax_proto::{
@@ -9,6 +11,8 @@ use a2ax_proto::{
 };
 use a2ax_store::TaskKey;
 use futures_util::future::BoxFuture;
+pub use marks::{Decided, left_a_question_behind};
+pub(crate) use marks::{deferred_audit, mark_question_left_behind};
 
 use crate::{
     Agent, AgentError, Principal, Run, Server,
@@ -51,14 +55,18 @@ pub trait ApprovalRules: Send + Sync + 'static {
     /// be the same each time for one pause, and differ for the next.
     fn approval(&self, task: &Task) -> Option<Approval>;
 
-    /// Decides whether the task's owner may answer, before anything is stored, and gives the audit
-    /// entry for their answer.
-    fn check_answer(
-        &self,
-        approval: &Approval,
-        owner: &Principal,
-        answer: &Message,
-    ) -> Result<AuditEntry, ProtocolError>;
+    /// Decides what an answer that came as an A2A message does, before anything is stored. An error
+    /// refuses it.
+    fn check_answer<'a>(
+        &'a self,
+        approval: &'a Approval,
+        sender: &'a Principal,
+        answer: &'a Message,
+    ) -> BoxFuture<'a, Result<Ruling, ProtocolError>>;
+
+    /// Whether the conversation must not go on from this pause, if its task is canceled in it. The server
+    /// notes that with the final status, where [`left_a_question_behind`] reads it.
+    fn outlives_a_cancel(&self, approval: &Approval) -> bool;
 
     /// Whether the server should call [`ApprovalRules::check_context`].
     fn guards_contexts(&self) -> bool;
@@ -67,6 +75,24 @@ pub trait ApprovalRules: Send + Sync + 'static {
     /// This runs after the message is committed, so that two racing messages see each other, and
     /// before the caller or the agent learns of the task.
     fn check_context<'a>(&'a self, run: &'a Run) -> BoxFuture<'a, Result<Option<ProtocolError>, AgentError>>;
+}
+
+/// What a decision does, and what the audit says of it.
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    /// It is committed with the effect.
+    pub audit: AuditEntry,
+    /// What happens to the task.
+    pub effect: Effect,
+}
+
+/// What a decision does to a paused task.
+#[derive(Clone, Debug)]
+pub enum Effect {
+    /// The agent gets this message's content as the answer.
+    Send(Message),
+    /// The task is canceled with this reason.
+    Cancel(String),
 }
 
 /// A host's decision about one pause, which travels with the call that carries it out.
