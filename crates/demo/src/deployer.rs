@@ -34,27 +34,27 @@ impl Agent for Deployer {
 
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
         let request = run.history().next().unwrap_or(run.message()).text().to_lowercase();
-        let rollout =
-            |target, instances| json!({ "release": release_in(&request), "target": target, "instances": instances });
-        let in_full = rollout("production", 12);
+        let in_full = rollout(&request, "production", 12);
         if !run.is_follow_up() {
             step(&run, "Checking the release").await?;
         }
-        let rollout = match run.decision() {
-            None if request.contains("staging") => rollout("staging", 2),
+        let decided = match run.decision() {
+            None if request.contains("staging") => rollout(&request, "staging", 2),
             None => return Ok(ask(QUESTION, in_full)),
             Some(Decision::Approve { arguments }) => match arguments.get(CALL_ID) {
                 Some(changed) => changed.parse()?,
                 None => in_full,
             },
-            Some(Decision::Allow(_)) if run.text().trim().eq_ignore_ascii_case("canary") => rollout("production", 1),
+            Some(Decision::Allow(_)) if run.text().trim().eq_ignore_ascii_case("canary") => {
+                rollout(&request, "production", 1)
+            }
             Some(Decision::Allow(_)) => return Ok(ask(QUESTION_AGAIN, in_full)),
             Some(_) => return Ok(Outcome::done_saying("Nothing was rolled out.")),
         };
         step(&run, "Replacing instances").await?;
         step(&run, "Watching the health checks").await?;
-        let closing = format!("The release is live on {}.", rollout["target"].as_str().unwrap_or("production"));
-        run.artifact("Rollout").finish(Part::data(rollout)).await?;
+        let closing = format!("The release is live on {}.", decided["target"].as_str().unwrap_or("production"));
+        run.artifact("Rollout").finish(Part::data(decided)).await?;
         Ok(Outcome::done_saying(closing))
     }
 }
@@ -64,8 +64,8 @@ fn ask(text: &str, rollout: Value) -> Outcome {
     Outcome::ask(Question::asking_with(text, [call], Accepts { edits: true, answers: true }))
 }
 
-/// The `checkout 2.4.1` in `deploy checkout 2.4.1 to production`.
-fn release_in(request: &str) -> &str {
+/// The call's arguments, with the `checkout 2.4.1` of `deploy checkout 2.4.1 to production`.
+fn rollout(request: &str, target: &str, instances: u32) -> Value {
     let named = request.strip_prefix("deploy ").and_then(|rest| rest.split(" to ").next());
-    named.unwrap_or("latest")
+    json!({ "release": named.unwrap_or("latest"), "target": target, "instances": instances })
 }

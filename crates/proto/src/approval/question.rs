@@ -6,7 +6,10 @@ use super::{
     Need,
     terms::{self, AnyTerms, kagent, langgraph},
 };
-use crate::{Artifact, Json, Message, Part, Role, Task, TaskState, json, reading::Reading};
+use crate::{
+    Artifact, Json, Message, Part, Role, Task, TaskState, json,
+    reading::{Framework, Purpose, Reading},
+};
 
 /// What a paused task asks, whichever framework its agent is written in. Nothing in it is cut.
 ///
@@ -92,20 +95,15 @@ impl Question {
     /// What the task asks, if it is paused. It needs the task's history and artifacts.
     pub fn of(task: &Task) -> Option<Self> {
         let mut question = Self::read(&Reading::of(task))?;
-        // langgraph-api 0.16, whose task ids begin with the context's, gives its interrupts only once. A "yes"
-        // in their place would fail the task.
-        let is_langgraph = task.id.split_once(':').is_some_and(|(context_id, _)| context_id == task.context_id);
+        // langgraph-api 0.16 gives its interrupts only once. A "yes" in their place would fail the task.
+        let is_langgraph = Framework::of_task(&task.id, &task.context_id) == Some(Framework::LangGraph);
         if question.is_inferred && is_langgraph {
             question.terms = AnyTerms::Unknown;
         }
         let mut from_caller = task.history.iter().filter(|message| message.role == Role::User);
         // langgraph-api 0.16 gives a task the history of its whole conversation.
-        let request = match &question.terms {
-            terms if is_langgraph || matches!(terms, AnyTerms::LangGraph(_)) => {
-                from_caller.rfind(|message| !message.words().is_empty())
-            }
-            _ => from_caller.next(),
-        };
+        let request =
+            if is_langgraph { from_caller.rfind(|message| !message.words().is_empty()) } else { from_caller.next() };
         question.request = request.map(Message::answer).filter(|request| !request.is_empty());
         Some(question)
     }
@@ -195,7 +193,7 @@ impl Question {
 
     /// The words and data of a message, as if no framework had written it.
     pub(super) fn plain(message: &Message) -> Self {
-        let content = message.parts_for(crate::reading::Purpose::Content);
+        let content = message.parts_for(Purpose::Content);
         let data = content.filter_map(Part::as_data).cloned().collect();
         Self { text: message.words().into_owned(), data, ..Self::default() }
     }

@@ -202,7 +202,8 @@ fn a_hub_s_copy_of_langgraph_s_question_reads_the_same() {
 
 #[test]
 fn a_langgraph_task_that_is_read_again_has_lost_its_question_and_takes_no_approval() {
-    let stored = Task { id: "thread:run".into(), context_id: "thread".into(), ..paused(Value::Null) };
+    let stored =
+        Task { id: format!("thread:{}", a2ax_proto::new_id()), context_id: "thread".into(), ..paused(Value::Null) };
     assert!(question(&stored).is_inferred() && !question(&langgraph()).is_inferred());
     assert_eq!(question(&stored).resolve(Decision::approve()), Err(CannotDecide::NoApproval));
 }
