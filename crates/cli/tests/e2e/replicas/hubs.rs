@@ -23,7 +23,7 @@ pub const FORWARDED: &str = "forwarded";
 pub const LOCAL: &str = "local";
 pub const CALLER: &str = "alice";
 pub const CALLER_TOKEN: &str = "the-token-of-the-caller";
-const OPERATOR_TOKEN: &str = "the-token-of-the-operator";
+pub const OPERATOR_TOKEN: &str = "the-token-of-the-operator";
 
 /// Both agents take `KEY N`, note the key, and write the lines `KEY 0` to `KEY N-1`.
 const PROGRAM: &str = r#"

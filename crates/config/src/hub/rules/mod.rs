@@ -41,6 +41,7 @@ struct RuleSection {
     /// Matches a call of the tool with this name.
     tool: Option<String>,
     /// Matches a tool call that has these arguments, whatever its others are.
+    #[schemars(title = "table")]
     arguments: Option<Map<String, Value>>,
     /// Approves, if it is true. A rule has one of `approve`, `answer` and `deny`.
     #[serde(default)]
