@@ -91,7 +91,10 @@ impl HubBuilder {
         roster.check()?;
         let metrics = Arc::new(Metrics::new());
         cards::read_all(&roster, &metrics).await;
-        let server = server.shared_store(store.clone()).observer(RunMetrics(metrics.clone()));
+        let mut server = server.shared_store(store.clone()).observer(RunMetrics(metrics.clone()));
+        if let Some(notifications) = &roster.notifications {
+            server = server.post_approvals(notifications.webhook.clone(), notifications.writer());
+        }
         let server_runs = server.current_limits().runs;
         // The agents go in before the server starts, or it would fail their unfinished tasks.
         install_all(server.agents(), &roster, server_runs)?;
@@ -163,7 +166,7 @@ impl Hub {
         self.0.server.serve_router(listener, self.router(), stop).await;
     }
 
-    /// Replaces the callers and agents from the next request on. Open streams and running tasks go on.
+    /// Replaces the callers, agents and notifications from the next request on. Open streams and running tasks go on.
     ///
     /// # Errors
     ///
@@ -175,6 +178,10 @@ impl Hub {
         cards::read_all(&roster, metrics).await;
         let mut current = self.0.roster.write();
         server.set_auth(roster.access.auth.clone())?;
+        match &roster.notifications {
+            Some(notifications) => server.post_approvals(notifications.webhook.clone(), notifications.writer()),
+            None => server.stop_posting_approvals(),
+        }
         for (name, old) in &current.members {
             match roster.members.get_mut(name) {
                 Some(new) if new.forwarder.is_some() => new.take_over_from(old),

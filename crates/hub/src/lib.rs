@@ -2,7 +2,7 @@
 //!
 //! A [`Hub`] serves [`Member`]s: other agents through a [`Forwarder`], programs as a [`Command`], or
 //! any [`Agent`](a2ax_server::Agent). It adds a catalogue, an [`Inbox`] of paused tasks and metrics.
-//! A [`HubClient`] calls those from elsewhere.
+//! A [`HubClient`] calls those from elsewhere, and [`Notifications`] tell people of new approvals.
 //!
 //! ```no_run
 //! use a2ax_client::Client;
@@ -25,6 +25,7 @@ mod forward;
 mod hub;
 mod inbox;
 mod metrics;
+mod notify;
 mod roster;
 mod user;
 
@@ -33,5 +34,6 @@ pub use api::{ApiError, HubClient, Listing};
 pub use forward::Forwarder;
 pub use hub::{Hub, HubBuilder};
 pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules};
+pub use notify::{InvalidNotifications, Notifications};
 pub use roster::{Access, Member, Roster};
 pub use user::HubUser;

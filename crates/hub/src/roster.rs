@@ -1,10 +1,10 @@
-//! Who may call a hub and which agents it serves: all that a reload replaces.
+//! Who may call a hub, which agents it serves and whom it notifies: all that a reload replaces.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use a2ax_server::{Agent, Agents, Auth, Builder, ConfigError, Principal, host::SharedAgent};
 
-use crate::{Forwarder, Rules};
+use crate::{Forwarder, Notifications, Rules};
 
 type Role = Arc<dyn Fn(&Principal) -> bool + Send + Sync>;
 
@@ -80,18 +80,24 @@ impl Member {
 pub struct Roster {
     pub(crate) access: Access,
     pub(crate) members: BTreeMap<Arc<str>, Member>,
+    pub(crate) notifications: Option<Notifications>,
 }
 
 impl Roster {
     /// These callers, and no agent yet.
     pub fn new(access: Access) -> Self {
-        Self { access, members: BTreeMap::new() }
+        Self { access, members: BTreeMap::new(), notifications: None }
     }
 
     /// Serves an agent under `/agents/NAME`. Its tasks are stored under that name.
     pub fn agent(mut self, name: &str, member: Member) -> Self {
         self.members.insert(name.into(), member);
         self
+    }
+
+    /// Posts each new approval to a webhook.
+    pub fn notifications(self, notifications: Notifications) -> Self {
+        Self { notifications: Some(notifications), ..self }
     }
 
     /// Gives each forwarder a client of its own. A reload replaces that client in place, which must not

@@ -2,15 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_store::{Memory, Store};
+use a2ax_proto::approval::Approval;
+use a2ax_store::{Memory, Store, TaskKey};
 use bytes::Bytes;
-use http::{Request, StatusCode};
+use http::{Request, StatusCode, Uri};
 use parking_lot::RwLock;
 
 use crate::{
     Agent, Agents, Auth, ConfigError, Layer, Limits, RunObserver, Server, background,
     http::Site,
-    push::{AllowList, PushTransport, Pusher},
+    push::{AllowList, ApprovalWebhook, PushTransport, Pusher},
     server::Core,
 };
 
@@ -27,6 +28,7 @@ pub struct Builder {
     push_to: AllowList,
     push_backoff: Duration,
     transport: Option<PushTransport>,
+    approval_webhook: Option<ApprovalWebhook>,
     dedupe_window: Option<Duration>,
     retention: Option<Duration>,
     shutdown_grace: Duration,
@@ -48,6 +50,7 @@ impl Builder {
             push_backoff: Duration::from_secs(1),
             dedupe_window: Some(Duration::from_secs(3600)),
             transport: None,
+            approval_webhook: None,
             retention: None,
             shutdown_grace: Duration::from_secs(10),
             mistake: Ok(()),
@@ -149,6 +152,17 @@ impl Builder {
         Self { transport: Some(Box::new(move |request| Box::pin(post(request)))), ..self }
     }
 
+    /// Posts each new approval of the agents that have [rules](crate::host::ApprovalRules) to `url`, as the JSON
+    /// that `body` writes. A post is retried until it is taken or the approval closes, also after a restart.
+    /// The URL is never logged or stored.
+    pub fn post_approvals(
+        self,
+        url: Uri,
+        body: impl Fn(&TaskKey, &Approval) -> Vec<u8> + Send + Sync + 'static,
+    ) -> Self {
+        Self { approval_webhook: Some(ApprovalWebhook::new(url, body)), ..self }
+    }
+
     /// For how long a message's idempotency key is kept, so that a duplicate gets the first one's outcome.
     /// One hour by default; with `None` every message runs.
     pub fn dedupe(self, window: Option<Duration>) -> Self {
@@ -208,6 +222,7 @@ impl Builder {
             shutdown_grace: self.shutdown_grace,
             lifecycle: Default::default(),
         });
+        core.pusher.set_approval_webhook(self.approval_webhook);
         background::start(&core);
         Ok(Server(core))
     }

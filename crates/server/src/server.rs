@@ -2,15 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_store::{Append, Appended, Store};
+use a2ax_proto::approval::Approval;
+use a2ax_store::{Append, Appended, Store, TaskKey};
 use axum::Router;
+use http::Uri;
 use parking_lot::RwLock;
 use tokio::time::timeout;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Agent, Agents, Auth, Builder, ConfigError, Layer, Limits, Listener, RunObserver, http::Site, push::Pusher,
-    quota::Quotas, run::CLEANUP_TIME, scheduler::Slots,
+    Agent, Agents, Auth, Builder, ConfigError, Layer, Limits, Listener, RunObserver,
+    http::Site,
+    push::{ApprovalWebhook, Pusher},
+    quota::Quotas,
+    run::CLEANUP_TIME,
+    scheduler::Slots,
 };
 
 /// Serves agents. Clones are the same server.
@@ -154,6 +160,16 @@ impl Server {
     /// The agents, to add, replace or remove while it serves.
     pub fn agents(&self) -> &Agents {
         &self.0.agents
+    }
+
+    /// Like [`Builder::post_approvals`], while it serves. The posts that are still owed go to this URL too.
+    pub fn post_approvals(&self, url: Uri, body: impl Fn(&TaskKey, &Approval) -> Vec<u8> + Send + Sync + 'static) {
+        self.0.pusher.set_approval_webhook(Some(ApprovalWebhook::new(url, body)));
+    }
+
+    /// Undoes [`Server::post_approvals`].
+    pub fn stop_posting_approvals(&self) {
+        self.0.pusher.set_approval_webhook(None);
     }
 
     /// Changes who may call, from the next request on.

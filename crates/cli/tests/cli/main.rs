@@ -25,6 +25,8 @@ mod hub_file;
 mod locating;
 mod modules;
 mod network;
+#[cfg(unix)]
+mod notifications;
 mod oauth;
 mod output;
 mod proxies;

@@ -10,6 +10,7 @@ mod hints;
 mod hub;
 mod jwt;
 mod many;
+mod notifications;
 mod oauth;
 mod openssl;
 mod peer;

@@ -1,6 +1,7 @@
 //! Runs the real binary, as a user's shell would.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod notified;
 pub mod served;
 pub mod stored;
 

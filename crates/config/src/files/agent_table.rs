@@ -21,7 +21,7 @@ impl FileKindHints {
         let in_an_agent = |key: &str| names.iter().any(|name| document.has(&agents.join(name).join(key)));
         Self {
             of_project: at_top(&["timeout", "retries", "card_ttl"]) || in_an_agent("url"),
-            of_hub: at_top(&["server", "tls", "limits", "jwt", "callers", "operators"])
+            of_hub: at_top(&["server", "tls", "limits", "jwt", "notifications", "callers", "operators"])
                 || in_an_agent("upstream")
                 || in_an_agent("command"),
         }

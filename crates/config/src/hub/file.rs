@@ -12,6 +12,7 @@ use super::{
     Hosting, LimitSettings, ServerSettings, StoreAddress, TlsFiles,
     agents::AgentSection,
     callers::{CallerSection, JwtSection},
+    notifications::NotificationsSection,
 };
 use crate::{
     Error, Secret,
@@ -30,6 +31,8 @@ pub(crate) struct HubFile {
     pub(super) limits: LimitSettings,
     /// Lets in the holders of JWTs from an OpenID Connect issuer.
     pub(super) jwt: Option<JwtSection>,
+    /// Posts each new approval to a webhook, in the form that Slack takes.
+    pub(super) notifications: Option<NotificationsSection>,
     /// The callers, by name.
     pub(super) callers: BTreeMap<String, CallerSection>,
     /// The operators, by name. An operator is a caller who can also see and cancel every caller's tasks, decide

@@ -9,6 +9,7 @@ mod card;
 mod error;
 mod file;
 mod hosting;
+mod notifications;
 mod plan;
 mod rules;
 mod store;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use a2ax_hub::{Hub, Member, Roster};
+use a2ax_hub::{Hub, Member, Notifications, Roster};
 use a2ax_server::{Auth, Builder, Listener, Principal};
 
 use super::{
@@ -54,6 +54,7 @@ pub struct HubPlan {
     pub restart_settings: RestartSettings,
     callers: Callers,
     agents: Vec<(String, Member)>,
+    notifications: Option<Notifications>,
 }
 
 /// The settings of a hub's file that only a restart changes. Compare two to learn whether one is needed.
@@ -90,6 +91,7 @@ impl HubPlan {
             restart_settings: RestartSettings::default(),
             callers: Callers::default(),
             agents: Vec::new(),
+            notifications: None,
         };
         if let Some(path) = &sources.file {
             plan.read_file(path, sources)?;
@@ -152,7 +154,7 @@ impl HubPlan {
         Ok(StartedHub { hub: builder.start().await?, listener, store, own_token })
     }
 
-    /// Gives a running hub these agents and callers. Open streams and running tasks go on.
+    /// Gives a running hub these agents, callers and notifications. Open streams and running tasks go on.
     ///
     /// # Errors
     ///
@@ -162,7 +164,7 @@ impl HubPlan {
     }
 
     fn into_roster(self, own_token: impl FnOnce() -> Result<String, Error>) -> Result<Roster, Error> {
-        let Self { hosting, mut callers, agents, .. } = self;
+        let Self { hosting, mut callers, agents, notifications, .. } = self;
         let auth = match hosting.auth().into_iter().chain(callers.auth.take()).reduce(Auth::or) {
             Some(auth) => auth,
             None => {
@@ -173,6 +175,9 @@ impl HubPlan {
         let mut roster = Roster::new(callers.into_access(auth));
         for (name, member) in agents {
             roster = roster.agent(&name, member);
+        }
+        if let Some(notifications) = notifications {
+            roster = roster.notifications(notifications);
         }
         roster.check()?;
         Ok(roster)
@@ -207,6 +212,9 @@ impl HubPlan {
                 document.note(&at, "nobody could answer: add an [operators.NAME] section");
             }
             self.agents.extend(agent.member.map(|member| (agent.name, member)));
+        }
+        if let Some(section) = &file.notifications {
+            self.notifications = section.read(self.hosting.server.public_url.as_deref(), &mut document);
         }
         // `no_auth` says who may call, so a reload applies it.
         let server = ServerSettings { no_auth: false, ..file.server };

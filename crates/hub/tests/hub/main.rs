@@ -9,6 +9,7 @@ mod forwarding;
 mod inbox;
 mod isolation;
 mod merging;
+mod notifications;
 mod operating;
 mod outages;
 mod restarts;

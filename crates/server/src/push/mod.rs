@@ -1,6 +1,7 @@
 //! Delivers tasks' events to webhooks, each from its own stored cursor: in order, at least once,
 //! and without the agent ever waiting.
 
+mod approvals;
 mod ssrf;
 mod stalls;
 
@@ -11,9 +12,11 @@ use std::{
 
 use a2ax_proto::{Event, Fields, Json, PushConfig, Task, Timestamp, Version, codec::Codec};
 use a2ax_store::{Delivery, DeliveryProgress, Entry, Error};
+pub(crate) use approvals::{ApprovalWebhook, is_placeholder};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, Request, StatusCode, header};
+use parking_lot::RwLock;
 pub(crate) use ssrf::{AllowList, network};
 use tokio::{
     sync::{Notify, Semaphore},
@@ -43,6 +46,7 @@ pub(crate) struct Pusher {
     slots: Arc<Semaphore>,
     stalls: StalledHosts,
     transport: Option<PushTransport>,
+    approvals: RwLock<Option<Arc<ApprovalWebhook>>>,
     /// Made on first use, because that reads the system's certificates.
     client: OnceLock<Result<reqwest::Client, Arc<reqwest::Error>>>,
 }
@@ -81,6 +85,8 @@ enum PushError {
     Timeout(#[from] tokio::time::error::Elapsed),
     #[error("it answered {0}")]
     Status(StatusCode),
+    #[error("it answered {0}, and asked for a wait of {1:?}")]
+    RetryAfter(StatusCode, Duration),
 }
 
 impl Pusher {
@@ -92,6 +98,7 @@ impl Pusher {
             slots: Arc::new(Semaphore::new(AT_ONCE)),
             stalls: StalledHosts::default(),
             transport,
+            approvals: RwLock::default(),
             client: OnceLock::new(),
         }
     }
@@ -172,28 +179,34 @@ pub(crate) async fn dispatch(core: Arc<Core>) -> Result<(), Error> {
 }
 
 async fn take_turn(core: &Core, mut delivery: Delivery) {
-    let stalls = &core.pusher.stalls;
-    let started = Instant::now();
-    let progress = match stalls.admit(&delivery) {
-        Err(_) => retry_after(TIMEOUT),
-        Ok(permit) => match deliver(core, &mut delivery).await {
-            Ok(()) => {
-                if let Some(permit) = permit {
-                    stalls.clear(&delivery, permit);
-                }
-                DeliveryProgress::Release
-            }
-            Err(error) => {
-                if started.elapsed() >= TIMEOUT {
-                    stalls.mark(&delivery);
-                }
-                count_failure(core, &mut delivery, &with_causes(&error)).await
-            }
-        },
+    let progress = if is_placeholder(delivery.webhook.config.id.as_deref()) {
+        approvals::take_turn(core, &mut delivery).await
+    } else {
+        push_to_caller(core, &mut delivery).await
     };
     // Until this is saved the claim stays ours, and nobody else would deliver.
     while core.store.advance(&delivery, progress).await.is_err() {
         tokio::time::sleep(TURN).await;
+    }
+}
+
+async fn push_to_caller(core: &Core, delivery: &mut Delivery) -> DeliveryProgress {
+    let stalls = &core.pusher.stalls;
+    let started = Instant::now();
+    let Ok(permit) = stalls.admit(delivery) else { return retry_after(TIMEOUT) };
+    match deliver(core, delivery).await {
+        Ok(()) => {
+            if let Some(permit) = permit {
+                stalls.clear(delivery, permit);
+            }
+            DeliveryProgress::Release
+        }
+        Err(error) => {
+            if started.elapsed() >= TIMEOUT {
+                stalls.mark(delivery);
+            }
+            count_failure(core, delivery, &with_causes(&error)).await
+        }
     }
 }
 

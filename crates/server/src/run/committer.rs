@@ -95,6 +95,7 @@ impl Committer {
         if let Some(Entry::Refused(_)) = append.entries.last() {
             append.dedupe = self.idempotency_key.map(Dedupe::Forget);
         }
+        append.webhook = self.core.pusher.placeholder_for(&append);
         let mut retry = StoreRetry::new();
         loop {
             match self.core.append(append.clone()).await {
@@ -105,6 +106,11 @@ impl Committer {
                 Ok(_) => return false,
                 Err(Error::Full) if append.lease.is_held() || append.entries.len() > 1 => {
                     append = self.fail_instead("the server's store is full", writer);
+                }
+                Err(Error::TooManyWebhooks) if append.webhook.is_some() => {
+                    let task = &*self.key.id;
+                    tracing::warn!(task, "an approval is not posted, because its task has too many push configs");
+                    append.webhook = None;
                 }
                 Err(error @ Error::Unstorable(_)) => {
                     append = self.fail_instead(&format!("the agent's output cannot be stored: {error}"), writer);
