@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::{Task, TaskState};
+use a2ax_proto::{Task, TaskState, approval::CannotDecide};
 
 #[cfg(feature = "x402")]
 use crate::x402::Challenge;
@@ -44,6 +44,18 @@ pub enum Error {
     /// There is no such approval, or it has been decided. Nothing was sent.
     #[error("that question is not open: it was decided, has lapsed, or its task has moved on")]
     NotOpen,
+    /// The decision cannot be said in the agent's terms. Nothing was sent, and the question is still open.
+    #[error(transparent)]
+    CannotDecide(#[from] CannotDecide),
+    /// A model tried to let a tool call run, which only a person may do. Nothing was sent.
+    #[error("only a person can approve this tool call; it waits in their inbox as approval {}", .0.id)]
+    NeedsPerson(Box<Approval>),
+    /// A model sent a new message in a conversation that has a tool call to decide. Nothing was sent.
+    #[error("task {0} in this conversation waits for a decision on a tool call; decline it, or wait for the user")]
+    CallUndecided(String),
+    /// A task paused for a payment, and none was signed. The approval is still open.
+    #[error("nothing was paid: {0}")]
+    NotPaid(String),
     /// A model answered a task of which it was shown no open question. Nothing was sent.
     #[error("you were shown no open question of this task")]
     NotShown,

@@ -39,7 +39,9 @@ pub use a2ax_client::{
     health::{AgentState, AgentStatus},
     timeline::{self, Timeline},
 };
-pub use a2ax_proto::approval::{Approval, ApprovalState, AuditEntry, Decision, Need, Pause, Policy, Verdict};
+pub use a2ax_proto::approval::{
+    Approval, ApprovalState, AuditEntry, Decision, Need, Pause, Policy, Question, ToolCall, Verdict,
+};
 pub use approvals::Approvals;
 pub use cache::Cache;
 pub use chain::{Chain, ChainEnd, ChainSyntax, Step};

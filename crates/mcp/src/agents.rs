@@ -1,7 +1,7 @@
 //! The one trait through which the tools reach agents.
 
-use a2ax_fleet::{Turn, tool::Wait};
-use a2ax_proto::{Message, TaskState};
+use a2ax_fleet::{Decision, Question, Turn, tool::Wait};
+use a2ax_proto::{Message, Task, TaskState};
 use async_trait::async_trait;
 use serde::Serialize;
 
@@ -25,11 +25,25 @@ pub trait Agents: Send + Sync + 'static {
     /// Sends a first message, and waits until its task ends or pauses.
     async fn send(&self, agent: &AgentRef, message: Message, wait: Wait<'_>) -> Turn;
 
-    /// Answers the question that the model was last shown, and waits for what follows.
-    async fn reply(&self, agent: &AgentRef, task_id: &str, answer: String, wait: Wait<'_>) -> Turn;
+    /// Gives the model's decision on the question that it was last shown, and waits for what follows.
+    /// The result is [`NeedsPerson`](a2ax_fleet::Error::NeedsPerson) if that would let a tool call run.
+    async fn reply(&self, agent: &AgentRef, task_id: &str, decision: Decision, wait: Wait<'_>) -> Turn;
+
+    /// Gives the decision that the user made in the host's dialog, and waits for what follows.
+    async fn reply_as_user(
+        &self,
+        agent: &AgentRef,
+        task_id: &str,
+        approval_id: &str,
+        decision: Decision,
+        wait: Wait<'_>,
+    ) -> Turn;
 
     /// Waits until a task ends or pauses.
     async fn wait(&self, agent: &AgentRef, task_id: &str, wait: Wait<'_>) -> Turn;
+
+    /// What a paused task from a [`Turn`] asks.
+    async fn question(&self, agent: &AgentRef, task: &Task) -> Question;
 
     /// Cancels a task, and gives the state that it is in afterwards.
     async fn cancel(&self, agent: &AgentRef, task_id: &str) -> Result<TaskState, BoxError>;

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use a2ax_fleet::tool::Choice;
 use rmcp::model::{Tool, ToolAnnotations};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub const LIST: &str = "a2a_agents";
 pub const CALL: &str = "a2a_call";
@@ -46,14 +47,19 @@ pub struct ParallelArguments {
     pub timeout_seconds: Option<Timeout>,
 }
 
-/// Answer the question that a task asks, and wait for what follows.
+/// Answer the question that a task asks, or decide on its tool_calls, and wait for what follows.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReplyArguments {
     /// From an earlier result.
     pub task_id: String,
-    /// What to say. The agent sees nothing else.
-    pub message: String,
+    /// The answer, or the reason to decline. The agent sees nothing else.
+    pub message: Option<String>,
+    /// For tool_calls. The user may be asked to confirm an approval.
+    #[schemars(with = "Choice", default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Choice>,
+    /// Only to approve with changes: all the new arguments of a call, under the call's id.
+    pub arguments: Option<Map<String, Value>>,
     pub timeout_seconds: Option<Timeout>,
 }
 

@@ -1,10 +1,10 @@
 //! [`Agents`] on a fleet and its ledger.
 
 use a2ax_fleet::{
-    Error, Fleet, Sent, SentFilter, Turn,
+    Decision, Error, Fleet, Question, Sent, SentFilter, Turn,
     tool::{ToolSession, Wait},
 };
-use a2ax_proto::{Message, TaskState};
+use a2ax_proto::{Message, Task, TaskState};
 use async_trait::async_trait;
 
 use crate::{AgentRef, Agents, BoxError, Listing};
@@ -31,6 +31,7 @@ pub trait Registry: Send + Sync + 'static {
 pub struct FleetAgents<R> {
     session: ToolSession,
     registry: R,
+    user: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +45,19 @@ enum TaskLookupError {
 impl<R: Registry> FleetAgents<R> {
     /// Offers the agents of `registry`.
     pub fn new(fleet: Fleet, registry: R) -> Self {
-        Self { session: ToolSession::new(fleet), registry }
+        Self { session: ToolSession::new(fleet), registry, user: "user".into() }
+    }
+
+    /// Who the audit names for a decision in the host's dialog. It is `user` by default.
+    #[must_use]
+    pub fn user(self, name: impl Into<String>) -> Self {
+        Self { user: name.into(), ..self }
+    }
+
+    /// Lets the model approve an agent's tool calls without asking the user.
+    #[must_use]
+    pub fn let_model_approve(self) -> Self {
+        Self { session: self.session.let_model_approve(), ..self }
     }
 
     fn fleet(&self) -> &Fleet {
@@ -53,6 +66,7 @@ impl<R: Registry> FleetAgents<R> {
 
     /// A server may run for days, so the card is fetched again if it has gone stale.
     async fn send_with_fresh_card(&self, agent: &str, message: Message) -> Result<Sent, Error> {
+        self.session.check_context(agent, message.context_id.as_deref()).await?;
         match self.fleet().card(agent).await {
             // An agent that was registered by its endpoint has no card, which shows as a wrong setting.
             Ok(_) | Err(Error::Call(a2ax_client::Error::Setting(_))) => self.fleet().send(agent, message).await,
@@ -87,17 +101,37 @@ impl<R: Registry> Agents for FleetAgents<R> {
         self.session.wait(&agent.key, self.send_with_fresh_card(&agent.key, message), wait).await
     }
 
-    async fn reply(&self, agent: &AgentRef, task_id: &str, answer: String, wait: Wait<'_>) -> Turn {
+    async fn reply(&self, agent: &AgentRef, task_id: &str, decision: Decision, wait: Wait<'_>) -> Turn {
         match self.fleet().task(&agent.key, task_id).await {
-            Ok(task) => self.session.reply(&task, MODEL, answer, wait).await,
+            Ok(task) => self.session.reply(&task, MODEL, decision, wait).await,
+            Err(error) => Turn { task_id: None, result: Err(error) },
+        }
+    }
+
+    async fn reply_as_user(
+        &self,
+        agent: &AgentRef,
+        task_id: &str,
+        approval_id: &str,
+        decision: Decision,
+        wait: Wait<'_>,
+    ) -> Turn {
+        match self.fleet().task(&agent.key, task_id).await {
+            Ok(task) => self.session.reply_as_person(&task, approval_id, &self.user, decision, wait).await,
             Err(error) => Turn { task_id: None, result: Err(error) },
         }
     }
 
     async fn wait(&self, agent: &AgentRef, task_id: &str, wait: Wait<'_>) -> Turn {
         // The task is read before the wait's time starts, so that a short wait still gives its state.
-        let opened = self.fleet().task(&agent.key, task_id).await;
-        self.session.wait(&agent.key, async { opened.map(Sent::Task) }, wait).await
+        match self.fleet().task(&agent.key, task_id).await {
+            Ok(task) => self.session.wait_again(task, wait).await,
+            Err(error) => Turn { task_id: None, result: Err(error) },
+        }
+    }
+
+    async fn question(&self, agent: &AgentRef, task: &Task) -> Question {
+        self.session.question(&agent.key, task).await
     }
 
     async fn cancel(&self, agent: &AgentRef, task_id: &str) -> Result<TaskState, BoxError> {

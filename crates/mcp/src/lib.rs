@@ -42,6 +42,7 @@
 
 mod agents;
 mod arguments;
+mod dialog;
 mod fleet;
 mod results;
 mod server;

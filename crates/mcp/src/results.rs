@@ -3,8 +3,9 @@
 use std::fmt::Display;
 
 use a2ax_client::Outcome;
-use a2ax_fleet::{Error, Turn, TurnStatus};
+use a2ax_fleet::{Error, Turn, TurnStatus, tool::ShownCall};
 use a2ax_proto::TaskState;
+use rmcp::model::InputRequiredResult;
 use serde::Serialize;
 use serde_json::json;
 
@@ -24,8 +25,17 @@ pub type FileNames = fn(&Outcome) -> Vec<String>;
 pub enum ToolOutput {
     Agents(AgentList),
     One(Box<AgentResult>),
-    Many { results: Vec<AgentResult> },
-    Canceled { agent: String, task_id: String, status: String },
+    Many {
+        results: Vec<AgentResult>,
+    },
+    Canceled {
+        agent: String,
+        task_id: String,
+        status: String,
+    },
+    /// No result yet. The host shows its dialog, and then repeats the call.
+    #[serde(skip)]
+    AskUser(Box<InputRequiredResult>),
 }
 
 /// The result of `a2a_agents`.
@@ -65,6 +75,8 @@ struct Question {
     question_truncated: bool,
     /// The task's state, which says whether it wants input or authorization.
     needs: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<ShownCall>,
 }
 
 /// What the agent has produced so far.
@@ -102,7 +114,7 @@ impl ToolOutput {
 
     pub fn is_error(&self) -> bool {
         match self {
-            Self::Agents(_) | Self::Canceled { .. } => false,
+            Self::Agents(_) | Self::Canceled { .. } | Self::AskUser(_) => false,
             Self::One(result) => result.is_error,
             Self::Many { results } => results.iter().all(|result| result.is_error),
         }
@@ -139,22 +151,32 @@ impl AgentResult {
         Self { agent: Some(one_line(name, MAX_NAME_CHARS)), ..Self::error(why) }
     }
 
-    pub fn of(agent: &str, turn: &Turn, page: Page, file_names: FileNames) -> Self {
+    /// `asked` is the turn's question, if it ended in one.
+    pub fn of(agent: &str, turn: &Turn, asked: &a2ax_fleet::Question, page: Page, file_names: FileNames) -> Self {
         let mut result = match turn.status() {
             TurnStatus::Completed(outcome) => Self {
                 status: TaskState::Completed.to_string(),
                 content: Some(Content::of(outcome, &outcome.answer(), page, file_names)),
                 ..Self::default()
             },
-            TurnStatus::Question { outcome, task, question } => {
+            TurnStatus::Question { outcome, task, .. } => {
                 let answer = outcome.answer();
-                let question = Question::of(&question, task.status.state, &answer, page.length);
-                let rest = Page { length: page.length - question.question.chars().count(), ..page };
+                // The calls get up to a third of the room, so that the words and the answer so far have some too.
+                let for_calls = if asked.calls.is_empty() { 0 } else { page.length / 3 };
+                let room = page.length - for_calls;
+                let mut question = Question::of(&asked.all_text(), task.status.state, &answer, room);
+                question.tool_calls = ShownCall::list(&asked.calls, for_calls);
+                let rest = Page { length: room - question.question.chars().count(), ..page };
+                let next = if asked.calls.is_empty() {
+                    "call a2a_reply with this task_id; ask the user if the decision is theirs"
+                } else {
+                    "call a2a_reply with this task_id and a decision; the user may be asked to confirm an approval"
+                };
                 Self {
                     status: "question".into(),
                     question: Some(question),
                     content: Some(Content::of(outcome, &answer, rest, file_names)),
-                    next: Some("call a2a_reply with this task_id; ask the user if the decision is theirs"),
+                    next: Some(next),
                     ..Self::default()
                 }
             }
@@ -188,6 +210,11 @@ fn explain(error: &Error) -> String {
     match error {
         Error::NotOpen => format!("{error}; call a2a_task to see where it stands"),
         Error::NotShown => format!("{error}; call a2a_task first"),
+        Error::NeedsPerson(approval) => format!(
+            "only the user can approve this tool call, and has not; ask them to run `a2ax approvals approve {}`, \
+             and then call a2a_task, or decline it",
+            approval.id
+        ),
         Error::Denied(record) => format!("the user denied this: {}", record.note.as_deref().unwrap_or_default()),
         _ => error.to_string(),
     }
@@ -198,7 +225,12 @@ impl Question {
     fn of(whole: &str, state: TaskState, answer: &str, room: usize) -> Self {
         let for_answer = answer.chars().take(room.div_ceil(2)).count();
         let question: String = whole.chars().take(room - for_answer).collect();
-        Self { question_truncated: question.len() < whole.len(), question, needs: state.to_string() }
+        Self {
+            question_truncated: question.len() < whole.len(),
+            question,
+            needs: state.to_string(),
+            tool_calls: Vec::new(),
+        }
     }
 }
 

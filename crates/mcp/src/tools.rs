@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use a2ax_client::Outcome;
-use a2ax_fleet::{Progress, tool::Wait};
+use a2ax_fleet::{
+    Decision, Error, Progress, Question, Turn,
+    tool::{Choice, Wait},
+};
 use a2ax_proto::Message;
 use futures_util::future::join_all;
 use serde_json::{Value, from_value};
@@ -14,6 +17,7 @@ use crate::{
     arguments::{
         self, CallArguments, CancelArguments, ListArguments, ParallelArguments, ReplyArguments, TaskArguments, Timeout,
     },
+    dialog::{Dialog, UserChoice},
     results::{AgentList, AgentResult, FileNames, Page, ToolOutput, given_file_names, one_line},
 };
 
@@ -48,7 +52,8 @@ enum BadArguments {
 /// What a tool asks of one agent.
 enum Action<'a> {
     Send(Message),
-    Reply { task_id: &'a str, answer: String },
+    Reply { task_id: &'a str, decision: Decision },
+    ReplyAsUser { task_id: &'a str, approval_id: &'a str, decision: Decision },
     Wait { task_id: &'a str },
 }
 
@@ -72,12 +77,18 @@ impl Tools {
     }
 
     /// Runs the tool `name`, or returns `None` if there is no such tool.
-    pub(crate) async fn run(&self, name: &str, arguments: Value, progress: &ProgressLine) -> Option<ToolOutput> {
+    pub(crate) async fn run(
+        &self,
+        name: &str,
+        arguments: Value,
+        progress: &ProgressLine,
+        dialog: &Dialog<'_>,
+    ) -> Option<ToolOutput> {
         let output = match name {
             arguments::LIST => self.list(arguments).await,
             arguments::CALL => self.call(arguments, progress).await,
             arguments::PARALLEL => self.parallel(arguments, progress).await,
-            arguments::REPLY => self.reply(arguments, progress).await,
+            arguments::REPLY => self.reply(arguments, progress, dialog).await,
             arguments::TASK => self.task(arguments, progress).await,
             arguments::CANCEL => self.cancel(arguments).await,
             _ => return None,
@@ -124,13 +135,31 @@ impl Tools {
         Ok(ToolOutput::Many { results: join_all(calls).await })
     }
 
-    async fn reply(&self, arguments: Value, progress: &ProgressLine) -> Result<ToolOutput, BoxError> {
-        let ReplyArguments { task_id, message, timeout_seconds } = from_value(arguments)?;
-        check_message(&message)?;
+    async fn reply(
+        &self,
+        arguments: Value,
+        progress: &ProgressLine,
+        dialog: &Dialog<'_>,
+    ) -> Result<ToolOutput, BoxError> {
+        let ReplyArguments { task_id, message, decision, arguments, timeout_seconds } = from_value(arguments)?;
+        let proposed = Choice::to_decision(decision, message, arguments)?.ok_or(BadArguments::EmptyMessage)?;
         let agent = self.agents.find_by_task(&task_id).await?;
-        let reply = Action::Reply { task_id: &task_id, answer: message };
-        let result = self.act(&agent, reply, timeout_seconds, self.page_at(0), progress).await;
-        Ok(ToolOutput::One(Box::new(result)))
+        let reply = Action::Reply { task_id: &task_id, decision: proposed.clone() };
+        let mut turn = self.take_turn(&agent, reply, timeout_seconds, progress).await;
+        if let Err(Error::NeedsPerson(approval)) = &turn.result {
+            progress.send_replace(format!("{}: waiting for the user", agent.name));
+            let decision = match dialog.ask(&agent.name, approval, &proposed).await {
+                UserChoice::Approve => Some(proposed),
+                UserChoice::Deny(reason) => Some(Decision::Deny(reason)),
+                UserChoice::Undecided => None,
+                UserChoice::AfterRoundTrip(request) => return Ok(ToolOutput::AskUser(request)),
+            };
+            if let Some(decision) = decision {
+                let reply = Action::ReplyAsUser { task_id: &task_id, approval_id: &approval.id, decision };
+                turn = self.take_turn(&agent, reply, timeout_seconds, progress).await;
+            }
+        }
+        Ok(ToolOutput::One(Box::new(self.result_of(&agent, &turn, self.page_at(0)).await)))
     }
 
     async fn task(&self, arguments: Value, progress: &ProgressLine) -> Result<ToolOutput, BoxError> {
@@ -156,6 +185,25 @@ impl Tools {
         page: Page,
         progress: &ProgressLine,
     ) -> AgentResult {
+        let turn = self.take_turn(agent, action, timeout, progress).await;
+        self.result_of(agent, &turn, page).await
+    }
+
+    async fn result_of(&self, agent: &AgentRef, turn: &Turn, page: Page) -> AgentResult {
+        let asked = match &turn.result {
+            Ok(Outcome::Task(task)) if task.status.state.is_paused() => self.agents.question(agent, task).await,
+            _ => Question::default(),
+        };
+        AgentResult::of(&agent.name, turn, &asked, page, self.file_names)
+    }
+
+    async fn take_turn(
+        &self,
+        agent: &AgentRef,
+        action: Action<'_>,
+        timeout: Option<Timeout>,
+        progress: &ProgressLine,
+    ) -> Turn {
         let report = |news: Progress<'_>| {
             let text = match news {
                 Progress::Sending => "waiting".into(),
@@ -165,12 +213,14 @@ impl Tools {
             progress.send_replace(format!("{}: {}", agent.name, one_line(&text, MAX_PROGRESS_CHARS)));
         };
         let wait = Wait::at_most(timeout.unwrap_or_default().duration()).with_progress(&report);
-        let turn = match action {
+        match action {
             Action::Send(message) => self.agents.send(agent, message, wait).await,
-            Action::Reply { task_id, answer } => self.agents.reply(agent, task_id, answer, wait).await,
+            Action::Reply { task_id, decision } => self.agents.reply(agent, task_id, decision, wait).await,
+            Action::ReplyAsUser { task_id, approval_id, decision } => {
+                self.agents.reply_as_user(agent, task_id, approval_id, decision, wait).await
+            }
             Action::Wait { task_id } => self.agents.wait(agent, task_id, wait).await,
-        };
-        AgentResult::of(&agent.name, &turn, page, self.file_names)
+        }
     }
 
     fn page_at(&self, offset: usize) -> Page {

@@ -1,7 +1,7 @@
 //! The tools as a host sees them, over a pipe, with scripted agents behind them.
 #![allow(clippy::unwrap_used)]
 
-use a2ax_fleet::Fleet;
+use a2ax_fleet::{Decision, Fleet};
 use a2ax_mcp::{AgentRef, BoxError, FleetAgents, Listing, Registry, Tools, async_trait};
 use a2ax_testkit::{Gate, Harness, Script};
 use rmcp::ServiceExt;
@@ -31,10 +31,22 @@ struct Host {
     last_id: u32,
     fleet: Fleet,
     agents: Vec<Harness>,
+    /// What the user will do in the next dialog.
+    user_will: Value,
+    /// The text of each dialog that was shown.
+    dialogs: Vec<String>,
 }
 
 impl Host {
     async fn start<const N: usize>(max_chars: usize, scripts: [(&str, Script); N]) -> Self {
+        Self::with_capabilities(json!({}), max_chars, scripts).await
+    }
+
+    async fn with_capabilities<const N: usize>(
+        capabilities: Value,
+        max_chars: usize,
+        scripts: [(&str, Script); N],
+    ) -> Self {
         let fleet = Fleet::builder().build().unwrap();
         let mut agents = Vec::new();
         for (name, script) in scripts {
@@ -45,10 +57,14 @@ impl Host {
         let tools = Tools::new(FleetAgents::new(fleet.clone(), AllButPrivate(fleet.clone()))).max_chars(max_chars);
         let (ours, theirs) = duplex(1 << 16);
         tokio::spawn(async { tools.serve(theirs).await.unwrap().waiting().await });
-        let mut host = Self { pipe: BufReader::new(ours), last_id: 0, fleet, agents };
+        let mut host =
+            Self { pipe: BufReader::new(ours), last_id: 0, fleet, agents, user_will: Value::Null, dialogs: Vec::new() };
         let info = json!({"name": "test", "version": "1"});
-        host.request("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}))
-            .await;
+        host.request(
+            "initialize",
+            json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": info}),
+        )
+        .await;
         host
     }
 
@@ -56,9 +72,17 @@ impl Host {
         self.last_id += 1;
         let request = json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params});
         self.pipe.write_all(format!("{request}\n").as_bytes()).await.unwrap();
-        let mut line = String::new();
-        self.pipe.read_line(&mut line).await.unwrap();
-        serde_json::from_str(&line).unwrap()
+        loop {
+            let mut line = String::new();
+            self.pipe.read_line(&mut line).await.unwrap();
+            let received: Value = serde_json::from_str(&line).unwrap();
+            if received["method"] != "elicitation/create" {
+                return received;
+            }
+            self.dialogs.push(received["params"]["message"].as_str().unwrap().to_owned());
+            let response = json!({"jsonrpc": "2.0", "id": received["id"], "result": self.user_will});
+            self.pipe.write_all(format!("{response}\n").as_bytes()).await.unwrap();
+        }
     }
 
     /// The tool's result, with MCP's `isError` added to it.
@@ -194,4 +218,71 @@ async fn bad_arguments_are_results_and_an_unknown_tool_is_a_protocol_error() {
     }
     assert_eq!(host.request("tools/call", json!({"name": "a2a_other"})).await["error"]["code"], -32602);
     assert_eq!(host.agents[0].messages_received(), 0);
+}
+
+fn deployer() -> Script {
+    Script::new().confirm_editable("deploy", json!({"to": "prod"}).into())
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_a_dialog_a_tool_call_waits_in_the_inbox() {
+    let mut host = Host::start(1000, [("a", deployer())]).await;
+    let asked = host.call("a2a_call", json!({"agent": "a", "message": "ship it"})).await;
+    assert_eq!(asked["tool_calls"], json!([{"id": "call-1", "name": "deploy", "arguments": {"to": "prod"}}]));
+    let task_id = &asked["task_id"];
+    let prompt = host.fleet.approvals().list().await.unwrap().remove(0);
+
+    for attempt in [json!({"task_id": task_id, "decision": "approve"}), json!({"task_id": task_id, "message": "yes"})] {
+        let refused = host.call("a2a_reply", attempt).await;
+        assert!(refused["error"].as_str().unwrap().contains(&format!("a2ax approvals approve {}", prompt.id)));
+    }
+    let aside = host.call("a2a_call", json!({"agent": "a", "message": "yes", "context_id": asked["context_id"]})).await;
+    assert!(aside["error"].as_str().unwrap().contains("waits for a decision on a tool call"), "{aside}");
+    assert_eq!(host.agents[0].messages_received(), 1);
+
+    host.fleet.approvals().decide(&prompt.id, "ada", Decision::approve()).await.unwrap();
+    assert_eq!(host.call("a2a_task", json!({"task_id": task_id})).await["text"], r#"ran deploy with {"to":"prod"}"#);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_user_decides_in_the_dialog_and_sees_what_the_model_changed() {
+    let accept = |content: Value| json!({"action": "accept", "content": content});
+    for (user_will, text, audited) in [
+        (accept(json!({"decision": "approve"})), json!(r#"ran deploy with {"to":"test"}"#), vec!["approved by user"]),
+        (accept(json!({"decision": "deny", "reason": "no"})), json!("declined"), vec!["denied by user"]),
+        (json!({"action": "decline"}), json!("declined"), vec!["denied by user"]),
+        (json!({"action": "cancel"}), Value::Null, vec![]),
+        (accept(json!({})), Value::Null, vec![]),
+    ] {
+        let mut host = Host::with_capabilities(json!({"elicitation": {}}), 1000, [("a", deployer())]).await;
+        host.user_will = user_will;
+        let asked = host.call("a2a_call", json!({"agent": "a", "message": "ship it"})).await;
+
+        let edit = json!({"task_id": asked["task_id"], "decision": "approve", "arguments": {"call-1": {"to": "test"}}});
+        assert_eq!(host.call("a2a_reply", edit).await["text"], text);
+
+        let shown = [
+            "The agent a asks:",
+            r#"  Run deploy with {"to":"prod"}?"#,
+            "The model has changed the arguments of deploy to:",
+            r#"  {"to":"test"}"#,
+            "The task began with:",
+            "  ship it",
+        ];
+        assert_eq!(host.dialogs, [shown.join("\n")]);
+        let audit = host.fleet.approvals().audit(None, 9).await.unwrap();
+        let audit = Vec::from_iter(audit.into_iter().map(|line| format!("{} by {}", line.outcome, line.by.unwrap())));
+        assert_eq!(audit, audited);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_declines_without_a_dialog() {
+    let mut host = Host::with_capabilities(json!({"elicitation": {}}), 1000, [("a", deployer())]).await;
+    let asked = host.call("a2a_call", json!({"agent": "a", "message": "ship it"})).await;
+
+    let declined = host.call("a2a_reply", json!({"task_id": asked["task_id"], "decision": "decline"})).await;
+
+    assert_eq!(declined["text"], "declined");
+    assert_eq!(host.dialogs.len(), 0);
 }

@@ -72,6 +72,9 @@ pub struct Mcp {
     /// Also let the model call any URL, private addresses included, without credentials
     #[arg(long, conflicts_with = "agents")]
     pub allow_any_url: bool,
+    /// Let the model approve an agent's tool calls without asking you
+    #[arg(long)]
+    pub let_model_approve: bool,
     /// The most characters of answers in one result; the model can page through the rest
     #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_chars: u32,

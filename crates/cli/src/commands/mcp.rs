@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use a2ax_config::{AgentCatalog, Freshness, Overrides, Target, address::is_address, agent_label, own_token};
+use a2ax_config::{AgentCatalog, Freshness, Overrides, Target, address::is_address, agent_label, ledger, own_token};
 use a2ax_fleet::Fleet;
 use a2ax_mcp::{AgentRef, BoxError, FleetAgents, Listing, Registry, Tools, async_trait};
 use serde_json::{Value, json};
@@ -32,7 +32,11 @@ pub async fn run(given: Mcp, output: &Output) -> Result<Exit, Failure> {
         added: Mutex::default(),
         output: output.clone(),
     };
-    let tools = Tools::new(FleetAgents::new(fleet, offered))
+    let mut agents = FleetAgents::new(fleet, offered).user(ledger::user_name());
+    if given.let_model_approve {
+        agents = agents.let_model_approve();
+    }
+    let tools = Tools::new(agents)
         .max_chars(given.max_chars as usize)
         .file_names(|outcome| save::attachments(outcome).into_iter().map(|file| file.name).collect());
     let hint = "an MCP host starts this command and talks to its standard input";

@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use a2ax_server::{Auth, Server};
+use a2ax_testkit::Script;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
@@ -71,12 +73,24 @@ struct Host {
 }
 
 impl Host {
+    /// Starts `a2ax mcp` with these flags under the official client, in one of its modes.
+    fn start(mode: &str, flags: &[&str]) -> Self {
+        let mut client = command(PEERS);
+        client.args(["client", "mcp", mode, BINARY, "mcp"]).args(flags).stderr(Stdio::inherit());
+        let mut process = client.spawn().unwrap();
+        Self { replies: BufReader::new(process.stdout.take().unwrap()).lines(), process }
+    }
+
     async fn reply(&mut self) -> Value {
         serde_json::from_str(&timeout(HUNG, self.replies.next_line()).await.unwrap().unwrap().unwrap()).unwrap()
     }
 
     async fn call(&mut self, name: &str, arguments: Value) -> Value {
-        let line = format!("{}\n", json!({"name": name, "arguments": arguments}));
+        self.request(json!({"name": name, "arguments": arguments})).await
+    }
+
+    async fn request(&mut self, request: Value) -> Value {
+        let line = format!("{request}\n");
         self.process.stdin.as_mut().unwrap().write_all(line.as_bytes()).await.unwrap();
         self.reply().await
     }
@@ -90,10 +104,7 @@ impl Host {
 async fn the_official_mcp_client_uses_every_tool() {
     let (peer, _other) = tokio::join!(registered("py10"), registered("js03"));
     for mode in ["auto", "legacy"] {
-        let mut client = command(PEERS);
-        client.args(["client", "mcp", mode, BINARY, "mcp", "--max-chars", "2000"]).stderr(Stdio::inherit());
-        let mut process = client.spawn().unwrap();
-        let mut host = Host { replies: BufReader::new(process.stdout.take().unwrap()).lines(), process };
+        let mut host = Host::start(mode, &["--max-chars", "2000"]);
         let tools = json!(["a2a_agents", "a2a_call", "a2a_parallel", "a2a_reply", "a2a_task", "a2a_cancel"]);
         assert_eq!(host.reply().await, tools);
         assert_eq!(host.result("a2a_agents", json!({"search": "JS03"})).await["agents"][0]["name"], "js03");
@@ -130,6 +141,45 @@ async fn the_official_mcp_client_uses_every_tool() {
         let refused = host.result("a2a_reply", json!({"task_id": asked["task_id"], "message": "yes"})).await;
         assert_eq!(refused["error"], "the user denied this: not today");
     }
+}
+
+/// The official client in each of its modes, with a script in place of the person.
+#[tokio::test]
+async fn the_official_mcp_client_shows_a_tool_call_in_its_dialog() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let agent = Script::new().confirm("deploy", json!({"to": "prod"}).into()).chunk("deployed");
+    let router = Server::builder(agent, Auth::anonymous()).build().unwrap().router();
+    tokio::spawn(async { axum::serve(listener, router).await });
+    a2ax(&["agent", "add", "deployer", &url]).await.exits(0);
+    let approve = async |host: &mut Host, user: Value| {
+        let asked = host.result("a2a_call", json!({"agent": "deployer", "message": "ship it"})).await;
+        assert_eq!(asked["tool_calls"][0]["arguments"], json!({"to": "prod"}));
+        let arguments = json!({"task_id": asked["task_id"], "decision": "approve"});
+        host.request(json!({"name": "a2a_reply", "arguments": arguments, "user": user})).await
+    };
+    let choose = |decision: &str| json!({"action": "accept", "content": {"decision": decision}});
+
+    for mode in ["auto", "legacy"] {
+        let mut host = Host::start(mode, &[]);
+        host.reply().await;
+        let approved = approve(&mut host, choose("approve")).await;
+        assert_eq!(approved["result"]["text"], "deployed", "{approved}");
+        assert!(approved["dialogs"][0].as_str().unwrap().contains(r#"Run deploy with {"to":"prod"}?"#));
+        assert_eq!(approve(&mut host, choose("deny")).await["result"]["text"], "declined");
+
+        let closed = approve(&mut host, json!({"action": "cancel"})).await;
+        assert_eq!(closed["isError"], true);
+        let open = a2ax(&["approvals", "list"]).await.json();
+        a2ax(&["approvals", "approve", open[0]["id"].as_str().unwrap()]).await.exits(0);
+        assert_eq!(host.result("a2a_task", json!({"task_id": open[0]["taskId"]})).await["text"], "deployed");
+    }
+
+    let mut trusting = Host::start("auto", &["--let-model-approve"]);
+    trusting.reply().await;
+    let unasked = approve(&mut trusting, choose("deny")).await;
+    assert_eq!(unasked["result"]["text"], "deployed");
+    assert_eq!(unasked["dialogs"], json!([]));
 }
 
 #[tokio::test]

@@ -156,7 +156,10 @@ impl Broker {
         let keeps_reason = matches!(state, ApprovalState::Pending | ApprovalState::Unknown | ApprovalState::Denied);
         let mut next = from.clone();
         next.state = state;
-        next.note = if keeps_reason { line.as_ref().and_then(|line| line.detail.clone()) } else { None };
+        let keeps_doubt = from.state == ApprovalState::Unknown && state == ApprovalState::Resuming;
+        if !keeps_doubt {
+            next.note = if keeps_reason { line.as_ref().and_then(|line| line.detail.clone()) } else { None };
+        }
         next.updated_at = Timestamp::now();
         next.revision += 1;
         let old = Audited { record: from, line: None };

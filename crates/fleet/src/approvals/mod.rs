@@ -1,6 +1,7 @@
 //! The inbox of questions and payments.
 
 mod broker;
+pub(crate) mod claim;
 pub(crate) mod reconcile;
 
 use std::{collections::HashSet, time::Duration};
@@ -14,7 +15,7 @@ use futures_util::{StreamExt, stream};
 use reconcile::awaits_a_person;
 
 use crate::{
-    Approval, ApprovalState, AuditEntry, Error, Fleet, TaskHandle, Updates, Verdict,
+    Approval, AuditEntry, Decision, Error, Fleet, TaskHandle, Updates, Verdict,
     cache::Key,
     task::{Answer, Command, Target},
 };
@@ -110,56 +111,66 @@ impl Approvals {
         prompts.boxed()
     }
 
-    /// Answers a question in the name of `by`, and returns once the agent has the answer.
+    /// Decides a task's question in the name of `by`. Returns once the agent has the decision, or once a
+    /// denial that sends nothing is recorded.
     ///
-    /// The task is read first, so an answer never goes to a later question.
+    /// The task is read before anything is sent, so an answer never goes to a later question.
     ///
     /// # Errors
     ///
-    /// - [`Error::NotOpen`] if it has been decided. Of several who approve at once, all but one get this.
-    /// - [`Error::WrongKind`] if it is a payment.
+    /// - [`Error::NotOpen`] if it has been decided. Of several who decide at once, all but one get this.
+    /// - [`Error::CannotDecide`] if the decision cannot be said in the agent's terms.
+    /// - [`Error::WrongKind`] for an HTTP 402 challenge, which only [`pay`](Self::pay) and [`deny`](Self::deny) decide.
     /// - [`Error::ResumeFailed`] if the answer did not arrive, and [`Error::ResumeUnknown`] if it may have.
-    pub async fn approve(&self, id: &str, by: &str, reply: impl Into<SendMessage>) -> Result<TaskHandle, Error> {
-        if self.broker().payments.lock().iter().any(|payment| payment.approval.id == id) {
-            return Err(Error::WrongKind);
-        }
-        let approval = self.find_open(id).await?;
-        let shared = &self.fleet.shared;
-        let actor = shared.actor(shared.agent(&approval.agent)?, approval.task_id.as_deref().unwrap_or_default());
-        let answer = Answer { target: Target::Approval(approval.id), by: by.to_owned(), send: reply.into() };
-        actor.ask(Command::Answer(answer)).await?;
-        Ok(TaskHandle::new(self.fleet.clone(), actor))
+    pub async fn decide(&self, id: &str, by: &str, decision: Decision) -> Result<TaskHandle, Error> {
+        self.answer(id, Answer::new(Target::Approval(id.to_owned()), by, decision)).await
     }
 
-    /// Approves a payment in the name of `by`. The call that met the challenge is then made again.
+    /// Answers a question. It is [`decide`](Self::decide) with [`Decision::Allow`], so a plain yes approves a tool call.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`decide`](Self::decide).
+    pub async fn approve(&self, id: &str, by: &str, reply: impl Into<SendMessage>) -> Result<TaskHandle, Error> {
+        self.answer(id, Answer::reply(Target::Approval(id.to_owned()), by, reply.into())).await
+    }
+
+    /// Approves a payment in the name of `by`. A call that met an HTTP 402 is then made again, and a
+    /// task that paused for the payment is sent it.
     ///
     /// # Errors
     ///
     /// [`Error::NotOpen`] if it has been decided or its call is gone, and [`Error::WrongKind`] if it is a question.
+    /// For a paused task, also [`Error::NotPaid`] and those of [`decide`](Self::decide).
     pub async fn pay(&self, id: &str, by: &str) -> Result<(), Error> {
         let Some(payment) = self.broker().take_payment(id) else {
-            self.find_open(id).await?;
-            return Err(Error::WrongKind);
+            return self.decide(id, by, Decision::Pay).await.map(drop);
         };
         // If the audit fails, `payment` is dropped, and its call ends without paying.
         self.broker().audit_payment(&payment.approval, AuditLine::by(by, Verdict::Approved, String::new())).await?;
         payment.decided.send(Ok(())).map_err(|_| Error::NotOpen)
     }
 
-    /// Turns a question or a payment down in the name of `by`. Nothing is sent: the task stays
-    /// paused until it is answered or canceled through a handle.
+    /// Turns a question or a payment down in the name of `by`. A tool call is declined at the agent, which
+    /// then goes on. Where the agent defines no refusal, nothing is sent, and the task stays paused until
+    /// it is answered or canceled through a handle.
     ///
     /// # Errors
     ///
-    /// [`Error::NotOpen`] if it has been decided.
+    /// Those of [`decide`](Self::decide).
     pub async fn deny(&self, id: &str, by: &str, reason: &str) -> Result<(), Error> {
-        let line = AuditLine::by(by, Verdict::Denied, reason.to_owned());
         if let Some(payment) = self.broker().take_payment(id) {
+            let line = AuditLine::by(by, Verdict::Denied, reason.to_owned());
             self.broker().audit_payment(&payment.approval, line).await?;
             return payment.decided.send(Err(format!("denied by {by}"))).map_err(|_| Error::NotOpen);
         }
         let approval = self.find_open(id).await?;
-        self.broker().advance(&approval, ApprovalState::Denied, Some(line)).await?.ok_or(Error::NotOpen)?;
+        let resolution = claim::resolve(&approval, Decision::deny(reason))?;
+        if resolution.message.is_some() {
+            return self.decide(id, by, Decision::deny(reason)).await.map(drop);
+        }
+        // With nothing to send, the agent need not be up, or even in this fleet.
+        self.broker().claim(&approval, None, AuditLine::decided_by(by, &resolution)).await?;
         if let Some(actor) = self.fleet.shared.existing_actor(&broker::task_key(&approval)) {
             actor.tell(Command::Review);
         }
@@ -169,6 +180,17 @@ impl Approvals {
     /// Up to `limit` audit entries, newest first, from those numbered below `before`.
     pub async fn audit(&self, before: Option<u64>, limit: usize) -> Result<Vec<AuditEntry>, Error> {
         Ok(self.broker().ledger.audit(before, limit).await?)
+    }
+
+    async fn answer(&self, id: &str, answer: Answer) -> Result<TaskHandle, Error> {
+        if self.broker().payments.lock().iter().any(|payment| payment.approval.id == id) {
+            return Err(Error::WrongKind);
+        }
+        let approval = self.find_open(id).await?;
+        let shared = &self.fleet.shared;
+        let actor = shared.actor(shared.agent(&approval.agent)?, approval.task_id.as_deref().unwrap_or_default());
+        actor.ask(Command::Answer(answer)).await?;
+        Ok(TaskHandle::new(self.fleet.clone(), actor))
     }
 
     async fn find_open(&self, id: &str) -> Result<Approval, Error> {

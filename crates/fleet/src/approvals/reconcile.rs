@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use a2ax_proto::{Task, Timestamp};
+use a2ax_proto::{Artifact, Task, Timestamp};
 
 use super::AuditLine;
 use crate::{Approval, ApprovalState, Pause, Verdict};
@@ -59,7 +59,7 @@ pub(crate) fn reconcile(record: Option<&Approval>, task: &Task, seen: Seen, now:
     };
     let pause = Pause::of(task);
     match question {
-        Some(question) if is_same_or_later_pause(record, &pause, &question, seen, now) => Change::Keep,
+        Some(question) if is_same_or_later_pause(record, task, &question, seen, now) => Change::Keep,
         Some(_) => Change::Open { closing: closing_audit_line(record, task, "the task asked something else") },
         None if is_later_pause(record, &pause, now) && !task.status.state.is_terminal() => Change::Keep,
         None => {
@@ -69,16 +69,25 @@ pub(crate) fn reconcile(record: Option<&Approval>, task: &Task, seen: Seen, now:
     }
 }
 
-fn is_same_or_later_pause(record: &Approval, pause: &Pause, question: &str, seen: Seen, now: Timestamp) -> bool {
+fn is_same_or_later_pause(record: &Approval, task: &Task, question: &str, seen: Seen, now: Timestamp) -> bool {
+    let pause = &Pause::of(task);
     if seen == Seen::BeforeAnswer {
         return record.pause.matches(pause);
     }
     // A pause with neither a time nor a message id cannot show that it is the one that was answered.
     let may_be_new = seen == Seen::AfterTurn || !record.pause.is_distinct();
     let is_asked_again = record.state == ApprovalState::Answered && may_be_new;
-    let has_same_words = question.is_empty() || record.question == question;
+    let has_same_words = record.question == question || knows_more(record, task);
     let is_same = record.pause.matches(pause) && has_same_words && !is_asked_again;
     is_same || is_later_pause(record, pause, now)
+}
+
+/// Whether the record has a question that the task as it was seen does not state. langgraph-api 0.16 asks
+/// only in a stream, so when its task is read again, there is at most some earlier message to go by.
+fn knows_more(record: &Approval, task: &Task) -> bool {
+    let states_it = task.status.message.is_some() || task.artifacts.last().is_some_and(Artifact::is_question);
+    let wordless = Task { status: task.status.state.into(), ..Task::default() };
+    !states_it && wordless.question().as_ref() != Some(&record.question)
 }
 
 /// Another process may have recorded a pause that has yet to reach this one.

@@ -66,6 +66,12 @@ impl TaskEntry {
         self.copy(|_| false)
     }
 
+    /// The last artifact and the revision of its last chunk, if it holds a question and is at hand.
+    pub fn question_artifact(&self) -> Option<(&Artifact, u64)> {
+        let meta = self.artifact_meta.last().filter(|meta| !meta.evicted)?;
+        Some((self.task.artifacts.last().filter(|last| last.is_question())?, meta.revision))
+    }
+
     fn copy(&self, includes: impl Fn(&ArtifactMeta) -> bool) -> Snapshot {
         let Task { id, context_id, status, artifacts, history, metadata, extra } = &self.task;
         let mut task = Task {

@@ -64,7 +64,7 @@ impl Shared {
         client = client.locators(self.journal().locators(name));
         #[cfg(feature = "x402")]
         if let Some(payer) = self.payer.clone() {
-            client = client.interceptor(Payments { agent: name.to_owned(), broker: self.broker.clone(), payer });
+            client = client.interceptor(Payments::new(name, self.broker.clone(), payer));
         }
         client = client.on_wire(in_flight::on_wire).on_notice(in_flight::on_notice);
         if self.logs_wire {

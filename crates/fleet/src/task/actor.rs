@@ -14,9 +14,12 @@ use a2ax_client::{
 use a2ax_proto::{ErrorKind, Event, TaskState};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 
-use super::mailbox::{Command, Opened, Request, TaskActorHandle, WaitState};
+use super::{
+    mailbox::{Command, Opened, Request, TaskActorHandle, WaitState},
+    policy::Undelivered,
+};
 use crate::{
-    Error,
+    Error, Pause,
     approvals::reconcile::Seen,
     cache::{Key, Slot},
     fleet::{Agent, Shared, WatchUntil},
@@ -25,8 +28,8 @@ use crate::{
 
 /// How many times a task without a handle is read again after a failure. One with an open prompt has no limit.
 const MAX_RETRIES: u32 = 10;
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+pub(super) const FIRST_RETRY: Duration = Duration::from_secs(1);
+pub(super) const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
 pub(super) struct TaskActor {
     pub shared: Arc<Shared>,
@@ -49,6 +52,13 @@ pub(super) struct TaskActor {
     backoff: Backoff,
     /// How many answers in a row the policy has given.
     pub automatic_answers: u32,
+    /// The revision of the newest artifact that holds a question, and the pause that it belongs to.
+    pub asked_in: Option<(u64, Pause)>,
+    /// Boxed, as few actors have one.
+    pub undelivered: Option<Box<Undelivered>>,
+    /// The payment that was last signed for this task.
+    #[cfg(feature = "x402")]
+    pub signed: Option<Box<super::pay::Signed>>,
 }
 
 struct Watching {
@@ -92,6 +102,10 @@ impl TaskActor {
             failures: 0,
             backoff: Backoff::doubling(FIRST_RETRY, SLOWEST_RETRY),
             automatic_answers: 0,
+            asked_in: None,
+            undelivered: None,
+            #[cfg(feature = "x402")]
+            signed: None,
         }
     }
 
@@ -258,6 +272,7 @@ impl TaskActor {
             return self.on_pause(seen).await;
         }
         self.alarm = None;
+        self.undelivered = None;
         if state.is_terminal() {
             self.watching = None;
             self.keep_alive = KeepAlive::default();
@@ -292,6 +307,9 @@ impl TaskActor {
 
     async fn on_alarm(&mut self) -> Result<(), Error> {
         self.alarm = None;
+        if self.undelivered.as_ref().is_some_and(|undelivered| undelivered.next_try <= Instant::now()) {
+            return self.redeliver().await;
+        }
         if self.watching.is_some() { self.review().await } else { self.reload(Seen::Read).await }
     }
 

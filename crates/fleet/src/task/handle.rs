@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use super::mailbox::{Answer, Command, Target, TaskActorHandle, WaitState};
 use crate::{
-    Approval, ApprovalState, Error, Fleet, Pause, Updates,
+    Approval, ApprovalState, Decision, Error, Fleet, Pause, Updates,
     cache::{ArtifactCursor, Key, Snapshot, TaskCursor, TaskEntry},
 };
 
@@ -138,7 +138,7 @@ impl TaskHandle {
     /// # Errors
     ///
     /// - [`Error::Ended`] if the task ends any other way.
-    /// - [`Error::Denied`] if its question is denied or expires.
+    /// - [`Error::Denied`] if its question expires, or gets a denial that cannot be sent to the agent.
     /// - [`Error::Call`] if the agent stays out of reach. [`refresh`](Self::refresh) goes on from there.
     pub async fn result(&self) -> Result<Task, Error> {
         let wait_state = self.wait_for(|record| record.state == ApprovalState::Denied).await?;
@@ -155,30 +155,53 @@ impl TaskHandle {
         self.whole().await
     }
 
-    /// Answers the question that the task is asking now, through the same broker and audit as an
-    /// approval. Returns once the agent has the answer.
+    /// Decides the question that the task is asking now. Returns once the agent has the decision, or
+    /// once a denial that sends nothing is recorded.
     ///
     /// # Errors
     ///
-    /// - [`Error::NotPaused`] if the task asks nothing, and [`Error::NotOpen`] if somebody else answered first.
+    /// - [`Error::NotPaused`] if the task asks nothing, and [`Error::NotOpen`] if somebody else decided first.
+    /// - [`Error::CannotDecide`] if the decision cannot be said in the agent's terms.
     /// - [`Error::ResumeFailed`] if the answer did not arrive, and [`Error::ResumeUnknown`] if it may have.
+    pub async fn decide(&self, decision: Decision) -> Result<(), Error> {
+        self.decide_as(APPLICATION, decision).await
+    }
+
+    /// The same, with `by` as the name in the audit.
+    pub async fn decide_as(&self, by: &str, decision: Decision) -> Result<(), Error> {
+        self.decide_on(self.pause(), by, decision).await
+    }
+
+    /// The same for a question that was shown earlier. [`Error::NotOpen`] if the task asks another by now.
+    pub async fn decide_on(&self, pause: Pause, by: &str, decision: Decision) -> Result<(), Error> {
+        self.answer(Answer::new(Target::Pause(pause), by, decision)).await
+    }
+
+    /// Answers the question that the task is asking now, through the same broker and audit as an
+    /// approval. It is [`decide`](Self::decide) with [`Decision::Allow`], and has the same errors.
     pub async fn respond(&self, message: impl Into<SendMessage>) -> Result<(), Error> {
         self.respond_as(APPLICATION, message).await
     }
 
     /// The same, with `by` as the name in the audit.
     pub async fn respond_as(&self, by: &str, message: impl Into<SendMessage>) -> Result<(), Error> {
-        let pause = self.actor.slot.read(|entry| Pause::of(&entry.task)).unwrap_or_default();
-        self.respond_to(pause, by, message).await
+        self.respond_to(self.pause(), by, message).await
     }
 
     /// The same for a question that was shown earlier. [`Error::NotOpen`] if the task asks another by now.
     pub async fn respond_to(&self, pause: Pause, by: &str, message: impl Into<SendMessage>) -> Result<(), Error> {
+        self.answer(Answer::reply(Target::Pause(pause), by, message.into())).await
+    }
+
+    fn pause(&self) -> Pause {
+        self.actor.slot.read(|entry| Pause::of(&entry.task)).unwrap_or_default()
+    }
+
+    pub(crate) async fn answer(&self, answer: Answer) -> Result<(), Error> {
         let state = self.state();
         if !state.is_paused() {
             return Err(Error::NotPaused(state));
         }
-        let answer = Answer { target: Target::Pause(pause), by: by.to_owned(), send: message.into() };
         self.actor.ask(Command::Answer(answer)).await
     }
 

@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
 
 use super::actor::TaskActor;
 use crate::{
-    Approval, Error, Pause,
+    Approval, Decision, Error, Pause,
     approvals::DECIDING,
     cache::{Key, Slot},
     fleet::{Agent, Shared},
@@ -30,7 +30,7 @@ pub(crate) enum Command {
     Wake,
     /// Its approval has changed in the ledger.
     Review,
-    /// Resume the task.
+    /// Decide the task's question.
     Answer(Answer),
 }
 
@@ -46,7 +46,33 @@ pub(crate) struct Answer {
     pub target: Target,
     /// Who the audit names.
     pub by: String,
-    pub send: SendMessage,
+    pub authority: Authority,
+    pub decision: Decision,
+    /// The settings of the send. Its message is replaced.
+    pub envelope: SendMessage,
+}
+
+impl Answer {
+    pub fn new(target: Target, by: &str, decision: Decision) -> Self {
+        Self { target, by: by.to_owned(), authority: Authority::Full, decision, envelope: SendMessage::default() }
+    }
+
+    /// Answers with the message of `send`, and keeps its settings.
+    pub fn reply(target: Target, by: &str, mut send: SendMessage) -> Self {
+        let decision = Decision::Allow(std::mem::take(&mut send.message));
+        Self { envelope: send, ..Self::new(target, by, decision) }
+    }
+}
+
+/// What the one who decides may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Authority {
+    /// A person or the application may do anything.
+    Full,
+    /// A model may answer a question and decline a tool call. It cannot overrule a denial, or pay.
+    Model,
+    /// The user has let the model approve tool calls too.
+    TrustedModel,
 }
 
 /// The question that an answer is meant for.

@@ -7,8 +7,11 @@
 mod actor;
 mod handle;
 mod mailbox;
+#[cfg(feature = "x402")]
+mod pay;
+mod policy;
 mod prompt;
 mod resume;
 
 pub use handle::TaskHandle;
-pub(crate) use mailbox::{Answer, Command, Opened, Target, TaskActorHandle};
+pub(crate) use mailbox::{Answer, Authority, Command, Opened, Target, TaskActorHandle};

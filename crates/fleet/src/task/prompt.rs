@@ -3,13 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_client::rt::Instant;
-use a2ax_proto::{Message, Task, Timestamp};
+use a2ax_proto::{Task, Timestamp};
 
 use super::{actor::TaskActor, mailbox::WaitState};
 use crate::{
-    Approval, ApprovalState, Decision, Error, Verdict,
+    Approval, Error, Pause,
     approvals::{
-        AuditLine, Audited, POLICY,
+        Audited,
         reconcile::{Change, Seen, Transition, confirmed, deadline, reconcile},
     },
     ledger::LedgerFuture,
@@ -17,29 +17,11 @@ use crate::{
 
 /// Another process may decide a prompt without the task changing, so an open one is read this often.
 const REVIEW_EVERY: Duration = Duration::from_secs(15);
-/// An agent that asks for ever and a policy that always answers would never stop.
-const MAX_AUTOMATIC_ANSWERS: u32 = 100;
-
-/// The record of a new pause, once the policy has seen it.
-struct Decided {
-    record: Approval,
-    /// The policy's answer, if it is to be sent.
-    reply: Option<Message>,
-}
-
-impl Decided {
-    fn audit_line(&self) -> Option<AuditLine<'static>> {
-        if let Some(reply) = &self.reply {
-            return Some(AuditLine::by(POLICY, Verdict::AutoAllowed, reply.answer()));
-        }
-        let reason = self.record.note.clone()?;
-        Some(AuditLine::by(POLICY, Verdict::AutoDenied, reason))
-    }
-}
 
 impl TaskActor {
     /// Makes sure that the ledger has a record of the pause that the task is in.
     pub(super) async fn on_pause(&mut self, seen: Seen) -> Result<(), Error> {
+        self.note_question_artifact();
         let task = self.outline();
         // The policy is asked once, even if the compare-and-set has to be repeated.
         let mut earlier_try = None;
@@ -65,35 +47,6 @@ impl TaskActor {
         }
     }
 
-    /// Asks the policy about the task's pause. Returns `None` if the task is in none.
-    async fn decide(&mut self, task: &Task) -> Option<Decided> {
-        let mut record = Approval::of_pause(&self.agent.name, task, Timestamp::now())?;
-        let mut reply = None;
-        match self.shared.broker.consult(&mut record).await {
-            Decision::Allow(answer) if self.automatic_answers < MAX_AUTOMATIC_ANSWERS => {
-                record.state = ApprovalState::Resuming;
-                reply = Some(answer);
-            }
-            Decision::Deny(reason) => {
-                record.state = ApprovalState::Denied;
-                record.note = Some(reason);
-            }
-            _ => {}
-        }
-        Some(Decided { record, reply })
-    }
-
-    async fn carry_out(&mut self, Decided { record, reply }: Decided, task: &Task) -> Result<(), Error> {
-        let Some(reply) = reply else { return self.refresh_approval(record, task).await };
-        self.automatic_answers += 1;
-        // Boxed because it is recursive: the answer may lead to the next pause.
-        match Box::pin(self.resume(record, ApprovalState::Pending, reply.into())).await {
-            // The prompt is now open for a person, and its note says why.
-            Err(Error::ResumeFailed(_) | Error::ResumeUnknown(_)) => Ok(()),
-            other => other,
-        }
-    }
-
     /// Reads the record again, since it may have expired or been decided elsewhere.
     pub(super) async fn review(&mut self) -> Result<(), Error> {
         let record = self.read_approval().await?;
@@ -111,7 +64,7 @@ impl TaskActor {
 
     /// Advances the record if it is confirmed or overdue, shows it to the handles, and sets the
     /// alarm for the next review.
-    async fn refresh_approval(&mut self, record: Approval, task: &Task) -> Result<(), Error> {
+    pub(super) async fn refresh_approval(&mut self, record: Approval, task: &Task) -> Result<(), Error> {
         let broker = &self.shared.broker;
         let advanced = match confirmed(&record, task) {
             Some(Transition { state, line }) => broker.advance(&record, state, line).await?,
@@ -122,6 +75,13 @@ impl TaskActor {
         self.alarm = is_open.then(|| Instant::now() + time_to_next_review(&record));
         self.keep_alive.open_prompt = is_open;
         self.keep_alive.until_settled = false;
+        self.undelivered.take_if(|undelivered| !undelivered.is_for(&record));
+        if let Some(undelivered) = &self.undelivered {
+            // The policy has answered, so the handles wait on.
+            self.alarm = self.alarm.min(Some(undelivered.next_try));
+            self.wait_state.send_replace(WaitState::Running);
+            return Ok(());
+        }
         self.wait_state.send_replace(WaitState::Paused(Arc::new(record)));
         Ok(())
     }
@@ -143,9 +103,33 @@ impl TaskActor {
         self.shared.broker.ledger.approval_of(&self.agent.name, &self.task_id)
     }
 
-    /// The task without its artifacts, and without any patch.
-    fn outline(&self) -> Task {
-        self.slot.read(|entry| entry.outline().task).unwrap_or_default()
+    /// The task without its output, and without any patch.
+    pub(super) fn outline(&self) -> Task {
+        let outline = self.slot.read(|entry| {
+            let mut task = entry.outline().task;
+            if let Some((artifact, revision)) = entry.question_artifact() {
+                // langgraph-api 0.16 sends its question only in a stream. If someone else answered, the
+                // cache has the artifact of the last pause, which must not pass for that of this one.
+                let pause = Pause::of(&task);
+                let is_stale =
+                    self.asked_in.as_ref().is_some_and(|(seen, at)| *seen == revision && !at.matches(&pause));
+                if !is_stale {
+                    task.artifacts.push(artifact.clone());
+                }
+            }
+            task
+        });
+        outline.unwrap_or_default()
+    }
+
+    /// Ties an artifact that holds a question to the pause in which it is first seen.
+    fn note_question_artifact(&mut self) {
+        let latest = self.slot.read(|entry| Some((entry.question_artifact()?.1, Pause::of(&entry.task)))).flatten();
+        if let Some((revision, pause)) = latest
+            && self.asked_in.as_ref().is_none_or(|(seen, _)| *seen != revision)
+        {
+            self.asked_in = Some((revision, pause));
+        }
     }
 }
 

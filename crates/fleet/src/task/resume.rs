@@ -1,15 +1,19 @@
-//! Sends the answer to a task's question. No other code in a fleet does.
+//! Carries out a decision on a task's question. No other code in a fleet sends an answer.
 
-use a2ax_proto::{Event, SendMessage, Task, Timestamp};
+use a2ax_proto::{
+    Event, SendMessage, Task, Timestamp,
+    approval::{DecisionKind, Resolution},
+};
 
 use super::{
     actor::TaskActor,
-    mailbox::{Answer, Opened, Target},
+    mailbox::{Answer, Authority, Opened, Target},
 };
 use crate::{
-    Approval, ApprovalState, Error, Pause, SentFilter, SentTask, Verdict,
+    Approval, ApprovalState, Decision, Error, Pause, SentFilter, SentTask,
     approvals::{
         AuditLine,
+        claim::{Claim, resolve, with_current_question},
         reconcile::{Seen, awaits_a_person},
     },
     fleet::WatchUntil,
@@ -17,53 +21,74 @@ use crate::{
 };
 
 impl TaskActor {
-    /// Checks that the question is still open, claims it by compare-and-set, and sends the answer.
-    pub(super) async fn answer(&mut self, Answer { target, by, send }: Answer) -> Result<(), Error> {
+    /// Checks that the question is still open, claims it by compare-and-set, and sends the answer if there is one.
+    pub(super) async fn answer(&mut self, answer: Answer) -> Result<(), Error> {
+        let Answer { target, by, authority, decision, envelope } = answer;
         // A second answer is refused before the reload, which would cut short the turn of the first.
         let record = self.read_approval().await?;
         if record.is_some_and(|record| target.names(&record) && !target.may_answer(&record)) {
             return Err(Error::NotOpen);
         }
-        // The question may have been answered elsewhere, and the task may be asking another by now.
-        match self.reload(Seen::Read).await {
-            Err(Error::Call(cause)) => return Err(Error::ResumeFailed(cause)),
-            other => other?,
-        }
-        let record = self.read_approval().await?.ok_or(Error::NotOpen)?;
-        let is_asked = self.slot.read(|entry| record.pause.matches(&Pause::of(&entry.task))) == Some(true);
-        if !(is_asked && target.names(&record) && target.may_answer(&record)) {
+        self.reload_before_answer().await?;
+        let record = self.current_approval().await?.ok_or(Error::NotOpen)?;
+        if !(target.names(&record) && target.may_answer(&record)) {
             return Err(Error::NotOpen);
         }
-        let line = AuditLine::by(&by, Verdict::Approved, send.message.answer());
-        let claimed = self.shared.broker.advance(&record, ApprovalState::Resuming, Some(line)).await?;
-        let claimed = claimed.ok_or(Error::NotOpen)?;
+        let resolution = authority.resolve(&record, decision)?;
+        let line = AuditLine::decided_by(&by, &resolution);
+        let claim = self.shared.broker.claim(&record, resolution.message, line).await?;
         self.automatic_answers = 0;
-        // If an earlier answer may have arrived, the failure of this one does not remove that doubt.
-        let on_failure =
-            if record.state == ApprovalState::Unknown { ApprovalState::Unknown } else { ApprovalState::Pending };
-        self.resume(claimed, on_failure, send).await
+        self.undelivered = None;
+        match claim {
+            Some(claim) => self.resume(claim, envelope).await,
+            None => self.review().await,
+        }
     }
 
-    /// Sends the answer for a record that this actor has claimed. If the answer surely does not
-    /// arrive, the record goes to the state `on_failure`.
-    pub(super) async fn resume(
-        &mut self,
-        claimed: Approval,
-        on_failure: ApprovalState,
-        mut send: SendMessage,
-    ) -> Result<(), Error> {
+    /// The question may have been answered elsewhere, and the task may be asking another by now.
+    pub(super) async fn reload_before_answer(&mut self) -> Result<(), Error> {
+        match self.reload(Seen::Read).await {
+            Err(Error::Call(cause)) => Err(Error::ResumeFailed(cause)),
+            // A paywall lets no read through unpaid, and a task is paid for once. The cached task has to do.
+            Err(Error::Payment { .. }) if self.slot.read(|_| ()).is_some() => Ok(()),
+            other => other,
+        }
+    }
+
+    /// The ledger's record, if it is of the pause that the cached task is in.
+    pub(super) async fn current_approval(&mut self) -> Result<Option<Approval>, Error> {
+        let record = self.read_approval().await?;
+        let task = self.outline();
+        let record = record.filter(|record| record.pause.matches(&Pause::of(&task)));
+        Ok(record.map(|record| with_current_question(record, &task)))
+    }
+
+    /// Sends the answer that this actor has claimed, with the settings of `envelope`.
+    pub(super) async fn resume(&mut self, claim: Claim, envelope: SendMessage) -> Result<(), Error> {
+        #[cfg(feature = "x402")]
+        let claim = self.with_payment(claim).await?;
+        let Claim { record: claimed, message } = claim;
+        let mut send = SendMessage { message, ..envelope };
         // The approval's id is the idempotency key, and finds the answer in the task's history later.
         send.message.message_id = claimed.id.clone();
-        send.message.task_id = Some(self.task_id.clone());
         send.configuration.return_immediately = true;
         let (options, stream) = self.shared.watch_options(&self.agent, WatchUntil::Settled);
         let mut watch = options.send(&self.agent.client, send);
         let first = match watch.next().await {
             Ok(first) => first.ok_or(Error::Stopped)?,
-            Err(cause) => return Err(self.after_failed_resume(&claimed, on_failure, cause).await?),
+            Err(cause) => {
+                // An answer that the agent has refused would only be refused again.
+                if !cause.is_transient() {
+                    self.undelivered = None;
+                }
+                let error = self.shared.broker.send_failed(&claimed, cause).await?;
+                self.review().await?;
+                return Err(error);
+            }
         };
+        self.undelivered = None;
         self.shared.timeline.record(&self.agent.name, Some(&self.task_id), Kind::Send);
-        self.settle_claim(&claimed, ApprovalState::Answered, None).await?;
+        self.shared.broker.delivered(&claimed).await?;
         self.keep_alive.open_prompt = false;
         self.keep_alive.until_settled = true;
         self.alarm = None;
@@ -76,41 +101,6 @@ impl TaskActor {
             self.replace_with(&task).await?;
         }
         self.follow(Opened { task, watch, stream }).await
-    }
-
-    /// Reopens the prompt, and gives the error to report.
-    async fn after_failed_resume(
-        &mut self,
-        claimed: &Approval,
-        on_failure: ApprovalState,
-        cause: a2ax_client::Error,
-    ) -> Result<Error, Error> {
-        // The watch turns a transient failure of the send into `OutcomeUnknown`, after looking in the
-        // history. So any other transient error came from a read before the send.
-        let may_have_arrived = matches!(cause, a2ax_client::Error::OutcomeUnknown { .. })
-            || (cause.may_have_run() && !cause.is_transient());
-        let state = if may_have_arrived { ApprovalState::Unknown } else { on_failure };
-        let verdict = if may_have_arrived { Verdict::ResumeUnknown } else { Verdict::ResumeFailed };
-        self.settle_claim(claimed, state, Some(AuditLine::fact(verdict, cause.to_string()))).await?;
-        self.review().await?;
-        Ok(if may_have_arrived { Error::ResumeUnknown(cause) } else { Error::ResumeFailed(cause) })
-    }
-
-    /// Records what became of an answer. If it was slow, another process may have marked it unknown
-    /// meanwhile. That is overwritten, since only the sender knows the outcome.
-    async fn settle_claim(
-        &mut self,
-        claimed: &Approval,
-        state: ApprovalState,
-        line: Option<AuditLine<'_>>,
-    ) -> Result<(), Error> {
-        let broker = &self.shared.broker;
-        if let Some(record) = broker.ledger.approval(&claimed.id).await?
-            && (record.revision == claimed.revision || record.state == ApprovalState::Unknown)
-        {
-            broker.advance(&record, state, line).await?;
-        }
-        Ok(())
     }
 
     /// fasta2a starts a new task for an answer, and leaves the old one paused for ever. The old
@@ -135,6 +125,29 @@ impl TaskActor {
         }
         self.move_to(&task.id);
         Ok(())
+    }
+}
+
+impl Authority {
+    /// What the decision means, if someone with this authority may make it.
+    fn resolve(self, record: &Approval, decision: Decision) -> Result<Resolution, Error> {
+        if self == Self::Full {
+            return resolve(record, decision);
+        }
+        if decision == Decision::Pay {
+            return Err(Error::WrongKind);
+        }
+        let is_worded = matches!(decision, Decision::Allow(_));
+        let resolution = resolve(record, decision)?;
+        let guards_a_call = !record.asked.calls.is_empty();
+        match resolution.kind {
+            // The model's own words are not passed on, in case the agent reads more into them than a refusal.
+            DecisionKind::Denied if is_worded => resolve(record, Decision::Deny(resolution.detail.unwrap_or_default())),
+            DecisionKind::Denied => Ok(resolution),
+            _ if record.state == ApprovalState::Denied => Err(Error::Denied(Box::new(record.clone()))),
+            _ if guards_a_call && self == Self::Model => Err(Error::NeedsPerson(Box::new(record.clone()))),
+            _ => Ok(resolution),
+        }
     }
 }
 

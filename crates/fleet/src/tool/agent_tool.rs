@@ -3,13 +3,13 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use a2ax_client::rt::timeout;
-use a2ax_proto::{AgentCard, Message};
+use a2ax_proto::{AgentCard, Message, Task};
 use parking_lot::Mutex;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{ToolSession, Wait};
+use super::{BadChoice, Choice, ShownCall, ToolSession, Wait};
 use crate::{ApprovalState, Error, Fleet, Sent, TaskHandle, Turn, TurnStatus, cache::Key, clipped, fleet::Outgoing};
 
 const MAX_NAME_CHARS: usize = 64;
@@ -58,7 +58,7 @@ pub struct AgentTool {
     /// Keeps all calls in this conversation.
     pub context_id: Option<String>,
     agent: String,
-    session: Arc<ToolSession>,
+    session: ToolSession,
     /// The unfinished tasks that this tool started, oldest first. A model may name only these, so
     /// it cannot answer a question that was meant for a person.
     open: Arc<Mutex<VecDeque<TaskHandle>>>,
@@ -81,6 +81,16 @@ pub enum ToolResult {
         /// The task.
         task_id: String,
     },
+    /// The agent wants to run tools. Call again with the task's id and a decision, or with the id alone
+    /// once a person has decided.
+    Approval {
+        /// What it asks.
+        question: String,
+        /// What it would run.
+        tool_calls: Vec<ShownCall>,
+        /// The task.
+        task_id: String,
+    },
     /// The agent is still working. Call again with the task's id alone.
     Working {
         /// The task.
@@ -93,7 +103,7 @@ pub enum ToolResult {
     },
 }
 
-// Each field is described as a plain string that may be left out, since some providers refuse a list of types.
+// Each field is described as one type that may be left out, since some providers refuse a list of types.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 struct Arguments {
@@ -103,6 +113,12 @@ struct Arguments {
     /// Only to answer a question, or, without a message, to wait for a task that is still working.
     #[schemars(with = "String", default, skip_serializing_if = "Option::is_none")]
     task_id: Option<String>,
+    /// Only with a task_id, for an agent that asks to run tools. The message is then the reason to decline.
+    #[schemars(with = "Choice", default, skip_serializing_if = "Option::is_none")]
+    decision: Option<Choice>,
+    /// Only to approve with changes: all the new arguments of a call, under the call's id.
+    #[schemars(with = "Map<String, Value>", default, skip_serializing_if = "Option::is_none")]
+    arguments: Option<Map<String, Value>>,
 }
 
 /// What is wrong with a model's arguments.
@@ -112,13 +128,18 @@ enum BadArguments {
     Unreadable(#[from] serde_json::Error),
     #[error("give a message")]
     Empty,
+    #[error("a decision needs the task_id of the task that asks")]
+    NoTask,
+    #[error(transparent)]
+    Choice(#[from] BadChoice),
     #[error("this tool has no unfinished task with that id; leave task_id out to start one")]
     UnknownTask,
 }
 
 impl AgentTool {
     pub(crate) fn new(fleet: Fleet, agent: &str, card: &AgentCard) -> Self {
-        let mut schema = schemars::schema_for!(Arguments);
+        let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+        let mut schema = settings.into_generator().into_root_schema_for::<Arguments>();
         schema.remove("$schema");
         schema.remove("title");
         Self {
@@ -129,9 +150,16 @@ impl AgentTool {
             max_chars: 20_000,
             context_id: None,
             agent: agent.to_owned(),
-            session: Arc::new(ToolSession::new(fleet)),
+            session: ToolSession::new(fleet),
             open: Arc::default(),
         }
+    }
+
+    /// Lets the model approve the agent's tool calls. Otherwise it can only decline them, and a person
+    /// approves them through [`Fleet::approvals`].
+    #[must_use]
+    pub fn let_model_approve(self) -> Self {
+        Self { session: self.session.let_model_approve(), ..self }
     }
 
     /// Calls the agent with the model's arguments. Every failure is a result that the model can read.
@@ -142,7 +170,7 @@ impl AgentTool {
         let turn = self.run(arguments, &mut call).await;
         let task = call.disarm();
         let result = match turn {
-            Ok(turn) => self.present(&turn, task.as_ref()),
+            Ok(turn) => self.present(&turn, task.as_ref()).await,
             Err(error) => ToolResult::error(error),
         };
         if let Some(task) = task {
@@ -156,29 +184,37 @@ impl AgentTool {
         let text = arguments.message.filter(|text| !text.trim().is_empty());
         let wait = Wait::at_most(self.timeout);
         let Some(task_id) = arguments.task_id.filter(|id| !id.is_empty()) else {
+            if arguments.decision.is_some() {
+                return Err(BadArguments::NoTask);
+            }
             let text = text.ok_or(BadArguments::Empty)?;
             let message = Message { context_id: self.context_id.clone(), ..Message::user(text) };
-            return Ok(self.session.wait(&self.agent, call.send(&self.agent, message), wait).await);
+            let sending = async {
+                self.session.check_context(&self.agent, self.context_id.as_deref()).await?;
+                call.send(&self.agent, message).await
+            };
+            return Ok(self.session.wait(&self.agent, sending, wait).await);
         };
         let task = self.open.lock().iter().find(|task| task.id() == task_id).cloned();
         let task = task.ok_or(BadArguments::UnknownTask)?;
+        let decision = Choice::to_decision(arguments.decision, text, arguments.arguments)?;
         call.task = Some(task.clone());
-        Ok(match text {
-            Some(answer) => self.session.reply(&task, &self.name, answer, wait).await,
-            None => self.session.wait(&self.agent, async { Ok(Sent::Task(task)) }, wait).await,
+        Ok(match decision {
+            Some(decision) => self.session.reply(&task, &self.name, decision, wait).await,
+            None => self.session.wait_again(task, wait).await,
         })
     }
 
-    fn present(&self, turn: &Turn, task: Option<&TaskHandle>) -> ToolResult {
+    async fn present(&self, turn: &Turn, task: Option<&TaskHandle>) -> ToolResult {
         match turn.status() {
             TurnStatus::Completed(outcome) => ToolResult::Answer { text: clipped(outcome.answer(), self.max_chars) },
-            TurnStatus::Question { task: paused, question, .. } => match task.and_then(TaskHandle::approval) {
+            TurnStatus::Question { task: paused, .. } => match task.and_then(TaskHandle::approval) {
                 Some(record) if record.state == ApprovalState::Denied => {
                     // The model gets the denial in place of the question, so it must not be able to answer that.
                     self.session.forget(&Key::task(&self.agent, &paused.id));
                     ToolResult::error(Error::Denied(Box::new(record)))
                 }
-                _ => ToolResult::Question { question: clipped(question, self.max_chars), task_id: paused.id.clone() },
+                _ => self.present_question(paused).await,
             },
             // The handle has the newer id if the agent has moved on to another task, as fasta2a does.
             TurnStatus::Working { task_id } => {
@@ -188,8 +224,22 @@ impl AgentTool {
             TurnStatus::Error(error @ Error::NotShown) => {
                 ToolResult::error(format_args!("{error}; give its task_id alone"))
             }
+            TurnStatus::Error(error @ Error::NeedsPerson(_)) => {
+                ToolResult::error(format_args!("{error}; tell the user, and later give the task_id alone"))
+            }
             TurnStatus::Error(error) => ToolResult::error(error),
         }
+    }
+
+    async fn present_question(&self, task: &Task) -> ToolResult {
+        let asked = self.session.question(&self.agent, task).await;
+        let task_id = task.id.clone();
+        if asked.calls.is_empty() {
+            return ToolResult::Question { question: clipped(asked.all_text(), self.max_chars), task_id };
+        }
+        let half = self.max_chars / 2;
+        let tool_calls = ShownCall::list(&asked.calls, half);
+        ToolResult::Approval { question: clipped(asked.all_text(), half), tool_calls, task_id }
     }
 
     /// Lets the model come back to a task unless it has ended. Past the limit, the oldest is forgotten.

@@ -6,7 +6,9 @@
 //! and in which tasks it may name.
 
 mod agent_tool;
+mod choice;
 mod session;
 
 pub use agent_tool::{AgentTool, ToolResult};
+pub use choice::{BadChoice, Choice, ShownCall};
 pub use session::{ToolSession, Wait};

@@ -1,21 +1,29 @@
-//! The rules for a model that calls agents: how long it waits, and which questions it may answer.
+//! The rules for a model that calls agents: how long it waits, and what it may decide.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use a2ax_client::{Outcome, rt::sleep};
+use a2ax_proto::{ErrorKind, Task};
 use parking_lot::Mutex;
 
-use crate::{ApprovalState, Error, Fleet, Pause, Progress, Sent, TaskHandle, Turn, cache::Key};
+use crate::{
+    Approval, ApprovalState, Decision, Error, Fleet, Pause, Progress, Question, Sent, SentFilter, TaskHandle, Turn,
+    approvals::claim::with_current_question,
+    cache::Key,
+    task::{Answer, Authority, Target},
+};
 
 /// One model's calls to a fleet.
 ///
 /// A model may answer only a question that this session has shown it, so its answer cannot land on
-/// a later one. It cannot overrule a denial, although the application can.
-#[derive(Debug)]
+/// a later one. It cannot overrule a denial, although the application can. It may decline a tool
+/// call, but only a person approves one, unless [`let_model_approve`](Self::let_model_approve) is called.
+#[derive(Clone, Debug)]
 pub struct ToolSession {
     fleet: Fleet,
+    authority: Authority,
     /// For each paused task, the question that the model was last shown.
-    shown: Mutex<HashMap<Key, Pause>>,
+    shown: Arc<Mutex<HashMap<Key, Pause>>>,
 }
 
 /// How a tool call waits for its task.
@@ -44,7 +52,48 @@ impl<'a> Wait<'a> {
 impl ToolSession {
     /// A session in which the model has been shown nothing yet.
     pub fn new(fleet: Fleet) -> Self {
-        Self { fleet, shown: Mutex::default() }
+        Self { fleet, authority: Authority::Model, shown: Arc::default() }
+    }
+
+    /// Lets the model approve an agent's tool calls without a person.
+    #[must_use]
+    pub fn let_model_approve(self) -> Self {
+        Self { authority: Authority::TrustedModel, ..self }
+    }
+
+    /// Checks that the model may send a new message in this conversation. While a tool call waits there it
+    /// may not, because an agent could take the message for the decision.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::CallUndecided`] if one waits.
+    pub async fn check_context(&self, agent: &str, context_id: Option<&str>) -> Result<(), Error> {
+        let Some(context_id) = context_id else { return Ok(()) };
+        let unfinished = SentFilter { agent: Some(agent.to_owned()), unfinished: true, ..SentFilter::default() };
+        for sent in self.fleet.journal().tasks(unfinished).await? {
+            if sent.context_id != context_id {
+                continue;
+            }
+            // The task is read, since it may have paused or been decided while nothing was watching it.
+            let task = match self.fleet.client(agent)?.get_task(sent.id.clone()).await {
+                Err(cause) if cause.kind() == Some(ErrorKind::TaskNotFound) => continue,
+                read => read.ok(),
+            };
+            let record = self.fleet.ledger().approval_of(agent, &sent.id).await?;
+            let question = match &task {
+                Some(task) => question_of(task, record.as_ref()),
+                None => record.as_ref().map(|record| record.asked.clone()).unwrap_or_default(),
+            };
+            if question.calls.is_empty() {
+                continue;
+            }
+            // A denial that cannot be sent leaves the task paused for good, and the conversation has to go on.
+            let is_denied = record.is_some_and(|record| record.state == ApprovalState::Denied);
+            if !is_denied || question.abilities().decline {
+                return Err(Error::CallUndecided(sent.id));
+            }
+        }
+        Ok(())
     }
 
     /// The fleet that it calls.
@@ -68,17 +117,59 @@ impl ToolSession {
         turn
     }
 
-    /// Answers the question that the model was last shown, and waits for what follows. `by` is the
-    /// model's name in the audit.
+    /// What a paused task asks, to show to the model.
+    pub async fn question(&self, agent: &str, task: &Task) -> Question {
+        let record = self.fleet.ledger().approval_of(agent, &task.id).await.unwrap_or_default();
+        question_of(task, record.as_ref())
+    }
+
+    /// Waits for a task that the model comes back to.
+    pub async fn wait_again(&self, task: TaskHandle, wait: Wait<'_>) -> Turn {
+        let agent = task.agent().to_owned();
+        let current = async {
+            // A person may just have decided its tool call in another process.
+            if task.approval().is_some_and(|record| !record.asked.calls.is_empty()) {
+                task.refresh().await?;
+            }
+            Ok(Sent::Task(task))
+        };
+        self.wait(&agent, current, wait).await
+    }
+
+    /// Gives the model's decision on the question that it was last shown, and waits for what follows.
+    /// `by` is the model's name in the audit.
     ///
-    /// Nothing is sent if the result is [`Error::Denied`], [`Error::NotShown`] or [`Error::NotOpen`].
-    pub async fn reply(&self, task: &TaskHandle, by: &str, answer: String, wait: Wait<'_>) -> Turn {
+    /// Nothing is sent if the result is [`Error::NeedsPerson`], [`Error::CannotDecide`], [`Error::Denied`],
+    /// [`Error::NotShown`] or [`Error::NotOpen`].
+    pub async fn reply(&self, task: &TaskHandle, by: &str, decision: Decision, wait: Wait<'_>) -> Turn {
         // Checked before the wait begins, so that a wait that ends early has at least started the answer.
-        let pause = self.answerable(task).await;
+        let pause = self.answerable(task, &decision).await;
+        let answer =
+            pause.map(|pause| Answer { authority: self.authority, ..Answer::new(Target::Pause(pause), by, decision) });
+        self.answer(task, answer, wait).await
+    }
+
+    /// Gives the decision of the person `by` on the approval of an [`Error::NeedsPerson`], and waits for what follows.
+    pub async fn reply_as_person(
+        &self,
+        task: &TaskHandle,
+        approval_id: &str,
+        by: &str,
+        decision: Decision,
+        wait: Wait<'_>,
+    ) -> Turn {
+        self.answer(task, Ok(Answer::new(Target::Approval(approval_id.to_owned()), by, decision)), wait).await
+    }
+
+    async fn answer(&self, task: &TaskHandle, answer: Result<Answer, Error>, wait: Wait<'_>) -> Turn {
         let answering = async {
-            task.respond_to(pause?, by, answer).await?;
+            task.answer(answer?).await?;
             self.forget(&task.key());
-            Ok(Sent::Task(task.clone()))
+            // After a denial that sends nothing, the model would otherwise be shown the same question again.
+            match task.approval().filter(|record| record.state == ApprovalState::Denied) {
+                Some(denied) => Err(Error::Denied(Box::new(denied))),
+                None => Ok(Sent::Task(task.clone())),
+            }
         };
         let mut turn = self.wait(task.agent(), answering, wait).await;
         // An answer goes out even if the wait ends first, so the model can come back to the task.
@@ -94,12 +185,22 @@ impl ToolSession {
     }
 
     /// The question of this task that the model may answer.
-    async fn answerable(&self, task: &TaskHandle) -> Result<Pause, Error> {
+    async fn answerable(&self, task: &TaskHandle, decision: &Decision) -> Result<Pause, Error> {
         // The ledger is read and not the handle, since another process may have denied the question.
         let record = self.fleet.ledger().approval_of(task.agent(), &task.id()).await?;
         if let Some(denied) = record.filter(|record| record.state == ApprovalState::Denied) {
-            return Err(Error::Denied(Box::new(denied)));
+            // A call that has expired still waits at the agent, and declining it lets the conversation go on.
+            let declines = matches!(decision, Decision::Deny(_)) && denied.asked.abilities().decline;
+            return if declines { Ok(denied.pause) } else { Err(Error::Denied(Box::new(denied))) };
         }
         self.shown.lock().get(&task.key()).cloned().ok_or(Error::NotShown)
+    }
+}
+
+/// The ledger's question if it is that of the task's pause, since a task that is read again may not have it.
+fn question_of(task: &Task, record: Option<&Approval>) -> Question {
+    match record.filter(|record| record.pause.matches(&Pause::of(task))) {
+        Some(record) => with_current_question(record.clone(), task).asked,
+        None => Question::of(task).unwrap_or_default(),
     }
 }

@@ -32,7 +32,7 @@ async fn a_second_question_in_a_row_gets_its_own_prompt_even_in_the_same_words_a
             seen.push(prompt.id);
         }
         assert_eq!(fleet.task("a", &id).await.unwrap().result().await.unwrap().answer(), "done");
-        assert_eq!(audit(&fleet).await, ["approved by ada: yes"; 2]);
+        assert_eq!(audit(&fleet).await, ["answered by ada: yes"; 2]);
     }
 }
 
@@ -93,7 +93,7 @@ async fn a_denial_sends_nothing_and_is_not_asked_again_but_the_application_may_s
     assert_eq!((agent.messages_received(), fleet.approvals().list().await.unwrap().len()), (1, 0));
     fleet.send("a", Message { task_id: Some(task.id()), ..Message::user("after all") }).await.unwrap();
     assert_eq!(task.result().await.unwrap().answer(), "got: after all");
-    assert_eq!(audit(&fleet).await, ["denied by ada: not today", "approved by application: after all"]);
+    assert_eq!(audit(&fleet).await, ["denied by ada: not today", "answered by application: after all"]);
 }
 
 /// On the real clock, which is the one that the ledger keeps.
@@ -162,8 +162,8 @@ async fn a_policy_answers_denies_or_asks_and_the_audit_keeps_no_credential() {
     let expected = [
         "auto-allowed by policy: yes",
         "auto-allowed by policy: ",
-        "approved by ada: ok",
-        "approved by ada: ok",
+        "answered by ada: ok",
+        "answered by ada: ok",
         "auto-denied by policy: too risky",
     ];
     assert_eq!(audit(&fleet).await, expected);

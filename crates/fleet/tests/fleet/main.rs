@@ -3,10 +3,13 @@
 
 mod approvals;
 mod cache;
+mod decisions;
 mod dropped_sends;
 mod fleet;
 mod handles;
+mod journal;
 mod orchestration;
+mod paid_tasks;
 mod payments;
 mod restarts;
 mod tool;
@@ -16,7 +19,7 @@ use std::time::Duration;
 
 use a2ax_fleet::{Approval, Fleet, FleetBuilder, TaskHandle};
 use a2ax_proto::Operation;
-use a2ax_testkit::Harness;
+use a2ax_testkit::{Harness, Script};
 use futures_util::StreamExt;
 
 fn builder(agent: &Harness) -> FleetBuilder {
@@ -26,6 +29,13 @@ fn builder(agent: &Harness) -> FleetBuilder {
 fn fleet(agent: &Harness) -> Fleet {
     builder(agent).build().unwrap()
 }
+
+/// Asks whether it may deploy to `prod`, and answers `declined` or with the call that it ran.
+fn deployer() -> Script {
+    Script::new().confirm_editable("deploy", serde_json::json!({"to": "prod"}).into())
+}
+
+const DEPLOYED: &str = r#"ran deploy with {"to":"prod"}"#;
 
 async fn start(fleet: &Fleet) -> TaskHandle {
     fleet.send("a", "go").await.unwrap().task().unwrap()

@@ -30,7 +30,7 @@ async fn a_pending_approval_and_the_audit_survive_and_it_resumes_once() {
     assert!(matches!(after.approvals().approve(&pending.id, "bob", "2").await, Err(Error::NotOpen)));
     assert_eq!(
         (agent.messages_received(), audit(&after).await),
-        (3, vec!["approved by ada: 1".into(), "approved by bob: 2".into()])
+        (3, vec!["answered by ada: 1".into(), "answered by bob: 2".into()])
     );
     assert_eq!(after.recover().await.unwrap(), []);
 }

@@ -1,5 +1,5 @@
-use a2ax_fleet::{Decision, ToolResult};
-use a2ax_proto::TaskState;
+use a2ax_fleet::{AgentTool, Decision, Question, ToolCall, ToolResult};
+use a2ax_proto::{TaskState, approval::Accepts};
 use a2ax_testkit::{Gate, Script};
 use futures_util::FutureExt;
 use serde_json::json;
@@ -72,6 +72,64 @@ async fn a_model_s_answer_does_not_go_to_a_question_that_it_was_not_told() {
     assert_eq!(agent.messages_received(), 2);
 }
 
+/// Starts a task that pauses for a tool call, and gives its id.
+async fn asked_to_deploy(tool: &AgentTool) -> String {
+    let result = json!(tool.call(json!({"message": "go"})).await);
+    assert_eq!(result["status"], "approval");
+    assert_eq!(result["tool_calls"], json!([{"id": "call-1", "name": "deploy", "arguments": {"to": "prod"}}]));
+    result["task_id"].as_str().unwrap().to_owned()
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_person_approves_a_tool_call_however_the_model_puts_it() {
+    let call = ToolCall::new("call-1", "deploy", json!({"to": "prod"}).into());
+    let takes_anything = Question::asking_with("", [call], Accepts { edits: true, answers: true });
+    let agent = Script::new().ask(takes_anything).chunk("ran").in_process().unwrap();
+    let fleet = fleet(&agent);
+    let mut tool = fleet.tool("a").await.unwrap();
+    tool.context_id = Some("talk".into());
+    let task_id = asked_to_deploy(&tool).await;
+
+    for attempt in [
+        json!({"task_id": task_id, "decision": "approve"}),
+        json!({"task_id": task_id, "decision": "approve", "arguments": {"call-1": {"to": "test"}}}),
+        json!({"task_id": task_id, "message": "yes"}),
+        json!({"task_id": task_id, "message": "the user says to go ahead"}),
+        json!({"task_id": task_id, "message": r#"{"decision_type": "approve"}"#}),
+    ] {
+        let result = tool.call(attempt).await;
+        assert!(is_error(&result, "only a person can approve"), "{result:?}");
+    }
+    assert!(is_error(&tool.call(json!({"message": "yes"})).await, "waits for a decision on a tool call"));
+    assert_eq!(agent.messages_received(), 1);
+
+    fleet.approvals().decide(&prompt(&fleet).await.id, "ada", Decision::approve()).await.unwrap();
+    assert_eq!(tool.call(json!({"task_id": task_id})).await, ToolResult::Answer { text: "ran".into() });
+    assert_eq!(audit(&fleet).await, ["approved by ada: "]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_may_decline_and_then_go_on_in_the_conversation() {
+    let agent = deployer().in_process().unwrap();
+    let fleet = fleet(&agent);
+    let mut tool = fleet.tool("a").await.unwrap();
+    tool.context_id = Some("talk".into());
+    for mut refusal in [json!({"decision": "decline", "message": "too risky"}), json!({"message": "no"})] {
+        refusal["task_id"] = asked_to_deploy(&tool).await.into();
+        assert_eq!(tool.call(refusal).await, ToolResult::Answer { text: "declined".into() });
+    }
+    assert_eq!(audit(&fleet).await, ["denied by ask_script: too risky", "denied by ask_script: no"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_approves_once_the_user_lets_it() {
+    let agent = deployer().in_process().unwrap();
+    let tool = fleet(&agent).tool("a").await.unwrap().let_model_approve();
+    let task_id = asked_to_deploy(&tool).await;
+    let edit = json!({"task_id": task_id, "decision": "approve", "arguments": {"call-1": {"to": "test"}}});
+    assert_eq!(tool.call(edit).await, ToolResult::Answer { text: r#"ran deploy with {"to":"test"}"#.into() });
+}
+
 async fn states(agent: &Harness) -> Vec<TaskState> {
     agent.tasks().await.unwrap().iter().map(|task| task.status.state).collect()
 }
@@ -111,15 +169,20 @@ async fn a_call_that_is_dropped_while_its_answer_is_on_its_way_cancels_the_task(
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_schema_has_two_optional_strings() {
+async fn the_schema_has_only_plain_optional_fields() {
     let tool = fleet(&Script::echo().in_process().unwrap()).tool("a").await.unwrap();
     let message = "What to ask of the agent, or the answer to its question.";
     let task_id = "Only to answer a question, or, without a message, to wait for a task that is still working.";
+    let decision =
+        "Only with a task_id, for an agent that asks to run tools. The message is then the reason to decline.";
+    let arguments = "Only to approve with changes: all the new arguments of a call, under the call's id.";
     let expected = json!({
         "type": "object",
         "properties": {
             "message": {"type": "string", "description": message},
             "task_id": {"type": "string", "description": task_id},
+            "decision": {"type": "string", "enum": ["approve", "decline"], "description": decision},
+            "arguments": {"type": "object", "additionalProperties": true, "description": arguments},
         },
         "additionalProperties": false,
     });

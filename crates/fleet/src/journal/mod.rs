@@ -1,5 +1,7 @@
 //! Keeps the ledger up to date for a short-lived program, such as a command, that has no fleet.
 
+mod answer;
+
 use std::sync::Arc;
 
 use a2ax_client::{Client, locate::LocatorStore};
@@ -175,7 +177,7 @@ impl Journal {
     }
 
     /// Notes a message that the agent has taken, given the first event of its watch. If it answered
-    /// an open question, the audit has that in the name of `by`.
+    /// an open question without [`prepare_answer`](Self::prepare_answer), the audit has that in the name of `by`.
     pub async fn sent(&self, agent: &str, message: &Message, opening: &Event, by: &str) -> Result<(), Error> {
         let ledger = &self.broker.ledger;
         let mut summary = MessageSummary::of(message);
@@ -183,6 +185,7 @@ impl Journal {
         if let Some(task_id) = answered {
             // The first message's preview is kept, since an answer says less and may be a credential.
             summary.preview = self.find_by_id(agent, task_id).await?.map(|task| task.preview).unwrap_or_default();
+            self.answer_taken(agent, message, opening).await?;
             if let Some(record) = ledger.approval_of(agent, task_id).await?
                 && (awaits_a_person(&record, Timestamp::now()) || record.state == ApprovalState::Denied)
             {
