@@ -116,7 +116,7 @@ async fn a_policy_s_answer_is_not_tried_on_the_next_question() {
     let fleet = builder.policy(policy).build().unwrap();
     let id = agent.client().send("go").await.unwrap().task().unwrap().id.clone();
     agent.inject(Fault::unreachable().on([Operation::SendStreamingMessage]));
-    fleet.task("a", &id).await.unwrap();
+    let _watched = fleet.task("a", &id).await.unwrap();
 
     agent.client().send(Message { task_id: Some(id), ..Message::user("from elsewhere") }).await.unwrap();
     pass(600).await;

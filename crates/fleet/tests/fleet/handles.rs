@@ -16,7 +16,7 @@ async fn two_handles_share_one_watcher_and_one_prompt() {
     assert_eq!((fleet.approvals().list().await.unwrap().len(), calls(&agent, Operation::SubscribeToTask)), (1, 1));
     second.respond("it").await.unwrap();
     assert_eq!(first.result().await.unwrap().answer(), "got: it");
-    assert_eq!(audit(&fleet).await, ["approved by application: it"]);
+    assert_eq!(audit(&fleet).await, ["answered by application: it"]);
 }
 
 #[tokio::test(start_paused = true)]
