@@ -6,6 +6,7 @@ interface Values {
   agents: wire.Agent[];
   board: wire.Board;
   task: wire.Task;
+  approval: wire.Task;
   approvals: wire.Approvals;
   audit: wire.Audit;
   timeline: wire.TimelineEntry[];

@@ -1,9 +1,10 @@
 import { Cache, type CacheEntry, type DataOf, keyOf } from './cache.js';
+import { type Decision, encodeDecision } from './decision.js';
 import { HubError } from './error.js';
 import { type Connection, Feed } from './feed.js';
-import { encodeMessage, encodeParts, type Input, type SendOptions } from './input.js';
+import { encodeMessage, type Input, type SendOptions } from './input.js';
 import { TaskHandle, type TaskRef } from './task.js';
-import type { FileSource, Sent, Topic } from './wire.js';
+import type { FileSource, Sent, TaskState, Topic } from './wire.js';
 
 export interface HubOptions {
   /** The hub's address, without `/agents/NAME`. */
@@ -105,18 +106,31 @@ export class Hub {
     return new TaskHandle(this, agent, taskId);
   }
 
-  /** Answers a prompt, by default with "approved". Resolves once the agent has taken the answer. */
-  async approve(promptId: string, answer: Input = []): Promise<void> {
-    await this.#command(route`api/approvals/${promptId}/approve`, `{"parts":${await encodeParts(answer)}}`);
+  /**
+   * Gives the task's state just after the decision. If that is failed, the agent may not have got it. A `HubError`
+   * with the status 404 means that the prompt is no longer open. After any other refusal it still is.
+   */
+  async decide(promptId: string, decision: Decision): Promise<TaskState> {
+    const { verb, body } = await encodeDecision(decision);
+    const response = await this.#request(route`api/approvals/${promptId}/${verb}`, { body });
+    const task = (await response.json().catch((cause: unknown) => {
+      throw new HubError("the hub's reply was cut off", undefined, { cause });
+    })) as { status?: { state?: TaskState } };
+    return task.status?.state ?? 'TASK_STATE_UNSPECIFIED';
   }
 
-  /** Cancels a prompt's task, and tells its caller why. */
-  deny(promptId: string, reason = ''): Promise<void> {
-    return this.#command(route`api/approvals/${promptId}/deny`, JSON.stringify({ reason }));
+  /** Approves a prompt, or answers it if there is an answer. */
+  async approve(promptId: string, answer?: Input): Promise<void> {
+    await this.decide(promptId, { action: 'approve', message: answer });
   }
 
-  cancel({ agent, taskId }: TaskRef): Promise<void> {
-    return this.#command(route`api/agents/${agent}/tasks/${taskId}/cancel`, '{}');
+  /** Declines a prompt's calls at the agent where `abilities.decline`, and otherwise cancels its task. */
+  async deny(promptId: string, reason?: string): Promise<void> {
+    await this.decide(promptId, { action: 'deny', reason });
+  }
+
+  async cancel({ agent, taskId }: TaskRef): Promise<void> {
+    await this.#request(route`api/agents/${agent}/tasks/${taskId}/cancel`, { body: '{}' });
   }
 
   /** A file's bytes. The blob is of a type that no browser runs, whatever the agent called it. */
@@ -126,10 +140,6 @@ export class Hub {
         ? await (await this.#request(source.path, { method: 'GET', signal })).blob()
         : Uint8Array.from(atob(source.base64), (byte) => byte.charCodeAt(0));
     return new Blob([bytes], { type: 'application/octet-stream' });
-  }
-
-  async #command(path: string, body: string): Promise<void> {
-    await (await this.#request(path, { body })).body?.cancel();
   }
 
   async #request(path: string, init: RequestInit): Promise<Response> {

@@ -1,13 +1,15 @@
 /** A2A has no field for the skill. Agents written for a2a-query look for this metadata key. */
 export const SKILL_KEY = 'a2aq/skillId';
 
-/** One piece of a message. A `Blob` or `File` travels as a file, and `json` is data as JSON text, sent exactly. */
+/** A JSON value, or the same as JSON text, which is sent exactly. */
+export type InputData = { data: unknown } | { json: string };
+
+/** One piece of a message. A `Blob` or `File` travels as a file. */
 export type InputPart =
   | string
   | Blob
   | { text: string; mediaType?: string }
-  | { data: unknown }
-  | { json: string }
+  | InputData
   | { url: string; filename?: string; mediaType?: string };
 
 /** Text, or parts. */
@@ -45,10 +47,14 @@ async function encodePart(part: InputPart): Promise<string> {
     const [raw, filename] = [await base64(part), 'name' in part ? part.name : undefined];
     return JSON.stringify({ raw, filename, mediaType: part.type || 'application/octet-stream' });
   }
-  if (!('json' in part)) return JSON.stringify(part);
+  return 'json' in part ? `{"data":${encodeData(part)}}` : JSON.stringify(part);
+}
+
+export function encodeData(value: InputData): string {
+  if ('data' in value) return JSON.stringify(value.data ?? null);
   // Only to be sure that it is one value. Sending what this gives would round large numbers.
-  JSON.parse(part.json);
-  return `{"data":${part.json}}`;
+  JSON.parse(value.json);
+  return value.json;
 }
 
 async function base64(blob: Blob): Promise<string> {

@@ -1,3 +1,4 @@
+import type { Decision } from './decision.js';
 import { HubError } from './error.js';
 import type { Hub } from './hub.js';
 import type { Input } from './input.js';
@@ -43,6 +44,8 @@ export class TaskHandle implements TaskRef {
   readonly #hub: Hub;
   /** The feed may show this pause for a moment after it was answered. */
   #answered?: string;
+  /** The pause that `settled` gave, which the next decision is for. */
+  #shown?: string;
 
   constructor(
     hub: Hub,
@@ -61,11 +64,13 @@ export class TaskHandle implements TaskRef {
   }
 
   /** The task once it has ended or waits for an answer. */
-  settled(signal?: AbortSignal): Promise<Task> {
-    return this.#until(
-      (task) => isFinished(task.state) || (!!task.prompt && task.prompt.id !== this.#answered),
+  async settled(signal?: AbortSignal): Promise<Task> {
+    const task = await this.#until(
+      ({ state, prompt }) => isFinished(state) || (!!prompt && prompt.id !== this.#answered),
       signal,
     );
+    this.#shown = task.prompt?.id;
+    return task;
   }
 
   /** The task once it has completed, through any pauses. Throws `TaskFailed` if it ends otherwise. */
@@ -75,12 +80,19 @@ export class TaskHandle implements TaskRef {
     return task;
   }
 
-  /** Answers the question that the task waits on now. */
+  /** Decides the question that `settled` last gave, or else the one that the task waits on now. */
+  async decide(decision: Decision): Promise<TaskState> {
+    const promptId = this.#shown ?? (await this.#until(() => true)).prompt?.id;
+    if (!promptId) throw new HubError('the task is not waiting for an answer', 400);
+    const state = await this.#hub.decide(promptId, decision);
+    this.#answered = promptId;
+    if (this.#shown === promptId) this.#shown = undefined;
+    return state;
+  }
+
+  /** Answers the same question as `decide`. */
   async respond(input: Input): Promise<void> {
-    const { prompt } = await this.#until(() => true);
-    if (!prompt) throw new HubError('the task is not waiting for an answer', 400);
-    await this.#hub.approve(prompt.id, input);
-    this.#answered = prompt.id;
+    await this.decide({ action: 'approve', message: input });
   }
 
   cancel(): Promise<void> {

@@ -3,7 +3,7 @@
 /**
  * Something to watch.
  */
-export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "board" } & BoardFilter | { "kind": "task", agent: string, taskId: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
+export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "board" } & BoardFilter | { "kind": "task", agent: string, taskId: string, } | { "kind": "approval", id: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
 
 /**
  * Which tasks a board shows.
@@ -160,11 +160,36 @@ state: TaskState | null,
 /**
  * True for an answer to a request for authorization. It may be a credential, so it has no parts.
  */
-withheld: boolean, parts: Array<Part>,
+withheld: boolean,
+/**
+ * Set if it carries out a decision: an answer, or the message with which the task was canceled.
+ */
+decided: Decided | null, parts: Array<Part>,
 /**
  * Orders messages and artifacts among each other.
  */
 order: number, };
+
+/**
+ * Who is behind a message, and what they decided.
+ */
+export type Decided = {
+/**
+ * Null if the task was not paused.
+ */
+promptId: string | null,
+/**
+ * An operator's cancel is `withdrawn`.
+ */
+outcome: Verdict,
+/**
+ * A caller, or `policy`. Null for an expiry.
+ */
+by: string | null,
+/**
+ * The answer, the changed arguments or the reason, as the audit has it.
+ */
+detail: string | null, };
 
 /**
  * One output of a task.
@@ -192,7 +217,11 @@ export type FileSource = { "path": string } | { "base64": string };
 /**
  * A turning point of a task.
  */
-export type Step = { "kind": "state", state: TaskState, at: string | null, } | { "kind": "adopted" } | { "kind": "refused", why: string, };
+export type Step = { "kind": "state", state: TaskState, at: string | null, } | { "kind": "adopted" } | { "kind": "refused", why: string,
+/**
+ * Whose answer it was.
+ */
+by: string | null, };
 
 /**
  * The paused tasks, the longest waiting first.
@@ -210,7 +239,11 @@ export type Prompt = {
 /**
  * Names this one pause. A second question has another.
  */
-id: string, agent: string, taskId: string, caller: string, need: Need, question: string,
+id: string, agent: string, taskId: string, caller: string, need: Need,
+/**
+ * The agent's words, with a line for each call.
+ */
+question: string, asked: Question, abilities: Abilities,
 /**
  * Why the last answer did not get through.
  */
@@ -219,6 +252,53 @@ note: string | null,
  * False if only an operator may, and the viewer is none.
  */
 mayDecide: boolean, createdAt: string, expiresAt: string | null, };
+
+/**
+ * All that an agent asks. Nothing in it is cut.
+ */
+export type Question = {
+/**
+ * The agent's own words.
+ */
+text: string,
+/**
+ * Each as JSON text, since `JSON.parse` would round large numbers.
+ */
+data: Array<string>,
+/**
+ * What the agent will do if it is approved.
+ */
+calls: Array<ToolCall>,
+/**
+ * The caller's message that led to it.
+ */
+request: string | null, };
+
+/**
+ * A call of a tool that waits for approval.
+ */
+export type ToolCall = { id: string, name: string,
+/**
+ * As JSON text. Null if the agent did not send them.
+ */
+arguments: string | null, };
+
+/**
+ * Which decisions can be put in the agent's terms.
+ */
+export type Abilities = {
+/**
+ * False if only an answer will do.
+ */
+approve: boolean,
+/**
+ * Whether a denial goes to the agent. Otherwise it cancels the task.
+ */
+decline: boolean,
+/**
+ * Whether an approval may change the arguments.
+ */
+edit: boolean, };
 
 /**
  * Why a task waits.
@@ -237,7 +317,7 @@ next: number | null, };
 /**
  * Who decided what about a prompt.
  */
-export type AuditEntry = { id: number, at: string, agent: string, taskId: string | null, need: Need, question: string, outcome: Verdict, by: string | null,
+export type AuditEntry = { id: number, at: string, agent: string, taskId: string | null, need: Need, question: string, calls: Array<ToolCall>, outcome: Verdict, by: string | null,
 /**
  * The answer or the reason.
  */
@@ -246,7 +326,7 @@ detail: string | null, };
 /**
  * What became of a prompt.
  */
-export type Verdict = "auto-allowed" | "auto-denied" | "approved" | "denied" | "expired" | "withdrawn" | "resume-failed" | "resume-unknown" | "resume-confirmed";
+export type Verdict = "auto-allowed" | "auto-denied" | "approved" | "answered" | "denied" | "expired" | "withdrawn" | "resume-failed" | "resume-unknown" | "resume-confirmed";
 
 /**
  * Something that happened between the hub and an agent.

@@ -109,6 +109,44 @@ test('an answered question does not settle a task again', async (t) => {
   assert.equal((await settled).prompt.id, 't.2');
 });
 
+test('a decision is for the question that settled gave, whatever the task asks by then', async (t) => {
+  const { hub, next } = standIn();
+  const handle = hub.task(TASK);
+  t.after(handle.subscribe(() => {}));
+  const feed = await next();
+  feed.snapshot(task('INPUT_REQUIRED', '', { prompt: { id: 't.1' } }));
+  await handle.settled();
+  feed.patch({ path: [0, 'data', 'prompt', 'id'], set: 't.2' });
+  await settle();
+  const late = handle.decide({ action: 'approve' });
+  const request = await next();
+  assert.match(request.url, /approvals\/t\.1\/approve$/);
+  request.reply({ error: { message: 'no such approval is waiting' } }, 404);
+  await assert.rejects(late, { status: 404 });
+});
+
+test('each decision is sent in its own shape, and an empty answer is no approval', async () => {
+  const { hub, next, arrived } = standIn();
+  const edits = { a: { json: '{"n":9007199254740993}' }, b: { data: { n: 1 } } };
+  for (const [decision, verb, body] of [
+    [{ action: 'approve' }, 'approve', '{}'],
+    [{ action: 'approve', arguments: edits }, 'approve', '{"arguments":{"a":{"n":9007199254740993},"b":{"n":1}}}'],
+    [{ action: 'approve', message: 'go' }, 'approve', '{"parts":[{"text":"go"}]}'],
+    [{ action: 'answer', message: ['no', { data: 1 }] }, 'approve', '{"parts":[{"text":"no"},{"data":1}]}'],
+    [{ action: 'deny', reason: 'fraud' }, 'deny', '{"reason":"fraud"}'],
+  ]) {
+    const decided = hub.decide('p', decision);
+    const request = await next();
+    assert.deepEqual([request.url.split('/api/')[1], request.body], [`approvals/p/${verb}`, body]);
+    request.reply({});
+    await decided;
+  }
+  await assert.rejects(hub.decide('p', { action: 'answer', message: [] }), /the answer is empty/);
+  await assert.rejects(hub.decide('p', { action: 'approve', message: 'go', arguments: edits }), /leave one out/);
+  await assert.rejects(hub.decide('p', { action: 'approve', arguments: { a: { json: '1,"b":2' } } }), SyntaxError);
+  assert.equal(arrived.length, 0);
+});
+
 test('a message carries its skill, files and exact numbers', async () => {
   const { hub, next } = standIn();
   const parts = ['hi', new File([Uint8Array.of(0, 255)], 'a.bin'), { json: '{"n":9007199254740993}' }];

@@ -7,7 +7,7 @@ import { Shell, theme } from './shell';
 import { useStored } from './stored';
 import { Empty, Page } from './ui';
 import { AgentPage, Agents } from './views/agents';
-import { Approvals } from './views/approvals';
+import { ApprovalPage, Approvals } from './views/approvals';
 import { Audit } from './views/audit';
 import { Board } from './views/board';
 import { NewTask } from './views/new-task';
@@ -46,11 +46,11 @@ function Routes(): ReactNode {
   return <Boundary key={path.join('/')}>{view(path)}</Boundary>;
 }
 
-function view([section = 'tasks', agent, taskId]: string[]): ReactNode {
-  if (section === 'tasks') return agent && taskId ? <TaskPage agent={agent} taskId={taskId} /> : <Board />;
-  if (section === 'agents') return agent ? <AgentPage name={agent} /> : <Agents />;
+function view([section = 'tasks', name, taskId]: string[]): ReactNode {
+  if (section === 'tasks') return name && taskId ? <TaskPage agent={name} taskId={taskId} /> : <Board />;
+  if (section === 'agents') return name ? <AgentPage name={name} /> : <Agents />;
   if (section === 'new') return <NewTask />;
-  if (section === 'approvals') return <Approvals />;
+  if (section === 'approvals') return name ? <ApprovalPage id={name} /> : <Approvals />;
   if (section === 'audit') return <Audit />;
   if (section === 'wire') return <WireLog />;
   return (

@@ -1,11 +1,13 @@
 import { type Agent, type InputPart, type Message, type Task, newId } from '@a2ax/client';
 import { useHub, useSession } from '@a2ax/client/react';
-import { ArrowUp, Braces, Paperclip, X } from 'lucide-react';
+import { ArrowUp } from 'lucide-react';
 import { type ClipboardEvent, type DragEvent, type KeyboardEvent, type ReactNode, useRef, useState } from 'react';
+import { AttachButtons, type Attached, Attachments } from './attachments';
 import { Parts } from './content/parts';
-import { bytes } from './format';
 import { go, taskLink } from './route';
 import { Failure, useAction } from './ui';
+
+const NOTHING_ATTACHED: Attached = { files: [], json: undefined };
 
 interface Props {
   agent: Agent;
@@ -17,14 +19,14 @@ interface Props {
 export function Composer({ agent, after, autoFocus }: Props): ReactNode {
   const [hub, action] = [useHub(), useAction()];
   const [text, setText] = useState('');
-  const [files, setFiles] = useState<File[]>([]);
-  const [json, setJson] = useState<string>();
+  const [attached, setAttached] = useState(NOTHING_ATTACHED);
+  const { files, json } = attached;
   const [chosenSkill, setSkill] = useState('');
   const [chosenTenant, setTenant] = useState<string>();
   const [reply, setReply] = useState<Message>();
   // Kept until a send succeeds, so that sending again after a failure cannot run twice.
   const [messageId, setMessageId] = useState(newId);
-  const [picker, field] = [useRef<HTMLInputElement>(null), useRef<HTMLTextAreaElement>(null)];
+  const field = useRef<HTMLTextAreaElement>(null);
 
   const [contextId, tenants] = [after?.contextId, useSession()?.tenants ?? []];
   const tenant = after ? (after.tenant ?? undefined) : (chosenTenant ?? tenants[0]);
@@ -45,14 +47,13 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
     setReply(sent.message);
     setMessageId(newId());
     setText('');
-    setFiles([]);
-    setJson(undefined);
+    setAttached(NOTHING_ATTACHED);
   }
 
   function attach(event: DragEvent | ClipboardEvent, { files: more }: DataTransfer): void {
     if (more.length === 0) return;
     event.preventDefault();
-    setFiles([...files, ...more]);
+    setAttached({ files: [...files, ...more], json });
   }
 
   return (
@@ -77,56 +78,9 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
           value={text}
           onChange={({ target }) => setText(target.value)}
         />
-        {json !== undefined && (
-          <textarea
-            className="mono"
-            aria-label="Data as JSON"
-            placeholder='{ "key": "value" }'
-            spellCheck={false}
-            autoFocus
-            value={json}
-            onChange={({ target }) => setJson(target.value)}
-          />
-        )}
-        {files.length > 0 && (
-          <ul className="chips">
-            {files.map((file, index) => (
-              <li className="chip" key={index}>
-                <span className="clip">{file.name}</span>
-                <small>{bytes(file.size)}</small>
-                <button
-                  type="button"
-                  aria-label={`Remove ${file.name}`}
-                  onClick={() => setFiles(files.toSpliced(index, 1))}
-                >
-                  <X />
-                </button>
-              </li>
-            ))}
-          </ul>
-        )}
+        <Attachments value={attached} onChange={setAttached} />
         <footer>
-          <input
-            ref={picker}
-            type="file"
-            multiple
-            hidden
-            onChange={({ target }) => {
-              setFiles([...files, ...(target.files ?? [])]);
-              target.value = '';
-            }}
-          />
-          <button type="button" className="button quiet" onClick={() => picker.current?.click()}>
-            <Paperclip /> File
-          </button>
-          <button
-            type="button"
-            className="button quiet"
-            aria-pressed={json !== undefined}
-            onClick={() => setJson(json === undefined ? '' : undefined)}
-          >
-            <Braces /> Data
-          </button>
+          <AttachButtons value={attached} onChange={setAttached} />
           {skills.length > 1 && (
             <select
               className="button quiet"
@@ -190,6 +144,6 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
   );
 }
 
-export function submitOnControlEnter(event: KeyboardEvent<HTMLFormElement>): void {
+function submitOnControlEnter(event: KeyboardEvent<HTMLFormElement>): void {
   if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
 }

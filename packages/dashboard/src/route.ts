@@ -22,6 +22,11 @@ export function taskLink({ agent, taskId }: TaskRef): string {
   return `#/tasks/${agent}/${taskId}`;
 }
 
+/** An approval's id needs no escaping either. */
+export function approvalLink(id: string): string {
+  return `#/approvals/${id}`;
+}
+
 export function link(path: string, query: Record<string, string | null | undefined>): string {
   const given = new URLSearchParams(Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]));
   return given.size ? `#/${path}?${given}` : `#/${path}`;

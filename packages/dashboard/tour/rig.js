@@ -59,6 +59,14 @@ export class Served {
 }
 
 export const startMock = (...flags) => new Served(['mock', ...flags], /Try: .*\n/).start();
+const BANK = fileURLToPath(new URL('bank.js', import.meta.url));
+
+export const startBank = () =>
+  new Served(
+    ['serve', '--token', 'hub=bank-secret', '--json-lines', '--', process.execPath, BANK],
+    /Try: .*\n/,
+  ).start();
+export const bankFlags = (bank) => ['--upstream', `bank=${bank.url}`, '--upstream-token', 'bank=bank-secret'];
 export const startDemo = (...flags) => new Served(['demo', ...flags], /dashboard: .*\n/).start();
 
 export const test = base.extend({

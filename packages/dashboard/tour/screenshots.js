@@ -2,7 +2,7 @@
 
 import { chromium } from '@playwright/test';
 import config from '../playwright.config.js';
-import { startDemo } from './rig.js';
+import { bankFlags, startBank, startDemo } from './rig.js';
 
 const LOOKS = {
   light: { colorScheme: 'light', viewport: { width: 1280, height: 800 } },
@@ -11,7 +11,8 @@ const LOOKS = {
   'phone-dark': { colorScheme: 'dark', viewport: { width: 390, height: 800 } },
 };
 
-const [hub, empty] = [await startDemo(), await startDemo('--empty')];
+const bank = await startBank();
+const [hub, empty] = [await startDemo(...bankFlags(bank)), await startDemo('--empty')];
 const browser = await chromium.launch(config.use.launchOptions);
 const page = await browser.newPage({ deviceScaleFactor: Number(process.env.SCALE ?? 1) });
 
@@ -20,6 +21,7 @@ async function save(name, view) {
   await page.locator('main .card:not(.loading, .tiles *)').first().waitFor();
   for (const [look, { colorScheme, viewport }] of Object.entries(LOOKS)) {
     await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize(viewport)]);
+    await page.locator('.controls .primary[aria-disabled=true]').first().waitFor({ state: 'detached' });
     await page.screenshot({ path: `${process.argv[2]}/${name}-${look}.png`, animations: 'disabled' });
   }
 }
@@ -39,12 +41,22 @@ try {
     hub.send('runner', 'Run the nightly tests again'),
   ]);
   await save('asking', `tasks/deployer/${asked.id}`);
-  await page.getByLabel('Answer').fill('canary');
-  await page.keyboard.press('Control+Enter');
+  await page.getByRole('button', { name: 'Answer', exact: true }).click();
+  await page.getByLabel('Your answer').fill('canary');
+  await page.getByRole('button', { name: 'Send the answer' }).click();
   await page.getByText('The release is live').waitFor();
   await save('answered');
   await page.goto(`${hub.url}/dashboard/#/tasks/billing/${refund.id}`);
   await page.getByRole('button', { name: 'Deny' }).click();
+  const payment = await hub.send('bank', 'pay the rent for March');
+  await save('call', `tasks/bank/${payment.id}`);
+  await page.getByRole('button', { name: 'Change' }).click();
+  await page.getByLabel('Changed arguments').fill('{ "cents": 120000, "memo": "rent" }');
+  await save('call-changed');
+  await page.getByRole('button', { name: 'Approve' }).click();
+  await page.getByText('transferred').waitFor();
+  await save('call-approved');
+  await hub.send('bank', 'pay the parking fine');
   for (const [index, agent] of ['researcher', 'researcher', 'runner'].entries()) {
     await save(`task${index}`, `tasks/${agent}/${others[index].id}`);
   }
@@ -71,5 +83,5 @@ try {
   await page.getByRole('alert').waitFor();
   await save('offline');
 } finally {
-  await Promise.all([browser.close(), hub.remove(), empty.remove()]);
+  await Promise.all([browser.close(), hub.remove(), empty.remove(), bank.remove()]);
 }

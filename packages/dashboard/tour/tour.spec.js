@@ -67,14 +67,17 @@ test('approvals are approved, answered and denied, and the audit says so', async
   await signIn(page, hub);
   await section(page, 'Approvals');
   const card = (agent) => page.getByRole('article').filter({ has: page.getByRole('heading', { name: agent }) });
-  await card('billing').getByLabel('Answer').fill('hunter2');
-  await card('billing').getByRole('button', { name: 'Approve' }).click();
-  await card('mock').getByLabel('Answer').fill('not today');
+  await card('billing').getByRole('button', { name: 'Give a code' }).click();
+  await card('billing').getByLabel('Code or credential').fill('hunter2');
+  await card('billing').getByRole('button', { name: 'Authorize with this' }).click();
+  await expect(card('billing')).toBeHidden();
+  await card('mock').getByLabel('Reason to deny').fill('not today');
   await card('mock').getByRole('button', { name: 'Deny' }).click();
   await card('deployer').getByRole('link', { name: 'Open the task' }).click();
   await expect(stateOf(page)).toHaveText('Needs input');
-  await page.getByLabel('Answer').fill('canary');
-  await page.keyboard.press('Control+Enter');
+  await page.getByRole('button', { name: 'Answer', exact: true }).click();
+  await page.getByLabel('Your answer').fill('canary');
+  await page.getByRole('button', { name: 'Send the answer' }).click();
   await expect(page.getByText('"instances": 1')).toBeVisible();
   await expect(page.getByRole('list', { name: 'Timeline' }).locator('b')).toHaveText([
     'Working',
@@ -87,7 +90,7 @@ test('approvals are approved, answered and denied, and the audit says so', async
   await expect(page.getByText('Nothing is waiting')).toBeVisible();
   await section(page, 'Audit');
   const line = (agent) => page.getByRole('list', { name: 'Audit' }).getByRole('link', { name: agent });
-  await expect(line('deployer')).toContainText(/by owner · “canary”Approved/);
+  await expect(line('deployer')).toContainText(/by owner · “canary”Answered/);
   await expect(line('mock')).toContainText(/“not today”Denied/);
   await line('billing').click();
   await expect(page.getByText('The refund is on its way.')).toBeVisible();
@@ -152,9 +155,9 @@ test('a task is sent by keyboard alone, and no view is wider than a phone', asyn
     await expect(page.locator('main .card:not(.loading, .tiles *)').first()).toBeVisible();
     expect(await page.evaluate(() => document.documentElement.scrollWidth), view).toBe(360);
   }
-  await expect(page.getByLabel('Answer')).toBeVisible();
+  await expect(page.getByRole('button', { name: 'Approve' })).toBeEnabled();
   await expect(page.getByRole('heading', { level: 1 })).toBeFocused();
-  for (const key of ['Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
+  for (const key of ['Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
   await expect(stateOf(page)).toHaveText('Completed');
 });
 

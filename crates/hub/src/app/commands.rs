@@ -18,7 +18,7 @@ use super::{
     parts::wire_parts,
     wire::{self, FileSource, Sent},
 };
-use crate::{ApiError, Hub, api::json, inbox::store_failure};
+use crate::{ApiError, Hub, api::json};
 
 #[derive(Deserialize)]
 pub(super) struct SendQuery {
@@ -46,7 +46,15 @@ pub(super) async fn send(
                 wire_parts(reply.contents(), |_, file| FileSource::Base64(BASE64_STANDARD.encode(file.bytes())));
             let id = reply.message_id;
             Sent::Reply {
-                message: wire::Message { id, from_user: false, state: None, withheld: false, parts, order: 0 },
+                message: wire::Message {
+                    id,
+                    from_user: false,
+                    state: None,
+                    withheld: false,
+                    decided: None,
+                    parts,
+                    order: 0,
+                },
             }
         }
         _ => return Err(ProtocolError::new(ErrorKind::Internal, "the message led to no task").into()),
@@ -62,12 +70,6 @@ pub(super) async fn cancel(
     let owner = if user.caller.id == key.scope.caller {
         user.verified
     } else {
-        // The cancel is made in the owner's name, so the audit would say that they withdrew the prompt.
-        let stored = hub.store().load(&key).await.map_err(store_failure)?;
-        if stored.is_some_and(|stored| stored.task.status.state.is_paused()) {
-            let why = "this is another caller's task, and it waits for a decision; deny it instead";
-            return Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why).into());
-        }
         tracing::info!(agent, task = id, by = &*user.caller.id, "an operator cancels a task");
         user.verified.on_behalf_of(Principal::new(key.scope.caller.clone()))
     };

@@ -29,7 +29,10 @@ use axum::{
 pub(crate) use dashboard::redirect_browsers;
 use http::request::Parts;
 
-use crate::{ApiError, Hub, HubUser, inbox::store_failure};
+use crate::{
+    ApiError, Hub, HubUser,
+    inbox::{position_in, store_failure},
+};
 
 pub(crate) fn routes() -> Router<Hub> {
     Router::new()
@@ -69,6 +72,20 @@ impl Hub {
     async fn find_task(&self, user: &HubUser, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
         let found = self.store().find(agent.into(), id.into()).await.map_err(store_failure)?;
         found.filter(|key| user.may_see(&key.scope)).ok_or_else(no_such_task)
+    }
+
+    /// An approval's id names its task but not its agent, so each agent is tried.
+    async fn find_task_of_approval(&self, user: &HubUser, id: &str) -> Result<TaskKey, ProtocolError> {
+        let no_such_approval = || ProtocolError::new(ErrorKind::TaskNotFound, "no such approval");
+        let task_id = position_in(id).ok_or_else(no_such_approval)?.id;
+        let roster = self.roster();
+        for agent in roster.members.keys().filter(|agent| user.may_use(agent)) {
+            match self.find_task(user, agent, &task_id).await {
+                Err(error) if error.kind == ErrorKind::TaskNotFound => {}
+                found => return found,
+            }
+        }
+        Err(no_such_approval())
     }
 }
 

@@ -3,9 +3,15 @@
 use std::collections::HashMap;
 
 use a2ax_client::timeline::{Kind, Timeline};
-use a2ax_proto::{AgentCard, ProtocolError};
+use a2ax_proto::{
+    AgentCard, ProtocolError,
+    approval::{Question, ToolCall},
+};
 
-use super::wire::{self, PeerState, PeerStatus, TimelineEntry, TimelineEvent};
+use super::{
+    parts::json_text,
+    wire::{self, PeerState, PeerStatus, TimelineEntry, TimelineEvent},
+};
 use crate::{Hub, HubUser, Prompt};
 
 const PROMPTS: usize = 100;
@@ -54,6 +60,7 @@ pub async fn audit(hub: &Hub, user: &HubUser, before: Option<u64>) -> Result<wir
         task_id: entry.task_id,
         need: entry.need.into(),
         question: entry.question,
+        calls: entry.calls.into_iter().map(Into::into).collect(),
         outcome: entry.outcome.into(),
         by: entry.by,
         detail: entry.detail,
@@ -128,6 +135,7 @@ impl From<AgentCard> for wire::AgentCard {
 
 impl From<Prompt> for wire::Prompt {
     fn from(Prompt { approval, caller, may_decide, .. }: Prompt) -> Self {
+        let abilities = approval.asked.abilities();
         Self {
             id: approval.id,
             agent: approval.agent,
@@ -135,10 +143,29 @@ impl From<Prompt> for wire::Prompt {
             caller,
             need: approval.need.into(),
             question: approval.question,
+            asked: approval.asked.into(),
+            abilities: wire::Abilities { approve: abilities.approve, decline: abilities.decline, edit: abilities.edit },
             note: approval.note,
             may_decide,
             created_at: approval.created_at.to_string(),
             expires_at: approval.expires_at.map(|at| at.to_string()),
         }
+    }
+}
+
+impl From<Question> for wire::Question {
+    fn from(question: Question) -> Self {
+        Self {
+            text: question.text,
+            data: question.data.iter().map(json_text).collect(),
+            calls: question.calls.into_iter().map(Into::into).collect(),
+            request: question.request,
+        }
+    }
+}
+
+impl From<ToolCall> for wire::ToolCall {
+    fn from(call: ToolCall) -> Self {
+        Self { id: call.id, name: call.name, arguments: call.arguments.as_ref().map(json_text) }
     }
 }

@@ -1,7 +1,7 @@
 //! Messages and artifacts as a page gets them.
 
 use a2ax_proto::{
-    Content, Message, Part, Timestamp, json,
+    Content, Json, Message, Part, Timestamp, json,
     reading::{File, Purpose},
 };
 
@@ -21,8 +21,7 @@ pub fn wire_parts(contents: Vec<&[Part]>, source: impl Fn(usize, &File<'_>) -> F
         let media_type = first.media_type.clone();
         Some(match &first.content {
             _ if first.purpose() == Purpose::Thought => wire::Part::Thought { text: text() },
-            Content::Data(data) if data.as_str().len() > INDENTED_BYTES => wire::Part::Data { json: data.to_string() },
-            Content::Data(data) => wire::Part::Data { json: json::indent(data.as_str()) },
+            Content::Data(data) => wire::Part::Data { json: json_text(data) },
             Content::Raw(_) => {
                 let file = File { artifact_name: None, first, chunks };
                 wire::Part::File { filename, media_type, size: file.size(), source: source(index, &file) }
@@ -33,6 +32,11 @@ pub fn wire_parts(contents: Vec<&[Part]>, source: impl Fn(usize, &File<'_>) -> F
         })
     };
     contents.into_iter().enumerate().filter_map(to_wire).collect()
+}
+
+/// Data as a person reads it.
+pub fn json_text(data: &Json) -> String {
+    if data.as_str().len() > INDENTED_BYTES { data.to_string() } else { json::indent(data.as_str()) }
 }
 
 /// One short line that stands for a message: its text, or else its files' names or its data.

@@ -12,12 +12,17 @@ use crate::{Hub, HubUser};
 const FEED_BYTES: usize = 32 << 20;
 
 pub struct TaskTopic {
-    agent: String,
-    id: String,
+    name: TaskName,
     /// Unset until the task is found.
     open: Option<OpenTask>,
     /// The last entry that the reader has. Unset after an error, so that the next success is sent.
     sent_seq: Option<Seq>,
+}
+
+/// How a page names a task.
+pub enum TaskName {
+    Task { agent: String, task_id: String },
+    Approval { id: String },
 }
 
 struct OpenTask {
@@ -26,8 +31,8 @@ struct OpenTask {
 }
 
 impl TaskTopic {
-    pub fn new(agent: String, id: String) -> Self {
-        Self { agent, id, open: None, sent_seq: None }
+    pub fn new(name: TaskName) -> Self {
+        Self { name, open: None, sent_seq: None }
     }
 
     /// Resolves once the log is known to reach past what the reader has.
@@ -59,7 +64,10 @@ impl TaskTopic {
         let OpenTask { view, .. } = match &mut self.open {
             Some(open) => open,
             unset => {
-                let key = hub.find_task(user, &self.agent, &self.id).await?;
+                let key = match &self.name {
+                    TaskName::Task { agent, task_id } => hub.find_task(user, agent, task_id).await?,
+                    TaskName::Approval { id } => hub.find_task_of_approval(user, id).await?,
+                };
                 let notifier = hub.store().watch(&key);
                 unset.insert(OpenTask { view: TaskView::new(key), notifier })
             }

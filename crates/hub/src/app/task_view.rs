@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use a2ax_proto::{
-    Artifact, ArtifactUpdate, Bytes, Content, Message, Part, ProtocolError, Role, TaskState,
+    Artifact, ArtifactUpdate, Bytes, Content, Message, Part, ProtocolError, Role, TaskState, Timestamp,
     reading::{File, Reading},
 };
-use a2ax_store::{Entry, Error, Seq, Snapshot, Store, TaskKey};
+use a2ax_server::host::Decided;
+use a2ax_store::{Entry, Error, PageCursor, Seq, Snapshot, Store, TaskKey};
 
 use super::{
     messages::{MessageKind, MessageList},
@@ -14,7 +15,7 @@ use super::{
     parts::{created_at, headline, wire_parts},
     wire::{self, FileSource, Step},
 };
-use crate::inbox::store_failure;
+use crate::inbox::{cursor_text, store_failure};
 
 /// A task's snapshot, and what a snapshot forgets: in which order things came, and in which state.
 pub struct TaskView {
@@ -36,6 +37,8 @@ pub struct TaskView {
 struct MessageOrigin {
     seq: Seq,
     source: MessageSource,
+    /// When the pause began that the task was in, if it was in one.
+    paused_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -91,6 +94,7 @@ impl TaskView {
 
     fn apply(&mut self, entry: &Entry) {
         let state_before = self.snapshot.task.status.state;
+        let paused_at = if state_before.is_paused() { self.snapshot.task.status.timestamp } else { None };
         let was_undecided = self.snapshot.is_undecided();
         let was_at_rest = self.snapshot.is_at_rest();
         self.snapshot.apply(entry.clone());
@@ -107,19 +111,23 @@ impl TaskView {
             Entry::Input(input) => {
                 let is_auth_answer = state_before == TaskState::AuthRequired;
                 let source = if is_auth_answer { MessageSource::AuthAnswer } else { MessageSource::Input };
-                self.input_origin = MessageOrigin { seq, source };
+                self.input_origin = MessageOrigin { seq, source, paused_at };
                 self.snapshot.task.context_id = input.message.context_id.clone().unwrap_or_default();
             }
             Entry::Status(update) => {
                 let state = update.status.state;
-                self.status_origin = MessageOrigin { seq, source: MessageSource::Status(state) };
+                self.status_origin = MessageOrigin { seq, source: MessageSource::Status(state), paused_at };
                 if state != state_before || was_undecided {
                     let at = update.status.timestamp.map(|at| at.to_string());
                     self.steps.push(Step::State { state: state.into(), at });
                 }
             }
             Entry::Artifact(chunk) => self.note_chunk(chunk, seq),
-            Entry::Refused(refusal) => self.steps.push(Step::Refused { why: refusal.message.clone() }),
+            Entry::Refused(refusal) => {
+                let decided = self.snapshot.input.as_ref().and_then(|input| Decided::of(&input.message));
+                self.steps
+                    .push(Step::Refused { why: refusal.message.clone(), by: decided.and_then(|decided| decided.by) });
+            }
             Entry::Adopted if !was_at_rest => self.steps.push(Step::Adopted),
             Entry::Replied(_) | Entry::Checkpoint(_) | Entry::Waiting | Entry::WaitEnded | Entry::Adopted => {}
         }
@@ -210,8 +218,19 @@ impl TaskView {
                 MessageSource::Input | MessageSource::AuthAnswer => None,
             },
             withheld,
+            decided: Decided::of(message).map(|decided| self.wire_decided(decided, origin)),
             parts: if withheld { Vec::new() } else { self.parts(message.contents(), "messages", index, origin.seq) },
             order: origin.seq,
+        }
+    }
+
+    fn wire_decided(&self, decided: Decided, origin: MessageOrigin) -> wire::Decided {
+        let pause = origin.paused_at.map(|at| PageCursor { updated: at.as_microsecond(), id: self.key.id.clone() });
+        wire::Decided {
+            prompt_id: pause.as_ref().map(cursor_text),
+            outcome: decided.outcome.into(),
+            by: decided.by,
+            detail: decided.detail,
         }
     }
 

@@ -18,8 +18,8 @@ macro_rules! declarations {
 fn the_clients_types_are_generated_from_these() {
     let types = declarations!(&Config::new().with_large_int("number");
         Topic, BoardFilter, Entry<()>, Problem, Session, Agent, PeerStatus, PeerState, AgentCard, Skill, Board, Count,
-        TaskSummary, TaskState, Task, Message, Artifact, Part, FileSource, Step, Approvals, Prompt, Need, Audit,
-        AuditEntry, Verdict, TimelineEntry, TimelineEvent, Sent, Patch, Piece
+        TaskSummary, TaskState, Task, Message, Decided, Artifact, Part, FileSource, Step, Approvals, Prompt, Question,
+        ToolCall, Abilities, Need, Audit, AuditEntry, Verdict, TimelineEntry, TimelineEvent, Sent, Patch, Piece
     );
     let lines = types.lines().flat_map(|line| [line.trim_end(), "\n"]).collect::<String>();
     let generated = format!("// @generated from crates/hub/src/app/wire.rs; do not edit.\n{lines}");

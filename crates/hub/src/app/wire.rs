@@ -49,7 +49,8 @@ mirror! {
 mirror! {
     /// What became of a prompt.
     Verdict = a2ax_proto::approval::Verdict {
-        AutoAllowed, AutoDenied, Approved, Answered, Denied, Expired, Withdrawn, ResumeFailed, ResumeUnknown, ResumeConfirmed
+        AutoAllowed, AutoDenied, Approved, Answered, Denied, Expired, Withdrawn, ResumeFailed, ResumeUnknown,
+        ResumeConfirmed
     }
 }
 
@@ -66,6 +67,8 @@ pub enum Topic {
     Board(BoardFilter),
     /// One task, whole.
     Task { agent: String, task_id: String },
+    /// The task that an approval belongs to, whether or not the approval is still open.
+    Approval { id: String },
     /// The paused tasks.
     Approvals,
     /// A page of the audit, for operators.
@@ -258,9 +261,26 @@ pub struct Message {
     pub state: Option<TaskState>,
     /// True for an answer to a request for authorization. It may be a credential, so it has no parts.
     pub withheld: bool,
+    /// Set if it carries out a decision: an answer, or the message with which the task was canceled.
+    pub decided: Option<Decided>,
     pub parts: Vec<Part>,
     /// Orders messages and artifacts among each other.
     pub order: u64,
+}
+
+/// Who is behind a message, and what they decided.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Decided {
+    /// Null if the task was not paused.
+    pub prompt_id: Option<String>,
+    /// An operator's cancel is `withdrawn`.
+    pub outcome: Verdict,
+    /// A caller, or `policy`. Null for an expiry.
+    pub by: Option<String>,
+    /// The answer, the changed arguments or the reason, as the audit has it.
+    pub detail: Option<String>,
 }
 
 /// One output of a task.
@@ -334,6 +354,8 @@ pub enum Step {
     /// The agent turned an answer down.
     Refused {
         why: String,
+        /// Whose answer it was.
+        by: Option<String>,
     },
 }
 
@@ -358,13 +380,55 @@ pub struct Prompt {
     pub task_id: String,
     pub caller: String,
     pub need: Need,
+    /// The agent's words, with a line for each call.
     pub question: String,
+    pub asked: Question,
+    pub abilities: Abilities,
     /// Why the last answer did not get through.
     pub note: Option<String>,
     /// False if only an operator may, and the viewer is none.
     pub may_decide: bool,
     pub created_at: String,
     pub expires_at: Option<String>,
+}
+
+/// All that an agent asks. Nothing in it is cut.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Question {
+    /// The agent's own words.
+    pub text: String,
+    /// Each as JSON text, since `JSON.parse` would round large numbers.
+    pub data: Vec<String>,
+    /// What the agent will do if it is approved.
+    pub calls: Vec<ToolCall>,
+    /// The caller's message that led to it.
+    pub request: Option<String>,
+}
+
+/// A call of a tool that waits for approval.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As JSON text. Null if the agent did not send them.
+    pub arguments: Option<String>,
+}
+
+/// Which decisions can be put in the agent's terms.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Abilities {
+    /// False if only an answer will do.
+    pub approve: bool,
+    /// Whether a denial goes to the agent. Otherwise it cancels the task.
+    pub decline: bool,
+    /// Whether an approval may change the arguments.
+    pub edit: bool,
 }
 
 /// A page of the audit, newest first.
@@ -388,6 +452,7 @@ pub struct AuditEntry {
     pub task_id: Option<String>,
     pub need: Need,
     pub question: String,
+    pub calls: Vec<ToolCall>,
     pub outcome: Verdict,
     pub by: Option<String>,
     /// The answer or the reason.

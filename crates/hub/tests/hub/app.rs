@@ -129,8 +129,55 @@ async fn a_caller_sees_their_own_and_an_operator_everyones() {
     for kind in ["audit", "timeline"] {
         assert_eq!(entry(&rig, "ana", json!({ "kind": kind })).await["error"]["reason"], "PERMISSION_DENIED");
     }
-    let (_, refusal) = post(&rig, "olga", &format!("/api/agents/agent/tasks/{}/cancel", asked.id), json!({})).await;
-    assert!(refusal["error"]["message"].as_str().unwrap().ends_with("deny it instead"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_page_gets_the_request_and_the_call_and_then_who_decided() {
+    let arguments = r#"{"cents":9007199254740993}"#.parse().unwrap();
+    let rig = Rig::of(Member::local(Script::new().confirm_editable("pay", arguments))).await;
+    let asked = rig.send("ana", "pay the rent").await;
+
+    let prompt = entry(&rig, "olga", json!({ "kind": "approvals" })).await["data"]["pending"][0].take();
+    let calls = json!([{ "id": "call-1", "name": "pay", "arguments": "{\n  \"cents\": 9007199254740993\n}" }]);
+    assert_eq!(prompt["asked"]["request"], "pay the rent");
+    assert_eq!(prompt["asked"]["calls"], calls);
+    assert_eq!(prompt["abilities"], json!({ "approve": true, "decline": true, "edit": true }));
+    assert_eq!(entry(&rig, "olga", task(&asked.id)).await["data"]["prompt"], prompt);
+
+    let id = prompt["id"].as_str().unwrap();
+    post(&rig, "olga", &format!("/api/approvals/{id}/deny"), json!({ "reason": "not ours" })).await;
+    let seen = entry(&rig, "ana", json!({ "kind": "approval", "id": id })).await;
+    let decided = json!({ "promptId": id, "outcome": "denied", "by": "olga", "detail": "not ours" });
+    assert_eq!(seen["data"]["messages"][2]["decided"], decided);
+    assert_eq!(entry(&rig, "olga", json!({ "kind": "audit" })).await["data"]["entries"][0]["calls"], calls);
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_callers_approval_looks_like_none() {
+    let rig = local_mock().await;
+    let asked = rig.send("ana", "ask").await;
+    let id = entry(&rig, "ana", task(&asked.id)).await["data"]["prompt"]["id"].take();
+    let approval = |id: &Value| json!({ "kind": "approval", "id": id });
+    assert_eq!(entry(&rig, "ana", approval(&id)).await["data"]["id"], asked.id);
+
+    let hidden = entry(&rig, "bob", approval(&id)).await;
+    assert_eq!(hidden["error"]["reason"], "TASK_NOT_FOUND");
+    for unknown in ["never.1", "no id"] {
+        assert_eq!(entry(&rig, "bob", approval(&json!(unknown))).await, hidden);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_operators_cancel_of_a_paused_task_is_theirs() {
+    let rig = local_mock().await;
+    let asked = rig.send("ana", "ask").await;
+    post(&rig, "olga", &format!("/api/agents/agent/tasks/{}/cancel", asked.id), json!({})).await;
+
+    let in_thread = entry(&rig, "ana", task(&asked.id)).await["data"]["messages"][2]["decided"].take();
+    let in_audit = entry(&rig, "olga", json!({ "kind": "audit" })).await["data"]["entries"][0].take();
+    for told in [in_thread, in_audit] {
+        assert_eq!([&told["outcome"], &told["by"]], ["withdrawn", "olga"]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,6 +2,7 @@
 
 import { useMemo } from 'react';
 import type { CacheEntry } from '../cache.js';
+import type { Decision } from '../decision.js';
 import type { Input } from '../input.js';
 import type { TaskRef } from '../task.js';
 import type * as wire from '../wire.js';
@@ -45,7 +46,7 @@ export function useTaskArtifacts(task: TaskRef | undefined): readonly wire.Artif
   return useSelection(taskTopic(task), ({ data }) => (data?.artifacts.length ? data.artifacts : NONE));
 }
 
-export type Decision = { action: 'approve'; message?: Input } | { action: 'deny'; reason?: string };
+export type { Decision };
 
 export interface PendingInput {
   /** The 100 that have waited longest. */
@@ -62,12 +63,16 @@ export function usePendingInput(): PendingInput {
     (): Omit<PendingInput, 'pending'> => ({
       approve: (id, answer) => hub.approve(id, answer),
       deny: (id, reason) => hub.deny(id, reason),
-      resolve: (id, decision) =>
-        decision.action === 'deny' ? hub.deny(id, decision.reason) : hub.approve(id, decision.message),
+      resolve: async (id, decision) => void (await hub.decide(id, decision)),
     }),
     [hub],
   );
   return useMemo(() => ({ pending, ...commands }), [pending, commands]);
+}
+
+/** The task that an approval belongs to. The approval is open for as long as it is that task's `prompt`. */
+export function useApprovalTask(id: string | undefined): CacheEntry<wire.Task> {
+  return useCacheEntry(id === undefined ? undefined : { kind: 'approval', id });
 }
 
 /** The newest 50 entries, or those below an entry's id. Only operators get any. */

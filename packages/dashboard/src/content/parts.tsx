@@ -70,7 +70,7 @@ const OnePart = memo(function OnePart({ part, typed }: { part: Part; typed?: boo
   }
 });
 
-function Text({ text, plain, code }: { text: string; plain?: boolean; code?: boolean }): ReactNode {
+export function Text({ text, plain, code }: { text: string; plain?: boolean; code?: boolean }): ReactNode {
   const shown = <Markdown text={text.slice(0, SHOWN_CHARACTERS)} plain={plain || code} />;
   return (
     <>

@@ -1,48 +1,74 @@
-import type { Prompt } from '@a2ax/client';
-import { useCacheEntry } from '@a2ax/client/react';
-import { ArrowRight, CheckCheck } from 'lucide-react';
-import { memo, type ReactNode, useLayoutEffect, useRef } from 'react';
-import { Markdown } from '../content/markdown';
-import { Decide } from '../prompt';
-import { taskLink } from '../route';
+// The inbox, and the page of one approval.
+
+import type { Approvals as Inbox, Prompt, Task } from '@a2ax/client';
+import { useApprovalTask, useCacheEntry } from '@a2ax/client/react';
+import { ArrowRight, CheckCheck, Link } from 'lucide-react';
+import { memo, type ReactNode } from 'react';
+import { Decide } from '../approval/decide';
+import { useHeldPrompts } from '../approval/desk';
+import { fateOf } from '../approval/outcome';
+import { approvalLink, taskLink } from '../route';
 import { StateBadge } from '../states';
 import { Ago, Avatar, Empty, Loaded, Page } from '../ui';
 
 export function Approvals(): ReactNode {
   return (
     <Page title="Approvals" about="Tasks that wait for a person, the longest waiting first.">
-      <Loaded entry={useCacheEntry({ kind: 'approvals' })}>
-        {({ pending, more }) => (
-          <>
-            {pending.length === 0 && (
-              <Empty icon={CheckCheck} title="Nothing is waiting">
-                When an agent asks a question or wants authorization, it appears here.
-              </Empty>
-            )}
-            {pending.map((prompt, place) => (
-              <Waiting key={prompt.id} prompt={prompt} place={place} />
-            ))}
-            {more && (
-              <p className="about">
-                More wait behind these. <a href="#/tasks?show=waiting">See them all</a>
-              </p>
-            )}
-          </>
-        )}
-      </Loaded>
+      <Loaded entry={useCacheEntry({ kind: 'approvals' })}>{(inbox) => <Cards inbox={inbox} />}</Loaded>
     </Page>
   );
 }
 
-const Waiting = memo(function Waiting({ prompt, place }: { prompt: Prompt; place: number }): ReactNode {
-  const { agent, caller, need, question, createdAt, expiresAt } = prompt;
-  const card = useRef<HTMLElement>(null);
-  // One that has just moved under the pointer must not take a click that was meant for another.
-  useLayoutEffect(() => {
-    card.current?.animate({ opacity: [0.4, 1], pointerEvents: ['none', 'none'] }, 600);
-  }, [place]);
+function Cards({ inbox: { pending, more } }: { inbox: Inbox }): ReactNode {
+  const held = useHeldPrompts(pending);
+  const prompts = [...pending, ...held].sort(
+    (a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt) || a.id.localeCompare(b.id),
+  );
   return (
-    <article ref={card} className="card approval">
+    <>
+      {prompts.length === 0 && (
+        <Empty icon={CheckCheck} title="Nothing is waiting">
+          When an agent asks a question or wants authorization, it appears here.
+        </Empty>
+      )}
+      {prompts.map((prompt) => (
+        <Card key={prompt.id} prompt={prompt} isListed={!held.includes(prompt)} />
+      ))}
+      {more && (
+        <p className="about">
+          More wait behind these. <a href="#/tasks?show=waiting">See them all</a>
+        </p>
+      )}
+    </>
+  );
+}
+
+export function ApprovalPage({ id }: { id: string }): ReactNode {
+  return (
+    <Page title="Approval" about={<a href="#/approvals">All approvals</a>}>
+      <Loaded entry={useApprovalTask(id)}>{(task) => <CardOrFate id={id} task={task} />}</Loaded>
+    </Page>
+  );
+}
+
+/** The task's next question never takes this one's place, since the link was for this one. */
+function CardOrFate({ id, task }: { id: string; task: Task }): ReactNode {
+  const open = task.prompt?.id === id ? task.prompt : undefined;
+  const held = useHeldPrompts([]).find((prompt) => prompt.id === id);
+  const prompt = open ?? held;
+  if (prompt) return <Card prompt={prompt} isListed={open !== undefined} />;
+  return (
+    <Empty icon={CheckCheck} title="This no longer waits for a decision">
+      {fateOf(task, id)}
+      <a href={taskLink({ agent: task.agent, taskId: task.id })}>Open the task</a>
+    </Empty>
+  );
+}
+
+const Card = memo(function Card({ prompt, isListed }: { prompt: Prompt; isListed: boolean }): ReactNode {
+  const { id, agent, caller, need, createdAt, expiresAt } = prompt;
+  return (
+    <article className="card approval">
       <header>
         <Avatar name={agent} />
         <div className="clip">
@@ -52,13 +78,17 @@ const Waiting = memo(function Waiting({ prompt, place }: { prompt: Prompt; place
             {expiresAt && ` · lapses ${new Date(expiresAt).toLocaleString()}`}
           </small>
         </div>
-        <StateBadge state={need === 'input-required' ? 'TASK_STATE_INPUT_REQUIRED' : 'TASK_STATE_AUTH_REQUIRED'} />
+        {isListed && (
+          <StateBadge state={need === 'auth-required' ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED'} />
+        )}
+        <a className="button quiet square" href={approvalLink(id)} aria-label="Link to this" title="Link to this">
+          <Link />
+        </a>
         <a className="button quiet square" href={taskLink(prompt)} aria-label="Open the task" title="Open the task">
           <ArrowRight />
         </a>
       </header>
-      <Markdown text={question || 'The agent waits, and has not said what for.'} />
-      <Decide prompt={prompt} />
+      <Decide prompt={prompt} isListed={isListed} />
     </article>
   );
 });

@@ -1,23 +1,12 @@
-import type { AuditEntry, Verdict } from '@a2ax/client';
+import type { AuditEntry, ToolCall } from '@a2ax/client';
 import { useCacheEntry } from '@a2ax/client/react';
 import { ScrollText } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { visible } from '../approval/draft';
+import { VERDICTS } from '../approval/outcome';
 import { unmarked } from '../format';
 import { link, taskLink, useRoute } from '../route';
-import type { Tone } from '../states';
 import { Ago, Avatar, Empty, Loaded, Page, Pager } from '../ui';
-
-const VERDICTS: Record<Verdict, [string, Tone]> = {
-  approved: ['Approved', 'good'],
-  'auto-allowed': ['Auto-allowed', 'good'],
-  denied: ['Denied', 'bad'],
-  'auto-denied': ['Auto-denied', 'bad'],
-  expired: ['Expired', 'plain'],
-  withdrawn: ['Withdrawn', 'plain'],
-  'resume-failed': ['Not delivered', 'bad'],
-  'resume-unknown': ['In doubt', 'wait'],
-  'resume-confirmed': ['Delivered', 'good'],
-};
 
 export function Audit(): ReactNode {
   const before =
@@ -33,7 +22,7 @@ export function Audit(): ReactNode {
           <>
             {entries.length === 0 ? (
               <Empty icon={ScrollText} title="No decisions here">
-                Each answer, denial and expiry leaves a line.
+                Each approval, answer, denial and expiry leaves a line.
               </Empty>
             ) : (
               <ul className="card rows" aria-label="Audit">
@@ -53,24 +42,38 @@ export function Audit(): ReactNode {
   );
 }
 
-function Line({ entry: { agent, taskId, question, outcome, by, detail, at } }: { entry: AuditEntry }): ReactNode {
-  const [verdict, tone] = VERDICTS[outcome];
+function argumentsLine(call: ToolCall): string {
+  return visible(call.arguments?.replaceAll(/\n */g, ' ') ?? 'no arguments were sent');
+}
+
+function Line({ entry }: { entry: AuditEntry }): ReactNode {
+  const { agent, taskId, question, calls, outcome, by, detail, at } = entry;
+  const { name, tone } = VERDICTS[outcome];
+  const headline =
+    calls.length > 0
+      ? calls.map((call) => visible(call.name)).join(', ')
+      : unmarked(question.trim().split('\n')[0] ?? '');
   return (
     <li>
       <a className="task-row audit-row" href={taskId ? taskLink({ agent, taskId }) : undefined}>
         <Avatar name={agent} />
         <span className="what">
           <b className="clip" title={question}>
-            {unmarked(question.trim().split('\n')[0] ?? '') || 'No question'}
+            {headline || 'No question'}
           </b>
-          <small className="clip" title={detail ?? undefined}>
+          {calls.map((call, index) => (
+            <code key={index} className="mono">
+              {argumentsLine(call)}
+            </code>
+          ))}
+          <small>
             <span>{agent}</span>
             {by && ` · by ${by}`}
             {detail && ` · “${detail}”`}
           </small>
         </span>
         <span className="badge" data-tone={tone}>
-          {verdict}
+          {name}
         </span>
         <Ago at={at} />
       </a>

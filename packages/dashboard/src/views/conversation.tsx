@@ -1,8 +1,19 @@
-import { type Artifact, isPaused, type Message, type Prompt, type Task, textOf } from '@a2ax/client';
+import {
+  type Artifact,
+  isPaused,
+  type Decided,
+  type Message,
+  type Part,
+  type Prompt,
+  type Task,
+  textOf,
+} from '@a2ax/client';
 import { Dot, EyeOff, FileOutput } from 'lucide-react';
 import { memo, type ReactNode } from 'react';
-import { Parts, Some } from '../content/parts';
-import { Decide } from '../prompt';
+import { Decide } from '../approval/decide';
+import { useHeldPrompts } from '../approval/desk';
+import { DecidedBadge, whoDid } from '../approval/outcome';
+import { Parts, Some, Text } from '../content/parts';
 import { TASK_STATES } from '../states';
 
 const NOTE_CHARACTERS = 300;
@@ -11,10 +22,13 @@ export function Conversation({ task }: { task: Task }): ReactNode {
   const { prompt, state, messages, artifacts } = task;
   const last = messages.at(-1);
   const asking = prompt && last?.state === state ? last : undefined;
+  const held = useHeldPrompts(prompt ? [prompt] : []).filter(({ taskId }) => taskId === task.id);
+  const cards = prompt ? [...held, prompt] : held;
+  const said = asking ? messages.slice(0, -1) : messages;
   const turns = [
-    ...messages.map((message, index) => ({
+    ...said.map((message, index) => ({
       order: message.order,
-      node: <Said key={`m${index}`} message={message} prompt={message === asking ? prompt : null} />,
+      node: <Said key={`m${index}`} message={message} />,
     })),
     ...artifacts.map((artifact) => ({
       order: artifact.order,
@@ -24,16 +38,14 @@ export function Conversation({ task }: { task: Task }): ReactNode {
   return (
     <section className="conversation stack" aria-label="Conversation">
       <Some>{turns.sort((a, b) => a.order - b.order).map(({ node }) => node)}</Some>
-      {prompt && !asking && (
-        <div className="card said" data-tone="wait">
-          <Parts
-            parts={[
-              { kind: 'text', text: prompt.question || 'The agent waits, and has not said what for.', mediaType: null },
-            ]}
-          />
-          <Decide key={prompt.id} prompt={prompt} />
-        </div>
-      )}
+      {cards.map((card) => (
+        <Asking
+          key={card.id}
+          prompt={card}
+          isListed={card === prompt}
+          parts={card === prompt ? asking?.parts : undefined}
+        />
+      ))}
       {(TASK_STATES[state].tone === 'busy' || (isPaused(state) && !prompt)) && (
         <div className="typing" aria-hidden>
           <i />
@@ -45,21 +57,59 @@ export function Conversation({ task }: { task: Task }): ReactNode {
   );
 }
 
-const Said = memo(function Said({ message, prompt }: { message: Message; prompt: Prompt | null }): ReactNode {
-  const { fromUser, withheld, parts, state } = message;
-  if (fromUser) {
-    return (
-      <div className="asked">
-        {withheld ? (
-          <p className="withheld">
-            <EyeOff /> Authorized. The answer is not shown.
-          </p>
-        ) : (
-          <Parts parts={parts} typed />
-        )}
-      </div>
-    );
-  }
+function Asking({ prompt, isListed, parts = [] }: { prompt: Prompt; isListed: boolean; parts?: Part[] }): ReactNode {
+  const { name, Icon } =
+    TASK_STATES[prompt.need === 'auth-required' ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED'];
+  // The question has the text and the data already.
+  const others = parts.filter(({ kind }) => kind !== 'text' && kind !== 'data');
+  return (
+    <article className="card said" aria-label="Approval" data-tone="wait" data-open={isListed ? '' : undefined}>
+      <h2>
+        <Icon /> {isListed ? name : 'Your decision'}
+      </h2>
+      <Decide prompt={prompt} isListed={isListed}>
+        {others.length > 0 && <Parts parts={others} />}
+      </Decide>
+    </article>
+  );
+}
+
+/** An approval or a denial goes to the agent in its own terms, which say less to a person than the detail does. */
+function FromUser({ message: { withheld, decided, parts } }: { message: Message }): ReactNode {
+  const isInAgentsTerms = decided && ['approved', 'denied', 'auto-denied'].includes(decided.outcome);
+  return (
+    <div className="asked">
+      {decided && <DecidedBadge decided={decided} />}
+      {isInAgentsTerms && decided.detail && <Text text={decided.detail} plain />}
+      {!isInAgentsTerms && !withheld && <Parts parts={parts} typed />}
+      {!isInAgentsTerms && withheld && (
+        <p className="withheld">
+          <EyeOff /> The answer is not shown, as it may be a credential.
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** A cancel that somebody decided. Its message may still be the agent's. */
+function Ended({ decided, parts }: { decided: Decided; parts: Part[] }): ReactNode {
+  const { Icon } = TASK_STATES.TASK_STATE_CANCELED;
+  const isOnlyTheHubs = decided.outcome !== 'withdrawn' || textOf({ parts }) === `canceled by ${decided.by}`;
+  return (
+    <div className="card said" data-tone="plain">
+      <h2>
+        <Icon /> {whoDid(decided)}
+      </h2>
+      {decided.detail && <Text text={decided.detail} plain />}
+      {!isOnlyTheHubs && <Parts parts={parts} />}
+    </div>
+  );
+}
+
+const Said = memo(function Said({ message }: { message: Message }): ReactNode {
+  const { fromUser, decided, parts, state } = message;
+  if (fromUser) return <FromUser message={message} />;
+  if (decided) return <Ended decided={decided} parts={parts} />;
   const [shown, text] = [state && TASK_STATES[state], textOf(message)];
   if (shown?.tone === 'busy' && parts.length === 1 && text && text.length <= NOTE_CHARACTERS) {
     return (
@@ -69,14 +119,13 @@ const Said = memo(function Said({ message, prompt }: { message: Message; prompt:
     );
   }
   return (
-    <div className="card said" data-tone={shown?.tone} data-open={prompt ? '' : undefined}>
+    <div className="card said" data-tone={shown?.tone}>
       {shown && shown.tone !== 'busy' && (
         <h2>
           <shown.Icon /> {shown.name}
         </h2>
       )}
       <Parts parts={parts} />
-      {prompt && <Decide key={prompt.id} prompt={prompt} />}
     </div>
   );
 });

@@ -14,7 +14,7 @@ export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
   const [hub, action, entry] = [useHub(), useAction(), useCacheEntry({ kind: 'task', agent, taskId })];
   const [task, session, served] = [entry.data, useSession(), useAgents()?.find(({ id }) => id === agent)];
   const isMine = task?.caller === session?.caller;
-  const mayCancel = task && !isFinished(task.state) && (isMine || !task.prompt);
+  const mayCancel = task && !isFinished(task.state);
   useFollowing(task);
 
   return (
@@ -121,5 +121,5 @@ function describe(step: Step): { name: string; tone: Tone } {
   if (step.kind === 'state') return TASK_STATES[step.state];
   return step.kind === 'adopted'
     ? { name: 'Taken over after a restart', tone: 'plain' }
-    : { name: 'Answer refused', tone: 'bad' };
+    : { name: step.by ? `Not delivered, from ${step.by}` : 'Answer not delivered', tone: 'bad' };
 }

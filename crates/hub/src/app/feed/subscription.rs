@@ -9,7 +9,7 @@ use crate::{
     app::{
         board::Board,
         overview,
-        task_topic::TaskTopic,
+        task_topic::{TaskName, TaskTopic},
         wire::{Entry, Problem, Topic},
     },
 };
@@ -36,7 +36,8 @@ impl Subscription {
             Topic::Session => Source::Session,
             Topic::Agents => Source::Agents,
             Topic::Board(filter) => Source::Board(Board::new(filter)),
-            Topic::Task { agent, task_id } => Source::Task(Box::new(TaskTopic::new(agent, task_id))),
+            Topic::Task { agent, task_id } => Source::Task(Box::new(TaskTopic::new(TaskName::Task { agent, task_id }))),
+            Topic::Approval { id } => Source::Task(Box::new(TaskTopic::new(TaskName::Approval { id }))),
             Topic::Approvals => Source::Approvals,
             Topic::Audit { before } => Source::Audit { before },
             Topic::Timeline => Source::Timeline,
