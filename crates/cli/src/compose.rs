@@ -8,11 +8,15 @@ use std::{
 };
 
 use a2ax_client::Limits;
+use a2ax_config::{
+    attachments::name_in_url,
+    ledger::{Choice, Edit},
+};
 use a2ax_fleet::SKILL_KEY;
 use a2ax_proto::{Json, Message, Part, PushAuthentication, PushConfig, Role, SendConfiguration, SendMessage, codec};
 
 use crate::{
-    args::{Draft, Webhook},
+    args::{DecisionFlags, Draft, Webhook},
     failure::{Exit, Failure},
 };
 
@@ -27,9 +31,13 @@ pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result
         parts.push(file_part(file, &mut input)?);
     }
     for data in &draft.data {
-        parts.push(data_part(data, &mut input, limits)?);
+        parts.push(Part::data(json("--data", data, &mut input, limits)?));
     }
-    if parts.is_empty() {
+    if draft.decision.is_given() && draft.has_content() {
+        let hint = "leave out the text, --file and --data; a reason is one word after --deny, so put quotes around it";
+        return Err(Failure::usage("an approval or a denial takes no answer beside it", hint));
+    }
+    if parts.is_empty() && !draft.decision.is_given() {
         return Err(Failure::usage("the message is empty", "give some text, --file or --data"));
     }
     // An unset shell variable would otherwise start a new task or conversation without a word.
@@ -56,6 +64,20 @@ pub fn message(draft: &Draft, task_id: Option<String>, limits: Limits) -> Result
         ..Default::default()
     };
     Ok(SendMessage { configuration, ..message.into() })
+}
+
+pub fn choice(flags: &DecisionFlags, limits: Limits) -> Result<Choice, Failure> {
+    if let Some(reason) = &flags.deny {
+        return Ok(Choice::Deny(or_stdin(reason.clone())?));
+    }
+    let mut input = Input::up_to(limits.max_body);
+    let mut edits = Vec::new();
+    for given in &flags.arguments {
+        let numbered = given.split_once('=').and_then(|(number, rest)| Some((number.parse().ok()?, rest)));
+        let (call, given) = numbered.map_or((None, given.as_str()), |(number, rest)| (Some(number), rest));
+        edits.push(Edit { call, arguments: json("--arguments", given, &mut input, limits)? });
+    }
+    Ok(if flags.is_given() { Choice::Approve(edits) } else { Choice::Answer })
 }
 
 fn webhook(given: &Webhook) -> Result<Option<PushConfig>, Failure> {
@@ -89,7 +111,7 @@ fn file_part(given: &str, input: &mut Input) -> Result<Part, Failure> {
             mime_guess::from_path(path).first_or_octet_stream().essence_str(),
         ));
     };
-    let filename = crate::save::name_in_url(rest);
+    let filename = name_in_url(rest);
     let media_type = filename.as_ref().and_then(|name| mime_guess::from_path(name).first_raw()).map(str::to_owned);
     Ok(Part { filename, media_type, ..Part::url(given) })
 }
@@ -100,11 +122,11 @@ pub fn or_stdin(argument: String) -> Result<String, Failure> {
     if argument == "-" { Input::up_to(MAX_BYTES).typed_text() } else { Ok(argument) }
 }
 
-fn data_part(given: &str, input: &mut Input, limits: Limits) -> Result<Part, Failure> {
+fn json(flag: &str, given: &str, input: &mut Input, limits: Limits) -> Result<Json, Failure> {
     let (name, bytes) = match given.strip_prefix('@') {
         Some("-") => ("standard input", input.read(io::stdin(), "standard input".as_ref())?),
         Some(path) => (path, input.file(path.as_ref())?),
-        None => ("--data", given.into()),
+        None => (flag, given.into()),
     };
     let invalid = |why| {
         Failure::usage(
@@ -112,7 +134,7 @@ fn data_part(given: &str, input: &mut Input, limits: Limits) -> Result<Part, Fai
             "give one JSON value in UTF-8, or @PATH for a file that holds one",
         )
     };
-    Ok(Part::data(codec::from_json::<Json>(&bytes, limits.max_depth).map_err(invalid)?))
+    codec::from_json(&bytes, limits.max_depth).map_err(invalid)
 }
 
 /// Reads what the user hands over, and stops as soon as it cannot fit in one request.

@@ -1,14 +1,17 @@
 //! Connects to the one agent that a command is for.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use a2ax_client::{Client, ClientBuilder, Outcome};
 use a2ax_config::{
     AgentConfig, Target,
-    ledger::{self, AgentJournal},
+    ledger::{self, AgentJournal, Choice, Meant},
 };
 use a2ax_fleet::Thread;
-use a2ax_proto::TaskState;
+use a2ax_proto::{Message, TaskState, Timestamp};
 
 use crate::{
     args::ConnectionFlags,
@@ -19,6 +22,9 @@ use crate::{
     verbose,
     way_back::WayBack,
 };
+
+/// When the command was given. A reply is for the question that was open then.
+pub static STARTED: LazyLock<Timestamp> = LazyLock::new(Timestamp::now);
 
 /// The agent that a command addresses.
 pub struct Agent {
@@ -70,6 +76,30 @@ impl Agent {
             _ => {}
         }
         Ok(thread)
+    }
+
+    /// Records a decision, shows what it is about, and gives the message to send, if there is one.
+    pub async fn prepare(
+        &self,
+        typed: Message,
+        choice: Choice,
+        meant: &Meant,
+        output: &Output,
+    ) -> Result<Option<Message>, Failure> {
+        let prepared = self.journal.prepare(typed, choice, meant, &self.client).await?;
+        // A chat has just shown it.
+        if !matches!(meant, Meant::Shown(_)) {
+            output.deciding(&prepared.question);
+        }
+        Ok(prepared.message)
+    }
+
+    /// Notes that a prepared message met this failure, and says so if its question is open again.
+    pub async fn after_failed(&self, sent: &Message, mut failure: Failure) -> Failure {
+        if self.journal.failed(sent, failure.call_error.as_deref()).await {
+            failure.message = format!("the decision was not delivered: {}", failure.message);
+        }
+        failure
     }
 
     /// Cancels a task, gives the agent's reply to `show`, and fails unless the task has stopped.

@@ -157,6 +157,11 @@ impl From<a2ax_fleet::Error> for Failure {
             }
             StoppedWaiting => (Exit::TimedOut, "deadline", "allow more time with --deadline"),
             NotOpen | NotPaused(_) => return Self::not_open(error),
+            CannotDecide(_) | WrongKind => (
+                Exit::Usage,
+                "cannot_decide",
+                "nothing was sent; `a2ax task reply --help` has --approve, --deny and the rest",
+            ),
             ResumeUnknown(_) => (Exit::Error, "outcome_unknown", "`a2ax task get` shows whether it went on"),
             Ledger(_) | NotRemembered { .. } => (Exit::Error, "state", "check the state folder, or set A2AX_HOME"),
             NothingToSend => (Exit::Usage, "usage", "give that step some text beside {previous}"),

@@ -59,6 +59,7 @@ impl Follow<'_> {
                 Some(_) => agent.journal.saw_after_turn(&finished).await,
                 None => agent.journal.saw(&finished).await,
             }
+            output.recall(agent.journal.recall(&finished).await);
             if let Outcome::Task(task) = &mut finished {
                 task.trim_history(self.history_length);
             }

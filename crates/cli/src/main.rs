@@ -16,7 +16,7 @@ mod screen;
 mod verbose;
 mod way_back;
 
-use std::{env, path::Path, process::ExitCode};
+use std::{env, path::Path, process::ExitCode, sync::LazyLock};
 
 use args::{Cli, Known};
 use failure::{Exit, Failure};
@@ -27,6 +27,7 @@ use output::Output;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    LazyLock::force(&connect::STARTED);
     let arguments: Vec<_> = env::args_os().collect();
     if completion::answer_shell(&arguments) {
         return ExitCode::SUCCESS;

@@ -1,39 +1,23 @@
-//! Saves the files that an agent sent. Its names are suggestions: none can leave the folder, hide
-//! in it, or overwrite anything.
+//! Downloads and saves the files that an agent sent.
 
 use std::{
     collections::HashMap,
-    fs::{self, File},
-    io::{self, Write},
+    fs,
     path::{Path, PathBuf},
 };
 
 use a2ax_client::{Client, Outcome};
-use a2ax_proto::{Content, Part, reading};
-use percent_encoding::percent_decode_str;
+use a2ax_config::attachments::Attachment;
+pub use a2ax_config::attachments::attachments;
+use a2ax_proto::Content;
 use serde::Serialize;
 
-use crate::{failure::Failure, screen::is_unsafe_on_screen};
-
-/// Most file systems allow 255 bytes, and a number may be added.
-const MAX_STEM_BYTES: usize = 200;
-const MAX_EXTENSION_BYTES: usize = 20;
-
-/// A file, with the name that the agent suggests.
-pub struct Attachment<'a> {
-    pub name: String,
-    pub file: reading::File<'a>,
-}
+use crate::failure::Failure;
 
 #[derive(Serialize)]
 pub struct Saved {
     pub path: PathBuf,
     pub bytes: usize,
-}
-
-pub fn attachments(outcome: &Outcome) -> Vec<Attachment<'_>> {
-    let files = outcome.reading().files().into_iter();
-    files.map(|file| Attachment { name: name_of(file.first, file.artifact_name), file }).collect()
 }
 
 pub fn prepare(folder: &Path) -> Result<(), Failure> {
@@ -45,7 +29,8 @@ pub async fn all(client: &Client, outcome: &Outcome, folder: &Path) -> (Vec<Save
     let mut saved = Vec::new();
     let mut first_failure = None;
     let mut copies = HashMap::new();
-    for Attachment { name, file } in attachments(outcome) {
+    for attachment in attachments(outcome) {
+        let Attachment { name, file, .. } = &attachment;
         let bytes = match &file.first.content {
             Content::Url(url) => client.fetch_file(url).await.map_err(|error| {
                 let failure = Failure::from(error);
@@ -57,89 +42,11 @@ pub async fn all(client: &Client, outcome: &Outcome, folder: &Path) -> (Vec<Save
             }),
             _ => Ok(file.bytes()),
         };
-        match bytes.and_then(|bytes| write_new(folder, &name, copies.entry(name.clone()).or_default(), &bytes)) {
-            Ok(file) => saved.push(file),
+        let copies = copies.entry(name.clone()).or_default();
+        match bytes.and_then(|bytes| Ok((attachment.write_new(folder, copies, &bytes)?, bytes.len()))) {
+            Ok((path, bytes)) => saved.push(Saved { path, bytes }),
             Err(failure) => first_failure = first_failure.or(Some(failure)),
         }
     }
     (saved, first_failure)
-}
-
-fn write_new(folder: &Path, name: &str, copies: &mut usize, bytes: &[u8]) -> Result<Saved, Failure> {
-    let (stem, extension) = split_extension(name);
-    loop {
-        *copies += 1;
-        let path = folder.join(if *copies == 1 { name.to_owned() } else { format!("{stem}-{copies}{extension}") });
-        // `create_new` also refuses to follow a link that someone left under that name.
-        let mut file = match File::create_new(&path) {
-            Ok(file) => file,
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
-            Err(error) => return Err(Failure::unwritable(&path, &error)),
-        };
-        if let Err(error) = file.write_all(bytes) {
-            // Half a file would pass for a whole one.
-            let _ = fs::remove_file(&path);
-            return Err(Failure::unwritable(&path, &error));
-        }
-        return Ok(Saved { path, bytes: bytes.len() });
-    }
-}
-
-/// The last segment of a URL's path, given what follows its `://`.
-pub fn name_in_url(after_scheme: &str) -> Option<String> {
-    let (_, name) = after_scheme.split(['?', '#']).next()?.rsplit_once('/')?;
-    Some(percent_decode_str(name).decode_utf8_lossy().into_owned()).filter(|name| !name.is_empty())
-}
-
-fn name_of(part: &Part, artifact_name: Option<&str>) -> String {
-    let in_url = || match &part.content {
-        Content::Url(url) => name_in_url(url.split_once("://").map_or(url, |(_, rest)| rest)),
-        _ => None,
-    };
-    // fasta2a 0.6 has no field for the name, so its agents use the metadata.
-    let named = part.filename.clone().or_else(|| part.metadata.parse("name")).or_else(in_url);
-    let made_up = || {
-        let stem = artifact_name.unwrap_or("file");
-        match part.media_type.as_deref().and_then(extension_for) {
-            Some(extension) if !stem.contains('.') => format!("{stem}.{extension}"),
-            _ => stem.to_owned(),
-        }
-    };
-    safe_file_name(&named.unwrap_or_else(made_up))
-}
-
-/// `mime_guess` lists extensions alphabetically, so the one that matches the subtype goes first.
-fn extension_for(media_type: &str) -> Option<&'static str> {
-    match media_type.split(';').next()?.trim() {
-        "text/plain" => Some("txt"),
-        "application/octet-stream" => Some("bin"),
-        essence => {
-            let known = mime_guess::get_mime_extensions_str(essence)?;
-            known.iter().find(|extension| essence.ends_with(**extension)).or(known.first()).copied()
-        }
-    }
-}
-
-fn safe_file_name(suggested: &str) -> String {
-    let last = suggested.rsplit(['/', '\\']).next().unwrap_or_default().trim().trim_end_matches(['.', ' ']);
-    let name = last
-        .replace(|letter: char| letter.is_control() || is_unsafe_on_screen(letter) || "<>:\"|?*".contains(letter), "_");
-    let (stem, extension) = split_extension(if name.is_empty() { "file" } else { &name });
-    let stem = &stem[..stem.floor_char_boundary(MAX_STEM_BYTES)];
-    // Windows takes these names for devices, whatever their extension.
-    let device = stem.split('.').next().unwrap_or_default().to_ascii_uppercase();
-    let is_device = matches!(
-        device.trim_end_matches(|letter: char| letter.is_ascii_digit()),
-        "CON" | "PRN" | "AUX" | "NUL" | "COM" | "LPT"
-    );
-    // Shells and tools run dotfiles unasked, and take a leading dash for a flag.
-    let prefix = if stem.starts_with(['.', '-']) || is_device { "_" } else { "" };
-    format!("{prefix}{stem}{extension}")
-}
-
-fn split_extension(name: &str) -> (&str, &str) {
-    match name.rfind('.') {
-        Some(dot) if dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES => name.split_at(dot),
-        _ => (name, ""),
-    }
 }

@@ -1,44 +1,7 @@
 //! Keeps an agent's text from steering the terminal.
 
-use std::borrow::Cow;
-
+pub use a2ax_config::plain_text::{excerpt, for_screen};
 use console::{Alignment, measure_text_width, pad_str};
-
-/// Control characters, and those that reorder the text around them.
-pub fn is_unsafe_on_screen(letter: char) -> bool {
-    (letter.is_control() && !matches!(letter, '\n' | '\t'))
-        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Carriage returns are dropped, since most are half of a line ending. The rest leave a mark.
-pub fn for_screen(text: &str) -> Cow<'_, str> {
-    if text.contains(is_unsafe_on_screen) {
-        text.replace('\r', "").replace(is_unsafe_on_screen, "\u{fffd}").into()
-    } else {
-        text.into()
-    }
-}
-
-/// The same JSON value, with those characters escaped. JSON itself escapes only the ASCII ones.
-pub fn json_for_screen(json: &str) -> Cow<'_, str> {
-    if !json.contains(is_unsafe_on_screen) {
-        return json.into();
-    }
-    let pieces = json.split_inclusive(is_unsafe_on_screen).map(|piece| match piece.chars().next_back() {
-        Some(last) if is_unsafe_on_screen(last) => {
-            format!("{}\\u{:04x}", &piece[..piece.len() - last.len_utf8()], u32::from(last))
-        }
-        _ => piece.to_owned(),
-    });
-    pieces.collect::<String>().into()
-}
-
-/// One line of at most `width` characters.
-pub fn excerpt(text: &str, width: usize) -> String {
-    let mut letters = text.trim().chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
-    let start: String = letters.by_ref().take(width).collect();
-    for_screen(&start).into_owned() + if letters.next().is_some() { "…" } else { "" }
-}
 
 /// Aligned columns. A cell cannot start a row of its own, or widen every other without end.
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -54,4 +17,10 @@ pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
         format!("{}\n", cells.join("  ").trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// A table with further lines below each row but its heading.
+pub fn with_details(table: &str, details: impl Iterator<Item = Vec<String>>) -> String {
+    let rows = table.lines().zip([Vec::new()].into_iter().chain(details));
+    rows.flat_map(|(row, below)| [row.to_owned()].into_iter().chain(below)).map(|line| line + "\n").collect()
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use a2ax_config::{Target, address::retypable, task_reference};
+use a2ax_proto::approval::Question;
 
 use crate::failure::Failure;
 
@@ -36,6 +37,35 @@ impl WayBack {
         let separator = task.starts_with('-').then_some("--");
         format!("a2ax task {verb} {}", quoted(self.flags.iter().map(String::as_str).chain(separator).chain([&*task])))
     }
+
+    /// A line for each way to decide a task's question.
+    pub fn decisions(&self, question: &Question, task_id: &str) -> Vec<String> {
+        ways_to_decide(question, "with", |flags| match flags {
+            [] => format!("{} TEXT", self.command("reply", task_id)),
+            _ => self.command(&format!("reply {}", flags.join(" ")), task_id),
+        })
+    }
+
+    /// What there is to say of a denial that its agent has no word for.
+    pub fn after_unsent_denial(&self, task_id: &str) -> String {
+        format!("denied; the task stays paused until you run: {}", self.command("cancel", task_id))
+    }
+}
+
+/// A line for each decision that suits a question, as `VERB WITH: COMMAND`. `command` gets its flags, of which an
+/// answer has none.
+pub fn ways_to_decide(question: &Question, with: &str, command: impl Fn(&[&str]) -> String) -> Vec<String> {
+    let abilities = question.abilities();
+    let guards_calls = !question.calls.is_empty();
+    let changed = if question.calls.len() > 1 { "N=JSON" } else { "JSON" };
+    let ways: [(&str, &[&str], bool); 4] = [
+        ("deny", &["--deny", "REASON"], guards_calls),
+        ("change and approve", &["--arguments", changed], abilities.edit),
+        ("approve", &["--approve"], guards_calls && abilities.approve),
+        ("answer", &[], !guards_calls || !abilities.approve),
+    ];
+    let suited = ways.into_iter().filter(|(_, _, suits)| *suits);
+    suited.map(|(verb, flags, _)| format!("{verb} {with}: {}", command(flags))).collect()
 }
 
 /// The flags that were typed for this agent, apart from its name and its secrets.

@@ -27,6 +27,7 @@
 
 pub mod address;
 mod agent;
+pub mod attachments;
 mod catalog;
 #[cfg(feature = "discover")]
 mod discover;
@@ -39,9 +40,11 @@ pub mod hub;
 pub mod ledger;
 pub mod own_token;
 mod period;
+pub mod plain_text;
 pub mod schema;
 mod secret;
 pub mod text;
+pub mod wire_log;
 
 pub use agent::{AgentConfig, CredentialsConfig, Header, OAuthConfig};
 pub use catalog::{

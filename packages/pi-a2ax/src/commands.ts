@@ -167,6 +167,12 @@ export const commands: Record<string, Command> = {
     description: 'Follow a task, or answer its question',
     run: (args, session, wait) => session.resubscribe(taskIn(args), { ...wait, timeoutMs: undefined }),
   },
+  decide: {
+    usage: 'ID [AGENT]',
+    description: "Approve or deny a task's question, or answer it with data or a file",
+    run: (args, session, wait) =>
+      session.resubscribe(taskIn(args), { ...wait, timeoutMs: undefined, offersMenu: true }),
+  },
   list: {
     usage: 'AGENT [CONTEXT]',
     description: "List an agent's tasks",

@@ -5,6 +5,7 @@ import { settings } from './state.ts';
 const OWN = {
   sendTimeout: '120000',
   sendAsyncTimeout: '120000',
+  modelApproves: 'false',
   'nacos.serverAddr': '',
   'nacos.username': 'nacos',
   'nacos.password': '',
@@ -63,6 +64,7 @@ export async function setConfig(typed: string, value: string, agent?: string): P
     for (const name of dropped) await set(name, '');
   } else {
     if (agent) throw new Error(`${key} is not set for one agent.`);
+    if (key === 'modelApproves' && !['true', 'false'].includes(value)) throw new Error(`${key} is true or false.`);
     settings.set(key, key.endsWith('Timeout') ? milliseconds(key, value) : value);
   }
   return `${key} is set${agent ? ` for ${agent}` : ''}.`;

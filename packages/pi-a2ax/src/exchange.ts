@@ -1,14 +1,20 @@
 // Sees a task through: shows its progress, puts its questions to the user, and cancels it on an abort.
-import { Failure, json, lines, type Options } from './a2ax.ts';
-import { type Line, Turn } from './turn.ts';
+import { Failure, lines, type Options } from './a2ax.ts';
+import { type Decision, replyFor } from './decision.ts';
+import type { Line, Turn } from './turn.ts';
 
 /** How long an abort waits for the agent to name its task, without which there is nothing to cancel. */
 const NAMING_GRACE_MS = 10_000;
 
+/** The errors after which a decision was surely not taken, so that the user can give another. */
+const REFUSED = ['not_open', 'cannot_decide', 'usage'];
+
 export interface Audience {
   progress(turn: Turn): void;
-  /** The user's answer, or nothing if they give none. */
-  ask(turn: Turn): Promise<string | undefined>;
+  /** The user's decision, or nothing if they give none. */
+  ask(turn: Turn): Promise<Decision | undefined>;
+  /** Tells the user why their decision was not taken. */
+  warn(message: string): void;
   /** Stops the wait and leaves the task running. */
   leave: AbortSignal;
   /** Stops the wait and cancels the task. */
@@ -37,24 +43,23 @@ export async function read(turn: Turn, command: string[], options?: Options, onL
   }
 }
 
-/** Runs a command that follows a task, and goes on until the task ends or has a question that the user leaves open. */
-export async function exchange(
-  turn: Turn,
-  command: string[],
-  input: string | undefined,
-  audience: Audience,
-): Promise<void> {
+/** How an exchange begins: with a command that follows a task, or with a decision about the turn's question. */
+export type Opening = { command: string[]; input?: string } | { decision: Decision };
+
+/** Follows a task until it ends, or has a question that is denied without a word to the agent or is left open. */
+export async function exchange(turn: Turn, opening: Opening, audience: Audience): Promise<void> {
   try {
-    await follow(turn, command, input, audience);
-    while (turn.isPaused) {
-      const asked = await openQuestion(turn, audience);
-      const answer = await audience.ask(turn);
-      audience.abort?.throwIfAborted();
-      if (!answer?.trim()) return;
-      // Somebody may have answered elsewhere meanwhile, and this answer must not go to the next question.
-      const stillOpen = asked === (await openQuestion(turn, audience));
-      const next = stillOpen ? [...taskCommand(turn, 'reply', '--stream'), '-'] : taskCommand(turn, 'subscribe');
-      await follow(turn, next, stillOpen ? answer : undefined, audience);
+    if ('decision' in opening) await decide(turn, opening.decision, audience);
+    else await follow(turn, opening.command, opening.input, audience);
+    while (turn.isPaused && !turn.isDenied) {
+      await readQuestion(turn, audience);
+      if (turn.isPaused) {
+        const decision = await audience.ask(turn);
+        audience.abort?.throwIfAborted();
+        if (!decision) return;
+        if (await wasTaken(turn, decision, audience)) continue;
+      }
+      await follow(turn, taskCommand(turn, 'subscribe'), undefined, audience);
     }
   } catch (error) {
     if (!audience.abort?.aborted || audience.leave.aborted) throw error;
@@ -62,6 +67,17 @@ export async function exchange(
       throw new Error('Aborted before the agent named a task, so nothing was canceled.', { cause: error });
     // The abort may have come between the task's end and its answer.
     await read(turn, taskCommand(turn, turn.hasEnded ? 'get' : 'cancel'));
+  }
+}
+
+async function wasTaken(turn: Turn, decision: Decision, audience: Audience): Promise<boolean> {
+  try {
+    await decide(turn, decision, audience);
+    return true;
+  } catch (error) {
+    if (!(error instanceof Failure) || !REFUSED.includes(error.code)) throw error;
+    audience.warn(`Your decision was not taken: ${error.message}`);
+    return false;
   }
 }
 
@@ -84,12 +100,19 @@ async function follow(turn: Turn, command: string[], input: string | undefined, 
   }
 }
 
-/** Differs from one question to the next. The ledger alone knows only of answers given on this machine. */
-async function openQuestion(turn: Turn, { abort, leave }: Audience): Promise<string> {
-  const now = new Turn(turn.agent);
+/** Reads the task afresh, since only a task that was read, and not a streamed one, gives a2ax a pause to compare. */
+async function readQuestion(turn: Turn, { abort, leave }: Audience): Promise<void> {
   const signal = AbortSignal.any([leave, abort ?? leave]);
+  turn.pause = undefined;
   // An agent whose tasks cannot be read may still take an answer.
-  await read(now, taskCommand(turn, 'get'), { signal }).catch(() => signal.throwIfAborted());
-  const approvals = await json<{ id: string; taskId?: string }[]>(['approvals', 'list', '--offline']);
-  return JSON.stringify([now.state, now.note, approvals.find(({ taskId }) => taskId === turn.taskId)?.id]);
+  await read(turn, taskCommand(turn, 'get'), { signal }).catch(() => signal.throwIfAborted());
+}
+
+/** Sends a decision about the turn's question and no later one, and follows the task from there. */
+async function decide(turn: Turn, decision: Decision, audience: Audience): Promise<void> {
+  const { flags, words, input } = replyFor(decision);
+  const pause = turn.pause ? [`--pause=${turn.pause}`] : [];
+  const staysPaused = decision.kind === 'deny' && !turn.abilities.decline;
+  await follow(turn, [...taskCommand(turn, 'reply', '--stream', ...pause, ...flags), ...words], input, audience);
+  turn.isDenied = staysPaused && turn.isPaused;
 }

@@ -11,6 +11,7 @@ const IN_PI: [pattern: RegExp, hint: string][] = [
   [/--bearer, --api-key/, 'Give the agent a credential: /a2a-config bearerToken SECRET AGENT, or apiKey in its place.'],
   [/--username/, "Check the URL of Nacos's API (port 8848), and nacos.username and nacos.password in /a2a-config."],
   [/gateway's URL and --key/, "Check the gateway's URL and key: /a2a-discover-all-litellm URL --key KEY"],
+  [/--approve|--deny|--arguments/, 'Choose another decision: /a2a-decide ID'],
   [/--timeout/, 'Allow more time: /a2a-config timeout MILLISECONDS'],
   [/--deadline/, "Allow more time with sendTimeout or sendAsyncTimeout in /a2a-config, or with a tool's timeout."],
   [/--retries/, 'Try again later, or more often: /a2a-config retryAttempts N'],

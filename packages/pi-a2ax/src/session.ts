@@ -3,20 +3,26 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { Failure, json } from './a2ax.ts';
 import { conversationFlags, keepConversation, nameOf } from './agents.ts';
-import { type Audience, exchange, read, taskCommand } from './exchange.ts';
+import type { Decision } from './decision.ts';
+import { QuestionDialogs } from './dialogs.ts';
+import { type Audience, exchange, type Opening, read, taskCommand } from './exchange.ts';
+import { ModelLimits } from './model.ts';
 import { type Awaited, awaited } from './state.ts';
 import { clipped, harmless, label } from './text.ts';
 import { Turn } from './turn.ts';
 
 /** An answer joins the model's context, so it gets the bound of pi's own tools. */
 export const MAX_ANSWER = 50_000;
-const MAX_QUESTION = 2000;
+const MAX_ERROR = 2000;
 const FIRST_RETRY_MS = 5000;
 const SLOWEST_RETRY_MS = 300_000;
 /** The errors after which a task will never be seen to end. */
 const FOR_GOOD = ['task_not_found', 'unknown_task', 'unknown_agent'];
 
-export type Wait = Pick<Audience, 'progress' | 'abort' | 'timeoutMs'>;
+export interface Wait extends Pick<Audience, 'progress' | 'abort' | 'timeoutMs'> {
+  /** Whether a question without a tool call also opens the menu of decisions, and not only a line for its answer. */
+  offersMenu?: boolean;
+}
 
 export interface Result {
   turn: Turn;
@@ -41,6 +47,7 @@ export class Session {
   private readonly watches = new Map<string, AbortController>();
   /** The tasks whose end this session has announced, by the same key. */
   private readonly announced = new Map<string, Awaited>();
+  readonly model = new ModelLimits();
   isAsking = false;
 
   constructor(pi: ExtensionAPI, context: ExtensionContext) {
@@ -83,15 +90,20 @@ export class Session {
   /** Sends a message in the conversation with an agent, and waits. An error is a result too. */
   async send(reference: string, message: string, wait: Wait, most?: number): Promise<Result> {
     const turn = new Turn(await nameOf(reference));
-    const result = await this.see(
-      turn,
-      ['stream', `--agent=${turn.agent}`, ...conversationFlags(turn.agent), '-'],
-      message,
-      wait,
-      most,
-    );
+    const command = ['stream', `--agent=${turn.agent}`, ...conversationFlags(turn.agent), '-'];
+    const result = await this.see(turn, { command, input: message }, wait, most);
     keepConversation(turn);
     return result;
+  }
+
+  /** Sends the model's decision about a turn's question, and waits. */
+  decide(turn: Turn, decision: Decision, wait: Wait): Promise<Result> {
+    return this.see(turn, { decision }, wait);
+  }
+
+  /** Puts a turn's question to the user, and waits for what follows from their decision. */
+  askUser(turn: Turn, wait: Wait): Promise<Result> {
+    return this.see(turn, { command: taskCommand(turn, 'subscribe') }, wait);
   }
 
   /** Follows a task and posts its result, in place of any announcement. One that was announced is given as a notice. */
@@ -104,7 +116,7 @@ export class Session {
     this.watches.get(key)?.abort();
     this.watches.delete(key);
 
-    const { text } = await this.see(turn, taskCommand(turn, 'subscribe'), undefined, wait);
+    const { text } = await this.askUser(turn, wait);
     if (wasAnnounced) return `Task ${turn.taskId}:\n${text}`;
     if (this.isClosed) return undefined;
     if (record) {
@@ -135,15 +147,10 @@ export class Session {
     return turn;
   }
 
-  private async see(
-    turn: Turn,
-    command: string[],
-    input: string | undefined,
-    wait: Wait,
-    most?: number,
-  ): Promise<Result> {
+  private async see(turn: Turn, opening: Opening, wait: Wait, most?: number): Promise<Result> {
     try {
-      await exchange(turn, command, input, this.audience(wait));
+      await exchange(turn, opening, this.audience(wait));
+      this.model.wasShown(turn);
       return resultOf(turn, most);
     } catch (error) {
       const isRunning = turn.state !== 'sending' && !turn.hasEnded;
@@ -151,7 +158,7 @@ export class Session {
       const cause = timedOut && isRunning ? `No result within ${wait.timeoutMs} ms.` : (error as Error).message;
       if (isRunning) this.announceLater(turn);
       const goesOn = isRunning ? `\nTask ${turn.taskId} goes on, and its end will be announced.` : '';
-      return { turn, text: harmless(clipped(cause, MAX_QUESTION, '') + goesOn), ok: false };
+      return { turn, text: harmless(clipped(cause, MAX_ERROR, '') + goesOn), ok: false };
     }
   }
 
@@ -180,12 +187,13 @@ export class Session {
     for (let failures = 0; !leave.aborted; failures += 1) {
       try {
         if (!wasAsked) {
-          await exchange(turn, taskCommand(turn, 'subscribe'), undefined, audience);
+          await exchange(turn, { command: taskCommand(turn, 'subscribe') }, audience);
           leave.throwIfAborted();
+          this.model.wasShown(turn);
           if (turn.isPaused) this.post(heading(), resultOf(turn).text);
         }
         if (wasAsked || turn.isPaused)
-          await exchange(turn, taskCommand(turn, 'subscribe', '--follow'), undefined, audience);
+          await exchange(turn, { command: taskCommand(turn, 'subscribe', '--follow') }, audience);
         leave.throwIfAborted();
         this.watches.delete(key);
         if (awaited.delete(key)) {
@@ -212,21 +220,22 @@ export class Session {
 
   private audience(wait: Wait, leave = this.closing.signal): Audience {
     const signal = AbortSignal.any([leave, wait.abort ?? leave]);
-    return { ...wait, leave, ask: (turn) => this.ask(turn, signal) };
+    return {
+      ...wait,
+      leave,
+      ask: (turn) => this.ask(turn, wait, signal),
+      warn: (message) => this.context.ui.notify(harmless(message), 'warning'),
+    };
   }
 
   /** pi shows one dialog at a time, so the questions of tasks that run side by side queue here. */
-  private ask(turn: Turn, signal: AbortSignal): Promise<string | undefined> {
+  private ask(turn: Turn, { offersMenu }: Wait, signal: AbortSignal): Promise<Decision | undefined> {
     const answer = this.dialogs.then(async () => {
       if (signal.aborted || !this.context.hasUI) return undefined;
-      const wants = turn.state === 'auth-required' ? 'needs authorization' : 'asks';
+      const dialogs = new QuestionDialogs(this.context.ui, turn, signal);
       this.isAsking = true;
       try {
-        return await this.context.ui.input(
-          harmless(`${label(turn.agent)} ${wants}: ${clipped(turn.note, MAX_QUESTION, '')}`),
-          '',
-          { signal },
-        );
+        return await (offersMenu || turn.calls.length > 0 ? dialogs.menu() : dialogs.line());
       } finally {
         this.isAsking = false;
       }

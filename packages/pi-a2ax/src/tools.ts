@@ -2,8 +2,9 @@ import type { AgentToolResult, AgentToolUpdateCallback, ExtensionAPI } from '@ea
 import { Type } from 'typebox';
 import { json } from './a2ax.ts';
 import { type Listing, nameOf, registered } from './agents.ts';
+import { setting } from './config.ts';
 import { Board } from './progress.ts';
-import { MAX_ANSWER, type Result, type Session } from './session.ts';
+import { MAX_ANSWER, type Result, type Session, type Wait } from './session.ts';
 import { clipped, harmless } from './text.ts';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -26,6 +27,18 @@ function namesForPrompt(agents: Listing[]): string {
   const names = agents.slice(0, NAMES_IN_PROMPT).map(({ name }) => name);
   if (agents.length > names.length) names.push(`and ${agents.length - names.length} more`);
   return `The registered A2A agents, for a2a_call and a2a_parallel: ${names.join(', ')}. a2a_agents says what each does.`;
+}
+
+/** Waits for `work`, and shows its progress as the tool's own. */
+function withProgress<T>(
+  timeoutMs: number | undefined,
+  abort: AbortSignal | undefined,
+  onUpdate: AgentToolUpdateCallback<undefined> | undefined,
+  work: (wait: Wait) => Promise<T>,
+): Promise<T> {
+  const board = new Board((lines) => onUpdate?.(said(lines.join('\n'))));
+  const wait = { progress: board.progress, abort, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS };
+  return work(wait).finally(() => board.close());
 }
 
 export function registerTools(pi: ExtensionAPI, session: () => Session): void {
@@ -52,18 +65,17 @@ export function registerTools(pi: ExtensionAPI, session: () => Session): void {
     },
   });
 
-  async function call(
+  function call(
     agents: string[],
     params: { message: string; timeout?: number },
     abort?: AbortSignal,
     onUpdate?: AgentToolUpdateCallback<undefined>,
   ): Promise<Result[]> {
-    const board = new Board((lines) => onUpdate?.(said(lines.join('\n'))));
-    const wait = { progress: board.progress, abort, timeoutMs: params.timeout ?? DEFAULT_TIMEOUT_MS };
     const share = Math.floor(MAX_ANSWER / agents.length);
-    return Promise.all(agents.map((one) => session().send(one, params.message, wait, share))).finally(() =>
-      board.close(),
-    );
+    return withProgress(params.timeout, abort, onUpdate, (wait) => {
+      const send = (one: string): Promise<Result> => session().send(one, params.message, wait, share);
+      return Promise.all(agents.map((one) => session().model.send(one, send)));
+    });
   }
 
   pi.registerTool({
@@ -75,6 +87,29 @@ export function registerTools(pi: ExtensionAPI, session: () => Session): void {
     async execute(_id, params, signal, onUpdate) {
       const results = await call([params.agent_url], params, signal, onUpdate);
       return { ...said(results.map(({ text }) => text).join()), isError: !results.every(({ ok }) => ok) };
+    },
+  });
+
+  pi.registerTool({
+    name: 'a2a_decide',
+    label: 'A2A decision',
+    description:
+      "Deny the question or the tool call that an A2A task waits on, or ask to approve it. An approval is the user's to give, unless they have left tool calls to you.",
+    parameters: Type.Object({
+      task_id: Type.String(),
+      decision: Type.String({ enum: ['approve', 'deny'] }),
+      reason: Type.Optional(Type.String({ description: 'Why it is denied' })),
+      timeout,
+    }),
+    async execute(_id, params, signal, onUpdate) {
+      const turn = session().model.questionOf(params.task_id);
+      const { text, ok } = await withProgress(params.timeout, signal, onUpdate, (wait) => {
+        if (params.decision !== 'approve')
+          return session().decide(turn, { kind: 'deny', reason: params.reason ?? '' }, wait);
+        const mayApprove = setting('modelApproves') === 'true' && turn.calls.length > 0;
+        return mayApprove ? session().decide(turn, { kind: 'approve' }, wait) : session().askUser(turn, wait);
+      });
+      return { ...said(text), isError: !ok && !turn.isDenied };
     },
   });
 

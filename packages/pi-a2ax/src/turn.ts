@@ -11,6 +11,21 @@ interface Update {
   progress?: string;
 }
 
+export interface ToolCall {
+  id: string;
+  name: string;
+  arguments?: unknown;
+}
+
+/** The decisions that a2ax can put in the agent's terms. */
+export interface Abilities {
+  approve: boolean;
+  decline: boolean;
+  edit: boolean;
+}
+
+const NO_ABILITIES: Abilities = { approve: false, decline: false, edit: false };
+
 /** A task as it stands, or a direct reply. It is a command's last line. */
 interface Whole {
   taskId?: string;
@@ -19,7 +34,11 @@ interface Whole {
   answer: string;
   liveText?: string;
   progress?: string;
-  question?: string;
+  asked?: { calls?: ToolCall[] };
+  abilities?: Abilities;
+  /** The question with its data and its calls, in lines that the agent cannot forge. */
+  shown?: string;
+  pause?: string;
   reason?: string;
   data?: unknown[];
   files?: { name: string; url?: string }[];
@@ -46,6 +65,13 @@ export class Turn {
   progress = '';
   /** The question of a paused task, or why the task did not complete. */
   note = '';
+  /** The tool calls that the question guards. */
+  calls: ToolCall[] = [];
+  abilities = NO_ABILITIES;
+  /** Names the question to a2ax, which then lets a decision land on no other. */
+  pause?: string;
+  /** Whether the question was denied though its agent takes no denial, which leaves the task paused. */
+  isDenied = false;
   /** Why a completed task has no answer that can be used. */
   fault?: string;
 
@@ -54,10 +80,15 @@ export class Turn {
     this.taskId = taskId;
   }
 
+  copy(): Turn {
+    return Object.assign(new Turn(this.agent), this);
+  }
+
   /** Prepares for another command's lines, which give the text from its start. */
   reopen(): void {
     this.answer = '';
     this.progress = '';
+    this.isDenied = false;
   }
 
   apply(line: Line): void {
@@ -73,12 +104,16 @@ export class Turn {
     this.progress = progress ?? (text ? '' : this.progress);
   }
 
-  private settle({ answer, liveText, progress, question, reason, data = [], files = [] }: Whole): void {
+  private settle(whole: Whole): void {
+    const { answer, liveText, progress, shown, reason, data = [], files = [] } = whole;
     const names = files.map(({ name, url }) => `[file: ${url ?? name}]`);
     this.answer = joined([liveText ?? answer, ...data.map((value) => JSON.stringify(value)), ...names]);
     this.progress = progress ?? '';
     // A question may be about a file, such as a draft to approve.
-    this.note = joined([(question ?? reason ?? '').trim(), ...names]);
+    this.note = joined([(shown ?? reason ?? '').trim(), ...names]);
+    this.calls = whole.asked?.calls ?? [];
+    this.abilities = whole.abilities ?? NO_ABILITIES;
+    this.pause = whole.pause;
   }
 
   get isPaused(): boolean {
@@ -97,8 +132,11 @@ export class Turn {
   describe(): string {
     if (this.fault) return this.fault;
     if (this.state === 'completed') return this.answer || 'The task completed without an answer.';
+    if (this.isDenied) return `Task ${this.taskId}: denied. Nothing was sent, and the task stays paused.`;
     const said = this.isPaused || this.hasEnded ? this.note : joined([this.answer, this.progress]);
     const stands = `Task ${this.taskId}: ${this.state}${said && `: ${said}`}`;
+    if (this.isPaused && this.calls.length > 0)
+      return `${stands}\nThe call has not run. The user can decide it with /a2a-decide ${this.taskId}, and a2a_decide can deny it.`;
     return this.isPaused ? `${stands}\nThe user can answer with /a2a-resubscribe ${this.taskId}` : stands;
   }
 }

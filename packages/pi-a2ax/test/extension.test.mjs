@@ -183,7 +183,7 @@ suite('the registry', {}, (user) => {
       help.match(/^\/\S+/gm),
       names.map((name) => `/${name}`),
     );
-    assert.equal(names.length, 21);
+    assert.equal(names.length, 22);
     for (const [, name] of help.matchAll(/^\/(\S+) [A-Z]{2}/gm))
       assert.match(await pi.type(`/${name}`), new RegExp(`^Usage: /${name} `));
   });
@@ -263,7 +263,7 @@ suite('sending', { py: py10, js: js03, fasta: fasta06 }, (user) => {
     const { reply } = await pi.dialog();
     await pi.terminal('task', 'reply', id, 'the terminal');
     reply({ value: 'too late' });
-    assert.match(await typing, /:\ngot the terminal$/);
+    assert.match(await typing, /^Your decision was not taken: .*:\ngot the terminal$/s);
     assert.match(await pi.type(`/a2a-status ${id} js`), /got the terminal/);
   });
 

@@ -94,8 +94,8 @@ export class Pi {
 
   /** Waits for a dialog. `reply` is `{value}`, `{confirmed}` or `{cancelled}`. */
   async dialog() {
-    const { id, title } = await this.next(({ method }) => method === 'input' || method === 'confirm');
-    return { title, reply: (reply) => this.send({ type: 'extension_ui_response', id, ...reply }) };
+    const { id, ...dialog } = await this.next(({ method }) => ['input', 'confirm', 'select'].includes(method));
+    return { ...dialog, reply: (reply) => this.send({ type: 'extension_ui_response', id, ...reply }) };
   }
 
   /** The same user's a2ax in a terminal. */

@@ -4,7 +4,10 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 
-use super::connection::{CommonFlags, FreshnessFlags, bound};
+use super::{
+    connection::{CommonFlags, FreshnessFlags, bound},
+    decision::DecisionFlags,
+};
 
 #[derive(Args)]
 pub struct Pending {
@@ -48,8 +51,14 @@ pub struct Chain {
     /// Answer that task's question with this
     #[arg(long, value_name = "TEXT", requires = "after")]
     pub answer: Option<String>,
-    /// Answer only if it is still the question of this approval
-    #[arg(long, value_name = "ID", requires = "answer")]
+    /// Attach a file's bytes or a URL to that answer (repeatable)
+    #[arg(long = "file", value_name = "PATH|URL", requires = "after")]
+    pub files: Vec<String>,
+    /// Attach JSON to that answer (repeatable)
+    #[arg(long, value_name = "JSON|@PATH", allow_negative_numbers = true, requires = "after")]
+    pub data: Vec<String>,
+    /// Decide only if it is still the question of this approval
+    #[arg(long, value_name = "ID", requires = "after")]
     pub question: Option<String>,
     /// Take this file's text as the first step's {previous}
     #[arg(long, value_name = "FILE", conflicts_with = "after")]
@@ -60,6 +69,8 @@ pub struct Chain {
     /// Stop waiting after this long; the task goes on
     #[arg(long, value_name = "DURATION", value_parser = bound)]
     pub deadline: Option<Duration>,
+    #[command(flatten)]
+    pub decision: DecisionFlags,
     #[command(flatten)]
     pub common: CommonFlags,
 }

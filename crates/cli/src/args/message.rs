@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::connection::ConnectionFlags;
+use super::{connection::ConnectionFlags, decision::DecisionFlags};
 
 #[derive(Args)]
 pub struct Send {
@@ -68,8 +68,19 @@ pub struct Draft {
     /// Print each event as it comes
     #[arg(long)]
     pub stream: bool,
+    /// Answer only if the task is still in this pause, which `task get -o reading` names
+    #[arg(long, value_name = "KEY", help_heading = "Decision")]
+    pub pause: Option<String>,
+    #[command(flatten)]
+    pub decision: DecisionFlags,
     #[command(flatten)]
     pub webhook: Webhook,
+}
+
+impl Draft {
+    pub fn has_content(&self) -> bool {
+        !(self.text.is_empty() && self.files.is_empty() && self.data.is_empty())
+    }
 }
 
 /// A webhook that goes along with the message. The flags are those of `task push create`.

@@ -36,7 +36,7 @@ pub enum TaskCommand {
         #[arg(long)]
         follow: bool,
     },
-    /// Answer a task's question
+    /// Answer, approve or deny a task's question
     Reply {
         /// The task
         id: String,

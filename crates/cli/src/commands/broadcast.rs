@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use a2ax_client::Outcome;
-use a2ax_config::agent_label;
+use a2ax_config::{agent_label, attachments::attachments, plain_text};
 use a2ax_fleet::{Error, Turn};
-use a2ax_proto::{Message, Task, TaskState};
+use a2ax_proto::{Message, Task, TaskState, approval::Question};
 use serde::Serialize;
 
 use crate::{
@@ -15,7 +15,6 @@ use crate::{
     fleet,
     interrupt::Stop,
     output::{Board, Output},
-    save,
     way_back::WayBack,
 };
 
@@ -93,7 +92,7 @@ impl Row {
         };
         self.text = Some(outcome.answer());
         self.question = outcome.question();
-        self.files = save::attachments(&outcome).len();
+        self.files = attachments(&outcome).len();
         match outcome {
             Outcome::Message(message) => self.message = Some(message),
             Outcome::Task(task) => {
@@ -115,10 +114,10 @@ impl Row {
     fn describe(&self) -> String {
         let mut said = Vec::from_iter(self.text.clone());
         said.extend(self.error.as_ref().map(|error| format!("error: {}", error.message)));
-        said.extend(self.question.as_ref().map(|question| format!("asks: {question}")));
         if let Some(id) = &self.task_id {
-            if self.question.is_some() {
-                said.push(format!("answer with: {} TEXT", self.way_back.command("reply", id)));
+            if let Some(question) = self.task.as_ref().and_then(Question::of) {
+                said.push(format!("asks: {}", plain_text::question(&question)));
+                said.extend(self.way_back.decisions(&question, id));
             }
             if self.error.is_some() && self.task.is_none() {
                 said.push(format!("get back to it with: {}", self.way_back.command("get --wait", id)));

@@ -3,20 +3,26 @@
 use std::{io::Write, path::Path};
 
 use a2ax_client::Outcome;
-use a2ax_config::{Target, address::retypable, agent_label, folders, ledger, task_reference};
-use a2ax_fleet::{Chain, ChainEnd, Error, Fleet, Sent, SentTask, Step, Turn};
-use a2ax_proto::new_id;
+use a2ax_config::{
+    Target,
+    address::retypable,
+    agent_label, folders,
+    ledger::{self, Choice},
+    plain_text, task_reference,
+};
+use a2ax_fleet::{Approval, Chain, ChainEnd, Error, Fleet, Sent, SentTask, Step, Turn};
+use a2ax_proto::{Message, Timestamp, approval::Question, new_id};
 use futures_util::FutureExt;
 use serde_json::json;
 
 use crate::{
-    args,
-    compose::Input,
+    args::{self, Draft},
+    compose::{self, Input},
     failure::{Exit, Failure},
     fleet,
     interrupt::Stop,
     output::{Board, Live, Output, Show},
-    way_back::{WayBack, quoted},
+    way_back::{WayBack, quoted, ways_to_decide},
 };
 
 const SYNTAX: &str = r#"write it as 'scout "Find bugs" | worker "Fix {previous}"'"#;
@@ -24,10 +30,21 @@ const SYNTAX: &str = r#"write it as 'scout "Find bugs" | worker "Fix {previous}"
 pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
     let catalog = given.common.catalog()?;
     let mut typed: Chain = given.steps.parse().map_err(|why| Failure::usage(why, SYNTAX))?;
-    let mut input = Input::up_to(catalog.common_config().limits().max_body);
+    let limits = catalog.common_config().limits();
+    let mut input = Input::up_to(limits.max_body);
     let previous = given.previous.as_deref().map(|path| input.text_file(path)).transpose()?;
     if previous.is_none() && given.after.is_none() && typed.steps[0].message("").trim().is_empty() {
         return Err(Failure::usage("the first step has no message", SYNTAX));
+    }
+    let text = Vec::from_iter(given.answer);
+    let draft = Draft { text, files: given.files, data: given.data, decision: given.decision, ..Draft::default() };
+    let decides = draft.has_content() || draft.decision.is_given();
+    if (decides && given.after.is_none()) || (!decides && given.question.is_some()) {
+        return Err(Failure::usage("the decision is not whole", "give --after ID with --answer, --approve or --deny"));
+    }
+    let mut reply = None;
+    if decides {
+        reply = Some((compose::message(&draft, None, limits)?.message, compose::choice(&draft.decision, limits)?));
     }
     let fleet = fleet::open(&catalog).await?;
     let mut chain = Chain { steps: Vec::new() };
@@ -56,7 +73,7 @@ pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
         let target = catalog.remembered(&task.agent)?;
         let task = SentTask { agent: fleet::add(&fleet, &target, output)?, ..task };
         let board = Board::new(output, &[&agent_label(&task.agent)]);
-        let reopening = reopen(&fleet, &task, given.answer, given.question);
+        let reopening = reopen(&fleet, &task, reply, given.question, output);
         let mut turn = Turn::of(reopening, until.clone(), |news| board.show(0, news)).await;
         drop(board);
         let Some(answer) = turn.answer() else {
@@ -76,15 +93,19 @@ pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
 async fn reopen(
     fleet: &Fleet,
     task: &SentTask,
-    answer: Option<String>,
+    reply: Option<(Message, Choice)>,
     question: Option<String>,
+    output: &Output,
 ) -> Result<Sent, Error> {
     let task = fleet.task(&task.agent, &task.id).await?;
-    if let Some(answer) = answer {
+    if let Some((answer, choice)) = reply {
         if question.is_some_and(|meant| task.approval().is_none_or(|asked| asked.id != meant.trim())) {
             return Err(Error::NotOpen);
         }
-        task.respond_as(&ledger::user_name(), answer).await?;
+        let open = task.approval().or_else(|| Approval::of_pause("", &task.snapshot().task, Timestamp::now()));
+        let open = open.ok_or(Error::NotPaused(task.state()))?;
+        output.deciding(&open.asked);
+        task.decide_on(open.pause, &ledger::user_name(), choice.decision(&open.asked, answer)?).await?;
     }
     Ok(Sent::Task(task))
 }
@@ -108,6 +129,7 @@ impl Ending<'_> {
         let is_answered = turn.answer().is_some();
         let mut open_task = turn.task_id;
         let mut may_have_run = false;
+        let mut question = Question::default();
         let failure = match turn.result {
             Ok(outcome) => {
                 Live::new(self.output, Show::Outcome).finish(&outcome)?;
@@ -117,7 +139,8 @@ impl Ending<'_> {
                         Error::Ended(task.into()).into()
                     }
                     Outcome::Task(task) if !is_answered && next < steps => {
-                        let asks = format!("it asks: {}", task.question().unwrap_or_default());
+                        question = Question::of(&task).unwrap_or_default();
+                        let asks = format!("it asks: {}", plain_text::question(&question));
                         Failure::new(Exit::Paused, "paused", asks, "")
                     }
                     _ => {
@@ -140,8 +163,12 @@ impl Ending<'_> {
                 let asked = self.fleet.ledger().approval_of(&key, &id).await.map_err(Error::from)?;
                 let mut flags = after(&key, &id);
                 flags.extend(asked.into_iter().flat_map(|asked| ["--question".into(), asked.id]));
-                flags.extend(["--answer", "TEXT"].map(String::from));
-                format!("answer and go on with: {}", self.command(next, &flags))
+                let ways = ways_to_decide(&question, "and go on with", |decision| {
+                    let decision = if decision.is_empty() { &["--answer", "TEXT"] } else { decision };
+                    let decision = decision.iter().map(ToString::to_string);
+                    self.command(next, &Vec::from_iter(flags.iter().cloned().chain(decision)))
+                });
+                ways.join("\n")
             }
             (Some(id), _) => {
                 format!("its task was not canceled; go on with: {}", self.command(next, &after(&key, &id)))

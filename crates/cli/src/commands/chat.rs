@@ -6,32 +6,38 @@ use std::{
 };
 
 use a2ax_client::{Outcome, Watch};
-use a2ax_config::folders;
+use a2ax_config::{
+    attachments::attachments,
+    folders,
+    ledger::{Choice, Meant},
+};
 use a2ax_fleet::{Pause, Thread};
 use a2ax_proto::{Message, TaskState};
+use clap::Parser;
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::time::timeout;
 
 use crate::{
-    args,
+    args::{self, ChatReply, Draft},
+    compose,
     connect::Agent,
     failure::{Exit, Failure},
     interrupt::bounded,
     output::{Live, Output, Show},
-    save,
     screen::excerpt,
 };
 
 /// How long a canceled turn waits for the agent to name the task that is to be canceled.
 const NAMES_TASK_WITHIN: Duration = Duration::from_secs(3);
 const HELP: &str = "Ctrl-C cancels a turn or a question, /new starts another conversation, /quit or Ctrl-D leaves";
+const HOW_TO_DECIDE: &str = "/approve, /deny [REASON], or /reply with TEXT, --data, --file or --arguments";
 
 struct Chat<'a> {
     agent: Agent,
     output: &'a Output,
     thread: Thread,
     /// The question on the screen.
-    shown: Option<Pause>,
+    shown: Pause,
     /// Whether the next line may be a credential, which the history must not keep.
     wants_authorization: bool,
 }
@@ -40,7 +46,7 @@ pub async fn run(given: args::Chat, output: &Output) -> Result<Exit, Failure> {
     let agent = Agent::addressed(&given.connection, output)?;
     let deadline = agent.deadline;
     let thread = Thread { task_id: None, context_id: given.context_id };
-    let mut chat = Chat { agent, output, thread, shown: None, wants_authorization: false };
+    let mut chat = Chat { agent, output, thread, shown: Pause::default(), wants_authorization: false };
     let is_typed = io::stdin().is_terminal();
     let opening = async {
         let agent = &chat.agent;
@@ -88,7 +94,7 @@ pub async fn run(given: args::Chat, output: &Output) -> Result<Exit, Failure> {
         match line.trim_start_matches('\u{feff}').trim() {
             "" => {}
             "/quit" | "/exit" => break,
-            "/help" => output.aside(HELP),
+            "/help" => output.aside(&format!("{HELP}\nat a question: {HOW_TO_DECIDE}")),
             "/new" => chat.thread = Thread::default(),
             text => {
                 if !chat.wants_authorization
@@ -129,15 +135,37 @@ fn broken_input(error: impl std::fmt::Display) -> Failure {
 impl Chat<'_> {
     async fn show_task(&mut self) -> Result<(), Failure> {
         if let Some(id) = self.thread.task_id.clone() {
-            self.follow(&Outcome::Task(self.agent.client.get_task(id).await?));
+            self.follow(&Outcome::Task(self.agent.client.get_task(id).await?)).await;
         }
         Ok(())
     }
 
+    /// What a line says: a message, or a decision about the question.
+    fn read(&self, line: &str) -> Result<(Message, Choice), Failure> {
+        let (command, rest) = line.split_once(' ').unwrap_or((line, ""));
+        let words = match command {
+            "/deny" => return Ok((Message::default(), Choice::Deny(rest.trim().to_owned()))),
+            "/approve" => shlex::split(&format!("--approve {rest}")),
+            "/reply" => shlex::split(rest),
+            _ => return Ok((Message::user(line), Choice::Answer)),
+        };
+        let words = words.ok_or_else(|| Failure::usage("a quote is not closed", "quote words as a shell would"))?;
+        let ChatReply { text, files, data, decision } = ChatReply::try_parse_from(words)?;
+        let draft = Draft { text, files, data, decision, ..Draft::default() };
+        let limits = self.agent.config.limits();
+        Ok((compose::message(&draft, None, limits)?.message, compose::choice(&draft.decision, limits)?))
+    }
+
     async fn turn(&mut self, text: &str) -> Result<Exit, Failure> {
         let agent = &self.agent;
+        let (typed, choice) = self.read(text)?;
         let Thread { task_id, context_id } = self.thread.clone();
-        let message = Message { task_id, context_id, ..Message::user(text) };
+        let typed = Message { task_id, context_id, ..typed };
+        let meant = Meant::Shown(self.shown.clone());
+        let Some(message) = bounded(agent.deadline, agent.prepare(typed, choice, &meant, self.output)).await? else {
+            self.output.aside(&agent.way_back.after_unsent_denial(&self.thread.task_id.take().unwrap_or_default()));
+            return Ok(Exit::Done);
+        };
         let mut watch = agent.config.watch_options().send(&agent.client, message.clone().into());
         let mut live = Live::new(self.output, Show::EachEvent);
         let mut outcome = None;
@@ -146,7 +174,6 @@ impl Chat<'_> {
             if agent.has_card() {
                 agent.client.card().await?;
             }
-            agent.journal.before_sending(&message, self.shown.as_ref(), &agent.client).await?;
             is_sent = true;
             while self.next(&mut watch, &message, &mut live, &mut outcome).await? {}
             Ok(())
@@ -157,7 +184,7 @@ impl Chat<'_> {
         {
             live.finish(outcome)?;
             agent.journal.saw_after_turn(outcome).await;
-            self.follow(outcome);
+            self.follow(outcome).await;
             return Ok(Exit::of_outcome(outcome));
         }
         let Err(failure) = result else { return Ok(Exit::Error) };
@@ -166,6 +193,7 @@ impl Chat<'_> {
                 timeout(NAMES_TASK_WITHIN, self.next(&mut watch, &message, &mut live, &mut outcome)).await;
         }
         live.break_off();
+        let failure = agent.after_failed(&message, failure).await;
         let task = outcome.as_ref().and_then(Outcome::task);
         let context_id = task.map(|task| task.context_id.clone()).filter(|id| !id.is_empty());
         self.thread.context_id = context_id.or(self.thread.context_id.take());
@@ -209,18 +237,22 @@ impl Chat<'_> {
     }
 
     /// Says what the answer left out, and aims the next line at the question if there is one.
-    fn follow(&mut self, outcome: &Outcome) {
+    async fn follow(&mut self, outcome: &Outcome) {
+        self.output.recall(self.agent.journal.recall(outcome).await);
         let (task, context_id) = match outcome {
             Outcome::Task(task) => (Some(task), Some(task.context_id.clone())),
             Outcome::Message(message) => (None, message.context_id.clone()),
         };
         self.thread.context_id = context_id.filter(|id| !id.is_empty()).or(self.thread.context_id.take());
         self.thread.task_id = task.filter(|task| task.status.state.is_paused()).map(|task| task.id.clone());
-        self.shown = task.map(Pause::of);
+        self.shown = task.map(Pause::of).unwrap_or_default();
         self.wants_authorization = task.is_some_and(|task| task.status.state == TaskState::AuthRequired);
-        match task.filter(|task| task.status.state.is_paused() && save::attachments(outcome).is_empty()) {
+        match task.filter(|task| task.status.state.is_paused() && attachments(outcome).is_empty()) {
             Some(asking) => self.output.state(asking),
             None => self.output.afterword(outcome, &self.agent.way_back),
+        }
+        if task.and_then(|task| self.output.question_of(task)).is_some_and(|question| !question.calls.is_empty()) {
+            self.output.aside(&format!("decide with {HOW_TO_DECIDE}"));
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{
     failure::{Exit, Failure},
     output::{
         Output,
-        describe::{age, shortener, table_if_any},
+        describe::{age, table_if_any},
     },
     way_back::WayBack,
 };
@@ -50,7 +50,7 @@ pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
         rows.push(Row { task: SentTask { agent, ..task }, current, error });
     }
     let known = if output.is_json() { Vec::new() } else { journal.tasks(SentFilter::default()).await? };
-    output.values(&rows, || describe(&rows, shortener(known.iter().map(|task| &*task.id))))?;
+    output.values(&rows, || describe(&rows, ledger::shortener(known.iter().map(|task| &*task.id))))?;
     for news in ended {
         output.remark(&news);
     }

@@ -1,14 +1,14 @@
 //! `a2ax send` and `a2ax stream`: send one message, and show what comes of it.
 
 use a2ax_client::Outcome;
-use a2ax_config::AgentCatalog;
+use a2ax_config::{AgentCatalog, ledger::Meant, wire_log::without_secrets_of};
 use a2ax_fleet::SKILL_KEY;
-use a2ax_proto::{AgentSkill, SendMessage};
+use a2ax_proto::{AgentSkill, Message, SendMessage};
 
 use crate::{
     args::{Draft, Format, Send, is_plain_address},
     compose,
-    connect::Agent,
+    connect::{Agent, STARTED},
     failure::{Exit, Failure},
     follow::Follow,
     hints::Feature,
@@ -16,7 +16,6 @@ use crate::{
     output::{Output, Show},
     save,
     screen::excerpt,
-    verbose,
     way_back::quoted,
 };
 
@@ -32,6 +31,9 @@ pub async fn stream(mut send: Send, output: &Output) -> Result<Exit, Failure> {
 
 pub async fn run(send: Send, output: &Output) -> Result<Exit, Failure> {
     let flags = &send.connection;
+    if send.draft.decision.is_given() && send.task_id.is_none() && !send.continuing {
+        return Err(Failure::usage("a decision needs a question", "add --continue, or --task-id ID"));
+    }
     let (agent, task_id) = match &send.task_id {
         Some(reference) => Agent::of_task(reference, flags, output).await.map(|(agent, id)| (agent, Some(id)))?,
         None => {
@@ -70,10 +72,10 @@ pub async fn deliver(agent: &Agent, message: SendMessage, draft: &Draft, output:
     let webhook = message.configuration.push.clone();
     bounded(agent.deadline, check_against_card(agent, draft, output)).await?;
     let needed = if webhook.is_some() { Some(Feature::Push) } else { draft.stream.then_some(Feature::Streaming) };
-    match send_and_follow(agent, message, draft, output).await {
+    match decide_and_send(agent, message, draft, output).await {
         Ok(exit) => Ok(exit),
         Err(mut failure) => {
-            failure.message = verbose::without_secrets_of(webhook.as_ref(), failure.message);
+            failure.message = without_secrets_of(webhook.as_ref(), failure.message);
             Err(agent.explain(failure, needed).await)
         }
     }
@@ -109,18 +111,35 @@ async fn check_against_card(agent: &Agent, draft: &Draft, output: &Output) -> Re
     Err(Failure::new(Exit::Usage, "unknown_skill", format_args!("the agent has no skill {wanted:?}"), hint))
 }
 
+async fn decide_and_send(agent: &Agent, typed: SendMessage, draft: &Draft, output: &Output) -> Result<Exit, Failure> {
+    let choice = compose::choice(&draft.decision, agent.config.limits())?;
+    if let Some(folder) = &draft.save {
+        save::prepare(folder)?;
+    }
+    let task_id = typed.message.task_id.clone().unwrap_or_default();
+    let meant = draft.pause.clone().map_or(Meant::OpenAt(*STARTED), Meant::Key);
+    let Some(sent) = bounded(agent.deadline, agent.prepare(typed.message, choice, &meant, output)).await? else {
+        output.remark(&agent.way_back.after_unsent_denial(&task_id));
+        let task = bounded(agent.deadline, async { Ok(agent.client.get_task(task_id).await?) }).await?;
+        return output.outcome(&Outcome::Task(task)).and(Ok(Exit::Paused));
+    };
+    match send_and_follow(agent, SendMessage { message: sent.clone(), ..typed }, &sent, draft, output).await {
+        Ok(exit) => Ok(exit),
+        Err(failure) => Err(agent.after_failed(&sent, failure).await),
+    }
+}
+
 async fn send_and_follow(
     agent: &Agent,
     mut message: SendMessage,
+    sent: &Message,
     draft: &Draft,
     output: &Output,
 ) -> Result<Exit, Failure> {
-    let sent = message.message.clone();
     message.configuration.history_length = output.history_length(draft.history_length);
-    bounded(agent.deadline, async { Ok(agent.journal.before_sending(&sent, None, &agent.client).await?) }).await?;
     if draft.return_immediately {
         let outcome = bounded(agent.deadline, async { Ok(agent.client.start(message).await?) }).await?;
-        agent.journal.sent(&sent, &outcome.clone().into()).await;
+        agent.journal.sent(sent, &outcome.clone().into()).await;
         agent.journal.saw(&outcome).await;
         match (&outcome, output.format) {
             // There is no answer yet, and the id is what a script needs to get it.
@@ -130,16 +149,13 @@ async fn send_and_follow(
         output.afterword(&outcome, &agent.way_back);
         return output.check_understood(&outcome).map(|()| Exit::Done);
     }
-    if let Some(folder) = &draft.save {
-        save::prepare(folder)?;
-    }
     let mut options = agent.config.watch_options();
     // Without a card, only the user can say that the agent streams.
     options.streaming = (draft.stream && !agent.has_card()).then_some(true);
     let follow = Follow {
         agent,
         output,
-        sent: Some(&sent),
+        sent: Some(sent),
         show: if draft.stream { Show::EachEvent } else { Show::Outcome },
         history_length: message.configuration.history_length,
         save_in: draft.save.as_deref(),

@@ -81,6 +81,7 @@ async fn call(command: TaskCommand, agent: &Agent, output: &Output) -> Result<Ex
 async fn get(task: GetTask, agent: &Agent, output: &Output) -> Result<(), Failure> {
     let outcome = Outcome::Task(agent.client.get_task(task).await?);
     agent.journal.saw(&outcome).await;
+    output.recall(agent.journal.recall(&outcome).await);
     output.outcome(&outcome)?;
     output.afterword(&outcome, &agent.way_back);
     output.check_understood(&outcome)

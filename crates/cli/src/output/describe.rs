@@ -106,21 +106,6 @@ pub fn age(since: Timestamp) -> String {
     }
 }
 
-/// Cuts an id to eight characters, or to as many as tell it from `all` the others.
-pub fn shortener<'a>(all: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> String {
-    let mut all = Vec::from_iter(all);
-    all.sort_unstable();
-    move |id| {
-        let before = all.partition_point(|other| *other < id);
-        let after = all.partition_point(|other| *other <= id);
-        let neighbours = all[..before].last().into_iter().chain(all.get(after));
-        let shared = neighbours.map(|other| other.chars().zip(id.chars()).take_while(|(a, b)| a == b).count()).max();
-        // A version 7 UUID starts with the time, so the next task would share its first eight.
-        let least = if id.get(13..15) == Some("-7") { 13 } else { 8 };
-        id.chars().take(least.max(shared.unwrap_or_default() + 1)).collect()
-    }
-}
-
 /// A table under these headings, or nothing if it has no rows.
 pub fn table_if_any(headings: &[&str], rows: Vec<Vec<String>>) -> String {
     if rows.is_empty() { String::new() } else { table([heading(headings)].into_iter().chain(rows)) }

@@ -6,10 +6,17 @@ pub mod describe;
 mod live;
 mod reading;
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use a2ax_client::{Notice, Outcome};
-use a2ax_proto::{Content, Event, Task, TaskState, json};
+use a2ax_config::{
+    attachments::attachments,
+    plain_text::{self, json_for_screen},
+};
+use a2ax_proto::{Content, Event, Task, TaskState, approval::Question, json};
 pub use board::Board;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
@@ -19,8 +26,7 @@ use serde::Serialize;
 use crate::{
     args::{Display, Format},
     failure::{Exit, Failure},
-    save,
-    screen::{for_screen, json_for_screen},
+    screen::for_screen,
     way_back::WayBack,
 };
 
@@ -40,6 +46,8 @@ pub struct Output {
     spinner: ProgressBar,
     /// The same for a [`Board`].
     board: MultiProgress,
+    /// What the task that is printed next asks, if only the ledger knows.
+    recalled: Arc<Mutex<Option<Question>>>,
 }
 
 impl Output {
@@ -60,6 +68,7 @@ impl Output {
             is_for_screen: terminal || format == Format::Pretty,
             spinner: ProgressBar::hidden(),
             board: MultiProgress::with_draw_target(ProgressDrawTarget::hidden()),
+            recalled: Arc::default(),
         }
     }
 
@@ -77,6 +86,14 @@ impl Output {
 
     pub fn reports_in_json(&self) -> bool {
         self.is_format_given && self.is_json()
+    }
+
+    pub fn recall(&self, question: Option<Question>) {
+        *self.recalled.lock().unwrap_or_else(PoisonError::into_inner) = question;
+    }
+
+    pub fn question_of(&self, task: &Task) -> Option<Question> {
+        self.recalled.lock().unwrap_or_else(PoisonError::into_inner).clone().or_else(|| Question::of(task))
     }
 
     pub fn write(&self, text: &str) -> Result<(), Failure> {
@@ -123,7 +140,7 @@ impl Output {
     /// Prints a task or a direct answer that was not shown as it came.
     pub fn outcome(&self, outcome: &Outcome) -> Result<(), Failure> {
         match (self.format, outcome) {
-            _ if self.gives_readings => self.json(&reading::Whole::of(outcome)),
+            _ if self.gives_readings => self.json(&reading::Whole::of(outcome, |task| self.question_of(task))),
             (Format::Json, Outcome::Task(task)) => self.json(task),
             (Format::Json | Format::Jsonl, _) => self.event(&outcome.clone().into()),
             (Format::Pretty, Outcome::Task(task)) => self.write(&describe::task(task)),
@@ -169,7 +186,7 @@ impl Output {
 
     /// Says on stderr what the answer leaves out: files, a question or a reason, and how to go on.
     pub fn afterword(&self, outcome: &Outcome, way_back: &WayBack) {
-        let files = save::attachments(outcome);
+        let files = attachments(outcome);
         for file in &files {
             match &file.file.first.content {
                 Content::Url(url) => self.remark(&format!("file: {} at {url}", file.name)),
@@ -201,8 +218,8 @@ impl Output {
         if state == TaskState::Completed && gave_nothing {
             self.aside("the agent completed the task without a word");
         }
-        if state.is_paused() {
-            self.aside(&format!("answer with: {} TEXT", way_back.command("reply", &task.id)));
+        if let Some(question) = self.question_of(task) {
+            self.aside(&way_back.decisions(&question, &task.id).join("\n"));
         } else if !state.is_terminal() {
             self.aside(&format!("wait for it with: {}", way_back.command("get --wait", &task.id)));
         }
@@ -212,13 +229,21 @@ impl Output {
     pub fn state(&self, task: &Task) {
         let state = task.status.state;
         if state != TaskState::Completed {
-            let said = task.question().or(task.reason()).filter(|said| !said.is_empty());
+            let question = self.question_of(task).map(|question| plain_text::question(&question));
+            let said = question.or(task.reason()).filter(|said| !said.is_empty());
             let label = style(state).for_stderr().bold();
             let label = if state.is_terminal() { label.red() } else { label.yellow() };
             match said {
                 Some(said) => self.to_stderr(&format!("{label}: {}", for_screen(&said))),
                 None => self.to_stderr(&label.to_string()),
             }
+        }
+    }
+
+    /// Shows what is about to be decided, if its words alone would not tell.
+    pub fn deciding(&self, question: &Question) {
+        if plain_text::has_more_than_words(question) {
+            self.remark(&format!("the question: {}", plain_text::question(question)));
         }
     }
 

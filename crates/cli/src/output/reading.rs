@@ -2,10 +2,12 @@
 //! agent's habits.
 
 use a2ax_client::Outcome;
-use a2ax_proto::{Content, Event, TaskState};
+use a2ax_config::{attachments::attachments, ledger::pause_key, plain_text};
+use a2ax_proto::{
+    Content, Event, Task, TaskState,
+    approval::{Abilities, Question},
+};
 use serde::Serialize;
-
-use crate::save;
 
 /// What one event changed.
 #[derive(Serialize)]
@@ -63,6 +65,8 @@ pub struct Whole {
     progress: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     question: Option<String>,
+    #[serde(flatten)]
+    asking: Option<Asking>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     /// Data that the answer leaves out because there is text.
@@ -70,6 +74,22 @@ pub struct Whole {
     data: Vec<a2ax_proto::Json>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<File>,
+}
+
+/// The question of a paused task, and what can be done about it.
+#[derive(Serialize)]
+struct Asking {
+    abilities: Abilities,
+    /// The question as plain text for a person.
+    shown: String,
+    pause: String,
+    asked: Question,
+}
+
+impl Asking {
+    fn of(task: &Task, asked: Question) -> Self {
+        Self { abilities: asked.abilities(), shown: plain_text::question(&asked), pause: pause_key(task), asked }
+    }
 }
 
 #[derive(Serialize)]
@@ -80,13 +100,14 @@ struct File {
 }
 
 impl Whole {
-    pub fn of(outcome: &Outcome) -> Self {
+    pub fn of(outcome: &Outcome, question_of: impl Fn(&Task) -> Option<Question>) -> Self {
+        let asking = outcome.task().and_then(|task| Some(Asking::of(task, question_of(task)?)));
         let reading = outcome.reading();
         let (context_id, state) = match outcome {
             Outcome::Task(task) => (Some(task.context_id.clone()), task.status.state),
             Outcome::Message(message) => (message.context_id.clone(), TaskState::Completed),
         };
-        let files = save::attachments(outcome).into_iter().map(|attachment| File {
+        let files = attachments(outcome).into_iter().map(|attachment| File {
             url: if let Content::Url(url) = &attachment.file.first.content { Some(url.clone()) } else { None },
             name: attachment.name,
         });
@@ -100,7 +121,8 @@ impl Whole {
             answer,
             thoughts: reading.thoughts(),
             progress: reading.progress(),
-            question: reading.question(),
+            question: asking.as_ref().map(|asking| asking.asked.to_string()),
+            asking,
             reason: reading.reason(),
             data: reading.data_beside_text().into_iter().cloned().collect(),
             files: files.collect(),

@@ -8,6 +8,8 @@ mod certificates;
 mod codegen;
 #[cfg(unix)]
 mod completion;
+#[cfg(unix)]
+mod decisions;
 mod demo;
 mod discovery;
 mod doctor;

@@ -137,7 +137,7 @@ async fn a_question_is_approved_once_or_denied_and_audited() {
     let audit = a2ax(&["approvals", "audit"]).await.json();
     assert_eq!(
         [column(&audit, "outcome"), column(&audit, "detail"), column(&audit, "agent")],
-        [["denied", "approved"], ["too risky", ""], ["a", "a"]]
+        [["denied", "answered"], ["too risky", ""], ["a", "a"]]
     );
 }
 
@@ -163,7 +163,7 @@ async fn a_hub_s_agents_are_discovered_and_its_inbox_is_decided() {
         a2ax(&["task", "get", "--wait", "last", "-o", "text"]).await.exits(exit).prints(answer);
     }
     let audit = a2ax(&[&["approvals", "audit"][..], &operator].concat()).await.json();
-    assert_eq!([column(&audit, "outcome"), column(&audit, "by")], [["denied", "approved"], ["ops", "ops"]]);
+    assert_eq!([column(&audit, "outcome"), column(&audit, "by")], [["denied", "answered"], ["ops", "ops"]]);
     a2ax(&["approvals", "list"]).await.prints("[]\n");
 }
 
@@ -222,7 +222,8 @@ async fn listen_prints_the_pushes_that_have_its_token() {
 
 /// The first column of a table.
 fn printed_ids(table: &Ran) -> Vec<String> {
-    table.stdout.lines().skip(1).map(|line| line.split(' ').next().unwrap().to_owned()).collect()
+    let rows = table.stdout.lines().skip(1).filter(|line| !line.starts_with(' '));
+    rows.map(|line| line.split(' ').next().unwrap().to_owned()).collect()
 }
 
 #[tokio::test]

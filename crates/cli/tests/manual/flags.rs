@@ -24,12 +24,13 @@ const OWN_HEADINGS: [&str; 2] = ["Arguments", "Options"];
 
 /// A group's title is "HEADING flags", except for the groups that have these flags.
 /// The help can use one heading for different groups, but a page needs one title for each.
-const TITLES: [(&str, &str, &str); 7] = [
+const TITLES: [(&str, &str, &str); 8] = [
     ("Agent", "--endpoint", "Connection flags"),
     ("Agents", "--config", "Flags for many agents"),
     ("Callers", "--token", "Caller flags"),
     ("Credentials", "--bearer", "Credential flags"),
     ("Credentials", "--bearer-env", "Flags for credentials in variables"),
+    ("Decision", "--pause", "Pause flags"),
     ("Limits", "--max-runs", "Server limit flags"),
     ("Limits", "--timeout", "Client limit flags"),
 ];

@@ -1,9 +1,12 @@
 //! One agent, with all that is needed to call it.
 
 use a2ax_client::ClientBuilder;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Overrides, agent_key};
 use crate::{AgentConfig, Error, Secret, own_token, text::filled};
+
+const UNSAFE_IN_A_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// An agent that a [`AgentCatalog`](crate::AgentCatalog) has found, with the settings of every source merged.
 #[derive(Clone)]
@@ -36,6 +39,16 @@ impl Target {
     /// Fails if the address cannot be parsed.
     pub fn key(&self) -> Result<String, Error> {
         agent_key::of(self.name.as_deref(), &self.config)
+    }
+
+    /// The agent of this name at the hub that this target is, with the same credentials.
+    pub fn behind_hub(&self, agent: &str) -> Self {
+        let mut target = self.clone();
+        let url = self.config.url.trim();
+        let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+        let hub = address.split("/agents/").next().unwrap_or(address).trim_end_matches('/');
+        target.config.url = format!("{hub}/agents/{}{query}", utf8_percent_encode(agent, UNSAFE_IN_A_SEGMENT));
+        target
     }
 
     /// Reads the secrets and certificates, and gives a builder for the agent's client.

@@ -1,14 +1,20 @@
 //! Keeps the ledger in step with the calls that one command makes to one agent.
 
+use std::sync::Arc;
+
 use a2ax_client::{
     Client, Outcome,
     locate::{Locator, LocatorStore},
 };
-use a2ax_fleet::{Journal, Pause, Thread};
-use a2ax_proto::{Event, Message};
+use a2ax_fleet::{Approval, ApprovalState, Journal, MemoryLedger, Thread};
+use a2ax_proto::{Event, Message, approval::Question};
 use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
+use super::{
+    Choice, Meant, Prepared,
+    prepare::{Preparation, recalled},
+};
 use crate::{CredentialsConfig, Error, Target, files::trusted};
 
 /// One agent's part of the user's ledger. The ledger is opened on first use.
@@ -37,22 +43,46 @@ impl AgentJournal {
         })
     }
 
-    /// Brings a task's approval up to date before this message answers it. `shown` is the question that the
-    /// user saw.
+    /// Decides the meant question of the task that `message` names, and gives what to send for that. A message
+    /// without a task passes as it is. After the send, call [`sent`](Self::sent) or [`failed`](Self::failed).
     ///
     /// # Errors
     ///
-    /// Fails only if the question is no longer open, in which case the message must not be sent.
-    pub async fn before_sending(&self, message: &Message, shown: Option<&Pause>, client: &Client) -> Result<(), Error> {
-        let Some(task_id) = &message.task_id else { return Ok(()) };
-        let Some(journal) = self.open_existing().await else { return Ok(()) };
-        match journal.before_answer(&self.key, task_id, shown, client).await {
-            Err(error @ a2ax_fleet::Error::NotOpen) => Err(error.into()),
-            result => {
-                self.report(result);
-                Ok(())
+    /// Fails as [`Journal::prepare_answer`] does, in which case nothing must be sent.
+    pub async fn prepare(
+        &self,
+        message: Message,
+        choice: Choice,
+        meant: &Meant,
+        client: &Client,
+    ) -> Result<Prepared, Error> {
+        let Some(task_id) = message.task_id.clone() else {
+            if choice != Choice::Answer || matches!(meant, Meant::Key(_)) {
+                return Err(a2ax_fleet::Error::NotOpen.into());
             }
+            return Ok(Prepared { question: Question::default(), message: Some(message) });
+        };
+        // Without a ledger the decision is still put in the agent's terms, and an a2ax server still checks its pause.
+        let journal = self.open().await.cloned().unwrap_or_else(|| Journal::new(Arc::new(MemoryLedger::default())));
+        let preparation = Preparation { journal: &journal, client, agent: &self.key, task_id: &task_id };
+        Ok(preparation.run(message, choice, meant).await?)
+    }
+
+    /// Opens the question again if the agent has not taken this message, and says whether it surely has not.
+    /// No `cause` means that the wait was given up, so that the message may have arrived.
+    pub async fn failed(&self, message: &Message, cause: Option<&a2ax_client::Error>) -> bool {
+        let Some(task_id) = &message.task_id else { return false };
+        let Some(journal) = self.open().await else { return false };
+        let state = async || self.approval_of(task_id).await.map(|record| record.state);
+        if state().await != Some(ApprovalState::Resuming) {
+            return false;
         }
+        let given_up = a2ax_client::Error::OutcomeUnknown {
+            message_id: message.message_id.clone(),
+            cause: Box::new(a2ax_client::Error::Setting("the command stopped waiting".into())),
+        };
+        self.report(journal.answer_failed(&self.key, message, cause.unwrap_or(&given_up)).await);
+        state().await == Some(ApprovalState::Pending)
     }
 
     /// Remembers a message that the agent has taken, given the first event of its watch.
@@ -75,6 +105,12 @@ impl AgentJournal {
         self.note(outcome, SeenAfter::Turn).await;
     }
 
+    /// What a paused task asked, if it no longer says so itself. Call it after [`saw`](Self::saw).
+    pub async fn recall(&self, outcome: &Outcome) -> Option<Question> {
+        let task = outcome.task().filter(|task| task.status.state.is_paused())?;
+        recalled(task, self.approval_of(&task.id).await)
+    }
+
     /// Where the next message belongs: the agent's paused task, or else the last conversation.
     ///
     /// # Errors
@@ -93,6 +129,11 @@ impl AgentJournal {
                 SeenAfter::Turn => journal.saw_after_turn(&self.key, task).await,
             });
         }
+    }
+
+    async fn approval_of(&self, task_id: &str) -> Option<Approval> {
+        let ledger = self.open_existing().await?.ledger();
+        self.report(ledger.approval_of(&self.key, task_id).await.map_err(a2ax_fleet::Error::from))?
     }
 
     async fn open(&self) -> Option<&Journal> {

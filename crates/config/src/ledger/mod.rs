@@ -4,17 +4,25 @@
 //! agent of any remembered task again.
 
 mod agent_journal;
-mod approval_id;
 mod check;
+mod choice;
 mod find;
+mod inbox;
+mod meant;
+mod prepare;
+mod short_id;
 
 use std::{env, path::PathBuf, sync::Arc};
 
 use a2ax_fleet::{Journal, SqliteLedger};
 pub use agent_journal::AgentJournal;
-pub use approval_id::{find_approval, short_approval_id};
 pub use check::{TaskChecks, check_tasks};
+pub use choice::{Choice, Edit};
 pub use find::{TaskLocation, find_task, locate_task};
+pub use inbox::LocalInbox;
+pub use meant::{Meant, pause_key};
+pub use prepare::Prepared;
+pub use short_id::{find_approval, short_approval_id, shortener};
 
 use crate::{Error, folders};
 

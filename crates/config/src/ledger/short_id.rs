@@ -1,4 +1,4 @@
-//! Short forms of an approval's id, for people to type.
+//! Short forms of the ids of tasks and approvals, for people to type.
 //!
 //! A hub's id is `TASK.PAUSE`. Its start alone would also fit the task's next question, which nobody has read, so
 //! its short form keeps the end of the pause too.
@@ -8,6 +8,21 @@ use a2ax_proto::approval::Approval;
 use crate::Error;
 
 const PAUSE_DIGITS: usize = 6;
+
+/// Cuts an id to eight characters, or to as many as tell it from `all` the others.
+pub fn shortener<'a>(all: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> String {
+    let mut all = Vec::from_iter(all);
+    all.sort_unstable();
+    move |id| {
+        let before = all.partition_point(|other| *other < id);
+        let after = all.partition_point(|other| *other <= id);
+        let neighbours = all[..before].last().into_iter().chain(all.get(after));
+        let shared = neighbours.map(|other| other.chars().zip(id.chars()).take_while(|(a, b)| a == b).count()).max();
+        // A version 7 UUID starts with the time, so the next task would share its first eight.
+        let least = if id.get(13..15) == Some("-7") { 13 } else { 8 };
+        id.chars().take(least.max(shared.unwrap_or_default() + 1)).collect()
+    }
+}
 
 /// The short form of an id, given a start of it that no other id has.
 pub fn short_approval_id(id: &str, start: &str) -> String {

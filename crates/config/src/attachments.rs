@@ -1,0 +1,121 @@
+//! Names and writes the files that an agent sent. Its names are suggestions: none can leave the folder,
+//! hide in it, or overwrite anything.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use a2ax_client::Outcome;
+use a2ax_proto::{Content, Part, reading};
+use percent_encoding::percent_decode_str;
+
+use crate::{Error, plain_text::is_unsafe_on_screen};
+
+/// Most file systems allow 255 bytes, and a number may be added.
+const MAX_STEM_BYTES: usize = 200;
+const MAX_EXTENSION_BYTES: usize = 20;
+
+/// A file, with a name made from the one that the agent suggests.
+#[non_exhaustive]
+pub struct Attachment<'a> {
+    /// Safe as the name of a file on any system.
+    pub name: String,
+    /// Its content.
+    pub file: reading::File<'a>,
+}
+
+impl Attachment<'_> {
+    /// Writes its content to a file that did not exist, and gives that file's path. `copies` counts the names
+    /// that have been tried for files of this name, so that many of them take no longer each.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be written, and then leaves none behind.
+    pub fn write_new(&self, folder: &Path, copies: &mut usize, bytes: &[u8]) -> Result<PathBuf, Error> {
+        let (stem, extension) = split_extension(&self.name);
+        loop {
+            *copies += 1;
+            let path =
+                folder.join(if *copies == 1 { self.name.clone() } else { format!("{stem}-{copies}{extension}") });
+            // `create_new` also refuses to follow a link that someone left under that name.
+            let mut file = match File::create_new(&path) {
+                Ok(file) => file,
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+                Err(error) => return Err(Error::write(&path)(error)),
+            };
+            if let Err(error) = file.write_all(bytes) {
+                // Half a file would pass for a whole one.
+                let _ = fs::remove_file(&path);
+                return Err(Error::write(&path)(error));
+            }
+            return Ok(path);
+        }
+    }
+}
+
+/// The files of a task or a direct answer.
+pub fn attachments(outcome: &Outcome) -> Vec<Attachment<'_>> {
+    let files = outcome.reading().files().into_iter();
+    files.map(|file| Attachment { name: name_of(file.first, file.artifact_name), file }).collect()
+}
+
+/// The last segment of a URL's path, given what follows its `://`.
+pub fn name_in_url(after_scheme: &str) -> Option<String> {
+    let (_, name) = after_scheme.split(['?', '#']).next()?.rsplit_once('/')?;
+    Some(percent_decode_str(name).decode_utf8_lossy().into_owned()).filter(|name| !name.is_empty())
+}
+
+fn name_of(part: &Part, artifact_name: Option<&str>) -> String {
+    let in_url = || match &part.content {
+        Content::Url(url) => name_in_url(url.split_once("://").map_or(url, |(_, rest)| rest)),
+        _ => None,
+    };
+    // fasta2a 0.6 has no field for the name, so its agents use the metadata.
+    let named = part.filename.clone().or_else(|| part.metadata.parse("name")).or_else(in_url);
+    let made_up = || {
+        let stem = artifact_name.unwrap_or("file");
+        match part.media_type.as_deref().and_then(extension_for) {
+            Some(extension) if !stem.contains('.') => format!("{stem}.{extension}"),
+            _ => stem.to_owned(),
+        }
+    };
+    safe_file_name(&named.unwrap_or_else(made_up))
+}
+
+/// `mime_guess` lists extensions alphabetically, so the one that matches the subtype goes first.
+fn extension_for(media_type: &str) -> Option<&'static str> {
+    match media_type.split(';').next()?.trim() {
+        "text/plain" => Some("txt"),
+        "application/octet-stream" => Some("bin"),
+        essence => {
+            let known = mime_guess::get_mime_extensions_str(essence)?;
+            known.iter().find(|extension| essence.ends_with(**extension)).or(known.first()).copied()
+        }
+    }
+}
+
+fn safe_file_name(suggested: &str) -> String {
+    let last = suggested.rsplit(['/', '\\']).next().unwrap_or_default().trim().trim_end_matches(['.', ' ']);
+    let name = last
+        .replace(|letter: char| letter.is_control() || is_unsafe_on_screen(letter) || "<>:\"|?*".contains(letter), "_");
+    let (stem, extension) = split_extension(if name.is_empty() { "file" } else { &name });
+    let stem = &stem[..stem.floor_char_boundary(MAX_STEM_BYTES)];
+    // Windows takes these names for devices, whatever their extension.
+    let device = stem.split('.').next().unwrap_or_default().to_ascii_uppercase();
+    let is_device = matches!(
+        device.trim_end_matches(|letter: char| letter.is_ascii_digit()),
+        "CON" | "PRN" | "AUX" | "NUL" | "COM" | "LPT"
+    );
+    // Shells and tools run dotfiles unasked, and take a leading dash for a flag.
+    let prefix = if stem.starts_with(['.', '-']) || is_device { "_" } else { "" };
+    format!("{prefix}{stem}{extension}")
+}
+
+fn split_extension(name: &str) -> (&str, &str) {
+    match name.rfind('.') {
+        Some(dot) if dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES => name.split_at(dot),
+        _ => (name, ""),
+    }
+}
