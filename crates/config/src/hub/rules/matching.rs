@@ -62,7 +62,7 @@ impl Rule {
 
     fn matches_call(&self, call: Option<&ToolCall>) -> bool {
         let Some(call) = call else { return self.tool.is_none() && self.arguments.is_none() };
-        let is_named = |tool: &String| *tool == call.name || (self.denies() && tool.eq_ignore_ascii_case(&call.name));
+        let is_named = |tool: &String| *tool == call.name || (self.denies() && may_be_of(call, tool));
         if !self.tool.as_ref().is_none_or(is_named) {
             return false;
         }
@@ -74,6 +74,13 @@ impl Rule {
             _ => self.denies(),
         }
     }
+}
+
+/// A call without arguments may bear the name of its interrupt, such as `approve-deploy` in strands-agents 1.72.
+fn may_be_of(call: &ToolCall, tool: &str) -> bool {
+    let name = normalized(&call.name);
+    let tool = normalized(tool);
+    if call.arguments.is_some() { name == tool } else { name.contains(&tool) }
 }
 
 /// Whether a value is the wanted one. An object may have further members.
@@ -176,6 +183,15 @@ mod tests {
             assert_eq!(decided(rules, calling(&calls)), expected, "{tools:?}");
         }
         assert_eq!(decided(rules, Message::agent("read")), Decision::Ask);
+    }
+
+    #[test]
+    fn a_denial_finds_its_tool_in_the_name_of_a_call_without_arguments() {
+        let rules = "{ tool = 'deploy', deny = 'no' }";
+        assert_eq!(decided(rules, calling(&[("approve-deploy", "null")])), Decision::deny("no"));
+        assert_eq!(decided(rules, calling(&[("list_deploys", "{}")])), Decision::Ask);
+        let approving = "{ tool = 'deploy', approve = true }";
+        assert_eq!(decided(approving, calling(&[("approve-deploy", "null")])), Decision::Ask);
     }
 
     #[test]
