@@ -13,12 +13,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 Json = dict[str, Any]
 
-TOOL_ANSWERS = {"42": "found 42", "deployed prod": "deployed"}
+REASON = "not on a Friday"
 USAGE = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
 
 
@@ -35,7 +35,7 @@ class Hold:
 class Answer:
     text: str = ""
     thought: str = ""
-    tool_call: Json | None = None
+    tool_calls: list[Json] = field(default_factory=list)
     hold: Hold | None = None
     text_during_hold: str = ""
     text_after_hold: str = ""
@@ -43,6 +43,8 @@ class Answer:
 
 HOLDS: dict[str, Hold] = defaultdict(Hold)
 HOLDS_LOCK = threading.Lock()
+# The target of each real run of an agent's `deploy`.
+DEPLOYED: list[str] = []
 
 
 def hold_named(name: str) -> Hold:
@@ -88,7 +90,20 @@ def images_in(messages: list[Json]) -> list[str]:
 
 def call_of(tool: str, **arguments: str) -> Json:
     function = {"name": tool, "arguments": json.dumps(arguments)}
-    return {"index": 0, "id": f"call_{uuid.uuid4().hex[:8]}", "type": "function", "function": function}
+    return {"id": f"call_{uuid.uuid4().hex[:8]}", "type": "function", "function": function}
+
+
+def answer_after_tools(verb: str, messages: list[Json]) -> Answer:
+    # Each framework wraps a tool's result in its own way.
+    results = [text_of(message) for message in takewhile(lambda message: message["role"] == "tool", messages[::-1])]
+    if all("deployed prod" in result for result in results):
+        return Answer("deployed")
+    # A refusal may quote a call's id, which can hold any digits.
+    if verb not in ("confirm", "ask") and "42" in results[0]:
+        return Answer("found 42")
+    if any(REASON in result for result in results):
+        return Answer(f"the tool did not run: {REASON}")
+    return Answer("the tool did not run")
 
 
 def answer_to(messages: list[Json]) -> Answer | None:
@@ -99,9 +114,7 @@ def answer_to(messages: list[Json]) -> Answer | None:
     requests = requests_in(messages)
     verb, _, rest = requests[-1].partition(" ")
     if messages[-1]["role"] == "tool":
-        # Each framework wraps a tool's result in its own way.
-        result = re.search("|".join(TOOL_ANSWERS), text_of(messages[-1]))
-        return Answer(TOOL_ANSWERS[result.group()] if result else "the tool did not run")
+        return answer_after_tools(verb, messages)
     match verb:
         case "echo":
             return Answer(rest)
@@ -114,9 +127,11 @@ def answer_to(messages: list[Json]) -> Answer | None:
         case "think":
             return Answer("the answer", thought="SECRET THOUGHT")
         case "tool":
-            return Answer(rest, tool_call=call_of("lookup", key="x"))
+            return Answer(rest, tool_calls=[call_of("lookup", key="x")])
         case "confirm":
-            return Answer(tool_call=call_of("deploy", target="prod"))
+            return Answer(tool_calls=[call_of("deploy", target=target) for target in rest.split() or ["prod"]])
+        case "ask":
+            return Answer(tool_calls=[call_of("ask_and_deploy", target=target) for target in rest.split()])
         case "files":
             return Answer(" ".join(images_in(messages)) or "no files")
         case "fail":
@@ -126,10 +141,10 @@ def answer_to(messages: list[Json]) -> Answer | None:
 
 def as_final_answer(answer: Answer) -> Answer:
     """BeeAI takes an answer only as a call of its own tool."""
-    if answer.tool_call:
+    if answer.tool_calls:
         return answer
     call = call_of("final_answer", response=answer.text + answer.text_after_hold)
-    return Answer(thought=answer.thought, tool_call=call, hold=answer.hold)
+    return Answer(thought=answer.thought, tool_calls=[call], hold=answer.hold)
 
 
 def wait_at(hold: Hold | None) -> Iterator[None]:
@@ -157,6 +172,11 @@ class Handler(BaseHTTPRequestHandler):
                 self.reply(200, {})
             case ["holds", name, "calls"]:
                 self.reply(200, {"calls": hold_named(name).calls})
+            case ["v1", "deploy", target]:
+                DEPLOYED.append(target)
+                self.reply(200, {})
+            case ["deploys", target]:
+                self.reply(200, {"runs": DEPLOYED.count(target)})
             case ["v1", "chat", "completions"]:
                 self.complete(json.loads(self.rfile.read(int(self.headers["content-length"]))))
             case _:
@@ -193,8 +213,8 @@ class Handler(BaseHTTPRequestHandler):
         message: Json = {"role": "assistant", "content": answer.text + answer.text_after_hold or None}
         if answer.thought:
             message["reasoning_content"] = answer.thought
-        if answer.tool_call:
-            message["tool_calls"] = [answer.tool_call]
+        if answer.tool_calls:
+            message["tool_calls"] = answer.tool_calls
         choice = {"index": 0, "message": message, "finish_reason": finish_reason(answer)}
         self.reply(200, head | {"choices": [choice], "usage": USAGE})
 
@@ -218,15 +238,15 @@ class Handler(BaseHTTPRequestHandler):
                 send_delta({"content": answer.text_during_hold})
         for token in tokens(answer.text_after_hold):
             send_delta({"content": token})
-        if answer.tool_call:
-            send_delta({"tool_calls": [answer.tool_call]})
+        for index, call in enumerate(answer.tool_calls):
+            send_delta({"tool_calls": [call | {"index": index}]})
         send_delta({}, finish_reason(answer))
         send({"choices": [], "usage": USAGE})
         self.wfile.write(b"data: [DONE]\n\n")
 
 
 def finish_reason(answer: Answer) -> str:
-    return "tool_calls" if answer.tool_call else "stop"
+    return "tool_calls" if answer.tool_calls else "stop"
 
 
 class Server(ThreadingHTTPServer):

@@ -66,7 +66,10 @@ const deploy = new FunctionTool({
   description: 'Deploys to a target.',
   parameters: z.object({ target: z.string() }),
   requireConfirmation: true,
-  execute: ({ target }) => `deployed ${target}`,
+  execute: async ({ target }) => {
+    await fetch(`${process.env.MODEL_URL}/deploy/${target}`, { method: 'POST' });
+    return `deployed ${target}`;
+  },
 });
 const agent = new LlmAgent({
   name: 'adkjs',

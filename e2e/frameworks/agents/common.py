@@ -2,6 +2,7 @@
 
 import os
 import sys
+from urllib.request import urlopen
 
 MODEL_URL = os.environ["MODEL_URL"]
 STREAM = bool(os.environ.get("STREAM"))
@@ -22,4 +23,6 @@ def lookup(key: str) -> str:
 
 def deploy(target: str) -> str:
     """Deploys to a target."""
+    # The model's server counts the runs, so that no test has to take the agent's word.
+    urlopen(f"{MODEL_URL}/deploy/{target}", data=b"").close()
     return f"deployed {target}"

@@ -21,7 +21,10 @@ const deploy = createTool({
   description: 'Deploys to a target.',
   inputSchema: z.object({ target: z.string() }),
   requireApproval: true,
-  execute: async ({ target }) => `deployed ${target}`,
+  execute: async ({ target }) => {
+    await fetch(`${process.env.MODEL_URL}/deploy/${target}`, { method: 'POST' });
+    return `deployed ${target}`;
+  },
 });
 const agent = new Agent({
   id: 'mastra',

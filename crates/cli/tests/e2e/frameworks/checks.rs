@@ -243,7 +243,8 @@ pub async fn failure(mut route: Route) {
 /// The agent wants a person to approve `deploy(target: "prod")`.
 pub async fn question(mut route: Route) {
     let ran = route.run(&["send", "-otext", "confirm"]).await;
-    ends(&route, "question", &ran, Outcome::Exit(9, "prod".to_owned()));
+    ends(&route, "question", &ran, Outcome::Exit(9, "call: deploy {".to_owned()));
+    assert!(ran.code != 9 || ran.stderr.replace(' ', "").contains(r#"{"target":"prod"}"#), "{ran:#?}");
     assert!(ran.code == 0 || answer_of(&ran).is_empty(), "a question is no answer: {ran:#?}");
 }
 

@@ -1,4 +1,4 @@
-//! Reads the tables of `docs/frameworks.md`.
+//! Reads the tables of `docs/frameworks.md` and `docs/approvals.md`.
 
 use super::{
     agents::{Agent, BY_NAME, IN_CI},
@@ -29,7 +29,7 @@ const PEERS: [(&str, &str); 18] = [
 ];
 
 /// The checks that have exceptions, with the page's name for each.
-const SITUATIONS: [(&str, &str); 10] = [
+const SITUATIONS: [(&str, &str); 11] = [
     ("live", "Live text"),
     ("cut", "Dropped connection"),
     ("restart", "Hub restart"),
@@ -40,6 +40,7 @@ const SITUATIONS: [(&str, &str); 10] = [
     ("cancel", "Cancel"),
     ("failure", "Model failure"),
     ("question", "Tool approval"),
+    ("decision", "Decision on a tool call"),
 ];
 
 /// The tests' words for what a client gets, with the page's.
@@ -118,9 +119,13 @@ fn is_shown_by(answer: &str, pattern: &str) -> bool {
     }
 }
 
-/// The table whose header starts with these cells, with the header as its first row.
 fn table(header: &str) -> Vec<Vec<String>> {
-    let page = docs::read("docs/frameworks.md");
+    table_in("docs/frameworks.md", header)
+}
+
+/// The table whose header starts with these cells, with the header as its first row.
+fn table_in(page: &str, header: &str) -> Vec<Vec<String>> {
+    let page = docs::read(page);
     let lines = page.lines().skip_while(|line| !line.starts_with(header)).take_while(|line| line.starts_with('|'));
     let mut rows = Vec::new();
     for line in lines.filter(|line| !line.starts_with("|---")) {
@@ -154,6 +159,14 @@ pub fn limit(agent: &str, check: &str, way: Way) -> Option<Outcome> {
         }
     }
     None
+}
+
+/// Whether the guide to approvals says yes in this column for the agent's framework.
+pub fn can(agent: &str, heading: &str) -> bool {
+    let framework = label(&PEERS, agent.trim_end_matches("-stream")).unwrap();
+    let rows = table_in("docs/approvals.md", "| Framework | Asks with |");
+    let column = rows[0].iter().position(|found| found == heading).unwrap();
+    rows.iter().find(|row| row[0] == framework).unwrap()[column].starts_with("Yes")
 }
 
 /// What the client gets from the agent, as "DIRECT, HUB".

@@ -15,6 +15,8 @@ use crate::support::HUNG;
 /// What the model says to `hold` before it waits, less the last token, which Mastra keeps back.
 pub const BEFORE_HOLD: &str = "do not";
 pub const WHOLE_ANSWER: &str = "do not deploy to prod today";
+/// The reason for a denial that the model repeats, if it reaches the model.
+pub const REASON: &str = "not on a Friday";
 
 pub async fn port() -> u16 {
     static MODEL: OnceCell<Service> = OnceCell::const_new();
@@ -58,8 +60,7 @@ impl Hold {
     }
 
     async fn post(&self, action: &str) -> Value {
-        let url = format!("http://127.0.0.1:{}/holds/{}/{action}", self.port, self.number);
-        serde_json::from_str(&http().post(url).send().await.unwrap().text().await.unwrap()).unwrap()
+        post(self.port, &format!("holds/{}/{action}", self.number)).await
     }
 }
 
@@ -70,6 +71,29 @@ impl Drop for Hold {
             let _ = write!(model, "POST /holds/{}/release HTTP/1.0\r\n\r\n", self.number);
         }
     }
+}
+
+/// Somewhere to deploy to, whose deploys the model's server counts.
+pub struct Target {
+    pub name: String,
+}
+
+impl Target {
+    /// Later targets sort after earlier ones.
+    pub fn unused() -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        Self { name: format!("prod-{:04}", COUNT.fetch_add(1, Ordering::Relaxed)) }
+    }
+
+    /// How often an agent's tool has really run for it.
+    pub async fn runs(&self) -> u64 {
+        post(port().await, &format!("deploys/{}", self.name)).await["runs"].as_u64().unwrap()
+    }
+}
+
+async fn post(port: u16, path: &str) -> Value {
+    let response = http().post(format!("http://127.0.0.1:{port}/{path}")).send().await.unwrap();
+    serde_json::from_str(&response.text().await.unwrap()).unwrap()
 }
 
 pub fn http() -> reqwest::Client {

@@ -9,6 +9,7 @@ use super::{agents::Agent, line::Line, manual, running::Running};
 use crate::support::{BINARY, Ran, command, home, served::Served};
 
 pub const TOKEN: &str = "secret-1";
+pub const OPERATOR_TOKEN: &str = "secret-2";
 
 pub fn a2ax() -> Command {
     command(env::var_os("BINARY_UNDER_TEST").unwrap_or(BINARY.into()))
@@ -20,6 +21,7 @@ pub async fn start_hub(agents: &str) -> Served {
     fs::write(&config, agents).unwrap();
     let mut serve = a2ax();
     serve.args(["serve", "--listen", "127.0.0.1:0", "--token", &format!("ana={TOKEN}")]);
+    serve.args(["--token", &format!("olga={OPERATOR_TOKEN}"), "--operator", "olga"]);
     serve.arg("--store").arg(format!("sqlite:{}", home().join("hub.db").display()));
     serve.arg("--config").arg(config);
     Served::spawn(&mut serve).await
@@ -89,6 +91,11 @@ impl Route {
     }
 
     async fn url_at_hub(&mut self) -> String {
+        format!("{}/agents/agent", self.hub_root().await)
+    }
+
+    /// The hub's own URL.
+    pub async fn hub_root(&mut self) -> String {
         if self.hub.is_none() {
             let mut table = format!("[agents.agent]\nupstream = {:?}\n", self.agent.url().await);
             if let Some(host) = &self.override_host {
@@ -96,7 +103,7 @@ impl Route {
             }
             self.hub = Some(start_hub(&table).await);
         }
-        format!("{}/agents/agent", self.hub.as_ref().unwrap().root().trim_end_matches('/'))
+        self.hub.as_ref().unwrap().root().trim_end_matches('/').to_owned()
     }
 
     /// What the manual says of this check here, if the framework keeps it from its right result.
