@@ -302,6 +302,24 @@ async fn a_reload_starts_the_posts_redirects_those_that_are_owed_and_stops_them(
 }
 
 #[tokio::test]
+async fn a_caller_can_neither_see_nor_remove_the_post_that_is_owed() {
+    let mut slack = Slack::start().await;
+    let rig = slack.hub(parrot()).await;
+    let task = rig.send("ana", "go").await;
+    let stored = stored_webhooks(&**rig.hub.store(), &task).await;
+    let id = a2ax_proto::PushConfigId { task_id: task.id.clone(), id: stored[0].id.clone().unwrap() };
+    let ana = rig.client("ana");
+
+    let list = a2ax_proto::ListPushConfigs { task_id: task.id.clone(), ..Default::default() };
+    assert_eq!(ana.list_push_configs(list).await.unwrap().configs, []);
+    ana.get_push_config(id.clone()).await.unwrap_err();
+    ana.delete_push_config(id).await.unwrap();
+
+    assert_eq!(stored_webhooks(&**rig.hub.store(), &task).await, stored);
+    assert!(slack.next().await.is_about(&task));
+}
+
+#[tokio::test]
 async fn a_task_that_never_pauses_is_not_queued() {
     let rig = Slack::start().await.hub(Member::local(Script::echo())).await;
     let task = rig.send("ana", "go").await;

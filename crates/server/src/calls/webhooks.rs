@@ -4,7 +4,7 @@ use a2ax_proto::{ErrorKind, ListPushConfigs, ProtocolError, PushConfig, PushConf
 use a2ax_store::Webhook;
 
 use super::{check, not_found, store_failure};
-use crate::Call;
+use crate::{Call, push::is_placeholder};
 
 /// The webhook for a config, if it could ever be delivered to.
 pub(super) fn checked(
@@ -32,7 +32,8 @@ pub(super) async fn create(call: &Call, config: PushConfig) -> Result<PushConfig
 
 async fn all(call: &Call, task_id: &str) -> Result<impl Iterator<Item = PushConfig> + use<>, ProtocolError> {
     let configs = call.core.store.webhooks(&call.scope.task(task_id)).await.map_err(store_failure)?;
-    Ok(configs.ok_or_else(not_found)?.into_iter().map(PushConfig::without_secrets))
+    let callers_own = configs.ok_or_else(not_found)?.into_iter().filter(|config| !is_placeholder(config.id.as_deref()));
+    Ok(callers_own.map(PushConfig::without_secrets))
 }
 
 pub(super) async fn get(call: &Call, PushConfigId { task_id, id }: PushConfigId) -> Result<PushConfig, ProtocolError> {
@@ -53,6 +54,10 @@ pub(super) async fn list(call: &Call, list: ListPushConfigs) -> Result<PushConfi
 }
 
 pub(super) async fn delete(call: &Call, PushConfigId { task_id, id }: PushConfigId) -> Result<(), ProtocolError> {
+    if is_placeholder(Some(&id)) {
+        // For the caller there is no such config, and deleting one of those does nothing.
+        return all(call, &task_id).await.map(drop);
+    }
     let found = call.core.store.delete_webhook(&call.scope.task(task_id), &id).await.map_err(store_failure)?;
     found.then_some(()).ok_or_else(not_found)
 }
