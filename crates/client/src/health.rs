@@ -197,6 +197,8 @@ impl AgentHealth {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
 
     fn timed_out() -> Error {
@@ -207,11 +209,11 @@ mod tests {
         Notice::Retrying { attempt: 2, delay: Duration::from_secs(1), error: timed_out() }
     }
 
-    #[tokio::test]
-    async fn each_change_of_state_is_on_the_timeline_once() {
+    #[test]
+    fn each_change_of_state_is_on_the_timeline_once() {
         let health = AgentHealth::new("scout", Timeline::new(10));
         for result in [Ok(()), Ok(()), Err(timed_out()), Ok(())] {
-            let _ = health.observe(async { result }).await;
+            assert!(health.observe(async { result }).now_or_never().is_some());
         }
         let kinds = Vec::from_iter(health.timeline().entries().iter().map(|entry| entry.kind.clone()));
         let states = [AgentState::Connecting, AgentState::Ready, AgentState::Degraded, AgentState::Ready];
