@@ -52,10 +52,13 @@ impl Input {
 
     /// The message as the task's history has it, where its caller and their webhooks can read it.
     pub fn for_history(&self) -> Message {
-        match self.message.metadata.get(Self::WITHHELD) {
-            Some(_) => Message { parts: vec![Part::text("[withheld]")], ..self.message.clone() },
-            None => self.message.clone(),
+        if self.message.metadata.get(Self::WITHHELD).is_none() {
+            return self.message.clone();
         }
+        // Some frameworks take their answers in the metadata, so only a2ax's own marks are kept of it.
+        let marks = self.message.metadata.iter().filter(|(key, _)| key.starts_with("urn:a2ax:"));
+        let metadata = marks.map(|(key, value)| (key, value.clone())).collect();
+        Message { parts: vec![Part::text("[withheld]")], metadata, ..self.message.clone() }
     }
 }
 
@@ -149,4 +152,19 @@ fn parts_overhead(parts: &[Part]) -> usize {
         _ => ITEM_OVERHEAD,
     };
     parts.iter().map(overhead).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_history_has_neither_the_parts_nor_the_metadata_of_a_withheld_answer() {
+        let mut message = Message::user("hunter2");
+        message.metadata.insert(Input::WITHHELD, "yes");
+        message.metadata.insert("https://kagent.dev/extensions/hitl/v1", "hunter2");
+        let shown = Input { message, ..Input::default() }.for_history();
+        assert!(!format!("{shown:?}").contains("hunter2"));
+        assert!(shown.metadata.get(Input::WITHHELD).is_some());
+    }
 }

@@ -4,7 +4,7 @@
 //! what isolates callers from each other, although the upstream sees them all as one.
 
 use a2ax_client::{Client, locate::Locator};
-use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, new_id};
+use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, TaskState, new_id};
 use a2ax_server::{
     AgentError, Run,
     host::{Decided, left_a_question_behind},
@@ -54,7 +54,9 @@ pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
         for other in &others {
             let checkpoint = UpstreamCheckpoint::read(other.checkpoint.as_ref());
             locator.session = locator.session.or(checkpoint.session);
-            if left_a_question_behind(&other.task) {
+            // A task that was cut short may have asked a question that the hub never saw, or lost a denial.
+            let was_cut_short = matches!(other.task.status.state, TaskState::Canceled | TaskState::Failed);
+            if left_a_question_behind(&other.task) || (run.is_guarded() && was_cut_short) {
                 locator.context_id = Some(derived_context_id(run, uuid::Uuid::try_parse(&other.task.id)?.as_u128())?);
                 return Ok(locator);
             }

@@ -165,3 +165,21 @@ async fn an_answer_outlasts_an_outage_and_a_restart_and_leaves_three_lines() {
     let allowed = by(Verdict::AutoAllowed, "policy");
     assert_eq!(rig.verdicts().await, [allowed.clone(), by(Verdict::ResumeFailed, ""), allowed]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_is_canceled_before_it_asks_leaves_no_conversation_to_answer_in() {
+    let agent = plain(Script::new().progress("thinking").wait(&Gate::new()).ask("to prod?"));
+    let rig = Rig::of(upstream(&agent).approvals(never_prod())).await;
+    let ana = rig.client("ana");
+    let start = async |text| {
+        let mut send = a2ax_proto::SendMessage::from(in_context("trip", text));
+        send.configuration.return_immediately = true;
+        ana.send_message(send).await.unwrap().task().unwrap().id.clone()
+    };
+    ana.cancel_task(start("go").await).await.unwrap();
+
+    start("yes").await;
+
+    let [first, second] = &received(&agent)[..] else { panic!("not two messages") };
+    assert_ne!(first.context_id, second.context_id);
+}

@@ -48,6 +48,7 @@ pub struct Question {
     pub(super) terms: AnyTerms,
     pub(super) wants_authorization: bool,
     pub(super) is_inferred: bool,
+    pub(super) has_other_asks: bool,
 }
 
 /// A call of a tool that waits for a decision.
@@ -133,6 +134,11 @@ impl Question {
     /// LangGraph leaves its question out when a task is read again, so prefer an earlier reading of the same pause.
     pub fn is_inferred(&self) -> bool {
         self.is_inferred
+    }
+
+    /// Whether an approval would say yes to something that is none of its [`calls`](Self::calls).
+    pub fn asks_beyond_its_calls(&self) -> bool {
+        self.calls.is_empty() || self.has_other_asks
     }
 
     /// Which decisions can be said to the agent.

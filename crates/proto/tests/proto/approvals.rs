@@ -383,7 +383,9 @@ fn an_agent_reads_only_a_whole_approval_of_its_own_calls_as_one() {
     };
     let yes = |id: &str| json!({"id": id, "approved": true});
     let changed = response(json!([yes("a"), {"id": "b", "approved": true, "args": {"n": 1}}]));
-    let declined = response(json!([yes("a"), {"id": "b", "approved": false, "rejection_reason": "why"}]));
+    let no = |id: &str| json!({"id": id, "approved": false, "rejection_reason": "why"});
+    let declined = response(json!([no("a"), no("b")]));
+    let mixed = response(json!([yes("a"), no("b")]));
 
     assert_eq!(Decision::of_answer_to(&strict, &response(json!([yes("b"), yes("a")]))), Some(Decision::approve()));
     assert_eq!(Decision::of_answer_to(&strict, &"yes".into()), Some(Decision::approve()));
@@ -391,7 +393,7 @@ fn an_agent_reads_only_a_whole_approval_of_its_own_calls_as_one() {
     assert_eq!(Decision::of_answer_to(&open, &changed), Some(edit("b", json!({"n": 1}))));
     assert!(matches!(Decision::of_answer_to(&open, &"later".into()), Some(Decision::Allow(_))));
     assert_eq!(Decision::of_answer_to(&Message::agent("Sure?"), &"yes".into()), None);
-    for answer in [changed, response(json!([yes("a")])), response(json!([])), "yes, but later".into()] {
+    for answer in [changed, mixed, response(json!([yes("a")])), response(json!([])), "yes, but later".into()] {
         assert!(matches!(Decision::of_answer_to(&strict, &answer), Some(Decision::Deny(_))), "{answer:?}");
     }
 }
@@ -473,4 +475,15 @@ fn approvals_and_audit_entries_of_the_first_release_still_read() {
     let entry: AuditEntry = read(json!({"seq": 1, "at": at, "agent": "a", "taskId": "t", "approvalId": "1",
         "need": "input-required", "question": "Sure?", "outcome": "approved", "by": "ana", "detail": "yes"}));
     assert_eq!((entry.outcome, entry.calls.len()), (Verdict::Approved, 0));
+}
+
+#[test]
+fn an_agent_that_takes_one_decision_is_not_sent_a_mixed_one() {
+    let calls = ["a", "b"].map(|id| ToolCall::new(id, "deploy", prod().into()));
+    let asked = paused(written(&Question::asking("Go?", calls)));
+    let approvals = json!([{"id": "a", "approved": true}, {"id": "b", "approved": false}]);
+    let mut mixed = Message::user("yes");
+    mixed.metadata.insert(KAGENT, json!({"type": "tool_approval_response", "approvals": approvals}));
+
+    assert!(matches!(question(&asked).resolve(Decision::Allow(mixed)), Err(CannotDecide::WrongShape(_))));
 }

@@ -64,6 +64,7 @@ impl AcceptedRun {
             before: before.task,
             checkpoint: before.checkpoint,
             origin,
+            is_guarded: hosted.host.rules.as_ref().is_some_and(|rules| rules.guards_contexts()),
             store: core.store.clone(),
             relayed_artifacts: Default::default(),
         }));

@@ -84,6 +84,8 @@ struct RunInner {
     before: Task,
     checkpoint: Option<Json>,
     origin: Origin,
+    /// Whether the host's rules refuse some answers to this agent's questions.
+    is_guarded: bool,
     store: Arc<dyn Store>,
     writer: Arc<RunWriter>,
     /// The ids of the artifacts that [`Run::relay`] has begun in this run.

@@ -21,6 +21,10 @@ pub trait RelayRun: sealed::Sealed {
     /// it yet. A resumed run cannot tell, and says no.
     fn opens_context(&self) -> bool;
 
+    /// Whether the host's rules refuse some answers to this agent's questions. A new message must then never
+    /// reach a conversation that may be waiting for one.
+    fn is_guarded(&self) -> bool;
+
     /// Like [`Run::conversation`], but without reading artifacts.
     fn conversation_outline(&self, limit: usize) -> impl Future<Output = Result<Vec<Snapshot>, AgentError>> + Send;
 
@@ -46,6 +50,10 @@ mod sealed {
 impl RelayRun for Run {
     fn opens_context(&self) -> bool {
         matches!(self.0.origin, Origin::Message { opens_context: true, .. })
+    }
+
+    fn is_guarded(&self) -> bool {
+        self.0.is_guarded
     }
 
     fn conversation_outline(&self, limit: usize) -> impl Future<Output = Result<Vec<Snapshot>, AgentError>> + Send {

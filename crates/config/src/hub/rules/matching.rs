@@ -23,19 +23,19 @@ struct Texts {
     shown: [String; 2],
 }
 
-/// Each tool call gets the decision of the first rule that matches it. A question without calls counts as one.
+/// Each tool call gets the decision of the first rule that matches it. Whatever else is asked counts as one more.
 pub(super) fn decide(rules: &[Rule], approval: &Approval) -> Decision {
     let shown = approval.asked.all_text();
     let texts =
         Texts { question: normalized(&approval.question), shown: [normalized(&shown), normalized(&unescaped(&shown))] };
     let applicable: Vec<&Rule> = rules.iter().filter(|rule| rule.matches_pause(approval.need, &texts)).collect();
     let mut calls: Vec<Option<&ToolCall>> = approval.asked.calls.iter().map(Some).collect();
-    if calls.is_empty() {
+    if approval.asked.asks_beyond_its_calls() {
         calls.push(None);
     }
     let mut decisions = Vec::new();
     for call in calls {
-        match applicable.iter().find(|rule| rule.matches_call(call)) {
+        match applicable.iter().find(|rule| rule.matches_call(call) || rule.may_deny_unread(call, &texts)) {
             Some(rule) if rule.denies() => return rule.decision.clone(),
             Some(rule) => decisions.push(&rule.decision),
             None => decisions.push(&Decision::Ask),
@@ -60,6 +60,13 @@ impl Rule {
             && self.contains.as_ref().is_none_or(|words| texts.shown.iter().any(|shown| shown.contains(words)))
     }
 
+    /// Whether it denies a tool that the question names, where the agent has not shown its call in a form that can be read.
+    fn may_deny_unread(&self, call: Option<&ToolCall>, texts: &Texts) -> bool {
+        let is_unread = call.is_none_or(|call| call.arguments.is_none());
+        let Some(tool) = &self.tool else { return false };
+        self.denies() && is_unread && texts.shown.iter().any(|shown| has_word(shown, &normalized(tool)))
+    }
+
     fn matches_call(&self, call: Option<&ToolCall>) -> bool {
         let Some(call) = call else { return self.tool.is_none() && self.arguments.is_none() };
         let is_named = |tool: &String| *tool == call.name || (self.denies() && may_be_of(call, tool));
@@ -81,6 +88,13 @@ fn may_be_of(call: &ToolCall, tool: &str) -> bool {
     let name = normalized(&call.name);
     let tool = normalized(tool);
     if call.arguments.is_some() { name == tool } else { name.contains(&tool) }
+}
+
+/// Whether the word is in the text, and not only as part of a longer name.
+fn has_word(text: &str, word: &str) -> bool {
+    let is_in_a_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    text.match_indices(word)
+        .any(|(at, _)| !text[..at].ends_with(is_in_a_name) && !text[at + word.len()..].starts_with(is_in_a_name))
 }
 
 /// Whether a value is the wanted one. An object may have further members.
@@ -183,6 +197,29 @@ mod tests {
             assert_eq!(decided(rules, calling(&calls)), expected, "{tools:?}");
         }
         assert_eq!(decided(rules, Message::agent("read")), Decision::Ask);
+    }
+
+    fn adk(name: &str, args: Value) -> Part {
+        Part::data(Json::from(serde_json::json!({"id": name, "name": name, "args": args})))
+    }
+
+    #[test]
+    fn a_rule_for_a_tool_does_not_approve_another_question_in_the_same_pause() {
+        let rules = "{ tool = 'read', approve = true }";
+        let call =
+            adk("adk_request_confirmation", serde_json::json!({"originalFunctionCall": {"name": "read", "args": {}}}));
+        let other = adk("adk_request_input", serde_json::json!({"message": "Wire the money?"}));
+        assert_eq!(decided(rules, Message::new(Role::Agent, [call.clone()])), Decision::approve());
+        assert_eq!(decided(rules, Message::new(Role::Agent, [call, other])), Decision::Ask);
+    }
+
+    #[test]
+    fn a_tool_is_denied_by_its_name_where_its_call_cannot_be_read() {
+        let rules = "{ tool = 'wipe', deny = 'no' }";
+        let unread = adk("adk_request_other", serde_json::json!({"tool": "wipe"}));
+        assert_eq!(decided(rules, Message::new(Role::Agent, [unread])), Decision::deny("no"));
+        assert_eq!(decided(rules, Message::agent("May I swipe, or run wipe_log?")), Decision::Ask);
+        assert_eq!(decided(rules, calling(&[("read", r#"{"file": "wipe"}"#)])), Decision::Ask);
     }
 
     #[test]

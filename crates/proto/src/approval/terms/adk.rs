@@ -64,6 +64,7 @@ pub(super) fn read(message: &Message) -> Option<Question> {
     if requests.is_empty() && !has_unknown {
         return None;
     }
+    question.has_other_asks |= has_unknown;
     question.terms = if has_unknown { AnyTerms::Unknown } else { AnyTerms::Adk(Requests(requests)) };
     Some(question)
 }
@@ -77,6 +78,7 @@ fn read_request(data: &Json, question: &mut Question) -> Option<Request> {
     if name == INPUT {
         question.say(&args.parse::<String>("message").unwrap_or_default());
         question.data.extend(args.parse::<Option<Json>>("payload").flatten());
+        question.has_other_asks = true;
         return Some(Request::Input { id });
     }
     if name != CONFIRMATION {

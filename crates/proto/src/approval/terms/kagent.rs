@@ -22,8 +22,16 @@ const ASK_RESPONSE: &str = "ask_user_response";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::approval) enum Request {
-    Tools { ids: Vec<String>, accepts: Accepts },
-    AskUser { id: String, questions: usize },
+    /// An agent of a2ax takes one decision for all its calls, and kagent one for each.
+    Tools {
+        ids: Vec<String>,
+        accepts: Accepts,
+        is_all_or_nothing: bool,
+    },
+    AskUser {
+        id: String,
+        questions: usize,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,6 +96,8 @@ fn read_tools(payload: &Json, question: &mut Question) -> Option<Request> {
     if tools.is_empty() {
         return None;
     }
+    // kagent gives a confirmation another id than its call.
+    let is_all_or_nothing = tools.iter().all(|tool| tool.id == tool.call_id);
     let ids = tools.iter().map(|tool| tool.id.clone()).collect();
     question.calls.extend(tools.into_iter().map(|tool| ToolCall {
         id: tool.id,
@@ -101,7 +111,7 @@ fn read_tools(payload: &Json, question: &mut Question) -> Option<Request> {
     if said != question.text && !is_own_text(&said, question) {
         question.say(&said);
     }
-    Some(Request::Tools { ids, accepts: member(payload, "accepts").unwrap_or_default() })
+    Some(Request::Tools { ids, accepts: member(payload, "accepts").unwrap_or_default(), is_all_or_nothing })
 }
 
 /// Whether `said` is what [`request`] wrote. Arguments are compared as values, since gRPC reorders their keys.
@@ -201,7 +211,7 @@ impl Terms for Request {
 
     fn classify(&self, answer: &Message) -> Result<Option<DecisionKind>, CannotDecide> {
         let Some(payload) = answer.metadata.get(EXTENSION) else { return Ok(None) };
-        let Self::Tools { ids, accepts } = self else { return Ok(Some(DecisionKind::Answered)) };
+        let Self::Tools { ids, accepts, is_all_or_nothing } = self else { return Ok(Some(DecisionKind::Answered)) };
         let unreadable = || wrong_shape("a tool_approval_response that decides each of its calls once");
         let approvals = approvals_in(payload).ok_or_else(unreadable)?;
         let decided: BTreeSet<&String> = approvals.iter().map(|approval| &approval.id).collect();
@@ -215,7 +225,11 @@ impl Terms for Request {
                 _ => {}
             }
         }
-        Ok(Some(approved_or_denied(approvals.iter().any(|approval| approval.approved))))
+        let approved = approvals.iter().filter(|approval| approval.approved).count();
+        if *is_all_or_nothing && approved > 0 && approved < approvals.len() {
+            return Err(wrong_shape("the same decision for all of its calls"));
+        }
+        Ok(Some(approved_or_denied(approved > 0)))
     }
 
     fn answer(&self, answer: &Message) -> Result<Option<Message>, CannotDecide> {

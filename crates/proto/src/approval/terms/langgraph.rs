@@ -103,6 +103,7 @@ fn read_value(value: &Json, schema: Option<&Json>, question: &mut Question) -> W
         return Wants::Decision(Review::add(action, allowed, question));
     }
     question.show(value.clone());
+    question.has_other_asks = true;
     // A request of the middleware that could not be read, such as LangChain.js's, would fail on a "yes".
     let wants_decisions = ["action_requests", "actionRequests"].iter().any(|key| members.get(key).is_some());
     Wants::Value { yes: if wants_decisions { None } else { yes_in(schema) } }

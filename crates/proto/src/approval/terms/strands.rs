@@ -78,6 +78,8 @@ fn read_interrupt(Listed { interrupt_id: id, name, reason }: Listed, question: &
     if guards_a_call {
         let name = steered_tool.unwrap_or(&name).to_owned();
         question.calls.push(ToolCall { id: id.clone(), name, arguments: None });
+    } else {
+        question.has_other_asks = true;
     }
     match reason {
         Some(reason) => question.show(reason),
