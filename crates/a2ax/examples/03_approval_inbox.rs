@@ -4,8 +4,8 @@
 //! deployer asks: Which region?
 //! deployer asks: Are you sure?
 //! deployed
-//! ada approved "Are you sure?" with "yes"
-//! ada approved "Which region?" with "eu-north"
+//! ada answered "Are you sure?" with "yes"
+//! ada answered "Which region?" with "eu-north"
 //! ```
 
 use a2ax::{BoxError, Fleet, StreamExt, testkit::Script};
