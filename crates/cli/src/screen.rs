@@ -1,6 +1,6 @@
 //! Keeps an agent's text from steering the terminal.
 
-pub use a2ax_config::plain_text::{excerpt, for_screen};
+pub use a2ax_proto::plain_text::{excerpt, for_screen};
 use console::{Alignment, measure_text_width, pad_str};
 
 /// Aligned columns. A cell cannot start a row of its own, or widen every other without end.

@@ -8,10 +8,10 @@ use std::{
 };
 
 use a2ax_client::Outcome;
-use a2ax_proto::{Content, Part, reading};
+use a2ax_proto::{Content, Part, plain_text::is_unsafe_on_screen, reading};
 use percent_encoding::percent_decode_str;
 
-use crate::{Error, plain_text::is_unsafe_on_screen};
+use crate::Error;
 
 /// Most file systems allow 255 bytes, and a number may be added.
 const MAX_STEM_BYTES: usize = 200;

@@ -40,7 +40,6 @@ pub mod hub;
 pub mod ledger;
 pub mod own_token;
 mod period;
-pub mod plain_text;
 pub mod schema;
 mod secret;
 pub mod text;

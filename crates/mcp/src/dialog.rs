@@ -5,6 +5,7 @@
 //! way the response comes from the host, in a field that the model cannot write.
 
 use a2ax_fleet::{Approval, Decision};
+use a2ax_proto::plain_text;
 use rmcp::{
     RoleServer,
     model::{
@@ -84,27 +85,26 @@ fn form(message: String) -> ElicitRequest {
     ElicitRequest::new(ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema })
 }
 
-/// All that the user would approve. Nothing is cut, and what the agent or the model wrote is indented.
+/// All that the user would approve. Nothing is cut, and nothing that the agent or the model wrote can pass for a call.
 fn words(agent: &str, approval: &Approval, proposed: &Decision) -> String {
-    let mut lines = Vec::new();
-    let mut add = |heading: &str, text: &str| {
-        lines.push(one_line(heading, usize::MAX));
-        lines.extend(text.lines().map(|line| format!("  {}", one_line(line, usize::MAX))));
-    };
-    add(&format!("The agent {agent} asks:"), &approval.asked.all_text());
+    let agent = one_line(agent, usize::MAX);
+    let mut lines = vec![format!("The agent {agent} asks: {}", plain_text::question(&approval.asked))];
     match proposed {
         Decision::Approve { arguments } => {
             for call in &approval.asked.calls {
                 if let Some(changed) = arguments.get(&call.id) {
-                    add(&format!("The model has changed the arguments of {} to:", call.name), changed.as_str());
+                    let name = one_line(&call.name, usize::MAX);
+                    lines.push(format!(
+                        "The model has changed the arguments of {name} to: {}",
+                        plain_text::json(changed)
+                    ));
                 }
             }
         }
-        Decision::Allow(answer) => add("The model would reply:", &answer.text()),
+        Decision::Allow(answer) => {
+            lines.push(format!("The model would reply: {}", plain_text::json(&answer.text().as_str().into())))
+        }
         _ => {}
-    }
-    if let Some(request) = &approval.asked.request {
-        add("The task began with:", request);
     }
     lines.join("\n")
 }

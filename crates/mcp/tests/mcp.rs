@@ -262,12 +262,10 @@ async fn the_user_decides_in_the_dialog_and_sees_what_the_model_changed() {
         assert_eq!(host.call("a2a_reply", edit).await["text"], text);
 
         let shown = [
-            "The agent a asks:",
-            r#"  Run deploy with {"to":"prod"}?"#,
-            "The model has changed the arguments of deploy to:",
-            r#"  {"to":"test"}"#,
-            "The task began with:",
-            "  ship it",
+            "The agent a asks: a tool call waits for a decision",
+            "  request: ship it",
+            r#"  call: deploy {"to":"prod"}"#,
+            r#"The model has changed the arguments of deploy to: {"to":"test"}"#,
         ];
         assert_eq!(host.dialogs, [shown.join("\n")]);
         let audit = host.fleet.approvals().audit(None, 9).await.unwrap();

@@ -35,6 +35,7 @@ pub mod json;
 mod model;
 mod operation;
 mod pem;
+pub mod plain_text;
 pub mod reading;
 mod request;
 mod response;

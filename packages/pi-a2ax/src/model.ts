@@ -74,7 +74,7 @@ async function unfinishedIn(agent: string): Promise<Turn[]> {
   return turns.filter((turn) => !turn.hasEnded);
 }
 
-async function withOpenCall(turns: Turn[]): Promise<Turn | undefined> {
+export async function withOpenCall(turns: Turn[]): Promise<Turn | undefined> {
   if (!turns.some((turn) => turn.isPaused)) return undefined;
   const open = await json<Approval[]>(['approvals', 'list', '--offline']);
   return turns.find(

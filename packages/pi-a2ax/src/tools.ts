@@ -4,6 +4,7 @@ import { json } from './a2ax.ts';
 import { type Listing, nameOf, registered } from './agents.ts';
 import { setting } from './config.ts';
 import { Board } from './progress.ts';
+import { withOpenCall } from './model.ts';
 import { MAX_ANSWER, type Result, type Session, type Wait } from './session.ts';
 import { clipped, harmless } from './text.ts';
 
@@ -103,10 +104,11 @@ export function registerTools(pi: ExtensionAPI, session: () => Session): void {
     }),
     async execute(_id, params, signal, onUpdate) {
       const turn = session().model.questionOf(params.task_id);
+      // A call that the user has denied is no longer open, and only they can change their mind.
+      const mayApprove = setting('modelApproves') === 'true' && (await withOpenCall([turn])) !== undefined;
       const { text, ok } = await withProgress(params.timeout, signal, onUpdate, (wait) => {
         if (params.decision !== 'approve')
           return session().decide(turn, { kind: 'deny', reason: params.reason ?? '' }, wait);
-        const mayApprove = setting('modelApproves') === 'true' && turn.calls.length > 0;
         return mayApprove ? session().decide(turn, { kind: 'approve' }, wait) : session().askUser(turn, wait);
       });
       return { ...said(text), isError: !ok && !turn.isDenied };

@@ -4,11 +4,10 @@ use a2ax_client::{Limits, Outcome};
 use a2ax_config::{
     AgentCatalog, Freshness, Target, agent_label,
     ledger::{self, LocalInbox},
-    plain_text,
 };
 use a2ax_fleet::{Approval, AuditEntry, Decision, Journal, Sent, TaskHandle, Turn};
 use a2ax_hub::HubClient;
-use a2ax_proto::{Task, approval::Abilities, reading::Framework};
+use a2ax_proto::{Task, approval::Abilities, plain_text, reading::Framework};
 use serde::Serialize;
 use serde_json::json;
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use a2ax_client::Outcome;
-use a2ax_config::{agent_label, attachments::attachments, plain_text};
+use a2ax_config::{agent_label, attachments::attachments};
 use a2ax_fleet::{Error, Turn};
-use a2ax_proto::{Message, Task, TaskState, approval::Question};
+use a2ax_proto::{Message, Task, TaskState, approval::Question, plain_text};
 use serde::Serialize;
 
 use crate::{

@@ -8,10 +8,10 @@ use a2ax_config::{
     address::retypable,
     agent_label, folders,
     ledger::{self, Choice},
-    plain_text, task_reference,
+    task_reference,
 };
 use a2ax_fleet::{Approval, Chain, ChainEnd, Error, Fleet, Sent, SentTask, Step, Turn};
-use a2ax_proto::{Message, Timestamp, approval::Question, new_id};
+use a2ax_proto::{Message, Timestamp, approval::Question, new_id, plain_text};
 use futures_util::FutureExt;
 use serde_json::json;
 

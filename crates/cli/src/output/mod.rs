@@ -12,11 +12,13 @@ use std::{
 };
 
 use a2ax_client::{Notice, Outcome};
-use a2ax_config::{
-    attachments::attachments,
+use a2ax_config::attachments::attachments;
+use a2ax_proto::{
+    Content, Event, Task, TaskState,
+    approval::Question,
+    json,
     plain_text::{self, json_for_screen},
 };
-use a2ax_proto::{Content, Event, Task, TaskState, approval::Question, json};
 pub use board::Board;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};

@@ -2,10 +2,11 @@
 //! agent's habits.
 
 use a2ax_client::Outcome;
-use a2ax_config::{attachments::attachments, ledger::pause_key, plain_text};
+use a2ax_config::{attachments::attachments, ledger::pause_key};
 use a2ax_proto::{
     Content, Event, Task, TaskState,
     approval::{Abilities, Question},
+    plain_text,
 };
 use serde::Serialize;
 

@@ -165,7 +165,7 @@ async fn the_official_mcp_client_shows_a_tool_call_in_its_dialog() {
         host.reply().await;
         let approved = approve(&mut host, choose("approve")).await;
         assert_eq!(approved["result"]["text"], "deployed", "{approved}");
-        assert!(approved["dialogs"][0].as_str().unwrap().contains(r#"Run deploy with {"to":"prod"}?"#));
+        assert!(approved["dialogs"][0].as_str().unwrap().contains(r#"call: deploy {"to":"prod"}"#));
         assert_eq!(approve(&mut host, choose("deny")).await["result"]["text"], "declined");
 
         let closed = approve(&mut host, json!({"action": "cancel"})).await;

@@ -189,7 +189,7 @@ impl Approvals {
         let approval = self.find_open(id).await?;
         let shared = &self.fleet.shared;
         let actor = shared.actor(shared.agent(&approval.agent)?, approval.task_id.as_deref().unwrap_or_default());
-        actor.ask(Command::Answer(answer)).await?;
+        actor.ask(Command::Answer(Box::new(answer))).await?;
         Ok(TaskHandle::new(self.fleet.clone(), actor))
     }
 

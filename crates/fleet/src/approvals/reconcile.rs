@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use a2ax_proto::{Artifact, Task, Timestamp};
+use a2ax_proto::{Artifact, Task, Timestamp, approval::Question};
 
 use super::AuditLine;
 use crate::{Approval, ApprovalState, Pause, Verdict};
@@ -77,7 +77,9 @@ fn is_same_or_later_pause(record: &Approval, task: &Task, question: &str, seen: 
     // A pause with neither a time nor a message id cannot show that it is the one that was answered.
     let may_be_new = seen == Seen::AfterTurn || !record.pause.is_distinct();
     let is_asked_again = record.state == ApprovalState::Answered && may_be_new;
-    let has_same_words = record.question == question || knows_more(record, task);
+    // 0.1.0 stored only the words, and worded tool calls differently. Its records go by the pause alone.
+    let is_from_first_release = record.asked == Question::default() && record.pause.is_distinct();
+    let has_same_words = is_from_first_release || record.question == question || knows_more(record, task);
     let is_same = record.pause.matches(pause) && has_same_words && !is_asked_again;
     is_same || is_later_pause(record, pause, now)
 }
@@ -246,6 +248,14 @@ mod tests {
         for (case, state, task, seen, expected) in rows {
             assert_eq!(reconcile(Some(&record_of(&tea(), state)), &task, seen, at(12)), expected, "{case}");
         }
+    }
+
+    #[test]
+    fn a_denial_of_the_first_release_holds_although_its_question_was_worded_differently() {
+        let task = asking("Run deploy?", 1);
+        let record = Approval { question: "{}".into(), asked: Question::default(), ..record_of(&task, Denied) };
+        assert!(is_same_or_later_pause(&record, &task, "Run deploy?", Seen::Read, at(2)));
+        assert!(!is_same_or_later_pause(&record, &asking("Run deploy?", 3), "Run deploy?", Seen::Read, at(4)));
     }
 
     #[test]

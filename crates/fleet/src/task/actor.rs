@@ -160,7 +160,7 @@ impl TaskActor {
                 self.wake().await
             }
             Command::Review => self.review().await,
-            Command::Answer(answer) => self.answer(answer).await,
+            Command::Answer(answer) => self.answer(*answer).await,
         };
         // Only the sender hears of a refused answer, or of a failed read while an earlier watch still runs.
         if let Err(error) = &result

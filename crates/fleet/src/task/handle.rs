@@ -202,7 +202,7 @@ impl TaskHandle {
         if !state.is_paused() {
             return Err(Error::NotPaused(state));
         }
-        self.actor.ask(Command::Answer(answer)).await
+        self.actor.ask(Command::Answer(Box::new(answer))).await
     }
 
     /// Cancels the task, and gives the state that it is in afterwards. A task that has ended

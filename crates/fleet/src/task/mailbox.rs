@@ -31,7 +31,7 @@ pub(crate) enum Command {
     /// Its approval has changed in the ledger.
     Review,
     /// Decide the task's question.
-    Answer(Answer),
+    Answer(Box<Answer>),
 }
 
 /// A task that the agent has just named, with the watch that goes on from there.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use a2ax_proto::{
+use crate::{
     Json,
     approval::{Question, ToolCall},
 };
@@ -110,7 +110,8 @@ fn name(name: &str) -> String {
     if !name.is_empty() && name.chars().all(is_plain) { name.to_owned() } else { json(&name.into()) }
 }
 
-fn json(value: &Json) -> String {
+/// The value on one line, with every character that could go unseen escaped.
+pub fn json(value: &Json) -> String {
     // A raw tab in JSON is white space between tokens, where an escape would be wrong.
     escaped(&value.as_str().replace('\t', " "), is_hidden)
 }
