@@ -66,7 +66,7 @@ impl Outgoing {
             Some(Event::Message(message)) => Ok(Sent::Message(Box::new(message))),
             Some(Event::Task(task)) => {
                 let actor = self.actor.insert(self.shared.actor(agent, &task.id));
-                actor.ask(Command::Follow(Opened { task, watch, stream })).await?;
+                actor.ask(Command::Follow(Box::new(Opened { task, watch, stream }))).await?;
                 Ok(Sent::Task(TaskHandle::new(fleet.clone(), actor.clone())))
             }
             _ => Err(Error::Stopped),

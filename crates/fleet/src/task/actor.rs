@@ -150,7 +150,7 @@ impl TaskActor {
         let result = match command {
             Command::Open => self.open().await,
             Command::Reload => self.reload(Seen::Read).await,
-            Command::Follow(opened) => self.follow(opened).await,
+            Command::Follow(opened) => self.follow(*opened).await,
             Command::Recover => {
                 self.keep_alive.until_settled = true;
                 self.open().await

@@ -23,7 +23,7 @@ pub(crate) enum Command {
     /// Read the task afresh.
     Reload,
     /// Take over the watch that a send began.
-    Follow(Opened),
+    Follow(Box<Opened>),
     /// Watch the task until it settles, even without a handle.
     Recover,
     /// Something says that the task has changed.
