@@ -39,7 +39,7 @@ pub(super) fn edited(approval: &Approval, decision: &Decision) -> Result<Option<
 fn as_approval(asked: &Question, answer: &Message) -> Result<Option<Decision>, ProtocolError> {
     let approving = |decision: Decision| {
         let resolution = asked.resolve(decision).ok()?;
-        resolution.message.filter(|_| resolution.kind == DecisionKind::Approved)
+        if resolution.kind == DecisionKind::Approved { resolution.message } else { None }
     };
     let Some(sent) = approving(Decision::Allow(answer.clone())) else { return Ok(None) };
     for candidate in [Decision::approve(), Decision::of_answer(answer)] {

@@ -73,7 +73,7 @@ fn read_interrupt(Listed { interrupt_id: id, name, reason }: Listed, question: &
         return Interrupt { id, is_built_in: true };
     }
 
-    let steered_tool = name.strip_prefix(STEERING_PREFIX).filter(|_| is_before_a_call);
+    let steered_tool = if is_before_a_call { name.strip_prefix(STEERING_PREFIX) } else { None };
     let guards_a_call = name != HANDOFF && TOOL_PLACES.iter().any(|place| id.contains(place));
     if guards_a_call {
         let name = steered_tool.unwrap_or(&name).to_owned();
