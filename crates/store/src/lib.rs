@@ -6,15 +6,16 @@
 //! fold the log into a [`Snapshot`], and follow it from there with a [`Cursor`].
 //!
 //! An application only picks a backend and gives it to a server: [`Memory`], or `Sqlite` and
-//! `Postgres` with the features of those names. Each is a [`Store`], which has five jobs:
+//! `Postgres` with the features of those names. Each is a [`Store`], which has six jobs:
 //!
 //! | Trait | Its job |
 //! |---|---|
-//! | [`TaskLog`] | Writes, reads and purges logs, and recognizes duplicate requests |
+//! | [`TaskLog`] | Writes and reads logs, and recognizes duplicate requests |
 //! | [`Leases`] | Finds the tasks whose server has gone |
 //! | [`PushQueue`] | Keeps webhooks, and how far each has been delivered |
 //! | [`TaskIndex`] | Lists and counts tasks |
 //! | [`AuditLog`] | Keeps the decisions about paused tasks |
+//! | [`Retention`] | Removes what is old |
 
 mod append;
 mod audit_log;
@@ -34,6 +35,7 @@ mod phase;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod push_queue;
+mod retention;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod rows;
 mod snapshot;
@@ -60,6 +62,7 @@ pub use page::{Page, PageCursor, PausedPage, PausedQuery, Query};
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;
 pub use push_queue::{Delivery, DeliveryProgress, MAX_WEBHOOKS, PushQueue, Webhook};
+pub use retention::Retention;
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::Timestamp;
-
 use crate::{
     Append, Appended, Batch, IdempotencyKey, LogNotifier, Scope, Seq, Snapshot, StoreFuture, TaskKey, store::Sealed,
 };
@@ -36,9 +34,4 @@ pub trait TaskLog: Sealed {
 
     /// The id of the task that took the request with this key, if the key is still remembered.
     fn find_duplicate<'a>(&'a self, scope: &'a Scope, key: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>>;
-
-    /// Applies retention. Removes each task that has no lease and whose status is older than
-    /// `tasks_before`, with its log and webhooks. Idempotency keys that are older than `keys_before`
-    /// may be forgotten.
-    fn purge(&self, tasks_before: Option<Timestamp>, keys_before: Timestamp) -> StoreFuture<'_, ()>;
 }

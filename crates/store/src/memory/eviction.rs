@@ -1,21 +1,16 @@
-//! Removes tasks from memory, to stay within its bounds and for retention.
+//! Removes tasks from memory, to stay within its bounds.
 
 use std::collections::{BTreeMap, VecDeque};
 
-use a2ax_proto::Timestamp;
-
 use super::{push_queue::StoredWebhook, state::State};
-use crate::{
-    Error, PageCursor, Scope, TaskKey,
-    head::{LeaseState, TaskHead},
-};
+use crate::{Error, PageCursor, Scope, TaskKey, head::TaskHead};
 
 /// The bounds, and the tasks that may be evicted to keep them.
 pub(super) struct Eviction {
     max_finished: usize,
     max_bytes: usize,
     /// Finished tasks, oldest first.
-    finished: VecDeque<TaskKey>,
+    pub finished: VecDeque<TaskKey>,
     /// Finished tasks beyond `max_finished`, which stay only until their webhooks have caught up.
     awaiting_push: BTreeMap<PageCursor, Scope>,
 }
@@ -71,17 +66,6 @@ impl State {
         }
     }
 
-    /// Removes the tasks that have no lease and whose status is older than `before`.
-    pub fn purge(&mut self, before: Timestamp) {
-        let is_old = |head: TaskHead| head.lease == LeaseState::Free && head.updated < before.as_microsecond();
-        let old: Vec<_> =
-            self.records.iter().filter(|(_, record)| is_old(record.head)).map(|(key, _)| key.clone()).collect();
-        for key in &old {
-            self.remove(key);
-        }
-        self.eviction.finished.retain(|key| self.records.contains_key(key));
-    }
-
     fn evict_once_pushed(&mut self, key: TaskKey) {
         match self.records.get(&key) {
             Some(record) if record.webhooks.iter().any(StoredWebhook::is_behind) => {
@@ -91,7 +75,8 @@ impl State {
         }
     }
 
-    fn remove(&mut self, key: &TaskKey) {
+    /// Removes a task with all that belongs to it, but leaves it among the finished ones.
+    pub fn remove(&mut self, key: &TaskKey) {
         let Some(record) = self.records.remove(key) else { return };
         let cursor = PageCursor::of(key, record.head.updated);
         self.bytes -= record.bytes;

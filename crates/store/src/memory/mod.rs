@@ -4,6 +4,7 @@ mod audit_log;
 mod eviction;
 mod leases;
 mod push_queue;
+mod retention;
 mod state;
 mod task_index;
 mod task_log;

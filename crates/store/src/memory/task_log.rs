@@ -2,8 +2,6 @@
 
 use std::{future::ready, sync::Arc};
 
-use a2ax_proto::Timestamp;
-
 use super::{
     Memory,
     push_queue::{check_webhook_limit, webhook_cost},
@@ -47,16 +45,6 @@ impl TaskLog for Memory {
 
     fn find_duplicate<'a>(&'a self, scope: &'a Scope, key: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>> {
         self.with(|state| Ok(state.find_duplicate(scope, key)))
-    }
-
-    fn purge(&self, tasks_before: Option<Timestamp>, _keys_before: Timestamp) -> StoreFuture<'_, ()> {
-        // Idempotency keys are forgotten along with their tasks, which the cap bounds.
-        self.with(|state| {
-            if let Some(before) = tasks_before {
-                state.purge(before);
-            }
-            Ok(())
-        })
     }
 }
 

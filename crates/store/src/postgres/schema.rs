@@ -7,7 +7,13 @@ use tokio_postgres::Client;
 use super::error::Redacted;
 
 /// The SQL that leads from each version to the next. Released ones never change.
-const MIGRATIONS: &[&str] = &[include_str!("001_tasks.sql"), include_str!("002_writes.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("001_tasks.sql"),
+    include_str!("002_writes.sql"),
+    include_str!("003_history.sql"),
+    include_str!("004_retention.sql"),
+    include_str!("005_queue.sql"),
+];
 /// The advisory lock that lets one replica at a time migrate.
 const LOCK: i64 = i64::from_be_bytes(*b"a2ax ddl");
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::Timestamp;
 use tokio::sync::oneshot;
 
 use super::{
@@ -14,9 +13,6 @@ use crate::{
     Append, Appended, Batch, Error, IdempotencyKey, LogNotifier, Scope, Seq, Snapshot, StoreFuture, TaskKey, TaskLog,
     rows, snapshot::Artifacts,
 };
-
-/// How many rows one statement of a purge removes. It is few enough not to delay other writes.
-const PURGE_STEP: usize = 500;
 
 impl TaskLog for Postgres {
     fn append(&self, append: Append) -> StoreFuture<'_, Appended> {
@@ -57,31 +53,6 @@ impl TaskLog for Postgres {
             rows.first().map(|row| columns::text(row, "name")).transpose()
         })
     }
-
-    fn purge(&self, tasks_before: Option<Timestamp>, keys_before: Timestamp) -> StoreFuture<'_, ()> {
-        Box::pin(async move {
-            if let Some(before) = tasks_before {
-                self.purge_tasks(before).await?;
-                delete_empty_counts(&self.pool).await?;
-            }
-            purge_idempotency_keys(&self.pool, keys_before).await
-        })
-    }
-}
-
-impl Postgres {
-    async fn purge_tasks(&self, before: Timestamp) -> Result<(), Error> {
-        let sql = "SELECT a2ax.purge(_before => $1, _limit => $2)";
-        loop {
-            let removed = self.pool.query(sql, params![before.as_microsecond(), columns::signed(PURGE_STEP)]).await?;
-            for row in &removed {
-                self.feed.removed(row.try_get(0)?);
-            }
-            if removed.len() < PURGE_STEP {
-                return Ok(());
-            }
-        }
-    }
 }
 
 async fn load(pool: &Pool, task: &TaskKey) -> Result<Option<Snapshot>, Error> {
@@ -115,30 +86,4 @@ async fn read(pool: &Pool, task: &TaskKey, after: Seq) -> Result<Option<Batch>, 
         entries.extend(rows::decode(row.try_get("body")?)?);
     }
     Ok(Some(Batch { after: last.unsigned_abs().saturating_sub(entries.len() as Seq), entries: entries.into() }))
-}
-
-/// Deletes the counts of the scopes that have no tasks left. It deletes only rows that add up to
-/// zero, so it changes no count, whatever is written meanwhile.
-async fn delete_empty_counts(pool: &Pool) -> Result<(), Error> {
-    let sql = "WITH locked AS (
-                   SELECT scope, state, shard, tasks FROM a2ax.counts
-                   WHERE scope IN (SELECT scope FROM a2ax.counts GROUP BY scope HAVING sum(tasks) = 0)
-                   FOR UPDATE SKIP LOCKED
-               ), summed AS (SELECT *, sum(tasks) OVER (PARTITION BY scope, state) AS together FROM locked)
-               DELETE FROM a2ax.counts
-               WHERE (scope, state, shard) IN (SELECT scope, state, shard FROM summed WHERE together = 0)";
-    pool.query(sql, params![]).await?;
-    Ok(())
-}
-
-async fn purge_idempotency_keys(pool: &Pool, before: Timestamp) -> Result<(), Error> {
-    let sql = "DELETE FROM a2ax.repeats WHERE ctid = ANY (array(
-                   SELECT ctid FROM a2ax.repeats WHERE at < $1 ORDER BY at LIMIT $2 FOR UPDATE SKIP LOCKED
-               )) RETURNING true";
-    loop {
-        let removed = pool.query(sql, params![before.as_microsecond(), columns::signed(PURGE_STEP)]).await?;
-        if removed.len() < PURGE_STEP {
-            return Ok(());
-        }
-    }
 }

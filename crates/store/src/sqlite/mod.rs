@@ -5,6 +5,7 @@ mod audit_log;
 pub(crate) mod copy;
 mod leases;
 mod push_queue;
+mod retention;
 mod task_index;
 mod task_log;
 mod task_row;
@@ -25,8 +26,15 @@ use tokio::sync::Semaphore;
 use self::writer::Writer;
 use crate::{Cause, Error, StoreFuture, error::BoxError, notifier::LogNotifiers, store::Sealed};
 
-const SCHEMA: Schema =
-    Schema { application_id: i32::from_be_bytes(*b"a2aT"), migrations: &[include_str!("001_tasks.sql")] };
+const SCHEMA: Schema = Schema {
+    application_id: i32::from_be_bytes(*b"a2aT"),
+    migrations: &[
+        include_str!("001_tasks.sql"),
+        include_str!("002_history.sql"),
+        include_str!("003_retention.sql"),
+        include_str!("004_queue.sql"),
+    ],
+};
 const READERS: usize = 4;
 
 /// Keeps tasks in a file that one server at a time may use. What it acknowledges has been synced.

@@ -2,14 +2,10 @@
 
 use std::{future::ready, sync::Arc};
 
-use a2ax_proto::Timestamp;
 use a2ax_sqlite::audit;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{
-    Sqlite, push_queue,
-    task_row::{FREE, TaskRow, key_in},
-};
+use super::{Sqlite, push_queue, task_row::TaskRow};
 use crate::{
     Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, LogNotifier, Scope, Seq, Snapshot, StoreFuture,
     TaskKey, TaskLog,
@@ -17,9 +13,6 @@ use crate::{
     rows::{self, Row},
     snapshot::Artifacts,
 };
-
-/// How many tasks one write of a purge removes. It is few enough not to delay other writes.
-const PURGE_STEP: usize = 500;
 
 impl TaskLog for Sqlite {
     fn append(&self, append: Append) -> StoreFuture<'_, Appended> {
@@ -59,34 +52,6 @@ impl TaskLog for Sqlite {
     fn find_duplicate<'a>(&'a self, scope: &'a Scope, key: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>> {
         let scope = scope.clone();
         self.query(move |db| find_duplicate(db, &scope, key))
-    }
-
-    fn purge(&self, tasks_before: Option<Timestamp>, keys_before: Timestamp) -> StoreFuture<'_, ()> {
-        Box::pin(async move {
-            if let Some(before) = tasks_before {
-                self.purge_tasks(before).await?;
-            }
-            // The keys have no index by time, so they are scanned in 256 short writes.
-            for first_byte in u8::MIN..=u8::MAX {
-                let slice = (first_byte, keys_before);
-                self.write(slice, |db, (first_byte, before)| delete_old_keys(db, *first_byte, *before)).await?;
-            }
-            Ok(())
-        })
-    }
-}
-
-impl Sqlite {
-    async fn purge_tasks(&self, before: Timestamp) -> Result<(), Error> {
-        loop {
-            let removed = self.write(before, |db, before| delete_old_tasks(db, *before)).await?;
-            for task in &removed {
-                self.notifiers.removed(task);
-            }
-            if removed.len() < PURGE_STEP {
-                return Ok(());
-            }
-        }
     }
 }
 
@@ -186,37 +151,4 @@ fn read(db: &Connection, task: &TaskKey, after: Seq) -> Result<Option<Batch>, Er
 /// The blob in a result's first column, without copying it.
 fn body_in<'a>(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<&'a [u8]> {
     Ok(row.get_ref(0)?.as_bytes()?)
-}
-
-/// Removes up to [`PURGE_STEP`] tasks, and returns their keys.
-fn delete_old_tasks(db: &Connection, before: Timestamp) -> Result<Vec<TaskKey>, Error> {
-    let mut select = db.prepare_cached(&format!(
-        "SELECT agent, tenant, caller, name, tasks.id FROM scopes CROSS JOIN tasks ON scope = scopes.id
-         WHERE updated < ? AND lease = {FREE} LIMIT ?"
-    ))?;
-    let old = select
-        .query_map(params![before.as_microsecond(), PURGE_STEP], |row| Ok((key_in(row)?, row.get::<_, i64>(4)?)))?;
-    let (keys, ids): (Vec<TaskKey>, Vec<i64>) = old.collect::<Result<_, _>>()?;
-    for sql in
-        ["DELETE FROM entries WHERE task = ?", "DELETE FROM webhooks WHERE task = ?", "DELETE FROM tasks WHERE id = ?"]
-    {
-        let mut delete = db.prepare_cached(sql)?;
-        for id in &ids {
-            delete.execute([id])?;
-        }
-    }
-    if !ids.is_empty() {
-        db.execute("DELETE FROM scopes WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE scope = scopes.id)", [])?;
-    }
-    Ok(keys)
-}
-
-/// Forgets the old idempotency keys among those whose digest starts with this byte.
-fn delete_old_keys(db: &Connection, first_byte: u8, before: Timestamp) -> Result<(), Error> {
-    let lowest = [first_byte];
-    let mut highest = [u8::MAX; 16];
-    highest[0] = first_byte;
-    let mut delete = db.prepare_cached("DELETE FROM repeats WHERE digest BETWEEN ? AND ? AND at < ?")?;
-    delete.execute(params![lowest, highest, before.as_microsecond()])?;
-    Ok(())
 }

@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use a2ax_proto::{Artifact, ArtifactUpdate, Message, Part, StatusUpdate, TaskState, TaskStatus, Timestamp};
 use a2ax_store::{
-    Append, Appended, Entry, Expect, Input, Lease, Leases, PushQueue, Scope, Seq, Store, TaskIndex, TaskKey, TaskLog,
+    Append, Appended, Entry, Expect, Input, Lease, Leases, PushQueue, Retention, Scope, Seq, Store, TaskIndex, TaskKey,
+    TaskLog,
 };
 
 fn alice() -> Scope {

@@ -1,0 +1,2 @@
+-- What keeps a turn, a page and a context cheap, whatever came before.
+SELECT;

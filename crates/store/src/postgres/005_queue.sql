@@ -1,0 +1,2 @@
+-- The queue of messages that wait for a slot.
+SELECT;

@@ -1,0 +1,1 @@
+-- What keeps a turn, a page and a context cheap, whatever came before.
