@@ -1,6 +1,7 @@
 FROM rust:1-bookworm AS build
 WORKDIR /source
-COPY . .
+COPY Cargo.toml Cargo.lock ./
+COPY crates crates
 RUN cargo build --release --locked --package a2ax-cli --bin a2ax
 
 # Debian, so that there is a shell to debug with and for agents that are programs.
