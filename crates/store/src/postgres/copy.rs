@@ -10,7 +10,7 @@ use tokio_postgres::{Row, types::Type};
 use super::{
     Address, columns, first_connection,
     leases::NOBODY,
-    pool::{Param, Pool},
+    pool::{Param, Pool, unless_silent},
     schema,
 };
 use crate::{
@@ -69,6 +69,10 @@ const COMMIT: &str = "
 
 /// Sends the whole store, or stops early if the writer has gone.
 pub(crate) async fn read(address: &Address, pieces: Sender<Piece>) -> Result<(), Error> {
+    unless_silent(address, read_tables(address, pieces)).await?
+}
+
+async fn read_tables(address: &Address, pieces: Sender<Piece>) -> Result<(), Error> {
     let db = first_connection(address, &Pool::new(address, 1)?).await?;
     if !schema::is_current(&db).await.map_err(|error| address.cannot_use(Cause::new(error)))? {
         let cause = Cause::new("there is no store there, or an older one; serving from it brings it up to date");
@@ -103,7 +107,11 @@ fn values(table: Table, row: &Row) -> Result<Vec<Value>, tokio_postgres::Error> 
 }
 
 /// Writes all the pieces in one transaction.
-pub(crate) async fn write(address: &Address, mut pieces: Receiver<Piece>) -> Result<Copied, Error> {
+pub(crate) async fn write(address: &Address, pieces: Receiver<Piece>) -> Result<Copied, Error> {
+    unless_silent(address, write_tables(address, pieces)).await?
+}
+
+async fn write_tables(address: &Address, mut pieces: Receiver<Piece>) -> Result<Copied, Error> {
     let db = first_connection(address, &Pool::new(address, 1)?).await?;
     schema::migrate(&db).await.map_err(|error| address.cannot_use(Cause::new(error)))?;
     let must_be_empty = async || {

@@ -17,7 +17,21 @@ pub(super) enum StatementError {
     Interrupted(Cause),
 }
 
+/// A wait for the database that timed out.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Silence {
+    #[error("no connection to the database came in time")]
+    NoConnection,
+    #[error("the database did not answer in time")]
+    NoAnswer,
+}
+
 impl StatementError {
+    /// Whether the database said nothing at all.
+    pub fn is_silence(&self) -> bool {
+        matches!(self, Self::NotSent(cause) | Self::Interrupted(cause) if cause.is::<Silence>())
+    }
+
     pub fn into_cause(self) -> Cause {
         match self {
             Self::NotSent(cause) | Self::RolledBack(_, cause) | Self::Interrupted(cause) => cause,

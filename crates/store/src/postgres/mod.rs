@@ -14,6 +14,8 @@ mod retention;
 mod schema;
 mod task_index;
 mod task_log;
+mod tls;
+mod url;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
@@ -77,9 +79,13 @@ impl Postgres {
     /// Like [`Postgres::open`], but a replica counts as dead after this long a silence, not after
     /// ten seconds. Give every replica the same length.
     pub async fn with_lease(address: &Address, length: Duration) -> Result<Self, Error> {
+        if address.takes_any_certificate {
+            tracing::warn!("this sslmode does not check the database's certificate; verify-full does");
+        }
         let pool = Pool::new(address, address.pool_size)?;
         let db = first_connection(address, &pool).await?;
-        schema::migrate(&db).await.map_err(|error| address.cannot_use(Cause::new(error)))?;
+        let migrated = pool::unless_silent(address, schema::migrate(&db)).await?;
+        migrated.map_err(|error| address.cannot_use(Cause::new(error)))?;
         drop(db);
         let lease = Arc::new(ReplicaLease::new(address, length)?);
         lease.renew().await.map_err(|error| address.cannot_use(error.into_cause()))?;

@@ -5,21 +5,24 @@
 
 use std::{pin::Pin, time::Duration};
 
-use deadpool_postgres::{Manager, Object, PoolError, Runtime};
-use futures_util::TryStreamExt;
-use tokio::time::timeout;
+use deadpool_postgres::{Connect, Manager, ManagerConfig, Object, PoolError, Runtime};
+use futures_util::{TryStreamExt, future::BoxFuture};
+use tokio::{
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
 use tokio_postgres::{
-    Row, RowStream,
+    Client, Config, Row, RowStream,
     types::{ToSql, Type},
 };
 
 use super::{
     Address,
-    error::{Redacted, StatementError},
+    error::{Redacted, Silence, StatementError},
 };
 use crate::{Cause, Error};
 
-/// How long to wait for a connection, whether the pool is busy or the database is away.
+/// How long to wait for a connection, whether the pool is busy or the database is away, unless the URL says longer.
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the database may be silent during an ordinary statement.
 pub(super) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -73,28 +76,29 @@ pub(super) use params;
 #[derive(Clone)]
 pub(super) struct Pool {
     connections: deadpool_postgres::Pool,
+    connect_timeout: Duration,
     timeout: Duration,
 }
 
 impl Pool {
     pub fn new(address: &Address, size: usize) -> Result<Self, Error> {
-        let builder = deadpool_postgres::Pool::builder(Manager::new(address.config.clone(), address.tls.clone()));
-        let built = builder.max_size(size).runtime(Runtime::Tokio1).build();
+        let manager = Manager::from_connect(Config::new(), address.clone(), ManagerConfig::default());
+        let built = deadpool_postgres::Pool::builder(manager).max_size(size).runtime(Runtime::Tokio1).build();
         let connections = built.map_err(|error| address.cannot_use(Cause::new(error)))?;
-        Ok(Self { connections, timeout: STATEMENT_TIMEOUT })
+        Ok(Self { connections, connect_timeout: address.connect_timeout, timeout: STATEMENT_TIMEOUT })
     }
 
     /// The same connections, with another timeout for statements.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
-        Self { connections: self.connections.clone(), timeout }
+        Self { connections: self.connections.clone(), connect_timeout: self.connect_timeout.min(timeout), timeout }
     }
 
     pub async fn connection(&self) -> Result<Object, StatementError> {
-        let cause = match timeout(CONNECT_TIMEOUT.min(self.timeout), self.connections.get()).await {
+        let cause = match timeout(self.connect_timeout, self.connections.get()).await {
             Ok(Ok(connection)) => return Ok(connection),
             Ok(Err(PoolError::Backend(error))) => Cause::new(Redacted(error)),
             Ok(Err(error)) => Cause::new(error),
-            Err(_) => Cause::new("no connection to the database came in time"),
+            Err(_) => Cause::new(Silence::NoConnection),
         };
         Err(StatementError::NotSent(cause))
     }
@@ -131,6 +135,36 @@ impl Pool {
                 Err(error)
             }
         }
+    }
+}
+
+/// Does work that may rightly take long, such as a migration, for as long as the database answers beside it.
+pub(super) async fn unless_silent<T>(address: &Address, work: impl Future<Output = T>) -> Result<T, Error> {
+    let pool = Pool::new(address, 1)?;
+    let silence = async {
+        loop {
+            sleep(CONNECT_TIMEOUT).await;
+            // A refusal, as for too many connections, is an answer too.
+            if let Err(error) = pool.query("SELECT", &[]).await
+                && error.is_silence()
+            {
+                return address.cannot_use(error.into_cause());
+            }
+        }
+    };
+    tokio::select! {
+        done = work => Ok(done),
+        error = silence => Err(error),
+    }
+}
+
+impl Connect for Address {
+    fn connect(&self, _: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
+        Box::pin(async {
+            let (client, connection) = self.connect().await?;
+            // If it breaks, its statements get the error.
+            Ok((client, tokio::spawn(async { drop(connection.await) })))
+        })
     }
 }
 
@@ -171,6 +205,6 @@ async fn within<T>(
 ) -> Result<T, StatementError> {
     match timeout(limit, step).await {
         Ok(result) => Ok(result?),
-        Err(_) => Err(StatementError::Interrupted(Cause::new("the database did not answer in time"))),
+        Err(_) => Err(StatementError::Interrupted(Cause::new(Silence::NoAnswer))),
     }
 }

@@ -1,6 +1,5 @@
 //! The real network, through reqwest and rustls. Nothing outside this module names either.
 
-mod certificate;
 mod proxy;
 mod tls;
 mod tls_failure;
@@ -8,8 +7,8 @@ mod verifier;
 
 use std::{collections::HashMap, env, error::Error, io, iter, sync::Mutex, time::Duration};
 
+use a2ax_tls::CertificateRefusal;
 use bytes::Bytes;
-use certificate::CertificateRefusal;
 use futures_util::future::BoxFuture;
 use http::StatusCode;
 use http_body_util::BodyExt;

@@ -1,8 +1,9 @@
 //! Tells from an error's causes how TLS failed, so that nobody has to match rustls's words.
 
+use a2ax_tls::CertificateRefusal;
 use rustls::{AlertDescription, CertificateError};
 
-use super::{causes, certificate::CertificateRefusal};
+use super::causes;
 use crate::Error;
 
 /// How a TLS handshake failed. See [`Error::tls_failure`].

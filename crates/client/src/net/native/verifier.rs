@@ -2,14 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use a2ax_tls::{CertificateRefusal, ServerCertificate};
 use rustls::{
     DigitallySignedStruct, Error, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     crypto::{self, CryptoProvider},
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
-
-use super::certificate::{CertificateRefusal, ServerCertificate};
 
 /// Takes a certificate that the user gave, or one that leads to a given authority or a root of the system.
 #[derive(Debug)]

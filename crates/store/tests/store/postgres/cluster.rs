@@ -161,7 +161,7 @@ impl Drop for Cluster {
 }
 
 /// Debian keeps the server's programs off the path.
-fn find(name: &str) -> Option<PathBuf> {
+pub fn find(name: &str) -> Option<PathBuf> {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let newest = versions.map(|version| version.path().join("bin")).filter(|bin| bin.join(name).exists()).max();
     let path = env::var_os("PATH").unwrap_or_default();

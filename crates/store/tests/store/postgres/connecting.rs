@@ -74,7 +74,7 @@ async fn tls_checks_the_server_and_can_prove_the_client() {
     start(&*replica(&url("app:p%40ss", "localhost", &format!("{trusting}&channel_binding=require"))).await, "a").await;
     start(&*replica(&url("a2ax", "localhost", &format!("{trusting}&sslcert={}", client.display()))).await, "b").await;
     for (url, reason) in [
-        (url("app:p%40ss", "localhost", "sslmode=require"), "sslrootcert"),
+        (url("app:p%40ss", "localhost", "sslmode=verify-full"), "sslrootcert"),
         (url("app:p%40ss", "127.0.0.1", &trusting), "not valid for name"),
         (url("app:p%40ss", "localhost", "sslmode=disable"), "no encryption"),
         (url("app:hunter2", "localhost", &trusting), "password authentication failed"),

@@ -3,6 +3,7 @@
 pub mod cluster;
 mod connecting;
 mod copying;
+mod like_psql;
 mod lossy;
 mod outages;
 mod replicas;

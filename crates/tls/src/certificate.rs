@@ -5,29 +5,36 @@ use std::sync::Arc;
 use rustls::{
     CertificateError, Error, OtherError,
     client::verify_server_name,
-    pki_types::{CertificateDer, ServerName, UnixTime},
+    crypto::WebPkiSupportedAlgorithms,
+    pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime},
     server::ParsedCertificate,
 };
 use x509_cert::{
     Certificate, TbsCertificate, Version,
     der::{
-        Decode,
+        Decode, Encode,
+        asn1::BitString,
         oid::db::{rfc4519::COMMON_NAME, rfc5280::ID_KP_SERVER_AUTH},
     },
-    ext::pkix::{ExtendedKeyUsage, SubjectAltName, name::GeneralName},
+    ext::pkix::{ExtendedKeyUsage, NameConstraints, SubjectAltName, name::GeneralName},
 };
 
 /// Why a certificate is refused, where rustls would give only the name of a rule.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum CertificateRefusal {
+pub enum CertificateRefusal {
+    /// It signed itself, and the user did not name it.
     #[error("its certificate is self-signed, and is not among the trusted ones")]
     SelfSigned,
+    /// It ended at this time.
     #[error("its certificate expired at {0}; make a new one")]
     Expired(String),
+    /// It starts at this time.
     #[error("its certificate is not valid yet: it starts at {0}")]
     NotYetValid(String),
+    /// It is for another purpose.
     #[error("its certificate is not for a server: its extendedKeyUsage lacks serverAuth")]
     NotForServers,
+    /// It needs this `subjectAltName`, and has none.
     #[error(
         "its certificate has no subjectAltName; make one that has, with `openssl req -addext subjectAltName={0}`, \
          and `-copy_extensions copy` if an authority signs it"
@@ -59,19 +66,32 @@ impl From<CertificateRefusal> for Error {
     }
 }
 
-pub(super) struct ServerCertificate<'a> {
+/// A server's own certificate, of any version.
+pub struct ServerCertificate<'a> {
     der: &'a CertificateDer<'a>,
     fields: TbsCertificate,
+    signature: BitString,
 }
 
 impl<'a> ServerCertificate<'a> {
+    /// `None` if the bytes are not a certificate.
     pub fn parse(der: &'a CertificateDer<'a>) -> Option<Self> {
-        let fields = Certificate::from_der(der).ok()?.tbs_certificate;
-        Some(Self { der, fields })
+        let certificate = Certificate::from_der(der).ok()?;
+        Some(Self { der, fields: certificate.tbs_certificate, signature: certificate.signature })
     }
 
     /// Checks a certificate that the user trusts as it is. The handshake proves that the server holds its key.
     pub fn check_as_given(&self, name: &ServerName<'_>, now: UnixTime) -> Result<(), Error> {
+        self.check_dates_and_purpose(now)?;
+        // rustls cannot check a handshake against such a certificate.
+        if self.is_version_1() {
+            return Err(CertificateRefusal::no_alt_name(name).into());
+        }
+        self.check_name(name)
+    }
+
+    /// Checks that it is valid now, and meant for a server.
+    pub fn check_dates_and_purpose(&self, now: UnixTime) -> Result<(), Error> {
         let validity = &self.fields.validity;
         if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
             return Err(CertificateRefusal::NotYetValid(validity.not_before.to_string()).into());
@@ -82,20 +102,43 @@ impl<'a> ServerCertificate<'a> {
         if !self.is_for_servers() {
             return Err(CertificateRefusal::NotForServers.into());
         }
+        Ok(())
+    }
+
+    /// Checks that it names the host. As in curl and psql, the common name counts only without other names.
+    pub fn check_name(&self, name: &ServerName<'_>) -> Result<(), Error> {
         if self.has_alt_names() {
             return verify_server_name(&ParsedCertificate::try_from(self.der)?, name);
         }
-        // As in curl, the common name counts only without other names. rustls cannot check a
-        // handshake against a certificate older than version 3.
-        let is_named = self.common_name().is_some_and(|common_name| covers(common_name, name));
-        if is_named && self.fields.version == Version::V3 {
+        if self.common_name().is_some_and(|common_name| covers(common_name, name)) {
             Ok(())
         } else {
             Err(CertificateRefusal::no_alt_name(name).into())
         }
     }
 
-    /// Puts the platform's refusal of this certificate in words that say what to change.
+    /// Whether it is from before extensions, as `openssl x509 -req` made them until OpenSSL 3.2.
+    pub fn is_version_1(&self) -> bool {
+        self.fields.version != Version::V3
+    }
+
+    /// Whether this authority signed it itself, with no certificate in between.
+    pub fn is_signed_by(&self, authority: &CertificateDer<'_>, algorithms: &WebPkiSupportedAlgorithms) -> bool {
+        let Ok(Certificate { tbs_certificate: authority, .. }) = Certificate::from_der(authority) else { return false };
+        let Ok(signed) = self.fields.to_der() else { return false };
+        let key = authority.subject_public_key_info.subject_public_key.raw_bytes();
+        let signature = self.signature.raw_bytes();
+        authority.subject == self.fields.issuer
+            && algorithms.all.iter().any(|algorithm| algorithm.verify_signature(key, &signed, signature).is_ok())
+    }
+
+    /// The key that the server must prove to hold.
+    pub fn public_key(&self) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
+        let der = self.fields.subject_public_key_info.to_der().map_err(|_| CertificateError::BadEncoding)?;
+        Ok(der.into())
+    }
+
+    /// Puts rustls's refusal of this certificate in words that say what to change.
     pub fn explain(&self, error: Error, name: &ServerName<'_>) -> Error {
         if self.fields.subject == self.fields.issuer {
             return CertificateRefusal::SelfSigned.into();
@@ -106,7 +149,7 @@ impl<'a> ServerCertificate<'a> {
                 CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }
             )
         );
-        if self.fields.version != Version::V3 || (is_about_the_name && !self.has_alt_names()) {
+        if self.is_version_1() || (is_about_the_name && !self.has_alt_names()) {
             return CertificateRefusal::no_alt_name(name).into();
         }
         error
@@ -136,6 +179,12 @@ impl<'a> ServerCertificate<'a> {
         let attribute = attributes.rev().find(|attribute| attribute.oid == COMMON_NAME)?;
         str::from_utf8(attribute.value.value()).ok()
     }
+}
+
+/// Whether an authority may vouch only for some names. One that cannot be read counts as such.
+pub fn constrains_names(authority: &CertificateDer<'_>) -> bool {
+    let Ok(authority) = Certificate::from_der(authority) else { return true };
+    !matches!(authority.tbs_certificate.get::<NameConstraints>(), Ok(None))
 }
 
 /// A wildcard stands for one whole label of a domain name, below at least two others.
