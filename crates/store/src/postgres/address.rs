@@ -1,9 +1,17 @@
 //! Where a database is, and the way to whichever of its servers takes writes.
 
-use std::{env, fmt, net::IpAddr, time::Duration};
+use std::{
+    env, fmt,
+    future::pending,
+    net::IpAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use futures_util::future::select_ok;
-use tokio::time::sleep;
+use tokio::time::timeout;
 use tokio_postgres::{
     Client, Config, Socket,
     config::{Host, SslMode, TargetSessionAttrs},
@@ -25,10 +33,10 @@ const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_SOCKET: &str = if cfg!(target_os = "linux") { "/var/run/postgresql" } else { "/tmp" };
 /// How long a connection may be idle before TCP keepalives check that its other end is still there.
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(10);
-/// How long a server is tried alone before the next one is tried beside it.
-const HEAD_START: Duration = Duration::from_millis(250);
+/// How long one of several servers may take before the next is tried, unless the URL says.
+const FAILOVER_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long one IP address may take to accept, so that a dead one leaves time for its host's next.
-const TCP_TIMEOUT: Duration = Duration::from_secs(3);
+const TCP_TIMEOUT: Duration = Duration::from_secs(2);
 /// libpq's parameters that change nothing here. Text is always UTF-8, and there is no GSSAPI.
 const WITHOUT_EFFECT: [&str; 5] = ["client_encoding", "gsslib", "krbsrvname", "load_balance_hosts", "sslcompression"];
 
@@ -39,10 +47,12 @@ type Connection = tokio_postgres::Connection<Socket, <MakeRustlsConnect as MakeT
 pub struct Address {
     /// At least one, each with a single host.
     servers: Vec<Config>,
+    /// The position of the server that took the last connection.
+    last_good: Arc<AtomicUsize>,
     tls: MakeRustlsConnect,
     /// Whether it is on another machine, and TLS is on but takes any certificate.
     pub(super) takes_any_certificate: bool,
-    pub(super) connect_timeout: Duration,
+    timeout_per_server: Duration,
     pub(super) pool_size: usize,
 }
 
@@ -69,10 +79,13 @@ impl Address {
     }
 
     fn read(url: &str, variable: fn(&str) -> Option<String>) -> Result<Self, BoxError> {
-        let mut parameters = Parameters::of(url, variable)?;
+        let mut parameters = Parameters::of(url)?;
+        let names_certificates = parameters.has("sslrootcert") || parameters.has("sslcert");
+        parameters.complete_from(variable);
         let servers = take_servers(&mut parameters)?;
         let is_local = servers.iter().all(Server::is_local);
-        let tls = Tls::take_from(&mut parameters, is_local)?;
+        let usual_mode = if is_local && !names_certificates { "disable" } else { "verify-full" };
+        let tls = Tls::take_from(&mut parameters, usual_mode)?;
         let pool_size = match parameters.take("pool_size") {
             Some(given) => given.parse().ok().filter(|size| (1..=1000).contains(size)),
             None => Some(DEFAULT_POOL_SIZE),
@@ -82,25 +95,43 @@ impl Address {
         if servers.len() > 1 {
             common.target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
+        let given_timeout = common.get_connect_timeout().copied();
+        let usual_timeout = if servers.len() > 1 { FAILOVER_TIMEOUT } else { CONNECT_TIMEOUT };
+        common.connect_timeout(given_timeout.unwrap_or(TCP_TIMEOUT));
         Ok(Self {
             servers: servers.iter().map(|server| server.config(&common)).collect(),
             tls: MakeRustlsConnect::new(tls.config()?),
             takes_any_certificate: !is_local && tls.mode != SslMode::Disable && tls.check == Check::Nothing,
-            connect_timeout: common.get_connect_timeout().copied().unwrap_or_default().max(CONNECT_TIMEOUT),
+            last_good: Arc::default(),
+            timeout_per_server: given_timeout.unwrap_or(usual_timeout),
             pool_size: pool_size.ok_or("pool_size must be from 1 to 1000")?,
         })
     }
 
-    /// Connects to the first server that lets it in. A hung one holds up none of the others.
+    /// Connects to the first server that lets it in, beginning with the one that did last time.
+    /// If all are silent it never returns, so the caller sets a timeout.
     pub(super) async fn connect(&self) -> Result<(Client, Connection), tokio_postgres::Error> {
-        let attempts = self.servers.iter().zip(0..).map(|(server, position)| {
-            Box::pin(async move {
-                sleep(HEAD_START * position).await;
-                server.connect(self.tls.clone()).await
-            })
-        });
-        let (connected, _others) = select_ok(attempts).await?;
-        Ok(connected)
+        let in_order = self.servers.iter().enumerate().cycle().skip(self.last_good.load(Relaxed));
+        let mut refusal = None;
+        for (position, server) in in_order.take(self.servers.len()) {
+            match timeout(self.timeout_per_server, server.connect(self.tls.clone())).await {
+                Ok(Ok(connected)) => {
+                    self.last_good.store(position, Relaxed);
+                    return Ok(connected);
+                }
+                Ok(Err(error)) => refusal = Some(error),
+                Err(_silent) => {}
+            }
+        }
+        match refusal {
+            Some(error) => Err(error),
+            None => pending().await,
+        }
+    }
+
+    /// How long it can take to try every server.
+    pub(super) fn connect_timeout(&self) -> Duration {
+        self.timeout_per_server.saturating_mul(self.servers.len().try_into().unwrap_or(u32::MAX))
     }
 
     /// The error for a database that cannot be used, with a hint if the URL can mend it.
@@ -167,7 +198,6 @@ fn common_config(mut parameters: Parameters) -> Result<Config, BoxError> {
     if let Some(count) = keepalives_count {
         config.keepalives_retries(count.parse().map_err(|_| "keepalives_count must be a number")?);
     }
-    config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(TCP_TIMEOUT));
     config.keepalives_idle(config.get_keepalives_idle().min(KEEPALIVE_IDLE));
     config.keepalives_interval(config.get_keepalives_interval().unwrap_or(KEEPALIVE_IDLE / 4));
     Ok(config)
@@ -247,6 +277,8 @@ mod tests {
             "postgres://u:1?hunter2=x@localhost/a",
             "postgres://u:hunter2@localhost:port/a",
             "postgres://u:hunter2@localhost/a?pool_size=0",
+            "postgres://u:x@y/hunter2@localhost/a",
+            "postgres://u:hunter2@localhost/a?sslrootcert:ca.pem",
             "postgres:u:hunter2@localhost",
         ] {
             let error = Address::parse(url).unwrap_err().to_string();

@@ -241,7 +241,7 @@ impl CommitFeed {
     }
 
     async fn listen_once(&self, address: &Address, lease: &ReplicaLease) -> Result<Infallible, ListenError> {
-        let connected = timeout(CONNECT_TIMEOUT, address.connect()).await;
+        let connected = timeout(address.connect_timeout(), address.connect()).await;
         let Ok(Ok((client, mut connection))) = connected else { return Err(ListenError::Disconnected) };
         let echo = Notify::new();
         let mut receive = pin!(async {

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{Cause, Error};
 
-/// How long to wait for a connection, whether the pool is busy or the database is away, unless the URL says longer.
+/// How long to wait for a connection, whether the pool is busy or the database is away, unless the URL says.
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the database may be silent during an ordinary statement.
 pub(super) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -85,12 +85,14 @@ impl Pool {
         let manager = Manager::from_connect(Config::new(), address.clone(), ManagerConfig::default());
         let built = deadpool_postgres::Pool::builder(manager).max_size(size).runtime(Runtime::Tokio1).build();
         let connections = built.map_err(|error| address.cannot_use(Cause::new(error)))?;
-        Ok(Self { connections, connect_timeout: address.connect_timeout, timeout: STATEMENT_TIMEOUT })
+        // A little longer than the servers get, so that one's refusal is reported and not another's silence.
+        let connect_timeout = address.connect_timeout().saturating_add(Duration::from_millis(100));
+        Ok(Self { connections, connect_timeout, timeout: STATEMENT_TIMEOUT })
     }
 
     /// The same connections, with another timeout for statements.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
-        Self { connections: self.connections.clone(), connect_timeout: self.connect_timeout.min(timeout), timeout }
+        Self { timeout, ..self.clone() }
     }
 
     pub async fn connection(&self) -> Result<Object, StatementError> {

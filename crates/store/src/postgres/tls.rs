@@ -39,29 +39,27 @@ pub(super) struct Tls {
 }
 
 impl Tls {
-    pub fn take_from(parameters: &mut Parameters, is_local: bool) -> Result<Self, &'static str> {
+    pub fn take_from(parameters: &mut Parameters, usual_mode: &str) -> Result<Self, &'static str> {
         let roots = parameters.take("sslrootcert");
-        let certificate = parameters.take("sslcert");
         let by_roots = match roots.as_deref() {
             None => Check::Nothing,
             // Anyone can get a certificate from a public authority, so only the name tells servers apart.
             Some("system") => Check::AuthorityAndName,
             Some(_) => Check::Authority,
         };
-        let (mode, check) = match parameters.take_word("sslmode").as_deref() {
-            None if is_local && roots.is_none() && certificate.is_none() => (SslMode::Disable, Check::Nothing),
-            Some("disable") => (SslMode::Disable, Check::Nothing),
-            Some("allow" | "prefer") => (SslMode::Prefer, by_roots),
-            Some("require") => (SslMode::Require, by_roots),
-            Some("verify-ca") if by_roots == Check::Authority => (SslMode::Require, Check::Authority),
-            None | Some("verify-ca" | "verify-full") => (SslMode::Require, Check::AuthorityAndName),
-            Some(_) => return Err("sslmode must be disable, prefer, require, verify-ca or verify-full"),
+        let (mode, check) = match parameters.take_word("sslmode").as_deref().unwrap_or(usual_mode) {
+            "disable" => (SslMode::Disable, Check::Nothing),
+            "allow" | "prefer" => (SslMode::Prefer, by_roots),
+            "require" => (SslMode::Require, by_roots),
+            "verify-ca" if by_roots == Check::Authority => (SslMode::Require, Check::Authority),
+            "verify-ca" | "verify-full" => (SslMode::Require, Check::AuthorityAndName),
+            _ => return Err("sslmode must be disable, prefer, require, verify-ca or verify-full"),
         };
         Ok(Self {
             mode,
             check,
             roots: roots.filter(|roots| roots != "system"),
-            certificate,
+            certificate: parameters.take("sslcert"),
             key: parameters.take("sslkey"),
             sends_name: parameters.take("sslsni").as_deref() != Some("0"),
             needs_tls13: parameters.take_word("ssl_min_protocol_version").as_deref() == Some("tlsv1.3"),
@@ -243,8 +241,8 @@ mod tests {
             ("sslmode=verify-ca", Check::AuthorityAndName),
             ("sslmode=verify-full&sslrootcert=f", Check::AuthorityAndName),
         ] {
-            let mut parameters = Parameters::of(&format!("postgres://db.example?{query}"), |_| None).unwrap();
-            assert_eq!(Tls::take_from(&mut parameters, false).unwrap().check, expected, "{query}");
+            let mut parameters = Parameters::of(&format!("postgres://db.example?{query}")).unwrap();
+            assert_eq!(Tls::take_from(&mut parameters, "verify-full").unwrap().check, expected, "{query}");
         }
     }
 }

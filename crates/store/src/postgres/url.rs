@@ -28,7 +28,7 @@ const VARIABLES: [(&str, &str); 15] = [
 pub(super) struct Parameters(BTreeMap<String, String>);
 
 impl Parameters {
-    pub fn of(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self, &'static str> {
+    pub fn of(url: &str) -> Result<Self, &'static str> {
         let url = url.trim_start_matches('\u{feff}').trim();
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         if !["postgres", "postgresql"].contains(&&*scheme.to_ascii_lowercase()) {
@@ -38,7 +38,7 @@ impl Parameters {
         let (authority, database) = base.split_once('/').unwrap_or((base, ""));
         // Parts of a password with these characters would be taken for a host or a parameter, and
         // would then show in messages.
-        if authority.matches('@').count() > 1 || (!authority.contains('@') && rest.contains('@')) {
+        if base.matches('@').count() > 1 || (!authority.contains('@') && rest.contains('@')) {
             return Err("percent-encode the @, / and ? in its URL's password and parameters, as %40, %2F and %3F");
         }
         let (login, servers) = authority.split_once('@').unwrap_or(("", authority));
@@ -53,15 +53,14 @@ impl Parameters {
             parameters.set("port", &ports.join(","));
         }
         parameters.set("dbname", database);
-        for pair in query.split('&') {
-            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+            let (name, value) = pair.split_once('=').ok_or("each parameter in its URL must look like NAME=VALUE")?;
             match (&*name.to_ascii_lowercase(), value) {
                 // JDBC's spelling, which libpq takes too.
                 ("ssl", "true") => parameters.set("sslmode", "require"),
                 (name, value) => parameters.set(name, value),
             }
         }
-        parameters.complete_from(variable);
         Ok(parameters)
     }
 
@@ -71,12 +70,16 @@ impl Parameters {
         }
     }
 
-    fn complete_from(&mut self, variable: impl Fn(&str) -> Option<String>) {
+    pub fn complete_from(&mut self, variable: impl Fn(&str) -> Option<String>) {
         for (name, variable_name) in VARIABLES {
             if let Some(value) = variable(variable_name).filter(|value| !value.is_empty()) {
                 self.0.entry(name.to_owned()).or_insert(value);
             }
         }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
     }
 
     pub fn take(&mut self, name: &str) -> Option<String> {
@@ -121,7 +124,9 @@ mod tests {
             ("postgres://u@a/d?host=%2Frun&PORT=2&dbname=e", "dbname='e' host='/run' port='2' user='u'"),
             ("postgresql://u@:3?ssl=true&", "port='3' sslmode='require' user='u'"),
         ] {
-            assert_eq!(Parameters::of(url, variable).unwrap().into_rest(), expected, "{url}");
+            let mut parameters = Parameters::of(url).unwrap();
+            parameters.complete_from(variable);
+            assert_eq!(parameters.into_rest(), expected, "{url}");
         }
     }
 }

@@ -78,5 +78,9 @@ async fn a_first_host_that_hangs_is_passed_over() {
     let cluster = Cluster::start().await;
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = cluster.url().replace('@', &format!("@{},", silent.local_addr().unwrap()));
-    start(&*replica(&url).await, "t").await;
+    let url = format!("{url}?connect_timeout=2");
+    let as_nobody = url.replace("a2ax@", "nobody@");
+    let (store, refused) = tokio::join!(replica(&url), Postgres::connect(&as_nobody));
+    start(&*store, "t").await;
+    assert!(refused.err().unwrap().to_string().contains("\"nobody\" does not exist"));
 }
