@@ -19,7 +19,8 @@ export async function encodeDecision(decision: Decision): Promise<{ verb: 'appro
     return { verb: 'approve', body: `{"parts":${await encodeParts(parts)}}` };
   }
   // The hub would take an empty answer for an approval.
-  if (decision.action === 'answer') throw new TypeError('the answer is empty; give it text, data or a file');
+  const isAnswer = decision.action === 'answer' || decision.message !== undefined;
+  if (isAnswer) throw new TypeError('the answer is empty; give it text, data or a file');
   if (edits.length === 0) return { verb: 'approve', body: '{}' };
   const members = edits.map(([callId, value]) => `${JSON.stringify(callId)}:${encodeData(value)}`);
   return { verb: 'approve', body: `{"arguments":{${members.join()}}}` };

@@ -217,6 +217,14 @@ test('a decision whose reply is lost is in doubt until the task says what happen
   await expect(page.getByRole('alert')).toHaveText(/Your denial may or may not have arrived.* Denied by olga\.$/);
 });
 
+test("a proxy's error leaves a decision in doubt, and not undelivered", async ({ page, hub }) => {
+  await hub.send('billing', 'Refund it');
+  await open(page, hub, 'approvals');
+  await page.route('**/deny', (route) => route.fetch().then(() => route.fulfill({ status: 504, body: 'Timeout' })));
+  await button(page, 'Deny').click();
+  await expect(page.getByRole('alert')).toHaveText(/Your denial may or may not have arrived.* Denied by olga\.$/);
+});
+
 test('the answer "no" is no approval, and what an operator does is theirs', async ({ page, hub }) => {
   const [answered, canceled] = [await hub.send('mock', 'ask'), await hub.send('deployer', 'Ship two')];
   await open(page, hub, `tasks/mock/${answered.id}`);

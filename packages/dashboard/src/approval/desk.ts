@@ -60,7 +60,10 @@ export class Desk {
       // The draft may hold a credential.
       this.#put({ prompt, draft: BLANK, attempt: { state: 'done', choice } });
     } catch (error) {
-      this.#put({ prompt, draft, attempt: { state: failureOf(error), choice, error: error as Error } });
+      const state = failureOf(error);
+      // The decision that closed the approval may be the user's own earlier one.
+      const earlierMayHaveWon = state === 'lost' && attempt?.state === 'unknown';
+      this.#put({ prompt, draft, attempt: earlierMayHaveWon ? attempt : { state, choice, error: error as Error } });
     }
   }
 
@@ -80,7 +83,7 @@ export class Desk {
 
 function failureOf(error: unknown): 'lost' | 'refused' | 'unknown' {
   if (!(error instanceof HubError)) return 'refused';
-  if (error.status === undefined) return 'unknown';
+  if (error.status === undefined || error.isFromProxy) return 'unknown';
   return error.status === 404 ? 'lost' : 'refused';
 }
 

@@ -68,3 +68,8 @@ export function visible(text: string): string {
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return text.replaceAll(/\p{Cf}/gu, (character) => character.split('').map(escape).join(''));
 }
+
+/** Prose keeps its joiners, which scripts and emoji need, but not the characters that reorder it. */
+export function inOrder(text: string): string {
+  return text.replaceAll(/[\u202a-\u202e\u2066-\u2069]/gu, visible);
+}

@@ -5,7 +5,7 @@ import { Pencil, Undo2, Wrench } from 'lucide-react';
 import { memo, type ReactNode } from 'react';
 import { Text } from '../content/parts';
 import { useDesk, useWork } from './desk';
-import { BLANK, visible } from './draft';
+import { BLANK, inOrder, visible } from './draft';
 
 interface Props {
   prompt: Prompt;
@@ -22,7 +22,8 @@ export const Question = memo(function Question({ prompt, mayEdit }: Props): Reac
           <Text text={request} plain />
         </section>
       )}
-      {text && <Text text={text} />}
+      {/* Markdown would hide parts of what is being approved. A request to sign in needs its link. */}
+      {text && <Text text={inOrder(text)} plain={prompt.need !== 'auth-required'} />}
       {calls.map((call, index) => (
         <Call key={index} call={call} prompt={prompt} mayEdit={mayEdit} />
       ))}
