@@ -1,6 +1,6 @@
 //! Accepts connections, and keeps their number and idle time bounded.
 
-use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use a2ax_proto::tidy_pem;
 use axum::{Router, extract::ConnectInfo};
@@ -13,22 +13,26 @@ use parking_lot::Mutex;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, TcpSocket, ToSocketAddrs},
+    net::{TcpListener, TcpSocket, TcpStream, ToSocketAddrs},
     time::{Instant, sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::Service;
 
-use crate::{ConfigError, http::Peer, slices::Sliced};
+use crate::{
+    ConfigError,
+    budget::{Budget, Reservation},
+    http::{Peer, Site},
+    overflow::{self, OVERFLOW_TIME, Overflow},
+    slices::Sliced,
+};
 
 const BACKLOG: u32 = 4096;
 /// How long an idle connection gets to close in good order.
 const CLOSE_TIME: Duration = Duration::from_secs(5);
 /// gRPC peers and proxies commonly treat more frequent pings as abuse.
 const PING_EVERY: Duration = Duration::from_secs(30);
-const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
-    content-type: text/plain\r\n\r\nthis server has reached its limit of connections\n";
 
 /// A certificate chain and its key.
 #[derive(Clone)]
@@ -98,7 +102,9 @@ impl Listener {
         Self { tls: Some(tls), ..self }
     }
 
-    /// Connections past this many are turned away. 16,384 by default.
+    /// Connections past this many are turned away, unless they bring a probe. One address gets at most three
+    /// quarters of what the others leave, unless it is a [trusted proxy](crate::Builder::trust_proxy).
+    /// 16,384 by default.
     pub fn max_connections(self, max_connections: usize) -> Self {
         Self { max_connections, ..self }
     }
@@ -120,6 +126,7 @@ impl Listener {
     /// after `wind_down` is done.
     pub(crate) async fn serve(
         self,
+        site: &Site,
         router: Router,
         stop: impl Future<Output = ()>,
         wind_down: impl Future<Output = ()>,
@@ -137,6 +144,8 @@ impl Listener {
             closed: CancellationToken::new(),
         });
         let connections = TaskTracker::new();
+        let places = Budget::new(self.max_connections);
+        let mut overflow = Overflow::default();
         let mut stop = pin!(stop);
         loop {
             let accepted = tokio::select! {
@@ -144,21 +153,24 @@ impl Listener {
                 () = &mut stop => break,
             };
             match accepted {
-                Ok((stream, _)) if connections.len() >= self.max_connections => {
-                    if self.tls.is_none() {
-                        stream.into_std().and_then(|mut stream| io::Write::write(&mut stream, TOO_MANY)).ok();
-                    }
-                }
                 Ok((stream, address)) => {
                     stream.set_nodelay(true).ok();
                     let peer = Peer { address, tls: self.tls.is_some(), exposed: !self.address.ip().is_loopback() };
                     let shared = shared.clone();
+                    let holder = site.holder_at(address.ip());
+                    let Some(place) = places.try_reserve(&holder, 1) else {
+                        let probe = timeout(OVERFLOW_TIME, shared.serve_overflow(stream, self.tls.clone(), peer));
+                        overflow.admit(holder, tokio::spawn(probe).abort_handle());
+                        // Lets it be read, before a backlog of others can push it out.
+                        tokio::task::yield_now().await;
+                        continue;
+                    };
                     // Two kinds of task, so that plain connections do not carry room for TLS.
                     match self.tls.clone() {
-                        None => connections.spawn(shared.serve(stream, peer)),
+                        None => connections.spawn(shared.serve(stream, peer, place)),
                         Some(Tls(tls)) => connections.spawn(async move {
                             if let Ok(Ok(stream)) = timeout(header_timeout, tls.accept(stream)).await {
-                                shared.serve(stream, peer).await;
+                                shared.serve(stream, peer, place).await;
                             }
                         }),
                     };
@@ -208,7 +220,47 @@ impl Drop for OpenRequest {
 }
 
 impl Shared {
-    async fn serve(self: Arc<Self>, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, peer: Peer) {
+    async fn serve_overflow(self: Arc<Self>, stream: TcpStream, tls: Option<Tls>, peer: Peer) {
+        match tls {
+            None => self.serve_probe(stream, peer).await,
+            Some(Tls(tls)) => {
+                if let Ok(stream) = tls.accept(stream).await {
+                    self.serve_probe(stream, peer).await;
+                }
+            }
+        }
+    }
+
+    /// Closes the connection after its first request, so that the client's next one may get a place.
+    async fn serve_probe(&self, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, peer: Peer) {
+        let asked = CancellationToken::new();
+        let service = service_fn(|mut request: http::Request<Incoming>| {
+            asked.cancel();
+            request.extensions_mut().insert(peer);
+            request.extensions_mut().insert(ConnectInfo(peer.address));
+            let mut router = self.router.clone();
+            async move {
+                if overflow::is_probe(&request) {
+                    return router.call(request).await;
+                }
+                let (head, body) = request.into_parts();
+                crate::http::discard(axum::body::Body::new(body), &head.headers);
+                Ok::<_, Infallible>(overflow::refusal())
+            }
+        });
+        let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        if asked.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            connection.await.ok();
+        }
+    }
+
+    async fn serve(
+        self: Arc<Self>,
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        peer: Peer,
+        _place: Reservation,
+    ) {
         let activity = Arc::<Mutex<Activity>>::default();
         let service = service_fn(|mut request: http::Request<Incoming>| {
             activity.lock().open_requests += 1;

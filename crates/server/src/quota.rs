@@ -1,12 +1,8 @@
-//! Counts each caller's request rate, and the bytes in buffered requests and replies, against the [`Limits`].
+//! Counts each caller's request rate, and what callers hold of the server's budgets, against the [`Limits`].
+//!
+//! Small amounts of memory are not counted. So they take no lock, and large ones cannot crowd them out.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{ErrorKind, ProtocolError};
 use bytes::Bytes;
@@ -14,28 +10,34 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{Limits, Principal, slices::SLICE_BYTES};
+use crate::{
+    Limits, Principal,
+    budget::{Budget, Holder, Reservation},
+    run::OutputBudget,
+    slices::SLICE_BYTES,
+};
 
 const SECOND: Duration = Duration::from_secs(1);
+/// A body, or what a run is given, is not counted up to this size.
+pub(crate) const SMALL_INPUT_BYTES: usize = 16 * 1024;
+/// How long a call waits for memory while it can still be refused. Clients commonly give up after 30 seconds.
+pub(crate) const BRIEF_WAIT: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
 pub(crate) struct Quotas {
     /// For each caller, the time at which their token bucket will be full again.
     rates: Mutex<HashMap<Arc<str>, Instant>>,
-    request_bytes: Arc<AtomicUsize>,
-    reply_bytes: Arc<AtomicUsize>,
-}
-
-/// A body's part of [`Limits::total_request_bytes`] or [`Limits::total_reply_bytes`], until it is dropped.
-pub(crate) struct ByteReservation {
-    total: Arc<AtomicUsize>,
-    bytes: usize,
+    pub requests: Budget,
+    pub runs: Budget,
+    pub replies: Budget,
+    pub output: Arc<OutputBudget>,
+    subscriptions: Budget,
+    largest_input: usize,
 }
 
 /// A reply that gives its reservation back when the connection has let go of its bytes.
 struct ReservedReply {
     bytes: Vec<u8>,
-    _reservation: ByteReservation,
+    _reservation: Reservation,
 }
 
 impl AsRef<[u8]> for ReservedReply {
@@ -48,7 +50,24 @@ pub(crate) fn rate_limited(why: String) -> ProtocolError {
     ProtocolError::new(ErrorKind::RateLimited, format!("{why}; try again shortly"))
 }
 
+/// Why a budget has refused.
+pub(crate) fn no_room(budget: &Budget, unit: &str) -> String {
+    format!("this server has reached the limit of {} {unit} at once, or you have reached your share", budget.limit())
+}
+
 impl Quotas {
+    pub fn new(limits: &Limits) -> Self {
+        Self {
+            rates: Mutex::default(),
+            requests: Budget::new(limits.total_request_bytes),
+            runs: Budget::new(limits.total_run_bytes),
+            replies: Budget::new(limits.total_reply_bytes),
+            output: Arc::new(OutputBudget::new(limits.total_output_bytes)),
+            subscriptions: Budget::new(limits.subscriptions),
+            largest_input: limits.request_bytes,
+        }
+    }
+
     /// Counts a request toward its caller's rate. A caller may use a whole second's allowance in a burst.
     pub fn count_request(&self, limits: &Limits, caller: &Principal) -> Result<(), ProtocolError> {
         let Some(rate) = limits.requests_per_second else { return Ok(()) };
@@ -63,25 +82,33 @@ impl Quotas {
         Ok(())
     }
 
-    /// An empty reservation for a request's body, to be grown as the body arrives.
-    pub fn reserve_request(&self) -> ByteReservation {
-        ByteReservation { total: self.request_bytes.clone(), bytes: 0 }
+    /// Reserves the memory of a run whose message and earlier turns come to `task_bytes`. It never waits.
+    pub fn try_reserve_run(&self, caller: &Arc<str>, task_bytes: usize) -> Result<Reservation, ProtocolError> {
+        if task_bytes <= SMALL_INPUT_BYTES {
+            return Ok(Reservation::default());
+        }
+        // An agent commonly copies its message twice: into a request of its own, and into that one's encoding.
+        let bytes = task_bytes.saturating_add(task_bytes.min(self.largest_input).saturating_mul(2));
+        let reservation = self.runs.try_reserve(&Holder::Caller(caller.clone()), bytes);
+        reservation.ok_or_else(|| rate_limited(no_room(&self.runs, "bytes in running tasks")))
+    }
+
+    /// Counts a call that follows a task, and so may keep its connection for as long as the task takes.
+    pub fn subscribe(&self, holder: &Holder) -> Result<Reservation, ProtocolError> {
+        let reservation = self.subscriptions.try_reserve(holder, 1);
+        reservation.ok_or_else(|| rate_limited(no_room(&self.subscriptions, "streams and waiting sends")))
     }
 
     /// Counts a large reply for as long as its bytes live. A reply on its own always fits, so that no
     /// task is too large to read. The refusal is not a 429, which would say that nothing has run.
-    pub fn reserve_reply(&self, limits: &Limits, bytes: Vec<u8>) -> Result<Bytes, ProtocolError> {
+    pub fn reserve_reply(&self, holder: &Holder, bytes: Vec<u8>) -> Result<Bytes, ProtocolError> {
         if bytes.len() <= SLICE_BYTES {
             return Ok(bytes.into());
         }
-        let limit = limits.total_reply_bytes;
-        let others = self.reply_bytes.fetch_add(bytes.len(), Relaxed);
-        let reservation = ByteReservation { total: self.reply_bytes.clone(), bytes: bytes.len() };
-        if others > 0 && others + bytes.len() > limit {
-            let why =
-                format!("this server has reached the limit of {limit} bytes in replies at once; try again shortly");
+        let Some(reservation) = self.replies.try_reserve(holder, bytes.len()) else {
+            let why = format!("{}; try again shortly", no_room(&self.replies, "bytes in replies"));
             return Err(ProtocolError::new(ErrorKind::Unavailable, why));
-        }
+        };
         Ok(Bytes::from_owner(ReservedReply { bytes, _reservation: reservation }))
     }
 
@@ -89,24 +116,5 @@ impl Quotas {
     pub fn sweep(&self) {
         let now = Instant::now();
         self.rates.lock().retain(|_, full_at| *full_at > now);
-    }
-}
-
-impl ByteReservation {
-    pub fn grow_to(&mut self, bytes: usize, limits: &Limits) -> Result<(), ProtocolError> {
-        let more = bytes - self.bytes;
-        self.bytes = bytes;
-        let limit = limits.total_request_bytes;
-        if self.total.fetch_add(more, Relaxed) + more > limit {
-            let why = format!("this server has reached the limit of {limit} bytes in requests at once");
-            return Err(rate_limited(why));
-        }
-        Ok(())
-    }
-}
-
-impl Drop for ByteReservation {
-    fn drop(&mut self) {
-        self.total.fetch_sub(self.bytes, Relaxed);
     }
 }

@@ -133,7 +133,7 @@ impl Server {
     /// Like [`Server::serve`], for an application that [`Server::router`] is part of.
     pub async fn serve_router(&self, listener: Listener, router: Router, stop: impl Future<Output = ()>) {
         self.ready().await;
-        listener.serve(router, stop, self.shutdown()).await;
+        listener.serve(&self.0.site, router, stop, self.shutdown()).await;
     }
 
     /// Waits until the runs that the last server left unfinished have been resumed or failed.

@@ -187,7 +187,10 @@ struct LimitFlags {
     /// The most requests of one caller in a second [default: no limit of their own]
     #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroU32>)]
     max_rate: Option<NonZeroU32>,
-    /// The most open connections [default: 16384]
+    /// The most MiB of memory for large messages and tasks; give the process about twice that [default: 1152]
+    #[arg(long, value_name = "MIB", value_parser = above_zero::<NonZeroU16>)]
+    max_memory: Option<NonZeroU16>,
+    /// The most open connections, and the most streams and blocking sends [default: 16384]
     #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>)]
     max_connections: Option<NonZeroUsize>,
     /// How often a quiet stream gets a heartbeat [default: 15s]
@@ -289,6 +292,7 @@ impl LimitFlags {
         limits.max_runs = self.max_runs;
         limits.max_caller_runs = self.max_caller_runs;
         limits.max_rate = self.max_rate;
+        limits.max_memory = self.max_memory;
         limits.max_connections = self.max_connections;
         limits.heartbeat = self.heartbeat;
         limits

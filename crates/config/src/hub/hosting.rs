@@ -134,7 +134,10 @@ pub struct LimitSettings {
     pub max_caller_runs: Option<NonZeroUsize>,
     /// The most requests of one caller in a second. Without it, there is no limit.
     pub max_rate: Option<NonZeroU32>,
-    /// The most open connections.
+    /// The most MiB of memory for large requests, replies, and running tasks' messages and output. Give the process about twice that.
+    #[schemars(extend("default" = Limits::default().memory() >> 20))]
+    pub max_memory: Option<NonZeroU16>,
+    /// The most open connections, and the most streams and blocking sends at once.
     #[schemars(extend("default" = 16_384))]
     pub max_connections: Option<NonZeroUsize>,
     /// How often a quiet stream gets a heartbeat.
@@ -285,6 +288,7 @@ impl LimitSettings {
             max_runs: self.max_runs.or(fallback.max_runs),
             max_caller_runs: self.max_caller_runs.or(fallback.max_caller_runs),
             max_rate: self.max_rate.or(fallback.max_rate),
+            max_memory: self.max_memory.or(fallback.max_memory),
             max_connections: self.max_connections.or(fallback.max_connections),
             heartbeat: self.heartbeat.or(fallback.heartbeat),
         }
@@ -295,7 +299,6 @@ impl LimitSettings {
         let bytes = |count: NonZeroU16| mebibytes(count.get());
         let mut limits = Limits::default();
         limits.request_bytes = self.max_body.map_or(limits.request_bytes, bytes);
-        limits.total_request_bytes = limits.total_request_bytes.max(limits.request_bytes);
         limits.event_bytes = self.max_body.map_or(limits.event_bytes, bytes);
         limits.text_bytes = self.max_text.map_or(limits.text_bytes, bytes);
         limits.task_bytes = self.max_output.map_or(limits.task_bytes, bytes);
@@ -305,6 +308,8 @@ impl LimitSettings {
         limits.runs = self.max_runs.map_or(limits.runs, NonZeroUsize::get);
         limits.runs_per_caller = self.max_caller_runs.map(NonZeroUsize::get);
         limits.requests_per_second = self.max_rate.map(NonZeroU32::get);
-        limits
+        limits.subscriptions = self.max_connections.map_or(limits.subscriptions, NonZeroUsize::get);
+        let memory = self.max_memory.map_or(limits.memory(), bytes);
+        limits.with_memory(memory)
     }
 }

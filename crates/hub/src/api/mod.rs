@@ -183,12 +183,12 @@ async fn approve(
     Path(id): Path<String>,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let (approve, _reservation): (Approve, _) = hub.server().read_json(body).await?;
+    let (approve, _reservation): (Approve, _) = hub.server().read_json_from(&user.caller, body).await?;
     json(&hub.inbox(user).decide(&id, approve.into_decision()?).await?)
 }
 
 async fn deny(State(hub): State<Hub>, user: HubUser, Path(id): Path<String>, body: Body) -> Result<Response, ApiError> {
-    let (Deny { reason }, _reservation) = hub.server().read_json(body).await?;
+    let (Deny { reason }, _reservation) = hub.server().read_json_from(&user.caller, body).await?;
     json(&hub.inbox(user).deny(&id, &reason).await?)
 }
 

@@ -34,7 +34,7 @@ pub(super) async fn send(
     body: Body,
 ) -> Result<response::Response, ApiError> {
     let Query(query) = query.map_err(|rejection| ProtocolError::invalid_params(rejection.body_text()))?;
-    let (message, _reservation): (Message, _) = hub.server().read_json(body).await?;
+    let (message, _reservation): (Message, _) = hub.server().read_json_from(&user.caller, body).await?;
     let mut send = SendMessage::from(Message { role: Role::User, ..message });
     send.configuration.return_immediately = true;
     let context = Context { tenant: query.tenant.filter(|tenant| !tenant.is_empty()), ..Context::default() };

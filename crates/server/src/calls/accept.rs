@@ -171,9 +171,11 @@ fn claim_for(
         extra: send.extra,
     });
     let input_entry = Entry::Input(input.clone());
-    if before.size + input_entry.size() > call.limits().task_bytes {
+    let task_bytes = before.size + input_entry.size();
+    if task_bytes > call.limits().task_bytes {
         return Err(check::too_large("bytes for one task", call.limits().task_bytes));
     }
+    let memory = call.core.quotas.try_reserve_run(&call.scope.caller, task_bytes)?;
 
     // The first status shows the task to its caller, so it must wait if the message may yet be refused.
     let is_guarded = !is_answer && !opens_context && call.hosted.context_guard().is_some();
@@ -196,6 +198,7 @@ fn claim_for(
         before,
         origin: Origin::Message { opens_context, trace_headers: call.trace_headers.clone() },
         append,
+        memory,
     })
 }
 

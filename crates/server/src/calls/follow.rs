@@ -7,7 +7,7 @@ use a2ax_store::{Cursor, Entry, Snapshot, TaskKey};
 use futures_util::{StreamExt, stream};
 
 use super::{not_found, shutting_down, store_failure};
-use crate::server::Core;
+use crate::{budget::Reservation, server::Core};
 
 pub(super) struct Follower {
     pub core: Arc<Core>,
@@ -79,18 +79,21 @@ impl Follower {
     }
 
     /// The task as it stands, then each event that follows. The stream keeps no copy of the task.
-    pub fn into_stream(self, until: Until) -> EventStream<ProtocolError> {
-        let rest = stream::unfold(Some((self.core, self.cursor)), move |open| async move {
-            let (core, mut cursor) = open?;
+    pub fn into_stream(self, until: Until, subscription: Reservation) -> EventStream<ProtocolError> {
+        let rest = stream::unfold(Some((self.core, self.cursor, subscription)), move |open| async move {
+            let (core, mut cursor, subscription) = open?;
             let mut waiting = false;
             loop {
                 match next_entry(&core, &mut cursor).await {
-                    Ok(Entry::Artifact(update)) => return Some((Ok(Event::Artifact(update)), Some((core, cursor)))),
+                    Ok(Entry::Artifact(update)) => {
+                        return Some((Ok(Event::Artifact(update)), Some((core, cursor, subscription))));
+                    }
                     Ok(Entry::Status(mut update)) => {
                         if drop_repeated_message(&mut update.status) && !update.status.state.is_settled() {
                             continue;
                         }
-                        let open = (!until.reached(update.status.state, waiting)).then_some((core, cursor));
+                        let open =
+                            (!until.reached(update.status.state, waiting)).then_some((core, cursor, subscription));
                         return Some((Ok(Event::Status(update)), open));
                     }
                     // The run that waited in the pause is over: it gave up, or an answer stopped it and was refused.

@@ -18,6 +18,7 @@ pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<
     let wait = !send.configuration.return_immediately;
     // ADK, and Mastra's client, which speaks 0.3 by default, put a line break between parts.
     let needs_whole_text = call.version == Version::V0_3 || is_from_adk(&send.message);
+    let _subscription = if wait { Some(call.core.quotas.subscribe(&call.holder)?) } else { None };
     let (mut follower, reply) = deliver(call, send).await?;
     if let Some(message) = reply {
         return Ok(Reply::Single(Response::Message(*message)));
@@ -42,6 +43,7 @@ pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result
     let history_length = send.configuration.history_length;
     let needs_whole_text = is_from_adk(&send.message);
     let adds_every_chunk = call.is_from_agno || (call.version == Version::V1_0 && is_from_ag2(&send));
+    let subscription = call.core.quotas.subscribe(&call.holder)?;
     let (mut follower, reply) = deliver(call, send).await?;
     follower.snapshot.task.trim_history(history_length);
     let only = match reply {
@@ -51,15 +53,18 @@ pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result
         }
         None if needs_whole_text => {
             let mut whole_text = WholeText::default();
-            let adapted =
-                follower.into_stream(until).map_ok(move |event| stream::iter(whole_text.adapt(event)).map(Ok));
+            let adapted = follower
+                .into_stream(until, subscription)
+                .map_ok(move |event| stream::iter(whole_text.adapt(event)).map(Ok));
             return Ok(Reply::Stream(adapted.try_flatten().boxed()));
         }
         None if adds_every_chunk => {
             let mut appends = Appends::default();
-            return Ok(Reply::Stream(follower.into_stream(until).map_ok(move |event| appends.adapt(event)).boxed()));
+            return Ok(Reply::Stream(
+                follower.into_stream(until, subscription).map_ok(move |event| appends.adapt(event)).boxed(),
+            ));
         }
-        None => return Ok(Reply::Stream(follower.into_stream(until))),
+        None => return Ok(Reply::Stream(follower.into_stream(until, subscription))),
     };
     Ok(Reply::Stream(stream::iter([Ok(only)]).boxed()))
 }
@@ -72,7 +77,7 @@ async fn deliver(
 ) -> Result<(Box<Follower>, Option<Box<Message>>), ProtocolError> {
     let message_id = send.message.message_id.clone();
     let accepted = accept(call, send).await?;
-    call.reservation = None;
+    call.body_memory = Default::default();
     let mut follower = match accepted {
         Accepted::Now(follower) => follower,
         Accepted::Duplicate(id) | Accepted::Canceled(id) => {

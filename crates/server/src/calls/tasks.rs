@@ -63,6 +63,7 @@ fn parse_page_token(token: &str) -> Result<PageCursor, ProtocolError> {
 }
 
 pub(super) async fn subscribe(call: &Call, id: String) -> Result<EventStream<ProtocolError>, ProtocolError> {
+    let subscription = call.core.quotas.subscribe(&call.holder)?;
     let follower = Follower::open(&call.core, &call.scope.task(id)).await?;
     match follower.snapshot.task.status.state {
         TaskState::Unspecified => Err(not_found()),
@@ -70,10 +71,7 @@ pub(super) async fn subscribe(call: &Call, id: String) -> Result<EventStream<Pro
             ErrorKind::UnsupportedOperation,
             format!("the task is {state}, so nothing more will happen; get it instead"),
         )),
-        _ => Ok(follower.into_stream(if call.version.features().streams_end_at_pauses {
-            Until::Settled
-        } else {
-            Until::Finished
-        })),
+        _ if call.version.features().streams_end_at_pauses => Ok(follower.into_stream(Until::Settled, subscription)),
+        _ => Ok(follower.into_stream(Until::Finished, subscription)),
     }
 }

@@ -11,14 +11,16 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout};
 
 use super::Refusal;
-use crate::{quota::ByteReservation, server::Core};
+use crate::{
+    budget::{Holder, Reservation},
+    quota::{BRIEF_WAIT, SMALL_INPUT_BYTES, no_room, rate_limited},
+    server::Core,
+};
 
-/// Bodies up to this size do not count toward the total, so that large ones cannot crowd them out.
-const SMALL_BYTES: usize = 16 * 1024;
 const BYTES_PER_EXTRA_SECOND: usize = 16 * 1024;
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
-pub(super) async fn read(core: &Core, body: &mut Body) -> Result<(BytesMut, Option<ByteReservation>), Refusal> {
+pub(super) async fn read(core: &Core, holder: &Holder, body: &mut Body) -> Result<(BytesMut, Reservation), Refusal> {
     let limits = &core.limits;
     let too_large = || {
         let why = format!("the request passes the limit of {} bytes", limits.request_bytes);
@@ -27,9 +29,10 @@ pub(super) async fn read(core: &Core, body: &mut Body) -> Result<(BytesMut, Opti
     if body.size_hint().lower() > limits.request_bytes as u64 {
         return too_large();
     }
-    let started = Instant::now();
+    let declared = body.size_hint().lower() as usize;
+    let mut started = Instant::now();
     let mut bytes = BytesMut::new();
-    let mut reservation = None;
+    let mut reservation = Reservation::default();
     while !body.is_end_stream() {
         let earned = Duration::from_secs((bytes.len() / BYTES_PER_EXTRA_SECOND) as u64);
         let left = limits.body_time.saturating_add(earned).saturating_sub(started.elapsed());
@@ -43,21 +46,34 @@ pub(super) async fn read(core: &Core, body: &mut Body) -> Result<(BytesMut, Opti
                 return Err(Refusal::with(StatusCode::REQUEST_TIMEOUT, ErrorKind::InvalidRequest, why));
             }
         };
-        match bytes.len() + data.len() {
-            length if length > limits.request_bytes => return too_large(),
-            length if length > SMALL_BYTES => {
-                reservation.get_or_insert_with(|| core.quotas.reserve_request()).grow_to(length, limits)?
-            }
-            _ => {}
+        let length = bytes.len() + data.len();
+        if length > limits.request_bytes {
+            return too_large();
+        }
+        if length > SMALL_INPUT_BYTES.max(reservation.amount()) {
+            let asked = Instant::now();
+            Box::pin(grow(core, holder, &mut reservation, length.max(declared))).await?;
+            // The wait is not the caller's slowness.
+            started += asked.elapsed();
+            bytes.reserve(reservation.amount() - bytes.len());
         }
         bytes.extend_from_slice(&data);
     }
     Ok((bytes, reservation))
 }
 
+/// Only a body that holds nothing yet waits. Several that each held a part would wait for each other.
+async fn grow(core: &Core, holder: &Holder, reservation: &mut Reservation, bytes: usize) -> Result<(), ProtocolError> {
+    let budget = &core.quotas.requests;
+    if reservation.amount() == 0 {
+        *reservation = budget.reserve(holder, bytes, BRIEF_WAIT).await.unwrap_or_default();
+    }
+    if reservation.try_grow_to(bytes) { Ok(()) } else { Err(rate_limited(no_room(budget, "bytes in requests"))) }
+}
+
 /// Lets a refused caller finish sending, for a while. Closing on unread data resets the connection,
 /// and the caller would see that instead of the refusal.
-pub(super) fn discard(mut body: Body, headers: &HeaderMap) {
+pub(crate) fn discard(mut body: Body, headers: &HeaderMap) {
     // A caller who sent `Expect: 100-continue` will send no body now, since hyper has not invited it.
     if !body.is_end_stream() && !headers.contains_key(header::EXPECT) {
         tokio::spawn(timeout(DISCARD_TIME, async move { while let Some(Ok(_)) = body.frame().await {} }));

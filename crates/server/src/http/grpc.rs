@@ -10,7 +10,7 @@ use http::request::Parts;
 use http_body_util::Limited;
 
 use super::{Refusal, body, reply::Responder};
-use crate::server::Core;
+use crate::{budget::Holder, server::Core};
 
 /// A check needs no credential, and holds only the name of a service.
 const MAX_CHECK_BYTES: usize = 1024;
@@ -22,7 +22,7 @@ pub(super) async fn health_check(
     responder: &Responder,
 ) -> Result<Response, Refusal> {
     let mut limited = Body::new(Limited::new(std::mem::take(body), MAX_CHECK_BYTES));
-    let (bytes, _reservation) = body::read(core, &mut limited).await?;
+    let (bytes, _reservation) = body::read(core, &Holder::Everyone, &mut limited).await?;
     let reply = grpc::health::answer(&only_message(request, bytes)?, core.lifecycle.is_ready())?;
     Ok(responder.success(reply.into()))
 }

@@ -25,6 +25,7 @@ use axum::{
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
 use http_body::Body as _;
 
+pub(crate) use body::discard;
 pub(crate) use site::{Peer, Site, is_loopback};
 use tower::layer::layer_fn;
 use tower_http::cors::{AllowHeaders, CorsLayer};
@@ -137,7 +138,8 @@ async fn operation(
 ) -> Result<Response, Refusal> {
     let caller = VerifiedCaller::of_request(core, request).await?;
     endpoint.check_format(request, responder, body)?;
-    let (bytes, reservation) = body::read(core, body).await?;
+    let holder = core.site.holder_of(caller.principal(), request);
+    let (bytes, reservation) = body::read(core, &holder, body).await?;
     *body = Body::empty();
     let asked = endpoint.decode(request, bytes, &core.limits, responder)?;
 
@@ -147,7 +149,8 @@ async fn operation(
         ErrorKind::MethodNotFound => Refusal { error, status: Some(StatusCode::NOT_FOUND) },
         _ => error.into(),
     })?;
-    call.reservation = reservation;
+    call.holder = holder;
+    call.body_memory = reservation;
     call.is_from_agno = version == Version::V0_3 && calls::is_from_agno(&responder.id, &asked.request);
     call.activate_extensions(requested_extensions(&request.headers));
     call.copy_trace_headers(&request.headers);
@@ -155,12 +158,12 @@ async fn operation(
     let operation = asked.request.operation();
     tracing::debug!(agent = &*call.scope.agent, caller = &*call.scope.caller, codec = %responder.codec, "{operation}");
     let mut response = match service::dispatch(core, &mut call, asked.request).await? {
-        Reply::Stream(events) => responder.stream(core.clone(), events),
+        Reply::Stream(events) => responder.stream(&call, events),
         Reply::Single(mut answer) => {
             if let a2ax_proto::Response::Card(card) = &mut answer {
                 card::complete(core, card, &CardLocation { base: core.site.base(request)?, agent, tenant });
             }
-            responder.answer(core, operation, &answer)?
+            responder.answer(&call, operation, &answer)?
         }
     };
     if !call.extensions.is_empty()

@@ -6,7 +6,7 @@ use http::request::Parts;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::Server;
+use crate::{Principal, Server, budget::Holder};
 
 impl Server {
     /// Refuses a request from a page whose origin is neither the server's nor
@@ -22,11 +22,20 @@ impl Server {
 
     /// Reads a JSON body within the server's limits, and an empty one as `{}`. The second value counts
     /// the body toward [`Limits::total_request_bytes`](crate::Limits) until it is dropped.
-    pub async fn read_json<T: DeserializeOwned>(
+    ///
+    /// All bodies that are read this way have one caller's share of that. [`Server::read_json_from`] tells them apart.
+    pub async fn read_json<T: DeserializeOwned>(&self, body: Body) -> Result<(T, impl Send + use<T>), ProtocolError> {
+        self.read_json_from(&Principal::anonymous(), body).await
+    }
+
+    /// Like [`Server::read_json`], within this caller's share.
+    pub async fn read_json_from<T: DeserializeOwned>(
         &self,
+        caller: &Principal,
         mut body: Body,
     ) -> Result<(T, impl Send + use<T>), ProtocolError> {
-        let (bytes, reservation) = match super::body::read(&self.0, &mut body).await {
+        let holder = Holder::Caller(caller.id.clone());
+        let (bytes, reservation) = match super::body::read(&self.0, &holder, &mut body).await {
             Ok(read) => read,
             Err(refusal) => {
                 super::body::discard(body, &http::HeaderMap::new());

@@ -22,7 +22,7 @@ use http_body_util::StreamBody;
 use tokio::time::{Instant, Sleep};
 
 use super::{Refusal, coalesce::Coalescer};
-use crate::server::Core;
+use crate::{Call, budget::Holder, server::Core};
 
 /// Events that are ready go out together, up to about this much.
 const FRAME_BYTES: usize = 32 * 1024;
@@ -38,13 +38,13 @@ pub(super) struct Responder {
 impl Responder {
     pub fn answer(
         &self,
-        core: &Core,
+        call: &Call,
         operation: Operation,
         answer: &a2ax_proto::Response,
     ) -> Result<Response, ProtocolError> {
         let mut out = Vec::with_capacity(1024);
         self.codec.encode_response(&self.id, operation, answer, &mut out)?;
-        Ok(self.success(core.quotas.reserve_reply(&core.limits, out)?))
+        Ok(self.success(call.core.quotas.reserve_reply(&call.holder, out)?))
     }
 
     pub fn success(&self, out: Bytes) -> Response {
@@ -58,7 +58,8 @@ impl Responder {
         self.response(StatusCode::OK, body)
     }
 
-    pub fn stream(&self, core: Arc<Core>, events: EventStream<ProtocolError>) -> Response {
+    pub fn stream(&self, call: &Call, events: EventStream<ProtocolError>) -> Response {
+        let core = call.core.clone();
         let is_sse = self.codec.binding() != Binding::Grpc;
         let quiet = Box::pin(tokio::time::sleep(core.site.heartbeat));
         let grpc_heartbeat = (!is_sse).then(Heartbeat::default);
@@ -67,6 +68,7 @@ impl Responder {
             events: Some(events),
             trailers: None,
             core,
+            holder: call.holder.clone(),
             quiet,
             grpc_heartbeat,
             coalescer: Coalescer::new(),
@@ -128,6 +130,7 @@ struct Events {
     events: Option<EventStream<ProtocolError>>,
     trailers: Option<HeaderMap>,
     core: Arc<Core>,
+    holder: Holder,
     /// Ends when the next heartbeat is due.
     quiet: Pin<Box<Sleep>>,
     /// `None` for server-sent events, whose heartbeat is a comment.
@@ -188,7 +191,7 @@ impl http_body::Body for Events {
                 }
             }
         }
-        let mut out = this.core.quotas.reserve_reply(&this.core.limits, out).unwrap_or_else(|refusal| {
+        let mut out = this.core.quotas.reserve_reply(&this.holder, out).unwrap_or_else(|refusal| {
             let mut instead = Vec::new();
             this.end(Err(&refusal), &mut instead);
             instead.into()

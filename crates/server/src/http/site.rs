@@ -11,7 +11,7 @@ use http::{HeaderValue, header, request::Parts, uri::Authority};
 use ipnet::IpNet;
 use url::Url;
 
-use crate::{ConfigError, config_error::quoted, push::network};
+use crate::{ConfigError, Principal, budget::Holder, config_error::quoted, push::network};
 
 /// What the listener knows about a request's connection.
 #[derive(Clone, Copy)]
@@ -81,24 +81,42 @@ impl Site {
         Ok(())
     }
 
+    fn is_proxy(&self, address: IpAddr) -> bool {
+        self.proxies.iter().any(|proxy| proxy.contains(&address.to_canonical()))
+    }
+
+    /// What a trusted proxy says in a header. It adds its own value last; any before it came from the caller.
+    fn forwarded<'a>(&self, request: &'a Parts, name: &str) -> Option<&'a str> {
+        if !self.is_proxy(peer_address(request)?) {
+            return None;
+        }
+        let value = request.headers.get_all(name).iter().next_back()?;
+        value.to_str().ok()?.rsplit(',').next().map(str::trim)
+    }
+
+    /// Whose share a connection from this address counts toward.
+    pub fn holder_at(&self, address: IpAddr) -> Holder {
+        if self.is_proxy(address) { Holder::Everyone } else { Holder::at(address) }
+    }
+
+    /// Whose share a request counts toward. Only their addresses tell anonymous callers apart.
+    pub fn holder_of(&self, caller: &Principal, request: &Parts) -> Holder {
+        if caller.is_anonymous()
+            && let Some(peer) = peer_address(request)
+        {
+            let behind_proxy = self.forwarded(request, "x-forwarded-for").and_then(|address| address.parse().ok());
+            return self.holder_at(behind_proxy.unwrap_or(peer));
+        }
+        Holder::Caller(caller.id.clone())
+    }
+
     /// The address that the router is mounted at.
     pub fn base(&self, request: &Parts) -> Result<Url, ProtocolError> {
         if let Some(url) = &self.public_url {
             return Ok(url.clone());
         }
         let peer = request.extensions.get::<Peer>();
-        let from =
-            peer.map(|peer| peer.address).or_else(|| Some(request.extensions.get::<ConnectInfo<SocketAddr>>()?.0));
-        let trusted =
-            from.is_some_and(|from| self.proxies.iter().any(|proxy| proxy.contains(&from.ip().to_canonical())));
-        // A proxy adds its own value last; any before it came from the caller.
-        let forwarded = |name: &str| {
-            if !trusted {
-                return None;
-            }
-            let value = request.headers.get_all(name).iter().next_back()?;
-            value.to_str().ok()?.rsplit(',').next().map(str::trim)
-        };
+        let forwarded = |name| self.forwarded(request, name);
         let secure = peer.is_some_and(|peer| peer.tls) || request.uri.scheme_str() == Some("https");
         let scheme = forwarded("x-forwarded-proto").unwrap_or(if secure { "https" } else { "http" });
         let host = forwarded("x-forwarded-host").or_else(|| host_of(request)).unwrap_or("localhost");
@@ -141,6 +159,13 @@ impl Site {
 
     fn public_host(&self) -> Option<&str> {
         self.public_url.as_ref()?.host_str()
+    }
+}
+
+fn peer_address(request: &Parts) -> Option<IpAddr> {
+    match request.extensions.get::<Peer>() {
+        Some(peer) => Some(peer.address.ip()),
+        None => Some(request.extensions.get::<ConnectInfo<SocketAddr>>()?.0.ip()),
     }
 }
 

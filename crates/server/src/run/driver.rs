@@ -45,7 +45,7 @@ pub(crate) struct AcceptedRun {
 impl AcceptedRun {
     /// `seq` is the number of the claim's last entry. `notifier` must be older than its commit.
     pub fn new(claim: Claim, seq: Seq, notifier: LogNotifier) -> Self {
-        let Claim { core, hosted, caller, input, before, origin, append } = claim;
+        let Claim { core, hosted, caller, input, before, origin, append, memory } = claim;
         let phase = match origin {
             Origin::Takeover => RunPhase::resumed(&before),
             Origin::Message { .. } if append.status().is_some() => RunPhase::Working,
@@ -60,12 +60,13 @@ impl AcceptedRun {
             key: append.task.clone(),
             caller,
             input,
-            writer: Arc::new(RunWriter::new(&before.task, phase, task_bytes, &core.limits)),
+            writer: Arc::new(RunWriter::new(&core, &append.task.scope.caller, &before.task, phase, task_bytes)),
             before: before.task,
             checkpoint: before.checkpoint,
             origin,
             is_guarded: hosted.host.rules.as_ref().is_some_and(|rules| rules.guards_contexts()),
             store: core.store.clone(),
+            memory,
             relayed_artifacts: Default::default(),
         }));
         Self { run, committer: Committer { core, hosted, key: append.task, seq, notifier, idempotency_key } }

@@ -6,9 +6,11 @@
 mod artifact;
 mod committer;
 mod driver;
+mod input;
 mod observer;
 mod phase;
 pub mod relay;
+mod room;
 mod writer;
 
 use std::{
@@ -24,11 +26,14 @@ pub(crate) use driver::{AcceptedRun, CLEANUP_TIME, INTERNAL_ERROR};
 use http::HeaderMap;
 pub use observer::{RunInfo, RunObserver, RunResult};
 use parking_lot::Mutex;
+pub(crate) use room::OutputBudget;
+pub use room::OutputRoom;
 pub(crate) use writer::stamped;
 
 use self::{phase::RunPhase, writer::RunWriter};
 use crate::{
-    AgentError, AgentMessage, Outcome, Principal,
+    AgentError, AgentMessage, Held, Outcome, Principal,
+    budget::Reservation,
     calls::Hasher,
     outcome::{Ending, status},
 };
@@ -88,6 +93,8 @@ struct RunInner {
     is_guarded: bool,
     store: Arc<dyn Store>,
     writer: Arc<RunWriter>,
+    /// Covers `input`, `before` and `checkpoint`.
+    memory: Reservation,
     /// The ids of the artifacts that [`Run::relay`] has begun in this run.
     relayed_artifacts: Mutex<HashSet<String>>,
 }
@@ -161,6 +168,14 @@ impl Run {
             end = task.history.iter().rposition(|message| *message == own).unwrap_or(end);
         }
         task.history.iter().chain(&task.status.message).take(end)
+    }
+
+    /// Takes the message's content out of the run, so that its memory is free for other runs once the
+    /// result is dropped. Call it when a long run has passed a large message on.
+    ///
+    /// Afterwards, rely only on the ids of [`Run::message`] and of the caller's messages in [`Run::task`].
+    pub fn take_input(&mut self) -> Held<Arc<Input>> {
+        input::take(&mut self.0)
     }
 
     /// Whether the message answers a pause, rather than opening the task.
@@ -255,6 +270,12 @@ impl Run {
     /// Begins an artifact with this name.
     pub fn artifact(&self, name: impl Into<String>) -> ArtifactWriter {
         ArtifactWriter::new(self.0.writer.clone(), name.into())
+    }
+
+    /// An empty room in the server's memory. [Add](OutputRoom::add) to it before you read or build large
+    /// output, and drop it once that is written. Many runs at once then take turns, within the server's limits.
+    pub fn output_room(&self) -> OutputRoom {
+        OutputRoom::new(self.0.writer.output.clone(), self.0.key.scope.caller.clone())
     }
 
     /// What the task's earlier runs last gave to [`Run::save`].

@@ -3,7 +3,7 @@
 //!
 //! [`RunPhase`] decides what is legal. This file adds the lock, the clock and backpressure.
 
-use std::{mem, pin::pin, time::Duration};
+use std::{mem, pin::pin, sync::Arc, time::Duration};
 
 use a2ax_proto::{
     Artifact, ArtifactUpdate, Message, Part, Role, Task, TaskState, Timestamp, approval::AuditEntry, new_id,
@@ -16,8 +16,9 @@ use super::{
     Stopped,
     phase::{Prefix, RunPhase, Write},
     relay::Undelivered,
+    room::{OutputBudget, SMALL_OUTPUT_BYTES},
 };
-use crate::{Limits, Outcome, host::Decided, outcome::status};
+use crate::{Outcome, budget::Reservation, host::Decided, outcome::status, server::Core};
 
 /// Backpressure: once this much is queued, the agent's writes wait for the store.
 const MAX_QUEUED_BYTES: usize = 256 * 1024;
@@ -27,6 +28,8 @@ pub(super) struct RunWriter {
     context_id: String,
     max_event_bytes: usize,
     pub max_task_bytes: usize,
+    pub output: Arc<OutputBudget>,
+    caller: Arc<str>,
     state: Mutex<State>,
     /// Wakes the committer when there is something to take.
     filled: Notify,
@@ -38,6 +41,8 @@ struct State {
     phase: RunPhase,
     queue: Vec<Entry>,
     queued_bytes: usize,
+    /// Counts the large entries of the queue.
+    memory: Vec<Reservation>,
     task_bytes: usize,
     /// Whether the committer has taken entries that are not committed yet.
     is_committing: bool,
@@ -60,6 +65,7 @@ pub(super) struct Batch {
     pub audit: Option<Box<AuditEntry>>,
     /// The run's phase after these entries.
     pub phase: RunPhase,
+    _memory: Vec<Reservation>,
 }
 
 /// Makes a graceful shutdown wait until it is dropped.
@@ -109,11 +115,12 @@ fn stamp_message(message: &mut Message, task_id: Option<&str>, context_id: &str)
 
 impl RunWriter {
     /// A writer for a run that begins in `phase`, on a task whose log holds `task_bytes` so far.
-    pub fn new(task: &Task, phase: RunPhase, task_bytes: usize, limits: &Limits) -> Self {
+    pub fn new(core: &Core, caller: &Arc<str>, task: &Task, phase: RunPhase, task_bytes: usize) -> Self {
         let state = State {
             phase,
             queue: Vec::new(),
             queued_bytes: 0,
+            memory: Vec::new(),
             task_bytes,
             is_committing: false,
             audit: None,
@@ -126,8 +133,10 @@ impl RunWriter {
         Self {
             task_id: task.id.clone(),
             context_id: task.context_id.clone(),
-            max_event_bytes: limits.event_bytes,
-            max_task_bytes: limits.task_bytes,
+            max_event_bytes: core.limits.event_bytes,
+            max_task_bytes: core.limits.task_bytes,
+            output: core.quotas.output.clone(),
+            caller: caller.clone(),
             state: Mutex::new(state),
             filled: Notify::new(),
             changed: Notify::new(),
@@ -170,10 +179,15 @@ impl RunWriter {
         async move {
             // Without this, a loop that ignores `Stopped` would never yield to the runtime.
             tokio::task::coop::consume_budget().await;
-            if queued_bytes? < MAX_QUEUED_BYTES {
+            let queued_bytes = queued_bytes?;
+            if queued_bytes < MAX_QUEUED_BYTES {
                 return Ok(());
             }
-            self.until_or_stopped(|state| state.queued_bytes < MAX_QUEUED_BYTES).await
+            // A large entry is committed first, so that the agent does not build the next one beside it.
+            let is_large = queued_bytes > MAX_QUEUED_BYTES + SMALL_OUTPUT_BYTES;
+            let has_room =
+                move |state: &State| state.queued_bytes < MAX_QUEUED_BYTES && !(is_large && state.is_committing);
+            self.until_or_stopped(has_room).await
         }
     }
 
@@ -212,6 +226,9 @@ impl RunWriter {
         let size = entry.size();
         if state.queued_bytes == 0 {
             self.filled.notify_one();
+        }
+        if size > SMALL_OUTPUT_BYTES {
+            state.memory.push(self.output.count_uncommitted(&self.caller, size));
         }
         state.task_bytes += size;
         state.queued_bytes += size;
@@ -284,7 +301,8 @@ impl RunWriter {
                 if state.is_committing || state.phase.is_over() {
                     state.queued_bytes = 0;
                     let entries = mem::take(&mut state.queue);
-                    return Batch { entries, audit: state.audit.take(), phase: state.phase };
+                    let _memory = mem::take(&mut state.memory);
+                    return Batch { entries, audit: state.audit.take(), phase: state.phase, _memory };
                 }
             }
             self.filled.notified().await;

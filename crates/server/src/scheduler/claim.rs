@@ -7,6 +7,7 @@ use a2ax_store::{Append, Appended, Error, Input, Seq, Snapshot};
 use crate::{
     Principal,
     agents::HostedAgent,
+    budget::Reservation,
     run::{Origin, StoreRetry},
     server::Core,
 };
@@ -23,6 +24,8 @@ pub(crate) struct Claim {
     pub origin: Origin,
     /// Takes the lease. It holds the caller's message, or the entry that marks a takeover.
     pub append: Append,
+    /// Covers `input` and `before`.
+    pub memory: Reservation,
 }
 
 impl Claim {

@@ -57,7 +57,9 @@ async fn take_over(core: &Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) -
             let caller = Arc::new(Principal::new(key.scope.caller.clone()));
             let slot = core.slots.force_take(&hosted, &caller);
             let append = append(Entry::Adopted, Lease::Hold);
-            let claim = Claim { core: core.clone(), hosted, caller, input, before, origin: Origin::Takeover, append };
+            let Ok(memory) = core.quotas.try_reserve_run(&caller.id, before.size) else { return Ok(false) };
+            let origin = Origin::Takeover;
+            let claim = Claim { core: core.clone(), hosted, caller, input, before, origin, append, memory };
             launch(claim, slot).await.unwrap_or(Ok(Appended::Conflict))?
         }
         // The run was waiting for authorization. The pause stays, so that the caller can still answer.

@@ -10,9 +10,9 @@ use super::VerifiedCaller;
 use crate::{
     Limits,
     agents::{HostedAgent, no_such_agent},
+    budget::{Holder, Reservation},
     calls::check,
     host::HostDecision,
-    quota::ByteReservation,
     server::Core,
 };
 
@@ -34,7 +34,9 @@ pub struct Call {
     /// Whether the client is Agno's, which cannot read an ordinary reply.
     pub(crate) is_from_agno: bool,
     /// The request body's part of the memory budget, held until the message is stored.
-    pub(crate) reservation: Option<ByteReservation>,
+    pub(crate) body_memory: Reservation,
+    /// Whose share of the server's budgets the call uses.
+    pub(crate) holder: Holder,
 }
 
 impl Call {
@@ -98,6 +100,7 @@ impl Call {
     ) -> Self {
         Self {
             core: core.clone(),
+            holder: Holder::Caller(caller.actor().id.clone()),
             hosted,
             caller,
             scope,
@@ -106,7 +109,7 @@ impl Call {
             trace_headers: HeaderMap::new(),
             decision: None,
             is_from_agno: false,
-            reservation: None,
+            body_memory: Reservation::default(),
         }
     }
 

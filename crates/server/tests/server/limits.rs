@@ -115,17 +115,21 @@ async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
     let unfinished = Body::from_stream(stream::iter([Ok::<_, std::io::Error>(large())]).chain(stream::pending()));
     let others = async {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        [ask(&router, "POST /", &[], large()).await.status, ask(&router, "POST /", &[], rpc_send("hi")).await.status]
+        let small = ask(&router, "POST /", &[], rpc_send("hi")).await;
+        // The slow body has thirteen seconds, and each of these waits for ten.
+        let refused = ask(&router, "POST /", &[], large()).await;
+        let waited = ask(&router, "POST /", &[], large()).await;
+        [small.status, refused.status, waited.status]
     };
     let (slow, others) = tokio::join!(ask(&router, "POST /", &[], unfinished), others);
 
-    assert_eq!([slow.status, others[0], others[1]], [408, 429, 200]);
-    assert_eq!(ask(&router, "POST /", &[], large()).await.status, 200);
+    assert_eq!(slow.status, 408);
+    assert_eq!(others, [200, 429, 200]);
 }
 
 #[tokio::test]
 async fn unread_replies_keep_out_large_ones_until_they_are_gone() {
-    let mock = limited(Limits { total_reply_bytes: 1_000_000, ..Limits::default() }).start().unwrap();
+    let mock = limited(Limits { total_reply_bytes: 1_200_000, ..Limits::default() }).start().unwrap();
     let burst = "burst 1 400000";
     let (router, id) = (mock.server().router(), send(mock.client(), burst).await.id);
     let unread = || router.clone().oneshot(request(&format!("GET /tasks/{id}"), &[("a2a-version", "1.0")], ""));
@@ -135,14 +139,14 @@ async fn unread_replies_keep_out_large_ones_until_they_are_gone() {
     for codec in CODECS {
         let client = client(&mock, codec, None);
         let refused = client.get_task(&*id).await;
-        assert!(refused.as_ref().is_err_and(|error| error.to_string().contains("1000000 bytes in replies")));
+        assert!(refused.as_ref().is_err_and(|error| error.to_string().contains("1200000 bytes in replies")));
         assert_eq!(refusal(refused), Unavailable);
         assert!(client.send_message(burst).await.unwrap_err().may_have_run());
         let ended = match client.send_streaming_message(burst).await {
             Ok(events) => events.collect::<Vec<_>>().await.pop().unwrap().map(drop),
             Err(error) => Err(error),
         };
-        assert!(ended.unwrap_err().to_string().contains("1000000 bytes in replies"));
+        assert!(ended.unwrap_err().to_string().contains("1200000 bytes in replies"));
         assert_eq!(send(&client, "small").await.answer(), "small");
     }
 

@@ -174,7 +174,7 @@ async fn connections_past_the_cap_are_turned_away() {
         listen(Limits::default(), |listener| listener.max_connections(1).header_timeout(Duration::from_secs(600)))
             .await;
     let (first, mut reply) = (TcpStream::connect(address).await.unwrap(), String::new());
-    TcpStream::connect(address).await.unwrap().read_to_string(&mut reply).await.unwrap();
+    open(address, "/", "content-length: 0").await.read_to_string(&mut reply).await.unwrap();
     assert!(reply.starts_with("HTTP/1.1 503") && reply.contains("limit of connections"));
     drop(first);
     assert_serves(address).await;

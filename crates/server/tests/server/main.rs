@@ -4,6 +4,7 @@
 mod auth;
 mod cards;
 mod dedupe;
+mod fairness;
 mod grpc;
 mod jwt;
 mod limits;
