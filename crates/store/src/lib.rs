@@ -6,7 +6,7 @@
 //! fold the log into a [`Snapshot`], and follow it from there with a [`Cursor`].
 //!
 //! An application only picks a backend and gives it to a server: [`Memory`], or `Sqlite` and
-//! `Postgres` with the features of those names. Each is a [`Store`], which has six jobs:
+//! `Postgres` with the features of those names. Each is a [`Store`], which has these jobs:
 //!
 //! | Trait | Its job |
 //! |---|---|
@@ -14,11 +14,13 @@
 //! | [`Leases`] | Finds the tasks whose server has gone |
 //! | [`PushQueue`] | Keeps webhooks, and how far each has been delivered |
 //! | [`TaskIndex`] | Lists and counts tasks |
+//! | [`ChangeFeed`] | Says that something has changed, and which tasks have paused |
 //! | [`AuditLog`] | Keeps the decisions about paused tasks |
 //! | [`Retention`] | Removes what is old |
 
 mod append;
 mod audit_log;
+mod changes;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 mod copy;
 mod cursor;
@@ -49,6 +51,7 @@ mod task_log;
 
 pub use append::{Append, Appended, Dedupe, Expect, IdempotencyKey, Lease};
 pub use audit_log::AuditLog;
+pub use changes::{ChangeFeed, Changes};
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 pub use copy::{Copied, Place, copy};
 pub use cursor::Cursor;
@@ -61,7 +64,7 @@ pub use notifier::LogNotifier;
 pub use page::{Page, PageCursor, PausedPage, PausedQuery, Query};
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;
-pub use push_queue::{Delivery, DeliveryProgress, MAX_WEBHOOKS, PushQueue, Webhook};
+pub use push_queue::{Delivery, DeliveryProgress, HOST_WEBHOOK_ID, MAX_WEBHOOKS, PushQueue, Webhook};
 pub use retention::Retention;
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]

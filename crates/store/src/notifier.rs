@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{Batch, Entry, Error, Seq, TaskKey};
+use crate::{Batch, Changes, Entry, Error, Seq, TaskKey};
 
 /// The latest news of a log. Each commit replaces it, so a subscriber that falls behind holds no
 /// memory, and one that keeps up never has to read the database.
@@ -22,7 +22,10 @@ pub(crate) struct Tip {
 
 /// A backend's registry of the tasks that have a [`LogNotifier`].
 #[derive(Clone, Debug, Default)]
-pub(crate) struct LogNotifiers(Arc<Mutex<HashMap<TaskKey, Registered>>>);
+pub(crate) struct LogNotifiers {
+    tasks: Arc<Mutex<HashMap<TaskKey, Registered>>>,
+    pub changes: Arc<Changes>,
+}
 
 #[derive(Debug)]
 struct Registered {
@@ -41,7 +44,7 @@ struct Channel {
 
 impl LogNotifiers {
     pub fn watch(&self, task: &TaskKey) -> LogNotifier {
-        let mut all = self.0.lock();
+        let mut all = self.tasks.lock();
         let registered = all.entry(task.clone()).or_insert_with(|| {
             let channel =
                 Channel { task: task.clone(), tip: Mutex::default(), changed: Notify::new(), registry: self.clone() };
@@ -53,6 +56,7 @@ impl LogNotifiers {
 
     /// Reports that this server has committed `entries`, the last of which has the number `seq`.
     pub fn committed(&self, task: &TaskKey, seq: Seq, entries: Arc<[Entry]>) {
+        self.changes.note_commit(task, seq, &entries);
         self.advance(task, seq, Some(Batch { after: seq - entries.len() as Seq, entries }));
     }
 
@@ -81,13 +85,14 @@ impl LogNotifiers {
 
     /// Reports that a task was removed.
     pub fn removed(&self, task: &TaskKey) {
+        self.changes.note();
         self.fail(task, &Error::Gone);
     }
 
     /// How far a log is known to reach, or `None` if it has no subscriber.
     #[cfg(feature = "postgres")]
     pub fn known_end(&self, task: &TaskKey) -> Option<Seq> {
-        self.0.lock().get(task).map(|registered| registered.channel.tip.lock().seq)
+        self.tasks.lock().get(task).map(|registered| registered.channel.tip.lock().seq)
     }
 
     fn advance(&self, task: &TaskKey, seq: Seq, batch: Option<Batch>) {
@@ -103,7 +108,7 @@ impl LogNotifiers {
     }
 
     fn update(&self, task: &TaskKey, change: impl FnOnce(&mut Tip)) {
-        if let Some(Registered { channel, .. }) = self.0.lock().get(task) {
+        if let Some(Registered { channel, .. }) = self.tasks.lock().get(task) {
             change(&mut channel.tip.lock());
             channel.changed.notify_waiters();
         }
@@ -139,7 +144,7 @@ impl LogNotifier {
 
 impl Drop for LogNotifier {
     fn drop(&mut self) {
-        let mut all = self.0.registry.0.lock();
+        let mut all = self.0.registry.tasks.lock();
         if let Some(registered) = all.get_mut(&self.0.task) {
             registered.subscribers -= 1;
             if registered.subscribers == 0 {

@@ -1,11 +1,17 @@
 //! The job of keeping webhooks and queueing their deliveries.
 
+use std::sync::Arc;
+
 use a2ax_proto::{PushConfig, Timestamp, Version};
 
 use crate::{Seq, StoreFuture, TaskKey, store::Sealed};
 
-/// How many push configs one task can have.
+/// How many push configs one task can have, beside the host's own.
 pub const MAX_WEBHOOKS: usize = 16;
+
+/// The id of the webhook through which a host posts a task's approvals. No caller's config can have it, because
+/// of its control character. Stores hold it, so it must not change.
+pub const HOST_WEBHOOK_ID: &str = "\u{1}approvals";
 
 /// Keeps each task's webhooks. A webhook has a cursor in its task's log, and is due for delivery
 /// while that cursor is behind the end.
@@ -27,6 +33,10 @@ pub trait PushQueue: Sealed {
     /// Claims up to `limit` webhooks that are due, the longest due first.
     fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>>;
 
+    /// Claims up to `limit` webhooks that are due and belong to none of these callers. The latest due come first,
+    /// because a search from the other end would have to pass the whole backlog of those callers.
+    fn claim_for_others(&self, now: Timestamp, callers: Vec<Arc<str>>, limit: usize) -> StoreFuture<'_, Vec<Delivery>>;
+
     /// Saves a delivery's cursor and failures, and releases its claim. Returns false if the webhook
     /// was deleted or this server has lost the claim.
     fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool>;
@@ -45,6 +55,11 @@ impl Webhook {
     /// The id that tells it from its task's other webhooks.
     pub(crate) fn name(&self) -> &str {
         self.config.id.as_deref().unwrap_or_default()
+    }
+
+    /// Whether it needs room under [`MAX_WEBHOOKS`].
+    pub(crate) fn is_counted(&self) -> bool {
+        self.name() != HOST_WEBHOOK_ID
     }
 }
 

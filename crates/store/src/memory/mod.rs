@@ -14,7 +14,7 @@ use std::{future::ready, sync::Arc};
 use parking_lot::Mutex;
 
 use self::state::State;
-use crate::{Error, StoreFuture, notifier::LogNotifiers, store::Sealed};
+use crate::{ChangeFeed, Changes, Error, StoreFuture, notifier::LogNotifiers, store::Sealed};
 
 /// Keeps tasks in memory, within bounds. Clones share the same tasks.
 ///
@@ -78,3 +78,9 @@ impl Default for Memory {
 }
 
 impl Sealed for Memory {}
+
+impl ChangeFeed for Memory {
+    fn changes(&self) -> &Changes {
+        &self.notifiers.changes
+    }
+}

@@ -1,6 +1,6 @@
 //! [`PushQueue`] in memory.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use a2ax_proto::{PushConfig, Timestamp};
 
@@ -42,8 +42,8 @@ pub(super) fn webhook_cost(Webhook { config, .. }: &Webhook) -> usize {
 
 /// Fails unless `webhook` replaces one of a task's webhooks or there is room beside them.
 pub(super) fn check_webhook_limit(stored: &[StoredWebhook], webhook: &Webhook) -> Result<(), Error> {
-    let others = stored.iter().filter(|stored| stored.webhook.name() != webhook.name());
-    if others.count() < MAX_WEBHOOKS { Ok(()) } else { Err(Error::TooManyWebhooks) }
+    let others = stored.iter().filter(|stored| stored.webhook.is_counted() && stored.webhook.name() != webhook.name());
+    if !webhook.is_counted() || others.count() < MAX_WEBHOOKS { Ok(()) } else { Err(Error::TooManyWebhooks) }
 }
 
 /// The webhooks that are behind and unclaimed, by when they are due.
@@ -111,6 +111,14 @@ impl DueQueue {
         let (due, id) = *first.key();
         if due <= now { Some((id, first.remove())) } else { None }
     }
+
+    /// Takes the latest due webhooks of all but these callers.
+    fn take_for_others(&mut self, now: Timestamp, callers: &[Arc<str>], limit: usize) -> Vec<(u64, TaskKey)> {
+        let due = self.queue.range(..=(now, u64::MAX)).rev();
+        let others = due.filter(|(_, task)| !callers.contains(&task.scope.caller));
+        let places: Vec<_> = others.map(|(place, _)| *place).take(limit).collect();
+        places.into_iter().filter_map(|(due, id)| Some((id, self.queue.remove(&(due, id))?))).collect()
+    }
 }
 
 impl PushQueue for Memory {
@@ -131,6 +139,13 @@ impl PushQueue for Memory {
 
     fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
         self.with(|state| Ok(std::iter::from_fn(|| state.claim_delivery(now)).take(limit).collect()))
+    }
+
+    fn claim_for_others(&self, now: Timestamp, callers: Vec<Arc<str>>, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
+        self.with(|state| {
+            let taken = state.due.take_for_others(now, &callers, limit);
+            Ok(taken.into_iter().filter_map(|(id, task)| state.claim_webhook(id, task)).collect())
+        })
     }
 
     fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool> {
@@ -164,6 +179,10 @@ impl State {
 
     fn claim_delivery(&mut self, now: Timestamp) -> Option<Delivery> {
         let (id, task) = self.due.pop_due(now)?;
+        self.claim_webhook(id, task)
+    }
+
+    fn claim_webhook(&mut self, id: u64, task: TaskKey) -> Option<Delivery> {
         let stored = self.records.get_mut(&task)?.webhooks.iter_mut().find(|stored| stored.id == id)?;
         stored.state = DeliveryState::Claimed;
         Some(Delivery { id, task, webhook: stored.webhook.clone(), cursor: stored.cursor, failures: stored.failures })

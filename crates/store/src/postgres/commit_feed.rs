@@ -250,6 +250,7 @@ impl CommitFeed {
                 match note.payload().split_once(' ') {
                     None if note.payload() == self.sender => echo.notify_one(),
                     Some((sender, tags)) if sender != self.sender => {
+                        self.notifiers.changes.note();
                         self.incoming.add(tags.split(' ').filter_map(|tag| Tag::from_str_radix(tag, 16).ok()));
                     }
                     _ => {}

@@ -30,7 +30,7 @@ use self::{
     push_queue::Claims,
     writer::{Write, Writer},
 };
-use crate::{Cause, Error, store::Sealed};
+use crate::{Cause, ChangeFeed, Changes, Error, store::Sealed};
 
 /// Keeps tasks in the schema `a2ax` of a database. Each value is one replica: it renews its lease
 /// in the background until it is dropped, and reconnects after an outage of the database.
@@ -104,6 +104,12 @@ impl Postgres {
 }
 
 impl Sealed for Postgres {}
+
+impl ChangeFeed for Postgres {
+    fn changes(&self) -> &Changes {
+        &self.feed.notifiers.changes
+    }
+}
 
 /// A connection whose failure is reported as a problem with the address.
 async fn first_connection(address: &Address, pool: &Pool) -> Result<deadpool_postgres::Object, Error> {

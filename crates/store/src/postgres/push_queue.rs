@@ -1,6 +1,9 @@
 //! [`PushQueue`] in Postgres.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::{
+    collections::HashSet,
+    sync::{Arc, LazyLock},
+};
 
 use a2ax_proto::{PushConfig, Timestamp, Version};
 use parking_lot::Mutex;
@@ -30,7 +33,14 @@ impl PushQueue for Postgres {
     fn claim_deliveries(&self, now: Timestamp, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
         Box::pin(async move {
             let replica = *self.lease.id().await;
-            self.claims.claim(&self.pool, replica, now, limit).await
+            self.claims.claim(&self.pool, replica, now, &[], limit).await
+        })
+    }
+
+    fn claim_for_others(&self, now: Timestamp, callers: Vec<Arc<str>>, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
+        Box::pin(async move {
+            let replica = *self.lease.id().await;
+            self.claims.claim(&self.pool, replica, now, &callers, limit).await
         })
     }
 
@@ -81,20 +91,34 @@ pub(super) struct Claims {
 }
 
 impl Claims {
-    async fn claim(&self, pool: &Pool, replica: i64, now: Timestamp, limit: usize) -> Result<Vec<Delivery>, Error> {
-        let sql = "WITH claimed AS (
-                       UPDATE a2ax.webhooks SET holder = $1 WHERE id = ANY (array(
-                           SELECT id FROM a2ax.webhooks
-                           WHERE due <= $2 AND id <> ALL ($3)
-                             AND (holder IS NULL OR holder = $1 OR holder NOT IN (SELECT id FROM a2ax.replicas))
-                           ORDER BY due LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED
-                       )) RETURNING *
-                   )
-                   SELECT agent, tenant, caller, tasks.name, claimed.id, version, config, cursor, failures
-                   FROM claimed JOIN a2ax.tasks ON tasks.id = task ORDER BY due";
+    /// Claims the longest due, or the latest due of the other callers if some are `passed_over`.
+    async fn claim(
+        &self,
+        pool: &Pool,
+        replica: i64,
+        now: Timestamp,
+        passed_over: &[Arc<str>],
+        limit: usize,
+    ) -> Result<Vec<Delivery>, Error> {
+        let order = if passed_over.is_empty() { "due" } else { "due DESC" };
+        let sql = format!(
+            "WITH claimed AS (
+                 UPDATE a2ax.webhooks SET holder = $1 WHERE id = ANY (array(
+                     SELECT id FROM a2ax.webhooks
+                     WHERE due <= $2 AND id <> ALL ($3)
+                       AND (holder IS NULL OR holder = $1 OR holder NOT IN (SELECT id FROM a2ax.replicas))
+                       AND (cardinality($5) = 0 OR (SELECT caller FROM a2ax.tasks WHERE tasks.id = task) <> ALL ($5))
+                     ORDER BY {order} LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED
+                 )) RETURNING *
+             )
+             SELECT agent, tenant, caller, tasks.name, claimed.id, version, config, cursor, failures
+             FROM claimed JOIN a2ax.tasks ON tasks.id = task ORDER BY {order}"
+        );
+        let callers: Vec<&[u8]> = passed_over.iter().map(|caller| caller.as_bytes()).collect();
         let _claiming = self.claiming.lock().await;
         let held: Vec<_> = self.held.lock().iter().copied().collect();
-        let rows = pool.query(sql, params![replica, now.as_microsecond(), held, columns::signed(limit)]).await?;
+        let given = params![replica, now.as_microsecond(), held, columns::signed(limit), callers];
+        let rows = pool.query(&sql, given).await?;
         let due = rows.iter().map(delivery_in).collect::<Result<Vec<_>, _>>()?;
         self.held.lock().extend(due.iter().map(|delivery| columns::signed(delivery.id)));
         Ok(due)

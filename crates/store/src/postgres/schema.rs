@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("003_history.sql"),
     include_str!("004_retention.sql"),
     include_str!("005_queue.sql"),
+    include_str!("006_host_webhook.sql"),
 ];
 /// The advisory lock that lets one replica at a time migrate.
 const LOCK: i64 = i64::from_be_bytes(*b"a2ax ddl");

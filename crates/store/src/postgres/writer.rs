@@ -210,9 +210,8 @@ impl Writer {
     fn publish(&self, group: Vec<Write>, results: &[Row]) {
         let others_listen = results.last().is_some_and(|last| matches!(last.try_get("heard"), Ok(true)));
         if others_listen {
-            // No other replica can be watching a task that did not exist.
-            let extended = group.iter().filter(|write| write.new_context().is_none());
-            self.feed.announce(extended.map(|write| &write.append.task));
+            // Nobody can be watching a new task yet, but a list of tasks shows it.
+            self.feed.announce(group.iter().map(|write| &write.append.task));
         }
         for (write, row) in group.into_iter().zip(results) {
             let result = outcome_in(row);

@@ -24,7 +24,7 @@ use rusqlite::{Connection, ErrorCode};
 use tokio::sync::Semaphore;
 
 use self::writer::Writer;
-use crate::{Cause, Error, StoreFuture, error::BoxError, notifier::LogNotifiers, store::Sealed};
+use crate::{Cause, ChangeFeed, Changes, Error, StoreFuture, error::BoxError, notifier::LogNotifiers, store::Sealed};
 
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"a2aT"),
@@ -125,6 +125,12 @@ impl Sqlite {
 }
 
 impl Sealed for Sqlite {}
+
+impl ChangeFeed for Sqlite {
+    fn changes(&self) -> &Changes {
+        &self.notifiers.changes
+    }
+}
 
 /// Makes the file if need be, and locks other servers out of it.
 fn lock(path: &Path) -> Result<File, Error> {

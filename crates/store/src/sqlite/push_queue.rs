@@ -1,5 +1,7 @@
 //! [`PushQueue`] in SQLite.
 
+use std::sync::Arc;
+
 use a2ax_proto::{PushConfig, Timestamp, Version};
 use rusqlite::{Connection, Row, named_params, params};
 
@@ -7,7 +9,9 @@ use super::{
     Sqlite,
     task_row::{TaskRow, key_in},
 };
-use crate::{Delivery, DeliveryProgress, Error, MAX_WEBHOOKS, PushQueue, Seq, StoreFuture, TaskKey, Webhook};
+use crate::{
+    Delivery, DeliveryProgress, Error, HOST_WEBHOOK_ID, MAX_WEBHOOKS, PushQueue, Seq, StoreFuture, TaskKey, Webhook,
+};
 
 impl PushQueue for Sqlite {
     fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
@@ -39,6 +43,17 @@ impl PushQueue for Sqlite {
         self.write((now, limit), |db, (now, limit)| claim(db, *now, *limit))
     }
 
+    fn claim_for_others(&self, now: Timestamp, callers: Vec<Arc<str>>, limit: usize) -> StoreFuture<'_, Vec<Delivery>> {
+        Box::pin(async move {
+            // The search may be long, so it is kept off the one writer.
+            let ids = self.query(move |db| due_for_others(db, now, &callers, limit)).await?;
+            if ids.is_empty() {
+                return Ok(Vec::new());
+            }
+            self.write((now, ids), |db, (now, ids)| claim_each(db, *now, ids)).await
+        })
+    }
+
     fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool> {
         self.write((delivery.clone(), progress), |db, (delivery, progress)| advance(db, delivery, *progress))
     }
@@ -46,9 +61,9 @@ impl PushQueue for Sqlite {
 
 /// Fails unless `webhook` replaces one of the task's webhooks or there is room beside them.
 pub(super) fn check_webhook_limit(db: &Connection, task: i64, webhook: &Webhook) -> Result<(), Error> {
-    let mut count = db.prepare_cached("SELECT count(*) FROM webhooks WHERE task = ? AND name <> ?")?;
-    let others: usize = count.query_row(params![task, webhook.name()], |row| row.get(0))?;
-    if others < MAX_WEBHOOKS { Ok(()) } else { Err(Error::TooManyWebhooks) }
+    let mut count = db.prepare_cached("SELECT count(*) FROM webhooks WHERE task = ? AND name NOT IN (?, ?)")?;
+    let others: usize = count.query_row(params![task, webhook.name(), HOST_WEBHOOK_ID], |row| row.get(0))?;
+    if !webhook.is_counted() || others < MAX_WEBHOOKS { Ok(()) } else { Err(Error::TooManyWebhooks) }
 }
 
 /// Adds a webhook that starts at `cursor`, or replaces one. A replaced webhook keeps its own cursor,
@@ -78,14 +93,37 @@ fn configs(db: &Connection, task: i64) -> Result<Vec<PushConfig>, Error> {
     configs.map(|config| Ok(serde_json::from_slice(&config?)?)).collect()
 }
 
+/// The unclaimed webhooks that are due at `?1`, with their tasks.
+const DUE: &str = "SELECT agent, tenant, caller, tasks.name, webhooks.id, version, config, cursor, failures
+                   FROM webhooks CROSS JOIN tasks ON tasks.id = task CROSS JOIN scopes ON scopes.id = scope
+                   WHERE claimed = 0 AND due <= ?1";
+
 fn claim(db: &Connection, now: Timestamp, limit: usize) -> Result<Vec<Delivery>, Error> {
-    let mut select = db.prepare_cached(
-        "SELECT agent, tenant, caller, tasks.name, webhooks.id, version, config, cursor, failures
-         FROM webhooks CROSS JOIN tasks ON tasks.id = task CROSS JOIN scopes ON scopes.id = scope
-         WHERE claimed = 0 AND due <= ? ORDER BY due LIMIT ?",
-    )?;
+    let mut select = db.prepare_cached(&format!("{DUE} ORDER BY due LIMIT ?2"))?;
     let due = select.query_and_then(params![now.as_microsecond(), limit], delivery_in)?;
-    let due = due.collect::<Result<Vec<_>, _>>()?;
+    mark_claimed(db, due.collect::<Result<_, _>>()?)
+}
+
+fn due_for_others(db: &Connection, now: Timestamp, callers: &[Arc<str>], limit: usize) -> Result<Vec<u64>, Error> {
+    let mut select = db.prepare_cached(&format!(
+        "{DUE} AND caller NOT IN (SELECT value FROM json_each(?2)) ORDER BY due DESC LIMIT ?3"
+    ))?;
+    let callers = serde_json::to_string(&Vec::from_iter(callers.iter().map(|caller| &**caller)))?;
+    let ids = select.query_map(params![now.as_microsecond(), callers, limit], |row| row.get("id"))?;
+    Ok(ids.collect::<Result<_, _>>()?)
+}
+
+/// Claims those of these webhooks that are still due.
+fn claim_each(db: &Connection, now: Timestamp, ids: &[u64]) -> Result<Vec<Delivery>, Error> {
+    let mut select = db.prepare_cached(&format!("{DUE} AND webhooks.id = ?2"))?;
+    let mut due = Vec::new();
+    for id in ids {
+        due.extend(select.query_and_then(params![now.as_microsecond(), id], delivery_in)?.next().transpose()?);
+    }
+    mark_claimed(db, due)
+}
+
+fn mark_claimed(db: &Connection, due: Vec<Delivery>) -> Result<Vec<Delivery>, Error> {
     let mut claim = db.prepare_cached("UPDATE webhooks SET claimed = 1 WHERE id = ?")?;
     for delivery in &due {
         claim.execute([delivery.id])?;

@@ -4,6 +4,7 @@
 mod memory;
 #[cfg(feature = "e2e")]
 mod postgres;
+mod pushing;
 mod sqlite;
 mod suite;
 

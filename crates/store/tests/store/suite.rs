@@ -11,7 +11,7 @@ use a2ax_store::{
 };
 use futures_util::{FutureExt, future::join_all};
 
-use super::*;
+use super::{pushing::*, *};
 
 macro_rules! on_every_store {
     ($($test:ident,)+) => {
@@ -63,6 +63,9 @@ on_every_store! {
     retention_covers_paused_tasks_but_not_running_ones,
     a_webhook_is_due_exactly_while_it_is_behind,
     webhooks_are_replaced_by_id_and_bounded,
+    the_hosts_webhook_neither_needs_room_nor_takes_any,
+    webhooks_can_be_claimed_past_a_callers_backlog,
+    a_pause_is_announced_and_a_chunk_is_no_change,
     paused_tasks_are_listed_across_scopes_longest_waiting_first,
     paused_tasks_come_with_their_artifacts_on_request,
     large_paused_tasks_come_a_few_at_a_time,
