@@ -327,12 +327,17 @@ async fn a_task_that_never_pauses_is_not_queued() {
 }
 
 #[tokio::test]
-async fn a_task_without_room_for_another_webhook_still_pauses() {
+async fn a_callers_own_webhooks_cannot_crowd_out_the_notification() {
     let gate = a2ax_testkit::Gate::new();
-    let slack = Slack::start().await;
-    let hub =
-        a2ax_hub::Hub::builder(slack.roster(Member::local(Script::new().progress("on").wait(&gate).ask("Well?"))));
-    let hub = hub.server(|server| server.public_url(URL).push_with(async |_| StatusCode::OK));
+    let (tell, mut posts) = mpsc::unbounded_channel();
+    let transport = move |push: http::Request<a2ax_proto::Bytes>| {
+        if push.uri().path() == "/services/hush" {
+            tell.send(push.into_body()).ok();
+        }
+        async { StatusCode::OK }
+    };
+    let roster = Slack::start().await.roster(Member::local(Script::new().progress("on").wait(&gate).ask("Well?")));
+    let hub = a2ax_hub::Hub::builder(roster).server(|server| server.public_url(URL).push_with(transport));
     let rig = Rig { hub: hub.start().await.unwrap() };
     let id = rig.client("ana").start("go").await.unwrap().task().unwrap().id.clone();
     for _ in 0..a2ax_store::MAX_WEBHOOKS {
@@ -342,7 +347,8 @@ async fn a_task_without_room_for_another_webhook_still_pauses() {
 
     gate.open();
 
-    assert_eq!(rig.settled(&id).await.status.state, TaskState::InputRequired);
+    let post = timeout(HUNG, posts.recv()).await.unwrap().unwrap();
+    assert!(String::from_utf8_lossy(&post).contains(&id));
 }
 
 #[test]

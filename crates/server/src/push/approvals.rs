@@ -9,22 +9,22 @@ use std::{
 };
 
 use a2ax_proto::{PushConfig, Timestamp, Version, approval::Approval};
-use a2ax_store::{Append, Delivery, DeliveryProgress, Entry, Error, Seq, TaskKey, Webhook};
+use a2ax_store::{Append, Delivery, DeliveryProgress, Entry, Error, HOST_WEBHOOK_ID, Seq, TaskKey, Webhook};
 use http::{HeaderMap, Request, StatusCode, Uri, header};
 use tokio::{
     sync::Mutex,
     time::{Instant, timeout},
 };
 
-use super::{PushError, Pusher, TIMEOUT, TURN, retry_after};
+use super::{PushError, Pusher, TIMEOUT, TURN, failures::is_about_the_body, retry_after};
 use crate::{http::is_loopback, outgoing_client, server::Core, with_causes};
 
-/// No caller's config can have this id, because of its control character. Stores hold it, so it must not change.
-const PLACEHOLDER_ID: &str = "\u{1}approvals";
 /// A post waits this long, so that what a rule or the caller decides at once bothers nobody.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
 /// Shorter than for callers' webhooks, because a person is waited for.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+/// These take more than a day.
+const ATTEMPTS: u32 = 1500;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 type WriteBody = Box<dyn Fn(&TaskKey, &Approval) -> Vec<u8> + Send + Sync>;
@@ -51,7 +51,7 @@ enum Turn {
 }
 
 pub(crate) fn is_placeholder(id: Option<&str>) -> bool {
-    id == Some(PLACEHOLDER_ID)
+    id == Some(HOST_WEBHOOK_ID)
 }
 
 impl Pusher {
@@ -61,7 +61,7 @@ impl Pusher {
         if !state.is_paused() || self.approvals.read().is_none() {
             return None;
         }
-        let config = PushConfig { id: Some(PLACEHOLDER_ID.into()), ..PushConfig::default() };
+        let config = PushConfig { id: Some(HOST_WEBHOOK_ID.into()), ..PushConfig::default() };
         Some(Box::new(Webhook { config, version: Version::V1_0 }))
     }
 
@@ -70,7 +70,7 @@ impl Pusher {
     }
 }
 
-/// Posts the task's approval if it is new and still open. Unlike a caller's push, this is never given up.
+/// Posts the task's approval if it is new and still open.
 pub(super) async fn take_turn(core: &Core, delivery: &mut Delivery) -> DeliveryProgress {
     // Errors are not logged here, since the server reports a store that fails.
     let turn = post_if_new(core, delivery).await.unwrap_or(Turn::BackOff(Duration::ZERO));
@@ -94,6 +94,11 @@ async fn post_if_new(core: &Core, delivery: &mut Delivery) -> Result<Turn, Error
         // Waiting keeps a task that streams after its pause from costing a turn for each chunk.
         return Ok(if delivery.cursor > first { Turn::Wait(TURN) } else { Turn::Done });
     };
+    if delivery.failures >= ATTEMPTS {
+        tracing::error!(task = &*delivery.task.id, "cannot post an approval to the webhook; it stays in the inbox");
+        delivery.cursor += 1;
+        return Ok(Turn::Done);
+    }
     // The absolute value bounds the wait if another replica's clock is ahead.
     let age = Timestamp::now().duration_since(paused_at).unsigned_abs();
     if age < SETTLING_TIME {
@@ -121,6 +126,10 @@ async fn post_if_new(core: &Core, delivery: &mut Delivery) -> Result<Turn, Error
     {
         let cause = webhook.without_host(&with_causes(&error));
         tracing::warn!(approval = approval.id, cause, "cannot post an approval to the webhook; retrying");
+        if error.answer().is_some_and(is_about_the_body) {
+            // The webhook works, so this approval must not hold the others up.
+            return Ok(Turn::BackOff(Duration::ZERO));
+        }
         let wait = match error {
             PushError::RetryAfter(_, asked) => asked.max(core.pusher.backoff),
             _ => core.pusher.backoff,

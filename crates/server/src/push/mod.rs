@@ -2,8 +2,10 @@
 //! and without the agent ever waiting.
 
 mod approvals;
+mod failures;
 mod ssrf;
 mod stalls;
+mod turns;
 
 use std::{
     sync::{Arc, OnceLock},
@@ -11,7 +13,7 @@ use std::{
 };
 
 use a2ax_proto::{Event, Fields, Json, PushConfig, Task, Timestamp, Version, codec::Codec};
-use a2ax_store::{Delivery, DeliveryProgress, Entry, Error};
+use a2ax_store::{Delivery, DeliveryProgress, Entry, Error, Seq};
 pub(crate) use approvals::{ApprovalWebhook, is_placeholder};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -19,18 +21,16 @@ use http::{HeaderMap, HeaderValue, Request, StatusCode, header};
 use parking_lot::RwLock;
 pub(crate) use ssrf::{AllowList, network};
 use tokio::{
-    sync::{Notify, Semaphore},
+    sync::{Mutex, Notify, Semaphore},
     time::Instant,
 };
 use url::Url;
 
-use self::{ssrf::Resolver, stalls::StalledHosts};
+use self::{failures::Step, ssrf::Resolver, stalls::StalledHosts, turns::Turns};
 use crate::{outgoing_client, server::Core, with_causes};
 
 const AT_ONCE: usize = 256;
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// With the default backoff, these take a little over an hour.
-const ATTEMPTS: u32 = 16;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
 /// After this long a delivery saves its cursor and lets others have their turn.
 const TURN: Duration = Duration::from_secs(1);
@@ -45,6 +45,7 @@ pub(crate) struct Pusher {
     allowed: Arc<AllowList>,
     slots: Arc<Semaphore>,
     stalls: StalledHosts,
+    turns: Mutex<Turns>,
     transport: Option<PushTransport>,
     approvals: RwLock<Option<Arc<ApprovalWebhook>>>,
     /// Made on first use, because that reads the system's certificates.
@@ -89,6 +90,16 @@ enum PushError {
     RetryAfter(StatusCode, Duration),
 }
 
+impl PushError {
+    /// What the webhook answered, if it did.
+    fn answer(&self) -> Option<StatusCode> {
+        match self {
+            Self::Status(status) | Self::RetryAfter(status, _) => Some(*status),
+            _ => None,
+        }
+    }
+}
+
 impl Pusher {
     pub fn new(allowed: AllowList, backoff: Duration, transport: Option<PushTransport>) -> Self {
         Self {
@@ -97,6 +108,7 @@ impl Pusher {
             allowed: Arc::new(allowed),
             slots: Arc::new(Semaphore::new(AT_ONCE)),
             stalls: StalledHosts::default(),
+            turns: Mutex::default(),
             transport,
             approvals: RwLock::default(),
             client: OnceLock::new(),
@@ -163,10 +175,32 @@ impl Pusher {
     }
 }
 
-/// Starts on the webhooks that are due.
+/// Starts on the webhooks that are due. Callers who have had their share of the senders go last.
 pub(crate) async fn dispatch(core: Arc<Core>) -> Result<(), Error> {
-    let free = core.pusher.slots.available_permits();
-    for delivery in core.store.claim_deliveries(Timestamp::now(), free).await? {
+    let mut turns = core.pusher.turns.lock().await;
+    let mut free = core.pusher.slots.available_permits();
+    let began = Instant::now();
+    let passed_over = turns.passed_over(began);
+    if free > 0 && !passed_over.is_empty() {
+        let others = core.store.claim_for_others(Timestamp::now(), passed_over, free).await?;
+        free -= others.len();
+        if free > 0 {
+            turns.note_short_search(began, Instant::now());
+        }
+        start_all(&core, &mut turns, others).await;
+    }
+    if free > 0 {
+        let oldest = core.store.claim_deliveries(Timestamp::now(), free).await?;
+        free -= oldest.len();
+        start_all(&core, &mut turns, oldest).await;
+    }
+    turns.is_behind = free == 0;
+    Ok(())
+}
+
+async fn start_all(core: &Arc<Core>, turns: &mut Turns, deliveries: Vec<Delivery>) {
+    for delivery in deliveries {
+        turns.note_turn(delivery.task.scope.caller.clone());
         let slot = core.pusher.slots.clone().acquire_owned().await;
         let core = core.clone();
         tokio::spawn(async move {
@@ -175,7 +209,6 @@ pub(crate) async fn dispatch(core: Arc<Core>) -> Result<(), Error> {
             core.pusher.wake();
         });
     }
-    Ok(())
 }
 
 async fn take_turn(core: &Core, mut delivery: Delivery) {
@@ -201,28 +234,57 @@ async fn push_to_caller(core: &Core, delivery: &mut Delivery) -> DeliveryProgres
             }
             DeliveryProgress::Release
         }
+        // The webhook is not to blame, so this must not count toward dropping an event.
+        Err(PushError::Store(_)) => retry_after(TURN),
         Err(error) => {
             if started.elapsed() >= TIMEOUT {
                 stalls.mark(delivery);
             }
-            count_failure(core, delivery, &with_causes(&error)).await
+            count_failure(core, delivery, &error).await.unwrap_or_else(|_| retry_after(TURN))
         }
     }
 }
 
-async fn count_failure(core: &Core, delivery: &mut Delivery, cause: &str) -> DeliveryProgress {
-    delivery.failures += 1;
+/// The entry that has failed is the one after the cursor.
+async fn count_failure(core: &Core, delivery: &mut Delivery, error: &PushError) -> Result<DeliveryProgress, Error> {
+    let (step, failures) = failures::after(delivery.failures, error.answer());
     let task = &*delivery.task.id;
-    if delivery.failures < ATTEMPTS {
-        tracing::warn!(task, cause, attempt = delivery.failures, "cannot push to a webhook; retrying");
-        return retry_after(LONGEST_BACKOFF.min(core.pusher.backoff.saturating_mul(1 << (delivery.failures - 1))));
+    let cause = with_causes(error);
+    delivery.failures = failures;
+    match step {
+        Step::Retry => {
+            tracing::warn!(task, cause, attempt = failures, "cannot push to a webhook; retrying");
+            return Ok(retry_after(LONGEST_BACKOFF.min(core.pusher.backoff.saturating_mul(1 << (failures - 1)))));
+        }
+        Step::DropEvent => {
+            tracing::error!(task, cause, "cannot push an event to a webhook; dropping that event");
+            delivery.cursor += 1;
+        }
+        Step::SkipToLastStatus => {
+            delivery.cursor = before_last_status(core, delivery).await?;
+            tracing::error!(task, cause, "cannot push to a webhook; dropping the events before the newest status");
+        }
     }
-    if let Ok(Some(snapshot)) = core.store.load(&delivery.task).await {
-        tracing::error!(task, cause, "cannot push to a webhook; skipping the events so far");
-        delivery.cursor = snapshot.seq;
+    if core.store.read(&delivery.task, delivery.cursor).await?.is_none() {
+        // Whatever the task writes later gets all its tries.
         delivery.failures = 0;
     }
-    DeliveryProgress::Release
+    Ok(DeliveryProgress::Release)
+}
+
+/// The place just before the newest status that follows the entry that has failed, or else the end of the log.
+async fn before_last_status(core: &Core, delivery: &Delivery) -> Result<Seq, Error> {
+    let mut end = delivery.cursor + 1;
+    let mut before_status = None;
+    while let Some(batch) = core.store.read(&delivery.task, end).await? {
+        while let Some(entry) = batch.get(end + 1) {
+            if let Entry::Status(_) = entry {
+                before_status = Some(end);
+            }
+            end += 1;
+        }
+    }
+    Ok(before_status.unwrap_or(end))
 }
 
 fn retry_after(wait: Duration) -> DeliveryProgress {
@@ -245,21 +307,39 @@ async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), PushError> 
                 (Version::V1_0, Entry::Status(_) | Entry::Artifact(_)) => {
                     let body = serde_json::to_vec(&entry.to_event())?;
                     core.pusher.post(config, "application/a2a+json", body).await?;
+                    delivery.failures = 0;
                 }
                 // 0.3 posts the whole task, which for every chunk would take quadratic time.
                 (Version::V0_3, Entry::Status(_)) => {
                     let loaded = core.store.load(&delivery.task).await?;
                     let Some(snapshot) = loaded else { return Ok(()) };
-                    core.pusher.post(config, "application/json", task_json_03(snapshot.task)).await?;
+                    post_task_03(core, config, snapshot.task).await?;
                     delivery.cursor = snapshot.seq - 1;
+                    delivery.failures = 0;
                 }
                 _ => {}
             }
             delivery.cursor += 1;
-            delivery.failures = 0;
         }
     }
+    delivery.failures = 0;
     Ok(())
+}
+
+/// A webhook for which the whole task is too large still gets its status.
+async fn post_task_03(core: &Core, config: &PushConfig, task: Task) -> Result<(), PushError> {
+    let outline = Task {
+        id: task.id.clone(),
+        context_id: task.context_id.clone(),
+        status: task.status.clone(),
+        ..Task::default()
+    };
+    match core.pusher.post(config, "application/json", task_json_03(task)).await {
+        Err(PushError::Status(StatusCode::PAYLOAD_TOO_LARGE)) => {
+            core.pusher.post(config, "application/json", task_json_03(outline)).await
+        }
+        posted => posted,
+    }
 }
 
 /// A task as 0.3 JSON-RPC writes it, without the envelope.

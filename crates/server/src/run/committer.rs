@@ -107,11 +107,6 @@ impl Committer {
                 Err(Error::Full) if append.lease.is_held() || append.entries.len() > 1 => {
                     append = self.fail_instead("the server's store is full", writer);
                 }
-                Err(Error::TooManyWebhooks) if append.webhook.is_some() => {
-                    let task = &*self.key.id;
-                    tracing::warn!(task, "an approval is not posted, because its task has too many push configs");
-                    append.webhook = None;
-                }
                 Err(error @ Error::Unstorable(_)) => {
                     append = self.fail_instead(&format!("the agent's output cannot be stored: {error}"), writer);
                 }
