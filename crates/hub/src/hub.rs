@@ -166,7 +166,8 @@ impl Hub {
         self.0.server.serve_router(listener, self.router(), stop).await;
     }
 
-    /// Replaces the callers, agents and notifications from the next request on. Open streams and running tasks go on.
+    /// Replaces the callers, agents and notifications from the next request on. Running tasks go on, and so do
+    /// the streams and feeds whose credential still gives the same rights.
     ///
     /// # Errors
     ///

@@ -127,6 +127,7 @@ impl Command {
 
     fn spawn(&self, group: &ProcessGroup, run: &Run, files_folder: &Path) -> io::Result<tokio::process::Child> {
         let mut process = self.process();
+        process.stderr(a2ax_server::stderr::for_child()?);
         environment::describe_run(&mut process, run, files_folder);
         group.spawn(&mut process)
     }

@@ -6,7 +6,7 @@ use a2ax_proto::approval::Approval;
 use a2ax_store::{Memory, Store, TaskKey};
 use bytes::Bytes;
 use http::{Request, StatusCode, Uri};
-use parking_lot::RwLock;
+use tokio::sync::watch;
 
 use crate::{
     Agent, Agents, Auth, ConfigError, Layer, Limits, RunObserver, Server, background,
@@ -209,7 +209,7 @@ impl Builder {
         let core = Arc::new(Core {
             store: self.store.unwrap_or_else(|| Arc::new(Memory::new())),
             agents: self.agents,
-            auth: RwLock::new(Arc::new(self.auth)),
+            auth: watch::Sender::new(Arc::new(self.auth)),
             quotas: crate::quota::Quotas::new(&self.limits),
             limits: self.limits,
             slots: Default::default(),

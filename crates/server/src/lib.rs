@@ -48,6 +48,7 @@ mod scheduler;
 mod server;
 mod service;
 mod slices;
+pub mod stderr;
 
 pub use a2ax_proto::AgentCard;
 pub use agent::{Agent, AgentError, AgentOptions, Cancel, Tenants, card};

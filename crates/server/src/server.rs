@@ -6,8 +6,7 @@ use a2ax_proto::approval::Approval;
 use a2ax_store::{Append, Appended, Store, TaskKey};
 use axum::Router;
 use http::Uri;
-use parking_lot::RwLock;
-use tokio::time::timeout;
+use tokio::{sync::watch, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -46,7 +45,7 @@ pub struct Server(pub(crate) Arc<Core>);
 pub(crate) struct Core {
     pub store: Arc<dyn Store>,
     pub agents: Agents,
-    pub auth: RwLock<Arc<Auth>>,
+    pub auth: watch::Sender<Arc<Auth>>,
     pub limits: Limits,
     pub quotas: Quotas,
     pub slots: Slots,
@@ -93,7 +92,7 @@ impl Core {
     }
 
     pub fn auth(&self) -> Arc<Auth> {
-        self.auth.read().clone()
+        self.auth.borrow().clone()
     }
 }
 
@@ -172,14 +171,14 @@ impl Server {
         self.0.pusher.set_approval_webhook(None);
     }
 
-    /// Changes who may call, from the next request on.
+    /// Changes who may call. Open streams whose credential `auth` refuses end at once.
     ///
     /// # Errors
     ///
     /// The first mistake in `auth`. Nothing has changed then.
     pub fn set_auth(&self, auth: Auth) -> Result<(), ConfigError> {
         auth.check()?;
-        *self.0.auth.write() = Arc::new(auth);
+        self.0.auth.send_replace(Arc::new(auth));
         Ok(())
     }
 }

@@ -65,7 +65,18 @@ export class Cache {
     const next = reuse(old, entry);
     if (next === old) return;
     this.#entries.set(key, next);
+    this.#tell(key);
+  }
+
+  #tell(key: string): void {
     for (const listener of [...(this.#watchers.get(key) ?? [])]) notify(listener);
+  }
+
+  /** Forgets every value. The topics stay watched. */
+  clear(): void {
+    const known = this.keys();
+    this.#entries.clear();
+    for (const key of known) this.#tell(key);
   }
 
   /** Marks all but these topics as stale, and forgets the oldest that nobody watches. */

@@ -83,6 +83,8 @@ export class Feed {
     const { status = 500 } = error;
     // Some proxies answer 404 while the hub behind them restarts.
     const mayPass = status >= 500 || status === 408 || status === 429 || (status === 404 && this.#wasLive);
+    // Whoever has lost their credential must not go on seeing what it showed.
+    if (status === 401 || status === 403) this.cache.clear();
     if (!mayPass) return this.#stop({ state: 'refused', error });
     const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LAST_RETRY_MS);
     this.#retry = setTimeout(() => this.restart(), (wait * (1 + Math.random())) / 2);

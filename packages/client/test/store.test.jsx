@@ -82,6 +82,20 @@ test('a refused credential ends the wait for a task', async () => {
   await assert.rejects(result, { status: 401, message: 'unknown token' });
 });
 
+test('a credential that the hub no longer takes clears all that it showed', async (t) => {
+  const { hub, next } = standIn();
+  let shown;
+  t.after(hub.watch(TASK, ({ data }) => (shown = data)));
+  const feed = await next();
+  feed.snapshot(task('WORKING', 'private'));
+  feed.end();
+  const again = await next();
+  assert.equal(answerOf(shown), 'private');
+  again.reply({ error: { message: 'unknown token' } }, 401);
+  await new Promise((changed) => t.after(hub.onConnection(changed)));
+  assert.deepEqual([shown, hub.topics(), hub.connection.state], [undefined, [], 'refused']);
+});
+
 test('a task that fails rejects with its reason', async () => {
   const { hub, next } = standIn();
   const result = hub.task(TASK).result();

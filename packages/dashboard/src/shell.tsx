@@ -19,6 +19,9 @@ const SECTIONS = [
 ];
 
 export function Shell({ children }: { children: ReactNode }): ReactNode {
+  // A view may hold what it has shown, such as a card that was decided, so none is left up.
+  const status = useConnection().error?.status;
+  const isShutOut = status === 401 || status === 403;
   useEffect(() => {
     const onKey = (event: KeyboardEvent): void => {
       const { key, target, ctrlKey, metaKey, altKey } = event;
@@ -38,7 +41,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
       <Sidebar />
       <main>
         <Outage />
-        {children}
+        {!isShutOut && children}
       </main>
     </div>
   );

@@ -40,6 +40,10 @@ export class Served {
     if (this.#child.kill('SIGKILL')) await once(this.#child, 'exit');
   }
 
+  reload() {
+    this.#child.kill('SIGHUP');
+  }
+
   async remove() {
     await this.kill();
     rmSync(this.#home, { recursive: true });

@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { expect } from '@playwright/test';
-import { compose, signIn, stateOf, test } from './rig.js';
+import { compose, Served, signIn, stateOf, test } from './rig.js';
 
 const section = (page, name) => page.getByRole('navigation', { name: 'Sections' }).getByRole('link', { name }).click();
 
@@ -181,4 +181,22 @@ test('the board filters and pages, and a task of 10,000 chunks arrives whole', a
   await expect(stateOf(page)).toHaveText('Completed');
   const expected = Array.from({ length: 10_000 }, (_, index) => String(index).padStart(8, '0').padEnd(32, 'x'));
   expect((await page.locator('.output .prose').textContent()) === expected.join('')).toBe(true);
+});
+
+test('a page clears as soon as its token is removed', async ({ page }) => {
+  const [token, config] = ['ana.token', 'a2ax.toml'].map((name) => test.info().outputPath(name));
+  writeFileSync(token, 'ana-secret');
+  writeFileSync(config, "callers.ana.token.file = 'ana.token'\nagents.echo.command = ['/bin/cat']\n");
+  const hub = await new Served(['serve', '--config', config], /dashboard is at .*\n/).start();
+  try {
+    await hub.send('echo', 'for her eyes', 'ana-secret');
+    await page.goto(`${hub.url}/dashboard/#token=ana-secret`);
+    await expect(page.getByText('for her eyes')).toBeVisible();
+    writeFileSync(token, 'another-secret');
+    hub.reload();
+    await expect(page.getByRole('alert')).toContainText('The hub turned this page away');
+    await expect(page.getByText(/for her eyes|echo/)).toHaveCount(0);
+  } finally {
+    await hub.remove();
+  }
 });

@@ -78,8 +78,12 @@ async fn sighup_changes_agents_and_callers_under_an_open_stream_and_the_log_hold
     let mut log = Log(BufReader::new(hub.stderr.take().unwrap()).lines(), String::new());
     let url = log.awaits("Serving mock at ").await;
     let ana = client(&format!("{url}/agents/mock"), "hush-ana");
-    let paused = ana.send("ask").await.unwrap().task().unwrap().id.clone();
-    let stream = ana.subscribe_to_task(&paused).await.unwrap();
+    let follow_a_pause = async |caller: &a2ax_client::Client| {
+        let paused = caller.send("ask").await.unwrap().task().unwrap().id.clone();
+        caller.subscribe_to_task(&paused).await.unwrap()
+    };
+    let stream = follow_a_pause(&client(&format!("{url}/agents/mock"), "hush-olga")).await;
+    let anas_stream = follow_a_pause(&ana).await;
 
     fs::write(&path, "[agents").unwrap();
     kill_process(pid, Signal::HUP).unwrap();
@@ -92,6 +96,7 @@ async fn sighup_changes_agents_and_callers_under_an_open_stream_and_the_log_hold
     assert_eq!(log.awaits("reloaded the agents and callers").await, "");
     assert_eq!(client(&format!("{url}/agents/shout"), "hush-bob").send("hi").await.unwrap().answer(), "HI");
     assert_eq!(ana.send("hi").await.unwrap_err().kind(), Some(ErrorKind::Unauthenticated));
+    assert!(anas_stream.try_collect::<Vec<_>>().await.unwrap_err().to_string().contains("no longer valid"));
 
     let olga = HubClient::new(client(&url, "hush-olga"));
     olga.approve(&olga.approvals().await.unwrap()[0].approval.id, vec![Part::text("hush-answer")]).await.unwrap();

@@ -3,6 +3,8 @@
 
 mod bad_input;
 #[cfg(unix)]
+mod blocked_log;
+#[cfg(unix)]
 mod card_file;
 mod certificates;
 mod codegen;

@@ -292,8 +292,12 @@ async fn a_feed_ends_with_its_credential_or_its_hub() {
     let session = json!({ "kind": "session" });
     let (mut hers, _) = Feed::open(&rig, "ana", session.clone()).await;
     let (mut his, _) = Feed::open(&rig, "bob", session).await;
-    rig.hub.reload(Roster::new(a2ax_hub::Access::new(Auth::tokens([("bob", "bob-secret")])))).await.unwrap();
-    assert_eq!(hers.next().await, None);
+    let (mut operators, _) = Feed::open(&rig, "olga", json!({ "kind": "board" })).await;
+    let began = tokio::time::Instant::now();
+    let without_roles = Auth::tokens([("bob", "bob-secret"), ("olga", "olga-secret")]);
+    rig.hub.reload(Roster::new(a2ax_hub::Access::new(without_roles))).await.unwrap();
+    assert_eq!((hers.next().await, operators.next().await), (None, None));
+    assert!(began.elapsed().is_zero());
     assert_eq!(his.0.frame().await.unwrap().unwrap().into_data().unwrap(), ": alive\n\n");
     rig.hub.server().shutdown().await;
     assert_eq!(his.next().await, None);

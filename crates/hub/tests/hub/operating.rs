@@ -78,7 +78,7 @@ async fn an_agent_that_is_down_at_the_start_affects_only_its_callers_and_joins_l
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_reload_changes_agents_and_callers_and_drops_no_stream() {
+async fn a_reload_changes_agents_and_callers_and_drops_no_stream_of_a_caller_who_stays() {
     let gate = Gate::new();
     let agent = Script::new().chunk("before ").wait(&gate).chunk("after").in_process().unwrap();
     let rig = Rig::of(upstream(&agent)).await;
@@ -87,12 +87,13 @@ async fn a_reload_changes_agents_and_callers_and_drops_no_stream() {
     let mistaken = Roster::new(Access::new(Auth::tokens([("zoe", "zoe-secret")]))).agent("no/name", upstream(&agent));
     rig.hub.reload(mistaken).await.unwrap_err();
     assert_eq!(rig.api("ana").agents().await.unwrap().len(), 1);
-    let next = Roster::new(Access::new(Auth::tokens([("zoe", "zoe-secret")]))).agent("new", upstream(&mock()));
+    let callers = Auth::tokens([("zoe", "zoe-secret"), ("ana", "ana-secret")]);
+    let next = Roster::new(Access::new(callers)).agent("new", upstream(&mock()));
     rig.hub.reload(next).await.unwrap();
     gate.open();
 
     assert_eq!(stream.try_collect::<Vec<_>>().await.unwrap().iter().map(text_in).collect::<String>(), "before after");
-    assert_eq!(rig.get(Some("ana"), "/api/agents").await.0, StatusCode::UNAUTHORIZED);
+    assert_eq!(rig.get(Some("bob"), "/api/agents").await.0, StatusCode::UNAUTHORIZED);
     assert_eq!(Vec::from_iter(rig.api("zoe").agents().await.unwrap().into_iter().map(|listing| listing.name)), ["new"]);
     assert_eq!(rig.builder("zoe", "").build().unwrap().send("echo root").await.unwrap().answer(), "root");
 }

@@ -24,7 +24,7 @@ const USABLE_FOR: Duration = Duration::from_secs(24 * 3600);
 const FETCH_GAP: Duration = Duration::from_secs(1);
 const FETCH_TIME: Duration = Duration::from_secs(5);
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
-const CLOCK_SKEW_SECONDS: u64 = 30;
+pub(super) const CLOCK_SKEW_SECONDS: u64 = 30;
 
 /// Which JWTs to accept. Their caller is `ISSUER#SUBJECT`.
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 mod jwt;
 mod principal;
+pub(crate) mod revocation;
 
 use std::sync::Arc;
 
@@ -123,7 +124,8 @@ impl Auth {
     /// Anybody may call, and all count as one caller.
     ///
     /// On loopback, requests with a foreign `Host` or `Origin` are refused, so that web pages
-    /// cannot call. On any other address, listing tasks needs a context id.
+    /// cannot call. On any other address the callers are strangers, so only ids that the server has
+    /// issued lead to a task or a conversation, and a new message is not deduplicated.
     pub fn anonymous() -> Self {
         Self { methods: vec![Method::Anonymous(Arc::new(Principal::anonymous()))], mistake: None }
     }

@@ -35,7 +35,7 @@ use self::{
     reply::Responder,
     target::{Endpoint, Target},
 };
-use crate::{Call, VerifiedCaller, calls, server::Core, service};
+use crate::{Call, VerifiedCaller, auth::revocation, calls, server::Core, service};
 
 const EXTENSIONS: HeaderName = HeaderName::from_static("a2a-extensions");
 const EXTENSIONS_03: HeaderName = HeaderName::from_static("x-a2a-extensions");
@@ -158,8 +158,9 @@ async fn operation(
     let operation = asked.request.operation();
     tracing::debug!(agent = &*call.scope.agent, caller = &*call.scope.caller, codec = %responder.codec, "{operation}");
     let mut response = match service::dispatch(core, &mut call, asked.request).await? {
-        Reply::Stream(events) => responder.stream(&call, events),
+        Reply::Stream(events) => responder.stream(&call, revocation::until_revoked(&call, &request.headers, events)),
         Reply::Single(mut answer) => {
+            revocation::check_again(&call, &request.headers).await?;
             if let a2ax_proto::Response::Card(card) = &mut answer {
                 card::complete(core, card, &CardLocation { base: core.site.base(request)?, agent, tenant });
             }

@@ -1,13 +1,13 @@
 //! Who makes a request. This file is the only place that makes a [`VerifiedCaller`], and no call
 //! reaches an agent without one, so no way in can skip the rate limit or lose the shared flag.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use a2ax_proto::ProtocolError;
 use a2ax_store::Scope;
 use http::request::Parts;
 
-use crate::{Principal, Server, server::Core};
+use crate::{Auth, Principal, Server, server::Core};
 
 /// The maker of one request, which has been counted toward their rate limit.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct VerifiedCaller {
     is_shared: bool,
     /// Who really makes the request, if it is in another's name.
     delegate: Option<Arc<Principal>>,
+    /// The credentials that the request was checked against, if it was.
+    accepted_by: Weak<Auth>,
 }
 
 impl VerifiedCaller {
@@ -35,12 +37,21 @@ impl VerifiedCaller {
     #[must_use]
     pub fn on_behalf_of(self, principal: Principal) -> Self {
         let delegate = Some(self.delegate.unwrap_or(self.principal));
-        Self { is_shared: principal.is_anonymous(), principal: Arc::new(principal), delegate }
+        Self {
+            is_shared: principal.is_anonymous(),
+            principal: Arc::new(principal),
+            delegate,
+            accepted_by: self.accepted_by,
+        }
     }
 
     /// Who makes the request, in whoever's name.
     pub(crate) fn actor(&self) -> &Arc<Principal> {
         self.delegate.as_ref().unwrap_or(&self.principal)
+    }
+
+    pub(crate) fn accepted_by(&self) -> &Weak<Auth> {
+        &self.accepted_by
     }
 
     /// Authenticates an HTTP request and counts it. This needs only the headers, so that a refused
@@ -53,13 +64,16 @@ impl VerifiedCaller {
             is_shared = core.site.is_reachable_from_elsewhere(request);
         }
         let principal = auth.verify(&request.headers).await?;
-        Self { principal, is_shared, delegate: None }.counted(core)
+        Self { principal, is_shared, delegate: None, accepted_by: Arc::downgrade(&auth) }.counted(core)
     }
 
     /// The owner of a task that a host decides about. The owner made no request, so none is counted.
     pub(super) fn owner_of(scope: &Scope) -> Self {
-        let principal = Principal::new(scope.caller.clone());
-        Self { is_shared: principal.is_anonymous(), principal: Arc::new(principal), delegate: None }
+        Self::vouched_for(Arc::new(Principal::new(scope.caller.clone())))
+    }
+
+    fn vouched_for(principal: Arc<Principal>) -> Self {
+        Self { is_shared: principal.is_anonymous(), principal, delegate: None, accepted_by: Weak::new() }
     }
 
     fn counted(self, core: &Core) -> Result<Self, ProtocolError> {
@@ -86,7 +100,6 @@ impl Server {
     ///
     /// A rate limit error if the caller is over [`Limits::requests_per_second`](crate::Limits).
     pub fn vouch_for(&self, principal: impl Into<Arc<Principal>>) -> Result<VerifiedCaller, ProtocolError> {
-        let principal = principal.into();
-        VerifiedCaller { is_shared: principal.is_anonymous(), principal, delegate: None }.counted(&self.0)
+        VerifiedCaller::vouched_for(principal.into()).counted(&self.0)
     }
 }

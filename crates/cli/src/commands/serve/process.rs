@@ -1,12 +1,17 @@
 //! A server's process: its log, its runtime, its greeting and its signals.
 
-use std::{io, net::SocketAddr};
+use std::{
+    io::{self, Write},
+    net::SocketAddr,
+};
 
 use a2ax_config::{
     address::callable,
     hub::{Hosting, LogFormat, StoreAddress},
     own_token::HeldToken,
 };
+use a2ax_server::stderr::{self, NonBlocking};
+use console::style;
 use futures_util::future::BoxFuture;
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -18,6 +23,7 @@ use tracing_subscriber::{
 use crate::{
     failure::{Exit, Failure},
     output::Output,
+    screen::for_screen,
 };
 
 /// A process that serves with these settings.
@@ -40,8 +46,10 @@ impl Process<'_> {
     /// Sets up the log and the runtime, and runs the server.
     pub fn run(&self, serve: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
         let level = if self.output.verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
-        let log =
-            tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+        let log = tracing_subscriber::fmt::layer()
+            .with_writer(NonBlocking::default)
+            .with_target(false)
+            .log_internal_errors(false);
         let log =
             if self.logs_json() { log.json().flatten_event(true).with_span_list(false).boxed() } else { log.boxed() };
         // Other crates' events are left out, because only our own are known to hold no secrets.
@@ -51,6 +59,7 @@ impl Process<'_> {
         let result = runtime.block_on(serve);
         // This waits for runs to be dropped, which ends their programs, but not for a name lookup that hangs.
         runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+        stderr::flush();
         result
     }
 
@@ -69,7 +78,13 @@ impl Process<'_> {
 
     /// Tells the user something. With a JSON log it goes into the log, so that every line of stderr is JSON.
     pub fn say(&self, line: &str) {
-        if self.logs_json() { tracing::info!("{line}") } else { self.output.aside(line) }
+        if self.logs_json() {
+            tracing::info!("{line}");
+        } else {
+            // The log's queue keeps the order of lines, and takes this even if nobody reads.
+            let remark = format!("{}\n", style(for_screen(line)).for_stderr().dim());
+            NonBlocking.write_all(remark.as_bytes()).ok();
+        }
     }
 
     pub fn dashboard(&self, bound: SocketAddr) -> String {

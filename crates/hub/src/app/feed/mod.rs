@@ -1,9 +1,10 @@
 //! The feed: one stream of server-sent events, with a snapshot of some topics and then patches.
 //!
 //! Nothing is queued, so backpressure needs no buffer: a slow reader gets fewer, larger patches. A hub
-//! that nobody watches does no work.
+//! that nobody watches does no work, and one in which nothing changes does next to none.
 
 mod limiter;
+mod pace;
 mod subscription;
 
 use std::{convert::Infallible, future::pending, time::Duration};
@@ -27,7 +28,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 pub(super) use self::limiter::FeedLimiter;
-use self::{limiter::FeedPermit, subscription::Subscription};
+use self::{limiter::FeedPermit, pace::Pace, subscription::Subscription};
 use super::{
     SignedIn,
     patch::{Patch, diff},
@@ -36,7 +37,7 @@ use super::{
 use crate::{ApiError, Hub, HubUser};
 
 const MAX_TOPICS: usize = 100;
-/// How often the topics that are lists are read again. A task's own log says when it has changed.
+/// How often a feed looks for topics to read again. A task's own log says at once when it has changed.
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
 /// A feed pauses this many times as long as it has worked, so large values slow only their own readers.
 const PAUSE_PER_WORK: u32 = 4;
@@ -63,6 +64,7 @@ pub(super) async fn open(
         let why = format!(r#"a feed takes from 1 to {MAX_TOPICS} topics, as in {{"topics": [{{"kind": "agents"}}]}}"#);
         return Err(ProtocolError::invalid_params(why).into());
     }
+    let revoked = revoked(&hub, &user, &request);
     let now = Instant::now();
     let mut feed = Feed {
         _permit: limiter.acquire(&user.caller.id)?,
@@ -77,10 +79,19 @@ pub(super) async fn open(
     feed.refresh().await;
     let snapshot = json_event("snapshot", &Vec::from_iter(feed.subscriptions.iter().map(Subscription::entry)));
     let later = stream::unfold(feed, async |mut feed| Some((feed.next().await?, feed)));
-    let events = stream::iter([snapshot]).chain(later).map(Ok::<_, Infallible>);
+    let events = stream::iter([snapshot]).chain(later).take_until(revoked).map(Ok::<_, Infallible>);
     // Both ask a proxy to pass each event on at once.
     let headers = [(header::CACHE_CONTROL.as_str(), "no-store, no-transform"), ("x-accel-buffering", "no")];
     Ok((headers, Sse::new(events)).into_response())
+}
+
+/// Resolves when a reload or the time has taken away any of the user's rights.
+fn revoked(hub: &Hub, user: &HubUser, request: &Parts) -> impl Future<Output = ()> + Send + use<> {
+    let before = user.clone();
+    let own_hub = hub.clone();
+    hub.server().revoked(&user.verified, request, move |caller| {
+        *caller == *before.caller && (own_hub.roster().access.is_operator)(caller) == before.operator
+    })
 }
 
 fn json_event(name: &str, data: &impl Serialize) -> Event {
@@ -90,7 +101,8 @@ fn json_event(name: &str, data: &impl Serialize) -> Event {
 struct Feed {
     hub: Hub,
     user: HubUser,
-    /// The request that opened the feed, whose credential is checked again at each heartbeat.
+    /// The request that opened the feed. Its credential is checked again at each heartbeat, because a verifier
+    /// may change its mind unasked, as when an issuer withdraws a key.
     request: Parts,
     subscriptions: Vec<Subscription>,
     next_poll: Instant,
@@ -128,20 +140,29 @@ impl Feed {
         }
     }
 
-    /// Brings the tasks that have changed up to date, and every topic if a poll is due.
+    /// Brings the tasks that have changed up to date, and the topics that may have, if a poll is due.
     async fn refresh(&mut self) -> Vec<Patch> {
         let began = Instant::now();
         let is_poll_due = began >= self.next_poll;
+        // Read before the topics, so that a change meanwhile is not taken as seen.
+        let changes = self.hub.store().changes().count();
         let mut patches = Vec::new();
         let mut time_on_tasks = Duration::ZERO;
         let mut task_bytes = 0;
         for (index, subscription) in self.subscriptions.iter_mut().enumerate() {
             let since = Instant::now();
-            if (is_poll_due || subscription.has_changed())
-                && let Some(before) = subscription.refresh(&self.hub, &self.user, task_bytes).await
-                && !before.is_null()
-            {
-                diff(&mut vec![index.into()], &before, subscription.entry(), &mut patches);
+            if (is_poll_due && subscription.pace.is_due(changes, since)) || subscription.has_changed() {
+                let patches_before = patches.len();
+                if let Some(before) = subscription.refresh(&self.hub, &self.user, task_bytes).await
+                    && !before.is_null()
+                {
+                    diff(&mut vec![index.into()], &before, subscription.entry(), &mut patches);
+                }
+                if patches.len() == patches_before {
+                    subscription.pace.rest(changes, since, Instant::now());
+                } else {
+                    subscription.pace = Pace::default();
+                }
             }
             if let Some(task) = subscription.task() {
                 time_on_tasks += since.elapsed();

@@ -4,6 +4,7 @@ use a2ax_proto::{ErrorKind, ProtocolError};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 
+use super::pace::Pace;
 use crate::{
     Hub, HubUser,
     app::{
@@ -15,6 +16,7 @@ use crate::{
 };
 
 pub(super) struct Subscription {
+    pub pace: Pace,
     source: Source,
     /// The [`Entry`] that the reader has, as JSON. It is null before the first refresh.
     entry: Value,
@@ -42,7 +44,7 @@ impl Subscription {
             Topic::Audit { before } => Source::Audit { before },
             Topic::Timeline => Source::Timeline,
         };
-        Self { source, entry: Value::Null }
+        Self { pace: Pace::default(), source, entry: Value::Null }
     }
 
     pub fn entry(&self) -> &Value {
