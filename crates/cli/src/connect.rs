@@ -86,7 +86,11 @@ impl Agent {
         meant: &Meant,
         output: &Output,
     ) -> Result<Option<Message>, Failure> {
+        let context_id = typed.context_id.clone().filter(|_| typed.task_id.is_none());
         let prepared = self.journal.prepare(typed, choice, meant, &self.client).await?;
+        if context_id.is_some() && prepared.message.as_ref().is_some_and(|message| message.context_id != context_id) {
+            output.remark("the agent still waits in a question that was denied, so this goes to a new conversation");
+        }
         // A chat has just shown it.
         if !matches!(meant, Meant::Shown(_)) {
             output.deciding(&prepared.question);

@@ -39,6 +39,7 @@ pub mod plain_text;
 pub mod reading;
 mod request;
 mod response;
+mod retry;
 mod service;
 mod version;
 mod wire;
@@ -63,6 +64,7 @@ pub use request::{
     CancelTask, GetTask, ListPushConfigs, ListTasks, PushConfigId, Request, SendConfiguration, SendMessage,
 };
 pub use response::{PushConfigPage, Response, TaskPage};
+pub use retry::CannotRetry;
 pub use service::{Context, EventStream, Reply, Service};
 pub use version::{Features, Version};
 

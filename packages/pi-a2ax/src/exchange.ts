@@ -9,6 +9,9 @@ const NAMING_GRACE_MS = 10_000;
 /** The errors after which a decision was surely not taken, so that the user can give another. */
 const REFUSED = ['not_open', 'cannot_decide', 'usage'];
 
+/** Keeps the audit from naming the user for a decision of the model. */
+const AS_THE_MODEL = { A2AX_AUDIT_NAME: 'pi' };
+
 export interface Audience {
   progress(turn: Turn): void;
   /** The user's decision, or nothing if they give none. */
@@ -43,14 +46,14 @@ export async function read(turn: Turn, command: string[], options?: Options, onL
   }
 }
 
-/** How an exchange begins: with a command that follows a task, or with a decision about the turn's question. */
-export type Opening = { command: string[]; input?: string } | { decision: Decision };
+/** How an exchange begins: with a command that follows a task, or with the model's decision about the turn's question. */
+export type Opening = { command: string[]; input?: string } | { modelDecision: Decision };
 
 /** Follows a task until it ends, or has a question that is denied without a word to the agent or is left open. */
 export async function exchange(turn: Turn, opening: Opening, audience: Audience): Promise<void> {
   try {
-    if ('decision' in opening) await decide(turn, opening.decision, audience);
-    else await follow(turn, opening.command, opening.input, audience);
+    if ('modelDecision' in opening) await decide(turn, opening.modelDecision, audience, AS_THE_MODEL);
+    else await follow(turn, opening.command, { input: opening.input }, audience);
     while (turn.isPaused && !turn.isDenied) {
       await readQuestion(turn, audience);
       if (turn.isPaused) {
@@ -59,7 +62,7 @@ export async function exchange(turn: Turn, opening: Opening, audience: Audience)
         if (!decision) return;
         if (await wasTaken(turn, decision, audience)) continue;
       }
-      await follow(turn, taskCommand(turn, 'subscribe'), undefined, audience);
+      await follow(turn, taskCommand(turn, 'subscribe'), {}, audience);
     }
   } catch (error) {
     if (!audience.abort?.aborted || audience.leave.aborted) throw error;
@@ -81,7 +84,7 @@ async function wasTaken(turn: Turn, decision: Decision, audience: Audience): Pro
   }
 }
 
-async function follow(turn: Turn, command: string[], input: string | undefined, audience: Audience): Promise<void> {
+async function follow(turn: Turn, command: string[], options: Options, audience: Audience): Promise<void> {
   const { abort, leave, timeoutMs } = audience;
   abort?.throwIfAborted();
   const stop = new AbortController();
@@ -91,7 +94,7 @@ async function follow(turn: Turn, command: string[], input: string | undefined, 
     const deadline = timeoutMs ? [`--deadline=${timeoutMs}ms`] : [];
     audience.progress(turn);
     const signal = AbortSignal.any([stop.signal, leave]);
-    await read(turn, [...deadline, ...command], { input, signal }, () => {
+    await read(turn, [...deadline, ...command], { ...options, signal }, () => {
       abort?.throwIfAborted();
       audience.progress(turn);
     });
@@ -109,10 +112,11 @@ async function readQuestion(turn: Turn, { abort, leave }: Audience): Promise<voi
 }
 
 /** Sends a decision about the turn's question and no later one, and follows the task from there. */
-async function decide(turn: Turn, decision: Decision, audience: Audience): Promise<void> {
+async function decide(turn: Turn, decision: Decision, audience: Audience, env?: Options['env']): Promise<void> {
   const { flags, words, input } = replyFor(decision);
   const pause = turn.pause ? [`--pause=${turn.pause}`] : [];
   const staysPaused = decision.kind === 'deny' && !turn.abilities.decline;
-  await follow(turn, [...taskCommand(turn, 'reply', '--stream', ...pause, ...flags), ...words], input, audience);
+  const command = [...taskCommand(turn, 'reply', '--stream', ...pause, ...flags), ...words];
+  await follow(turn, command, { input, env }, audience);
   turn.isDenied = staysPaused && turn.isPaused;
 }

@@ -98,7 +98,7 @@ export class Session {
 
   /** Sends the model's decision about a turn's question, and waits. */
   decide(turn: Turn, decision: Decision, wait: Wait): Promise<Result> {
-    return this.see(turn, { decision }, wait);
+    return this.see(turn, { modelDecision: decision }, wait);
   }
 
   /** Puts a turn's question to the user, and waits for what follows from their decision. */

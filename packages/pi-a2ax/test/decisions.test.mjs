@@ -2,8 +2,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { after, before, beforeEach, it } from 'node:test';
-import { folder, serveA2ax } from '../../../e2e/hosts/support.mjs';
+import { folder, listen, serveA2ax } from '../../../e2e/hosts/support.mjs';
 import { newUser, Pi, printed } from './pi.mjs';
 
 const LONG = 'x'.repeat(3000);
@@ -38,6 +39,7 @@ const runs = () =>
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));
+const lastDecider = async () => JSON.parse(await pi.terminal('approvals', 'audit', '-o', 'json'))[0].by;
 const APPROVED = { kind: 'approved', arguments: {} };
 
 /** Answers a dialog with each reply in turn, and gives the dialogs. */
@@ -86,6 +88,7 @@ it('denies with a reason, and shows how the task went on', async () => {
   await replying('Deny', '--not today');
   assert.match(await typing, /"denied"/);
   assert.deepEqual(runs(), ['ship it', { kind: 'denied', reason: '--not today' }]);
+  assert.notEqual(await lastDecider(), 'pi');
 });
 
 it('answers a plain question with text, data and a file, or denies it', async () => {
@@ -120,6 +123,7 @@ it('lets the model deny a call, but not approve it by any message', async () => 
 
   assert.ok(!(await pi.tool('a2a_decide', { task_id: id, decision: 'deny', reason: 'unsafe' })).isError);
   assert.deepEqual(runs(), ['ship it', { kind: 'denied', reason: 'unsafe' }]);
+  assert.equal(await lastDecider(), 'pi');
 });
 
 it('lets the model approve once the user has opted in, and not twice', async () => {
@@ -129,4 +133,33 @@ it('lets the model approve once the user has opted in, and not twice', async () 
   assert.ok(!(await pi.tool('a2a_decide', { task_id: id, decision: 'approve' })).isError);
   assert.ok((await pi.tool('a2a_decide', { task_id: id, decision: 'approve' })).isError);
   assert.deepEqual(runs(), ['ship it', APPROVED]);
+  assert.equal(await lastDecider(), 'pi');
+});
+
+it('does not let the model approve a call that the user has denied, although it still waits', async () => {
+  // As in Strands, where an author's own interrupt has no refusal that could be sent.
+  const interrupts = [{ interruptId: 'v1:tool_call:c:1', name: 'approve-deploy', reason: 'Deploy?' }];
+  const message = { messageId: 'm', role: 'ROLE_AGENT', parts: [{ data: { interrupts } }] };
+  const task = { id: 'waiting', contextId: 'c', status: { state: 'TASK_STATE_INPUT_REQUIRED', message } };
+  let messages = 0;
+  const agent = await listen(async (request, response) => {
+    const supportedInterfaces = [{ url: agent.url, protocolBinding: 'JSONRPC', protocolVersion: '1.0' }];
+    response.setHeader('content-type', 'application/json');
+    if (request.method === 'GET') return response.end(JSON.stringify({ name: 'stubborn', supportedInterfaces }));
+    const { id, method } = await json(request);
+    if (method === 'SendMessage') messages += 1;
+    response.end(JSON.stringify({ jsonrpc: '2.0', id, result: method === 'SendMessage' ? { task } : task }));
+  });
+  await pi.terminal('agent', 'add', 'stubborn', agent.url);
+  await pi.type('/a2a-config modelApproves true');
+  const calling = pi.tool('a2a_call', { agent_url: 'stubborn', message: 'ship it' });
+  await replying('Decide later');
+  await calling;
+  assert.match(await pi.terminal('approvals', 'deny', 'last', '-o', 'json'), /denied/);
+
+  const asking = pi.tool('a2a_decide', { task_id: task.id, decision: 'approve' });
+  await replying({ cancelled: true });
+
+  assert.match((await asking).text, /The call has not run/);
+  assert.equal(messages, 1);
 });

@@ -5,7 +5,7 @@ use a2ax_config::{
     AgentCatalog, Freshness, Target, agent_label,
     ledger::{self, LocalInbox},
 };
-use a2ax_fleet::{Approval, AuditEntry, Decision, Journal, Sent, TaskHandle, Turn};
+use a2ax_fleet::{Approval, ApprovalState, AuditEntry, Decision, Journal, Sent, TaskHandle, Turn};
 use a2ax_hub::HubClient;
 use a2ax_proto::{Task, approval::Abilities, plain_text, reading::Framework};
 use serde::Serialize;
@@ -157,12 +157,15 @@ async fn sent_from_here(
         ApprovalsCommand::Audit { limit } => print_audit(&inbox.audit(limit).await?, output),
         ApprovalsCommand::Deny { id, reason } => {
             let approval = meant(&id).await?;
-            if approval.asked.abilities().decline {
+            if approval.may_be_declined() {
                 let (task, way_back) = decide(&approval, Decision::deny(reason.join(" "))).await?;
-                return wait(task, &way_back, given, output).await.and(Ok(Exit::Done));
+                if task.approval().is_none_or(|record| record.state != ApprovalState::Denied) {
+                    return wait(task, &way_back, given, output).await.and(Ok(Exit::Done));
+                }
+            } else {
+                fleet.approvals().deny(&approval.id, &ledger::user_name(), &reason.join(" ")).await?;
             }
             let Approval { id, agent, task_id, .. } = approval;
-            fleet.approvals().deny(&id, &ledger::user_name(), &reason.join(" ")).await?;
             let way_back = catalog.remembered(&agent).ok().and_then(|target| WayBack::to(&target).ok());
             let said = way_back.unwrap_or_default().after_unsent_denial(task_id.as_deref().unwrap_or_default());
             let denied = json!({"id": id, "taskId": task_id, "state": "denied"});
@@ -176,9 +179,10 @@ async fn sent_from_here(
             if waits {
                 return wait(task, &way_back, given, output).await;
             }
-            // Mastra 1.85 aborts a run whose stream closes, as it would if this command ended now.
-            let card = fleet.client(&approval.agent)?.card().await.ok();
-            if card.and_then(|card| Framework::of_card(&card)).is_some_and(Framework::aborts_with_its_stream) {
+            // Mastra 1.85 aborts a run whose stream closes, as it would if this command ended now. Only the end of
+            // the turn shows whether ADK for TypeScript 2.0 has ignored the decision.
+            let framework = fleet.client(&approval.agent)?.card().await.ok().and_then(|card| Framework::of_card(&card));
+            if framework.is_some_and(|known| known.aborts_with_its_stream() || known == Framework::AdkTypeScript) {
                 return wait(task, &way_back, given, output).await.and(Ok(Exit::Done));
             }
             output.outcome(&Outcome::Task(task.snapshot().task))?;

@@ -15,7 +15,7 @@ use a2ax_client::{Notice, Outcome};
 use a2ax_config::attachments::attachments;
 use a2ax_proto::{
     Content, Event, Task, TaskState,
-    approval::Question,
+    approval::{IGNORED_DECISION, Question, ignored_calls},
     json,
     plain_text::{self, json_for_screen},
 };
@@ -214,6 +214,9 @@ impl Output {
         }
         let Some(task) = outcome.task() else { return };
         let state = task.status.state;
+        if !ignored_calls(task).is_empty() {
+            self.aside(IGNORED_DECISION);
+        }
         self.state(task);
         let gave_nothing =
             task.artifacts.is_empty() && outcome.reading().files().is_empty() && task.answer().is_empty();

@@ -44,14 +44,14 @@ impl AgentJournal {
     }
 
     /// Decides the meant question of the task that `message` names, and gives what to send for that. A message
-    /// without a task passes as it is. After the send, call [`sent`](Self::sent) or [`failed`](Self::failed).
+    /// without a task is only [redirected](Journal::redirect). After the send, call [`sent`](Self::sent) or [`failed`](Self::failed).
     ///
     /// # Errors
     ///
     /// Fails as [`Journal::prepare_answer`] does, in which case nothing must be sent.
     pub async fn prepare(
         &self,
-        message: Message,
+        mut message: Message,
         choice: Choice,
         meant: &Meant,
         client: &Client,
@@ -59,6 +59,11 @@ impl AgentJournal {
         let Some(task_id) = message.task_id.clone() else {
             if choice != Choice::Answer || matches!(meant, Meant::Key(_)) {
                 return Err(a2ax_fleet::Error::NotOpen.into());
+            }
+            if message.context_id.is_some()
+                && let Some(journal) = self.open_existing().await
+            {
+                journal.redirect(&self.key, &mut message).await;
             }
             return Ok(Prepared { question: Question::default(), message: Some(message) });
         };

@@ -36,9 +36,10 @@ pub async fn open() -> Result<Journal, Error> {
     Ok(Journal::new(Arc::new(ledger)))
 }
 
-/// The name that the audit has for this user.
+/// The name that the audit has for this user. A program that decides for itself gives its own in `A2AX_AUDIT_NAME`.
 pub fn user_name() -> String {
-    env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_else(|_| "user".into())
+    let named = |variable| env::var(variable).ok().filter(|name| !name.trim().is_empty());
+    ["A2AX_AUDIT_NAME", "USER", "USERNAME"].into_iter().find_map(named).unwrap_or_else(|| "user".into())
 }
 
 fn path() -> Result<PathBuf, Error> {

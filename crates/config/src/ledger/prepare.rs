@@ -47,14 +47,6 @@ impl Preparation<'_> {
             }
             return follow_up(running, typed, &choice);
         }
-        let is_recorded_as_later = |task: &Task| {
-            let pause = Pause::of(task);
-            task.status.state.is_paused() && record.as_ref().is_some_and(|record| pause.precedes(&record.pause))
-        };
-        if task.as_ref().is_some_and(is_recorded_as_later) {
-            // The agent's clock has gone back, so the record of its last question has to make way.
-            self.journal.before_answer(self.agent, self.task_id, None, self.client).await?;
-        }
         let question = match &task {
             Some(task) => recalled(task, record).or_else(|| Question::of(task)),
             None => record.map(|record| record.asked),

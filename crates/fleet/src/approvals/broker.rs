@@ -12,8 +12,8 @@ use super::{
     reconcile::{Change, Seen, Transition, overdue, reconcile},
 };
 use crate::{
-    Approval, ApprovalState, AuditEntry, Decision, Error, Ledger, Policy, Timeline, Verdict, cache::Key, ledger::Swap,
-    timeline::Kind,
+    Approval, ApprovalState, AuditEntry, Decision, Error, Ledger, Policy, SentFilter, SentTask, Timeline, Verdict,
+    cache::Key, ledger::Swap, timeline::Kind,
 };
 
 /// Who the audit names for a decision of the policy.
@@ -59,6 +59,10 @@ impl<'a> AuditLine<'a> {
     /// Something that happened without a decision.
     pub fn fact(verdict: Verdict, detail: impl Into<String>) -> Self {
         Self { verdict, by: None, detail: Some(detail.into()) }
+    }
+
+    fn is_automatic(&self) -> bool {
+        matches!(self.verdict, Verdict::AutoAllowed | Verdict::AutoDenied)
     }
 
     fn about(self, approval: &Approval) -> AuditEntry {
@@ -135,6 +139,9 @@ impl Broker {
         if !self.ledger.swap(swap).await? {
             return Ok(false);
         }
+        if let Some(new) = new_record {
+            Box::pin(self.update_successor(old_record, new)).await;
+        }
         for entry in &audit {
             self.announce(entry);
         }
@@ -160,6 +167,9 @@ impl Broker {
         if !keeps_doubt {
             next.note = if keeps_reason { line.as_ref().and_then(|line| line.detail.clone()) } else { None };
         }
+        if state == ApprovalState::Resuming {
+            next.is_automatic = line.as_ref().is_some_and(AuditLine::is_automatic);
+        }
         next.updated_at = Timestamp::now();
         next.revision += 1;
         let old = Audited { record: from, line: None };
@@ -177,11 +187,25 @@ impl Broker {
 
     /// Audits what became of a payment.
     pub async fn audit_payment(&self, approval: &Approval, line: AuditLine<'_>) -> Result<(), Error> {
-        let entry = line.about(approval);
         self.changed.send_replace(());
+        self.record(line.about(approval)).await
+    }
+
+    /// Adds an entry to the audit that changes no record.
+    pub(super) async fn record(&self, entry: AuditEntry) -> Result<(), Error> {
         self.ledger.record(entry.clone()).await?;
         self.announce(&entry);
         Ok(())
+    }
+
+    /// The ledger's row for a task.
+    pub async fn remembered(&self, agent: &str, task_id: &str) -> Result<Option<SentTask>, Error> {
+        if task_id.is_empty() {
+            return Ok(None);
+        }
+        // With the agent in the filter, SQLite would go through all of that agent's tasks.
+        let filter = SentFilter { id_prefix: Some(task_id.to_owned()), ..SentFilter::default() };
+        Ok(self.ledger.sent(filter).await?.into_iter().find(|task| task.id == task_id && task.agent == agent))
     }
 
     pub fn take_payment(&self, id: &str) -> Option<PendingPayment> {

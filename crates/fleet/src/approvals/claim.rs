@@ -36,7 +36,7 @@ pub(crate) fn name_pause(message: &mut Message, pause: &Pause) {
 /// Reads the question from the record's task if 0.1.0 stored the record, with only its words. Any
 /// other keeps its own: that is what a person was shown, and a task that is read again may not have it.
 pub(crate) fn with_current_question(mut record: Approval, task: &Task) -> Approval {
-    if record.asked == Question::default()
+    if record.lacks_its_question()
         && let Some(current) = Question::of(task)
     {
         record.asked = current;
@@ -97,7 +97,9 @@ impl Broker {
         let may_have_arrived = matches!(cause, a2ax_client::Error::OutcomeUnknown { .. })
             || (cause.may_have_run() && !cause.is_transient());
         if !may_have_arrived {
-            self.not_delivered(claimed, cause.to_string()).await?;
+            // An answer that the agent has refused would only be refused again.
+            let claimed = Approval { is_automatic: claimed.is_automatic && cause.is_transient(), ..claimed.clone() };
+            self.not_delivered(&claimed, cause.to_string()).await?;
             return Ok(Error::ResumeFailed(cause));
         }
         let line = AuditLine::fact(Verdict::ResumeUnknown, cause.to_string());
@@ -118,7 +120,7 @@ impl Broker {
         if let Some(record) = self.ledger.approval(&claimed.id).await?
             && (record.revision == claimed.revision || record.state == ApprovalState::Unknown)
         {
-            self.advance(&record, state, line).await?;
+            self.advance(&Approval { is_automatic: claimed.is_automatic, ..record }, state, line).await?;
         }
         Ok(())
     }

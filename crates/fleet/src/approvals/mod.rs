@@ -2,6 +2,8 @@
 
 mod broker;
 pub(crate) mod claim;
+mod ignored;
+mod left_behind;
 pub(crate) mod reconcile;
 
 use std::{collections::HashSet, time::Duration};
@@ -165,10 +167,10 @@ impl Approvals {
             return payment.decided.send(Err(format!("denied by {by}"))).map_err(|_| Error::NotOpen);
         }
         let approval = self.find_open(id).await?;
-        let resolution = claim::resolve(&approval, Decision::deny(reason))?;
-        if resolution.message.is_some() {
+        if approval.may_be_declined() {
             return self.decide(id, by, Decision::deny(reason)).await.map(drop);
         }
+        let resolution = claim::resolve(&approval, Decision::deny(reason))?;
         // With nothing to send, the agent need not be up, or even in this fleet.
         self.broker().claim(&approval, None, AuditLine::decided_by(by, &resolution)).await?;
         if let Some(actor) = self.fleet.shared.existing_actor(&broker::task_key(&approval)) {

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use a2ax_proto::{Artifact, Task, Timestamp, approval::Question};
+use a2ax_proto::{Artifact, Task, Timestamp};
 
 use super::AuditLine;
 use crate::{Approval, ApprovalState, Pause, Verdict};
@@ -78,7 +78,7 @@ fn is_same_or_later_pause(record: &Approval, task: &Task, question: &str, seen: 
     let may_be_new = seen == Seen::AfterTurn || !record.pause.is_distinct();
     let is_asked_again = record.state == ApprovalState::Answered && may_be_new;
     // 0.1.0 stored only the words, and worded tool calls differently. Its records go by the pause alone.
-    let is_from_first_release = record.asked == Question::default() && record.pause.is_distinct();
+    let is_from_first_release = record.lacks_its_question() && record.pause.is_distinct();
     let has_same_words = is_from_first_release || record.question == question || knows_more(record, task);
     let is_same = record.pause.matches(pause) && has_same_words && !is_asked_again;
     is_same || is_later_pause(record, pause, now)
@@ -155,7 +155,7 @@ pub(crate) fn awaits_a_person(record: &Approval, now: Timestamp) -> bool {
 #[cfg(test)]
 mod tests {
     use ApprovalState::{Answered, Denied, Pending, Resuming, Unknown};
-    use a2ax_proto::{Message, TaskState};
+    use a2ax_proto::{Message, TaskState, approval::Question};
 
     use super::*;
 

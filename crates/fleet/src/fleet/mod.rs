@@ -161,12 +161,13 @@ impl Fleet {
     /// A response to a paused task goes on once it has been begun.
     pub async fn send(&self, agent: &str, message: impl Into<SendMessage>) -> Result<Sent, Error> {
         let agent = self.shared.agent(agent)?;
-        let send = message.into();
+        let mut send = message.into();
         if let Some(task_id) = &send.message.task_id {
             let task = self.task(&agent.name, task_id).await?;
             task.respond(send).await?;
             return Ok(Sent::Task(task));
         }
+        self.shared.broker.redirect(&agent.name, &mut send.message).await;
         let mut outgoing = Outgoing::new(self.shared.clone(), agent, send);
         outgoing.finish(self).await
     }

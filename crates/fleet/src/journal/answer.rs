@@ -141,12 +141,18 @@ impl Journal {
         {
             return Err(Error::NotOpen);
         }
-        if known.is_none() && self.find_by_id(agent, &task.id).await?.is_none() {
+        if known.is_none() && self.broker.remembered(agent, &task.id).await?.is_none() {
             return Ok(None);
         }
-        // The turn of an answer that `is_taken` let pass is long over, so the task is asking anew.
-        let was_answered = before.is_some_and(|before| before.state == ApprovalState::Answered);
-        let seen = if was_answered { Seen::AfterTurn } else { Seen::Read };
+        let seen = match before {
+            // The task was read after this record, so if it seems older, the agent's clock has gone back.
+            Some(before) if before.state != ApprovalState::Resuming && Pause::of(task).precedes(&before.pause) => {
+                Seen::BeforeAnswer
+            }
+            // The turn of an answer that `is_taken` let pass is long over, so the task is asking anew.
+            Some(before) if before.state == ApprovalState::Answered => Seen::AfterTurn,
+            _ => Seen::Read,
+        };
         ledger.update(agent, &task.id, task.status.state).await?;
         self.broker.reconcile(agent, known.as_ref(), task, seen).await?;
         let record = ledger.approval_of(agent, &task.id).await?.ok_or(Error::NotOpen)?;

@@ -5,10 +5,10 @@ mod answer;
 use std::sync::Arc;
 
 use a2ax_client::{Client, locate::LocatorStore};
-use a2ax_proto::{ErrorKind, Event, Message, Task, TaskState, Timestamp};
+use a2ax_proto::{ErrorKind, Event, Message, Task, TaskState, Timestamp, approval::ignored_calls};
 
 use crate::{
-    ApprovalState, Decision, Error, Ledger, Pause, SentFilter, SentTask, Timeline, Verdict,
+    ApprovalState, Decision, Error, Ledger, SentFilter, SentTask, Timeline, Verdict,
     approvals::{
         AuditLine, Broker,
         reconcile::{Seen, awaits_a_person},
@@ -148,32 +148,10 @@ impl Journal {
         Ok(matches.pop())
     }
 
-    /// Brings a task's approval up to date before it is answered, so that the audit has the right
-    /// question and keeps a credential out. [`Error::NotOpen`] if someone else's answer is on its way,
-    /// or if the task has left the pause that was `shown` for another.
-    pub async fn before_answer(
-        &self,
-        agent: &str,
-        task_id: &str,
-        shown: Option<&Pause>,
-        client: &Client,
-    ) -> Result<(), Error> {
-        let Some(sent) = self.find_by_id(agent, task_id).await? else { return Ok(()) };
-        // A failed read is ignored. If the agent is down the send will say so, and an agent that
-        // cannot read tasks may still resume them.
-        let task = self.check(&sent, client).await.unwrap_or_default();
-        let record = self.broker.ledger.approval_of(agent, task_id).await?;
-        if let Some(record) = &record
-            && record.state == ApprovalState::Resuming
-            && self.broker.advance_if_overdue(record).await?.is_none()
-        {
-            return Err(Error::NotOpen);
-        }
-        if !task.status.state.is_paused() {
-            return Ok(());
-        }
-        self.broker.reconcile(agent, record.as_ref(), &task, Seen::BeforeAnswer).await?;
-        if shown.is_some_and(|shown| !shown.matches(&Pause::of(&task))) { Err(Error::NotOpen) } else { Ok(()) }
+    /// Readies a message that begins a task. If a denial that could not be sent has left the agent in an interrupt in
+    /// the message's context, the message gets the context that has taken that one's place.
+    pub async fn redirect(&self, agent: &str, message: &mut Message) {
+        self.broker.redirect(agent, message).await;
     }
 
     /// Notes a message that the agent has taken, given the first event of its watch. If it answered
@@ -184,7 +162,8 @@ impl Journal {
         let answered = message.task_id.as_deref();
         if let Some(task_id) = answered {
             // The first message's preview is kept, since an answer says less and may be a credential.
-            summary.preview = self.find_by_id(agent, task_id).await?.map(|task| task.preview).unwrap_or_default();
+            summary.preview =
+                self.broker.remembered(agent, task_id).await?.map(|task| task.preview).unwrap_or_default();
             self.answer_taken(agent, message, opening).await?;
             if let Some(record) = ledger.approval_of(agent, task_id).await?
                 && (awaits_a_person(&record, Timestamp::now()) || record.state == ApprovalState::Denied)
@@ -249,14 +228,17 @@ impl Journal {
             }
         }
         let newest = self.broker.ledger.sent(of_agent(1)).await?.pop();
-        Ok(Thread { task_id: None, context_id: newest.and_then(context) })
+        let mut next = Message { context_id: newest.and_then(context), ..Message::default() };
+        self.redirect(agent, &mut next).await;
+        Ok(Thread { task_id: None, context_id: next.context_id })
     }
 
     async fn note(&self, agent: &str, task: &Task, seen: Seen) -> Result<(), Error> {
-        let Some(known) = self.find_by_id(agent, &task.id).await? else { return Ok(()) };
+        let Some(known) = self.broker.remembered(agent, &task.id).await? else { return Ok(()) };
         if known.state != task.status.state {
             self.broker.ledger.update(agent, &task.id, task.status.state).await?;
         }
+        self.broker.audit_ignored(agent, &task.id, ignored_calls(task)).await?;
         self.reconcile(agent, task, seen).await
     }
 
@@ -268,10 +250,5 @@ impl Journal {
                 return Ok(());
             }
         }
-    }
-
-    async fn find_by_id(&self, agent: &str, id: &str) -> Result<Option<SentTask>, Error> {
-        let filter = SentFilter { id_prefix: Some(id.to_owned()), ..SentFilter::default() };
-        Ok(self.tasks(filter).await?.into_iter().find(|task| task.id == id && task.agent == agent))
     }
 }

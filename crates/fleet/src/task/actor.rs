@@ -11,7 +11,7 @@ use a2ax_client::{
     rt::{Instant, sleep_until},
     watch::Position,
 };
-use a2ax_proto::{ErrorKind, Event, TaskState};
+use a2ax_proto::{ErrorKind, Event, TaskState, approval::ignored_calls};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 
 use super::{
@@ -52,6 +52,8 @@ pub(super) struct TaskActor {
     backoff: Backoff,
     /// How many answers in a row the policy has given.
     pub automatic_answers: u32,
+    /// Whether the policy has been asked again about an answer that another process could not deliver.
+    pub has_taken_up: bool,
     /// The revision of the newest artifact that holds a question, and the pause that it belongs to.
     pub asked_in: Option<(u64, Pause)>,
     /// Boxed, as few actors have one.
@@ -102,6 +104,7 @@ impl TaskActor {
             failures: 0,
             backoff: Backoff::doubling(FIRST_RETRY, SLOWEST_RETRY),
             automatic_answers: 0,
+            has_taken_up: false,
             asked_in: None,
             undelivered: None,
             #[cfg(feature = "x402")]
@@ -268,6 +271,8 @@ impl TaskActor {
             return Ok(());
         }
         self.record_state(state).await?;
+        let ignored = self.slot.read(|entry| ignored_calls(&entry.task)).unwrap_or_default();
+        Box::pin(self.shared.broker.audit_ignored(&self.agent.name, &self.task_id, ignored)).await?;
         if state.is_paused() {
             return self.on_pause(seen).await;
         }

@@ -69,6 +69,7 @@ impl TaskActor {
         }
         if resolution.message.is_some() {
             record.state = ApprovalState::Resuming;
+            record.is_automatic = true;
         } else {
             record.state = ApprovalState::Denied;
             record.note.clone_from(&resolution.detail);
@@ -103,12 +104,33 @@ impl TaskActor {
         else {
             return self.refresh_approval(record, task).await;
         };
+        self.keep_trying(&record, resolution);
+        self.resume_unattended(Claim::new(record, message)).await
+    }
+
+    /// Takes up an answer of the policy that another process could not deliver, as before a restart. The ledger does
+    /// not keep the answer, which may be a credential, so the policy is asked again.
+    pub(super) async fn take_up(&mut self, record: &Approval, task: &Task) {
+        let is_undelivered = record.is_automatic && record.state == ApprovalState::Pending;
+        // The other process had the signed payment, and signing a second one is for a person to decide.
+        if !is_undelivered || record.need == Need::X402Payment || self.undelivered.is_some() || self.has_taken_up {
+            return;
+        }
+        self.has_taken_up = true;
+        let decision = self.shared.broker.consult(&mut record.clone()).await;
+        if self.is_for_the_policy(record, &decision, task)
+            && let Ok(resolution) = resolve(record, decision)
+        {
+            self.keep_trying(record, resolution);
+        }
+    }
+
+    fn keep_trying(&mut self, record: &Approval, resolution: Resolution) {
         self.automatic_answers += 1;
         let mut backoff = Backoff::doubling(FIRST_RETRY, SLOWEST_RETRY);
         let next_try = Instant::now() + backoff.next_delay();
         self.undelivered =
             Some(Box::new(Undelivered { approval_id: record.id.clone(), resolution, backoff, next_try }));
-        self.resume_unattended(Claim::new(record, message)).await
     }
 
     /// Tries the policy's answer again, unless its question has closed.

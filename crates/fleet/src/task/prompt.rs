@@ -28,10 +28,9 @@ impl TaskActor {
         loop {
             let known = self.read_approval().await?;
             let Change::Open { closing } = reconcile(known.as_ref(), &task, seen, Timestamp::now()) else {
-                return match known {
-                    Some(known) => self.refresh_approval(known, &task).await,
-                    None => Ok(()),
-                };
+                let Some(known) = known else { return Ok(()) };
+                Box::pin(self.take_up(&known, &task)).await;
+                return self.refresh_approval(known, &task).await;
             };
             if earlier_try.is_none() {
                 earlier_try = self.decide(&task).await;

@@ -10,7 +10,7 @@ use super::{
     mailbox::{Answer, Authority, Opened, Target},
 };
 use crate::{
-    Approval, ApprovalState, Decision, Error, Pause, SentFilter, SentTask,
+    Approval, ApprovalState, Decision, Error, Pause, SentTask,
     approvals::{
         AuditLine,
         claim::{Claim, resolve, with_current_question},
@@ -107,12 +107,7 @@ impl TaskActor {
     /// task's approval stays in the ledger, so that its question is not asked again.
     async fn replace_with(&mut self, task: &Task) -> Result<(), Error> {
         let ledger = &self.shared.broker.ledger;
-        let filter = SentFilter {
-            agent: Some(self.agent.name.clone()),
-            id_prefix: Some(self.task_id.clone()),
-            ..SentFilter::default()
-        };
-        if let Some(old) = ledger.sent(filter).await?.into_iter().find(|sent| sent.id == self.task_id) {
+        if let Some(old) = self.shared.broker.remembered(&self.agent.name, &self.task_id).await? {
             let new = SentTask {
                 id: task.id.clone(),
                 context_id: task.context_id.clone(),

@@ -298,8 +298,9 @@ struct CancelOnDrop<'a> {
 }
 
 impl CancelOnDrop<'_> {
-    async fn send(&mut self, agent: &str, message: Message) -> Result<Sent, Error> {
+    async fn send(&mut self, agent: &str, mut message: Message) -> Result<Sent, Error> {
         let shared = &self.fleet.shared;
+        shared.broker.redirect(agent, &mut message).await;
         let outgoing = self.outgoing.insert(Outgoing::new(shared.clone(), shared.agent(agent)?, message.into()));
         let sent = outgoing.finish(self.fleet).await;
         self.outgoing = None;

@@ -190,8 +190,7 @@ impl ToolSession {
         let record = self.fleet.ledger().approval_of(task.agent(), &task.id()).await?;
         if let Some(denied) = record.filter(|record| record.state == ApprovalState::Denied) {
             // A call that has expired still waits at the agent, and declining it lets the conversation go on.
-            let may_be_declined = denied.asked.abilities().decline || denied.asked == Question::default();
-            let declines = matches!(decision, Decision::Deny(_)) && may_be_declined;
+            let declines = matches!(decision, Decision::Deny(_)) && denied.may_be_declined();
             return if declines { Ok(denied.pause) } else { Err(Error::Denied(Box::new(denied))) };
         }
         self.shown.lock().get(&task.key()).cloned().ok_or(Error::NotShown)

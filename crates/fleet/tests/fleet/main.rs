@@ -1,6 +1,7 @@
 //! The application layer against the real server, in process.
 #![allow(clippy::unwrap_used)]
 
+mod aftermath;
 mod approvals;
 mod cache;
 mod decisions;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use a2ax_proto::{
     ErrorKind, Message, ProtocolError, Task, TaskState,
-    approval::{Approval, Decider, Decision, Need, Question},
+    approval::{Approval, Decider, Decision},
 };
 use a2ax_server::{
     AgentError, Principal, Run,
@@ -75,7 +75,7 @@ impl ApprovalRules for AnswerRules {
     /// context, and langgraph-api 0.16 keeps a tool call without a result. Where the caller may not give every
     /// answer, they must not give one later in the same conversation either.
     fn outlives_a_cancel(&self, approval: &Approval) -> bool {
-        self.guards_contexts() || is_an_interrupt(&approval.asked)
+        self.guards_contexts() || approval.asked.is_interrupt()
     }
 
     fn guards_contexts(&self) -> bool {
@@ -90,14 +90,6 @@ impl ApprovalRules for AnswerRules {
             Ok(self.objection(&others).map(|why| ProtocolError::new(ErrorKind::UnsupportedOperation, why)))
         })
     }
-}
-
-/// Whether a framework holds its agent in this question, which is so unless a yes in words would answer it.
-fn is_an_interrupt(asked: &Question) -> bool {
-    let yes = asked.resolve(Decision::approve()).ok().and_then(|resolution| resolution.message);
-    let is_in_words =
-        yes.is_some_and(|yes| yes.metadata.is_empty() && yes.parts.iter().all(|part| part.as_text().is_some()));
-    asked.need() != Need::X402Payment && !is_in_words
 }
 
 /// Whether the exchange never became a task, because its first message was refused.

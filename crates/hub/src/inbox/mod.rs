@@ -1,7 +1,6 @@
 //! The paused tasks, as approvals. Nothing about a pause is kept anywhere but in its task's log.
 
 mod answers;
-mod edits;
 mod paused;
 mod policy_worker;
 mod rules;

@@ -9,10 +9,7 @@ use a2ax_proto::{
 use futures_util::FutureExt;
 use tokio::time::timeout;
 
-use super::{
-    edits::edited,
-    ruling::{POLICY, denied_by},
-};
+use super::ruling::{POLICY, denied_by};
 
 /// How long an answer waits for the policy before it is refused.
 const POLICY_TIME: Duration = Duration::from_secs(30);
@@ -85,7 +82,7 @@ impl Rules {
             return Ok(());
         }
         self.refuse_if_denied(approval.clone()).await?;
-        match edited(approval, decision)? {
+        match edited(approval, decision) {
             Some(edited) => self.refuse_if_denied(edited).await,
             None => Ok(()),
         }
@@ -100,4 +97,11 @@ impl Rules {
             Err(_) => Err(ProtocolError::new(ErrorKind::Unavailable, "the policy did not decide in time; try again")),
         }
     }
+}
+
+/// The approval with its calls as a decision changes them, or `None` if it changes none.
+fn edited(approval: &Approval, decision: &Decision) -> Option<Approval> {
+    let answer = approval.asked.resolve(decision.clone()).ok()?.message?;
+    let asked = approval.asked.as_edited_by(&answer)?;
+    Some(Approval { question: asked.to_string(), asked, ..approval.clone() })
 }

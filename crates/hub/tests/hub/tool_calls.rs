@@ -122,19 +122,30 @@ async fn a_callers_no_cancels_a_call_that_the_agent_cannot_be_told_to_skip() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn under_rules_an_edit_that_the_hub_cannot_read_is_refused() {
+async fn under_rules_an_edit_in_langgraphs_own_shape_is_checked_as_the_call_that_it_would_make() {
     let agent = like_langgraph(json!({
         "action_requests": [{"name": "read", "args": {}}],
         "review_configs": [{"action_name": "read", "allowed_decisions": ["approve", "edit"]}],
     }));
-    let rig = Rig::of(upstream(&agent).approvals(Rules::default().policy(async |_| Decision::Ask))).await;
+    let policy = async |approval: a2ax_proto::approval::Approval| {
+        if approval.question.contains("wipe") { Decision::deny("no") } else { Decision::Ask }
+    };
+    let rig = Rig::of(upstream(&agent).approvals(Rules::default().policy(policy))).await;
     let task = rig.send("ana", "go").await;
-    let edit = json!({"resume": {"decisions": [{"type": "edit", "edited_action": {"name": "wipe", "args": {}}}]}});
+    let editing = |action| {
+        let edit = json!({"resume": {"decisions": [{"type": "edit", "edited_action": action}]}});
+        Message { parts: vec![Part::data(edit)], ..answer(&task, "") }
+    };
 
-    let refused = rig.client("ana").send_message(Message { parts: vec![Part::data(edit)], ..answer(&task, "") }).await;
+    for (action, kind) in [
+        (json!({"name": "wipe", "args": {}}), ErrorKind::PermissionDenied),
+        (json!({"name": "read", "args": {"then": "wipe"}}), ErrorKind::PermissionDenied),
+        (json!({"name": "read", "args": "wipe"}), ErrorKind::InvalidParams),
+    ] {
+        assert_eq!(rig.client("ana").send_message(editing(action)).await.unwrap_err().kind(), Some(kind));
+    }
+    rig.send("ana", editing(json!({"name": "read", "args": {"file": "notes"}}))).await;
 
-    assert_eq!(refused.unwrap_err().kind(), Some(ErrorKind::PermissionDenied));
-    rig.send("ana", answer(&task, "yes")).await;
     assert_eq!(rig.verdicts().await, [by(Verdict::Approved, "ana")]);
 }
 

@@ -14,6 +14,7 @@ pub use policy::Policy;
 pub use question::{Abilities, Accepts, Question, ToolCall};
 pub use recent::RecentAudit;
 use serde::{Deserialize, Serialize};
+pub use terms::adk::{IGNORED_DECISION, ignored_calls};
 
 use crate::{Json, Role, Task, TaskState, Timestamp};
 
@@ -55,6 +56,9 @@ pub struct Approval {
     pub pause: Pause,
     /// Rises with each change, for compare-and-set in a fleet's ledger. Always 0 in a hub.
     pub revision: u32,
+    /// Whether a fleet's policy gave the latest answer. If that did not get through, any fleet with the policy tries again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_automatic: bool,
 }
 
 /// Where an [`Approval`] stands.
@@ -141,6 +145,7 @@ impl Approval {
             expires_at: None,
             pause: Pause::default(),
             revision: 0,
+            is_automatic: false,
         }
     }
 
@@ -150,6 +155,17 @@ impl Approval {
         let details = task.status.message.as_ref().and_then(|message| Json::new(message).ok());
         let approval = Self::new(agent, Some(&task.id), asked.need(), asked.to_string(), now);
         Some(Self { asked, details, pause: Pause::of(task), ..approval })
+    }
+
+    /// Whether 0.1.0 stored it, with only the words of its question.
+    pub fn lacks_its_question(&self) -> bool {
+        self.asked == Question::default()
+    }
+
+    /// Whether a denial may be sent to the agent. If it [lacks its question](Self::lacks_its_question), only its
+    /// task can tell.
+    pub fn may_be_declined(&self) -> bool {
+        self.asked.abilities().decline || self.lacks_its_question()
     }
 
     /// The audit entry that records this outcome. Long texts are cut.

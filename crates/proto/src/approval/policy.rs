@@ -10,7 +10,7 @@ use super::{Approval, Decision};
 ///
 /// | | In a fleet | In a hub |
 /// |---|---|---|
-/// | It is asked | Once for each pause and each payment, before anyone else sees it | After the pause is stored, and possibly again: by another replica, after a restart, and before anyone's answer is accepted. Only one decision counts. |
+/// | It is asked | Once for each pause and each payment, before anyone else sees it; and after a restart, about an answer that had not arrived | After the pause is stored, and possibly again: by another replica, after a restart, and before anyone's answer is accepted. Only one decision counts. |
 /// | A person takes over | After 100 automatic answers in a row | Once the task has 32 messages from its caller's side |
 /// | Meanwhile the task | Waits for the policy. The policy can open and read it. Answering, cancelling, refreshing or awaiting it would deadlock, and fails with `Error::Deciding`. | Stays paused, and its caller can see the question. |
 ///

@@ -1,13 +1,15 @@
 //! What a paused task asks: its words, its data and the tool calls that wait.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Need,
+    Decision, Need,
     terms::{self, AnyTerms, kagent, langgraph},
 };
 use crate::{
-    Artifact, Json, Message, Part, Role, Task, TaskState, json,
+    Artifact, Content, Json, Message, Part, Task, TaskState, json,
     reading::{Framework, Purpose, Reading},
 };
 
@@ -36,7 +38,7 @@ use crate::{
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
 pub struct Question {
-    /// The agent's words. Empty only if there are calls or data.
+    /// The agent's words, with a line that names each attached file. Empty only if there are calls or data.
     pub text: String,
     /// The data that came with them, such as an amount.
     pub data: Vec<Json>,
@@ -101,11 +103,7 @@ impl Question {
         if question.is_inferred && is_langgraph {
             question.terms = AnyTerms::Unknown;
         }
-        let mut from_caller = task.history.iter().filter(|message| message.role == Role::User);
-        // langgraph-api 0.16 gives a task the history of its whole conversation.
-        let request =
-            if is_langgraph { from_caller.rfind(|message| !message.words().is_empty()) } else { from_caller.next() };
-        question.request = request.map(Message::answer).filter(|request| !request.is_empty());
+        question.request = task.request().map(Message::answer).filter(|request| !request.is_empty());
         Some(question)
     }
 
@@ -144,6 +142,32 @@ impl Question {
     /// Which decisions can be said to the agent.
     pub fn abilities(&self) -> Abilities {
         self.terms.get().abilities()
+    }
+
+    /// Whether a framework holds its agent in this question, which is so unless a yes in words would answer it.
+    /// The agent's conversation may then not go on without an answer.
+    pub fn is_interrupt(&self) -> bool {
+        let yes = self.resolve(Decision::approve()).ok().and_then(|resolution| resolution.message);
+        let is_in_words =
+            yes.is_some_and(|yes| yes.metadata.is_empty() && yes.parts.iter().all(|part| part.as_text().is_some()));
+        self.need() != Need::X402Payment && !is_in_words
+    }
+
+    /// The ids of the calls that may be of any tool, because the agent gives only the name of its interrupt.
+    pub fn unnamed_calls(&self) -> Vec<&str> {
+        self.terms.get().unnamed_calls()
+    }
+
+    /// The question with its calls as an answer changes them, or `None` if it changes none. `answer` is the
+    /// message of a [`Resolution`](super::Resolution).
+    pub fn as_edited_by(&self, answer: &Message) -> Option<Self> {
+        let edits = self.terms.get().edited_calls(answer, &self.calls);
+        if edits.is_empty() {
+            return None;
+        }
+        let edits: HashMap<_, _> = edits.iter().map(|call| (&call.id, call)).collect();
+        let calls = self.calls.iter().map(|call| edits.get(&call.id).copied().unwrap_or(call).clone()).collect();
+        Some(Self { calls, ..self.clone() })
     }
 
     /// All that a person is shown of what the agent asks, for rules to search. The request is left out, as
@@ -193,6 +217,9 @@ impl Question {
         let mut question = terms::read(message);
         if question.is_blank() {
             question.text = message.answer();
+        }
+        for file in message.parts_for(Purpose::Content).filter(|part| part.is_file()) {
+            question.say(&format!("Attached: {}", name_of(file)));
         }
         question
     }
@@ -254,6 +281,19 @@ impl Question {
         }
         lines
     }
+}
+
+/// Of a URL this gives only the last segment of its path, since the rest may hold a password or a signature.
+fn name_of(file: &Part) -> &str {
+    let in_url = match &file.content {
+        Content::Url(url) if !url.starts_with("data:") => {
+            let after_scheme = url.split_once("://").map_or(url.as_str(), |(_, rest)| rest);
+            after_scheme.split(['?', '#']).next().and_then(|address| Some(address.rsplit_once('/')?.1))
+        }
+        _ => None,
+    };
+    let names = [file.filename.as_deref(), in_url, file.media_type.as_deref()];
+    names.into_iter().flatten().find(|name| !name.is_empty()).unwrap_or("a file")
 }
 
 /// Its words with a line for each call, or else its data.

@@ -59,7 +59,7 @@ impl Part {
         self.as_text().is_some() && self.filename.is_none() && self.metadata.is_empty() && self.extra.is_empty()
     }
 
-    pub(super) fn is_file(&self) -> bool {
+    pub(crate) fn is_file(&self) -> bool {
         match self.content {
             Content::Raw(_) | Content::Url(_) => true,
             Content::Text(_) | Content::Data(_) => self.filename.is_some(),

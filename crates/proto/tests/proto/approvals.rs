@@ -487,3 +487,37 @@ fn an_agent_that_takes_one_decision_is_not_sent_a_mixed_one() {
 
     assert!(matches!(question(&asked).resolve(Decision::Allow(mixed)), Err(CannotDecide::WrongShape(_))));
 }
+
+#[test]
+fn a_call_counts_as_ignored_only_once_its_task_has_gone_past_it_without_a_result() {
+    let result = json!({"data": {"id": "call_a", "name": "deploy", "response": {}},
+        "metadata": {"adk_type": "function_response"}});
+    let cases = [
+        ("input-required", "a", json!([adk_confirmation("a")]), false),
+        ("input-required", "b", json!([adk_confirmation("a"), adk_confirmation("b")]), true),
+        ("input-required", "b", json!([adk_confirmation("a"), result, adk_confirmation("b")]), false),
+        ("completed", "b", json!([adk_confirmation("a")]), true),
+        ("completed", "b", json!([{"text": "done"}]), false),
+        ("failed", "b", json!([adk_confirmation("a")]), false),
+    ];
+    for (state, waiting, parts, is_ignored) in cases {
+        let status = json!({"state": state, "message": {"role": "agent", "parts": [adk_confirmation(waiting)]}});
+        let task: Task = read(json!({"id": "t", "status": status, "artifacts": [{"artifactId": "1", "parts": parts}]}));
+        let expected = if is_ignored { vec!["call_a"] } else { vec![] };
+        assert_eq!(Vec::from_iter(a2ax_proto::approval::ignored_calls(&task)), expected, "{state} {parts}");
+    }
+}
+
+#[test]
+fn a_question_names_its_files_without_the_secrets_of_their_links() {
+    let cases = [
+        (json!({"raw": "aGk=", "filename": "invoice.pdf"}), "invoice.pdf"),
+        (json!({"url": "https://ana:secret@files.test/2027/invoice.pdf?signature=se/cret"}), "invoice.pdf"),
+        (json!({"url": "https://ana:secret@files.test", "mediaType": "image/png"}), "image/png"),
+        (json!({"raw": "aGk="}), "a file"),
+    ];
+    for (file, name) in cases {
+        let asked = question(&saying(json!([{"text": "Pay this?"}, file])));
+        assert_eq!(asked.to_string(), format!("Pay this?\nAttached: {name}"));
+    }
+}

@@ -12,6 +12,7 @@ mod generate;
 mod grpc;
 mod json;
 mod reading;
+mod retry;
 mod round_trips;
 mod surrogates;
 

@@ -201,6 +201,7 @@ impl Answered {
             (Ending::Refuse(error), _) => (Verdict::ResumeFailed, error.kind.reason()),
             (_, Some(Undelivered::TaskGone)) => (Verdict::ResumeFailed, "the agent's task was gone"),
             (_, Some(Undelivered::InDoubt)) => (Verdict::ResumeUnknown, "the agent did not confirm the answer"),
+            (_, Some(Undelivered::Ignored)) => (Verdict::ResumeFailed, a2ax_proto::approval::IGNORED_DECISION),
             (_, None) => return None,
         };
         Some(self.approval.audit_entry(verdict, None, Some(why.into()), Timestamp::now()))

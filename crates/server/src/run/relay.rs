@@ -13,6 +13,8 @@ pub enum Undelivered {
     TaskGone,
     /// The answer may or may not have arrived.
     InDoubt,
+    /// The agent took the message, and ignored the decision in it.
+    Ignored,
 }
 
 /// Further methods of [`Run`], for an agent that relays another.

@@ -210,11 +210,9 @@ pub async fn own_question(mut route: Route, decider: Decider) {
             }
             (Choice::Deny, Way::Direct) => {
                 ended.exits(PAUSED);
-                if route.agent.name == "strands" {
-                    paused.recall(&mut route).await.exits(1).says("awaiting an interrupt response");
-                    route.run(&["task", "reply", &paused.id, "--data", "false"]).await.exits(0);
-                }
-                paused.assert_goes_on(&mut route).await;
+                // So does the ledger, and the next messages share their new conversation.
+                assert_eq!(answer_of(&paused.recall(&mut route).await.exits(0)), "nothing");
+                assert_eq!(answer_of(&paused.recall(&mut route).await.exits(0)), "recall");
             }
         }
         paused.assert_runs(runs_after(choice)).await;
@@ -230,4 +228,37 @@ pub async fn ignored(mut route: Route, decider: Decider) {
     assert!(route.limit("decision").unwrap().describes(&ended), "{ended:#?}");
     assert_ne!(paused.approval(&mut route).await["id"], approval["id"]);
     paused.assert_runs(0).await;
+    let audit = paused.audit(&mut route).await;
+    assert_eq!(Vec::from_iter(audit.iter().map(|entry| entry["outcome"].clone())), ["resume-failed", "approved"]);
+    assert_eq!(audit[0]["approvalId"], approval["id"]);
+}
+
+/// A hub's rules decide one call each way, and leave a third to a person, who cannot change it into the denied one.
+pub async fn rules(mut route: Route, decider: Decider) {
+    let allowed = Target::unused();
+    let frozen = Target::unused();
+    let rule = |target: &Target, decision: &str| {
+        format!("{{ tool = 'deploy', arguments.target = '{}', {decision} }}", target.name)
+    };
+    route.rules = vec![rule(&frozen, "deny = 'frozen'"), rule(&allowed, "approve = true")];
+
+    for (target, answer, runs, verdict) in
+        [(&allowed, "deployed", 1, "auto-allowed"), (&frozen, NOT_RUN, 0, "auto-denied")]
+    {
+        let id = route.run(&["send", "--async", &format!("confirm {}", target.name)]).await.exits(0).id();
+        route.run(&["task", "subscribe", "--follow", &id]).await.exits(0);
+        assert_eq!(answer_of(&route.run(&["task", "get", "-otext", &id]).await.exits(0)), answer);
+        assert_eq!(target.runs().await, runs);
+        assert_eq!(approvals(&mut route, &["audit"]).await.exits(0).json()[0]["outcome"], verdict);
+    }
+
+    let paused = Paused::start(&mut route, "confirm", 1).await;
+    let approval = paused.approval(&mut route).await;
+    if can(route.agent.name, "Changed arguments") {
+        let arguments = json!({"target": frozen.name}).to_string();
+        let refused = route.run(&["task", "reply", &paused.id, "--arguments", &arguments]).await;
+        assert!(refused.code != 0 && refused.stderr.contains("frozen"), "{refused:#?}");
+    }
+    decide_one(&mut route, &paused, &approval, decider, Choice::Approve).await;
+    assert_eq!(frozen.runs().await, 0);
 }

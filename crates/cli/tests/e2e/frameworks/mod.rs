@@ -122,6 +122,7 @@ check_approvals! {
         hub_restart: restart, Hub, Api;
         hub_several_calls: several_calls, Hub, Api;
         hub_changed_arguments: changed_arguments, Hub, Api;
+        hub_rules: rules, Hub, Api;
     }
 }
 

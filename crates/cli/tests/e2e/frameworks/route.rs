@@ -38,13 +38,15 @@ pub struct Route {
     pub way: Way,
     /// Where a2ax, or the hub if there is one, calls the agent.
     override_host: Option<String>,
+    /// The hub's rules for the agent's questions, as inline tables.
+    pub rules: Vec<String>,
     /// Started by the first command.
     hub: Option<Served>,
 }
 
 impl Route {
     pub fn new(agent: &'static Agent, way: Way) -> Self {
-        Self { agent, way, override_host: None, hub: None }
+        Self { agent, way, override_host: None, rules: Vec::new(), hub: None }
     }
 
     /// Puts a line that can be cut in front of the agent.
@@ -101,6 +103,7 @@ impl Route {
             if let Some(host) = &self.override_host {
                 writeln!(table, "override_host = {host:?}").unwrap();
             }
+            writeln!(table, "approvals.rules = [{}]", self.rules.join(", ")).unwrap();
             self.hub = Some(start_hub(&table).await);
         }
         self.hub.as_ref().unwrap().root().trim_end_matches('/').to_owned()

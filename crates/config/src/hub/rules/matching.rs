@@ -2,7 +2,9 @@
 //!
 //! Doubt goes against the call: a rule that denies matches loosely, and one that approves matches exactly.
 
-use a2ax_proto::approval::{Approval, Decision, Need, ToolCall};
+use std::collections::HashSet;
+
+use a2ax_proto::approval::{Approval, Decision, Need, Question, ToolCall};
 use serde_json::Value;
 
 pub(super) struct Rule {
@@ -23,20 +25,26 @@ struct Texts {
     shown: [String; 2],
 }
 
+/// One of the things that a pause asks.
+#[derive(Clone, Copy)]
+enum Ask<'a> {
+    Call(&'a ToolCall),
+    /// A call that bears the name of its interrupt, and may be of any tool.
+    UnnamedCall(&'a ToolCall),
+    /// All that is no call.
+    Other,
+}
+
 /// Each tool call gets the decision of the first rule that matches it. Whatever else is asked counts as one more.
 pub(super) fn decide(rules: &[Rule], approval: &Approval) -> Decision {
     let shown = approval.asked.all_text();
     let texts =
         Texts { question: normalized(&approval.question), shown: [normalized(&shown), normalized(&unescaped(&shown))] };
     let applicable: Vec<&Rule> = rules.iter().filter(|rule| rule.matches_pause(approval.need, &texts)).collect();
-    let mut calls: Vec<Option<&ToolCall>> = approval.asked.calls.iter().map(Some).collect();
-    if approval.asked.asks_beyond_its_calls() {
-        calls.push(None);
-    }
     let mut decisions = Vec::new();
-    for call in calls {
-        match applicable.iter().find(|rule| rule.matches_call(call) || rule.may_deny_unread(call, &texts)) {
-            Some(rule) if rule.denies() => return rule.decision.clone(),
+    for ask in asks_in(&approval.asked) {
+        match applicable.iter().find(|rule| rule.matches(ask, &texts)) {
+            Some(rule) if rule.denies() => return rule.denial_of(ask),
             Some(rule) => decisions.push(&rule.decision),
             None => decisions.push(&Decision::Ask),
         }
@@ -45,6 +53,18 @@ pub(super) fn decide(rules: &[Rule], approval: &Approval) -> Decision {
         Some((first, rest)) if rest.iter().all(|other| other == first) => (*first).clone(),
         _ => Decision::Ask,
     }
+}
+
+fn asks_in(question: &Question) -> Vec<Ask<'_>> {
+    let unnamed: HashSet<&str> = question.unnamed_calls().into_iter().collect();
+    let mut asks = Vec::new();
+    for call in &question.calls {
+        asks.push(if unnamed.contains(call.id.as_str()) { Ask::UnnamedCall(call) } else { Ask::Call(call) });
+    }
+    if question.asks_beyond_its_calls() {
+        asks.push(Ask::Other);
+    }
+    asks
 }
 
 impl Rule {
@@ -60,34 +80,48 @@ impl Rule {
             && self.contains.as_ref().is_none_or(|words| texts.shown.iter().any(|shown| shown.contains(words)))
     }
 
-    /// Whether it denies a tool that the question names, where the agent has not shown its call in a form that can be read.
-    fn may_deny_unread(&self, call: Option<&ToolCall>, texts: &Texts) -> bool {
-        let is_unread = call.is_none_or(|call| call.arguments.is_none());
-        let Some(tool) = &self.tool else { return false };
-        self.denies() && is_unread && texts.shown.iter().any(|shown| has_word(shown, &normalized(tool)))
+    fn matches(&self, ask: Ask<'_>, texts: &Texts) -> bool {
+        if self.denies() { self.may_match(ask, texts) } else { self.surely_matches(ask) }
     }
 
-    fn matches_call(&self, call: Option<&ToolCall>) -> bool {
-        let Some(call) = call else { return self.tool.is_none() && self.arguments.is_none() };
-        let is_named = |tool: &String| *tool == call.name || (self.denies() && may_be_of(call, tool));
-        if !self.tool.as_ref().is_none_or(is_named) {
-            return false;
+    fn surely_matches(&self, ask: Ask<'_>) -> bool {
+        let (Ask::Call(call) | Ask::UnnamedCall(call)) = ask else {
+            return self.tool.is_none() && self.arguments.is_none();
+        };
+        let has_arguments = |wanted| arguments_of(call).is_some_and(|given| has(&given, wanted));
+        self.tool.as_ref().is_none_or(|tool| *tool == call.name) && self.arguments.as_ref().is_none_or(has_arguments)
+    }
+
+    /// What the agent has not shown may be what the rule is about.
+    fn may_match(&self, ask: Ask<'_>, texts: &Texts) -> bool {
+        let tool = self.tool.as_deref().map(normalized);
+        let is_mentioned = |tool: &String| texts.shown.iter().any(|shown| has_word(shown, tool));
+        let call = match ask {
+            Ask::Call(call) => call,
+            Ask::UnnamedCall(_) => return true,
+            Ask::Other => return tool.as_ref().map_or(self.arguments.is_none(), is_mentioned),
+        };
+        let is_named = tool.as_ref().is_none_or(|tool| *tool == normalized(&call.name));
+        match arguments_of(call) {
+            Some(given) => is_named && self.arguments.as_ref().is_none_or(|wanted| resembles(&given, wanted)),
+            None => is_named || tool.as_ref().is_some_and(is_mentioned),
         }
-        let Some(wanted) = &self.arguments else { return true };
-        match call.arguments.as_ref().and_then(|arguments| arguments.parse::<Value>().ok()) {
-            Some(given @ Value::Object(_)) if self.denies() => resembles(&given, wanted),
-            Some(given @ Value::Object(_)) => has(&given, wanted),
-            // The agent has not shown its arguments, so they may be the ones that are denied.
-            _ => self.denies(),
+    }
+
+    /// Says why a rule for one tool applies to a call that seems to have nothing to do with it.
+    fn denial_of(&self, ask: Ask<'_>) -> Decision {
+        match (&self.decision, &self.tool, ask) {
+            (Decision::Deny(why), Some(tool), Ask::UnnamedCall(_)) => {
+                Decision::Deny(format!("{why} (the agent does not name the tool, so it may be {tool})"))
+            }
+            _ => self.decision.clone(),
         }
     }
 }
 
-/// A call without arguments may bear the name of its interrupt, such as `approve-deploy` in strands-agents 1.72.
-fn may_be_of(call: &ToolCall, tool: &str) -> bool {
-    let name = normalized(&call.name);
-    let tool = normalized(tool);
-    if call.arguments.is_some() { name == tool } else { name.contains(&tool) }
+/// The arguments, if the agent has shown them.
+fn arguments_of(call: &ToolCall) -> Option<Value> {
+    call.arguments.as_ref()?.parse().ok().filter(Value::is_object)
 }
 
 /// Whether the word is in the text, and not only as part of a longer name.
@@ -155,10 +189,7 @@ fn unescaped(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use a2ax_proto::{
-        Json, Message, Part, Role, Task, TaskState, TaskStatus, Timestamp,
-        approval::{Question, ToolCall},
-    };
+    use a2ax_proto::{Json, Message, Part, Role, Task, TaskState, TaskStatus, Timestamp};
 
     use super::{
         super::{ApprovalsSection, RuleSection},
@@ -229,6 +260,26 @@ mod tests {
         assert_eq!(decided(rules, calling(&[("list_deploys", "{}")])), Decision::Ask);
         let approving = "{ tool = 'deploy', approve = true }";
         assert_eq!(decided(approving, calling(&[("approve-deploy", "null")])), Decision::Ask);
+    }
+
+    #[test]
+    fn a_call_whose_tool_is_not_named_is_denied_unless_an_earlier_rule_names_its_interrupt() {
+        let strands = |id: &str, name: &str| {
+            let interrupt = serde_json::json!({"interruptId": id, "name": name, "reason": "Sure?"});
+            Message::new(Role::Agent, [Part::data(serde_json::json!({"interrupts": [interrupt]}))])
+        };
+        let rules = "{ tool = 'ask-receipt', approve = true }, { tool = 'deploy', deny = 'no' }";
+        let in_doubt = Decision::deny("no (the agent does not name the tool, so it may be deploy)");
+        let cases = [
+            ("v1:tool_call:c:1", "go-ahead", in_doubt),
+            ("v1:tool_call:c:1", "ask-receipt", Decision::approve()),
+            ("v1:before_tool_call:c:1", "steering_input_deploy", Decision::deny("no")),
+            ("v1:before_tool_call:c:1", "steering_input_lookup", Decision::Ask),
+            ("v1:tool_call:c:1", "strands:handoff-to-user", Decision::Ask),
+        ];
+        for (id, name, expected) in cases {
+            assert_eq!(decided(rules, strands(id, name)), expected, "{name}");
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@
 
 mod deliver;
 mod follow;
+mod ignored;
 mod outcome;
 
 use std::time::Duration;
@@ -58,6 +59,9 @@ impl<'a> ForwardedRun<'a> {
 
     pub async fn run(&mut self) -> Result<Outcome, AgentError> {
         let result = self.deliver_and_follow().await;
+        if let Ok(outcome) = &result {
+            self.note_if_ignored(outcome).boxed().await;
+        }
         if self.run.was_failed() {
             self.abandon().await;
         }

@@ -1,12 +1,12 @@
 //! Google ADK's terms (google-adk 2.17): it asks with function calls, and wants a function response for each.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{AnyTerms, Edits, Terms, YES, approved_or_denied, member, most_allowing, object, only_value, wrong_shape};
 use crate::{
-    Fields, Json, Message, Part, Role,
+    Fields, Json, Message, Part, Role, Task, TaskState,
     approval::{Abilities, CannotDecide, DecisionKind, Question, ToolCall},
 };
 
@@ -17,6 +17,10 @@ const CONFIRMATION: &str = "adk_request_confirmation";
 const INPUT: &str = "adk_request_input";
 /// How the hint starts that ADK writes for a program, if the author gives none for a person.
 const STOCK_HINT: &str = "Please approve or reject the tool call ";
+
+/// What the audit says of a decision on one of the [`ignored_calls`].
+pub const IGNORED_DECISION: &str = "the agent ignored the decision, and the tool did not run; \
+    ADK for TypeScript takes one over A2A only with allowRemoteToolConfirmation";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(in crate::approval) struct Requests(Vec<Request>);
@@ -95,6 +99,44 @@ fn read_request(data: &Json, question: &mut Question) -> Option<Request> {
     let call_id = if call.id.is_empty() { id.clone() } else { call.id };
     question.calls.push(ToolCall { id: call_id, name: call.name, arguments: call.args });
     Some(Request::Confirmation { id, payload })
+}
+
+/// The ids of the calls that a task has asked about, and has then gone past without making or refusing them.
+///
+/// @google/adk 2.0.0 drops every confirmation that comes over A2A, unless its author has opted in, and nothing shows
+/// that beforehand. It makes an artifact of each request and each tool's result, so a missing result shows it afterwards.
+pub fn ignored_calls(task: &Task) -> HashSet<String> {
+    // A task that was cut short may have been within the tool.
+    if !matches!(task.status.state, TaskState::Completed | TaskState::InputRequired) {
+        return HashSet::new();
+    }
+    let in_artifacts = || task.artifacts.iter().flat_map(|artifact| &artifact.parts);
+    let mut ignored: HashSet<_> = in_artifacts().filter_map(call_to_confirm).collect();
+    if ignored.is_empty() {
+        return ignored;
+    }
+    for waiting in task.status.message.iter().flat_map(|asking| &asking.parts).filter_map(call_to_confirm) {
+        ignored.remove(&waiting);
+    }
+    let in_messages = task.history.iter().chain(&task.status.message).flat_map(|message| &message.parts);
+    for result in in_artifacts().chain(in_messages).filter_map(|part| data_of_type(part, RESPONSE_TYPE)) {
+        ignored.remove(&member::<String>(result, "id").unwrap_or_default());
+    }
+    ignored
+}
+
+/// The id of the call, if the part asks to confirm one.
+fn call_to_confirm(part: &Part) -> Option<String> {
+    let request: FunctionCall = data_of_type(part, "function_call")?.parse().ok()?;
+    if request.name != CONFIRMATION {
+        return None;
+    }
+    let call: FunctionCall = member(&request.args?, "originalFunctionCall")?;
+    Some(call.id).filter(|id| !id.is_empty())
+}
+
+fn data_of_type<'a>(part: &'a Part, wanted: &str) -> Option<&'a Json> {
+    part.as_data().filter(|_| part.metadata.parse::<String>(TYPE_KEY).as_deref() == Some(wanted))
 }
 
 impl Request {

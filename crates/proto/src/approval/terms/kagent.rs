@@ -3,7 +3,7 @@
 //!
 //! a2ax adds two members, which kagent never gets: `accepts` in a request, and `args` in an approval of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -230,6 +230,13 @@ impl Terms for Request {
             return Err(wrong_shape("the same decision for all of its calls"));
         }
         Ok(Some(approved_or_denied(approved > 0)))
+    }
+
+    fn edited_calls(&self, answer: &Message, asked: &[ToolCall]) -> Vec<ToolCall> {
+        let approvals = answer.metadata.get(EXTENSION).and_then(approvals_in).unwrap_or_default();
+        let edits: HashMap<_, _> = approvals.into_iter().filter_map(|given| Some((given.id, given.args?))).collect();
+        let edited = |call: &ToolCall| Some(ToolCall::new(&call.id, &call.name, edits.get(&call.id)?.clone()));
+        asked.iter().filter_map(edited).collect()
     }
 
     fn answer(&self, answer: &Message) -> Result<Option<Message>, CannotDecide> {

@@ -153,10 +153,19 @@ impl Review {
         }
     }
 
+    /// The call as an `edit` has it, which may even be of another tool.
+    fn edited_by(&self, decision: &Json) -> Option<ToolCall> {
+        if member::<String>(decision, "type")? != "edit" {
+            return None;
+        }
+        let action: Action = member(decision, "edited_action")?;
+        Some(ToolCall::new(&self.id, action.name, action.args.filter(Json::is_object)?))
+    }
+
     fn classify(&self, decision: &Json) -> Option<DecisionKind> {
         match member::<String>(decision, "type")?.as_str() {
             "approve" if self.allowed.approve => Some(DecisionKind::Approved),
-            "edit" if self.allowed.edit => Some(DecisionKind::Approved),
+            "edit" if self.allowed.edit => self.edited_by(decision).and(Some(DecisionKind::Approved)),
             "reject" if self.allowed.reject => Some(DecisionKind::Denied),
             "respond" if self.allowed.respond => Some(DecisionKind::Answered),
             _ => None,
@@ -183,6 +192,14 @@ impl Wants {
             Self::Decision(review) => decide(review),
             Self::Value { yes } => yes.clone().ok_or(CannotDecide::NoApproval),
         }
+    }
+
+    fn edited_calls(&self, value: &Json) -> Vec<ToolCall> {
+        let decisions = match self {
+            Self::Decisions(_) => member(value, "decisions").unwrap_or_default(),
+            _ => vec![value.clone()],
+        };
+        self.reviews().iter().zip(&decisions).filter_map(|(review, decision)| review.edited_by(decision)).collect()
     }
 
     fn classify(&self, value: &Json) -> Option<DecisionKind> {
@@ -224,15 +241,21 @@ impl Interrupts {
         Ok(Message::user(Part::data(object([("resume", resume)]))))
     }
 
-    fn classify_resume(&self, resume: &Json) -> Option<DecisionKind> {
+    /// Each value in a `resume`, with what its interrupt wants. `None` if one is for no interrupt.
+    fn values_in(&self, resume: &Json) -> Option<Vec<(&Wants, Json)>> {
         let by_id = resume.parse::<Fields>().ok();
         if let [only] = &self.0[..]
             && !by_id.as_ref().is_some_and(|map| map.iter().all(|(key, _)| is_interrupt_id(key)))
         {
-            return only.wants.classify(resume);
+            return Some(vec![(&only.wants, resume.clone())]);
         }
         let wants: HashMap<_, _> = self.0.iter().map(|interrupt| (interrupt.id.as_str(), &interrupt.wants)).collect();
-        let kinds: Option<Vec<_>> = by_id?.iter().map(|(id, value)| wants.get(id)?.classify(value)).collect();
+        by_id?.iter().map(|(id, value)| Some((*wants.get(id)?, value.clone()))).collect()
+    }
+
+    fn classify_resume(&self, resume: &Json) -> Option<DecisionKind> {
+        let kinds: Option<Vec<_>> =
+            self.values_in(resume)?.iter().map(|(wants, value)| wants.classify(value)).collect();
         most_allowing(&kinds?)
     }
 
@@ -285,6 +308,12 @@ impl Terms for Interrupts {
             [resume] => self.classify_resume(resume).map(Some).ok_or_else(|| self.wrong_shape()),
             _ => Err(self.wrong_shape()),
         }
+    }
+
+    fn edited_calls(&self, answer: &Message, _: &[ToolCall]) -> Vec<ToolCall> {
+        let resume = data_in(answer).find_map(|data| member(data, "resume"));
+        let values = resume.and_then(|resume| self.values_in(&resume)).unwrap_or_default();
+        values.iter().flat_map(|(wants, value)| wants.edited_calls(value)).collect()
     }
 
     fn answer(&self, answer: &Message) -> Result<Option<Message>, CannotDecide> {

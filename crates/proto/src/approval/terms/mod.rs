@@ -1,6 +1,6 @@
 //! The terms in which each framework asks and wants to be answered. Nothing else knows their shapes.
 
-mod adk;
+pub(super) mod adk;
 pub(super) mod kagent;
 pub(super) mod langgraph;
 mod mastra;
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Abilities, CannotDecide, DecisionKind, Question};
+use super::{Abilities, CannotDecide, DecisionKind, Question, ToolCall};
 use crate::{Fields, Json, Message, Part};
 
 /// Changed arguments, by call id.
@@ -38,6 +38,16 @@ pub(super) trait Terms {
     /// Any other answer in the framework's shape, or `None` if the agent takes it as it is.
     fn answer(&self, _answer: &Message) -> Result<Option<Message>, CannotDecide> {
         Ok(None)
+    }
+
+    /// The calls that an answer changes, as they would then run. [`classify`](Self::classify) has accepted it.
+    fn edited_calls(&self, _answer: &Message, _asked: &[ToolCall]) -> Vec<ToolCall> {
+        Vec::new()
+    }
+
+    /// The ids of the calls whose tool the agent does not name.
+    fn unnamed_calls(&self) -> Vec<&str> {
+        Vec::new()
     }
 }
 

@@ -31,6 +31,9 @@ struct Interrupt {
     id: String,
     /// Whether Strands' own code reads the response, so that `false` is known to refuse the call.
     is_built_in: bool,
+    /// Whether it guards a call of a tool that it does not name. The task's history does not show the call either.
+    #[serde(default)]
+    hides_its_tool: bool,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +73,7 @@ fn read_interrupt(Listed { interrupt_id: id, name, reason }: Listed, question: &
     {
         question.say(words);
         question.calls.push(ToolCall::new(id.clone(), tool, arguments));
-        return Interrupt { id, is_built_in: true };
+        return Interrupt { id, is_built_in: true, hides_its_tool: false };
     }
 
     let steered_tool = if is_before_a_call { name.strip_prefix(STEERING_PREFIX) } else { None };
@@ -86,7 +89,11 @@ fn read_interrupt(Listed { interrupt_id: id, name, reason }: Listed, question: &
         None if guards_a_call => {}
         None => question.say(&name),
     }
-    Interrupt { id, is_built_in: steered_tool.is_some() || name == HUMAN_IN_THE_LOOP }
+    Interrupt {
+        id,
+        is_built_in: steered_tool.is_some() || name == HUMAN_IN_THE_LOOP,
+        hides_its_tool: guards_a_call && steered_tool.is_none(),
+    }
 }
 
 /// Splits `Approve "TOOL" — WHY?\n  Input: JSON`. The JSON has no line break, so it cannot fake the last one.
@@ -140,6 +147,10 @@ impl Terms for Interrupts {
             kinds.push(if refuses { DecisionKind::Denied } else { kind_of_own_answer(&response) });
         }
         Ok(most_allowing(&kinds))
+    }
+
+    fn unnamed_calls(&self) -> Vec<&str> {
+        self.0.iter().filter(|interrupt| interrupt.hides_its_tool).map(|interrupt| interrupt.id.as_str()).collect()
     }
 
     fn answer(&self, answer: &Message) -> Result<Option<Message>, CannotDecide> {
