@@ -49,8 +49,13 @@ pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
         let error = check.and_then(Result::err).map(|error| error.to_string());
         rows.push(Row { task: SentTask { agent, ..task }, current, error });
     }
-    let known = if output.is_json() { Vec::new() } else { journal.tasks(SentFilter::default()).await? };
-    output.values(&rows, || describe(&rows, ledger::shortener(known.iter().map(|task| &*task.id))))?;
+    let ids = rows.iter().map(|row| &*row.task.id);
+    let known = if output.is_json() || given.all {
+        ids.map(str::to_owned).collect()
+    } else {
+        ledger::similar_ids(&journal, ids).await?
+    };
+    output.values(&rows, || describe(&rows, ledger::shortener(known.iter().map(String::as_str))))?;
     for news in ended {
         output.remark(&news);
     }

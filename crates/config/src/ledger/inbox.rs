@@ -5,6 +5,8 @@ use a2ax_fleet::{Approval, AuditEntry, Fleet, SentFilter, SentTask};
 use super::check_tasks;
 use crate::{AgentCatalog, Error, Freshness, agent_label};
 
+const AUDIT_PAGE: usize = 256;
+
 /// The open approvals and the audit of the user's ledger.
 pub struct LocalInbox<'a> {
     fleet: &'a Fleet,
@@ -41,8 +43,7 @@ impl<'a> LocalInbox<'a> {
     ///
     /// Fails if the ledger cannot be read.
     pub async fn last_task(&self) -> Result<Option<SentTask>, Error> {
-        let newest_first = self.fleet.journal().tasks(SentFilter::default()).await?;
-        Ok(newest_first.into_iter().find(|task| self.is_wanted(&task.agent)))
+        Ok(self.fleet.journal().newest(SentFilter::default(), |task| self.is_wanted(&task.agent)).await?)
     }
 
     /// Asks the agents about the unfinished tasks, and gives the number that went unchecked.
@@ -71,10 +72,16 @@ impl<'a> LocalInbox<'a> {
     ///
     /// Fails if the ledger cannot be read.
     pub async fn audit(&self, limit: usize) -> Result<Vec<AuditEntry>, Error> {
-        let searched = if self.named.is_some() { u32::MAX as usize } else { limit };
-        let entries = self.fleet.approvals().audit(None, searched).await?;
-        let wanted = entries.into_iter().filter(|entry| self.is_wanted(&entry.agent)).take(limit);
-        Ok(wanted.map(|entry| AuditEntry { agent: agent_label(&entry.agent), ..entry }).collect())
+        let mut found = Vec::new();
+        let mut before = None;
+        while found.len() < limit {
+            let page = self.fleet.approvals().audit(before, AUDIT_PAGE).await?;
+            let Some(oldest) = page.last() else { break };
+            before = Some(oldest.seq);
+            let wanted = page.into_iter().filter(|entry| self.is_wanted(&entry.agent)).take(limit - found.len());
+            found.extend(wanted.map(|entry| AuditEntry { agent: agent_label(&entry.agent), ..entry }));
+        }
+        Ok(found)
     }
 
     fn is_wanted(&self, key: &str) -> bool {

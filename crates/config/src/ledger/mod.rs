@@ -22,7 +22,7 @@ pub use find::{TaskLocation, find_task, locate_task};
 pub use inbox::LocalInbox;
 pub use meant::{Meant, pause_key};
 pub use prepare::Prepared;
-pub use short_id::{find_approval, short_approval_id, shortener};
+pub use short_id::{find_approval, short_approval_id, shortener, similar_ids};
 
 use crate::{Error, folders};
 

@@ -3,11 +3,30 @@
 //! A hub's id is `TASK.PAUSE`. Its start alone would also fit the task's next question, which nobody has read, so
 //! its short form keeps the end of the pause too.
 
+use std::collections::BTreeSet;
+
+use a2ax_fleet::{Journal, SentFilter};
 use a2ax_proto::approval::Approval;
 
 use crate::Error;
 
 const PAUSE_DIGITS: usize = 6;
+const SHORTEST: usize = 8;
+
+/// The remembered ids that a [`shortener`] must tell these from, themselves included.
+///
+/// # Errors
+///
+/// Fails if the ledger cannot be read.
+pub async fn similar_ids(journal: &Journal, ids: impl Iterator<Item = &str>) -> Result<Vec<String>, Error> {
+    let starts: BTreeSet<String> = ids.map(|id| id.chars().take(SHORTEST).collect()).collect();
+    let mut similar = Vec::new();
+    for start in starts {
+        let tasks = journal.tasks(SentFilter { id_prefix: Some(start), ..SentFilter::default() }).await?;
+        similar.extend(tasks.into_iter().map(|task| task.id));
+    }
+    Ok(similar)
+}
 
 /// Cuts an id to eight characters, or to as many as tell it from `all` the others.
 pub fn shortener<'a>(all: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> String {
@@ -19,7 +38,7 @@ pub fn shortener<'a>(all: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> Str
         let neighbours = all[..before].last().into_iter().chain(all.get(after));
         let shared = neighbours.map(|other| other.chars().zip(id.chars()).take_while(|(a, b)| a == b).count()).max();
         // A version 7 UUID starts with the time, so the next task would share its first eight.
-        let least = if id.get(13..15) == Some("-7") { 13 } else { 8 };
+        let least = if id.get(13..15) == Some("-7") { 13 } else { SHORTEST };
         id.chars().take(least.max(shared.unwrap_or_default() + 1)).collect()
     }
 }

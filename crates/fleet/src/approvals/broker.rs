@@ -203,7 +203,6 @@ impl Broker {
         if task_id.is_empty() {
             return Ok(None);
         }
-        // With the agent in the filter, SQLite would go through all of that agent's tasks.
         let filter = SentFilter { id_prefix: Some(task_id.to_owned()), ..SentFilter::default() };
         Ok(self.ledger.sent(filter).await?.into_iter().find(|task| task.id == task_id && task.agent == agent))
     }

@@ -119,6 +119,25 @@ impl Journal {
         Ok(sent)
     }
 
+    /// The newest task that matches and is wanted. Only about as many rows are read as are newer.
+    pub async fn newest(
+        &self,
+        filter: SentFilter,
+        is_wanted: impl Fn(&SentTask) -> bool,
+    ) -> Result<Option<SentTask>, Error> {
+        let mut limit = 1;
+        loop {
+            let rows = self.broker.ledger.sent(SentFilter { limit: Some(limit), ..filter.clone() }).await?;
+            let is_all = rows.len() < limit;
+            // A row without an id is a direct answer, which is no task.
+            let found = rows.into_iter().find(|task| !task.id.is_empty() && is_wanted(task));
+            if found.is_some() || is_all {
+                return Ok(found);
+            }
+            limit = limit.saturating_mul(4);
+        }
+    }
+
     /// The task with this id, with the only id that starts so, or the [newest](Self::LAST).
     ///
     /// # Errors
@@ -130,12 +149,7 @@ impl Journal {
         }
         let filter = SentFilter { agent: agent.map(str::to_owned), ..SentFilter::default() };
         if reference.eq_ignore_ascii_case(Self::LAST) {
-            let mut newest = self.tasks(SentFilter { limit: Some(1), ..filter.clone() }).await?;
-            // The newest row may be a direct answer, which is no task. Only then is the whole list read.
-            if newest.is_empty() {
-                newest = self.tasks(filter).await?;
-            }
-            return Ok(newest.into_iter().next());
+            return self.newest(filter, |_| true).await;
         }
         let mut matches = self.tasks(SentFilter { id_prefix: Some(reference.to_owned()), ..filter }).await?;
         if matches.iter().any(|task| task.id == reference) {

@@ -13,7 +13,11 @@ use crate::{Approval, AuditEntry};
 
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"a2aL"),
-    migrations: &[include_str!("001_ledger.sql"), include_str!("002_locators.sql")],
+    migrations: &[
+        include_str!("001_ledger.sql"),
+        include_str!("002_locators.sql"),
+        include_str!("003_unfinished_by_agent.sql"),
+    ],
 };
 
 /// A ledger in a private file, which any number of processes may use at once. It keeps everything
@@ -84,6 +88,31 @@ fn sent_task(row: &Row<'_>) -> rusqlite::Result<SentTask> {
     })
 }
 
+/// The query for a filter's agent, prefix and limit, as `?1` to `?3`.
+///
+/// It names its index. Left to itself, SQLite takes one that spares it a sort, and may then read all of an agent's tasks.
+fn sent_query(filter: &SentFilter) -> String {
+    let index = match (&filter.id_prefix, &filter.agent, filter.unfinished) {
+        (Some(_), _, _) => "INDEXED BY sqlite_autoindex_sent_1",
+        (None, Some(_), true) => "INDEXED BY sent_unfinished_by_agent",
+        (None, Some(_), false) => "INDEXED BY sent_by_agent",
+        (None, None, true) => "INDEXED BY sent_unfinished",
+        (None, None, false) => "",
+    };
+    let mut sql = format!("SELECT agent, id, context_id, state, preview, sent_at FROM sent {index} WHERE 1");
+    if filter.agent.is_some() {
+        sql += " AND agent = ?1";
+    }
+    if filter.id_prefix.is_some() {
+        // 1114111 is the last code point, so this range holds the ids with that prefix.
+        sql += " AND id >= ?2 AND id < ?2 || char(1114111)";
+    }
+    if filter.unfinished {
+        sql += " AND NOT finished";
+    }
+    sql + " ORDER BY number DESC LIMIT ?3"
+}
+
 impl Ledger for SqliteLedger {
     fn record(&self, entry: AuditEntry) -> LedgerFuture<'_, ()> {
         self.with(move |db| Ok(audit::record(db, &entry)?))
@@ -114,22 +143,9 @@ impl Ledger for SqliteLedger {
 
     fn sent(&self, filter: SentFilter) -> LedgerFuture<'_, Vec<SentTask>> {
         self.with(move |db| {
-            // Only the conditions that apply are written, so that each can use its index.
-            let mut sql = String::from("SELECT agent, id, context_id, state, preview, sent_at FROM sent WHERE 1");
-            if filter.agent.is_some() {
-                sql += " AND agent = ?1";
-            }
-            if filter.id_prefix.is_some() {
-                // 1114111 is the last code point, so this range holds the ids with that prefix.
-                sql += " AND id >= ?2 AND id < ?2 || char(1114111)";
-            }
-            if filter.unfinished {
-                sql += " AND NOT finished";
-            }
-            sql += " ORDER BY number DESC LIMIT ?3";
             // To SQLite, a negative limit is none.
             let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
-            let mut query = db.prepare_cached(&sql)?;
+            let mut query = db.prepare_cached(&sent_query(&filter))?;
             let rows = query.query_map(params![filter.agent, filter.id_prefix, limit], sent_task)?;
             Ok(rows.collect::<Result<_, _>>()?)
         })
@@ -197,5 +213,40 @@ impl Ledger for SqliteLedger {
             transaction.commit()?;
             Ok(true)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::StatementStatus;
+
+    use super::*;
+
+    /// SQLite's own count of its steps for each lookup, among so many finished tasks and unfinished ones of another agent.
+    fn steps_among(tasks: u32) -> Vec<i32> {
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch(&SCHEMA.migrations.concat()).unwrap();
+        let fill = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
+            INSERT INTO sent SELECT n, iif(n % 2, 'a', 'b'), n || '.', '', 0, n % 2 AND n > 1, '', 0 FROM numbers";
+        db.execute(fill, [tasks]).unwrap();
+        let of_a = SentFilter { agent: Some("a".into()), limit: Some(5), ..SentFilter::default() };
+        let filters = [
+            SentFilter { unfinished: true, ..of_a.clone() },
+            SentFilter { id_prefix: Some("7.".into()), ..of_a.clone() },
+            SentFilter { id_prefix: Some("7.".into()), agent: None, ..of_a.clone() },
+            SentFilter { unfinished: true, agent: None, ..of_a.clone() },
+            of_a,
+        ];
+        let steps = |filter: SentFilter| {
+            let mut query = db.prepare(&sent_query(&filter)).unwrap();
+            assert!(query.query_map(params![filter.agent, filter.id_prefix, 5], sent_task).unwrap().count() > 0);
+            query.get_status(StatementStatus::VmStep)
+        };
+        filters.into_iter().map(steps).collect()
+    }
+
+    #[test]
+    fn a_lookup_takes_the_same_steps_in_a_large_ledger() {
+        assert_eq!(steps_among(10_000), steps_among(100));
     }
 }
