@@ -7,9 +7,7 @@ use std::{
 };
 
 use a2ax_client::{Client, Outcome};
-use a2ax_config::attachments::Attachment;
 pub use a2ax_config::attachments::attachments;
-use a2ax_proto::Content;
 use serde::Serialize;
 
 use crate::failure::Failure;
@@ -30,23 +28,20 @@ pub async fn all(client: &Client, outcome: &Outcome, folder: &Path) -> (Vec<Save
     let mut first_failure = None;
     let mut copies = HashMap::new();
     for attachment in attachments(outcome) {
-        let Attachment { name, file, .. } = &attachment;
-        let bytes = match &file.first.content {
-            Content::Url(url) => client.fetch_file(url).await.map_err(|error| {
+        let name = &attachment.name;
+        let failure = match attachment.save(client, folder, copies.entry(name.clone()).or_default()).await {
+            Ok((path, bytes)) => {
+                saved.push(Saved { path, bytes });
+                continue;
+            }
+            Err(a2ax_config::Error::Client(error)) => {
                 let failure = Failure::from(error);
-                Failure {
-                    message: format!("cannot download {name}: {}", failure.message),
-                    hint: "-o json shows the file's URL".into(),
-                    ..failure
-                }
-            }),
-            _ => Ok(file.bytes()),
+                let message = format!("cannot download {name}: {}", failure.message);
+                Failure { message, hint: "-o json shows the file's URL".into(), ..failure }
+            }
+            Err(error) => error.into(),
         };
-        let copies = copies.entry(name.clone()).or_default();
-        match bytes.and_then(|bytes| Ok((attachment.write_new(folder, copies, &bytes)?, bytes.len()))) {
-            Ok((path, bytes)) => saved.push(Saved { path, bytes }),
-            Err(failure) => first_failure = first_failure.or(Some(failure)),
-        }
+        first_failure.get_or_insert(failure);
     }
     (saved, first_failure)
 }

@@ -1,11 +1,13 @@
 //! HTTP requests that are not A2A calls: linked files, a gateway's own routes, and probes.
 
+use std::sync::Mutex;
+
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
 use url::{Url, form_urlencoded};
 
 use crate::{
-    Client, Error,
+    Client, Error, lock,
     net::{Outgoing, check_steering},
     retry::Idempotent,
     rt::timeout,
@@ -22,6 +24,30 @@ impl Client {
     /// [`Error::UnsafeAddress`] if a remote agent points at this machine (SSRF), and [`Error::TooLarge`]
     /// if the file is past the limit.
     pub async fn fetch_file(&self, url: &str) -> Result<Bytes, Error> {
+        let file = Mutex::new(Vec::new());
+        let keep = |offset, piece: &[u8]| {
+            let mut file = lock(&file);
+            file.truncate(offset);
+            file.extend_from_slice(piece);
+            Ok::<(), Error>(())
+        };
+        let length = self.stream_file(url, keep).await?;
+        let mut file = std::mem::take(&mut *lock(&file));
+        file.truncate(length);
+        Ok(file.into())
+    }
+
+    /// Like [`fetch_file`](Self::fetch_file), but gives each piece to `write` with its offset, and holds none. A retry
+    /// starts from offset 0 again, so cut what was written to the length that this returns.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`fetch_file`](Self::fetch_file), and the first of `write`.
+    pub async fn stream_file<E: From<Error>>(
+        &self,
+        url: &str,
+        write: impl Fn(usize, &[u8]) -> Result<(), E>,
+    ) -> Result<usize, E> {
         let transport = &self.transport;
         let route = transport.route().await?;
         let url = route
@@ -33,15 +59,30 @@ impl Client {
         let fetch = || async {
             let request = Outgoing { is_linked: true, ..Outgoing::get("GetFile", url.clone(), route.card()) };
             let reply = timeout(transport.timeout, transport.http.send(request)).await;
-            match reply.map_err(|_| Error::TimedOut(transport.timeout))?? {
-                mut reply if reply.status.is_success() => {
-                    reply.idle_limit = Some(transport.timeout);
-                    reply.bytes("the file", transport.limits.max_output).await
-                }
-                reply => Err(transport.http.redact(Error::Http(reply.into_failure().await))),
+            let mut reply = reply.map_err(|_| Error::TimedOut(transport.timeout))??;
+            if !reply.status.is_success() {
+                return Err(transport.http.redact(Error::Http(reply.into_failure().await)));
             }
+            reply.idle_limit = Some(transport.timeout);
+            let limit = transport.limits.max_output;
+            let too_large = Error::TooLarge { what: "the file", limit };
+            if reply.header(header::CONTENT_LENGTH).parse().is_ok_and(|length: usize| length > limit) {
+                return Err(too_large);
+            }
+            let mut length = 0;
+            while let Some(piece) = reply.chunk().await? {
+                if length + piece.len() > limit {
+                    return Err(too_large);
+                }
+                // Another try would not help with this error, so it passes the retry as a result.
+                if let Err(error) = write(length, &piece) {
+                    return Ok(Err(error));
+                }
+                length += piece.len();
+            }
+            Ok(Ok(length))
         };
-        transport.retry.run(Idempotent::Yes, &*transport.notify, fetch).await
+        transport.retry.run(Idempotent::Yes, &*transport.notify, fetch).await?
     }
 
     /// Gets a path below the client's address, or posts JSON to it, with the client's credentials,

@@ -2,14 +2,15 @@
 //! hide in it, or overwrite anything.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
+    fs::File,
+    io::{self, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
-use a2ax_client::Outcome;
+use a2ax_client::{Client, Outcome};
 use a2ax_proto::{Content, Part, plain_text::is_unsafe_on_screen, reading};
 use percent_encoding::percent_decode_str;
+use tempfile::{Builder, NamedTempFile};
 
 use crate::Error;
 
@@ -27,30 +28,41 @@ pub struct Attachment<'a> {
 }
 
 impl Attachment<'_> {
-    /// Writes its content to a file that did not exist, and gives that file's path. `copies` counts the names
-    /// that have been tried for files of this name, so that many of them take no longer each.
+    /// Saves it under a name that did not exist, and gives that path and its size. A linked file is streamed to the
+    /// disk. `copies` counts the names that have been tried for files of this name, so that many take no longer each.
     ///
     /// # Errors
     ///
-    /// Fails if the file cannot be written, and then leaves none behind.
-    pub fn write_new(&self, folder: &Path, copies: &mut usize, bytes: &[u8]) -> Result<PathBuf, Error> {
+    /// Fails if the file cannot be downloaded or written. Half a file never gets the name, even if this is dropped.
+    pub async fn save(&self, client: &Client, folder: &Path, copies: &mut usize) -> Result<(PathBuf, usize), Error> {
+        let wanted = folder.join(&self.name);
+        // Unlike a usual temporary file, this one gets the permissions of any new file.
+        let create = |path: &Path| File::create_new(path);
+        let partial = Builder::new().prefix(".a2ax-").make_in(folder, create).map_err(Error::write(&wanted))?;
+        let write = |offset: usize, piece: &[u8]| {
+            let mut file = partial.as_file();
+            file.seek(SeekFrom::Start(offset as u64)).and_then(|_| file.write_all(piece)).map_err(Error::write(&wanted))
+        };
+        let size = match &self.file.first.content {
+            Content::Url(url) => client.stream_file(url, write).await?,
+            _ => write(0, &self.file.bytes()).map(|()| self.file.size())?,
+        };
+        partial.as_file().set_len(size as u64).map_err(Error::write(&wanted))?;
+        Ok((self.give_name(partial, folder, copies)?, size))
+    }
+
+    fn give_name(&self, mut file: NamedTempFile, folder: &Path, copies: &mut usize) -> Result<PathBuf, Error> {
         let (stem, extension) = split_extension(&self.name);
         loop {
             *copies += 1;
             let path =
                 folder.join(if *copies == 1 { self.name.clone() } else { format!("{stem}-{copies}{extension}") });
-            // `create_new` also refuses to follow a link that someone left under that name.
-            let mut file = match File::create_new(&path) {
-                Ok(file) => file,
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
-                Err(error) => return Err(Error::write(&path)(error)),
-            };
-            if let Err(error) = file.write_all(bytes) {
-                // Half a file would pass for a whole one.
-                let _ = fs::remove_file(&path);
-                return Err(Error::write(&path)(error));
+            // This also refuses to follow a link that someone left under that name.
+            match file.persist_noclobber(&path) {
+                Ok(_) => return Ok(path),
+                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => file = taken.file,
+                Err(failed) => return Err(Error::write(&path)(failed.error)),
             }
-            return Ok(path);
         }
     }
 }

@@ -43,6 +43,17 @@ pub enum TaskCommand {
         #[command(flatten)]
         draft: Draft,
     },
+    /// Send the message that began a failed, rejected or canceled task again, as a new task
+    Retry {
+        /// The task
+        id: String,
+        /// Print the new task as soon as it exists, and do not wait
+        #[arg(long, visible_alias = "async", conflicts_with = "stream")]
+        return_immediately: bool,
+        /// Print each event as it comes
+        #[arg(long)]
+        stream: bool,
+    },
     /// Save a task's files
     Download {
         /// The task
@@ -65,6 +76,7 @@ impl TaskCommand {
             | Self::Cancel { id }
             | Self::Subscribe { id, .. }
             | Self::Reply { id, .. }
+            | Self::Retry { id, .. }
             | Self::Download { id, .. }
             | Self::Push(
                 Push::Create { task_id: id, .. }

@@ -1,23 +1,22 @@
-//! `a2ax task`: reads, follows, answers and cancels tasks, and manages their webhooks.
+//! `a2ax task`: reads, follows, answers, retries and cancels tasks, and manages their webhooks.
 
 use std::{collections::HashSet, path::Path};
 
 use a2ax_client::{Client, Outcome, watch::WatchOptions};
 use a2ax_proto::{
-    Event, Fields, GetTask, ListPushConfigs, ListTasks, PushAuthentication, PushConfig, PushConfigId, PushConfigPage,
-    TaskPage,
+    Fields, GetTask, ListPushConfigs, ListTasks, PushAuthentication, PushConfig, PushConfigId, PushConfigPage, TaskPage,
 };
 
 use super::send;
 use crate::{
-    args::{ConnectionFlags, Format, List, Push, TaskCommand},
+    args::{ConnectionFlags, Draft, Format, List, Push, TaskCommand},
     compose,
     connect::Agent,
     failure::{Exit, Failure},
     follow::Follow,
     hints::Feature,
     interrupt::bounded,
-    output::{Output, Show, describe},
+    output::{Output, Show, TaskList, describe},
     save,
     way_back::quoted,
 };
@@ -32,8 +31,8 @@ pub async fn run(mut command: TaskCommand, flags: &ConnectionFlags, output: &Out
         None => Agent::addressed(flags, output)?,
     };
     let needed = match command {
-        // A reply is a send, which explains its own failures.
-        TaskCommand::Reply { .. } => return call(command, agent, output).await,
+        // These are sends, which explain their own failures.
+        TaskCommand::Reply { .. } | TaskCommand::Retry { .. } => return call(command, agent, output).await,
         TaskCommand::Push(_) => Some(Feature::Push),
         TaskCommand::Subscribe { .. } => Some(Feature::Streaming),
         TaskCommand::List(_) => Some(Feature::ListTasks),
@@ -56,6 +55,13 @@ async fn call(command: TaskCommand, agent: &Agent, output: &Output) -> Result<Ex
         TaskCommand::Reply { id, draft } => {
             let message = compose::message(&draft, Some(id), agent.config.limits())?;
             return send::deliver(agent, message, &draft, output).await;
+        }
+        TaskCommand::Retry { id, return_immediately, stream } => {
+            let task = bounded(deadline, async { Ok(agent.client.get_task(id).await?) }).await?;
+            let hint = "send a new message with `a2ax send`";
+            let message = task.retry_message().map_err(|why| Failure::new(Exit::Error, "cannot_retry", why, hint))?;
+            let draft = Draft { return_immediately, stream, ..Draft::default() };
+            return send::deliver(agent, message.into(), &draft, output).await;
         }
         TaskCommand::Get { id, wait: true, history_length } => {
             options.history_length = output.history_length(history_length);
@@ -94,35 +100,25 @@ async fn list(given: List, client: &Client, output: &Output) -> Result<(), Failu
         status_timestamp_after: given.since,
         page_size: given.page_size.filter(|size| *size > 0),
         page_token: given.page_token,
-        history_length: given.history_length,
+        // A line of text has only the id and the state, and a history may hold files.
+        history_length: if output.format == Format::Text { Some(0) } else { given.history_length },
         include_artifacts: given.include_artifacts,
     };
     let mut page = client.list_tasks(filter.clone()).await?;
+    let mut list = TaskList::new(output);
     let mut tokens = HashSet::new();
-    while given.all
-        && let Some(token) = page.next_page_token.take()
-    {
-        filter.page_token = Some(unseen(token, &mut tokens)?);
-        let next = client.list_tasks(filter.clone()).await?;
-        page.tasks.extend(next.tasks);
-        page.next_page_token = next.next_page_token;
-    }
-    print_page(page, output)
-}
-
-fn print_page(page: TaskPage, output: &Output) -> Result<(), Failure> {
-    match output.format {
-        // The JSON has the next page's token itself.
-        Format::Json => return output.value(&page, String::new),
-        Format::Pretty => output.write(&describe::tasks(&page.tasks))?,
-        Format::Text => output.write(&page.tasks.iter().map(describe::task_line).collect::<String>())?,
-        Format::Jsonl | Format::Reading => {
-            for task in page.tasks {
-                output.event(&Event::Task(task))?;
-            }
+    loop {
+        for task in page.tasks.drain(..) {
+            list.add(task)?;
         }
+        let Some(token) = page.next_page_token.take_if(|_| given.all) else { break };
+        filter.page_token = Some(unseen(token, &mut tokens)?);
+        let TaskPage { tasks, next_page_token, .. } = client.list_tasks(filter.clone()).await?;
+        page = TaskPage { tasks, next_page_token, ..page };
     }
-    if let Some(token) = page.next_page_token {
+    list.finish(&page)?;
+    // The JSON has the next page's token itself.
+    if let Some(token) = page.next_page_token.filter(|_| output.format != Format::Json) {
         output.aside(&format!("there are more: add --all, or --page-token {}", quoted([&*token])));
     }
     Ok(())

@@ -72,13 +72,14 @@ pub fn task(task: &Task) -> String {
     if answer.is_empty() { facts } else { format!("{facts}\n{answer}\n") }
 }
 
-pub fn tasks(tasks: &[Task]) -> String {
-    let row = |task: &Task| {
-        let prompt =
-            task.history.iter().find(|message| message.role == Role::User).map(Message::answer).unwrap_or_default();
-        vec![task.id.clone(), task.status.state.to_string(), updated(task), excerpt(&prompt, 40)]
-    };
-    table([heading(&["ID", "STATE", "UPDATED", "MESSAGE"])].into_iter().chain(tasks.iter().map(row)))
+pub fn task_row(task: &Task) -> Vec<String> {
+    let prompt =
+        task.history.iter().find(|message| message.role == Role::User).map(Message::answer).unwrap_or_default();
+    vec![task.id.clone(), task.status.state.to_string(), updated(task), excerpt(&prompt, 40)]
+}
+
+pub fn tasks(rows: Vec<Vec<String>>) -> String {
+    table([heading(&["ID", "STATE", "UPDATED", "MESSAGE"])].into_iter().chain(rows))
 }
 
 /// The id and the state with a tab between, for tools such as `cut` and `read`.

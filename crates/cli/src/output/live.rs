@@ -120,7 +120,9 @@ impl<'a> Live<'a> {
         let note = self.text.note().map(|note| excerpt(note, 200));
         if !self.output.spinner.is_finished() {
             if let Some(status) = event.status() {
-                self.output.spinner.set_message(format!("{} {}", status.state, note.unwrap_or_default()));
+                let state =
+                    if status.state == TaskState::Submitted { "queued".into() } else { status.state.to_string() };
+                self.output.spinner.set_message(format!("{state} {}", note.unwrap_or_default()));
             }
         } else if let Some(note) = note {
             let line_break = if std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };

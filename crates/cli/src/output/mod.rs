@@ -5,6 +5,7 @@ mod board;
 pub mod describe;
 mod live;
 mod reading;
+mod task_list;
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -24,6 +25,7 @@ use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
 pub use live::{Live, Show};
 use serde::Serialize;
+pub use task_list::TaskList;
 
 use crate::{
     args::{Display, Format},

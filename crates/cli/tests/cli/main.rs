@@ -26,6 +26,7 @@ mod hints;
 mod hub;
 mod hub_file;
 #[cfg(unix)]
+mod large;
 mod locating;
 mod modules;
 mod network;
@@ -39,6 +40,7 @@ mod registered;
 mod registry;
 mod remembered_tasks;
 #[cfg(unix)]
+mod retry;
 mod secrets;
 #[cfg(unix)]
 mod serving;
