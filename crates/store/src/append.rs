@@ -7,7 +7,7 @@ use std::sync::{
 
 use a2ax_proto::{TaskState, Timestamp, approval::AuditEntry};
 
-use crate::{Entry, Seq, TaskKey, Webhook};
+use crate::{ConversationUpdate, Entry, Erase, Seq, TaskKey, Webhook};
 
 /// One atomic write to a log.
 #[derive(Clone, Debug)]
@@ -30,10 +30,14 @@ pub struct Append {
     pub webhook: Option<Box<Webhook>>,
     /// An audit entry, which is kept only if the log's entries are.
     pub audit: Option<Box<AuditEntry>>,
+    /// What to do with the record of the task's context.
+    pub conversation: Option<ConversationUpdate>,
+    /// What these entries refuse or supersede, as an [`Eraser`](crate::Eraser) gives it.
+    pub erase: Vec<Erase>,
 }
 
 impl Append {
-    /// A write that carries no idempotency key, webhook or audit entry.
+    /// A write of entries and nothing else.
     pub fn new(task: TaskKey, expect: Expect, entries: impl Into<Arc<[Entry]>>, lease: Lease) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
@@ -46,6 +50,8 @@ impl Append {
             dedupe: None,
             webhook: None,
             audit: None,
+            conversation: None,
+            erase: Vec::new(),
         }
     }
 
@@ -57,6 +63,11 @@ impl Append {
             }
             _ => None,
         })
+    }
+
+    /// Whether the task is gone after it.
+    pub(crate) fn erases_log(&self) -> bool {
+        self.erase.contains(&Erase::Log)
     }
 
     /// Whether this is the least that a server can write to end a run or to take one over. When a

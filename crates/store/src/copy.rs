@@ -83,6 +83,7 @@ pub(crate) enum Table {
     IdempotencyKeys,
     Webhooks,
     Audit,
+    Conversations,
 }
 
 /// The type of a column on its way between the backends.
@@ -96,7 +97,8 @@ pub(crate) enum ColumnType {
 
 impl Table {
     /// Every table, each after those that it refers to.
-    pub const ALL: [Self; 5] = [Self::Tasks, Self::Entries, Self::IdempotencyKeys, Self::Webhooks, Self::Audit];
+    pub const ALL: [Self; 6] =
+        [Self::Tasks, Self::Entries, Self::IdempotencyKeys, Self::Webhooks, Self::Audit, Self::Conversations];
 
     /// The columns of a copied row. Each backend selects them, and binds them, in this order.
     pub fn columns(self) -> &'static [(&'static str, ColumnType)] {
@@ -127,14 +129,22 @@ impl Table {
                 ("config", Bytes),
             ],
             Self::Audit => &[("seq", Integer), ("json", Bytes)],
+            Self::Conversations => &[
+                ("updated", Integer),
+                ("agent", Bytes),
+                ("tenant", Bytes),
+                ("caller", Bytes),
+                ("context", Bytes),
+                ("state", Bytes),
+            ],
         }
     }
 }
 
-/// The agent, tenant and caller in a row of [`Table::Tasks`].
-pub(crate) fn scope_of(task: &[Value]) -> [&[u8]; 3] {
+/// The agent, tenant and caller in a row of a table that has them.
+pub(crate) fn scope_of(table: Table, row: &[Value]) -> [&[u8]; 3] {
     ["agent", "tenant", "caller"].map(|wanted| {
-        let mut columns = Table::Tasks.columns().iter().zip(task);
+        let mut columns = table.columns().iter().zip(row);
         columns.find(|((name, _), _)| *name == wanted).map_or(&[][..], |(_, value)| blob(value))
     })
 }
@@ -174,7 +184,7 @@ impl Copied {
     pub(crate) fn count(&mut self, table: Table, rows: usize) {
         match table {
             Table::Tasks => self.tasks += rows,
-            Table::Entries => {}
+            Table::Entries | Table::Conversations => {}
             Table::IdempotencyKeys => self.requests += rows,
             Table::Webhooks => self.push_configs += rows,
             Table::Audit => self.audit_entries += rows,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{Batch, Entry, Error, LogNotifier, Seq, Snapshot, Store, TaskKey};
+use a2ax_proto::ProtocolError;
+
+use crate::{Batch, Entry, Error, Load, LogNotifier, Seq, Snapshot, Store, TaskKey};
 
 /// Reads a log entry by entry, waiting at its end. However far behind it is, it holds one batch,
 /// so a slow reader needs no backpressure and delays nobody.
@@ -22,12 +24,28 @@ impl Cursor {
 
     /// A task as it stands, and a cursor for all that follows.
     pub async fn open(store: Arc<dyn Store>, task: &TaskKey) -> Result<Option<(Snapshot, Self)>, Error> {
+        let opened = Self::open_shared(store, task, Load::default()).await?;
+        Ok(opened.map(|(snapshot, cursor)| (Arc::unwrap_or_clone(snapshot), cursor)))
+    }
+
+    /// Like [`Cursor::open`], with a [shared](crate::TaskLog::load_shared) snapshot.
+    pub async fn open_shared(
+        store: Arc<dyn Store>,
+        task: &TaskKey,
+        load: Load,
+    ) -> Result<Option<(Arc<Snapshot>, Self)>, Error> {
         // Listen first: a commit landing between the two would otherwise be missing from the
         // snapshot and wake nobody.
         let mut cursor = Self::new(store, task, 0);
-        let Some(snapshot) = cursor.store.load(task).await? else { return Ok(None) };
+        let Some(snapshot) = cursor.store.load_shared(task, load).await? else { return Ok(None) };
         cursor.seq = snapshot.seq;
         Ok(Some((snapshot, cursor)))
+    }
+
+    /// The refusal with which this server has [erased the log](crate::Erase::Log), if it has. A cursor
+    /// that was behind gets [`Error::Gone`] in place of that entry.
+    pub fn refusal(&self) -> Option<ProtocolError> {
+        self.notifier.refusal()
     }
 
     /// Moves past entries that the reader has already, because it wrote them.

@@ -49,6 +49,23 @@ pub struct Input {
 impl Input {
     /// A message with this key in its metadata is for the agent alone.
     pub const WITHHELD: &str = "urn:a2ax:withheld";
+    /// Under this key in a message's metadata, the server notes who decided on that answer.
+    pub const DECIDED: &str = "urn:a2ax:decided";
+
+    /// What is kept of a refused answer: enough to tell which message it was and who decided on it.
+    pub(crate) fn stub(&self) -> Self {
+        let decided = self.message.metadata.get(Self::DECIDED).cloned();
+        let message = Message {
+            message_id: self.message.message_id.clone(),
+            context_id: self.message.context_id.clone(),
+            task_id: self.message.task_id.clone(),
+            role: self.message.role,
+            parts: vec![Part::text("[refused]")],
+            metadata: decided.into_iter().map(|mark| (Self::DECIDED, mark)).collect(),
+            ..Message::default()
+        };
+        Self { message, extensions: self.extensions.clone(), ..Self::default() }
+    }
 
     /// The message as the task's history has it, where its caller and their webhooks can read it.
     pub fn for_history(&self) -> Message {
@@ -117,7 +134,7 @@ impl Entry {
     }
 }
 
-fn input_size(input: &Input) -> usize {
+pub(crate) fn input_size(input: &Input) -> usize {
     let items = input.accepted_output_modes.iter().chain(&input.extensions);
     let lists: usize = items.map(|item| item.len() + ITEM_OVERHEAD).sum();
     message_size(&input.message) + input.metadata.size() + input.extra.size() + lists

@@ -22,6 +22,12 @@ pub enum Error {
     /// The task was removed while it was being read.
     #[error("the task is no longer kept")]
     Gone,
+    /// A read was not made, because it needs more bytes than it was allowed.
+    #[error("the read needs about {bytes} bytes, which is more than it may take")]
+    Exceeds {
+        /// About how many it needs.
+        bytes: usize,
+    },
     /// Another server holds the file.
     #[error("another server is using {}; stop it, or give this one another file", .0.display())]
     InUse(PathBuf),

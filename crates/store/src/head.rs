@@ -19,9 +19,9 @@ pub(crate) struct TaskHead {
 }
 
 /// Whether callers can see a task, and in which state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum HeadState {
-    /// The log has no status yet. After a direct reply or a refusal, it never gets one.
+    /// The log has no status yet. After a direct reply, it never gets one.
     Hidden,
     /// The state of the newest status, which is never [`TaskState::Unspecified`].
     Visible(TaskState),

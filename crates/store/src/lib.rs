@@ -13,7 +13,7 @@
 //! | [`TaskLog`] | Writes and reads logs, and recognizes duplicate requests |
 //! | [`Leases`] | Finds the tasks whose server has gone |
 //! | [`PushQueue`] | Keeps webhooks, and how far each has been delivered |
-//! | [`TaskIndex`] | Lists and counts tasks |
+//! | [`TaskIndex`] | Lists and counts tasks, and finds conversations |
 //! | [`ChangeFeed`] | Says that something has changed, and which tasks have paused |
 //! | [`AuditLog`] | Keeps the decisions about paused tasks |
 //! | [`Retention`] | Removes what is old |
@@ -21,15 +21,18 @@
 mod append;
 mod audit_log;
 mod changes;
+mod conversation;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 mod copy;
 mod cursor;
 mod entry;
 mod entry_format;
+mod erase;
 mod error;
 mod head;
 mod key;
 mod leases;
+mod load;
 mod memory;
 mod notifier;
 mod page;
@@ -52,13 +55,16 @@ mod task_log;
 pub use append::{Append, Appended, Dedupe, Expect, IdempotencyKey, Lease};
 pub use audit_log::AuditLog;
 pub use changes::{ChangeFeed, Changes};
+pub use conversation::{Conversation, ConversationUpdate};
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 pub use copy::{Copied, Place, copy};
 pub use cursor::Cursor;
 pub use entry::{Batch, Entry, Input, Seq};
+pub use erase::{Erase, Eraser, freed_when_superseded};
 pub use error::{Cause, Error};
 pub use key::{Scope, TaskKey};
 pub use leases::Leases;
+pub use load::Load;
 pub use memory::Memory;
 pub use notifier::LogNotifier;
 pub use page::{Page, PageCursor, PausedPage, PausedQuery, Query};

@@ -2,6 +2,7 @@
 
 use std::{pin::pin, sync::Arc};
 
+use a2ax_proto::ProtocolError;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -18,6 +19,8 @@ pub(crate) struct Tip {
     pub batch: Option<Batch>,
     /// Why the log cannot go on, until its next commit.
     pub failure: Option<Box<Error>>,
+    /// The refusal with which this server erases the log.
+    refusal: Option<Box<ProtocolError>>,
 }
 
 /// A backend's registry of the tasks that have a [`LogNotifier`].
@@ -83,6 +86,16 @@ impl LogNotifiers {
         }
     }
 
+    /// Keeps the refusal of an append that erases its log. It is called before the write, because a
+    /// reader can find the log gone before the commit is reported.
+    pub fn keep_refusal(&self, append: &crate::Append) {
+        if let Some(Entry::Refused(refusal)) = append.entries.last()
+            && append.erases_log()
+        {
+            self.update(&append.task, |tip| tip.refusal = Some(Box::new(refusal.clone())));
+        }
+    }
+
     /// Reports that a task was removed.
     pub fn removed(&self, task: &TaskKey) {
         self.changes.note();
@@ -98,7 +111,7 @@ impl LogNotifiers {
     fn advance(&self, task: &TaskKey, seq: Seq, batch: Option<Batch>) {
         self.update(task, |tip| {
             if seq > tip.seq {
-                *tip = Tip { seq, batch, failure: None };
+                *tip = Tip { seq, batch, failure: None, refusal: tip.refusal.take() };
             }
         });
     }
@@ -123,6 +136,10 @@ impl LogNotifier {
     /// Waits until the log reaches past `seq`.
     pub async fn passed(&self, seq: Seq) {
         self.until(|tip| (tip.seq > seq).then_some(())).await;
+    }
+
+    pub(crate) fn refusal(&self) -> Option<ProtocolError> {
+        self.0.tip.lock().refusal.as_deref().cloned()
     }
 
     pub(crate) fn task(&self) -> &TaskKey {

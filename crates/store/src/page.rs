@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use a2ax_proto::{TaskState, Timestamp};
 
-use crate::{Error, Snapshot, TaskKey, snapshot::Artifacts};
+use crate::{Error, Scope, Snapshot, TaskKey, head::HeadState, snapshot::Artifacts};
+
+/// If fewer tasks are older than [`Query::since`], they are counted in place of the newer ones.
+pub(crate) const FEW_TASKS: usize = 1000;
 
 /// A place in a list of tasks. Cursors are ordered by time, and then by id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,7 +51,7 @@ pub struct Query {
     pub hidden: bool,
     /// Whether to read artifacts. Without them a snapshot's `seq` and `size` are too low.
     pub artifacts: bool,
-    /// Whether to count the matches on all pages, which can take time for each match.
+    /// Whether to count the matches on all pages. With `context_id` or `since`, that can take time for each.
     pub counted: bool,
     /// At most this many.
     pub limit: usize,
@@ -98,6 +101,13 @@ impl Query {
         self.hidden && self.state.is_none()
     }
 
+    pub(crate) fn matches_state(&self, state: HeadState) -> bool {
+        match state {
+            HeadState::Hidden => self.matches_hidden(),
+            HeadState::Visible(state) => self.state.is_none_or(|wanted| wanted == state),
+        }
+    }
+
     pub(crate) fn wanted_artifacts(&self) -> Artifacts {
         if self.artifacts { Artifacts::Read } else { Artifacts::Skip }
     }
@@ -136,6 +146,8 @@ pub struct PausedQuery {
     pub agent: Option<Arc<str>>,
     /// Only this caller's.
     pub caller: Option<Arc<str>>,
+    /// Only those in this state.
+    pub state: Option<TaskState>,
     /// Only the one at this place and newer ones.
     pub from: Option<PageCursor>,
     /// At most this many.
@@ -154,7 +166,40 @@ pub struct PausedPage {
     pub next: Option<PageCursor>,
 }
 
+/// The paused tasks that every backend has an index of.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum PausedList {
+    All,
+    Agent(Arc<str>),
+    Caller(Arc<str>),
+    AuthRequired,
+}
+
+impl PausedList {
+    /// The lists that hold a task of this scope and state.
+    pub fn holding(scope: &Scope, state: HeadState) -> Vec<Self> {
+        if !state.is_paused() {
+            return Vec::new();
+        }
+        let mut lists = vec![Self::All, Self::Agent(scope.agent.clone()), Self::Caller(scope.caller.clone())];
+        if state == HeadState::Visible(TaskState::AuthRequired) {
+            lists.push(Self::AuthRequired);
+        }
+        lists
+    }
+}
+
 impl PausedQuery {
+    /// The list to search. The query's other conditions filter it.
+    pub(crate) fn list(&self) -> PausedList {
+        match (&self.caller, &self.agent, self.state) {
+            (Some(caller), ..) => PausedList::Caller(caller.clone()),
+            (None, Some(agent), _) => PausedList::Agent(agent.clone()),
+            (None, None, Some(TaskState::AuthRequired)) => PausedList::AuthRequired,
+            (None, None, _) => PausedList::All,
+        }
+    }
+
     /// A page ends with the task that takes it past this size.
     pub(crate) const PAGE_BYTES: usize = 16 << 20;
 

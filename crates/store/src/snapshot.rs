@@ -4,7 +4,10 @@ use std::{mem, sync::Arc};
 
 use a2ax_proto::{Event, Json, Task};
 
-use crate::{Entry, Input, Seq, phase::Phase};
+use crate::{Entry, Erase, Eraser, Input, Seq, entry::input_size, freed_when_superseded, phase::Phase};
+
+/// Folding compares a message with the last few of the history, so a copy keeps at least these.
+const LEAST_HISTORY: usize = 8;
 
 /// A task's log, folded up to some entry.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,15 +16,16 @@ pub struct Snapshot {
     pub task: Task,
     /// The last entry folded in.
     pub seq: Seq,
-    /// The newest input.
+    /// The newest input. Of a refused answer it has the ids, but not the content.
     pub input: Option<Arc<Input>>,
     /// The agent's newest checkpoint.
     pub checkpoint: Option<Json>,
-    /// The sum of the entries' [sizes](Entry::size).
+    /// The sum of the entries' [sizes](Entry::size), without what is [erased](Erase).
     pub size: usize,
     /// Whether the log has had a status.
     visible: bool,
     phase: Phase,
+    pub(crate) eraser: Eraser,
 }
 
 /// Whether a fold includes a task's artifacts, which are most of its bytes.
@@ -41,6 +45,35 @@ impl Snapshot {
     /// A task before its first entry.
     pub fn new(id: impl Into<String>, context_id: impl Into<String>) -> Self {
         Self { task: Task { id: id.into(), context_id: context_id.into(), ..Task::default() }, ..Self::default() }
+    }
+
+    /// A snapshot of one's own, with at least the newest `history_length` messages of the history, or
+    /// all for `None`. Older ones are not copied.
+    pub fn into_recent(self: Arc<Self>, history_length: Option<u32>) -> Self {
+        Arc::try_unwrap(self).unwrap_or_else(|shared| shared.copy_recent(history_length))
+    }
+
+    /// Like [`Snapshot::into_recent`], but always a copy.
+    pub fn copy_recent(&self, history_length: Option<u32>) -> Self {
+        let task = &self.task;
+        let kept = history_length.map_or(usize::MAX, |length| LEAST_HISTORY.max(length as usize));
+        let task = Task {
+            id: task.id.clone(),
+            context_id: task.context_id.clone(),
+            status: task.status.clone(),
+            artifacts: task.artifacts.clone(),
+            history: task.history[task.history.len().saturating_sub(kept)..].to_vec(),
+            metadata: task.metadata.clone(),
+            extra: task.extra.clone(),
+        };
+        Self {
+            task,
+            input: self.input.clone(),
+            checkpoint: self.checkpoint.clone(),
+            phase: self.phase.clone(),
+            eraser: self.eraser.clone(),
+            ..*self
+        }
     }
 
     /// Whether the task exists for callers, which it does from its first status on.
@@ -78,6 +111,9 @@ impl Snapshot {
     pub fn apply(&mut self, entry: Entry) {
         self.seq += 1;
         self.size += entry.size();
+        if let Some(erase) = self.eraser.next(self.seq, &entry) {
+            self.erase(erase);
+        }
         // An input joins the history only once the agent takes or answers it, so never if refused.
         if self.is_undecided()
             && matches!(entry, Entry::Status(_) | Entry::Replied(_))
@@ -96,6 +132,18 @@ impl Snapshot {
             Entry::Replied(message) => self.fold(Event::Message(message)),
             Entry::Checkpoint(state) => self.checkpoint = Some(state),
             Entry::Refused(_) | Entry::Waiting | Entry::WaitEnded | Entry::Adopted => {}
+        }
+    }
+
+    /// Makes the snapshot what it would be if the stub had been read in place of the erased entry.
+    fn erase(&mut self, erase: Erase) {
+        match erase {
+            Erase::Checkpoint(_) => self.size -= self.checkpoint.as_ref().map_or(0, freed_when_superseded),
+            Erase::Answer(_, stub) => {
+                self.size += input_size(&stub);
+                self.size -= self.input.replace(stub).map_or(0, |answer| input_size(&answer));
+            }
+            Erase::Log => {}
         }
     }
 

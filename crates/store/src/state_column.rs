@@ -9,9 +9,8 @@ use crate::head::HeadState;
 
 /// The number of a task that callers cannot see. Every visible task has a greater one.
 pub(crate) const HIDDEN: i64 = 0;
-/// The state that the index `tasks_by_state` leaves out. Its tasks are found through `tasks_by_time`.
-pub(crate) const COMPLETED: i64 = TaskState::Completed as i64;
-/// The states in the index `tasks_paused`.
+/// The paused states.
+#[cfg(feature = "postgres")]
 pub(crate) const INPUT_REQUIRED: i64 = TaskState::InputRequired as i64;
 pub(crate) const AUTH_REQUIRED: i64 = TaskState::AuthRequired as i64;
 

@@ -4,18 +4,24 @@ use std::sync::Arc;
 
 use a2ax_proto::TaskState;
 
-use crate::{Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Seq, StoreFuture, TaskKey, store::Sealed};
+use crate::{
+    Conversation, Error, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Seq, StoreFuture, TaskKey,
+    store::Sealed,
+};
 
 /// Finds tasks by their owner, state and time.
 ///
-/// Only [`list`](TaskIndex::list) stays within one scope. The other methods look across scopes, for
-/// operators, so their callers must check who may see the results.
+/// The methods that take no scope look across scopes, for operators, so their callers must check who
+/// may see the results.
 pub trait TaskIndex: Sealed {
     /// A page of one scope's tasks, newest status first.
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page>;
 
     /// A page of paused tasks, the longest waiting first.
     fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage>;
+
+    /// Like [`paused`](TaskIndex::paused), but it reads no logs, and only the last page is short.
+    fn pauses(&self, query: PausedQuery) -> StoreFuture<'_, Vec<IndexedTask>>;
 
     /// Each group that has visible tasks, with their number: this caller's, or everyone's.
     fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(TaskGroup, u64)>>;
@@ -31,6 +37,12 @@ pub trait TaskIndex: Sealed {
 
     /// The key of this agent's task with this id, visible or not.
     fn find(&self, agent: Arc<str>, id: Arc<str>) -> StoreFuture<'_, Option<TaskKey>>;
+
+    /// The record of a context, if an [append](crate::Append::conversation) has made one.
+    fn conversation<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, Option<Conversation>>;
+
+    /// Whether a context has a record, or a task, visible or not.
+    fn has_context<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, bool>;
 }
 
 /// The visible tasks of one scope that are in one state.
@@ -63,9 +75,25 @@ impl IndexedTask {
         PageCursor::of(&self.key, self.updated)
     }
 
-    /// Sorts the tasks, newest first, and keeps the first `limit`.
-    pub(crate) fn keep_newest(tasks: &mut Vec<Self>, limit: usize) {
-        tasks.sort_by(|a, b| (b.updated, &b.key.id).cmp(&(a.updated, &a.key.id)));
+    /// The newest `limit` tasks of these groups. `newest_in` gives up to so many of one, newest first.
+    pub(crate) fn newest_of(
+        groups: &[TaskGroup],
+        limit: usize,
+        mut newest_in: impl FnMut(&TaskGroup, usize) -> Result<Vec<Self>, Error>,
+    ) -> Result<Vec<Self>, Error> {
+        let newest_first = |one: &Self, other: &Self| (other.updated, &other.key.id).cmp(&(one.updated, &one.key.id));
+        let mut leaders = Vec::new();
+        for group in groups {
+            leaders.extend(newest_in(group, 1)?.pop().map(|leader| (leader, group)));
+        }
+        leaders.sort_by(|(one, _), (other, _)| newest_first(one, other));
+        let mut tasks = Vec::new();
+        // Each leader before it takes a place on the page from a group.
+        for (room, (_, group)) in (1..=limit).rev().zip(leaders) {
+            tasks.extend(newest_in(group, room)?);
+        }
+        tasks.sort_by(newest_first);
         tasks.truncate(limit);
+        Ok(tasks)
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Append, Appended, Batch, IdempotencyKey, LogNotifier, Scope, Seq, Snapshot, StoreFuture, TaskKey, store::Sealed,
+    Append, Appended, Batch, IdempotencyKey, Load, LogNotifier, Scope, Seq, Snapshot, StoreFuture, TaskKey,
+    store::Sealed,
 };
 
 /// Keeps the log of each task, and the idempotency keys of the requests that were written to it.
@@ -20,7 +21,17 @@ pub trait TaskLog: Sealed {
     fn append(&self, append: Append) -> StoreFuture<'_, Appended>;
 
     /// Folds a task's whole log, whether or not callers can see the task yet.
-    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>>;
+    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
+        Box::pin(async move { Ok(self.load_shared(task, Load::default()).await?.map(Arc::unwrap_or_clone)) })
+    }
+
+    /// Like [`load`](TaskLog::load), but without a copy. The folds of long unfinished logs are cached,
+    /// so loading one again costs only its new entries, if the last snapshot has been dropped.
+    ///
+    /// # Errors
+    ///
+    /// [`Exceeds`](crate::Error::Exceeds) if the task is larger than `load` allows.
+    fn load_shared<'a>(&'a self, task: &'a TaskKey, load: Load) -> StoreFuture<'a, Option<Arc<Snapshot>>>;
 
     /// Reads a batch of bounded size that holds the entry after `after`, if there is one yet.
     ///

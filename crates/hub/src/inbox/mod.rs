@@ -138,7 +138,7 @@ impl Inbox {
         self.user.require_own_identity()?;
         let caller = (!self.user.operator).then(|| self.user.caller.id.clone());
         // LangGraph asks in an artifact.
-        let query = PausedQuery { agent: None, caller, from, limit, artifacts: true };
+        let query = PausedQuery { caller, from, limit, artifacts: true, ..PausedQuery::default() };
         self.hub.store().paused(query).await.map_err(store_failure)
     }
 

@@ -7,7 +7,7 @@ use a2ax_proto::{
     CancelTask, ErrorKind, Fields, Message, ProtocolError, SendMessage, TaskState, Timestamp,
     approval::{AuditEntry, PAUSE_KEY},
 };
-use a2ax_store::{Append, Appended, Cursor, Dedupe, Entry, Expect, IdempotencyKey, Input, Lease, Snapshot};
+use a2ax_store::{Append, Appended, Cursor, Dedupe, Entry, Expect, IdempotencyKey, Input, Lease, Load, Snapshot};
 
 use super::{
     answer::{self, Checked},
@@ -72,13 +72,13 @@ async fn try_accept(
 ) -> Result<Option<Accepted>, ProtocolError> {
     send.message.metadata.remove(Decided::KEY);
     let context_id = send.message.context_id.as_deref();
-    let (mut follower, audit) = match &send.message.task_id {
+    let ((before, cursor), audit) = match &send.message.task_id {
         Some(id) => {
-            let follower = Box::pin(paused_task(call, id, context_id)).await?;
-            match Box::pin(answer::check(call, &follower.snapshot, &mut send.message)).await? {
-                Checked::Send(audit) => (follower, audit),
+            let (paused, cursor) = Box::pin(paused_task(call, id, context_id)).await?;
+            match Box::pin(answer::check(call, &paused, &mut send.message)).await? {
+                Checked::Send(audit) => ((paused, cursor), audit),
                 Checked::Cancel(denial) => {
-                    return Box::pin(deny(call, &follower.snapshot, denial, key)).await.map(Some);
+                    return Box::pin(deny(call, &paused, denial, key)).await.map(Some);
                 }
             }
         }
@@ -87,7 +87,11 @@ async fn try_accept(
         }
         None => (new_task(call, context_id), None),
     };
-    let claim = claim_for(call, *send, follower.snapshot.clone(), key, audit)?;
+    // Agno's reply is made from the caller's messages, however far back they are.
+    let history_length = if call.is_from_agno { None } else { send.configuration.history_length };
+    let snapshot = before.copy_recent(history_length);
+    let mut follower = Box::new(Follower { core: call.core.clone(), snapshot, cursor });
+    let claim = claim_for(call, *send, before, key, audit)?;
     let slot = scheduler::reserve(call, key)?;
     let entries = claim.append.entries.clone();
     let committed = scheduler::launch(claim, slot);
@@ -121,17 +125,21 @@ async fn deny(
     Ok(Accepted::Canceled(canceled.id.into()))
 }
 
-fn new_task(call: &Call, context_id: Option<&str>) -> Box<Follower> {
+fn new_task(call: &Call, context_id: Option<&str>) -> (Arc<Snapshot>, Cursor) {
     let id = time_ordered_id();
     let context_id = context_id.map_or_else(time_ordered_id, str::to_owned);
     let cursor = Cursor::new(call.core.store.clone(), &call.scope.task(&*id), 0);
-    Box::new(Follower { core: call.core.clone(), snapshot: Snapshot::new(id, context_id), cursor })
+    (Arc::new(Snapshot::new(id, context_id)), cursor)
 }
 
 /// The task that a message answers, if it can take an answer now.
-async fn paused_task(call: &Call, id: &str, context_id: Option<&str>) -> Result<Box<Follower>, ProtocolError> {
-    let follower = Follower::open(&call.core, &call.scope.task(id)).await?;
-    let snapshot = &follower.snapshot;
+async fn paused_task(
+    call: &Call,
+    id: &str,
+    context_id: Option<&str>,
+) -> Result<(Arc<Snapshot>, Cursor), ProtocolError> {
+    let opened = Cursor::open_shared(call.core.store.clone(), &call.scope.task(id), Load::default()).await;
+    let (snapshot, cursor) = opened.map_err(store_failure)?.ok_or_else(not_found)?;
     let state = snapshot.task.status.state;
     if !snapshot.is_visible() {
         Err(not_found())
@@ -144,7 +152,7 @@ async fn paused_task(call: &Call, id: &str, context_id: Option<&str>) -> Result<
     } else if snapshot.is_undecided() || !state.is_paused() {
         Err(unsupported("the task is being worked on and takes a message only when it pauses"))
     } else {
-        Ok(follower)
+        Ok((snapshot, cursor))
     }
 }
 
@@ -152,7 +160,7 @@ async fn paused_task(call: &Call, id: &str, context_id: Option<&str>) -> Result<
 fn claim_for(
     call: &Call,
     send: SendMessage,
-    before: Snapshot,
+    before: Arc<Snapshot>,
     key: Option<IdempotencyKey>,
     audit: Option<Box<AuditEntry>>,
 ) -> Result<Claim, ProtocolError> {

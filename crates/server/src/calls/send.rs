@@ -1,6 +1,6 @@
 //! The two operations that send a message, and the shape in which each kind of client gets its reply.
 
-use a2ax_proto::{Event, Message, ProtocolError, Reply, Response, SendMessage, Version};
+use a2ax_proto::{ErrorKind, Event, Message, ProtocolError, Reply, Response, SendMessage, Version};
 use a2ax_store::Entry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -80,11 +80,13 @@ async fn deliver(
     call.body_memory = Default::default();
     let mut follower = match accepted {
         Accepted::Now(follower) => follower,
-        Accepted::Duplicate(id) | Accepted::Canceled(id) => {
-            Box::pin(Follower::open(&call.core, &call.scope.task(id))).await?
-        }
+        Accepted::Duplicate(id) | Accepted::Canceled(id) => Box::pin(Follower::open(&call.core, &call.scope.task(id)))
+            .await
+            .map_err(|error| unless_erased(error, None))?,
     };
-    follower.until(|snapshot| !snapshot.is_undecided()).await?;
+    if let Err(error) = follower.until(|snapshot| !snapshot.is_undecided()).await {
+        return Err(unless_erased(error, follower.cursor.refusal()));
+    }
     // A duplicate may find that the task has gone on to a later message, whose verdict is not its own.
     let is_latest = follower.snapshot.input.as_ref().is_some_and(|input| input.message.message_id == message_id);
     if !is_latest {
@@ -95,4 +97,14 @@ async fn deliver(
         Some(Entry::Replied(message)) => Ok((follower, Some(Box::new(message)))),
         _ => Ok((follower, None)),
     }
+}
+
+/// A refusal erases a new task's log, so a reader who is behind finds no task. Only the server that
+/// wrote the refusal knows what it was.
+fn unless_erased(error: ProtocolError, refusal: Option<ProtocolError>) -> ProtocolError {
+    if error.kind != ErrorKind::TaskNotFound {
+        return error;
+    }
+    let why = "the message was refused, or its task is no longer kept; send it again";
+    refusal.unwrap_or_else(|| ProtocolError::new(ErrorKind::Unavailable, why))
 }

@@ -30,7 +30,7 @@ pub struct Decided {
 
 impl Decided {
     /// Its key in the message's metadata.
-    pub const KEY: &str = "urn:a2ax:decided";
+    pub const KEY: &str = a2ax_store::Input::DECIDED;
 
     /// The decision that a message of a stored task carries out, if any.
     pub fn of(message: &Message) -> Option<Self> {

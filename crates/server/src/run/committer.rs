@@ -9,7 +9,9 @@ use a2ax_proto::{
     TaskState, Timestamp,
     approval::{AuditEntry, Verdict},
 };
-use a2ax_store::{Append, Appended, Dedupe, Entry, Error, Expect, IdempotencyKey, Lease, LogNotifier, Seq, TaskKey};
+use a2ax_store::{
+    Append, Appended, Dedupe, Entry, Eraser, Error, Expect, IdempotencyKey, Lease, LogNotifier, Seq, TaskKey,
+};
 
 use super::{
     phase::RunPhase,
@@ -51,6 +53,7 @@ pub(super) struct Committer {
     pub notifier: LogNotifier,
     /// Forgotten if the agent refuses the message, so that it can be sent again.
     pub idempotency_key: Option<IdempotencyKey>,
+    pub eraser: Eraser,
 }
 
 impl Committer {
@@ -92,6 +95,8 @@ impl Committer {
         let lease = if batch.phase == RunPhase::Ended { Lease::Release } else { Lease::Hold };
         let mut append = Append::new(self.key.clone(), Expect::At(self.seq), batch.entries, lease);
         append.audit = batch.audit;
+        append.conversation = batch.conversation;
+        append.erase = self.eraser.follow(self.seq, &append.entries);
         if let Some(Entry::Refused(_)) = append.entries.last() {
             append.dedupe = self.idempotency_key.map(Dedupe::Forget);
         }

@@ -6,7 +6,7 @@ use a2ax_proto::{
     Timestamp,
     approval::{Approval, AuditEntry, Verdict},
 };
-use a2ax_store::{Dedupe, Entry, LogNotifier, Seq};
+use a2ax_store::{Dedupe, Entry, Eraser, LogNotifier, Seq};
 use futures_util::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 
@@ -56,20 +56,21 @@ impl AcceptedRun {
             Some(Dedupe::Remember(key)) => Some(key),
             _ => None,
         };
+        let mut eraser = Eraser::after(&before);
+        eraser.follow(before.seq, &append.entries);
         let run = Run(Box::new(RunInner {
             key: append.task.clone(),
             caller,
             input,
-            writer: Arc::new(RunWriter::new(&core, &append.task.scope.caller, &before.task, phase, task_bytes)),
-            before: before.task,
-            checkpoint: before.checkpoint,
+            writer: Arc::new(RunWriter::new(&core, &append.task.scope.caller, &before, phase, task_bytes)),
+            before,
             origin,
             is_guarded: hosted.host.rules.as_ref().is_some_and(|rules| rules.guards_contexts()),
             store: core.store.clone(),
             memory,
             relayed_artifacts: Default::default(),
         }));
-        Self { run, committer: Committer { core, hosted, key: append.task, seq, notifier, idempotency_key } }
+        Self { run, committer: Committer { core, hosted, key: append.task, seq, notifier, idempotency_key, eraser } }
     }
 
     /// Runs the agent and commits what it writes. The future ends when both are done.

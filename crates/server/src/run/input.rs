@@ -17,20 +17,31 @@ pub(super) fn take(run: &mut RunInner) -> Held<Arc<Input>> {
         extensions: run.input.extensions.clone(),
         ..Input::default()
     };
-    for message in run.before.history.iter_mut().filter(|message| message.role == Role::User) {
-        if let Some(smaller) = without_content(message) {
-            *message = smaller;
+    // The snapshot may be shared with the store's cache, so it is copied only if that frees something.
+    let has_large_input = run.before.input.as_ref().is_some_and(|input| is_large(&input.message));
+    if has_large_input || run.before.task.history.iter().any(|message| message.role == Role::User && is_large(message))
+    {
+        let before = Arc::make_mut(&mut run.before);
+        before.input = None;
+        for message in before.task.history.iter_mut().filter(|message| message.role == Role::User) {
+            if let Some(smaller) = without_content(message) {
+                *message = smaller;
+            }
         }
     }
-    let checkpoint_bytes = run.checkpoint.as_ref().map_or(0, |state| state.as_str().len());
-    let kept_bytes = kept.message.size() + run.before.size() + checkpoint_bytes;
+    let checkpoint_bytes = run.before.checkpoint.as_ref().map_or(0, |state| state.as_str().len());
+    let kept_bytes = kept.message.size() + run.before.task.size() + checkpoint_bytes;
     let memory = run.memory.split_off(if kept_bytes > SMALL_INPUT_BYTES { kept_bytes } else { 0 });
     Held { value: mem::replace(&mut run.input, Arc::new(kept)), memory }
 }
 
+fn is_large(message: &Message) -> bool {
+    message.size() > SMALL_INPUT_BYTES / 16
+}
+
 /// A large message's ids and a2ax's own marks. `None` for a small one.
 fn without_content(message: &Message) -> Option<Message> {
-    if message.size() <= SMALL_INPUT_BYTES / 16 {
+    if !is_large(message) {
         return None;
     }
     let marks = message.metadata.iter().filter(|(key, _)| key.starts_with("urn:a2ax:"));

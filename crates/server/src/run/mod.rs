@@ -86,14 +86,13 @@ struct RunInner {
     key: TaskKey,
     caller: Arc<Principal>,
     input: Arc<Input>,
-    before: Task,
-    checkpoint: Option<Json>,
+    before: Arc<Snapshot>,
     origin: Origin,
     /// Whether the host's rules refuse some answers to this agent's questions.
     is_guarded: bool,
     store: Arc<dyn Store>,
     writer: Arc<RunWriter>,
-    /// Covers `input`, `before` and `checkpoint`.
+    /// Covers `input` and `before`.
     memory: Reservation,
     /// The ids of the artifacts that [`Run::relay`] has begun in this run.
     relayed_artifacts: Mutex<HashSet<String>>,
@@ -155,12 +154,12 @@ impl Run {
     /// The task as it stood when this run began: empty for a new one, and with all that was
     /// committed for a resumed one.
     pub fn task(&self) -> &Task {
-        &self.0.before
+        &self.0.before.task
     }
 
     /// The task's messages before this one, oldest first, ending with the question that it answers.
     pub fn history(&self) -> impl Iterator<Item = &Message> {
-        let task = &self.0.before;
+        let task = &self.0.before.task;
         let mut end = usize::MAX;
         if self.is_resumed() {
             // The history may hold this run's own message already, and what the agent said after it.
@@ -199,7 +198,7 @@ impl Run {
     /// two of them can have the same one; they never have the same key.
     pub fn context_key(&self) -> String {
         let mut hash = Hasher::of(&self.0.key.scope);
-        hash.text(&self.0.before.context_id);
+        hash.text(&self.0.before.task.context_id);
         format!("{:032x}", u128::from_be_bytes(hash.finish()))
     }
 
@@ -215,7 +214,7 @@ impl Run {
 
     async fn other_exchanges(&self, limit: usize, artifacts: Artifacts) -> Result<Vec<Snapshot>, AgentError> {
         let query = Query {
-            context_id: Some(self.0.before.context_id.clone()),
+            context_id: Some(self.0.before.task.context_id.clone()),
             hidden: true,
             counted: false,
             artifacts: artifacts == Artifacts::Read,
@@ -224,7 +223,7 @@ impl Run {
             ..Query::default()
         };
         let found = self.0.store.list(&self.0.key.scope, query).await?.tasks.into_iter();
-        Ok(found.filter(|other| other.task.id != self.0.before.id).take(limit).collect())
+        Ok(found.filter(|other| other.task.id != self.0.before.task.id).take(limit).collect())
     }
 
     /// Resolves when the run should stop. It then has five seconds to clean up before it is
@@ -280,10 +279,11 @@ impl Run {
 
     /// What the task's earlier runs last gave to [`Run::save`].
     pub fn checkpoint(&self) -> Option<&Json> {
-        self.0.checkpoint.as_ref()
+        self.0.before.checkpoint.as_ref()
     }
 
-    /// Stores private state for the task's later runs, and waits until it is durable.
+    /// Stores private state for the task's later runs, in place of what was saved before, and waits until
+    /// it is durable.
     pub async fn save(&self, state: impl Into<Json>) -> Result<(), Stopped> {
         self.0.writer.write(Entry::Checkpoint(state.into())).await?;
         self.flush().await
@@ -322,7 +322,7 @@ impl Run {
     fn relay_artifact(&self, mut update: ArtifactUpdate) -> impl Future<Output = Result<(), Stopped>> {
         // Strict clients drop a chunk that appends to nothing.
         let id = &update.artifact.artifact_id;
-        if self.0.before.artifacts.by_id(id).is_none() && self.0.relayed_artifacts.lock().insert(id.clone()) {
+        if self.0.before.task.artifacts.by_id(id).is_none() && self.0.relayed_artifacts.lock().insert(id.clone()) {
             update.append = false;
         }
         self.0.writer.write(Entry::Artifact(update))

@@ -1,7 +1,8 @@
 //! What an agent that relays another, such as a hub's forwarder, needs from a [`Run`] beyond what
 //! other agents do.
 
-use a2ax_store::Snapshot;
+use a2ax_proto::Json;
+use a2ax_store::{ConversationUpdate, Snapshot};
 
 use super::{Artifacts, Origin, Run, phase::RunPhase};
 use crate::AgentError;
@@ -29,6 +30,12 @@ pub trait RelayRun: sealed::Sealed {
 
     /// Like [`Run::conversation`], but without reading artifacts.
     fn conversation_outline(&self, limit: usize) -> impl Future<Output = Result<Vec<Snapshot>, AgentError>> + Send;
+
+    /// What a run in this context last [noted](RelayRun::note_conversation). It outlives that run's task.
+    fn conversation_record(&self) -> impl Future<Output = Result<Option<Json>, AgentError>> + Send;
+
+    /// Updates the context's record, in the commit of the run's next write.
+    fn note_conversation(&self, update: ConversationUpdate);
 
     /// Whether the run was stopped because the server failed its task, as for a limit. That is not so
     /// after a cancel, an answer or a takeover.
@@ -60,6 +67,15 @@ impl RelayRun for Run {
 
     fn conversation_outline(&self, limit: usize) -> impl Future<Output = Result<Vec<Snapshot>, AgentError>> + Send {
         self.other_exchanges(limit, Artifacts::Skip)
+    }
+
+    async fn conversation_record(&self) -> Result<Option<Json>, AgentError> {
+        let record = self.0.store.conversation(&self.0.key.scope, &self.task().context_id).await?;
+        Ok(record.and_then(|record| record.state))
+    }
+
+    fn note_conversation(&self, update: ConversationUpdate) {
+        self.0.writer.note_conversation(update);
     }
 
     fn note_undelivered(&self, how: Undelivered) {

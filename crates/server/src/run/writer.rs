@@ -5,10 +5,8 @@
 
 use std::{mem, pin::pin, sync::Arc, time::Duration};
 
-use a2ax_proto::{
-    Artifact, ArtifactUpdate, Message, Part, Role, Task, TaskState, Timestamp, approval::AuditEntry, new_id,
-};
-use a2ax_store::Entry;
+use a2ax_proto::{Artifact, ArtifactUpdate, Message, Part, Role, TaskState, Timestamp, approval::AuditEntry, new_id};
+use a2ax_store::{ConversationUpdate, Entry, Snapshot, freed_when_superseded};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
@@ -44,6 +42,10 @@ struct State {
     /// Counts the large entries of the queue.
     memory: Vec<Reservation>,
     task_bytes: usize,
+    /// How many of those the next checkpoint gives back.
+    checkpoint_bytes: usize,
+    /// Is committed with the next entries.
+    conversation: Option<ConversationUpdate>,
     /// Whether the committer has taken entries that are not committed yet.
     is_committing: bool,
     /// Goes into the audit with the entries that are queued.
@@ -63,6 +65,7 @@ struct State {
 pub(super) struct Batch {
     pub entries: Vec<Entry>,
     pub audit: Option<Box<AuditEntry>>,
+    pub conversation: Option<ConversationUpdate>,
     /// The run's phase after these entries.
     pub phase: RunPhase,
     _memory: Vec<Reservation>,
@@ -115,13 +118,15 @@ fn stamp_message(message: &mut Message, task_id: Option<&str>, context_id: &str)
 
 impl RunWriter {
     /// A writer for a run that begins in `phase`, on a task whose log holds `task_bytes` so far.
-    pub fn new(core: &Core, caller: &Arc<str>, task: &Task, phase: RunPhase, task_bytes: usize) -> Self {
+    pub fn new(core: &Core, caller: &Arc<str>, before: &Snapshot, phase: RunPhase, task_bytes: usize) -> Self {
         let state = State {
             phase,
             queue: Vec::new(),
             queued_bytes: 0,
             memory: Vec::new(),
             task_bytes,
+            checkpoint_bytes: before.checkpoint.as_ref().map_or(0, freed_when_superseded),
+            conversation: None,
             is_committing: false,
             audit: None,
             audit_when_taken: None,
@@ -131,8 +136,8 @@ impl RunWriter {
             critical_sections: 0,
         };
         Self {
-            task_id: task.id.clone(),
-            context_id: task.context_id.clone(),
+            task_id: before.task.id.clone(),
+            context_id: before.task.context_id.clone(),
             max_event_bytes: core.limits.event_bytes,
             max_task_bytes: core.limits.task_bytes,
             output: core.quotas.output.clone(),
@@ -154,6 +159,10 @@ impl RunWriter {
     /// Has this entry committed when the agent takes its answer, and never if it refuses it.
     pub fn audit_when_taken(&self, entry: AuditEntry) {
         self.state.lock().audit_when_taken = Some(Box::new(entry));
+    }
+
+    pub fn note_conversation(&self, update: ConversationUpdate) {
+        self.state.lock().conversation = Some(update);
     }
 
     pub fn note_undelivered(&self, how: Undelivered) {
@@ -194,6 +203,9 @@ impl RunWriter {
     /// Queues an agent's entry, and says how many bytes are queued now.
     fn queue(&self, state: &mut State, entry: Entry) -> Result<usize, Stopped> {
         let (phase, prefix) = state.phase.after_write(Write::of(&entry))?;
+        if let Entry::Checkpoint(checkpoint) = &entry {
+            state.task_bytes -= mem::replace(&mut state.checkpoint_bytes, freed_when_superseded(checkpoint));
+        }
         self.enforce_limits(state, &entry)?;
         match prefix {
             Some(Prefix::WorkingStatus) => self.push(state, Entry::Status(status(TaskState::Working, None))),
@@ -301,8 +313,9 @@ impl RunWriter {
                 if state.is_committing || state.phase.is_over() {
                     state.queued_bytes = 0;
                     let entries = mem::take(&mut state.queue);
+                    let conversation = state.conversation.take();
                     let _memory = mem::take(&mut state.memory);
-                    return Batch { entries, audit: state.audit.take(), phase: state.phase, _memory };
+                    return Batch { entries, audit: state.audit.take(), conversation, phase: state.phase, _memory };
                 }
             }
             self.filled.notified().await;

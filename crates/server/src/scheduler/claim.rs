@@ -20,7 +20,7 @@ pub(crate) struct Claim {
     /// The message to work on.
     pub input: Arc<Input>,
     /// The task without the entries of `append`.
-    pub before: Snapshot,
+    pub before: Arc<Snapshot>,
     pub origin: Origin,
     /// Takes the lease. It holds the caller's message, or the entry that marks a takeover.
     pub append: Append,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use a2ax_proto::{TaskState, Timestamp, approval::Verdict};
-use a2ax_store::{Append, Appended, Entry, Error, Expect, Lease, Seq, Snapshot, TaskKey};
+use a2ax_store::{Append, Appended, Entry, Error, Expect, Lease, Load, Seq, Snapshot, TaskKey};
 use futures_util::{StreamExt, stream};
 
 use super::{Claim, launch};
@@ -33,7 +33,7 @@ pub(crate) async fn adopt_abandoned(core: &Arc<Core>) -> Result<(), Error> {
 }
 
 async fn adopt(core: Arc<Core>, key: TaskKey, seq: Seq) -> Result<bool, Error> {
-    let Some(before) = core.store.load(&key).await? else { return Ok(false) };
+    let Some(before) = core.store.load_shared(&key, Load::default()).await? else { return Ok(false) };
     take_over(&core, key, seq, before).await
 }
 
@@ -43,14 +43,14 @@ pub(crate) async fn resume_paused(core: &Arc<Core>, key: &TaskKey) -> Result<boo
     if !agent_resumes || !core.lifecycle.is_ready() {
         return Ok(false);
     }
-    match core.store.load(key).await? {
+    match core.store.load_shared(key, Load::default()).await? {
         Some(before) if before.is_at_rest() => take_over(core, key.clone(), before.seq, before).await,
         _ => Ok(false),
     }
 }
 
 /// Resumes or settles a task whose log ends at entry `seq`. False if someone else wrote to it first.
-async fn take_over(core: &Arc<Core>, key: TaskKey, seq: Seq, before: Snapshot) -> Result<bool, Error> {
+async fn take_over(core: &Arc<Core>, key: TaskKey, seq: Seq, before: Arc<Snapshot>) -> Result<bool, Error> {
     let append = |entry, lease| Append::new(key.clone(), Expect::At(seq), [entry], lease);
     let appended = match (core.agents.get(&key.scope.agent), before.input.clone()) {
         (Some(hosted), Some(input)) if hosted.options.resumes => {

@@ -80,7 +80,7 @@ impl State {
         let Some(record) = self.records.remove(key) else { return };
         let cursor = PageCursor::of(key, record.head.updated);
         self.bytes -= record.bytes;
-        self.index.remove(&key.scope, &cursor);
+        self.index.remove(key, &record);
         self.eviction.awaiting_push.remove(&cursor);
         for digest in &record.digests {
             // After its window, a request may have been made again and taken by another task.

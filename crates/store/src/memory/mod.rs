@@ -1,6 +1,7 @@
 //! The backend that keeps everything in the process's memory.
 
 mod audit_log;
+mod conversations;
 mod eviction;
 mod leases;
 mod push_queue;
@@ -14,7 +15,7 @@ use std::{future::ready, sync::Arc};
 use parking_lot::Mutex;
 
 use self::state::State;
-use crate::{ChangeFeed, Changes, Error, StoreFuture, notifier::LogNotifiers, store::Sealed};
+use crate::{ChangeFeed, Changes, Error, StoreFuture, load::FoldCache, notifier::LogNotifiers, store::Sealed};
 
 /// Keeps tasks in memory, within bounds. Clones share the same tasks.
 ///
@@ -49,6 +50,7 @@ pub struct Memory {
     state: Arc<Mutex<State>>,
     /// The same registry as the state's, so that subscribing does not take the state's lock.
     notifiers: LogNotifiers,
+    folds: FoldCache,
 }
 
 impl Memory {
@@ -61,7 +63,7 @@ impl Memory {
     pub fn with_bounds(finished_tasks: usize, bytes: usize) -> Self {
         let notifiers = LogNotifiers::default();
         let state = State::new(finished_tasks, bytes, notifiers.clone());
-        Self { state: Arc::new(Mutex::new(state)), notifiers }
+        Self { state: Arc::new(Mutex::new(state)), notifiers, folds: FoldCache::default() }
     }
 
     /// Runs `act` at once, under the lock.

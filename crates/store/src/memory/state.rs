@@ -6,11 +6,12 @@ use a2ax_proto::{Timestamp, approval::RecentAudit};
 use foldhash::{HashMap, HashSet};
 
 use super::{
+    conversations::Conversations,
     eviction::Eviction,
     push_queue::{DueQueue, StoredWebhook},
     task_index::Index,
 };
-use crate::{Batch, Snapshot, TaskKey, head::TaskHead, notifier::LogNotifiers, snapshot::Artifacts};
+use crate::{Batch, Entry, Seq, Snapshot, TaskKey, head::TaskHead, notifier::LogNotifiers, snapshot::Artifacts};
 
 pub(super) struct State {
     pub records: HashMap<TaskKey, Record>,
@@ -19,6 +20,7 @@ pub(super) struct State {
     /// The tasks whose lease is abandoned.
     pub abandoned: HashSet<TaskKey>,
     pub index: Index,
+    pub conversations: Conversations,
     pub due: DueQueue,
     pub audit: RecentAudit,
     pub eviction: Eviction,
@@ -53,6 +55,7 @@ impl State {
             idempotency_keys: HashMap::default(),
             abandoned: HashSet::default(),
             index: Index::default(),
+            conversations: Conversations::new(max_finished),
             due: DueQueue::default(),
             audit: RecentAudit::default(),
             eviction: Eviction::new(max_finished, max_bytes),
@@ -77,6 +80,21 @@ impl Record {
             digests: Vec::new(),
             bytes: 0,
         }
+    }
+
+    /// The batches that hold the entries after this one.
+    pub fn batches_after(&self, seq: Seq) -> &[Batch] {
+        &self.batches[self.batches.partition_point(|batch| batch.end() <= seq)..]
+    }
+
+    /// Puts a stub in the place of an entry.
+    pub fn replace(&mut self, seq: Seq, stub: Entry) {
+        let index = self.batches.partition_point(|batch| batch.end() < seq);
+        let Some(batch) = self.batches.get_mut(index) else { return };
+        let Some(erased) = batch.get(seq) else { return };
+        self.bytes = self.bytes + stub.size() - erased.size();
+        let entries = (batch.after + 1..).zip(batch.entries.iter());
+        batch.entries = entries.map(|(number, entry)| if number == seq { &stub } else { entry }).cloned().collect();
     }
 
     pub fn is_visible(&self) -> bool {

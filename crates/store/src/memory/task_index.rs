@@ -1,6 +1,11 @@
 //! [`TaskIndex`] in memory.
 
-use std::{collections::BTreeMap, future::ready, ops::Bound, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    future::ready,
+    ops::Bound,
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 
@@ -9,21 +14,23 @@ use super::{
     state::{LogCopy, Record, State},
 };
 use crate::{
-    IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, StoreFuture, TaskGroup, TaskIndex, TaskKey,
+    Conversation, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, StoreFuture, TaskGroup,
+    TaskIndex, TaskKey,
     head::{HeadState, TaskHead},
+    page::{FEW_TASKS, PausedList},
 };
 
 /// The tasks in the order of their times.
 #[derive(Default)]
 pub(super) struct Index {
-    by_scope: HashMap<Scope, BTreeMap<PageCursor, Listed>>,
-    paused: BTreeMap<PageCursor, Scope>,
+    by_scope: HashMap<Scope, ScopeIndex>,
+    paused: HashMap<PausedList, BTreeMap<PageCursor, Scope>>,
 }
 
-/// What a listing filters by.
-struct Listed {
-    context_id: Arc<str>,
-    state: HeadState,
+#[derive(Default)]
+struct ScopeIndex {
+    by_state: HashMap<HeadState, BTreeSet<PageCursor>>,
+    by_context: BTreeMap<(Arc<str>, PageCursor), HeadState>,
 }
 
 impl Index {
@@ -33,38 +40,103 @@ impl Index {
         if before.is_some_and(|before| before.state == head.state && before.updated == head.updated) {
             return;
         }
-        let list = self.by_scope.entry(key.scope.clone()).or_default();
-        if let Some(before) = before {
-            let cursor = PageCursor::of(key, before.updated);
-            list.remove(&cursor);
-            self.paused.remove(&cursor);
-        }
         let cursor = PageCursor::of(key, head.updated);
-        if head.state.is_paused() {
-            self.paused.insert(cursor.clone(), key.scope.clone());
+        let scope = self.by_scope.entry(key.scope.clone()).or_default();
+        if let Some(before) = before {
+            scope.remove(&record.context_id, before.state, PageCursor::of(key, before.updated));
         }
-        list.insert(cursor, Listed { context_id: record.context_id.clone(), state: head.state });
+        scope.by_state.entry(head.state).or_default().insert(cursor.clone());
+        scope.by_context.insert((record.context_id.clone(), cursor.clone()), head.state);
+        if let Some(before) = before {
+            self.remove_pause(key, before);
+        }
+        for list in PausedList::holding(&key.scope, head.state) {
+            self.paused.entry(list).or_default().insert(cursor.clone(), key.scope.clone());
+        }
     }
 
-    pub fn remove(&mut self, scope: &Scope, cursor: &PageCursor) {
-        self.paused.remove(cursor);
-        if let Some(list) = self.by_scope.get_mut(scope) {
-            list.remove(cursor);
-            if list.is_empty() {
-                self.by_scope.remove(scope);
+    pub fn remove(&mut self, key: &TaskKey, record: &Record) {
+        self.remove_pause(key, record.head);
+        if let Some(scope) = self.by_scope.get_mut(&key.scope) {
+            scope.remove(&record.context_id, record.head.state, PageCursor::of(key, record.head.updated));
+            if scope.by_context.is_empty() {
+                self.by_scope.remove(&key.scope);
+            }
+        }
+    }
+
+    fn remove_pause(&mut self, key: &TaskKey, head: TaskHead) {
+        for list in PausedList::holding(&key.scope, head.state) {
+            let Some(tasks) = self.paused.get_mut(&list) else { continue };
+            tasks.remove(&PageCursor::of(key, head.updated));
+            if tasks.is_empty() {
+                self.paused.remove(&list);
             }
         }
     }
 }
 
-impl Listed {
-    fn matches(&self, query: &Query) -> bool {
-        let state_matches = match self.state {
-            HeadState::Hidden => query.matches_hidden(),
-            HeadState::Visible(state) => query.state.is_none_or(|wanted| wanted == state),
-        };
-        state_matches && query.context_id.as_deref().is_none_or(|wanted| wanted == &*self.context_id)
+impl ScopeIndex {
+    fn remove(&mut self, context_id: &Arc<str>, state: HeadState, cursor: PageCursor) {
+        if let Some(group) = self.by_state.get_mut(&state) {
+            group.remove(&cursor);
+        }
+        self.by_context.remove(&(context_id.clone(), cursor));
     }
+
+    /// A context's tasks that come after a cursor, newest first.
+    fn in_context(&self, id: &str, after: Option<&PageCursor>) -> impl Iterator<Item = (&PageCursor, HeadState)> {
+        let id = Arc::<str>::from(id);
+        let end = after.cloned().unwrap_or_else(|| first_at(i64::MAX));
+        let tasks = self.by_context.range((id.clone(), first_at(i64::MIN))..(id, end));
+        tasks.rev().map(|((_, cursor), state)| (cursor, *state))
+    }
+
+    /// How many tasks match.
+    fn count(&self, query: &Query) -> usize {
+        let oldest = first_at(query.since_microsecond());
+        if let Some(id) = &query.context_id {
+            let recent = self.in_context(id, None).take_while(|(cursor, _)| **cursor >= oldest);
+            return recent.filter(|(_, state)| query.matches_state(*state)).count();
+        }
+        let mut total = 0;
+        for (_, group) in self.by_state.iter().filter(|(state, _)| query.matches_state(**state)) {
+            let older = group.range(..&oldest).take(FEW_TASKS).count();
+            total += if older < FEW_TASKS { group.len() - older } else { group.range(&oldest..).count() };
+        }
+        total
+    }
+
+    /// One more of the matching tasks than the page can hold.
+    fn page(&self, query: &Query) -> Vec<&PageCursor> {
+        let limit = query.limit.saturating_add(1);
+        let since = query.since_microsecond();
+        let after = query.after.as_ref();
+        let mut page = Vec::new();
+        if let Some(id) = &query.context_id {
+            let recent = self.in_context(id, after).take_while(|(cursor, _)| cursor.updated >= since);
+            page.extend(recent.filter(|(_, state)| query.matches_state(*state)).map(|(cursor, _)| cursor).take(limit));
+            return page;
+        }
+        for (_, group) in self.by_state.iter().filter(|(state, _)| query.matches_state(**state)) {
+            page.extend(newest_first(group, after).take_while(|cursor| cursor.updated >= since).take(limit));
+        }
+        page.sort_by(|one, other| other.cmp(one));
+        page.truncate(limit);
+        page
+    }
+}
+
+/// The place before every task with this time.
+fn first_at(updated: i64) -> PageCursor {
+    PageCursor { updated, id: Arc::default() }
+}
+
+fn newest_first<'a>(
+    group: &'a BTreeSet<PageCursor>,
+    after: Option<&PageCursor>,
+) -> impl Iterator<Item = &'a PageCursor> {
+    group.range((Bound::Unbounded, after.map_or(Bound::Unbounded, Bound::Excluded))).rev()
 }
 
 impl TaskIndex for Memory {
@@ -78,6 +150,10 @@ impl TaskIndex for Memory {
         Box::pin(ready(query.fill(matches, |log| Ok(Some(log.fold(query.wanted_artifacts()))))))
     }
 
+    fn pauses(&self, query: PausedQuery) -> StoreFuture<'_, Vec<IndexedTask>> {
+        self.with(|state| Ok(state.pauses(&query, query.limit)))
+    }
+
     fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(TaskGroup, u64)>> {
         self.with(|state| Ok(state.count_by_state(caller.as_deref())))
     }
@@ -88,7 +164,9 @@ impl TaskIndex for Memory {
         after: Option<PageCursor>,
         limit: usize,
     ) -> StoreFuture<'_, Vec<IndexedTask>> {
-        self.with(|state| Ok(state.list_summaries(groups, after.as_ref(), limit)))
+        self.with(|state| {
+            IndexedTask::newest_of(&groups, limit, |group, limit| Ok(state.newest_in(group, after.as_ref(), limit)))
+        })
     }
 
     fn find(&self, agent: Arc<str>, id: Arc<str>) -> StoreFuture<'_, Option<TaskKey>> {
@@ -97,66 +175,77 @@ impl TaskIndex for Memory {
             Ok(scopes.map(|scope| scope.task(id.clone())).find(|key| state.records.contains_key(key)))
         })
     }
+
+    fn conversation<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, Option<Conversation>> {
+        self.with(|state| Ok(state.conversations.get(scope, context_id).cloned()))
+    }
+
+    fn has_context<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, bool> {
+        self.with(|state| {
+            let index = state.index.by_scope.get(scope);
+            let has_tasks = index.is_some_and(|index| index.in_context(context_id, None).next().is_some());
+            Ok(has_tasks || state.conversations.get(scope, context_id).is_some())
+        })
+    }
 }
 
 impl State {
     /// How many tasks match, and one more of them than the page can hold.
     fn list(&self, scope: &Scope, query: &Query) -> (u64, Vec<(PageCursor, LogCopy)>) {
-        let Some(list) = self.index.by_scope.get(scope) else { return (0, Vec::new()) };
-        let oldest = PageCursor { updated: query.since_microsecond(), id: "".into() };
-        let matches = list.range(oldest..).rev().filter(|(_, listed)| listed.matches(query)).map(|(cursor, _)| cursor);
-        let total = if query.counted { matches.clone().count() as u64 } else { 0 };
-        let page = matches
-            .skip_while(|cursor| query.after.as_ref().is_some_and(|after| *cursor >= after))
-            .take(query.limit.saturating_add(1))
-            .filter_map(|cursor| Some((cursor.clone(), self.copy_log(&scope.task(cursor.id.clone()))?)));
-        (total, page.collect())
+        let Some(index) = self.index.by_scope.get(scope) else { return (0, Vec::new()) };
+        let total = if query.counted { index.count(query) as u64 } else { 0 };
+        let with_log = |cursor: &PageCursor| Some((cursor.clone(), self.copy_log(&scope.task(cursor.id.clone()))?));
+        (total, index.page(query).into_iter().filter_map(with_log).collect())
     }
 
     /// One more of the matching tasks than the page can hold.
     fn paused(&self, query: &PausedQuery) -> Vec<(i64, TaskKey, LogCopy)> {
+        let with_log = |task: IndexedTask| {
+            let log = self.copy_log(&task.key)?;
+            Some((task.updated, task.key, log))
+        };
+        self.pauses(query, query.limit.saturating_add(1)).into_iter().filter_map(with_log).collect()
+    }
+
+    fn pauses(&self, query: &PausedQuery, limit: usize) -> Vec<IndexedTask> {
+        let Some(list) = self.index.paused.get(&query.list()) else { return Vec::new() };
         let from = query.from.as_ref().map_or(Bound::Unbounded, Bound::Included);
-        let matches = self.index.paused.range((from, Bound::Unbounded)).filter(|(_, scope)| {
-            query.agent.as_ref().is_none_or(|agent| *agent == scope.agent)
-                && query.caller.as_ref().is_none_or(|caller| *caller == scope.caller)
-        });
-        let with_logs = matches.filter_map(|(cursor, scope)| {
-            let key = scope.task(cursor.id.clone());
-            let log = self.copy_log(&key)?;
-            Some((cursor.updated, key, log))
-        });
-        with_logs.take(query.limit.saturating_add(1)).collect()
+        list.range((from, Bound::Unbounded))
+            .filter(|(_, scope)| query.agent.as_ref().is_none_or(|agent| *agent == scope.agent))
+            .filter_map(|(cursor, scope)| self.indexed(scope, cursor))
+            .filter(|task| query.state.is_none_or(|state| state == task.state))
+            .take(limit)
+            .collect()
     }
 
     fn count_by_state(&self, caller: Option<&str>) -> Vec<(TaskGroup, u64)> {
         let mut groups = Vec::new();
-        for (scope, list) in &self.index.by_scope {
+        for (scope, index) in &self.index.by_scope {
             if caller.is_some_and(|caller| caller != &*scope.caller) {
                 continue;
             }
-            let mut counts = HashMap::default();
-            for state in list.values().filter_map(|listed| listed.state.visible()) {
-                *counts.entry(state).or_default() += 1;
+            for (state, tasks) in &index.by_state {
+                if let Some(state) = state.visible()
+                    && !tasks.is_empty()
+                {
+                    groups.push((TaskGroup { scope: scope.clone(), state }, tasks.len() as u64));
+                }
             }
-            groups.extend(counts.into_iter().map(|(state, count)| (TaskGroup { scope: scope.clone(), state }, count)));
         }
         groups
     }
 
-    fn list_summaries(&self, groups: Vec<TaskGroup>, after: Option<&PageCursor>, limit: usize) -> Vec<IndexedTask> {
-        let older = (Bound::Unbounded, after.map_or(Bound::Unbounded, Bound::Excluded));
-        let mut tasks = Vec::new();
-        for TaskGroup { scope, state } in groups {
-            let Some(list) = self.index.by_scope.get(&scope) else { continue };
-            let in_group = list.range(older).rev().filter(|(_, listed)| listed.state == HeadState::Visible(state));
-            for (cursor, _) in in_group.take(limit) {
-                let key = scope.task(cursor.id.clone());
-                if let Some(record) = self.records.get(&key) {
-                    tasks.push(IndexedTask { key, state, updated: cursor.updated, seq: record.head.seq });
-                }
-            }
-            IndexedTask::keep_newest(&mut tasks, limit);
-        }
-        tasks
+    fn newest_in(&self, group: &TaskGroup, after: Option<&PageCursor>, limit: usize) -> Vec<IndexedTask> {
+        let index = self.index.by_scope.get(&group.scope);
+        let Some(tasks) = index.and_then(|index| index.by_state.get(&HeadState::Visible(group.state))) else {
+            return Vec::new();
+        };
+        newest_first(tasks, after).take(limit).filter_map(|cursor| self.indexed(&group.scope, cursor)).collect()
+    }
+
+    fn indexed(&self, scope: &Scope, cursor: &PageCursor) -> Option<IndexedTask> {
+        let key = scope.task(cursor.id.clone());
+        let head = self.records.get(&key)?.head;
+        Some(IndexedTask { key, state: head.state.visible()?, updated: head.updated, seq: head.seq })
     }
 }

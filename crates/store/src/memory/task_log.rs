@@ -8,10 +8,9 @@ use super::{
     state::{Record, State},
 };
 use crate::{
-    Append, Appended, Batch, Dedupe, Entry, Error, Expect, IdempotencyKey, LogNotifier, Scope, Seq, Snapshot,
-    StoreFuture, TaskKey, TaskLog, entry_format,
+    Append, Appended, Batch, Dedupe, Entry, Erase, Error, Expect, IdempotencyKey, Load, LogNotifier, Scope, Seq,
+    Snapshot, StoreFuture, TaskKey, TaskLog, entry_format,
     head::{LeaseState, TaskHead},
-    snapshot::Artifacts,
 };
 
 /// What an entry takes in memory beyond its payload: its own size, its ids and the allocator's share.
@@ -23,20 +22,16 @@ impl TaskLog for Memory {
         if let Err(error) = entry_format::check(&append.entries) {
             return Box::pin(ready(Err(error)));
         }
+        self.notifiers.keep_refusal(&append);
         self.with(|state| state.append(append))
     }
 
-    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
-        let log = self.state.lock().copy_log(task);
-        Box::pin(ready(Ok(log.map(|log| log.fold(Artifacts::Read)))))
+    fn load_shared<'a>(&'a self, task: &'a TaskKey, load: Load) -> StoreFuture<'a, Option<Arc<Snapshot>>> {
+        Box::pin(ready(self.fold(task, load)))
     }
 
     fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
-        self.with(|state| {
-            let batches = &state.records.get(task).ok_or(Error::Gone)?.batches;
-            let next = batches.partition_point(|batch| batch.end() <= after);
-            Ok(batches.get(next).cloned())
-        })
+        self.with(|state| Ok(state.records.get(task).ok_or(Error::Gone)?.batches_after(after).first().cloned()))
     }
 
     fn watch(&self, task: &TaskKey) -> LogNotifier {
@@ -45,6 +40,27 @@ impl TaskLog for Memory {
 
     fn find_duplicate<'a>(&'a self, scope: &'a Scope, key: IdempotencyKey) -> StoreFuture<'a, Option<Arc<str>>> {
         self.with(|state| Ok(state.find_duplicate(scope, key)))
+    }
+}
+
+impl Memory {
+    fn fold(&self, task: &TaskKey, load: Load) -> Result<Option<Arc<Snapshot>>, Error> {
+        let mut fold = self.folds.begin(task, load);
+        // The batches are cheap to copy, and are folded after the lock is released.
+        let copy =
+            |record: &Record| (record.context_id.clone(), record.head.seq, record.batches_after(fold.seq()).to_vec());
+        let found = self.state.lock().records.get(task).map(copy);
+        let Some((context_id, end, batches)) = found else { return Ok(fold.not_found()) };
+        let artifacts = fold.artifacts();
+        let entries =
+            || batches.iter().flat_map(|batch| batch.entries.iter()).filter(|entry| artifacts.includes(entry));
+        if fold.room().is_some() {
+            fold.check_room(entries().map(Entry::size).sum())?;
+        }
+        for entry in entries() {
+            fold.snapshot_mut().apply(entry.clone());
+        }
+        Ok(Some(fold.finish(&context_id, end)))
     }
 }
 
@@ -91,7 +107,8 @@ impl State {
 
     /// Writes an append that has passed its checks, and takes the task's head from `before` to `head`.
     fn write(&mut self, append: Append, before: Option<TaskHead>, head: TaskHead, entries_cost: usize) -> Appended {
-        let Append { task, expect, entries, at, dedupe, webhook, audit, .. } = append;
+        let erases_log = append.erases_log();
+        let Append { task, expect, entries, at, dedupe, webhook, audit, conversation, erase, .. } = append;
         let context_id = if let Expect::New { context_id } = &expect { context_id } else { "" };
         let record = self.records.entry(task.clone()).or_insert_with(|| Record::new(head, context_id));
         let after = before.map_or(0, |before| before.seq);
@@ -100,6 +117,16 @@ impl State {
         record.batches.push(Batch { after, entries: entries.clone() });
         record.bytes += entries_cost;
         self.bytes += entries_cost;
+        for (seq, stub) in erase.iter().filter_map(Erase::replacement) {
+            self.bytes -= record.bytes;
+            record.replace(seq, stub);
+            self.bytes += record.bytes;
+        }
+        if let Some(update) = conversation
+            && !erases_log
+        {
+            self.conversations.update(&task.scope, record.context_id.clone(), &update, at);
+        }
         self.index.update(&task, before, record);
         if before.is_some_and(|before| before.lease == LeaseState::Abandoned) {
             self.abandoned.remove(&task);
@@ -126,7 +153,9 @@ impl State {
         let has_webhooks = !record.webhooks.is_empty();
 
         self.notifiers.committed(&task, head.seq, entries);
-        if head.is_finished() {
+        if erases_log {
+            self.remove(&task);
+        } else if head.is_finished() {
             self.add_finished(task);
         }
         Appended::Committed { seq: head.seq, has_webhooks }

@@ -29,11 +29,14 @@ fn select(table: Table) -> &'static str {
         Table::IdempotencyKeys => "SELECT id, at, digest FROM a2ax.repeats JOIN a2ax.tasks ON scope || name = task",
         Table::Webhooks => "SELECT id, task, cursor, failures, due, name, version, config FROM a2ax.webhooks",
         Table::Audit => "SELECT seq, json FROM a2ax.audit",
+        Table::Conversations => {
+            "SELECT updated, agent, tenant, caller, context, coalesce(state, '') FROM a2ax.conversations"
+        }
     }
 }
 
-/// Inserts many rows, given an array for each of the table's [columns](Table::columns). Tasks take
-/// one more, of their scopes' hashes. A leased task becomes an abandoned one.
+/// Inserts many rows, given an array for each of the table's [columns](Table::columns). Tasks and
+/// conversations take one more, of their scopes' hashes. A leased task becomes an abandoned one.
 fn insert(table: Table) -> String {
     match table {
         Table::Tasks => format!(
@@ -52,6 +55,10 @@ fn insert(table: Table) -> String {
                             SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8)"
             .into(),
         Table::Audit => "INSERT INTO a2ax.audit (seq, json) SELECT * FROM unnest($1, $2)".into(),
+        Table::Conversations => "INSERT INTO a2ax.conversations (updated, key, agent, tenant, caller, context, state)
+            SELECT updated, sha256(scope || context), agent, tenant, caller, context, nullif(state, '')
+            FROM unnest($1, $2, $3, $4, $5, $6, $7) AS given (updated, agent, tenant, caller, context, state, scope)"
+            .into(),
     }
 }
 
@@ -115,7 +122,9 @@ async fn write_tables(address: &Address, mut pieces: Receiver<Piece>) -> Result<
     let db = first_connection(address, &Pool::new(address, 1)?).await?;
     schema::migrate(&db).await.map_err(|error| address.cannot_use(Cause::new(error)))?;
     let must_be_empty = async || {
-        let any = db.query_typed("(SELECT FROM a2ax.tasks UNION ALL SELECT FROM a2ax.audit) LIMIT 1", &[]).await?;
+        let sql =
+            "SELECT FROM a2ax.tasks UNION ALL SELECT FROM a2ax.audit UNION ALL SELECT FROM a2ax.conversations LIMIT 1";
+        let any = db.query_typed(sql, &[]).await?;
         if any.is_empty() { Ok(()) } else { Err(address.cannot_use(Cause::new(NOT_EMPTY))) }
     };
     // Checked before the lock too, so that naming a store in use by mistake does not block its servers.
@@ -145,8 +154,8 @@ fn arrays(table: Table, rows: &[Vec<Value>]) -> Vec<Box<dyn Param + Send + '_>> 
             ColumnType::Bytes => Box::new(Vec::from_iter(values.map(blob))),
         });
     }
-    if table == Table::Tasks {
-        arrays.push(Box::new(Vec::from_iter(rows.iter().map(|row| columns::scope_hash(scope_of(row))))));
+    if matches!(table, Table::Tasks | Table::Conversations) {
+        arrays.push(Box::new(Vec::from_iter(rows.iter().map(|row| columns::scope_hash(scope_of(table, row))))));
     }
     arrays
 }

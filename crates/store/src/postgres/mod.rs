@@ -30,7 +30,7 @@ use self::{
     push_queue::Claims,
     writer::{Write, Writer},
 };
-use crate::{Cause, ChangeFeed, Changes, Error, store::Sealed};
+use crate::{Cause, ChangeFeed, Changes, Error, load::FoldCache, store::Sealed};
 
 /// Keeps tasks in the schema `a2ax` of a database. Each value is one replica: it renews its lease
 /// in the background until it is dropped, and reconnects after an outage of the database.
@@ -56,6 +56,7 @@ pub struct Postgres {
     lease: Arc<ReplicaLease>,
     feed: Arc<CommitFeed>,
     claims: Claims,
+    folds: FoldCache,
     /// Dropping it stops the background tasks.
     _background: JoinSet<()>,
 }
@@ -99,7 +100,15 @@ impl Postgres {
         background.spawn(feed.clone().poll());
         background.spawn(feed.clone().send_notifications());
         background.spawn(feed.clone().listen(address.clone(), lease.clone()));
-        Ok(Self { pool, writes, lease, feed, claims: Claims::default(), _background: background })
+        Ok(Self {
+            pool,
+            writes,
+            lease,
+            feed,
+            claims: Claims::default(),
+            folds: FoldCache::default(),
+            _background: background,
+        })
     }
 }
 

@@ -13,10 +13,12 @@ use super::{
     pool::{Pool, params},
 };
 use crate::{
-    Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Snapshot, StoreFuture, TaskGroup,
-    TaskIndex, TaskKey, rows,
+    Conversation, Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Snapshot, StoreFuture,
+    TaskGroup, TaskIndex, TaskKey,
+    page::{FEW_TASKS, PausedList},
+    rows,
     snapshot::Artifacts,
-    state_column::{self, AUTH_REQUIRED, COMPLETED, HIDDEN, INPUT_REQUIRED},
+    state_column::{self, AUTH_REQUIRED, HIDDEN, INPUT_REQUIRED},
 };
 
 impl TaskIndex for Postgres {
@@ -26,6 +28,10 @@ impl TaskIndex for Postgres {
 
     fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
         Box::pin(paused(&self.pool, query))
+    }
+
+    fn pauses(&self, query: PausedQuery) -> StoreFuture<'_, Vec<IndexedTask>> {
+        Box::pin(async move { paused_heads(&self.pool, &query, query.limit).await?.iter().map(indexed_in).collect() })
     }
 
     fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(TaskGroup, u64)>> {
@@ -49,31 +55,70 @@ impl TaskIndex for Postgres {
             rows.first().map(columns::task_in).transpose()
         })
     }
+
+    fn conversation<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, Option<Conversation>> {
+        Box::pin(async move {
+            let sql = "SELECT state, updated FROM a2ax.conversations WHERE key = sha256($1 || $2)";
+            let rows = self.pool.query(sql, params![columns::scope_key(scope), context_id.as_bytes()]).await?;
+            let Some(row) = rows.first() else { return Ok(None) };
+            Conversation::from_columns(row.try_get("state")?, row.try_get("updated")?).map(Some)
+        })
+    }
+
+    fn has_context<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, bool> {
+        Box::pin(async move {
+            // The order keeps the planner from scanning the table in the hope of an early match.
+            let sql = "SELECT FROM a2ax.conversations WHERE key = sha256($1 || $2)
+                       UNION ALL (SELECT FROM a2ax.tasks WHERE sha256(scope || context) = sha256($1 || $2)
+                                  ORDER BY updated, name LIMIT 1)
+                       LIMIT 1";
+            let rows = self.pool.query(sql, params![columns::scope_key(scope), context_id.as_bytes()]).await?;
+            Ok(!rows.is_empty())
+        })
+    }
 }
 
 /// Selects a page of heads, each with the total. If the page is empty, it gives one row that has
 /// only the total.
 fn list_sql(query: &Query) -> String {
-    let by_index = match (&query.context_id, query.state) {
-        (Some(_), _) => format_args!("sha256(scope || context) = sha256($1 || $3)"),
-        (None, None | Some(TaskState::Completed)) => format_args!("scope = $1"),
-        (None, Some(_)) => format_args!("scope || int8send(state) = $1 || int8send($4) AND state <> {COMPLETED}"),
-    };
     // Without the arithmetic, the planner would guess that few tasks match, and read them all.
-    let by_state = format_args!("coalesce(state = $4, true) AND state + $5::int > {HIDDEN}");
-    let matching = format!("FROM a2ax.tasks WHERE {by_index} AND updated >= $2 AND {by_state}");
-    let total = if !query.counted {
-        "SELECT 0::bigint".to_owned()
-    } else if query.context_id.is_none() && query.since.is_none() {
-        format!("SELECT coalesce(sum(tasks), 0)::bigint FROM a2ax.counts WHERE scope = $1 AND {by_state}")
-    } else {
-        format!("SELECT count(*) {matching}")
+    let by_state = format!("coalesce(state = $4, true) AND state + $5::int > {HIDDEN}");
+    let newest = |matching: &str| {
+        format!(
+            "SELECT id, seq, name, context, updated {matching} AND updated >= $2 AND (updated, name) < ($6, $7)
+             ORDER BY updated DESC, name DESC LIMIT (SELECT $8)"
+        )
     };
+    let (total, page) = if query.context_id.is_some() {
+        let matching = format!("FROM a2ax.tasks WHERE sha256(scope || context) = sha256($1 || $3) AND {by_state}");
+        (format!("SELECT count(*) {matching} AND updated >= $2"), newest(&matching))
+    } else {
+        let groups = format!(
+            "(SELECT state AS wanted, sum(tasks) AS kept FROM a2ax.counts WHERE scope = $1 AND {by_state}
+              GROUP BY state HAVING sum(tasks) > 0) AS groups"
+        );
+        let in_group = "FROM a2ax.tasks WHERE scope || int8send(state) = $1 || int8send(wanted)";
+        let total = match query.since {
+            None => format!("SELECT coalesce(sum(kept), 0)::bigint FROM {groups}"),
+            Some(_) => format!(
+                "SELECT coalesce(sum(CASE WHEN older < {FEW_TASKS} THEN kept - older
+                                          ELSE (SELECT count(*) {in_group} AND updated >= $2) END), 0)::bigint
+                 FROM {groups}, LATERAL (
+                     SELECT count(*) FROM (SELECT {in_group} AND updated < $2 ORDER BY updated LIMIT (SELECT {FEW_TASKS})) AS few
+                 ) AS counted (older)"
+            ),
+        };
+        let newest = newest(in_group);
+        (
+            total,
+            format!(
+                "SELECT found.* FROM {groups}, LATERAL ({newest}) AS found ORDER BY updated DESC, name DESC LIMIT $8"
+            ),
+        )
+    };
+    let total = if query.counted { &total } else { "SELECT 0::bigint" };
     format!(
-        "SELECT * FROM ({total}) AS counted (total) LEFT JOIN (
-             SELECT id, seq, name, context, updated {matching} AND (updated, name) < ($6, $7)
-             ORDER BY updated DESC, name DESC LIMIT (SELECT $8)
-         ) AS page ON true ORDER BY updated DESC, name DESC"
+        "SELECT * FROM ({total}) AS counted (total) LEFT JOIN ({page}) AS page ON true ORDER BY updated DESC, name DESC"
     )
 }
 
@@ -109,19 +154,30 @@ async fn list(pool: &Pool, scope: &Scope, mut query: Query) -> Result<Page, Erro
     query.fill(total, matches, Ok)
 }
 
-async fn paused(pool: &Pool, query: PausedQuery) -> Result<PausedPage, Error> {
+/// Up to `limit` heads of the matching tasks.
+async fn paused_heads(pool: &Pool, query: &PausedQuery, limit: usize) -> Result<Vec<Row>, Error> {
+    let is_paused = format!("state IN ({INPUT_REQUIRED}, {AUTH_REQUIRED})");
+    let by_index = match query.list() {
+        PausedList::All => is_paused,
+        PausedList::Agent(_) => format!("{is_paused} AND sha256(agent) = sha256($3)"),
+        PausedList::Caller(_) => format!("{is_paused} AND sha256(caller) = sha256($4)"),
+        PausedList::AuthRequired => format!("state + 0 = {AUTH_REQUIRED}"),
+    };
     let sql = format!(
-        "SELECT id, seq, agent, tenant, caller, name, context, updated FROM a2ax.tasks
-         WHERE state IN ({INPUT_REQUIRED}, {AUTH_REQUIRED}) AND (updated, name) >= ($1, $2)
-           AND coalesce(agent = $3, true) AND coalesce(caller = $4, true)
-         ORDER BY updated, name LIMIT $5"
+        "SELECT id, seq, agent, tenant, caller, name, context, state, updated FROM a2ax.tasks
+         WHERE {by_index} AND (updated, name) >= ($1, $2)
+           AND coalesce(agent = $3, true) AND coalesce(caller = $4, true) AND coalesce(state = $5, true)
+         ORDER BY updated, name LIMIT (SELECT $6)"
     );
     let (updated, name) = PageCursor::lower_bound(query.from.as_ref());
     let agent = query.agent.as_deref().map(str::as_bytes);
     let caller = query.caller.as_deref().map(str::as_bytes);
-    let limit = columns::signed(query.limit.saturating_add(1));
-    let heads = pool.query(&sql, params![updated, name.as_bytes(), agent, caller, limit]).await?;
+    let state = query.state.map(|state| state as i64);
+    Ok(pool.query(&sql, params![updated, name.as_bytes(), agent, caller, state, columns::signed(limit)]).await?)
+}
 
+async fn paused(pool: &Pool, query: PausedQuery) -> Result<PausedPage, Error> {
+    let heads = paused_heads(pool, &query, query.limit.saturating_add(1)).await?;
     let on_page = &heads[..query.limit.min(heads.len())];
     let mut folded = fold(pool, on_page, query.wanted_artifacts(), PausedQuery::PAGE_BYTES).await?.into_iter();
     let mut matches = Vec::new();
@@ -158,29 +214,30 @@ async fn list_summaries(
     after: Option<PageCursor>,
     limit: usize,
 ) -> Result<Vec<IndexedTask>, Error> {
-    let select = "SELECT agent, tenant, caller, name, state, updated, seq FROM a2ax.tasks";
-    let newest = "(updated, name) < ($3, $4) ORDER BY updated DESC, name DESC LIMIT $5";
-    // Each group takes one of the two branches, which have an index each.
+    let newest = "SELECT agent, tenant, caller, name, state, updated, seq FROM a2ax.tasks
+                  WHERE scope || int8send(state) = whose || int8send(wanted) AND (updated, name) < ($3, $4)
+                  ORDER BY updated DESC, name DESC";
+    // Only the groups whose newest tasks are the newest can be on the page, so only those are read further.
     let sql = format!(
-        "SELECT found.* FROM unnest($1, $2) AS asked (whose, wanted), LATERAL (
-             ({select} WHERE wanted = {COMPLETED} AND scope = whose AND state + 0 = {COMPLETED} AND {newest})
-             UNION ALL
-             ({select} WHERE wanted <> {COMPLETED} AND scope || int8send(state) = whose || int8send(wanted)
-                 AND state <> {COMPLETED} AND {newest})
-         ) AS found ORDER BY updated DESC, name DESC LIMIT $5"
+        "SELECT found.* FROM (
+             SELECT whose, wanted FROM unnest($1, $2) AS asked (whose, wanted), LATERAL ({newest} LIMIT 1) AS leader
+             ORDER BY updated DESC, name DESC LIMIT $5
+         ) AS leaders, LATERAL ({newest} LIMIT (SELECT $5)) AS found ORDER BY updated DESC, name DESC LIMIT $5"
     );
     let scopes: Vec<_> = groups.iter().map(|group| columns::scope_key(&group.scope)).collect();
     let states: Vec<_> = groups.iter().map(|group| group.state as i64).collect();
     let (updated, name) = PageCursor::upper_bound(after.as_ref());
-    let mut tasks = Vec::new();
-    for row in pool.query(&sql, params![scopes, states, updated, name.as_bytes(), columns::signed(limit)]).await? {
-        if let Some(state) = visible_state_in(&row)? {
-            let key = columns::task_in(&row)?;
-            let seq = columns::unsigned(&row, "seq")?;
-            tasks.push(IndexedTask { key, state, updated: row.try_get("updated")?, seq });
-        }
-    }
-    Ok(tasks)
+    let found = pool.query(&sql, params![scopes, states, updated, name.as_bytes(), columns::signed(limit)]).await?;
+    found.iter().map(indexed_in).collect()
+}
+
+fn indexed_in(row: &Row) -> Result<IndexedTask, Error> {
+    Ok(IndexedTask {
+        key: columns::task_in(row)?,
+        state: visible_state_in(row)?.unwrap_or_default(),
+        updated: row.try_get("updated")?,
+        seq: columns::unsigned(row, "seq")?,
+    })
 }
 
 fn visible_state_in(row: &Row) -> Result<Option<TaskState>, Error> {

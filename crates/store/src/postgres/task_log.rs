@@ -10,12 +10,13 @@ use super::{
     writer::Write,
 };
 use crate::{
-    Append, Appended, Batch, Error, IdempotencyKey, LogNotifier, Scope, Seq, Snapshot, StoreFuture, TaskKey, TaskLog,
-    rows, snapshot::Artifacts,
+    Append, Appended, Batch, Error, IdempotencyKey, Load, LogNotifier, Scope, Seq, Snapshot, StoreFuture, TaskKey,
+    TaskLog, load::FoldCache, rows, snapshot::Artifacts,
 };
 
 impl TaskLog for Postgres {
     fn append(&self, append: Append) -> StoreFuture<'_, Appended> {
+        self.feed.notifiers.keep_refusal(&append);
         let (reply, result) = oneshot::channel();
         match Write::new(append, reply) {
             // If the writer has stopped, this drops `reply`, which is reported below.
@@ -25,9 +26,9 @@ impl TaskLog for Postgres {
         Box::pin(async { result.await.map_err(|_| Error::failed("its writer has stopped"))? })
     }
 
-    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
+    fn load_shared<'a>(&'a self, task: &'a TaskKey, load: Load) -> StoreFuture<'a, Option<Arc<Snapshot>>> {
         Box::pin(async move {
-            let snapshot = load(&self.pool, task).await?;
+            let snapshot = fold(&self.pool, &self.folds, task, load).await?;
             if let Some(snapshot) = &snapshot {
                 // From now on, a poll that does not find the task knows that it was removed.
                 self.feed.notifiers.reached(task, snapshot.seq);
@@ -55,18 +56,38 @@ impl TaskLog for Postgres {
     }
 }
 
-async fn load(pool: &Pool, task: &TaskKey) -> Result<Option<Snapshot>, Error> {
-    // The first row has the context's id in place of a body, which saves a round trip.
-    let sql = "WITH head AS (SELECT id, context FROM a2ax.tasks WHERE scope || name = $1)
-               SELECT 0 AS last, context AS body FROM head
-               UNION ALL SELECT last, body FROM a2ax.entries WHERE task = (SELECT id FROM head) ORDER BY last";
-    let mut found = pool.stream(sql, params![columns::task_key(task)]).await?;
-    let Some(first) = found.next().await? else { return Ok(None) };
-    let mut snapshot = Snapshot::new(&*task.id, &*columns::text(&first, "body")?);
-    while let Some(row) = found.next().await? {
-        rows::fold_into(&mut snapshot, row.try_get("body")?, Artifacts::Read)?;
+async fn fold(pool: &Pool, folds: &FoldCache, task: &TaskKey, load: Load) -> Result<Option<Arc<Snapshot>>, Error> {
+    // The first row has the task's head, with the context's id in place of a body, which saves a round trip.
+    let sql = "WITH head AS (
+                   SELECT id, seq, context, CASE WHEN $4 IS NULL THEN 0 ELSE (
+                       SELECT coalesce(sum(octet_length(body)), 0) FROM a2ax.entries
+                       WHERE task = tasks.id AND last > $2 AND ($3 OR NOT skippable)
+                   ) END AS bytes FROM a2ax.tasks WHERE scope || name = $1
+               )
+               SELECT 0 AS last, context AS body, seq, bytes FROM head
+               UNION ALL SELECT last, body, NULL, NULL FROM a2ax.entries
+               WHERE task = (SELECT id FROM head WHERE bytes <= coalesce($4, 0)) AND last > $2 AND ($3 OR NOT skippable)
+               ORDER BY last";
+    loop {
+        let mut fold = folds.begin(task, load);
+        let artifacts = fold.artifacts();
+        let after = columns::signed(fold.seq());
+        let room = fold.room().map(columns::signed);
+        let mut found =
+            pool.stream(sql, params![columns::task_key(task), after, artifacts == Artifacts::Read, room]).await?;
+        let Some(head) = found.next().await? else { return Ok(fold.not_found()) };
+        let end = columns::unsigned(&head, "seq")?;
+        if end < fold.seq() {
+            // The database has lost commits, as in a failover to a standby that was behind.
+            folds.forget(task);
+            continue;
+        }
+        fold.check_room(columns::unsigned(&head, "bytes")?.try_into().unwrap_or(usize::MAX))?;
+        while let Some(row) = found.next().await? {
+            rows::fold_into(fold.snapshot_mut(), row.try_get("body")?, artifacts)?;
+        }
+        return Ok(Some(fold.finish(&columns::text(&head, "body")?, end)));
     }
-    Ok(Some(snapshot))
 }
 
 /// Reads rows up to a bound in bytes rather than just one, since each read costs a round trip.

@@ -16,7 +16,7 @@ use super::{
     leases::ReplicaLease,
     pool::{Param, Pool, STATEMENT_TIMEOUT},
 };
-use crate::{Append, Appended, Cause, Dedupe, Error, Expect, MAX_WEBHOOKS, head::TaskHead, rows, state_column};
+use crate::{Append, Appended, Cause, Dedupe, Error, Expect, MAX_WEBHOOKS, Seq, head::TaskHead, rows, state_column};
 
 /// These bound the wait of the first write in a group, and how long its rows stay locked.
 const MAX_GROUP: usize = 256;
@@ -31,6 +31,7 @@ pub(super) struct Write {
     /// The head's new `state` and `updated`, unless they stay as they are.
     status: Option<(i64, i64)>,
     rows: Vec<rows::Row>,
+    stubs: Vec<(Seq, Vec<u8>)>,
     webhook_config: Option<Vec<u8>>,
     audit: Option<Vec<u8>>,
     reply: oneshot::Sender<Result<Appended, Error>>,
@@ -42,6 +43,7 @@ impl Write {
             scope_key: columns::scope_key(&append.task.scope),
             status: TaskHead::status_of(&append).map(|(state, updated)| (state_column::encode(state), updated)),
             rows: rows::encode(&append.entries)?,
+            stubs: rows::encode_stubs(&append)?,
             webhook_config: append.webhook.as_ref().map(|webhook| serde_json::to_vec(&webhook.config)).transpose()?,
             audit: append.audit.as_ref().map(serde_json::to_vec).transpose()?,
             append,
@@ -70,6 +72,15 @@ impl Write {
     /// The start of the idempotency key's window. A digest without one is to be forgotten.
     fn remember_since(&self) -> Option<i64> {
         if let Some(Dedupe::Remember(key)) = self.append.dedupe { Some(key.since.as_microsecond()) } else { None }
+    }
+
+    /// Whether `a2ax.after_append` has anything to do for it.
+    fn needs_more(&self) -> bool {
+        !self.append.erase.is_empty() || self.append.conversation.is_some()
+    }
+
+    fn conversation_state(&self) -> Option<&[u8]> {
+        Some(self.append.conversation.as_ref()?.state()?.as_str().as_bytes())
     }
 
     /// The last entry of each row, counted from the start of this write.
@@ -160,7 +171,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Calls `a2ax.append`, which returns a row for each write.
+    /// Calls `a2ax.append`, which returns a row for each write, and then `a2ax.after_append` if need be.
     async fn commit(&self, group: &[Write]) -> Result<Vec<Row>, StatementError> {
         fn each<'a, T>(group: &'a [Write], value: impl Fn(&'a Write) -> T) -> Vec<T> {
             group.iter().map(value).collect()
@@ -195,15 +206,40 @@ impl Writer {
             ("_skippables", &Vec::from_iter(rows().map(|row| row.skippable))),
             ("_bodies", &Vec::from_iter(rows().map(|row| &row.body[..]))),
         ];
-        static SQL: OnceLock<String> = OnceLock::new();
-        let sql = SQL.get_or_init(|| {
-            let named = arguments.iter().zip(1..).map(|((name, _), number)| format!("{name} => ${number}"));
-            format!("SELECT * FROM a2ax.append({})", named.collect::<Vec<_>>().join(", "))
-        });
         let bytes: usize = group.iter().map(Write::bytes).sum();
         let timeout = STATEMENT_TIMEOUT + Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
-        let values = arguments.map(|(_, value)| value);
-        self.pool.with_timeout(timeout).query(sql, &values).await
+        let pool = self.pool.with_timeout(timeout);
+        if !group.iter().any(Write::needs_more) {
+            static SQL: OnceLock<String> = OnceLock::new();
+            let sql = SQL.get_or_init(|| format!("SELECT * FROM a2ax.append({})", named(&arguments, 1)));
+            return pool.query(sql, &arguments.map(|(_, value)| value)).await;
+        }
+
+        let stubs =
+            || (1_i64..).zip(group).flat_map(|(place, write)| write.stubs.iter().map(move |stub| (place, stub)));
+        let more: [(&str, &dyn Param); _] = [
+            ("_keys", &each(group, |write| columns::task_key(&write.append.task))),
+            ("_ats", &each(group, |write| write.append.at.as_microsecond())),
+            ("_removes", &each(group, |write| write.append.erases_log())),
+            ("_overwrites", &each(group, |write| Some(write.append.conversation.as_ref()?.overwrites()))),
+            ("_conversations", &each(group, Write::conversation_state)),
+            ("_stub_writes", &Vec::from_iter(stubs().map(|(place, _)| place))),
+            ("_stub_seqs", &Vec::from_iter(stubs().map(|(_, (seq, _))| columns::signed(*seq)))),
+            ("_stubs", &Vec::from_iter(stubs().map(|(_, (_, body))| &body[..]))),
+        ];
+        static SQL: OnceLock<String> = OnceLock::new();
+        let sql = SQL.get_or_init(|| {
+            format!(
+                "WITH appended AS MATERIALIZED (SELECT * FROM a2ax.append({}) WITH ORDINALITY),
+                 after AS MATERIALIZED (SELECT a2ax.after_append(
+                     _committed => array(SELECT outcome = 'committed' FROM appended ORDER BY ordinality), {}
+                 ))
+                 SELECT appended.* FROM appended, after ORDER BY ordinality",
+                named(&arguments, 1),
+                named(&more, arguments.len() + 1),
+            )
+        });
+        pool.query(sql, &Vec::from_iter(arguments.iter().chain(&more).map(|(_, value)| *value))).await
     }
 
     /// Gives each write of a committed group its outcome, and wakes the subscribers of its task.
@@ -233,6 +269,12 @@ impl Writer {
             write.fail(&error);
         }
     }
+}
+
+/// The arguments of a call by name, as parameters numbered from `first` on.
+fn named(arguments: &[(&str, &dyn Param)], first: usize) -> String {
+    let named = arguments.iter().zip(first..).map(|((name, _), number)| format!("{name} => ${number}"));
+    named.collect::<Vec<_>>().join(", ")
 }
 
 /// Fails the writes that an outage kept from being sent, and returns their error.

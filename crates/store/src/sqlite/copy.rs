@@ -27,6 +27,9 @@ fn select(table: Table) -> String {
             .into(),
         Table::Webhooks => "SELECT id, task, cursor, failures, due, name, version, config FROM webhooks".into(),
         Table::Audit => "SELECT seq, json FROM audit".into(),
+        Table::Conversations => {
+            "SELECT updated, agent, tenant, caller, context, coalesce(state, x'') FROM conversations".into()
+        }
     }
 }
 
@@ -46,6 +49,9 @@ fn insert(table: Table) -> String {
                             VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)"
             .into(),
         Table::Audit => "INSERT INTO audit (seq, json) VALUES (?, CAST(? AS TEXT))".into(),
+        Table::Conversations => "INSERT INTO conversations (updated, agent, tenant, caller, context, state) VALUES
+            (?, CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT), nullif(?, x''))"
+            .into(),
     }
 }
 
@@ -92,7 +98,10 @@ pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, 
     let _lock = lock(path)?;
     let mut db = SCHEMA.open(path)?;
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if transaction.prepare("SELECT 1 FROM tasks UNION ALL SELECT 1 FROM audit")?.exists([])? {
+    if transaction
+        .prepare("SELECT 1 FROM tasks UNION ALL SELECT 1 FROM audit UNION ALL SELECT 1 FROM conversations")?
+        .exists([])?
+    {
         return Err(cannot_open(path, NOT_EMPTY));
     }
     // A store without tasks may still have the idempotency keys of those that were purged.
@@ -102,7 +111,7 @@ pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, 
         let mut insert = transaction.prepare_cached(&insert(table))?;
         for row in &rows {
             if table == Table::Tasks {
-                transaction.prepare_cached(INSERT_SCOPE)?.execute(scope_of(row))?;
+                transaction.prepare_cached(INSERT_SCOPE)?.execute(scope_of(table, row))?;
             }
             insert.execute(params_from_iter(row))?;
         }

@@ -1,6 +1,7 @@
 //! The backend that keeps everything in one SQLite file.
 
 mod audit_log;
+mod conversations;
 #[cfg(feature = "postgres")]
 pub(crate) mod copy;
 mod leases;
@@ -24,7 +25,10 @@ use rusqlite::{Connection, ErrorCode};
 use tokio::sync::Semaphore;
 
 use self::writer::Writer;
-use crate::{Cause, ChangeFeed, Changes, Error, StoreFuture, error::BoxError, notifier::LogNotifiers, store::Sealed};
+use crate::{
+    Cause, ChangeFeed, Changes, Error, StoreFuture, error::BoxError, load::FoldCache, notifier::LogNotifiers,
+    store::Sealed,
+};
 
 const SCHEMA: Schema = Schema {
     application_id: i32::from_be_bytes(*b"a2aT"),
@@ -62,6 +66,7 @@ pub struct Sqlite {
     reader_permits: Arc<Semaphore>,
     writer: Writer,
     notifiers: LogNotifiers,
+    folds: FoldCache,
     _lock: File,
 }
 
@@ -91,6 +96,7 @@ impl Sqlite {
             reader_permits: Arc::new(Semaphore::new(READERS)),
             writer: Writer::start(db).map_err(|error| cannot_open(path, error))?,
             notifiers: LogNotifiers::default(),
+            folds: FoldCache::default(),
             _lock: lock,
         })
     }

@@ -5,11 +5,12 @@ use std::{future::ready, sync::Arc};
 use a2ax_sqlite::audit;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Sqlite, push_queue, task_row::TaskRow};
+use super::{Sqlite, conversations, push_queue, task_row::TaskRow};
 use crate::{
-    Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, LogNotifier, Scope, Seq, Snapshot, StoreFuture,
-    TaskKey, TaskLog,
+    Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, Load, LogNotifier, Scope, Seq, Snapshot,
+    StoreFuture, TaskKey, TaskLog,
     head::TaskHead,
+    load::Fold,
     rows::{self, Row},
     snapshot::Artifacts,
 };
@@ -21,6 +22,7 @@ impl TaskLog for Sqlite {
             Ok(rows) => rows,
             Err(error) => return Box::pin(ready(Err(error))),
         };
+        self.notifiers.keep_refusal(&append);
         Box::pin(self.writer.write(
             (append, rows, self.notifiers.clone()),
             |db, (append, rows, _)| write(db, append, rows),
@@ -32,12 +34,10 @@ impl TaskLog for Sqlite {
         ))
     }
 
-    fn load<'a>(&'a self, task: &'a TaskKey) -> StoreFuture<'a, Option<Snapshot>> {
-        let task = task.clone();
-        self.query(move |db| match TaskRow::find(db, &task)? {
-            Some(row) => fold(db, row.id, Artifacts::Read).map(Some),
-            None => Ok(None),
-        })
+    fn load_shared<'a>(&'a self, task: &'a TaskKey, load: Load) -> StoreFuture<'a, Option<Arc<Snapshot>>> {
+        // Begun before the transaction, which thus sees every entry that the cached fold has.
+        let fold = self.folds.begin(task, load);
+        self.query(move |db| load_rest(db, fold))
     }
 
     fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
@@ -88,6 +88,16 @@ fn write(db: &Connection, append: &Append, rows: &[Row]) -> Result<Appended, Err
     if let Some(entry) = &append.audit {
         audit::record(db, entry)?;
     }
+    if append.erases_log() {
+        delete_task(db, task.id)?;
+        return Ok(Appended::Committed { seq: task.head.seq, has_webhooks: false });
+    }
+    for (seq, stub) in rows::encode_stubs(append)? {
+        replace_entry(db, task.id, seq, &stub)?;
+    }
+    if let Some(update) = &append.conversation {
+        conversations::update(db, task.id, append, update)?;
+    }
     let may_have_webhooks = after > 0 || append.webhook.is_some();
     let has_webhooks = may_have_webhooks && push_queue::wake(db, task.id, now)?;
     Ok(Appended::Committed { seq: task.head.seq, has_webhooks })
@@ -106,6 +116,24 @@ fn write_head(db: &Connection, append: &Append) -> Result<Option<TaskRow>, Error
     task.update(db, head).map(Some)
 }
 
+/// Deletes the task with this row id, with its log and its webhooks.
+pub(super) fn delete_task(db: &Connection, task: i64) -> Result<(), Error> {
+    db.prepare_cached("DELETE FROM entries WHERE task = ?")?.execute([task])?;
+    db.prepare_cached("DELETE FROM webhooks WHERE task = ?")?.execute([task])?;
+    db.prepare_cached("DELETE FROM tasks WHERE id = ?")?.execute([task])?;
+    Ok(())
+}
+
+/// An older server may have put the entry in a row with others. Such a row stays as it is.
+fn replace_entry(db: &Connection, task: i64, seq: Seq, body: &[u8]) -> Result<(), Error> {
+    let mut update = db.prepare_cached(
+        "UPDATE entries SET body = ?3 WHERE task = ?1 AND last = ?2
+         AND EXISTS (SELECT 1 FROM entries WHERE task = ?1 AND last = ?2 - 1)",
+    )?;
+    update.execute(params![task, seq, body])?;
+    Ok(())
+}
+
 fn find_duplicate(db: &Connection, scope: &Scope, key: IdempotencyKey) -> Result<Option<Arc<str>>, Error> {
     let mut select = db.prepare_cached(
         "SELECT tasks.name FROM repeats
@@ -121,12 +149,37 @@ pub(super) fn fold(db: &Connection, task: i64, artifacts: Artifacts) -> Result<S
     let mut snapshot = db
         .prepare_cached("SELECT name, context FROM tasks WHERE id = ?")?
         .query_row([task], |row| Ok(Snapshot::new(row.get::<_, String>(0)?, row.get::<_, String>(1)?)))?;
-    let mut select = db.prepare_cached("SELECT body FROM entries WHERE task = ? AND skippable <= ? ORDER BY last")?;
-    let mut found = select.query(params![task, artifacts == Artifacts::Read])?;
-    while let Some(row) = found.next()? {
-        rows::fold_into(&mut snapshot, body_in(row)?, artifacts)?;
-    }
+    fold_rows(db, task, 0, artifacts, &mut snapshot)?;
     Ok(snapshot)
+}
+
+/// Adds the entries that a fold lacks.
+fn load_rest(db: &Connection, mut fold: Fold) -> Result<Option<Arc<Snapshot>>, Error> {
+    let Some(task) = TaskRow::find(db, fold.task())? else { return Ok(fold.not_found()) };
+    let after = fold.seq();
+    let artifacts = fold.artifacts();
+    if fold.room().is_some() {
+        let mut sum = db.prepare_cached(
+            "SELECT coalesce(sum(length(body)), 0) FROM entries WHERE task = ? AND last > ? AND skippable <= ?",
+        )?;
+        fold.check_room(sum.query_row(params![task.id, after, artifacts == Artifacts::Read], |row| row.get(0))?)?;
+    }
+    if task.head.seq > after {
+        fold_rows(db, task.id, after, artifacts, fold.snapshot_mut())?;
+    }
+    let mut select = db.prepare_cached("SELECT context FROM tasks WHERE id = ?")?;
+    let context_id: String = select.query_row([task.id], |row| row.get(0))?;
+    Ok(Some(fold.finish(&context_id, task.head.seq)))
+}
+
+fn fold_rows(db: &Connection, task: i64, after: Seq, artifacts: Artifacts, into: &mut Snapshot) -> Result<(), Error> {
+    let mut select =
+        db.prepare_cached("SELECT body FROM entries WHERE task = ? AND last > ? AND skippable <= ? ORDER BY last")?;
+    let mut found = select.query(params![task, after, artifacts == Artifacts::Read])?;
+    while let Some(row) = found.next()? {
+        rows::fold_into(into, body_in(row)?, artifacts)?;
+    }
+    Ok(())
 }
 
 /// Reads rows up to a bound in bytes rather than just one, since a slow stream has a row per chunk.

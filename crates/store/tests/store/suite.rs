@@ -11,7 +11,7 @@ use a2ax_store::{
 };
 use futures_util::{FutureExt, future::join_all};
 
-use super::{pushing::*, *};
+use super::{history::*, pushing::*, *};
 
 macro_rules! on_every_store {
     ($($test:ident,)+) => {
@@ -75,6 +75,15 @@ on_every_store! {
     a_mistake_in_an_append_ends_no_stream,
     a_task_is_hidden_until_its_first_status_whatever_its_state,
     the_index_counts_pages_and_finds_across_scopes,
+    a_long_log_is_folded_once_and_then_only_extended,
+    a_load_stays_within_its_bytes_and_can_leave_out_artifacts,
+    only_the_last_large_checkpoint_is_kept_and_counted,
+    a_refused_answer_leaves_only_its_ids,
+    a_write_that_loses_erases_and_notes_nothing,
+    a_refused_first_message_leaves_nothing,
+    a_conversations_record_outlives_its_tasks,
+    pauses_follow_their_tasks_in_every_index,
+    pages_and_totals_agree_with_a_plain_filter,
 }
 
 type Any = Arc<dyn Store>;

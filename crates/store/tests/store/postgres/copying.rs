@@ -1,7 +1,7 @@
 //! Copying a store between SQLite and Postgres.
 
 use a2ax_proto::approval::{AuditEntry, Need, Verdict};
-use a2ax_store::{Copied, Place, Sqlite, copy};
+use a2ax_store::{ConversationUpdate, Copied, Place, Sqlite, copy};
 
 use super::*;
 
@@ -41,6 +41,12 @@ async fn fill(store: &dyn Store) {
     add(store, &running, 2, vec![chunk(&"x".repeat(200_000)), chunk("\0é")], Lease::Hold).await;
     store.claim_deliveries(Timestamp::MAX, 9).await.unwrap();
     store.record(line()).await.unwrap();
+    for (context, update) in
+        [("set", ConversationUpdate::Set("[1]".parse().unwrap())), ("touched", ConversationUpdate::Touch)]
+    {
+        let append = opening(&bob().task(context), context, status(Completed), Lease::Release);
+        store.append(Append { conversation: Some(update), ..append }).await.unwrap();
+    }
 }
 
 async fn assert_same(original: &dyn Store, copy: &dyn Store) {
@@ -49,6 +55,10 @@ async fn assert_same(original: &dyn Store, copy: &dyn Store) {
         let (expected, found) =
             (original.list(&scope, all.clone()).await.unwrap(), copy.list(&scope, all).await.unwrap());
         assert!((expected.total, expected.tasks) == (found.total, found.tasks));
+    }
+    for context in ["set", "touched"] {
+        let record = original.conversation(&bob(), context).await.unwrap().unwrap();
+        assert_eq!(copy.conversation(&bob(), context).await, Ok(Some(record)));
     }
     let running = alice().task("running");
     assert_eq!(copy.abandoned(9).await, Ok(vec![(running.clone(), 4)]));
@@ -80,7 +90,7 @@ async fn a_store_in_use_is_copied_whole_in_every_direction() {
         (database("second"), Place::Sqlite(file("back.db"))),
     ] {
         let Copied { tasks, push_configs, requests, audit_entries, .. } = copy(&from, &to).await.unwrap();
-        assert_eq!((tasks, push_configs, requests, audit_entries), (MANY + 2, 1, 1, 1));
+        assert_eq!((tasks, push_configs, requests, audit_entries), (MANY + 4, 1, 1, 1));
         assert!(copy(&from, &to).await.unwrap_err().to_string().contains("not empty"));
     }
     for name in ["postgres", "second"] {
