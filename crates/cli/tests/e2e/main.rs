@@ -14,6 +14,7 @@ mod notifications;
 mod oauth;
 mod openssl;
 mod peer;
+mod probes;
 mod proxy;
 mod release;
 mod replicas;

@@ -2,7 +2,7 @@
 
 mod client;
 
-use std::{collections::BTreeMap, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, str::FromStr};
 
 use a2ax_proto::{AgentSkill, ErrorKind, Json, Message, Part, ProtocolError, Role, Version, approval::Decision, codec};
 use axum::{
@@ -14,13 +14,12 @@ use axum::{
     routing::{get, post},
 };
 pub use client::HubClient;
-use http::{StatusCode, Uri, header, request::Parts};
+use http::{Uri, header, request::Parts};
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use crate::{Forwarder, Hub, HubUser, app};
 
-const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(2);
 const DEFAULT_PAGE_SIZE: usize = 50;
 
 /// An agent in the catalogue.
@@ -206,15 +205,8 @@ async fn metrics(State(hub): State<Hub>, user: HubUser) -> Result<Response, ApiE
     Ok(([(header::CONTENT_TYPE, format)], hub.0.metrics.text()).into_response())
 }
 
-/// Readiness ignores the agents, because one that is down must not take the others out of service.
-async fn readiness(State(hub): State<Hub>) -> (StatusCode, &'static str) {
-    if !hub.server().is_ready() {
-        return (StatusCode::SERVICE_UNAVAILABLE, "starting or stopping\n");
-    }
-    match timeout(STORE_ANSWERS_WITHIN, hub.store().audit(None, 1)).await {
-        Ok(Ok(_)) => (StatusCode::OK, "ok\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
-    }
+async fn readiness(State(hub): State<Hub>) -> Response {
+    hub.server().readiness().await.map(|()| "ok\n").into_response()
 }
 
 /// The query of a list. An empty value counts as none, and so does a size of zero, as in A2A's own lists.

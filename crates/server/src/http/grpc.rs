@@ -23,7 +23,8 @@ pub(super) async fn health_check(
 ) -> Result<Response, Refusal> {
     let mut limited = Body::new(Limited::new(std::mem::take(body), MAX_CHECK_BYTES));
     let (bytes, _reservation) = body::read(core, &Holder::Everyone, &mut limited).await?;
-    let reply = grpc::health::answer(&only_message(request, bytes)?, core.lifecycle.is_ready())?;
+    let is_serving = Box::pin(core.readiness()).await.is_ok();
+    let reply = grpc::health::answer(&only_message(request, bytes)?, is_serving)?;
     Ok(responder.success(reply.into()))
 }
 

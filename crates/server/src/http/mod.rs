@@ -87,8 +87,8 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
     let result = match target {
         Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut responder).await,
         Target::Card(tenant) => well_known_card(&core, &request, agent, tenant.as_deref()).await,
-        Target::Health if core.lifecycle.is_ready() => Ok("ok\n".into_response()),
-        Target::Health => Ok((StatusCode::SERVICE_UNAVAILABLE, "not ready\n").into_response()),
+        Target::Liveness => Ok("ok\n".into_response()),
+        Target::Readiness => Ok(Box::pin(core.readiness()).await.map(|()| "ok\n").into_response()),
         #[cfg(feature = "grpc")]
         Target::GrpcHealth => grpc::health_check(&core, &request, &mut body, &responder).await,
         Target::Unknown => Err(Refusal::with(

@@ -21,7 +21,8 @@ const A2A_JSON: &str = "application/a2a+json";
 const CARD_NAMES: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
 
 pub(super) enum Target {
-    Health,
+    Liveness,
+    Readiness,
     #[cfg(feature = "grpc")]
     GrpcHealth,
     /// With the tenant whose card it is.
@@ -69,7 +70,8 @@ impl Target {
             Some(Some(tenant)) if !tenant.contains('/') => {
                 Self::Card(Some(percent_decode_str(tenant).decode_utf8_lossy().into()))
             }
-            _ if reads && whole == "/healthz" => Self::Health,
+            _ if reads && whole == "/livez" => Self::Liveness,
+            _ if reads && matches!(whole, "/healthz" | "/readyz") => Self::Readiness,
             _ => Route::find(method, path).map_or(Self::Unknown, |route| Self::Operation(Endpoint::Rest(route))),
         };
         (agent, target)
