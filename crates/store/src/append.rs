@@ -7,7 +7,7 @@ use std::sync::{
 
 use a2ax_proto::{TaskState, Timestamp, approval::AuditEntry};
 
-use crate::{ConversationUpdate, Entry, Erase, Seq, TaskKey, Webhook};
+use crate::{ConversationUpdate, Entry, Erase, Seq, TaskKey, Turn, Webhook};
 
 /// One atomic write to a log.
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ pub struct Append {
     pub conversation: Option<ConversationUpdate>,
     /// What these entries refuse or supersede, as an [`Eraser`](crate::Eraser) gives it.
     pub erase: Vec<Erase>,
+    /// Gives the task a place in the [queue](crate::Queue). [`Lease::Queue`] needs it.
+    pub turn: Option<Box<Turn>>,
 }
 
 impl Append {
@@ -52,6 +54,7 @@ impl Append {
             audit: None,
             conversation: None,
             erase: Vec::new(),
+            turn: None,
         }
     }
 
@@ -65,6 +68,11 @@ impl Append {
         })
     }
 
+    /// When the task begins to wait in the queue, in microseconds, if it does.
+    pub(crate) fn waiting_since(&self) -> Option<i64> {
+        (self.lease == Lease::Queue).then(|| self.at.as_microsecond())
+    }
+
     /// Whether the task is gone after it.
     pub(crate) fn erases_log(&self) -> bool {
         self.erase.contains(&Erase::Log)
@@ -73,7 +81,7 @@ impl Append {
     /// Whether this is the least that a server can write to end a run or to take one over. When a
     /// full store refuses a larger write, the server falls back to such a one.
     pub(crate) fn is_last_resort(&self) -> bool {
-        matches!((&*self.entries, self.lease), ([_], Lease::Release) | ([Entry::Adopted], Lease::Hold))
+        matches!((&*self.entries, self.lease), ([_], Lease::Release) | ([Entry::Adopted], _))
     }
 }
 
@@ -84,6 +92,8 @@ pub enum Lease {
     Hold,
     /// Nobody holds it afterwards.
     Release,
+    /// The task waits in the [queue](crate::Queue) for any server to take it.
+    Queue,
 }
 
 impl Lease {

@@ -84,6 +84,7 @@ pub(crate) enum Table {
     Webhooks,
     Audit,
     Conversations,
+    Queue,
 }
 
 /// The type of a column on its way between the backends.
@@ -97,8 +98,15 @@ pub(crate) enum ColumnType {
 
 impl Table {
     /// Every table, each after those that it refers to.
-    pub const ALL: [Self; 6] =
-        [Self::Tasks, Self::Entries, Self::IdempotencyKeys, Self::Webhooks, Self::Audit, Self::Conversations];
+    pub const ALL: [Self; 7] = [
+        Self::Tasks,
+        Self::Entries,
+        Self::IdempotencyKeys,
+        Self::Webhooks,
+        Self::Audit,
+        Self::Conversations,
+        Self::Queue,
+    ];
 
     /// The columns of a copied row. Each backend selects them, and binds them, in this order.
     pub fn columns(self) -> &'static [(&'static str, ColumnType)] {
@@ -136,6 +144,19 @@ impl Table {
                 ("caller", Bytes),
                 ("context", Bytes),
                 ("state", Bytes),
+            ],
+            Self::Queue => &[
+                ("position", Integer),
+                ("task", Integer),
+                ("line", Integer),
+                ("priority", Integer),
+                ("due", Integer),
+                ("bytes", Integer),
+                ("since", Integer),
+                ("behind", Integer),
+                ("agent", Bytes),
+                ("conversation", Bytes),
+                ("ticket", Bytes),
             ],
         }
     }
@@ -184,7 +205,7 @@ impl Copied {
     pub(crate) fn count(&mut self, table: Table, rows: usize) {
         match table {
             Table::Tasks => self.tasks += rows,
-            Table::Entries | Table::Conversations => {}
+            Table::Entries | Table::Conversations | Table::Queue => {}
             Table::IdempotencyKeys => self.requests += rows,
             Table::Webhooks => self.push_configs += rows,
             Table::Audit => self.audit_entries += rows,

@@ -27,7 +27,7 @@ pub enum Entry {
     Waiting,
     /// The run that kept going during the pause has ended, and the task stays paused.
     WaitEnded,
-    /// A server took over a task that no run was working on, and resumed it.
+    /// The task changed hands without a new status: a server took it over, or left it to the queue.
     Adopted,
 }
 

@@ -34,6 +34,8 @@ pub(crate) enum LeaseState {
     Held = 1,
     /// Its holder has gone, and the task waits for a takeover.
     Abandoned = 2,
+    /// The task waits in the queue.
+    Queued = 3,
 }
 
 impl TaskHead {
@@ -67,6 +69,7 @@ impl TaskHead {
         let lease = match append.lease {
             Lease::Hold => LeaseState::Held,
             Lease::Release => LeaseState::Free,
+            Lease::Queue => LeaseState::Queued,
         };
         Self { state, updated, seq: self.seq + append.entries.len() as Seq, lease }
     }

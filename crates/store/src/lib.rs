@@ -12,6 +12,7 @@
 //! |---|---|
 //! | [`TaskLog`] | Writes and reads logs, and recognizes duplicate requests |
 //! | [`Leases`] | Finds the tasks whose server has gone |
+//! | [`Queue`] | Keeps the messages that wait for a run, in order |
 //! | [`PushQueue`] | Keeps webhooks, and how far each has been delivered |
 //! | [`TaskIndex`] | Lists and counts tasks, and finds conversations |
 //! | [`ChangeFeed`] | Says that something has changed, and which tasks have paused |
@@ -40,6 +41,7 @@ mod phase;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod push_queue;
+mod queue;
 mod retention;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod rows;
@@ -71,6 +73,7 @@ pub use page::{Page, PageCursor, PausedPage, PausedQuery, Query};
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;
 pub use push_queue::{Delivery, DeliveryProgress, HOST_WEBHOOK_ID, MAX_WEBHOOKS, PushQueue, Webhook};
+pub use queue::{Backlog, Depth, Depths, FrontQuery, Line, Priority, Queue, Standing, Turn, Waiting};
 pub use retention::Retention;
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]

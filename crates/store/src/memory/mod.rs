@@ -5,6 +5,7 @@ mod conversations;
 mod eviction;
 mod leases;
 mod push_queue;
+mod queue;
 mod retention;
 mod state;
 mod task_index;

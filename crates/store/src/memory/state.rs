@@ -9,6 +9,7 @@ use super::{
     conversations::Conversations,
     eviction::Eviction,
     push_queue::{DueQueue, StoredWebhook},
+    queue::Places,
     task_index::Index,
 };
 use crate::{Batch, Entry, Seq, Snapshot, TaskKey, head::TaskHead, notifier::LogNotifiers, snapshot::Artifacts};
@@ -19,6 +20,7 @@ pub(super) struct State {
     pub idempotency_keys: HashMap<[u8; 16], (TaskKey, Timestamp)>,
     /// The tasks whose lease is abandoned.
     pub abandoned: HashSet<TaskKey>,
+    pub places: Places,
     pub index: Index,
     pub conversations: Conversations,
     pub due: DueQueue,
@@ -54,6 +56,7 @@ impl State {
             records: HashMap::default(),
             idempotency_keys: HashMap::default(),
             abandoned: HashSet::default(),
+            places: Places::default(),
             index: Index::default(),
             conversations: Conversations::new(max_finished),
             due: DueQueue::default(),

@@ -90,7 +90,8 @@ impl State {
         let room = self.make_room(entries_cost + append.webhook.as_deref().map_or(0, webhook_cost));
         // A full store must still let its tasks end, or it would stay full. So, unlike the SQL
         // backends, memory always takes the write that fails a task, and never has to end a stream.
-        if !append.is_last_resort() {
+        // It must let its queued tasks start, too.
+        if !append.is_last_resort() && before.is_none_or(|before| before.lease != LeaseState::Queued) {
             room?;
         }
         // A log that ended without a status can still be added to, unless it was just evicted.
@@ -107,6 +108,7 @@ impl State {
 
     /// Writes an append that has passed its checks, and takes the task's head from `before` to `head`.
     fn write(&mut self, append: Append, before: Option<TaskHead>, head: TaskHead, entries_cost: usize) -> Appended {
+        self.places.follow(&append);
         let erases_log = append.erases_log();
         let Append { task, expect, entries, at, dedupe, webhook, audit, conversation, erase, .. } = append;
         let context_id = if let Expect::New { context_id } = &expect { context_id } else { "" };

@@ -11,6 +11,7 @@ use super::{
     Address, columns, first_connection,
     leases::NOBODY,
     pool::{Param, Pool, unless_silent},
+    queue::QUEUED,
     schema,
 };
 use crate::{
@@ -31,6 +32,10 @@ fn select(table: Table) -> &'static str {
         Table::Audit => "SELECT seq, json FROM a2ax.audit",
         Table::Conversations => {
             "SELECT updated, agent, tenant, caller, context, coalesce(state, '') FROM a2ax.conversations"
+        }
+        Table::Queue => {
+            "SELECT position, task, line, priority, due, bytes, since, behind::int::bigint, agent,
+                 coalesce(conversation, ''), ticket FROM a2ax.queue"
         }
     }
 }
@@ -59,6 +64,17 @@ fn insert(table: Table) -> String {
             SELECT updated, sha256(scope || context), agent, tenant, caller, context, nullif(state, '')
             FROM unnest($1, $2, $3, $4, $5, $6, $7) AS given (updated, agent, tenant, caller, context, state, scope)"
             .into(),
+        Table::Queue => format!(
+            "WITH copied AS (
+                 INSERT INTO a2ax.queue
+                     (position, task, line, priority, due, bytes, since, behind, agent, conversation, ticket)
+                 SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
+                     unnest($8) <> 0, unnest($9), nullif(unnest($10), ''), unnest($11)
+                 RETURNING task, since
+             )
+             UPDATE a2ax.tasks SET placed = true, holder = CASE WHEN since IS NULL THEN holder ELSE {QUEUED} END
+             FROM copied WHERE id = task"
+        ),
     }
 }
 
@@ -71,6 +87,7 @@ const COMMIT: &str = "
     SELECT setval(pg_get_serial_sequence('a2ax.tasks', 'id'), max(id)) FROM a2ax.tasks;
     SELECT setval(pg_get_serial_sequence('a2ax.webhooks', 'id'), max(id)) FROM a2ax.webhooks;
     SELECT setval(pg_get_serial_sequence('a2ax.audit', 'seq'), max(seq)) FROM a2ax.audit;
+    SELECT setval(pg_get_serial_sequence('a2ax.queue', 'position'), max(position)) FROM a2ax.queue;
     ANALYZE a2ax.tasks, a2ax.entries, a2ax.repeats, a2ax.webhooks, a2ax.counts;
     COMMIT";
 

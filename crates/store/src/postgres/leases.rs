@@ -14,6 +14,7 @@ use super::{
     Address, Postgres, columns,
     error::StatementError,
     pool::{Pool, params},
+    queue::QUEUED,
 };
 use crate::{Error, Leases, Seq, StoreFuture, TaskKey};
 
@@ -122,7 +123,7 @@ impl ReplicaLease {
     async fn abandoned(&self, pool: &Pool, limit: usize) -> Result<Vec<(TaskKey, Seq)>, Error> {
         // A skip scan over the index of holders, so that the tasks of live replicas are never read.
         let sql = "WITH RECURSIVE holders (id) AS (
-                       SELECT min(holder) FROM a2ax.tasks
+                       SELECT min(holder) FROM a2ax.tasks WHERE holder > $3
                        UNION ALL
                        SELECT (SELECT min(holder) FROM a2ax.tasks WHERE holder > holders.id)
                        FROM holders WHERE id IS NOT NULL
@@ -133,7 +134,7 @@ impl ReplicaLease {
                    ) AS held
                    WHERE holders.id <> $1 AND holders.id NOT IN (SELECT id FROM a2ax.replicas) LIMIT $2";
         let me = *self.id().await;
-        let rows = pool.query(sql, params![me, columns::signed(limit)]).await?;
+        let rows = pool.query(sql, params![me, columns::signed(limit), QUEUED]).await?;
         rows.iter().map(|row| Ok((columns::task_in(row)?, columns::unsigned(row, "seq")?))).collect()
     }
 }

@@ -10,6 +10,7 @@ mod error;
 mod leases;
 mod pool;
 mod push_queue;
+mod queue;
 mod retention;
 mod schema;
 mod task_index;

@@ -74,9 +74,9 @@ impl Write {
         if let Some(Dedupe::Remember(key)) = self.append.dedupe { Some(key.since.as_microsecond()) } else { None }
     }
 
-    /// Whether `a2ax.after_append` has anything to do for it.
+    /// Whether `a2ax.after_append` or `a2ax.take_place` has anything to do for it.
     fn needs_more(&self) -> bool {
-        !self.append.erase.is_empty() || self.append.conversation.is_some()
+        !self.append.erase.is_empty() || self.append.conversation.is_some() || self.append.turn.is_some()
     }
 
     fn conversation_state(&self) -> Option<&[u8]> {
@@ -171,7 +171,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Calls `a2ax.append`, which returns a row for each write, and then `a2ax.after_append` if need be.
+    /// Calls `a2ax.append`, which returns a row for each write, and then the rest if need be.
     async fn commit(&self, group: &[Write]) -> Result<Vec<Row>, StatementError> {
         fn each<'a, T>(group: &'a [Write], value: impl Fn(&'a Write) -> T) -> Vec<T> {
             group.iter().map(value).collect()
@@ -227,19 +227,35 @@ impl Writer {
             ("_stub_seqs", &Vec::from_iter(stubs().map(|(_, (seq, _))| columns::signed(*seq)))),
             ("_stubs", &Vec::from_iter(stubs().map(|(_, (_, body))| &body[..]))),
         ];
+        let places: [(&str, &dyn Param); _] = [
+            ("_key", &each(group, |write| write.append.turn.as_ref().map(|_| columns::task_key(&write.append.task)))),
+            ("_line", &each(group, |write| Some(write.append.turn.as_ref()?.line.0))),
+            ("_priority", &each(group, |write| Some(write.append.turn.as_ref()?.priority as i64))),
+            ("_due", &each(group, |write| Some(write.append.turn.as_ref()?.due.as_microsecond()))),
+            ("_bytes", &each(group, |write| Some(columns::signed(write.append.turn.as_ref()?.bytes)))),
+            ("_since", &each(group, |write| write.append.waiting_since())),
+            ("_conversation", &each(group, |write| Some(&write.append.turn.as_ref()?.conversation.as_ref()?[..]))),
+            ("_ticket", &each(group, |write| Some(&write.append.turn.as_ref()?.ticket[..]))),
+        ];
         static SQL: OnceLock<String> = OnceLock::new();
         let sql = SQL.get_or_init(|| {
+            let first_place = arguments.len() + more.len() + 1;
+            let place =
+                places.iter().zip(first_place..).map(|((name, _), at)| format!("{name} => (${at})[ordinality]"));
             format!(
                 "WITH appended AS MATERIALIZED (SELECT * FROM a2ax.append({}) WITH ORDINALITY),
                  after AS MATERIALIZED (SELECT a2ax.after_append(
                      _committed => array(SELECT outcome = 'committed' FROM appended ORDER BY ordinality), {}
                  ))
-                 SELECT appended.* FROM appended, after ORDER BY ordinality",
+                 SELECT appended.*, CASE WHEN outcome = 'committed' AND (${first_place})[ordinality] IS NOT NULL
+                                         THEN a2ax.take_place(_seq => ended, {}) END
+                 FROM appended, after ORDER BY ordinality",
                 named(&arguments, 1),
                 named(&more, arguments.len() + 1),
+                place.collect::<Vec<_>>().join(", "),
             )
         });
-        pool.query(sql, &Vec::from_iter(arguments.iter().chain(&more).map(|(_, value)| *value))).await
+        pool.query(sql, &Vec::from_iter(arguments.iter().chain(&more).chain(&places).map(|(_, value)| *value))).await
     }
 
     /// Gives each write of a committed group its outcome, and wakes the subscribers of its task.

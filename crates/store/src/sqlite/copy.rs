@@ -7,7 +7,7 @@ use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::{
     SCHEMA, cannot_open, lock,
-    task_row::{ABANDONED, FREE},
+    task_row::{ABANDONED, FREE, QUEUED},
 };
 use crate::{
     Copied, Error,
@@ -30,6 +30,9 @@ fn select(table: Table) -> String {
         Table::Conversations => {
             "SELECT updated, agent, tenant, caller, context, coalesce(state, x'') FROM conversations".into()
         }
+        Table::Queue => "SELECT position, task, line, priority, due, bytes, since, behind, agent,
+                             coalesce(conversation, x''), ticket FROM queue"
+            .into(),
     }
 }
 
@@ -51,6 +54,10 @@ fn insert(table: Table) -> String {
         Table::Audit => "INSERT INTO audit (seq, json) VALUES (?, CAST(? AS TEXT))".into(),
         Table::Conversations => "INSERT INTO conversations (updated, agent, tenant, caller, context, state) VALUES
             (?, CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT), nullif(?, x''))"
+            .into(),
+        Table::Queue => "INSERT INTO queue
+            (position, task, line, priority, due, bytes, since, behind, agent, conversation, ticket)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), nullif(?, x''), ?)"
             .into(),
     }
 }
@@ -117,6 +124,8 @@ pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, 
         }
         copied.count(table, rows.len());
     }
+    let waiting = "SELECT task FROM queue WHERE since IS NOT NULL";
+    transaction.execute(&format!("UPDATE tasks SET lease = {QUEUED} WHERE id IN ({waiting})"), [])?;
     transaction.commit()?;
     // Closing moves the write-ahead log into the file, so that the file alone is a whole backup.
     db.close().map_err(|(_, error)| error)?;

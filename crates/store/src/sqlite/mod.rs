@@ -6,6 +6,7 @@ mod conversations;
 pub(crate) mod copy;
 mod leases;
 mod push_queue;
+mod queue;
 mod retention;
 mod task_index;
 mod task_log;

@@ -5,7 +5,7 @@ use std::{future::ready, sync::Arc};
 use a2ax_sqlite::audit;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Sqlite, conversations, push_queue, task_row::TaskRow};
+use super::{Sqlite, conversations, push_queue, queue, task_row::TaskRow};
 use crate::{
     Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, Load, LogNotifier, Scope, Seq, Snapshot,
     StoreFuture, TaskKey, TaskLog,
@@ -88,6 +88,7 @@ fn write(db: &Connection, append: &Append, rows: &[Row]) -> Result<Appended, Err
     if let Some(entry) = &append.audit {
         audit::record(db, entry)?;
     }
+    queue::follow(db, task.id, append)?;
     if append.erases_log() {
         delete_task(db, task.id)?;
         return Ok(Appended::Committed { seq: task.head.seq, has_webhooks: false });

@@ -12,6 +12,7 @@ use crate::{
 pub(super) const FREE: i64 = LeaseState::Free as i64;
 pub(super) const HELD: i64 = LeaseState::Held as i64;
 pub(super) const ABANDONED: i64 = LeaseState::Abandoned as i64;
+pub(super) const QUEUED: i64 = LeaseState::Queued as i64;
 
 pub(super) struct TaskRow {
     /// The row id, by which the other tables refer to the task.
@@ -30,6 +31,7 @@ impl TaskRow {
             let lease = match row.get(4)? {
                 FREE => LeaseState::Free,
                 HELD => LeaseState::Held,
+                QUEUED => LeaseState::Queued,
                 _ => LeaseState::Abandoned,
             };
             Ok(Self { id: row.get(0)?, head: TaskHead { state, updated: row.get(2)?, seq: row.get(3)?, lease } })

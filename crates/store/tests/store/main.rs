@@ -6,6 +6,7 @@ mod memory;
 #[cfg(feature = "e2e")]
 mod postgres;
 mod pushing;
+mod queue;
 mod sqlite;
 mod suite;
 

@@ -11,7 +11,7 @@ use a2ax_store::{
 };
 use futures_util::{FutureExt, future::join_all};
 
-use super::{history::*, pushing::*, *};
+use super::{history::*, pushing::*, queue::*, *};
 
 macro_rules! on_every_store {
     ($($test:ident,)+) => {
@@ -60,6 +60,14 @@ on_every_store! {
     a_page_stays_within_its_size,
     concurrent_duplicates_make_one_task,
     an_abandoned_task_is_taken_once_and_its_old_holder_fenced,
+    a_waiting_task_is_counted_until_one_server_takes_it,
+    a_waiting_task_is_neither_abandoned_nor_purged,
+    lines_come_in_turn_and_priorities_apart,
+    a_task_that_is_not_due_holds_up_no_other_line,
+    a_conversations_turns_go_in_order_whoever_leaves,
+    a_task_that_is_given_back_keeps_its_place_in_its_conversation,
+    a_write_that_is_not_committed_takes_no_place,
+    attending_changes_only_the_named_backlogs,
     retention_covers_paused_tasks_but_not_running_ones,
     a_webhook_is_due_exactly_while_it_is_behind,
     webhooks_are_replaced_by_id_and_bounded,

@@ -14,7 +14,7 @@ async fn replicas_that_start_together_run_each_migration_once() {
     let urls = [cluster.url(), cluster.bounce().await];
     let all = join_all(urls.iter().cycle().take(8).map(|url| replica(url))).await;
 
-    assert_eq!(cluster.number("SELECT count(*) FROM a2ax.replicas").await, 8);
+    assert_eq!(cluster.number("SELECT count(*) FROM a2ax.replicas WHERE id > 0").await, 8);
     let task = start(&*all[0], "t").await;
     assert!(all[7].load(&task).await.unwrap().is_some());
     assert!(!cluster.log().contains("ERROR"), "{}", cluster.log());
@@ -31,7 +31,7 @@ async fn a_newer_or_foreign_schema_is_refused_untouched() {
     replica(&cluster.url()).await;
     cluster.run("INSERT INTO a2ax.a2ax_migrations VALUES (99)").await;
     assert!(refusal(&cluster.url()).await.contains("upgrade a2ax"));
-    assert_eq!(cluster.number("SELECT count(*) FROM a2ax.replicas").await, 1);
+    assert_eq!(cluster.number("SELECT count(*) FROM a2ax.replicas WHERE id > 0").await, 1);
 }
 
 #[tokio::test]

@@ -73,7 +73,7 @@ async fn an_outage_longer_than_a_lease_takes_nobodys_tasks() {
     cluster
         .run("UPDATE a2ax.replicas SET seen = now() - '1h'::interval, in_touch_since = now() - '2h'::interval")
         .await;
-    let others = "SELECT count(*) FROM a2ax.replicas WHERE id <> 1";
+    let others = "SELECT count(*) FROM a2ax.replicas WHERE id > 1";
 
     cluster.run("SELECT a2ax.beat(1, false, 600000); SELECT a2ax.beat(1, false, 600000)").await;
     assert_eq!(cluster.number(others).await, 1, "the first one back must wait for the others");
