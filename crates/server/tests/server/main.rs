@@ -9,6 +9,7 @@ mod grpc;
 mod jwt;
 mod limits;
 mod listener;
+mod long_tasks;
 mod merging;
 mod operations;
 mod push;

@@ -6,6 +6,7 @@ mod copying;
 mod like_psql;
 mod lossy;
 mod outages;
+mod plans;
 mod queueing;
 mod replicas;
 
