@@ -151,6 +151,13 @@ impl ClientBuilder {
         Self { proxied: false, ..self }
     }
 
+    /// Calls the scheme, host and port that served the card, whichever the card names. This is for one replica
+    /// of an agent, whose card names the load balancer in front of them all.
+    pub fn pinned(mut self) -> Self {
+        self.preferences.pinned = true;
+        self
+    }
+
     /// Sets how failed calls are repeated.
     pub fn retry(self, retry: Retry) -> Self {
         Self { retry, ..self }

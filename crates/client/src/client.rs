@@ -120,6 +120,11 @@ impl Client {
         text
     }
 
+    /// The address that it was given, without any password and without the values in its query.
+    pub fn address(&self) -> String {
+        address::shown(&self.transport.address)
+    }
+
     /// Where and how calls go.
     pub async fn endpoint(&self) -> Result<Endpoint, Error> {
         Ok(self.transport.route().await?.endpoint())

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use a2ax_proto::{
-    ErrorKind, ProtocolError,
+    ErrorKind, ProtocolError, Timestamp,
     codec::{Malformed, ReplyError, rest},
 };
 use bytes::Bytes;
@@ -83,7 +83,8 @@ pub enum Error {
         #[source]
         cause: Cause,
     },
-    /// A short call took longer than this. The agent may already have acted on it.
+    /// A short call took longer than this, or the agent of a long one answered nothing at all for so long.
+    /// It may already have acted on the call.
     #[error("no answer within {0:?}")]
     TimedOut(Duration),
     /// The agent answered with an A2A error.
@@ -211,6 +212,29 @@ impl Error {
             Self::Refused(error) => matches!(error.kind, ErrorKind::Unavailable | ErrorKind::RateLimited),
             _ => false,
         }
+    }
+
+    /// Whether nothing was heard from the agent itself: no reply came, or only a gateway's word that it got none.
+    pub fn is_silence(&self) -> bool {
+        let is_from_gateway = |status| matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT);
+        match self {
+            Self::Unreachable { .. } | Self::Interrupted { .. } | Self::TimedOut(_) => true,
+            Self::Http(failure) => is_from_gateway(failure.status),
+            Self::NoCard { tries, .. } => tries.iter().all(|one| is_from_gateway(one.status)),
+            Self::OutcomeUnknown { cause, .. } => cause.is_silence(),
+            _ => false,
+        }
+    }
+
+    /// The delay that the reply's `Retry-After` header asks for.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let Self::Http(failure) = self else { return None };
+        let value = failure.headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();
+        if let Ok(seconds) = value.parse() {
+            return Some(Duration::from_secs(seconds));
+        }
+        let date = Timestamp::try_from(httpdate::parse_http_date(value).ok()?).ok()?;
+        Duration::try_from(Timestamp::now().duration_until(date)).ok()
     }
 
     pub(crate) fn unexpected(what: &str) -> Self {

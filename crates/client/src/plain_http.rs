@@ -9,7 +9,7 @@ use url::{Url, form_urlencoded};
 use crate::{
     Client, Error, lock,
     net::{Outgoing, check_steering},
-    retry::Idempotent,
+    retry::{Idempotent, Persistence},
     rt::timeout,
 };
 
@@ -82,7 +82,7 @@ impl Client {
             }
             Ok(Ok(length))
         };
-        transport.retry.run(Idempotent::Yes, &*transport.notify, fetch).await?
+        transport.retry.run(Idempotent::Yes, Persistence::Retries, &*transport.notify, fetch).await?
     }
 
     /// Gets a path below the client's address, or posts JSON to it, with the client's credentials,
@@ -133,6 +133,6 @@ impl Client {
             timeout(transport.timeout, exchange()).await.unwrap_or(Err(Error::TimedOut(transport.timeout)))
         };
         let idempotent = if body.is_none() { Idempotent::Yes } else { Idempotent::No };
-        transport.retry.run(idempotent, &*transport.notify, attempt).await
+        transport.retry.run(idempotent, Persistence::Retries, &*transport.notify, attempt).await
     }
 }

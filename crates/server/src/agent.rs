@@ -1,9 +1,11 @@
 //! The trait that an agent's author implements, and the options that it can set.
 
+use std::sync::{Arc, OnceLock};
+
 use a2ax_proto::{AgentCard, AgentSkill, Fields, Json, ProtocolError, Task};
 use async_trait::async_trait;
 
-use crate::{Outcome, Principal, Run};
+use crate::{Outcome, Principal, Run, host::CancelReport};
 
 /// Any error. It fails the task and goes to the server's log; the caller never sees it.
 pub type AgentError = Box<dyn std::error::Error + Send + Sync>;
@@ -139,6 +141,7 @@ pub struct Cancel {
     /// True if the caller asks, and the agent decides. False if the task's question was denied or
     /// has expired: the task has then ended already, and an error is only logged.
     pub can_refuse: bool,
+    pub(crate) report: Arc<OnceLock<CancelReport>>,
 }
 
 /// A card with one skill, for an agent that does one thing.

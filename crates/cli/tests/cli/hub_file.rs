@@ -91,6 +91,38 @@ async fn the_file_decides_whether_an_upstream_is_streamed() {
 }
 
 #[tokio::test]
+async fn an_upstream_can_have_several_addresses_and_each_gets_its_credentials() {
+    let agents = [Stub::answering(done("one")).await, Stub::answering(done("two")).await];
+    let home = tempdir().unwrap();
+    fs::write(home.path().join("token"), "sesame").unwrap();
+    let urls = [&agents[0].url, &agents[1].url];
+    let hub = serve(&home, &format!("[agents.a]\nupstream = {urls:?}\nbearer = {{ file = 'token' }}")).await;
+
+    for answer in ["one\n", "two\n"] {
+        hub.call(home.path(), &["send", "-otext", "hi"]).await.prints(answer);
+    }
+
+    for agent in agents {
+        let sent = agent.seen().into_iter().find(|seen| !seen.body.is_empty()).unwrap();
+        assert_eq!(sent.headers["authorization"], "Bearer sesame");
+    }
+}
+
+#[tokio::test]
+async fn a_list_of_addresses_is_checked() {
+    let cases = [
+        ("upstream = []", "at least one address"),
+        ("upstream = [1]", "a list of addresses"),
+        ("upstream = ['localhost:1', 'http://localhost:1/']", "is listed twice"),
+        ("upstream = ['localhost:1', 'http://hub:hunter2@localhost:2']", "keep the password out"),
+        ("upstream = ['localhost:1', 'localhost:2']\noverride_host = 'localhost:3'", "leave this out"),
+    ];
+    for (keys, cause) in cases {
+        check(&format!("[agents.a]\n{keys}"), &[]).await.exits(2).says(cause);
+    }
+}
+
+#[tokio::test]
 async fn a_file_of_the_wrong_shape_and_wrong_flags_are_reported() {
     let good = "agents.a.command = [\"cat\"]\n";
     let cases: [(&str, &[&str], &str); 9] = [

@@ -1,6 +1,7 @@
 //! What released versions stored, in `tests/stored`. Those files never change: a new format gets a new folder.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -60,6 +61,20 @@ impl Stored {
         let paused = hub.call(home, &["task", "list", "--bearer", "a", "--status", "input-required"]).await.json();
         let id = paused["tasks"][0]["id"].as_str().unwrap();
         hub.call(home, &["task", "reply", "--bearer", "a", "-o", "text", id, "onward"]).await.prints("got onward\n");
+
+        // Each of the release's conversations goes on at the agent, first by its tasks and then by its new record.
+        let conversations = async |server: &Served| {
+            let listed = server.call(home, &["task", "list", "--bearer", "a"]).await.exits(0).json();
+            let tasks = listed["tasks"].as_array().unwrap().iter();
+            BTreeSet::from_iter(tasks.map(|task| task["contextId"].as_str().unwrap().to_owned()))
+        };
+        let before = conversations(&agent).await;
+        for context in conversations(&hub).await {
+            for _ in 0..2 {
+                hub.call(home, &["send", "--bearer", "a", "--context-id", &context, "again"]).await.exits(0);
+            }
+        }
+        assert_eq!(conversations(&agent).await, before);
     }
 }
 

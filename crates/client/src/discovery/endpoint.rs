@@ -37,6 +37,8 @@ pub(crate) struct Preferences {
     pub version: Option<Version>,
     pub host: Option<String>,
     pub plaintext: bool,
+    /// Whether calls stay at the origin that served the card.
+    pub pinned: bool,
 }
 
 /// The endpoint at `url`, for an agent without a card.
@@ -122,9 +124,11 @@ fn locate(
 ) -> Option<(Url, bool)> {
     let grpc = interface.binding() == Some(Binding::Grpc);
     let default_scheme = if wanted.plaintext { "http" } else { source.scheme() };
+    let must_move =
+        |stated: &Url| rebase::is_unusable(stated, source) || (wanted.pinned && stated.origin() != source.origin());
     let (mut url, rebased) = match rebase::absolute(interface, default_scheme) {
         None => (rebase::relative(&interface.url, source)?, true),
-        Some(stated) if wanted.host.is_none() && rebase::is_unusable(&stated, source) => {
+        Some(stated) if wanted.host.is_none() && must_move(&stated) => {
             // gRPC on a port of its own is not behind the port that served the card.
             let own_port = grpc && stated.port_or_known_default().is_some_and(|port| !http_ports.contains(&port));
             let url =

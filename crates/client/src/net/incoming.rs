@@ -8,7 +8,7 @@ use http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 use url::Url;
 
-use super::{Body, BoxError, ForwardedBy, SendError, tap::ExchangeReporter};
+use super::{Body, BoxError, ForwardedBy, Pulse, SendError, tap::ExchangeReporter};
 use crate::{Error, HttpFailure, address, rt};
 
 const MAX_ERROR_BYTES: usize = 256 << 10;
@@ -23,6 +23,8 @@ pub(crate) struct Incoming {
     pub headers: HeaderMap,
     /// How long the body may stall.
     pub idle_limit: Option<Duration>,
+    /// Told of each piece of the body.
+    pub pulse: Option<Pulse>,
     body: Body,
     forwarded_by: Option<ForwardedBy>,
     pub(super) reporter: Option<Box<ExchangeReporter>>,
@@ -31,7 +33,16 @@ pub(crate) struct Incoming {
 impl Incoming {
     pub fn new(url: Url, mut head: http::response::Parts, body: Body) -> Self {
         let forwarded_by = head.extensions.remove();
-        Self { url, status: head.status, headers: head.headers, idle_limit: None, body, forwarded_by, reporter: None }
+        Self {
+            url,
+            status: head.status,
+            headers: head.headers,
+            idle_limit: None,
+            pulse: None,
+            body,
+            forwarded_by,
+            reporter: None,
+        }
     }
 
     /// The status for an error's text, with the proxy if the status may be the proxy's own.
@@ -69,6 +80,9 @@ impl Incoming {
                 Ok(data) => {
                     if let Some(reporter) = &mut self.reporter {
                         reporter.received(data.len());
+                    }
+                    if let Some(pulse) = &self.pulse {
+                        pulse.beat();
                     }
                     return Ok(Some(data));
                 }

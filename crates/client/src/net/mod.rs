@@ -3,6 +3,7 @@
 mod authed_http;
 mod incoming;
 mod native;
+mod pulse;
 mod tap;
 
 pub use authed_http::check_steering;
@@ -12,6 +13,7 @@ use futures_util::future::BoxFuture;
 pub(crate) use incoming::Incoming;
 pub(crate) use native::Network;
 pub use native::{Tls, TlsFailure};
+pub(crate) use pulse::Pulse;
 pub(crate) use tap::Tap;
 pub use tap::{Exchange, Phase};
 

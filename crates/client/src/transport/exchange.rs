@@ -86,10 +86,11 @@ impl Transport {
         request: &Request,
     ) -> Result<Reply<Error>, Error> {
         let operation = request.operation();
-        let reply = self.http.send(self.outgoing(route, codec, context, request)?).await?;
+        let mut reply = self.http.send(self.outgoing(route, codec, context, request)?).await?;
         if !reply.status.is_success() {
             return Err(refusal(codec, request, reply.into_failure().await));
         }
+        reply.pulse = context.values.get().cloned();
         if !operation.is_streaming() {
             return read_response(codec, operation, reply, self.limits).await.map(Reply::Single);
         }

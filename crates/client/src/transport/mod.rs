@@ -11,7 +11,9 @@ mod sse;
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, codec::Codec};
+use a2ax_proto::{
+    AgentCard, Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, codec::Codec,
+};
 pub(crate) use exchange::{NoTimeout, VERSION_HEADER};
 use futures_util::future::BoxFuture;
 use http::HeaderName;
@@ -23,7 +25,7 @@ use crate::{
     discovery::{CachePolicy, Discovery, FetchedCard, Preferences},
     locate,
     net::AuthedHttp,
-    retry::Idempotent,
+    retry::{Idempotent, Persistence},
 };
 
 pub(crate) type NoticeListener = Arc<dyn Fn(&Notice) + Send + Sync>;
@@ -52,7 +54,8 @@ impl Transport {
     pub async fn card(&self, policy: CachePolicy) -> Result<Arc<FetchedCard>, Error> {
         let skipped = || Error::Setting("there is no card, because an endpoint was given in place of discovery".into());
         let discovery = self.discovery.as_ref().ok_or_else(skipped)?;
-        let fetch = self.retry.run(Idempotent::Yes, &*self.notify, || discovery.card(&self.http, policy));
+        let fetch =
+            self.retry.run(Idempotent::Yes, Persistence::Retries, &*self.notify, || discovery.card(&self.http, policy));
         Box::pin(fetch).await.map_err(|error| self.http.redact(error))
     }
 
@@ -101,6 +104,23 @@ impl Transport {
     }
 }
 
+/// Only a send is pursued, and only well within the time for which the card says that its id is remembered.
+fn persistence_of(context: &Context, request: &Request, route: &Route) -> Persistence {
+    match context.values.get::<Persistence>() {
+        Some(Persistence::InDoubtFor(patience)) if request.message().is_some() => {
+            let window = route.card().and_then(dedupe_window);
+            window.map_or(Persistence::Retries, |window| Persistence::InDoubtFor((*patience).min(window / 2)))
+        }
+        Some(Persistence::UntilBusy) if request.message().is_some() => Persistence::UntilBusy,
+        _ => Persistence::Retries,
+    }
+}
+
+fn dedupe_window(card: &AgentCard) -> Option<Duration> {
+    let declared = card.capabilities.extensions.iter().find(|extension| extension.uri == DEDUPE_EXTENSION)?;
+    Some(declared.params.parse("windowSeconds").map_or(Duration::MAX, Duration::from_secs))
+}
+
 fn is_wrong_version(error: &Error) -> bool {
     matches!(error.kind(), Some(ErrorKind::MethodNotFound | ErrorKind::VersionNotSupported))
 }
@@ -118,8 +138,9 @@ impl Service for TransportService {
             let idempotent = transport.idempotency_of(&request, &route);
             let located = Box::pin(transport.locate(&route, &context, &request)).await;
             context.values.insert(located.conversation.clone());
+            let persistence = persistence_of(&context, &request, &route);
             let call = || transport.call_on_any_route(&context, &request);
-            let result = transport.retry.run(idempotent, &*transport.notify, call).await;
+            let result = transport.retry.run(idempotent, persistence, &*transport.notify, call).await;
             Box::pin(located.finish(result)).await
         })
     }

@@ -3,13 +3,14 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use a2ax_proto::{Event, EventStream, SendMessage};
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Notify;
 
 use super::{
     Position, WatchOptions,
     calls::Calls,
     machine::{Action, Input, Machine, Report, StreamItem},
+    question::QuestionTracker,
     send::Opening,
 };
 use crate::{
@@ -35,25 +36,39 @@ pub(super) struct Driver {
     step: Step,
     stream: Option<EventStream<Error>>,
     wake: Arc<Notify>,
+    questions: QuestionTracker,
+    /// A pause that follows the question that was fetched for it.
+    held: Option<Box<Event>>,
 }
 
 impl Driver {
     pub fn new(client: Client, options: WatchOptions, position: Position, start: Start, wake: Arc<Notify>) -> Self {
         let calls = Calls::new(client, &options);
         let transport = &calls.client.transport;
+        let questions = QuestionTracker { has_question: position.state().is_paused() };
         let machine = Machine::new(options, transport.timeout, transport.limits, position);
-        Self { machine, calls, step: Step::Start(start), stream: None, wake }
+        Self { machine, calls, step: Step::Start(start), stream: None, wake, questions, held: None }
     }
 
     /// The next event, or `None` at the end.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
+        if let Some(pause) = self.held.take() {
+            return Ok(Some(*pause));
+        }
         loop {
             if let Some(event) = self.machine.next_event() {
+                if let Some(pause) = self.questions.pause_without_question(&event)
+                    && let Some(question) = self.calls.question_of(pause).boxed().await
+                {
+                    self.held = Some(Box::new(event));
+                    return Ok(Some(question));
+                }
                 return Ok(Some(event));
             }
             // The futures of calls are large. They are boxed so that a watch that only waits stays small.
+            // `boxed` also keeps the proof that the deepest are `Send` within the compiler's recursion limit.
             let input = match mem::replace(&mut self.step, Step::Act(Action::Finish)) {
-                Step::Start(start) => Box::pin(self.start(start)).await?,
+                Step::Start(start) => self.start(start).boxed().await?,
                 Step::Act(Action::Listen(limit)) => Input::Stream(self.listen(limit).await),
                 Step::Act(Action::Subscribe(limit)) => Box::pin(self.subscribe(limit)).await?,
                 Step::Act(Action::Read(delay)) => {
@@ -74,6 +89,9 @@ impl Driver {
     }
 
     fn handle(&mut self, input: Input) {
+        if matches!(input, Input::Stream(StreamItem::Silent)) && self.calls.pulse.take() {
+            self.machine.note_sign_of_life();
+        }
         self.step = Step::Act(self.machine.handle(input, Instant::now()));
         for report in self.machine.take_reports() {
             match report {

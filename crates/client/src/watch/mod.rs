@@ -11,9 +11,11 @@ mod fixtures;
 mod machine;
 mod overlap;
 mod position;
+mod question;
 mod quirks;
 mod retention;
 mod send;
+mod silence;
 mod tokens;
 
 use std::{
@@ -84,10 +86,19 @@ pub struct WatchOptions {
     pub through_pauses: bool,
     /// The wait between polls at first and after each change. It grows while nothing changes.
     pub min_poll_interval: Duration,
-    /// The longest wait between polls.
+    /// The longest wait between polls of a small task. Each poll reads the whole task, so a large one is
+    /// read less often, and its end is noticed late by up to an eighth of the time for which it was watched.
     pub max_poll_interval: Duration,
-    /// How long the agent may stay out of reach before the watch fails.
+    /// How long the agent may stay out of reach before the watch fails. A send that may have arrived is
+    /// repeated for as long, if the agent ignores repeats.
     pub patience: Duration,
+    /// Takes the place of `patience` while a stream or a blocking send stays open: how long the agent may send
+    /// nothing and answer no other request. It is ten minutes by default, because an agent that is busy in a
+    /// blocking call looks frozen too. A quiet agent that answers reads is waited for without a limit.
+    pub max_silence: Duration,
+    /// Whether a send waits for an agent that answers HTTP 429, and is repeated for `patience` if it is in doubt.
+    /// Turn it off if you keep the message in a queue of your own, and do both from there.
+    pub waits_to_send: bool,
     /// How many of the newest messages to ask for when reading the task.
     pub history_length: Option<u32>,
 }
@@ -100,6 +111,8 @@ impl Default for WatchOptions {
             min_poll_interval: Duration::from_millis(50),
             max_poll_interval: Duration::from_secs(2),
             patience: Duration::from_secs(20),
+            max_silence: Duration::from_secs(600),
+            waits_to_send: true,
             history_length: None,
         }
     }
@@ -140,7 +153,8 @@ impl Watch {
     /// # Errors
     ///
     /// Those of [`Client::send`], or the last read's error once the agent has been out of reach for
-    /// [`WatchOptions::patience`]. The watch ends after an error.
+    /// [`WatchOptions::patience`]. [`Error::TimedOut`] if it has frozen for [`WatchOptions::max_silence`].
+    /// The task may still be running then. The watch ends after an error.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         self.events.try_next().await
     }

@@ -31,13 +31,13 @@ impl Calls {
         self.client.transport.route().await?;
         let may_be_an_answer = send.message.task_id.is_some() || send.message.context_id.is_some();
         let asks_to_block = !send.configuration.return_immediately;
-        let before = self.read_answered_task(&send.message).await?;
+        let before = self.read_answered_task(&send).await?;
         if let Some(task) = &before {
             quirks::add_context_id(&mut send.message, task);
         }
         let message = send.message.clone();
 
-        let (first, mut rest) = match self.transmit(send).await {
+        let (first, mut rest) = match self.unless_frozen(self.transmit(send)).await {
             Ok(opened) => opened,
             Err(error) => {
                 let task = self.check_arrival(error, &message, before.as_ref()).await?;
@@ -75,9 +75,10 @@ impl Calls {
     }
 
     /// Reads the task that a message answers, so that its old question can be told from a new one.
-    async fn read_answered_task(&self, message: &Message) -> Result<Option<Task>, Error> {
-        let Some(id) = &message.task_id else { return Ok(None) };
-        match self.read(id).await {
+    async fn read_answered_task(&self, send: &SendMessage) -> Result<Option<Task>, Error> {
+        let Some(id) = &send.message.task_id else { return Ok(None) };
+        let route = self.client.transport.route().await?;
+        match self.read_recent(&route, id, send.configuration.history_length).await {
             Ok(task) => Ok(Some(task)),
             Err(error) if error.kind() == Some(ErrorKind::TaskNotFound) || error.is_transient() => Err(error),
             // An agent that cannot read tasks may still resume them.

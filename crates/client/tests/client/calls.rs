@@ -77,8 +77,12 @@ async fn the_timeout_bounds_a_short_call_and_not_a_long_task() {
         matches!(fake.client().get_task("t1").await, Err(Error::TimedOut(limit)) if limit == Duration::from_secs(30))
     );
     assert!(matches!(fake.client().start("x").await, Err(Error::OutcomeUnknown { .. })));
-    assert_eq!(fake.client().send("x").await.unwrap().answer(), "late");
-    assert_eq!(fake.calls().len(), 3);
+    assert_eq!(fake.calls().len(), 2);
+
+    let slow = Fake::agent(card(false), |seen| {
+        if seen.what() == "GetTask" { error(-32001) } else { result(snapshot("completed", &["late"])).after(3600) }
+    });
+    assert_eq!(slow.client().send("x").await.unwrap().answer(), "late");
 }
 
 const SMALL: Limits = Limits { max_body: 1000, max_output: 3000, max_depth: 128 };

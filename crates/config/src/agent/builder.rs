@@ -68,11 +68,12 @@ impl AgentConfig {
         self.limits_or(Limits::default())
     }
 
-    /// How to watch the agent's tasks. A watch rides out an outage as long as `timeout`, if that is set.
+    /// How to watch the agent's tasks. A watch rides out an outage or a freeze as long as `timeout`, if that is set.
     pub fn watch_options(&self) -> WatchOptions {
         let mut options = WatchOptions::default();
         if let Some(timeout) = self.timeout {
             options.patience = timeout.as_bound();
+            options.max_silence = timeout.as_bound();
         }
         options
     }

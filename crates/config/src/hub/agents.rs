@@ -8,7 +8,7 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use a2ax_client::{Limits, Notice};
+use a2ax_client::{ClientBuilder, Limits, Notice};
 use a2ax_hub::{Forwarder, Member};
 use a2ax_program::{Command, Mode};
 use a2ax_server::Agents;
@@ -60,14 +60,23 @@ struct CommonKeys {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct UpstreamKeys {
-    /// The address of the agent to forward to, or that of its card.
-    upstream: Option<String>,
-    /// For an upstream: how long running tasks wait while it is out of reach.
+    /// The address of the agent to forward to, or that of its card. With a list of addresses, each new conversation
+    /// goes to the least busy one that is up, and stays there.
+    upstream: Option<Addresses>,
+    /// For an upstream: how long running tasks wait while it is out of reach or answers nothing at all.
     #[schemars(extend("default" = "10m"))]
     patience: Option<Period>,
     /// For an upstream: whether to stream from it. Without this key its card decides, but Agno and Mastra are
     /// polled, because they abort a run when its stream closes.
     stream: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected an address, or a list of addresses")]
+#[schemars(inline, title = "text or list of text")]
+enum Addresses {
+    One(String),
+    Several(Vec<String>),
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -135,6 +144,16 @@ pub(super) fn read(limits: &LimitSettings, document: &mut Document<'_>) -> Vec<F
 
 /// The forwarder for any upstream. Its size limits are the hub's, unless it has its own.
 pub(super) fn forwarder(name: &str, config: AgentConfig, hub_limits: &LimitSettings) -> Result<Forwarder, Error> {
+    Ok(Forwarder::tapped(name, client(name, config, hub_limits)?)?)
+}
+
+/// The forwarder for an upstream that has the same settings at each of these addresses.
+fn balanced(name: &str, urls: &[String], config: &AgentConfig, limits: &LimitSettings) -> Result<Forwarder, Error> {
+    let clients = urls.iter().map(|url| client(name, AgentConfig { url: url.clone(), ..config.clone() }, limits));
+    Ok(Forwarder::balanced(name, clients.collect::<Result<Vec<_>, _>>()?)?)
+}
+
+fn client(name: &str, config: AgentConfig, hub_limits: &LimitSettings) -> Result<ClientBuilder, Error> {
     let served = hub_limits.resolve();
     let limits = config.limits_or(Limits {
         max_body: served.request_bytes,
@@ -143,12 +162,11 @@ pub(super) fn forwarder(name: &str, config: AgentConfig, hub_limits: &LimitSetti
     });
 
     let agent = name.to_owned();
-    let builder = config.into_builder()?.limits(limits).on_notice(move |notice| match notice {
+    Ok(config.into_builder()?.limits(limits).on_notice(move |notice| match notice {
         // Its error is left out of the log, because it may quote a message.
         Notice::Retrying { attempt, .. } => tracing::debug!(agent, attempt, "calling the agent again"),
         notice => tracing::debug!(agent, notice = notice.to_string(), "working around the agent"),
-    });
-    Ok(Forwarder::tapped(name, builder)?)
+    }))
 }
 
 /// Turns one table into an agent. Each method gives `None` after it has noted a mistake.
@@ -175,15 +193,18 @@ impl AgentReader<'_, '_> {
     }
 
     fn upstream(&mut self, keys: UpstreamKeys, mut config: AgentConfig, limits: &LimitSettings) -> Option<Member> {
-        config.url = keys.upstream?;
-        self.check_connection(&config);
+        let urls = match keys.upstream? {
+            Addresses::One(url) => vec![url],
+            Addresses::Several(urls) => urls,
+        };
+        self.check_connection(&urls, &config);
         for (slot, secret) in config.credentials.secrets_mut() {
             let at = AgentTables::path_of_secret(self.document, self.table, &slot);
             // A placeholder lets the other settings still be checked.
             let value = read_secret(secret, &at, self.document).unwrap_or_else(|| "unread".into());
             *secret = Secret::Literal(value);
         }
-        let mut forwarder = match forwarder(self.name, config.clone(), limits) {
+        let mut forwarder = match balanced(self.name, &urls, &config, limits) {
             Ok(forwarder) => forwarder,
             Err(error) => {
                 self.note(key_at_fault(&error, &config), error);
@@ -202,10 +223,13 @@ impl AgentReader<'_, '_> {
         Some(Member::upstream(forwarder))
     }
 
-    fn check_connection(&mut self, config: &AgentConfig) {
+    fn check_connection(&mut self, urls: &[String], config: &AgentConfig) {
         let message = "an upstream's address goes in `upstream`, and the hub needs to find a card there";
         self.refuse(|key| KEYS_NOT_FOR_UPSTREAMS.contains(&key), message);
-        if has_user(&config.url) {
+        if urls.len() > 1 && config.override_host.is_some() {
+            self.note("override_host", "with several addresses the hub calls each at its own host, so leave this out");
+        }
+        if urls.iter().any(|url| has_user(url)) {
             self.note("upstream", "keep the password out of this file: give an Authorization header in headers");
         }
         for (key, limit) in [("max_body", config.max_body), ("max_output", config.max_output)] {

@@ -28,7 +28,7 @@ pub fn agents(hub: &Hub, user: &HubUser) -> Vec<wire::Agent> {
     let cards = hub.server().agents().cards();
     let agents = cards.into_iter().filter(|(name, _)| user.may_use(name)).map(|(id, card)| {
         let forwarder = roster.members.get(&*id).and_then(|member| member.forwarder.as_ref());
-        let status = match forwarder.map(|forwarder| forwarder.health.status()) {
+        let status = match forwarder.map(|forwarder| forwarder.status()) {
             Some(status) => PeerStatus {
                 state: status.state.into(),
                 since: Some(status.since.to_string()),
@@ -74,7 +74,7 @@ pub fn timeline(hub: &Hub, user: &HubUser) -> Result<Vec<TimelineEntry>, Protoco
     let mut all = Vec::new();
     for (name, member) in hub.roster().members.iter().filter(|(name, _)| user.may_use(name)) {
         if let Some(forwarder) = &member.forwarder {
-            all.extend(agent_timeline(name, forwarder.health.timeline()));
+            all.extend(agent_timeline(name, &forwarder.timeline()));
         }
     }
     all.sort_by_key(|(at, _)| std::cmp::Reverse(*at));

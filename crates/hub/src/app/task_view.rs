@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use a2ax_proto::{
     Artifact, ArtifactUpdate, Bytes, Content, Message, Part, ProtocolError, Role, TaskState, Timestamp,
+    approval::Verdict,
     reading::{File, Reading},
 };
 use a2ax_server::host::Decided;
@@ -218,10 +219,24 @@ impl TaskView {
                 MessageSource::Input | MessageSource::AuthAnswer => None,
             },
             withheld,
-            decided: Decided::of(message).map(|decided| self.wire_decided(decided, origin)),
+            decided: self.decision_in(message, origin).map(|decided| self.wire_decided(decided, origin)),
             parts: if withheld { Vec::new() } else { self.parts(message.contents(), "messages", index, origin.seq) },
             order: origin.seq,
         }
+    }
+
+    /// If the agent did not take an answer, the task's last status says so. That is shown on the answer itself.
+    fn decision_in(&self, message: &Message, origin: MessageOrigin) -> Option<Decided> {
+        let is_lost = |decided: &Decided| matches!(decided.outcome, Verdict::ResumeFailed | Verdict::ResumeUnknown);
+        let mut decided = Decided::of(message).filter(|decided| !is_lost(decided))?;
+        if origin.seq == self.input_origin.seq
+            && let Some(closing) = self.snapshot.task.status.message.as_ref().and_then(Decided::of)
+            && is_lost(&closing)
+        {
+            decided.outcome = closing.outcome;
+            decided.by = None;
+        }
+        Some(decided)
     }
 
     fn wire_decided(&self, decided: Decided, origin: MessageOrigin) -> wire::Decided {

@@ -62,7 +62,7 @@ async fn sweep(hub: &Weak<Shared>, agent: &Arc<str>, forwarder: &Forwarder, band
                 continue;
             }
             let checkpoint = UpstreamCheckpoint::read(ours.checkpoint.as_ref());
-            let client = forwarder.client().within(&checkpoint.conversation());
+            let client = forwarder.client_of(&checkpoint);
             let Some(id) = checkpoint.task_id else { continue };
             let should_resume = match client.get_task(GetTask { id, history_length: Some(0) }).await {
                 Ok(theirs) => has_moved_on(&ours.task, &theirs),

@@ -2,77 +2,124 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use a2ax_client::locate::Conversation;
-use a2ax_proto::{CancelTask, ErrorKind, Fields, ProtocolError, TaskState, Timestamp};
-use a2ax_server::Cancel;
+use a2ax_client::{Backoff, Error};
+use a2ax_proto::{CancelTask, ErrorKind, Fields, ProtocolError, Task, TaskState};
+use a2ax_server::{Cancel, host::CancelReport};
+use futures_util::FutureExt;
 use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
 
 use super::{
     Forwarder,
-    checkpoint::{SentMessage, UpstreamCheckpoint},
-    failure::is_task_not_found,
-    refusal::{for_caller, for_caller_of_task, for_log},
+    checkpoint::UpstreamCheckpoint,
+    failure::{is_busy, is_out_of_reach, is_recoverable, is_task_not_found, rejects_credentials},
+    refusal::{for_caller_of_task, for_log},
 };
 
+/// How long a call about a cancel may take. Two of them fit into the 30 seconds that the server and most callers allow.
+const ANSWER_WAIT: Duration = Duration::from_secs(10);
+/// An agent that a cancel did not reach is tried again with these delays, for as long as its patience and an hour at most.
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+const LONGEST_PURSUIT: Duration = Duration::from_secs(3600);
+
 impl Forwarder {
-    /// Passes a cancel on. If the agent may refuse it, `Ok` lets the server cancel the hub's task.
+    /// Passes a cancel on. If the agent may refuse it, `Ok` lets the server cancel the hub's task. Only the agent's
+    /// own word keeps a caller from ending their task, and its silence does not.
     pub(super) async fn forward_cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {
-        let Cancel { task: ours, checkpoint, metadata, can_refuse, .. } = cancel;
-        let checkpoint = UpstreamCheckpoint::read(checkpoint.as_ref());
-        if !can_refuse {
-            if let Some(id) = &checkpoint.task_id {
-                self.abandon_task(id, &checkpoint.conversation()).await;
-            }
+        let checkpoint = UpstreamCheckpoint::read(cancel.checkpoint.as_ref());
+        if !cancel.can_refuse {
+            self.abandon_task(&checkpoint).await;
             return Ok(());
         }
+        let ours = &cancel.task;
         let Some(id) = checkpoint.task_id.as_deref() else {
-            return self.cancel_unnamed_task(checkpoint.sent.as_ref());
+            cancel.report(if checkpoint.sent.is_some() { CancelReport::Unconfirmed } else { CancelReport::NotStarted });
+            return Ok(());
         };
-        let client = self.client().within(&checkpoint.conversation());
+        let client = self.client_of(&checkpoint);
+        let listener = self.cancels.of(&ours.id);
+        let is_followed_here = listener.is_some();
         let answer = {
-            let mut granted = self.cancels.of(&ours.id).lock_owned().await;
-            let answer = client.cancel_task(CancelTask { id: id.to_owned(), metadata }).await;
+            let mut granted = listener.unwrap_or_default().lock_owned().await;
+            let request = CancelTask { id: id.to_owned(), metadata: cancel.metadata.clone() };
+            let answer = in_time(client.cancel_task(request)).await;
             *granted |= answer.as_ref().is_ok_and(|theirs| theirs.status.state == TaskState::Canceled);
             answer
         };
         let error = match answer {
-            Ok(theirs) if theirs.status.state == TaskState::Canceled => return Ok(()),
+            Ok(theirs) if theirs.status.state == TaskState::Canceled => {
+                if !is_followed_here {
+                    cancel.report(CancelReport::FollowedElsewhere);
+                }
+                return Ok(());
+            }
             Ok(_) => {
-                return not_cancelable("the agent was asked, but has not stopped; the task will say so if it does");
+                let why = "the agent was asked, but has not stopped; the task will say so if it does";
+                return Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why));
             }
             Err(error) if is_task_not_found(&error) => return Ok(()),
-            Err(error) if error.is_transient() => return Err(for_caller(&error)),
             Err(error) => error,
         };
-        // No run follows a task that waits for input, so the agent may have ended it unnoticed.
-        let is_unwatched = ours.status.state == TaskState::InputRequired;
-        match client.get_task(id).await.map(|theirs| theirs.status.state) {
-            Ok(state) if state == TaskState::Canceled || (state.is_terminal() && is_unwatched) => Ok(()),
-            _ => Err(for_caller_of_task(&error, Some(id), &ours.id)),
+        if !could_not_ask(&error) {
+            // No run follows a task that waits for input, so the agent may have ended it unnoticed.
+            let is_unwatched = ours.status.state == TaskState::InputRequired;
+            match in_time(client.get_task(id)).await.map(|theirs| theirs.status.state) {
+                Ok(state) if state == TaskState::Canceled || (state.is_terminal() && is_unwatched) => return Ok(()),
+                // A bare status that a read gets too comes from something in front of the agent.
+                Err(read) if matches!(error, Error::Http(_)) && is_recoverable(&read) && !is_busy(&error) => {}
+                _ => return Err(for_caller_of_task(&error, Some(id), &ours.id)),
+            }
         }
-    }
-
-    /// Allows the cancel once the agent has been silent for all of the patience. An agent that hangs
-    /// would otherwise keep the task, and its run slot, for ever.
-    fn cancel_unnamed_task(&self, sent: Option<&SentMessage>) -> Result<(), ProtocolError> {
-        let silence = sent.and_then(|sent| Duration::try_from(Timestamp::now().duration_since(sent.at)).ok());
-        if silence.is_some_and(|silence| silence >= self.patience) {
-            return Ok(());
-        }
-        not_cancelable("the agent has not named its task yet, so it cannot be asked; try again shortly")
+        cancel.report(CancelReport::Unconfirmed);
+        self.cancel_later(&checkpoint, &error);
+        Ok(())
     }
 
     /// Tells the agent that nobody waits for a task any more. The hub's own has ended either way.
-    pub(super) async fn abandon_task(&self, id: &str, conversation: &Conversation) {
-        let cancel = CancelTask { id: id.to_owned(), metadata: Fields::default() };
-        if let Err(error) = self.client().within(conversation).cancel_task(cancel).await {
-            tracing::warn!(upstream_task = id, cause = for_log(&error), "the agent did not cancel its task");
+    pub(super) async fn abandon_task(&self, checkpoint: &UpstreamCheckpoint) {
+        match self.try_cancel(checkpoint).await {
+            Err(error) if could_not_ask(&error) => self.cancel_later(checkpoint, &error),
+            Err(error) => {
+                let upstream_task = checkpoint.task_id.as_deref();
+                tracing::warn!(upstream_task, cause = for_log(&error), "the agent did not cancel its task");
+            }
+            Ok(()) => {}
         }
+    }
+
+    async fn try_cancel(&self, checkpoint: &UpstreamCheckpoint) -> Result<(), Error> {
+        let Some(id) = checkpoint.task_id.clone() else { return Ok(()) };
+        let client = self.client_of(checkpoint);
+        in_time(client.cancel_task(CancelTask { id, metadata: Fields::default() })).await.map(drop)
+    }
+
+    /// Goes on trying in the background, so that an agent that comes back does not work on for nobody.
+    fn cancel_later(&self, checkpoint: &UpstreamCheckpoint, cause: &Error) {
+        let upstream_task = checkpoint.task_id.as_deref();
+        tracing::warn!(upstream_task, cause = for_log(cause), "a cancel did not reach the agent; trying again");
+        self.addresses.of_task(checkpoint.address.as_deref()).note_failure(cause);
+        let forwarder = self.clone();
+        let checkpoint = checkpoint.clone();
+        let pursuit = async move {
+            let mut delays = Backoff::doubling(FIRST_RETRY, SLOWEST_RETRY);
+            loop {
+                sleep(delays.next_delay()).await;
+                if !forwarder.try_cancel(&checkpoint).await.is_err_and(|error| is_recoverable(&error)) {
+                    return;
+                }
+            }
+        };
+        tokio::spawn(timeout(self.patience.min(LONGEST_PURSUIT), pursuit));
     }
 }
 
-fn not_cancelable(why: &str) -> Result<(), ProtocolError> {
-    Err(ProtocolError::new(ErrorKind::TaskNotCancelable, why))
+async fn in_time(call: impl Future<Output = Result<Task, Error>> + Send) -> Result<Task, Error> {
+    timeout(ANSWER_WAIT, call.boxed()).await.unwrap_or(Err(Error::TimedOut(ANSWER_WAIT)))
+}
+
+fn could_not_ask(error: &Error) -> bool {
+    is_out_of_reach(error) || rejects_credentials(error)
 }
 
 /// Whether the agent has granted a cancel. It is locked while the agent is being asked.
@@ -99,9 +146,9 @@ impl CancelGrants {
         CancelListener { grants: self, task_id, granted }
     }
 
-    /// Where to record the agent's answer. Nobody reads it if no run is following the task.
-    fn of(&self, task_id: &str) -> Granted {
-        self.0.lock().get(task_id).cloned().unwrap_or_default()
+    /// Where to record the agent's answer. `None` if no run here is following the task.
+    fn of(&self, task_id: &str) -> Option<Granted> {
+        self.0.lock().get(task_id).cloned()
     }
 }
 

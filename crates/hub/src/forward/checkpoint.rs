@@ -14,6 +14,9 @@ pub(super) struct UpstreamCheckpoint {
     /// The session of the agent's host, which belongs to this caller's conversation alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<Session>,
+    /// Which of the upstream's addresses has the conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
     /// The agent's id for the task.
     pub task_id: Option<String>,
     /// How many of the hub's artifacts came from earlier tasks of the agent's. fasta2a (0.6 and 2)

@@ -1,6 +1,10 @@
 //! Reduces the upstream's events to those that the hub's task still lacks, under the hub's ids. Pure.
 
-use std::{collections::HashSet, mem};
+use std::{
+    collections::{HashMap, HashSet},
+    mem,
+    sync::OnceLock,
+};
 
 use a2ax_client::watch::Position;
 use a2ax_proto::{Artifact, Event, Message, Role, StatusUpdate, Task, TaskState, TaskStatus};
@@ -8,31 +12,44 @@ use a2ax_proto::{Artifact, Event, Message, Role, StatusUpdate, Task, TaskState, 
 use super::task_ids::TaskIds;
 
 /// The agent's messages that the hub's task already holds. Every snapshot brings them again.
-pub(super) struct SeenMessages(HashSet<(String, String)>);
+pub(super) struct SeenMessages<'a> {
+    ours: &'a Task,
+    /// A message with each id. Nothing is copied, since this is built for every turn of a task.
+    by_id: HashMap<&'a str, &'a Message>,
+    /// Every id with its text. It is built only for an agent that repeats ids or gives none.
+    exact: OnceLock<HashSet<(String, String)>>,
+}
 
-impl SeenMessages {
-    pub fn of(ours: &Task) -> Self {
-        let mut seen = HashSet::new();
-        for message in ours.history.iter().chain(&ours.status.message) {
-            if message.role != Role::User {
-                seen.insert(id_and_text(message));
-                // The id may be the hub's own, given to a message that came without one.
-                seen.insert((String::new(), message.text()));
-            }
-        }
-        Self(seen)
+impl<'a> SeenMessages<'a> {
+    pub fn of(ours: &'a Task) -> Self {
+        let by_id = said_in(ours).map(|message| (message.message_id.as_str(), message)).collect();
+        Self { ours, by_id, exact: OnceLock::new() }
     }
 
     pub fn contains(&self, message: &Message) -> bool {
-        !self.0.is_empty() && self.0.contains(&id_and_text(message))
+        match self.by_id.get(message.message_id.as_str()) {
+            Some(known) if is_same_message(known, message) => true,
+            None if self.by_id.is_empty() || !message.message_id.is_empty() => false,
+            _ => self.exact().contains(&id_and_text(message)),
+        }
     }
+
+    fn exact(&self) -> &HashSet<(String, String)> {
+        // The id may be the hub's own, given to a message that came without one.
+        let with_and_without_id = |message: &Message| [id_and_text(message), (String::new(), message.text())];
+        self.exact.get_or_init(|| said_in(self.ours).flat_map(with_and_without_id).collect())
+    }
+}
+
+fn said_in(ours: &Task) -> impl Iterator<Item = &Message> {
+    ours.history.iter().chain(&ours.status.message).filter(|message| message.role != Role::User)
 }
 
 pub(super) struct EventFilter<'a> {
     /// The hub's task as it stood when the run began.
     ours: &'a Task,
     ids: TaskIds<'a>,
-    seen: SeenMessages,
+    seen: SeenMessages<'a>,
     /// The ids of the artifacts that came from earlier tasks of the agent's.
     inherited: HashSet<&'a str>,
     /// Whether the hub's task is working already, so that a bare working status adds nothing.

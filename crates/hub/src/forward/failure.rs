@@ -51,3 +51,20 @@ fn is_access_failure(error: &Error) -> bool {
 pub(super) fn is_task_not_found(error: &Error) -> bool {
     error.kind() == Some(ErrorKind::TaskNotFound)
 }
+
+pub(super) fn rejects_credentials(error: &Error) -> bool {
+    matches!(error, Error::Token { transient: false, .. } | Error::OtherHost { .. })
+        || error.kind() == Some(ErrorKind::Unauthenticated)
+}
+
+/// Whether a request got no word from the agent, or only that it is unavailable.
+pub(super) fn is_out_of_reach(error: &Error) -> bool {
+    error.is_silence()
+        || matches!(error, Error::NoCard { .. } | Error::Token { transient: true, .. })
+        || error.kind() == Some(ErrorKind::Unavailable)
+}
+
+/// Whether the agent turned a request away for now, as with HTTP 429.
+pub(super) fn is_busy(error: &Error) -> bool {
+    error.kind() == Some(ErrorKind::RateLimited)
+}

@@ -1,6 +1,7 @@
 //! The [`Forwarder`]: its settings, its copy of the upstream's card, and its face as an [`Agent`].
 
 use std::{
+    mem,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -8,15 +9,22 @@ use std::{
     time::Duration,
 };
 
-use a2ax_client::{
-    Client, ClientBuilder, Error,
-    health::{AgentHealth, AgentState},
-};
+use a2ax_client::{Client, ClientBuilder, Error, health::AgentStatus, locate::Session, timeline::Timeline};
 use a2ax_proto::{AgentCard, ProtocolError, reading::Framework};
 use a2ax_server::{Agent, AgentError, AgentOptions, Cancel, Outcome, Principal, Run};
+use futures_util::future::join_all;
 use parking_lot::RwLock;
 
-use super::{cancel::CancelGrants, driver::ForwardedRun, refusal::for_caller, sessions::SessionProposals, tap};
+use super::{
+    address::{Address, CachedCard},
+    addresses::Addresses,
+    cancel::CancelGrants,
+    checkpoint::UpstreamCheckpoint,
+    driver::ForwardedRun,
+    proposals::Proposals,
+    refusal::for_caller,
+    tap,
+};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
 
@@ -45,43 +53,24 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Forwarder {
-    /// A reload replaces the client, for running tasks too.
-    client: Arc<RwLock<Client>>,
+    /// A reload replaces them, for running tasks too.
+    pub(super) addresses: Addresses,
     card: Arc<RwLock<Option<CachedCard>>>,
     pub(super) patience: Duration,
     max_runs: Option<usize>,
     pub(super) streaming: Option<bool>,
     /// Set once the agent has said that it runs nothing in the background, so it cannot be polled.
     needs_stream: Arc<AtomicBool>,
-    pub(super) sessions: Arc<SessionProposals>,
+    pub(super) proposed_addresses: Arc<Proposals<String>>,
+    pub(super) proposed_sessions: Arc<Proposals<Session>>,
     pub(super) cancels: Arc<CancelGrants>,
-    pub(crate) health: AgentHealth,
-}
-
-/// The agent's card as it was last read.
-#[derive(Clone, Debug, PartialEq)]
-struct CachedCard {
-    card: Arc<AgentCard>,
-    /// Recognized when the card is read, so that no run has to search the card.
-    framework: Option<Framework>,
-    /// Whether the agent shows the card without credentials, if that could be found out.
-    is_public: Option<bool>,
 }
 
 impl Forwarder {
     /// Nothing is sent until [`Forwarder::refresh`] or the first message.
     pub fn new(client: Client) -> Self {
-        Self {
-            client: Arc::new(RwLock::new(client)),
-            card: Arc::default(),
-            patience: DEFAULT_PATIENCE,
-            max_runs: None,
-            streaming: None,
-            needs_stream: Arc::default(),
-            sessions: Arc::default(),
-            cancels: Arc::default(),
-            health: tap::new_health(""),
-        }
+        let address = Address::new(client, tap::new_health("", &tap::new_timeline()));
+        Self::at(Addresses::new(address, Vec::new()))
     }
 
     /// Like [`Forwarder::new`], and the dashboard shows the client's requests, retries and dropped
@@ -91,13 +80,69 @@ impl Forwarder {
     ///
     /// Fails if [`ClientBuilder::build`] does, as for an address that is not valid.
     pub fn tapped(name: &str, client: ClientBuilder) -> Result<Self, Error> {
-        let health = tap::new_health(name);
-        let client = tap::attach(&health, client).build()?;
-        Ok(Self { health, ..Self::new(client) })
+        Self::balanced(name, [client])
     }
 
-    /// How long the agent may stay out of reach, or refuse the hub's credentials, before its running
-    /// tasks fail. The default is ten minutes.
+    /// Like [`Forwarder::tapped`], for an agent that runs at several addresses, with a client for each.
+    ///
+    /// A conversation stays with its address, and a new one goes to the least busy that is up. If there are several
+    /// clients, each is [pinned](ClientBuilder::pinned), so its calls and credentials go to its own address alone.
+    /// A [`Hub`](crate::Hub) notices by itself when an address is back. Elsewhere, call [`Forwarder::refresh`].
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no client, if two have the same [address](Client::address), or if one cannot be built.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use a2ax_client::Client;
+    /// use a2ax_hub::{Forwarder, Member};
+    ///
+    /// # fn main() -> Result<(), a2ax_client::Error> {
+    /// let replicas = ["http://10.0.0.1:9000", "http://10.0.0.2:9000"].map(Client::builder);
+    /// let weather = Member::upstream(Forwarder::balanced("weather", replicas)?);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn balanced(name: &str, clients: impl IntoIterator<Item = ClientBuilder>) -> Result<Self, Error> {
+        let clients = Vec::from_iter(clients);
+        let are_several = clients.len() > 1;
+        let timeline = tap::new_timeline();
+        let mut addresses: Vec<Address> = Vec::new();
+        for client in clients {
+            let client = if are_several { client.pinned() } else { client };
+            let health = tap::new_health(name, &timeline);
+            let address = Address::new(tap::attach(&health, client).build()?, health);
+            if addresses.iter().any(|earlier| earlier.id == address.id) {
+                let why = format!("{} is listed twice; addresses must differ in more than their query", address.id);
+                return Err(Error::Setting(why));
+            }
+            addresses.push(address);
+        }
+        if addresses.is_empty() {
+            return Err(Error::Setting("an upstream needs at least one address".into()));
+        }
+        let first = addresses.remove(0);
+        Ok(Self::at(Addresses::new(first, addresses)))
+    }
+
+    fn at(addresses: Addresses) -> Self {
+        Self {
+            addresses,
+            card: Arc::default(),
+            patience: DEFAULT_PATIENCE,
+            max_runs: None,
+            streaming: None,
+            needs_stream: Arc::default(),
+            proposed_addresses: Arc::default(),
+            proposed_sessions: Arc::default(),
+            cancels: Arc::default(),
+        }
+    }
+
+    /// How long the agent may stay out of reach, answer nothing at all or refuse the hub's credentials, before
+    /// its running tasks fail. An agent that is quiet but answers reads has no limit. The default is ten minutes.
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
     }
@@ -119,39 +164,53 @@ impl Forwarder {
     ///
     /// # Errors
     ///
-    /// Fails if the card cannot be read. The card that was read last stays in use.
+    /// Fails if the card cannot be read at any address. The card that was read last stays in use.
     pub async fn refresh(&self) -> Result<bool, Error> {
-        let client = self.client();
-        let card = client.refresh_card().await.inspect_err(|error| self.health.unusable(error))?;
-        let unchanged = self.card.read().clone().filter(|cached| cached.card == card);
-        let mut cached =
-            unchanged.unwrap_or_else(|| CachedCard { framework: Framework::of_card(&card), card, is_public: None });
-        // A card that is known to be private is not asked for again without credentials, because
-        // repeated refusals would look like an attack in the agent's log.
-        if cached.is_public != Some(false)
-            && let Ok(is_public) = client.card_is_public().await
-        {
-            cached.is_public = Some(is_public);
+        let reads = join_all(self.addresses().iter().map(|address| self.refresh_at(address))).await;
+        let has_changed = reads.iter().any(|read| matches!(read, Ok(true)));
+        if reads.iter().all(Result::is_err) {
+            for read in reads {
+                read?;
+            }
         }
-        let previous = self.card.write().replace(cached.clone());
-        self.health.answered();
-        Ok(previous != Some(cached))
+        Ok(has_changed)
     }
 
-    /// Whether the hub has the upstream's card, and has not failed to read it since the upstream last answered.
+    /// Reads the card at one address and checks its health. Says whether the card to serve has changed.
+    pub(crate) async fn refresh_at(&self, address: &Address) -> Result<bool, Error> {
+        address.read_card().await?;
+        // Always the first address's while that is up, so that the card does not flap during the agent's rollout.
+        let newest = self.addresses.any().card().or_else(|| address.card());
+        let has_changed = mem::replace(&mut *self.card.write(), newest.clone()) != newest;
+        address.check_calls().await;
+        Ok(has_changed)
+    }
+
+    pub(crate) fn addresses(&self) -> Arc<[Arc<Address>]> {
+        self.addresses.all()
+    }
+
+    /// Whether one of its addresses has shown its card, and takes the hub's calls for all that is known.
     pub(crate) fn is_reachable(&self) -> bool {
-        self.card.read().is_some() && self.health.state() != AgentState::Closed
+        self.addresses.any().is_up()
     }
 
-    /// Takes the place of `old`, whose running tasks use this one's address and credentials from
+    pub(crate) fn status(&self) -> AgentStatus {
+        self.addresses.status()
+    }
+
+    pub(crate) fn timeline(&self) -> Timeline {
+        self.addresses.first().health.timeline().clone()
+    }
+
+    /// Takes the place of `old`, whose running tasks use this one's addresses and credentials from
     /// their next reconnection on. The old card is served until a new one has been read.
     pub(crate) fn succeeding(&self, old: &Self) -> Self {
-        let client = self.client();
         let own_card = self.card.read().clone();
         let card = own_card.or_else(|| old.card.read().clone());
-        *old.client.write() = client;
+        old.addresses.replace_with(&self.addresses);
         Self {
-            client: old.client.clone(),
+            addresses: old.addresses.clone(),
             card: Arc::new(RwLock::new(card)),
             cancels: old.cancels.clone(),
             ..self.clone()
@@ -160,11 +219,12 @@ impl Forwarder {
 
     /// A copy that no reload elsewhere can affect.
     pub(crate) fn detached(&self) -> Self {
-        Self { client: Arc::new(RwLock::new(self.client())), ..self.clone() }
+        Self { addresses: self.addresses.detached(), ..self.clone() }
     }
 
-    pub(super) fn client(&self) -> Client {
-        self.client.read().clone()
+    /// The client for calls about the task that has this checkpoint.
+    pub(super) fn client_of(&self, checkpoint: &UpstreamCheckpoint) -> Client {
+        self.addresses.of_task(checkpoint.address.as_deref()).client.within(&checkpoint.conversation())
     }
 
     pub(super) fn framework(&self) -> Option<Framework> {
@@ -210,7 +270,7 @@ impl Agent for Forwarder {
     }
 
     async fn extended_card(&self, _: &Principal) -> Result<AgentCard, ProtocolError> {
-        self.client().extended_card().await.map_err(|error| for_caller(&error))
+        self.addresses.any().client.extended_card().await.map_err(|error| for_caller(&error))
     }
 
     async fn cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {

@@ -11,9 +11,12 @@
 //! In these files "ours" is the hub's task and "theirs" is the upstream's. A `checkpoint` ties the
 //! two together.
 
+mod address;
+mod addresses;
 mod auth_poll;
 mod cancel;
 mod checkpoint;
+mod conversation;
 mod driver;
 mod event_filter;
 mod failure;
@@ -22,10 +25,11 @@ mod incoming;
 mod machine;
 mod normalizer;
 mod outgoing;
+mod proposals;
 pub(crate) mod refusal;
-mod sessions;
 mod tap;
 mod task_ids;
 
+pub(crate) use self::address::Address;
 pub(crate) use self::auth_poll::poll_auth_pauses;
 pub use self::forwarder::Forwarder;

@@ -3,13 +3,9 @@
 //! Every id in it is one that the hub looked up in the caller's own tasks or made itself. That is
 //! what isolates callers from each other, although the upstream sees them all as one.
 
-use a2ax_client::{Client, locate::Locator};
-use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, TaskState, new_id};
-use a2ax_server::{
-    AgentError, Run,
-    host::{Decided, left_a_question_behind},
-    relay::RelayRun,
-};
+use a2ax_client::Client;
+use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, new_id};
+use a2ax_server::{AgentError, Run, host::Decided};
 
 use super::{checkpoint::UpstreamCheckpoint, task_ids::TaskReference};
 
@@ -38,46 +34,6 @@ pub(super) fn message_id(run: &Run) -> String {
         Ok(_) => new_id(),
         Err(_) => format!("{callers_id:.200}-{}", new_id()),
     }
-}
-
-/// The agent's context id and session for the conversation. If the caller left the context id to
-/// the hub, the hub leaves it to the agent. After a question that was left behind, the agent gets a new
-/// conversation, since in the old one it would refuse the message or take it for the answer.
-pub(super) async fn locator(run: &Run) -> Result<Locator, AgentError> {
-    let mut locator = Locator::default();
-    if run.opens_context() {
-        return Ok(locator);
-    }
-    // The newest exchange has the ids, unless it was refused or has only just begun.
-    for limit in [1, 100] {
-        let others = run.conversation_outline(limit).await?;
-        for other in &others {
-            let checkpoint = UpstreamCheckpoint::read(other.checkpoint.as_ref());
-            locator.session = locator.session.or(checkpoint.session);
-            // A task that was cut short may have asked a question that the hub never saw, or lost a denial.
-            let was_cut_short = matches!(other.task.status.state, TaskState::Canceled | TaskState::Failed);
-            if left_a_question_behind(&other.task) || (run.is_guarded() && was_cut_short) {
-                locator.context_id = Some(derived_context_id(run, uuid::Uuid::try_parse(&other.task.id)?.as_u128())?);
-                return Ok(locator);
-            }
-            if checkpoint.context_id.is_some() {
-                locator.context_id = checkpoint.context_id;
-                return Ok(locator);
-            }
-        }
-        if others.is_empty() {
-            break;
-        }
-    }
-    locator.context_id = Some(derived_context_id(run, 0)?);
-    Ok(locator)
-}
-
-/// A context id that comes from the caller's and from their identity, as a UUID because some agents take
-/// nothing else. Runs that open a conversation at once agree on it, and each `salt` gives another.
-fn derived_context_id(run: &Run, salt: u128) -> Result<String, AgentError> {
-    let key = uuid::Uuid::try_parse(&run.context_key())?.as_u128() ^ salt;
-    Ok(uuid::Builder::from_random_bytes(key.to_be_bytes()).into_uuid().to_string())
 }
 
 /// The tasks that the message refers to. One that is not this caller's with this agent is left out,

@@ -6,7 +6,7 @@
 use a2ax_client::{Error, HttpFailure};
 use a2ax_proto::{ErrorKind, ProtocolError};
 
-use super::failure::never_arrived;
+use super::failure::{never_arrived, rejects_credentials};
 
 /// A shorter task id could be any word or number in an error's text, so it is not replaced there.
 const MIN_RECOGNIZABLE_ID_BYTES: usize = 8;
@@ -33,8 +33,7 @@ pub(super) fn for_caller_of_task(error: &Error, their_id: Option<&str>, our_id: 
 fn reword(error: &Error) -> ProtocolError {
     match (error, error.kind()) {
         (Error::OutcomeUnknown { cause, .. }, _) => reword(cause),
-        (Error::Token { transient: false, .. } | Error::OtherHost { .. }, _)
-        | (_, Some(ErrorKind::Unauthenticated)) => {
+        _ if rejects_credentials(error) => {
             let why = "the agent does not accept the hub's credentials; tell the hub's operator";
             ProtocolError::new(ErrorKind::Internal, why)
         }
@@ -51,6 +50,7 @@ fn reword(error: &Error) -> ProtocolError {
         (Error::Malformed(_) | Error::Incomplete(_), _) => {
             ProtocolError::new(ErrorKind::InvalidAgentResponse, error.to_string())
         }
+        (Error::TimedOut(_), _) => ProtocolError::new(ErrorKind::Unavailable, "the agent does not answer"),
         _ => ProtocolError::new(ErrorKind::Unavailable, "the hub cannot reach the agent"),
     }
 }

@@ -11,8 +11,13 @@ use super::refusal::for_log;
 
 const ENTRIES_KEPT: usize = 500;
 
-pub(super) fn new_health(agent: &str) -> AgentHealth {
-    AgentHealth::new(agent, Timeline::new(ENTRIES_KEPT)).describing_errors(for_log)
+pub(super) fn new_timeline() -> Timeline {
+    Timeline::new(ENTRIES_KEPT)
+}
+
+/// The health of one address. An upstream's addresses share their `timeline`.
+pub(super) fn new_health(agent: &str, timeline: &Timeline) -> AgentHealth {
+    AgentHealth::new(agent, timeline.clone()).describing_errors(for_log)
 }
 
 /// Makes the client report its requests, retries and dropped streams to `health`.

@@ -16,7 +16,9 @@ use futures_util::future::BoxFuture;
 
 use super::{Rules, paused::approval_of, ruling};
 
-/// How far back a context is searched for its exchanges that were not refused.
+/// How many of a context's newest exchanges are checked. Each was checked against those before it in its turn.
+const NEWEST_EXCHANGES: usize = 8;
+/// How far back a context is searched if all of those are refused messages, which a2ax 0.1.0 kept.
 const RECENT_EXCHANGES: usize = 100;
 
 pub(crate) struct AnswerRules {
@@ -86,7 +88,10 @@ impl ApprovalRules for AnswerRules {
     /// that is running counts too, since its agent may have asked before the hub has heard of it.
     fn check_context<'a>(&'a self, run: &'a Run) -> BoxFuture<'a, Result<Option<ProtocolError>, AgentError>> {
         Box::pin(async {
-            let others = run.conversation_outline(RECENT_EXCHANGES).await?;
+            let mut others = run.conversation_outline(NEWEST_EXCHANGES).await?;
+            if !others.is_empty() && others.iter().all(was_refused) {
+                others = run.conversation_outline(RECENT_EXCHANGES).await?;
+            }
             Ok(self.objection(&others).map(|why| ProtocolError::new(ErrorKind::UnsupportedOperation, why)))
         })
     }

@@ -211,11 +211,11 @@ async fn only_an_operator_learns_why_an_agent_is_down() {
 
     let [hers, operators] =
         [entry(&rig, "ana", json!({ "kind": "agents" })).await, entry(&rig, "olga", json!({ "kind": "agents" })).await];
-    assert_eq!(hers["data"][0]["status"]["state"], "degraded");
+    assert_eq!(hers["data"][0]["status"]["state"], "closed");
     assert!(!hers.to_string().contains("localhost") && operators.to_string().contains("localhost"));
     let wire = entry(&rig, "olga", json!({ "kind": "timeline" })).await;
     assert_eq!(
-        (&wire["data"][0]["event"]["method"], &wire["data"][0]["event"]["status"]),
+        (&wire["data"][1]["event"]["method"], &wire["data"][1]["event"]["status"]),
         (&json!("SendStreamingMessage"), &Value::Null)
     );
     let all = format!("{operators}{wire}");

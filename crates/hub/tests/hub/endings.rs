@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use a2ax_client::{Error, Interceptor, Next};
-use a2ax_hub::{Forwarder, Member};
-use a2ax_proto::{Context, ErrorKind, Event, Message, Reply, Request, Response, TaskState};
+use a2ax_proto::{Context, Event, Message, Reply, Request, Response, TaskState};
 use a2ax_server::{Outcome, Run};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
 use tokio::time::sleep;
@@ -93,20 +92,5 @@ impl Interceptor for GrantsCancels {
         let Request::CancelTask(cancel) = request else { return next.call(context, request) };
         let task = a2ax_proto::Task { id: cancel.id, status: TaskState::Canceled.into(), ..Default::default() };
         Box::pin(async { Ok(Reply::Single(Response::Task(task))) })
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_task_that_its_agent_never_names_can_be_canceled_after_the_patience() {
-    for (patience, canceled) in [
-        (Duration::from_secs(3600), Err(Some(ErrorKind::TaskNotCancelable))),
-        (Duration::ZERO, Ok(TaskState::Canceled)),
-    ] {
-        let agent = mock();
-        let silent = agent.client_builder().interceptor(Mishear(|_, _| std::future::pending().boxed()));
-        let rig = Rig::of(Member::upstream(Forwarder::new(silent.build().unwrap()).patience(patience))).await;
-        let id = rig.client("ana").start("slow 100").await.unwrap().task().unwrap().id.clone();
-        let task = rig.client("ana").cancel_task(&*id).await;
-        assert_eq!(task.map(|task| task.status.state).map_err(|error| error.kind()), canceled);
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use a2ax_client::{Credentials, Error};
 use a2ax_hub::{Forwarder, Hub, Member, Roster};
 use a2ax_proto::{
-    AgentExtension, Binding, Content, DEDUPE_EXTENSION, ErrorKind, Event, Fields, Json, ListTasks, Message, Operation,
-    Part, ProtocolError, PushConfig, Request, Role, SendMessage, TaskState, Version,
+    AgentExtension, Binding, Content, DEDUPE_EXTENSION, ErrorKind, Event, Fields, Json, ListTasks, Message, Part,
+    ProtocolError, PushConfig, Request, Role, SendMessage, TaskState, Version,
 };
 use a2ax_server::{Agent, AgentCard, AgentError, Auth, Cancel, Outcome, Run};
 use a2ax_testkit::{Fault, Harness, Mock, Script};
@@ -81,7 +81,7 @@ async fn content_extensions_and_the_trace_go_upstream_but_the_callers_credential
 
     client.send(send).await.unwrap();
 
-    let call = agent.calls().remove(0);
+    let call = agent.calls().pop().unwrap();
     let Request::SendStreamingMessage(got) = &call.request else { panic!("{call:?}") };
     assert_eq!(Message { message_id: message.message_id.clone(), ..got.message.clone() }, message);
     assert_eq!((&got.metadata, &*got.configuration.accepted_output_modes), (&fields, &["image/png".to_owned()][..]));
@@ -260,15 +260,13 @@ impl Agent for Stubborn {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cancel_that_the_agent_refuses_or_never_gets_is_not_reported_as_done() {
+async fn a_cancel_that_the_agent_refuses_is_not_reported_as_done() {
     let agent = plain(Stubborn(Mock::default()));
     let rig = Rig::of(upstream(&agent)).await;
     let id = rig.client("ana").start("slow 100").await.unwrap().task().unwrap().id.clone();
 
     let Err(Error::Refused(refusal)) = rig.client("ana").cancel_task(&*id).await else { panic!() };
     assert_eq!(refusal, ProtocolError::new(ErrorKind::TaskNotCancelable, format!("{id} has shipped")));
-    agent.inject(Fault::unreachable().on([Operation::CancelTask]).always());
-    assert_eq!(rig.client("ana").cancel_task(&*id).await.unwrap_err().kind(), Some(ErrorKind::Unavailable));
 
     assert_eq!(rig.settled(&id).await.answer(), "done");
 }

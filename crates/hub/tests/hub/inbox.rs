@@ -113,7 +113,6 @@ async fn an_answer_that_does_not_reach_the_agent_leaves_the_approval_open() {
     agent.inject(Fault::unreachable().always());
     rig.api("olga").approve(&id, vec![]).await.unwrap_err();
     assert_eq!(rig.only_id().await, id);
-    rig.client("ana").cancel_task(&*task.id).await.unwrap_err();
     agent.heal();
     rig.client("ana").cancel_task(&*task.id).await.unwrap();
 

@@ -1,11 +1,14 @@
 //! The hub in process, between real clients and real servers.
 #![allow(clippy::unwrap_used)]
 
+mod addresses;
 mod app;
+mod conversations;
 #[cfg(unix)]
 mod decisions;
 mod endings;
 mod forwarding;
+mod freezer;
 mod inbox;
 mod isolation;
 mod merging;
@@ -15,6 +18,7 @@ mod outages;
 mod restarts;
 mod rig;
 mod rules;
+mod silence;
 mod strangers;
 mod tool_calls;
 mod unattended;

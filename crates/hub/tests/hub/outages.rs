@@ -69,9 +69,4 @@ async fn a_hub_in_doubt_does_not_say_that_nothing_ran() {
     agent.inject(Fault::lose_reply().on_streams()).inject(Fault::unreachable().always());
     let reason = rig.send("ana", "count").await.reason().unwrap();
     assert!(reason.contains("cannot know") && !reason.contains("nothing ran"), "{reason}");
-
-    agent.heal();
-    let running = rig.client("ana").start("slow 100").await.unwrap().task().unwrap().id.clone();
-    agent.inject(Fault::lose_reply().on([Operation::CancelTask]));
-    assert!(rig.client("ana").cancel_task(running).await.unwrap_err().may_have_run());
 }

@@ -288,8 +288,9 @@ async fn the_audit_says_when_the_agent_did_not_take_an_approval_or_may_not_have(
             }
         }
 
-        rig.api("olga").decide(&rig.only_id().await, Decision::approve()).await.unwrap();
+        let decided = rig.api("olga").decide(&rig.only_id().await, Decision::approve()).await;
 
+        assert_eq!(decided.is_err(), verdict == Verdict::ResumeFailed, "{trouble}");
         assert_ne!(rig.settled(&task.id).await.status.state, TaskState::Completed);
         assert_eq!(rig.verdicts().await, [by(Verdict::Approved, "olga"), by(verdict, "")], "{trouble}");
     }

@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{
     CancelTask, ErrorKind, Message, ProtocolError, Task, TaskState, Timestamp,
-    approval::{Approval, AuditEntry, Verdict},
+    approval::{Approval, AuditEntry, IGNORED_DECISION, Verdict},
 };
 use a2ax_store::{Append, Appended, Entry, Expect, Lease, Seq, Snapshot, TaskKey};
 use parking_lot::Mutex;
@@ -17,7 +17,7 @@ use super::{ask_agent, follow::Follower, shutting_down, store_failure, tasks::lo
 use crate::{
     Call, Cancel, Principal,
     agents::HostedAgent,
-    host::{Decided, HostDecision, deferred_audit, mark_question_left_behind, no_longer_waiting},
+    host::{CancelReport, Decided, HostDecision, deferred_audit, mark_question_left_behind, no_longer_waiting},
     outcome::status,
     run::stamped,
     server::Core,
@@ -25,6 +25,8 @@ use crate::{
 
 /// How long a relaying run gets to pass on its agent's last output, after the agent has granted a cancel.
 const RELAY_GRACE: Duration = Duration::from_secs(2);
+/// What the final status says of a cancel that the agent has not confirmed.
+const MAY_STILL_RUN: &str = "the agent did not confirm the cancel, so it may still be running the task";
 /// How often the final status is tried while others keep writing to a paused task.
 const ATTEMPTS: usize = 4;
 
@@ -57,6 +59,7 @@ pub(super) async fn end_task(
         caller: Principal::clone(call.caller.principal()),
         metadata: request.metadata,
         can_refuse: job.decision.is_none(),
+        report: Arc::default(),
     };
     // In a Tokio task of its own, so that the log and the agent agree even if the caller hangs up.
     let (report, reported) = oneshot::channel();
@@ -65,7 +68,7 @@ pub(super) async fn end_task(
             report.send(job.ask_then_commit(log_end, cancel).await).ok();
             return;
         }
-        let committed = job.commit(log_end).await;
+        let committed = job.commit(log_end, None).await;
         let has_ended = committed.is_ok();
         report.send(committed).ok();
         if has_ended {
@@ -136,12 +139,20 @@ impl EndJob {
     async fn ask_then_commit(&self, log_end: LogEnd, cancel: Cancel) -> Result<(), ProtocolError> {
         let is_running = !cancel.task.status.state.is_paused();
         let _under_way = self.hosted.cancels.begin(&self.key, self.actor.clone());
+        let report = cancel.report.clone();
         ask_agent(self.hosted.agent.cancel(cancel)).await?;
-        if is_running && self.hosted.host.relays {
+        let report = report.get().copied();
+        let lets_the_run_end = match report {
+            None => self.hosted.host.relays,
+            // A run on another server would not know which operator to name.
+            Some(CancelReport::FollowedElsewhere) => self.actor == self.key.scope.caller,
+            Some(CancelReport::NotStarted | CancelReport::Unconfirmed) => false,
+        };
+        if is_running && lets_the_run_end {
             // The server's own status would fence out the agent's last output and its reason.
             timeout(RELAY_GRACE, self.wait_for_final_status()).await.ok();
         }
-        self.commit(log_end).await
+        self.commit(log_end, report).await
     }
 
     async fn wait_for_final_status(&self) -> Result<(), ProtocolError> {
@@ -151,13 +162,15 @@ impl EndJob {
 
     /// Commits the final status. If that ends a pause, the write expects the log to be as it was read,
     /// so that the audit never tells of a pause that somebody else decided first.
-    async fn commit(&self, mut log_end: LogEnd) -> Result<(), ProtocolError> {
+    async fn commit(&self, mut log_end: LogEnd, mut report: Option<CancelReport>) -> Result<(), ProtocolError> {
         for attempt in 1..=ATTEMPTS {
             // The agent has agreed to a cancel, so the last attempt must get in between any other writes.
             let must_land = self.decision.is_none() && attempt == ATTEMPTS;
             let audit = if must_land { None } else { self.audit_entry(&log_end)? };
-            let expect = if audit.is_none() { Expect::Unfinished } else { Expect::At(log_end.seq) };
-            let mut append = Append::new(self.key.clone(), expect, [self.final_status(&log_end)], Lease::Release);
+            let needs_same_log = audit.is_some() || report == Some(CancelReport::NotStarted);
+            let expect = if needs_same_log { Expect::At(log_end.seq) } else { Expect::Unfinished };
+            let mut append =
+                Append::new(self.key.clone(), expect, [self.final_status(&log_end, report)], Lease::Release);
             append.audit = audit.map(Box::new);
             if let Appended::Committed { .. } = self.core.append(append).await.map_err(store_failure)? {
                 return Ok(());
@@ -168,6 +181,10 @@ impl EndJob {
                 TaskState::Canceled if self.decision.is_none() => return Ok(()),
                 state if state.is_terminal() => return Err(self.too_late(state)),
                 _ => log_end = self.log_end_of(&snapshot),
+            }
+            // The run has moved meanwhile, and may have passed the message on.
+            if report == Some(CancelReport::NotStarted) {
+                report = Some(CancelReport::Unconfirmed);
             }
         }
         Err(ProtocolError::new(ErrorKind::Unavailable, "the task keeps changing; try again"))
@@ -183,8 +200,9 @@ impl EndJob {
         Ok(open.map(withdrawal).or_else(|| log_end.deferred.clone()))
     }
 
-    fn final_status(&self, log_end: &LogEnd) -> Entry {
-        let mut canceled = status(TaskState::Canceled, None);
+    fn final_status(&self, log_end: &LogEnd, report: Option<CancelReport>) -> Entry {
+        let warning = (report == Some(CancelReport::Unconfirmed)).then(|| MAY_STILL_RUN.into());
+        let mut canceled = status(TaskState::Canceled, warning);
         if let (Some(rules), Some(approval)) = (&self.hosted.host.rules, &log_end.open_approval)
             && rules.outlives_a_cancel(approval)
         {
@@ -223,6 +241,15 @@ impl EndJob {
 pub(crate) fn attribute_cancel(canceled: &mut Entry, task: &TaskKey, actor: &str) {
     if actor != &*task.scope.caller {
         attribute(canceled, format!("canceled by {actor}"), &Decided::cancel_by(actor));
+    }
+}
+
+/// Says in a run's last status that the agent did not take the answer, or may not have, if `audit` tells of that.
+pub(crate) fn attribute_lost_answer(last: &mut Entry, audit: &AuditEntry) {
+    let is_lost = matches!(audit.outcome, Verdict::ResumeFailed | Verdict::ResumeUnknown);
+    // An agent that ignored a decision did get the answer, and its last words are its own.
+    if is_lost && audit.detail.as_deref() != Some(IGNORED_DECISION) {
+        attribute(last, "the answer was not delivered".into(), &Decided::audited_as(audit));
     }
 }
 

@@ -1,15 +1,17 @@
 //! What a host of other people's agents, such as a hub, needs from a server: rules for approvals, an
 //! audit, and ways to answer or end a caller's paused task. An agent's author needs none of it.
 
+mod cancel;
 mod marks;
 
 use std::sync::Arc;
 
 use a2ax_proto::{
     CancelTask, ErrorKind, Fields, Message, ProtocolError, Reply, Request, Response, SendMessage, Task,
-    approval::{Approval, AuditEntry},
+    approval::{Approval, AuditEntry, Verdict},
 };
 use a2ax_store::TaskKey;
+pub use cancel::CancelReport;
 use futures_util::future::BoxFuture;
 pub use marks::{Decided, left_a_question_behind};
 pub(crate) use marks::{deferred_audit, mark_question_left_behind};
@@ -129,6 +131,7 @@ impl Server {
     /// # Errors
     ///
     /// [`no_longer_waiting`] if the task is in another pause, or whatever a send of the owner's gives.
+    /// `UnsupportedOperation` if the task has ended because a relayed agent no longer had the question.
     pub async fn answer_task(
         &self,
         task: &TaskKey,
@@ -144,7 +147,14 @@ impl Server {
         }
         call.activate_extensions(extensions.iter().map(String::as_str));
         answer.message.task_id = Some(task.id.to_string());
-        task_in(service::dispatch(&self.0, &mut call, Request::SendMessage(answer)).await?)
+        let task = task_in(service::dispatch(&self.0, &mut call, Request::SendMessage(answer)).await?)?;
+        let closing = task.status.message.as_ref().and_then(Decided::of);
+        if let Some(closing) = closing.filter(|closing| closing.outcome == Verdict::ResumeFailed) {
+            let cause = closing.detail.unwrap_or_default();
+            let why = format!("the decision was not delivered: {cause}; the task has ended as {}", task.status.state);
+            return Err(ProtocolError::new(ErrorKind::UnsupportedOperation, why));
+        }
+        Ok(task)
     }
 
     /// Cancels a task that is in the pause that `audit` names, and commits that entry with the final

@@ -17,7 +17,12 @@ use super::{
     phase::RunPhase,
     writer::{Batch, RunWriter},
 };
-use crate::{agents::HostedAgent, calls::end::attribute_cancel, outcome::status, server::Core};
+use crate::{
+    agents::HostedAgent,
+    calls::end::{attribute_cancel, attribute_lost_answer},
+    outcome::status,
+    server::Core,
+};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
@@ -91,6 +96,9 @@ impl Committer {
             if batch.audit.is_none() {
                 batch.audit = Box::pin(self.withdrawal(actor.as_deref())).await.map(Box::new);
             }
+        }
+        if let (Some(last), Some(audit)) = (batch.entries.last_mut(), &batch.audit) {
+            attribute_lost_answer(last, audit);
         }
         let lease = if batch.phase == RunPhase::Ended { Lease::Release } else { Lease::Hold };
         let mut append = Append::new(self.key.clone(), Expect::At(self.seq), batch.entries, lease);

@@ -119,6 +119,19 @@ pub async fn one_call(mut route: Route, decider: Decider) {
     }
 }
 
+/// The stream drops just before LangGraph's question, which its stored task does not have.
+pub async fn dropped_question(mut route: Route, decider: Decider) {
+    let line = route.over_a_line().await;
+    line.cut_before(r#""Interrupt""#);
+    one_call(route, decider).await;
+    line.carried("interrupts").await;
+}
+
+pub async fn unstreamed(mut route: Route, decider: Decider) {
+    route.is_polled = true;
+    one_call(route, decider).await;
+}
+
 /// The hub is killed between the question and the decision.
 pub async fn restart(mut route: Route, decider: Decider) {
     for choice in [Choice::Approve, Choice::Deny] {

@@ -20,6 +20,8 @@ pub struct Line {
     heard: watch::Sender<String>,
     /// Each open connection holds a receiver.
     cut: watch::Sender<()>,
+    /// A connection drops in place of passing this text on.
+    fatal: watch::Sender<Option<&'static str>>,
     _accepting: JoinSet<io::Result<()>>,
 }
 
@@ -31,16 +33,18 @@ impl Line {
         let record = heard.clone();
         let cut = watch::Sender::new(());
         let cuts = cut.clone();
+        let fatal = watch::Sender::new(None);
+        let fatal_text = fatal.subscribe();
         let mut accepting = JoinSet::new();
         accepting.spawn(async move {
             let mut connections = JoinSet::new();
             loop {
                 let (caller, _) = listener.accept().await?;
                 let agent = TcpStream::connect(("127.0.0.1", port)).await?;
-                connections.spawn(relay(caller, agent, record.clone(), cuts.subscribe()));
+                connections.spawn(relay(caller, agent, record.clone(), cuts.subscribe(), fatal_text.clone()));
             }
         });
-        Self { address, heard, cut, _accepting: accepting }
+        Self { address, heard, cut, fatal, _accepting: accepting }
     }
 
     pub fn forget(&self) {
@@ -54,6 +58,11 @@ impl Line {
         assert!(waited, "no {text:?} in what the agent sent: {}", *self.heard.borrow());
     }
 
+    /// From now on, drops each connection just before it would carry this text to the caller.
+    pub fn cut_before(&self, text: &'static str) {
+        self.fatal.send_replace(Some(text));
+    }
+
     pub fn cut(&self) {
         self.cut.send(()).expect("there was no connection to cut");
     }
@@ -64,6 +73,7 @@ async fn relay(
     mut agent: TcpStream,
     record: watch::Sender<String>,
     mut cut: watch::Receiver<()>,
+    fatal: watch::Receiver<Option<&'static str>>,
 ) -> io::Result<()> {
     let (mut from_caller, mut to_caller) = caller.split();
     let (mut from_agent, mut to_agent) = agent.split();
@@ -71,11 +81,12 @@ async fn relay(
         let mut buffer = vec![0; 64 * 1024];
         loop {
             let length = from_agent.read(&mut buffer).await?;
-            if length == 0 {
+            let text = String::from_utf8_lossy(&buffer[..length]);
+            if length == 0 || fatal.borrow().is_some_and(|fatal| text.contains(fatal)) {
                 return Ok(());
             }
             to_caller.write_all(&buffer[..length]).await?;
-            record.send_modify(|heard| heard.push_str(&String::from_utf8_lossy(&buffer[..length])));
+            record.send_modify(|heard| heard.push_str(&text));
         }
     };
     tokio::select! {

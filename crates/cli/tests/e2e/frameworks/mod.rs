@@ -126,6 +126,13 @@ check_approvals! {
     }
 }
 
+check_approvals! {
+    polled for [langgraph] {
+        hub_after_a_drop: dropped_question, Hub, Api;
+        hub_without_streams: unstreamed, Hub, Api;
+    }
+}
+
 // A browser takes seconds to start, and streaming makes no difference to it.
 check_approvals! {
     dashboard for [adk, langgraph, strands, #[ignore = "e2e/run frameworks"] mastra] {

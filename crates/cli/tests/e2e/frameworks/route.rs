@@ -40,13 +40,15 @@ pub struct Route {
     override_host: Option<String>,
     /// The hub's rules for the agent's questions, as inline tables.
     pub rules: Vec<String>,
+    /// Whether the hub is told not to stream from the agent.
+    pub is_polled: bool,
     /// Started by the first command.
     hub: Option<Served>,
 }
 
 impl Route {
     pub fn new(agent: &'static Agent, way: Way) -> Self {
-        Self { agent, way, override_host: None, rules: Vec::new(), hub: None }
+        Self { agent, way, override_host: None, rules: Vec::new(), is_polled: false, hub: None }
     }
 
     /// Puts a line that can be cut in front of the agent.
@@ -102,6 +104,9 @@ impl Route {
             let mut table = format!("[agents.agent]\nupstream = {:?}\n", self.agent.url().await);
             if let Some(host) = &self.override_host {
                 writeln!(table, "override_host = {host:?}").unwrap();
+            }
+            if self.is_polled {
+                table += "stream = false\n";
             }
             writeln!(table, "approvals.rules = [{}]", self.rules.join(", ")).unwrap();
             self.hub = Some(start_hub(&table).await);

@@ -134,6 +134,10 @@ pub(super) struct Machine {
     answered: Option<AnsweredPause>,
     subscribing: SubscriptionPolicy,
     failed_reads: Option<FailedReads>,
+    /// Since when the agent has answered no read, while its stream has brought nothing.
+    silent_since: Option<Instant>,
+    /// When the first input came.
+    began: Option<Instant>,
     /// The growing waits between polls. Any new event starts them over.
     poll_intervals: Backoff,
     events: VecDeque<Event>,
@@ -154,6 +158,8 @@ impl Machine {
             answered: None,
             subscribing: SubscriptionPolicy::Allowed { possible_repeats: 0 },
             failed_reads: None,
+            silent_since: None,
+            began: None,
             events: VecDeque::new(),
             reports: Vec::new(),
         }
@@ -161,6 +167,7 @@ impl Machine {
 
     /// Makes one transition. It may queue [events](Self::next_event) and [reports](Self::take_reports).
     pub fn handle(&mut self, input: Input, now: Instant) -> Action {
+        self.began.get_or_insert(now);
         let state = mem::replace(&mut self.state, State::Done);
         let transition = self.transition(state, input, now);
         if let Err(too_large) = self.limits.check_output(self.position().bytes()) {
@@ -184,6 +191,11 @@ impl Machine {
             self.events.shrink_to(1);
         }
         Some(event)
+    }
+
+    /// Bytes have come from the agent, if only a stream's keep-alive.
+    pub fn note_sign_of_life(&mut self) {
+        self.silent_since = None;
     }
 
     pub fn take_reports(&mut self) -> Vec<Report> {
@@ -213,7 +225,9 @@ impl Machine {
             (State::Streaming(stream) | State::AwaitingLateEvent(stream), Input::Stream(item)) => {
                 self.on_stream_item(stream, item, now)
             }
-            (State::CheckingSilence(stream), Input::Read { result, .. }) => Ok(self.on_silence_checked(stream, result)),
+            (State::CheckingSilence(stream), Input::Read { result, .. }) => {
+                Ok(self.on_silence_checked(stream, result, now))
+            }
             (State::CheckingStreamError(stream, error), Input::Read { result, .. }) => {
                 self.on_stream_error_checked(&stream, *error, result, now)
             }

@@ -7,7 +7,6 @@ use a2ax_proto::{ErrorKind, Event, Task};
 use super::{Machine, Report, STORED_WITHIN, State, StreamItem, Transition, streaming::OpenStream};
 use crate::{
     Error, Notice,
-    retry::retry_after,
     rt::Instant,
     watch::{answered::AnsweredPause, quirks, retention::promises_to_keep_tasks},
 };
@@ -16,6 +15,11 @@ use crate::{
 const MAX_POSSIBLE_REPEATS: u8 = 8;
 /// How many reads in a row may miss a task that another replica of the agent has.
 const MAX_MISSES: u32 = 8;
+/// Polls may always read this many bytes a second.
+const FREE_POLL_RATE: f64 = 16.0 * 1024.0;
+/// Past that rate, the wait between polls is this fraction of the watch's age. Output that grows steadily is
+/// then read about nine times in all, however long it takes.
+const AGE_DIVISOR: u32 = 8;
 
 /// Whether a read is followed by a subscription or by another read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,6 +69,8 @@ impl Machine {
             return self.retry_read(Error::Incomplete(artifact_id), STORED_WITHIN, now);
         }
         self.failed_reads = None;
+        self.note_sign_of_life();
+        let least_delay = self.least_poll_delay(&snapshot, now);
         if let Some(answered) = &mut self.answered
             && answered.matches(&snapshot.status)
         {
@@ -81,9 +87,15 @@ impl Machine {
         // Only polling would notice that the answered pause has reached its deadline.
         let has_deadline = self.answered.as_ref().is_some_and(AnsweredPause::has_deadline);
         if self.subscribing == SubscriptionPolicy::GivenUp || has_deadline {
-            return Ok(self.poll_later());
+            return Ok(State::Polling(self.poll_intervals.next_delay().max(least_delay)));
         }
         Ok(State::Subscribing)
+    }
+
+    /// Every poll brings the whole task again, so a large one is polled less often.
+    fn least_poll_delay(&self, snapshot: &Task, now: Instant) -> Duration {
+        let age = self.began.map_or(Duration::ZERO, |began| now.duration_since(began));
+        Duration::from_secs_f64(snapshot.size() as f64 / FREE_POLL_RATE).min(age / AGE_DIVISOR)
     }
 
     fn replicas_may_not_share_tasks(&self) -> bool {
@@ -104,7 +116,7 @@ impl Machine {
         if now.duration_since(failed.since) >= limit {
             return Err(error);
         }
-        let asked_for = retry_after(&error).unwrap_or_default().min(limit);
+        let asked_for = error.retry_after().unwrap_or_default().min(limit);
         let delay = self.poll_intervals.next_delay().max(asked_for);
         self.notify(Notice::Retrying { attempt: failed.count, delay, error });
         Ok(State::Polling(delay))

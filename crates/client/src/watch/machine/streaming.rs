@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use a2ax_proto::{ArtifactUpdate, Event, StatusUpdate, Task};
 
-use super::{Machine, State, StreamItem, Transition, delivery::ChunkSource};
+use super::{IN_FLIGHT, Machine, State, StreamItem, Transition, delivery::ChunkSource};
 use crate::{
     Backoff, Error,
     rt::Instant,
@@ -24,6 +24,8 @@ const SLOWEST_CHECK: Duration = Duration::from_secs(60);
 pub(super) struct OpenStream {
     origin: Origin,
     silence_limits: Backoff,
+    /// How much longer an agent that answers no read is waited for.
+    time_left: Duration,
 }
 
 enum Origin {
@@ -45,7 +47,7 @@ impl OpenStream {
     }
 
     fn new(origin: Origin) -> Self {
-        Self { origin, silence_limits: Backoff::doubling(FIRST_CHECK, SLOWEST_CHECK) }
+        Self { origin, silence_limits: Backoff::doubling(FIRST_CHECK, SLOWEST_CHECK), time_left: Duration::MAX }
     }
 
     /// Whether it joined the task midway, so that chunks may have been missed.
@@ -54,7 +56,7 @@ impl OpenStream {
     }
 
     pub fn silence_limit(&self) -> Duration {
-        self.silence_limits.peek()
+        self.silence_limits.peek().min(self.time_left.max(IN_FLIGHT))
     }
 
     fn may_repeat(&self, event: &Event) -> bool {
@@ -67,12 +69,15 @@ impl Machine {
         match item {
             StreamItem::Event(event) => {
                 stream.silence_limits.reset();
+                stream.time_left = Duration::MAX;
+                self.note_sign_of_life();
                 Ok(self.on_event(stream, event, now))
             }
             StreamItem::Failed(error) if error.is_transient() => Ok(self.catch_up()),
             StreamItem::Failed(error @ Error::TooLarge { .. }) => Err(error),
             StreamItem::Failed(error) => Ok(State::CheckingStreamError(stream, Box::new(error))),
             StreamItem::Closed => Ok(self.on_closed()),
+            StreamItem::Silent if self.is_frozen(now) => Err(Error::TimedOut(self.options.max_silence)),
             StreamItem::Silent => Ok(self.on_silent(stream)),
         }
     }
@@ -166,8 +171,24 @@ impl Machine {
         State::CheckingSilence(stream)
     }
 
-    /// A read that fails does not end the watch, because an agent that is busy in a blocking call looks the same.
-    pub(super) fn on_silence_checked(&self, mut stream: OpenStream, read: Result<Task, Error>) -> State {
+    fn is_frozen(&self, now: Instant) -> bool {
+        self.silent_since.is_some_and(|since| now.duration_since(since) >= self.options.max_silence)
+    }
+
+    /// A read that fails never ends the watch by itself, because the stream may have spoken meanwhile.
+    pub(super) fn on_silence_checked(
+        &mut self,
+        mut stream: OpenStream,
+        read: Result<Task, Error>,
+        now: Instant,
+    ) -> State {
+        if read.as_ref().is_err_and(Error::is_silence) {
+            let since = *self.silent_since.get_or_insert(now);
+            stream.time_left = self.options.max_silence.saturating_sub(now.duration_since(since));
+        } else {
+            stream.time_left = Duration::MAX;
+            self.note_sign_of_life();
+        }
         if read.is_ok_and(|snapshot| self.is_behind(snapshot)) {
             return State::AwaitingLateEvent(stream);
         }

@@ -267,6 +267,21 @@ fn a_silent_stream() {
 }
 
 #[test]
+fn a_stream_whose_agent_answers_nothing() {
+    let unanswered = || read_as(Err(Error::TimedOut(Duration::from_secs(30))));
+    let frozen = |more: Vec<Timed>| then(streaming([silent(), unanswered()]), more);
+    let not_found = read_as(Err(refused(ErrorKind::TaskNotFound)));
+    check(vec![
+        (frozen(vec![silent(), unanswered().after(597)]), "Streaming Listen(3s)"),
+        (frozen(vec![silent(), unanswered().after(700)]), "Streaming Listen(50ms)"),
+        (frozen(vec![silent().after(599)]), "CheckingSilence Read(0ns)"),
+        (frozen(vec![silent().after(600)]), "Done Fail(TimedOut)"),
+        (frozen(vec![event(chunk("+B")).after(700), silent()]), "CheckingSilence Read(0ns)"),
+        (frozen(vec![silent(), not_found, silent().after(700)]), "CheckingSilence Read(0ns)"),
+    ]);
+}
+
+#[test]
 fn a_final_status_that_says_nothing() {
     let bare = |more: Vec<Timed>| then(opened([event(status(Completed))]), more);
     let not_found = || read_as(Err(refused(ErrorKind::TaskNotFound)));

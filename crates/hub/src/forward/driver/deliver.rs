@@ -1,66 +1,56 @@
 //! Drives an [`UpstreamSend`](crate::forward::machine::UpstreamSend).
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::pin::pin;
 
-use a2ax_client::{Error, Watch, locate::Session};
-use a2ax_proto::{Event, Json, Timestamp};
+use a2ax_client::{Error, Watch};
+use a2ax_proto::{Event, Json, Timestamp, reading::Framework};
 use a2ax_server::{
     AgentError,
     relay::{RelayRun, Undelivered},
 };
 use a2ax_store::Snapshot;
 use futures_util::FutureExt;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 
-use super::{ForwardedRun, wait_until_due};
+use super::{ForwardedRun, RECENT_HISTORY, TASK_AFTER, wait_until_due};
 use crate::forward::{machine::SendState, outgoing};
 
-/// A caller hears nothing until the agent has chosen between a task and a direct reply. After this
-/// long they get a task anyway, before a proxy or their own client gives up on the silence.
-const TASK_AFTER: Duration = Duration::from_secs(20);
-
-/// What the driver holds from one state of a delivery to the next.
-#[derive(Default)]
-pub(super) struct SendResources {
-    /// Keeps this run's proposal alive until the checkpoint, where later runs look, has the session.
-    proposed_session: Option<Arc<Session>>,
-    /// The watch of the newest send.
-    watch: Option<Watch>,
-}
-
-impl SendResources {
-    pub fn into_watch(self) -> Option<Watch> {
-        self.watch
-    }
-}
+/// The longest history that A2A can ask for.
+const WHOLE_HISTORY: u32 = i32::MAX.unsigned_abs();
 
 impl ForwardedRun<'_> {
     /// Goes on from `state` until the delivery is over, or its critical section begins or ends.
+    /// `watch` gets the watch of the newest send.
     pub(super) async fn deliver(
         &mut self,
         mut state: SendState,
-        resources: &mut SendResources,
+        watch: &mut Option<Watch>,
     ) -> Result<SendState, AgentError> {
         use SendState::*;
         loop {
             state = match state {
                 LoadingReferences => self.delivery.on_references(outgoing::references(self.run).await?),
                 CheckingOwnTask => self.delivery.on_own_task(self.own_task().await?.as_ref(), Instant::now()),
-                Locating => self.locate(resources).boxed().await?,
+                Locating => self.locate().boxed().await?,
                 SavingIntent => {
+                    self.record_intent()?;
                     self.save_checkpoint().await?;
-                    self.delivery.on_intent_saved()
+                    if self.has_lost_its_claim().await? { Locating } else { self.delivery.on_intent_saved() }
                 }
                 Sending(attempt) => {
                     if attempt.needs_stream {
                         self.forwarder.remember_that_polling_fails();
                     }
-                    let request = outgoing::request(self.run, &self.delivery.checkpoint, &self.delivery.references)?;
-                    let watch = resources.watch.insert(self.watch_options().send(&self.client(), request));
+                    let watch = watch.insert(self.send()?);
                     let first = self.first_event(watch).await;
+                    match &first {
+                        Ok(_) => self.address().note_success(),
+                        Err(cause) => self.address().note_failure(cause),
+                    }
                     self.delivery.on_sent(attempt, first, Instant::now())
                 }
                 Confirming(theirs, evidence) => {
+                    self.record_running_task()?;
                     let saved = self.save_checkpoint().await;
                     self.delivery.on_confirmed(theirs, evidence, saved)
                 }
@@ -69,10 +59,13 @@ impl ForwardedRun<'_> {
                     self.delivery.on_cancel_checked(task_id, cause, ours)
                 }
                 Abandoning { task_id, cause } => {
-                    self.forwarder.abandon_task(&task_id, &self.conversation).boxed().await;
+                    self.forwarder.abandon_task(&self.checkpoint_of(&task_id)).boxed().await;
                     self.delivery.on_abandoned(cause)
                 }
                 SavingReply(reply) => {
+                    if !self.delivery.info.is_answer() {
+                        self.record_settled_task()?;
+                    }
                     self.save_checkpoint().await?;
                     self.delivery.on_reply_saved(reply, Instant::now())
                 }
@@ -96,6 +89,9 @@ impl ForwardedRun<'_> {
                 }
                 ReadingCard(retry) => {
                     wait_until_due(&retry).await;
+                    if Instant::now() >= self.task_due {
+                        self.give_task();
+                    }
                     let card = self.client().card().boxed().await;
                     self.delivery.on_card(retry, card, Instant::now(), Timestamp::now())
                 }
@@ -106,47 +102,66 @@ impl ForwardedRun<'_> {
                 Follow(_) | Done(_) => return Ok(state),
             };
             // Saving the intent begins the critical section in which the message leaves. A rollback ends it,
-            // since the agent surely does not have the message. The caller enters and leaves that section.
-            if matches!(state, SavingIntent | RollingBack { .. }) {
+            // since the agent surely does not have the message, and so does doubt, which a resumed run takes up
+            // in the same way. The caller enters and leaves that section.
+            if matches!(state, SavingIntent | RollingBack { .. } | ReadingCard(_)) {
                 return Ok(state);
             }
         }
     }
 
-    async fn locate(&mut self, resources: &mut SendResources) -> Result<SendState, AgentError> {
-        match self.forwarder.client().new_session().await {
-            Ok(Some(session)) => {
-                resources.proposed_session = Some(self.forwarder.sessions.agree(self.run.context_key(), session));
+    async fn locate(&mut self) -> Result<SendState, AgentError> {
+        let located = if self.delivery.info.is_answer() {
+            self.client().endpoint().await.map(|_| None)
+        } else {
+            self.place().await?.map(Some)
+        };
+        let locator = match located {
+            Ok(locator) => locator,
+            Err(cause) => {
+                self.address().note_failure(&cause);
+                return Ok(self.delivery.on_not_located(cause));
             }
-            Ok(None) => {}
-            Err(cause) => return Ok(self.delivery.on_not_located(cause)),
-        }
-        let mut locator = None;
-        if !self.delivery.info.is_answer() {
-            let mut known = outgoing::locator(self.run).await?;
-            known.session = known.session.or_else(|| resources.proposed_session.as_deref().cloned());
-            locator = Some(known);
-        }
+        };
         let next = self.delivery.on_located(locator, outgoing::message_id(self.run), Timestamp::now());
         self.conversation = self.delivery.checkpoint.conversation();
+        self.task_due = Instant::now() + TASK_AFTER;
         Ok(next)
+    }
+
+    fn send(&self) -> Result<Watch, AgentError> {
+        let mut request = outgoing::request(self.run, &self.delivery.checkpoint, &self.delivery.references)?;
+        let mut options = self.watch_options();
+        // An a2ax server streams all that is new, so a long task's earlier turns need not come back with each answer.
+        let is_streamed_by_a2ax =
+            self.forwarder.framework() == Some(Framework::A2ax) && options.streaming != Some(false);
+        if self.delivery.info.is_answer() && is_streamed_by_a2ax {
+            request.configuration.history_length = Some(RECENT_HISTORY);
+            // A read after a gap must still bring all that was missed.
+            options.history_length = Some(WHOLE_HISTORY);
+        }
+        Ok(options.send(&self.client(), request))
     }
 
     async fn first_event(&mut self, watch: &mut Watch) -> Result<Option<Event>, Error> {
         let mut first = pin!(watch.next());
-        if let Ok(first) = timeout(TASK_AFTER, &mut first).await {
+        if let Ok(first) = timeout_at(self.task_due, &mut first).await {
             return first;
         }
+        self.give_task();
+        first.await
+    }
+
+    fn give_task(&mut self) {
         self.run.accept();
         self.delivery.note_task_given();
-        first.await
     }
 
     async fn own_task(&self) -> Result<Option<Snapshot>, AgentError> {
         self.run.find_task(&self.run.task().id).await
     }
 
-    async fn save_checkpoint(&mut self) -> Result<(), AgentError> {
+    pub(super) async fn save_checkpoint(&mut self) -> Result<(), AgentError> {
         self.delivery.checkpoint.session = self.conversation.locator().session;
         Ok(self.run.save(Json::new(&self.delivery.checkpoint)?).await?)
     }

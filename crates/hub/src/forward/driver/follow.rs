@@ -16,6 +16,8 @@ const AUTH_WAIT: Duration = Duration::from_secs(60);
 const SLOWEST_AUTH_POLL: Duration = Duration::from_secs(10);
 /// How long a progress note is held to see whether the task completes with it, which makes it the answer.
 const NOTE_WAIT: Duration = Duration::from_millis(100);
+/// How long a cancel that nobody here asked for is held, so that a replica that did ask can record who it was.
+const OTHER_REPLICA_WAIT: Duration = Duration::from_secs(1);
 /// A batch waits for no further event once it has this many.
 const MAX_BATCH: usize = 100;
 
@@ -62,6 +64,10 @@ impl ForwardedRun<'_> {
                     let answer = timeout(CANCEL_WAIT, cancels.get_or_insert_with(listen).was_granted()).await;
                     let was_granted = answer.unwrap_or_default();
                     follower.on_cancel_checked(batch, was_granted)
+                }
+                YieldingToCancel(batch) => {
+                    Box::pin(sleep(OTHER_REPLICA_WAIT)).await;
+                    follower.on_yielded(batch)
                 }
                 ReadingStoredAnswer(batch) => {
                     let theirs = self.client().get_task(follower.position().task_id()).boxed().await;

@@ -7,21 +7,23 @@ mod deliver;
 mod follow;
 mod ignored;
 mod outcome;
+mod place;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use a2ax_client::{Client, Error, locate::Conversation, watch::WatchOptions};
-use a2ax_proto::{Event, GetTask, Task};
+use a2ax_proto::{Event, GetTask, Task, TaskState};
 use a2ax_server::{
-    AgentError, Outcome, Run, Stopped,
+    AgentError, Outcome, Run,
     relay::{RelayRun, Undelivered},
 };
 use futures_util::FutureExt;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use self::deliver::SendResources;
+use self::place::Placement;
 use super::{
     Forwarder,
+    address::Address,
     checkpoint::UpstreamCheckpoint,
     machine::{Attempt, ForwardEnding, InputStatus, RunFacts, SendState, UpstreamSend},
     outgoing,
@@ -29,6 +31,9 @@ use super::{
 
 /// How long a run waits for the agent's answer to a cancel.
 const CANCEL_WAIT: Duration = Duration::from_secs(5);
+/// A caller hears nothing until the agent has chosen between a task and a direct reply. After this
+/// long they get a task anyway, before a proxy or their own client gives up on the silence.
+const TASK_AFTER: Duration = Duration::from_secs(20);
 /// How many of the newest messages to ask for when reading the agent's task.
 const RECENT_HISTORY: u32 = 100;
 
@@ -39,6 +44,9 @@ pub(super) struct ForwardedRun<'a> {
     delivery: UpstreamSend<'a>,
     /// Holds the current session, which the agent's host may set in any reply.
     conversation: Conversation,
+    placement: Placement,
+    /// When the caller gets a task, if the agent has said nothing by then.
+    task_due: Instant,
 }
 
 impl<'a> ForwardedRun<'a> {
@@ -54,7 +62,19 @@ impl<'a> ForwardedRun<'a> {
             may_choose_streaming: forwarder.streaming.is_none(),
         };
         let checkpoint = UpstreamCheckpoint::read(run.checkpoint());
-        Self { forwarder, run, conversation: checkpoint.conversation(), delivery: UpstreamSend::new(info, checkpoint) }
+        let mut placement = Placement::default();
+        if checkpoint.sent.is_some() {
+            let addresses = &forwarder.addresses;
+            placement.occupancy = addresses.occupy(&addresses.of_task(checkpoint.address.as_deref()));
+        }
+        Self {
+            forwarder,
+            run,
+            conversation: checkpoint.conversation(),
+            delivery: UpstreamSend::new(info, checkpoint),
+            placement,
+            task_due: Instant::now() + TASK_AFTER,
+        }
     }
 
     pub async fn run(&mut self) -> Result<Outcome, AgentError> {
@@ -65,21 +85,28 @@ impl<'a> ForwardedRun<'a> {
         if self.run.was_failed() {
             self.abandon().await;
         }
+        let state = result.as_ref().ok().and_then(Outcome::state);
+        if self.run.is_guarded() && matches!(state, Some(TaskState::Completed | TaskState::Rejected)) {
+            self.record_settled_task()?;
+        }
         result
     }
 
     async fn deliver_and_follow(&mut self) -> Result<Outcome, AgentError> {
         let run = self.run;
-        let mut resources = SendResources::default();
+        let mut watch = None;
         let mut state = UpstreamSend::start(run.message());
         let handover = loop {
             let next = match state {
+                SendState::Done(ForwardEnding::NotSent(_)) if self.may_fail_over() => Ok(SendState::Locating),
                 SendState::Done(ending) => {
                     match ending {
                         ForwardEnding::TaskNotFound => run.note_undelivered(Undelivered::TaskGone),
                         ForwardEnding::InDoubt(_) | ForwardEnding::CutOffWhileSending => {
                             run.note_undelivered(Undelivered::InDoubt)
                         }
+                        ForwardEnding::NotSent(_) | ForwardEnding::Refused(_) => self.restore_record().boxed().await?,
+                        ForwardEnding::Ask(_) | ForwardEnding::NeedAuth(_) => self.record_unsettled_task()?,
                         _ => {}
                     }
                     return self.outcome(ending);
@@ -87,28 +114,39 @@ impl<'a> ForwardedRun<'a> {
                 SendState::Follow(handover) => break handover,
                 // The critical section. A resumed run could not tell whether the message had left, so a
                 // shutdown waits until the send's result is saved. Nor does a cancel interrupt it.
-                SendState::SavingIntent => run.uninterrupted(self.deliver(state, &mut resources)).await,
-                _ => run.unless_stopped(self.deliver(state, &mut resources)).await?,
+                SendState::SavingIntent => run.uninterrupted(self.deliver(state, &mut watch)).await,
+                _ => run.unless_stopped(self.deliver(state, &mut watch)).await?,
             };
             state = next?;
         };
-        run.unless_stopped(self.follow(handover, resources.into_watch())).await?
+        self.placement.withdraw_proposals();
+        run.unless_stopped(self.follow(handover, watch)).await?
     }
 
     /// Cancels the agent's task, because the hub is failing its own.
     async fn abandon(&self) {
         if let Some(id) = &self.delivery.checkpoint.task_id {
-            timeout(CANCEL_WAIT, self.forwarder.abandon_task(id, &self.conversation)).boxed().await.ok();
+            timeout(CANCEL_WAIT, self.forwarder.abandon_task(&self.checkpoint_of(id))).boxed().await.ok();
+        }
+    }
+
+    /// What it takes to find this task of the agent's again.
+    fn checkpoint_of(&self, task_id: &str) -> UpstreamCheckpoint {
+        UpstreamCheckpoint {
+            task_id: Some(task_id.to_owned()),
+            session: self.conversation.locator().session,
+            ..self.delivery.checkpoint.clone()
         }
     }
 
     /// Writes events to the log. Gives the run's outcome if one of them settles the task.
-    async fn relay(&self, events: Vec<Event>) -> Result<Option<Outcome>, Stopped> {
+    async fn relay(&self, events: Vec<Event>) -> Result<Option<Outcome>, AgentError> {
         for event in events {
             // Before a task exists, a message would count as a direct reply.
             if matches!(event, Event::Message(_)) {
                 self.run.accept();
             }
+            self.record_pause_in(&event)?;
             if let Some(outcome) = self.run.relay(event).await? {
                 return Ok(Some(outcome));
             }
@@ -117,7 +155,8 @@ impl<'a> ForwardedRun<'a> {
     }
 
     async fn read_task(&self, id: &str) -> Result<Task, Error> {
-        self.client().get_task(GetTask { id: id.to_owned(), history_length: Some(RECENT_HISTORY) }).boxed().await
+        let get = GetTask { id: id.to_owned(), history_length: Some(RECENT_HISTORY) };
+        self.client().get_task(get).boxed().await.inspect_err(|cause| self.address().note_failure(cause))
     }
 
     async fn read_task_when_due(&self, id: &str, retry: &Attempt) -> Result<Task, Error> {
@@ -127,12 +166,19 @@ impl<'a> ForwardedRun<'a> {
 
     /// Made anew for each call, since a reload may have changed the address or the credentials.
     fn client(&self) -> Client {
-        outgoing::client_for(self.forwarder.client(), self.run).within(&self.conversation)
+        outgoing::client_for(self.address().client.clone(), self.run).within(&self.conversation)
+    }
+
+    fn address(&self) -> Arc<Address> {
+        self.forwarder.addresses.of_task(self.delivery.checkpoint.address.as_deref())
     }
 
     fn watch_options(&self) -> WatchOptions {
         WatchOptions {
             patience: self.forwarder.patience,
+            max_silence: self.forwarder.patience,
+            // The run does that itself, so that a cancel, a reload or a restart can come in between.
+            waits_to_send: false,
             streaming: self.forwarder.should_stream(),
             ..WatchOptions::default()
         }

@@ -12,9 +12,9 @@ use crate::forward::{
 };
 
 const TASK_NOT_FOUND: &str = "the agent no longer knows this task; it may have restarted";
-const LOST_CONTACT: &str = "the hub could not follow the agent's task to its end";
+const LOST_CONTACT: &str = "the hub could not follow the agent's task to its end, so it may still be running";
 const ANSWER_LOST: &str = "the hub missed part of the answer while it restarted, and the agent has not kept it";
-const IN_DOUBT: &str = "the hub cannot know whether the agent got the message, and has not sent it again";
+const IN_DOUBT: &str = "the hub cannot know whether the agent got the message, so it may have run";
 
 impl ForwardedRun<'_> {
     pub(super) fn outcome(&self, ending: ForwardEnding) -> Result<Outcome, AgentError> {

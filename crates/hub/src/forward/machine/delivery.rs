@@ -8,13 +8,13 @@
 //! |---|---|
 //! | The run is new | `LoadingReferences`, `Locating`, `SavingIntent`, `Sending` |
 //! | The run is resumed | `LoadingReferences`, `CheckingOwnTask`, then `Locating`, `Follow` or doubt |
-//! | In doubt | `ReadingCard`, then `Sending` again, or `SearchingHistory` and `Confirming` |
+//! | In doubt, also after a send broke off | `ReadingCard`, then `Sending` again, or `SearchingHistory` and `Confirming` |
 //! | The send gives a task | `Confirming`, `Follow` |
 //! | The send gives a reply | `SavingReply`; for an answer also `ReadingAfterReply`, `Confirming`, `RelayingReply` |
 //! | An answer does not get through | `RollingBack`, `CheckingRefusal` |
 //! | A cancel overtakes `Confirming` | `CheckingForCancel`, `Abandoning` |
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use a2ax_client::{Error, locate::Locator, watch::Position};
 use a2ax_proto::{
@@ -138,6 +138,8 @@ pub(in crate::forward) struct UpstreamSend<'a> {
     sent_before: Option<SentMessage>,
     /// Whether the caller has been given a task, and so can get no direct reply.
     caller_has_task: bool,
+    /// How this run's own send broke off, if it did.
+    broken_send: Option<Error>,
 }
 
 impl<'a> UpstreamSend<'a> {
@@ -148,6 +150,7 @@ impl<'a> UpstreamSend<'a> {
             checkpoint,
             references: Vec::new(),
             sent_before: None,
+            broken_send: None,
             caller_has_task: info.ours.status.state != TaskState::Unspecified,
         }
     }
@@ -249,7 +252,7 @@ impl UpstreamSend<'_> {
             (Ok(Some(first)), _) => self.on_first_event(first),
             (Ok(None), _) => SendState::Done(ForwardEnding::Error("a watch ended without an event".into())),
             (Err(cause), Some(retry)) => still_in_doubt(retry, cause, now),
-            (Err(cause), None) => self.on_send_failed(cause),
+            (Err(cause), None) => self.on_send_failed(cause, now),
         }
     }
 
@@ -306,7 +309,16 @@ impl UpstreamSend<'_> {
 
 /// A send that failed.
 impl UpstreamSend<'_> {
-    fn on_send_failed(&mut self, cause: Error) -> SendState {
+    fn on_send_failed(&mut self, cause: Error, now: Instant) -> SendState {
+        if let Error::OutcomeUnknown { cause: inner, .. } = &cause {
+            // An agent that froze has had its patience already.
+            let spent = if let Error::TimedOut(waited) = **inner { waited } else { Duration::ZERO };
+            if spent < self.info.patience {
+                self.info.is_resumed = true;
+                self.broken_send = Some(cause);
+                return SendState::ReadingCard(Attempt::until(now + (self.info.patience - spent)));
+            }
+        }
         if leaves_doubt(&cause) {
             return SendState::Done(ForwardEnding::InDoubt(cause));
         }
@@ -411,7 +423,7 @@ impl UpstreamSend<'_> {
     }
 }
 
-/// Doubt: the hub stopped between saving that the message would leave and hearing that it had arrived.
+/// Doubt: the send broke off, or the hub stopped before it had heard that the message had arrived.
 /// Only an agent that deduplicates, or the history of the task that was answered, can settle that.
 impl UpstreamSend<'_> {
     pub fn on_card(
@@ -430,7 +442,7 @@ impl UpstreamSend<'_> {
         }
         match self.checkpoint.task_id.clone() {
             Some(task_id) => SendState::SearchingHistory { task_id, retry },
-            None => SendState::Done(ForwardEnding::CutOffWhileSending),
+            None => self.give_up_in_doubt(),
         }
     }
 
@@ -443,15 +455,19 @@ impl UpstreamSend<'_> {
         if theirs.history.iter().any(is_ours) {
             self.confirm(theirs, Evidence::History)
         } else {
-            SendState::Done(ForwardEnding::CutOffWhileSending)
+            self.give_up_in_doubt()
         }
+    }
+
+    fn give_up_in_doubt(&self) -> SendState {
+        SendState::Done(self.broken_send.clone().map_or(ForwardEnding::CutOffWhileSending, ForwardEnding::InDoubt))
     }
 }
 
 fn still_in_doubt(retry: Attempt, cause: Error, now: Instant) -> SendState {
     if is_task_not_found(&cause) {
         SendState::Done(ForwardEnding::TaskNotFound)
-    } else if is_recoverable(&cause) && retry.has_time_left(now) {
+    } else if (is_recoverable(&cause) || matches!(cause, Error::OutcomeUnknown { .. })) && retry.has_time_left(now) {
         SendState::ReadingCard(retry.again())
     } else {
         SendState::Done(ForwardEnding::InDoubt(cause))

@@ -5,6 +5,7 @@
 //! | Following begins | `Opening` or `Reattaching`, then `Listening` |
 //! | Events come | `Relaying`, and `Listening` again |
 //! | The task completes | `CheckingCancel`, after a restart `ReadingStoredAnswer`, then `Relaying` |
+//! | The task is canceled | `CheckingCancel`, `YieldingToCancel` if it was not asked for here, then `Relaying` |
 //! | The watch fails | `Reconnecting`, `Subscribing`, `Listening`; or `Abandoning` if waiting cannot help |
 //! | An answer's task may still show the old question | `AwaitingNewQuestion`, `Subscribing` |
 //!
@@ -35,8 +36,10 @@ pub(in crate::forward) enum FollowState {
     Reattaching,
     /// Waiting for the watch's next events.
     Listening,
-    /// The task has completed: waiting for the answer to any cancel that is under way.
+    /// The task has completed or is canceled: waiting for the answer to any cancel that is under way.
     CheckingCancel(WatchBatch),
+    /// The task is canceled: giving another replica, which alone would know who asked for that, time to end it.
+    YieldingToCancel(WatchBatch),
     /// The task has completed: reading it, since text may have come twice or not at all around a restart.
     ReadingStoredAnswer(WatchBatch),
     /// Writing events to the log.
@@ -162,13 +165,16 @@ impl<'a> Follower<'a> {
                 self.held_pause = None;
             }
         }
-        if self.position.state() == TaskState::Completed {
+        if matches!(self.position.state(), TaskState::Completed | TaskState::Canceled) {
             return FollowState::CheckingCancel(batch);
         }
         self.relay(batch)
     }
 
     pub fn on_cancel_checked(&mut self, mut batch: WatchBatch, was_granted: bool) -> FollowState {
+        if self.position.state() == TaskState::Canceled {
+            return if was_granted { self.relay(batch) } else { FollowState::YieldingToCancel(batch) };
+        }
         if was_granted {
             batch.events.retain(|event| matches!(event, Event::Artifact(_)));
             let canceled = StatusUpdate { status: TaskState::Canceled.into(), ..StatusUpdate::default() };
@@ -177,6 +183,10 @@ impl<'a> Follower<'a> {
         if self.info.is_resumed && self.incoming.normalizer.lacks_text() {
             return FollowState::ReadingStoredAnswer(batch);
         }
+        self.relay(batch)
+    }
+
+    pub fn on_yielded(&mut self, batch: WatchBatch) -> FollowState {
         self.relay(batch)
     }
 

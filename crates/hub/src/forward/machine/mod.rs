@@ -31,7 +31,7 @@ pub(super) struct RunFacts<'a> {
     pub ours: &'a Task,
     /// How many messages the task had before this run's.
     pub turn: usize,
-    /// Whether an earlier run on this message was cut off.
+    /// Whether an earlier run on this message was cut off, or this run's own send was.
     pub is_resumed: bool,
     pub input: InputStatus,
     /// How long the agent may stay out of reach.

@@ -111,7 +111,9 @@ fn what_a_first_message_leads_to() {
         Err(unreachable()) => Done(ForwardEnding::NotSent(_)),
         Err(refused(ErrorKind::Unauthenticated)) => Done(ForwardEnding::NotSent(_)),
         Err(refused(ErrorKind::InvalidParams)) => Done(ForwardEnding::Refused(_)),
-        Err(outcome_unknown()) => Done(ForwardEnding::InDoubt(_)),
+        Err(outcome_unknown()) => ReadingCard(_),
+        Err(Error::OutcomeUnknown { message_id: "sent".into(), cause: Box::new(Error::TimedOut(PATIENCE)) })
+            => Done(ForwardEnding::InDoubt(_)),
     }
 }
 
@@ -138,7 +140,7 @@ fn an_answer_that_did_not_get_through_is_rolled_back() {
         unreachable() => RollingBack { .. },
         refused(ErrorKind::InvalidParams) => RollingBack { .. },
         refused(ErrorKind::TaskNotFound) => Done(ForwardEnding::TaskNotFound),
-        outcome_unknown() => Done(ForwardEnding::InDoubt(_)),
+        outcome_unknown() => ReadingCard(_),
     }
     let mut delivery = sending(answer(&ours));
     send(&mut delivery, Err(unreachable()));
@@ -262,6 +264,7 @@ fn a_resend_that_fails_leaves_the_doubt() {
     table! {
         resend;
         unreachable() => ReadingCard(_),
+        outcome_unknown() => ReadingCard(_),
         refused(ErrorKind::Unauthenticated) => ReadingCard(_),
         refused(ErrorKind::InvalidParams) => Done(ForwardEnding::InDoubt(_)),
     }

@@ -1,0 +1,121 @@
+//! An upstream's addresses: which one a task is at, and which one gets a new conversation.
+
+use std::{collections::HashMap, sync::Arc};
+
+use a2ax_client::health::{AgentState, AgentStatus};
+use parking_lot::{Mutex, RwLock};
+
+use super::address::Address;
+
+/// Never empty. Clones share the list, so that a reload reaches running tasks too.
+#[derive(Clone, Debug)]
+pub(super) struct Addresses {
+    list: Arc<RwLock<Arc<[Arc<Address>]>>>,
+    load: Arc<Mutex<Load>>,
+}
+
+/// What this replica has given each address. It is not kept for a lone address.
+#[derive(Debug, Default)]
+struct Load {
+    /// The runs in progress, by the address's id.
+    runs: HashMap<String, usize>,
+    /// How many conversations were placed. Equally busy addresses take turns by it.
+    placed: usize,
+}
+
+/// Counts a run toward its address until it is dropped.
+pub(super) struct Occupancy {
+    load: Arc<Mutex<Load>>,
+    id: String,
+}
+
+impl Drop for Occupancy {
+    fn drop(&mut self) {
+        if let Some(runs) = self.load.lock().runs.get_mut(&self.id) {
+            *runs -= 1;
+        }
+    }
+}
+
+impl Addresses {
+    pub fn new(first: Address, others: Vec<Address>) -> Self {
+        Self::of([first].into_iter().chain(others).map(Arc::new).collect())
+    }
+
+    fn of(list: Arc<[Arc<Address>]>) -> Self {
+        Self { list: Arc::new(RwLock::new(list)), load: Arc::default() }
+    }
+
+    /// A copy that a later [`Self::replace_with`] does not affect.
+    pub fn detached(&self) -> Self {
+        Self::of(self.all())
+    }
+
+    pub fn replace_with(&self, newer: &Self) {
+        let list = newer.all();
+        *self.list.write() = list;
+    }
+
+    pub fn all(&self) -> Arc<[Arc<Address>]> {
+        self.list.read().clone()
+    }
+
+    pub fn are_several(&self) -> bool {
+        self.list.read().len() > 1
+    }
+
+    pub fn first(&self) -> Arc<Address> {
+        self.list.read()[0].clone()
+    }
+
+    /// The first that is up, or else the first.
+    pub fn any(&self) -> Arc<Address> {
+        self.all().iter().find(|address| address.is_up()).cloned().unwrap_or_else(|| self.first())
+    }
+
+    pub fn find(&self, id: &str) -> Option<Arc<Address>> {
+        self.list.read().iter().find(|address| address.id == id).cloned()
+    }
+
+    /// Where a task is. If it names no address, or one that is no longer listed, the agent is taken to have
+    /// moved to the first.
+    pub fn of_task(&self, id: Option<&str>) -> Arc<Address> {
+        id.and_then(|id| self.find(id)).unwrap_or_else(|| self.first())
+    }
+
+    /// The address for a new conversation: the least busy of those that are up and were not `tried`.
+    pub fn least_busy(&self, tried: &[String]) -> Option<Arc<Address>> {
+        let mut candidates = self.all().to_vec();
+        candidates.retain(|address| address.is_up() && !tried.contains(&address.id));
+        let load = self.load.lock();
+        let turn = load.placed.checked_rem(candidates.len())?;
+        candidates.rotate_left(turn);
+        candidates.into_iter().min_by_key(|address| load.runs.get(&address.id).copied().unwrap_or(0))
+    }
+
+    pub fn note_new_conversation(&self) {
+        let mut load = self.load.lock();
+        load.placed = load.placed.wrapping_add(1);
+    }
+
+    pub fn occupy(&self, address: &Address) -> Option<Occupancy> {
+        if !self.are_several() {
+            return None;
+        }
+        *self.load.lock().runs.entry(address.id.clone()).or_default() += 1;
+        Some(Occupancy { load: self.load.clone(), id: address.id.clone() })
+    }
+
+    /// The status of the upstream as a whole. It is degraded while only some of its addresses are down.
+    pub fn status(&self) -> AgentStatus {
+        let all = self.all();
+        let mut statuses = all.iter().map(|address| address.health.status());
+        let Some(mut status) = statuses.find(|status| status.state != AgentState::Ready) else {
+            return all[0].health.status();
+        };
+        if all.len() > 1 && all.iter().any(|address| address.is_up()) {
+            status.state = AgentState::Degraded;
+        }
+        status
+    }
+}
