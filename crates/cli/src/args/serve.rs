@@ -8,7 +8,7 @@ use std::{
 };
 
 use a2ax_config::{
-    AgentConfig, Period, Secret,
+    AgentConfig, Period, RetentionPeriod, Secret,
     hub::{API_KEY_HEADER, Hosting, HubSources, LimitSettings, LogFormat, StoreAddress, TlsFiles},
 };
 use a2ax_server::{Auth, Jwt};
@@ -33,7 +33,7 @@ pub struct Program {
     /// Give the program a variable, or pass one of the server's on (repeatable)
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     pub environment: Vec<String>,
-    /// The agent's name [default: the program's]
+    /// The agent's name; with one, it keeps its default store when its command changes [default: the program's]
     #[arg(long)]
     pub name: Option<String>,
     /// What the agent is for
@@ -93,12 +93,12 @@ pub struct ServerFlags {
     /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:8080]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
-    /// memory, sqlite:PATH or postgres://… [default: a SQLite file for this address; for mock, memory]
+    /// memory, sqlite:PATH or postgres://… [default: a SQLite file for this address and program or hub; for mock, memory]
     #[arg(long, env = "A2AX_STORE", hide_env_values = true, value_parser = StoreParser)]
     store: Option<StoreAddress>,
-    /// Remove finished and paused tasks after this long, such as 30d [default: never]
+    /// Remove finished tasks, and cancel paused ones, after this long, such as 30d [default: never]
     #[arg(long, value_name = "DURATION")]
-    retention: Option<Period>,
+    retention: Option<RetentionPeriod>,
     /// The address that the card gives [default: the one that it was asked for at]
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,

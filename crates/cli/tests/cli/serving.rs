@@ -32,7 +32,7 @@ async fn the_generated_token_is_private_lasts_and_is_found_for_that_server_alone
 
     served.kill().await;
     let address = served.address().to_owned();
-    let mut again = Served::start(home.path(), &["serve", "--listen", &address, "--", "cat"]).await;
+    let mut again = Served::start(home.path(), &["serve", "--listen", &address, "--", "tr", "a-z", "A-Z"]).await;
     again.call(stranger.path(), &["task", "get", "-otext", "--bearer", &token, &sent.id()]).await.prints("HELLO\n");
     again.kill().await;
 

@@ -15,8 +15,8 @@ use a2ax_store::Place;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::value::StrDeserializer};
 
-use super::{ServeError, StoreAddress, values::TextOrSecret};
-use crate::{Error, Period, agent::mebibytes, folders};
+use super::{ServeError, StoreAddress, StoreOwner, values::TextOrSecret};
+use crate::{Error, Period, RetentionPeriod, agent::mebibytes};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 
@@ -58,10 +58,10 @@ pub struct ServerSettings {
     #[schemars(extend("default" = DEFAULT_ADDRESS))]
     pub listen: Option<String>,
     /// Where tasks are kept: `memory`, `sqlite:PATH` or `postgres://…`. With a password it must be a secret.
-    /// Without this key, it is a SQLite file for this address in the state folder.
+    /// Without this key, it is a SQLite file in the state folder, for this address and this hub's file.
     pub(super) store: Option<TextOrSecret>,
-    /// How long finished and paused tasks are kept. Without it, they are never removed.
-    pub retention: Option<Period>,
+    /// How long a finished task is kept, and a paused one may wait, such as `30d`. Without it, tasks stay for ever.
+    pub retention: Option<RetentionPeriod>,
     /// The address that cards give. Without it, a card gives the address that it was asked for at.
     pub public_url: Option<String>,
     /// The addresses and networks of the proxies whose `X-Forwarded` headers are believed.
@@ -189,15 +189,15 @@ impl Hosting {
         Ok(listener)
     }
 
-    /// The store that is given, or else a SQLite file in the state folder, named by the address and `extension`.
+    /// The store that is given, or else a SQLite file in the state folder, which only this owner gets at this address.
     ///
     /// # Errors
     ///
-    /// Fails if the file is needed and the user has no home folder.
-    pub fn store_or_file(&self, bound: SocketAddr, extension: &str) -> Result<StoreAddress, Error> {
+    /// Fails if the file is needed and the state folder cannot be used.
+    pub async fn store_or_file(&self, bound: SocketAddr, owner: &StoreOwner) -> Result<StoreAddress, Error> {
         match &self.store {
             Some(store) => Ok(store.clone()),
-            None => Ok(StoreAddress::Durable(Place::Sqlite(folders::server_file(bound, extension)?))),
+            None => Ok(StoreAddress::Durable(Place::Sqlite(owner.file(bound).await?))),
         }
     }
 
@@ -208,8 +208,8 @@ impl Hosting {
         if let Some(heartbeat) = self.limits.heartbeat {
             builder = builder.heartbeat(heartbeat.as_bound());
         }
-        if let Some(retention) = server.retention {
-            builder = builder.retention(retention.as_bound());
+        if let Some(retention) = server.retention.and_then(RetentionPeriod::duration) {
+            builder = builder.retention(retention);
         }
         if let Some(url) = &server.public_url {
             builder = builder.public_url(url);

@@ -6,6 +6,7 @@
 mod agents;
 mod callers;
 mod card;
+mod default_store;
 mod error;
 mod file;
 mod hosting;
@@ -17,6 +18,7 @@ mod values;
 
 pub(crate) use agents::KEYS_NOT_FOR_UPSTREAMS;
 pub use card::read_card;
+pub use default_store::StoreOwner;
 pub use error::ServeError;
 pub(crate) use file::HubFile;
 pub use hosting::{Hosting, LimitSettings, LogFormat, ServerSettings, TlsFiles, listen_address};

@@ -6,7 +6,8 @@ use a2ax_hub::{Hub, Member, Notifications, Roster};
 use a2ax_server::{Auth, Builder, Listener, Principal};
 
 use super::{
-    Hosting, HubFile, LimitSettings, ServeError, ServerSettings, StoreAddress, TlsFiles, agents, callers::Callers,
+    Hosting, HubFile, LimitSettings, ServeError, ServerSettings, StoreAddress, StoreOwner, TlsFiles, agents,
+    callers::Callers,
 };
 use crate::{
     AgentConfig, Error, FileKind,
@@ -42,7 +43,7 @@ pub struct HubSources {
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 /// let mut sources = HubSources::default();
 /// sources.file = Some("a2ax.toml".into());
-/// let StartedHub { hub, listener, .. } = HubPlan::read(&sources, Vec::new())?.start("db").await?;
+/// let StartedHub { hub, listener, .. } = HubPlan::read(&sources, Vec::new())?.start().await?;
 /// hub.serve(listener, std::future::pending()).await;
 /// # Ok(())
 /// # }
@@ -52,6 +53,8 @@ pub struct HubPlan {
     pub hosting: Hosting,
     /// The part of the file that a reload cannot apply.
     pub restart_settings: RestartSettings,
+    /// Whose default store it uses if it is given none.
+    pub store_owner: StoreOwner,
     callers: Callers,
     agents: Vec<(String, Member)>,
     notifications: Option<Notifications>,
@@ -89,6 +92,7 @@ impl HubPlan {
         let mut plan = Self {
             hosting: sources.hosting.clone(),
             restart_settings: RestartSettings::default(),
+            store_owner: StoreOwner::Hub(sources.file.clone()),
             callers: Callers::default(),
             agents: Vec::new(),
             notifications: None,
@@ -139,17 +143,18 @@ impl HubPlan {
     }
 
     /// Binds the address, opens the store and starts the hub. If nothing says who may call, [`OWNER`] is the only
-    /// caller and an operator. If no store is given, tasks are kept in a file whose name ends in `extension`.
+    /// caller and an operator.
     ///
     /// # Errors
     ///
     /// Fails if the address, the store or the token's file cannot be used, or if the hub refuses a setting.
-    pub async fn start(self, extension: &str) -> Result<StartedHub, Error> {
+    pub async fn start(self) -> Result<StartedHub, Error> {
         let hosting = self.hosting.clone();
+        let store_owner = self.store_owner.clone();
         let listener = hosting.bind().await?;
         let mut own_token = OwnToken::new(listener.address());
         let roster = self.into_roster(|| own_token.hold().map(str::to_owned))?;
-        let store = hosting.store_or_file(listener.address(), extension)?;
+        let store = hosting.store_or_file(listener.address(), &store_owner).await?;
         let builder = Hub::builder(roster).store(store.open().await?).server(|server| hosting.configure(server));
         Ok(StartedHub { hub: builder.start().await?, listener, store, own_token })
     }

@@ -1,6 +1,6 @@
 //! Serves a hub: `a2ax serve` with `--upstream` or `--config`, and `a2ax demo`.
 
-use a2ax_config::hub::{HubPlan, HubSources, OWNER, StartedHub};
+use a2ax_config::hub::{HubPlan, HubSources, OWNER, StartedHub, StoreOwner};
 
 use super::process::{Greeting, Process, Signals};
 use crate::{
@@ -27,7 +27,7 @@ async fn serve_hub(plan: HubPlan, sources: &HubSources, process: &Process<'_>) -
     let mut hangups = Signals::to_reload()?;
     let names = plan.names();
     let started_with = plan.restart_settings.clone();
-    let StartedHub { hub, listener, store, mut own_token, .. } = plan.start("db").await?;
+    let StartedHub { hub, listener, store, mut own_token, .. } = plan.start().await?;
     let signals = Signals::to_stop()?;
     let bound = listener.address();
 
@@ -69,10 +69,10 @@ pub fn demo(given: DemoFlags, flags: ServerFlags, output: &Output) -> Result<Exi
 async fn serve_demo(given: DemoFlags, process: &Process<'_>) -> Result<Exit, Failure> {
     let sends_samples = !given.empty;
     let samples = a2ax_demo::agents().map_err(|error| Failure::io(error, "try again"))?;
-    let plan = HubPlan::read(&given.sources(process.hosting.clone())?, samples)?;
+    let mut plan = HubPlan::read(&given.sources(process.hosting.clone())?, samples)?;
+    plan.store_owner = StoreOwner::Demo;
     let what = &plan.names().join(", ");
-    // The demo has a file of its own, because it would fail the unfinished tasks of agents that it lacks.
-    let StartedHub { hub, listener, store, own_token, .. } = plan.start("demo.db").await?;
+    let StartedHub { hub, listener, store, own_token, .. } = plan.start().await?;
     let signals = Signals::to_stop()?;
     if sends_samples && let Err(error) = a2ax_demo::seed(&hub, OWNER).await {
         tracing::warn!(%error, "cannot send the first tasks");

@@ -3,7 +3,7 @@
 use std::env;
 
 use a2ax_config::{
-    hub::{Hosting, OWNER, StoreAddress, read_card},
+    hub::{Hosting, OWNER, StoreAddress, StoreOwner, read_card},
     own_token::OwnToken,
 };
 use a2ax_hub::{Command, Mode};
@@ -18,12 +18,11 @@ use crate::{
 };
 
 /// What a server does when the flags name neither callers nor a store.
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Defaults {
     /// It is open on loopback, and keeps tasks in memory.
     ForTrying,
-    /// It makes a token, and keeps tasks in a file.
-    ForServing,
+    /// It makes a token, and keeps tasks in this owner's file.
+    ForServing(StoreOwner),
 }
 
 pub fn mock(flags: ServerFlags, output: &Output) -> Result<Exit, Failure> {
@@ -33,7 +32,11 @@ pub fn mock(flags: ServerFlags, output: &Output) -> Result<Exit, Failure> {
 
 pub fn program(given: Program, flags: ServerFlags, output: &Output) -> Result<Exit, Failure> {
     let process = Process { hosting: flags.hosting()?, output };
-    process.run(serve(command(given, &process.hosting)?, Defaults::ForServing, &process))
+    let owner = match &given.name {
+        Some(name) => StoreOwner::NamedProgram(name.clone()),
+        None => StoreOwner::Command(given.command.clone()),
+    };
+    process.run(serve(command(given, &process.hosting)?, Defaults::ForServing(owner), &process))
 }
 
 async fn serve(agent: impl Agent, defaults: Defaults, process: &Process<'_>) -> Result<Exit, Failure> {
@@ -43,12 +46,12 @@ async fn serve(agent: impl Agent, defaults: Defaults, process: &Process<'_>) -> 
     let mut own_token = OwnToken::new(bound);
     let auth = match hosting.auth() {
         Some(auth) => auth,
-        None if defaults == Defaults::ForTrying && bound.ip().is_loopback() => Auth::anonymous(),
+        None if matches!(defaults, Defaults::ForTrying) && bound.ip().is_loopback() => Auth::anonymous(),
         None => Auth::tokens([(OWNER, own_token.hold()?)]),
     };
-    let store = match &hosting.store {
-        None if defaults == Defaults::ForTrying => StoreAddress::Memory,
-        _ => hosting.store_or_file(bound, "db")?,
+    let store = match &defaults {
+        Defaults::ForTrying => hosting.store.clone().unwrap_or(StoreAddress::Memory),
+        Defaults::ForServing(owner) => hosting.store_or_file(bound, owner).await?,
     };
     let name = agent.card().name;
     let server = hosting.configure(Server::builder(agent, auth)).shared_store(store.open().await?).build()?;
