@@ -55,7 +55,7 @@
 //! | `x402` (default) | `x402`, to turn an agent's request for payment into an approval |
 //! | `grpc` | The gRPC binding, for the client and the server |
 //! | `sqlite` | `SqliteLedger`, and `store::Sqlite` for a server's tasks |
-//! | `postgres` | `store::Postgres`, for servers that share their tasks; with `sqlite`, also `store::copy` |
+//! | `postgres` | `store::Postgres`, for servers that share their tasks; with `sqlite`, also `store::backup`, `restore` and `copy` |
 //! | `webhook` | `Webhook`, an axum router that receives push notifications |
 //! | `server` | `server`, to serve an agent |
 //! | `program` | `program`, to serve a program as an agent |
@@ -122,7 +122,7 @@ pub mod store {
     #[cfg(feature = "sqlite")]
     pub use a2ax_store::Sqlite;
     #[cfg(all(feature = "sqlite", feature = "postgres"))]
-    pub use a2ax_store::{Copied, Place, copy};
+    pub use a2ax_store::{Copied, Existing, Place, backup, copy, restore};
     pub use a2ax_store::{Error, Input, Memory, Snapshot, Store};
     #[cfg(feature = "postgres")]
     pub use a2ax_store::{Postgres, postgres};

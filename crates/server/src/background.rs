@@ -6,7 +6,7 @@ use a2ax_proto::Timestamp;
 use a2ax_store::Error;
 use tokio::sync::Notify;
 
-use crate::{push, scheduler, server::Core};
+use crate::{push, retention, scheduler, server::Core};
 
 const TAKEOVER_EVERY: Duration = Duration::from_secs(1);
 const PUSH_EVERY: Duration = Duration::from_secs(1);
@@ -22,9 +22,7 @@ pub(crate) fn start(core: &Arc<Core>) {
     });
     spawn_periodic(core, PUSH_EVERY.min(core.pusher.backoff), core.pusher.due.clone(), push::dispatch);
     let purge_every = core.retention.map_or(PURGE_EVERY, |retention| retention.min(PURGE_EVERY));
-    spawn_periodic(core, purge_every, Arc::default(), |core| async move {
-        core.store.purge(core.retention.map(ago), ago(core.dedupe_window.unwrap_or_default())).await
-    });
+    spawn_periodic(core, purge_every, Arc::default(), retention::apply);
 }
 
 pub(crate) fn ago(span: Duration) -> Timestamp {

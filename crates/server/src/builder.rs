@@ -169,7 +169,8 @@ impl Builder {
         Self { dedupe_window: window, ..self }
     }
 
-    /// Removes finished and paused tasks this long after their last status. By default they stay.
+    /// Removes a task this long after it has finished, once its pushes are delivered, and cancels one that
+    /// has been paused for this long. By default tasks stay.
     pub fn retention(self, keep_for: Duration) -> Self {
         Self { retention: Some(keep_for), ..self }
     }

@@ -44,8 +44,8 @@ impl Core {
         if !self.lifecycle.ready.is_cancelled() {
             return Err(NotReady::Starting);
         }
-        match timeout(STORE_ANSWERS_WITHIN, self.store.audit(None, 1)).await {
-            Ok(Ok(_)) => Ok(()),
+        match timeout(STORE_ANSWERS_WITHIN, self.store.check_writes()).await {
+            Ok(Ok(())) => Ok(()),
             Ok(Err(Error::Full)) => Err(NotReady::StoreFull),
             Ok(Err(_)) | Err(_) => Err(NotReady::StoreFailing),
         }

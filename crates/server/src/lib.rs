@@ -44,6 +44,7 @@ mod outcome;
 mod overflow;
 mod push;
 mod quota;
+mod retention;
 mod run;
 mod scheduler;
 mod server;

@@ -9,9 +9,13 @@ use std::{
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::stamp;
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long emptying the log waits for its readers. Every write waits meanwhile.
+const READERS_TIMEOUT: Duration = Duration::from_millis(200);
+
+pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// A file that cannot be used. It was left as it was.
 #[derive(Debug, thiserror::Error)]
@@ -35,8 +39,10 @@ pub struct OpenError {
 /// const NOTES: Schema = Schema { application_id: 7, migrations: &["CREATE TABLE notes (text)"] };
 ///
 /// let folder = tempfile::tempdir()?;
-/// let db = NOTES.open(&folder.path().join("notes.db"))?;
-/// assert_eq!(db.execute("INSERT INTO notes VALUES ('hello')", [])?, 1);
+/// let mut db = NOTES.open(&folder.path().join("notes.db"))?;
+/// let transaction = a2ax_sqlite::begin_write(&mut db)?;
+/// assert_eq!(transaction.execute("INSERT INTO notes VALUES ('hello')", [])?, 1);
+/// transaction.commit()?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
@@ -49,40 +55,66 @@ pub struct Schema {
 
 impl Schema {
     /// Opens the file, private to its owner, in WAL mode with full syncs, and brings it up to date.
-    /// Several processes may do so at once.
+    /// Several processes may do so at once. What is deleted from it is overwritten with zeros.
     ///
     /// # Errors
     ///
-    /// Fails if the file cannot be opened, holds something else, or has a newer schema. The file is
-    /// then left as it was.
+    /// Fails if the file cannot be opened, holds something else, has a newer schema, or has the
+    /// write-ahead log of another file. The file is then left as it was.
     pub fn open(&self, path: &Path) -> Result<Connection, OpenError> {
-        self.try_open(path).map_err(|cause| OpenError { path: path.to_owned(), cause })
-    }
-
-    fn try_open(&self, path: &Path) -> Result<Connection, Cause> {
         // An existing file is not opened here, because closing any handle to it would drop the locks
         // that SQLite holds on it in this process.
         if !path.exists() {
-            create_private(path)?;
+            failing_at(path, || Ok(create_private(path).map(drop)?))?;
         }
-        // An absolute path cannot be taken for a URI or for `:memory:`.
-        let mut db = Connection::open(fs::canonicalize(path)?)?;
-        db.busy_timeout(BUSY_TIMEOUT)?;
-        let version = self.version(&db)?;
-        enter_wal_mode(&db)?;
-        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")?;
-        if version < self.migrations.len() {
-            let upgrade = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            // Read again under the write lock, since another process may have migrated meanwhile.
-            let version = self.version(&upgrade)?;
-            for migration in &self.migrations[version..] {
-                upgrade.execute_batch(migration)?;
+        let (mut db, version) = self.open_as_it_is(path)?;
+        failing_at(path, || {
+            enter_wal_mode(&db)?;
+            db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")?;
+            if version < self.migrations.len() || !stamp::exists(&db)? {
+                // This clears each page that a migration reuses, but does not write every index that it drops.
+                db.pragma_update(None, "secure_delete", "FAST")?;
+                self.migrate(&mut db)?;
             }
-            upgrade.pragma_update(None, "application_id", self.application_id)?;
-            upgrade.pragma_update(None, "user_version", self.migrations.len())?;
-            upgrade.commit()?;
+            db.pragma_update(None, "secure_delete", "ON")?;
+            Ok(db)
+        })
+    }
+
+    /// Opens an existing file without migrating it, and says how many of the migrations it has had.
+    ///
+    /// # Errors
+    ///
+    /// As [`Schema::open`].
+    pub fn open_as_it_is(&self, path: &Path) -> Result<(Connection, usize), OpenError> {
+        failing_at(path, || {
+            // An absolute path cannot be taken for a URI or for `:memory:`.
+            let path = fs::canonicalize(path)?;
+            stamp::check_log(&path)?;
+            let db = Connection::open(path)?;
+            db.busy_timeout(BUSY_TIMEOUT)?;
+            let version = self.version(&db)?;
+            Ok((db, version))
+        })
+    }
+
+    fn migrate(&self, db: &mut Connection) -> Result<(), Cause> {
+        let upgrade = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Read again under the write lock, since another process may have migrated meanwhile.
+        let version = self.version(&upgrade)?;
+        if version == self.migrations.len() && stamp::exists(&upgrade)? {
+            return Ok(());
         }
-        Ok(db)
+        for migration in &self.migrations[version..] {
+            upgrade.execute_batch(migration)?;
+        }
+        stamp::reset(&upgrade)?;
+        upgrade.pragma_update(None, "application_id", self.application_id)?;
+        upgrade.pragma_update(None, "user_version", self.migrations.len())?;
+        upgrade.commit()?;
+        // This puts the stamp into the file itself. If it fails, a later checkpoint does.
+        empty_log(db).ok();
+        Ok(())
     }
 
     /// How many of the migrations the file has had.
@@ -103,6 +135,23 @@ impl Schema {
             _ => Ok(version),
         }
     }
+}
+
+/// Moves the write-ahead log into the file, and cuts it to nothing. False if a reader still needs it.
+///
+/// # Errors
+///
+/// Fails if the file cannot be written.
+pub fn empty_log(db: &Connection) -> rusqlite::Result<bool> {
+    db.busy_timeout(READERS_TIMEOUT)?;
+    let was_busy = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+    db.busy_timeout(BUSY_TIMEOUT)?;
+    Ok(!was_busy?)
+}
+
+/// Runs `work`, and names the file in its error.
+pub(crate) fn failing_at<T>(path: &Path, work: impl FnOnce() -> Result<T, Cause>) -> Result<T, OpenError> {
+    work().map_err(|cause| OpenError { path: path.to_owned(), cause })
 }
 
 /// Retries by hand, because SQLite's busy timeout does not cover the lock that this change takes.

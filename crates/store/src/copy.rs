@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf};
 use rusqlite::types::Value;
 use tokio::sync::mpsc;
 
-use crate::{Error, postgres, sqlite};
+use crate::{Error, Existing, postgres, sqlite};
 
 /// A piece of a copy ends once it has this many rows or bytes, which bounds the memory that a copy takes.
 const PIECE_ROWS: usize = 4096;
@@ -44,6 +44,11 @@ pub struct Copied {
 /// Fails if there is no store at `from`, if the store at `to` is not empty, or if either database
 /// fails on the way.
 pub async fn copy(from: &Place, to: &Place) -> Result<Copied, Error> {
+    copy_over(from, to, Existing::Keep).await
+}
+
+/// Only a target in Postgres can be replaced here. A restore replaces a SQLite file as a whole.
+pub(crate) async fn copy_over(from: &Place, to: &Place, existing: Existing) -> Result<Copied, Error> {
     let (sender, mut receiver) = mpsc::channel(2);
     let read = async {
         match from.clone() {
@@ -56,7 +61,7 @@ pub async fn copy(from: &Place, to: &Place) -> Result<Copied, Error> {
         receiver.recv().await.ok_or_else(source_failed)?;
         match to.clone() {
             Place::Sqlite(path) => sqlite::blocking(move || sqlite::copy::write(&path, receiver)).await,
-            Place::Postgres(address) => postgres::copy::write(&address, receiver).await,
+            Place::Postgres(address) => postgres::copy::write(&address, receiver, existing).await,
         }
     };
     // A reader stops without an error when the writer fails. So an error of the reader's came first.
@@ -217,8 +222,6 @@ impl Copied {
 pub(crate) fn source_failed() -> Error {
     Error::failed("the copy was cut short")
 }
-
-pub(crate) const NOT_EMPTY: &str = "it is not empty, and a copy never merges or overwrites; choose a new one";
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -31,6 +31,9 @@ pub enum Error {
     /// Another server holds the file.
     #[error("another server is using {}; stop it, or give this one another file", .0.display())]
     InUse(PathBuf),
+    /// A copy or a restore was refused, because it would overwrite the store at this place.
+    #[error("{0} is not empty")]
+    NotEmpty(String),
     /// The file cannot be used. It was left as it was.
     #[error("cannot open {}: {cause}", path.display())]
     Open {

@@ -21,6 +21,8 @@
 
 mod append;
 mod audit_log;
+#[cfg(all(feature = "sqlite", feature = "postgres"))]
+mod backup;
 mod changes;
 mod conversation;
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
@@ -56,6 +58,8 @@ mod task_log;
 
 pub use append::{Append, Appended, Dedupe, Expect, IdempotencyKey, Lease};
 pub use audit_log::AuditLog;
+#[cfg(all(feature = "sqlite", feature = "postgres"))]
+pub use backup::{Existing, backup, restore};
 pub use changes::{ChangeFeed, Changes};
 pub use conversation::{Conversation, ConversationUpdate};
 #[cfg(all(feature = "sqlite", feature = "postgres"))]

@@ -14,6 +14,10 @@ pub(crate) const HIDDEN: i64 = 0;
 pub(crate) const INPUT_REQUIRED: i64 = TaskState::InputRequired as i64;
 pub(crate) const AUTH_REQUIRED: i64 = TaskState::AuthRequired as i64;
 
+/// The final states, and that of a log which has ended without a task if its lease is free.
+#[cfg(feature = "sqlite")]
+pub(crate) const FINISHED: &str = "(0, 3, 4, 5, 7)";
+
 pub(crate) fn encode(state: HeadState) -> i64 {
     state.visible().map_or(HIDDEN, |state| state as i64)
 }

@@ -1,13 +1,35 @@
 //! The arguments of `a2ax store`, and the parser of a store's address.
 
-use std::ffi::OsStr;
+use std::{ffi::OsStr, fmt::Display, path::PathBuf};
 
 use a2ax_config::hub::StoreAddress;
+use a2ax_store::Place;
 use clap::{Arg, Command, Subcommand, builder::TypedValueParser, error::ErrorKind};
 
 #[derive(Subcommand)]
 pub enum StoreCommand {
-    /// Copy a whole store into an empty one, to move it or to back it up; servers may keep running
+    /// Write a whole store to a new file; servers may keep running
+    Backup {
+        /// sqlite:PATH or postgres://…
+        #[arg(value_parser = StoreParser)]
+        store: StoreAddress,
+        /// The file to write
+        #[arg(value_parser = BackupFileParser)]
+        file: PathBuf,
+    },
+    /// Make a store hold what a backup does; stop its servers first
+    Restore {
+        /// The file that `a2ax store backup` wrote
+        #[arg(value_parser = BackupFileParser)]
+        file: PathBuf,
+        /// sqlite:PATH or postgres://…
+        #[arg(value_parser = StoreParser)]
+        store: StoreAddress,
+        /// Discard what the store holds now
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Copy a whole store into an empty one, to move it between SQLite and Postgres
     Copy {
         /// sqlite:PATH or postgres://…
         #[arg(value_parser = StoreParser)]
@@ -26,10 +48,29 @@ impl TypedValueParser for StoreParser {
     type Value = StoreAddress;
 
     fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<StoreAddress, clap::Error> {
-        let invalid = |why: &dyn std::fmt::Display| {
-            let name = arg.map(Arg::to_string).unwrap_or_default();
-            command.clone().error(ErrorKind::ValueValidation, format!("invalid value for '{name}': {why}"))
-        };
-        value.to_str().ok_or_else(|| invalid(&"it is not UTF-8"))?.parse().map_err(|why| invalid(&why))
+        let text = value.to_str().ok_or_else(|| invalid(command, arg, "it is not UTF-8"))?;
+        text.parse().map_err(|why| invalid(command, arg, why))
     }
+}
+
+/// Takes `sqlite:PATH` for the path, and refuses a URL, whose password would become the name of a folder.
+#[derive(Clone)]
+struct BackupFileParser;
+
+impl TypedValueParser for BackupFileParser {
+    type Value = PathBuf;
+
+    fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<PathBuf, clap::Error> {
+        let text = value.to_string_lossy();
+        match text.parse() {
+            Ok(StoreAddress::Durable(Place::Sqlite(path))) => Ok(path),
+            _ if text.is_empty() || text.contains("://") => Err(invalid(command, arg, "expected the path of a file")),
+            _ => Ok(value.into()),
+        }
+    }
+}
+
+fn invalid(command: &Command, arg: Option<&Arg>, why: impl Display) -> clap::Error {
+    let name = arg.map(Arg::to_string).unwrap_or_default();
+    command.clone().error(ErrorKind::ValueValidation, format!("invalid value for '{name}': {why}"))
 }

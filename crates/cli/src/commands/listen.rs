@@ -5,6 +5,7 @@ use a2ax_fleet::Webhook;
 use a2ax_proto::{Event, Message, new_id};
 use tokio::{net::TcpListener, sync::mpsc};
 
+use super::serve::survive_signals;
 use crate::{
     args::Listen,
     failure::{Exit, Failure},
@@ -13,6 +14,7 @@ use crate::{
 };
 
 pub async fn run(given: Listen, output: &Output) -> Result<Exit, Failure> {
+    survive_signals()?;
     let cannot = |error| Failure::io(format!("cannot listen on {}: {error}", given.listen), "choose another --listen");
     let listener = TcpListener::bind(listen_address(&given.listen)).await.map_err(cannot)?;
     let url = format!("http://{}/", listener.local_addr().map_err(cannot)?);

@@ -1,6 +1,7 @@
 //! The binary against small servers on loopback, which misbehave as real agents cannot be made to.
 #![allow(clippy::unwrap_used)]
 
+mod backups;
 mod bad_input;
 #[cfg(unix)]
 mod blocked_log;
@@ -12,6 +13,8 @@ mod codegen;
 mod completion;
 #[cfg(unix)]
 mod decisions;
+#[cfg(unix)]
+mod default_stores;
 mod demo;
 mod discovery;
 mod doctor;
@@ -39,6 +42,8 @@ mod questions;
 mod registered;
 mod registry;
 mod remembered_tasks;
+#[cfg(unix)]
+mod retention;
 #[cfg(unix)]
 mod retry;
 mod secrets;

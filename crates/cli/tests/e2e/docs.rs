@@ -58,3 +58,16 @@ async fn the_scaling_page_prints_what_it_shows() {
     assert!(!examples.is_empty());
     check("docs/scaling.md", &examples, home.path()).await;
 }
+
+#[tokio::test]
+async fn the_backup_page_prints_what_it_shows_of_postgres() {
+    let cluster = Cluster::start().await;
+    let home = tempdir().unwrap();
+    let mut served = Served::start(home.path(), &["mock", "--store", &cluster.url()]).await;
+    served.client().send("hello").await.unwrap();
+    served.kill().await;
+    cluster.run("UPDATE a2ax.replicas SET seen = seen - interval '1 minute'").await;
+
+    let text = read("docs/backup.md").replace("postgres://localhost/a2ax", &cluster.url());
+    check("docs/backup.md", blocks(&text, "console").last().unwrap(), home.path()).await;
+}

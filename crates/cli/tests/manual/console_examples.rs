@@ -22,8 +22,9 @@ const CALLING: [&str; 7] = [
 /// On these pages, each example calls the server that the `sh` block before it starts.
 const SERVING: [&str; 5] = ["README.md", "docs/hub.md", "docs/server.md", "docs/serving.md", "docs/testing.md"];
 
-/// `tutorial.rs` and `e2e/docs.rs` run these.
-const RUN_ELSEWHERE: [&str; 4] = ["docs/tutorial.md", "docs/client.md", "docs/doctor.md", "docs/scaling.md"];
+/// `backup.rs`, `tutorial.rs` and `e2e/docs.rs` run these.
+const RUN_ELSEWHERE: [&str; 5] =
+    ["docs/backup.md", "docs/tutorial.md", "docs/client.md", "docs/doctor.md", "docs/scaling.md"];
 
 #[tokio::test]
 async fn calling_examples_print_what_they_show() {

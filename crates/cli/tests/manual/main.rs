@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 #[cfg(unix)]
+mod backup;
+#[cfg(unix)]
 mod console;
 #[cfg(unix)]
 mod console_examples;

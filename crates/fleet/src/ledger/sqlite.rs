@@ -3,8 +3,8 @@
 use std::{path::PathBuf, sync::Arc};
 
 use a2ax_proto::{TaskState, Timestamp};
-use a2ax_sqlite::{Schema, audit};
-use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params, params_from_iter};
+use a2ax_sqlite::{Schema, audit, begin_write};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::Mutex;
 
@@ -48,8 +48,21 @@ impl SqliteLedger {
         })
     }
 
+    /// Runs `work` in a transaction, and commits that.
+    fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, LedgerError> + Send + 'static,
+    ) -> LedgerFuture<'_, T> {
+        self.with(move |db| {
+            let transaction = begin_write(db)?;
+            let result = work(&transaction)?;
+            transaction.commit()?;
+            Ok(result)
+        })
+    }
+
     fn execute(&self, sql: &'static str, values: impl Params + Send + 'static) -> LedgerFuture<'_, ()> {
-        self.with(move |db| Ok(db.prepare_cached(sql)?.execute(values).map(drop)?))
+        self.write(move |db| Ok(db.prepare_cached(sql)?.execute(values).map(drop)?))
     }
 
     fn approvals(&self, sql: &'static str, values: Vec<String>) -> LedgerFuture<'_, Vec<Approval>> {
@@ -115,7 +128,7 @@ fn sent_query(filter: &SentFilter) -> String {
 
 impl Ledger for SqliteLedger {
     fn record(&self, entry: AuditEntry) -> LedgerFuture<'_, ()> {
-        self.with(move |db| Ok(audit::record(db, &entry)?))
+        self.write(move |db| Ok(audit::record(db, &entry)?))
     }
 
     fn audit(&self, before: Option<u64>, limit: usize) -> LedgerFuture<'_, Vec<AuditEntry>> {
@@ -181,7 +194,7 @@ impl Ledger for SqliteLedger {
         let keys = keys.to_vec();
         let json = json.to_owned();
         self.with(move |db| {
-            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = begin_write(db)?;
             for key in &keys {
                 let insertion = "INSERT OR REPLACE INTO locators (agent, key, json) VALUES (?, ?, ?)";
                 transaction.prepare_cached(insertion)?.execute([&agent, key, &json])?;
@@ -194,7 +207,7 @@ impl Ledger for SqliteLedger {
 
     fn swap(&self, Swap { agent, task_id, expected, next, audit }: Swap) -> LedgerFuture<'_, bool> {
         self.with(move |db| {
-            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = begin_write(db)?;
             // The row is deleted to read it. If it is not the expected one, the transaction rolls back.
             let removal = "DELETE FROM approvals WHERE agent = ? AND task_id = ? RETURNING id, revision";
             if transaction.query_row(removal, [&agent, &task_id], |row| row.try_into()).optional()? != expected {

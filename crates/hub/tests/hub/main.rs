@@ -16,6 +16,7 @@ mod notifications;
 mod operating;
 mod outages;
 mod restarts;
+mod retention;
 mod rig;
 mod rules;
 mod silence;

@@ -19,6 +19,7 @@ use crate::{
     agents::HostedAgent,
     host::{CancelReport, Decided, HostDecision, deferred_audit, mark_question_left_behind, no_longer_waiting},
     outcome::status,
+    retention,
     run::stamped,
     server::Core,
 };
@@ -133,7 +134,11 @@ impl EndJob {
             (Some(approval), Some(input)) => deferred_audit(&approval, &input.message),
             _ => None,
         };
-        LogEnd { seq: snapshot.seq, open_approval: self.hosted.open_approval(snapshot), deferred }
+        let open_approval = match self.decision {
+            Some(_) => retention::open_pause(&self.hosted, snapshot),
+            None => self.hosted.open_approval(snapshot),
+        };
+        LogEnd { seq: snapshot.seq, open_approval, deferred }
     }
 
     async fn ask_then_commit(&self, log_end: LogEnd, cancel: Cancel) -> Result<(), ProtocolError> {

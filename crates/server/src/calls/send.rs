@@ -80,9 +80,9 @@ async fn deliver(
     call.body_memory = Default::default();
     let mut follower = match accepted {
         Accepted::Now(follower) => follower,
-        Accepted::Duplicate(id) | Accepted::Canceled(id) => Box::pin(Follower::open(&call.core, &call.scope.task(id)))
-            .await
-            .map_err(|error| unless_erased(error, None))?,
+        Accepted::Duplicate(id) | Accepted::Canceled(id) => {
+            Box::pin(Follower::open(&call.core, &call.scope.task(id))).await.map_err(unless_removed)?
+        }
     };
     if let Err(error) = follower.until(|snapshot| !snapshot.is_undecided()).await {
         return Err(unless_erased(error, follower.cursor.refusal()));
@@ -97,6 +97,15 @@ async fn deliver(
         Some(Entry::Replied(message)) => Ok((follower, Some(Box::new(message)))),
         _ => Ok((follower, None)),
     }
+}
+
+/// An idempotency key outlives its task, so that retention never lets a message run twice.
+fn unless_removed(error: ProtocolError) -> ProtocolError {
+    if error.kind != ErrorKind::TaskNotFound {
+        return error;
+    }
+    let why = "this message was sent before, and its task is no longer kept; give it a new id to run it again";
+    ProtocolError::new(ErrorKind::TaskNotFound, why)
 }
 
 /// A refusal erases a new task's log, so a reader who is behind finds no task. Only the server that

@@ -165,21 +165,6 @@ async fn a_full_memory_store_fails_the_task_that_filled_it_and_goes_on() {
 }
 
 #[tokio::test]
-async fn retention_removes_a_paused_task_and_tells_its_subscriber() {
-    let mock =
-        Harness::setup(Mock::default()).server(|server| server.retention(Duration::from_millis(20))).start().unwrap();
-    let client = client(&mock, CODECS[0], None);
-    let id = send(&client, "ask").await.id;
-    // On a slow machine the task may be gone before the subscription.
-    let ended = match client.subscribe_to_task(&id).await {
-        Ok(events) => events.collect::<Vec<_>>().await.pop().unwrap().map(drop),
-        Err(error) => Err(error),
-    };
-    assert_eq!(refusal(ended), TaskNotFound);
-    assert_eq!(refusal(client.get_task(id).await), TaskNotFound);
-}
-
-#[tokio::test]
 async fn a_long_context_id_and_short_keys_count_toward_a_task() {
     let limits = Limits { task_bytes: 1 << 20, ..Limits::default() };
     let mock = Harness::setup(Mock::default()).server(|server| server.limits(limits)).start().unwrap();

@@ -15,6 +15,7 @@ mod operations;
 mod push;
 mod push_failures;
 mod restarts;
+mod retention;
 mod revocation;
 mod runs;
 mod service;

@@ -12,11 +12,11 @@ use super::{
     leases::NOBODY,
     pool::{Param, Pool, unless_silent},
     queue::QUEUED,
-    schema,
+    restore, schema,
 };
 use crate::{
-    Cause, Copied, Error,
-    copy::{ColumnType, NOT_EMPTY, Piece, PieceBuilder, Table, blob, scope_of, source_failed},
+    Cause, Copied, Error, Existing,
+    copy::{ColumnType, Piece, PieceBuilder, Table, blob, scope_of, source_failed},
 };
 
 /// Selects the table's [columns](Table::columns).
@@ -131,22 +131,28 @@ fn values(table: Table, row: &Row) -> Result<Vec<Value>, tokio_postgres::Error> 
 }
 
 /// Writes all the pieces in one transaction.
-pub(crate) async fn write(address: &Address, pieces: Receiver<Piece>) -> Result<Copied, Error> {
-    unless_silent(address, write_tables(address, pieces)).await?
+pub(crate) async fn write(address: &Address, pieces: Receiver<Piece>, existing: Existing) -> Result<Copied, Error> {
+    unless_silent(address, write_tables(address, pieces, existing)).await?
 }
 
-async fn write_tables(address: &Address, mut pieces: Receiver<Piece>) -> Result<Copied, Error> {
+async fn write_tables(address: &Address, mut pieces: Receiver<Piece>, existing: Existing) -> Result<Copied, Error> {
     let db = first_connection(address, &Pool::new(address, 1)?).await?;
     schema::migrate(&db).await.map_err(|error| address.cannot_use(Cause::new(error)))?;
     let must_be_empty = async || {
         let sql =
             "SELECT FROM a2ax.tasks UNION ALL SELECT FROM a2ax.audit UNION ALL SELECT FROM a2ax.conversations LIMIT 1";
         let any = db.query_typed(sql, &[]).await?;
-        if any.is_empty() { Ok(()) } else { Err(address.cannot_use(Cause::new(NOT_EMPTY))) }
+        if any.is_empty() { Ok(()) } else { Err(Error::NotEmpty(address.to_string())) }
     };
     // Checked before the lock too, so that naming a store in use by mistake does not block its servers.
-    must_be_empty().await?;
+    match existing {
+        Existing::Keep => must_be_empty().await?,
+        Existing::Replace => restore::must_be_unused(&db, address).await?,
+    }
     db.batch_execute(BEGIN).await?;
+    if existing == Existing::Replace {
+        db.batch_execute(restore::DISCARD_ALL).await?;
+    }
     must_be_empty().await?;
 
     let mut copied = Copied::default();

@@ -11,6 +11,8 @@ mod leases;
 mod pool;
 mod push_queue;
 mod queue;
+#[cfg(feature = "sqlite")]
+mod restore;
 mod retention;
 mod schema;
 mod task_index;
@@ -57,6 +59,7 @@ pub struct Postgres {
     lease: Arc<ReplicaLease>,
     feed: Arc<CommitFeed>,
     claims: Claims,
+    fullness: retention::Fullness,
     folds: FoldCache,
     /// Dropping it stops the background tasks.
     _background: JoinSet<()>,
@@ -107,6 +110,7 @@ impl Postgres {
             lease,
             feed,
             claims: Claims::default(),
+            fullness: Default::default(),
             folds: FoldCache::default(),
             _background: background,
         })

@@ -1,6 +1,9 @@
 //! [`Retention`] in Postgres.
 
+use std::time::{Duration, Instant};
+
 use a2ax_proto::Timestamp;
+use parking_lot::Mutex;
 
 use super::{
     Postgres, columns,
@@ -10,29 +13,77 @@ use crate::{Error, Retention, StoreFuture};
 
 /// How many rows one statement of a purge removes. It is few enough not to delay other writes.
 const PURGE_STEP: usize = 500;
+/// Only a write can show that there is room again, so a load balancer must send some after this long.
+const COUNTS_AS_FULL_FOR: Duration = Duration::from_secs(10);
+
+const DELETE_KEYS: &str = "
+    DELETE FROM a2ax.repeats WHERE ctid = ANY (array(
+        SELECT ctid FROM a2ax.repeats WHERE at < $1 ORDER BY at LIMIT $2 FOR UPDATE SKIP LOCKED
+    )) RETURNING true";
+const DELETE_CONVERSATIONS: &str = "
+    DELETE FROM a2ax.conversations WHERE ctid = ANY (array(
+        SELECT ctid FROM a2ax.conversations AS old
+        WHERE updated < $1 AND (SELECT true FROM a2ax.tasks WHERE sha256(scope || context) = old.key LIMIT 1) IS NULL
+        ORDER BY updated LIMIT $2 FOR UPDATE SKIP LOCKED
+    )) RETURNING true";
+
+/// When the database last refused an append for lack of room.
+#[derive(Default)]
+pub(super) struct Fullness(Mutex<Option<Instant>>);
+
+impl Fullness {
+    pub fn note(&self, error: &Error) {
+        if *error == Error::Full {
+            *self.0.lock() = Some(Instant::now());
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.0.lock().is_some_and(|refused| refused.elapsed() < COUNTS_AS_FULL_FOR)
+    }
+}
 
 impl Retention for Postgres {
-    fn purge(&self, tasks_before: Option<Timestamp>, keys_before: Timestamp) -> StoreFuture<'_, ()> {
+    fn purge(&self, tasks_before: Option<Timestamp>, keys_before: Timestamp) -> StoreFuture<'_, usize> {
         Box::pin(async move {
+            let mut tasks = 0;
             if let Some(before) = tasks_before {
-                self.purge_tasks(before).await?;
+                tasks = self.purge_tasks(before).await?;
                 delete_empty_counts(&self.pool).await?;
             }
-            purge_idempotency_keys(&self.pool, keys_before).await
+            delete_in_steps(&self.pool, DELETE_KEYS, keys_before).await?;
+            Ok(tasks)
+        })
+    }
+
+    fn purge_conversations(&self, before: Timestamp) -> StoreFuture<'_, usize> {
+        Box::pin(delete_in_steps(&self.pool, DELETE_CONVERSATIONS, before))
+    }
+
+    fn check_writes(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            if self.fullness.is_full() {
+                return Err(Error::Full);
+            }
+            let sql = "SELECT WHERE current_setting('transaction_read_only') = 'on'";
+            let is_writable = self.pool.query(sql, params![]).await?.is_empty();
+            if is_writable { Ok(()) } else { Err(Error::failed("the database is read-only")) }
         })
     }
 }
 
 impl Postgres {
-    async fn purge_tasks(&self, before: Timestamp) -> Result<(), Error> {
+    async fn purge_tasks(&self, before: Timestamp) -> Result<usize, Error> {
         let sql = "SELECT a2ax.purge(_before => $1, _limit => $2)";
+        let mut total = 0;
         loop {
             let removed = self.pool.query(sql, params![before.as_microsecond(), columns::signed(PURGE_STEP)]).await?;
             for row in &removed {
                 self.feed.removed(row.try_get(0)?);
             }
+            total += removed.len();
             if removed.len() < PURGE_STEP {
-                return Ok(());
+                return Ok(total);
             }
         }
     }
@@ -52,14 +103,14 @@ async fn delete_empty_counts(pool: &Pool) -> Result<(), Error> {
     Ok(())
 }
 
-async fn purge_idempotency_keys(pool: &Pool, before: Timestamp) -> Result<(), Error> {
-    let sql = "DELETE FROM a2ax.repeats WHERE ctid = ANY (array(
-                   SELECT ctid FROM a2ax.repeats WHERE at < $1 ORDER BY at LIMIT $2 FOR UPDATE SKIP LOCKED
-               )) RETURNING true";
+/// Repeats a statement that takes a time and a limit until nothing is left, and counts the rows.
+async fn delete_in_steps(pool: &Pool, sql: &str, before: Timestamp) -> Result<usize, Error> {
+    let mut total = 0;
     loop {
         let removed = pool.query(sql, params![before.as_microsecond(), columns::signed(PURGE_STEP)]).await?;
+        total += removed.len();
         if removed.len() < PURGE_STEP {
-            return Ok(());
+            return Ok(total);
         }
     }
 }

@@ -23,7 +23,10 @@ impl TaskLog for Postgres {
             Ok(write) => self.writes.send(write).ok(),
             Err(error) => return Box::pin(async { Err(error) }),
         };
-        Box::pin(async { result.await.map_err(|_| Error::failed("its writer has stopped"))? })
+        Box::pin(async {
+            let appended = result.await.map_err(|_| Error::failed("its writer has stopped"))?;
+            appended.inspect_err(|error| self.fullness.note(error))
+        })
     }
 
     fn load_shared<'a>(&'a self, task: &'a TaskKey, load: Load) -> StoreFuture<'a, Option<Arc<Snapshot>>> {

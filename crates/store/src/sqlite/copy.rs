@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
-use rusqlite::{Row, TransactionBehavior, params_from_iter, types::Value};
+use a2ax_sqlite::begin_write;
+use rusqlite::{Row, params_from_iter, types::Value};
 use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::{
-    SCHEMA, cannot_open, lock,
+    SCHEMA, backup, lock,
     task_row::{ABANDONED, FREE, QUEUED},
 };
 use crate::{
     Copied, Error,
-    copy::{NOT_EMPTY, Piece, PieceBuilder, Table, scope_of, source_failed},
+    copy::{Piece, PieceBuilder, Table, scope_of, source_failed},
 };
 
 /// Selects the table's [columns](Table::columns).
@@ -68,10 +69,7 @@ const INSERT_SCOPE: &str =
 /// Sends the whole store, or stops early if the writer has gone. It takes no lock, so a server may
 /// go on writing.
 pub(crate) fn read(path: &Path, pieces: &Sender<Piece>) -> Result<(), Error> {
-    if path.metadata().map_or(0, |file| file.len()) == 0 {
-        return Err(cannot_open(path, "there is no store there"));
-    }
-    let mut db = SCHEMA.open(path)?;
+    let (_draft, mut db) = backup::open_current(path)?;
     let view = db.transaction()?;
     // A failure to send is the writer's to report.
     pieces.blocking_send(Piece::Start).ok();
@@ -104,12 +102,12 @@ fn values(table: Table, row: &Row<'_>) -> rusqlite::Result<Vec<Value>> {
 pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, Error> {
     let _lock = lock(path)?;
     let mut db = SCHEMA.open(path)?;
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let transaction = begin_write(&mut db)?;
     if transaction
         .prepare("SELECT 1 FROM tasks UNION ALL SELECT 1 FROM audit UNION ALL SELECT 1 FROM conversations")?
         .exists([])?
     {
-        return Err(cannot_open(path, NOT_EMPTY));
+        return Err(Error::NotEmpty(path.display().to_string()));
     }
     // A store without tasks may still have the idempotency keys of those that were purged.
     transaction.execute("DELETE FROM repeats", [])?;

@@ -1,12 +1,15 @@
 //! The backend that keeps everything in one SQLite file.
 
 mod audit_log;
+#[cfg(feature = "postgres")]
+pub(crate) mod backup;
 mod conversations;
 #[cfg(feature = "postgres")]
 pub(crate) mod copy;
 mod leases;
 mod push_queue;
 mod queue;
+mod reserve;
 mod retention;
 mod task_index;
 mod task_log;
@@ -20,12 +23,15 @@ use std::{
     sync::Arc,
 };
 
-use a2ax_sqlite::{OpenError, Schema, create_private};
+use a2ax_sqlite::{OpenError, Schema, begin_write, beside, create_private, empty_log};
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ffi};
 use tokio::sync::Semaphore;
 
-use self::writer::Writer;
+use self::{
+    reserve::Reserve,
+    writer::{Urgency, Writer},
+};
 use crate::{
     Cause, ChangeFeed, Changes, Error, StoreFuture, error::BoxError, load::FoldCache, notifier::LogNotifiers,
     store::Sealed,
@@ -41,6 +47,8 @@ const SCHEMA: Schema = Schema {
     ],
 };
 const READERS: usize = 4;
+/// More than the store has, so that none is parsed twice.
+const CACHED_STATEMENTS: usize = 128;
 
 /// Keeps tasks in a file that one server at a time may use. What it acknowledges has been synced.
 ///
@@ -78,7 +86,7 @@ impl Sqlite {
     /// # Errors
     ///
     /// [`Error::InUse`] if another server has the file open. [`Error::Open`] if it cannot be opened,
-    /// holds something else, or was written by a newer a2ax.
+    /// holds something else, was written by a newer a2ax, or has the write-ahead log of another file.
     pub async fn open(path: impl Into<PathBuf>) -> Result<Self, Error> {
         let path = path.into();
         blocking(move || Self::open_blocking(&path)).await
@@ -86,16 +94,29 @@ impl Sqlite {
 
     fn open_blocking(path: &Path) -> Result<Self, Error> {
         let lock = lock(path)?;
-        let db = SCHEMA.open(path)?;
-        db.set_prepared_statement_cache_capacity(32);
+        let real = path.canonicalize().map_err(|error| cannot_open(path, error))?;
+        // Even opening writes, and the disk may be full.
+        Reserve::release_at(&real);
+        let mut db = SCHEMA.open(path)?;
+        db.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         // Statement journals would otherwise go to temporary files.
         db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000")?;
-        leases::hand_over(&db)?;
-        let readers = (0..READERS).map(|_| SCHEMA.open(path)).collect::<Result<_, _>>()?;
+        // A crash may have left a log that takes all the room. If this fails, later writes try again.
+        empty_log(&db).ok();
+        let transaction = begin_write(&mut db)?;
+        leases::hand_over(&transaction)?;
+        transaction.commit()?;
+        let reserve = Reserve::open(&real, &db).map_err(|error| cannot_open(path, error))?;
+        let mut readers = Vec::new();
+        for _ in 0..READERS {
+            let reader = SCHEMA.open(path)?;
+            reader.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+            readers.push(reader);
+        }
         Ok(Self {
             idle_readers: Arc::new(Mutex::new(readers)),
             reader_permits: Arc::new(Semaphore::new(READERS)),
-            writer: Writer::start(db).map_err(|error| cannot_open(path, error))?,
+            writer: Writer::start(db, reserve).map_err(|error| cannot_open(path, error))?,
             notifiers: LogNotifiers::default(),
             folds: FoldCache::default(),
             _lock: lock,
@@ -121,13 +142,14 @@ impl Sqlite {
         })
     }
 
-    /// Runs `run` with `arguments` in the writer's next group commit.
+    /// Runs `run` with `arguments` in the writer's next group commit, even on a full disk. It is for
+    /// small writes that let work end. One that brings new data goes to the writer as [`Urgency::Ordinary`].
     fn write<A: Send + 'static, T: Send + 'static>(
         &self,
         arguments: A,
         run: fn(&Connection, &A) -> Result<T, Error>,
     ) -> StoreFuture<'static, T> {
-        Box::pin(self.writer.write(arguments, run, |_, _| ()))
+        Box::pin(self.writer.write(Urgency::Essential, arguments, run, |_, _| ()))
     }
 }
 
@@ -146,9 +168,7 @@ fn lock(path: &Path) -> Result<File, Error> {
         create_private(path).map_err(io_error)?;
     }
     // The lock is beside the real file, so that a symbolic link to it leads to the same lock.
-    let mut lock_path = path.canonicalize().map_err(io_error)?.into_os_string();
-    lock_path.push("-lock");
-    let lock = create_private(lock_path.as_ref()).map_err(io_error)?;
+    let lock = create_private(&beside(&path.canonicalize().map_err(io_error)?, "-lock")).map_err(io_error)?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => Err(Error::InUse(path.to_owned())),
@@ -175,8 +195,11 @@ impl From<OpenError> for Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => Self::Full,
+        match error.sqlite_error().map(|error| error.extended_code.get()) {
+            // SQLite reports a quota, a limit on file sizes and a log's index that cannot grow as I/O errors.
+            Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMSIZE) => Self::Full,
+            // Trying the same write again would never work, so its run must fail as it does on a full disk.
+            Some(ffi::SQLITE_TOOBIG) => Self::Full,
             _ => Self::failed(error),
         }
     }

@@ -8,6 +8,7 @@ use rusqlite::{Connection, Row, named_params, params};
 use super::{
     Sqlite,
     task_row::{TaskRow, key_in},
+    writer::Urgency,
 };
 use crate::{
     Delivery, DeliveryProgress, Error, HOST_WEBHOOK_ID, MAX_WEBHOOKS, PushQueue, Seq, StoreFuture, TaskKey, Webhook,
@@ -15,12 +16,7 @@ use crate::{
 
 impl PushQueue for Sqlite {
     fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
-        self.write((task.clone(), webhook), |db, (task, webhook)| {
-            let Some(task) = TaskRow::find_visible(db, task)? else { return Ok(false) };
-            check_webhook_limit(db, task.id, webhook)?;
-            put(db, task.id, task.head.seq, webhook)?;
-            Ok(true)
-        })
+        Box::pin(self.writer.write(Urgency::Ordinary, (task.clone(), webhook), put_checked, |_, _| ()))
     }
 
     fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool> {
@@ -57,6 +53,13 @@ impl PushQueue for Sqlite {
     fn advance<'a>(&'a self, delivery: &'a Delivery, progress: DeliveryProgress) -> StoreFuture<'a, bool> {
         self.write((delivery.clone(), progress), |db, (delivery, progress)| advance(db, delivery, *progress))
     }
+}
+
+fn put_checked(db: &Connection, (task, webhook): &(TaskKey, Webhook)) -> Result<bool, Error> {
+    let Some(task) = TaskRow::find_visible(db, task)? else { return Ok(false) };
+    check_webhook_limit(db, task.id, webhook)?;
+    put(db, task.id, task.head.seq, webhook)?;
+    Ok(true)
 }
 
 /// Fails unless `webhook` replaces one of the task's webhooks or there is room beside them.

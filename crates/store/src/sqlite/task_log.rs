@@ -5,7 +5,7 @@ use std::{future::ready, sync::Arc};
 use a2ax_sqlite::audit;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Sqlite, conversations, push_queue, queue, task_row::TaskRow};
+use super::{Sqlite, conversations, push_queue, queue, task_row::TaskRow, writer::Urgency};
 use crate::{
     Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, Load, LogNotifier, Scope, Seq, Snapshot,
     StoreFuture, TaskKey, TaskLog,
@@ -23,7 +23,10 @@ impl TaskLog for Sqlite {
             Err(error) => return Box::pin(ready(Err(error))),
         };
         self.notifiers.keep_refusal(&append);
+        let is_small = rows.iter().all(|row| row.body.len() < rows::ROW_BYTES);
+        let urgency = if append.is_last_resort() && is_small { Urgency::Essential } else { Urgency::Ordinary };
         Box::pin(self.writer.write(
+            urgency,
             (append, rows, self.notifiers.clone()),
             |db, (append, rows, _)| write(db, append, rows),
             |(append, _, notifiers), result| match result {
@@ -137,9 +140,10 @@ fn replace_entry(db: &Connection, task: i64, seq: Seq, body: &[u8]) -> Result<()
 
 fn find_duplicate(db: &Connection, scope: &Scope, key: IdempotencyKey) -> Result<Option<Arc<str>>, Error> {
     let mut select = db.prepare_cached(
-        "SELECT tasks.name FROM repeats
-         CROSS JOIN tasks ON tasks.id = task AND tasks.name = repeats.name CROSS JOIN scopes ON scopes.id = scope
-         WHERE digest = ? AND at >= ? AND agent = ? AND tenant = ? AND caller = ?",
+        // A key outlives its task. Its digest covers the scope, which can then no longer be compared.
+        "SELECT repeats.name FROM repeats
+         LEFT JOIN tasks ON tasks.id = task AND tasks.name = repeats.name LEFT JOIN scopes ON scopes.id = scope
+         WHERE digest = ? AND at >= ? AND (tasks.id IS NULL OR (agent = ? AND tenant = ? AND caller = ?))",
     )?;
     let given = params![key.digest, key.since.as_microsecond(), scope.agent, scope.tenant, scope.caller];
     Ok(select.query_row(given, |row| row.get(0)).optional()?)

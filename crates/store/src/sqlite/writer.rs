@@ -1,24 +1,50 @@
 //! Group commit. One thread does all writing, and puts every write that is waiting into one
-//! transaction, so that many tasks share a sync.
+//! transaction, so that many tasks share a sync. It also makes room when the disk is full.
 
-use std::{sync::mpsc, thread::JoinHandle};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    thread::JoinHandle,
+};
 
-use rusqlite::{Connection, TransactionBehavior};
+use a2ax_sqlite::{begin_write, empty_log};
+use rusqlite::Connection;
 use tokio::sync::oneshot;
 
+use super::reserve::Reserve;
 use crate::Error;
 
 /// The most writes in one transaction. It bounds how long the first of them waits.
 const MAX_GROUP: usize = 1024;
 
-/// The handle of the thread. The fields are `None` only while it is dropped.
+/// The handle of the thread. The options are `None` only while it is dropped.
 pub(super) struct Writer {
-    jobs: Option<mpsc::Sender<Box<dyn Job>>>,
+    requests: Option<mpsc::Sender<Request>>,
     thread: Option<JoinHandle<()>>,
+    /// Set by every write that fails, and at the start, when nothing is known. A check clears it.
+    pub needs_check: Arc<AtomicBool>,
+}
+
+/// Whether a write may use the last of the disk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Urgency {
+    /// It brings new data, and is refused if that would eat into the [`Reserve`].
+    Ordinary,
+    /// It is small, and ends a task or makes room.
+    Essential,
+}
+
+enum Request {
+    Write(Box<dyn Job>),
+    EmptyLog(oneshot::Sender<Result<bool, Error>>),
 }
 
 /// A [`Write`] of any type.
 trait Job: Send {
+    fn urgency(&self) -> Urgency;
     /// Makes the write within a transaction. It is called again if that is rolled back.
     fn run(&mut self, db: &Connection) -> Result<(), Error>;
     /// Reports the write's result, given that of its transaction.
@@ -26,6 +52,7 @@ trait Job: Send {
 }
 
 struct Write<A, T> {
+    urgency: Urgency,
     arguments: A,
     run: fn(&Connection, &A) -> Result<T, Error>,
     on_finish: fn(A, &Result<T, Error>),
@@ -35,6 +62,10 @@ struct Write<A, T> {
 }
 
 impl<A: Send, T: Send> Job for Write<A, T> {
+    fn urgency(&self) -> Urgency {
+        self.urgency
+    }
+
     fn run(&mut self, db: &Connection) -> Result<(), Error> {
         match self.result.insert((self.run)(db, &self.arguments)) {
             // A caller's mistake is found before anything is written, and must not undo the group.
@@ -56,55 +87,128 @@ fn stopped() -> Error {
 }
 
 impl Writer {
-    pub fn start(db: Connection) -> std::io::Result<Self> {
-        let (jobs, queue) = mpsc::channel();
-        let thread = std::thread::Builder::new().name("a2ax-sqlite".into()).spawn(move || work(db, &queue))?;
-        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+    pub fn start(db: Connection, reserve: Reserve) -> std::io::Result<Self> {
+        let (requests, queue) = mpsc::channel();
+        let needs_check = Arc::new(AtomicBool::new(true));
+        let worker = Worker { db, reserve, needs_check: needs_check.clone() };
+        let thread = std::thread::Builder::new().name("a2ax-sqlite".into()).spawn(move || worker.work(&queue))?;
+        Ok(Self { requests: Some(requests), thread: Some(thread), needs_check })
     }
 
     /// Queues `run`, and returns its result once that is durable. `on_finish` sees the result first,
     /// in the order of the commits, even if the future was dropped.
     pub fn write<A: Send + 'static, T: Send + 'static>(
         &self,
+        urgency: Urgency,
         arguments: A,
         run: fn(&Connection, &A) -> Result<T, Error>,
         on_finish: fn(A, &Result<T, Error>),
     ) -> impl Future<Output = Result<T, Error>> + use<A, T> {
         let (reply, result) = oneshot::channel();
-        if let Some(jobs) = &self.jobs {
-            jobs.send(Box::new(Write { arguments, run, on_finish, result: None, reply })).ok();
-        }
+        self.send(Request::Write(Box::new(Write { urgency, arguments, run, on_finish, result: None, reply })));
         async { result.await.map_err(|_| stopped())? }
     }
-}
 
-fn work(mut db: Connection, queue: &mpsc::Receiver<Box<dyn Job>>) {
-    while let Ok(first) = queue.recv() {
-        let mut group: Vec<_> = std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP).collect();
-        let together = commit(&mut db, &mut group);
-        // One write that is too big for the disk must not fail the others, so each is retried alone.
-        let retry_alone = together.is_err() && group.len() > 1;
-        for mut job in group {
-            let result = if retry_alone { commit(&mut db, std::slice::from_mut(&mut job)) } else { together.clone() };
-            job.finish(result);
+    /// Moves the write-ahead log into the file, and cuts it to nothing. False if a reader still needs it.
+    pub async fn empty_log(&self) -> Result<bool, Error> {
+        let (reply, result) = oneshot::channel();
+        self.send(Request::EmptyLog(reply));
+        result.await.map_err(|_| stopped())?
+    }
+
+    /// If the thread has ended, this drops the request and with it the sender of its reply.
+    fn send(&self, request: Request) {
+        if let Some(requests) = &self.requests {
+            requests.send(request).ok();
         }
     }
-}
-
-fn commit(db: &mut Connection, group: &mut [Box<dyn Job>]) -> Result<(), Error> {
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for job in group {
-        job.run(&transaction)?;
-    }
-    Ok(transaction.commit()?)
 }
 
 /// Waits for the queued writes, because the file's lock must outlast the last of them.
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.jobs = None;
+        self.requests = None;
         if let Some(thread) = self.thread.take() {
             thread.join().ok();
         }
     }
+}
+
+/// What the thread owns.
+struct Worker {
+    db: Connection,
+    reserve: Reserve,
+    needs_check: Arc<AtomicBool>,
+}
+
+impl Worker {
+    fn work(mut self, queue: &mpsc::Receiver<Request>) {
+        while let Ok(first) = queue.recv() {
+            let mut group = Vec::new();
+            for request in std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP) {
+                match request {
+                    Request::Write(job) => group.push(job),
+                    Request::EmptyLog(reply) => {
+                        let emptied = self.make_room();
+                        self.reserve.refill(&self.db);
+                        reply.send(emptied).ok();
+                    }
+                }
+            }
+            if !group.is_empty() {
+                self.write_group(group);
+            }
+        }
+    }
+
+    fn write_group(&mut self, mut group: Vec<Box<dyn Job>>) {
+        let together = self.commit_making_room(&mut group);
+        // One write that is too big for the disk must not fail the others, so each is retried alone.
+        let retry_alone = together.is_err() && group.len() > 1;
+        for mut job in group {
+            let alone = std::slice::from_mut(&mut job);
+            let result = if retry_alone { self.commit_making_room(alone) } else { together.clone() };
+            if result.is_err() {
+                self.needs_check.store(true, Ordering::Relaxed);
+            }
+            job.finish(result);
+        }
+    }
+
+    fn commit_making_room(&mut self, group: &mut [Box<dyn Job>]) -> Result<(), Error> {
+        let mut result = self.commit(group);
+        if result != Err(Error::Full) {
+            return result;
+        }
+        // While a reader holds the checkpoint up, new data must not take the room that it will need.
+        if self.make_room() == Ok(true) || !brings_new_data(group) {
+            result = self.commit(group);
+        }
+        if result.is_err() {
+            // What was rolled back still takes room in the log.
+            empty_log(&self.db).ok();
+        }
+        self.reserve.refill(&self.db);
+        result
+    }
+
+    fn make_room(&mut self) -> Result<bool, Error> {
+        self.reserve.release();
+        Ok(empty_log(&self.db)?)
+    }
+
+    fn commit(&mut self, group: &mut [Box<dyn Job>]) -> Result<(), Error> {
+        let transaction = begin_write(&mut self.db)?;
+        for job in group.iter_mut() {
+            job.run(&transaction)?;
+        }
+        if brings_new_data(group) {
+            self.reserve.cover(&transaction)?;
+        }
+        Ok(transaction.commit()?)
+    }
+}
+
+fn brings_new_data(group: &[Box<dyn Job>]) -> bool {
+    group.iter().any(|job| job.urgency() == Urgency::Ordinary)
 }

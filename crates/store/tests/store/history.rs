@@ -73,6 +73,7 @@ pub async fn a_long_log_is_folded_once_and_then_only_extended(store: Arc<dyn Sto
     assert_eq!(*newest, refolded(&*store, &task).await);
     assert_eq!(newest.copy_recent(Some(10)).task.history, newest.task.history[13..]);
 
+    write(&*store, &task, vec![status(Canceled)]).await;
     store.purge(Some(Timestamp::MAX), second(0)).await.unwrap();
     assert_eq!(store.load(&task).await, Ok(None));
 }

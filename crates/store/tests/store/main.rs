@@ -7,6 +7,7 @@ mod memory;
 mod postgres;
 mod pushing;
 mod queue;
+mod retention;
 mod sqlite;
 mod suite;
 

@@ -11,7 +11,7 @@ use a2ax_store::{
 };
 use futures_util::{FutureExt, future::join_all};
 
-use super::{history::*, pushing::*, queue::*, *};
+use super::{history::*, pushing::*, queue::*, retention::*, *};
 
 macro_rules! on_every_store {
     ($($test:ident,)+) => {
@@ -68,7 +68,9 @@ on_every_store! {
     a_task_that_is_given_back_keeps_its_place_in_its_conversation,
     a_write_that_is_not_committed_takes_no_place,
     attending_changes_only_the_named_backlogs,
-    retention_covers_paused_tasks_but_not_running_ones,
+    only_old_finished_tasks_go,
+    a_task_stays_while_a_webhook_is_behind,
+    a_key_outlives_its_task_until_its_own_time,
     a_webhook_is_due_exactly_while_it_is_behind,
     webhooks_are_replaced_by_id_and_bounded,
     the_hosts_webhook_neither_needs_room_nor_takes_any,
@@ -258,23 +260,6 @@ async fn an_abandoned_task_is_taken_once_and_its_old_holder_fenced(store: Any) {
     assert_eq!(store.abandoned(10).await, Ok(vec![]));
 }
 
-async fn retention_covers_paused_tasks_but_not_running_ones(store: Any) {
-    for (id, state, time) in [("done", Completed, 1), ("paused", InputRequired, 1), ("new", Completed, 9)] {
-        let first = opening(&alice().task(id), "c", status_at(state, time), Lease::Release);
-        store.append(Append { webhook: Some(Box::new(webhook("w", id))), ..first }).await.unwrap();
-    }
-    store.append(opening(&alice().task("running"), "c", status_at(Working, 1), Lease::Hold)).await.unwrap();
-    let (_, mut subscriber) = Cursor::open(store.clone(), &alice().task("paused")).await.unwrap().unwrap();
-
-    store.purge(None, second(5)).await.unwrap();
-    assert_eq!(ids(&store, Query::default()).await.len(), 4);
-    store.purge(Some(second(5)), second(5)).await.unwrap();
-
-    assert_eq!(ids(&store, Query::default()).await, ["new", "running"]);
-    assert_eq!(subscriber.next().await, Err(Error::Gone));
-    assert_eq!(store.claim_deliveries(Timestamp::MAX, 10).await.unwrap().len(), 1);
-}
-
 async fn a_webhook_is_due_exactly_while_it_is_behind(store: Any) {
     let task = start(&*store, "t").await;
     let claim = async || store.claim_deliveries(Timestamp::now(), 10).await.unwrap().pop();
@@ -350,7 +335,7 @@ async fn paused_tasks_are_listed_across_scopes_longest_waiting_first(store: Any)
     assert_eq!(ids(PausedQuery { from, ..all.clone() }).await, "ca");
 
     add(&*store, &tasks[0].0, 2, vec![input("yes"), status(Working)], Lease::Hold).await;
-    store.purge(Some(second(15)), second(0)).await.unwrap();
+    add(&*store, &tasks[1].0, 2, vec![status(Canceled)], Lease::Release).await;
     assert_eq!(ids(all).await, "c");
 }
 

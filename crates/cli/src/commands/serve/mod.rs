@@ -5,4 +5,5 @@ mod process;
 mod single;
 
 pub use hub::{demo, hub};
+pub use process::survive_signals;
 pub use single::{mock, program};

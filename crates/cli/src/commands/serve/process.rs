@@ -56,7 +56,10 @@ impl Process<'_> {
         tracing_subscriber::registry().with(log).with(Targets::new().with_target("a2ax", level)).init();
         raise_file_limit();
         let runtime = tokio::runtime::Runtime::new().map_err(no_descriptor)?;
-        let result = runtime.block_on(serve);
+        let result = runtime.block_on(async {
+            survive_signals()?;
+            serve.await
+        });
         // This waits for runs to be dropped, which ends their programs, but not for a name lookup that hangs.
         runtime.shutdown_timeout(std::time::Duration::from_secs(2));
         stderr::flush();
@@ -133,6 +136,14 @@ fn raise_file_limit() {
         let wanted = limit.maximum.unwrap_or(u64::MAX).min(65_536);
         setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|now| now.max(wanted)), ..limit }).ok();
     }
+}
+
+/// Keeps a hangup from ending the process, and has a write past `ulimit -f` fail as one to a full disk does.
+/// A signal that has been caught once stays caught.
+pub fn survive_signals() -> Result<(), Failure> {
+    #[cfg(unix)]
+    Signals::of(&[SignalKind::hangup(), SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())])?;
+    Ok(())
 }
 
 /// Some signals, caught from the moment that this is made.

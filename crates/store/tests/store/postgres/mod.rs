@@ -9,6 +9,7 @@ mod outages;
 mod plans;
 mod queueing;
 mod replicas;
+mod restoring;
 
 use std::time::Duration;
 

@@ -15,6 +15,8 @@ async fn follows_the_other(a: Arc<Postgres>, b: Arc<Postgres>) {
     }
     add(&*a, &task, 20, vec![status(InputRequired)], Lease::Release).await;
     assert_eq!(cursor.next().await, Ok(status(InputRequired)));
+    add(&*a, &task, 21, vec![status(Canceled)], Lease::Release).await;
+    assert_eq!(cursor.next().await, Ok(status(Canceled)));
     a.purge(Some(Timestamp::MAX), second(0)).await.unwrap();
     assert_eq!(cursor.next().await, Err(Error::Gone));
 }
