@@ -86,6 +86,12 @@ pub struct AgentOptions {
     pub checks_media_types: bool,
     /// How many runs it can have at once, if fewer than the server.
     pub max_runs: Option<usize>,
+    /// Whether a message waits until the runs of the earlier messages in its conversation are over, on whichever
+    /// replica. Off by default.
+    pub one_turn_at_a_time: bool,
+    /// How often a message is attempted at most. An attempt fails if its run is cut off and the agent does not
+    /// [resume](AgentOptions::resumes), or with [`Run::try_again`]. One by default, so that nothing runs twice.
+    pub attempts: u32,
     /// The tenants that callers may name. None by default.
     pub tenants: Tenants,
     /// Whether its card is only for the callers who may use it. Others then get one that says just
@@ -101,6 +107,8 @@ impl Default for AgentOptions {
             timed: true,
             checks_media_types: true,
             max_runs: None,
+            one_turn_at_a_time: false,
+            attempts: 1,
             tenants: Tenants::Only(Vec::new()),
             private_card: false,
         }

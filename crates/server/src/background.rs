@@ -15,10 +15,7 @@ const PURGE_EVERY: Duration = Duration::from_secs(60);
 pub(crate) fn start(core: &Arc<Core>) {
     spawn_periodic(core, TAKEOVER_EVERY, Arc::default(), |core| async move {
         core.quotas.sweep();
-        core.slots.sweep();
-        let adopted = scheduler::adopt_abandoned(&core).await;
-        core.lifecycle.ready.cancel();
-        adopted
+        scheduler::adopt_abandoned(&core).await
     });
     spawn_periodic(core, PUSH_EVERY.min(core.pusher.backoff), core.pusher.due.clone(), push::dispatch);
     let purge_every = core.retention.map_or(PURGE_EVERY, |retention| retention.min(PURGE_EVERY));

@@ -213,7 +213,7 @@ impl Builder {
             auth: watch::Sender::new(Arc::new(self.auth)),
             quotas: crate::quota::Quotas::new(&self.limits),
             limits: self.limits,
-            slots: Default::default(),
+            scheduler: Default::default(),
             layers: self.layers,
             observers: self.observers,
             pusher: Pusher::new(self.push_to, self.push_backoff, self.transport),

@@ -66,6 +66,11 @@ pub struct Limits {
     pub runs: usize,
     /// One caller's runs at one time. Unset by default. Anonymous callers all count as one.
     pub runs_per_caller: Option<usize>,
+    /// Messages that wait for each agent. One caller can have nine tenths of what the others leave. With zero, a
+    /// message that finds no free slot is refused. 100,000.
+    pub queued: usize,
+    /// Bytes in the messages that wait for each agent, shared in the same way. 512 MiB.
+    pub queued_bytes: usize,
     /// One caller's requests in a second. Unset by default.
     pub requests_per_second: Option<u32>,
 }
@@ -88,6 +93,8 @@ impl Default for Limits {
             run_time: Duration::from_secs(3600),
             runs: 10_000,
             runs_per_caller: None,
+            queued: 100_000,
+            queued_bytes: 512 * MIB,
             requests_per_second: None,
         }
     }
@@ -130,6 +137,7 @@ impl Limits {
             ("run_time", self.run_time.is_zero()),
             ("subscriptions", self.subscriptions == 0),
             ("runs", self.runs == 0),
+            ("queued_bytes", self.queued_bytes == 0),
             ("runs_per_caller", self.runs_per_caller == Some(0)),
             ("requests_per_second", self.requests_per_second == Some(0)),
         ];

@@ -5,6 +5,8 @@ use a2ax_proto::{
     approval::{Question, ToolCall},
 };
 
+use crate::scheduler::Requeue;
+
 /// How a run ends. The server writes it, unless a cancel or a limit has ended the task first.
 ///
 /// # Examples
@@ -39,6 +41,7 @@ pub(crate) enum Ending {
     StillNeedAuth,
     Reply(Message),
     Refuse(ProtocolError),
+    Queue(Box<Requeue>),
 }
 
 /// Something that an agent says: text, a [`Part`] or a whole [`Message`].
@@ -113,6 +116,7 @@ impl Outcome {
         match &self.ending {
             Ending::Settle(update) => Some(update.status.state),
             Ending::StillNeedAuth => Some(TaskState::AuthRequired),
+            Ending::Queue(_) => Some(TaskState::Submitted),
             Ending::Reply(_) | Ending::Refuse(_) => None,
         }
     }

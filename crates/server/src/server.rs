@@ -15,7 +15,7 @@ use crate::{
     push::{ApprovalWebhook, Pusher},
     quota::Quotas,
     run::CLEANUP_TIME,
-    scheduler::Slots,
+    scheduler::Scheduler,
 };
 
 /// Serves agents. Clones are the same server.
@@ -48,7 +48,7 @@ pub(crate) struct Core {
     pub auth: watch::Sender<Arc<Auth>>,
     pub limits: Limits,
     pub quotas: Quotas,
-    pub slots: Slots,
+    pub scheduler: Scheduler,
     /// The outermost first.
     pub layers: Vec<Box<dyn Layer>>,
     pub observers: Vec<Box<dyn RunObserver>>,

@@ -13,7 +13,7 @@ use a2ax_client::{
     net::{Body, Http, SendError},
 };
 use a2ax_hub::{Access, Hub, Member, Roster};
-use a2ax_proto::{Bytes, ErrorKind};
+use a2ax_proto::{Bytes, ErrorKind, TaskState};
 use a2ax_server::{Auth, Builder, Limits};
 use a2ax_store::Memory;
 use a2ax_testkit::{Gate, Script};
@@ -158,11 +158,11 @@ async fn an_agent_that_hangs_leaves_room_for_the_others() {
     let settings = |server: Builder| server.public_url(URL).limits(Limits { runs: 4, ..Limits::default() });
     let rig = Rig { hub: Hub::builder(roster).server(settings).start().await.unwrap() };
 
-    let mut refusals = Vec::new();
+    let mut states = Vec::new();
     for _ in 0..4 {
-        refusals.extend(rig.client("ana").start("go").await.err().map(|error| error.kind()));
+        states.push(rig.client("ana").start("go").await.unwrap().task().unwrap().status.state);
     }
 
-    assert_eq!(refusals, [Some(ErrorKind::RateLimited); 2]);
+    assert_eq!(states, [TaskState::Working, TaskState::Working, TaskState::Submitted, TaskState::Submitted]);
     assert_eq!(rig.builder("ana", "/agents/other").build().unwrap().send("echo room").await.unwrap().answer(), "room");
 }

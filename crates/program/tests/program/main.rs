@@ -4,7 +4,7 @@
 
 use a2ax_program::{Command, Mode};
 use a2ax_proto::{
-    Content, ErrorKind, Event, Json, Message, Part, Role, Task, TaskState,
+    Content, Event, Json, Message, Part, Role, Task, TaskState,
     approval::{Decision, Question},
 };
 use a2ax_testkit::Harness;
@@ -109,7 +109,7 @@ async fn only_so_many_copies_run_at_once() {
     let agent = Harness::start(shell("sleep 1000").max_runs(1)).unwrap();
     let client = agent.client_builder().retry(a2ax_client::Retry::never()).build().unwrap();
     client.start("one").await.unwrap();
-    assert_eq!(client.start("two").await.unwrap_err().kind(), Some(ErrorKind::RateLimited));
+    assert_eq!(client.start("two").await.unwrap().task().unwrap().status.state, TaskState::Submitted);
 }
 
 #[tokio::test]

@@ -1,26 +1,25 @@
 //! Accepts a message: checks it and has it committed exactly once, as a new task or as the answer to a
-//! paused one. Starting its run is the scheduler's job.
+//! paused one. Starting its run, or queueing it, is the scheduler's job.
 
 use std::sync::Arc;
 
 use a2ax_proto::{
-    CancelTask, ErrorKind, Fields, Message, ProtocolError, SendMessage, TaskState, Timestamp,
+    CancelTask, ErrorKind, Fields, Message, ProtocolError, SendMessage, Timestamp,
     approval::{AuditEntry, PAUSE_KEY},
 };
-use a2ax_store::{Append, Appended, Cursor, Dedupe, Entry, Expect, IdempotencyKey, Input, Lease, Load, Snapshot};
+use a2ax_store::{Appended, Cursor, Entry, IdempotencyKey, Input, Load, Snapshot};
 
 use super::{
     answer::{self, Checked},
     check, dedupe, end,
     follow::Follower,
-    not_found, shutting_down, store_failure, webhooks,
+    not_found, store_failure, webhooks,
 };
 use crate::{
     Call,
     host::{Decided, HostDecision, no_longer_waiting},
-    outcome::status,
-    run::{Origin, stamped},
-    scheduler::{self, Claim},
+    run::Origin,
+    scheduler::{self, Arrival},
 };
 
 /// A paused task's log can move without the task being answered: a run that waits in it may save a
@@ -91,11 +90,8 @@ async fn try_accept(
     let history_length = if call.is_from_agno { None } else { send.configuration.history_length };
     let snapshot = before.copy_recent(history_length);
     let mut follower = Box::new(Follower { core: call.core.clone(), snapshot, cursor });
-    let claim = claim_for(call, *send, before, key, audit)?;
-    let slot = scheduler::reserve(call, key)?;
-    let entries = claim.append.entries.clone();
-    let committed = scheduler::launch(claim, slot);
-    match committed.await.map_err(|_| shutting_down())?.map_err(store_failure)? {
+    let (appended, entries) = scheduler::arrive(call, arrival_of(call, *send, before, key, audit)?).await?;
+    match appended {
         Appended::Committed { seq, .. } => {
             for entry in entries.iter() {
                 follower.snapshot.apply(entry.clone());
@@ -156,14 +152,13 @@ async fn paused_task(
     }
 }
 
-/// Builds the one write that holds the message, its idempotency key, its webhook and its audit entry.
-fn claim_for(
+fn arrival_of(
     call: &Call,
     send: SendMessage,
     before: Arc<Snapshot>,
     key: Option<IdempotencyKey>,
     audit: Option<Box<AuditEntry>>,
-) -> Result<Claim, ProtocolError> {
+) -> Result<Arrival, ProtocolError> {
     let task = &before.task;
     let is_answer = send.message.task_id.is_some();
     let opens_context = !is_answer && send.message.context_id.is_none();
@@ -178,36 +173,12 @@ fn claim_for(
         extensions: call.extensions.clone(),
         extra: send.extra,
     });
-    let input_entry = Entry::Input(input.clone());
-    let task_bytes = before.size + input_entry.size();
-    if task_bytes > call.limits().task_bytes {
+    let input_bytes = Entry::Input(input.clone()).size();
+    if before.size + input_bytes > call.limits().task_bytes {
         return Err(check::too_large("bytes for one task", call.limits().task_bytes));
     }
-    let memory = call.core.quotas.try_reserve_run(&call.scope.caller, task_bytes)?;
-
-    // The first status shows the task to its caller, so it must wait if the message may yet be refused.
-    let is_guarded = !is_answer && !opens_context && call.hosted.context_guard().is_some();
-    let entries: Arc<[Entry]> = if call.hosted.options.replies || is_guarded {
-        [input_entry].into()
-    } else {
-        let working = Entry::Status(status(TaskState::Working, None));
-        [input_entry, stamped(working, &task.id, &task.context_id)].into()
-    };
-    let expect = if is_answer { Expect::At(before.seq) } else { Expect::New { context_id: task.context_id.clone() } };
-    let mut append = Append::new(call.scope.task(&*task.id), expect, entries, Lease::Hold);
-    append.dedupe = key.map(Dedupe::Remember);
-    append.webhook = webhook;
-    append.audit = audit;
-    Ok(Claim {
-        core: call.core.clone(),
-        hosted: call.hosted.clone(),
-        caller: call.caller.principal().clone(),
-        input,
-        before,
-        origin: Origin::Message { opens_context, trace_headers: call.trace_headers.clone() },
-        append,
-        memory,
-    })
+    let origin = Origin::Message { opens_context, trace_headers: call.trace_headers.clone() };
+    Ok(Arrival { input, input_bytes, before, origin, key, webhook, audit })
 }
 
 fn unsupported(why: impl Into<String>) -> ProtocolError {

@@ -72,7 +72,7 @@ pub(crate) fn shutting_down() -> ProtocolError {
 }
 
 /// What a caller may know of a store's error. The rest goes to the log.
-fn store_failure(error: Error) -> ProtocolError {
+pub(crate) fn store_failure(error: Error) -> ProtocolError {
     match error {
         Error::Gone => not_found(),
         Error::TooManyWebhooks | Error::Unstorable(_) => ProtocolError::invalid_params(error.to_string()),

@@ -103,6 +103,10 @@ impl Committer {
         let lease = if batch.phase == RunPhase::Ended { Lease::Release } else { Lease::Hold };
         let mut append = Append::new(self.key.clone(), Expect::At(self.seq), batch.entries, lease);
         append.audit = batch.audit;
+        if batch.turn.is_some() {
+            append.lease = Lease::Queue;
+            append.turn = batch.turn;
+        }
         append.conversation = batch.conversation;
         append.erase = self.eraser.follow(self.seq, &append.entries);
         if let Some(Entry::Refused(_)) = append.entries.last() {
@@ -117,7 +121,7 @@ impl Committer {
                     return append.lease.is_held();
                 }
                 Ok(_) => return false,
-                Err(Error::Full) if append.lease.is_held() || append.entries.len() > 1 => {
+                Err(Error::Full) if append.lease != Lease::Release || append.entries.len() > 1 => {
                     append = self.fail_instead("the server's store is full", writer);
                 }
                 Err(error @ Error::Unstorable(_)) => {

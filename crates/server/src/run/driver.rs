@@ -15,7 +15,8 @@ use super::{
     committer::Committer,
     observer::Observation,
     phase::RunPhase,
-    relay::{RelayRun, Undelivered},
+    queued::{self, Checks, Requeued, Submitted},
+    relay::Undelivered,
     writer::RunWriter,
 };
 use crate::{
@@ -23,7 +24,7 @@ use crate::{
     agents::HostedAgent,
     host::deferred_audit,
     outcome::Ending,
-    scheduler::{Claim, Slot},
+    scheduler::{self, Claim, Slot},
     server::Core,
     with_causes,
 };
@@ -45,10 +46,12 @@ pub(crate) struct AcceptedRun {
 impl AcceptedRun {
     /// `seq` is the number of the claim's last entry. `notifier` must be older than its commit.
     pub fn new(claim: Claim, seq: Seq, notifier: LogNotifier) -> Self {
-        let Claim { core, hosted, caller, input, before, origin, append, memory } = claim;
+        let Claim { core, hosted, caller, input, before, origin, passage, append, memory } = claim;
         let phase = match origin {
+            _ if append.status().is_some() => RunPhase::Working,
+            _ if passage.is_rewound && before.task.status.state.is_paused() => RunPhase::Answering,
+            _ if passage.is_rewound => RunPhase::Opening,
             Origin::Takeover => RunPhase::resumed(&before),
-            Origin::Message { .. } if append.status().is_some() => RunPhase::Working,
             Origin::Message { .. } => RunPhase::undecided(&before),
         };
         let task_bytes = before.size + append.entries.iter().map(Entry::size).sum::<usize>();
@@ -65,6 +68,7 @@ impl AcceptedRun {
             writer: Arc::new(RunWriter::new(&core, &append.task.scope.caller, &before, phase, task_bytes)),
             before,
             origin,
+            passage,
             is_guarded: hosted.host.rules.as_ref().is_some_and(|rules| rules.guards_contexts()),
             store: core.store.clone(),
             memory,
@@ -74,7 +78,7 @@ impl AcceptedRun {
     }
 
     /// Runs the agent and commits what it writes. The future ends when both are done.
-    pub fn start(self, slot: Slot) -> impl Future<Output = ()> {
+    pub fn start(self, slot: Option<Slot>) -> impl Future<Output = ()> {
         let Self { run, mut committer } = self;
         let core = committer.core.clone();
         let hosted = committer.hosted.clone();
@@ -82,58 +86,92 @@ impl AcceptedRun {
         async move {
             let work = supervise(&core, &hosted, run, &writer, slot);
             // The agent is polled first, so that a quick one's output and ending share a commit.
-            tokio::join!(biased; work, committer.commit_all(&writer));
+            let (requeued, ()) = tokio::join!(biased; work, committer.commit_all(&writer));
+            if requeued.is_some() {
+                core.scheduler.has_queued();
+            } else if scheduler::takes_turns(&core, &hosted) {
+                core.scheduler.turn_ended();
+            }
         }
     }
 }
 
-async fn supervise(core: &Core, hosted: &HostedAgent, run: Run, writer: &RunWriter, slot: Slot) {
-    let info = RunInfo { agent: &hosted.name, task_id: &writer.task_id };
+async fn supervise(
+    core: &Core,
+    hosted: &HostedAgent,
+    run: Run,
+    writer: &RunWriter,
+    mut slot: Option<Slot>,
+) -> Option<Box<Requeued>> {
+    let info = RunInfo { agent: &hosted.name, task_id: &writer.task_id, waited: run.0.passage.waited };
     let mut observation = Observation::begin(&core.observers, info, &run);
     let answered = Answered::by(&run, hosted);
-    let mut work = AssertUnwindSafe(agent_future(hosted, run)).catch_unwind().instrument(observation.span.clone());
+    let submitted = Submitted::of(&run);
+    let earlier_attempts = run.0.passage.earlier_attempts;
+    let work = agent_future(core, hosted, run, slot.as_ref());
+    let mut work = AssertUnwindSafe(work).catch_unwind().instrument(observation.span.clone());
     let time_limit = core.limits.run_time;
     tokio::select! {
         biased;
         returned = &mut work => {
-            // The slot is freed first, so that a caller who sees the task end can start another.
-            drop(slot);
             observation.result = result_of(&returned);
-            let outcome = outcome_of(returned, info);
-            let audit = answered.and_then(|answered| answered.correction(&outcome, writer));
-            writer.end(outcome, audit.map(Box::new)).ok();
-            return;
+            let mut outcome = outcome_of(returned, info);
+            if let Ending::Queue(request) = outcome.ending {
+                match Box::pin(queued::requeue(core, hosted, writer, *request)).await {
+                    Ok(requeued) => return Some(requeued),
+                    Err(instead) => outcome = instead,
+                }
+                observation.result = result_of(&Ok(Ok(outcome.clone())));
+            }
+            // The slot is freed first, so that a caller who sees the task end can start another.
+            slot.take();
+            let audit = answered.and_then(|answered| answered.correction(&outcome, writer)).map(Box::new);
+            let untaken = submitted.filter(|_| writer.phase().is_undecided());
+            match untaken.and_then(|submitted| submitted.last_entries(&outcome.ending)) {
+                Some(entries) => writer.end_with(entries, None, audit),
+                None => writer.end(outcome, audit).unwrap_or_default(),
+            }
+            return None;
         }
         () = writer.over() => {}
         () = writer.out_of_time(time_limit), if hosted.options.timed => {
             writer.fail(format!("the run passed the time limit of {time_limit:?}"));
         }
-        () = stop_at_shutdown(core, hosted, writer) => {}
+        // A run without a slot only queues its message, which a server does during a shutdown too.
+        () = stop_at_shutdown(core, hosted, writer, earlier_attempts), if slot.is_some() => {}
     }
     if let Ok(returned) = tokio::time::timeout(CLEANUP_TIME, work).await {
         observation.result = result_of(&returned);
     }
+    None
 }
 
-/// The agent's run, preceded by the host's check of the context if that applies.
-fn agent_future(hosted: &HostedAgent, run: Run) -> BoxFuture<'_, Result<Outcome, AgentError>> {
-    match hosted.context_guard() {
-        Some(rules) if !run.opens_context() && run.0.writer.phase() == RunPhase::Opening => Box::pin(async move {
-            if let Some(refusal) = rules.check_context(&run).await? {
-                return Ok(Outcome::refuse(refusal));
-            }
-            if !hosted.options.replies {
-                run.accept();
-            }
-            hosted.agent.run(run).await
-        }),
-        _ => hosted.agent.run(run),
+/// The agent's run, preceded by the checks that its message has yet to pass.
+fn agent_future<'a>(
+    core: &'a Core,
+    hosted: &'a HostedAgent,
+    run: Run,
+    slot: Option<&Slot>,
+) -> BoxFuture<'a, Result<Outcome, AgentError>> {
+    let checks = Checks::before(core, hosted, &run, slot);
+    if !checks.any() {
+        return hosted.agent.run(run);
     }
+    Box::pin(async move {
+        if let Some(outcome) = checks.make(core, hosted, &run).await? {
+            return Ok(outcome);
+        }
+        if !hosted.options.replies {
+            run.accept();
+        }
+        hosted.agent.run(run).await
+    })
 }
 
 /// Waits for a shutdown and then stops the run. One that another server can take over is left as soon
-/// as it is outside its critical sections. Any other gets the grace period to finish, and then fails.
-async fn stop_at_shutdown(core: &Core, hosted: &HostedAgent, writer: &RunWriter) {
+/// as it is outside its critical sections. Any other gets the grace period to finish, and then fails
+/// unless it has attempts left.
+async fn stop_at_shutdown(core: &Core, hosted: &HostedAgent, writer: &RunWriter, earlier_attempts: u32) {
     let can_be_left = || hosted.options.resumes || writer.phase() == RunPhase::AwaitingAuth;
     core.lifecycle.closing.cancelled().await;
     if can_be_left() {
@@ -142,7 +180,7 @@ async fn stop_at_shutdown(core: &Core, hosted: &HostedAgent, writer: &RunWriter)
         core.lifecycle.grace_over.cancelled().await;
     }
     // The phase may have changed during the wait.
-    if can_be_left() {
+    if can_be_left() || scheduler::has_attempts_left(hosted, earlier_attempts) {
         writer.leave();
     } else {
         writer.fail("the server shut down while this task was running");
@@ -152,6 +190,7 @@ async fn stop_at_shutdown(core: &Core, hosted: &HostedAgent, writer: &RunWriter)
 fn result_of(returned: &Returned) -> RunResult {
     match returned {
         Ok(Ok(outcome)) => match (&outcome.ending, outcome.state()) {
+            (Ending::Queue(_), _) => RunResult::Queued,
             (_, Some(state)) => RunResult::Settled(state),
             (Ending::Refuse(_), None) => RunResult::Refused,
             (_, None) => RunResult::Replied,

@@ -9,6 +9,7 @@ mod driver;
 mod input;
 mod observer;
 mod phase;
+mod queued;
 pub mod relay;
 mod room;
 mod writer;
@@ -26,6 +27,7 @@ pub(crate) use driver::{AcceptedRun, CLEANUP_TIME, INTERNAL_ERROR};
 use http::HeaderMap;
 pub use observer::{RunInfo, RunObserver, RunResult};
 use parking_lot::Mutex;
+pub(crate) use queued::Checks;
 pub(crate) use room::OutputBudget;
 pub use room::OutputRoom;
 pub(crate) use writer::stamped;
@@ -36,6 +38,7 @@ use crate::{
     budget::Reservation,
     calls::Hasher,
     outcome::{Ending, status},
+    scheduler::Passage,
 };
 
 /// The run is over: its task was canceled, passed a limit or moved on. Pass it up with `?`.
@@ -88,6 +91,7 @@ struct RunInner {
     input: Arc<Input>,
     before: Arc<Snapshot>,
     origin: Origin,
+    passage: Passage,
     /// Whether the host's rules refuse some answers to this agent's questions.
     is_guarded: bool,
     store: Arc<dyn Store>,
@@ -117,7 +121,7 @@ enum Artifacts {
 }
 
 impl Run {
-    /// The verified caller. A resumed run knows only their id.
+    /// The verified caller. A resumed run may know only their id.
     pub fn caller(&self) -> &Principal {
         &self.0.caller
     }

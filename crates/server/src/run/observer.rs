@@ -29,6 +29,8 @@ pub struct RunInfo<'a> {
     pub agent: &'a str,
     /// The task's id.
     pub task_id: &'a str,
+    /// How long its message was in the queue before it. `None` if it found a free slot.
+    pub waited: Option<Duration>,
 }
 
 /// How an agent ended its run. A cancel that came first still decides the state of the task.
@@ -41,6 +43,8 @@ pub enum RunResult {
     Replied,
     /// It refused the message.
     Refused,
+    /// It left its message to the queue, for a later run.
+    Queued,
     /// It returned [`Stopped`](super::Stopped), or was dropped before it returned.
     Stopped,
     /// It returned another error, or panicked.
@@ -54,6 +58,7 @@ impl fmt::Display for RunResult {
             Self::Settled(state) => write!(f, "{state}"),
             Self::Replied => f.write_str("replied"),
             Self::Refused => f.write_str("refused"),
+            Self::Queued => f.write_str("queued"),
             Self::Stopped => f.write_str("stopped"),
             Self::Failed => f.write_str("failed"),
         }

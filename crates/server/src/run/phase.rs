@@ -94,6 +94,7 @@ impl RunPhase {
         let settle = |state, message: Option<Message>| Entry::Status(status(state, message.map(Into::into)));
         Ok(match (self, ending) {
             (Self::Ended | Self::Left, _) => return Err(Stopped),
+            (_, Ending::Queue(_)) => settle(TaskState::Submitted, None),
             (_, Ending::Settle(update)) => Entry::Status(update),
             (Self::AwaitingAuth | Self::RecheckingAuth, Ending::StillNeedAuth) => Entry::WaitEnded,
             (_, Ending::StillNeedAuth) => settle(TaskState::AuthRequired, None),

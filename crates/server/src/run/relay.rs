@@ -2,10 +2,14 @@
 //! other agents do.
 
 use a2ax_proto::Json;
+use std::time::Duration;
+
+use a2ax_proto::ProtocolError;
 use a2ax_store::{ConversationUpdate, Snapshot};
 
+pub use super::queued::GivenBack;
 use super::{Artifacts, Origin, Run, phase::RunPhase};
-use crate::AgentError;
+use crate::{AgentError, Outcome};
 
 /// Why a relayed agent is not known to have an answer, although the run did not refuse it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +48,16 @@ pub trait RelayRun: sealed::Sealed {
     /// Has the audit say, with the run's last entry, that the agent did not take the answer, or may not have.
     fn note_undelivered(&self, how: Undelivered);
 
+    /// The outcome for a message that the agent is too busy to take. Call it only while the run has written
+    /// nothing but checkpoints, or has just [accepted](Run::accept) the message.
+    ///
+    /// The message waits in the queue for `wait`, and the agent's other messages are held back too. Its next run
+    /// gets the task as this one did, with the newest checkpoint. Without a queue, the caller gets `refusal`.
+    fn give_back(&self, wait: Duration, refusal: ProtocolError) -> Outcome;
+
+    /// Whether earlier runs have given this message back.
+    fn given_back(&self) -> Option<GivenBack>;
+
     /// Runs `step` as a critical section: a graceful shutdown waits for it, up to the grace period,
     /// although it leaves a run that [resumes](crate::AgentOptions::resumes) at once otherwise. Use it
     /// around a side effect that a resumed run could not repeat safely, such as sending a message.
@@ -80,6 +94,14 @@ impl RelayRun for Run {
 
     fn note_undelivered(&self, how: Undelivered) {
         self.0.writer.note_undelivered(how);
+    }
+
+    fn give_back(&self, wait: Duration, refusal: ProtocolError) -> Outcome {
+        self.requeue_as_busy(wait, refusal)
+    }
+
+    fn given_back(&self) -> Option<GivenBack> {
+        self.0.passage.given_back
     }
 
     fn was_failed(&self) -> bool {

@@ -6,7 +6,7 @@
 use std::{mem, pin::pin, sync::Arc, time::Duration};
 
 use a2ax_proto::{Artifact, ArtifactUpdate, Message, Part, Role, TaskState, Timestamp, approval::AuditEntry, new_id};
-use a2ax_store::{ConversationUpdate, Entry, Snapshot, freed_when_superseded};
+use a2ax_store::{ConversationUpdate, Entry, Snapshot, Turn, freed_when_superseded};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
@@ -46,6 +46,8 @@ struct State {
     checkpoint_bytes: usize,
     /// Is committed with the next entries.
     conversation: Option<ConversationUpdate>,
+    /// Is committed with the run's last entry, and has the task wait in the store's queue.
+    turn: Option<Box<Turn>>,
     /// Whether the committer has taken entries that are not committed yet.
     is_committing: bool,
     /// Goes into the audit with the entries that are queued.
@@ -66,6 +68,7 @@ pub(super) struct Batch {
     pub entries: Vec<Entry>,
     pub audit: Option<Box<AuditEntry>>,
     pub conversation: Option<ConversationUpdate>,
+    pub turn: Option<Box<Turn>>,
     /// The run's phase after these entries.
     pub phase: RunPhase,
     _memory: Vec<Reservation>,
@@ -127,6 +130,7 @@ impl RunWriter {
             task_bytes,
             checkpoint_bytes: before.checkpoint.as_ref().map_or(0, freed_when_superseded),
             conversation: None,
+            turn: None,
             is_committing: false,
             audit: None,
             audit_when_taken: None,
@@ -288,6 +292,24 @@ impl RunWriter {
         Ok(())
     }
 
+    /// Ends the run with entries that the server has made, unless it is over. The agent has not taken its
+    /// message, whatever they say. With a `turn`, the task then waits in the store's queue.
+    pub fn end_with(&self, entries: Vec<Entry>, turn: Option<Box<Turn>>, audit: Option<Box<AuditEntry>>) {
+        let state = &mut *self.state.lock();
+        if state.phase.is_over() || entries.iter().any(|entry| self.enforce_limits(state, entry).is_err()) {
+            return;
+        }
+        for entry in entries {
+            self.push(state, entry);
+        }
+        state.audit_when_taken = None;
+        state.turn = turn;
+        self.enter(state, RunPhase::Ended);
+        if audit.is_some() {
+            state.audit = audit;
+        }
+    }
+
     /// Fails the task with this reason, unless the run is over.
     pub fn fail(&self, reason: impl Into<String>) {
         self.end(Outcome::fail(reason.into()), None).ok();
@@ -314,8 +336,16 @@ impl RunWriter {
                     state.queued_bytes = 0;
                     let entries = mem::take(&mut state.queue);
                     let conversation = state.conversation.take();
+                    let turn = state.turn.take();
                     let _memory = mem::take(&mut state.memory);
-                    return Batch { entries, audit: state.audit.take(), conversation, phase: state.phase, _memory };
+                    return Batch {
+                        entries,
+                        audit: state.audit.take(),
+                        conversation,
+                        turn,
+                        phase: state.phase,
+                        _memory,
+                    };
                 }
             }
             self.filled.notified().await;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use a2ax_store::{Append, Appended, Error, Input, Seq, Snapshot};
 
+use super::Passage;
 use crate::{
     Principal,
     agents::HostedAgent,
@@ -22,6 +23,7 @@ pub(crate) struct Claim {
     /// The task without the entries of `append`.
     pub before: Arc<Snapshot>,
     pub origin: Origin,
+    pub passage: Passage,
     /// Takes the lease. It holds the caller's message, or the entry that marks a takeover.
     pub append: Append,
     /// Covers `input` and `before`.

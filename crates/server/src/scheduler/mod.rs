@@ -1,35 +1,102 @@
-//! Decides whether a run may start, and starts it.
+//! Decides when a message's run starts, and starts it.
 //!
-//! A run for a new message and one that takes over an abandoned task begin alike. Each gets a
-//! [`Slot`], then its [`Claim`] is committed, and only then does the agent run.
+//! Every run begins alike. It gets a [`Slot`], then its [`Claim`] is committed, and only then is its agent called.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `arrival` | Starts a new message, or queues it if `slots` has none free and `admission` has room |
+//! | `dispatcher` | Takes queued messages, in the `order` of their callers |
+//! | `takeover` | Goes on with a task that was queued or abandoned, from its log and its `ticket` |
+//! | `requeue` | Takes a message back from its run |
 
+mod admission;
+mod arrival;
 mod claim;
+mod clock;
+mod dispatcher;
+mod order;
+mod requeue;
 mod slots;
 mod takeover;
+mod throttle;
+mod ticket;
+mod unserved;
 
-use a2ax_proto::ProtocolError;
-use a2ax_store::{Appended, Error, IdempotencyKey};
+use std::sync::{
+    Arc, Once,
+    atomic::{AtomicBool, Ordering},
+};
+
+use a2ax_store::{Appended, Error};
+pub(crate) use admission::Admitted;
+pub(crate) use arrival::{Arrival, arrive};
 pub(crate) use claim::Claim;
 use futures_util::{FutureExt, future::OptionFuture};
-pub(crate) use slots::{Slot, Slots};
-pub(crate) use takeover::{adopt_abandoned, resume_paused};
+pub(crate) use requeue::{Cause, Requeue, has_attempts_left, requeue};
+pub(crate) use slots::Slot;
+pub(crate) use takeover::resume_paused;
+pub(crate) use ticket::{Passage, Rewind, Ticket, takes_turns};
 use tokio::sync::oneshot;
 
-use crate::{Call, calls::shutting_down, run::AcceptedRun};
+use self::{admission::Arrivals, clock::Clock, slots::Slots};
+use crate::{run::AcceptedRun, server::Core};
 
-/// Takes a slot for the run of a new message, or gives the error that turns the message away.
-pub(crate) fn reserve(call: &Call, key: Option<IdempotencyKey>) -> Result<Slot, ProtocolError> {
-    if call.core.lifecycle.closing.is_cancelled() {
-        return Err(shutting_down());
-    }
-    call.core.slots.try_take(call.limits(), &call.hosted, call.caller.principal(), key.map(|key| key.digest))
+/// What a server knows of its own runs. All that it knows of the queue is in the store.
+pub(crate) struct Scheduler {
+    slots: Slots,
+    arrivals: Arrivals,
+    clock: Clock,
+    /// Whether anything was queued, for one of its agents, when the dispatcher last looked or since.
+    has_backlog: AtomicBool,
+    dispatcher: Once,
 }
 
-/// Commits the claim, and starts its run if that worked. The receiver gets the result of the commit.
+impl Default for Scheduler {
+    fn default() -> Self {
+        Self {
+            slots: Slots::default(),
+            arrivals: Arrivals::default(),
+            clock: Clock::default(),
+            has_backlog: AtomicBool::new(false),
+            dispatcher: Once::new(),
+        }
+    }
+}
+
+impl Scheduler {
+    /// Tells the dispatcher that a message has been committed to the queue.
+    pub fn has_queued(&self) {
+        self.has_backlog.store(true, Ordering::Relaxed);
+        self.slots.news().notify_one();
+    }
+
+    /// Tells the dispatcher that a conversation's turn is over, so that its next may start.
+    pub fn turn_ended(&self) {
+        if self.has_backlog.load(Ordering::Relaxed) {
+            self.slots.news().notify_one();
+        }
+    }
+}
+
+/// Once this is false, messages are only queued, for another server or the next one.
+fn starts_runs(core: &Core) -> bool {
+    !core.lifecycle.closing.is_cancelled()
+}
+
+/// The scheduler's periodic job. Abandoned tasks get their slots before the first queued one does.
+pub(crate) async fn adopt_abandoned(core: &Arc<Core>) -> Result<(), Error> {
+    core.scheduler.slots.sweep();
+    let adopted = takeover::adopt_abandoned(core).await;
+    core.scheduler.dispatcher.call_once(|| dispatcher::spawn(core));
+    adopted
+}
+
+/// Commits the claim, and starts its run if that worked. The receiver gets the result of the commit. A run
+/// without a slot never calls its agent.
 ///
 /// Both happen in a Tokio task of their own. Otherwise a caller who hangs up during the commit would
 /// leave a task that nobody works on.
-pub(crate) fn launch(claim: Claim, slot: Slot) -> oneshot::Receiver<Result<Appended, Error>> {
+fn launch(claim: Claim, slot: Option<Slot>) -> oneshot::Receiver<Result<Appended, Error>> {
     let (report, reported) = oneshot::channel();
     let core = claim.core.clone();
     // Boxed, so that its memory is freed while the run goes on, which may be for hours.
@@ -40,9 +107,9 @@ pub(crate) fn launch(claim: Claim, slot: Slot) -> oneshot::Receiver<Result<Appen
 
 async fn commit(
     claim: Claim,
-    slot: Slot,
+    slot: Option<Slot>,
     report: oneshot::Sender<Result<Appended, Error>>,
-) -> Option<(AcceptedRun, Slot)> {
+) -> Option<(AcceptedRun, Option<Slot>)> {
     // Subscribe first, or a cancel right after the commit would not stop the run.
     let notifier = claim.core.store.watch(&claim.append.task);
     let seq = match claim.commit().await {

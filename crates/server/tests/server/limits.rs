@@ -85,7 +85,8 @@ async fn a_run_has_an_hour() {
 
 #[tokio::test(start_paused = true)]
 async fn one_callers_runs_and_rate_do_not_touch_another() {
-    let limits = Limits { runs: 3, runs_per_caller: Some(2), requests_per_second: Some(5), ..Limits::default() };
+    let limits =
+        Limits { runs: 3, runs_per_caller: Some(2), requests_per_second: Some(5), queued: 0, ..Limits::default() };
     let mock = limited(limits).auth(alice_and_bob()).start().unwrap();
     let (alice, bob) = (client(&mock, CODECS[0], Some("alice")), client(&mock, CODECS[1], Some("bob")));
     let why = async |client: &a2ax_client::Client| {

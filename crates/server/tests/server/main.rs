@@ -14,6 +14,7 @@ mod merging;
 mod operations;
 mod push;
 mod push_failures;
+mod queue;
 mod restarts;
 mod retention;
 mod revocation;

@@ -163,7 +163,7 @@ async fn an_adopted_run_is_observed_and_holds_a_slot_like_a_new_one() {
 
     let second = serve().await;
 
-    assert_eq!(refusal(client(&second, CODECS[0], None).send_message("more").await), ErrorKind::RateLimited);
+    assert_eq!(start(second.client(), "more").await.status.state, TaskState::Submitted);
     assert!(log.take().contains(&"default started".to_owned()));
 }
 
