@@ -48,7 +48,8 @@ impl<'a> Document<'a> {
     pub fn parse(path: &'a Path, kind: FileKind, text: &'a str) -> Result<Self, Error> {
         let table = DeTable::parse(text).map_err(|error| {
             let line = text::line_at(text, error.span().unwrap_or_default().start);
-            let mistakes = vec![Mistake { line, message: reworded(error.message()) }];
+            let cause = pasted_in(text.lines().nth(line - 1).unwrap_or_default()).unwrap_or_default();
+            let mistakes = vec![Mistake { line, message: reworded(error.message()) + cause }];
             Error::Mistakes { path: path.to_owned(), kind, mistakes }
         })?;
         let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
@@ -176,4 +177,15 @@ fn reworded(message: &str) -> String {
         None => message.trim().to_owned(),
     };
     message.replacen(" field `", " key `", 1)
+}
+
+/// What a line may have got from a web page or a word processor, where the parser's message would only puzzle.
+fn pasted_in(line: &str) -> Option<&'static str> {
+    if line.contains(|letter: char| letter.is_whitespace() && !letter.is_ascii()) {
+        return Some("; the line has a no-break space, so type its spaces again");
+    }
+    if line.contains(['“', '”', '‘', '’']) {
+        return Some("; the line has curly quotes, and TOML takes only straight ones");
+    }
+    line.starts_with("```").then_some("; remove the lines with ```, which belong to Markdown")
 }

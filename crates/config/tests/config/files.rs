@@ -148,3 +148,17 @@ fn a_file_of_nothing_but_mistakes_is_cut_short() {
     let text: String = (0..1000).map(|number| format!("key{number} = 1\n")).collect();
     assert_eq!(mistakes(project(&text)).len(), 100);
 }
+
+#[test]
+fn a_rule_that_was_pasted_or_left_unfilled_is_refused_with_the_cause() {
+    let cases = [
+        ("rules =\u{a0}[]", "no-break space"),
+        ("rules = [{ deny = “no” }]", "curly quotes"),
+        ("```", "Markdown"),
+        ("rules = [{ contains = ' ', approve = true }]", "contains is empty"),
+    ];
+    for (text, cause) in cases {
+        let found = mistakes(hub(&format!("[agents.a]\nupstream = 'a:1'\n[agents.a.approvals]\n{text}")));
+        assert!(matches!(&found[..], [(4, message)] if message.contains(cause)), "{found:?}");
+    }
+}
