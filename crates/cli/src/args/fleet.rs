@@ -17,6 +17,9 @@ pub struct Pending {
     /// First forget this task; its agent is not told (repeatable)
     #[arg(long, value_name = "ID")]
     pub forget: Vec<String>,
+    /// First forget the finished tasks that were sent longer ago than this, such as 30d, with their audit entries
+    #[arg(long, value_name = "AGE")]
+    pub prune: Option<a2ax_config::RetentionPeriod>,
     #[command(flatten)]
     pub freshness: FreshnessFlags,
     #[command(flatten)]

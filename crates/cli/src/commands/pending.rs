@@ -30,6 +30,10 @@ pub async fn run(given: Pending, output: &Output) -> Result<Exit, Failure> {
     for reference in &given.forget {
         journal.forget(&ledger::find_task(&journal, reference).await?).await?;
     }
+    if let Some(age) = given.prune {
+        let pruned = ledger::prune(age).await?;
+        output.aside(&format!("pruned finished tasks: {}, audit entries: {}", pruned.tasks, pruned.audit_entries));
+    }
     let mut tasks = journal.tasks(SentFilter { unfinished: !given.all, ..SentFilter::default() }).await?;
     let target_of = |key: &str| catalog.remembered(key);
     let mut checks = ledger::check_tasks(&mut tasks, &journal, given.freshness.into(), target_of).await;

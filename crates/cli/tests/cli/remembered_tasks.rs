@@ -33,6 +33,21 @@ async fn a_sent_task_needs_no_address_and_only_the_start_of_its_id() {
 }
 
 #[tokio::test]
+async fn pruning_needs_a_clear_unit_and_spares_what_is_open() {
+    let _served = mock(&["a"]).await;
+    for text in ["echo old", "ask", "echo last"] {
+        a2ax(&["send", "-a", "a", text]).await;
+    }
+    for age in ["3", "6m"] {
+        a2ax(&["pending", "--prune", age]).await.exits(2).says("this deletes data");
+    }
+
+    let left = a2ax(&["pending", "--all", "--prune", "1ms"]).await.exits(0).says("finished tasks: 1,").json();
+
+    assert_eq!(json!([left[0]["preview"], left[1]["preview"], left[2]]), json!(["echo last", "ask", null]));
+}
+
+#[tokio::test]
 async fn pending_notices_an_ending_and_outlasts_an_outage() {
     let mut served = mock(&["a"]).await;
     let ended = a2ax(&["send", "-a", "a", "--async", "slow 600"]).await.id();

@@ -14,7 +14,8 @@ mod short_id;
 
 use std::{env, path::PathBuf, sync::Arc};
 
-use a2ax_fleet::{Journal, SqliteLedger};
+use a2ax_fleet::{Journal, SqliteLedger, ledger::Pruned};
+use a2ax_proto::Timestamp;
 pub use agent_journal::AgentJournal;
 pub use check::{TaskChecks, check_tasks};
 pub use choice::{Choice, Edit};
@@ -24,7 +25,7 @@ pub use meant::{Meant, pause_key};
 pub use prepare::Prepared;
 pub use short_id::{find_approval, short_approval_id, shortener, similar_ids};
 
-use crate::{Error, folders};
+use crate::{Error, RetentionPeriod, folders};
 
 /// Opens the user's ledger, and makes it if there is none.
 ///
@@ -32,8 +33,21 @@ use crate::{Error, folders};
 ///
 /// Fails if the state folder or the file cannot be opened.
 pub async fn open() -> Result<Journal, Error> {
-    let ledger = SqliteLedger::open(path()?).await.map_err(a2ax_fleet::Error::from)?;
-    Ok(Journal::new(Arc::new(ledger)))
+    Ok(Journal::new(Arc::new(open_file().await?)))
+}
+
+/// Forgets the finished tasks that are older than `age`, as [`SqliteLedger::prune`] does.
+///
+/// # Errors
+///
+/// Fails if the ledger cannot be opened or written.
+pub async fn prune(age: RetentionPeriod) -> Result<Pruned, Error> {
+    let before = age.duration().and_then(|age| Timestamp::now().checked_sub(age).ok()).unwrap_or(Timestamp::UNIX_EPOCH);
+    Ok(open_file().await?.prune(before).await.map_err(a2ax_fleet::Error::from)?)
+}
+
+async fn open_file() -> Result<SqliteLedger, Error> {
+    Ok(SqliteLedger::open(path()?).await.map_err(a2ax_fleet::Error::from)?)
 }
 
 /// The name that the audit has for this user. A program that decides for itself gives its own in `A2AX_AUDIT_NAME`.

@@ -5,6 +5,8 @@ mod error;
 mod locators;
 mod memory;
 #[cfg(feature = "sqlite")]
+mod prune;
+#[cfg(feature = "sqlite")]
 mod sqlite;
 
 use a2ax_proto::{TaskState, Timestamp};
@@ -12,6 +14,8 @@ pub use error::LedgerError;
 use futures_util::future::BoxFuture;
 pub(crate) use locators::LedgerLocators;
 pub use memory::MemoryLedger;
+#[cfg(feature = "sqlite")]
+pub use prune::Pruned;
 use serde::Serialize;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteLedger;

@@ -21,7 +21,7 @@ const SCHEMA: Schema = Schema {
 };
 
 /// A ledger in a private file, which any number of processes may use at once. It keeps everything
-/// but old locators.
+/// but old locators, until it is [pruned](Self::prune).
 pub struct SqliteLedger(Arc<Mutex<Connection>>);
 
 impl SqliteLedger {
@@ -38,7 +38,7 @@ impl SqliteLedger {
     }
 
     /// Runs `work` on a blocking thread. The lock is taken first, so that waiting callers hold no thread.
-    fn with<T: Send + 'static>(
+    pub(super) fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, LedgerError> + Send + 'static,
     ) -> LedgerFuture<'_, T> {
@@ -49,7 +49,7 @@ impl SqliteLedger {
     }
 
     /// Runs `work` in a transaction, and commits that.
-    fn write<T: Send + 'static>(
+    pub(super) fn write<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Connection) -> Result<T, LedgerError> + Send + 'static,
     ) -> LedgerFuture<'_, T> {

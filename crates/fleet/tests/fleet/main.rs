@@ -12,6 +12,7 @@ mod journal;
 mod orchestration;
 mod paid_tasks;
 mod payments;
+mod pruning;
 mod restarts;
 mod tool;
 mod webhook;

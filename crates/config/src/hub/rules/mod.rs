@@ -76,9 +76,14 @@ impl ApprovalsSection {
         let mut listed = Vec::new();
         for (index, section) in self.rules.iter().enumerate() {
             // An empty `contains` would match every question.
-            for (key, text) in [("question", &section.question), ("contains", &section.contains), ("tool", &section.tool)] {
+            for (key, text) in
+                [("question", &section.question), ("contains", &section.contains), ("tool", &section.tool)]
+            {
                 if text.as_ref().is_some_and(|text| text.trim().is_empty()) {
-                    document.note(&at.join("rules").join(index).join(key), format_args!("{key} is empty; fill it in, or leave it out"));
+                    document.note(
+                        &at.join("rules").join(index).join(key),
+                        format_args!("{key} is empty; fill it in, or leave it out"),
+                    );
                 }
             }
             match section.read() {
