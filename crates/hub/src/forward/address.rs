@@ -40,6 +40,7 @@ pub(super) struct CachedCard {
 struct Calls {
     trouble: Option<Trouble>,
     last_probed: Option<Instant>,
+    last_took_a_message: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,9 +79,16 @@ impl Address {
 
     /// Notes that the agent took a message.
     pub(super) fn note_success(&self) {
-        if self.calls.lock().trouble.take().is_some() {
+        let mut calls = self.calls.lock();
+        calls.last_took_a_message = Some(Instant::now());
+        if calls.trouble.take().is_some() {
             self.health.answered();
         }
+    }
+
+    /// How long ago the agent last took a message from this replica.
+    pub(super) fn last_took_a_message(&self) -> Option<Duration> {
+        self.calls.lock().last_took_a_message.map(|at| at.elapsed())
     }
 
     /// Marks the address as down, if the error is about it and not about one request.

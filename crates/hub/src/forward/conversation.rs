@@ -4,7 +4,7 @@
 //! record was begun by a2ax 0.1.0 or has only just been opened, and its tasks' checkpoints tell instead.
 
 use a2ax_client::locate::{Locator, Session};
-use a2ax_proto::{Json, Task, TaskState};
+use a2ax_proto::{Json, Role, Task, TaskState};
 use a2ax_server::{AgentError, Run, host::left_a_question_behind, relay::RelayRun};
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +74,9 @@ pub(super) async fn find(run: &Run, first_address: &str) -> Result<Found, AgentE
     if let Some(unsettled) = record.unsettled.take().filter(|unsettled| unsettled.id != run.task().id) {
         let ours = run.find_task(&unsettled.id).await?;
         let is_spoiled = match &ours {
-            Some(ours) => spoils_its_conversation(run, &ours.task),
+            Some(ours) => {
+                spoils_its_conversation(run, &ours.task) || (unsettled.is_interrupt && lost_its_answer(&ours.task))
+            }
             None => run.is_guarded() || unsettled.is_interrupt,
         };
         if is_spoiled {
@@ -124,6 +126,11 @@ fn spoils_its_conversation(run: &Run, ours: &Task) -> bool {
     // A task that was cut short may have asked a question that the hub never saw, or lost a denial.
     let was_cut_short = matches!(ours.status.state, TaskState::Canceled | TaskState::Failed);
     left_a_question_behind(ours) || (run.is_guarded() && was_cut_short)
+}
+
+/// Whether the task was canceled while its answer still waited for the agent.
+fn lost_its_answer(ours: &Task) -> bool {
+    ours.status.state == TaskState::Canceled && ours.history.last().is_some_and(|last| last.role == Role::User)
 }
 
 /// The id of the conversation that follows the one that this task has spoiled.

@@ -181,3 +181,14 @@ async fn an_upstream_needs_addresses_that_differ() {
         assert!(Forwarder::balanced("agent", addresses.iter().copied().map(Client::builder)).is_err());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_conversation_that_one_address_is_too_busy_for_goes_to_the_next() {
+    let replicas = replicas(2);
+    let rig = Rig::of(member(&replicas, &[0, 1])).await;
+    replicas.agents[0].inject(Fault::status(http::StatusCode::TOO_MANY_REQUESTS).always());
+
+    assert_eq!(rig.send("ana", "count").await.answer(), "1");
+
+    assert_eq!(messages(&replicas), [0, 1]);
+}

@@ -3,6 +3,7 @@
 
 mod addresses;
 mod app;
+mod busy;
 mod conversations;
 #[cfg(unix)]
 mod decisions;

@@ -98,7 +98,9 @@ impl<'a> ForwardedRun<'a> {
         let mut state = UpstreamSend::start(run.message());
         let handover = loop {
             let next = match state {
-                SendState::Done(ForwardEnding::NotSent(_)) if self.may_fail_over() => Ok(SendState::Locating),
+                SendState::Done(ForwardEnding::NotSent(_) | ForwardEnding::Busy(_)) if self.may_fail_over() => {
+                    Ok(SendState::Locating)
+                }
                 SendState::Done(ending) => {
                     match ending {
                         ForwardEnding::TaskNotFound => run.note_undelivered(Undelivered::TaskGone),
@@ -106,6 +108,12 @@ impl<'a> ForwardedRun<'a> {
                             run.note_undelivered(Undelivered::InDoubt)
                         }
                         ForwardEnding::NotSent(_) | ForwardEnding::Refused(_) => self.restore_record().boxed().await?,
+                        ForwardEnding::Busy(_) => {
+                            // The message's next run, or a cancel, must not think that it has left.
+                            self.delivery.forget_first_message();
+                            self.save_checkpoint().boxed().await?;
+                            self.restore_record().boxed().await?;
+                        }
                         ForwardEnding::Ask(_) | ForwardEnding::NeedAuth(_) => self.record_unsettled_task()?,
                         _ => {}
                     }

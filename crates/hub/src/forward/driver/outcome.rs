@@ -1,12 +1,14 @@
 //! Puts the ending of a forwarded run into words, for the caller and for the log.
 
+use std::time::Duration;
+
 use a2ax_client::Error;
-use a2ax_proto::ProtocolError;
-use a2ax_server::{AgentError, Outcome};
+use a2ax_proto::{ProtocolError, Timestamp};
+use a2ax_server::{AgentError, Outcome, relay::RelayRun};
 
 use super::ForwardedRun;
 use crate::forward::{
-    machine::ForwardEnding,
+    machine::{BusyAgent, ForwardEnding},
     outgoing::MAX_REFERENCES,
     refusal::{for_caller_of_task, for_log},
 };
@@ -29,6 +31,7 @@ impl ForwardedRun<'_> {
                 Outcome::refuse(ProtocolError::invalid_params(why))
             }
             ForwardEnding::NotSent(cause) => Outcome::refuse(self.refusal(&cause).with_nothing_ran()),
+            ForwardEnding::Busy(cause) => self.wait_or_refuse(&cause),
             ForwardEnding::Refused(cause) => Outcome::refuse(self.refusal(&cause)),
             ForwardEnding::InDoubt(cause) => self.failure(IN_DOUBT, &cause),
             ForwardEnding::CutOffWhileSending => {
@@ -39,6 +42,22 @@ impl ForwardedRun<'_> {
             ForwardEnding::AnswerLost => Outcome::fail(ANSWER_LOST),
             ForwardEnding::Error(error) => return Err(error),
         })
+    }
+
+    /// Gives the message back to the queue, unless the agent has been busy for too long.
+    fn wait_or_refuse(&self, cause: &Error) -> Outcome {
+        let given_back = self.run.given_back();
+        let waited = given_back.and_then(|given| Duration::try_from(Timestamp::now().duration_since(given.since)).ok());
+        let agent = BusyAgent {
+            retry_after: cause.retry_after(),
+            earlier_refusals: given_back.map_or(0, |given| given.times),
+            waited: waited.unwrap_or_default(),
+            last_took_one: self.forwarder.addresses.all().iter().filter_map(|one| one.last_took_a_message()).min(),
+        };
+        match agent.wait(self.forwarder.patience) {
+            Some(wait) => self.run.give_back(wait, self.for_caller(cause).with_nothing_ran()),
+            None => Outcome::refuse(self.refusal(cause).with_nothing_ran()),
+        }
     }
 
     fn refusal(&self, cause: &Error) -> ProtocolError {

@@ -28,7 +28,7 @@ use tokio::time::Instant;
 use super::{Attempt, ForwardEnding, InputStatus, RunFacts};
 use crate::forward::{
     checkpoint::{SentMessage, UpstreamCheckpoint},
-    failure::{came_before_the_send, is_recoverable, is_task_not_found, leaves_doubt},
+    failure::{came_before_the_send, is_busy, is_recoverable, is_task_not_found, leaves_doubt},
     incoming::IncomingEvents,
     outgoing::MAX_REFERENCES,
     task_ids::{TaskIds, TaskReference},
@@ -229,7 +229,14 @@ impl UpstreamSend<'_> {
     }
 
     pub fn on_not_located(&self, cause: Error) -> SendState {
-        SendState::Done(ForwardEnding::NotSent(cause))
+        SendState::Done(if is_busy(&cause) { ForwardEnding::Busy(cause) } else { ForwardEnding::NotSent(cause) })
+    }
+
+    /// Makes the checkpoint say that a first message has gone nowhere. An answer's has been rolled back already.
+    pub fn forget_first_message(&mut self) {
+        if !self.info.is_answer() {
+            self.checkpoint = UpstreamCheckpoint::default();
+        }
     }
 
     pub fn on_intent_saved(&self) -> SendState {
@@ -333,7 +340,7 @@ impl UpstreamSend<'_> {
 
     pub fn on_rolled_back(&self, task_id: String, cause: Error) -> SendState {
         match cause {
-            Error::Refused(_) => SendState::CheckingRefusal { task_id, cause },
+            Error::Refused(_) if !is_busy(&cause) => SendState::CheckingRefusal { task_id, cause },
             _ => undelivered(cause),
         }
     }
@@ -475,7 +482,9 @@ fn still_in_doubt(retry: Attempt, cause: Error, now: Instant) -> SendState {
 }
 
 fn undelivered(cause: Error) -> SendState {
-    SendState::Done(if came_before_the_send(&cause) {
+    SendState::Done(if is_busy(&cause) {
+        ForwardEnding::Busy(cause)
+    } else if came_before_the_send(&cause) {
         ForwardEnding::NotSent(cause)
     } else {
         ForwardEnding::Refused(cause)

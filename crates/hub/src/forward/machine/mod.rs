@@ -6,6 +6,7 @@
 //! Each state names the one thing that the run waits for. The driver does that thing, and passes the
 //! result, with the time if it matters, to the state's `on_…` method, which returns the next state.
 
+mod busy;
 mod delivery;
 mod follower;
 mod retry;
@@ -19,6 +20,7 @@ use a2ax_proto::{Message, Task, reading::Framework};
 use a2ax_server::{AgentError, Outcome};
 
 pub(super) use self::{
+    busy::BusyAgent,
     delivery::{FollowStart, SendState, UpstreamSend},
     follower::{FollowState, Follower, WatchBatch, WatchStatus},
     retry::Attempt,
@@ -73,6 +75,8 @@ pub(super) enum ForwardEnding {
     TooManyReferences,
     /// The message provably gave the agent nothing to run.
     NotSent(Error),
+    /// The same, because the agent is busy for now.
+    Busy(Error),
     /// The agent turned the message down.
     Refused(Error),
     /// The message may have run, and there is no way to find out.

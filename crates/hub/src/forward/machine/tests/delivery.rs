@@ -111,6 +111,7 @@ fn what_a_first_message_leads_to() {
         Err(unreachable()) => Done(ForwardEnding::NotSent(_)),
         Err(refused(ErrorKind::Unauthenticated)) => Done(ForwardEnding::NotSent(_)),
         Err(refused(ErrorKind::InvalidParams)) => Done(ForwardEnding::Refused(_)),
+        Err(refused(ErrorKind::RateLimited)) => Done(ForwardEnding::Busy(_)),
         Err(outcome_unknown()) => ReadingCard(_),
         Err(Error::OutcomeUnknown { message_id: "sent".into(), cause: Box::new(Error::TimedOut(PATIENCE)) })
             => Done(ForwardEnding::InDoubt(_)),
