@@ -214,12 +214,10 @@ impl Hub {
                     name.clone(),
                     forwarder.clone(),
                 ));
-                background.spawn(poll_auth_pauses(hub.clone(), name.clone(), forwarder.clone()));
-            }
-            if member.rules.needs_worker() {
-                background.spawn(inbox::apply_rules(hub.clone(), name.clone(), member.rules.clone()));
             }
         }
+        background.spawn(poll_auth_pauses(hub.clone(), roster.clone()));
+        background.spawn(inbox::apply_rules(hub, roster.clone()));
         *self.0.background.lock() = background;
     }
 

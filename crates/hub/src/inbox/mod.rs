@@ -2,6 +2,7 @@
 
 mod answers;
 mod paused;
+mod policy_job;
 mod policy_worker;
 mod rules;
 mod ruling;

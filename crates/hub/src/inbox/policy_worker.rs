@@ -1,234 +1,225 @@
-//! Polls an agent's paused tasks, and carries out its policy's decisions and its expiry.
+//! The hub's one worker for rules: it shows each pause to its agent's policy, and ends those that expire.
+//!
+//! It reads each pause once. The store wakes it for this replica's pauses. A cursor through the index finds
+//! the rest, which are those of other replicas and of the time before these rules. Each agent has a further
+//! cursor, at the pause that expires next.
 //!
 //! No denial depends on this being quick: [`Rules::enforce`] refuses the answers that come before it.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use a2ax_proto::{
-    ErrorKind, ProtocolError, Role, Timestamp,
-    approval::{Decider, Decision, Verdict},
-};
-use a2ax_store::{PageCursor, PausedQuery, TaskKey};
+use a2ax_proto::Timestamp;
+use a2ax_store::{Error, IndexedTask, PageCursor, PausedQuery};
 use tokio::{
+    sync::Semaphore,
     task::JoinSet,
-    time::{Instant, sleep},
+    time::{Instant, sleep_until},
 };
 
-use super::{
-    Paused, Rules, cursor_of, cursor_text,
-    ruling::{self, POLICY},
-    store_failure,
-};
-use crate::{Hub, hub::Shared};
+use super::{Rules, policy_job::Job};
+use crate::{Hub, Roster, hub::Shared};
 
-const POLL_EVERY: Duration = Duration::from_millis(250);
-/// A pause can be committed after a newer one, so each poll looks back this far.
-const OVERLAP: Duration = Duration::from_secs(2);
-const FULL_SCAN_EVERY: Duration = Duration::from_secs(60);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
-const PAGE_SIZE: usize = 64;
+/// How often the cursor looks for other replicas' pauses.
+const POLL_EVERY: Duration = Duration::from_secs(1);
+/// A pause can be committed after a newer one, so the cursor stays this far behind the present.
+const OVERLAP: Duration = Duration::from_secs(5);
+const PAGE_SIZE: usize = 128;
+/// These three bound the pace of catching up, to about 2,000 jobs a second.
+const PAUSE_PER_PAGE: Duration = Duration::from_millis(5);
+const PAUSE_PER_JOB: Duration = Duration::from_micros(500);
+const PAUSE_PER_JOB_WHEN_BUSY: Duration = Duration::from_millis(4);
+const WAIT_UNTIL_READY: Duration = Duration::from_millis(50);
+/// For each agent, so that a policy that hangs holds up no other.
 const DECIDING_AT_ONCE: usize = 64;
-/// After this many messages a policy sends a task's agent nothing more, or the two could go on without end.
-const MAX_TURNS: usize = 32;
+const EXPIRING_AT_ONCE: usize = 256;
 
-/// Applies an agent's rules to its paused tasks, whichever replica or earlier hub paused them.
-pub(crate) async fn apply_rules(hub: Weak<Shared>, agent: Arc<str>, rules: Rules) {
-    let full_scan_every = rules.expiry.map_or(FULL_SCAN_EVERY, |expiry| expiry.min(FULL_SCAN_EVERY));
-    let mut worker = PolicyWorker { agent, rules, seen: HashMap::new(), deciding: JoinSet::new() };
-    let mut next_full_scan = Instant::now();
-    while let Some(hub) = hub.upgrade().map(Hub) {
-        // Errors are not logged here, since the server reports a store that fails.
-        if hub.server().is_ready() {
-            worker.retry_due(&hub).await;
-            if Instant::now() < next_full_scan {
-                worker.scan_recent(&hub).await.ok();
-            } else if worker.scan_all(&hub).await.is_ok() {
-                next_full_scan = Instant::now() + full_scan_every;
+/// Applies a roster's rules until it is dropped, whichever replica or earlier hub paused the tasks.
+pub(crate) async fn apply_rules(hub: Weak<Shared>, roster: Arc<Roster>) {
+    let ruled = roster.members.iter().filter(|(_, member)| member.rules.needs_worker());
+    let agents: HashMap<_, _> = ruled.map(|(name, member)| (name.clone(), RuledAgent::new(&member.rules))).collect();
+    if agents.is_empty() {
+        return;
+    }
+    // Listening comes before the first read, so that no pause falls between the two.
+    let Some(mut pauses) = hub.upgrade().map(|hub| hub.store.changes().pauses()) else { return };
+    let mut worker = PolicyWorker::new(hub, agents);
+    let mut next_read = Instant::now();
+    while let Some(is_ready) = worker.hub.upgrade().map(|hub| hub.server.is_ready()) {
+        tokio::select! {
+            // A pause that is missed here is found by the cursor.
+            pause = pauses.recv(), if is_ready => {
+                if let Ok(pause) = pause {
+                    next_read = next_read.min(worker.note_own_pause(pause));
+                }
+            }
+            Some(_) = worker.deciding.join_next() => {}
+            Some(Ok(pause)) = worker.expiring.join_next() => drop(worker.being_expired.remove(&pause)),
+            () = sleep_until(next_read) => {
+                // Errors are not logged here, since the server reports a store that fails.
+                let wait = if is_ready { worker.read().await.unwrap_or(POLL_EVERY) } else { WAIT_UNTIL_READY };
+                next_read = Instant::now() + wait;
             }
         }
-        drop(hub);
-        sleep(POLL_EVERY).await;
     }
 }
 
 struct PolicyWorker {
-    agent: Arc<str>,
+    hub: Weak<Shared>,
+    agents: HashMap<Arc<str>, RuledAgent>,
+    /// Where the next read of all agents' pauses starts.
+    cursor: Option<PageCursor>,
+    /// The pauses from the cursor on that have been noted, so that no policy is asked twice.
+    noted: BTreeSet<PageCursor>,
+    deciding: JoinSet<()>,
+    expiring: JoinSet<PageCursor>,
+    being_expired: BTreeSet<PageCursor>,
+    expiry_slots: Arc<Semaphore>,
+}
+
+struct RuledAgent {
     rules: Rules,
-    /// By approval id. Forgetting one only costs asking the policy again.
-    seen: HashMap<String, Progress>,
-    deciding: JoinSet<(Job, Attempt)>,
+    slots: Arc<Semaphore>,
+    /// The oldest pause that may still be open, if the agent's pauses expire.
+    next_to_expire: Option<PageCursor>,
+    /// When that cursor last moved, so that agents take turns.
+    last_turn: Option<Instant>,
 }
 
-enum Progress {
-    Deciding,
-    Retry { job: Box<Job>, at: Instant },
-    Done,
-}
+impl RuledAgent {
+    fn new(rules: &Rules) -> Self {
+        let slots = Arc::new(Semaphore::new(DECIDING_AT_ONCE));
+        Self { rules: rules.clone(), slots, next_to_expire: None, last_turn: None }
+    }
 
-/// Applying the rules to one pause.
-struct Job {
-    key: TaskKey,
-    approval_id: String,
-    began: Instant,
-    /// Kept for retries, since a policy may be slow or costly to ask.
-    decision: Option<Decision>,
-}
+    /// How long this pause has left, if the agent's pauses expire.
+    fn time_left(&self, pause: &PageCursor, now: Timestamp) -> Option<Duration> {
+        let age = now.as_microsecond().saturating_sub(pause.updated);
+        Some(self.rules.expiry?.saturating_sub(Duration::from_micros(age.try_into().unwrap_or(0))))
+    }
 
-enum Attempt {
-    /// The pause is decided, or is left to a person.
-    Done,
-    TryAgain,
+    fn next_expiry_in(&self, now: Timestamp) -> Option<Duration> {
+        self.time_left(self.next_to_expire.as_ref()?, now)
+    }
 }
 
 impl PolicyWorker {
-    /// Shows the newest pauses to the policy.
-    async fn scan_recent(&mut self, hub: &Hub) -> Result<(), ProtocolError> {
-        if self.rules.policy.is_some() {
-            let recent = PageCursor { updated: (Timestamp::now() - OVERLAP).as_microsecond(), id: "".into() };
-            self.scan(hub, Some(recent)).await?;
+    fn new(hub: Weak<Shared>, agents: HashMap<Arc<str>, RuledAgent>) -> Self {
+        Self {
+            hub,
+            agents,
+            cursor: None,
+            noted: BTreeSet::new(),
+            deciding: JoinSet::new(),
+            expiring: JoinSet::new(),
+            being_expired: BTreeSet::new(),
+            expiry_slots: Arc::new(Semaphore::new(EXPIRING_AT_ONCE)),
+        }
+    }
+
+    /// Gives the time by which the next read is due, because the pause may expire before the next poll.
+    fn note_own_pause(&mut self, task: IndexedTask) -> Instant {
+        let agent = self.agents.get(&task.key.scope.agent);
+        let time_left = agent.and_then(|agent| agent.time_left(&task.page_cursor(), Timestamp::now()));
+        self.note_pause(task);
+        Instant::now() + time_left.unwrap_or(POLL_EVERY).min(POLL_EVERY)
+    }
+
+    fn note_pause(&mut self, task: IndexedTask) {
+        let Some(agent) = self.agents.get_mut(&task.key.scope.agent) else { return };
+        let pause = task.page_cursor();
+        if !self.noted.insert(pause.clone()) {
+            return;
+        }
+        if agent.rules.expiry.is_some() && agent.next_to_expire.as_ref().is_none_or(|next| pause < *next) {
+            agent.next_to_expire = Some(pause);
+        }
+        if agent.rules.policy.is_some() {
+            self.deciding.spawn(Job::new(task, &agent.rules).run(self.hub.clone(), agent.slots.clone()));
+        }
+    }
+
+    /// Moves the cursors on by about a page, and says how long to wait before doing so again.
+    async fn read(&mut self) -> Result<Duration, Error> {
+        let Some(hub) = self.hub.upgrade().map(Hub) else { return Ok(POLL_EVERY) };
+        let jobs_before = self.jobs();
+        let is_behind = self.read_new_pauses(&hub).await?;
+        self.expire_some(&hub).await?;
+
+        let now = Timestamp::now();
+        let next_expiry_in = self.agents.values().filter_map(|agent| agent.next_expiry_in(now)).min();
+        let at_most = if is_behind { Duration::ZERO } else { next_expiry_in.unwrap_or(POLL_EVERY).min(POLL_EVERY) };
+        // Unfinished jobs slow the pace. Waiting for them would let a few that hang stop all.
+        let per_job = if jobs_before < PAGE_SIZE { PAUSE_PER_JOB } else { PAUSE_PER_JOB_WHEN_BUSY };
+        let started = u32::try_from(self.jobs() - jobs_before).unwrap_or(u32::MAX);
+        Ok(at_most.max(PAUSE_PER_PAGE + per_job * started))
+    }
+
+    fn jobs(&self) -> usize {
+        self.deciding.len() + self.expiring.len()
+    }
+
+    /// Says whether there are more.
+    async fn read_new_pauses(&mut self, hub: &Hub) -> Result<bool, Error> {
+        let settled = PageCursor { updated: (Timestamp::now() - OVERLAP).as_microsecond(), id: "".into() };
+        let (tasks, next) = read_page(hub, None, self.cursor.clone()).await?;
+        for task in tasks {
+            self.note_pause(task);
+        }
+        let is_behind = next.is_some();
+        let cursor = next.unwrap_or_else(|| settled.clone());
+        self.noted = self.noted.split_off((&cursor).min(&settled));
+        self.cursor = Some(cursor);
+        Ok(is_behind)
+    }
+
+    /// Starts on about a page of the pauses that have expired.
+    async fn expire_some(&mut self, hub: &Hub) -> Result<(), Error> {
+        let now = Timestamp::now();
+        let due = self.agents.iter_mut().filter(|(_, agent)| agent.next_expiry_in(now) == Some(Duration::ZERO));
+        let mut due: Vec<_> = due.collect();
+        due.sort_by_key(|(_, agent)| agent.last_turn);
+        let mut work = 0;
+        for (name, agent) in due {
+            agent.last_turn = Some(Instant::now());
+            let (tasks, mut next) = read_page(hub, Some(name.clone()), agent.next_to_expire.clone()).await?;
+            work += 1;
+            for task in tasks {
+                let pause = task.page_cursor();
+                if agent.time_left(&pause, now) != Some(Duration::ZERO) {
+                    next = Some(pause);
+                    break;
+                }
+                work += 1;
+                if self.being_expired.insert(pause.clone()) {
+                    let job = Job::new(task, &agent.rules).run(self.hub.clone(), self.expiry_slots.clone());
+                    self.expiring.spawn(async move {
+                        job.await;
+                        pause
+                    });
+                }
+            }
+            agent.next_to_expire = next;
+            if work >= PAGE_SIZE {
+                break;
+            }
         }
         Ok(())
     }
-
-    /// Finds the pauses that have expired, and whatever the scans of recent ones missed.
-    async fn scan_all(&mut self, hub: &Hub) -> Result<(), ProtocolError> {
-        let open = self.scan(hub, None).await?;
-        self.seen.retain(|id, _| open.contains(id));
-        Ok(())
-    }
-
-    /// Acts on each pause from this cursor on, and gives the ids of their approvals.
-    async fn scan(&mut self, hub: &Hub, mut from: Option<PageCursor>) -> Result<HashSet<String>, ProtocolError> {
-        let mut open = HashSet::new();
-        loop {
-            let query =
-                PausedQuery { agent: Some(self.agent.clone()), from, limit: PAGE_SIZE, ..PausedQuery::default() };
-            let page = hub.store().paused(query).await.map_err(store_failure)?;
-            for (key, outline) in page.tasks {
-                let approval_id = cursor_text(&cursor_of(&outline.task));
-                open.insert(approval_id.clone());
-                let is_new = self.rules.policy.is_some() && !self.seen.contains_key(&approval_id);
-                if is_new || self.rules.has_expired(&outline.task) {
-                    self.start(hub, Job { key, approval_id, began: Instant::now(), decision: None }).await;
-                }
-            }
-            from = page.next;
-            if from.is_none() {
-                return Ok(open);
-            }
-        }
-    }
-
-    async fn retry_due(&mut self, hub: &Hub) {
-        while let Some(finished) = self.deciding.try_join_next() {
-            self.note(finished.ok());
-        }
-        let now = Instant::now();
-        let mut due = Vec::new();
-        for (_, progress) in
-            self.seen.extract_if(|_, progress| matches!(progress, Progress::Retry { at, .. } if *at <= now))
-        {
-            if let Progress::Retry { job, .. } = progress {
-                due.push(*job);
-            }
-        }
-        due.sort_by_key(|job| job.began);
-        for job in due {
-            self.start(hub, job).await;
-        }
-    }
-
-    async fn start(&mut self, hub: &Hub, mut job: Job) {
-        if self.deciding.len() >= DECIDING_AT_ONCE {
-            let finished = self.deciding.join_next().await;
-            self.note(finished.and_then(Result::ok));
-        }
-        self.seen.insert(job.approval_id.clone(), Progress::Deciding);
-        let hub = hub.clone();
-        let rules = self.rules.clone();
-        self.deciding.spawn(async move {
-            let attempt = job.attempt(&hub, &rules).await.unwrap_or_else(|error| {
-                tracing::debug!(approval = job.approval_id, cause = error.kind.reason(), "a rule will be tried again");
-                Attempt::TryAgain
-            });
-            (job, attempt)
-        });
-    }
-
-    fn note(&mut self, finished: Option<(Job, Attempt)>) {
-        let Some((job, attempt)) = finished else { return };
-        let approval_id = job.approval_id.clone();
-        let progress = match attempt {
-            Attempt::Done => Progress::Done,
-            Attempt::TryAgain => {
-                // An exponential backoff by a quarter, so that a queue for the agent's slots keeps moving.
-                let delay = (job.began.elapsed() / 4).min(LONGEST_BACKOFF);
-                Progress::Retry { job: Box::new(job), at: Instant::now() + delay }
-            }
-        };
-        self.seen.insert(approval_id, progress);
-    }
 }
 
-impl Job {
-    async fn attempt(&mut self, hub: &Hub, rules: &Rules) -> Result<Attempt, ProtocolError> {
-        let Some(snapshot) = hub.store().load(&self.key).await.map_err(store_failure)? else {
-            return Ok(Attempt::Done);
-        };
-        if cursor_text(&cursor_of(&snapshot.task)) != self.approval_id || !snapshot.task.status.state.is_paused() {
-            return Ok(Attempt::Done);
-        }
-        // Another answer is on its way, which the agent may yet refuse.
-        let Some(paused) = Paused::new(self.key.clone(), snapshot, rules) else { return Ok(Attempt::TryAgain) };
-        if rules.has_expired(&paused.snapshot.task) {
-            paused.carry_out(hub, ruling::expiry(&paused.approval)).await?;
-            return Ok(Attempt::Done);
-        }
-        let decision = match self.decision.take() {
-            Some(decision) => decision,
-            None => rules.consult(paused.approval.clone()).await,
-        };
-        self.decision = Some(decision.clone());
-        match decision {
-            Decision::Deny(why) => deny(hub, &paused, why).await?,
-            Decision::Allow(_) | Decision::Approve { .. } if has_turns_left(&paused) => {
-                match ruling::of_decision(&paused.approval, decision, Decider::Policy, POLICY) {
-                    Ok(ruling) => drop(paused.carry_out(hub, ruling).await?),
-                    Err(_) => tracing::warn!(
-                        approval = self.approval_id,
-                        "a rule's answer cannot be said in this agent's terms, so a person must decide"
-                    ),
-                }
-            }
-            _ => {}
-        }
-        Ok(Attempt::Done)
-    }
-}
-
-/// Sends the denial to the agent, or cancels the task if the agent will not hear it.
-async fn deny(hub: &Hub, paused: &Paused, why: String) -> Result<(), ProtocolError> {
-    let canceling = ruling::canceling(&paused.approval, Verdict::AutoDenied, POLICY, &why);
-    if has_turns_left(paused)
-        && let Ok(ruling) = ruling::of_decision(&paused.approval, Decision::Deny(why), Decider::Policy, POLICY)
-    {
-        match paused.carry_out(hub, ruling).await {
-            Err(error) if is_about_the_message(&error) => {}
-            carried_out => return carried_out.map(drop),
-        }
-    }
-    paused.carry_out(hub, canceling).await.map(drop)
-}
-
-fn has_turns_left(paused: &Paused) -> bool {
-    paused.snapshot.task.history.iter().filter(|message| message.role == Role::User).count() < MAX_TURNS
-}
-
-fn is_about_the_message(error: &ProtocolError) -> bool {
-    use ErrorKind::*;
-    matches!(error.kind, InvalidParams | UnsupportedOperation | ContentTypeNotSupported | ExtensionRequired | TooLarge)
+/// A page of pauses, and where the next one starts.
+async fn read_page(
+    hub: &Hub,
+    agent: Option<Arc<str>>,
+    from: Option<PageCursor>,
+) -> Result<(Vec<IndexedTask>, Option<PageCursor>), Error> {
+    let query = PausedQuery { agent, from, limit: PAGE_SIZE + 1, ..PausedQuery::default() };
+    let mut tasks = hub.store().pauses(query).await?;
+    let next = tasks.get(PAGE_SIZE).map(IndexedTask::page_cursor);
+    tasks.truncate(PAGE_SIZE);
+    Ok((tasks, next))
 }

@@ -43,7 +43,7 @@ impl Rules {
         Self { policy: Some(Arc::new(policy)), never_denies: true, ..self }
     }
 
-    /// Cancels a task that nobody has answered after this long, or up to a minute more.
+    /// Cancels a task that nobody has answered after this long.
     pub fn expire_after(self, expiry: Duration) -> Self {
         Self { expiry: Some(expiry), ..self }
     }

@@ -10,6 +10,7 @@ mod decisions;
 mod endings;
 mod forwarding;
 mod freezer;
+mod idling;
 mod inbox;
 mod isolation;
 mod merging;
