@@ -1,12 +1,14 @@
 //! A hub's Prometheus metrics. Labels hold only names from its roster, so callers cannot raise their
 //! cardinality.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
+use a2ax_proto::Timestamp;
 use a2ax_server::{RunInfo, RunObserver, RunResult};
+use a2ax_store::Backlog;
 use http::StatusCode;
 use prometheus_client::{
-    encoding::text::encode,
+    encoding::text::{encode, encode_registry},
     metrics::{
         counter::Counter,
         family::Family,
@@ -15,6 +17,12 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use tokio::time::timeout;
+
+use crate::{Hub, Roster};
+
+/// The other metrics matter most when the store is silent, so a scrape does not wait long for it.
+const STORE_TIME: Duration = Duration::from_secs(2);
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -26,6 +34,7 @@ pub(crate) struct Metrics {
     run_seconds: Family<Labels<1>, Histogram>,
     running: Family<Labels<1>, Gauge>,
     up: Family<Labels<1>, Gauge>,
+    queue_wait_seconds: Family<Labels<1>, Histogram>,
     tokio_tasks: Gauge,
 }
 
@@ -49,6 +58,7 @@ impl Metrics {
             run_seconds: seconds(),
             running: Family::default(),
             up: Family::default(),
+            queue_wait_seconds: seconds(),
             tokio_tasks: Gauge::default(),
         };
         let registry = &mut all.registry;
@@ -58,6 +68,7 @@ impl Metrics {
         registry.register("run_seconds", "Time from a message to its outcome", all.run_seconds.clone());
         registry.register("runs_active", "Runs in progress", all.running.clone());
         registry.register("upstream_up", "Whether the last request for the agent's card worked", all.up.clone());
+        registry.register("queue_wait_seconds", "Time in the queue before a run", all.queue_wait_seconds.clone());
         registry.register("tokio_tasks", "Live tasks of the async runtime", all.tokio_tasks.clone());
         all
     }
@@ -75,20 +86,50 @@ impl Metrics {
         self.up.remove(&agent_label(agent));
     }
 
-    /// In the OpenMetrics text format.
-    pub fn text(&self) -> String {
+    /// Writes the metrics that this process keeps.
+    fn write(&self, text: &mut String) -> fmt::Result {
         let alive = tokio::runtime::Handle::current().metrics().num_alive_tasks();
         self.tokio_tasks.set(alive.try_into().unwrap_or(i64::MAX));
+        encode_registry(text, &self.registry)
+    }
+}
+
+impl Hub {
+    /// All metrics, in the OpenMetrics text format. Those of the queue are left out while the store does not answer.
+    pub(crate) async fn metrics_text(&self) -> String {
+        let queues = match timeout(STORE_TIME, self.store().backlogs()).await {
+            Ok(Ok(backlogs)) => queue_gauges(&self.roster(), &backlogs),
+            _ => Registry::default(),
+        };
         let mut text = String::new();
         // Writing to a string cannot fail.
-        encode(&mut text, &self.registry).ok();
+        self.0.metrics.write(&mut text).and_then(|()| encode(&mut text, &queues)).ok();
         text
     }
+}
+
+/// Every agent has a value, so that an empty queue shows as zero.
+fn queue_gauges(roster: &Roster, backlogs: &[Backlog]) -> Registry {
+    let tasks = Family::<Labels<1>, Gauge>::default();
+    let oldest_seconds = Family::<Labels<1>, Gauge>::default();
+    for agent in roster.members.keys() {
+        let backlog = backlogs.iter().find(|backlog| backlog.agent == *agent);
+        let depth = backlog.map_or(0, |backlog| backlog.depth.tasks);
+        let waited = backlog.map_or(0, |backlog| Timestamp::now().as_second() - backlog.oldest.as_second());
+        tasks.get_or_create(&agent_label(agent)).set(depth.try_into().unwrap_or(i64::MAX));
+        oldest_seconds.get_or_create(&agent_label(agent)).set(waited.max(0));
+    }
+    let mut registry = Registry::with_prefix("a2ax");
+    registry.register("queued_tasks", "Tasks that wait for a slot", tasks);
+    registry.register("queue_oldest_seconds", "How long the oldest queued task has waited", oldest_seconds);
+    registry
 }
 
 impl RunObserver for RunMetrics {
     fn run_started(&self, run: RunInfo<'_>) {
         self.0.running.get_or_create(&agent_label(run.agent)).inc();
+        let waited = run.waited.unwrap_or_default();
+        self.0.queue_wait_seconds.get_or_create(&agent_label(run.agent)).observe(waited.as_secs_f64());
     }
 
     fn run_ended(&self, run: RunInfo<'_>, result: RunResult, took: Duration) {

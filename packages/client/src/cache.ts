@@ -4,6 +4,7 @@ import type * as wire from './wire.js';
 interface Values {
   session: wire.Session;
   agents: wire.Agent[];
+  queues: wire.Queue[];
   board: wire.Board;
   task: wire.Task;
   approval: wire.Task;

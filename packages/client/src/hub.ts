@@ -98,6 +98,15 @@ export class Hub {
   async send(agent: string, input: Input, options: SendOptions = {}): Promise<SendResult> {
     const path = route`api/agents/${agent}/messages` + (options.tenant ? route`?tenant=${options.tenant}` : '');
     const response = await this.#request(path, { body: await encodeMessage(input, options), signal: options.signal });
+    return this.#sent(response);
+  }
+
+  /** Sends the input of one's own failed, rejected or canceled task again, as a new task in the same context. */
+  async retry({ agent, taskId }: TaskRef): Promise<SendResult> {
+    return this.#sent(await this.#request(route`api/agents/${agent}/tasks/${taskId}/retry`, { body: '{}' }));
+  }
+
+  async #sent(response: Response): Promise<SendResult> {
     const sent = (await response.json()) as Sent;
     return sent.kind === 'task' ? this.task(sent) : sent;
   }

@@ -3,7 +3,7 @@
 /**
  * Something to watch.
  */
-export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "board" } & BoardFilter | { "kind": "task", agent: string, taskId: string, } | { "kind": "approval", id: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
+export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "queues" } | { "kind": "board" } & BoardFilter | { "kind": "task", agent: string, taskId: string, } | { "kind": "approval", id: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
 
 /**
  * Which tasks a board shows.
@@ -57,6 +57,15 @@ id: string,
  * False if it runs inside the hub.
  */
 upstream: boolean, status: PeerStatus, card: AgentCard, };
+
+/**
+ * The tasks that wait for one agent's slots.
+ */
+export type Queue = { agent: string, tasks: number,
+/**
+ * When the one that has waited longest began to wait.
+ */
+oldestAt: string, };
 
 /**
  * The connection to an agent, as this replica has seen it.

@@ -116,12 +116,7 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
         </footer>
       </form>
       <Failure error={action.error} />
-      {reply && (
-        <section className="card reply" role="status">
-          <h2 className="label">{agent.card.name} replied, without a task</h2>
-          <Parts parts={reply.parts} />
-        </section>
-      )}
+      {reply && <DirectReply agent={agent} reply={reply} />}
       {examples.length > 0 && (
         <div className="chips" role="group" aria-label="Examples">
           <span className="label">Try</span>
@@ -146,4 +141,13 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
 
 function submitOnControlEnter(event: KeyboardEvent<HTMLFormElement>): void {
   if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
+}
+
+export function DirectReply({ agent, reply }: { agent: Agent; reply: Message }): ReactNode {
+  return (
+    <section className="card reply" role="status">
+      <h2 className="label">{agent.card.name} replied, without a task</h2>
+      <Parts parts={reply.parts} />
+    </section>
+  );
 }

@@ -15,7 +15,7 @@ export type Tone = 'plain' | 'busy' | 'wait' | 'good' | 'bad';
 
 export const TASK_STATES: Record<TaskState, { name: string; tone: Tone; Icon: LucideIcon }> = {
   TASK_STATE_UNSPECIFIED: { name: 'Unknown', tone: 'plain', Icon: CircleDashed },
-  TASK_STATE_SUBMITTED: { name: 'Submitted', tone: 'busy', Icon: CircleDashed },
+  TASK_STATE_SUBMITTED: { name: 'Queued', tone: 'busy', Icon: CircleDashed },
   TASK_STATE_WORKING: { name: 'Working', tone: 'busy', Icon: LoaderCircle },
   TASK_STATE_INPUT_REQUIRED: { name: 'Needs input', tone: 'wait', Icon: MessageCircleQuestionMark },
   TASK_STATE_AUTH_REQUIRED: { name: 'Needs auth', tone: 'wait', Icon: KeyRound },

@@ -200,3 +200,35 @@ test('a page clears as soon as its token is removed', async ({ page }) => {
     await hub.remove();
   }
 });
+
+test('Retry sends a failed task again as a new one', async ({ page, demo }) => {
+  const hub = await demo();
+  await signIn(page, hub);
+  await compose(page, 'mock', 'fail');
+  await expect(stateOf(page)).toHaveText('Failed');
+  const first = page.url();
+  await page.getByRole('button', { name: 'Retry' }).click();
+  await expect(page).not.toHaveURL(first);
+  await page.getByRole('link', { name: 'All tasks' }).click();
+  await expect(page.getByRole('list', { name: 'Tasks' }).getByRole('link')).toHaveText([
+    /fail.*Failed/,
+    /fail.*Failed/,
+  ]);
+});
+
+test('the board shows a queue until it is empty', async ({ page, demo }) => {
+  const hub = await demo('--max-runs', '2');
+  await signIn(page, hub);
+  await compose(page, 'mock', 'slow 1000');
+  await expect(stateOf(page)).toHaveText('Working');
+  await compose(page, 'mock', 'echo later');
+  await expect(stateOf(page)).toHaveText('Queued');
+  await page.getByRole('link', { name: 'All tasks' }).click();
+  const queues = page.getByRole('list', { name: 'Queues' });
+  await expect(queues).toContainText('1 queued for mock');
+  await page.getByRole('link', { name: /slow 1000/ }).click();
+  await page.getByRole('button', { name: 'Cancel' }).click();
+  await page.getByRole('link', { name: 'All tasks' }).click();
+  await expect(page.getByRole('link', { name: /echo later/ })).toContainText('Completed');
+  await expect(queues).toHaveCount(0);
+});

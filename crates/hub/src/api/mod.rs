@@ -202,7 +202,7 @@ async fn metrics(State(hub): State<Hub>, user: HubUser) -> Result<Response, ApiE
         return Err(ProtocolError::new(ErrorKind::PermissionDenied, why).into());
     }
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(header::CONTENT_TYPE, format)], hub.0.metrics.text()).into_response())
+    Ok(([(header::CONTENT_TYPE, format)], hub.metrics_text().await).into_response())
 }
 
 async fn readiness(State(hub): State<Hub>) -> Response {

@@ -18,7 +18,7 @@ use super::{
     parts::wire_parts,
     wire::{self, FileSource, Sent},
 };
-use crate::{ApiError, Hub, api::json};
+use crate::{ApiError, Hub, HubUser, api::json};
 
 #[derive(Deserialize)]
 pub(super) struct SendQuery {
@@ -35,9 +35,20 @@ pub(super) async fn send(
 ) -> Result<response::Response, ApiError> {
     let Query(query) = query.map_err(|rejection| ProtocolError::invalid_params(rejection.body_text()))?;
     let (message, _reservation): (Message, _) = hub.server().read_json_from(&user.caller, body).await?;
-    let mut send = SendMessage::from(Message { role: Role::User, ..message });
-    send.configuration.return_immediately = true;
+    let send = SendMessage::from(Message { role: Role::User, ..message });
     let context = Context { tenant: query.tenant.filter(|tenant| !tenant.is_empty()), ..Context::default() };
+    deliver(&hub, user, agent, context, send).await
+}
+
+/// Sends a message, and answers with its task or with the agent's direct reply.
+pub(super) async fn deliver(
+    hub: &Hub,
+    user: HubUser,
+    agent: String,
+    context: Context,
+    mut send: SendMessage,
+) -> Result<response::Response, ApiError> {
+    send.configuration.return_immediately = true;
     let reply = hub.server().call(user.verified, &agent, context, Request::SendMessage(send)).await?;
     json(&match reply {
         Reply::Single(Response::Task(task)) => Sent::Task { agent, task_id: task.id },

@@ -13,6 +13,7 @@ mod messages;
 mod overview;
 mod parts;
 mod patch;
+mod retry;
 mod task_topic;
 mod task_view;
 #[cfg(test)]
@@ -39,6 +40,7 @@ pub(crate) fn routes() -> Router<Hub> {
         .route("/api/feed", post(feed::open).layer(Extension(feed::FeedLimiter::default())))
         .route("/api/agents/{agent}/messages", post(commands::send))
         .route("/api/agents/{agent}/tasks/{id}/cancel", post(commands::cancel))
+        .route("/api/agents/{agent}/tasks/{id}/retry", post(retry::retry))
         .route("/api/agents/{agent}/tasks/{id}/files/{*path}", get(files::download))
         .route("/dashboard", get(dashboard::redirect))
         .route("/dashboard/", get(dashboard::page))

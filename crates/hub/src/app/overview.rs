@@ -1,4 +1,4 @@
-//! The topics that are read afresh each time: the session, the agents, the inbox and the logs.
+//! The topics that are read afresh each time: the session, the agents, the queues, the inbox and the logs.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,7 @@ use super::{
     parts::json_text,
     wire::{self, PeerState, PeerStatus, TimelineEntry, TimelineEvent},
 };
-use crate::{Hub, HubUser, Prompt};
+use crate::{Hub, HubUser, Prompt, inbox::store_failure};
 
 const PROMPTS: usize = 100;
 const AUDIT_PAGE: usize = 50;
@@ -41,6 +41,20 @@ pub fn agents(hub: &Hub, user: &HubUser) -> Vec<wire::Agent> {
         wire::Agent { id, upstream: forwarder.is_some(), status, card: card.into() }
     });
     agents.collect()
+}
+
+/// They count every caller's tasks, so only an operator may see them.
+pub async fn queues(hub: &Hub, user: &HubUser) -> Result<Vec<wire::Queue>, ProtocolError> {
+    user.require_oversight("the queues")?;
+    let mut backlogs = hub.store().backlogs().await.map_err(store_failure)?;
+    backlogs.retain(|backlog| user.may_use(&backlog.agent));
+    backlogs.sort_by_key(|backlog| backlog.oldest);
+    let queues = backlogs.into_iter().map(|backlog| wire::Queue {
+        agent: backlog.agent.to_string(),
+        tasks: backlog.depth.tasks,
+        oldest_at: backlog.oldest.to_string(),
+    });
+    Ok(queues.collect())
 }
 
 pub async fn approvals(hub: &Hub, user: &HubUser) -> Result<wire::Approvals, ProtocolError> {

@@ -17,7 +17,7 @@ macro_rules! declarations {
 #[test]
 fn the_clients_types_are_generated_from_these() {
     let types = declarations!(&Config::new().with_large_int("number");
-        Topic, BoardFilter, Entry<()>, Problem, Session, Agent, PeerStatus, PeerState, AgentCard, Skill, Board, Count,
+        Topic, BoardFilter, Entry<()>, Problem, Session, Agent, Queue, PeerStatus, PeerState, AgentCard, Skill, Board, Count,
         TaskSummary, TaskState, Task, Message, Decided, Artifact, Part, FileSource, Step, Approvals, Prompt, Question,
         ToolCall, Abilities, Need, Audit, AuditEntry, Verdict, TimelineEntry, TimelineEvent, Sent, Patch, Piece
     );

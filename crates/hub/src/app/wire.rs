@@ -63,6 +63,8 @@ pub enum Topic {
     Session,
     /// The agents that they may use.
     Agents,
+    /// A list of `Queue`, the longest waiting first. For operators.
+    Queues,
     /// A page of tasks.
     Board(BoardFilter),
     /// One task, whole.
@@ -142,6 +144,17 @@ pub struct Agent {
     pub upstream: bool,
     pub status: PeerStatus,
     pub card: AgentCard,
+}
+
+/// The tasks that wait for one agent's slots.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Queue {
+    pub agent: String,
+    pub tasks: u64,
+    /// When the one that has waited longest began to wait.
+    pub oldest_at: String,
 }
 
 /// The connection to an agent, as this replica has seen it.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use a2ax_hub::{Member, Roster};
 use a2ax_proto::{Message, Part};
-use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Auth, Outcome, Run, Tenants};
+use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Auth, Outcome, Run, Tenants, relay::RelayRun};
 use a2ax_store::{Memory, Store};
 use a2ax_testkit::{Fault, Gate, Mock, Script};
 use axum::{body::Body, response::Response};
@@ -481,4 +481,47 @@ async fn an_operator_can_cancel_the_task_of_a_caller_who_is_over_their_rate() {
     let cancel = format!("/api/agents/agent/tasks/{}/cancel", sent["taskId"].as_str().unwrap());
 
     assert_eq!(post(&rig, "olga", &cancel, json!({})).await.0, StatusCode::NO_CONTENT);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_tasks_input_is_sent_again_as_a_new_task() {
+    let (tell, mut inputs) = tokio::sync::mpsc::unbounded_channel();
+    let rig = Rig::of(Member::local(Behaves(move |run: Run| {
+        tell.send((run.message().parts.clone(), run.input().metadata.clone())).ok();
+        async move { Ok(if run.opens_context() { Outcome::fail("no disk") } else { Outcome::answer("done") }) }
+    })))
+    .await;
+    let parts = [Part::text("count"), Part::file("a,b", "a.csv", "text/csv")];
+    let mut send = a2ax_proto::SendMessage::from(Message::new(a2ax_proto::Role::User, parts));
+    send.metadata.insert("priority", json!(1));
+    let failed = rig.client("ana").send_message(send).await.unwrap().task().unwrap().clone();
+    let retry = async |id: &str| post(&rig, "ana", &format!("/api/agents/agent/tasks/{id}/retry"), json!({})).await;
+
+    let again = rig.settled(retry(&failed.id).await.1["taskId"].as_str().unwrap()).await;
+
+    assert!(again.id != failed.id && again.context_id == failed.context_id && again.answer() == "done");
+    assert_eq!(inputs.recv().await, inputs.recv().await);
+    assert_eq!(retry(&again.id).await.0, StatusCode::BAD_REQUEST);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_queue_shows_in_the_metrics_and_to_operators() {
+    let gate = Gate::new();
+    let agent = plain(Script::new().progress("on it").wait(&gate));
+    let rig = Rig::of(Member::upstream(a2ax_hub::Forwarder::new(agent.client().clone()).max_runs(1))).await;
+    let has_metric = async |line: &str| rig.get(Some("olga"), "/metrics").await.1.lines().any(|found| found == line);
+    for _ in 0..3 {
+        post(&rig, "ana", "/api/agents/agent/messages", json!(Message::user("go"))).await;
+    }
+
+    let queues = json!({ "kind": "queues" });
+    let shown = entry(&rig, "olga", queues.clone()).await["data"][0].take();
+    assert_eq!((&shown["agent"], &shown["tasks"]), (&json!("agent"), &json!(2)));
+    assert_eq!(entry(&rig, "ana", queues).await["error"]["reason"], "PERMISSION_DENIED");
+    assert!(has_metric(r#"a2ax_queued_tasks{agent="agent"} 2"#).await);
+
+    gate.open();
+    until(async || has_metric(r#"a2ax_queue_wait_seconds_count{agent="agent"} 3"#).await).await;
+    assert!(has_metric(r#"a2ax_queued_tasks{agent="agent"} 0"#).await);
+    assert!(has_metric(r#"a2ax_queue_oldest_seconds{agent="agent"} 0"#).await);
 }

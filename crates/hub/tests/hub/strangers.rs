@@ -138,6 +138,7 @@ async fn the_hubs_own_routes_show_a_task_only_to_an_operator() {
         ("POST /api/approvals/PAUSE/deny", String::new(), HIDDEN, false),
         ("POST /api/agents/agent/messages", answer, [401, 401, 403, 404, 404], false),
         ("POST /api/agents/agent/tasks/TASK/cancel", String::new(), [401, 401, 404, 404, 204], false),
+        ("POST /api/agents/agent/tasks/TASK/retry", String::new(), [401, 401, 404, 404, 403], false),
         ("GET /api/agents/agent/tasks/TASK/files/messages/0/1", String::new(), HIDDEN, true),
         ("POST /api/feed", feed(json!({"kind": "session"})), CALLERS, false),
         ("POST /api/feed", feed(json!({"kind": "agents"})), CALLERS, false),

@@ -6,6 +6,7 @@ import { duration, unmarked } from '../format';
 import { go, link, taskLink, useRoute } from '../route';
 import { StateBadge, type Tone } from '../states';
 import { Ago, Avatar, Empty, Loaded, Page, Pager } from '../ui';
+import { Queues } from './queues';
 
 const GROUPS: { key?: string; name: string; tone?: Tone; states?: TaskState[] }[] = [
   { name: 'All tasks' },
@@ -79,6 +80,7 @@ export function Board(): ReactNode {
           </a>
         ))}
       </nav>
+      {session?.operator && <Queues agent={agent} />}
       <Loaded entry={board}>
         {({ tasks, counts, next }) => (
           <>

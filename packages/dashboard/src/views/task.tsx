@@ -1,9 +1,10 @@
-import { isFinished, type Step, type Task, type TaskRef } from '@a2ax/client';
+import { isFinished, type Message, type Step, type Task, type TaskRef } from '@a2ax/client';
 import { useAgents, useCacheEntry, useHub, useSession } from '@a2ax/client/react';
-import { ArrowLeft, Ban } from 'lucide-react';
-import { memo, type ReactNode, useLayoutEffect, useRef } from 'react';
-import { Composer } from '../composer';
+import { ArrowLeft, Ban, RotateCw } from 'lucide-react';
+import { memo, type ReactNode, useLayoutEffect, useRef, useState } from 'react';
+import { Composer, DirectReply } from '../composer';
 import { clock, duration } from '../format';
+import { go, taskLink } from '../route';
 import { StateBadge, TASK_STATES, type Tone } from '../states';
 import { Ago, Failure, Loaded, Page, useAction } from '../ui';
 import { Conversation } from './conversation';
@@ -15,7 +16,15 @@ export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
   const [task, session, served] = [entry.data, useSession(), useAgents()?.find(({ id }) => id === agent)];
   const isMine = task?.caller === session?.caller;
   const mayCancel = task && !isFinished(task.state);
+  const mayRetry = task && served && isMine && isFinished(task.state) && task.state !== 'TASK_STATE_COMPLETED';
+  const [reply, setReply] = useState<Message>();
   useFollowing(task);
+
+  async function retry(): Promise<void> {
+    const sent = await hub.retry({ agent, taskId });
+    if (sent.kind === 'task') go(taskLink(sent));
+    else setReply(sent.message);
+  }
 
   return (
     <Page
@@ -38,14 +47,20 @@ export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
         )
       }
       actions={
-        mayCancel && (
-          <button
-            className="button"
-            disabled={action.busy}
-            onClick={() => action.run(() => hub.cancel({ agent, taskId }))}
-          >
-            <Ban /> Cancel
+        mayRetry ? (
+          <button className="button" disabled={action.busy} onClick={() => action.run(retry)}>
+            <RotateCw /> Retry
           </button>
+        ) : (
+          mayCancel && (
+            <button
+              className="button"
+              disabled={action.busy}
+              onClick={() => action.run(() => hub.cancel({ agent, taskId }))}
+            >
+              <Ban /> Cancel
+            </button>
+          )
         )
       }
     >
@@ -55,6 +70,7 @@ export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
           <div className="columns">
             <div className="stack">
               <Conversation task={task} />
+              {served && reply && <DirectReply agent={served} reply={reply} />}
               {served && isMine && isFinished(task.state) && <Composer agent={served} after={task} />}
             </div>
             <aside className="stack">

@@ -25,6 +25,7 @@ pub(super) struct Subscription {
 enum Source {
     Session,
     Agents,
+    Queues,
     Board(Board),
     Task(Box<TaskTopic>),
     Approvals,
@@ -37,6 +38,7 @@ impl Subscription {
         let source = match topic {
             Topic::Session => Source::Session,
             Topic::Agents => Source::Agents,
+            Topic::Queues => Source::Queues,
             Topic::Board(filter) => Source::Board(Board::new(filter)),
             Topic::Task { agent, task_id } => Source::Task(Box::new(TaskTopic::new(TaskName::Task { agent, task_id }))),
             Topic::Approval { id } => Source::Task(Box::new(TaskTopic::new(TaskName::Approval { id }))),
@@ -86,6 +88,7 @@ impl Source {
         Ok(Some(match self {
             Self::Session => json!(overview::session(user)),
             Self::Agents => json!(overview::agents(hub, user)),
+            Self::Queues => json!(overview::queues(hub, user).await?),
             Self::Board(board) => json!(board.page(hub, user).await?),
             Self::Task(task) => return Ok(task.read_if_changed(hub, user, task_bytes).await?.map(|task| json!(task))),
             Self::Approvals => json!(overview::approvals(hub, user).await?),
