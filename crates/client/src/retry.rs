@@ -101,8 +101,11 @@ impl Retry {
                     Persistence::Retries => error.is_transient(),
                     _ => error.is_transient() || !matches!(error, Error::Refused(_)),
                 };
+                // So would a refused credential, which may have been good for the earlier try.
+                let is_shut_out =
+                    matches!(error.kind(), Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied));
                 return match doubt {
-                    Some(doubt) if hides_the_doubt => Err(doubt.error),
+                    Some(doubt) if hides_the_doubt || is_shut_out => Err(doubt.error),
                     _ => Err(error),
                 };
             };

@@ -8,7 +8,7 @@ use std::{
     mem,
     sync::{Arc, LazyLock},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -16,7 +16,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 const CAPACITY: usize = 1 << 20;
 /// Child processes get only a part of the queue, so that a noisy one cannot crowd out the server's own log.
 const CAPACITY_FOR_CHILDREN: usize = CAPACITY / 4;
-/// A reader who takes nothing for this long has stalled.
+/// A reader who makes no room in this long has stalled.
 const PATIENCE: Duration = Duration::from_secs(1);
 const PIECE_BYTES: usize = 16 * 1024;
 
@@ -140,8 +140,10 @@ impl Queue {
     /// Waits until no more than `capacity` bytes are unwritten, unless the reader stalls.
     fn wait_for_room(&self, capacity: usize) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
+        // One deadline, or a reader who only just keeps up with the server's own lines would hold this for ever.
+        let deadline = Instant::now() + PATIENCE;
         while state.unwritten > capacity && !state.is_stalled {
-            if self.drained.wait_for(&mut state, PATIENCE).timed_out() {
+            if self.drained.wait_until(&mut state, deadline).timed_out() {
                 state.is_stalled = true;
             }
         }
@@ -169,7 +171,9 @@ impl Queue {
     fn note_written(&self, bytes: usize) -> Option<usize> {
         let mut state = self.state.lock();
         state.unwritten -= bytes;
-        state.is_stalled = false;
+        if state.unwritten < CAPACITY_FOR_CHILDREN / 2 {
+            state.is_stalled = false;
+        }
         self.drained.notify_all();
         let should_report = state.dropped_lines > 0 && state.unwritten < CAPACITY / 2;
         should_report.then(|| mem::take(&mut state.dropped_lines))
@@ -197,6 +201,27 @@ mod tests {
     };
 
     use super::*;
+
+    /// Takes a byte at a time, and so always makes progress.
+    struct Trickle;
+
+    impl Write for Trickle {
+        fn write(&mut self, _: &[u8]) -> io::Result<usize> {
+            thread::sleep(PATIENCE / 10);
+            Ok(1)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_child_does_not_wait_for_a_reader_who_never_makes_room() {
+        let queue = Queue::start(Trickle, drop);
+        queue.push(&vec![b'\n'; CAPACITY]);
+        assert!(queue.wait_for_room(CAPACITY_FOR_CHILDREN).is_stalled);
+    }
 
     #[test]
     fn every_line_is_either_written_whole_or_counted() -> io::Result<()> {

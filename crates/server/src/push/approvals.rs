@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{PushError, Pusher, TIMEOUT, TURN, failures::is_about_the_body, retry_after};
+use super::{PushError, Pusher, TIMEOUT, TURN, retry_after};
 use crate::{http::is_loopback, outgoing_client, server::Core, with_causes};
 
 /// A post waits this long, so that what a rule or the caller decides at once bothers nobody.
@@ -126,8 +126,8 @@ async fn post_if_new(core: &Core, delivery: &mut Delivery) -> Result<Turn, Error
     {
         let cause = webhook.without_host(&with_causes(&error));
         tracing::warn!(approval = approval.id, cause, "cannot post an approval to the webhook; retrying");
-        if error.answer().is_some_and(is_about_the_body) {
-            // The webhook works, so this approval must not hold the others up.
+        if matches!(error.answer(), Some(StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE)) {
+            // The fault may lie with this approval, which must not hold the others up.
             return Ok(Turn::BackOff(Duration::ZERO));
         }
         let wait = match error {

@@ -7,8 +7,6 @@ use http::StatusCode;
 
 /// With the default backoff, these take a little over an hour.
 const ATTEMPTS: u32 = 16;
-/// A receiver may refuse an event only because it has not heard of the task yet.
-const ATTEMPTS_IF_REFUSED: u32 = 3;
 /// How many more events get one try each before the webhook itself counts as dead.
 const FURTHER_EVENTS: u32 = 8;
 
@@ -25,11 +23,9 @@ pub(super) enum Step {
 /// The next step and the new count, given the count before this failure and the webhook's answer, if it gave one.
 pub(super) fn after(failures: u32, answer: Option<StatusCode>) -> (Step, u32) {
     let failures = failures.saturating_add(1);
+    // Only this answer is surely about the event. A receiver may answer 400 to everything during a bad deploy.
     if answer == Some(StatusCode::PAYLOAD_TOO_LARGE) {
         return (Step::DropEvent, 0);
-    }
-    if answer.is_some_and(is_about_the_body) && failures >= ATTEMPTS_IF_REFUSED {
-        return (Step::DropEvent, ATTEMPTS_IF_REFUSED);
     }
     if failures < ATTEMPTS {
         (Step::Retry, failures)
@@ -40,23 +36,16 @@ pub(super) fn after(failures: u32, answer: Option<StatusCode>) -> (Step, u32) {
     }
 }
 
-/// Whether a webhook that answers this works, and refuses only what it was sent.
-pub(super) fn is_about_the_body(status: StatusCode) -> bool {
-    matches!(status, StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY)
-}
-
 #[cfg(test)]
 mod tests {
     use super::{Step::*, *};
 
     #[test]
-    fn a_refusal_drops_its_event_soon_and_an_outage_late() {
+    fn an_event_that_is_too_large_is_dropped_at_once_and_any_other_late() {
         let table = [
             (0, Some(413), (DropEvent, 0)),
             (0, Some(400), (Retry, 1)),
-            (2, Some(422), (DropEvent, 3)),
-            (3, Some(400), (DropEvent, 3)),
-            (3, Some(503), (Retry, 4)),
+            (3, Some(422), (Retry, 4)),
             (14, Some(404), (Retry, 15)),
             (15, Some(500), (DropEvent, 16)),
             (22, None, (DropEvent, 23)),

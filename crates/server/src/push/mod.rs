@@ -305,8 +305,7 @@ async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), PushError> 
             }
             match (delivery.webhook.version, entry) {
                 (Version::V1_0, Entry::Status(_) | Entry::Artifact(_)) => {
-                    let body = serde_json::to_vec(&entry.to_event())?;
-                    core.pusher.post(config, "application/a2a+json", body).await?;
+                    post_event(core, config, entry).await?;
                     delivery.failures = 0;
                 }
                 // 0.3 posts the whole task, which for every chunk would take quadratic time.
@@ -324,6 +323,20 @@ async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), PushError> 
     }
     delivery.failures = 0;
     Ok(())
+}
+
+/// A webhook for which a status is too large still gets its state, since that may be the task's end.
+async fn post_event(core: &Core, config: &PushConfig, entry: &Entry) -> Result<(), PushError> {
+    let body = serde_json::to_vec(&entry.to_event())?;
+    match (core.pusher.post(config, "application/a2a+json", body).await, entry) {
+        (Err(PushError::Status(StatusCode::PAYLOAD_TOO_LARGE)), Entry::Status(update)) => {
+            let mut bare = update.clone();
+            bare.status.message = None;
+            let body = serde_json::to_vec(&Event::Status(bare))?;
+            core.pusher.post(config, "application/a2a+json", body).await
+        }
+        (posted, _) => posted,
+    }
 }
 
 /// A webhook for which the whole task is too large still gets its status.

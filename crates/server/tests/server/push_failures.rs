@@ -61,6 +61,13 @@ async fn the_final_status_is_tried_however_much_has_failed_before_it() {
 }
 
 #[tokio::test]
+async fn a_status_that_is_too_large_comes_without_its_message() {
+    let (agent, taken) = refusing_poison(Script::new().progress("poison"), StatusCode::PAYLOAD_TOO_LARGE);
+    send(agent.client(), pushed_to("https://hooks.example")).await;
+    assert_eq!(up_to_the_end(taken).await, ["working", "working", "completed"]);
+}
+
+#[tokio::test]
 async fn a_webhook_of_0_3_gets_the_status_of_a_task_that_is_too_large_for_it() {
     let (agent, taken) = refusing_poison(Script::new().chunk("poison"), StatusCode::PAYLOAD_TOO_LARGE);
     send(&client(&agent, CODECS[3], None), pushed_to("https://hooks.example")).await;

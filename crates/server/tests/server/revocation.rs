@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use a2ax_client::Credentials;
 use a2ax_proto::{ApiKeyLocation, ErrorKind, Message, SecurityScheme, Timestamp};
 use a2ax_server::{Auth, Denied, Principal, Verifier};
 use a2ax_testkit::{Gate, Harness, Script};
@@ -41,7 +42,8 @@ async fn a_removed_token_ends_its_streams_at_once_and_no_others() {
 async fn a_blocking_send_gets_no_answer_after_its_caller_has_lost_the_agent() {
     let gate = Gate::new();
     let agent = waiting_for(&gate, alice_and_bob());
-    let alice = client(&agent, CODECS[0], Some("alice"));
+    // This client sends again, and is then refused, which must not hide that the message has run.
+    let alice = agent.client_builder().credentials(Credentials::new().bearer("alice-token")).build().unwrap();
     let revoke = async {
         tokio::time::sleep(Duration::from_secs(1)).await;
         let elsewhere = Principal::new("alice").only_agents(["other"]);
