@@ -72,8 +72,8 @@ pub use version::{Features, Version};
 /// gets the first one's outcome. That makes every send safe to retry.
 pub const DEDUPE_EXTENSION: &str = "urn:a2ax:extension:dedupe:v1";
 
-/// The shortest message id, in bytes, that a server without authentication uses as an idempotency key.
-/// Two callers could pick the same shorter id, and one would then get the other's task.
+/// The shortest message id, in bytes, that a client trusts as an idempotency key. Without authentication,
+/// a2ax 0.1.0 declares [`DEDUPE_EXTENSION`] but deduplicates no shorter one.
 pub const SHORTEST_UNIQUE_ID: usize = 20;
 
 /// A new random id for a message, task, context or artifact.

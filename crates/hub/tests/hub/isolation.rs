@@ -89,3 +89,22 @@ async fn the_same_message_from_two_callers_is_no_repeat_to_the_agent() {
 
     assert_eq!([rig.send("ana", message.clone()).await.answer(), rig.send("bob", message).await.answer()], ["1", "2"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn strangers_who_name_one_context_on_an_open_hub_never_meet_at_an_open_agent() {
+    let setup = a2ax_testkit::Harness::setup(a2ax_testkit::Mock::default()).url("https://agent.example");
+    let agent = setup.server(|server| server.public_url("https://agent.example")).start().unwrap();
+    let anybody = a2ax_hub::Access::new(a2ax_server::Auth::anonymous());
+    let roster = a2ax_hub::Roster::new(anybody).agent("agent", upstream(&agent));
+    let rig = Rig::start(roster, std::sync::Arc::new(a2ax_store::Memory::new())).await;
+    let pasted = in_context("1", "hello");
+
+    let first = rig.send("one", pasted.clone()).await;
+    let second = rig.send("two", pasted).await;
+    let follow_up = rig.send("one", in_context(&first.context_id, "again")).await;
+
+    assert!(first.context_id != second.context_id && first.context_id == follow_up.context_id);
+    let mut theirs = agent.tasks().await.unwrap();
+    theirs.sort_by_key(|task| task.status.timestamp);
+    assert!(theirs[0].context_id != theirs[1].context_id && theirs[0].context_id == theirs[2].context_id);
+}

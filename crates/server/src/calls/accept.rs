@@ -13,7 +13,7 @@ use super::{
     answer::{self, Checked},
     check, dedupe, end,
     follow::Follower,
-    not_found, store_failure, webhooks,
+    not_found, store_failure, strangers, webhooks,
 };
 use crate::{
     Call,
@@ -35,8 +35,9 @@ pub(super) enum Accepted {
     Canceled(Arc<str>),
 }
 
-pub(super) async fn accept(call: &Call, send: Box<SendMessage>) -> Result<Accepted, ProtocolError> {
+pub(super) async fn accept(call: &Call, mut send: Box<SendMessage>) -> Result<Accepted, ProtocolError> {
     check::message(call, &send.message)?;
+    strangers::drop_foreign_context(call, &mut send.message).await?;
     let key = dedupe::idempotency_key(call, &send);
     match (accept_with_retries(call, send, key).await, key) {
         // The first copy of a message may itself be why its duplicate is refused: it may hold the last

@@ -2,7 +2,7 @@
 //!
 //! Keys are stored, so the bytes that are hashed must never change.
 
-use a2ax_proto::{Content, Fields, Json, SHORTEST_UNIQUE_ID, SendMessage};
+use a2ax_proto::{Content, Fields, Json, SendMessage};
 use a2ax_store::{IdempotencyKey, Scope};
 use aws_lc_rs::digest::{Context, SHA256};
 
@@ -11,9 +11,10 @@ use crate::{Call, background::ago};
 /// The key by which a duplicate of this message is recognized, unless it must not be de-duplicated.
 pub(super) fn idempotency_key(call: &Call, send: &SendMessage) -> Option<IdempotencyKey> {
     let window = call.core.dedupe_window?;
-    // Two strangers who share an identity may both send the id "1", and must not get each other's task.
+    // Two strangers may send the same message under the same id, and must not get each other's task. The id of a
+    // task or a context tells them apart, since only those that this server issued are left in their messages.
     let may_be_a_strangers =
-        call.caller.is_shared() && send.message.task_id.is_none() && send.message.message_id.len() < SHORTEST_UNIQUE_ID;
+        call.caller.is_shared() && send.message.task_id.is_none() && send.message.context_id.is_none();
     if may_be_a_strangers {
         return None;
     }

@@ -10,6 +10,7 @@ mod dedupe;
 pub(crate) mod end;
 mod follow;
 mod send;
+mod strangers;
 mod tasks;
 mod webhooks;
 
@@ -20,6 +21,7 @@ use a2ax_store::Error;
 pub(crate) use agno::is_from_agno;
 pub(crate) use dedupe::Hasher;
 use futures_util::FutureExt;
+pub(crate) use strangers::record_of_context;
 
 use crate::{Call, CallFuture, run::INTERNAL_ERROR};
 

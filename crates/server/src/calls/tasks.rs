@@ -32,6 +32,9 @@ pub(super) async fn list(call: &Call, list: ListTasks) -> Result<TaskPage, Proto
         let why = "this agent does not tell its callers apart, so listing tasks needs a contextId";
         return Err(ProtocolError::invalid_params(why));
     }
+    if call.caller.is_shared() && !list.context_id.as_deref().is_some_and(super::strangers::looks_issued) {
+        return Ok(TaskPage { page_size, ..TaskPage::default() });
+    }
     let query = Query {
         context_id: list.context_id,
         state: list.status,

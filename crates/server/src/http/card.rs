@@ -1,9 +1,11 @@
 //! An agent's card as this server serves it.
 
-use a2ax_proto::{AgentCard, AgentExtension, AgentInterface, Binding, DEDUPE_EXTENSION, GRPC_EXTENSION, Version};
+use a2ax_proto::{
+    AgentCard, AgentExtension, AgentInterface, Binding, DEDUPE_EXTENSION, GRPC_EXTENSION, ProtocolError, Version,
+};
 use aws_lc_rs::digest::{SHA256, digest};
 use axum::{body::Body, response::Response};
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
 use url::Url;
 
 use crate::{agents::HostedAgent, server::Core};
@@ -14,9 +16,21 @@ pub(super) struct CardLocation<'a> {
     /// The agent's name, unless it was asked for at the root.
     pub agent: Option<&'a str>,
     pub tenant: Option<&'a str>,
+    /// Whether the callers there are strangers who share one identity.
+    pub is_shared: bool,
 }
 
-impl CardLocation<'_> {
+impl<'a> CardLocation<'a> {
+    pub fn of(
+        core: &Core,
+        request: &Parts,
+        agent: Option<&'a str>,
+        tenant: Option<&'a str>,
+    ) -> Result<Self, ProtocolError> {
+        let is_shared = core.auth().is_anonymous() && core.site.is_reachable_from_elsewhere(request);
+        Ok(Self { base: core.site.base(request)?, agent, tenant, is_shared })
+    }
+
     /// gRPC's paths are fixed, and its one way to name an agent is the tenant.
     fn has_grpc(&self) -> bool {
         cfg!(feature = "grpc") && self.base.path() == "/" && (self.agent.is_none() || self.tenant.is_none())
@@ -40,7 +54,9 @@ pub(super) fn complete(core: &Core, card: &mut AgentCard, location: &CardLocatio
     card.capabilities
         .extensions
         .retain(|extension| extension.uri != DEDUPE_EXTENSION && extension.uri != GRPC_EXTENSION);
-    card.capabilities.extensions.extend(core.dedupe_window.map(|window| AgentExtension {
+    // A stranger's first message is not deduplicated, and a client that believed otherwise would run it twice.
+    let dedupe_window = core.dedupe_window.filter(|_| !location.is_shared);
+    card.capabilities.extensions.extend(dedupe_window.map(|window| AgentExtension {
         uri: DEDUPE_EXTENSION.into(),
         description: Some("A repeated message gets the first one's outcome, so every send is safe to retry.".into()),
         params: [("windowSeconds", serde_json::Value::from(window.as_secs()))].into_iter().collect(),
@@ -58,7 +74,7 @@ pub(super) fn complete(core: &Core, card: &mut AgentCard, location: &CardLocatio
 
 /// 1.0 comes first, since some clients take the first interface of a binding whatever its version.
 fn interfaces(core: &Core, location: &CardLocation<'_>) -> Vec<AgentInterface> {
-    let CardLocation { base, agent, tenant } = location;
+    let CardLocation { base, agent, tenant, .. } = location;
     let root = base.as_str().trim_end_matches('/');
     let url = agent.map_or_else(|| root.to_owned(), |name| format!("{root}/agents/{name}"));
     let interface = |url: &str, binding, version, tenant: Option<&str>| AgentInterface {

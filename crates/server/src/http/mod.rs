@@ -123,7 +123,7 @@ async fn well_known_card(
     let (hosted, own_tenant) = found.map_err(|error| Refusal { error, status: Some(StatusCode::NOT_FOUND) })?;
     let may_read = !hosted.options.private_card
         || core.auth().verify(&request.headers).await.is_ok_and(|caller| caller.may_use(&hosted.name, own_tenant));
-    let location = CardLocation { base: core.site.base(request)?, agent, tenant };
+    let location = CardLocation::of(core, request, agent, tenant)?;
     let card = if may_read { hosted.card.clone() } else { card::bare(&hosted) };
     Ok(card::well_known(core, &hosted, card, &location, &request.headers))
 }
@@ -162,7 +162,7 @@ async fn operation(
         Reply::Single(mut answer) => {
             revocation::check_again(&call, &request.headers).await?;
             if let a2ax_proto::Response::Card(card) = &mut answer {
-                card::complete(core, card, &CardLocation { base: core.site.base(request)?, agent, tenant });
+                card::complete(core, card, &CardLocation::of(core, request, agent, tenant)?);
             }
             responder.answer(&call, operation, &answer)?
         }

@@ -136,6 +136,7 @@ impl Arrival {
         append.dedupe = self.key.map(Dedupe::Remember);
         append.webhook = self.webhook.take();
         append.audit = self.audit.take();
+        append.conversation = crate::calls::record_of_context(call);
         append
     }
 

@@ -116,7 +116,7 @@ impl Call {
     /// Activates those of the requested extensions that the agent or the server has.
     pub(crate) fn activate_extensions<'a>(&mut self, requested: impl Iterator<Item = &'a str>) {
         for uri in requested {
-            let is_dedupe = uri == DEDUPE_EXTENSION && self.core.dedupe_window.is_some();
+            let is_dedupe = uri == DEDUPE_EXTENSION && self.core.dedupe_window.is_some() && !self.caller.is_shared();
             let is_known = is_dedupe || self.hosted.card.has_extension(uri);
             if is_known && !self.extensions.iter().any(|active| active == uri) {
                 self.extensions.push(uri.to_owned());

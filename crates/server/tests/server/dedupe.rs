@@ -76,20 +76,3 @@ async fn with_de_duplication_off_every_copy_runs() {
     assert_eq!(send(mock.client(), message.clone()).await.answer(), "1");
     assert_eq!(send(mock.client(), message).await.answer(), "2");
 }
-
-#[tokio::test]
-async fn strangers_who_share_an_identity_do_not_get_each_others_tasks_by_a_common_id() {
-    let open = a2ax_server::Server::builder(Mock::default(), a2ax_server::Auth::anonymous());
-    let router = open.public_url("https://agent.example").build().unwrap().router();
-    let task_of = async |id: &str| {
-        let body = serde_json::json!({"message": {"messageId": id, "role": "ROLE_USER", "parts": [{"text": "ask"}]}});
-        let headers = [("content-type", "application/json"), ("host", "agent.example")];
-        ask(&router, "POST /message:send", &headers, body.to_string()).await.json["task"]["id"]
-            .as_str()
-            .unwrap()
-            .to_owned()
-    };
-    let (short, long) = ("m".repeat(19), "m".repeat(20));
-    assert_ne!(task_of(&short).await, task_of(&short).await);
-    assert_eq!(task_of(&long).await, task_of(&long).await);
-}

@@ -20,6 +20,7 @@ mod retention;
 mod revocation;
 mod runs;
 mod service;
+mod strangers;
 mod support;
 mod tenants;
 mod whole_text;
