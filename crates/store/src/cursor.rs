@@ -60,18 +60,35 @@ impl Cursor {
     /// [`Error::Gone`] if the task was removed, or the store's error if the log cannot be read or
     /// [cannot go on](crate::TaskLog::append).
     pub async fn next(&mut self) -> Result<Entry, Error> {
+        self.next_within(usize::MAX).await
+    }
+
+    /// Like [`Cursor::next`], but gives [`Error::Exceeds`] rather than read a batch of more bytes.
+    pub async fn next_within(&mut self, max_bytes: usize) -> Result<Entry, Error> {
         loop {
-            if let Some(entry) = self.batch.as_ref().and_then(|batch| batch.get(self.seq + 1)) {
-                self.seq += 1;
-                return Ok(entry.clone());
+            if let Some(entry) = self.next_at_hand() {
+                return Ok(entry);
             }
-            // Freed before the wait, so that an idle cursor holds no entries.
             self.batch = None;
-            self.batch = Some(self.next_batch().await?);
+            self.batch = Some(self.next_batch(max_bytes).await?);
         }
     }
 
-    async fn next_batch(&mut self) -> Result<Batch, Error> {
+    /// The next entry, if the batch that it has read holds one more.
+    pub fn next_at_hand(&mut self) -> Option<Entry> {
+        let entry = self.batch.as_ref()?.get(self.seq + 1)?.clone();
+        self.seq += 1;
+        // Freed at once, so that an idle cursor holds no entries.
+        self.batch.take_if(|batch| batch.end() == self.seq);
+        Some(entry)
+    }
+
+    /// The task whose log it follows.
+    pub fn task(&self) -> &TaskKey {
+        self.notifier.task()
+    }
+
+    async fn next_batch(&mut self, max_bytes: usize) -> Result<Batch, Error> {
         // The last commit's batch will do if it holds the next entry. A reader that is further
         // behind goes to the store.
         let at_hand = self.notifier.until(|tip| {
@@ -83,7 +100,7 @@ impl Cursor {
         });
         match at_hand.await? {
             Some(batch) => Ok(batch),
-            None => self.store.read(self.notifier.task(), self.seq).await?.ok_or(Error::Gone),
+            None => self.store.read_within(self.task(), self.seq, max_bytes).await?.ok_or(Error::Gone),
         }
     }
 }

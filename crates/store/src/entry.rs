@@ -7,6 +7,9 @@ use a2ax_proto::{ArtifactUpdate, Content, Event, Fields, Json, Message, Part, Pr
 /// An entry's number in its task's log. The first is 1, so 0 is "before everything".
 pub type Seq = u64;
 
+/// A larger entry is not kept at hand for subscribers. Each reads it from the store when it has room.
+pub const LARGE_ENTRY_BYTES: usize = 256 * 1024;
+
 /// One step in the life of a task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -93,6 +96,11 @@ impl Batch {
     /// The last entry's number.
     pub fn end(&self) -> Seq {
         self.after + self.entries.len() as Seq
+    }
+
+    /// The size of its largest entry, which is what a reader copies at one time.
+    pub(crate) fn largest_entry(&self) -> usize {
+        self.entries.iter().map(Entry::size).max().unwrap_or(0)
     }
 
     /// The entry with this number.

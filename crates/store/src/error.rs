@@ -62,6 +62,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn check_bound(bytes: usize, max_bytes: usize) -> Result<(), Self> {
+        if bytes > max_bytes { Err(Self::Exceeds { bytes }) } else { Ok(()) }
+    }
+
     pub(crate) fn failed(cause: impl Into<BoxError>) -> Self {
         Self::Failed(Cause::new(cause))
     }

@@ -65,7 +65,7 @@ pub use conversation::{Conversation, ConversationUpdate};
 #[cfg(all(feature = "sqlite", feature = "postgres"))]
 pub use copy::{Copied, Place, copy};
 pub use cursor::Cursor;
-pub use entry::{Batch, Entry, Input, Seq};
+pub use entry::{Batch, Entry, Input, LARGE_ENTRY_BYTES, Seq};
 pub use erase::{Erase, Eraser, freed_when_superseded};
 pub use error::{Cause, Error};
 pub use key::{Scope, TaskKey};

@@ -127,8 +127,7 @@ impl Fold {
 
     /// Fails if the task is too large with these bytes more.
     pub fn check_room(&self, more: usize) -> Result<(), Error> {
-        let bytes = self.snapshot.size.saturating_add(more);
-        if bytes > self.load.max_bytes { Err(Error::Exceeds { bytes }) } else { Ok(()) }
+        Error::check_bound(self.snapshot.size.saturating_add(more), self.load.max_bytes)
     }
 
     /// The snapshot, to add entries to. It is copied only if an earlier reader still holds it.

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{Batch, Changes, Entry, Error, Seq, TaskKey};
+use crate::{Batch, Changes, Entry, Error, LARGE_ENTRY_BYTES, Seq, TaskKey};
 
 /// The latest news of a log. Each commit replaces it, so a subscriber that falls behind holds no
 /// memory, and one that keeps up never has to read the database.
@@ -15,7 +15,7 @@ use crate::{Batch, Changes, Entry, Error, Seq, TaskKey};
 pub(crate) struct Tip {
     /// How far the log is known to reach.
     pub seq: Seq,
-    /// The entries of the last commit, if this server made it.
+    /// The entries of the last commit, if this server made it and none of them is large.
     pub batch: Option<Batch>,
     /// Why the log cannot go on, until its next commit.
     pub failure: Option<Box<Error>>,
@@ -60,7 +60,8 @@ impl LogNotifiers {
     /// Reports that this server has committed `entries`, the last of which has the number `seq`.
     pub fn committed(&self, task: &TaskKey, seq: Seq, entries: Arc<[Entry]>) {
         self.changes.note_commit(task, seq, &entries);
-        self.advance(task, seq, Some(Batch { after: seq - entries.len() as Seq, entries }));
+        let batch = Batch { after: seq - entries.len() as Seq, entries };
+        self.advance(task, seq, (batch.largest_entry() <= LARGE_ENTRY_BYTES).then_some(batch));
     }
 
     /// Reports that a log reaches `seq`. Its subscribers read the entries for themselves.

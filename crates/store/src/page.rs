@@ -57,6 +57,8 @@ pub struct Query {
     pub limit: usize,
     /// The page ends early rather than grow past this many bytes, but holds at least one task.
     pub max_size: usize,
+    /// A page of more bytes is not read, and gives [`Error::Exceeds`] with its size.
+    pub max_bytes: Option<usize>,
 }
 
 /// One page of a scope's tasks.
@@ -83,6 +85,7 @@ impl Default for Query {
             counted: true,
             limit: 50,
             max_size: usize::MAX,
+            max_bytes: None,
         }
     }
 }
@@ -110,6 +113,21 @@ impl Query {
 
     pub(crate) fn wanted_artifacts(&self) -> Artifacts {
         if self.artifacts { Artifacts::Read } else { Artifacts::Skip }
+    }
+
+    /// Ends the page where the matches' stored sizes say, and holds it to [`Query::max_bytes`].
+    pub(crate) fn fit(&mut self, sizes: impl IntoIterator<Item = Result<usize, Error>>) -> Result<(), Error> {
+        let Some(max_bytes) = self.max_bytes else { return Ok(()) };
+        let mut bytes = 0_usize;
+        for (index, size) in sizes.into_iter().take(self.limit).enumerate() {
+            let with_task = bytes.saturating_add(size?);
+            if index > 0 && with_task > self.max_size {
+                self.limit = index;
+                break;
+            }
+            bytes = with_task;
+        }
+        Error::check_bound(bytes, max_bytes)
     }
 
     /// Makes a page from the matches that come after [`Query::after`], in order. It needs one more
@@ -154,6 +172,8 @@ pub struct PausedQuery {
     pub limit: usize,
     /// Whether to read artifacts. Without them a snapshot's `seq` and `size` are too low.
     pub artifacts: bool,
+    /// A page of more bytes is not read, and gives [`Error::Exceeds`] with its size.
+    pub max_bytes: Option<usize>,
 }
 
 /// One page of paused tasks. A page of large tasks can be short although more follow.
@@ -205,6 +225,20 @@ impl PausedQuery {
 
     pub(crate) fn wanted_artifacts(&self) -> Artifacts {
         if self.artifacts { Artifacts::Read } else { Artifacts::Skip }
+    }
+
+    /// Ends the page where the matches' stored sizes say, and holds it to [`PausedQuery::max_bytes`].
+    pub(crate) fn fit(&mut self, sizes: impl IntoIterator<Item = Result<usize, Error>>) -> Result<(), Error> {
+        let Some(max_bytes) = self.max_bytes else { return Ok(()) };
+        let mut bytes = 0_usize;
+        for (index, size) in sizes.into_iter().take(self.limit).enumerate() {
+            bytes = bytes.saturating_add(size?);
+            if bytes > Self::PAGE_BYTES {
+                self.limit = index + 1;
+                break;
+            }
+        }
+        Error::check_bound(bytes, max_bytes)
     }
 
     /// Makes a page from the matches, in order, each with the time of its status. It needs one more

@@ -38,7 +38,16 @@ pub trait TaskLog: Sealed {
     /// # Errors
     ///
     /// [`Gone`](crate::Error::Gone) if there is no such task.
-    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>>;
+    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
+        self.read_within(task, after, usize::MAX)
+    }
+
+    /// Like [`read`](TaskLog::read), for a reader with room for only so many bytes.
+    ///
+    /// # Errors
+    ///
+    /// Also [`Exceeds`](crate::Error::Exceeds), if the batch needs more.
+    fn read_within<'a>(&'a self, task: &'a TaskKey, after: Seq, max_bytes: usize) -> StoreFuture<'a, Option<Batch>>;
 
     /// Subscribes to every commit to this task from now on, whichever server makes it.
     fn watch(&self, task: &TaskKey) -> LogNotifier;

@@ -55,9 +55,9 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Keeps 10,000 finished tasks, and 1 GiB in all.
+    /// Keeps 10,000 finished tasks, and 512 MiB in all.
     pub fn new() -> Self {
-        Self::with_bounds(10_000, 1 << 30)
+        Self::with_bounds(10_000, 512 << 20)
     }
 
     /// Keeps this many finished tasks, and about this many bytes in all.

@@ -106,6 +106,11 @@ impl Record {
 }
 
 impl LogCopy {
+    pub fn size(&self, artifacts: Artifacts) -> usize {
+        let entries = self.batches.iter().flat_map(|batch| batch.entries.iter());
+        entries.filter(|entry| artifacts.includes(entry)).map(Entry::size).sum()
+    }
+
     pub fn fold(mut self, artifacts: Artifacts) -> Snapshot {
         for entry in self.batches.iter().flat_map(|batch| batch.entries.iter()) {
             if artifacts.includes(entry) {

@@ -140,14 +140,18 @@ fn newest_first<'a>(
 }
 
 impl TaskIndex for Memory {
-    fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
+    fn list<'a>(&'a self, scope: &'a Scope, mut query: Query) -> StoreFuture<'a, Page> {
         let (total, matches) = self.state.lock().list(scope, &query);
-        Box::pin(ready(query.fill(total, matches, |log| Ok(log.fold(query.wanted_artifacts())))))
+        let artifacts = query.wanted_artifacts();
+        let fitted = query.fit(matches.iter().map(|(_, log)| Ok(log.size(artifacts))));
+        Box::pin(ready(fitted.and_then(|()| query.fill(total, matches, |log| Ok(log.fold(artifacts))))))
     }
 
-    fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
+    fn paused(&self, mut query: PausedQuery) -> StoreFuture<'_, PausedPage> {
         let matches = self.state.lock().paused(&query);
-        Box::pin(ready(query.fill(matches, |log| Ok(Some(log.fold(query.wanted_artifacts()))))))
+        let artifacts = query.wanted_artifacts();
+        let fitted = query.fit(matches.iter().map(|(.., log)| Ok(log.size(artifacts))));
+        Box::pin(ready(fitted.and_then(|()| query.fill(matches, |log| Ok(Some(log.fold(artifacts)))))))
     }
 
     fn pauses(&self, query: PausedQuery) -> StoreFuture<'_, Vec<IndexedTask>> {

@@ -30,8 +30,13 @@ impl TaskLog for Memory {
         Box::pin(ready(self.fold(task, load)))
     }
 
-    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
-        self.with(|state| Ok(state.records.get(task).ok_or(Error::Gone)?.batches_after(after).first().cloned()))
+    fn read_within<'a>(&'a self, task: &'a TaskKey, after: Seq, max_bytes: usize) -> StoreFuture<'a, Option<Batch>> {
+        self.with(|state| {
+            let batch = state.records.get(task).ok_or(Error::Gone)?.batches_after(after).first();
+            // The batch itself is shared, not copied.
+            Error::check_bound(batch.map_or(0, Batch::largest_entry), max_bytes)?;
+            Ok(batch.cloned())
+        })
     }
 
     fn watch(&self, task: &TaskKey) -> LogNotifier {

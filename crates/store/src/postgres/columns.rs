@@ -58,3 +58,7 @@ pub(super) fn random_id() -> i64 {
     let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
     signed((high ^ low) >> 1).max(1)
 }
+
+pub(super) fn size(row: &Row, name: &str) -> Result<usize, Error> {
+    Ok(unsigned(row, name)?.try_into().unwrap_or(usize::MAX))
+}

@@ -31,7 +31,13 @@ impl TaskIndex for Postgres {
     }
 
     fn pauses(&self, query: PausedQuery) -> StoreFuture<'_, Vec<IndexedTask>> {
-        Box::pin(async move { paused_heads(&self.pool, &query, query.limit).await?.iter().map(indexed_in).collect() })
+        Box::pin(async move {
+            paused_heads(&self.pool, &PausedQuery { max_bytes: None, ..query.clone() }, query.limit)
+                .await?
+                .iter()
+                .map(indexed_in)
+                .collect()
+        })
     }
 
     fn count_by_state(&self, caller: Option<Arc<str>>) -> StoreFuture<'_, Vec<(TaskGroup, u64)>> {
@@ -117,9 +123,19 @@ fn list_sql(query: &Query) -> String {
         )
     };
     let total = if query.counted { &total } else { "SELECT 0::bigint" };
+    let bytes = bytes_sql("page.id", query.max_bytes, query.wanted_artifacts());
     format!(
-        "SELECT * FROM ({total}) AS counted (total) LEFT JOIN ({page}) AS page ON true ORDER BY updated DESC, name DESC"
+        "SELECT *, {bytes} FROM ({total}) AS counted (total) LEFT JOIN ({page}) AS page ON true ORDER BY updated DESC, name DESC"
     )
+}
+
+/// The column `bytes`, with the size of a task's rows if the page has a bound to hold them to.
+fn bytes_sql(task: &str, max_bytes: Option<usize>, artifacts: Artifacts) -> String {
+    if max_bytes.is_none() {
+        return "0::bigint AS bytes".to_owned();
+    }
+    let wanted = if artifacts == Artifacts::Read { "true" } else { "NOT skippable" };
+    format!("(SELECT coalesce(sum(octet_length(body)), 0) FROM a2ax.entries WHERE task = {task} AND {wanted}) AS bytes")
 }
 
 async fn list(pool: &Pool, scope: &Scope, mut query: Query) -> Result<Page, Error> {
@@ -137,6 +153,7 @@ async fn list(pool: &Pool, scope: &Scope, mut query: Query) -> Result<Page, Erro
     let mut heads = pool.query(&list_sql(&query), given).await?;
     let total = heads.first().map_or(Ok(0), |row| columns::unsigned(row, "total"))?;
     heads.retain(|row| row.try_get::<_, i64>("id").is_ok());
+    query.fit(heads.iter().map(|head| columns::size(head, "bytes")))?;
 
     let on_page = &heads[..query.limit.min(heads.len())];
     let mut folded = fold(pool, on_page, query.wanted_artifacts(), query.max_size).await?.into_iter();
@@ -163,8 +180,9 @@ async fn paused_heads(pool: &Pool, query: &PausedQuery, limit: usize) -> Result<
         PausedList::Caller(_) => format!("{is_paused} AND sha256(caller) = sha256($4)"),
         PausedList::AuthRequired => format!("state + 0 = {AUTH_REQUIRED}"),
     };
+    let bytes = bytes_sql("tasks.id", query.max_bytes, query.wanted_artifacts());
     let sql = format!(
-        "SELECT id, seq, agent, tenant, caller, name, context, state, updated FROM a2ax.tasks
+        "SELECT id, seq, agent, tenant, caller, name, context, state, updated, {bytes} FROM a2ax.tasks
          WHERE {by_index} AND (updated, name) >= ($1, $2)
            AND coalesce(agent = $3, true) AND coalesce(caller = $4, true) AND coalesce(state = $5, true)
          ORDER BY updated, name LIMIT (SELECT $6)"
@@ -176,8 +194,9 @@ async fn paused_heads(pool: &Pool, query: &PausedQuery, limit: usize) -> Result<
     Ok(pool.query(&sql, params![updated, name.as_bytes(), agent, caller, state, columns::signed(limit)]).await?)
 }
 
-async fn paused(pool: &Pool, query: PausedQuery) -> Result<PausedPage, Error> {
+async fn paused(pool: &Pool, mut query: PausedQuery) -> Result<PausedPage, Error> {
     let heads = paused_heads(pool, &query, query.limit.saturating_add(1)).await?;
+    query.fit(heads.iter().map(|head| columns::size(head, "bytes")))?;
     let on_page = &heads[..query.limit.min(heads.len())];
     let mut folded = fold(pool, on_page, query.wanted_artifacts(), PausedQuery::PAGE_BYTES).await?.into_iter();
     let mut matches = Vec::new();

@@ -40,8 +40,8 @@ impl TaskLog for Postgres {
         })
     }
 
-    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
-        Box::pin(read(&self.pool, task, after))
+    fn read_within<'a>(&'a self, task: &'a TaskKey, after: Seq, max_bytes: usize) -> StoreFuture<'a, Option<Batch>> {
+        Box::pin(read(&self.pool, task, after, max_bytes))
     }
 
     fn watch(&self, task: &TaskKey) -> LogNotifier {
@@ -85,7 +85,7 @@ async fn fold(pool: &Pool, folds: &FoldCache, task: &TaskKey, load: Load) -> Res
             folds.forget(task);
             continue;
         }
-        fold.check_room(columns::unsigned(&head, "bytes")?.try_into().unwrap_or(usize::MAX))?;
+        fold.check_room(columns::size(&head, "bytes")?)?;
         while let Some(row) = found.next().await? {
             rows::fold_into(fold.snapshot_mut(), row.try_get("body")?, artifacts)?;
         }
@@ -94,19 +94,23 @@ async fn fold(pool: &Pool, folds: &FoldCache, task: &TaskKey, load: Load) -> Res
 }
 
 /// Reads rows up to a bound in bytes rather than just one, since each read costs a round trip.
-async fn read(pool: &Pool, task: &TaskKey, after: Seq) -> Result<Option<Batch>, Error> {
+async fn read(pool: &Pool, task: &TaskKey, after: Seq, max_bytes: usize) -> Result<Option<Batch>, Error> {
     // It gives no row if there is no such task, and one row of nulls if there is no entry yet.
-    let sql = "SELECT last, body FROM a2ax.tasks LEFT JOIN LATERAL (
-                   SELECT last, body, sum(octet_length(body)) OVER (ORDER BY last) - octet_length(body) AS before
+    // A row that does not fit is left for a batch of its own, and as the first it comes without its body.
+    let sql = "SELECT last, CASE WHEN size <= $4 THEN body END AS body, size FROM a2ax.tasks LEFT JOIN LATERAL (
+                   SELECT last, body, octet_length(body)::bigint AS size,
+                          sum(octet_length(body)) OVER (ORDER BY last) - octet_length(body) AS before
                    FROM a2ax.entries WHERE task = tasks.id AND last > $2 ORDER BY last LIMIT 64
-               ) AS next ON before < $3
+               ) AS next ON before < $3 AND (before = 0 OR before + size <= $4)
                WHERE scope || name = $1 ORDER BY last";
-    let given = params![columns::task_key(task), columns::signed(after), columns::signed(rows::ROW_BYTES)];
+    let row_bytes = columns::signed(rows::ROW_BYTES);
+    let given = params![columns::task_key(task), columns::signed(after), row_bytes, columns::signed(max_bytes)];
     let found = pool.query(sql, given).await?;
     let last_row = found.last().ok_or(Error::Gone)?;
     let Some(last) = last_row.try_get::<_, Option<i64>>("last")? else { return Ok(None) };
     let mut entries = Vec::new();
     for row in &found {
+        Error::check_bound(columns::size(row, "size")?, max_bytes)?;
         entries.extend(rows::decode(row.try_get("body")?)?);
     }
     Ok(Some(Batch { after: last.unsigned_abs().saturating_sub(entries.len() as Seq), entries: entries.into() }))

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{
     Sqlite, conversations,
-    task_log::fold,
+    task_log::{fold, stored_bytes},
     task_row::{find_scope, key_in, scope_in},
 };
 use crate::{
@@ -21,14 +21,16 @@ use crate::{
 impl TaskIndex for Sqlite {
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
         let scope = scope.clone();
-        self.query(move |db| list(db, &scope, &query))
+        self.query(move |db| list(db, &scope, query))
     }
 
-    fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
+    fn paused(&self, mut query: PausedQuery) -> StoreFuture<'_, PausedPage> {
         self.query(move |db| {
             let found = pauses(db, &query, query.limit.saturating_add(1))?;
+            let artifacts = query.wanted_artifacts();
+            query.fit(found.iter().map(|(_, task)| stored_bytes(db, *task, 0, artifacts)))?;
             let matches = found.into_iter().map(|(task, id)| (task.updated, task.key, id));
-            query.fill(matches, |task| fold(db, task, query.wanted_artifacts()).map(Some))
+            query.fill(matches, |task| fold(db, task, artifacts).map(Some))
         })
     }
 
@@ -85,13 +87,15 @@ fn sql_limit(limit: usize) -> i64 {
     i64::try_from(limit).unwrap_or(i64::MAX)
 }
 
-fn list(db: &Connection, scope: &Scope, query: &Query) -> Result<Page, Error> {
+fn list(db: &Connection, scope: &Scope, mut query: Query) -> Result<Page, Error> {
     let Some(scope) = find_scope(db, scope)? else { return Ok(Page::default()) };
     let (total, matches) = match &query.context_id {
-        Some(context_id) => list_context(db, scope, context_id, query)?,
-        None => list_scope(db, scope, query)?,
+        Some(context_id) => list_context(db, scope, context_id, &query)?,
+        None => list_scope(db, scope, &query)?,
     };
-    query.fill(total, matches, |task| fold(db, task, query.wanted_artifacts()))
+    let artifacts = query.wanted_artifacts();
+    query.fit(matches.iter().map(|(_, task)| stored_bytes(db, *task, 0, artifacts)))?;
+    query.fill(total, matches, |task| fold(db, task, artifacts))
 }
 
 /// How many of a context's tasks match, and one more of them than the page can hold.

@@ -43,9 +43,9 @@ impl TaskLog for Sqlite {
         self.query(move |db| load_rest(db, fold))
     }
 
-    fn read<'a>(&'a self, task: &'a TaskKey, after: Seq) -> StoreFuture<'a, Option<Batch>> {
+    fn read_within<'a>(&'a self, task: &'a TaskKey, after: Seq, max_bytes: usize) -> StoreFuture<'a, Option<Batch>> {
         let task = task.clone();
-        self.query(move |db| read(db, &task, after))
+        self.query(move |db| read(db, &task, after, max_bytes))
     }
 
     fn watch(&self, task: &TaskKey) -> LogNotifier {
@@ -164,10 +164,7 @@ fn load_rest(db: &Connection, mut fold: Fold) -> Result<Option<Arc<Snapshot>>, E
     let after = fold.seq();
     let artifacts = fold.artifacts();
     if fold.room().is_some() {
-        let mut sum = db.prepare_cached(
-            "SELECT coalesce(sum(length(body)), 0) FROM entries WHERE task = ? AND last > ? AND skippable <= ?",
-        )?;
-        fold.check_room(sum.query_row(params![task.id, after, artifacts == Artifacts::Read], |row| row.get(0))?)?;
+        fold.check_room(stored_bytes(db, task.id, after, artifacts)?)?;
     }
     if task.head.seq > after {
         fold_rows(db, task.id, after, artifacts, fold.snapshot_mut())?;
@@ -175,6 +172,14 @@ fn load_rest(db: &Connection, mut fold: Fold) -> Result<Option<Arc<Snapshot>>, E
     let mut select = db.prepare_cached("SELECT context FROM tasks WHERE id = ?")?;
     let context_id: String = select.query_row([task.id], |row| row.get(0))?;
     Ok(Some(fold.finish(&context_id, task.head.seq)))
+}
+
+/// The size of the rows after entry `after`. SQLite knows a blob's length without reading it.
+pub(super) fn stored_bytes(db: &Connection, task: i64, after: Seq, artifacts: Artifacts) -> Result<usize, Error> {
+    let mut sum = db.prepare_cached(
+        "SELECT coalesce(sum(length(body)), 0) FROM entries WHERE task = ? AND last > ? AND skippable <= ?",
+    )?;
+    Ok(sum.query_row(params![task, after, artifacts == Artifacts::Read], |row| row.get(0))?)
 }
 
 fn fold_rows(db: &Connection, task: i64, after: Seq, artifacts: Artifacts, into: &mut Snapshot) -> Result<(), Error> {
@@ -188,16 +193,24 @@ fn fold_rows(db: &Connection, task: i64, after: Seq, artifacts: Artifacts, into:
 }
 
 /// Reads rows up to a bound in bytes rather than just one, since a slow stream has a row per chunk.
-fn read(db: &Connection, task: &TaskKey, after: Seq) -> Result<Option<Batch>, Error> {
+fn read(db: &Connection, task: &TaskKey, after: Seq, max_bytes: usize) -> Result<Option<Batch>, Error> {
     let task = TaskRow::find(db, task)?.ok_or(Error::Gone)?;
-    let mut select = db.prepare_cached("SELECT body, last FROM entries WHERE task = ? AND last > ? ORDER BY last")?;
-    let mut found = select.query(params![task.id, after])?;
+    let mut select = db.prepare_cached(
+        "SELECT CASE WHEN length(body) <= ? THEN body END, last, length(body)
+         FROM entries WHERE task = ? AND last > ? ORDER BY last",
+    )?;
+    let mut found = select.query(params![i64::try_from(max_bytes).unwrap_or(i64::MAX), task.id, after])?;
     let mut entries = Vec::new();
     let mut bytes = 0;
     let mut last = None;
     while bytes < rows::ROW_BYTES
         && let Some(row) = found.next()?
     {
+        match Error::check_bound(bytes + row.get::<_, usize>(2)?, max_bytes) {
+            // It is left for a batch of its own.
+            Err(_) if last.is_some() => break,
+            checked => checked?,
+        }
         let body = body_in(row)?;
         entries.extend(rows::decode(body)?);
         bytes += body.len();

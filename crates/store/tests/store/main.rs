@@ -1,6 +1,7 @@
 //! One suite for every store, and what is particular to each.
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
+mod bounds;
 mod history;
 mod memory;
 #[cfg(feature = "e2e")]

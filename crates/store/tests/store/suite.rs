@@ -11,7 +11,7 @@ use a2ax_store::{
 };
 use futures_util::{FutureExt, future::join_all};
 
-use super::{history::*, pushing::*, queue::*, retention::*, *};
+use super::{bounds::*, history::*, pushing::*, queue::*, retention::*, *};
 
 macro_rules! on_every_store {
     ($($test:ident,)+) => {
@@ -58,6 +58,8 @@ on_every_store! {
     a_cursor_gets_every_entry_however_far_behind,
     lists_page_newest_first_and_filter,
     a_page_stays_within_its_size,
+    a_page_past_its_bound_gives_its_size_instead,
+    a_large_entry_is_read_only_by_one_who_has_room,
     concurrent_duplicates_make_one_task,
     an_abandoned_task_is_taken_once_and_its_old_holder_fenced,
     a_waiting_task_is_counted_until_one_server_takes_it,
