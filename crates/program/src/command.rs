@@ -142,12 +142,13 @@ impl Agent for Command {
         self.options.clone()
     }
 
-    async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
+    async fn run(&self, mut run: Run) -> Result<Outcome, AgentError> {
         let folder = attachments::private_folder()?;
         let group = ProcessGroup::new(folder.path())?;
         let files = attachments::save(run.message(), folder.path()).await?;
         let input = self.mode.input(&run, &files)?;
         let mut child = self.spawn(&group, &run, folder.path())?;
+        let message = run.take_input();
         let mut stdin = child.stdin.take().ok_or("the program has no standard input")?;
         let stdout = child.stdout.take().ok_or("the program has no standard output")?;
 
@@ -155,7 +156,8 @@ impl Agent for Command {
         // read at all. Doing one after the other would deadlock on a full pipe.
         let write = async move {
             stdin.write_all(&input).await.ok();
-            drop(stdin);
+            // The program may work for long, and the server needs neither any more.
+            drop((stdin, input, message));
             std::future::pending().await
         };
         let read = self.mode.relay(group.output(stdout), &run, folder.path());

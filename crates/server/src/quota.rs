@@ -5,7 +5,6 @@
 use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{ErrorKind, ProtocolError};
-use bytes::Bytes;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -13,8 +12,8 @@ use tokio::time::Instant;
 use crate::{
     Limits, Principal,
     budget::{Budget, Holder, Reservation},
+    reader::ReplyBudget,
     run::OutputBudget,
-    slices::SLICE_BYTES,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -28,22 +27,10 @@ pub(crate) struct Quotas {
     rates: Mutex<HashMap<Arc<str>, Instant>>,
     pub requests: Budget,
     pub runs: Budget,
-    pub replies: Budget,
+    pub replies: Arc<ReplyBudget>,
     pub output: Arc<OutputBudget>,
     subscriptions: Budget,
     largest_input: usize,
-}
-
-/// A reply that gives its reservation back when the connection has let go of its bytes.
-struct ReservedReply {
-    bytes: Vec<u8>,
-    _reservation: Reservation,
-}
-
-impl AsRef<[u8]> for ReservedReply {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
 }
 
 pub(crate) fn rate_limited(why: String) -> ProtocolError {
@@ -61,7 +48,7 @@ impl Quotas {
             rates: Mutex::default(),
             requests: Budget::new(limits.total_request_bytes),
             runs: Budget::new(limits.total_run_bytes),
-            replies: Budget::new(limits.total_reply_bytes),
+            replies: Arc::new(ReplyBudget::new(limits.total_reply_bytes)),
             output: Arc::new(OutputBudget::new(limits.total_output_bytes)),
             subscriptions: Budget::new(limits.subscriptions),
             largest_input: limits.request_bytes,
@@ -97,19 +84,6 @@ impl Quotas {
     pub fn subscribe(&self, holder: &Holder) -> Result<Reservation, ProtocolError> {
         let reservation = self.subscriptions.try_reserve(holder, 1);
         reservation.ok_or_else(|| rate_limited(no_room(&self.subscriptions, "streams and waiting sends")))
-    }
-
-    /// Counts a large reply for as long as its bytes live. A reply on its own always fits, so that no
-    /// task is too large to read. The refusal is not a 429, which would say that nothing has run.
-    pub fn reserve_reply(&self, holder: &Holder, bytes: Vec<u8>) -> Result<Bytes, ProtocolError> {
-        if bytes.len() <= SLICE_BYTES {
-            return Ok(bytes.into());
-        }
-        let Some(reservation) = self.replies.try_reserve(holder, bytes.len()) else {
-            let why = format!("{}; try again shortly", no_room(&self.replies, "bytes in replies"));
-            return Err(ProtocolError::new(ErrorKind::Unavailable, why));
-        };
-        Ok(Bytes::from_owner(ReservedReply { bytes, _reservation: reservation }))
     }
 
     /// Forgets the callers whose bucket is full.

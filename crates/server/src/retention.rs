@@ -63,8 +63,12 @@ async fn expire(core: &Arc<Core>, paused: &IndexedTask, period: Duration) -> Res
     if hosted.is_none() && paused.updated >= ago(period.saturating_mul(2)).as_microsecond() {
         return Ok(false);
     }
-    let snapshot = core.store.load(key).await?.filter(|snapshot| snapshot.seq == paused.seq);
-    let Some(snapshot) = snapshot else { return Ok(false) };
+    let reader = core.reader_for(key);
+    let snapshot = match reader.load(key).await {
+        Ok(Some(snapshot)) if snapshot.seq == paused.seq => snapshot,
+        Ok(_) | Err(Error::Exceeds { .. }) => return Ok(false),
+        Err(error) => return Err(error),
+    };
     let approval = match &hosted {
         Some(hosted) => open_pause(hosted, &snapshot),
         None => pause_without_rules(&key.scope.agent, &snapshot),
@@ -78,6 +82,8 @@ async fn expire(core: &Arc<Core>, paused: &IndexedTask, period: Duration) -> Res
         append.audit = Some(Box::new(audit));
         return Ok(matches!(core.append(append).await?, Appended::Committed { .. }));
     }
+    // Ending the task reads it again.
+    drop((snapshot, reader));
     match Server(core.clone()).end_task(key, EXPIRED.into(), audit).await {
         Ok(_) => Ok(true),
         Err(error) if error.kind == ErrorKind::TaskNotFound => Ok(false),

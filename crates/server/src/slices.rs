@@ -14,7 +14,7 @@ use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use tokio::sync::mpsc;
 
-pub(crate) const SLICE_BYTES: usize = 256 * 1024;
+const SLICE_BYTES: usize = 256 * 1024;
 
 /// A body that is sent in slices, with a guard that it holds until it is dropped or given up.
 pub(crate) struct Sliced<T> {

@@ -62,10 +62,10 @@ Anything else is echoed, and so is every part that is not text.";
                 vec![Part::text("done")]
             }
             ("chunks", _) if let [count] = parse_numbers(rest)[..] => {
-                return stream(run, count, Some(CHUNK_PAUSE), |index| format!("{index} ")).await;
+                return stream(run, count, Some(CHUNK_PAUSE), 0, |index| format!("{index} ")).await;
             }
             ("burst", _) if let Some(burst) = Burst::parse(rest) => {
-                return stream(run, burst.count, burst.pause, |index| burst.chunk(index)).await;
+                return stream(run, burst.count, burst.pause, burst.size, |index| burst.chunk(index)).await;
             }
             ("echo", _) if !rest.is_empty() => vec![Part::text(rest)],
             _ if run.message().parts.iter().any(|part| part.as_text().is_some()) => vec![Part::text(&text)],
@@ -115,22 +115,27 @@ fn other_parts(run: &Run) -> impl Iterator<Item = Part> {
     run.message().parts.iter().filter(|part| part.as_text().is_none()).cloned()
 }
 
-/// Streams `count` chunks as one artifact. A pause of zero only yields to other tasks.
+/// Streams `count` chunks of about `chunk_bytes` as one artifact. A pause of zero only yields to other tasks.
 pub(crate) async fn stream(
     run: &Run,
     count: u64,
     pause: Option<Duration>,
+    chunk_bytes: usize,
     chunk: impl Fn(u64) -> String,
 ) -> Result<Outcome, AgentError> {
     let mut out = run.artifact("out");
+    let room = run.output_room();
     for index in 0..count.saturating_sub(1) {
+        room.add(chunk_bytes).await;
         out.write(chunk(index)).await?;
+        room.clear();
         match pause {
             None => {}
             Some(Duration::ZERO) => yield_now().await,
             Some(pause) => sleep(pause).await,
         }
     }
+    room.add(chunk_bytes).await;
     let last_chunk = count.checked_sub(1).map(|index| Part::text(chunk(index)));
     out.finish_with(last_chunk.into_iter().chain(other_parts(run))).await?;
     Ok(Outcome::done())

@@ -34,7 +34,7 @@ pub(crate) async fn respond(run: &Run) -> Result<Option<Outcome>, AgentError> {
     } else if id_starts_with(&["tck-artifact-data"]) {
         Outcome::answer(Part::data(r#"{"key":"value","count":42}"#.parse::<Json>()?))
     } else if id_starts_with(&["tck-stream-artifact-chunked"]) {
-        stream(run, 2, None, |index| if index == 0 { "chunk-1 " } else { "chunk-2" }.into()).await?
+        stream(run, 2, None, 0, |index| if index == 0 { "chunk-1 " } else { "chunk-2" }.into()).await?
     } else if id_starts_with(&[
         "tck-artifact-text",
         "tck-stream-001",

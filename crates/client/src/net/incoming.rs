@@ -8,7 +8,7 @@ use http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 use url::Url;
 
-use super::{Body, BoxError, ForwardedBy, Pulse, SendError, tap::ExchangeReporter};
+use super::{Body, BoxError, ForwardedBy, Meter, Pulse, SendError, tap::ExchangeReporter};
 use crate::{Error, HttpFailure, address, rt};
 
 const MAX_ERROR_BYTES: usize = 256 << 10;
@@ -25,6 +25,8 @@ pub(crate) struct Incoming {
     pub idle_limit: Option<Duration>,
     /// Told of each piece of the body.
     pub pulse: Option<Pulse>,
+    /// Asked for room for each piece of the body.
+    pub meter: Option<Meter>,
     body: Body,
     forwarded_by: Option<ForwardedBy>,
     pub(super) reporter: Option<Box<ExchangeReporter>>,
@@ -39,6 +41,7 @@ impl Incoming {
             headers: head.headers,
             idle_limit: None,
             pulse: None,
+            meter: None,
             body,
             forwarded_by,
             reporter: None,
@@ -83,6 +86,9 @@ impl Incoming {
                     }
                     if let Some(pulse) = &self.pulse {
                         pulse.beat();
+                    }
+                    if let Some(meter) = &self.meter {
+                        meter.add(data.len(), self.pulse.as_ref()).await;
                     }
                     return Ok(Some(data));
                 }

@@ -2,6 +2,7 @@
 
 mod authed_http;
 mod incoming;
+mod meter;
 mod native;
 mod pulse;
 mod tap;
@@ -11,6 +12,8 @@ pub(crate) use authed_http::{AuthedHttp, Outgoing, redact_with};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 pub(crate) use incoming::Incoming;
+pub(crate) use meter::Meter;
+pub use meter::ReplyMeter;
 pub(crate) use native::Network;
 pub use native::{Tls, TlsFailure};
 pub(crate) use pulse::Pulse;

@@ -18,7 +18,7 @@ use crate::{
     Error, HttpFailure, Limits, address,
     error::REQUEST,
     locate::Conversation,
-    net::{Incoming, Outgoing},
+    net::{Incoming, Meter, Outgoing},
     rt,
 };
 
@@ -86,10 +86,15 @@ impl Transport {
         request: &Request,
     ) -> Result<Reply<Error>, Error> {
         let operation = request.operation();
+        let meter = context.values.get::<Meter>().cloned();
+        if let Some(meter) = &meter {
+            meter.0.clear();
+        }
         let mut reply = self.http.send(self.outgoing(route, codec, context, request)?).await?;
         if !reply.status.is_success() {
             return Err(refusal(codec, request, reply.into_failure().await));
         }
+        reply.meter = meter;
         reply.pulse = context.values.get().cloned();
         if !operation.is_streaming() {
             return read_response(codec, operation, reply, self.limits).await.map(Reply::Single);

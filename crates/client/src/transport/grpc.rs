@@ -12,6 +12,8 @@ use futures_util::{Stream, TryStreamExt, future, stream};
 
 use crate::{Error, net::Incoming};
 
+const LARGE_FRAME_BYTES: usize = 256 << 10;
+
 pub(super) struct Frames {
     reply: Incoming,
     buffer: BytesMut,
@@ -42,7 +44,13 @@ impl Frames {
     async fn next(&mut self) -> Result<Option<Bytes>, Error> {
         loop {
             match grpc::take_frame(&mut self.buffer, self.limit) {
-                Ok(Some(content)) => return Ok(Some(content)),
+                Ok(Some(content)) => {
+                    if content.len() > LARGE_FRAME_BYTES {
+                        // The rest would keep the frame's memory for as long as the stream lasts.
+                        self.buffer = BytesMut::from(&self.buffer[..]);
+                    }
+                    return Ok(Some(content));
+                }
                 Ok(None) => {}
                 Err(BadFrame::TooLarge) => return Err(Error::TooLarge { what: "the reply", limit: self.limit }),
                 Err(bad) => return Err(Error::unexpected(&bad.to_string())),

@@ -90,6 +90,8 @@ impl DataReader {
                 Some(Ok(_)) => {}
                 None if self.ended => return Ok(None),
                 None => {
+                    // Even an empty slice keeps its whole buffer alive.
+                    self.unread = Bytes::new();
                     let chunk = self.reply.chunk().await?;
                     self.ended = chunk.is_none();
                     self.unread = chunk.unwrap_or(Bytes::from_static(b"\n\n\n"));

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     Client, Error,
+    net::Meter,
     rt::{self, Instant},
 };
 
@@ -36,6 +37,9 @@ pub(super) struct Driver {
     step: Step,
     stream: Option<EventStream<Error>>,
     wake: Arc<Notify>,
+    meter: Option<Meter>,
+    /// Whether the stream was left open in a wait, so that its reader may hold part of an event.
+    may_be_inside_an_event: bool,
     questions: QuestionTracker,
     /// A pause that follows the question that was fetched for it.
     held: Option<Box<Event>>,
@@ -47,7 +51,18 @@ impl Driver {
         let transport = &calls.client.transport;
         let questions = QuestionTracker { has_question: position.state().is_paused() };
         let machine = Machine::new(options, transport.timeout, transport.limits, position);
-        Self { machine, calls, step: Step::Start(start), stream: None, wake, questions, held: None }
+        let meter = calls.client.context.values.get().cloned();
+        Self {
+            machine,
+            calls,
+            step: Step::Start(start),
+            stream: None,
+            wake,
+            meter,
+            may_be_inside_an_event: false,
+            questions,
+            held: None,
+        }
     }
 
     /// The next event, or `None` at the end.
@@ -64,6 +79,9 @@ impl Driver {
                     return Ok(Some(question));
                 }
                 return Ok(Some(event));
+            }
+            if let Some(meter) = self.meter.as_ref().filter(|_| !self.may_be_inside_an_event) {
+                meter.0.clear();
             }
             // The futures of calls are large. They are boxed so that a watch that only waits stays small.
             // `boxed` also keeps the proof that the deepest are `Send` within the compiler's recursion limit.
@@ -89,7 +107,8 @@ impl Driver {
     }
 
     fn handle(&mut self, input: Input) {
-        if matches!(input, Input::Stream(StreamItem::Silent)) && self.calls.pulse.take() {
+        let was_silent = matches!(input, Input::Stream(StreamItem::Silent));
+        if was_silent && self.calls.pulse.take() {
             self.machine.note_sign_of_life();
         }
         self.step = Step::Act(self.machine.handle(input, Instant::now()));
@@ -102,6 +121,7 @@ impl Driver {
         if !self.machine.uses_stream() {
             self.stream = None;
         }
+        self.may_be_inside_an_event = was_silent && self.stream.is_some();
     }
 
     async fn start(&mut self, start: Start) -> Result<Input, Error> {

@@ -5,6 +5,7 @@ mod client;
 use std::{collections::BTreeMap, str::FromStr};
 
 use a2ax_proto::{AgentSkill, ErrorKind, Json, Message, Part, ProtocolError, Role, Version, approval::Decision, codec};
+use a2ax_server::Reader;
 use axum::{
     Router,
     body::Body,
@@ -173,7 +174,7 @@ async fn catalogue(State(hub): State<Hub>, user: HubUser, request: Parts) -> Res
 
 async fn approvals(State(hub): State<Hub>, user: HubUser, uri: Uri) -> Result<Response, ApiError> {
     let page = PageQuery::of(&uri)?;
-    json(&hub.inbox(user).list(page.token(), page.size()?).await?)
+    large_json(&hub.server().reader(&user.caller.id), &hub.inbox(user).list(page.token(), page.size()?).await?)
 }
 
 async fn approve(
@@ -183,12 +184,12 @@ async fn approve(
     body: Body,
 ) -> Result<Response, ApiError> {
     let (approve, _reservation): (Approve, _) = hub.server().read_json_from(&user.caller, body).await?;
-    json(&hub.inbox(user).decide(&id, approve.into_decision()?).await?)
+    large_json(&hub.server().reader(&user.caller.id), &hub.inbox(user).decide(&id, approve.into_decision()?).await?)
 }
 
 async fn deny(State(hub): State<Hub>, user: HubUser, Path(id): Path<String>, body: Body) -> Result<Response, ApiError> {
     let (Deny { reason }, _reservation) = hub.server().read_json_from(&user.caller, body).await?;
-    json(&hub.inbox(user).deny(&id, &reason).await?)
+    large_json(&hub.server().reader(&user.caller.id), &hub.inbox(user).deny(&id, &reason).await?)
 }
 
 async fn audit(State(hub): State<Hub>, user: HubUser, uri: Uri) -> Result<Response, ApiError> {
@@ -247,6 +248,18 @@ fn number<T: FromStr>(name: &str, value: &str) -> Result<Option<T>, ProtocolErro
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Result<Response, ApiError> {
-    let body = serde_json::to_vec(value).map_err(|error| ProtocolError::new(ErrorKind::Internal, error.to_string()))?;
-    Ok(([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], body).into_response())
+    Ok(json_response(encode(value)?.into()))
+}
+
+/// For a reply that may be as large as a task, which counts toward the server's memory while it is sent.
+pub(crate) fn large_json(reader: &Reader, value: &impl Serialize) -> Result<Response, ApiError> {
+    Ok(json_response(reader.hand_over(encode(value)?)))
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>, ProtocolError> {
+    serde_json::to_vec(value).map_err(|error| ProtocolError::new(ErrorKind::Internal, error.to_string()))
+}
+
+fn json_response(body: a2ax_proto::Bytes) -> Response {
+    ([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], body).into_response()
 }

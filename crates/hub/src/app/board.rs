@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use a2ax_proto::{ProtocolError, Timestamp};
-use a2ax_store::{Entry, Error, IndexedTask, Seq, Store, TaskKey};
+use a2ax_server::Reader;
+use a2ax_store::{Entry, Error, IndexedTask, Seq, TaskKey};
 
 use super::{
     parts::{created_at, headline},
@@ -63,19 +64,19 @@ impl Board {
         tasks.truncate(limit);
         let next = if has_more { tasks.last().map(|last| cursor_text(&last.page_cursor())) } else { None };
         Ok(wire::Board {
-            tasks: self.rows(store, tasks).await.map_err(store_failure)?,
+            tasks: self.rows(&hub.server().reader(&user.caller.id), tasks).await.map_err(store_failure)?,
             counts: counts.into_iter().map(|(state, tasks)| Count { state, tasks }).collect(),
             next,
         })
     }
 
-    async fn rows(&mut self, store: &dyn Store, tasks: Vec<IndexedTask>) -> Result<Vec<TaskSummary>, Error> {
+    async fn rows(&mut self, reader: &Reader, tasks: Vec<IndexedTask>) -> Result<Vec<TaskSummary>, Error> {
         let mut last_page = std::mem::take(&mut self.cache);
         let mut rows = Vec::new();
         for task in tasks {
             let summary = match last_page.remove(&task.key) {
                 Some(row) if row.updated == task.updated && row.summary.state == task.state.into() => row.summary,
-                stale => match summarize(store, &task, stale.map(|row| row.summary.title)).await {
+                stale => match summarize(reader, &task, stale.map(|row| row.summary.title)).await {
                     Err(Error::Gone) => continue,
                     summary => summary?,
                 },
@@ -88,15 +89,15 @@ impl Board {
 }
 
 /// Reads only the two ends of the log, however long it is.
-async fn summarize(store: &dyn Store, task: &IndexedTask, known_title: Option<String>) -> Result<TaskSummary, Error> {
+async fn summarize(reader: &Reader, task: &IndexedTask, known_title: Option<String>) -> Result<TaskSummary, Error> {
     let title = match known_title {
         Some(title) => title,
-        None => match read_entry(store, &task.key, 1).await? {
+        None => match read_entry(reader, &task.key, 1).await? {
             Some(Entry::Input(input)) => headline(&input.for_history()),
             _ => String::new(),
         },
     };
-    let note = match read_entry(store, &task.key, task.seq).await? {
+    let note = match read_entry(reader, &task.key, task.seq).await? {
         Some(Entry::Status(update)) => update.status.message.as_ref().map(headline),
         _ => None,
     };
@@ -112,7 +113,7 @@ async fn summarize(store: &dyn Store, task: &IndexedTask, known_title: Option<St
     })
 }
 
-async fn read_entry(store: &dyn Store, key: &TaskKey, seq: Seq) -> Result<Option<Entry>, Error> {
-    let batch = store.read(key, seq.saturating_sub(1)).await?;
+async fn read_entry(reader: &Reader, key: &TaskKey, seq: Seq) -> Result<Option<Entry>, Error> {
+    let batch = reader.read(key, seq.saturating_sub(1)).await?;
     Ok(batch.and_then(|batch| batch.get(seq).cloned()))
 }

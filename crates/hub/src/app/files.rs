@@ -17,7 +17,8 @@ pub(super) async fn download(
     Path((agent, id, path)): Path<(String, String, String)>,
 ) -> Result<Response, ApiError> {
     let mut view = TaskView::new(hub.find_task(&user, &agent, &id).await?);
-    view.catch_up(&**hub.store()).await?;
+    let reader = hub.server().reader(&user.caller.id);
+    view.catch_up(&reader).await?;
     let Some(bytes) = view.file_at(&path) else {
         return Err(ProtocolError::new(ErrorKind::TaskNotFound, "the task has no such file").into());
     };
@@ -28,5 +29,5 @@ pub(super) async fn download(
         (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    Ok((headers, bytes).into_response())
+    Ok((headers, reader.hand_over(bytes)).into_response())
 }

@@ -1,7 +1,7 @@
 //! The route by which a page sends a failed task's input again, as a new task.
 
 use a2ax_proto::{Context, ErrorKind, ProtocolError, SendMessage};
-use a2ax_store::{Entry, Load};
+use a2ax_store::Entry;
 use axum::{
     extract::{Path, State},
     response::Response,
@@ -20,8 +20,8 @@ pub(super) async fn retry(
     if key.scope.caller != user.caller.id {
         return Err(ProtocolError::new(ErrorKind::PermissionDenied, "only a task's own caller may retry it").into());
     }
-    let outline = Load { artifacts: false, ..Load::default() };
-    let failed = hub.store().load_shared(&key, outline).await.map_err(store_failure)?.ok_or_else(no_such_task)?;
+    let reader = hub.server().reader(&user.caller.id);
+    let failed = reader.load_outline(&key).await.map_err(store_failure)?.ok_or_else(no_such_task)?;
     let message = failed.task.retry_message();
     let message = message.map_err(|why| ProtocolError::new(ErrorKind::UnsupportedOperation, why.to_string()))?;
     drop(failed);
@@ -29,7 +29,7 @@ pub(super) async fn retry(
     let mut send = SendMessage::from(message);
     let mut context = Context { tenant: key.scope.tenant().map(str::to_owned), ..Context::default() };
     // The history has only the message, and the log has what came with it.
-    let start = hub.store().read(&key, 0).await.map_err(store_failure)?;
+    let start = reader.read(&key, 0).await.map_err(store_failure)?;
     if let Some(Entry::Input(first)) = start.as_ref().and_then(|start| start.get(1)) {
         send.metadata = first.metadata.clone();
         send.extra = first.extra.clone();

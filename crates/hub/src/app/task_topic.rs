@@ -1,8 +1,9 @@
 //! The topic of one task, which a feed follows through the task's log.
 
-use std::future::pending;
+use std::{future::pending, time::Duration};
 
-use a2ax_proto::{ErrorKind, ProtocolError};
+use a2ax_proto::{Content, ErrorKind, Part, ProtocolError};
+use a2ax_server::Reader;
 use a2ax_store::{LogNotifier, Seq};
 
 use super::{task_view::TaskView, wire};
@@ -10,6 +11,10 @@ use crate::{Hub, HubUser};
 
 /// A feed takes no further task once it holds this much.
 const FEED_BYTES: usize = 32 << 20;
+/// A larger task is kept only while it runs.
+const KEPT_BYTES: usize = 256 << 10;
+/// It is short, because the feed's other topics wait too. The next poll tries again.
+const MEMORY_WAIT: Duration = Duration::from_secs(1);
 
 pub struct TaskTopic {
     name: TaskName,
@@ -28,6 +33,9 @@ pub enum TaskName {
 struct OpenTask {
     view: TaskView,
     notifier: LogNotifier,
+    reader: Reader,
+    /// The task's size when it was last read.
+    size: usize,
 }
 
 impl TaskTopic {
@@ -45,7 +53,7 @@ impl TaskTopic {
 
     /// About the bytes that it holds.
     pub fn size(&self) -> usize {
-        self.open.as_ref().map_or(0, |open| open.view.snapshot().size)
+        self.open.as_ref().map_or(0, |open| open.size)
     }
 
     /// The task, if it has changed since the last call. `task_bytes` is the size of the feed's tasks before it.
@@ -61,7 +69,7 @@ impl TaskTopic {
             let why = format!("this feed's other tasks pass the limit of {FEED_BYTES} bytes; watch fewer at once");
             return Err(ProtocolError::new(ErrorKind::TooLarge, why));
         }
-        let OpenTask { view, .. } = match &mut self.open {
+        let open = match &mut self.open {
             Some(open) => open,
             unset => {
                 let key = match &self.name {
@@ -69,19 +77,49 @@ impl TaskTopic {
                     TaskName::Approval { id } => hub.find_task_of_approval(user, id).await?,
                 };
                 let notifier = hub.store().watch(&key);
-                unset.insert(OpenTask { view: TaskView::new(key), notifier })
+                let reader = hub.server().reader(&user.caller.id).waiting(MEMORY_WAIT);
+                unset.insert(OpenTask { view: TaskView::new(key), notifier, reader, size: 0 })
             }
         };
-        view.catch_up(&**hub.store()).await?;
+        if let Some(seq) = previous_seq
+            && open.view.snapshot().seq == 0
+            && let Ok(None) = hub.store().read_within(open.view.key(), seq, 0).await
+        {
+            self.sent_seq = previous_seq;
+            return Ok(None);
+        }
+        if let Err(error) = open.view.catch_up(&open.reader).await {
+            open.forget_view();
+            return Err(error);
+        }
+        let view = &open.view;
+        open.size = view.snapshot().size;
         self.sent_seq = Some(view.snapshot().seq);
         if self.sent_seq == previous_seq {
             return Ok(None);
         }
-        let prompt = if view.snapshot().task.status.state.is_paused() {
+        let state = view.snapshot().task.status.state;
+        let prompt = if state.is_paused() {
             hub.inbox(user.clone()).prompt((view.key().clone(), view.snapshot().clone()))
         } else {
             None
         };
-        Ok(Some(view.to_wire(prompt.map(Into::into))))
+        let task = view.to_wire(prompt.map(Into::into));
+        if state.is_settled() && open.size > KEPT_BYTES {
+            open.forget_view();
+        }
+        Ok(Some(task))
+    }
+}
+
+impl OpenTask {
+    /// Frees the view, to be read again when the task changes. The feed keeps what the page has, which is all but files.
+    fn forget_view(&mut self) {
+        let task = &self.view.snapshot().task;
+        let in_messages = task.history.iter().chain(&task.status.message).flat_map(|message| &message.parts);
+        let parts = in_messages.chain(task.artifacts.iter().flat_map(|artifact| &artifact.parts));
+        let shown_bytes: usize = parts.filter(|part| !matches!(part.content, Content::Raw(_))).map(Part::size).sum();
+        self.reader.keep(if shown_bytes > KEPT_BYTES { shown_bytes } else { 0 });
+        self.view = TaskView::new(self.view.key().clone());
     }
 }

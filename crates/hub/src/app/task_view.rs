@@ -7,8 +7,8 @@ use a2ax_proto::{
     approval::Verdict,
     reading::{File, Reading},
 };
-use a2ax_server::host::Decided;
-use a2ax_store::{Entry, Error, PageCursor, Seq, Snapshot, Store, TaskKey};
+use a2ax_server::{Reader, host::Decided};
+use a2ax_store::{Entry, Error, PageCursor, Seq, Snapshot, TaskKey};
 
 use super::{
     messages::{MessageKind, MessageList},
@@ -82,10 +82,15 @@ impl TaskView {
         &self.snapshot
     }
 
-    /// Reads on to the end of the log.
-    pub async fn catch_up(&mut self, store: &dyn Store) -> Result<(), ProtocolError> {
+    /// Reads on to the end of the log. `reader` then holds the view's memory.
+    pub async fn catch_up(&mut self, reader: &Reader) -> Result<(), ProtocolError> {
         let failed = |error| if matches!(error, Error::Gone) { no_such_task() } else { store_failure(error) };
-        while let Some(batch) = store.read(&self.key, self.snapshot.seq).await.map_err(failed)? {
+        if self.snapshot.seq == 0 {
+            reader.reserve_for(&self.key).await.map_err(failed)?;
+        }
+        while let Some(batch) =
+            reader.read_more(&self.key, self.snapshot.seq, self.snapshot.size).await.map_err(failed)?
+        {
             while let Some(entry) = batch.get(self.snapshot.seq + 1) {
                 self.apply(entry);
             }

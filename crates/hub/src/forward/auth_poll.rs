@@ -11,14 +11,21 @@ use std::{
 
 use a2ax_client::Error;
 use a2ax_proto::{GetTask, Task, TaskState, Timestamp};
-use a2ax_store::{Load, PageCursor, PausedQuery, Snapshot, TaskKey};
+use a2ax_server::Reader;
+use a2ax_store::{PageCursor, PausedQuery, Snapshot, TaskKey};
 use futures_util::future::join_all;
 use tokio::{
     task::JoinSet,
     time::{Instant, MissedTickBehavior, interval_at, sleep, timeout},
 };
 
-use super::{Forwarder, checkpoint::UpstreamCheckpoint, event_filter::SeenMessages, failure::is_task_not_found};
+use super::{
+    Forwarder,
+    checkpoint::UpstreamCheckpoint,
+    event_filter::SeenMessages,
+    failure::is_task_not_found,
+    room::{self, Meter},
+};
 use crate::{Roster, hub::Shared};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -110,6 +117,10 @@ type Address = (Arc<str>, Option<String>);
 struct Waiting {
     key: TaskKey,
     ours: Arc<Snapshot>,
+    /// Holds the memory of `ours`.
+    _reader: Reader,
+    /// For the agent's copy of the task.
+    meter: Meter,
     checkpoint: UpstreamCheckpoint,
     forwarder: Forwarder,
 }
@@ -117,10 +128,12 @@ struct Waiting {
 impl Waiting {
     async fn load(hub: &Weak<Shared>, roster: &Roster, key: TaskKey) -> Option<Self> {
         let forwarder = roster.members.get(&key.scope.agent)?.forwarder.clone()?;
-        let outline = Load { artifacts: false, ..Load::default() };
-        let ours = hub.upgrade()?.store.load_shared(&key, outline).await.ok()??;
+        let server = hub.upgrade()?.server.clone();
+        let reader = server.reader(&key.scope.caller);
+        let meter = room::meter(server.output_room(&key.scope.caller));
+        let ours = reader.load_outline(&key).await.ok()??;
         let checkpoint = UpstreamCheckpoint::read(ours.checkpoint.as_ref());
-        awaits_auth_without_a_run(&ours).then_some(Self { key, ours, checkpoint, forwarder })
+        awaits_auth_without_a_run(&ours).then_some(Self { key, ours, _reader: reader, meter, checkpoint, forwarder })
     }
 
     fn address(&self) -> Address {
@@ -130,7 +143,7 @@ impl Waiting {
     /// Resumes the task if it has moved on at the agent. The error is an address that is down.
     async fn ask(self, hub: Weak<Shared>) -> Result<(), Address> {
         let Some(id) = self.checkpoint.task_id.clone() else { return Ok(()) };
-        let client = self.forwarder.client_of(&self.checkpoint);
+        let client = self.forwarder.client_of(&self.checkpoint).metered(self.meter.clone());
         let should_resume = match timeout(ASK_TIME, client.get_task(GetTask { id, history_length: Some(0) })).await {
             Ok(Ok(theirs)) => has_moved_on(&self.ours.task, &theirs),
             Ok(Err(Error::Unreachable { .. })) | Err(_) => return Err(self.address()),

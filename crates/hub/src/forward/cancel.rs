@@ -14,6 +14,7 @@ use super::{
     checkpoint::UpstreamCheckpoint,
     failure::{is_busy, is_out_of_reach, is_recoverable, is_task_not_found, rejects_credentials},
     refusal::{for_caller_of_task, for_log},
+    room::Meter,
 };
 
 /// How long a call about a cancel may take. Two of them fit into the 30 seconds that the server and most callers allow.
@@ -29,7 +30,7 @@ impl Forwarder {
     pub(super) async fn forward_cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {
         let checkpoint = UpstreamCheckpoint::read(cancel.checkpoint.as_ref());
         if !cancel.can_refuse {
-            self.abandon_task(&checkpoint).await;
+            self.abandon_task(&checkpoint, None).await;
             return Ok(());
         }
         let ours = &cancel.task;
@@ -77,8 +78,9 @@ impl Forwarder {
     }
 
     /// Tells the agent that nobody waits for a task any more. The hub's own has ended either way.
-    pub(super) async fn abandon_task(&self, checkpoint: &UpstreamCheckpoint) {
-        match self.try_cancel(checkpoint).await {
+    /// The reply holds the agent's whole task, so it needs a `meter` unless memory for the hub's is reserved.
+    pub(super) async fn abandon_task(&self, checkpoint: &UpstreamCheckpoint, meter: Option<&Meter>) {
+        match self.try_cancel(checkpoint, meter).await {
             Err(error) if could_not_ask(&error) => self.cancel_later(checkpoint, &error),
             Err(error) => {
                 let upstream_task = checkpoint.task_id.as_deref();
@@ -88,9 +90,12 @@ impl Forwarder {
         }
     }
 
-    async fn try_cancel(&self, checkpoint: &UpstreamCheckpoint) -> Result<(), Error> {
+    async fn try_cancel(&self, checkpoint: &UpstreamCheckpoint, meter: Option<&Meter>) -> Result<(), Error> {
         let Some(id) = checkpoint.task_id.clone() else { return Ok(()) };
-        let client = self.client_of(checkpoint);
+        let mut client = self.client_of(checkpoint);
+        if let Some(meter) = meter {
+            client = client.metered(meter.clone());
+        }
         in_time(client.cancel_task(CancelTask { id, metadata: Fields::default() })).await.map(drop)
     }
 
@@ -105,7 +110,7 @@ impl Forwarder {
             let mut delays = Backoff::doubling(FIRST_RETRY, SLOWEST_RETRY);
             loop {
                 sleep(delays.next_delay()).await;
-                if !forwarder.try_cancel(&checkpoint).await.is_err_and(|error| is_recoverable(&error)) {
+                if !forwarder.try_cancel(&checkpoint, None).await.is_err_and(|error| is_recoverable(&error)) {
                     return;
                 }
             }

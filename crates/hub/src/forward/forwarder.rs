@@ -265,8 +265,9 @@ impl Agent for Forwarder {
         }
     }
 
-    async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
-        ForwardedRun::new(self, &run).run().await
+    async fn run(&self, mut run: Run) -> Result<Outcome, AgentError> {
+        let input = run.take_input();
+        ForwardedRun::new(self, &run, input).run().await
     }
 
     async fn extended_card(&self, _: &Principal) -> Result<AgentCard, ProtocolError> {

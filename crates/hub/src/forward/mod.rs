@@ -27,6 +27,7 @@ mod normalizer;
 mod outgoing;
 mod proposals;
 pub(crate) mod refusal;
+mod room;
 mod tap;
 mod task_ids;
 

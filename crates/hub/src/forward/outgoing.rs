@@ -6,6 +6,7 @@
 use a2ax_client::Client;
 use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, new_id};
 use a2ax_server::{AgentError, Run, host::Decided};
+use a2ax_store::Input;
 
 use super::{checkpoint::UpstreamCheckpoint, task_ids::TaskReference};
 
@@ -52,12 +53,11 @@ pub(super) async fn references(run: &Run) -> Result<Vec<TaskReference>, AgentErr
 
 /// The request for the message that the checkpoint records as sent.
 pub(super) fn request(
-    run: &Run,
+    input: &Input,
     checkpoint: &UpstreamCheckpoint,
     references: &[TaskReference],
 ) -> Result<SendMessage, AgentError> {
     let sent = checkpoint.sent.as_ref().ok_or("the checkpoint records no message")?;
-    let input = run.input();
     // The agent does not learn who the hub's callers and operators are.
     let mut metadata = input.message.metadata.clone();
     metadata.remove(Decided::KEY);

@@ -23,6 +23,8 @@ use self::paused::Paused;
 use crate::{Hub, HubUser};
 
 const MAX_PAGE_SIZE: usize = 100;
+/// A page ends once its questions are this large.
+const MAX_PAGE_BYTES: usize = 16 << 20;
 
 /// What one user may see and decide: an operator, every paused task of the agents that they may
 /// use, and any other caller their own.
@@ -82,13 +84,16 @@ impl Inbox {
         let mut from = page_token.map(|token| position_in(token).ok_or_else(foreign)).transpose()?;
         let mut left = limit.clamp(1, MAX_PAGE_SIZE);
         let mut prompts = Vec::new();
+        let mut bytes = 0;
         // The store gives large tasks a few at a time, so filling the page may take several reads.
         loop {
             let page = self.paused(from, left).await?;
             left -= page.tasks.len();
             from = page.next;
+            let questions = page.tasks.iter().filter_map(|(_, paused)| paused.task.status.message.as_ref());
+            bytes += questions.map(Message::size).sum::<usize>();
             prompts.extend(page.tasks.into_iter().filter_map(|found| self.prompt(found)));
-            if left == 0 || from.is_none() {
+            if left == 0 || from.is_none() || bytes > MAX_PAGE_BYTES {
                 return Ok(PromptPage { prompts, next_page_token: from.as_ref().map(cursor_text) });
             }
         }
@@ -140,7 +145,7 @@ impl Inbox {
         let caller = (!self.user.operator).then(|| self.user.caller.id.clone());
         // LangGraph asks in an artifact.
         let query = PausedQuery { caller, from, limit, artifacts: true, ..PausedQuery::default() };
-        self.hub.store().paused(query).await.map_err(store_failure)
+        self.hub.server().reader(&self.user.caller.id).paused(query).await.map_err(store_failure)
     }
 
     pub(crate) fn prompt(&self, found: (TaskKey, Snapshot)) -> Option<Prompt> {
@@ -177,6 +182,11 @@ impl Inbox {
 
 /// What a user may know of a store's error.
 pub(crate) fn store_failure(error: a2ax_store::Error) -> ProtocolError {
+    if let a2ax_store::Error::Exceeds { .. } = error {
+        let why =
+            "this hub has reached its limit of memory for replies, or you have reached your share; try again shortly";
+        return ProtocolError::new(ErrorKind::Unavailable, why);
+    }
     tracing::debug!(%error, "the inbox cannot use the store");
     ProtocolError::new(ErrorKind::Unavailable, "the hub's store is failing; try again later")
 }

@@ -13,6 +13,7 @@ use crate::Hub;
 
 pub(super) struct Paused {
     pub key: TaskKey,
+    /// Without its artifacts and the content of its history, since a decision may take long.
     pub snapshot: Snapshot,
     pub approval: Approval,
     pub rules: Rules,
@@ -42,9 +43,21 @@ pub(crate) fn position_in(id: &str) -> Option<PageCursor> {
     Some(PageCursor { updated: time.parse().ok()?, id: task.into() })
 }
 
+fn drop_content(snapshot: &mut Snapshot) {
+    snapshot.task.artifacts = Default::default();
+    snapshot.checkpoint = None;
+    for message in &mut snapshot.task.history {
+        *message = Message { role: message.role, ..Message::default() };
+    }
+    if let Some(input) = &mut snapshot.input {
+        let accepted_output_modes = input.accepted_output_modes.clone();
+        *input = Input { accepted_output_modes, extensions: input.extensions.clone(), ..Input::default() }.into();
+    }
+}
+
 impl Paused {
     /// `None` while an answer is on its way to the agent.
-    pub fn new(key: TaskKey, snapshot: Snapshot, rules: &Rules) -> Option<Self> {
+    pub fn new(key: TaskKey, mut snapshot: Snapshot, rules: &Rules) -> Option<Self> {
         if snapshot.is_undecided() {
             return None;
         }
@@ -53,6 +66,7 @@ impl Paused {
         if let Some(Entry::Refused(refusal)) = snapshot.verdict() {
             approval.note = Some(refusal.message.clone());
         }
+        drop_content(&mut snapshot);
         Some(Self { key, snapshot, approval, rules: rules.clone() })
     }
 

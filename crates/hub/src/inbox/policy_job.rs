@@ -71,7 +71,8 @@ impl Job {
 
     async fn attempt(&mut self, hub: &Hub) -> Result<Attempt, ProtocolError> {
         let rules = &self.rules;
-        let Some(snapshot) = hub.store().load(&self.key).await.map_err(store_failure)? else {
+        let loaded = hub.server().reader(&self.key.scope.caller).load(&self.key).await.map_err(store_failure)?;
+        let Some(snapshot) = loaded.map(Arc::unwrap_or_clone) else {
             return Ok(Attempt::Done);
         };
         if cursor_of(&snapshot.task) != self.pause || !snapshot.task.status.state.is_paused() {

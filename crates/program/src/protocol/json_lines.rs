@@ -11,14 +11,16 @@ use a2ax_proto::{
     approval::{Accepts, Decision, Question, ToolCall},
     codec,
 };
-use a2ax_server::{AgentError, ArtifactWriter, Outcome, Run};
+use a2ax_server::{AgentError, ArtifactWriter, Outcome, OutputRoom, Run};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use super::{MAX_FILE_BYTES, is_failure};
 use crate::attachments::Attachment;
 
 const MAX_LINE_BYTES: usize = 32 << 20;
+/// How much of a line is read before there must be room for more.
+const STEP_BYTES: usize = 64 * 1024;
 
 /// What the program reads.
 #[derive(Serialize)]
@@ -131,11 +133,27 @@ pub(super) async fn relay(
     let mut output = BufReader::new(output);
     let mut writer = LineWriter::new(run, files_folder);
     let mut bytes = Vec::new();
-    while (&mut output).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes).await? > 0 {
+    loop {
+        read_line(&mut output, &mut bytes, &writer.room).await?;
+        if bytes.is_empty() {
+            return writer.finish().await;
+        }
         writer.write(&bytes).await?;
         bytes.clear();
+        bytes.shrink_to(STEP_BYTES);
+        writer.room.clear();
     }
-    writer.finish().await
+}
+
+/// Reads up to a line break, the end of the output or the limit for a line.
+async fn read_line(mut output: impl AsyncBufRead + Unpin, line: &mut Vec<u8>, room: &OutputRoom) -> io::Result<()> {
+    while !line.ends_with(b"\n") && line.len() < MAX_LINE_BYTES {
+        match (&mut output).take(STEP_BYTES as u64).read_until(b'\n', line).await? {
+            0 => break,
+            read => room.add(read).await,
+        }
+    }
+    Ok(())
 }
 
 /// Writes the lines of one run to its task.
@@ -145,11 +163,14 @@ struct LineWriter<'a> {
     answer: ArtifactWriter,
     outcome: Outcome,
     line_number: usize,
+    /// For the current line, and the file that it names.
+    room: OutputRoom,
 }
 
 impl<'a> LineWriter<'a> {
     fn new(run: &'a Run, files_folder: &'a Path) -> Self {
-        Self { run, files_folder, answer: run.artifact("output"), outcome: Outcome::done(), line_number: 0 }
+        let answer = run.artifact("output");
+        Self { run, files_folder, answer, outcome: Outcome::done(), line_number: 0, room: run.output_room() }
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), AgentError> {
@@ -203,7 +224,7 @@ impl<'a> LineWriter<'a> {
         name: Option<String>,
         media_type: Option<String>,
     ) -> Result<(), AgentError> {
-        let bytes = read_file(&self.files_folder.join(path))
+        let bytes = read_file(&self.files_folder.join(path), &self.room)
             .await
             .map_err(|error| self.violation("names a file that is unreadable or over 23 MiB", error))?;
         let name = name.unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into());
@@ -242,8 +263,13 @@ fn tool_calls(calls: Vec<Call>) -> Result<Vec<ToolCall>, &'static str> {
     if checked.is_empty() { Err("list at least one call") } else { Ok(checked) }
 }
 
-async fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    tokio::fs::File::open(path).await?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).await?;
+async fn read_file(path: &Path, room: &OutputRoom) -> io::Result<Vec<u8>> {
+    let file = tokio::fs::File::open(path).await?;
+    let metadata = file.metadata().await?;
+    // A pipe or a device has no length to go by.
+    let length = if metadata.is_file() { metadata.len().min(MAX_FILE_BYTES as u64) as usize } else { MAX_FILE_BYTES };
+    room.add(length).await;
+    let mut bytes = Vec::with_capacity(length);
+    file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).await?;
     if bytes.len() > MAX_FILE_BYTES { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }

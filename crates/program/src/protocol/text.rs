@@ -1,9 +1,14 @@
 //! The text protocol: a program's output is one artifact. It is streamed as text, and becomes a file if
 //! it turns out not to be text.
 
+use std::io::{self, Cursor};
+
 use a2ax_proto::Part;
 use a2ax_server::{AgentError, ArtifactWriter, Run};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::{
+    fs::File,
+    io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeekExt, BufReader},
+};
 
 use super::MAX_FILE_BYTES;
 
@@ -66,16 +71,26 @@ async fn relay_as_file(
     let part = |bytes: Vec<u8>| Part::file(bytes, format!("output.{extension}"), media_type.as_ref());
 
     artifact.start_over();
-    let mut all = start.as_slice().chain(output);
-    let mut piece = Vec::new();
+    let (start, _) = spool(Cursor::new(start)).await?;
+    let mut all = BufReader::with_capacity(READ_BYTES, start.chain(output));
     loop {
-        // One byte more than fits shows whether this chunk is the last.
-        let wanted = MAX_FILE_BYTES + 1 - piece.len();
-        (&mut all).take(wanted as u64).read_to_end(&mut piece).await?;
-        if piece.len() <= MAX_FILE_BYTES {
+        let (mut file, length) = spool((&mut all).take(MAX_FILE_BYTES as u64)).await?;
+        let is_last = all.fill_buf().await?.is_empty();
+        let room = run.output_room();
+        room.add(length).await;
+        let mut piece = Vec::with_capacity(length);
+        file.read_to_end(&mut piece).await?;
+        if is_last {
             return Ok(artifact.finish(part(piece)).await?);
         }
-        let rest = piece.split_off(MAX_FILE_BYTES);
-        artifact.write(part(std::mem::replace(&mut piece, rest))).await?;
+        artifact.write(part(piece)).await?;
     }
+}
+
+/// Collects bytes in a temporary file, so that a program that is slow to write them holds no memory meanwhile.
+async fn spool(mut bytes: impl AsyncBufRead + Unpin) -> io::Result<(File, usize)> {
+    let mut file = File::from_std(tempfile::tempfile()?);
+    let length = tokio::io::copy_buf(&mut bytes, &mut file).await?;
+    file.rewind().await?;
+    Ok((file, length as usize))
 }

@@ -7,7 +7,7 @@ use a2ax_proto::{
     CancelTask, ErrorKind, Fields, Message, ProtocolError, SendMessage, Timestamp,
     approval::{AuditEntry, PAUSE_KEY},
 };
-use a2ax_store::{Appended, Cursor, Entry, IdempotencyKey, Input, Load, Snapshot};
+use a2ax_store::{Appended, Cursor, Entry, IdempotencyKey, Input, Snapshot};
 
 use super::{
     answer::{self, Checked},
@@ -90,7 +90,7 @@ async fn try_accept(
     // Agno's reply is made from the caller's messages, however far back they are.
     let history_length = if call.is_from_agno { None } else { send.configuration.history_length };
     let snapshot = before.copy_recent(history_length);
-    let mut follower = Box::new(Follower { core: call.core.clone(), snapshot, cursor });
+    let mut follower = Follower::new(&call.core, &call.reader, snapshot, cursor);
     let (appended, entries) = scheduler::arrive(call, arrival_of(call, *send, before, key, audit)?).await?;
     match appended {
         Appended::Committed { seq, .. } => {
@@ -135,8 +135,8 @@ async fn paused_task(
     id: &str,
     context_id: Option<&str>,
 ) -> Result<(Arc<Snapshot>, Cursor), ProtocolError> {
-    let opened = Cursor::open_shared(call.core.store.clone(), &call.scope.task(id), Load::default()).await;
-    let (snapshot, cursor) = opened.map_err(store_failure)?.ok_or_else(not_found)?;
+    let opened = call.reader.open(&call.scope.task(id)).await;
+    let (snapshot, cursor) = opened.map_err(|error| store_failure(error).with_nothing_ran())?.ok_or_else(not_found)?;
     let state = snapshot.task.status.state;
     if !snapshot.is_visible() {
         Err(not_found())

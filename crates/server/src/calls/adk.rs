@@ -23,6 +23,8 @@ pub(super) fn is_from_adk(message: &Message) -> bool {
 pub(super) struct WholeText {
     /// Only its artifacts are kept up to date.
     task: Task,
+    /// About the size of `task`.
+    pub kept_bytes: usize,
     /// The artifacts with text that this stream has touched, and has not given whole.
     unfinished: Vec<String>,
     /// The artifact with text that was last given whole.
@@ -41,6 +43,7 @@ impl WholeText {
         match event {
             Event::Task(task) => {
                 self.task = Task { history: Vec::new(), status: TaskState::Working.into(), ..task.clone() };
+                self.kept_bytes = self.task.size();
                 vec![Event::Task(task)]
             }
             Event::Artifact(chunk) => vec![self.note_chunk(chunk)],
@@ -67,6 +70,7 @@ impl WholeText {
             return Event::Artifact(chunk);
         }
         let mut kept = chunk.clone();
+        self.kept_bytes += kept.artifact.size();
         self.task.join_text_of(&mut kept);
         self.task.apply(Event::Artifact(kept)).ok();
         if chunk.last_chunk && !chunk.append {

@@ -15,7 +15,7 @@ use tokio::{sync::oneshot, time::timeout};
 
 use super::{ask_agent, follow::Follower, shutting_down, store_failure, tasks::load_visible};
 use crate::{
-    Call, Cancel, Principal,
+    Call, Cancel, Principal, Reader,
     agents::HostedAgent,
     host::{CancelReport, Decided, HostDecision, deferred_audit, mark_question_left_behind, no_longer_waiting},
     outcome::status,
@@ -41,9 +41,10 @@ pub(super) async fn end_task(
     decision: Option<Box<HostDecision>>,
 ) -> Result<Task, ProtocolError> {
     let key = call.scope.task(request.id);
-    let snapshot = load_visible(&call.core, &key).await?;
+    let snapshot = Arc::unwrap_or_clone(load_visible(&call.reader, &key).await?);
     let job = EndJob {
         core: call.core.clone(),
+        reader: call.reader.clone(),
         hosted: call.hosted.clone(),
         key: key.clone(),
         context_id: snapshot.task.context_id.clone(),
@@ -77,7 +78,7 @@ pub(super) async fn end_task(
         }
     });
     reported.await.map_err(|_| shutting_down())??;
-    Ok(load_visible(&call.core, &key).await?.task)
+    Ok(Follower::open_accepted(&call.core, &call.reader, &key).await?.snapshot.task)
 }
 
 /// The tasks that are being canceled now through this server, each with who asked for that.
@@ -111,6 +112,8 @@ impl Drop for CancelGuard<'_> {
 
 struct EndJob {
     core: Arc<Core>,
+    /// Holds the memory of the task that the agent is shown.
+    reader: Reader,
     hosted: Arc<HostedAgent>,
     key: TaskKey,
     context_id: String,
@@ -161,7 +164,7 @@ impl EndJob {
     }
 
     async fn wait_for_final_status(&self) -> Result<(), ProtocolError> {
-        let mut follower = Follower::open(&self.core, &self.key).await?;
+        let mut follower = Follower::open_accepted(&self.core, &self.reader, &self.key).await?;
         follower.until(|snapshot| snapshot.task.status.state.is_terminal()).await
     }
 
@@ -180,7 +183,7 @@ impl EndJob {
             if let Appended::Committed { .. } = self.core.append(append).await.map_err(store_failure)? {
                 return Ok(());
             }
-            let snapshot = load_visible(&self.core, &self.key).await?;
+            let snapshot = load_visible(&self.reader, &self.key).await?;
             match snapshot.task.status.state {
                 // The agent's own `canceled`, or another cancel, came first. The caller has what they asked for.
                 TaskState::Canceled if self.decision.is_none() => return Ok(()),
@@ -225,9 +228,9 @@ impl EndJob {
     }
 
     async fn tell_agent(self, cancel: Cancel) {
-        let Self { core, hosted, key, .. } = self;
+        let Self { core, reader, hosted, key, .. } = self;
         // A slow agent must not keep the store open after its server is dropped.
-        drop(core);
+        drop((core, reader));
         if let Err(error) = ask_agent(hosted.agent.cancel(cancel)).await {
             let cause = error.kind.reason();
             tracing::warn!(agent = &*hosted.name, task = &*key.id, cause, "the agent did not cancel its task");

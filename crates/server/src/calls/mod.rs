@@ -28,6 +28,8 @@ use crate::{Call, CallFuture, run::INTERNAL_ERROR};
 /// How long an agent may take over a cancel or an extended card.
 const HOOK_TIME: Duration = Duration::from_secs(30);
 
+const NO_MEMORY: &str = "this server has reached its limit of memory for replies, or you have reached your share";
+
 /// Carries a call out. Only `service` calls this, behind its layers.
 pub(crate) fn answer(call: &mut Call, request: Request) -> CallFuture<'_> {
     // Each kind has its own boxed future, so that a send's holds no room for the other operations.
@@ -77,6 +79,7 @@ pub(crate) fn shutting_down() -> ProtocolError {
 pub(crate) fn store_failure(error: Error) -> ProtocolError {
     match error {
         Error::Gone => not_found(),
+        Error::Exceeds { .. } => ProtocolError::new(ErrorKind::Unavailable, format!("{NO_MEMORY}; try again shortly")),
         Error::TooManyWebhooks | Error::Unstorable(_) => ProtocolError::invalid_params(error.to_string()),
         _ => {
             tracing::error!(%error, "a request failed");

@@ -1,5 +1,7 @@
 //! The two operations that send a message, and the shape in which each kind of client gets its reply.
 
+use std::future::ready;
+
 use a2ax_proto::{ErrorKind, Event, Message, ProtocolError, Reply, Response, SendMessage, Version};
 use a2ax_store::Entry;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -9,7 +11,7 @@ use super::{
     adk::{WholeText, is_from_adk},
     agno,
     appends::{Appends, is_from_ag2},
-    follow::{Follower, Until, drop_repeated_message},
+    follow::{Follower, Until, accepted_without_memory, drop_repeated_message},
 };
 use crate::Call;
 
@@ -18,16 +20,18 @@ pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<
     let wait = !send.configuration.return_immediately;
     // ADK, and Mastra's client, which speaks 0.3 by default, put a line break between parts.
     let needs_whole_text = call.version == Version::V0_3 || is_from_adk(&send.message);
-    let _subscription = if wait { Some(call.core.quotas.subscribe(&call.holder)?) } else { None };
+    let _subscription = if wait { Some(call.core.quotas.subscribe(call.reader.holder())?) } else { None };
     let (mut follower, reply) = deliver(call, send).await?;
     if let Some(message) = reply {
         return Ok(Reply::Single(Response::Message(*message)));
     }
-    if wait && needs_whole_text {
-        follower.until_settled_joining_text().await?;
-    } else if wait {
+    if needs_whole_text {
+        follower.join_text();
+    }
+    if wait {
         follower.until(|snapshot| snapshot.task.status.state.is_settled()).await?;
     }
+    follower.complete().await?;
     if needs_whole_text {
         drop_repeated_message(&mut follower.snapshot.task.status);
     }
@@ -43,8 +47,9 @@ pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result
     let history_length = send.configuration.history_length;
     let needs_whole_text = is_from_adk(&send.message);
     let adds_every_chunk = call.is_from_agno || (call.version == Version::V1_0 && is_from_ag2(&send));
-    let subscription = call.core.quotas.subscribe(&call.holder)?;
+    let subscription = call.core.quotas.subscribe(call.reader.holder())?;
     let (mut follower, reply) = deliver(call, send).await?;
+    follower.complete().await?;
     follower.snapshot.task.trim_history(history_length);
     let only = match reply {
         Some(message) => Event::Message(*message),
@@ -52,11 +57,15 @@ pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result
             Event::Task(follower.snapshot.task)
         }
         None if needs_whole_text => {
+            let task = follower.cursor.task().clone();
             let mut whole_text = WholeText::default();
-            let adapted = follower
-                .into_stream(until, subscription)
-                .map_ok(move |event| stream::iter(whole_text.adapt(event)).map(Ok));
-            return Ok(Reply::Stream(adapted.try_flatten().boxed()));
+            let memory = call.core.reader(call.reader.holder().clone());
+            let adapt = move |event| {
+                let events = whole_text.adapt(event);
+                let has_room = memory.try_keep(whole_text.kept_bytes);
+                ready(if has_room { Ok(stream::iter(events).map(Ok)) } else { Err(accepted_without_memory(&task)) })
+            };
+            return Ok(Reply::Stream(follower.into_stream(until, subscription).and_then(adapt).try_flatten().boxed()));
         }
         None if adds_every_chunk => {
             let mut appends = Appends::default();
@@ -81,7 +90,9 @@ async fn deliver(
     let mut follower = match accepted {
         Accepted::Now(follower) => follower,
         Accepted::Duplicate(id) | Accepted::Canceled(id) => {
-            Box::pin(Follower::open(&call.core, &call.scope.task(id))).await.map_err(unless_removed)?
+            Box::pin(Follower::open_accepted(&call.core, &call.reader, &call.scope.task(id)))
+                .await
+                .map_err(unless_removed)?
         }
     };
     if let Err(error) = follower.until(|snapshot| !snapshot.is_undecided()).await {
@@ -91,6 +102,9 @@ async fn deliver(
     let is_latest = follower.snapshot.input.as_ref().is_some_and(|input| input.message.message_id == message_id);
     if !is_latest {
         return Ok((follower, None));
+    }
+    if let Some(Entry::Replied(_)) = follower.snapshot.verdict() {
+        follower.complete().await?;
     }
     match follower.snapshot.take_verdict() {
         Some(Entry::Refused(refusal)) => Err(refusal),

@@ -1,5 +1,7 @@
 //! Reading, listing and subscribing to tasks.
 
+use std::sync::Arc;
+
 use a2ax_proto::{ErrorKind, EventStream, GetTask, ListTasks, ProtocolError, Task, TaskPage, TaskState};
 use a2ax_store::{PageCursor, Query, Snapshot, TaskKey};
 
@@ -7,18 +9,19 @@ use super::{
     follow::{Follower, Until},
     not_found, store_failure,
 };
-use crate::{Call, server::Core};
+use crate::{Call, Reader};
 
 const DEFAULT_PAGE_SIZE: u32 = 50;
 const MAX_PAGE_SIZE: u32 = 100;
 
-pub(super) async fn load_visible(core: &Core, key: &TaskKey) -> Result<Snapshot, ProtocolError> {
-    let found = core.store.load(key).await.map_err(store_failure)?;
-    found.filter(Snapshot::is_visible).ok_or_else(not_found)
+pub(super) async fn load_visible(reader: &Reader, key: &TaskKey) -> Result<Arc<Snapshot>, ProtocolError> {
+    let found = reader.load(key).await.map_err(store_failure)?;
+    found.filter(|snapshot| snapshot.is_visible()).ok_or_else(not_found)
 }
 
 pub(super) async fn get(call: &Call, get: GetTask) -> Result<Task, ProtocolError> {
-    let mut task = load_visible(&call.core, &call.scope.task(get.id)).await?.task;
+    let snapshot = load_visible(&call.reader, &call.scope.task(get.id)).await?;
+    let mut task = snapshot.into_recent(get.history_length).task;
     task.trim_history(get.history_length);
     Ok(task)
 }
@@ -45,8 +48,9 @@ pub(super) async fn list(call: &Call, list: ListTasks) -> Result<TaskPage, Proto
         counted: true,
         limit: page_size as usize,
         max_size: call.core.limits.task_bytes,
+        max_bytes: None,
     };
-    let page = call.core.store.list(&call.scope, query).await.map_err(store_failure)?;
+    let page = call.reader.list(&call.scope, query).await.map_err(store_failure)?;
     let mut tasks: Vec<Task> = page.tasks.into_iter().map(|snapshot| snapshot.task).collect();
     for task in &mut tasks {
         task.trim_history(list.history_length);
@@ -66,8 +70,9 @@ fn parse_page_token(token: &str) -> Result<PageCursor, ProtocolError> {
 }
 
 pub(super) async fn subscribe(call: &Call, id: String) -> Result<EventStream<ProtocolError>, ProtocolError> {
-    let subscription = call.core.quotas.subscribe(&call.holder)?;
-    let follower = Follower::open(&call.core, &call.scope.task(id)).await?;
+    let subscription = call.core.quotas.subscribe(call.reader.holder())?;
+    let opened = Follower::open(&call.core, &call.reader, &call.scope.task(id)).await;
+    let follower = opened.map_err(store_failure)?.ok_or_else(not_found)?;
     match follower.snapshot.task.status.state {
         TaskState::Unspecified => Err(not_found()),
         state if state.is_terminal() => Err(ProtocolError::new(

@@ -145,11 +145,10 @@ async fn operation(
 
     let tenant = asked.tenant.as_deref();
     let version = responder.codec.version();
-    let mut call = Call::new(core, caller, agent, tenant, version).map_err(|error| match error.kind {
+    let mut call = Call::new(core, caller, holder, agent, tenant, version).map_err(|error| match error.kind {
         ErrorKind::MethodNotFound => Refusal { error, status: Some(StatusCode::NOT_FOUND) },
         _ => error.into(),
     })?;
-    call.holder = holder;
     call.body_memory = reservation;
     call.is_from_agno = version == Version::V0_3 && calls::is_from_agno(&responder.id, &asked.request);
     call.activate_extensions(requested_extensions(&request.headers));
@@ -164,7 +163,7 @@ async fn operation(
             if let a2ax_proto::Response::Card(card) = &mut answer {
                 card::complete(core, card, &CardLocation::of(core, request, agent, tenant)?);
             }
-            responder.answer(&call, operation, &answer)?
+            responder.answer(&call.reader, operation, answer).await?
         }
     };
     if !call.extensions.is_empty()

@@ -22,10 +22,12 @@ use http_body_util::StreamBody;
 use tokio::time::{Instant, Sleep};
 
 use super::{Refusal, coalesce::Coalescer};
-use crate::{Call, budget::Holder, server::Core};
+use crate::{Call, Reader, calls::shutting_down, server::Core};
 
 /// Events that are ready go out together, up to about this much.
 const FRAME_BYTES: usize = 32 * 1024;
+/// A larger answer is encoded on a thread of its own, where it holds no other call up.
+const INLINE_BYTES: usize = 1 << 20;
 
 /// Writes the response to one request, in its codec and with its JSON-RPC id.
 #[derive(Clone)]
@@ -36,15 +38,39 @@ pub(super) struct Responder {
 }
 
 impl Responder {
-    pub fn answer(
+    pub async fn answer(
         &self,
-        call: &Call,
+        reader: &Reader,
         operation: Operation,
-        answer: &a2ax_proto::Response,
+        answer: a2ax_proto::Response,
     ) -> Result<Response, ProtocolError> {
-        let mut out = Vec::with_capacity(1024);
-        self.codec.encode_response(&self.id, operation, answer, &mut out)?;
-        Ok(self.success(call.core.quotas.reserve_reply(&call.holder, out)?))
+        let size = reader.bytes_read();
+        let out = if size <= INLINE_BYTES {
+            self.encode(operation, answer, 1024)?
+        } else {
+            // The reader goes along, so that the memory stays reserved if the caller hangs up.
+            let moved = (self.clone(), reader.clone());
+            let encode = move || {
+                let (responder, _reader) = moved;
+                responder.encode(operation, answer, size + size / 16)
+            };
+            tokio::task::spawn_blocking(encode).await.map_err(|_| shutting_down())??
+        };
+        Ok(self.success(reader.hand_over(out)))
+    }
+
+    fn encode(
+        &self,
+        operation: Operation,
+        answer: a2ax_proto::Response,
+        capacity: usize,
+    ) -> Result<Vec<u8>, ProtocolError> {
+        let mut out = Vec::with_capacity(capacity);
+        self.codec.encode_response(&self.id, operation, &answer, &mut out)?;
+        if capacity > INLINE_BYTES && out.len() < capacity / 2 {
+            out.shrink_to_fit();
+        }
+        Ok(out)
     }
 
     pub fn success(&self, out: Bytes) -> Response {
@@ -68,7 +94,7 @@ impl Responder {
             events: Some(events),
             trailers: None,
             core,
-            holder: call.holder.clone(),
+            reader: call.reader.clone(),
             quiet,
             grpc_heartbeat,
             coalescer: Coalescer::new(),
@@ -130,7 +156,7 @@ struct Events {
     events: Option<EventStream<ProtocolError>>,
     trailers: Option<HeaderMap>,
     core: Arc<Core>,
-    holder: Holder,
+    reader: Reader,
     /// Ends when the next heartbeat is due.
     quiet: Pin<Box<Sleep>>,
     /// `None` for server-sent events, whose heartbeat is a comment.
@@ -191,11 +217,7 @@ impl http_body::Body for Events {
                 }
             }
         }
-        let mut out = this.core.quotas.reserve_reply(&this.holder, out).unwrap_or_else(|refusal| {
-            let mut instead = Vec::new();
-            this.end(Err(&refusal), &mut instead);
-            instead.into()
-        });
+        let mut out = this.reader.hand_over(out);
         if out.is_empty() && this.events.is_none() {
             return Poll::Ready(this.trailers.take().map(|trailers| Ok(Frame::trailers(trailers))));
         }

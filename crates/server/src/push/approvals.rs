@@ -116,7 +116,8 @@ async fn post_if_new(core: &Core, delivery: &mut Delivery) -> Result<Turn, Error
         return Ok(Turn::BackOff(*not_before - Instant::now()));
     }
 
-    let Some(snapshot) = core.store.load(&delivery.task).await? else { return Ok(Turn::Done) };
+    let reader = core.reader_for(&delivery.task).waiting(TURN);
+    let Some(snapshot) = reader.load(&delivery.task).await? else { return Ok(Turn::Done) };
     if snapshot.is_undecided() {
         // The agent may yet refuse the answer, which leaves the same approval open.
         return Ok(Turn::BackOff(Duration::ZERO));
@@ -146,7 +147,8 @@ async fn post_if_new(core: &Core, delivery: &mut Delivery) -> Result<Turn, Error
 async fn skip_to_pause(core: &Core, delivery: &mut Delivery) -> Result<Option<Timestamp>, Error> {
     let mut pause: Option<(Seq, Timestamp)> = None;
     let mut end = delivery.cursor;
-    while let Some(batch) = core.store.read(&delivery.task, end).await? {
+    let reader = core.reader_for(&delivery.task).waiting(TURN);
+    while let Some(batch) = reader.read(&delivery.task, end).await? {
         while let Some(entry) = batch.get(end + 1) {
             if let Entry::Status(update) = entry {
                 let status = &update.status;

@@ -265,7 +265,7 @@ async fn count_failure(core: &Core, delivery: &mut Delivery, error: &PushError) 
             tracing::error!(task, cause, "cannot push to a webhook; dropping the events before the newest status");
         }
     }
-    if core.store.read(&delivery.task, delivery.cursor).await?.is_none() {
+    if let Ok(None) = core.store.read_within(&delivery.task, delivery.cursor, 0).await {
         // Whatever the task writes later gets all its tries.
         delivery.failures = 0;
     }
@@ -276,7 +276,8 @@ async fn count_failure(core: &Core, delivery: &mut Delivery, error: &PushError) 
 async fn before_last_status(core: &Core, delivery: &Delivery) -> Result<Seq, Error> {
     let mut end = delivery.cursor + 1;
     let mut before_status = None;
-    while let Some(batch) = core.store.read(&delivery.task, end).await? {
+    let reader = core.reader_for(&delivery.task).waiting(TURN);
+    while let Some(batch) = reader.read(&delivery.task, end).await? {
         while let Some(entry) = batch.get(end + 1) {
             if let Entry::Status(_) = entry {
                 before_status = Some(end);
@@ -297,7 +298,8 @@ async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), PushError> 
     let started = Instant::now();
     let first = delivery.cursor;
     let config = &delivery.webhook.config;
-    while let Some(batch) = core.store.read(&delivery.task, delivery.cursor).await? {
+    let reader = core.reader_for(&delivery.task).waiting(TURN);
+    while let Some(batch) = reader.read(&delivery.task, delivery.cursor).await? {
         while let Some(entry) = batch.get(delivery.cursor + 1) {
             // Each turn delivers at least one entry, or a slow store would keep the cursor from ever moving.
             if delivery.cursor > first && started.elapsed() > TURN {
@@ -310,8 +312,8 @@ async fn deliver(core: &Core, delivery: &mut Delivery) -> Result<(), PushError> 
                 }
                 // 0.3 posts the whole task, which for every chunk would take quadratic time.
                 (Version::V0_3, Entry::Status(_)) => {
-                    let loaded = core.store.load(&delivery.task).await?;
-                    let Some(snapshot) = loaded else { return Ok(()) };
+                    let loaded = reader.load(&delivery.task).await?;
+                    let Some(snapshot) = loaded.map(Arc::unwrap_or_clone) else { return Ok(()) };
                     post_task_03(core, config, snapshot.task).await?;
                     delivery.cursor = snapshot.seq - 1;
                     delivery.failures = 0;

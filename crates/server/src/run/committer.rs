@@ -151,7 +151,8 @@ impl Committer {
     /// `actor` is who has asked for a cancel, if anyone has.
     async fn withdrawal(&self, actor: Option<&str>) -> Option<AuditEntry> {
         self.hosted.host.rules.as_ref()?;
-        let snapshot = self.core.store.load(&self.key).await.ok()??;
+        let reader = self.core.reader_for(&self.key);
+        let snapshot = reader.load(&self.key).await.ok()??;
         let approval = self.hosted.open_approval(&snapshot)?;
         let detail = actor.is_none().then(|| "the agent canceled the task".to_owned());
         Some(approval.audit_entry(Verdict::Withdrawn, actor, detail, Timestamp::now()))

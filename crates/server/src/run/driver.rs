@@ -71,6 +71,7 @@ impl AcceptedRun {
             passage,
             is_guarded: hosted.host.rules.as_ref().is_some_and(|rules| rules.guards_contexts()),
             store: core.store.clone(),
+            replies: core.quotas.replies.clone(),
             memory,
             relayed_artifacts: Default::default(),
         }));

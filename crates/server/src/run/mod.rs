@@ -17,6 +17,7 @@ mod writer;
 use std::{
     collections::HashSet,
     sync::{Arc, LazyLock},
+    time::Duration,
 };
 
 use a2ax_proto::{ArtifactUpdate, Event, Json, Message, StatusUpdate, Task, TaskState, approval::Decision};
@@ -34,12 +35,16 @@ pub(crate) use writer::stamped;
 
 use self::{phase::RunPhase, writer::RunWriter};
 use crate::{
-    AgentError, AgentMessage, Held, Outcome, Principal,
-    budget::Reservation,
+    AgentError, AgentMessage, Held, Outcome, Principal, Reader,
+    budget::{Holder, Reservation},
     calls::Hasher,
     outcome::{Ending, status},
+    reader::ReplyBudget,
     scheduler::Passage,
 };
+
+/// How long a run's read waits for memory. It is long, since the task fails if the read does.
+const MEMORY_WAIT: Duration = Duration::from_secs(600);
 
 /// The run is over: its task was canceled, passed a limit or moved on. Pass it up with `?`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -95,6 +100,7 @@ struct RunInner {
     /// Whether the host's rules refuse some answers to this agent's questions.
     is_guarded: bool,
     store: Arc<dyn Store>,
+    replies: Arc<ReplyBudget>,
     writer: Arc<RunWriter>,
     /// Covers `input` and `before`.
     memory: Reservation,
@@ -208,7 +214,12 @@ impl Run {
 
     /// One of this caller's tasks, such as one that the message refers to.
     pub async fn find_task(&self, id: &str) -> Result<Option<Snapshot>, AgentError> {
-        Ok(self.0.store.load(&self.0.key.scope.task(id)).await?)
+        Ok(self.reader().load(&self.0.key.scope.task(id)).await?.map(Arc::unwrap_or_clone))
+    }
+
+    fn reader(&self) -> Reader {
+        let holder = Holder::Caller(self.0.key.scope.caller.clone());
+        Reader::new(self.0.store.clone(), self.0.replies.clone(), holder).waiting(MEMORY_WAIT)
     }
 
     /// Up to `limit` other exchanges of this conversation, newest first, direct replies included.
@@ -226,7 +237,7 @@ impl Run {
             max_size: self.0.writer.max_task_bytes,
             ..Query::default()
         };
-        let found = self.0.store.list(&self.0.key.scope, query).await?.tasks.into_iter();
+        let found = self.reader().list(&self.0.key.scope, query).await?.tasks.into_iter();
         Ok(found.filter(|other| other.task.id != self.0.before.task.id).take(limit).collect())
     }
 

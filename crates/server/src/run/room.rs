@@ -9,7 +9,10 @@ use std::{pin::pin, sync::Arc};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::budget::{Budget, Holder, Reservation};
+use crate::{
+    Server,
+    budget::{Budget, Holder, Reservation},
+};
 
 /// Output up to this size is not counted.
 pub(super) const SMALL_OUTPUT_BYTES: usize = 256 * 1024;
@@ -44,6 +47,13 @@ impl OutputBudget {
     /// Counts an entry and its row until they are committed. Readers wait meanwhile if that leaves no room.
     pub(super) fn count_uncommitted(&self, caller: &Arc<str>, bytes: usize) -> Reservation {
         self.budget.count(&Holder::Caller(caller.clone()), bytes.saturating_mul(2))
+    }
+}
+
+impl Server {
+    /// Like [`Run::output_room`](super::Run::output_room), for work in this caller's name that is no run.
+    pub fn output_room(&self, caller: &Arc<str>) -> OutputRoom {
+        OutputRoom::new(self.0.quotas.output.clone(), caller.clone())
     }
 }
 

@@ -8,7 +8,7 @@ use http::HeaderMap;
 
 use super::VerifiedCaller;
 use crate::{
-    Limits,
+    Limits, Reader,
     agents::{HostedAgent, no_such_agent},
     budget::{Holder, Reservation},
     calls::check,
@@ -35,8 +35,8 @@ pub struct Call {
     pub(crate) is_from_agno: bool,
     /// The request body's part of the memory budget, held until the message is stored.
     pub(crate) body_memory: Reservation,
-    /// Whose share of the server's budgets the call uses.
-    pub(crate) holder: Holder,
+    /// Reads for the call, and holds the memory of its reply.
+    pub(crate) reader: Reader,
 }
 
 impl Call {
@@ -69,6 +69,7 @@ impl Call {
     pub(crate) fn new(
         core: &Arc<Core>,
         caller: VerifiedCaller,
+        holder: Holder,
         agent: Option<&str>,
         tenant: Option<&str>,
         version: Version,
@@ -80,14 +81,15 @@ impl Call {
         }
         let tenant = tenant.map(Arc::from).unwrap_or_default();
         let scope = Scope::new(hosted.name.clone(), tenant, caller.principal().id.clone());
-        Ok(Self::in_scope(core, hosted, caller, scope, version))
+        Ok(Self::in_scope(core, hosted, caller, holder, scope, version))
     }
 
     /// A call in the name of a stored task's owner. The tenant is not checked, so that a task can be
     /// ended after its agent has dropped the tenant.
     pub(crate) fn for_decision(core: &Arc<Core>, scope: &Scope, decision: HostDecision) -> Result<Self, ProtocolError> {
         let hosted = core.agents.get(&scope.agent).ok_or_else(no_such_agent)?;
-        let call = Self::in_scope(core, hosted, VerifiedCaller::owner_of(scope), scope.clone(), Version::V1_0);
+        let holder = Holder::Caller(scope.caller.clone());
+        let call = Self::in_scope(core, hosted, VerifiedCaller::owner_of(scope), holder, scope.clone(), Version::V1_0);
         Ok(Self { decision: Some(Box::new(decision)), ..call })
     }
 
@@ -95,12 +97,13 @@ impl Call {
         core: &Arc<Core>,
         hosted: Arc<HostedAgent>,
         caller: VerifiedCaller,
+        holder: Holder,
         scope: Scope,
         version: Version,
     ) -> Self {
         Self {
             core: core.clone(),
-            holder: Holder::Caller(caller.actor().id.clone()),
+            reader: core.reader(holder),
             hosted,
             caller,
             scope,

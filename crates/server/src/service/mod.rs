@@ -13,7 +13,7 @@ pub use call::Call;
 pub use caller::VerifiedCaller;
 use futures_util::future::BoxFuture;
 
-use crate::{Principal, Server, calls, server::Core};
+use crate::{Principal, Server, budget::Holder, calls, server::Core};
 
 /// The reply to a call, or the error that its caller gets.
 pub type CallFuture<'a> = BoxFuture<'a, Result<Reply<ProtocolError>, ProtocolError>>;
@@ -81,7 +81,8 @@ impl Server {
         context: Context,
         request: Request,
     ) -> Result<Reply<ProtocolError>, ProtocolError> {
-        let mut call = Call::new(&self.0, caller, Some(agent), context.tenant.as_deref(), Version::V1_0)?;
+        let holder = Holder::Caller(caller.actor().id.clone());
+        let mut call = Call::new(&self.0, caller, holder, Some(agent), context.tenant.as_deref(), Version::V1_0)?;
         call.activate_extensions(context.extensions.iter().map(String::as_str));
         call.copy_trace_headers(&context.headers);
         dispatch(&self.0, &mut call, request).await

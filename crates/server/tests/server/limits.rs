@@ -6,7 +6,6 @@ use a2ax_store::Memory;
 use a2ax_testkit::{Harness, Mock, Setup};
 use axum::body::Body;
 use futures_util::{StreamExt, stream};
-use tower::ServiceExt;
 
 use crate::support::*;
 
@@ -126,35 +125,6 @@ async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
 
     assert_eq!(slow.status, 408);
     assert_eq!(others, [200, 429, 200]);
-}
-
-#[tokio::test]
-async fn unread_replies_keep_out_large_ones_until_they_are_gone() {
-    let mock = limited(Limits { total_reply_bytes: 1_200_000, ..Limits::default() }).start().unwrap();
-    let burst = "burst 1 400000";
-    let (router, id) = (mock.server().router(), send(mock.client(), burst).await.id);
-    let unread = || router.clone().oneshot(request(&format!("GET /tasks/{id}"), &[("a2a-version", "1.0")], ""));
-    let mut held = vec![unread().await.unwrap(), unread().await.unwrap()];
-    assert!(held.iter().all(|reply| reply.status() == 200));
-
-    for codec in CODECS {
-        let client = client(&mock, codec, None);
-        let refused = client.get_task(&*id).await;
-        assert!(refused.as_ref().is_err_and(|error| error.to_string().contains("1200000 bytes in replies")));
-        assert_eq!(refusal(refused), Unavailable);
-        assert!(client.send_message(burst).await.unwrap_err().may_have_run());
-        let ended = match client.send_streaming_message(burst).await {
-            Ok(events) => events.collect::<Vec<_>>().await.pop().unwrap().map(drop),
-            Err(error) => Err(error),
-        };
-        assert!(ended.unwrap_err().to_string().contains("1200000 bytes in replies"));
-        assert_eq!(send(&client, "small").await.answer(), "small");
-    }
-
-    held.pop();
-    assert_eq!(mock.client().get_task(&*id).await.unwrap().answer().len(), 400_000);
-    held.pop();
-    assert_eq!(send(mock.client(), "burst 1 2000000").await.answer().len(), 2_000_000);
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod jwt;
 mod limits;
 mod listener;
 mod long_tasks;
+mod memory;
 mod merging;
 mod operations;
 mod push;

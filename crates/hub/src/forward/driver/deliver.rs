@@ -59,7 +59,7 @@ impl ForwardedRun<'_> {
                     self.delivery.on_cancel_checked(task_id, cause, ours)
                 }
                 Abandoning { task_id, cause } => {
-                    self.forwarder.abandon_task(&self.checkpoint_of(&task_id)).boxed().await;
+                    self.forwarder.abandon_task(&self.checkpoint_of(&task_id), Some(&self.meter)).boxed().await;
                     self.delivery.on_abandoned(cause)
                 }
                 SavingReply(reply) => {
@@ -130,7 +130,8 @@ impl ForwardedRun<'_> {
     }
 
     fn send(&self) -> Result<Watch, AgentError> {
-        let mut request = outgoing::request(self.run, &self.delivery.checkpoint, &self.delivery.references)?;
+        let input = self.input.as_ref().ok_or("the message has been delivered already")?;
+        let mut request = outgoing::request(input, &self.delivery.checkpoint, &self.delivery.references)?;
         let mut options = self.watch_options();
         // An a2ax server streams all that is new, so a long task's earlier turns need not come back with each answer.
         let is_streamed_by_a2ax =

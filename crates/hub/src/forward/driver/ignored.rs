@@ -1,9 +1,8 @@
 //! Notices that an agent has taken the message with a decision, and has ignored the decision itself.
 
 use a2ax_proto::{
-    Part, TaskState,
+    TaskState,
     approval::{Question, ignored_calls},
-    reading::Purpose,
 };
 use a2ax_server::{
     Outcome,
@@ -16,8 +15,7 @@ impl ForwardedRun<'_> {
     /// Has the audit say so if the turn has ended without the calls that its message decided.
     pub(super) async fn note_if_ignored(&self, outcome: &Outcome) {
         // Only ADK is answered with a tool's result, so no other message costs a read.
-        let is_for_adk = self.run.message().parts.iter().map(Part::purpose).any(|purpose| purpose == Purpose::ToolUse);
-        if !is_for_adk || !matches!(outcome.state(), Some(TaskState::Completed | TaskState::InputRequired)) {
+        if !self.has_tool_result || !matches!(outcome.state(), Some(TaskState::Completed | TaskState::InputRequired)) {
             return;
         }
         let Some(asked) = Question::of(self.run.task()) else { return };

@@ -12,11 +12,12 @@ mod place;
 use std::{sync::Arc, time::Duration};
 
 use a2ax_client::{Client, Error, locate::Conversation, watch::WatchOptions};
-use a2ax_proto::{Event, GetTask, Task, TaskState};
+use a2ax_proto::{Event, GetTask, Task, TaskState, reading::Purpose};
 use a2ax_server::{
-    AgentError, Outcome, Run,
+    AgentError, Held, Outcome, Run,
     relay::{RelayRun, Undelivered},
 };
+use a2ax_store::Input;
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -27,6 +28,7 @@ use super::{
     checkpoint::UpstreamCheckpoint,
     machine::{Attempt, ForwardEnding, InputStatus, RunFacts, SendState, UpstreamSend},
     outgoing,
+    room::{self, Meter},
 };
 
 /// How long a run waits for the agent's answer to a cancel.
@@ -41,6 +43,11 @@ const RECENT_HISTORY: u32 = 100;
 pub(super) struct ForwardedRun<'a> {
     forwarder: &'a Forwarder,
     run: &'a Run,
+    /// The caller's message, until the agent has it. The run itself may have only its ids.
+    input: Option<Held<Arc<Input>>>,
+    /// Whether that message holds a tool's result.
+    has_tool_result: bool,
+    meter: Meter,
     delivery: UpstreamSend<'a>,
     /// Holds the current session, which the agent's host may set in any reply.
     conversation: Conversation,
@@ -50,7 +57,7 @@ pub(super) struct ForwardedRun<'a> {
 }
 
 impl<'a> ForwardedRun<'a> {
-    pub fn new(forwarder: &'a Forwarder, run: &'a Run) -> Self {
+    pub fn new(forwarder: &'a Forwarder, run: &'a Run, input: Held<Arc<Input>>) -> Self {
         let is_in_history = run.is_resumed() && run.task().history.contains(&run.input().for_history());
         let info = RunFacts {
             ours: run.task(),
@@ -70,6 +77,9 @@ impl<'a> ForwardedRun<'a> {
         Self {
             forwarder,
             run,
+            has_tool_result: input.message.parts.iter().any(|part| part.purpose() == Purpose::ToolUse),
+            input: Some(input),
+            meter: room::meter(run.output_room()),
             conversation: checkpoint.conversation(),
             delivery: UpstreamSend::new(info, checkpoint),
             placement,
@@ -128,13 +138,17 @@ impl<'a> ForwardedRun<'a> {
             state = next?;
         };
         self.placement.withdraw_proposals();
+        self.input = None;
         run.unless_stopped(self.follow(handover, watch)).await?
     }
 
     /// Cancels the agent's task, because the hub is failing its own.
     async fn abandon(&self) {
         if let Some(id) = &self.delivery.checkpoint.task_id {
-            timeout(CANCEL_WAIT, self.forwarder.abandon_task(&self.checkpoint_of(id))).boxed().await.ok();
+            timeout(CANCEL_WAIT, self.forwarder.abandon_task(&self.checkpoint_of(id), Some(&self.meter)))
+                .boxed()
+                .await
+                .ok();
         }
     }
 
@@ -168,13 +182,16 @@ impl<'a> ForwardedRun<'a> {
     }
 
     async fn read_task_when_due(&self, id: &str, retry: &Attempt) -> Result<Task, Error> {
+        self.meter.clear();
         wait_until_due(retry).await;
         self.read_task(id).await
     }
 
     /// Made anew for each call, since a reload may have changed the address or the credentials.
     fn client(&self) -> Client {
-        outgoing::client_for(self.address().client.clone(), self.run).within(&self.conversation)
+        outgoing::client_for(self.address().client.clone(), self.run)
+            .within(&self.conversation)
+            .metered(self.meter.clone())
     }
 
     fn address(&self) -> Arc<Address> {
