@@ -13,6 +13,7 @@ mod freezer;
 mod idling;
 mod inbox;
 mod isolation;
+mod memory;
 mod merging;
 mod notifications;
 mod operating;
