@@ -76,7 +76,11 @@ impl Command {
             environment: environment::defaults(),
             working_folder: None,
             mode: Mode::default(),
-            options: AgentOptions { max_runs: Some(DEFAULT_MAX_RUNS), ..AgentOptions::default() },
+            options: AgentOptions {
+                max_runs: Some(DEFAULT_MAX_RUNS),
+                one_turn_at_a_time: true,
+                ..AgentOptions::default()
+            },
         })
     }
 
@@ -105,6 +109,13 @@ impl Command {
     /// How many copies of the program can run at once. The default is 32.
     pub fn max_runs(mut self, max_runs: usize) -> Self {
         self.options.max_runs = Some(max_runs);
+        self
+    }
+
+    /// Whether a message waits for the earlier ones of its conversation, so that two copies of the program never
+    /// work on one conversation's state. It does by default.
+    pub fn one_turn_at_a_time(mut self, one_turn_at_a_time: bool) -> Self {
+        self.options.one_turn_at_a_time = one_turn_at_a_time;
         self
     }
 

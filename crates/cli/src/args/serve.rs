@@ -30,6 +30,9 @@ pub struct Program {
     /// The program reads one JSON object and writes one a line, to send files and data and to ask
     #[arg(long, alias = "jsonl")]
     pub json_lines: bool,
+    /// Run the messages of one conversation at once, and not one after another
+    #[arg(long)]
+    pub parallel_turns: bool,
     /// Give the program a variable, or pass one of the server's on (repeatable)
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     pub environment: Vec<String>,
@@ -184,6 +187,12 @@ struct LimitFlags {
     /// The most runs of one caller at once [default: no limit of their own]
     #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>)]
     max_caller_runs: Option<NonZeroUsize>,
+    /// The most messages that wait for a free slot, for each agent; 0 refuses them [default: 100000]
+    #[arg(long, value_name = "N")]
+    max_queued: Option<usize>,
+    /// The most MiB in the messages that wait, for each agent [default: 512]
+    #[arg(long, value_name = "MIB", value_parser = above_zero::<NonZeroU16>)]
+    max_queued_size: Option<NonZeroU16>,
     /// The most requests of one caller in a second [default: no limit of their own]
     #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroU32>)]
     max_rate: Option<NonZeroU32>,
@@ -291,6 +300,8 @@ impl LimitFlags {
         limits.run_timeout = self.run_timeout;
         limits.max_runs = self.max_runs;
         limits.max_caller_runs = self.max_caller_runs;
+        limits.max_queued = self.max_queued;
+        limits.max_queued_size = self.max_queued_size;
         limits.max_rate = self.max_rate;
         limits.max_memory = self.max_memory;
         limits.max_connections = self.max_connections;

@@ -39,6 +39,7 @@ mod oauth;
 mod output;
 mod proxies;
 mod questions;
+mod queueing;
 mod registered;
 mod registry;
 mod remembered_tasks;

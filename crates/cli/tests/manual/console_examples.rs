@@ -20,7 +20,8 @@ const CALLING: [&str; 7] = [
 ];
 
 /// On these pages, each example calls the server that the `sh` block before it starts.
-const SERVING: [&str; 5] = ["README.md", "docs/hub.md", "docs/server.md", "docs/serving.md", "docs/testing.md"];
+const SERVING: [&str; 6] =
+    ["README.md", "docs/hub.md", "docs/queue.md", "docs/server.md", "docs/serving.md", "docs/testing.md"];
 
 /// `backup.rs`, `tutorial.rs` and `e2e/docs.rs` run these.
 const RUN_ELSEWHERE: [&str; 5] =

@@ -53,6 +53,9 @@ struct CommonKeys {
     /// How many of its tasks can run at once. A program's default is 32. An upstream beside other agents gets half
     /// of the hub's `max_runs`, so that one that hangs leaves room for the rest.
     max_runs: Option<NonZeroUsize>,
+    /// Whether the messages of one conversation may run at once. By default an upstream's may, and a program gets
+    /// them one after another.
+    parallel_turns: Option<bool>,
     /// Who may answer its questions, and the rules that answer them.
     approvals: ApprovalsSection,
 }
@@ -114,7 +117,13 @@ pub(super) fn read(limits: &LimitSettings, document: &mut Document<'_>) -> Vec<F
     for (name, table) in tables.list(document) {
         document.check(&table, Agents::check_name(&name));
         let common: CommonKeys = document.read(&table, |key| is_among(&common_keys, key));
-        let mut agent = AgentReader { name: &name, table: &table, max_runs: common.max_runs, document };
+        let mut agent = AgentReader {
+            name: &name,
+            table: &table,
+            max_runs: common.max_runs,
+            parallel_turns: common.parallel_turns,
+            document,
+        };
         let member = match (agent.has("upstream"), agent.has("command")) {
             (true, false) => {
                 agent.refuse(|key| is_among(&program_keys, key), "this setting is only for a command");
@@ -174,6 +183,7 @@ struct AgentReader<'r, 'a> {
     name: &'r str,
     table: &'r KeyPath,
     max_runs: Option<NonZeroUsize>,
+    parallel_turns: Option<bool>,
     document: &'r mut Document<'a>,
 }
 
@@ -220,6 +230,9 @@ impl AgentReader<'_, '_> {
         if let Some(most) = self.max_runs {
             forwarder = forwarder.max_runs(most.get());
         }
+        if let Some(is_parallel) = self.parallel_turns {
+            forwarder = forwarder.one_turn_at_a_time(!is_parallel);
+        }
         Some(Member::upstream(forwarder))
     }
 
@@ -265,6 +278,9 @@ impl AgentReader<'_, '_> {
         }
         if let Some(most) = self.max_runs {
             command = command.max_runs(most.get());
+        }
+        if let Some(is_parallel) = self.parallel_turns {
+            command = command.one_turn_at_a_time(!is_parallel);
         }
         Some(Member::local(command))
     }

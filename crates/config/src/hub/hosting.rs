@@ -132,6 +132,12 @@ pub struct LimitSettings {
     pub max_runs: Option<NonZeroUsize>,
     /// The most runs of one caller at once. Without it, a caller has no limit of their own.
     pub max_caller_runs: Option<NonZeroUsize>,
+    /// The most messages that wait for a free slot, for each agent. With zero, such a message is refused.
+    #[schemars(extend("default" = Limits::default().queued))]
+    pub max_queued: Option<usize>,
+    /// The most MiB in the messages that wait, for each agent.
+    #[schemars(extend("default" = Limits::default().queued_bytes >> 20))]
+    pub max_queued_size: Option<NonZeroU16>,
     /// The most requests of one caller in a second. Without it, there is no limit.
     pub max_rate: Option<NonZeroU32>,
     /// The most MiB of memory for large requests, replies, and running tasks' messages and output. Give the process about twice that.
@@ -287,6 +293,8 @@ impl LimitSettings {
             run_timeout: self.run_timeout.or(fallback.run_timeout),
             max_runs: self.max_runs.or(fallback.max_runs),
             max_caller_runs: self.max_caller_runs.or(fallback.max_caller_runs),
+            max_queued: self.max_queued.or(fallback.max_queued),
+            max_queued_size: self.max_queued_size.or(fallback.max_queued_size),
             max_rate: self.max_rate.or(fallback.max_rate),
             max_memory: self.max_memory.or(fallback.max_memory),
             max_connections: self.max_connections.or(fallback.max_connections),
@@ -307,6 +315,8 @@ impl LimitSettings {
         limits.run_time = self.run_timeout.map_or(limits.run_time, Period::as_bound);
         limits.runs = self.max_runs.map_or(limits.runs, NonZeroUsize::get);
         limits.runs_per_caller = self.max_caller_runs.map(NonZeroUsize::get);
+        limits.queued = self.max_queued.unwrap_or(limits.queued);
+        limits.queued_bytes = self.max_queued_size.map_or(limits.queued_bytes, bytes);
         limits.requests_per_second = self.max_rate.map(NonZeroU32::get);
         limits.subscriptions = self.max_connections.map_or(limits.subscriptions, NonZeroUsize::get);
         let memory = self.max_memory.map_or(limits.memory(), bytes);

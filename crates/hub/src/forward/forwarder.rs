@@ -58,6 +58,7 @@ pub struct Forwarder {
     card: Arc<RwLock<Option<CachedCard>>>,
     pub(super) patience: Duration,
     max_runs: Option<usize>,
+    one_turn_at_a_time: bool,
     pub(super) streaming: Option<bool>,
     /// Set once the agent has said that it runs nothing in the background, so it cannot be polled.
     needs_stream: Arc<AtomicBool>,
@@ -133,6 +134,7 @@ impl Forwarder {
             card: Arc::default(),
             patience: DEFAULT_PATIENCE,
             max_runs: None,
+            one_turn_at_a_time: false,
             streaming: None,
             needs_stream: Arc::default(),
             proposed_addresses: Arc::default(),
@@ -151,6 +153,12 @@ impl Forwarder {
     /// [`Hub`](crate::Hub), the default is half of those.
     pub fn max_runs(self, max_runs: usize) -> Self {
         Self { max_runs: Some(max_runs), ..self }
+    }
+
+    /// Whether a message waits until the agent has ended or paused the earlier ones of its conversation. By
+    /// default it does not.
+    pub fn one_turn_at_a_time(self, one_turn_at_a_time: bool) -> Self {
+        Self { one_turn_at_a_time, ..self }
     }
 
     /// Whether to stream from the agent. By default the card decides, but Agno and Mastra are polled: they
@@ -260,6 +268,7 @@ impl Agent for Forwarder {
             timed: false,
             checks_media_types: false,
             max_runs: self.max_runs,
+            one_turn_at_a_time: self.one_turn_at_a_time,
             private_card: self.card.read().as_ref().is_some_and(|cached| cached.is_public != Some(true)),
             ..AgentOptions::default()
         }

@@ -18,6 +18,7 @@ mod merging;
 mod notifications;
 mod operating;
 mod outages;
+mod queueing;
 mod restarts;
 mod retention;
 mod rig;

@@ -21,6 +21,7 @@ use crate::{
     outcome::status,
     retention,
     run::stamped,
+    scheduler::{AgentKnows, as_the_agent_knows},
     server::Core,
 };
 
@@ -41,7 +42,7 @@ pub(super) async fn end_task(
     decision: Option<Box<HostDecision>>,
 ) -> Result<Task, ProtocolError> {
     let key = call.scope.task(request.id);
-    let snapshot = Arc::unwrap_or_clone(load_visible(&call.reader, &key).await?);
+    let mut snapshot = Arc::unwrap_or_clone(load_visible(&call.reader, &key).await?);
     let job = EndJob {
         core: call.core.clone(),
         reader: call.reader.clone(),
@@ -51,6 +52,9 @@ pub(super) async fn end_task(
         actor: call.caller.actor().id.clone(),
         decision,
     };
+    if job.cancel_if_only_queued(&mut snapshot).await? {
+        return Ok(Follower::open_accepted(&call.core, &call.reader, &key).await?.snapshot.task);
+    }
     if snapshot.task.status.state.is_terminal() {
         return Err(job.too_late(snapshot.task.status.state));
     }
@@ -144,6 +148,28 @@ impl EndJob {
         LogEnd { seq: snapshot.seq, open_approval, deferred }
     }
 
+    /// For a cancel, undoes an answer that is still queued. The cancel then withdraws the question that the agent
+    /// is in. A decision never applies to that question, since it has been decided.
+    async fn undo_queued_answer(&self, snapshot: &mut Snapshot) -> Result<AgentKnows, ProtocolError> {
+        if self.decision.is_some() {
+            return Ok(AgentKnows::TheTask);
+        }
+        as_the_agent_knows(&self.core, &self.key, snapshot).await.map_err(store_failure)
+    }
+
+    /// Cancels a task that its agent has never heard of, without asking that. Says whether the task was one.
+    async fn cancel_if_only_queued(&self, snapshot: &mut Snapshot) -> Result<bool, ProtocolError> {
+        while self.undo_queued_answer(snapshot).await? == AgentKnows::Nothing {
+            let canceled = self.final_status(&self.log_end_of(snapshot), None);
+            let append = Append::new(self.key.clone(), Expect::At(snapshot.seq), [canceled], Lease::Release);
+            if let Appended::Committed { .. } = self.core.append(append).await.map_err(store_failure)? {
+                return Ok(true);
+            }
+            *snapshot = Arc::unwrap_or_clone(load_visible(&self.reader, &self.key).await?);
+        }
+        Ok(false)
+    }
+
     async fn ask_then_commit(&self, log_end: LogEnd, cancel: Cancel) -> Result<(), ProtocolError> {
         let is_running = !cancel.task.status.state.is_paused();
         let _under_way = self.hosted.cancels.begin(&self.key, self.actor.clone());
@@ -183,7 +209,8 @@ impl EndJob {
             if let Appended::Committed { .. } = self.core.append(append).await.map_err(store_failure)? {
                 return Ok(());
             }
-            let snapshot = load_visible(&self.reader, &self.key).await?;
+            let mut snapshot = Arc::unwrap_or_clone(load_visible(&self.reader, &self.key).await?);
+            self.undo_queued_answer(&mut snapshot).await?;
             match snapshot.task.status.state {
                 // The agent's own `canceled`, or another cancel, came first. The caller has what they asked for.
                 TaskState::Canceled if self.decision.is_none() => return Ok(()),

@@ -2,7 +2,7 @@
 
 use std::future::ready;
 
-use a2ax_proto::{ErrorKind, Event, Message, ProtocolError, Reply, Response, SendMessage, Version};
+use a2ax_proto::{ErrorKind, Event, Message, ProtocolError, Reply, Response, SendMessage, TaskState, Version};
 use a2ax_store::Entry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -29,7 +29,13 @@ pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<
         follower.join_text();
     }
     if wait {
-        follower.until(|snapshot| snapshot.task.status.state.is_settled()).await?;
+        let was_queued = follower.snapshot.task.status.state == TaskState::Submitted;
+        let waited = follower.until(|snapshot| snapshot.task.status.state.is_settled()).await;
+        // Another server will run the message. An error would have the caller send it again, so they get its task.
+        let is_left = call.core.lifecycle.closed.is_cancelled() && call.core.store.outlives_the_process();
+        if !(was_queued && is_left) {
+            waited?;
+        }
     }
     follower.complete().await?;
     if needs_whole_text {
@@ -128,6 +134,6 @@ fn unless_erased(error: ProtocolError, refusal: Option<ProtocolError>) -> Protoc
     if error.kind != ErrorKind::TaskNotFound {
         return error;
     }
-    let why = "the message was refused, or its task is no longer kept; send it again";
+    let why = "the message was refused, or it has run and its task is no longer kept";
     refusal.unwrap_or_else(|| ProtocolError::new(ErrorKind::Unavailable, why))
 }

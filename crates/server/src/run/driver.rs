@@ -6,7 +6,7 @@ use a2ax_proto::{
     Timestamp,
     approval::{Approval, AuditEntry, Verdict},
 };
-use a2ax_store::{Dedupe, Entry, Eraser, LogNotifier, Seq};
+use a2ax_store::{Entry, Eraser, IdempotencyKey, LogNotifier, Seq};
 use futures_util::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 
@@ -55,10 +55,8 @@ impl AcceptedRun {
             Origin::Message { .. } => RunPhase::undecided(&before),
         };
         let task_bytes = before.size + append.entries.iter().map(Entry::size).sum::<usize>();
-        let idempotency_key = match append.dedupe {
-            Some(Dedupe::Remember(key)) => Some(key),
-            _ => None,
-        };
+        // Forgetting a key takes only its digest.
+        let idempotency_key = passage.digest.map(|digest| IdempotencyKey { digest, since: Timestamp::MIN });
         let mut eraser = Eraser::after(&before);
         eraser.follow(before.seq, &append.entries);
         let run = Run(Box::new(RunInner {

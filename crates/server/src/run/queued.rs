@@ -50,6 +50,7 @@ impl Run {
         let lacks_own_message = !self.is_resumed() || run.passage.is_rewound || run.writer.phase().is_undecided();
         let unstarted = lacks_own_message.then(|| Rewind::to(self.task()));
         let mut ticket = Ticket::new(&self.message().message_id, &run.caller, &run.origin, unstarted);
+        ticket.digest = run.passage.digest;
         ticket.earlier_attempts = run.passage.earlier_attempts;
         ticket.given_back = run.passage.given_back;
         ticket

@@ -113,7 +113,8 @@ impl Arrival {
     fn turn(&self, call: &Call) -> Box<Turn> {
         let task = &self.before.task;
         let message_id = &self.input.message.message_id;
-        let ticket = Ticket::new(message_id, call.caller.principal(), &self.origin, Some(Rewind::to(task)));
+        let mut ticket = Ticket::new(message_id, call.caller.principal(), &self.origin, Some(Rewind::to(task)));
+        ticket.digest = self.key.map(|key| key.digest);
         let mut turn = ticket.turn(&call.scope, self.input_bytes);
         turn.conversation = conversation(&call.core, &call.hosted, &call.scope, &task.context_id);
         turn
@@ -152,7 +153,11 @@ impl Arrival {
             input: self.input,
             before: self.before,
             origin: self.origin,
-            passage: Passage { input_bytes: self.input_bytes, ..Passage::default() },
+            passage: Passage {
+                input_bytes: self.input_bytes,
+                digest: self.key.map(|key| key.digest),
+                ..Passage::default()
+            },
             append,
             memory,
         }

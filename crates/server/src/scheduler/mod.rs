@@ -35,7 +35,7 @@ use futures_util::{FutureExt, future::OptionFuture};
 pub(crate) use requeue::{Cause, Requeue, has_attempts_left, requeue};
 pub(crate) use slots::Slot;
 pub(crate) use takeover::resume_paused;
-pub(crate) use ticket::{Passage, Rewind, Ticket, takes_turns};
+pub(crate) use ticket::{AgentKnows, Passage, Rewind, Ticket, as_the_agent_knows, takes_turns};
 use tokio::sync::oneshot;
 
 use self::{admission::Arrivals, clock::Clock, slots::Slots};

@@ -70,8 +70,12 @@ pub(crate) async fn requeue(
         Cause::Failed(reason) => return Err(Outcome::fail(reason)),
         Cause::Busy { refusal, .. } if core.limits.queued == 0 => return Err(Outcome::refuse(refusal)),
         Cause::Busy { wait, .. } => {
-            core.scheduler.slots.throttle(&hosted.name, wait);
-            core.scheduler.slots.want(Bound::Agent(hosted.name.clone()));
+            // Only a message's first refusal speaks for the whole agent. One that the agent always refuses, as
+            // for its size, would otherwise hold up all the others for ever.
+            if passage.given_back.is_none() {
+                core.scheduler.slots.throttle(&hosted.name, wait);
+                core.scheduler.slots.want(Bound::Agent(hosted.name.clone()));
+            }
             turn_after(&ticket, wait)
         }
         Cause::NotYet => turn_after(&ticket, Duration::ZERO),

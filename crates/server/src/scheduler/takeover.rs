@@ -3,7 +3,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{TaskState, Timestamp, approval::Verdict};
+use a2ax_proto::{
+    TaskState, Timestamp,
+    approval::{AuditEntry, Verdict},
+};
 use a2ax_store::{Append, Appended, Entry, Error, Expect, Lease, Load, Seq, Snapshot, TaskKey, Waiting};
 use futures_util::{StreamExt, stream};
 
@@ -115,7 +118,9 @@ async fn recover(core: &Arc<Core>, candidate: Candidate) -> Result<bool, Error> 
     }
     if is_waiting_for_authorization(task) || !has_attempts_left(hosted, ticket.earlier_attempts) {
         let reason = "the server stopped while this task was running, and this agent cannot resume it";
-        return commit(core, settlement(Some(hosted), key, task, reason)).await;
+        let mut failing = settlement(key, task, reason);
+        failing.audit = answer_in_doubt(hosted, task, ticket).map(Box::new);
+        return commit(core, failing).await;
     }
     let next = ticket.clone().for_next_attempt();
     let mut turn = next.turn(&key.scope, input_bytes(task));
@@ -130,21 +135,21 @@ async fn recover(core: &Arc<Core>, candidate: Candidate) -> Result<bool, Error> 
 async fn run(core: &Arc<Core>, candidate: Candidate, origin: Origin) -> Result<bool, Error> {
     let Candidate { hosted, key, mut task, ticket, slot, memory, waited } = candidate;
     let Some(input) = task.input.clone() else {
-        return commit(core, settlement(Some(&hosted), &key, &task, "this task has no message to work on")).await;
+        return commit(core, settlement(&key, &task, "this task has no message to work on")).await;
     };
     let is_submitted = task.task.status.state == TaskState::Submitted;
     let is_rewound = ticket.rewind(&mut task.task);
     // An agent that may yet refuse the message or give it back is not shown as working on it.
     let is_working = is_submitted && !(is_rewound && hosted.options.replies);
     let entry = if is_working { status_entry(&task, TaskState::Working, None) } else { Entry::Adopted };
-    let Ticket { earlier_attempts, given_back, .. } = ticket;
+    let Ticket { digest, earlier_attempts, given_back, .. } = ticket;
     let claim = Claim {
         core: core.clone(),
         hosted,
         caller: ticket.caller(&key.scope),
         input,
         origin,
-        passage: Passage { input_bytes: input_bytes(&task), earlier_attempts, given_back, waited, is_rewound },
+        passage: Passage { input_bytes: input_bytes(&task), digest, earlier_attempts, given_back, waited, is_rewound },
         append: Append::new(key, Expect::At(task.seq), [entry], Lease::Hold),
         before: task.into(),
         memory,
@@ -158,25 +163,29 @@ pub(super) async fn fail_unserved(core: &Core, waiting: &Waiting) -> Result<(), 
     let outline = Load { artifacts: false, ..Load::default() };
     let Some(task) = core.store.load_shared(&waiting.task, outline).await? else { return Ok(()) };
     if task.seq == waiting.seq {
-        commit(core, settlement(None, &waiting.task, &task, "this task's agent is no longer served")).await?;
+        commit(core, settlement(&waiting.task, &task, "this task's agent is no longer served")).await?;
     }
     Ok(())
 }
 
 /// The write that ends the run of a task with which no agent can go on.
-fn settlement(hosted: Option<&HostedAgent>, key: &TaskKey, task: &Snapshot, reason: &str) -> Append {
+fn settlement(key: &TaskKey, task: &Snapshot, reason: &str) -> Append {
     let releasing = |entry| Append::new(key.clone(), Expect::At(task.seq), [entry], Lease::Release);
     // The pause stays, so that the caller can still answer.
     if is_waiting_for_authorization(task) {
         return releasing(Entry::WaitEnded);
     }
-    let mut failing = releasing(status_entry(task, TaskState::Failed, Some(reason)));
-    if let Some(approval) = hosted.and_then(|hosted| hosted.answered_approval(task)) {
-        let why = "the server stopped before the agent confirmed the answer".to_owned();
-        let doubt = approval.audit_entry(Verdict::ResumeUnknown, None, Some(why), Timestamp::now());
-        failing.audit = Some(Box::new(doubt));
-    }
-    failing
+    releasing(status_entry(task, TaskState::Failed, Some(reason)))
+}
+
+/// What the audit says if a run was cut off before its agent had taken an answer.
+fn answer_in_doubt(hosted: &HostedAgent, task: &Snapshot, ticket: &Ticket) -> Option<AuditEntry> {
+    let rules = hosted.host.rules.as_ref()?;
+    let mut paused = task.task.clone();
+    let is_untaken = task.is_undecided() || ticket.rewind(&mut paused);
+    let approval = rules.approval(&paused).filter(|_| is_untaken)?;
+    let why = "the server stopped before the agent confirmed the answer".to_owned();
+    Some(approval.audit_entry(Verdict::ResumeUnknown, None, Some(why), Timestamp::now()))
 }
 
 fn is_waiting_for_authorization(task: &Snapshot) -> bool {

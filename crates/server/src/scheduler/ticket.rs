@@ -21,6 +21,8 @@ pub(crate) struct Ticket {
     tenants: Option<Vec<String>>,
     trace_headers: Vec<(String, String)>,
     opens_context: bool,
+    /// That of the message's idempotency key, which a refusal forgets.
+    pub digest: Option<[u8; 16]>,
     /// The task before the message. It is unset once a run has worked on the message.
     pub unstarted: Option<Rewind>,
     pub earlier_attempts: u32,
@@ -43,6 +45,8 @@ pub(crate) struct Rewind {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Passage {
     pub input_bytes: usize,
+    /// That of its idempotency key.
+    pub digest: Option<[u8; 16]>,
     pub earlier_attempts: u32,
     pub given_back: Option<GivenBack>,
     /// How long it waited for this run.
@@ -147,6 +151,30 @@ impl Ticket {
             ticket,
         })
     }
+}
+
+/// What the agent knows of a task whose newest message may still be waiting for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AgentKnows {
+    /// The task's first message is in the queue.
+    Nothing,
+    /// It may know the task as it is given.
+    TheTask,
+}
+
+/// Puts a task whose answer is submitted, but not yet taken by its agent, back into the pause that the agent is in.
+pub(crate) async fn as_the_agent_knows(core: &Core, key: &TaskKey, task: &mut Snapshot) -> Result<AgentKnows, Error> {
+    if task.task.status.state != TaskState::Submitted {
+        return Ok(AgentKnows::TheTask);
+    }
+    let Some(standing) = core.store.standing(key).await? else { return Ok(AgentKnows::TheTask) };
+    let ticket = Ticket::of(&standing).for_input_of(task);
+    match &ticket.unstarted {
+        Some(rewind) if rewind.pause.is_some() => rewind.apply(&mut task.task),
+        Some(_) if standing.is_waiting && !ticket.is_abandoned => return Ok(AgentKnows::Nothing),
+        _ => {}
+    }
+    Ok(AgentKnows::TheTask)
 }
 
 /// Whether the turns of this agent's conversations wait for each other. Without a queue they have nowhere to wait.

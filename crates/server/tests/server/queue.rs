@@ -270,7 +270,8 @@ async fn a_late_reply_or_refusal_settles_the_task_that_callers_have_seen(store: 
     desk.occupy().await;
     let replied = start(&desk.alice, "reply").await;
     let refused = start(&desk.alice, "refuse").await;
-    let answer = desk.alice.send_streaming_message(to(&asked, "refuse")).await.unwrap();
+    let refused_answer = to(&asked, "refuse");
+    let answer = desk.alice.send_streaming_message(refused_answer.clone()).await.unwrap();
 
     desk.let_all_end();
 
@@ -281,6 +282,13 @@ async fn a_late_reply_or_refusal_settles_the_task_that_callers_have_seen(store: 
     let asked_again = desk.alice.get_task(&*asked.id).await.unwrap();
     assert_eq!(asked_again.question(), asked.question());
     assert_eq!(asked_again.history.last().unwrap().text(), "the agent did not take the answer: not that");
+
+    // The same answer is no duplicate now, so it is offered to the agent again.
+    let key = Scope::new("default", "", "alice").task(&*asked.id);
+    let entries = async || desk.harness.store().load(&key).await.unwrap().unwrap().seq;
+    let before = entries().await;
+    desk.alice.send_message(refused_answer).await.ok();
+    assert!(entries().await > before);
     assert_eq!(send(&desk.alice, to(&asked, "this")).await.answer(), "this");
 }
 
@@ -366,6 +374,22 @@ async fn a_server_that_is_shutting_down_queues_messages_for_the_next() {
     assert_eq!(settled(&second.alice, &task).await.answer(), "for the next");
 }
 
+#[tokio::test]
+async fn a_blocking_caller_gets_the_task_that_a_stopping_server_leaves_in_the_queue() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Arc::new(Sqlite::open(folder.path().join("tasks.db")).await.unwrap());
+    let mut desk = Desk::open(store, slots(1), Limits::default()).await;
+    desk.occupy().await;
+    let release = async {
+        while desk.harness.store().backlogs().await.unwrap().is_empty() {
+            tokio::task::yield_now().await;
+        }
+        desk.let_all_end();
+    };
+    let ((), task, ()) = tokio::join!(biased; desk.harness.server().shutdown(), send(&desk.alice, "waits"), release);
+    assert_eq!(task.status.state, Submitted);
+}
+
 /// Is busy for five seconds each time, until it has given a message back twice.
 fn busy() -> impl Agent {
     let act = agent(async |run| {
@@ -380,7 +404,7 @@ fn busy() -> impl Agent {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_message_that_is_given_back_waits_and_holds_back_the_agents_others() {
+async fn a_message_that_is_given_back_waits_and_holds_back_the_agents_others_only_once() {
     let harness = serve(busy(), &Memory::new()).await;
     let began = Instant::now();
     let events = harness.client().send_streaming_message("busy").await.unwrap();
@@ -388,6 +412,9 @@ async fn a_message_that_is_given_back_waits_and_holds_back_the_agents_others() {
     send(harness.client(), "other").await;
 
     assert!(began.elapsed() >= Duration::from_secs(5));
+    sleep(Duration::from_secs(2)).await;
+    assert_eq!(send(harness.client(), "another").await.status.state, Completed);
+    assert!(began.elapsed() < Duration::from_secs(10));
     assert_eq!(outlines(events).await, ["task submitted", "working", r#"false Some("\"tried 1\"")."#, "completed"]);
     assert!(began.elapsed() >= Duration::from_secs(10));
 }
@@ -468,6 +495,36 @@ async fn a_server_leaves_another_agents_tasks_alone_until_nobody_has_served_it_f
     second.harness.server().shutdown().await;
     sleep(Duration::from_secs(3700)).await;
     assert_eq!(states().await, [Failed, Failed]);
+}
+
+/// Never ends a run, and refuses every cancel.
+struct Stubborn;
+
+impl Agent for Stubborn {
+    fn card(&self) -> AgentCard {
+        a2ax_server::card("stubborn", "Goes on")
+    }
+
+    fn traits(&self) -> AgentOptions {
+        slots(1)
+    }
+
+    async fn run(&self, _: Run) -> Result<Outcome, a2ax_server::AgentError> {
+        pending().await
+    }
+
+    async fn cancel(&self, _: a2ax_server::Cancel) -> Result<(), ProtocolError> {
+        Err(ProtocolError::new(TaskNotCancelable, "no"))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_is_not_asked_about_canceling_a_task_that_it_never_got() {
+    let harness = serve(Stubborn, &Memory::new()).await;
+    let running = start(harness.client(), "running").await;
+    let queued = start(harness.client(), "queued").await;
+    assert_eq!(refusal(harness.client().cancel_task(&*running.id).await), TaskNotCancelable);
+    assert_eq!(harness.client().cancel_task(&*queued.id).await.unwrap().status.state, Canceled);
 }
 
 #[tokio::test(start_paused = true)]

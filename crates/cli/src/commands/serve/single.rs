@@ -74,6 +74,7 @@ fn command(given: Program, hosting: &Hosting) -> Result<Command, Failure> {
     if let Some(most) = hosting.limits.max_runs {
         command = command.max_runs(most.get());
     }
+    command = command.one_turn_at_a_time(!given.parallel_turns);
     let own = command.card();
     let mut card =
         a2ax_server::card(given.name.clone().unwrap_or(own.name), given.description.clone().unwrap_or(own.description));

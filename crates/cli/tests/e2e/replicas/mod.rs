@@ -9,6 +9,7 @@ mod hubs;
 mod load;
 #[path = "../../../../store/tests/store/postgres/lossy.rs"]
 mod lossy;
+mod queueing;
 mod races;
 mod sharing;
 mod stored;
