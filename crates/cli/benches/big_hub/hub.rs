@@ -96,7 +96,7 @@ impl BigHub {
 
     /// Opens the feed of the dashboard's first page, which stays open until the response is dropped.
     pub async fn open_dashboard(&self) -> reqwest::Response {
-        let topics = ["session", "agents", "approvals", "board"].map(|kind| json!({ "kind": kind }));
+        let topics = ["session", "agents", "approvals", "board", "queues"].map(|kind| json!({ "kind": kind }));
         let mut feed = self.api.request("/api/feed", Some(json!({ "topics": topics }))).await;
         assert!(feed.chunk().await.unwrap().is_some());
         feed

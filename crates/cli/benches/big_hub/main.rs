@@ -61,10 +61,10 @@ async fn report_idling(hubs: &[BigHub]) -> bool {
     for ((hub, alone), watched) in hubs.iter().zip(&alone).zip(&watched) {
         let database = watched.database.map_or(String::new(), |percent| format!("{percent:.2}%"));
         println!(
-            "| {} | {} | {:.0?} | {:.2}% | {:.2}% | {database} |",
+            "| {} | {} | {} s | {:.2}% | {:.2}% | {database} |",
             hub.database.name(),
             hub.agents,
-            hub.caught_up_in,
+            hub.caught_up_in.as_secs(),
             alone.hub,
             watched.hub
         );

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 /// A topic that has not changed rests this many times as long as reading it took.
-const REST_PER_WORK: u32 = 1000;
+const REST_PER_WORK: u32 = 2500;
 const LONGEST_REST: Duration = Duration::from_secs(15);
 
 /// By default, the topic is due.
@@ -44,9 +44,9 @@ mod tests {
         let mut pace = Pace::default();
         assert!(pace.is_due(7, began));
 
-        pace.rest(7, began, after(5));
+        pace.rest(7, began, after(2));
         assert!(!pace.is_due(7, after(5000)));
-        assert!(pace.is_due(7, after(5005)));
+        assert!(pace.is_due(7, after(5002)));
         assert!(pace.is_due(8, after(6)));
 
         pace.rest(7, began, after(2000));
