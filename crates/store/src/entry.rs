@@ -55,7 +55,8 @@ impl Input {
     /// Under this key in a message's metadata, the server notes who decided on that answer.
     pub const DECIDED: &str = "urn:a2ax:decided";
 
-    /// What is kept of a refused answer: enough to tell which message it was and who decided on it.
+    /// What is kept of a refused answer: which message it was, who decided on it, and what its caller
+    /// can take, which a later answer in their name repeats.
     pub(crate) fn stub(&self) -> Self {
         let decided = self.message.metadata.get(Self::DECIDED).cloned();
         let message = Message {
@@ -67,7 +68,8 @@ impl Input {
             metadata: decided.into_iter().map(|mark| (Self::DECIDED, mark)).collect(),
             ..Message::default()
         };
-        Self { message, extensions: self.extensions.clone(), ..Self::default() }
+        let accepted_output_modes = self.accepted_output_modes.clone();
+        Self { message, accepted_output_modes, extensions: self.extensions.clone(), ..Self::default() }
     }
 
     /// The message as the task's history has it, where its caller and their webhooks can read it.

@@ -42,6 +42,12 @@ pub fn freed_when_superseded(checkpoint: &Json) -> usize {
     if bytes >= LARGE_CHECKPOINT_BYTES { bytes - STUB.len() } else { 0 }
 }
 
+/// Whether a checkpoint may be the stub of a superseded one.
+#[cfg(feature = "postgres")]
+pub(crate) fn is_stub(checkpoint: &Json) -> bool {
+    checkpoint.as_str() == STUB
+}
+
 /// Follows a log as a run writes it, and says what each write erases.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Eraser {

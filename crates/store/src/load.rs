@@ -38,19 +38,28 @@ pub(crate) struct FoldCache(Arc<Mutex<Folds>>);
 
 #[derive(Default)]
 struct Folds {
-    /// Each with the number of its last use.
-    by_task: HashMap<TaskKey, (u64, Arc<Snapshot>)>,
+    by_task: HashMap<TaskKey, Cached>,
     by_use: BTreeMap<u64, TaskKey>,
     uses: u64,
     bytes: usize,
 }
 
+#[derive(Clone)]
+struct Cached {
+    snapshot: Arc<Snapshot>,
+    mark: i64,
+    last_use: u64,
+}
+
 impl FoldCache {
     /// Begins a load, from the cached fold if there is one.
     pub fn begin(&self, task: &TaskKey, load: Load) -> Fold {
-        let cached = if load.artifacts { self.0.lock().get(task) } else { None };
-        let snapshot = cached.unwrap_or_else(|| Arc::new(Snapshot::new(&*task.id, "")));
-        Fold { cache: self.clone(), task: task.clone(), load, is_cached: snapshot.seq > 0, snapshot }
+        let cached = if load.artifacts { self.0.lock().by_task.get(task).cloned() } else { None };
+        let (snapshot, mark) = match cached {
+            Some(cached) => (cached.snapshot, cached.mark),
+            None => (Arc::new(Snapshot::new(&*task.id, "")), 0),
+        };
+        Fold { cache: self.clone(), task: task.clone(), load, is_cached: snapshot.seq > 0, snapshot, mark }
     }
 
     pub fn forget(&self, task: &TaskKey) {
@@ -60,16 +69,12 @@ impl FoldCache {
 }
 
 impl Folds {
-    fn get(&self, task: &TaskKey) -> Option<Arc<Snapshot>> {
-        self.by_task.get(task).map(|(_, snapshot)| snapshot.clone())
-    }
-
-    fn insert(&mut self, task: TaskKey, snapshot: Arc<Snapshot>) {
+    fn insert(&mut self, task: TaskKey, snapshot: Arc<Snapshot>, mark: i64) {
         self.remove(&task);
         self.bytes += cost(&snapshot);
         self.uses += 1;
         self.by_use.insert(self.uses, task.clone());
-        self.by_task.insert(task, (self.uses, snapshot));
+        self.by_task.insert(task, Cached { snapshot, mark, last_use: self.uses });
         while self.bytes > CACHE_BYTES
             && let Some((_, oldest)) = self.by_use.pop_first()
         {
@@ -78,7 +83,7 @@ impl Folds {
     }
 
     fn remove(&mut self, task: &TaskKey) -> Option<Arc<Snapshot>> {
-        let (last_use, snapshot) = self.by_task.remove(task)?;
+        let Cached { snapshot, last_use, .. } = self.by_task.remove(task)?;
         self.by_use.remove(&last_use);
         self.bytes -= cost(&snapshot);
         Some(snapshot)
@@ -103,6 +108,8 @@ pub(crate) struct Fold {
     load: Load,
     snapshot: Arc<Snapshot>,
     is_cached: bool,
+    /// Tells the write of its last entry from any other at that number, for a backend that can lose writes.
+    pub mark: i64,
 }
 
 impl Fold {
@@ -147,7 +154,7 @@ impl Fold {
             snapshot.seq = end;
         }
         if self.load.artifacts && is_worth_caching(&self.snapshot) {
-            self.cache.0.lock().insert(self.task, self.snapshot.clone());
+            self.cache.0.lock().insert(self.task, self.snapshot.clone(), self.mark);
         }
         self.snapshot
     }

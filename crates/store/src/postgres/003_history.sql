@@ -8,6 +8,23 @@ CREATE INDEX tasks_paused_by_agent ON a2ax.tasks (sha256(agent), updated, name) 
 CREATE INDEX tasks_paused_by_caller ON a2ax.tasks (sha256(caller), updated, name) WHERE state IN (6, 8);
 CREATE INDEX tasks_paused_for_auth ON a2ax.tasks (updated, name) WHERE state + 0 = 8;
 
+-- How many of a group's `_kept` tasks are this new or newer. It counts the older ones if those are few.
+-- Inside a list's statement, the cost of the full count would make Postgres compile every such list.
+CREATE FUNCTION a2ax.count_since(_group bytea, _kept bigint, _since bigint, _few bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    older bigint;
+BEGIN
+    SELECT count(*) INTO older FROM (
+        SELECT FROM a2ax.tasks WHERE scope || int8send(state) = _group AND updated < _since
+        ORDER BY updated LIMIT (SELECT _few)
+    ) AS few;
+    IF older < _few THEN
+        RETURN _kept - older;
+    END IF;
+    RETURN (SELECT count(*) FROM a2ax.tasks WHERE scope || int8send(state) = _group AND updated >= _since);
+END $$;
+
 -- A record outlives its tasks.
 CREATE TABLE a2ax.conversations (
     updated bigint NOT NULL,

@@ -1,8 +1,9 @@
 //! Brings the `a2ax` schema up to date.
 
-use std::fmt::Write;
+use std::{fmt::Write, time::Duration};
 
-use tokio_postgres::Client;
+use tokio::time::{Instant, sleep};
+use tokio_postgres::{Client, error::SqlState};
 
 use super::error::Redacted;
 
@@ -17,6 +18,12 @@ const MIGRATIONS: &[&str] = &[
 ];
 /// The advisory lock that lets one replica at a time migrate.
 const LOCK: i64 = i64::from_be_bytes(*b"a2ax ddl");
+/// Running replicas queue behind a migration that waits for a table, as it does during a backup. So it
+/// waits only this long at a time, and lets them work in between.
+const LOCK_TIMEOUT: &str = "500ms";
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SchemaError {
@@ -24,6 +31,8 @@ pub(super) enum SchemaError {
     Foreign,
     #[error("its schema is version {0} and this a2ax knows up to {known}; upgrade a2ax", known = MIGRATIONS.len())]
     Newer(i64),
+    #[error("its tables stayed locked, so its schema cannot be upgraded; start again once no backup is running")]
+    Locked,
     #[error(transparent)]
     Database(Redacted),
 }
@@ -62,6 +71,7 @@ pub(super) async fn migrate(db: &Client) -> Result<(), SchemaError> {
     let mut script = format!(
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
          SELECT pg_advisory_xact_lock({LOCK});
+         SET LOCAL lock_timeout = '{LOCK_TIMEOUT}';
          DO $step$ BEGIN
          IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'a2ax') THEN CREATE SCHEMA a2ax; END IF;
          CREATE TABLE IF NOT EXISTS a2ax.a2ax_migrations (version bigint PRIMARY KEY, at timestamptz DEFAULT now());"
@@ -71,5 +81,18 @@ pub(super) async fn migrate(db: &Client) -> Result<(), SchemaError> {
         write!(script, "{record}; IF FOUND THEN EXECUTE $sql${sql}$sql$; END IF;").ok();
     }
     script.push_str("END $step$");
-    Ok(db.batch_execute(&script).await?)
+    let began = Instant::now();
+    let mut pause = FIRST_PAUSE;
+    while began.elapsed() < PATIENCE {
+        let Err(error) = db.batch_execute(&script).await else { return Ok(()) };
+        if !matches!(error.code(), Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::T_R_DEADLOCK_DETECTED)) {
+            return Err(error.into());
+        }
+        if pause == FIRST_PAUSE {
+            tracing::warn!("the database's tables are locked, as by a backup; waiting to upgrade its schema");
+        }
+        sleep(pause).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+    Err(SchemaError::Locked)
 }

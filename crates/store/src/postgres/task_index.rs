@@ -15,6 +15,7 @@ use super::{
 use crate::{
     Conversation, Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Snapshot, StoreFuture,
     TaskGroup, TaskIndex, TaskKey,
+    erase::is_stub,
     page::{FEW_TASKS, PausedList},
     rows,
     snapshot::Artifacts,
@@ -23,11 +24,11 @@ use crate::{
 
 impl TaskIndex for Postgres {
     fn list<'a>(&'a self, scope: &'a Scope, query: Query) -> StoreFuture<'a, Page> {
-        Box::pin(list(&self.pool, scope, query))
+        Box::pin(until_whole(move || list(&self.pool, scope, query.clone())))
     }
 
     fn paused(&self, query: PausedQuery) -> StoreFuture<'_, PausedPage> {
-        Box::pin(paused(&self.pool, query))
+        Box::pin(until_whole(move || paused(&self.pool, query.clone())))
     }
 
     fn pauses(&self, query: PausedQuery) -> StoreFuture<'_, Vec<IndexedTask>> {
@@ -84,16 +85,48 @@ impl TaskIndex for Postgres {
     }
 }
 
+/// A page's heads and its logs come from two statements, and a write in between may erase part of it.
+enum Read<T> {
+    Whole(T),
+    Torn(T),
+}
+
+/// How often a page is read before a torn one will do.
+const PAGE_ATTEMPTS: usize = 5;
+
+async fn until_whole<T, F: Future<Output = Result<Read<T>, Error>>>(read: impl Fn() -> F) -> Result<T, Error> {
+    let mut attempt = 1;
+    loop {
+        match read().await? {
+            Read::Torn(_) if attempt < PAGE_ATTEMPTS => attempt += 1,
+            Read::Whole(page) | Read::Torn(page) => return Ok(page),
+        }
+    }
+}
+
+/// Whether a log has gone since its head was read, or its checkpoint was superseded.
+fn is_torn(folded: &[Option<Snapshot>]) -> bool {
+    folded.iter().any(|found| found.as_ref().is_none_or(|found| found.checkpoint.as_ref().is_some_and(is_stub)))
+}
+
+/// Limits a query that is in the order of an index. The inner limit is hidden from the planner, so that it
+/// follows the index however few rows it expects. The outer one keeps the estimated cost from growing
+/// with the table, until Postgres would compile the statement on every call (JIT).
+fn first_rows(ordered: &str, limit: &str) -> String {
+    format!("SELECT * FROM ({ordered} LIMIT (SELECT {limit})) AS first_rows LIMIT {limit}")
+}
+
 /// Selects a page of heads, each with the total. If the page is empty, it gives one row that has
 /// only the total.
 fn list_sql(query: &Query) -> String {
     // Without the arithmetic, the planner would guess that few tasks match, and read them all.
     let by_state = format!("coalesce(state = $4, true) AND state + $5::int > {HIDDEN}");
     let newest = |matching: &str| {
-        format!(
+        let ordered = format!(
             "SELECT id, seq, name, context, updated {matching} AND updated >= $2 AND (updated, name) < ($6, $7)
-             ORDER BY updated DESC, name DESC LIMIT (SELECT $8)"
-        )
+             ORDER BY updated DESC, name DESC"
+        );
+        first_rows(&ordered, "$8")
     };
     let (total, page) = if query.context_id.is_some() {
         let matching = format!("FROM a2ax.tasks WHERE sha256(scope || context) = sha256($1 || $3) AND {by_state}");
@@ -103,24 +136,14 @@ fn list_sql(query: &Query) -> String {
             "(SELECT state AS wanted, sum(tasks) AS kept FROM a2ax.counts WHERE scope = $1 AND {by_state}
               GROUP BY state HAVING sum(tasks) > 0) AS groups"
         );
-        let in_group = "FROM a2ax.tasks WHERE scope || int8send(state) = $1 || int8send(wanted)";
-        let total = match query.since {
-            None => format!("SELECT coalesce(sum(kept), 0)::bigint FROM {groups}"),
-            Some(_) => format!(
-                "SELECT coalesce(sum(CASE WHEN older < {FEW_TASKS} THEN kept - older
-                                          ELSE (SELECT count(*) {in_group} AND updated >= $2) END), 0)::bigint
-                 FROM {groups}, LATERAL (
-                     SELECT count(*) FROM (SELECT {in_group} AND updated < $2 ORDER BY updated LIMIT (SELECT {FEW_TASKS})) AS few
-                 ) AS counted (older)"
-            ),
+        let matching = match query.since {
+            None => "kept".to_owned(),
+            Some(_) => format!("a2ax.count_since($1 || int8send(wanted), kept::bigint, $2, {FEW_TASKS})"),
         };
-        let newest = newest(in_group);
-        (
-            total,
-            format!(
-                "SELECT found.* FROM {groups}, LATERAL ({newest}) AS found ORDER BY updated DESC, name DESC LIMIT $8"
-            ),
-        )
+        let total = format!("SELECT coalesce(sum({matching}), 0)::bigint FROM {groups}");
+        let newest = newest("FROM a2ax.tasks WHERE scope || int8send(state) = $1 || int8send(wanted)");
+        let merged = "ORDER BY updated DESC, name DESC LIMIT $8";
+        (total, format!("SELECT found.* FROM {groups}, LATERAL ({newest}) AS found {merged}"))
     };
     let total = if query.counted { &total } else { "SELECT 0::bigint" };
     let bytes = bytes_sql("page.id", query.max_bytes, query.wanted_artifacts());
@@ -138,7 +161,7 @@ fn bytes_sql(task: &str, max_bytes: Option<usize>, artifacts: Artifacts) -> Stri
     format!("(SELECT coalesce(sum(octet_length(body)), 0) FROM a2ax.entries WHERE task = {task} AND {wanted}) AS bytes")
 }
 
-async fn list(pool: &Pool, scope: &Scope, mut query: Query) -> Result<Page, Error> {
+async fn list(pool: &Pool, scope: &Scope, mut query: Query) -> Result<Read<Page>, Error> {
     let (updated, name) = PageCursor::upper_bound(query.after.as_ref());
     let given = params![
         columns::scope_key(scope),
@@ -156,7 +179,9 @@ async fn list(pool: &Pool, scope: &Scope, mut query: Query) -> Result<Page, Erro
     query.fit(heads.iter().map(|head| columns::size(head, "bytes")))?;
 
     let on_page = &heads[..query.limit.min(heads.len())];
-    let mut folded = fold(pool, on_page, query.wanted_artifacts(), query.max_size).await?.into_iter();
+    let folded = fold(pool, on_page, query.wanted_artifacts(), query.max_size).await?;
+    let as_read = if is_torn(&folded) { Read::Torn } else { Read::Whole };
+    let mut folded = folded.into_iter();
     let mut matches = Vec::new();
     for head in &heads {
         let cursor = PageCursor { updated: head.try_get("updated")?, id: columns::text(head, "name")? };
@@ -168,7 +193,7 @@ async fn list(pool: &Pool, scope: &Scope, mut query: Query) -> Result<Page, Erro
             None => matches.push((cursor, Snapshot::default())),
         }
     }
-    query.fill(total, matches, Ok)
+    query.fill(total, matches, Ok).map(as_read)
 }
 
 /// Up to `limit` heads of the matching tasks.
@@ -194,16 +219,18 @@ async fn paused_heads(pool: &Pool, query: &PausedQuery, limit: usize) -> Result<
     Ok(pool.query(&sql, params![updated, name.as_bytes(), agent, caller, state, columns::signed(limit)]).await?)
 }
 
-async fn paused(pool: &Pool, mut query: PausedQuery) -> Result<PausedPage, Error> {
+async fn paused(pool: &Pool, mut query: PausedQuery) -> Result<Read<PausedPage>, Error> {
     let heads = paused_heads(pool, &query, query.limit.saturating_add(1)).await?;
     query.fit(heads.iter().map(|head| columns::size(head, "bytes")))?;
     let on_page = &heads[..query.limit.min(heads.len())];
-    let mut folded = fold(pool, on_page, query.wanted_artifacts(), PausedQuery::PAGE_BYTES).await?.into_iter();
+    let folded = fold(pool, on_page, query.wanted_artifacts(), PausedQuery::PAGE_BYTES).await?;
+    let as_read = if is_torn(&folded) { Read::Torn } else { Read::Whole };
+    let mut folded = folded.into_iter();
     let mut matches = Vec::new();
     for head in &heads {
         matches.push((head.try_get("updated")?, columns::task_in(head)?, folded.next().flatten()));
     }
-    query.fill(matches, Ok)
+    query.fill(matches, Ok).map(as_read)
 }
 
 async fn count_by_state(pool: &Pool, caller: Option<Arc<str>>) -> Result<Vec<(TaskGroup, u64)>, Error> {
@@ -236,12 +263,13 @@ async fn list_summaries(
     let newest = "SELECT agent, tenant, caller, name, state, updated, seq FROM a2ax.tasks
                   WHERE scope || int8send(state) = whose || int8send(wanted) AND (updated, name) < ($3, $4)
                   ORDER BY updated DESC, name DESC";
+    let page = first_rows(newest, "$5");
     // Only the groups whose newest tasks are the newest can be on the page, so only those are read further.
     let sql = format!(
         "SELECT found.* FROM (
              SELECT whose, wanted FROM unnest($1, $2) AS asked (whose, wanted), LATERAL ({newest} LIMIT 1) AS leader
              ORDER BY updated DESC, name DESC LIMIT $5
-         ) AS leaders, LATERAL ({newest} LIMIT (SELECT $5)) AS found ORDER BY updated DESC, name DESC LIMIT $5"
+         ) AS leaders, LATERAL ({page}) AS found ORDER BY updated DESC, name DESC LIMIT $5"
     );
     let scopes: Vec<_> = groups.iter().map(|group| columns::scope_key(&group.scope)).collect();
     let states: Vec<_> = groups.iter().map(|group| group.state as i64).collect();

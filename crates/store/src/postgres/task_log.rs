@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
+use tokio_postgres::Row;
 
 use super::{
     Postgres, columns,
@@ -11,7 +12,10 @@ use super::{
 };
 use crate::{
     Append, Appended, Batch, Error, IdempotencyKey, Load, LogNotifier, Scope, Seq, Snapshot, StoreFuture, TaskKey,
-    TaskLog, load::FoldCache, rows, snapshot::Artifacts,
+    TaskLog,
+    load::{Fold, FoldCache},
+    rows,
+    snapshot::Artifacts,
 };
 
 impl TaskLog for Postgres {
@@ -61,15 +65,16 @@ impl TaskLog for Postgres {
 
 async fn fold(pool: &Pool, folds: &FoldCache, task: &TaskKey, load: Load) -> Result<Option<Arc<Snapshot>>, Error> {
     // The first row has the task's head, with the context's id in place of a body, which saves a round trip.
+    // The last row that a cached fold has comes again, but without its body.
     let sql = "WITH head AS (
                    SELECT id, seq, context, CASE WHEN $4 IS NULL THEN 0 ELSE (
                        SELECT coalesce(sum(octet_length(body)), 0) FROM a2ax.entries
                        WHERE task = tasks.id AND last > $2 AND ($3 OR NOT skippable)
                    ) END AS bytes FROM a2ax.tasks WHERE scope || name = $1
                )
-               SELECT 0 AS last, context AS body, seq, bytes FROM head
-               UNION ALL SELECT last, body, NULL, NULL FROM a2ax.entries
-               WHERE task = (SELECT id FROM head WHERE bytes <= coalesce($4, 0)) AND last > $2 AND ($3 OR NOT skippable)
+               SELECT 0 AS last, context AS body, seq, bytes, NULL::bigint AS mark FROM head
+               UNION ALL SELECT last, CASE WHEN last > $2 THEN body END, NULL, NULL, coalesce(mark, 0) FROM a2ax.entries
+               WHERE task = (SELECT id FROM head WHERE bytes <= coalesce($4, 0)) AND last >= $2 AND ($3 OR NOT skippable)
                ORDER BY last";
     loop {
         let mut fold = folds.begin(task, load);
@@ -79,18 +84,24 @@ async fn fold(pool: &Pool, folds: &FoldCache, task: &TaskKey, load: Load) -> Res
         let mut found =
             pool.stream(sql, params![columns::task_key(task), after, artifacts == Artifacts::Read, room]).await?;
         let Some(head) = found.next().await? else { return Ok(fold.not_found()) };
-        let end = columns::unsigned(&head, "seq")?;
-        if end < fold.seq() {
+        fold.check_room(columns::size(&head, "bytes")?)?;
+        if after > 0 && !is_last_row_of(&fold, found.next().await?)? {
             // The database has lost commits, as in a failover to a standby that was behind.
             folds.forget(task);
+            found.close_connection();
             continue;
         }
-        fold.check_room(columns::size(&head, "bytes")?)?;
         while let Some(row) = found.next().await? {
             rows::fold_into(fold.snapshot_mut(), row.try_get("body")?, artifacts)?;
+            fold.mark = row.try_get("mark")?;
         }
-        return Ok(Some(fold.finish(&columns::text(&head, "body")?, end)));
+        return Ok(Some(fold.finish(&columns::text(&head, "body")?, columns::unsigned(&head, "seq")?)));
     }
+}
+
+fn is_last_row_of(fold: &Fold, row: Option<Row>) -> Result<bool, Error> {
+    let Some(row) = row else { return Ok(false) };
+    Ok(columns::unsigned(&row, "last")? == fold.seq() && row.try_get::<_, i64>("mark")? == fold.mark)
 }
 
 /// Reads rows up to a bound in bytes rather than just one, since each read costs a round trip.

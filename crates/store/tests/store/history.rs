@@ -112,19 +112,29 @@ pub async fn only_the_last_large_checkpoint_is_kept_and_counted(store: Arc<dyn S
     write(&*store, &task, vec![Entry::Checkpoint(json("small"))]).await;
     assert!(stored_bytes(&*store, &task).await < 10_000);
     assert_eq!(store.load(&task).await.unwrap().unwrap().checkpoint, Some(json("small")));
+
+    // The released version put a checkpoint in one row with the entries before it, as this small one is.
+    add(&*store, &task, 48, vec![chunk("kept"), Entry::Checkpoint(json("shared"))], Lease::Hold).await;
+    let next = Append::new(task.clone(), Expect::At(50), [Entry::Checkpoint(json("next"))], Lease::Hold);
+    store.append(Append { erase: vec![Erase::Checkpoint(50)], ..next }).await.unwrap();
+    assert_eq!(refolded(&*store, &task).await.task.answer(), "beforeafterkept");
 }
 
 pub async fn a_refused_answer_leaves_only_its_ids(store: Arc<dyn Store>) {
     let task = long_task(&*store).await;
     let answer = Message::user("x".repeat(100_000));
-    write(&*store, &task, vec![Entry::Input(Arc::new(Input { message: answer.clone(), ..Input::default() }))]).await;
+    let accepted_output_modes = vec!["application/json".into()];
+    let refused = Input { message: answer.clone(), accepted_output_modes, ..Input::default() };
+    write(&*store, &task, vec![Entry::Input(refused.into())]).await;
     write(&*store, &task, vec![Entry::Adopted]).await;
     write(&*store, &task, vec![Entry::Refused(refusal())]).await;
 
     let snapshot = load(&*store, &task).await;
     assert_eq!(*snapshot, refolded(&*store, &task).await);
     assert!(snapshot.is_at_rest() && snapshot.size < 10_000 && stored_bytes(&*store, &task).await < 10_000);
-    assert_eq!(snapshot.input.as_ref().unwrap().message.message_id, answer.message_id);
+    let stub = snapshot.input.as_ref().unwrap();
+    assert_eq!(stub.message.message_id, answer.message_id);
+    assert_eq!(stub.accepted_output_modes, ["application/json"]);
     assert_eq!(add(&*store, &task, 42, vec![input("stale")], Lease::Hold).await, Appended::Conflict);
 }
 

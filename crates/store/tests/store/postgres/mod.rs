@@ -8,6 +8,7 @@ mod lossy;
 mod outages;
 mod plans;
 mod queueing;
+mod races;
 mod replicas;
 mod restoring;
 
