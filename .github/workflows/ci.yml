@@ -18,7 +18,8 @@ jobs:
     # Debian, because the browser tests use its Chromium, which Ubuntu ships only as a snap.
     container:
       image: rust:1.95-bookworm
-      options: --init
+      # The fault test mounts a small disk to fill.
+      options: --init --cap-add SYS_ADMIN --security-opt apparmor=unconfined
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5

@@ -1,4 +1,4 @@
-//! Hubs that act as one, the two agents behind them, and a webhook.
+//! Hubs that act as one, the three agents behind them, and a webhook.
 
 use std::{
     collections::HashMap,
@@ -13,19 +13,26 @@ use a2ax_proto::Event;
 use a2ax_server::{Agent, AgentCard, AgentError, Auth, Listener, Outcome, Run, Server};
 use axum::{Router, body::Bytes, routing::post};
 use tempfile::TempDir;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, process::Command};
 
-use crate::support::served::Served;
+use super::link::Link;
+use crate::support::{BINARY, command, served::Served};
 
 /// Is forwarded to, and so can be reattached to.
 pub const FORWARDED: &str = "forwarded";
 /// Is a program, and so dies with its hub.
 pub const LOCAL: &str = "local";
+/// Is a program that is started again, up to [`ATTEMPTS`] times in all.
+pub const RETRIED: &str = "retried";
+pub const AGENTS: [&str; 3] = [FORWARDED, LOCAL, RETRIED];
+pub const ATTEMPTS: usize = 3;
+/// The runs that each program has at one time on one hub. It is few, so that there is a queue.
+const SLOTS: usize = 2;
 pub const CALLER: &str = "alice";
 pub const CALLER_TOKEN: &str = "the-token-of-the-caller";
 pub const OPERATOR_TOKEN: &str = "the-token-of-the-operator";
 
-/// Both agents take `KEY N`, note the key, and write the lines `KEY 0` to `KEY N-1`.
+/// All agents take `KEY N`, note the key, and write the lines `KEY 0` to `KEY N-1`.
 const PROGRAM: &str = r#"
 read -r key lines
 echo "$key" >>"$1"
@@ -58,7 +65,8 @@ impl Agent for Upstream {
 
 pub struct Surroundings {
     pub webhook: String,
-    folder: TempDir,
+    pub link: Link,
+    pub folder: TempDir,
     upstream_runs: Arc<Mutex<Vec<String>>>,
     pushes: Arc<Mutex<HashMap<String, Vec<Event>>>>,
 }
@@ -69,7 +77,8 @@ impl Surroundings {
         let upstream =
             Server::builder(Upstream(upstream_runs.clone()), Auth::anonymous()).dedupe(None).build().unwrap();
         let listener = Listener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.address();
+        let link = Link::to(listener.address()).await;
+        let address = link.address;
         tokio::spawn(async move { upstream.serve(listener, std::future::pending()).await });
 
         let pushes = Arc::<Mutex<HashMap<String, Vec<Event>>>>::default();
@@ -92,19 +101,25 @@ impl Surroundings {
             "a2ax.toml",
             &format!(
                 "[agents.{FORWARDED}]\nupstream = 'http://{address}'\n\
-                 [agents.{LOCAL}]\ncommand = ['bash', '{program}', '{runs}']\n\
+                 [agents.{LOCAL}]\ncommand = ['bash', '{program}', '{runs}']\nmax_runs = {SLOTS}\n\
+                 [agents.{RETRIED}]\ncommand = ['bash', '{program}', '{runs}']\nmax_runs = {SLOTS}\n\
+                 attempts = {ATTEMPTS}\n\
                  [callers.{CALLER}]\ntoken = {{ file = '{caller}' }}\n\
                  [operators.olive]\ntoken = {{ file = '{operator}' }}\n"
             ),
         );
-        Self { webhook, folder, upstream_runs, pushes }
+        Self { webhook, link, folder, upstream_runs, pushes }
     }
 
     pub async fn hub(&self, store: &str) -> Served {
-        let config = self.folder.path().join("a2ax.toml");
-        let arguments =
-            ["serve", "--config", config.to_str().unwrap(), "--store", store, "--allow-push-to", "127.0.0.1"];
-        Served::start(self.folder.path(), &arguments).await
+        self.hub_by(&mut command(BINARY), store).await
+    }
+
+    /// A hub that this command starts, given the arguments of `a2ax`.
+    pub async fn hub_by(&self, a2ax: &mut Command, store: &str) -> Served {
+        a2ax.args(["serve", "--listen", "127.0.0.1:0", "--store", store, "--allow-push-to", "127.0.0.1"]);
+        a2ax.arg("--config").arg(self.folder.path().join("a2ax.toml")).env("A2AX_HOME", self.folder.path());
+        Served::spawn(a2ax).await
     }
 
     /// A key for each time that an agent began on it.
@@ -121,8 +136,7 @@ impl Surroundings {
 /// The ways into one hub. Each call is made once.
 #[derive(Clone)]
 pub struct Door {
-    forwarded: Client,
-    local: Client,
+    agents: HashMap<&'static str, Client>,
     pub operator: HubClient,
 }
 
@@ -133,11 +147,11 @@ impl Door {
                 Client::builder(format!("{}{path}", hub.root())).credentials(Credentials::new().bearer(token));
             builder.retry(Retry::never()).build().unwrap()
         };
-        let [forwarded, local] = [FORWARDED, LOCAL].map(|agent| client(&format!("/agents/{agent}"), CALLER_TOKEN));
-        Self { forwarded, local, operator: HubClient::new(client("", OPERATOR_TOKEN)) }
+        let agents = AGENTS.map(|agent| (agent, client(&format!("/agents/{agent}"), CALLER_TOKEN))).into();
+        Self { agents, operator: HubClient::new(client("", OPERATOR_TOKEN)) }
     }
 
     pub fn agent(&self, name: &str) -> &Client {
-        if name == LOCAL { &self.local } else { &self.forwarded }
+        &self.agents[name]
     }
 }

@@ -5,7 +5,7 @@ use std::{
         Mutex,
         atomic::{AtomicUsize, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use a2ax_proto::{ErrorKind, Event, Message, PushConfig, SendMessage, Task, TaskState};
@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::{
     eventually,
     history::Told,
-    hubs::{Door, FORWARDED, LOCAL},
+    hubs::{Door, FORWARDED, LOCAL, RETRIED},
 };
 
 /// How long a caller bears silence before trying the next replica. Nothing is judged by it.
@@ -23,15 +23,14 @@ const IMPATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Balancer {
-    pub doors: Mutex<[Option<Door>; 3]>,
+    pub doors: Mutex<Vec<Door>>,
     turn: AtomicUsize,
 }
 
 impl Balancer {
     fn next(&self) -> Door {
         let doors = self.doors.lock().unwrap();
-        let open: Vec<_> = doors.iter().flatten().collect();
-        open[self.turn.fetch_add(1, Ordering::Relaxed) % open.len()].clone()
+        doors[self.turn.fetch_add(1, Ordering::Relaxed) % doors.len()].clone()
     }
 }
 
@@ -51,23 +50,35 @@ pub struct Job {
     pub plan: Plan,
     /// On how many replicas its message lands at once.
     pub copies: usize,
+    /// The conversation that it shares with other jobs.
+    pub context: Option<String>,
 }
 
 impl Job {
+    pub fn plain(key: String, agent: &'static str, lines: usize) -> Self {
+        Self { key, agent, lines, plan: Plan::Finish, copies: 1, context: None }
+    }
+
     pub fn random(key: String, random: &mut fastrand::Rng) -> Self {
-        let (agent, plan) = match random.u8(0..10) {
+        let (agent, plan) = match random.u8(0..12) {
             0..3 => (FORWARDED, Plan::Finish),
             3..6 => (LOCAL, Plan::Finish),
-            6 => (FORWARDED, Plan::Cancel),
-            7 => (LOCAL, Plan::Cancel),
+            6..8 => (RETRIED, Plan::Finish),
+            8 => (FORWARDED, Plan::Cancel),
+            9 => (LOCAL, Plan::Cancel),
             _ => (FORWARDED, Plan::Approve),
         };
-        Self { key, agent, plan, lines: random.usize(1..20), copies: random.usize(1..=2) }
+        let context = (agent != FORWARDED && random.bool()).then(|| format!("chat-{}", random.u8(0..2)));
+        Self { key, agent, plan, context, lines: random.usize(1..12), copies: random.usize(1..=2) }
     }
 
     pub fn request(&self, webhook: &str) -> SendMessage {
         let text = format!("{}{} {}", if self.plan == Plan::Approve { "ask " } else { "" }, self.key, self.lines);
-        let mut request = SendMessage::from(Message { message_id: self.key.clone(), ..Message::user(text) });
+        let mut request = SendMessage::from(Message {
+            message_id: self.key.clone(),
+            context_id: self.context.clone(),
+            ..Message::user(text)
+        });
         request.configuration.push = Some(PushConfig::new(webhook));
         request.configuration.return_immediately = true;
         request
@@ -79,7 +90,7 @@ impl Job {
 
     /// Sees the job to its end, and gives all that it was told on the way.
     pub async fn run(self, balancer: &Balancer, webhook: &str) -> Told {
-        let mut told = Told { job: self.clone(), views: Vec::new(), approvals: 0 };
+        let mut told = Told::nothing_of(self.clone());
         let send =
             async |_| timeout(IMPATIENCE, balancer.next().agent(self.agent).send_message(self.request(webhook))).await;
         let id = eventually("an acknowledgement", async || {
@@ -88,6 +99,7 @@ impl Job {
             Some(told.views.first()?.id.clone())
         })
         .await;
+        told.acknowledged = Instant::now();
         eventually(&format!("the end of {self:?}"), async || {
             let door = balancer.next();
             let client = door.agent(self.agent);

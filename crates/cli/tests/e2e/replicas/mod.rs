@@ -1,4 +1,4 @@
-//! Several servers on one real Postgres.
+//! Several servers on one real Postgres, and hubs under faults.
 
 #[path = "../../../../store/tests/store/postgres/cluster.rs"]
 pub mod cluster;
@@ -6,12 +6,15 @@ mod faults;
 mod feed;
 mod history;
 mod hubs;
+mod link;
 mod load;
 #[path = "../../../../store/tests/store/postgres/lossy.rs"]
 mod lossy;
 mod queueing;
 mod races;
 mod sharing;
+mod small_disk;
+mod stage;
 mod stored;
 
 use std::time::Duration;

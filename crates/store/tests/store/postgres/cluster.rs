@@ -177,7 +177,7 @@ fn give_away(path: &Path) {
 
 /// A port that is still free after a restart: it is below those of outgoing connections, and
 /// holding its UDP twin keeps other tests from picking it.
-fn reserve_port() -> (u16, UdpSocket) {
+pub fn reserve_port() -> (u16, UdpSocket) {
     let reserve = |port| {
         let reservation = UdpSocket::bind(("127.0.0.1", port)).ok()?;
         TcpListener::bind(("127.0.0.1", port)).is_ok().then_some((port, reservation))
