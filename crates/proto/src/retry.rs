@@ -2,9 +2,6 @@
 
 use crate::{Message, Role, Task, TaskState, new_id, reading::Framework};
 
-/// In the metadata of a message whose content an a2ax server has kept out of the history.
-const WITHHELD_KEY: &str = "urn:a2ax:withheld";
-
 /// Why a task's input cannot be sent again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -13,7 +10,7 @@ pub enum CannotRetry {
     #[error("the task is {0}, and only one that failed or was rejected or canceled can be retried")]
     State(TaskState),
     /// The task's history does not have the message.
-    #[error("the agent has not kept the message that began the task")]
+    #[error("the task's history does not show the message that began it")]
     NoInput,
 }
 
@@ -22,6 +19,11 @@ impl TaskState {
     pub fn may_be_retried(self) -> bool {
         matches!(self, Self::Failed | Self::Rejected | Self::Canceled)
     }
+}
+
+impl Message {
+    /// In the metadata of a message whose content an a2ax server keeps out of its task's history.
+    pub const WITHHELD_KEY: &str = "urn:a2ax:withheld";
 }
 
 impl Task {
@@ -35,7 +37,7 @@ impl Task {
         if !self.status.state.may_be_retried() {
             return Err(CannotRetry::State(self.status.state));
         }
-        let request = self.request().filter(|request| request.metadata.get(WITHHELD_KEY).is_none());
+        let request = self.first_message().filter(|first| first.metadata.get(Message::WITHHELD_KEY).is_none());
         Ok(Message {
             message_id: new_id(),
             task_id: None,
@@ -44,13 +46,13 @@ impl Task {
         })
     }
 
-    /// The caller's message that began it, if the history has that.
-    pub(crate) fn request(&self) -> Option<&Message> {
-        let mut from_caller = self.history.iter().filter(|message| message.role == Role::User);
-        // langgraph-api 0.16 gives a task the history of its whole conversation.
+    /// The caller's message that began it, if the history shows which that is.
+    fn first_message(&self) -> Option<&Message> {
+        // langgraph-api 0.16 gives a task the history of its whole conversation, so a message may be of work that is done.
         if Framework::of_task(&self.id, &self.context_id) == Some(Framework::LangGraph) {
-            return from_caller.rfind(|message| !message.words().is_empty());
+            return None;
         }
-        from_caller.next()
+        let is_its_own = |message: &Message| message.task_id.as_ref().is_none_or(|id| *id == self.id);
+        self.history.iter().find(|message| message.role == Role::User && is_its_own(message))
     }
 }

@@ -51,7 +51,7 @@ pub struct Input {
 
 impl Input {
     /// A message with this key in its metadata is for the agent alone.
-    pub const WITHHELD: &str = "urn:a2ax:withheld";
+    pub const WITHHELD: &str = Message::WITHHELD_KEY;
     /// Under this key in a message's metadata, the server notes who decided on that answer.
     pub const DECIDED: &str = "urn:a2ax:decided";
 

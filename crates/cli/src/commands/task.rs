@@ -57,7 +57,9 @@ async fn call(command: TaskCommand, agent: &Agent, output: &Output) -> Result<Ex
             return send::deliver(agent, message, &draft, output).await;
         }
         TaskCommand::Retry { id, return_immediately, stream } => {
-            let task = bounded(deadline, async { Ok(agent.client.get_task(id).await?) }).await?;
+            // @a2a-js/sdk 0.3 gives no history unless it is asked for a length.
+            let whole = GetTask { id, history_length: Some(i32::MAX.unsigned_abs()) };
+            let task = bounded(deadline, async { Ok(agent.client.get_task(whole).await?) }).await?;
             let hint = "send a new message with `a2ax send`";
             let message = task.retry_message().map_err(|why| Failure::new(Exit::Error, "cannot_retry", why, hint))?;
             let draft = Draft { return_immediately, stream, ..Draft::default() };

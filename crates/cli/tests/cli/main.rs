@@ -28,8 +28,8 @@ mod hints;
 #[cfg(unix)]
 mod hub;
 mod hub_file;
-#[cfg(unix)]
 mod large;
+#[cfg(unix)]
 mod locating;
 mod modules;
 mod network;
@@ -47,6 +47,7 @@ mod remembered_tasks;
 mod retention;
 #[cfg(unix)]
 mod retry;
+#[cfg(unix)]
 mod secrets;
 #[cfg(unix)]
 mod serving;

@@ -1,6 +1,6 @@
 //! The approvals of the tasks that this user has sent, narrowed to the agent that a command names.
 
-use a2ax_fleet::{Approval, AuditEntry, Fleet, SentFilter, SentTask};
+use a2ax_fleet::{Approval, AuditEntry, Fleet, Journal, SentFilter, SentTask};
 
 use super::check_tasks;
 use crate::{AgentCatalog, Error, Freshness, agent_label};
@@ -43,7 +43,12 @@ impl<'a> LocalInbox<'a> {
     ///
     /// Fails if the ledger cannot be read.
     pub async fn last_task(&self) -> Result<Option<SentTask>, Error> {
-        Ok(self.fleet.journal().newest(SentFilter::default(), |task| self.is_wanted(&task.agent)).await?)
+        let journal = self.fleet.journal();
+        if let Some(last) = journal.find(Journal::LAST, self.named.as_deref()).await? {
+            return Ok(Some(last));
+        }
+        // The name may have had another address, whose key only the rows know.
+        Ok(journal.newest(SentFilter::default(), |task| self.is_wanted(&task.agent)).await?)
     }
 
     /// Asks the agents about the unfinished tasks, and gives the number that went unchecked.

@@ -45,6 +45,10 @@ impl Broker {
     async fn keep_successor(&self, record: &Approval, successor: Option<String>) -> Result<(), Error> {
         let task_id = record.task_id.as_deref().unwrap_or_default();
         let Some(sent) = self.remembered(&record.agent, task_id).await? else { return Ok(()) };
+        // Another task's denial may have moved the conversation already, and it has gone on there.
+        if successor.is_some() && self.successor_of(&record.agent, &sent.context_id).await.is_some() {
+            return Ok(());
+        }
         let json = serde_json::json!(successor).to_string();
         Ok(self.ledger.keep_locator(&record.agent, &[key(&sent.context_id)], &json).await?)
     }

@@ -55,6 +55,23 @@ async fn after_an_interrupt_is_denied_its_conversation_moves_to_one_new_context_
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_second_denial_in_the_old_context_keeps_the_new_one() {
+    let agent = Harness::start(Interrupts).unwrap();
+    let fleet = fleet(&agent);
+    let context_id = start(&fleet).await.settled().await.unwrap().context_id;
+    let second = Message { context_id: Some(context_id.clone()), ..Message::user("go") };
+    fleet.send("a", second).await.unwrap().task().unwrap().settled().await.unwrap();
+
+    let mut successors = Vec::new();
+    for approval in fleet.approvals().list().await.unwrap() {
+        fleet.approvals().deny(&approval.id, "ada", "no").await.unwrap();
+        successors.push(context_after(&fleet, &context_id).await);
+    }
+
+    assert!(matches!(&successors[..], [first, second] if first == second && *first != context_id), "{successors:?}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_conversation_stays_if_the_denied_interrupt_is_answered_after_all() {
     let agent = Harness::start(Interrupts).unwrap();
     let fleet = fleet(&agent);

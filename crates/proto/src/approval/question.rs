@@ -9,7 +9,7 @@ use super::{
     terms::{self, AnyTerms, kagent, langgraph},
 };
 use crate::{
-    Artifact, Content, Json, Message, Part, Task, TaskState, json,
+    Artifact, Content, Json, Message, Part, Role, Task, TaskState, json,
     reading::{Framework, Purpose, Reading},
 };
 
@@ -42,6 +42,9 @@ pub struct Question {
     pub text: String,
     /// The data that came with them, such as an amount.
     pub data: Vec<Json>,
+    /// The names of the files that came with them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     /// The tool calls that wait for the decision.
     pub calls: Vec<ToolCall>,
     /// What the caller had asked for, if the task's history has it.
@@ -103,7 +106,11 @@ impl Question {
         if question.is_inferred && is_langgraph {
             question.terms = AnyTerms::Unknown;
         }
-        question.request = task.request().map(Message::answer).filter(|request| !request.is_empty());
+        let mut from_caller = task.history.iter().filter(|message| message.role == Role::User);
+        // langgraph-api 0.16 gives a task the history of its whole conversation.
+        let request =
+            if is_langgraph { from_caller.rfind(|message| !message.words().is_empty()) } else { from_caller.next() };
+        question.request = request.map(Message::answer).filter(|request| !request.is_empty());
         Some(question)
     }
 
@@ -170,6 +177,19 @@ impl Question {
         Some(Self { calls, ..self.clone() })
     }
 
+    /// The question as it would be with no file attached.
+    #[must_use]
+    pub fn without_files(&self) -> Self {
+        let mut bare = self.clone();
+        while let Some(name) = bare.files.pop() {
+            let line = line_for_file(&name);
+            if let Some(at) = bare.text.rfind(&line) {
+                bare.text.replace_range(at..at + line.len(), "");
+            }
+        }
+        bare
+    }
+
     /// All that a person is shown of what the agent asks, for rules to search. The request is left out, as
     /// the caller wrote that.
     pub fn all_text(&self) -> String {
@@ -219,7 +239,8 @@ impl Question {
             question.text = message.answer();
         }
         for file in message.parts_for(Purpose::Content).filter(|part| part.is_file()) {
-            question.say(&format!("Attached: {}", name_of(file)));
+            question.say(&line_for_file(name_of(file)));
+            question.files.push(name_of(file).to_owned());
         }
         question
     }
@@ -261,6 +282,7 @@ impl Question {
             self.say(&said.text);
         }
         self.data.extend(said.data);
+        self.files.extend(said.files);
         self
     }
 
@@ -281,6 +303,10 @@ impl Question {
         }
         lines
     }
+}
+
+fn line_for_file(name: &str) -> String {
+    format!("Attached: {name}")
 }
 
 /// Of a URL this gives only the last segment of its path, since the rest may hold a password or a signature.

@@ -28,7 +28,13 @@ fn a_retry_is_the_first_message_as_a_new_one_in_the_same_conversation() {
 fn work_that_is_done_or_goes_on_is_not_retried_nor_an_input_that_is_missing() {
     let mut withheld = said("user", "[withheld]");
     withheld["metadata"] = json!({"urn:a2ax:withheld": true});
+    let mut of_another_task = said("user", "refund order 7");
+    of_another_task["taskId"] = json!("earlier");
+    let mut of_langgraph = task("failed", json!([{"role": "user", "parts": [{"text": "refund order 7"}]}]));
+    of_langgraph.id = format!("c:{}", a2ax_proto::new_id());
     let cases = [
+        (task("failed", json!([of_another_task])), CannotRetry::NoInput),
+        (of_langgraph, CannotRetry::NoInput),
         (task("completed", json!([said("user", "go")])), CannotRetry::State(TaskState::Completed)),
         (task("working", json!([said("user", "go")])), CannotRetry::State(TaskState::Working)),
         (task("canceled", json!([said("agent", "stopped")])), CannotRetry::NoInput),

@@ -20,7 +20,8 @@ pub(super) struct Rule {
 
 /// A pause's texts, [`normalized`].
 struct Texts {
-    question: String,
+    /// With and without the lines that name its files.
+    question: [String; 2],
     /// All that a person is shown, as it stands and with its JSON escapes read.
     shown: [String; 2],
 }
@@ -38,8 +39,10 @@ enum Ask<'a> {
 /// Each tool call gets the decision of the first rule that matches it. Whatever else is asked counts as one more.
 pub(super) fn decide(rules: &[Rule], approval: &Approval) -> Decision {
     let shown = approval.asked.all_text();
-    let texts =
-        Texts { question: normalized(&approval.question), shown: [normalized(&shown), normalized(&unescaped(&shown))] };
+    let texts = Texts {
+        question: [normalized(&approval.question), normalized(&approval.asked.without_files().to_string())],
+        shown: [normalized(&shown), normalized(&unescaped(&shown))],
+    };
     let applicable: Vec<&Rule> = rules.iter().filter(|rule| rule.matches_pause(approval.need, &texts)).collect();
     let mut decisions = Vec::new();
     for ask in asks_in(&approval.asked) {
@@ -76,7 +79,7 @@ impl Rule {
         // A rule names the task's state, which for a payment is input-required.
         let need = if need == Need::X402Payment && self.need != need { Need::InputRequired } else { need };
         self.need == need
-            && self.question.as_ref().is_none_or(|whole| *whole == texts.question)
+            && self.question.as_ref().is_none_or(|whole| texts.question.contains(whole))
             && self.contains.as_ref().is_none_or(|words| texts.shown.iter().any(|shown| shown.contains(words)))
     }
 
@@ -325,6 +328,14 @@ mod tests {
             );
         }
         assert_eq!(decided("{ contains = 'drop', deny = 'no' }", data(r#"{"sql": "select"}"#)), Decision::Ask);
+    }
+
+    #[test]
+    fn a_file_does_not_make_it_another_question_but_words_that_look_like_one_do() {
+        let rules = "{ question = 'Delete it?', deny = 'no' }";
+        let file = Part::file("x", "list.txt", "text/plain");
+        assert_eq!(decided(rules, Message::new(Role::Agent, [Part::text("Delete it?"), file])), Decision::deny("no"));
+        assert_eq!(decided(rules, Message::agent("Delete it?\nAttached: list.txt")), Decision::Ask);
     }
 
     #[test]
