@@ -3,8 +3,9 @@
 use std::{
     ffi::OsString,
     io,
+    num::NonZeroU32,
     path::{Path, PathBuf},
-    process::Stdio,
+    process::{ExitStatus, Stdio},
 };
 
 use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Outcome, Run, Stopped, Tenants};
@@ -13,10 +14,12 @@ use tokio::io::AsyncWriteExt;
 use crate::{
     Mode, attachments, environment,
     process::ProcessGroup,
-    protocol::{ProtocolViolation, is_failure},
+    protocol::{ProtocolViolation, Relayed, is_failure},
 };
 
 const DEFAULT_MAX_RUNS: usize = 32;
+/// `EX_TEMPFAIL` of sysexits.h: the exit status with which a program asks to be tried again.
+const TRY_AGAIN: i32 = 75;
 
 /// Serves a program, which is started once for each message. No shell ever sees a caller's text.
 ///
@@ -119,6 +122,15 @@ impl Command {
         self
     }
 
+    /// How often the program may be started for one message. The default is 1, so nothing runs twice.
+    ///
+    /// A program that is cut off, or exits with 75, is started again after a backoff, with the state that it last
+    /// saved. What it wrote after that state is [taken back](Run::roll_back).
+    pub fn attempts(mut self, attempts: NonZeroU32) -> Self {
+        self.options.attempts = attempts.get();
+        self
+    }
+
     /// The tenants that callers may name.
     pub fn tenants(mut self, tenants: Tenants) -> Self {
         self.options.tenants = tenants;
@@ -142,6 +154,20 @@ impl Command {
         environment::describe_run(&mut process, run, files_folder);
         group.spawn(&mut process)
     }
+
+    /// The run's outcome, once the program has exited.
+    async fn conclude(&self, run: &Run, relayed: Relayed, status: ExitStatus) -> Result<Outcome, AgentError> {
+        let Relayed { outcome, answer } = relayed;
+        let has_decided = status.success() || is_failure(&outcome);
+        let reason = format!("the program failed ({status})");
+        if !has_decided && status.code() == Some(TRY_AGAIN) && run.attempt() < self.options.attempts {
+            return Ok(run.try_again(reason));
+        }
+        if let Some(answer) = answer {
+            answer.finish_with([]).await?;
+        }
+        Ok(if has_decided { outcome } else { Outcome::fail(reason) })
+    }
 }
 
 impl Agent for Command {
@@ -154,6 +180,7 @@ impl Agent for Command {
     }
 
     async fn run(&self, mut run: Run) -> Result<Outcome, AgentError> {
+        let artifacts = run.roll_back().await?;
         let folder = attachments::private_folder()?;
         let group = ProcessGroup::new(folder.path())?;
         let files = attachments::save(run.message(), folder.path()).await?;
@@ -171,15 +198,14 @@ impl Agent for Command {
             drop((stdin, input, message));
             std::future::pending().await
         };
-        let read = self.mode.relay(group.output(stdout), &run, folder.path());
+        let read = self.mode.relay(group.output(stdout), &run, artifacts, folder.path());
         let finished = tokio::select! {
             never = write => never,
             () = run.stopped() => Err(Stopped.into()),
             finished = group.finish(&mut child, read) => finished,
         };
         match finished {
-            Ok((outcome, status)) if status.success() || is_failure(&outcome) => Ok(outcome),
-            Ok((_, status)) => Ok(Outcome::fail(format!("the program failed ({status})"))),
+            Ok((relayed, status)) => self.conclude(&run, relayed, status).await,
             Err(error) => {
                 group.terminate(&mut child).await;
                 // Any other error is the server's, and its text is not for the caller.

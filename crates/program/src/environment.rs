@@ -36,6 +36,7 @@ pub(crate) fn describe_run(process: &mut tokio::process::Command, run: &Run, fil
         .env("A2A_TASK_ID", &run.task().id)
         .env("A2A_CONTEXT_ID", &run.task().context_id)
         .env("A2A_CONTEXT_KEY", run.context_key())
+        .env("A2A_ATTEMPT", run.attempt().to_string())
         .env("A2A_CALLER", &*run.caller().id)
         .env("A2A_TENANT", run.tenant().unwrap_or_default());
 }

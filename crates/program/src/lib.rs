@@ -9,6 +9,7 @@
 //!   report progress, send files and data, save state and ask questions.
 //!
 //! In either mode, an exit status other than zero fails the task, and standard error is the server's own.
+//! With [`Command::attempts`], the status 75 asks for another attempt.
 //!
 //! # Environment
 //!
@@ -20,6 +21,7 @@
 //! | `A2A_TASK_ID`, `A2A_CONTEXT_ID` | The ids of the task and its conversation |
 //! | `A2A_CONTEXT_KEY` | A name for the conversation that no other caller shares |
 //! | `A2A_CALLER`, `A2A_TENANT` | The verified caller, and the tenant that they named |
+//! | `A2A_ATTEMPT` | The number of this attempt at the message, from 1 |
 //! | `A2A_FILES` | A private folder with the message's files and data, which is removed after the run |
 //!
 //! On Unix the program runs in a process group of its own, which is killed when the run ends, even if

@@ -33,6 +33,9 @@ pub struct Program {
     /// Run the messages of one conversation at once, and not one after another
     #[arg(long)]
     pub parallel_turns: bool,
+    /// Start the program up to N times for one message, if it is cut off or exits with 75
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub attempts: std::num::NonZeroU32,
     /// Give the program a variable, or pass one of the server's on (repeatable)
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     pub environment: Vec<String>,

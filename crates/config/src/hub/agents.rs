@@ -4,7 +4,7 @@
 
 use std::{
     collections::BTreeMap,
-    num::NonZeroUsize,
+    num::{NonZeroU32, NonZeroUsize},
     path::{self, Path, PathBuf},
 };
 
@@ -89,6 +89,9 @@ struct ProgramKeys {
     command: Option<Vec<String>>,
     /// For a program: whether it reads one JSON object and writes JSON lines, in place of plain text.
     json_lines: bool,
+    /// For a program: how often it may be started for one message, if it is cut off or exits with 75.
+    #[schemars(extend("default" = 1))]
+    attempts: Option<NonZeroU32>,
     /// For a program: its environment variables.
     env: BTreeMap<String, TextOrSecret>,
     /// For a program: the description in its card.
@@ -273,6 +276,9 @@ impl AgentReader<'_, '_> {
         }
         let mode = if keys.json_lines { Mode::JsonLines } else { Mode::Text };
         let mut command = self.command(&keys.command?)?.with_card(card).mode(mode);
+        if let Some(attempts) = keys.attempts {
+            command = command.attempts(attempts);
+        }
         for (name, value) in variables {
             command = command.env(name, value);
         }

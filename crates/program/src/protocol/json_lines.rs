@@ -11,11 +11,11 @@ use a2ax_proto::{
     approval::{Accepts, Decision, Question, ToolCall},
     codec,
 };
-use a2ax_server::{AgentError, ArtifactWriter, Outcome, OutputRoom, Run};
+use a2ax_server::{AgentError, ArtifactWriter, Outcome, OutputRoom, RolledBack, Run};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-use super::{MAX_FILE_BYTES, is_failure};
+use super::{MAX_FILE_BYTES, Relayed, is_failure};
 use crate::attachments::Attachment;
 
 const MAX_LINE_BYTES: usize = 32 << 20;
@@ -34,6 +34,7 @@ struct Request<'a> {
     files: &'a [Attachment<'a>],
     history: Vec<HistoryMessage>,
     state: Option<&'a Json>,
+    attempt: u32,
     decision: Option<Decided>,
     message: &'a Message,
     metadata: &'a Fields,
@@ -117,6 +118,7 @@ pub(super) fn request(run: &Run, files: &[Attachment<'_>]) -> serde_json::Result
         files,
         history: history.collect(),
         state: run.checkpoint(),
+        attempt: run.attempt(),
         decision: run.decision().map(Decided::from),
         message: run.message(),
         metadata: &run.input().metadata,
@@ -128,15 +130,16 @@ pub(super) fn request(run: &Run, files: &[Attachment<'_>]) -> serde_json::Result
 pub(super) async fn relay(
     output: impl AsyncRead + Unpin,
     run: &Run,
+    artifacts: RolledBack,
     files_folder: &Path,
-) -> Result<Outcome, AgentError> {
+) -> Result<Relayed, AgentError> {
     let mut output = BufReader::new(output);
-    let mut writer = LineWriter::new(run, files_folder);
+    let mut writer = LineWriter::new(run, artifacts, files_folder);
     let mut bytes = Vec::new();
     loop {
         read_line(&mut output, &mut bytes, &writer.room).await?;
         if bytes.is_empty() {
-            return writer.finish().await;
+            return Ok(Relayed { outcome: writer.outcome, answer: Some(writer.answer) });
         }
         writer.write(&bytes).await?;
         bytes.clear();
@@ -160,6 +163,7 @@ async fn read_line(mut output: impl AsyncBufRead + Unpin, line: &mut Vec<u8>, ro
 struct LineWriter<'a> {
     run: &'a Run,
     files_folder: &'a Path,
+    artifacts: RolledBack,
     answer: ArtifactWriter,
     outcome: Outcome,
     line_number: usize,
@@ -168,9 +172,9 @@ struct LineWriter<'a> {
 }
 
 impl<'a> LineWriter<'a> {
-    fn new(run: &'a Run, files_folder: &'a Path) -> Self {
-        let answer = run.artifact("output");
-        Self { run, files_folder, answer, outcome: Outcome::done(), line_number: 0, room: run.output_room() }
+    fn new(run: &'a Run, mut artifacts: RolledBack, files_folder: &'a Path) -> Self {
+        let answer = artifacts.artifact("output");
+        Self { run, files_folder, artifacts, answer, outcome: Outcome::done(), line_number: 0, room: run.output_room() }
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), AgentError> {
@@ -191,7 +195,7 @@ impl<'a> LineWriter<'a> {
             self.answer.write(text).await?;
         }
         if let Some(data) = line.data {
-            self.run.artifact(line.name.as_deref().unwrap_or("data")).finish(Part::data(data)).await?;
+            self.artifacts.artifact(line.name.as_deref().unwrap_or("data")).finish(Part::data(data)).await?;
         }
         if let Some(path) = line.file {
             self.write_file(&path, line.name, line.media_type).await?;
@@ -219,7 +223,7 @@ impl<'a> LineWriter<'a> {
     }
 
     async fn write_file(
-        &self,
+        &mut self,
         path: &Path,
         name: Option<String>,
         media_type: Option<String>,
@@ -229,12 +233,7 @@ impl<'a> LineWriter<'a> {
             .map_err(|error| self.violation("names a file that is unreadable or over 23 MiB", error))?;
         let name = name.unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into());
         let media_type = media_type.unwrap_or_else(|| mime_guess::from_path(&name).first_or_octet_stream().to_string());
-        Ok(self.run.artifact(&name).finish(Part::file(bytes, &name, media_type)).await?)
-    }
-
-    async fn finish(self) -> Result<Outcome, AgentError> {
-        self.answer.finish_with([]).await?;
-        Ok(self.outcome)
+        Ok(self.artifacts.artifact(&name).finish(Part::file(bytes, &name, media_type)).await?)
     }
 
     /// Logs what is wrong with the current line, and gives the error that ends the run.

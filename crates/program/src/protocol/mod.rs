@@ -6,7 +6,7 @@ mod text;
 use std::path::Path;
 
 use a2ax_proto::TaskState;
-use a2ax_server::{AgentError, Outcome, Run};
+use a2ax_server::{AgentError, ArtifactWriter, Outcome, RolledBack, Run};
 use tokio::io::AsyncRead;
 
 pub(crate) use self::json_lines::ProtocolViolation;
@@ -27,6 +27,14 @@ pub enum Mode {
     JsonLines,
 }
 
+/// What a program's output has come to.
+pub(crate) struct Relayed {
+    /// It holds if the program exits well.
+    pub outcome: Outcome,
+    /// The answer, if it lacks its last chunk. It gets none if another attempt goes on with it.
+    pub answer: Option<ArtifactWriter>,
+}
+
 impl Mode {
     /// What the program reads.
     pub(crate) fn input(self, run: &Run, files: &[Attachment<'_>]) -> serde_json::Result<Vec<u8>> {
@@ -36,16 +44,20 @@ impl Mode {
         }
     }
 
-    /// Writes the program's output to the task, and gives the outcome that holds if the program exits well.
+    /// Writes the program's output to the task.
     pub(crate) async fn relay(
         self,
         output: impl AsyncRead + Unpin,
         run: &Run,
+        mut artifacts: RolledBack,
         files_folder: &Path,
-    ) -> Result<Outcome, AgentError> {
+    ) -> Result<Relayed, AgentError> {
         match self {
-            Self::Text => text::relay(output, run).await.map(|()| Outcome::done()),
-            Self::JsonLines => json_lines::relay(output, run, files_folder).await,
+            Self::Text => {
+                let answer = text::relay(output, run, artifacts.artifact("output")).await?;
+                Ok(Relayed { outcome: Outcome::done(), answer })
+            }
+            Self::JsonLines => json_lines::relay(output, run, artifacts, files_folder).await,
         }
     }
 }

@@ -23,14 +23,18 @@ const SIGNATURES: [(&[u8], &str); 6] = [
     (b"\x1f\x8b", "gz"),
 ];
 
-pub(super) async fn relay(mut output: impl AsyncRead + Unpin, run: &Run) -> Result<(), AgentError> {
-    let mut artifact = run.artifact("output");
+/// Gives the artifact back if it lacks its last chunk.
+pub(super) async fn relay(
+    mut output: impl AsyncRead + Unpin,
+    run: &Run,
+    mut artifact: ArtifactWriter,
+) -> Result<Option<ArtifactWriter>, AgentError> {
     let mut unsent = Vec::new();
     loop {
         unsent.reserve(READ_BYTES);
         let ended = output.read_buf(&mut unsent).await? == 0;
         match whole_characters(&unsent) {
-            Some(_) if ended && unsent.is_empty() => return Ok(artifact.finish_with([]).await?),
+            Some(_) if ended && unsent.is_empty() => return Ok(Some(artifact)),
             Some(text) if !ended => {
                 let length = text.len();
                 if length > 0 {
@@ -38,7 +42,7 @@ pub(super) async fn relay(mut output: impl AsyncRead + Unpin, run: &Run) -> Resu
                 }
                 unsent.drain(..length);
             }
-            _ => return relay_as_file(output, run, artifact, unsent).await,
+            _ => return relay_as_file(output, run, artifact, unsent).await.map(|()| None),
         }
     }
 }

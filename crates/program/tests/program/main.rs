@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod attempts;
+
 use a2ax_program::{Command, Mode};
 use a2ax_proto::{
     Content, Event, Json, Message, Part, Role, Task, TaskState,

@@ -30,6 +30,16 @@ impl ArtifactWriter {
         }
     }
 
+    pub(super) fn with_id(mut self, id: String) -> Self {
+        self.header.artifact_id = id;
+        self
+    }
+
+    /// Makes even the first chunk add to what the artifact has.
+    pub(super) fn appending(self) -> Self {
+        Self { begun: true, ..self }
+    }
+
     /// Describes the artifact for people.
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.header.description = Some(description.into());

@@ -11,6 +11,7 @@ mod observer;
 mod phase;
 mod queued;
 pub mod relay;
+mod roll_back;
 mod room;
 mod writer;
 
@@ -29,6 +30,7 @@ use http::HeaderMap;
 pub use observer::{RunInfo, RunObserver, RunResult};
 use parking_lot::Mutex;
 pub(crate) use queued::Checks;
+pub use roll_back::RolledBack;
 pub(crate) use room::OutputBudget;
 pub use room::OutputRoom;
 pub(crate) use writer::stamped;

@@ -85,5 +85,5 @@ fn command(given: Program, hosting: &Hosting) -> Result<Command, Failure> {
         card.description = given.description.unwrap_or(card.description);
     }
     let mode = if given.json_lines { Mode::JsonLines } else { Mode::Text };
-    Ok(command.with_card(card).mode(mode).tenants(Tenants::Only(given.tenants)))
+    Ok(command.with_card(card).mode(mode).attempts(given.attempts).tenants(Tenants::Only(given.tenants)))
 }
