@@ -27,6 +27,8 @@ use crate::{Hub, Roster, hub::Shared};
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// A pause can be committed after a newer one, so the cursor stays this far behind the present.
 const OVERLAP: Duration = Duration::from_secs(5);
+/// Writes that waited out an outage of the store land within this long after it.
+const RECOVERY_TIME: Duration = Duration::from_secs(60);
 const PAGE_SIZE: usize = 128;
 /// These three bound the pace of catching up, to about 2,000 jobs a second.
 const PAUSE_PER_PAGE: Duration = Duration::from_millis(5);
@@ -50,17 +52,17 @@ pub(crate) async fn apply_rules(hub: Weak<Shared>, roster: Arc<Roster>) {
     let mut next_read = Instant::now();
     while let Some(is_ready) = worker.hub.upgrade().map(|hub| hub.server.is_ready()) {
         tokio::select! {
-            // A pause that is missed here is found by the cursor.
-            pause = pauses.recv(), if is_ready => {
-                if let Ok(pause) = pause {
-                    next_read = next_read.min(worker.note_own_pause(pause));
-                }
-            }
+            pause = pauses.recv(), if is_ready => match pause {
+                Ok(pause) => next_read = next_read.min(worker.note_own_pause(pause)),
+                // A pause that was missed may have been committed too late for the cursor to find it.
+                Err(_) => worker.cursor = None,
+            },
             Some(_) = worker.deciding.join_next() => {}
             Some(Ok(pause)) = worker.expiring.join_next() => drop(worker.being_expired.remove(&pause)),
             () = sleep_until(next_read) => {
                 // Errors are not logged here, since the server reports a store that fails.
-                let wait = if is_ready { worker.read().await.unwrap_or(POLL_EVERY) } else { WAIT_UNTIL_READY };
+                let read = if is_ready { worker.read().await } else { Ok(WAIT_UNTIL_READY) };
+                let wait = read.unwrap_or_else(|_| worker.note_outage());
                 next_read = Instant::now() + wait;
             }
         }
@@ -74,6 +76,8 @@ struct PolicyWorker {
     cursor: Option<PageCursor>,
     /// The pauses from the cursor on that have been noted, so that no policy is asked twice.
     noted: BTreeSet<PageCursor>,
+    /// Where the cursor stood when the store failed, and until when it keeps going back there.
+    outage: Option<(PageCursor, Instant)>,
     deciding: JoinSet<()>,
     expiring: JoinSet<PageCursor>,
     being_expired: BTreeSet<PageCursor>,
@@ -113,6 +117,7 @@ impl PolicyWorker {
             agents,
             cursor: None,
             noted: BTreeSet::new(),
+            outage: None,
             deciding: JoinSet::new(),
             expiring: JoinSet::new(),
             being_expired: BTreeSet::new(),
@@ -158,13 +163,24 @@ impl PolicyWorker {
         Ok(at_most.max(PAUSE_PER_PAGE + per_job * started))
     }
 
+    /// Says how long to wait before the next read.
+    fn note_outage(&mut self) -> Duration {
+        let place = self.outage.take().map(|(place, _)| place).or_else(|| self.cursor.clone());
+        self.outage = place.map(|place| (place, Instant::now() + RECOVERY_TIME));
+        POLL_EVERY
+    }
+
     fn jobs(&self) -> usize {
         self.deciding.len() + self.expiring.len()
     }
 
     /// Says whether there are more.
     async fn read_new_pauses(&mut self, hub: &Hub) -> Result<bool, Error> {
-        let settled = PageCursor { updated: (Timestamp::now() - OVERLAP).as_microsecond(), id: "".into() };
+        self.outage.take_if(|(_, until)| *until <= Instant::now());
+        let settled = match &self.outage {
+            Some((place, _)) => place.clone(),
+            None => PageCursor { updated: (Timestamp::now() - OVERLAP).as_microsecond(), id: "".into() },
+        };
         let (tasks, next) = read_page(hub, None, self.cursor.clone()).await?;
         for task in tasks {
             self.note_pause(task);

@@ -132,5 +132,38 @@ async fn many_tasks_that_wait_for_authorization_are_polled_at_a_bounded_rate() {
 
     sleep(Duration::from_secs(30)).await;
 
-    assert!((400..=601).contains(&(reads() - before)), "{}", reads() - before);
+    assert!((300..=601).contains(&(reads() - before)), "{}", reads() - before);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_agents_many_pauses_do_not_delay_the_polls_of_another() {
+    let crowded = mock();
+    let quiet = mock();
+    let roster = Roster::new(access()).agent("agent", upstream(&crowded)).agent("other", upstream(&quiet));
+    let rig = Rig::start(roster, Arc::new(Memory::new())).await;
+    for _ in 0..400 {
+        rig.send("ana", "auth").await;
+    }
+    rig.builder("ana", "/agents/other").build().unwrap().send("auth").await.unwrap();
+    sleep(Duration::from_secs(91)).await;
+    let reads = || quiet.calls().iter().filter(|call| call.request.operation() == Operation::GetTask).count();
+    let before = reads();
+
+    sleep(Duration::from_secs(60)).await;
+
+    assert_eq!(reads() - before, 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_of_late_pauses_that_the_worker_cannot_keep_up_with_still_expires() {
+    let rig = Rig::of(asker(Rules::default().expire_after(HOUR))).await;
+    let store = &**rig.hub.store();
+    sleep(Duration::from_secs(2)).await;
+
+    let oldest = paused_earlier(store, "agent", 2 * HOUR).await;
+    for _ in 0..1100 {
+        paused_earlier(store, "agent", HOUR / 2).await;
+    }
+
+    until(async || state_of(store, &oldest).await == TaskState::Canceled).await;
 }

@@ -5,7 +5,7 @@
 
 use a2ax_proto::{Message, ProtocolError};
 use a2ax_store::ConversationUpdate;
-use uuid::{Uuid, Version};
+use uuid::Uuid;
 
 use super::store_failure;
 use crate::Call;
@@ -22,15 +22,15 @@ pub(super) async fn drop_foreign_context(call: &Call, message: &mut Message) -> 
     Ok(())
 }
 
-/// Whether a context id has the form of those that a server issues. A store may hold others, from a time when
-/// only its own machine could call.
+/// Whether a context id may have been issued. A store can hold others, which clients chose while only its own
+/// machine could call, or under 0.1.0. The UUIDs among those go on, since that release told clients to use random ids.
 pub(super) fn looks_issued(context_id: &str) -> bool {
-    Uuid::try_parse(context_id).is_ok_and(|id| id.get_version() == Some(Version::SortRand))
+    Uuid::try_parse(context_id).is_ok()
 }
 
-/// What lets a context be known as issued after retention has removed its tasks.
+/// What lets a context be known as issued after its tasks have been removed.
 pub(crate) fn record_of_context(call: &Call) -> Option<ConversationUpdate> {
-    (call.caller.is_shared() && call.core.retention.is_some()).then_some(ConversationUpdate::Touch)
+    call.caller.is_shared().then_some(ConversationUpdate::Touch)
 }
 
 async fn was_issued(call: &Call, context_id: &str) -> Result<bool, ProtocolError> {

@@ -84,3 +84,25 @@ async fn a_context_that_was_chosen_before_the_server_went_public_stays_closed() 
     assert_eq!(tasks_in(&open, "1").await, 0);
     assert_ne!(say(&open, "hi", json!({ "contextId": "1" })).await["contextId"], "1");
 }
+
+#[tokio::test]
+async fn a_stored_conversation_under_a_random_id_goes_on() {
+    let store = Arc::new(Memory::new());
+    let chosen = json!({ "contextId": a2ax_proto::new_id() });
+    say(&on_loopback(store.clone()).build().unwrap().router(), "hi", chosen.clone()).await;
+
+    assert_eq!(say(&public(store), "again", chosen.clone()).await["contextId"], chosen["contextId"]);
+}
+
+#[tokio::test]
+async fn an_issued_context_outlives_its_tasks() {
+    let folder = tempfile::tempdir().unwrap();
+    let store: Arc<dyn Store> = Arc::new(a2ax_store::Sqlite::open(folder.path().join("tasks.db")).await.unwrap());
+    let open = public(store.clone());
+    let issued = say(&open, "hi", json!({})).await["contextId"].take();
+    let later = a2ax_proto::Timestamp::now() + std::time::Duration::from_secs(60);
+    store.purge(Some(later), later).await.unwrap();
+    assert_eq!(tasks_in(&open, issued.as_str().unwrap()).await, 0);
+
+    assert_eq!(say(&open, "again", json!({ "contextId": issued })).await["contextId"], issued);
+}
