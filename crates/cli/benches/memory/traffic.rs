@@ -155,7 +155,7 @@ impl Traffic {
         let status = reply.status().as_u16();
         let is_error = status != 200 || ends.tail.contains("event: error");
         // The memory store evicts finished tasks, and a download of text finds no file once it has read the task.
-        let names_a_limit = ["limit of", "store is full", "no such task", "no such file"];
+        let names_a_limit = ["limit of", "store is full", "no longer kept", "no such task", "no such file"];
         if !is_error {
             self.answered.fetch_add(1, Relaxed);
             return Ok(Some(ends));

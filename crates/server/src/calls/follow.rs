@@ -185,7 +185,13 @@ impl Follower {
         if self.content != Content::Dropped {
             return Ok(());
         }
-        Box::pin(self.replay()).await.map_err(|error| failure(self.cursor.task(), error))
+        Box::pin(self.replay()).await.map_err(|error| match error {
+            // "No such task" would say that nothing has run.
+            Error::Gone => {
+                ProtocolError::new(ErrorKind::Unavailable, "the message has run, but its task is no longer kept")
+            }
+            other => failure(self.cursor.task(), other),
+        })
     }
 
     async fn replay(&mut self) -> Result<(), Error> {

@@ -174,6 +174,22 @@ async fn a_caller_who_waits_holds_no_memory_and_gets_the_whole_task() {
     assert_eq!(in_parts.history[0].text(), "wait");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_send_whose_task_is_evicted_before_its_reply_says_that_it_has_run() {
+    let setup = Harness::setup(Mock::default()).store(Arc::new(Memory::with_bounds(1, 1 << 30)));
+    let mock = setup.server(|server| server.limits(room_for_one_reply())).start().unwrap();
+    let client = patient(&mock, CODECS[0]);
+    let unread = unread_reply(&mock, &send(&client, LARGE_TASK).await.id).await;
+
+    let evict = async {
+        sleep(Duration::from_secs(5)).await;
+        send(&client, "small").await;
+        drop(unread);
+    };
+    let lost = tokio::join!(client.send_message("burst 4 100000"), evict).0.unwrap_err();
+    assert!(lost.may_have_run() && lost.to_string().contains("no longer kept"), "{lost}");
+}
+
 /// An agent that works until the gate opens, and counts the runs that have begun.
 fn holding(gate: &Gate, begun: &Arc<AtomicUsize>) -> impl a2ax_server::Agent {
     let shared = (gate.clone(), begun.clone());
