@@ -24,6 +24,8 @@ pub(crate) enum Holder {
     Caller(Arc<str>),
     /// Somebody who has shown no credential.
     Address(IpAddr),
+    /// A holder's second share, for modest amounts, so that its large ones cannot keep those out.
+    Modest(Arc<Holder>),
     /// Stands for many callers, as a trusted proxy does, and so may take more than a share.
     Everyone,
 }

@@ -134,6 +134,8 @@ impl Listener {
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http1().header_read_timeout(None);
         http.http2().timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).max_concurrent_streams(1024);
+        // A body that waits for memory is not read. Up to 32 of those leave the connection's other requests room to flow.
+        http.http2().initial_stream_window_size(512 << 10).initial_connection_window_size(16 << 20);
         let header_timeout = self.header_timeout;
         let shared = Arc::new(Shared {
             http,

@@ -88,7 +88,7 @@ impl Transport {
         let operation = request.operation();
         let meter = context.values.get::<Meter>().cloned();
         if let Some(meter) = &meter {
-            meter.0.clear();
+            meter.clear();
         }
         let mut reply = self.http.send(self.outgoing(route, codec, context, request)?).await?;
         if !reply.status.is_success() {

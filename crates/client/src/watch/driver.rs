@@ -81,7 +81,7 @@ impl Driver {
                 return Ok(Some(event));
             }
             if let Some(meter) = self.meter.as_ref().filter(|_| !self.may_be_inside_an_event) {
-                meter.0.clear();
+                meter.clear();
             }
             // The futures of calls are large. They are boxed so that a watch that only waits stays small.
             // `boxed` also keeps the proof that the deepest are `Send` within the compiler's recursion limit.
@@ -140,7 +140,16 @@ impl Driver {
 
     async fn listen(&mut self, limit: Duration) -> StreamItem {
         let Some(stream) = &mut self.stream else { return StreamItem::Closed };
-        item_of(rt::timeout(limit, stream.next()).await)
+        loop {
+            let earlier = self.meter.as_ref().map_or(0, Meter::bytes);
+            let next = rt::timeout(limit, stream.next()).await;
+            // That is no silence. A check of the task would need room of its own, behind the event's.
+            let is_busy =
+                next.is_err() && self.meter.as_ref().is_some_and(|meter| meter.is_inside_large_event(earlier));
+            if !is_busy {
+                return item_of(next);
+            }
+        }
     }
 
     async fn subscribe(&mut self, limit: Duration) -> Result<Input, Error> {
@@ -153,7 +162,11 @@ impl Driver {
                 Err(error) => Some(Err(error)),
             }
         };
-        Ok(Input::Stream(item_of(rt::timeout(limit, first).await)))
+        let first = rt::timeout(limit, first).await;
+        if first.is_err() && self.meter.as_ref().is_some_and(|meter| meter.is_inside_large_event(0)) {
+            return Ok(Input::Stream(self.listen(limit).await));
+        }
+        Ok(Input::Stream(item_of(first)))
     }
 
     async fn read(&mut self) -> Input {

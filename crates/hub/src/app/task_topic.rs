@@ -82,7 +82,7 @@ impl TaskTopic {
             }
         };
         if let Some(seq) = previous_seq
-            && open.view.snapshot().seq == 0
+            && open.size > KEPT_BYTES
             && let Ok(None) = hub.store().read_within(open.view.key(), seq, 0).await
         {
             self.sent_seq = previous_seq;
@@ -107,6 +107,9 @@ impl TaskTopic {
         let task = view.to_wire(prompt.map(Into::into));
         if state.is_settled() && open.size > KEPT_BYTES {
             open.forget_view();
+        } else {
+            // The other copies are gone, and a page may stay open for hours.
+            open.reader.keep(open.size);
         }
         Ok(Some(task))
     }

@@ -60,6 +60,8 @@ async fn large_events_of_upstreams_wait_for_room_and_none_is_lost() {
     let others = async {
         assert_eq!(rig.send("ana", "small").await.answer(), "small");
         tokio::time::sleep(Duration::from_secs(15)).await;
+        // The wait is not the agent's silence, so no task is read to check on it.
+        assert!(!agent.calls().iter().any(|call| matches!(call.request, a2ax_proto::Request::GetTask(_))));
         let (_, completed) = rig.get(Some("ana"), "/agents/agent/tasks?status=TASK_STATE_COMPLETED").await;
         assert!(!completed.contains("burst") && completed.contains("small"), "{completed}");
         drop(elsewhere);

@@ -254,10 +254,15 @@ impl EndJob {
         entry
     }
 
-    async fn tell_agent(self, cancel: Cancel) {
+    async fn tell_agent(self, mut cancel: Cancel) {
         let Self { core, reader, hosted, key, .. } = self;
         // A slow agent must not keep the store open after its server is dropped.
         drop((core, reader));
+        if hosted.host.relays {
+            // Its answer may be slow, and it needs only the ids. No memory is reserved for the rest any more.
+            cancel.task.artifacts = Default::default();
+            cancel.task.history = Vec::new();
+        }
         if let Err(error) = ask_agent(hosted.agent.cancel(cancel)).await {
             let cause = error.kind.reason();
             tracing::warn!(agent = &*hosted.name, task = &*key.id, cause, "the agent did not cancel its task");

@@ -16,6 +16,7 @@ use super::{NO_MEMORY, not_found, shutting_down, store_failure};
 use crate::{
     Reader,
     budget::Reservation,
+    quota::SMALL_INPUT_BYTES,
     reader::{LONG_WAIT, SMALL_READ_BYTES},
     server::Core,
 };
@@ -167,7 +168,7 @@ impl Follower {
     }
 
     fn keep_or_drop(&mut self) {
-        if self.content != Content::Dropped && self.snapshot.size > SMALL_READ_BYTES {
+        if self.content != Content::Dropped && self.snapshot.size > SMALL_INPUT_BYTES {
             // In steps, so that few chunks take the budget's lock.
             if !self.reader.try_cover(self.snapshot.size.next_multiple_of(SMALL_READ_BYTES)) {
                 self.content = Content::Dropped;

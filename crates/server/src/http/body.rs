@@ -17,6 +17,8 @@ use crate::{
     server::Core,
 };
 
+/// A body up to this size, such as a long prompt, does not wait behind its caller's uploads.
+const MODEST_BYTES: usize = 1 << 20;
 const BYTES_PER_EXTRA_SECOND: usize = 16 * 1024;
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
@@ -62,10 +64,15 @@ pub(super) async fn read(core: &Core, holder: &Holder, body: &mut Body) -> Resul
     Ok((bytes, reservation))
 }
 
-/// Only a body that holds nothing yet waits. Several that each held a part would wait for each other.
+/// A body waits only while it holds little. Several that each held a large part would wait for each other.
 async fn grow(core: &Core, holder: &Holder, reservation: &mut Reservation, bytes: usize) -> Result<(), ProtocolError> {
     let budget = &core.quotas.requests;
-    if reservation.amount() == 0 {
+    let is_modest = bytes <= MODEST_BYTES;
+    if reservation.amount() == 0 && is_modest {
+        let second_share = Holder::Modest(holder.clone().into());
+        *reservation = budget.reserve(&second_share, bytes, BRIEF_WAIT).await.unwrap_or_default();
+    } else if reservation.amount() <= MODEST_BYTES && !is_modest {
+        *reservation = Reservation::default();
         *reservation = budget.reserve(holder, bytes, BRIEF_WAIT).await.unwrap_or_default();
     }
     if reservation.try_grow_to(bytes) { Ok(()) } else { Err(rate_limited(no_room(budget, "bytes in requests"))) }

@@ -131,3 +131,16 @@ async fn one_callers_slow_uploads_leave_room_for_anothers() {
     let task = send(&client(&mock, CODECS[0], Some("bob")), Message::user("x".repeat(60_000))).await;
     assert!(task.status.state == TaskState::Completed && started.elapsed() < Duration::from_secs(1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_callers_slow_uploads_leave_room_for_their_own_prompts() {
+    let mock = limited(Limits { request_bytes: 4_000_000, total_request_bytes: 4_000_000, ..Limits::default() });
+    let unfinished = stream::iter([Ok::<_, std::io::Error>(vec![b' '; 3_000_000])]).chain(stream::pending());
+    let upload = request("POST /", &[("authorization", "Bearer alice-token")], Body::from_stream(unfinished));
+    tokio::spawn(mock.server().router().oneshot(upload));
+    tokio::time::sleep(Duration::from_secs(1)).await;
+
+    let started = tokio::time::Instant::now();
+    let task = send(&client(&mock, CODECS[0], Some("alice")), Message::user("x".repeat(60_000))).await;
+    assert!(task.status.state == TaskState::Completed && started.elapsed() < Duration::from_secs(1));
+}

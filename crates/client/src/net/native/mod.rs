@@ -55,6 +55,9 @@ impl Network {
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(self.connect_timeout)
             .pool_idle_timeout(IDLE_CONNECTION)
+            // Replies that nobody reads for a while must not use up the flow control of the others on their connection.
+            .http2_initial_stream_window_size(1 << 20)
+            .http2_initial_connection_window_size(1 << 30)
             .no_proxy();
         if let Some(proxy) = &key.proxy {
             builder = builder.proxy(reqwest::Proxy::all(proxy.url.clone()).map_err(without_url)?);
