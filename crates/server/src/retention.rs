@@ -6,7 +6,7 @@ use a2ax_proto::{
     ErrorKind, TaskState, Timestamp,
     approval::{Approval, Verdict},
 };
-use a2ax_store::{Append, Appended, Entry, Error, Expect, IndexedTask, Lease, PausedQuery, Snapshot, TaskKey};
+use a2ax_store::{Append, Appended, Entry, Error, Expect, IndexedTask, Lease, PausedQuery, Snapshot};
 
 use crate::{Server, agents::HostedAgent, background::ago, outcome::status, run::stamped, server::Core};
 
@@ -43,9 +43,18 @@ async fn expire_pauses(core: &Arc<Core>, period: Duration) -> Result<(), Error> 
             if paused.updated >= before || core.lifecycle.closing.is_cancelled() {
                 return Ok(());
             }
-            if expire(core, paused, period).await? {
-                let TaskKey { scope, id } = &paused.key;
-                tracing::info!(agent = &*scope.agent, task = &**id, "retention canceled a paused task");
+            let agent = &*paused.key.scope.agent;
+            let task = &*paused.key.id;
+            match expire(core, paused, period).await? {
+                Expiry::Canceled => tracing::info!(agent, task, "retention canceled a paused task"),
+                Expiry::Left => {}
+                Expiry::Refused(kind) => {
+                    tracing::warn!(agent, task, cause = kind.reason(), "retention cannot cancel a paused task yet");
+                    // The store is full or failing. The next round begins with a purge, which may make room.
+                    if kind == ErrorKind::Unavailable {
+                        return Ok(());
+                    }
+                }
             }
         }
         if page.len() < PAUSES_AT_ONCE {
@@ -55,42 +64,47 @@ async fn expire_pauses(core: &Arc<Core>, period: Duration) -> Result<(), Error> 
     }
 }
 
-/// Cancels a paused task as a host's expiry does. False if it has been answered meanwhile, or must wait.
-async fn expire(core: &Arc<Core>, paused: &IndexedTask, period: Duration) -> Result<bool, Error> {
+enum Expiry {
+    Canceled,
+    /// It has been answered meanwhile, or must wait.
+    Left,
+    Refused(ErrorKind),
+}
+
+/// Cancels a paused task as a host's expiry does.
+async fn expire(core: &Arc<Core>, paused: &IndexedTask, period: Duration) -> Result<Expiry, Error> {
     let key = &paused.key;
     let hosted = core.agents.get(&key.scope.agent);
     // Another replica may serve the agent, and could tell it. That one gets a period to come first.
     if hosted.is_none() && paused.updated >= ago(period.saturating_mul(2)).as_microsecond() {
-        return Ok(false);
+        return Ok(Expiry::Left);
     }
     let reader = core.reader_for(key);
     let snapshot = match reader.load(key).await {
         Ok(Some(snapshot)) if snapshot.seq == paused.seq => snapshot,
-        Ok(_) | Err(Error::Exceeds { .. }) => return Ok(false),
+        Ok(_) | Err(Error::Exceeds { .. }) => return Ok(Expiry::Left),
         Err(error) => return Err(error),
     };
     let approval = match &hosted {
         Some(hosted) => open_pause(hosted, &snapshot),
         None => pause_without_rules(&key.scope.agent, &snapshot),
     };
-    let Some(approval) = approval else { return Ok(false) };
+    let Some(approval) = approval else { return Ok(Expiry::Left) };
     let audit = approval.audit_entry(Verdict::Expired, None, Some(EXPIRED.into()), Timestamp::now());
     if hosted.is_none() {
         let canceled = Entry::Status(status(TaskState::Canceled, Some(EXPIRED.into())));
         let canceled = stamped(canceled, &key.id, &snapshot.task.context_id);
         let mut append = Append::new(key.clone(), Expect::At(snapshot.seq), [canceled], Lease::Release);
         append.audit = Some(Box::new(audit));
-        return Ok(matches!(core.append(append).await?, Appended::Committed { .. }));
+        let is_committed = matches!(core.append(append).await?, Appended::Committed { .. });
+        return Ok(if is_committed { Expiry::Canceled } else { Expiry::Left });
     }
     // Ending the task reads it again.
     drop((snapshot, reader));
     match Server(core.clone()).end_task(key, EXPIRED.into(), audit).await {
-        Ok(_) => Ok(true),
-        Err(error) if error.kind == ErrorKind::TaskNotFound => Ok(false),
-        Err(error) => {
-            tracing::warn!(task = &*key.id, cause = error.kind.reason(), "retention cannot cancel a paused task yet");
-            Ok(false)
-        }
+        Ok(_) => Ok(Expiry::Canceled),
+        Err(error) if error.kind == ErrorKind::TaskNotFound => Ok(Expiry::Left),
+        Err(error) => Ok(Expiry::Refused(error.kind)),
     }
 }
 

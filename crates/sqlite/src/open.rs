@@ -29,6 +29,18 @@ pub struct OpenError {
     pub cause: Cause,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("it is a database of something else; choose another file")]
+struct OtherKind;
+
+impl OpenError {
+    /// Whether the file holds something else, rather than this schema in a state that cannot be used.
+    pub fn holds_something_else(&self) -> bool {
+        let code = self.cause.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+        self.cause.is::<OtherKind>() || code == Some(ErrorCode::NotADatabase)
+    }
+}
+
 /// A kind of database file, and the migrations that bring one up to date.
 ///
 /// # Examples
@@ -128,7 +140,7 @@ impl Schema {
         let known = self.migrations.len();
         match version {
             0 if is_empty => Ok(0),
-            _ if id != self.application_id => Err("it is a database of something else; choose another file".into()),
+            _ if id != self.application_id => Err(OtherKind.into()),
             _ if version > known => {
                 Err(format!("its schema is version {version} and this a2ax knows up to {known}; upgrade a2ax").into())
             }

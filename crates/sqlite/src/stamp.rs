@@ -5,7 +5,11 @@
 //! first commit after each checkpoint replaces. The log so holds both the old stamp and the new one,
 //! and only the file that it continues has either.
 
-use std::{io, path::Path};
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
@@ -21,6 +25,8 @@ const MARKER: &[u8; 16] = b"\0a2ax wal stamp\xff";
 const NO_STAMP: Stamp = [0; 16];
 /// Where page 1 has the schema's version.
 const SCHEMA_VERSION_OFFSET: usize = 40;
+/// Where the header has a 2 if the file is in WAL mode.
+const WRITE_VERSION_OFFSET: usize = 18;
 
 type Stamp = [u8; 16];
 
@@ -100,7 +106,7 @@ pub(crate) fn check_log(path: &Path) -> Result<(), Cause> {
         Verdict::Own => false,
         // Another process may have been checkpointing, so it takes a second look at a file that has not changed.
         Verdict::Foreign => judge(&log, file)? == Verdict::Foreign && Identity::of(path) == file,
-        Verdict::Unknown => is_damaged_with_its_log(path)?,
+        Verdict::Unknown => !is_in_wal_mode(path)? || is_damaged_with_its_log(path)?,
     };
     if is_foreign {
         let log = log.display();
@@ -188,6 +194,20 @@ impl StampRow {
         let (rest, previous) = rest.split_last_chunk()?;
         Some(Self { schema_version: u32::from_be_bytes(*rest.last_chunk()?), previous: *previous, latest: *latest })
     }
+}
+
+/// A file has a log only after its header says so, and that of a backup does not.
+fn is_in_wal_mode(path: &Path) -> io::Result<bool> {
+    let mut file = File::open(path)?;
+    let mut header = [0; WRITE_VERSION_OFFSET + 1];
+    let read = file.read_exact(&mut header);
+    let is_in_wal_mode = header[WRITE_VERSION_OFFSET] == 2;
+    if is_in_wal_mode && cfg!(unix) {
+        // SQLite may have the file open in this process, and closing any handle would drop its locks. This
+        // takes a log without a stamp, so it happens about once in a file's life.
+        std::mem::forget(file);
+    }
+    read.map(|()| is_in_wal_mode)
 }
 
 /// Reads every page. A connection that only reads never moves the log into the file.
@@ -309,5 +329,15 @@ mod tests {
         live.db.execute("INSERT INTO notes VALUES (randomblob(3000))", []).unwrap();
         assert_eq!(live.crash_beside(&live.file()), Ok(21));
         live.assert_refuses(&older);
+    }
+
+    #[test]
+    fn a_log_without_a_stamp_is_not_replayed_onto_a_backup_even_if_it_has_every_page() {
+        let live = Live::new();
+        let backup = live.folder.path().join("backup.db");
+        crate::copy_file(&live.db, &backup).unwrap();
+        crate::seal(&backup).unwrap();
+        live.db.execute_batch("DROP TABLE wal_stamp; INSERT INTO notes VALUES ('newer'); VACUUM").unwrap();
+        live.assert_refuses(&fs::read(backup).unwrap());
     }
 }

@@ -11,6 +11,9 @@ use crate::{Error, Existing, postgres, sqlite};
 const PIECE_ROWS: usize = 4096;
 const PIECE_BYTES: usize = 4 << 20;
 
+/// A store is empty if these tables are.
+pub(crate) const NEVER_OVERWRITTEN: [&str; 3] = ["tasks", "audit", "conversations"];
+
 /// Where a store is.
 #[derive(Clone, Debug)]
 pub enum Place {
@@ -130,7 +133,8 @@ impl Table {
                 ("context", Bytes),
             ],
             Self::Entries => &[("task", Integer), ("last", Integer), ("skippable", Integer), ("body", Bytes)],
-            Self::IdempotencyKeys => &[("task", Integer), ("at", Integer), ("digest", Bytes)],
+            // The task is 0 if it has been purged.
+            Self::IdempotencyKeys => &[("task", Integer), ("at", Integer), ("digest", Bytes), ("name", Bytes)],
             Self::Webhooks => &[
                 ("id", Integer),
                 ("task", Integer),

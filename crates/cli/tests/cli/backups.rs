@@ -78,9 +78,10 @@ async fn a_slip_changes_neither_the_store_nor_the_backup() {
     let mut served = serve(folder).await;
     send_some(&served, 2).await;
     in_folder(folder, "store backup sqlite:s.db backup.db").await.exits(0);
-    send_some(&served, 1).await;
+    served.call(folder, &["send", "hi"]).await.exits(0);
     let backup = fs::read(folder.join("backup.db")).unwrap();
     fs::write(folder.join("cut.db"), &backup[..backup.len() / 2]).unwrap();
+    fs::write(folder.join("notes.txt"), "some notes that are not a database").unwrap();
     fs::write(folder.join("empty.db"), "").unwrap();
 
     in_folder(folder, "store restore backup.db sqlite:s.db --replace").await.exits(1).says("another server is using");
@@ -91,6 +92,8 @@ async fn a_slip_changes_neither_the_store_nor_the_backup() {
         ("store backup memory new.db", 2, "in memory"),
         ("store backup sqlite:s.db postgres://me:hunter2@localhost/x", 2, "path of a file"),
         ("store restore backup.db sqlite:s.db", 1, "--replace"),
+        ("store restore backup.db sqlite:ledger.db --replace", 1, "something else"),
+        ("store restore backup.db sqlite:notes.txt --replace", 1, "not a database"),
         ("store restore cut.db sqlite:s.db --replace", 1, "cut.db"),
         ("store restore empty.db sqlite:s.db --replace", 1, "no store there"),
         ("store restore typo.db sqlite:s.db --replace", 1, "no store there"),

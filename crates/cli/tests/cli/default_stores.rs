@@ -45,11 +45,40 @@ async fn each_program_on_a_port_has_its_own_tasks() {
 }
 
 #[tokio::test]
-async fn a_released_default_store_goes_to_the_first_server_of_its_kind() {
+async fn a_deploy_that_switches_a_link_keeps_its_store_and_a_new_store_names_the_others() {
+    let home = tempdir().unwrap();
+    let home = &home.path().canonicalize().unwrap();
+    let address = an_address(home).await;
+    // A shell passes the link on in PWD, and a service manager does not.
+    for (link, has_a_shell) in [("live", true), ("current", false)] {
+        let link = home.join(link);
+        for (release, file) in ["a2ax.toml", "sub/../a2ax.toml"].into_iter().enumerate() {
+            let folder = home.join(format!("releases/{release}"));
+            fs::create_dir_all(folder.join("sub")).unwrap();
+            fs::write(folder.join("a2ax.toml"), "[agents.a]\ncommand = [\"cat\"]\n").unwrap();
+            fs::remove_file(&link).ok();
+            std::os::unix::fs::symlink(&folder, &link).unwrap();
+            for served_thing in [["--", "cat"], ["--config", file]] {
+                let mut server = at_home(home, &[&["serve", "--listen", &address][..], &served_thing].concat());
+                server.current_dir(&link).env("PWD", if has_a_shell { &link } else { home });
+                let mut served = Served::spawn(&mut server).await;
+                served.call(home, &["send", "hi"]).await.exits(0);
+                assert_eq!(served.call(home, &["task", "list"]).await.json()["totalSize"], release + 1);
+                let is_first_of_all = has_a_shell && served_thing[0] == "--";
+                assert_eq!(served.greeting.contains("add --store sqlite:"), release == 0 && !is_first_of_all);
+                served.kill().await;
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_released_default_store_goes_to_the_first_server_that_has_its_agent() {
     for stored in RELEASES.map(Stored::by) {
-        for (file, heir, other_kind, same_kind) in [
-            ("agent.db", "-- cat", "--config a.toml", "-- echo"),
-            ("hub.db", "--config a.toml", "-- cat", "--config b.toml"),
+        for (file, heir, strangers, latecomer) in [
+            ("agent.db", "-- cat", ["--config mock.toml", "--config other.toml"], "--config default.toml"),
+            ("agent.db", "--config default.toml", ["--config mock.toml", "--config other.toml"], "-- cat"),
+            ("hub.db", "--config mock.toml", ["-- cat", "--config other.toml"], "--config copy.toml"),
         ] {
             let home = tempdir().unwrap();
             let home = home.path();
@@ -57,15 +86,21 @@ async fn a_released_default_store_goes_to_the_first_server_of_its_kind() {
             let released = home.join(format!("servers/{}.db", address.replace(':', "-")));
             fs::create_dir_all(home.join("servers")).unwrap();
             fs::rename(stored.copy(file, home), &released).unwrap();
-            for name in ["a.toml", "b.toml"] {
-                fs::write(home.join(name), "[agents.mock]\ncommand = [\"cat\"]\n").unwrap();
+            for (name, agent) in [("mock", "mock"), ("copy", "mock"), ("other", "other"), ("default", "default")] {
+                fs::write(home.join(format!("{name}.toml")), format!("agents.{agent}.command = ['cat']")).unwrap();
             }
-
-            for (line, inherits) in [(other_kind, false), (heir, true), (same_kind, false), (heir, true)] {
+            let inherits = async |line| {
                 let mut served = serve(home, home, &address, line).await;
-                assert_eq!(served.greeting.contains(released.to_str().unwrap()), inherits, "{file}, {line}");
                 served.kill().await;
+                served.greeting.contains(&format!("kept in {}", released.display()))
+            };
+
+            let before = fs::read(&released).unwrap();
+            for stranger in strangers {
+                assert!(!inherits(stranger).await, "{file}, {stranger}");
             }
+            assert!(fs::read(&released).unwrap() == before, "a stranger has changed it");
+            assert!(inherits(heir).await && !inherits(latecomer).await && inherits(heir).await, "{file}, {heir}");
         }
     }
 }

@@ -3,11 +3,12 @@
 use std::{fs, path::Path, time::Duration};
 
 use a2ax_proto::{ErrorKind, ListTasks, Message, TaskState};
+use futures_util::future::join_all;
 use rustix::process::{Signal, kill_process};
 use tempfile::tempdir;
 
 use crate::support::{
-    HUNG, run,
+    BINARY, HUNG, command, run,
     served::{Served, at_home},
 };
 
@@ -65,22 +66,38 @@ async fn it_says_what_it_removed_and_leaves_none_of_that_on_disk() {
     assert!(log.contains(&paused), "{log}");
 }
 
-/// A limit on file sizes stands in for the disk, because it needs no privileges.
+/// A limit on file sizes, in blocks of 512 bytes, stands in for the disk, because it needs no privileges.
+async fn on_a_small_disk(home: &Path, blocks: u32, retention: &str) -> Served {
+    let store = format!("sqlite:{}", home.join("tasks.db").display());
+    let limited = format!(r#"ulimit -f {blocks}; exec "$@""#);
+    let arguments = [BINARY, "mock", "--listen", "0", "--store", &store, "--retention", retention];
+    Served::spawn(command("sh").args(["-c", &limited, "sh"]).args(arguments)).await
+}
+
+async fn is_healthy(served: &Served) -> bool {
+    let http = reqwest::Client::builder().no_proxy().build().unwrap();
+    http.get(format!("{}/healthz", served.url)).send().await.unwrap().status().is_success()
+}
+
+#[tokio::test]
+async fn canceling_the_paused_tasks_that_fill_a_store_leaves_room_to_remove_them() {
+    let home = tempdir().unwrap();
+    let mut served = on_a_small_disk(home.path(), 1600, "30d").await;
+    let client = served.client();
+    join_all((0..16).map(async |_| while client.send_message("ask").await.is_ok() {})).await;
+    assert!(!is_healthy(&served).await);
+    served.kill().await;
+
+    let served = on_a_small_disk(home.path(), 1600, "50ms").await;
+    let client = served.client();
+    until(async || client.list_tasks(ListTasks::default()).await.unwrap().tasks.is_empty()).await;
+    assert!(is_healthy(&served).await);
+}
+
 #[tokio::test]
 async fn a_full_store_says_so_goes_on_reading_restarts_and_is_healed_by_retention() {
-    use crate::support::{BINARY, command};
-
     let home = tempdir().unwrap();
-    let store = format!("sqlite:{}", home.path().join("tasks.db").display());
-    let serve = async |retention: &str| {
-        let limited = r#"ulimit -f 4000; exec "$@""#;
-        let arguments = [BINARY, "mock", "--listen", "0", "--store", &store, "--retention", retention];
-        Served::spawn(command("sh").args(["-c", limited, "sh"]).args(arguments)).await
-    };
-    let is_healthy = async |served: &Served| {
-        let http = reqwest::Client::builder().no_proxy().build().unwrap();
-        http.get(format!("{}/healthz", served.url)).send().await.unwrap().status().is_success()
-    };
+    let serve = async |retention: &str| on_a_small_disk(home.path(), 4000, retention).await;
     let large = format!("echo {}", "x".repeat(50_000));
 
     let mut served = serve("30d").await;

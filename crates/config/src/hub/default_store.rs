@@ -3,11 +3,12 @@
 use std::{
     env,
     ffi::{OsStr, OsString},
+    fs,
     net::SocketAddr,
-    path::{self, Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
-use a2ax_store::{Sqlite, TaskIndex};
+use a2ax_store::Sqlite;
 use aws_lc_rs::digest::{Context, SHA256};
 
 use super::ServeError;
@@ -24,8 +25,13 @@ pub enum StoreOwner {
     NamedProgram(String),
     /// The program that these words start in the current folder.
     Command(Vec<OsString>),
-    /// A hub, with its file if it has one.
-    Hub(Option<PathBuf>),
+    /// A hub.
+    Hub {
+        /// Its file, if it has one.
+        file: Option<PathBuf>,
+        /// The names of its agents, which may change.
+        agents: Vec<String>,
+    },
     /// The demo.
     Demo,
 }
@@ -35,22 +41,53 @@ impl StoreOwner {
     pub(super) async fn file(&self, bound: SocketAddr) -> Result<PathBuf, Error> {
         let kind = match self {
             Self::NamedProgram(_) | Self::Command(_) => Kind::Program,
-            Self::Hub(_) => Kind::Hub,
+            Self::Hub { .. } => Kind::Hub,
             Self::Demo => return folders::server_file(bound, "demo.db"),
         };
         let fingerprint = self.fingerprint()?;
         let own = folders::server_file(bound, &format!("{}-{fingerprint}.db", kind.name()))?;
         // Version 0.1.0 named the file by the address alone.
         let shared = folders::server_file(bound, "db")?;
-        if !own.exists() && shared.exists() && inherits(&shared, kind, &fingerprint).await? {
+        if own.exists() {
+            return Ok(own);
+        }
+        if shared.exists() && self.inherits(&shared, kind, &fingerprint).await? {
             return Ok(shared);
+        }
+        for other in stores_like(&shared) {
+            let other = other.display();
+            tracing::warn!("starting a new store; to keep an earlier server's tasks, add --store sqlite:{other}");
         }
         Ok(own)
     }
 
+    /// A shared file does not say which program or hub wrote it. So the first of each kind that serves one of
+    /// its agents inherits it, and notes that beside it.
+    async fn inherits(&self, shared: &Path, kind: Kind, fingerprint: &str) -> Result<bool, Error> {
+        let note_of = |kind: Kind| shared.with_extension(format!("{}-owner", kind.name()));
+        if let Some(owner) = folders::read(&note_of(kind))? {
+            return Ok(owner.trim() == fingerprint);
+        }
+        let stored = Sqlite::agents_in(shared).await.map_err(ServeError::from)?;
+        // A hub's agent may have a program's name, and then only one of the two can have its tasks.
+        let is_taken =
+            stored == [SINGLE_AGENT] && [Kind::Program, Kind::Hub].into_iter().any(|kind| note_of(kind).exists());
+        let inherits = !is_taken && stored.iter().any(|agent| self.serves(agent));
+        if inherits {
+            folders::rewrite(&note_of(kind), |_| Ok(format!("{fingerprint}\n")))?;
+        }
+        Ok(inherits)
+    }
+
+    fn serves(&self, agent: &str) -> bool {
+        match self {
+            Self::Hub { agents, .. } => agents.iter().any(|name| name == agent),
+            _ => agent == SINGLE_AGENT,
+        }
+    }
+
     /// It is part of a file's name, so the bytes that are hashed must never change.
     fn fingerprint(&self) -> Result<String, Error> {
-        let absolute = |path: &Path| path::absolute(path).map_err(Error::read(path));
         let mut hash = Context::new(&SHA256);
         let mut add = |word: &OsStr| {
             hash.update(word.as_encoded_bytes());
@@ -60,13 +97,13 @@ impl StoreOwner {
             Self::NamedProgram(name) => add(name.as_ref()),
             Self::Command(words) => {
                 // `npm start` is another program in each folder.
-                add(env::current_dir().map_err(Error::read(Path::new(".")))?.as_ref());
+                add(lasting_path(".".as_ref())?.as_ref());
                 for word in words {
                     add(word);
                 }
             }
-            Self::Hub(Some(file)) => add(absolute(file)?.as_ref()),
-            Self::Hub(None) | Self::Demo => {}
+            Self::Hub { file: Some(file), .. } => add(lasting_path(file)?.as_ref()),
+            Self::Hub { file: None, .. } | Self::Demo => {}
         }
         Ok(hash.finish().as_ref().iter().take(6).map(|byte| format!("{byte:02x}")).collect())
     }
@@ -85,28 +122,56 @@ impl Kind {
             Self::Hub => "hub",
         }
     }
-
-    fn of_agent(name: &str) -> Self {
-        if name == SINGLE_AGENT { Self::Program } else { Self::Hub }
-    }
 }
 
-/// A shared file does not say which program or hub wrote it. So the first to start of the kind whose
-/// tasks it holds inherits it, and notes that beside it.
-async fn inherits(shared: &Path, kind: Kind, fingerprint: &str) -> Result<bool, Error> {
-    let note = shared.with_extension(format!("{}-owner", kind.name()));
-    if let Some(owner) = folders::read(&note)? {
-        return Ok(owner.trim() == fingerprint);
+/// The absolute path by which a file or folder is known from one deploy to the next. Symbolic links stay in
+/// it, since a deploy often switches one to a new release.
+fn lasting_path(path: &Path) -> Result<PathBuf, Error> {
+    let start = if path.is_absolute() { PathBuf::new() } else { working_folder()? };
+    let mut lasting = PathBuf::new();
+    for component in start.join(path).components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => {
+                lasting.pop();
+            }
+            other => lasting.push(other),
+        }
     }
-    let store = Sqlite::open(shared).await.map_err(ServeError::from)?;
-    let groups = store.count_by_state(None).await.map_err(ServeError::from)?;
-    let fits = match groups.as_slice() {
-        // Only a hub keeps something beside tasks, which is its audit.
-        [] => kind == Kind::Hub,
-        groups => groups.iter().any(|(group, _)| Kind::of_agent(&group.scope.agent) == kind),
-    };
-    if fits {
-        folders::rewrite(&note, |_| Ok(format!("{fingerprint}\n")))?;
+    Ok(lasting)
+}
+
+/// The system gives the working folder with its links resolved.
+fn working_folder() -> Result<PathBuf, Error> {
+    let real = env::current_dir().map_err(Error::read(Path::new(".")))?;
+    let as_the_shell_has_it = env::var_os("PWD").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    if let Some(folder) = as_the_shell_has_it
+        && folder != real
+        && folder.canonicalize().is_ok_and(|resolved| resolved == real)
+    {
+        return Ok(folder);
     }
-    Ok(fits)
+    // A service manager sets no PWD, but deploy tools agree on the link's name.
+    for link in real.ancestors().map(|folder| folder.join("current")) {
+        if let Ok(release) = link.canonicalize()
+            && let Ok(below) = real.strip_prefix(release)
+        {
+            return Ok(link.join(below));
+        }
+    }
+    Ok(real)
+}
+
+/// The default stores of programs and hubs at the address that this file is named by.
+fn stores_like(shared: &Path) -> Vec<PathBuf> {
+    let address = shared.file_stem().unwrap_or_default().to_string_lossy();
+    let Some(Ok(files)) = shared.parent().map(fs::read_dir) else { return Vec::new() };
+    let mut stores = Vec::new();
+    for file in files.flatten() {
+        let name = file.file_name().to_string_lossy().into_owned();
+        if name.starts_with(&format!("{address}.")) && name.ends_with(".db") && !name.ends_with(".demo.db") {
+            stores.push(file.path());
+        }
+    }
+    stores
 }

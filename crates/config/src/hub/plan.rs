@@ -92,7 +92,7 @@ impl HubPlan {
         let mut plan = Self {
             hosting: sources.hosting.clone(),
             restart_settings: RestartSettings::default(),
-            store_owner: StoreOwner::Hub(sources.file.clone()),
+            store_owner: StoreOwner::Hub { file: None, agents: Vec::new() },
             callers: Callers::default(),
             agents: Vec::new(),
             notifications: None,
@@ -117,6 +117,7 @@ impl HubPlan {
         if plan.agents.is_empty() {
             return Err(ServeError::NoAgents.into());
         }
+        plan.store_owner = StoreOwner::Hub { file: sources.file.clone(), agents: plan.names() };
         plan.callers.operators.extend(sources.operators.iter().map(|name| name.trim().to_owned()));
         if plan.hosting.server.no_auth {
             plan.callers.operators.insert(Principal::anonymous().id.to_string());

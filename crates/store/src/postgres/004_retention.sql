@@ -3,6 +3,9 @@
 
 CREATE INDEX conversations_by_time ON a2ax.conversations (updated);
 
+-- Stands for the scope of a key that was copied after its task had been purged. A digest covers the scope anyway.
+CREATE FUNCTION a2ax.unknown_scope() RETURNS bytea LANGUAGE sql IMMUTABLE AS $$ SELECT int8send(0) || int8send(0) $$;
+
 -- The task that took a request, even if that has been purged since.
 CREATE OR REPLACE FUNCTION a2ax.first_of(_scope bytea, _digest bytea, _since bigint) RETURNS bytea
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off AS $$
@@ -10,7 +13,7 @@ DECLARE
     found_repeat a2ax.repeats;
 BEGIN
     SELECT * INTO found_repeat FROM a2ax.repeats WHERE digest = _digest;
-    IF found_repeat.at >= _since AND substr(found_repeat.task, 1, 16) = _scope THEN
+    IF found_repeat.at >= _since AND substr(found_repeat.task, 1, 16) IN (_scope, a2ax.unknown_scope()) THEN
         RETURN substr(found_repeat.task, 17);
     END IF;
     RETURN NULL;

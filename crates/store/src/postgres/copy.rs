@@ -27,7 +27,10 @@ fn select(table: Table) -> &'static str {
              FROM a2ax.tasks"
         }
         Table::Entries => "SELECT task, last, skippable::int::bigint, body FROM a2ax.entries",
-        Table::IdempotencyKeys => "SELECT id, at, digest FROM a2ax.repeats JOIN a2ax.tasks ON scope || name = task",
+        Table::IdempotencyKeys => {
+            "SELECT coalesce(id, 0), at, digest, substr(task, 17)
+             FROM a2ax.repeats LEFT JOIN a2ax.tasks ON scope || name = task"
+        }
         Table::Webhooks => "SELECT id, task, cursor, failures, due, name, version, config FROM a2ax.webhooks",
         Table::Audit => "SELECT seq, json FROM a2ax.audit",
         Table::Conversations => {
@@ -53,8 +56,9 @@ fn insert(table: Table) -> String {
                            SELECT unnest($1), unnest($2), unnest($3) <> 0, unnest($4)"
             .into(),
         Table::IdempotencyKeys => "INSERT INTO a2ax.repeats (at, digest, task)
-                           SELECT at, digest, (SELECT scope || name FROM a2ax.tasks WHERE id = given.task)
-                           FROM unnest($1, $2, $3) AS given (task, at, digest)"
+                           SELECT at, digest, coalesce((SELECT scope FROM a2ax.tasks WHERE id = given.task),
+                               a2ax.unknown_scope()) || given.name
+                           FROM unnest($1, $2, $3, $4) AS given (task, at, digest, name)"
             .into(),
         Table::Webhooks => "INSERT INTO a2ax.webhooks (id, task, cursor, failures, due, name, version, config)
                             SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8)"
@@ -137,23 +141,17 @@ pub(crate) async fn write(address: &Address, pieces: Receiver<Piece>, existing: 
 
 async fn write_tables(address: &Address, mut pieces: Receiver<Piece>, existing: Existing) -> Result<Copied, Error> {
     let db = first_connection(address, &Pool::new(address, 1)?).await?;
-    schema::migrate(&db).await.map_err(|error| address.cannot_use(Cause::new(error)))?;
-    let must_be_empty = async || {
-        let sql =
-            "SELECT FROM a2ax.tasks UNION ALL SELECT FROM a2ax.audit UNION ALL SELECT FROM a2ax.conversations LIMIT 1";
-        let any = db.query_typed(sql, &[]).await?;
-        if any.is_empty() { Ok(()) } else { Err(Error::NotEmpty(address.to_string())) }
-    };
-    // Checked before the lock too, so that naming a store in use by mistake does not block its servers.
+    // Checked before the migration and the lock too, so that naming a store by mistake does nothing to it.
     match existing {
-        Existing::Keep => must_be_empty().await?,
+        Existing::Keep => restore::must_be_empty(&db, address).await?,
         Existing::Replace => restore::must_be_unused(&db, address).await?,
     }
+    schema::migrate(&db).await.map_err(|error| address.cannot_use(Cause::new(error)))?;
     db.batch_execute(BEGIN).await?;
     if existing == Existing::Replace {
         db.batch_execute(restore::DISCARD_ALL).await?;
     }
-    must_be_empty().await?;
+    restore::must_be_empty(&db, address).await?;
 
     let mut copied = Copied::default();
     while let Piece::Rows(table, rows) = pieces.recv().await.ok_or_else(source_failed)? {

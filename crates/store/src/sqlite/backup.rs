@@ -72,7 +72,12 @@ pub(super) fn open_current(path: &Path) -> Result<(Option<Draft>, Connection), E
 pub(crate) fn restore(backup: &Path, store: &Path, existing: Existing) -> Result<Copied, Error> {
     let (source, _) = open_store(backup)?;
     let _lock = lock(store)?;
-    if existing == Existing::Keep && !is_empty(store) {
+    let holds_data = match SCHEMA.open_as_it_is(store) {
+        Err(error) if error.holds_something_else() => return Err(error.into()),
+        // A store that cannot be read may hold anything.
+        opened => !opened.is_ok_and(|(db, _)| super::copy::is_empty(&db).unwrap_or(false)),
+    };
+    if holds_data && existing == Existing::Keep {
         return Err(Error::NotEmpty(store.display().to_string()));
     }
     // Replacing the real file keeps a symbolic link to it intact.
@@ -102,15 +107,6 @@ fn open_store(path: &Path) -> Result<(Connection, usize), Error> {
     match SCHEMA.open_as_it_is(path)? {
         (_, 0) => Err(no_store()),
         opened => Ok(opened),
-    }
-}
-
-/// A file that cannot be read may hold anything, so it is not empty.
-fn is_empty(path: &Path) -> bool {
-    match SCHEMA.open_as_it_is(path) {
-        Ok((_, 0)) => true,
-        Ok((db, _)) => count(&db).is_ok_and(|held| held.tasks == 0 && held.audit_entries == 0),
-        Err(_) => false,
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use a2ax_sqlite::begin_write;
-use rusqlite::{Row, params_from_iter, types::Value};
+use rusqlite::{Connection, Row, params_from_iter, types::Value};
 use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Copied, Error,
-    copy::{Piece, PieceBuilder, Table, scope_of, source_failed},
+    copy::{NEVER_OVERWRITTEN, Piece, PieceBuilder, Table, scope_of, source_failed},
 };
 
 /// Selects the table's [columns](Table::columns).
@@ -23,8 +23,8 @@ fn select(table: Table) -> String {
              FROM tasks CROSS JOIN scopes ON scopes.id = scope"
         ),
         Table::Entries => "SELECT task, last, skippable, body FROM entries".into(),
-        Table::IdempotencyKeys => "SELECT task, at, digest FROM repeats
-                                   CROSS JOIN tasks ON tasks.id = task AND tasks.name = repeats.name"
+        Table::IdempotencyKeys => "SELECT coalesce(tasks.id, 0), at, digest, repeats.name FROM repeats
+                                   LEFT JOIN tasks ON tasks.id = task AND tasks.name = repeats.name"
             .into(),
         Table::Webhooks => "SELECT id, task, cursor, failures, due, name, version, config FROM webhooks".into(),
         Table::Audit => "SELECT seq, json FROM audit".into(),
@@ -47,7 +47,7 @@ fn insert(table: Table) -> String {
         ),
         Table::Entries => "INSERT INTO entries (task, last, skippable, body) VALUES (?, ?, ?, ?)".into(),
         Table::IdempotencyKeys => {
-            "INSERT INTO repeats (task, at, digest, name) SELECT id, ?2, ?3, name FROM tasks WHERE id = ?1".into()
+            "INSERT INTO repeats (task, at, digest, name) VALUES (?, ?, ?, CAST(? AS TEXT))".into()
         }
         Table::Webhooks => "INSERT INTO webhooks (id, task, cursor, failures, due, name, version, config)
                             VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)"
@@ -98,15 +98,23 @@ fn values(table: Table, row: &Row<'_>) -> rusqlite::Result<Vec<Value>> {
     (0..table.columns().len()).map(value).collect()
 }
 
+/// Whether a store of any version holds nothing that a copy would overwrite.
+pub(super) fn is_empty(db: &Connection) -> Result<bool, Error> {
+    for table in NEVER_OVERWRITTEN {
+        let exists = db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?")?.exists([table])?;
+        if exists && db.prepare(&format!("SELECT 1 FROM {table}"))?.exists([])? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// Writes all the pieces in one transaction.
 pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, Error> {
     let _lock = lock(path)?;
     let mut db = SCHEMA.open(path)?;
     let transaction = begin_write(&mut db)?;
-    if transaction
-        .prepare("SELECT 1 FROM tasks UNION ALL SELECT 1 FROM audit UNION ALL SELECT 1 FROM conversations")?
-        .exists([])?
-    {
+    if !is_empty(&transaction)? {
         return Err(Error::NotEmpty(path.display().to_string()));
     }
     // A store without tasks may still have the idempotency keys of those that were purged.

@@ -92,6 +92,24 @@ impl Sqlite {
         blocking(move || Self::open_blocking(&path)).await
     }
 
+    /// The names of the agents that have tasks or audit entries in an existing file. It does not migrate the file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Open`] if the file cannot be read as a store.
+    pub async fn agents_in(path: impl Into<PathBuf>) -> Result<Vec<String>, Error> {
+        let path = path.into();
+        blocking(move || {
+            let (db, version) = SCHEMA.open_as_it_is(&path)?;
+            if version == 0 {
+                return Ok(Vec::new());
+            }
+            let mut select = db.prepare("SELECT agent FROM scopes UNION SELECT json ->> 'agent' FROM audit")?;
+            Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
     fn open_blocking(path: &Path) -> Result<Self, Error> {
         let lock = lock(path)?;
         let real = path.canonicalize().map_err(|error| cannot_open(path, error))?;

@@ -13,6 +13,7 @@ use std::{
 use a2ax_sqlite::{beside, create_private};
 use rusqlite::Connection;
 
+use super::writer::Urgency;
 use crate::Error;
 
 /// What is left for the log, and for ending tasks, once the database can grow no more.
@@ -26,7 +27,7 @@ pub(super) struct Reserve {
     file: File,
     database: PathBuf,
     page_size: u64,
-    /// The size to which the database may grow without more being set aside.
+    /// The size to which the database may grow with the whole margin left.
     covered: u64,
 }
 
@@ -49,9 +50,9 @@ impl Reserve {
     }
 
     /// Sets room aside for the database as the open transaction leaves it, or fails with [`Error::Full`].
-    pub fn cover(&mut self, db: &Connection) -> Result<(), Error> {
+    pub fn cover(&mut self, db: &Connection, urgency: Urgency) -> Result<(), Error> {
         let size = self.size_of(db)?;
-        if size <= self.covered {
+        if size <= self.covered || urgency == Urgency::Freeing {
             return Ok(());
         }
         let on_disk = self.database.metadata().map_err(Error::failed)?.len();
@@ -59,14 +60,16 @@ impl Reserve {
             self.covered = on_disk;
             return Ok(());
         }
-        let margin = margin();
+        let margin = if urgency == Urgency::Ordinary { margin() } else { margin() / 4 };
         let largest = file_size_limit() - margin;
         if size > largest {
             return Err(Error::Full);
         }
         let covered = largest.min(size + STEP);
         self.hold(covered - on_disk + margin).map_err(|_| Error::Full)?;
-        self.covered = covered;
+        if urgency == Urgency::Ordinary {
+            self.covered = covered;
+        }
         Ok(())
     }
 

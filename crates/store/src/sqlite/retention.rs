@@ -51,8 +51,8 @@ impl Retention for Sqlite {
 
     fn scrub(&self) -> StoreFuture<'_, ()> {
         Box::pin(async {
-            while self.write((), |db, ()| fill_free_pages(db)).await? {}
-            while self.write((), |db, ()| free_filled_pages(db)).await? {}
+            while self.write_freeing((), |db, ()| fill_free_pages(db)).await? {}
+            while self.write_freeing((), |db, ()| free_filled_pages(db)).await? {}
             // If a reader needs the log, the next call empties it.
             self.writer.empty_log().await.map(drop)
         })
@@ -79,12 +79,21 @@ const DELETE_CONVERSATIONS: &str = "
     )";
 
 impl Sqlite {
+    async fn write_freeing<A: Send + 'static, T: Send + 'static>(
+        &self,
+        arguments: A,
+        run: fn(&Connection, &A) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.writer.write(Urgency::Freeing, arguments, run, |_, _| ()).await
+    }
+
     async fn remove_some_tasks(&self, before: Timestamp) -> Result<usize, Error> {
         for step in [Step::Many, Step::One, Step::OneUnscrubbed] {
-            let removed = match self.write((before, step), |db, (before, step)| take_step(db, *before, *step)).await {
-                Err(Error::Full) => continue,
-                result => result?,
-            };
+            let removed =
+                match self.write_freeing((before, step), |db, (before, step)| take_step(db, *before, *step)).await {
+                    Err(Error::Full) => continue,
+                    result => result?,
+                };
             for task in &removed {
                 self.notifiers.removed(task);
             }
@@ -97,7 +106,7 @@ impl Sqlite {
     async fn delete_in_steps(&self, sql: &'static str, before: Timestamp) -> Result<usize, Error> {
         let mut total = 0;
         loop {
-            let deleting = self.write((sql, before), |db, (sql, before)| {
+            let deleting = self.write_freeing((sql, before), |db, (sql, before)| {
                 Ok(db.prepare_cached(sql)?.execute(params![before.as_microsecond(), STEP_ROWS / 2])?)
             });
             match deleting.await? {

@@ -28,13 +28,15 @@ pub(super) struct Writer {
     pub needs_check: Arc<AtomicBool>,
 }
 
-/// Whether a write may use the last of the disk.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How much of a full disk's [`Reserve`] a write may use, from the least to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Urgency {
-    /// It brings new data, and is refused if that would eat into the [`Reserve`].
+    /// It brings new data, and may use none.
     Ordinary,
-    /// It is small, and ends a task or makes room.
+    /// It is small and lets work end. There may be very many such, so it leaves some.
     Essential,
+    /// It makes room, and may use all.
+    Freeing,
 }
 
 enum Request {
@@ -181,7 +183,7 @@ impl Worker {
             return result;
         }
         // While a reader holds the checkpoint up, new data must not take the room that it will need.
-        if self.make_room() == Ok(true) || !brings_new_data(group) {
+        if self.make_room() == Ok(true) || urgency_of(group) > Urgency::Ordinary {
             result = self.commit(group);
         }
         if result.is_err() {
@@ -202,13 +204,11 @@ impl Worker {
         for job in group.iter_mut() {
             job.run(&transaction)?;
         }
-        if brings_new_data(group) {
-            self.reserve.cover(&transaction)?;
-        }
+        self.reserve.cover(&transaction, urgency_of(group))?;
         Ok(transaction.commit()?)
     }
 }
 
-fn brings_new_data(group: &[Box<dyn Job>]) -> bool {
-    group.iter().any(|job| job.urgency() == Urgency::Ordinary)
+fn urgency_of(group: &[Box<dyn Job>]) -> Urgency {
+    group.iter().map(|job| job.urgency()).min().unwrap_or(Urgency::Ordinary)
 }
