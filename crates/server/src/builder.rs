@@ -31,11 +31,14 @@ pub struct Builder {
     approval_webhook: Option<ApprovalWebhook>,
     dedupe_window: Option<Duration>,
     retention: Option<Duration>,
-    shutdown_grace: Duration,
+    drain: Duration,
     mistake: Result<(), ConfigError>,
 }
 
 impl Builder {
+    /// The [drain](Builder::drain) of a server that is given none.
+    pub const DEFAULT_DRAIN: Duration = Duration::from_secs(600);
+
     /// A server without agents yet. For just one, see [`Server::builder`].
     pub fn new(auth: Auth) -> Self {
         Self {
@@ -52,7 +55,7 @@ impl Builder {
             transport: None,
             approval_webhook: None,
             retention: None,
-            shutdown_grace: Duration::from_secs(10),
+            drain: Self::DEFAULT_DRAIN,
             mistake: Ok(()),
         }
     }
@@ -175,9 +178,9 @@ impl Builder {
         Self { retention: Some(keep_for), ..self }
     }
 
-    /// How long a shutdown waits for runs that cannot resume. 10 seconds by default.
-    pub fn shutdown_grace(self, shutdown_grace: Duration) -> Self {
-        Self { shutdown_grace, ..self }
+    /// How long a [shutdown](Server::shutdown) lets runs finish that cannot resume. Ten minutes by default.
+    pub fn drain(self, drain: Duration) -> Self {
+        Self { drain, ..self }
     }
 
     /// Applies a setting that may be wrong, and keeps the first mistake for [`Builder::build`].
@@ -220,7 +223,7 @@ impl Builder {
             site: self.site,
             dedupe_window: self.dedupe_window,
             retention: self.retention,
-            shutdown_grace: self.shutdown_grace,
+            drain: self.drain,
             lifecycle: Default::default(),
         });
         core.pusher.set_approval_webhook(self.approval_webhook);

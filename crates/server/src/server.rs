@@ -56,7 +56,7 @@ pub(crate) struct Core {
     pub site: Site,
     pub dedupe_window: Option<Duration>,
     pub retention: Option<Duration>,
-    pub shutdown_grace: Duration,
+    pub drain: Duration,
     pub lifecycle: Lifecycle,
 }
 
@@ -65,7 +65,7 @@ pub(crate) struct Core {
 pub(crate) struct Lifecycle {
     /// What the last server left unfinished has been resumed or failed.
     pub ready: CancellationToken,
-    /// No run begins any more.
+    /// It is draining: no run begins any more.
     pub closing: CancellationToken,
     /// The runs that remain must fail.
     pub grace_over: CancellationToken,
@@ -124,7 +124,12 @@ impl Server {
         self.0.lifecycle.is_ready()
     }
 
-    /// Serves until `stop` resolves, and then [shuts down](Server::shutdown).
+    /// Whether its shutdown has gone past the drain, so that every stream should end.
+    pub fn is_closed(&self) -> bool {
+        self.0.lifecycle.closed.is_cancelled()
+    }
+
+    /// Serves until `stop` resolves, and then [shuts down](Server::shutdown). It listens until the drain is over.
     pub async fn serve(&self, listener: Listener, stop: impl Future<Output = ()>) {
         self.serve_router(listener, self.router(), stop).await;
     }
@@ -132,7 +137,11 @@ impl Server {
     /// Like [`Server::serve`], for an application that [`Server::router`] is part of.
     pub async fn serve_router(&self, listener: Listener, router: Router, stop: impl Future<Output = ()>) {
         self.ready().await;
-        listener.serve(&self.0.site, router, stop, self.shutdown()).await;
+        let drained = async {
+            stop.await;
+            self.drain().await;
+        };
+        listener.serve(&self.0.site, router, drained, self.close()).await;
     }
 
     /// Waits until the runs that the last server left unfinished have been resumed or failed.
@@ -140,14 +149,28 @@ impl Server {
         self.0.lifecycle.ready.cancelled().await;
     }
 
-    /// Takes no more messages. Runs that can resume are left for the next server at once; the
-    /// others get the [grace](Builder::shutdown_grace) to finish and then fail. Streams that are
-    /// still open end with an error.
+    /// Starts no more runs, and [drains](Builder::drain): runs that can resume are left for the next server at
+    /// once, and the others may finish. Meanwhile reads are answered, and messages are queued if the store
+    /// outlives the process. Then the runs that remain are cut off, and open streams end with an error.
     pub async fn shutdown(&self) {
-        let Core { lifecycle, store, shutdown_grace, .. } = &*self.0;
+        self.drain().await;
+        self.close().await;
+    }
+
+    /// Has a shutdown that is under way cut the remaining runs off now.
+    pub fn end_drain(&self) {
+        self.0.lifecycle.grace_over.cancel();
+    }
+
+    async fn drain(&self) {
+        let Core { lifecycle, drain, .. } = &*self.0;
         lifecycle.closing.cancel();
         lifecycle.runs.close();
-        timeout(*shutdown_grace, lifecycle.runs.wait()).await.ok();
+        lifecycle.grace_over.run_until_cancelled(timeout(*drain, lifecycle.runs.wait())).await;
+    }
+
+    async fn close(&self) {
+        let Core { lifecycle, store, .. } = &*self.0;
         lifecycle.grace_over.cancel();
         timeout(CLEANUP_TIME, lifecycle.runs.wait()).await.ok();
         lifecycle.closed.cancel();

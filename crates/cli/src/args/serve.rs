@@ -105,6 +105,9 @@ pub struct ServerFlags {
     /// Remove finished tasks, and cancel paused ones, after this long, such as 30d [default: never]
     #[arg(long, value_name = "DURATION")]
     retention: Option<RetentionPeriod>,
+    /// How long runs get to finish after SIGTERM; a second signal ends that [default: 10m]
+    #[arg(long, value_name = "DURATION")]
+    drain: Option<Period>,
     /// The address that the card gives [default: the one that it was asked for at]
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,
@@ -254,6 +257,7 @@ impl ServerFlags {
         let mut hosting = Hosting::default();
         hosting.server.listen = self.listen;
         hosting.server.retention = self.retention;
+        hosting.server.drain = self.drain;
         hosting.server.public_url = self.public_url;
         hosting.server.trust_proxies = self.proxies;
         hosting.server.allow_origins = self.origins;

@@ -16,6 +16,8 @@ mod decisions;
 #[cfg(unix)]
 mod default_stores;
 mod demo;
+#[cfg(unix)]
+mod deploys;
 mod discovery;
 mod doctor;
 #[cfg(unix)]

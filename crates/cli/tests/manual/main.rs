@@ -10,6 +10,7 @@ mod console_examples;
 mod flags;
 mod help;
 mod links;
+mod manifest;
 mod page;
 mod rust_examples;
 #[path = "../support/mod.rs"]

@@ -62,6 +62,9 @@ pub struct ServerSettings {
     pub(super) store: Option<TextOrSecret>,
     /// How long a finished task is kept, and a paused one may wait, such as `30d`. Without it, tasks stay for ever.
     pub retention: Option<RetentionPeriod>,
+    /// How long runs get to finish after SIGTERM. Zero cuts them off at once.
+    #[schemars(extend("default" = Period(Builder::DEFAULT_DRAIN)))]
+    pub drain: Option<Period>,
     /// The address that cards give. Without it, a card gives the address that it was asked for at.
     pub public_url: Option<String>,
     /// The addresses and networks of the proxies whose `X-Forwarded` headers are believed.
@@ -217,6 +220,9 @@ impl Hosting {
         if let Some(retention) = server.retention.and_then(RetentionPeriod::duration) {
             builder = builder.retention(retention);
         }
+        if let Some(Period(drain)) = server.drain {
+            builder = builder.drain(drain);
+        }
         if let Some(url) = &server.public_url {
             builder = builder.public_url(url);
         }
@@ -245,6 +251,7 @@ impl ServerSettings {
             listen: self.listen.or(fallback.listen),
             store: self.store.or(fallback.store),
             retention: self.retention.or(fallback.retention),
+            drain: self.drain.or(fallback.drain),
             public_url: self.public_url.or(fallback.public_url),
             trust_proxies: [self.trust_proxies, fallback.trust_proxies].concat(),
             allow_origins: [self.allow_origins, fallback.allow_origins].concat(),

@@ -69,7 +69,7 @@ impl Rig {
     }
 
     pub async fn start(roster: Roster, store: Arc<dyn Store>) -> Self {
-        let settings = |server: a2ax_server::Builder| server.public_url(URL).shutdown_grace(Duration::from_secs(3));
+        let settings = |server: a2ax_server::Builder| server.public_url(URL).drain(Duration::from_secs(3));
         let hub = Hub::builder(roster).store(store).server(settings).start().await.unwrap();
         hub.server().ready().await;
         Self { hub }

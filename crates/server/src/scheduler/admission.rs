@@ -88,7 +88,7 @@ impl NoRoom {
 pub(super) async fn admit(core: &Core, scope: &Scope, turn: &Turn) -> Result<Admitted, ProtocolError> {
     let would_be_lost = !super::starts_runs(core) && !core.store.outlives_the_process();
     if would_be_lost || core.lifecycle.closed.is_cancelled() {
-        return Err(shutting_down());
+        return Err(shutting_down().with_nothing_ran());
     }
     let is_everybody = Principal::new(scope.caller.clone()).is_anonymous();
     let applicant = Applicant { priority: turn.priority, bytes: turn.bytes, is_everybody };

@@ -47,8 +47,11 @@ struct MustWait {
 
 pub(crate) async fn arrive(call: &Call, arrival: Arrival) -> Result<Committed, ProtocolError> {
     let checks = Checks::of(&call.core, &call.hosted, &arrival.origin, arrival.is_answer());
-    match reserve(call, &arrival) {
-        Ok((slot, memory)) => {
+    // Before the check, or a drain that began just after it could end without waiting for this run.
+    let starting = call.core.lifecycle.runs.token();
+    let reserved = reserve(call, &arrival).map(|means| (means, starting));
+    match reserved {
+        Ok(((slot, memory), _starting)) => {
             // The first status shows the task to its caller, so it must wait if the message may yet be refused.
             let state = (!call.hosted.options.replies && !checks.any()).then_some(TaskState::Working);
             let claim = arrival.into_claim(call, state, memory);
@@ -62,7 +65,7 @@ pub(crate) async fn arrive(call: &Call, arrival: Arrival) -> Result<Committed, P
 fn reserve(call: &Call, arrival: &Arrival) -> Result<(Slot, Reservation), MustWait> {
     let core = &call.core;
     if !starts_runs(core) {
-        return Err(MustWait { bound: None, refusal: shutting_down() });
+        return Err(MustWait { bound: None, refusal: shutting_down().with_nothing_ran() });
     }
     let caller = &call.scope.caller;
     let memory = core.quotas.try_reserve_run(caller, arrival.before.size + arrival.input_bytes);

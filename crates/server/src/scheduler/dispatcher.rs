@@ -222,6 +222,8 @@ async fn reserve(
 
 async fn start(core: &Arc<Core>, Chosen { hosted, waiting, slot, memory }: Chosen) -> Result<(), Error> {
     let (task, ticket) = tokio::try_join!(core.store.load(&waiting.task), Ticket::load(core, &waiting.task))?;
+    // Before the check, or a drain that began just after it could end without waiting for this run.
+    let _starting = core.lifecycle.runs.token();
     // A longer log means that it was canceled, or that another replica has taken it.
     let Some(task) = task.filter(|task| task.seq == waiting.seq && starts_runs(core)) else { return Ok(()) };
     let waited = Timestamp::now().duration_since(waiting.since).try_into().unwrap_or_default();

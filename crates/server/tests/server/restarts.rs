@@ -96,7 +96,7 @@ async fn a_shutdown_lets_short_runs_finish_fails_long_ones_and_takes_no_more() {
         tokio::time::sleep(Duration::from_secs(1)).await;
         mock.server().shutdown().await;
     };
-    let (short, long, ()) = tokio::join!(send(&client, "slow 5"), send(&client, "slow 500"), shutdown);
+    let (short, long, ()) = tokio::join!(send(&client, "slow 500"), send(&client, "slow 700"), shutdown);
 
     assert_eq!((short.status.state, long.status.state), (Completed, Failed));
     assert!(long.reason().unwrap().contains("shut down"));

@@ -53,7 +53,7 @@ async fn serve_hub(plan: HubPlan, sources: &HubSources, process: &Process<'_>) -
         }
     };
     tokio::select! {
-        exit = process.until_signal(signals, |stop| hub.serve(listener, stop)) => Ok(exit),
+        exit = process.until_signal(hub.server(), signals, |stop| hub.serve(listener, stop)) => Ok(exit),
         never = reloads => never,
     }
 }
@@ -81,5 +81,5 @@ async fn serve_demo(given: DemoFlags, process: &Process<'_>) -> Result<Exit, Fai
     process.greet(Greeting { what, path: "/agents/researcher", bound, store: &store, token: own_token.held() });
     let sign_in = own_token.held().map(|held| format!("#token={}", held.token)).unwrap_or_default();
     process.say(&format!("Open the dashboard: {}{sign_in}", process.dashboard(bound)));
-    Ok(process.until_signal(signals, |stop| hub.serve(listener, stop)).await)
+    Ok(process.until_signal(hub.server(), signals, |stop| hub.serve(listener, stop)).await)
 }

@@ -3,6 +3,8 @@
 use std::{
     io::{self, Write},
     net::SocketAddr,
+    pin::pin,
+    time::Duration,
 };
 
 use a2ax_config::{
@@ -10,7 +12,10 @@ use a2ax_config::{
     hub::{Hosting, LogFormat, StoreAddress},
     own_token::HeldToken,
 };
-use a2ax_server::stderr::{self, NonBlocking};
+use a2ax_server::{
+    Server,
+    stderr::{self, NonBlocking},
+};
 use console::style;
 use futures_util::future::BoxFuture;
 #[cfg(unix)]
@@ -25,6 +30,9 @@ use crate::{
     output::Output,
     screen::for_screen,
 };
+
+/// How long a server gets after a second signal, to say in its tasks why they ended and to hand the rest over.
+const LAST_WRITES: Duration = Duration::from_secs(3);
 
 /// A process that serves with these settings.
 pub struct Process<'a> {
@@ -61,7 +69,7 @@ impl Process<'_> {
             serve.await
         });
         // This waits for runs to be dropped, which ends their programs, but not for a name lookup that hangs.
-        runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+        runtime.shutdown_timeout(Duration::from_secs(2));
         stderr::flush();
         result
     }
@@ -95,23 +103,27 @@ impl Process<'_> {
         format!("{}/dashboard/", base.trim().trim_end_matches('/'))
     }
 
-    /// Serves until the first signal has shut the server down gracefully, or until a second one comes.
+    /// Serves until a signal, and then drains until its runs have ended or a second signal comes.
     pub async fn until_signal<F: Future<Output = ()>>(
         &self,
+        server: &Server,
         mut signals: Signals,
         serve: impl FnOnce(BoxFuture<'static, ()>) -> F,
     ) -> Exit {
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+        let mut serving = pin!(serve(Box::pin(async { stopped.await.unwrap_or_default() })));
         let second_signal = async {
             signals.next().await;
-            self.say("Stopping; press Ctrl-C to stop at once");
+            self.say("Stopping once the runs in progress have ended; press Ctrl-C to cut them off");
             drop(stop);
             signals.next().await;
         };
         tokio::select! {
-            () = serve(Box::pin(async { stopped.await.unwrap_or_default() })) => Exit::Done,
-            () = second_signal => Exit::Interrupted,
+            () = &mut serving => return Exit::Done,
+            () = second_signal => server.end_drain(),
         }
+        tokio::time::timeout(LAST_WRITES, serving).await.ok();
+        Exit::Interrupted
     }
 
     fn logs_json(&self) -> bool {

@@ -57,7 +57,7 @@ async fn serve(agent: impl Agent, defaults: Defaults, process: &Process<'_>) -> 
     let server = hosting.configure(Server::builder(agent, auth)).shared_store(store.open().await?).build()?;
     let signals = Signals::to_stop()?;
     process.greet(Greeting { what: &name, path: "", bound, store: &store, token: own_token.held() });
-    Ok(process.until_signal(signals, |stop| server.serve(listener, stop)).await)
+    Ok(process.until_signal(&server, signals, |stop| server.serve(listener, stop)).await)
 }
 
 fn command(given: Program, hosting: &Hosting) -> Result<Command, Failure> {

@@ -12,6 +12,7 @@ mod load;
 mod lossy;
 mod queueing;
 mod races;
+mod rollout;
 mod sharing;
 mod small_disk;
 mod stage;

@@ -119,6 +119,8 @@ async fn sigterm_hands_a_forwarded_task_over_without_waiting_for_other_runs() {
 
     let both_at_work = "SELECT count(DISTINCT holder) FROM a2ax.tasks JOIN a2ax.replicas ON holder = replicas.id";
     eventually("a handover", async || (cluster.number(both_at_work).await == 2).then_some(())).await;
+    assert_eq!(on_a.agent(LOCAL).get_task(&*local).await.unwrap().status.state, TaskState::Working);
+    kill_process(a.pid(), Signal::TERM).unwrap();
     let ended = end_of(on_b.agent(LOCAL), &local).await.status;
     assert!(ended.message.unwrap().text().contains("shut down"));
     assert_eq!(around.runs(), ["local", "forwarded"]);

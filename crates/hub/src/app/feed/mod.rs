@@ -118,7 +118,7 @@ impl Feed {
         loop {
             timeout_at(self.next_poll, any_task_changed(&mut self.subscriptions)).await.ok();
             sleep_until(self.paused_until).await;
-            if !self.hub.server().is_ready() {
+            if self.hub.server().is_closed() {
                 return None;
             }
             if Instant::now() >= self.next_heartbeat {
