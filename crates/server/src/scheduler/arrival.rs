@@ -69,7 +69,7 @@ fn reserve(call: &Call, arrival: &Arrival) -> Result<(Slot, Reservation), MustWa
     }
     let caller = &call.scope.caller;
     let memory = core.quotas.try_reserve_run(caller, arrival.before.size + arrival.input_bytes);
-    let memory = memory.map_err(|refusal| MustWait { bound: Some(Bound::Caller(caller.clone())), refusal })?;
+    let memory = memory.map_err(|refusal| MustWait { bound: None, refusal })?;
     match core.scheduler.slots.try_take(&core.limits, &call.hosted, caller, arrival.key.map(|key| key.digest)) {
         Ok(slot) => Ok((slot, memory)),
         Err(NoSlot::Full(full)) => Err(MustWait { refusal: full.refusal(), bound: Some(full.bound) }),
