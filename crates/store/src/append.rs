@@ -9,6 +9,9 @@ use a2ax_proto::{TaskState, Timestamp, approval::AuditEntry};
 
 use crate::{ConversationUpdate, Entry, Erase, Seq, TaskKey, Turn, Webhook};
 
+/// The largest ending that a full store still takes. An agent's closing message can be of any size.
+const LAST_RESORT_BYTES: usize = 64 << 10;
+
 /// One atomic write to a log.
 #[derive(Clone, Debug)]
 pub struct Append {
@@ -80,8 +83,12 @@ impl Append {
 
     /// Whether this is the least that a server can write to end a run or to take one over. When a
     /// full store refuses a larger write, the server falls back to such a one.
-    pub(crate) fn is_last_resort(&self) -> bool {
-        matches!((&*self.entries, self.lease), ([_], Lease::Release) | ([Entry::Adopted], _))
+    pub fn is_last_resort(&self) -> bool {
+        match (&*self.entries, self.lease) {
+            ([Entry::Adopted], _) => true,
+            ([ending], Lease::Release) => ending.size() <= LAST_RESORT_BYTES,
+            _ => false,
+        }
     }
 }
 

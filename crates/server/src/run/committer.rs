@@ -121,7 +121,7 @@ impl Committer {
                     return append.lease.is_held();
                 }
                 Ok(_) => return false,
-                Err(Error::Full) if append.lease != Lease::Release || append.entries.len() > 1 => {
+                Err(Error::Full) if append.lease != Lease::Release || !append.is_last_resort() => {
                     append = self.fail_instead("the server's store is full", writer);
                 }
                 Err(error @ Error::Unstorable(_)) => {

@@ -93,3 +93,11 @@ async fn a_duplicate_does_not_run_again_after_its_task_is_removed() {
     assert!(error.kind() == Some(ErrorKind::TaskNotFound) && error.to_string().contains("sent before"), "{error}");
     assert_eq!(send(&client, "count").await.answer(), "2");
 }
+
+#[tokio::test]
+async fn an_ending_that_does_not_fit_in_the_store_fails_its_task() {
+    let wordy = agent(async |_| Ok(a2ax_server::Outcome::done_saying("x".repeat(2 << 20))));
+    let store = Arc::new(a2ax_store::Memory::with_bounds(10, 1 << 20));
+    let harness = Harness::setup(wordy).store(store).start().unwrap();
+    assert_eq!(send(harness.client(), "go").await.reason().unwrap(), "the server's store is full");
+}

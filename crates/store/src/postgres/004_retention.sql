@@ -37,6 +37,10 @@ BEGIN
             LIMIT _limit FOR UPDATE SKIP LOCKED
         ) AS found LIMIT _limit
     ) AS chosen;
+    -- On an open server a context counts as issued while it has a task or a record, and 0.1.0 made no records.
+    INSERT INTO a2ax.conversations (updated, key, agent, tenant, caller, context)
+    SELECT updated, sha256(scope || context), agent, tenant, caller, context FROM a2ax.tasks
+    WHERE id = ANY (old.ids) AND caller = 'anonymous'::bytea ON CONFLICT DO NOTHING;
     DELETE FROM a2ax.entries WHERE task = ANY (old.ids);
     DELETE FROM a2ax.webhooks WHERE task = ANY (old.ids);
     DELETE FROM a2ax.tasks WHERE id = ANY (old.ids);

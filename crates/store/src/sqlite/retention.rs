@@ -148,12 +148,19 @@ fn delete_old_tasks(db: &Connection, before: Timestamp, limit: usize) -> Result<
         "UPDATE conversations SET updated = ?5
          WHERE agent = ?1 AND tenant = ?2 AND caller = ?3 AND context = ?4 AND updated < ?5",
     )?;
+    // On an open server a context counts as issued while it has a task or a record, and 0.1.0 made no records.
+    let mut keep_open_context = db.prepare_cached(
+        "INSERT INTO conversations (agent, tenant, caller, context, updated)
+         SELECT ?1, ?2, ?3, ?4, ?5 WHERE ?3 = 'anonymous' ON CONFLICT DO NOTHING",
+    )?;
     let mut delete_empty_scope =
         db.prepare_cached("DELETE FROM scopes WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE scope = ?1)")?;
     for task in &old {
         let scope = &task.key.scope;
         delete_task(db, task.id)?;
-        touch_conversation.execute(params![scope.agent, scope.tenant, scope.caller, task.context, task.updated])?;
+        let conversation = params![scope.agent, scope.tenant, scope.caller, task.context, task.updated];
+        keep_open_context.execute(conversation)?;
+        touch_conversation.execute(conversation)?;
         delete_empty_scope.execute([task.scope])?;
     }
     Ok(old.into_iter().map(|task| task.key).collect())

@@ -23,8 +23,7 @@ impl TaskLog for Sqlite {
             Err(error) => return Box::pin(ready(Err(error))),
         };
         self.notifiers.keep_refusal(&append);
-        let is_small = rows.iter().all(|row| row.body.len() < rows::ROW_BYTES);
-        let urgency = if append.is_last_resort() && is_small { Urgency::Essential } else { Urgency::Ordinary };
+        let urgency = if append.is_last_resort() { Urgency::Essential } else { Urgency::Ordinary };
         Box::pin(self.writer.write(
             urgency,
             (append, rows, self.notifiers.clone()),

@@ -75,6 +75,11 @@ async fn a_record_goes_only_long_after_its_last_task(store: &dyn Store) {
     assert!(store.conversation(&alice(), "chat").await.unwrap().unwrap().state.is_some());
     assert_eq!(store.purge_conversations(second(101)).await, Ok(1));
     assert_eq!(store.conversation(&alice(), "chat").await, Ok(None));
+
+    let anybody = Scope::new("agent", "", "anonymous");
+    store.append(opening(&anybody.task("t"), "unrecorded", status_at(Completed, 10), Lease::Release)).await.unwrap();
+    assert_eq!(store.purge(Some(second(50)), second(0)).await, Ok(1));
+    assert_eq!(store.has_context(&anybody, "unrecorded").await, Ok(true));
 }
 
 #[tokio::test]

@@ -38,7 +38,7 @@ async fn a_rolling_restart_under_load_fails_no_task_and_runs_none_twice() {
     let cluster = Cluster::start().await;
     let around = Surroundings::start().await;
     let url = cluster.url();
-    let mut replicas = vec![around.hub(&url).await, around.hub(&url).await];
+    let mut replicas = [around.hub(&url).await, around.hub(&url).await];
     // A replica stays in the list until it has exited, so that it gets messages while it drains.
     let (doors, current_doors) = watch::channel(Vec::from_iter(replicas.iter().map(Door::to)));
     let (is_over, completed) = (watch::Sender::new(false), watch::Sender::new(BTreeSet::new()));
