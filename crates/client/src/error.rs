@@ -214,12 +214,15 @@ impl Error {
         }
     }
 
-    /// Whether nothing was heard from the agent itself: no reply came, or only a gateway's word that it got none.
+    /// Whether nothing shows that the agent is at work: no reply came, no token could be had to ask with, or the
+    /// reply is one that a gateway gives for an agent that is gone.
     pub fn is_silence(&self) -> bool {
-        let is_from_gateway = |status| matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT);
+        let is_from_gateway = |status: StatusCode| matches!(status.as_u16(), 502..=504);
         match self {
-            Self::Unreachable { .. } | Self::Interrupted { .. } | Self::TimedOut(_) => true,
+            Self::Unreachable { .. } | Self::Interrupted { .. } | Self::TimedOut(_) | Self::Token { .. } => true,
             Self::Http(failure) => is_from_gateway(failure.status),
+            // This is how gRPC says 503.
+            Self::Refused(error) => error.kind == ErrorKind::Unavailable,
             Self::NoCard { tries, .. } => tries.iter().all(|one| is_from_gateway(one.status)),
             Self::OutcomeUnknown { cause, .. } => cause.is_silence(),
             _ => false,

@@ -11,9 +11,7 @@ mod sse;
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{
-    AgentCard, Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, codec::Codec,
-};
+use a2ax_proto::{Context, DEDUPE_EXTENSION, ErrorKind, Reply, Request, SHORTEST_UNIQUE_ID, Service, codec::Codec};
 pub(crate) use exchange::{NoTimeout, VERSION_HEADER};
 use futures_util::future::BoxFuture;
 use http::HeaderName;
@@ -108,17 +106,12 @@ impl Transport {
 fn persistence_of(context: &Context, request: &Request, route: &Route) -> Persistence {
     match context.values.get::<Persistence>() {
         Some(Persistence::InDoubtFor(patience)) if request.message().is_some() => {
-            let window = route.card().and_then(dedupe_window);
-            window.map_or(Persistence::Retries, |window| Persistence::InDoubtFor((*patience).min(window / 2)))
+            let window = route.card().and_then(crate::resend_window);
+            window.map_or(Persistence::Retries, |window| Persistence::InDoubtFor((*patience).min(window)))
         }
         Some(Persistence::UntilBusy) if request.message().is_some() => Persistence::UntilBusy,
         _ => Persistence::Retries,
     }
-}
-
-fn dedupe_window(card: &AgentCard) -> Option<Duration> {
-    let declared = card.capabilities.extensions.iter().find(|extension| extension.uri == DEDUPE_EXTENSION)?;
-    Some(declared.params.parse("windowSeconds").map_or(Duration::MAX, Duration::from_secs))
 }
 
 fn is_wrong_version(error: &Error) -> bool {

@@ -1,16 +1,21 @@
 //! An upstream's addresses: which one a task is at, and which one gets a new conversation.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use a2ax_client::health::{AgentState, AgentStatus};
+use a2ax_proto::Timestamp;
 use parking_lot::{Mutex, RwLock};
 
-use super::address::Address;
+use super::{address::Address, checkpoint::UpstreamCheckpoint};
+
+/// For how long replicas of a hub may have different lists.
+const LONGEST_ROLLOUT: Duration = Duration::from_secs(3600);
 
 /// Never empty. Clones share the list, so that a reload reaches running tasks too.
 #[derive(Clone, Debug)]
 pub(super) struct Addresses {
     list: Arc<RwLock<Arc<[Arc<Address>]>>>,
+    listed_at: Arc<RwLock<Timestamp>>,
     load: Arc<Mutex<Load>>,
 }
 
@@ -43,7 +48,11 @@ impl Addresses {
     }
 
     fn of(list: Arc<[Arc<Address>]>) -> Self {
-        Self { list: Arc::new(RwLock::new(list)), load: Arc::default() }
+        Self {
+            list: Arc::new(RwLock::new(list)),
+            listed_at: Arc::new(RwLock::new(Timestamp::now())),
+            load: Arc::default(),
+        }
     }
 
     /// A copy that a later [`Self::replace_with`] does not affect.
@@ -54,6 +63,7 @@ impl Addresses {
     pub fn replace_with(&self, newer: &Self) {
         let list = newer.all();
         *self.list.write() = list;
+        *self.listed_at.write() = Timestamp::now();
     }
 
     pub fn all(&self) -> Arc<[Arc<Address>]> {
@@ -77,10 +87,22 @@ impl Addresses {
         self.list.read().iter().find(|address| address.id == id).cloned()
     }
 
-    /// Where a task is. If it names no address, or one that is no longer listed, the agent is taken to have
-    /// moved to the first.
-    pub fn of_task(&self, id: Option<&str>) -> Arc<Address> {
-        id.and_then(|id| self.find(id)).unwrap_or_else(|| self.first())
+    /// Where a task is. A task from before addresses were stored is at the first, and a lone address that has replaced
+    /// a lone address is the same agent. Any other that is no longer listed is out of reach.
+    pub fn of_task(&self, checkpoint: &UpstreamCheckpoint) -> Arc<Address> {
+        let Some(id) = &checkpoint.address else { return self.first() };
+        match self.find(id) {
+            Some(address) => address,
+            None if checkpoint.is_pinned || self.are_several() => Arc::new(Address::unlisted(id)),
+            None => self.first(),
+        }
+    }
+
+    /// Whether an address that is not listed here, and that got a conversation at this time, is probably one that
+    /// a rollout has added at other replicas, rather than one that was removed.
+    pub fn may_not_know_yet(&self, placed_at: Timestamp) -> bool {
+        let age = Duration::try_from(Timestamp::now().duration_since(placed_at)).unwrap_or_default();
+        placed_at > *self.listed_at.read() && age < LONGEST_ROLLOUT
     }
 
     /// The address for a new conversation: the least busy of those that are up and were not `tried`.

@@ -100,10 +100,10 @@ impl Forwarder {
     }
 
     /// Goes on trying in the background, so that an agent that comes back does not work on for nobody.
-    fn cancel_later(&self, checkpoint: &UpstreamCheckpoint, cause: &Error) {
+    pub(super) fn cancel_later(&self, checkpoint: &UpstreamCheckpoint, cause: &Error) {
         let upstream_task = checkpoint.task_id.as_deref();
         tracing::warn!(upstream_task, cause = for_log(cause), "a cancel did not reach the agent; trying again");
-        self.addresses.of_task(checkpoint.address.as_deref()).note_failure(cause);
+        self.addresses.of_task(checkpoint).note_failure(cause);
         let forwarder = self.clone();
         let checkpoint = checkpoint.clone();
         let pursuit = async move {

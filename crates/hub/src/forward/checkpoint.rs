@@ -17,6 +17,9 @@ pub(super) struct UpstreamCheckpoint {
     /// Which of the upstream's addresses has the conversation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
+    /// Whether that was one of several, so that no other address can stand in for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_pinned: bool,
     /// The agent's id for the task.
     pub task_id: Option<String>,
     /// How many of the hub's artifacts came from earlier tasks of the agent's. fasta2a (0.6 and 2)

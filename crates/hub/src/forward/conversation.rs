@@ -4,7 +4,7 @@
 //! record was begun by a2ax 0.1.0 or has only just been opened, and its tasks' checkpoints tell instead.
 
 use a2ax_client::locate::{Locator, Session};
-use a2ax_proto::{Json, Role, Task, TaskState};
+use a2ax_proto::{Role, Task, TaskState, Timestamp};
 use a2ax_server::{AgentError, Run, host::left_a_question_behind, relay::RelayRun};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use super::checkpoint::UpstreamCheckpoint;
 const SEARCH_STEPS: [usize; 3] = [1, 100, 2000];
 
 /// It is stored as JSON, so its keys never change.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct ConversationRecord {
     /// The agent's id for the conversation.
@@ -24,6 +24,9 @@ pub(super) struct ConversationRecord {
     pub session: Option<Session>,
     /// Which of the upstream's addresses has it. Unset for a conversation that is free to go to any.
     pub address: Option<String>,
+    /// When it went there, if that was one of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placed_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unsettled: Option<UnsettledTask>,
     /// Whether the address is only claimed, by a first message that has not arrived yet.
@@ -33,7 +36,7 @@ pub(super) struct ConversationRecord {
 
 /// A task of the hub's whose ending decides whether the conversation can go on. A cancel or a failure is written
 /// without its run, so the next message looks at how it ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct UnsettledTask {
     pub id: String,
@@ -46,12 +49,16 @@ pub(super) struct UnsettledTask {
 pub(super) struct Found {
     pub record: ConversationRecord,
     /// The record as it is stored, if there is one.
-    pub stored: Option<Json>,
+    pub stored: Option<ConversationRecord>,
     /// Whether that has to be replaced before the message leaves.
     pub is_outdated: bool,
 }
 
 impl ConversationRecord {
+    pub async fn read(run: &Run) -> Result<Option<Self>, AgentError> {
+        Ok(run.conversation_record().await?.and_then(|stored| stored.parse().ok()))
+    }
+
     pub fn locator(&self) -> Locator {
         Locator { context_id: self.context_id.clone(), session: self.session.clone() }
     }
@@ -64,9 +71,8 @@ pub(super) async fn find(run: &Run, first_address: &str) -> Result<Found, AgentE
     if run.opens_context() {
         return Ok(Found::default());
     }
-    let stored = run.conversation_record().await?;
-    let record = stored.as_ref().and_then(|stored| stored.parse::<ConversationRecord>().ok());
-    let Some(mut record) = record else {
+    let stored = ConversationRecord::read(run).await?;
+    let Some(mut record) = stored.clone() else {
         return Ok(Found { record: find_in_tasks(run, first_address).await?, ..Found::default() });
     };
     // Under rules the record must name the task before the agent can ask anything.

@@ -59,12 +59,15 @@ pub(super) fn rejects_credentials(error: &Error) -> bool {
 
 /// Whether a request got no word from the agent, or only that it is unavailable.
 pub(super) fn is_out_of_reach(error: &Error) -> bool {
-    error.is_silence()
-        || matches!(error, Error::NoCard { .. } | Error::Token { transient: true, .. })
-        || error.kind() == Some(ErrorKind::Unavailable)
+    error.is_silence() || matches!(error, Error::NoCard { .. })
 }
 
 /// Whether the agent turned a request away for now, as with HTTP 429.
 pub(super) fn is_busy(error: &Error) -> bool {
     error.kind() == Some(ErrorKind::RateLimited)
+}
+
+/// Whether any message would have met the same error, and waiting may help. A 403 may be about one message.
+pub(super) fn is_an_outage(error: &Error) -> bool {
+    is_recoverable(error) && error.kind() != Some(ErrorKind::PermissionDenied)
 }

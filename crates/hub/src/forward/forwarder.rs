@@ -232,7 +232,7 @@ impl Forwarder {
 
     /// The client for calls about the task that has this checkpoint.
     pub(super) fn client_of(&self, checkpoint: &UpstreamCheckpoint) -> Client {
-        self.addresses.of_task(checkpoint.address.as_deref()).client.within(&checkpoint.conversation())
+        self.addresses.of_task(checkpoint).client.within(&checkpoint.conversation())
     }
 
     pub(super) fn framework(&self) -> Option<Framework> {

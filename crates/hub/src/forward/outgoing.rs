@@ -8,7 +8,7 @@ use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, Sen
 use a2ax_server::{AgentError, Run, host::Decided};
 use a2ax_store::Input;
 
-use super::{checkpoint::UpstreamCheckpoint, task_ids::TaskReference};
+use super::{addresses::Addresses, checkpoint::UpstreamCheckpoint, task_ids::TaskReference};
 
 /// Each reference costs a read of a whole task.
 pub(super) const MAX_REFERENCES: usize = 64;
@@ -39,13 +39,14 @@ pub(super) fn message_id(run: &Run) -> String {
 
 /// The tasks that the message refers to. One that is not this caller's with this agent is left out,
 /// exactly like one that does not exist.
-pub(super) async fn references(run: &Run) -> Result<Vec<TaskReference>, AgentError> {
+pub(super) async fn references(run: &Run, addresses: &Addresses) -> Result<Vec<TaskReference>, AgentError> {
     let mut found = Vec::new();
     for our_id in &run.message().reference_task_ids {
-        if let Some(ours) = run.find_task(our_id).await?
-            && let Some(their_id) = UpstreamCheckpoint::read(ours.checkpoint.as_ref()).task_id
-        {
-            found.push(TaskReference { our_id: our_id.clone(), their_id });
+        let Some(ours) = run.find_task(our_id).await? else { continue };
+        let checkpoint = UpstreamCheckpoint::read(ours.checkpoint.as_ref());
+        let address = addresses.of_task(&checkpoint).id.clone();
+        if let Some(their_id) = checkpoint.task_id {
+            found.push(TaskReference { our_id: our_id.clone(), their_id, address });
         }
     }
     Ok(found)
@@ -56,11 +57,13 @@ pub(super) fn request(
     input: &Input,
     checkpoint: &UpstreamCheckpoint,
     references: &[TaskReference],
+    address: &str,
 ) -> Result<SendMessage, AgentError> {
     let sent = checkpoint.sent.as_ref().ok_or("the checkpoint records no message")?;
     // The agent does not learn who the hub's callers and operators are.
     let mut metadata = input.message.metadata.clone();
     metadata.remove(Decided::KEY);
+    let references_here = references.iter().filter(|reference| reference.address == address);
     Ok(SendMessage {
         message: Message {
             message_id: sent.message_id.clone(),
@@ -68,7 +71,7 @@ pub(super) fn request(
             role: Role::User,
             task_id: checkpoint.task_id.clone(),
             context_id: checkpoint.context_id.clone(),
-            reference_task_ids: references.iter().map(|reference| reference.their_id.clone()).collect(),
+            reference_task_ids: references_here.map(|reference| reference.their_id.clone()).collect(),
             extra: without_ids(&input.message.extra),
             parts: input.message.parts.clone(),
             metadata,

@@ -6,6 +6,8 @@ use a2ax_proto::Message;
 pub(super) struct TaskReference {
     pub our_id: String,
     pub their_id: String,
+    /// The address that has it. At any other, `their_id` is unknown or is another task's.
+    pub address: String,
 }
 
 /// The only tasks that the upstream may mention to this caller: the run's own, and those that the

@@ -7,7 +7,7 @@ use a2ax_client::{
     net::{Body, Http, SendError},
 };
 use a2ax_hub::{Forwarder, Member, Roster};
-use a2ax_proto::{Bytes, Request};
+use a2ax_proto::{Bytes, Message, Request};
 use a2ax_server::Auth;
 use a2ax_store::Memory;
 use a2ax_testkit::{Fault, Harness, Mock};
@@ -191,4 +191,83 @@ async fn a_new_conversation_that_one_address_is_too_busy_for_goes_to_the_next() 
     assert_eq!(rig.send("ana", "count").await.answer(), "1");
 
     assert_eq!(messages(&replicas), [0, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hub_that_does_not_list_an_address_yet_sends_nothing_of_its_tasks_elsewhere() {
+    let replicas = replicas(3);
+    let store = Arc::new(Memory::new());
+    let old = Rig::start(Roster::new(access()).agent("agent", member(&replicas, &[0, 1])), store.clone()).await;
+    let new = Rig::start(Roster::new(access()).agent("agent", member(&replicas, &[2, 0, 1])), store).await;
+    let task = new.send("ana", "ask").await;
+
+    for message in [answer(&task, "yes"), in_context(&task.context_id, "more")] {
+        assert!(!old.client("ana").send(message).await.unwrap_err().may_have_run());
+    }
+    new.send("ana", in_context(&task.context_id, "more")).await;
+    let canceled = old.client("ana").cancel_task(&*task.id).await.unwrap();
+
+    assert!(canceled.status.message.unwrap().text().contains("may still be running"));
+    assert_eq!(messages(&replicas), [0, 0, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_in_doubt_is_not_sent_to_what_replaces_its_address() {
+    for (before, after) in [(&[0, 1][..], &[1][..]), (&[0], &[1, 2])] {
+        let replicas = replicas(3);
+        let pinned = |order: &[usize]| match order {
+            [only] => {
+                let client = Client::builder(format!("https://{only}.example")).http(replicas.clone()).pinned();
+                through(client.credentials(Credentials::new().bearer("secret")))
+            }
+            several => member(&replicas, several),
+        };
+        let rig = Rig::of(pinned(before)).await;
+        replicas.agents[0].inject(Fault::lose_reply().on_streams()).inject(Fault::unreachable().always());
+        let id = rig.client("ana").start("count").await.unwrap().task().unwrap().id.clone();
+
+        rig.hub.reload(Roster::new(access()).agent("agent", pinned(after))).await.unwrap();
+
+        assert!(rig.settled(&id).await.reason().unwrap().contains("may have run"));
+        assert_eq!(messages(&replicas), [1, 0, 0]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_conversation_follows_its_reference_and_a_task_at_another_address_is_not_named() {
+    let replicas = replicas(2);
+    let rig = Rig::of(member(&replicas, &[0, 1])).await;
+    let first = rig.send("ana", "hi").await;
+    let second = rig.send("ana", "hi").await;
+
+    rig.send("ana", Message { reference_task_ids: vec![second.id, first.id], ..Message::user("compare") }).await;
+
+    assert_eq!(messages(&replicas), [1, 2]);
+    assert_eq!(received(&replicas.agents[1])[1].reference_task_ids.len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_messages_403_takes_no_address_down_but_one_for_every_call_does() {
+    let replicas = replicas(2);
+    let rig = Rig::of(member(&replicas, &[0, 1])).await;
+    let forbidden = Fault::status(http::StatusCode::FORBIDDEN);
+    let is_reachable = async || rig.api("ana").agents().await.unwrap()[0].reachable;
+    for agent in &replicas.agents {
+        agent.inject(forbidden.clone().on_streams());
+    }
+    for _ in 0..2 {
+        rig.client("ana").send("rude").await.unwrap_err();
+        assert!(is_reachable().await);
+    }
+    sleep(Duration::from_secs(31)).await;
+    assert!(is_reachable().await);
+
+    for agent in &replicas.agents {
+        agent.inject(forbidden.clone().always());
+    }
+    for _ in 0..2 {
+        rig.client("ana").send("hi").await.unwrap_err();
+    }
+    sleep(Duration::from_secs(31)).await;
+    assert!(!is_reachable().await);
 }

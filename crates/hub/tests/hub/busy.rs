@@ -9,7 +9,7 @@ use a2ax_proto::{
     approval::{Decision, Verdict},
 };
 use a2ax_server::Limits;
-use a2ax_testkit::{Harness, Mock};
+use a2ax_testkit::{Fault, Harness, Mock};
 use futures_util::future::{BoxFuture, join_all};
 use http_body_util::{BodyExt, Empty};
 use parking_lot::Mutex;
@@ -128,4 +128,38 @@ async fn a_burst_for_an_agent_without_a_queue_of_its_own_runs_each_message_once(
     assert!(tasks.iter().all(|task| task.answer() == "done"), "{tasks:?}");
     assert!(agent.messages_received() > 6, "none was turned away");
     assert_eq!(agent.tasks().await.unwrap().len(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_outlasts_an_outage_of_its_agent() {
+    for fault in [Fault::unreachable(), Fault::status(http::StatusCode::UNAUTHORIZED)] {
+        let agent = mock();
+        let rig = Rig::of(Member::upstream(Forwarder::new(agent.client().clone()).max_runs(1))).await;
+        let mut tasks = Vec::new();
+        for _ in 0..4 {
+            tasks.push(start(&rig, "slow 1").await);
+        }
+
+        agent.inject(fault.always());
+        sleep(Duration::from_secs(100)).await;
+        agent.heal();
+
+        for task in tasks {
+            assert_eq!(rig.settled(&task.id).await.answer(), "done");
+        }
+        assert_eq!(received(&agent).len(), 4);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn but_not_one_that_is_longer_than_the_patience() {
+    let agent = mock();
+    let forwarder = Forwarder::new(agent.client().clone()).max_runs(1).patience(Duration::from_secs(5));
+    let rig = Rig::of(Member::upstream(forwarder)).await;
+    start(&rig, "slow 1").await;
+    let queued = start(&rig, "count").await;
+
+    agent.inject(Fault::unreachable().always());
+
+    assert!(rig.settled(&queued.id).await.reason().unwrap().contains("cannot reach"));
 }

@@ -4,7 +4,12 @@ use std::{collections::HashSet, time::Duration};
 
 use a2ax_hub::Rules;
 use a2ax_proto::Timestamp;
-use a2ax_testkit::{Fault, Harness};
+use a2ax_proto::{
+    Json,
+    approval::{Decision, ToolCall},
+};
+use a2ax_server::{Outcome, Run};
+use a2ax_testkit::{Fault, Harness, Script};
 use futures_util::future::join_all;
 
 use crate::rig::*;
@@ -87,4 +92,42 @@ async fn a_conversation_that_was_left_in_an_interrupt_stays_closed_after_retenti
 
         assert_eq!(conversations_at(&agent).await, 2);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_turn_does_not_hide_that_another_was_left_in_an_interrupt() {
+    let agent = plain(Behaves(async |run: Run| {
+        if run.text() == "deploy" {
+            return Ok(Outcome::confirm("Deploy?", [ToolCall::new("1", "deploy", Json::from(serde_json::json!({})))]));
+        }
+        if run.text() == "slow" {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+        }
+        Ok(Outcome::answer("done"))
+    }));
+    let rig = Rig::of(upstream(&agent)).await;
+    let context = rig.send("ana", "hi").await.context_id;
+    let (_, paused) = tokio::join!(rig.send("ana", in_context(&context, "slow")), async {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        rig.send("ana", in_context(&context, "deploy")).await
+    });
+    rig.client("ana").cancel_task(&*paused.id).await.unwrap();
+
+    rig.send("ana", in_context(&context, "next")).await;
+
+    assert_eq!(conversations_at(&agent).await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancel_after_a_delivered_approval_keeps_the_conversation() {
+    let script = Script::new().confirm("deploy", Json::from(serde_json::json!({}))).sleep(Duration::from_secs(3600));
+    let agent = plain(script);
+    let rig = Rig::of(upstream(&agent)).await;
+    let task = rig.send("ana", "go").await;
+    rig.api("olga").decide(&rig.only_id().await, Decision::approve()).await.unwrap();
+    rig.client("ana").cancel_task(&*task.id).await.unwrap();
+
+    rig.send("ana", in_context(&task.context_id, "next")).await;
+
+    assert_eq!(conversations_at(&agent).await, 1);
 }

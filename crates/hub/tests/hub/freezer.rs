@@ -2,23 +2,25 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicUsize, Ordering},
+    atomic::{AtomicBool, AtomicUsize, Ordering},
 };
 
 use a2ax_client::{
     ClientBuilder,
-    net::{Body, Http, SendError},
+    net::{Body, BoxError, Http, SendError},
 };
 use a2ax_proto::Bytes;
 use a2ax_testkit::Harness;
 use futures_util::{StreamExt, future::BoxFuture};
-use http_body_util::{BodyExt, BodyStream, StreamBody};
+use http_body_util::{BodyExt, BodyStream, Empty, StreamBody};
 use tokio::sync::watch;
 
 #[derive(Clone)]
 pub struct Freezer {
     network: Arc<dyn Http>,
     is_frozen: watch::Sender<bool>,
+    /// Whether new requests get 503 while it is frozen, as from a gateway that has seen the agent fail its probes.
+    has_gateway: Arc<AtomicBool>,
     requests: Arc<AtomicUsize>,
     bytes: Arc<AtomicUsize>,
 }
@@ -28,6 +30,7 @@ impl Freezer {
         let freezer = Self {
             network: agent.http(),
             is_frozen: watch::Sender::new(false),
+            has_gateway: Arc::default(),
             requests: Arc::default(),
             bytes: Arc::default(),
         };
@@ -36,6 +39,11 @@ impl Freezer {
 
     pub fn freeze(&self) {
         self.is_frozen.send_replace(true);
+    }
+
+    pub fn freeze_behind_a_gateway(&self) {
+        self.has_gateway.store(true, Ordering::Relaxed);
+        self.freeze();
     }
 
     pub fn thaw(&self) {
@@ -61,6 +69,10 @@ impl Http for Freezer {
     fn send(&self, request: http::Request<Bytes>) -> BoxFuture<'_, Result<http::Response<Body>, SendError>> {
         Box::pin(async {
             self.requests.fetch_add(1, Ordering::Relaxed);
+            if self.has_gateway.load(Ordering::Relaxed) && *self.is_frozen.borrow() {
+                let nothing = Empty::new().map_err(BoxError::from).boxed_unsync();
+                return Ok(http::Response::builder().status(503).body(nothing).unwrap());
+            }
             self.thawed().await;
             let response = self.network.send(request).await?;
             self.thawed().await;

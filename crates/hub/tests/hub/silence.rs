@@ -66,6 +66,20 @@ async fn a_frozen_agent_fails_its_tasks_after_the_patience_whatever_the_hub_was_
 }
 
 #[tokio::test(start_paused = true)]
+async fn so_it_does_behind_a_gateway_and_it_is_told_to_stop_once_it_is_back() {
+    let agent = mock();
+    let (freezer, client) = Freezer::around(&agent);
+    let rig = Rig::of(Member::upstream(patient(client))).await;
+    let id = start(&rig, "slow 3600").await;
+    freezer.freeze_behind_a_gateway();
+
+    assert!(last_words(&rig.settled(&id).await).contains("may still be running"));
+
+    freezer.thaw();
+    until(async || agent.tasks().await.unwrap()[0].status.state == TaskState::Canceled).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_quiet_agent_is_waited_for_and_so_is_one_that_thaws_in_time() {
     for (agent, streams) in [(mock(), true), (mock(), false), (speechless(), true), (speechless(), false)] {
         let (freezer, client) = Freezer::around(&agent);

@@ -55,6 +55,9 @@ pub trait RelayRun: sealed::Sealed {
     /// gets the task as this one did, with the newest checkpoint. Without a queue, the caller gets `refusal`.
     fn give_back(&self, wait: Duration, refusal: ProtocolError) -> Outcome;
 
+    /// Whether the message comes from the queue. Callers have then seen it as submitted, so a refusal fails its task.
+    fn was_queued(&self) -> bool;
+
     /// Whether earlier runs have given this message back.
     fn given_back(&self) -> Option<GivenBack>;
 
@@ -98,6 +101,10 @@ impl RelayRun for Run {
 
     fn give_back(&self, wait: Duration, refusal: ProtocolError) -> Outcome {
         self.requeue_as_busy(wait, refusal)
+    }
+
+    fn was_queued(&self) -> bool {
+        self.0.passage.is_rewound
     }
 
     fn given_back(&self) -> Option<GivenBack> {

@@ -29,7 +29,10 @@ impl ForwardedRun<'_> {
         use SendState::*;
         loop {
             state = match state {
-                LoadingReferences => self.delivery.on_references(outgoing::references(self.run).await?),
+                LoadingReferences => {
+                    self.read_record_of_started_task().await?;
+                    self.delivery.on_references(outgoing::references(self.run, &self.forwarder.addresses).await?)
+                }
                 CheckingOwnTask => self.delivery.on_own_task(self.own_task().await?.as_ref(), Instant::now()),
                 Locating => self.locate().boxed().await?,
                 SavingIntent => {
@@ -93,6 +96,8 @@ impl ForwardedRun<'_> {
                         self.give_task();
                     }
                     let card = self.client().card().boxed().await;
+                    let sent_to = self.delivery.checkpoint.address.as_ref();
+                    self.delivery.has_moved = sent_to.is_some_and(|id| *id != self.address().id);
                     self.delivery.on_card(retry, card, Instant::now(), Timestamp::now())
                 }
                 SearchingHistory { task_id, retry } => {
@@ -131,7 +136,8 @@ impl ForwardedRun<'_> {
 
     fn send(&self) -> Result<Watch, AgentError> {
         let input = self.input.as_ref().ok_or("the message has been delivered already")?;
-        let mut request = outgoing::request(input, &self.delivery.checkpoint, &self.delivery.references)?;
+        let mut request =
+            outgoing::request(input, &self.delivery.checkpoint, &self.delivery.references, &self.address().id)?;
         let mut options = self.watch_options();
         // An a2ax server streams all that is new, so a long task's earlier turns need not come back with each answer.
         let is_streamed_by_a2ax =

@@ -9,7 +9,10 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{CANCEL_WAIT, ForwardedRun};
-use crate::forward::machine::{FollowStart, FollowState, Follower, WatchBatch, WatchStatus};
+use crate::forward::{
+    failure::is_recoverable,
+    machine::{FollowStart, FollowState, Follower, ForwardEnding, WatchBatch, WatchStatus},
+};
 
 /// How long a run waits with its agent for authorization. That can take days, so `auth_poll` does the rest.
 const AUTH_WAIT: Duration = Duration::from_secs(60);
@@ -93,7 +96,14 @@ impl ForwardedRun<'_> {
                     self.abandon().await;
                     follower.on_abandoned(cause)
                 }
-                Done(ending) => return self.outcome(*ending),
+                Done(ending) => {
+                    if let ForwardEnding::LostContact(cause) = &*ending
+                        && is_recoverable(cause)
+                    {
+                        self.abandon_later(cause);
+                    }
+                    return self.outcome(*ending);
+                }
             };
         }
     }

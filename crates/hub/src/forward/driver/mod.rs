@@ -26,6 +26,7 @@ use super::{
     Forwarder,
     address::Address,
     checkpoint::UpstreamCheckpoint,
+    failure::is_an_outage,
     machine::{Attempt, ForwardEnding, InputStatus, RunFacts, SendState, UpstreamSend},
     outgoing,
     room::{self, Meter},
@@ -72,7 +73,7 @@ impl<'a> ForwardedRun<'a> {
         let mut placement = Placement::default();
         if checkpoint.sent.is_some() {
             let addresses = &forwarder.addresses;
-            placement.occupancy = addresses.occupy(&addresses.of_task(checkpoint.address.as_deref()));
+            placement.occupancy = addresses.occupy(&addresses.of_task(&checkpoint));
         }
         Self {
             forwarder,
@@ -108,8 +109,14 @@ impl<'a> ForwardedRun<'a> {
         let mut state = UpstreamSend::start(run.message());
         let handover = loop {
             let next = match state {
-                SendState::Done(ForwardEnding::NotSent(_) | ForwardEnding::Busy(_)) if self.may_fail_over() => {
+                SendState::Done(ForwardEnding::NotSent(cause) | ForwardEnding::Busy(cause))
+                    if self.may_fail_over(&cause) =>
+                {
                     Ok(SendState::Locating)
+                }
+                // Its caller can no longer be told to send it again, so it waits out an outage as running tasks do.
+                SendState::Done(ForwardEnding::NotSent(cause)) if run.was_queued() && is_an_outage(&cause) => {
+                    Ok(SendState::Done(ForwardEnding::Busy(cause)))
                 }
                 SendState::Done(ending) => {
                     match ending {
@@ -145,10 +152,18 @@ impl<'a> ForwardedRun<'a> {
     /// Cancels the agent's task, because the hub is failing its own.
     async fn abandon(&self) {
         if let Some(id) = &self.delivery.checkpoint.task_id {
-            timeout(CANCEL_WAIT, self.forwarder.abandon_task(&self.checkpoint_of(id), Some(&self.meter)))
-                .boxed()
-                .await
-                .ok();
+            let checkpoint = self.checkpoint_of(id);
+            let asked = timeout(CANCEL_WAIT, self.forwarder.abandon_task(&checkpoint, Some(&self.meter))).boxed().await;
+            if asked.is_err() {
+                self.abandon_later(&Error::TimedOut(CANCEL_WAIT));
+            }
+        }
+    }
+
+    /// The same for an agent that is out of reach for now.
+    fn abandon_later(&self, cause: &Error) {
+        if let Some(id) = &self.delivery.checkpoint.task_id {
+            self.forwarder.cancel_later(&self.checkpoint_of(id), cause);
         }
     }
 
@@ -195,7 +210,7 @@ impl<'a> ForwardedRun<'a> {
     }
 
     fn address(&self) -> Arc<Address> {
-        self.forwarder.addresses.of_task(self.delivery.checkpoint.address.as_deref())
+        self.forwarder.addresses.of_task(&self.delivery.checkpoint)
     }
 
     fn watch_options(&self) -> WatchOptions {

@@ -9,9 +9,10 @@ use a2ax_client::{
     Error,
     locate::{Locator, Session},
 };
-use a2ax_proto::{Event, Json, Task, TaskState, TaskStatus, approval::Question};
+use a2ax_proto::{ErrorKind, Event, Json, Task, TaskState, TaskStatus, Timestamp, approval::Question};
 use a2ax_server::{AgentError, relay::RelayRun};
 use a2ax_store::ConversationUpdate;
+use parking_lot::Mutex;
 
 use super::ForwardedRun;
 use crate::forward::{
@@ -36,7 +37,12 @@ pub(super) struct Placement {
     /// Another task of the conversation that is still unsettled.
     unsettled: Option<UnsettledTask>,
     /// The record that this run replaces before its message leaves, and puts back if the message does not arrive.
-    outdated: Option<Json>,
+    outdated: Option<ConversationRecord>,
+    /// The record as this run last read or wrote it. Writing the same again could undo another run's change.
+    stored: Mutex<Option<ConversationRecord>>,
+    /// Whether the context has gone on to another conversation than this task's, whose record is not this run's.
+    is_superseded: bool,
+    placed_at: Option<Timestamp>,
     /// Whether the agent has asked in data rather than in words.
     is_interrupt: AtomicBool,
 }
@@ -66,10 +72,16 @@ impl ForwardedRun<'_> {
         let Found { record, stored, is_outdated } = conversation::find(self.run, &addresses.first().id).await?;
         let mut locator = record.locator();
         self.placement.unsettled = record.unsettled;
-        let mut known = record.address.and_then(|id| addresses.find(&id));
+        *self.placement.stored.lock() = stored.clone();
+        let mut known = record.address.as_ref().and_then(|id| addresses.find(id));
+        if known.is_none() && record.placed_at.is_some_and(|at| addresses.may_not_know_yet(at)) {
+            known = record.address.map(|id| Arc::new(Address::unlisted(&id)));
+        }
         if record.is_claim {
             known = known.filter(|claimed| claimed.is_up() && !self.placement.tried.contains(&claimed.id));
         }
+        let is_placed_now = known.is_none() && addresses.are_several();
+        self.placement.placed_at = if is_placed_now { Some(Timestamp::now()) } else { record.placed_at };
         self.placement.is_free = known.is_none() || record.is_claim;
         let may_be_contested = addresses.are_several() && !self.run.opens_context();
         self.placement.needs_claim = may_be_contested && stored.is_none() && known.is_none();
@@ -86,19 +98,35 @@ impl ForwardedRun<'_> {
         Ok(session.map(|_| locator))
     }
 
+    /// A run that answers a task, or resumes one, is not placed. It must still leave what other runs have recorded.
+    pub(super) async fn read_record_of_started_task(&mut self) -> Result<(), AgentError> {
+        if self.delivery.checkpoint.task_id.is_none() {
+            return Ok(());
+        }
+        let Some(stored) = ConversationRecord::read(self.run).await? else { return Ok(()) };
+        self.placement.is_superseded = stored.context_id != self.delivery.checkpoint.context_id;
+        self.placement.unsettled = stored.unsettled.clone().filter(|other| other.id != self.run.task().id);
+        self.placement.placed_at = stored.placed_at;
+        *self.placement.stored.lock() = Some(stored);
+        Ok(())
+    }
+
     fn propose_address(&mut self) -> Arc<Address> {
         let addresses = &self.forwarder.addresses;
         if !addresses.are_several() {
             return addresses.first();
         }
         let tried = &self.placement.tried;
-        let least_busy = addresses.least_busy(tried).unwrap_or_else(|| addresses.first());
+        // Only the address that has a task can be told to look at it.
+        let mut referenced = self.delivery.references.iter().filter_map(|task| addresses.find(&task.address));
+        let best = referenced.find(|address| address.is_up() && !tried.contains(&address.id));
+        let best = best.or_else(|| addresses.least_busy(tried)).unwrap_or_else(|| addresses.first());
         if self.run.opens_context() {
-            return least_busy;
+            return best;
         }
         let will_do = |id: &String| !tried.contains(id) && addresses.find(id).is_some_and(|address| address.is_up());
-        let agreed = self.forwarder.proposed_addresses.agree(self.run.context_key(), least_busy.id.clone(), will_do);
-        let address = addresses.find(&agreed).unwrap_or(least_busy);
+        let agreed = self.forwarder.proposed_addresses.agree(self.run.context_key(), best.id.clone(), will_do);
+        let address = addresses.find(&agreed).unwrap_or(best);
         self.placement.proposed_address = Some(agreed);
         address
     }
@@ -106,10 +134,16 @@ impl ForwardedRun<'_> {
     fn go_to(&mut self, address: &Address) {
         self.placement.occupancy = self.forwarder.addresses.occupy(address);
         self.delivery.checkpoint.address = Some(address.id.clone());
+        let addresses = &self.forwarder.addresses;
+        self.delivery.checkpoint.is_pinned = addresses.are_several() || addresses.find(&address.id).is_none();
     }
 
     /// Notes that the address surely did not take the message, and says whether another may be tried.
-    pub(super) fn may_fail_over(&mut self) -> bool {
+    pub(super) fn may_fail_over(&mut self, cause: &Error) -> bool {
+        // That may be about the message, which every address would refuse.
+        if cause.kind() == Some(ErrorKind::PermissionDenied) {
+            return false;
+        }
         self.placement.tried.push(self.address().id.clone());
         self.placement.is_free && self.forwarder.addresses.least_busy(&self.placement.tried).is_some()
     }
@@ -131,15 +165,14 @@ impl ForwardedRun<'_> {
         if !self.placement.needs_claim {
             return Ok(false);
         }
-        let stored = self.run.conversation_record().await?;
-        let first = stored.and_then(|stored| stored.parse::<ConversationRecord>().ok());
+        let first = ConversationRecord::read(self.run).await?;
         Ok(first.is_some_and(|first| first.address != self.delivery.checkpoint.address))
     }
 
     /// The message did not arrive after all.
     pub(super) async fn restore_record(&mut self) -> Result<(), AgentError> {
         let Some(outdated) = self.placement.outdated.take() else { return Ok(()) };
-        self.run.note_conversation(ConversationUpdate::Set(outdated));
+        self.note(&outdated)?;
         // It needs a write of its own, since the one that refuses a message leaves no trace of it.
         self.save_checkpoint().await
     }
@@ -193,6 +226,7 @@ impl ForwardedRun<'_> {
             context_id: self.delivery.checkpoint.context_id.clone(),
             session: self.conversation.locator().session,
             address: Some(self.address().id.clone()),
+            placed_at: self.placement.placed_at,
             unsettled,
             is_claim: false,
         }
@@ -200,7 +234,11 @@ impl ForwardedRun<'_> {
 
     /// The record is committed with the run's next entry.
     fn note(&self, record: &ConversationRecord) -> Result<(), AgentError> {
-        self.run.note_conversation(ConversationUpdate::Set(Json::new(record)?));
+        let mut stored = self.placement.stored.lock();
+        if !self.placement.is_superseded && stored.as_ref() != Some(record) {
+            self.run.note_conversation(ConversationUpdate::Set(Json::new(record)?));
+            *stored = Some(record.clone());
+        }
         Ok(())
     }
 }

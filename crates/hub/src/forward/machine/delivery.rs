@@ -16,11 +16,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_client::{Error, locate::Locator, watch::Position};
-use a2ax_proto::{
-    AgentCard, DEDUPE_EXTENSION, Event, Message, StatusUpdate, Task, TaskState, TaskStatus, Timestamp,
-    reading::Framework,
-};
+use a2ax_client::{Error, locate::Locator, resend_window, watch::Position};
+use a2ax_proto::{AgentCard, Event, Message, StatusUpdate, Task, TaskState, TaskStatus, Timestamp, reading::Framework};
 use a2ax_server::{AgentError, Outcome};
 use a2ax_store::{Entry, Snapshot};
 use tokio::time::Instant;
@@ -132,6 +129,8 @@ pub(in crate::forward) struct UpstreamSend<'a> {
     pub info: RunFacts<'a>,
     pub checkpoint: UpstreamCheckpoint,
     pub references: Vec<TaskReference>,
+    /// Whether the upstream has another address than the message went to. What is there may never have seen its id.
+    pub has_moved: bool,
     /// The agent's id for the task that the message answers. Its answer may start another.
     pub(super) answered_task_id: Option<String>,
     /// What the checkpoint recorded before this message, for a rollback.
@@ -149,6 +148,7 @@ impl<'a> UpstreamSend<'a> {
             answered_task_id: checkpoint.task_id.clone(),
             checkpoint,
             references: Vec::new(),
+            has_moved: false,
             sent_before: None,
             broken_send: None,
             caller_has_task: info.ours.status.state != TaskState::Unspecified,
@@ -444,7 +444,7 @@ impl UpstreamSend<'_> {
             Ok(card) => card,
             Err(cause) => return still_in_doubt(retry, cause, now),
         };
-        if self.sent().is_some_and(|sent| still_deduplicates(&card, sent.at, wall_clock)) {
+        if !self.has_moved && self.sent().is_some_and(|sent| still_deduplicates(&card, sent.at, wall_clock)) {
             return SendState::Sending(SendAttempt { needs_stream: false, doubt: Some(retry) });
         }
         match self.checkpoint.task_id.clone() {
@@ -498,12 +498,10 @@ fn has_handled_its_input(ours: &Snapshot) -> bool {
     was_refused || (!ours.is_undecided() && ours.task.status.state == TaskState::AuthRequired)
 }
 
-/// Whether the agent would still recognize a message of that time as a duplicate. Only half of its
-/// window counts, which leaves time for the resend.
+/// Whether the agent would still recognize a message of that time as a duplicate.
 fn still_deduplicates(card: &AgentCard, sent_at: Timestamp, now: Timestamp) -> bool {
-    let declared = card.capabilities.extensions.iter().find(|extension| extension.uri == DEDUPE_EXTENSION);
-    let window = declared.and_then(|extension| extension.params.parse::<i64>("windowSeconds"));
-    window.is_some_and(|window| now.as_second() - sent_at.as_second() < window / 2)
+    let age = Duration::try_from(now.duration_since(sent_at)).unwrap_or_default();
+    resend_window(card).is_some_and(|window| age < window)
 }
 
 fn completed_with(reply: Message) -> Event {

@@ -262,7 +262,7 @@ fn give_up(cause: Error) -> FollowState {
     if is_task_not_found(&cause) {
         done(ForwardEnding::TaskNotFound)
     } else if is_recoverable(&cause) {
-        // The agent is out of reach, so a cancel would not get through either.
+        // The agent is out of reach, so a cancel can only be tried later.
         done(ForwardEnding::LostContact(cause))
     } else {
         FollowState::Abandoning(cause)

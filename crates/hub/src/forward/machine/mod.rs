@@ -75,7 +75,7 @@ pub(super) enum ForwardEnding {
     TooManyReferences,
     /// The message provably gave the agent nothing to run.
     NotSent(Error),
-    /// The same, because the agent is busy for now.
+    /// The same, and it can wait: the agent is busy, or is down while the message is in the queue.
     Busy(Error),
     /// The agent turned the message down.
     Refused(Error),
