@@ -51,8 +51,8 @@ pub trait RelayRun: sealed::Sealed {
     /// The outcome for a message that the agent is too busy to take. Call it only while the run has written
     /// nothing but checkpoints, or has just [accepted](Run::accept) the message.
     ///
-    /// The message waits in the queue for `wait`, and the agent's other messages are held back too. Its next run
-    /// gets the task as this one did, with the newest checkpoint. Without a queue, the caller gets `refusal`.
+    /// The message waits in the queue for `wait`, and the first time the agent's other messages do too. Its next
+    /// run gets the task as this one did, with the newest checkpoint. Without a queue, the caller gets `refusal`.
     fn give_back(&self, wait: Duration, refusal: ProtocolError) -> Outcome;
 
     /// Whether the message comes from the queue. Callers have then seen it as submitted, so a refusal fails its task.
