@@ -171,12 +171,14 @@ async fn gather(store: &dyn Store, around: &Surroundings, told: Vec<Told>) -> (V
     let (runs, audit) = (around.runs(), store.audit(None, usize::MAX).await.unwrap());
     let history = |told: Told| {
         let (key, task) = (&told.job.key, &told.views[0].id);
-        let approvals =
-            audit.iter().filter(|line| line.outcome == Verdict::Approved && line.task_id.as_ref() == Some(task));
+        let audited = |verdict| {
+            audit.iter().filter(|line| line.outcome == verdict && line.task_id.as_ref() == Some(task)).count()
+        };
         History {
             stored: stored.remove(key).unwrap_or_default(),
             runs: [key.clone(), format!("{key} answered")].map(|key| runs.iter().filter(|run| **run == key).count()),
-            audited_approvals: approvals.count(),
+            audited_approvals: audited(Verdict::Approved),
+            undelivered_approvals: audited(Verdict::ResumeFailed),
             pushes: around.pushes(task),
             told,
         }

@@ -38,6 +38,8 @@ pub struct History {
     /// How often an agent began on its message, and on its answer.
     pub runs: [usize; 2],
     pub audited_approvals: usize,
+    /// How many of those the audit says that the agent did not take.
+    pub undelivered_approvals: usize,
     pub pushes: Vec<Event>,
 }
 
@@ -70,6 +72,7 @@ impl History {
         let state = ending.map(|status| status.state);
         let reason = ending.and_then(|status| status.message.as_ref()).map(|said| said.text()).unwrap_or_default();
         let ended_views = || views.iter().filter(|view| view.status.state.is_terminal());
+        let delivered = self.audited_approvals.saturating_sub(self.undelivered_approvals);
         let mut pushes = self.pushes.iter();
 
         let promises = [
@@ -93,7 +96,10 @@ impl History {
                     && ended_views().all(|view| output(view) == text),
             ),
             (Broken::RanTwice, self.runs.iter().all(|runs| *runs <= attempts)),
-            (Broken::ApprovalMiscounted, (self.runs[1].max(*approvals)..=1).contains(&self.audited_approvals)),
+            (
+                Broken::ApprovalMiscounted,
+                *approvals <= self.audited_approvals && (self.runs[1]..=1).contains(&delivered),
+            ),
             // At least once and in order: there may be repeats in between.
             (Broken::PushMissing, log.iter().all(|event| pushes.any(|pushed| pushed == event))),
         ];
@@ -155,7 +161,14 @@ fn status(state: TaskState) -> Event {
 fn with_log(log: Vec<Event>) -> History {
     let views = vec![Task { id: "t".into(), ..Task::default() }];
     let told = Told { views, ..Told::nothing_of(Job::plain("k".into(), FORWARDED, 2)) };
-    History { told, stored: vec![("t".into(), log.clone())], runs: [1, 0], audited_approvals: 0, pushes: log }
+    History {
+        told,
+        stored: vec![("t".into(), log.clone())],
+        runs: [1, 0],
+        audited_approvals: 0,
+        undelivered_approvals: 0,
+        pushes: log,
+    }
 }
 
 #[test]
@@ -181,6 +194,7 @@ fn the_checker_notices_each_broken_promise() {
         (changed(|history| history.told.views[0].apply(line(1)).unwrap()), ChunkMissingOrDoubled),
         (changed(|history| history.runs[0] = 2), RanTwice),
         (changed(|history| history.told.approvals = 1), ApprovalMiscounted),
+        (changed(|history| history.audited_approvals = 2), ApprovalMiscounted),
         (changed(|history| history.pushes.swap(0, 1)), PushMissing),
     ] {
         assert_eq!(history.broken(), [expected], "{history:#?}");
