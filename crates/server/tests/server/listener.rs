@@ -206,7 +206,10 @@ async fn a_stopping_server_finishes_its_streams() {
     let caller = async {
         let events = Client::new(address.to_string()).unwrap().send_streaming_message("go").await.unwrap();
         stop.open();
-        while TcpStream::connect(address).await.is_ok() {}
+        while server.is_ready() {
+            tokio::task::yield_now().await;
+        }
+        TcpStream::connect(address).await.expect("it listens while it drains");
         gate.open();
         outlines(events).await
     };

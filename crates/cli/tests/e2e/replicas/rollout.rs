@@ -15,7 +15,8 @@ use super::{
 
 const CALLERS: usize = 8;
 
-/// Sends as a client behind a load balancer does: after an error, the same message goes to the next replica.
+/// Sends as a client behind a load balancer does: after an error or an unfinished task, the same message goes
+/// to the next replica.
 async fn send(doors: &watch::Receiver<Vec<Door>>, agent: &str, key: &str, first_door: usize) {
     let message = SendMessage::from(Message::user(format!("{key} 3")));
     for attempt in first_door.. {
@@ -23,8 +24,10 @@ async fn send(doors: &watch::Receiver<Vec<Door>>, agent: &str, key: &str, first_
             let doors = doors.borrow();
             doors[attempt % doors.len()].clone()
         };
-        if let Ok(outcome) = door.agent(agent).send_message(message.clone()).await {
-            let task = outcome.task().unwrap();
+        if let Ok(outcome) = door.agent(agent).send_message(message.clone()).await
+            && let Some(task) = outcome.task()
+            && task.status.state.is_terminal()
+        {
             assert_eq!(task.status.state, TaskState::Completed, "{key}: {:?}", task.reason());
             assert_eq!(task.answer(), format!("{key} 0\n{key} 1\n{key} 2\n"));
             return;
