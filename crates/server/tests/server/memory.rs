@@ -245,6 +245,17 @@ async fn only_as_many_runs_hold_large_inputs_as_the_budget_allows() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_small_message_passes_its_callers_large_one_that_waits_for_memory() {
+    let harness = Harness::setup(holding(&Gate::new(), &Arc::default()));
+    let harness = harness.server(|server| server.limits(room_for_two_runs())).start().unwrap();
+    for state in [Working, Working, Submitted] {
+        assert_eq!(start(harness.client(), with_file("keep")).await.status.state, state);
+    }
+    sleep(Duration::from_secs(5)).await;
+    assert_eq!(start(harness.client(), "small").await.status.state, Working);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_restart_resumes_large_tasks_as_memory_allows_and_loses_none() {
     let store = Memory::new();
     let gate = Gate::new();
