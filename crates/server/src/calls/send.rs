@@ -2,7 +2,7 @@
 
 use std::future::ready;
 
-use a2ax_proto::{ErrorKind, Event, Message, ProtocolError, Reply, Response, SendMessage, TaskState, Version};
+use a2ax_proto::{ErrorKind, Event, Message, ProtocolError, Reply, Response, SendMessage, Version};
 use a2ax_store::Entry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -29,11 +29,10 @@ pub(super) async fn blocking(call: &mut Call, send: Box<SendMessage>) -> Result<
         follower.join_text();
     }
     if wait {
-        let was_queued = follower.snapshot.task.status.state == TaskState::Submitted;
         let waited = follower.until(|snapshot| snapshot.task.status.state.is_settled()).await;
-        // Another server will run the message. An error would have the caller send it again, so they get its task.
+        // Another server goes on with the message. An error would have it sent again, so the caller gets its task.
         let is_left = call.core.lifecycle.closed.is_cancelled() && call.core.store.outlives_the_process();
-        if !(was_queued && is_left) {
+        if !is_left {
             waited?;
         }
     }

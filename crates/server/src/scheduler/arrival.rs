@@ -69,11 +69,16 @@ fn reserve(call: &Call, arrival: &Arrival) -> Result<(Slot, Reservation), MustWa
     }
     let caller = &call.scope.caller;
     let memory = core.quotas.try_reserve_run(caller, arrival.before.size + arrival.input_bytes);
-    let memory = memory.map_err(|refusal| MustWait { bound: None, refusal })?;
+    let memory = memory.map_err(|refusal| MustWait { bound: Some(Bound::Memory(caller.clone())), refusal })?;
+    let behind_earlier_work = || MustWait { bound: None, refusal: rate_limited("earlier work is waiting".into()) };
+    // Smaller messages would otherwise take the memory as it becomes free, and a large one would never start.
+    if memory.amount() > 0 && core.scheduler.slots.is_memory_wanted(caller) {
+        return Err(behind_earlier_work());
+    }
     match core.scheduler.slots.try_take(&core.limits, &call.hosted, caller, arrival.key.map(|key| key.digest)) {
         Ok(slot) => Ok((slot, memory)),
         Err(NoSlot::Full(full)) => Err(MustWait { refusal: full.refusal(), bound: Some(full.bound) }),
-        Err(NoSlot::Wanted) => Err(MustWait { bound: None, refusal: rate_limited("earlier work is waiting".into()) }),
+        Err(NoSlot::Wanted) => Err(behind_earlier_work()),
     }
 }
 

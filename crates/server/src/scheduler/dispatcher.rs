@@ -211,6 +211,7 @@ async fn reserve(
     };
     // The memory comes first, because giving a slot back would wake the dispatcher again at once.
     let Ok(memory) = core.quotas.try_reserve_run(caller, task_bytes) else {
+        core.scheduler.slots.want(Bound::Memory(caller.clone()));
         return Ok(Err(Bound::Caller(caller.clone())));
     };
     Ok(match core.scheduler.slots.take_for_queued(&core.limits, hosted, caller) {

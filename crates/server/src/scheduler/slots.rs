@@ -45,6 +45,8 @@ pub(super) enum Bound {
     Caller(Arc<str>),
     Agent(Arc<str>),
     Server,
+    /// A caller's share of the memory for runs. It holds up only their messages that need some.
+    Memory(Arc<str>),
 }
 
 /// A limit that is reached.
@@ -72,7 +74,7 @@ pub(crate) struct Slot {
 impl Full {
     pub fn refusal(&self) -> ProtocolError {
         let who = match self.bound {
-            Bound::Caller(_) => "you have",
+            Bound::Caller(_) | Bound::Memory(_) => "you have",
             Bound::Agent(_) => "this agent has",
             Bound::Server => "this server has",
         };
@@ -112,6 +114,10 @@ impl Counts {
     fn is_wanted(&self, agent: &Arc<str>, caller: &Arc<str>) -> bool {
         let bounds = || [Bound::Server, Bound::Agent(agent.clone()), Bound::Caller(caller.clone())];
         !self.wanted.is_empty() && bounds().iter().any(|bound| self.wanted.contains_key(bound))
+    }
+
+    fn is_memory_wanted(&self, caller: &Arc<str>) -> bool {
+        !self.wanted.is_empty() && self.wanted.contains_key(&Bound::Memory(caller.clone()))
     }
 
     fn want(&mut self, bound: Bound) {
@@ -186,6 +192,11 @@ impl Slots {
         self.0.counts.lock().want(bound);
     }
 
+    /// Whether one of this caller's queued messages waits for memory.
+    pub(super) fn is_memory_wanted(&self, caller: &Arc<str>) -> bool {
+        self.0.counts.lock().is_memory_wanted(caller)
+    }
+
     /// Keeps one of an agent's slots for a message that was queued while some were free.
     pub(super) fn owe(&self, agent: &Arc<str>) {
         let counts = &mut *self.0.counts.lock();
@@ -244,7 +255,7 @@ impl Drop for Slot {
                 copies.remove();
             }
         }
-        if counts.is_wanted(&self.agent, &self.caller) {
+        if counts.is_wanted(&self.agent, &self.caller) || counts.is_memory_wanted(&self.caller) {
             self.shared.news.notify_one();
         }
     }

@@ -331,6 +331,40 @@ async fn a_send_does_not_take_the_slot_that_a_queued_message_waits_for() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_messages_that_need_no_memory_pass_one_that_waits_for_it() {
+    let limits = Limits { total_run_bytes: 1 << 20, ..Limits::default() };
+    let desk = Desk::open(Arc::new(Memory::new()), slots(8), limits).await;
+    let mut tasks = Vec::new();
+    for bytes in [50_000, 300_000, 50_000, 10] {
+        tasks.push(start(&desk.alice, "x".repeat(bytes)).await);
+    }
+    let states: Vec<_> = tasks.iter().map(|task| task.status.state).collect();
+    assert_eq!(states, [Working, Submitted, Submitted, Working]);
+
+    desk.let_all_end();
+
+    for task in &tasks {
+        assert_eq!(settled(&desk.alice, task).await.status.state, Completed);
+    }
+}
+
+#[tokio::test]
+async fn a_blocking_caller_gets_the_task_whose_next_attempt_is_left_to_another_server() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Arc::new(Sqlite::open(folder.path().join("tasks.db")).await.unwrap());
+    let harness = Harness::setup(attempting(9)).store(store).start().unwrap();
+    let stop = async {
+        while harness.store().backlogs().await.unwrap().is_empty() {
+            tokio::task::yield_now().await;
+        }
+        harness.server().shutdown().await;
+    };
+    let once = client(&harness, CODECS[0], None);
+    let (task, ()) = tokio::join!(send(&once, "9"), stop);
+    assert!(!task.status.state.is_settled());
+}
+
+#[tokio::test(start_paused = true)]
 async fn without_a_queue_a_message_is_refused_and_turns_overlap() {
     let traits = AgentOptions { one_turn_at_a_time: true, ..slots(2) };
     let desk = Desk::open(Arc::new(Memory::new()), traits, Limits { queued: 0, ..Limits::default() }).await;
