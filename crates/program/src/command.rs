@@ -157,7 +157,7 @@ impl Command {
 
     /// The run's outcome, once the program has exited.
     async fn conclude(&self, run: &Run, relayed: Relayed, status: ExitStatus) -> Result<Outcome, AgentError> {
-        let Relayed { outcome, answer } = relayed;
+        let Relayed { outcome, answer, state } = relayed;
         let has_decided = status.success() || is_failure(&outcome);
         let reason = format!("the program failed ({status})");
         if !has_decided && status.code() == Some(TRY_AGAIN) && run.attempt() < self.options.attempts {
@@ -165,6 +165,9 @@ impl Command {
         }
         if let Some(answer) = answer {
             answer.finish_with([]).await?;
+        }
+        if let Some(state) = state {
+            run.save_with_outcome(state);
         }
         Ok(if has_decided { outcome } else { Outcome::fail(reason) })
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use a2ax_proto::{
-    Fields, Json, Message, Part, Role,
+    Fields, Json, Message, Part, Role, TaskState,
     approval::{Accepts, Decision, Question, ToolCall},
     codec,
 };
@@ -139,7 +139,7 @@ pub(super) async fn relay(
     loop {
         read_line(&mut output, &mut bytes, &writer.room).await?;
         if bytes.is_empty() {
-            return Ok(Relayed { outcome: writer.outcome, answer: Some(writer.answer) });
+            return Ok(Relayed { outcome: writer.outcome, answer: Some(writer.answer), state: writer.state });
         }
         writer.write(&bytes).await?;
         bytes.clear();
@@ -166,6 +166,8 @@ struct LineWriter<'a> {
     artifacts: RolledBack,
     answer: ArtifactWriter,
     outcome: Outcome,
+    /// See [`Relayed::state`].
+    state: Option<Json>,
     line_number: usize,
     /// For the current line, and the file that it names.
     room: OutputRoom,
@@ -174,7 +176,16 @@ struct LineWriter<'a> {
 impl<'a> LineWriter<'a> {
     fn new(run: &'a Run, mut artifacts: RolledBack, files_folder: &'a Path) -> Self {
         let answer = artifacts.artifact("output");
-        Self { run, files_folder, artifacts, answer, outcome: Outcome::done(), line_number: 0, room: run.output_room() }
+        Self {
+            run,
+            files_folder,
+            artifacts,
+            answer,
+            outcome: Outcome::done(),
+            state: None,
+            line_number: 0,
+            room: run.output_room(),
+        }
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), AgentError> {
@@ -200,9 +211,6 @@ impl<'a> LineWriter<'a> {
         if let Some(path) = line.file {
             self.write_file(&path, line.name, line.media_type).await?;
         }
-        if let Some(state) = line.state {
-            self.run.save(state).await?;
-        }
         let failure = line.fail.map(Outcome::fail).or(line.reject.map(Outcome::reject));
         let question = match line.confirm {
             Some(calls) => {
@@ -218,6 +226,11 @@ impl<'a> LineWriter<'a> {
             && !is_failure(&self.outcome)
         {
             self.outcome = outcome;
+        }
+        match line.state {
+            Some(state) if self.outcome.state().is_some_and(TaskState::is_paused) => self.state = Some(state),
+            Some(state) => self.run.save(state).await?,
+            None => {}
         }
         Ok(())
     }

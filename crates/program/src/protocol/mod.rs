@@ -5,7 +5,7 @@ mod text;
 
 use std::path::Path;
 
-use a2ax_proto::TaskState;
+use a2ax_proto::{Json, TaskState};
 use a2ax_server::{AgentError, ArtifactWriter, Outcome, RolledBack, Run};
 use tokio::io::AsyncRead;
 
@@ -33,6 +33,8 @@ pub(crate) struct Relayed {
     pub outcome: Outcome,
     /// The answer, if it lacks its last chunk. It gets none if another attempt goes on with it.
     pub answer: Option<ArtifactWriter>,
+    /// State that came with or after a question. It counts only if that question is asked.
+    pub state: Option<Json>,
 }
 
 impl Mode {
@@ -55,7 +57,7 @@ impl Mode {
         match self {
             Self::Text => {
                 let answer = text::relay(output, run, artifacts.artifact("output")).await?;
-                Ok(Relayed { outcome: Outcome::done(), answer })
+                Ok(Relayed { outcome: Outcome::done(), answer, state: None })
             }
             Self::JsonLines => json_lines::relay(output, run, artifacts, files_folder).await,
         }

@@ -75,3 +75,36 @@ async fn only_the_status_75_is_tried_again_and_only_as_often_as_allowed() {
     let gives_up = attempting(r#"echo "{\"fail\": \"no $A2A_ATTEMPT\"}"; exit 75"#, 2).mode(Mode::JsonLines);
     assert_eq!(run(gives_up, "x").await.reason().unwrap(), "no 1");
 }
+
+#[tokio::test]
+async fn the_state_of_a_question_that_was_never_asked_is_not_kept() {
+    let script = r#"read -r line; case "$line" in
+        *'"state":null'*) echo '{"state": 1, "ask": "Go on?"}'; [ "$A2A_ATTEMPT" = 2 ] || exit 75;;
+        *) echo '{"text": "went on"}';;
+    esac"#;
+    let agent = Harness::start(attempting(script, 2).mode(Mode::JsonLines)).unwrap();
+
+    let paused = send(&agent, "x").await;
+
+    assert_eq!(paused.status.state, TaskState::InputRequired);
+    assert_eq!(send(&agent, Message { task_id: Some(paused.id), ..Message::user("yes") }).await.answer(), "went on");
+}
+
+#[tokio::test]
+async fn a_client_that_adds_up_every_chunk_gets_only_the_last_attempt() {
+    let script = r#"printf 'attempt %s' "$A2A_ATTEMPT"; [ "$A2A_ATTEMPT" = 2 ] || exit 75"#;
+    let agent = Harness::start(attempting(script, 2)).unwrap();
+    let message = Message { message_id: "c849023e1043495d989b7f6f3d21e2b7".into(), ..Message::user("x") };
+    let mut like_ag2 = a2ax_proto::SendMessage::from(message);
+    like_ag2.configuration.accepted_output_modes = vec!["text/plain".into()];
+
+    let mut watch = agent.client().watch(like_ag2);
+    let mut added = String::new();
+    while let Some(event) = watch.next().await.unwrap() {
+        if let Event::Artifact(chunk) = event {
+            added += &chunk.artifact.text();
+        }
+    }
+
+    assert_eq!(added, "attempt 2");
+}

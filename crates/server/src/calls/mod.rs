@@ -9,6 +9,7 @@ pub(crate) mod check;
 mod dedupe;
 pub(crate) mod end;
 mod follow;
+mod held_back;
 mod send;
 mod strangers;
 mod tasks;

@@ -12,6 +12,7 @@ use super::{
     agno,
     appends::{Appends, is_from_ag2},
     follow::{Follower, Until, accepted_without_memory, drop_repeated_message},
+    held_back::HeldBack,
 };
 use crate::Call;
 
@@ -68,6 +69,17 @@ pub(super) async fn streaming(call: &mut Call, send: Box<SendMessage>) -> Result
             let adapt = move |event| {
                 let events = whole_text.adapt(event);
                 let has_room = memory.try_keep(whole_text.kept_bytes);
+                ready(if has_room { Ok(stream::iter(events).map(Ok)) } else { Err(accepted_without_memory(&task)) })
+            };
+            return Ok(Reply::Stream(follower.into_stream(until, subscription).and_then(adapt).try_flatten().boxed()));
+        }
+        None if adds_every_chunk && call.hosted.options.attempts > 1 => {
+            let task = follower.cursor.task().clone();
+            let mut held_back = HeldBack::default();
+            let memory = call.core.reader(call.reader.holder().clone());
+            let adapt = move |event| {
+                let events = held_back.adapt(event);
+                let has_room = memory.try_keep(held_back.kept_bytes);
                 ready(if has_room { Ok(stream::iter(events).map(Ok)) } else { Err(accepted_without_memory(&task)) })
             };
             return Ok(Reply::Stream(follower.into_stream(until, subscription).and_then(adapt).try_flatten().boxed()));

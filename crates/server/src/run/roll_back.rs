@@ -5,7 +5,7 @@
 
 use std::{collections::HashSet, mem, sync::Arc};
 
-use a2ax_proto::{Artifact, ArtifactUpdate, Event, Part, Task};
+use a2ax_proto::{Artifact, ArtifactUpdate, Event, Json, Part, Task};
 use a2ax_store::Entry;
 
 use super::{ArtifactWriter, Run, RunWriter, Stopped};
@@ -62,6 +62,13 @@ impl Run {
             }
         }
         Ok(RolledBack { writer: self.0.writer.clone(), reusable })
+    }
+
+    /// Like [`save`](Run::save), but without waiting. If the run returns next, the state is committed together with its
+    /// outcome, so no later attempt gets the state of a question that was never asked.
+    pub fn save_with_outcome(&self, state: Json) {
+        // The entry is queued at once. The future would only wait for room in the queue.
+        drop(self.0.writer.write(Entry::Checkpoint(state)));
     }
 
     async fn written(&self) -> Result<Written, AgentError> {
