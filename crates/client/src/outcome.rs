@@ -38,6 +38,15 @@ impl Outcome {
         }
     }
 
+    /// The conversation that it belongs to, if the agent named one. An agent may replace the id that it was sent.
+    pub fn context_id(&self) -> Option<&str> {
+        let id = match self {
+            Self::Task(task) => Some(task.context_id.as_str()),
+            Self::Message(message) => message.context_id.as_deref(),
+        };
+        id.filter(|id| !id.is_empty())
+    }
+
     /// Folds the next event of a [`Watch`](crate::Watch) into the outcome so far.
     pub fn fold(so_far: &mut Option<Self>, event: Event) {
         match (so_far.as_mut(), event) {

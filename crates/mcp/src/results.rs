@@ -240,14 +240,10 @@ impl Content {
         let end = page.offset.saturating_add(page.length);
         // A direct answer is not kept, so there is nothing to page through.
         let next_offset = outcome.task().map(|_| end);
-        let context_id = match outcome {
-            Outcome::Task(task) => Some(&task.context_id),
-            Outcome::Message(message) => message.context_id.as_ref(),
-        };
         Self {
             text: answer.chars().skip(page.offset).take(page.length).collect(),
             truncation: (end < total_chars).then_some(Truncation { truncated: true, total_chars, next_offset }),
-            context_id: context_id.filter(|id| !id.is_empty()).map(|id| one_line(id, MAX_ID_CHARS)),
+            context_id: outcome.context_id().map(|id| one_line(id, MAX_ID_CHARS)),
             files: file_names(outcome).iter().take(MAX_FILES).map(|name| one_line(name, MAX_NAME_CHARS)).collect(),
         }
     }

@@ -1,6 +1,10 @@
 //! One agent as one tool, for whichever SDK calls the model.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use a2ax_client::rt::timeout;
 use a2ax_proto::{AgentCard, Message, Task};
@@ -57,6 +61,8 @@ pub struct AgentTool {
     pub max_chars: usize,
     /// Keeps all calls in this conversation.
     pub context_id: Option<String>,
+    /// The ids that the agent gave in place of `context_id`, as an open a2ax server does.
+    issued_contexts: Arc<Mutex<HashMap<String, String>>>,
     agent: String,
     session: ToolSession,
     /// The unfinished tasks that this tool started, oldest first. A model may name only these, so
@@ -149,6 +155,7 @@ impl AgentTool {
             timeout: Duration::from_secs(60),
             max_chars: 20_000,
             context_id: None,
+            issued_contexts: Arc::default(),
             agent: agent.to_owned(),
             session: ToolSession::new(fleet),
             open: Arc::default(),
@@ -188,12 +195,7 @@ impl AgentTool {
                 return Err(BadArguments::NoTask);
             }
             let text = text.ok_or(BadArguments::Empty)?;
-            let message = Message { context_id: self.context_id.clone(), ..Message::user(text) };
-            let sending = async {
-                self.session.check_context(&self.agent, self.context_id.as_deref()).await?;
-                call.send(&self.agent, message).await
-            };
-            return Ok(self.session.wait(&self.agent, sending, wait).await);
+            return Ok(self.begin(text, wait, call).await);
         };
         let task = self.open.lock().iter().find(|task| task.id() == task_id).cloned();
         let task = task.ok_or(BadArguments::UnknownTask)?;
@@ -203,6 +205,23 @@ impl AgentTool {
             Some(decision) => self.session.reply(&task, &self.name, decision, wait).await,
             None => self.session.wait_again(task, wait).await,
         })
+    }
+
+    /// Sends a message that answers no task.
+    async fn begin(&self, text: String, wait: Wait<'_>, call: &mut CancelOnDrop<'_>) -> Turn {
+        let issued = self.context_id.as_ref().and_then(|given| self.issued_contexts.lock().get(given).cloned());
+        let context_id = issued.or_else(|| self.context_id.clone());
+        let sending = async {
+            self.session.check_context(&self.agent, context_id.as_deref()).await?;
+            call.send(&self.agent, Message { context_id: context_id.clone(), ..Message::user(text) }).await
+        };
+        let turn = self.session.wait(&self.agent, sending, wait).await;
+        if let (Some(given), Ok(outcome)) = (&self.context_id, &turn.result)
+            && let Some(issued) = outcome.context_id()
+        {
+            self.issued_contexts.lock().insert(given.clone(), issued.to_owned());
+        }
+        turn
     }
 
     async fn present(&self, turn: &Turn, task: Option<&TaskHandle>) -> ToolResult {

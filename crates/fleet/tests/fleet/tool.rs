@@ -37,6 +37,19 @@ async fn a_call_is_bounded_in_time_and_size_and_the_model_can_come_back() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn calls_stay_in_one_conversation_at_a_server_that_issues_its_own_ids() {
+    let open_to_all = Harness::setup(Script::echo()).url("https://agent.example");
+    let agent = open_to_all.server(|server| server.public_url("https://agent.example")).start().unwrap();
+    let mut tool = fleet(&agent).tool("a").await.unwrap();
+    tool.context_id = Some("talk".into());
+    tool.call(json!({"message": "one"})).await;
+    tool.call(json!({"message": "two"})).await;
+    let tasks = agent.tasks().await.unwrap();
+    assert_ne!(tasks[0].context_id, "talk");
+    assert_eq!(tasks[0].context_id, tasks[1].context_id);
+}
+
+#[tokio::test(start_paused = true)]
 async fn failures_and_bad_arguments_are_results() {
     let tool = fleet(&Script::new().fail("no ink").in_process().unwrap()).tool("a").await.unwrap();
     assert!(is_error(&tool.call(json!({"message": "go"})).await, "failed: no ink"));
