@@ -67,7 +67,8 @@ impl Follow<'_> {
             if let Some(given) = self.sent.and_then(|sent| sent.context_id.as_deref())
                 && let Some(issued) = finished.context_id().filter(|issued| *issued != given)
             {
-                output.aside(&format!("the agent began a new conversation; go on with --continue, or its id {issued}"));
+                output
+                    .remark(&format!("the agent began a new conversation; go on with --continue, or its id {issued}"));
             }
             if let Some(folder) = self.save_in {
                 let (saved, failure) = save::all(&agent.client, &finished, folder).await;

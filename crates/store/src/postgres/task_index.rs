@@ -205,13 +205,14 @@ async fn paused_heads(pool: &Pool, query: &PausedQuery, limit: usize) -> Result<
         PausedList::Caller(_) => format!("{is_paused} AND sha256(caller) = sha256($4)"),
         PausedList::AuthRequired => format!("state + 0 = {AUTH_REQUIRED}"),
     };
-    let bytes = bytes_sql("tasks.id", query.max_bytes, query.wanted_artifacts());
-    let sql = format!(
-        "SELECT id, seq, agent, tenant, caller, name, context, state, updated, {bytes} FROM a2ax.tasks
+    let ordered = format!(
+        "SELECT id, seq, agent, tenant, caller, name, context, state, updated FROM a2ax.tasks
          WHERE {by_index} AND (updated, name) >= ($1, $2)
            AND coalesce(agent = $3, true) AND coalesce(caller = $4, true) AND coalesce(state = $5, true)
-         ORDER BY updated, name LIMIT (SELECT $6)"
+         ORDER BY updated, name"
     );
+    let bytes = bytes_sql("page.id", query.max_bytes, query.wanted_artifacts());
+    let sql = format!("SELECT *, {bytes} FROM ({}) AS page ORDER BY updated, name", first_rows(&ordered, "$6"));
     let (updated, name) = PageCursor::lower_bound(query.from.as_ref());
     let agent = query.agent.as_deref().map(str::as_bytes);
     let caller = query.caller.as_deref().map(str::as_bytes);
