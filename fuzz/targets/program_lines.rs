@@ -23,7 +23,8 @@ impl Agent for PrintsItsFile {
     async fn run(&self, run: Run) -> Result<Outcome, AgentError> {
         let Content::Raw(output) = &run.message().parts[0].content else { return Err("no file".into()) };
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds/program_lines");
-        protocol::Mode::JsonLines.relay(&output[..], &run, &folder).await
+        let artifacts = run.roll_back().await?;
+        Ok(protocol::Mode::JsonLines.relay(&output[..], &run, artifacts, &folder).await?.outcome)
     }
 }
 
