@@ -8,6 +8,7 @@ mod committer;
 mod driver;
 mod input;
 mod observer;
+mod outage;
 mod phase;
 mod queued;
 pub mod relay;
@@ -216,7 +217,9 @@ impl Run {
 
     /// One of this caller's tasks, such as one that the message refers to.
     pub async fn find_task(&self, id: &str) -> Result<Option<Snapshot>, AgentError> {
-        Ok(self.reader().load(&self.0.key.scope.task(id)).await?.map(Arc::unwrap_or_clone))
+        let reader = self.reader();
+        let key = self.0.key.scope.task(id);
+        Ok(self.read_patiently(|| reader.load(&key)).await?.map(Arc::unwrap_or_clone))
     }
 
     fn reader(&self) -> Reader {
@@ -239,7 +242,8 @@ impl Run {
             max_size: self.0.writer.max_task_bytes,
             ..Query::default()
         };
-        let found = self.reader().list(&self.0.key.scope, query).await?.tasks.into_iter();
+        let reader = self.reader();
+        let found = self.read_patiently(|| reader.list(&self.0.key.scope, query.clone())).await?.tasks.into_iter();
         Ok(found.filter(|other| other.task.id != self.0.before.task.id).take(limit).collect())
     }
 

@@ -114,7 +114,8 @@ impl Checks {
         }
         let mut must_wait = self.lacks_slot;
         if self.turn && !must_wait {
-            must_wait = core.store.standing(&run.0.key).await?.is_some_and(|standing| standing.is_behind);
+            let standing = run.read_patiently(|| core.store.standing(&run.0.key)).await?;
+            must_wait = standing.is_some_and(|standing| standing.is_behind);
         }
         Ok(must_wait.then(|| run.requeue(run.ticket(), Cause::NotYet)))
     }

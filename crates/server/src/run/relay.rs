@@ -87,7 +87,8 @@ impl RelayRun for Run {
     }
 
     async fn conversation_record(&self) -> Result<Option<Json>, AgentError> {
-        let record = self.0.store.conversation(&self.0.key.scope, &self.task().context_id).await?;
+        let record =
+            self.read_patiently(|| self.0.store.conversation(&self.0.key.scope, &self.task().context_id)).await?;
         Ok(record.and_then(|record| record.state))
     }
 

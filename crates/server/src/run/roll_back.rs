@@ -75,7 +75,7 @@ impl Run {
         let mut written = Written::default();
         written.kept.id.clone_from(&self.task().id);
         let mut seq = 0;
-        while let Some(batch) = self.0.store.read(&self.0.key, seq).await? {
+        while let Some(batch) = self.read_patiently(|| self.0.store.read(&self.0.key, seq)).await? {
             while let Some(entry) = batch.get(seq + 1) {
                 written.add(entry)?;
                 seq += 1;
