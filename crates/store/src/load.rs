@@ -113,6 +113,7 @@ pub(crate) struct Fold {
 }
 
 impl Fold {
+    #[cfg(feature = "sqlite")]
     pub fn task(&self) -> &TaskKey {
         &self.task
     }
