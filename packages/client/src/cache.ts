@@ -34,7 +34,7 @@ export function keyOf(topic: wire.Topic): string {
   return JSON.stringify(topic, Object.keys(topic).sort());
 }
 
-/** The topics' values and watchers. Only the feed writes it. */
+/** The topics' values and watchers. Only its source writes it. */
 export class Cache {
   readonly #entries = new Map<string, CacheEntry>();
   readonly #watchers = new Map<string, Set<() => void>>();
@@ -49,6 +49,10 @@ export class Cache {
 
   watched(): string[] {
     return [...this.#watchers.keys()];
+  }
+
+  isWatched(): boolean {
+    return this.#watchers.size > 0;
   }
 
   watch(key: string, listener: () => void): () => void {
@@ -81,8 +85,8 @@ export class Cache {
   }
 
   /** Marks all but these topics as stale, and forgets the oldest that nobody watches. */
-  keepCurrent(live: string[]): void {
-    const others = this.keys().filter((key) => !live.includes(key));
+  keepCurrent(live: ReadonlySet<string>): void {
+    const others = this.keys().filter((key) => !live.has(key));
     for (const key of others) this.write(key, { ...this.read(key), stale: true });
     const unwatched = others.filter((key) => !this.#watchers.has(key));
     for (const key of unwatched.slice(0, -UNWATCHED_KEPT)) this.#entries.delete(key);

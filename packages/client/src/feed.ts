@@ -1,75 +1,66 @@
-import { type Cache, notify } from './cache.js';
+// One stream from the hub, for some topics.
+
+import type { Cache } from './cache.js';
 import { HubError } from './error.js';
 import { events } from './events.js';
 import { applyPatch } from './patch.js';
+import type { Connection } from './source.js';
 import type { Entry, Patch } from './wire.js';
 
-/** Where the one connection to the hub stands. */
-export interface Connection {
-  /**
-   * `idle` while nothing is watched or the page is hidden. `refused` lasts until `reconnect()`, or until
-   * other topics are watched: the credential or the request is no good.
-   */
-  readonly state: 'idle' | 'connecting' | 'live' | 'reconnecting' | 'refused';
-  readonly error?: HubError;
-}
+export type { Connection };
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5000;
 /** The hub sends something every 15 seconds. */
 const SILENCE_MS = 40_000;
-/** A topic that loses its last watcher often gets another at once. */
-const LINGER_MS = 1000;
 
-/**
- * Keeps one stream open for whatever is watched, and opens another when that changes. Each begins with a
- * snapshot, so nothing depends on the stream before.
- */
+/** Whoever shares the topics out among the feeds. */
+export interface FeedOwner {
+  request(body: string, signal: AbortSignal): Promise<Response>;
+  /** The feed has had its snapshot, or has failed. */
+  settled(): void;
+  /** The feed's other tasks are too large for the hub to add these. */
+  crowdedOut(feed: Feed, keys: string[]): void;
+  /** The hub takes no feed that has one of these topics. */
+  invalid(errors: Map<string, HubError>): void;
+}
+
+/** Each stream begins with a snapshot, so nothing depends on the stream before. */
 export class Feed {
   connection: Connection = { state: 'idle' };
-  readonly listeners = new Set<() => void>();
-  #keys: string[] = [];
+  keys: string[] = [];
+  /** Whether it has asked for a stream, and has neither its snapshot nor an error yet. */
+  isOpening = false;
+  /** Whether the hub has had no room for a further task. */
+  isFull = false;
   #stream?: AbortController;
   #retry?: ReturnType<typeof setTimeout>;
-  #linger?: ReturnType<typeof setTimeout>;
   #failures = 0;
   #wasLive = false;
 
   constructor(
     private readonly cache: Cache,
-    private readonly request: (body: string, signal: AbortSignal) => Promise<Response>,
-    private readonly isPaused: () => boolean,
+    private readonly owner: FeedOwner,
   ) {}
 
-  /** Waits for the rest of a render's topics, so that they share a request. */
-  topicAdded(): void {
-    queueMicrotask(() => {
-      if (this.#wanted().some((key) => !this.#keys.includes(key))) this.restart();
-    });
+  /** Replaces the stream with one for these topics. */
+  follow(keys: string[]): void {
+    this.stop();
+    this.keys = keys;
+    if (keys.length === 0) {
+      this.connection = { state: 'idle' };
+      return;
+    }
+    if (['idle', 'refused'].includes(this.connection.state)) this.connection = { state: 'connecting' };
+    this.isOpening = true;
+    this.#stream = new AbortController();
+    void this.#run(keys, this.#stream);
   }
 
-  topicRemoved(): void {
-    clearTimeout(this.#linger);
-    const follow = (): void => {
-      if (this.#keys.some((key) => !this.#wanted().includes(key))) this.restart();
-    };
-    // With nothing left, no timer should keep a script alive.
-    if (this.#wanted().length === 0) queueMicrotask(follow);
-    else this.#linger = setTimeout(follow, LINGER_MS);
-  }
-
-  restart(): void {
+  stop(): void {
     clearTimeout(this.#retry);
     this.#stream?.abort();
-    this.#keys = this.#wanted();
-    if (this.#keys.length === 0) return this.#stop({ state: 'idle' });
-    this.cache.keepCurrent(this.#keys);
-    if (['idle', 'refused'].includes(this.connection.state)) this.#set({ state: 'connecting' });
-    void this.#run(this.#keys, (this.#stream = new AbortController()));
-  }
-
-  #wanted(): string[] {
-    return this.isPaused() ? [] : this.cache.watched();
+    this.isOpening = false;
   }
 
   async #run(keys: string[], stream: AbortController): Promise<void> {
@@ -78,25 +69,52 @@ export class Feed {
       (cause: unknown) =>
         cause instanceof HubError ? cause : new HubError('the feed broke off', undefined, { cause }),
     );
+    const invalid = blamesATopic(error) ? await this.#findInvalid(keys, error, stream.signal) : [];
     if (stream.signal.aborted) return;
-    stream.abort();
+    this.stop();
+    if (invalid.length > 0) return this.owner.invalid(new Map(invalid));
+
     const { status = 500 } = error;
     // Some proxies answer 404 while the hub behind them restarts.
     const mayPass = status >= 500 || status === 408 || status === 429 || (status === 404 && this.#wasLive);
-    // Whoever has lost their credential must not go on seeing what it showed.
-    if (status === 401 || status === 403) this.cache.clear();
-    if (!mayPass) return this.#stop({ state: 'refused', error });
-    const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LAST_RETRY_MS);
-    this.#retry = setTimeout(() => this.restart(), (wait * (1 + Math.random())) / 2);
-    this.#stop({ state: 'reconnecting', error });
+    // If no topic could be blamed, the search for it was cut short.
+    if (mayPass || blamesATopic(error)) {
+      const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LAST_RETRY_MS);
+      this.#retry = setTimeout(() => this.follow(keys), (wait * (1 + Math.random())) / 2);
+      this.connection = { state: 'reconnecting', error };
+    } else {
+      this.connection = { state: 'refused', error };
+    }
+    this.owner.settled();
+  }
+
+  /** The hub refuses a feed as a whole, so this halves the topics until it has those at fault. */
+  async #findInvalid(keys: string[], error: HubError, signal: AbortSignal): Promise<[string, HubError][]> {
+    if (keys.length === 1) return keys.map((key) => [key, error]);
+    const found: [string, HubError][] = [];
+    const middle = keys.length >> 1;
+    for (const half of [keys.slice(0, middle), keys.slice(middle)]) {
+      try {
+        const response = await this.#request(half, AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]));
+        await response.body?.cancel();
+      } catch (refusal) {
+        if (blamesATopic(refusal)) found.push(...(await this.#findInvalid(half, refusal, signal)));
+      }
+    }
+    return found;
+  }
+
+  #request(keys: string[], signal: AbortSignal): Promise<Response> {
+    return this.owner.request(`{"topics":[${keys.join()}]}`, signal);
   }
 
   async #read(keys: string[], signal: AbortSignal): Promise<void> {
     const silence = new AbortController();
     const listen = (): ReturnType<typeof setTimeout> => setTimeout(() => silence.abort(), SILENCE_MS);
-    let [deadline, entries]: [ReturnType<typeof setTimeout>, Entry<unknown>[]] = [listen(), []];
+    let deadline = listen();
+    let entries: Entry<unknown>[] = [];
     try {
-      const { body } = await this.request(`{"topics":[${keys.join()}]}`, AbortSignal.any([signal, silence.signal]));
+      const { body } = await this.#request(keys, AbortSignal.any([signal, silence.signal]));
       for await (const event of body ? events(body) : []) {
         if (signal.aborted) return;
         clearTimeout(deadline);
@@ -105,35 +123,39 @@ export class Feed {
         if (event?.[0] === 'snapshot') entries = event[1] as typeof entries;
         if (event?.[0] === 'patch')
           entries = (event[1] as Patch[]).reduce((all, patch) => applyPatch(all, patch) as typeof all, entries);
-        if (entries !== before) this.#publish(keys, entries, before);
+        if (entries !== before) this.#publish(keys, entries, before, signal);
       }
     } finally {
       clearTimeout(deadline);
     }
   }
 
-  #publish(keys: string[], entries: Entry<unknown>[], before: Entry<unknown>[]): void {
-    keys.forEach((key, index) => {
+  #publish(keys: string[], entries: Entry<unknown>[], before: Entry<unknown>[], signal: AbortSignal): void {
+    const crowdedOut: string[] = [];
+    for (const [index, key] of keys.entries()) {
       const entry = entries[index];
-      if (!entry || entry === before[index]) return;
+      if (!entry || entry === before[index]) continue;
+      // The first topic has the feed to itself, so there the error is about the topic.
+      if (index > 0 && entry.error?.reason === 'TOO_LARGE') {
+        crowdedOut.push(key);
+        continue;
+      }
       this.cache.write(key, { data: entry.data ?? undefined, error: entry.error ?? undefined, stale: false });
       // Later patches start from the cache's objects, so that what they leave alone stays identical.
       entry.data = this.cache.read(key).data ?? null;
-    });
+    }
+    // A listener may have asked for a new stream.
+    if (signal.aborted) return;
+    const isSnapshot = this.isOpening;
+    this.isOpening = false;
     this.#failures = 0;
     this.#wasLive = true;
-    this.#set({ state: 'live' });
+    this.connection = { state: 'live' };
+    if (crowdedOut.length > 0) this.owner.crowdedOut(this, crowdedOut);
+    else if (isSnapshot) this.owner.settled();
   }
+}
 
-  #stop(connection: Connection): void {
-    this.cache.keepCurrent([]);
-    this.#set(connection);
-  }
-
-  #set(next: Connection): void {
-    const { state, error } = this.connection;
-    if (state === next.state && error?.message === next.error?.message) return;
-    this.connection = next;
-    [...this.listeners].forEach(notify);
-  }
+function blamesATopic(error: unknown): error is HubError & { status: 400 | 413 } {
+  return error instanceof HubError && !error.isFromProxy && (error.status === 400 || error.status === 413);
 }

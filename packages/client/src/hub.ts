@@ -1,8 +1,9 @@
 import { Cache, type CacheEntry, type DataOf, keyOf } from './cache.js';
 import { type Decision, encodeDecision } from './decision.js';
 import { HubError } from './error.js';
-import { type Connection, Feed } from './feed.js';
+import { Feeds } from './feeds.js';
 import { encodeMessage, type Input, type SendOptions } from './input.js';
+import type { Connection, SendResult, Source } from './source.js';
 import { TaskHandle, type TaskRef } from './task.js';
 import type { FileSource, Sent, TaskState, Topic } from './wire.js';
 
@@ -21,9 +22,7 @@ export interface HubOptions {
   fetch?: typeof fetch;
 }
 
-/** An agent's direct answer, for which there is no task. */
-export type Reply = Extract<Sent, { kind: 'reply' }>;
-export type SendResult = TaskHandle | Reply;
+export type { Reply, SendResult } from './source.js';
 
 /** Connects only while something is watched. */
 export function createHub(options: HubOptions): Hub {
@@ -32,82 +31,76 @@ export function createHub(options: HubOptions): Hub {
 
 /** Sends to one skill of an agent. */
 export function sendSkill(
-  hub: Hub,
+  source: Source,
   agent: string,
   skillId: string,
   input: Input,
   options?: SendOptions,
 ): Promise<SendResult> {
-  return hub.send(agent, input, { ...options, skillId });
+  return source.send(agent, input, { ...options, skillId });
 }
 
 /** A live view of a hub, and the commands that steer it. */
-export class Hub {
+export class Hub implements Source {
   /** The hub's address, with a final slash. */
   readonly url: string;
   readonly #options: HubOptions;
   readonly #cache = new Cache();
-  readonly #feed: Feed;
+  readonly #feeds: Feeds;
 
   constructor(options: HubOptions) {
     this.#options = options;
     this.url = new URL(options.url, globalThis.location?.href).href.replace(/\/?$/, '/');
     const isPaused = (): boolean => options.pauseWhenHidden !== false && globalThis.document?.hidden;
-    this.#feed = new Feed(this.#cache, (body, signal) => this.#request('api/feed', { body, signal }), isPaused);
+    this.#feeds = new Feeds(this.#cache, (body, signal) => this.#request('api/feed', { body, signal }), isPaused);
   }
 
   get connection(): Connection {
-    return this.#feed.connection;
+    return this.#feeds.connection;
   }
 
   onConnection(listener: (connection: Connection) => void): () => void {
     const own = (): void => listener(this.connection);
-    this.#feed.listeners.add(own);
-    return () => void this.#feed.listeners.delete(own);
+    this.#feeds.listeners.add(own);
+    return () => void this.#feeds.listeners.delete(own);
   }
 
-  /** Connects now, without waiting for the next try. */
-  readonly reconnect = (): void => this.#feed.restart();
+  readonly reconnect = (): void => this.#feeds.restart();
 
-  /** What is known of a topic. It is the same object until something changes. */
   read<T extends Topic>(topic: T): CacheEntry<DataOf<T>> {
     return this.#cache.read(keyOf(topic)) as CacheEntry<DataOf<T>>;
   }
 
-  /** Keeps a topic current, and calls the listener now and after each change. Gives the way to stop. */
   watch<T extends Topic>(topic: T, listener: (entry: CacheEntry<DataOf<T>>) => void): () => void {
     const stop = this.#cache.watch(keyOf(topic), () => listener(this.read(topic)));
     if (this.#options.pauseWhenHidden !== false)
       globalThis.document?.addEventListener('visibilitychange', this.reconnect);
-    this.#feed.topicAdded();
+    this.#feeds.topicAdded();
     listener(this.read(topic));
     return () => {
       stop();
-      this.#feed.topicRemoved();
-      if (this.#cache.watched().length === 0)
-        globalThis.document?.removeEventListener('visibilitychange', this.reconnect);
+      this.#feeds.topicRemoved();
+      if (!this.#cache.isWatched()) globalThis.document?.removeEventListener('visibilitychange', this.reconnect);
     };
   }
 
-  /** The topics in the cache, for developer tools. */
   topics(): Topic[] {
     return this.#cache.keys().map((key) => JSON.parse(key) as Topic);
   }
 
-  /** Resolves as soon as there is a task, or a direct reply. It is not tried again. */
+  /** It is not tried again. */
   async send(agent: string, input: Input, options: SendOptions = {}): Promise<SendResult> {
     const path = route`api/agents/${agent}/messages` + (options.tenant ? route`?tenant=${options.tenant}` : '');
     const response = await this.#request(path, { body: await encodeMessage(input, options), signal: options.signal });
     return this.#sent(response);
   }
 
-  /** Sends the input of one's own failed, rejected or canceled task again, as a new task in the same context. */
   async retry({ agent, taskId }: TaskRef): Promise<SendResult> {
     return this.#sent(await this.#request(route`api/agents/${agent}/tasks/${taskId}/retry`, { body: '{}' }));
   }
 
   async #sent(response: Response): Promise<SendResult> {
-    const sent = (await response.json()) as Sent;
+    const sent = await bodyOf<Sent>(response);
     return sent.kind === 'task' ? this.task(sent) : sent;
   }
 
@@ -115,16 +108,10 @@ export class Hub {
     return new TaskHandle(this, agent, taskId);
   }
 
-  /**
-   * Gives the task's state just after the decision. If that is failed, the agent may not have got it. A `HubError`
-   * with the status 404 means that the prompt is no longer open. After any other refusal it still is.
-   */
   async decide(promptId: string, decision: Decision): Promise<TaskState> {
     const { verb, body } = await encodeDecision(decision);
     const response = await this.#request(route`api/approvals/${promptId}/${verb}`, { body });
-    const task = (await response.json().catch((cause: unknown) => {
-      throw new HubError("the hub's reply was cut off", undefined, { cause });
-    })) as { status?: { state?: TaskState } };
+    const task = await bodyOf<{ status?: { state?: TaskState } }>(response);
     return task.status?.state ?? 'TASK_STATE_UNSPECIFIED';
   }
 
@@ -142,7 +129,6 @@ export class Hub {
     await this.#request(route`api/agents/${agent}/tasks/${taskId}/cancel`, { body: '{}' });
   }
 
-  /** A file's bytes. The blob is of a type that no browser runs, whatever the agent called it. */
   async file(source: FileSource, signal?: AbortSignal): Promise<Blob> {
     const bytes =
       'path' in source
@@ -165,6 +151,14 @@ export class Hub {
     );
     if (!response.ok) throw await HubError.of(response);
     return response;
+  }
+}
+
+async function bodyOf<T>(response: Response): Promise<T> {
+  try {
+    return (await response.json()) as T;
+  } catch (cause) {
+    throw new HubError("the hub's reply was cut off", undefined, { cause });
   }
 }
 

@@ -1,8 +1,17 @@
 import type { Decision } from './decision.js';
 import { HubError } from './error.js';
-import type { Hub } from './hub.js';
 import type { Input } from './input.js';
+import type { Source } from './source.js';
 import type { Part, Task, TaskState } from './wire.js';
+
+/** The reasons for which waiting on is no use, with their HTTP statuses. */
+const LASTING_PROBLEMS: Record<string, number> = {
+  INVALID_PARAMS: 400,
+  PERMISSION_DENIED: 403,
+  TASK_NOT_FOUND: 404,
+  METHOD_NOT_FOUND: 404,
+  TOO_LARGE: 413,
+};
 
 /** Names a task. */
 export interface TaskRef {
@@ -41,24 +50,24 @@ export class TaskFailed extends Error {
 /** Follows and steers one task. It costs nothing until it is asked to wait. */
 export class TaskHandle implements TaskRef {
   readonly kind = 'task';
-  readonly #hub: Hub;
+  readonly #source: Source;
   /** The feed may show this pause for a moment after it was answered. */
   #answered?: string;
   /** The pause that `settled` gave, which the next decision is for. */
   #shown?: string;
 
   constructor(
-    hub: Hub,
+    source: Source,
     readonly agent: string,
     readonly taskId: string,
   ) {
-    this.#hub = hub;
+    this.#source = source;
   }
 
   /** Calls the listener with the task as it stands, and after each change. */
   subscribe(listener: (task: Task) => void): () => void {
     let last: Task | undefined;
-    return this.#hub.watch({ kind: 'task', agent: this.agent, taskId: this.taskId }, ({ data }) => {
+    return this.#source.watch({ kind: 'task', agent: this.agent, taskId: this.taskId }, ({ data }) => {
       if (data && data !== last) listener((last = data));
     });
   }
@@ -84,7 +93,7 @@ export class TaskHandle implements TaskRef {
   async decide(decision: Decision): Promise<TaskState> {
     const promptId = this.#shown ?? (await this.#until(() => true)).prompt?.id;
     if (!promptId) throw new HubError('the task is not waiting for an answer', 400);
-    const state = await this.#hub.decide(promptId, decision);
+    const state = await this.#source.decide(promptId, decision);
     this.#answered = promptId;
     if (this.#shown === promptId) this.#shown = undefined;
     return state;
@@ -92,29 +101,30 @@ export class TaskHandle implements TaskRef {
 
   /** Answers the same question as `decide`. */
   async respond(input: Input): Promise<void> {
-    await this.decide({ action: 'approve', message: input });
+    await this.decide({ action: 'answer', message: input });
   }
 
   cancel(): Promise<void> {
-    return this.#hub.cancel(this);
+    return this.#source.cancel(this);
   }
 
   #until(isSo: (task: Task) => boolean, signal?: AbortSignal): Promise<Task> {
-    const [hub, stops] = [this.#hub, [] as (() => void)[]];
+    const [source, stops] = [this.#source, [] as (() => void)[]];
     return new Promise<Task>((resolve, reject) => {
       signal?.throwIfAborted();
       const abort = (): void => reject(signal?.reason);
       signal?.addEventListener('abort', abort);
       stops.push(
         () => signal?.removeEventListener('abort', abort),
-        hub.onConnection(({ state, error }) => state === 'refused' && reject(error)),
-        hub.watch({ kind: 'task', agent: this.agent, taskId: this.taskId }, ({ data, error, stale }) => {
+        source.onConnection(({ state, error }) => state === 'refused' && reject(error)),
+        source.watch({ kind: 'task', agent: this.agent, taskId: this.taskId }, ({ data, error, stale }) => {
           if (stale) return;
           if (data && isSo(data)) resolve(data);
-          if (error?.reason === 'TASK_NOT_FOUND') reject(new HubError(error.message, 404));
+          if (error && error.reason in LASTING_PROBLEMS)
+            reject(new HubError(error.message, LASTING_PROBLEMS[error.reason]));
         }),
       );
-      if (hub.connection.state === 'refused') hub.reconnect();
+      if (source.connection.state === 'refused') source.reconnect();
     }).finally(() => stops.forEach((stop) => stop()));
   }
 }

@@ -18,11 +18,16 @@ export function standIn(options = {}) {
         topics: JSON.parse(init.body ?? '{}').topics,
         fail,
         reply: (body, status = 200) => respond(new Response(JSON.stringify(body), { status })),
-        open: () => respond(new Response(new ReadableStream({ start: (controller) => (stream = controller) }))),
-        snapshot(...values) {
-          request.open();
-          write(`event: snapshot\ndata: ${JSON.stringify(values.map((data) => ({ data, error: null })))}\n\n`);
+        open() {
+          const source = { start: (controller) => (stream = controller), cancel: () => (stream = undefined) };
+          respond(new Response(new ReadableStream(source)));
         },
+        isOpen: () => !!stream && !init.signal.aborted,
+        entries(entries) {
+          request.open();
+          write(`event: snapshot\ndata: ${JSON.stringify(entries)}\n\n`);
+        },
+        snapshot: (...values) => request.entries(values.map((data) => ({ data, error: null }))),
         patch: (...patches) => write(`event: patch\ndata: ${JSON.stringify(patches)}\n\n`),
         bytes: (bytes) => stream.enqueue(bytes),
         end: () => stream.close(),

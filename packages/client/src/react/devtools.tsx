@@ -1,6 +1,6 @@
 import { type CSSProperties, type ReactNode, useEffect, useReducer, useState } from 'react';
 import type { TimelineEvent } from '../wire.js';
-import { useCacheEntry, useConnection, useHub } from './context.js';
+import { useCacheEntry, useConnection, useSource } from './context.js';
 import { useAgents, usePendingInput } from './hooks.js';
 
 // Inline, so that it needs no stylesheet and takes none of the page's.
@@ -94,14 +94,14 @@ function Peers(): ReactNode {
 
 /** It looks now and then, since watching an entry would keep it on the feed. */
 function Cache(): ReactNode {
-  const hub = useHub();
+  const source = useSource();
   const [, look] = useReducer((times: number) => times + 1, 0);
   useEffect(() => {
     const timer = setInterval(look, 1000);
     return () => clearInterval(timer);
   }, []);
-  return hub.topics().map((topic) => {
-    const [{ data, error, stale }, name] = [hub.read(topic), JSON.stringify(topic)];
+  return source.topics().map((topic) => {
+    const [{ data, error, stale }, name] = [source.read(topic), JSON.stringify(topic)];
     return (
       <details key={name}>
         <summary>

@@ -6,7 +6,7 @@ import type { Decision } from '../decision.js';
 import type { Input } from '../input.js';
 import type { TaskRef } from '../task.js';
 import type * as wire from '../wire.js';
-import { useCacheEntry, useHub, useSelection } from './context.js';
+import { useCacheEntry, useSource, useSelection } from './context.js';
 
 const NONE: readonly never[] = Object.freeze([]);
 
@@ -57,16 +57,16 @@ export interface PendingInput {
 }
 
 export function usePendingInput(): PendingInput {
-  const hub = useHub();
+  const source = useSource();
   const pending = useSelection({ kind: 'approvals' }, ({ data }) => (data?.pending.length ? data.pending : NONE));
-  const commands = useMemo(
-    (): Omit<PendingInput, 'pending'> => ({
-      approve: (id, answer) => hub.approve(id, answer),
-      deny: (id, reason) => hub.deny(id, reason),
-      resolve: async (id, decision) => void (await hub.decide(id, decision)),
-    }),
-    [hub],
-  );
+  const commands = useMemo((): Omit<PendingInput, 'pending'> => {
+    const resolve: PendingInput['resolve'] = async (id, decision) => void (await source.decide(id, decision));
+    return {
+      approve: (id, answer) => resolve(id, { action: 'approve', message: answer }),
+      deny: (id, reason) => resolve(id, { action: 'deny', reason }),
+      resolve,
+    };
+  }, [source]);
   return useMemo(() => ({ pending, ...commands }), [pending, commands]);
 }
 

@@ -1,4 +1,5 @@
-export { HubProvider, useCacheEntry, useConnection, useHub } from './context.js';
+export { HubProvider, useCacheEntry, useConnection, useHub, useSource } from './context.js';
+export type { Source } from '../source.js';
 export { HubDevtools } from './devtools.js';
 export * from './hooks.js';
 export { type SkillTask, useSkillTask } from './skill.js';

@@ -3,7 +3,7 @@ import { sendSkill, type SendResult } from '../hub.js';
 import type { Input, SendOptions } from '../input.js';
 import type { TaskHandle } from '../task.js';
 import type { Artifact, Message, Task, TaskState } from '../wire.js';
-import { useHub } from './context.js';
+import { useSource } from './context.js';
 import { useTask, useTaskArtifacts } from './hooks.js';
 
 export interface SkillTask<Id extends string = string> {
@@ -22,21 +22,21 @@ export interface SkillTask<Id extends string = string> {
 
 /** Sends to one skill, and follows the task of the latest send. */
 export function useSkillTask<Id extends string>(agent: string, skillId: Id): SkillTask<Id> {
-  const hub = useHub();
+  const source = useSource();
   const latest = useRef(0);
   const [{ sending = false, sent, error }, set] = useState<{ sending?: boolean; sent?: SendResult; error?: Error }>({});
   const send = useCallback(
     async (input: Input, options?: SendOptions) => {
       const turn = ++latest.current;
       set({ sending: true });
-      const outcome = await sendSkill(hub, agent, skillId, input, options).then(
+      const outcome = await sendSkill(source, agent, skillId, input, options).then(
         (sent) => ({ sent }),
         (error: Error) => ({ sent: undefined, error }),
       );
       if (turn === latest.current) set(outcome);
       return outcome.sent;
     },
-    [hub, agent, skillId],
+    [source, agent, skillId],
   );
   const handle = sent?.kind === 'task' ? sent : undefined;
   const [task, artifacts] = [useTask(handle), useTaskArtifacts(handle)];
