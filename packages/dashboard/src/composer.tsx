@@ -1,5 +1,5 @@
 import { type Agent, type InputPart, type Message, type Task, newId } from '@a2ax/client';
-import { useHub, useSession } from '@a2ax/client/react';
+import { useSession, useSource } from '@a2ax/client/react';
 import { ArrowUp } from 'lucide-react';
 import { type ClipboardEvent, type DragEvent, type KeyboardEvent, type ReactNode, useRef, useState } from 'react';
 import { AttachButtons, type Attached, Attachments } from './attachments';
@@ -17,7 +17,7 @@ interface Props {
 }
 
 export function Composer({ agent, after, autoFocus }: Props): ReactNode {
-  const [hub, action] = [useHub(), useAction()];
+  const [hub, action] = [useSource(), useAction()];
   const [text, setText] = useState('');
   const [attached, setAttached] = useState(NOTHING_ATTACHED);
   const { files, json } = attached;

@@ -1,4 +1,4 @@
-import { useAgents, useCacheEntry, useConnection, useHub, useSession } from '@a2ax/client/react';
+import { useAgents, useCacheEntry, useConnection, useSession, useSource } from '@a2ax/client/react';
 import { Activity, Bot, Inbox, LayoutList, LogOut, Plus, ScrollText, Contrast, WifiOff } from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
 import { sentence } from './format';
@@ -122,7 +122,7 @@ function Liveness(): ReactNode {
 }
 
 function Outage(): ReactNode {
-  const [hub, { state, error }] = [useHub(), useConnection()];
+  const [hub, { state, error }] = [useSource(), useConnection()];
   if (!error) return null;
   const isRefused = state === 'refused';
   return (

@@ -205,7 +205,7 @@ test('an answer to an agent that has forgotten its task says so, and is kept', a
   await bank.start();
   await page.getByLabel('Your answer').fill('only up to 900');
   await button(page, 'Send the answer').click();
-  await expect(page.getByRole('alert')).toHaveText(/^Your answer was not delivered.*no longer knows this task/);
+  await expect(page.getByRole('alert')).toHaveText(/^Your answer was not delivered. The agent no longer knows this/);
   await expect(page.getByLabel('Your answer')).toHaveValue('only up to 900');
 });
 

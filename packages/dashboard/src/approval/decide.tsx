@@ -77,5 +77,7 @@ function troubleOf(attempt: Attempt, isOpen: boolean): string | undefined {
   if (attempt.state === 'invalid') return isOpen ? `Nothing was sent. ${why}` : undefined;
   if (attempt.state === 'unknown') return `${yours} may or may not have arrived. ${why}`;
   if (attempt.state === 'lost' && !isOpen) return `${yours} came too late, and did not count.`;
-  return `${yours} was not delivered. ${why}`;
+  // The hub's reason may begin by saying the same.
+  const cause = attempt.error.message.replace(/^the decision was not delivered: /, '');
+  return `${yours} was not delivered. ${sentence(cause)}`;
 }

@@ -1,8 +1,8 @@
 // The approvals that the user has begun to decide. They are kept apart from their cards, because the
 // feed drops a prompt as soon as anybody decides it, and while an answer is on its way.
 
-import { type Hub, HubError, type Prompt } from '@a2ax/client';
-import { useHub } from '@a2ax/client/react';
+import { HubError, type Prompt } from '@a2ax/client';
+import { type Source, useSource } from '@a2ax/client/react';
 import { useSyncExternalStore } from 'react';
 import { BLANK, type Choice, decisionOf, type Draft, hasContent } from './draft';
 
@@ -22,12 +22,12 @@ export interface Work {
 }
 
 export class Desk {
-  readonly #hub: Hub;
+  readonly #source: Source;
   readonly #listeners = new Set<() => void>();
   #work: ReadonlyMap<string, Work> = new Map();
 
-  constructor(hub: Hub) {
-    this.#hub = hub;
+  constructor(source: Source) {
+    this.#source = source;
   }
 
   /** By prompt id. It is the same object until something changes. */
@@ -55,7 +55,7 @@ export class Desk {
     }
     this.#put({ prompt, draft, attempt: { state: 'sending', choice } });
     try {
-      const state = await this.#hub.decide(prompt.id, decision);
+      const state = await this.#source.decide(prompt.id, decision);
       if (state === 'TASK_STATE_FAILED') return this.#put({ prompt, draft, attempt: { state: 'failed', choice } });
       // The draft may hold a credential.
       this.#put({ prompt, draft: BLANK, attempt: { state: 'done', choice } });
@@ -88,12 +88,12 @@ function failureOf(error: unknown): 'lost' | 'refused' | 'unknown' {
 }
 
 /** Signing out makes a new `Hub`, so the next user finds no draft. */
-const desks = new WeakMap<Hub, Desk>();
+const desks = new WeakMap<Source, Desk>();
 
 export function useDesk(): Desk {
-  const hub = useHub();
-  const desk = desks.get(hub) ?? new Desk(hub);
-  desks.set(hub, desk);
+  const source = useSource();
+  const desk = desks.get(source) ?? new Desk(source);
+  desks.set(source, desk);
   return desk;
 }
 

@@ -1,5 +1,5 @@
 import type { Part } from '@a2ax/client';
-import { useHub } from '@a2ax/client/react';
+import { useSource } from '@a2ax/client/react';
 import { Download, FileText, Link } from 'lucide-react';
 import { memo, type ReactNode, useEffect, useState } from 'react';
 import { bytes } from '../format';
@@ -85,7 +85,7 @@ export function Text({ text, plain, code }: { text: string; plain?: boolean; cod
 }
 
 function StoredFile({ file }: { file: FilePart }): ReactNode {
-  const [hub, action, name] = [useHub(), useAction(), file.filename ?? 'file'];
+  const [hub, action, name] = [useSource(), useAction(), file.filename ?? 'file'];
   const imageType = file.mediaType?.match(/^image\/(png|jpeg|gif|webp|avif|svg\+xml)\b/i)?.[0];
   return (
     <figure>
@@ -114,7 +114,7 @@ function StoredFile({ file }: { file: FilePart }): ReactNode {
 
 /** As a `data:` URL, which has no origin: opened in a tab, a `blob:` one of an SVG would be a page of the hub's. */
 function Picture({ file: { source, filename }, type }: { file: FilePart; type: string }): ReactNode {
-  const hub = useHub();
+  const hub = useSource();
   const [url, setUrl] = useState<string | null>();
   useEffect(() => {
     const [abort, reader] = [new AbortController(), new FileReader()];

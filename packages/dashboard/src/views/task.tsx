@@ -1,5 +1,5 @@
 import { isFinished, type Message, type Step, type Task, type TaskRef } from '@a2ax/client';
-import { useAgents, useCacheEntry, useHub, useSession } from '@a2ax/client/react';
+import { useAgents, useCacheEntry, useSession, useSource } from '@a2ax/client/react';
 import { ArrowLeft, Ban, RotateCw } from 'lucide-react';
 import { memo, type ReactNode, useLayoutEffect, useRef, useState } from 'react';
 import { Composer, DirectReply } from '../composer';
@@ -12,7 +12,7 @@ import { Conversation } from './conversation';
 const STEPS_SHOWN = 50;
 
 export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
-  const [hub, action, entry] = [useHub(), useAction(), useCacheEntry({ kind: 'task', agent, taskId })];
+  const [hub, action, entry] = [useSource(), useAction(), useCacheEntry({ kind: 'task', agent, taskId })];
   const [task, session, served] = [entry.data, useSession(), useAgents()?.find(({ id }) => id === agent)];
   const isMine = task?.caller === session?.caller;
   const mayCancel = task && !isFinished(task.state);
