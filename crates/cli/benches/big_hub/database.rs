@@ -114,7 +114,12 @@ fn fill_sqlite(path: &Path, models: &[Model]) {
         }
         row += model.copies;
     }
-    db.execute_batch("COMMIT; PRAGMA journal_mode = WAL").unwrap();
+    db.execute_batch(
+        "DELETE FROM counts;
+         INSERT INTO counts SELECT scope, state, count(*) FROM tasks GROUP BY state, scope;
+         COMMIT; PRAGMA journal_mode = WAL",
+    )
+    .unwrap();
 }
 
 async fn fill_postgres(cluster: &Cluster, models: &[Model]) {

@@ -1,7 +1,7 @@
 //! [`TaskIndex`] in memory.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     future::ready,
     ops::Bound,
     sync::Arc,
@@ -30,8 +30,11 @@ pub(super) struct Index {
 #[derive(Default)]
 struct ScopeIndex {
     by_state: HashMap<HeadState, BTreeSet<PageCursor>>,
-    by_context: BTreeMap<(Arc<str>, PageCursor), HeadState>,
+    by_context: HashMap<Arc<str>, ContextTasks>,
 }
+
+/// A context's tasks, oldest first. Most have one, and a change is nearly always at the end or the start.
+type ContextTasks = VecDeque<(PageCursor, HeadState)>;
 
 impl Index {
     /// Moves a task to where its record now belongs. `before` is its last head, unless it is new.
@@ -41,18 +44,24 @@ impl Index {
             return;
         }
         let cursor = PageCursor::of(key, head.updated);
-        let scope = self.by_scope.entry(key.scope.clone()).or_default();
-        if let Some(before) = before {
-            scope.remove(&record.context_id, before.state, PageCursor::of(key, before.updated));
-        }
-        scope.by_state.entry(head.state).or_default().insert(cursor.clone());
-        scope.by_context.insert((record.context_id.clone(), cursor.clone()), head.state);
         if let Some(before) = before {
             self.remove_pause(key, before);
         }
         for list in PausedList::holding(&key.scope, head.state) {
             self.paused.entry(list).or_default().insert(cursor.clone(), key.scope.clone());
         }
+        let scope = match self.by_scope.get_mut(&key.scope) {
+            Some(scope) => scope,
+            None => self.by_scope.entry(key.scope.clone()).or_default(),
+        };
+        let context = scope.by_context.entry(record.context_id.clone()).or_insert_with(|| VecDeque::with_capacity(1));
+        if let Some(before) = before {
+            let earlier = PageCursor::of(key, before.updated);
+            remove_from_context(context, &earlier);
+            scope.by_state.entry(before.state).or_default().remove(&earlier);
+        }
+        context.insert(place_in_context(context, &cursor), (cursor.clone(), head.state));
+        scope.by_state.entry(head.state).or_default().insert(cursor);
     }
 
     pub fn remove(&mut self, key: &TaskKey, record: &Record) {
@@ -81,15 +90,21 @@ impl ScopeIndex {
         if let Some(group) = self.by_state.get_mut(&state) {
             group.remove(&cursor);
         }
-        self.by_context.remove(&(context_id.clone(), cursor));
+        if let Some(context) = self.by_context.get_mut(context_id) {
+            remove_from_context(context, &cursor);
+            if context.is_empty() {
+                self.by_context.remove(context_id);
+            }
+        }
     }
 
     /// A context's tasks that come after a cursor, newest first.
     fn in_context(&self, id: &str, after: Option<&PageCursor>) -> impl Iterator<Item = (&PageCursor, HeadState)> {
-        let id = Arc::<str>::from(id);
-        let end = after.cloned().unwrap_or_else(|| first_at(i64::MAX));
-        let tasks = self.by_context.range((id.clone(), first_at(i64::MIN))..(id, end));
-        tasks.rev().map(|((_, cursor), state)| (cursor, *state))
+        let tasks = self.by_context.get(id).map(|context| {
+            let end = after.map_or(context.len(), |after| place_in_context(context, after));
+            context.range(..end)
+        });
+        tasks.unwrap_or_default().rev().map(|(cursor, state)| (cursor, *state))
     }
 
     /// How many tasks match.
@@ -124,6 +139,18 @@ impl ScopeIndex {
         page.sort_by(|one, other| other.cmp(one));
         page.truncate(limit);
         page
+    }
+}
+
+/// How many of a context's tasks are older than the cursor.
+fn place_in_context(context: &ContextTasks, cursor: &PageCursor) -> usize {
+    context.partition_point(|(other, _)| other < cursor)
+}
+
+fn remove_from_context(context: &mut ContextTasks, cursor: &PageCursor) {
+    let place = place_in_context(context, cursor);
+    if context.get(place).is_some_and(|(found, _)| found == cursor) {
+        context.remove(place);
     }
 }
 

@@ -9,7 +9,7 @@ CREATE INDEX tasks_by_context ON tasks (scope, context, updated, state);
 CREATE INDEX scopes_by_caller ON scopes (caller);
 CREATE INDEX repeats_by_time ON repeats (at);
 
--- How many tasks there are, so that a listing need not count them. Triggers keep it.
+-- How many tasks there are, so that a listing need not count them. The writer and these triggers keep it.
 CREATE TABLE counts (
     scope INTEGER NOT NULL,
     state INTEGER NOT NULL,
@@ -18,13 +18,6 @@ CREATE TABLE counts (
 ) STRICT, WITHOUT ROWID;
 INSERT INTO counts SELECT scope, state, count(*) FROM tasks GROUP BY state, scope;
 
-CREATE TRIGGER count_inserted AFTER INSERT ON tasks BEGIN
-    INSERT INTO counts VALUES (new.scope, new.state, 1) ON CONFLICT DO UPDATE SET tasks = tasks + 1;
-END;
-CREATE TRIGGER count_updated AFTER UPDATE OF state ON tasks WHEN new.state <> old.state BEGIN
-    UPDATE counts SET tasks = tasks - 1 WHERE scope = old.scope AND state = old.state;
-    INSERT INTO counts VALUES (new.scope, new.state, 1) ON CONFLICT DO UPDATE SET tasks = tasks + 1;
-END;
 CREATE TRIGGER count_deleted AFTER DELETE ON tasks BEGIN
     UPDATE counts SET tasks = tasks - 1 WHERE scope = old.scope AND state = old.state;
 END;

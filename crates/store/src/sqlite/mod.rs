@@ -6,6 +6,7 @@ pub(crate) mod backup;
 mod conversations;
 #[cfg(feature = "postgres")]
 pub(crate) mod copy;
+mod counts;
 mod leases;
 mod push_queue;
 mod queue;
@@ -167,7 +168,7 @@ impl Sqlite {
         arguments: A,
         run: fn(&Connection, &A) -> Result<T, Error>,
     ) -> StoreFuture<'static, T> {
-        Box::pin(self.writer.write(Urgency::Essential, arguments, run, |_, _| ()))
+        Box::pin(self.writer.write(Urgency::Essential, arguments, run))
     }
 }
 

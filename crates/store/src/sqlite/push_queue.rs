@@ -16,7 +16,7 @@ use crate::{
 
 impl PushQueue for Sqlite {
     fn put_webhook<'a>(&'a self, task: &'a TaskKey, webhook: Webhook) -> StoreFuture<'a, bool> {
-        Box::pin(self.writer.write(Urgency::Ordinary, (task.clone(), webhook), put_checked, |_, _| ()))
+        Box::pin(self.writer.write(Urgency::Ordinary, (task.clone(), webhook), put_checked))
     }
 
     fn delete_webhook<'a>(&'a self, task: &'a TaskKey, id: &'a str) -> StoreFuture<'a, bool> {
@@ -81,13 +81,10 @@ pub(super) fn put(db: &Connection, task: i64, cursor: Seq, webhook: &Webhook) ->
     Ok(())
 }
 
-/// Makes the task's webhooks that had caught up due, and returns whether it has any webhooks.
-pub(super) fn wake(db: &Connection, task: i64, now: i64) -> Result<bool, Error> {
-    let has_webhooks = db.prepare_cached("SELECT 1 FROM webhooks WHERE task = ?")?.exists([task])?;
-    if has_webhooks {
-        db.prepare_cached("UPDATE webhooks SET due = ? WHERE task = ? AND due IS NULL")?.execute([now, task])?;
-    }
-    Ok(has_webhooks)
+/// Makes the task's webhooks that had caught up due.
+pub(super) fn wake(db: &Connection, task: i64, now: i64) -> Result<(), Error> {
+    db.prepare_cached("UPDATE webhooks SET due = ? WHERE task = ? AND due IS NULL")?.execute([now, task])?;
+    Ok(())
 }
 
 fn configs(db: &Connection, task: i64) -> Result<Vec<PushConfig>, Error> {

@@ -12,8 +12,8 @@ use super::{
     task_row::{TaskRow, key_in},
 };
 use crate::{
-    Append, Backlog, Depth, Depths, Error, Expect, FrontQuery, Lease, Line, Priority, Queue, Standing, StoreFuture,
-    TaskKey, Waiting, queue::time_of,
+    Append, Backlog, Depth, Depths, Error, FrontQuery, Lease, Line, Priority, Queue, Standing, StoreFuture, TaskKey,
+    Waiting, queue::time_of,
 };
 
 impl Queue for Sqlite {
@@ -80,16 +80,12 @@ pub(super) fn follow(db: &Connection, task: i64, append: &Append) -> Result<(), 
             turn.ticket,
             turn.conversation
         ])?;
-    } else if matches!(append.expect, Expect::New { .. }) {
-        return Ok(());
     }
-    // A statement with triggers costs far more than this read, even if it finds no row, as it mostly would.
-    let mut select = db.prepare_cached("SELECT since FROM queue WHERE task = ?")?;
-    let Some(stored) = select.query_row([task], |row| row.get::<_, Option<i64>>(0)).optional()? else { return Ok(()) };
     if append.lease == Lease::Release {
         db.prepare_cached("DELETE FROM queue WHERE task = ?")?.execute([task])?;
-    } else if stored != since {
-        db.prepare_cached("UPDATE queue SET since = ? WHERE task = ?")?.execute(params![since, task])?;
+    } else if append.turn.is_none() {
+        let mut update = db.prepare_cached("UPDATE queue SET since = ?1 WHERE task = ?2 AND since IS NOT ?1")?;
+        update.execute(params![since, task])?;
     }
     Ok(())
 }

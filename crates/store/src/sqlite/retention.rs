@@ -61,7 +61,7 @@ impl Retention for Sqlite {
     fn check_writes(&self) -> StoreFuture<'_, ()> {
         Box::pin(async {
             if self.writer.needs_check.load(Ordering::Relaxed) {
-                self.writer.write(Urgency::Ordinary, (), |db, ()| write_and_delete_zeros(db), |(), _| ()).await?;
+                self.writer.write(Urgency::Ordinary, (), |db, ()| write_and_delete_zeros(db)).await?;
                 self.writer.needs_check.store(false, Ordering::Relaxed);
             }
             Ok(())
@@ -84,7 +84,7 @@ impl Sqlite {
         arguments: A,
         run: fn(&Connection, &A) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.writer.write(Urgency::Freeing, arguments, run, |_, _| ()).await
+        self.writer.write(Urgency::Freeing, arguments, run).await
     }
 
     async fn remove_some_tasks(&self, before: Timestamp) -> Result<usize, Error> {

@@ -5,7 +5,7 @@ use std::{future::ready, sync::Arc};
 use a2ax_sqlite::audit;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Sqlite, conversations, push_queue, queue, task_row::TaskRow, writer::Urgency};
+use super::{Sqlite, conversations, counts::PendingCounts, push_queue, queue, task_row::TaskRow, writer::Urgency};
 use crate::{
     Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, Load, LogNotifier, Scope, Seq, Snapshot,
     StoreFuture, TaskKey, TaskLog,
@@ -24,10 +24,10 @@ impl TaskLog for Sqlite {
         };
         self.notifiers.keep_refusal(&append);
         let urgency = if append.is_last_resort() { Urgency::Essential } else { Urgency::Ordinary };
-        Box::pin(self.writer.write(
+        Box::pin(self.writer.write_tasks(
             urgency,
             (append, rows, self.notifiers.clone()),
-            |db, (append, rows, _)| write(db, append, rows),
+            |db, counts, (append, rows, _)| write(db, counts, append, rows),
             |(append, _, notifiers), result| match result {
                 Ok(Appended::Committed { seq, .. }) => notifiers.committed(&append.task, *seq, append.entries),
                 Ok(Appended::Conflict | Appended::Duplicate(_)) => {}
@@ -57,13 +57,13 @@ impl TaskLog for Sqlite {
     }
 }
 
-fn write(db: &Connection, append: &Append, rows: &[Row]) -> Result<Appended, Error> {
+fn write(db: &Connection, counts: &mut PendingCounts, append: &Append, rows: &[Row]) -> Result<Appended, Error> {
     if let Some(Dedupe::Remember(key)) = append.dedupe
         && let Some(original) = find_duplicate(db, &append.task.scope, key)?
     {
         return Ok(Appended::Duplicate(original));
     }
-    let Some(task) = write_head(db, append)? else { return Ok(Appended::Conflict) };
+    let Some(task) = write_head(db, counts, append)? else { return Ok(Appended::Conflict) };
     let after = task.head.seq - append.entries.len() as Seq;
     let now = append.at.as_microsecond();
 
@@ -90,8 +90,11 @@ fn write(db: &Connection, append: &Append, rows: &[Row]) -> Result<Appended, Err
     if let Some(entry) = &append.audit {
         audit::record(db, entry)?;
     }
-    queue::follow(db, task.id, append)?;
+    if task.has_place || append.turn.is_some() {
+        queue::follow(db, task.id, append)?;
+    }
     if append.erases_log() {
+        counts.write(db)?;
         delete_task(db, task.id)?;
         return Ok(Appended::Committed { seq: task.head.seq, has_webhooks: false });
     }
@@ -101,22 +104,24 @@ fn write(db: &Connection, append: &Append, rows: &[Row]) -> Result<Appended, Err
     if let Some(update) = &append.conversation {
         conversations::update(db, task.id, append, update)?;
     }
-    let may_have_webhooks = after > 0 || append.webhook.is_some();
-    let has_webhooks = may_have_webhooks && push_queue::wake(db, task.id, now)?;
+    let has_webhooks = task.has_webhooks || append.webhook.is_some();
+    if has_webhooks {
+        push_queue::wake(db, task.id, now)?;
+    }
     Ok(Appended::Committed { seq: task.head.seq, has_webhooks })
 }
 
 /// Checks the append and writes the head that it leads to. Returns `None` for a conflict.
-fn write_head(db: &Connection, append: &Append) -> Result<Option<TaskRow>, Error> {
+fn write_head(db: &Connection, counts: &mut PendingCounts, append: &Append) -> Result<Option<TaskRow>, Error> {
     if let Expect::New { context_id } = &append.expect {
-        return TaskRow::insert(db, &append.task, context_id, TaskHead::first(append));
+        return TaskRow::insert(db, counts, &append.task, context_id, TaskHead::first(append));
     }
     let Some(task) = TaskRow::find(db, &append.task)? else { return Ok(None) };
     let Some(head) = task.head.next(append) else { return Ok(None) };
     if let Some(webhook) = &append.webhook {
         push_queue::check_webhook_limit(db, task.id, webhook)?;
     }
-    task.update(db, head).map(Some)
+    task.update(db, counts, head).map(Some)
 }
 
 /// Deletes the task with this row id, with its log and its webhooks.

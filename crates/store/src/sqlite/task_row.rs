@@ -2,6 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
+use super::counts::PendingCounts;
 use crate::{
     Error, Scope, TaskKey,
     head::{LeaseState, TaskHead},
@@ -17,13 +18,19 @@ pub(super) const QUEUED: i64 = LeaseState::Queued as i64;
 pub(super) struct TaskRow {
     /// The row id, by which the other tables refer to the task.
     pub id: i64,
+    scope: i64,
     pub head: TaskHead,
+    /// Whether it has a place in the queue. Finding that out here spares each append a statement.
+    pub has_place: bool,
+    pub has_webhooks: bool,
 }
 
 impl TaskRow {
     pub fn find(db: &Connection, TaskKey { scope, id }: &TaskKey) -> Result<Option<Self>, Error> {
         let mut select = db.prepare_cached(
-            "SELECT tasks.id, state, updated, seq, lease FROM scopes JOIN tasks ON scope = scopes.id
+            "SELECT tasks.id, state, updated, seq, lease, scope, EXISTS (SELECT 1 FROM queue WHERE task = tasks.id),
+                 EXISTS (SELECT 1 FROM webhooks WHERE task = tasks.id)
+             FROM scopes JOIN tasks ON scope = scopes.id
              WHERE agent = ? AND tenant = ? AND caller = ? AND name = ?",
         )?;
         let found = select.query_row(params![scope.agent, scope.tenant, scope.caller, id], |row| {
@@ -34,7 +41,8 @@ impl TaskRow {
                 QUEUED => LeaseState::Queued,
                 _ => LeaseState::Abandoned,
             };
-            Ok(Self { id: row.get(0)?, head: TaskHead { state, updated: row.get(2)?, seq: row.get(3)?, lease } })
+            let head = TaskHead { state, updated: row.get(2)?, seq: row.get(3)?, lease };
+            Ok(Self { id: row.get(0)?, scope: row.get(5)?, head, has_place: row.get(6)?, has_webhooks: row.get(7)? })
         });
         Ok(found.optional()?)
     }
@@ -45,7 +53,13 @@ impl TaskRow {
     }
 
     /// Adds a task, and its scope if that is new. Returns `None` if the task exists already.
-    pub fn insert(db: &Connection, task: &TaskKey, context_id: &str, head: TaskHead) -> Result<Option<Self>, Error> {
+    pub fn insert(
+        db: &Connection,
+        counts: &mut PendingCounts,
+        task: &TaskKey,
+        context_id: &str,
+        head: TaskHead,
+    ) -> Result<Option<Self>, Error> {
         let scope = match find_scope(db, &task.scope)? {
             Some(known) => known,
             None => insert_scope(db, &task.scope)?,
@@ -57,18 +71,24 @@ impl TaskRow {
         let state = state_column::encode(head.state);
         let inserted =
             insert.execute(params![scope, task.id, context_id, state, head.updated, head.seq, head.lease as i64])?;
-        Ok(if inserted == 1 { Some(Self { id: db.last_insert_rowid(), head }) } else { None })
+        if inserted == 0 {
+            return Ok(None);
+        }
+        counts.note(scope, None, head.state);
+        Ok(Some(Self { id: db.last_insert_rowid(), scope, head, has_place: false, has_webhooks: false }))
     }
 
     /// Replaces the head. SQLite rewrites the indexes on every column that an `UPDATE` names, changed
-    /// or not, so this names as few as it can.
-    pub fn update(self, db: &Connection, head: TaskHead) -> Result<Self, Error> {
+    /// or not, so this names as few as it can. `OR FAIL` spares it a statement journal, which is of no use when
+    /// any error undoes the whole transaction. It overrides a trigger's `OR IGNORE`, so those must use `ON CONFLICT`.
+    pub fn update(self, db: &Connection, counts: &mut PendingCounts, head: TaskHead) -> Result<Self, Error> {
         let lease = head.lease as i64;
         if head.state != self.head.state || head.updated != self.head.updated {
             let state = state_column::encode(head.state);
             let mut update =
-                db.prepare_cached("UPDATE tasks SET seq = ?, lease = ?, state = ?, updated = ? WHERE id = ?")?;
+                db.prepare_cached("UPDATE OR FAIL tasks SET seq = ?, lease = ?, state = ?, updated = ? WHERE id = ?")?;
             update.execute(params![head.seq, lease, state, head.updated, self.id])?;
+            counts.note(self.scope, Some(self.head.state), head.state);
         } else if head.lease != self.head.lease {
             let mut update = db.prepare_cached("UPDATE tasks SET seq = ?, lease = ? WHERE id = ?")?;
             update.execute(params![head.seq, lease, self.id])?;
@@ -76,7 +96,7 @@ impl TaskRow {
             let mut update = db.prepare_cached("UPDATE tasks SET seq = ? WHERE id = ?")?;
             update.execute(params![head.seq, self.id])?;
         }
-        Ok(Self { id: self.id, head })
+        Ok(Self { head, ..self })
     }
 }
 

@@ -14,7 +14,7 @@ use a2ax_sqlite::{begin_write, empty_log};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::reserve::Reserve;
+use super::{counts::PendingCounts, reserve::Reserve};
 use crate::Error;
 
 /// The most writes in one transaction. It bounds how long the first of them waits.
@@ -48,7 +48,7 @@ enum Request {
 trait Job: Send {
     fn urgency(&self) -> Urgency;
     /// Makes the write within a transaction. It is called again if that is rolled back.
-    fn run(&mut self, db: &Connection) -> Result<(), Error>;
+    fn run(&mut self, db: &Connection, counts: &mut PendingCounts) -> Result<(), Error>;
     /// Reports the write's result, given that of its transaction.
     fn finish(self: Box<Self>, commit: Result<(), Error>);
 }
@@ -56,7 +56,7 @@ trait Job: Send {
 struct Write<A, T> {
     urgency: Urgency,
     arguments: A,
-    run: fn(&Connection, &A) -> Result<T, Error>,
+    run: fn(&Connection, &mut PendingCounts, &A) -> Result<T, Error>,
     on_finish: fn(A, &Result<T, Error>),
     /// What `run` last returned.
     result: Option<Result<T, Error>>,
@@ -68,8 +68,8 @@ impl<A: Send, T: Send> Job for Write<A, T> {
         self.urgency
     }
 
-    fn run(&mut self, db: &Connection) -> Result<(), Error> {
-        match self.result.insert((self.run)(db, &self.arguments)) {
+    fn run(&mut self, db: &Connection, counts: &mut PendingCounts) -> Result<(), Error> {
+        match self.result.insert((self.run)(db, counts, &self.arguments)) {
             // A caller's mistake is found before anything is written, and must not undo the group.
             Ok(_) | Err(Error::TooManyWebhooks) => Ok(()),
             Err(error) => Err(error.clone()),
@@ -97,13 +97,28 @@ impl Writer {
         Ok(Self { requests: Some(requests), thread: Some(thread), needs_check })
     }
 
-    /// Queues `run`, and returns its result once that is durable. `on_finish` sees the result first,
-    /// in the order of the commits, even if the future was dropped.
+    /// Queues `run`, and returns its result once that is durable.
     pub fn write<A: Send + 'static, T: Send + 'static>(
         &self,
         urgency: Urgency,
         arguments: A,
         run: fn(&Connection, &A) -> Result<T, Error>,
+    ) -> impl Future<Output = Result<T, Error>> + use<A, T> {
+        self.write_tasks(
+            urgency,
+            (run, arguments),
+            |db, counts, (run, arguments)| counts.write(db).and_then(|()| run(db, arguments)),
+            |_, _| (),
+        )
+    }
+
+    /// Like [`Writer::write`], for a write that changes tasks' states. `on_finish` sees the result first,
+    /// in the order of the commits, even if the future was dropped.
+    pub fn write_tasks<A: Send + 'static, T: Send + 'static>(
+        &self,
+        urgency: Urgency,
+        arguments: A,
+        run: fn(&Connection, &mut PendingCounts, &A) -> Result<T, Error>,
         on_finish: fn(A, &Result<T, Error>),
     ) -> impl Future<Output = Result<T, Error>> + use<A, T> {
         let (reply, result) = oneshot::channel();
@@ -201,9 +216,11 @@ impl Worker {
 
     fn commit(&mut self, group: &mut [Box<dyn Job>]) -> Result<(), Error> {
         let transaction = begin_write(&mut self.db)?;
+        let mut counts = PendingCounts::default();
         for job in group.iter_mut() {
-            job.run(&transaction)?;
+            job.run(&transaction, &mut counts)?;
         }
+        counts.write(&transaction)?;
         self.reserve.cover(&transaction, urgency_of(group))?;
         Ok(transaction.commit()?)
     }
