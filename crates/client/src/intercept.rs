@@ -5,7 +5,7 @@ use std::sync::Arc;
 use a2ax_proto::{Context, Reply, Request, Service};
 use futures_util::future::BoxFuture;
 
-use crate::Error;
+use crate::{Client, Error};
 
 /// What an interceptor passes a call to: the interceptors after it, and then the agent.
 pub type Next = dyn Service<Error = Error>;
@@ -58,6 +58,15 @@ pub trait Interceptor: Send + Sync {
         request: Request,
         next: &'a Next,
     ) -> BoxFuture<'a, Result<Reply<Error>, Error>>;
+}
+
+impl Client {
+    /// The same client, with one more interceptor around those that it has.
+    #[must_use]
+    pub fn intercepted(mut self, interceptor: impl Interceptor + 'static) -> Self {
+        self.service = Arc::new(Intercepted { interceptor: Arc::new(interceptor), next: self.service });
+        self
+    }
 }
 
 pub(crate) struct Intercepted {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use a2ax_proto::{AgentCard, Artifact, ArtifactUpdate, Content, Event, Part};
+use a2ax_proto::{AgentCard, Artifact, ArtifactUpdate, Content, Event, Message, Part, reading::TOKENS_KEY};
 use a2ax_server::{Agent, AgentError, AgentOptions, Outcome, Run, Stopped};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{card, skill, sleep, step};
 
@@ -45,7 +45,7 @@ impl Agent for Researcher {
 async fn brief(run: &Run) -> Result<(), Stopped> {
     let written = run.task().artifacts.by_id("Briefing").map_or(0, |so_far| so_far.text().len());
     if written == 0 {
-        step(run, "Reading the sources").await?;
+        research(run).await?;
     }
     for word in BRIEFING.get(written..).unwrap_or_default().split_inclusive(' ') {
         let chunk = artifact("Briefing", vec![Part::text(word)]);
@@ -53,7 +53,34 @@ async fn brief(run: &Run) -> Result<(), Stopped> {
         sleep(run, 45).await?;
     }
     let waits: Vec<_> = (0..6).map(|retry| (format!("retry {}", retry + 1), 200 << retry)).collect();
-    write(run, "The longest waits, in milliseconds", figure("waits", "milliseconds", &waits)).await
+    let mut chart = artifact("The longest waits, in milliseconds", figure("waits", "milliseconds", &waits));
+    // There is no model here, so words stand in for tokens.
+    let words = |text: &str| text.split_whitespace().count();
+    chart.artifact.metadata.insert(TOKENS_KEY, json!({ "input": words(&run.text()), "output": words(BRIEFING) }));
+    run.relay(Event::Artifact(chart)).await.map(drop)
+}
+
+/// Reports a thought and two calls of tools, marked as Google's ADK marks them.
+async fn research(run: &Run) -> Result<(), Stopped> {
+    let thought = Part::text("The manual should cover retries. I will search it, and read the best page.");
+    report(run, thought, "thought", json!(true)).await?;
+    let calls = [
+        ("search_manual", json!({ "query": "retries" }), json!({ "pages": ["Calling agents", "Hub"] })),
+        ("read_page", json!({ "page": "Calling agents" }), json!({ "sections": 6 })),
+    ];
+    for (name, arguments, result) in calls {
+        let call = Part::data(json!({ "id": name, "name": name, "args": arguments }));
+        report(run, call, "adk_type", json!("function_call")).await?;
+        sleep(run, 300).await?;
+        let response = Part::data(json!({ "id": name, "name": name, "response": result }));
+        report(run, response, "adk_type", json!("function_response")).await?;
+    }
+    Ok(())
+}
+
+async fn report(run: &Run, mut part: Part, key: &str, mark: Value) -> Result<(), Stopped> {
+    part.metadata.insert(key, mark);
+    run.progress(Message::agent(part)).await
 }
 
 async fn count_letters(run: &Run) -> Result<(), Stopped> {

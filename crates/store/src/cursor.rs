@@ -74,9 +74,10 @@ impl Cursor {
         }
     }
 
-    /// The next entry, if the batch that it has read holds one more.
+    /// The next entry, if the batch that it has read holds one more. Cursors are for callers, so it has no time mark.
     pub fn next_at_hand(&mut self) -> Option<Entry> {
-        let entry = self.batch.as_ref()?.get(self.seq + 1)?.clone();
+        let mut entry = self.batch.as_ref()?.get(self.seq + 1)?.clone();
+        entry.remove_time_mark();
         self.seq += 1;
         // Freed at once, so that an idle cursor holds no entries.
         self.batch.take_if(|batch| batch.end() == self.seq);

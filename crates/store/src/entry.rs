@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::{ArtifactUpdate, Content, Event, Fields, Json, Message, Part, ProtocolError, StatusUpdate};
+use a2ax_proto::{ArtifactUpdate, Content, Event, Fields, Json, Message, Part, ProtocolError, StatusUpdate, Timestamp};
+
+use crate::TraceContext;
 
 /// An entry's number in its task's log. The first is 1, so 0 is "before everything".
 pub type Seq = u64;
@@ -47,6 +49,10 @@ pub struct Input {
     pub extensions: Vec<String>,
     /// The request's fields that a2ax does not know.
     pub extra: Fields,
+    /// When it arrived, if it answers a question. The time of a task's first message is in the task's id.
+    pub received: Option<Timestamp>,
+    /// The parent of every span of the work on it, if its task is traced.
+    pub trace: Option<Box<TraceContext>>,
 }
 
 impl Input {
@@ -55,8 +61,8 @@ impl Input {
     /// Under this key in a message's metadata, the server notes who decided on that answer.
     pub const DECIDED: &str = "urn:a2ax:decided";
 
-    /// What is kept of a refused answer: which message it was, who decided on it, and what its caller
-    /// can take, which a later answer in their name repeats.
+    /// What is kept of a refused answer: which message it was, who decided on it, and what a later answer
+    /// repeats: the task's trace, and what its caller can take.
     pub(crate) fn stub(&self) -> Self {
         let decided = self.message.metadata.get(Self::DECIDED).cloned();
         let message = Message {
@@ -68,8 +74,14 @@ impl Input {
             metadata: decided.into_iter().map(|mark| (Self::DECIDED, mark)).collect(),
             ..Message::default()
         };
-        let accepted_output_modes = self.accepted_output_modes.clone();
-        Self { message, accepted_output_modes, extensions: self.extensions.clone(), ..Self::default() }
+        Self {
+            message,
+            accepted_output_modes: self.accepted_output_modes.clone(),
+            extensions: self.extensions.clone(),
+            received: self.received,
+            trace: self.trace.clone(),
+            ..Self::default()
+        }
     }
 
     /// The message as the task's history has it, where its caller and their webhooks can read it.
@@ -122,9 +134,11 @@ const USUAL_ID_BYTES: usize = 36;
 impl Entry {
     /// The event that subscribers and webhooks get for it, if any.
     pub fn to_event(&self) -> Option<Event> {
-        match self {
-            Self::Status(update) => Some(Event::Status(update.clone())),
-            Self::Artifact(update) => Some(Event::Artifact(update.clone())),
+        let mut entry = self.clone();
+        entry.remove_time_mark();
+        match entry {
+            Self::Status(update) => Some(Event::Status(update)),
+            Self::Artifact(update) => Some(Event::Artifact(update)),
             _ => None,
         }
     }
@@ -147,7 +161,8 @@ impl Entry {
 pub(crate) fn input_size(input: &Input) -> usize {
     let items = input.accepted_output_modes.iter().chain(&input.extensions);
     let lists: usize = items.map(|item| item.len() + ITEM_OVERHEAD).sum();
-    message_size(&input.message) + input.metadata.size() + input.extra.size() + lists
+    let trace = input.trace.as_ref().map_or(0, |trace| trace.traceparent.len() + trace.tracestate.len());
+    message_size(&input.message) + input.metadata.size() + input.extra.size() + lists + trace
 }
 
 fn status_size(update: &StatusUpdate) -> usize {

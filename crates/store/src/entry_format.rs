@@ -3,10 +3,10 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use a2ax_proto::{ArtifactUpdate, ErrorKind, Fields, Json, Message, Part, ProtocolError, StatusUpdate};
+use a2ax_proto::{ArtifactUpdate, ErrorKind, Fields, Json, Message, Part, ProtocolError, StatusUpdate, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Entry, Error, Input};
+use crate::{Cause, Entry, Error, Input, TraceContext};
 
 /// An [`Entry`] as it is stored. It borrows when it is written, and owns when it is read.
 #[derive(Serialize, Deserialize)]
@@ -22,6 +22,10 @@ pub(crate) enum Stored<'a> {
         extensions: Cow<'a, [String]>,
         #[serde(default, skip_serializing_if = "Fields::is_empty")]
         extra: Cow<'a, Fields>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        received: Option<Timestamp>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        trace: Option<Cow<'a, TraceContext>>,
     },
     Status(Cow<'a, StatusUpdate>),
     Artifact(Cow<'a, ArtifactUpdate>),
@@ -90,6 +94,8 @@ impl<'a> From<&'a Entry> for Stored<'a> {
                 accepts: Borrowed(&input.accepted_output_modes),
                 extensions: Borrowed(&input.extensions),
                 extra: Borrowed(&input.extra),
+                received: input.received,
+                trace: input.trace.as_deref().map(Borrowed),
             },
             Entry::Status(update) => Self::Status(Borrowed(update)),
             Entry::Artifact(update) => Self::Artifact(Borrowed(update)),
@@ -111,13 +117,17 @@ impl<'a> From<&'a Entry> for Stored<'a> {
 impl From<Stored<'_>> for Entry {
     fn from(stored: Stored<'_>) -> Self {
         match stored {
-            Stored::Input { message, metadata, accepts, extensions, extra } => Self::Input(Arc::new(Input {
-                message: message.into_owned(),
-                metadata: metadata.into_owned(),
-                accepted_output_modes: accepts.into_owned(),
-                extensions: extensions.into_owned(),
-                extra: extra.into_owned(),
-            })),
+            Stored::Input { message, metadata, accepts, extensions, extra, received, trace } => {
+                Self::Input(Arc::new(Input {
+                    message: message.into_owned(),
+                    metadata: metadata.into_owned(),
+                    accepted_output_modes: accepts.into_owned(),
+                    extensions: extensions.into_owned(),
+                    extra: extra.into_owned(),
+                    received,
+                    trace: trace.map(|trace| Box::new(trace.into_owned())),
+                }))
+            }
             Stored::Status(update) => Self::Status(update.into_owned()),
             Stored::Artifact(update) => Self::Artifact(update.into_owned()),
             Stored::Replied(message) => Self::Replied(message.into_owned()),

@@ -36,6 +36,7 @@ mod head;
 mod key;
 mod leases;
 mod load;
+mod marks;
 mod memory;
 mod notifier;
 mod page;
@@ -53,6 +54,7 @@ mod sqlite;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod state_column;
 mod store;
+mod tally;
 mod task_index;
 mod task_log;
 
@@ -71,6 +73,7 @@ pub use error::{Cause, Error};
 pub use key::{Scope, TaskKey};
 pub use leases::Leases;
 pub use load::Load;
+pub use marks::TraceContext;
 pub use memory::Memory;
 pub use notifier::LogNotifier;
 pub use page::{Page, PageCursor, PausedPage, PausedQuery, Query};
@@ -83,5 +86,6 @@ pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
 pub use store::{Store, StoreFuture};
+pub use tally::{Activity, Period, Tally, TaskFigures};
 pub use task_index::{IndexedTask, TaskGroup, TaskIndex};
 pub use task_log::TaskLog;

@@ -108,7 +108,8 @@ impl Snapshot {
     }
 
     /// Folds in the next entry.
-    pub fn apply(&mut self, entry: Entry) {
+    pub fn apply(&mut self, mut entry: Entry) {
+        entry.remove_time_mark();
         self.seq += 1;
         self.size += entry.size();
         if let Some(erase) = self.eraser.next(self.seq, &entry) {

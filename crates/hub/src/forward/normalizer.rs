@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use a2ax_proto::{
     Artifact, ArtifactUpdate, Event, Json, Message, Part, Role, StatusUpdate, Task, TaskState, TaskStatus, new_id,
-    reading::{CONTINUES_KEY, Framework, Heard, IN_ARTIFACT_KEY, Output, Purpose, Reading, Transcript},
+    reading::{CONTINUES_KEY, Framework, Heard, IN_ARTIFACT_KEY, Output, Purpose, Reading, Transcript, token_report},
 };
 
 /// The name of the artifact for an answer that the agent gave outside any.
@@ -105,7 +105,12 @@ impl Normalizer {
             progress.retain(|part| part.as_text().is_none());
         }
         if !progress.is_empty() {
-            normalized.extend(self.without_repeated_text(Message::new(Role::Agent, progress)).map(working));
+            let mut message = Message::new(Role::Agent, progress);
+            if has_only_progress {
+                // The chunk may be dropped, and ADK reports with it the tokens that led to a tool call.
+                message.metadata = token_report(&chunk.artifact.metadata);
+            }
+            normalized.extend(self.without_repeated_text(message).map(working));
         }
         let has_begun = self.begun.contains(&chunk.artifact.artifact_id);
         if has_only_progress {

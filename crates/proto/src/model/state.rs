@@ -63,7 +63,7 @@ impl TaskState {
     }
 
     /// The A2A 1.0 name, such as `TASK_STATE_INPUT_REQUIRED`.
-    pub(crate) fn wire_name(self) -> &'static str {
+    pub fn wire_name(self) -> &'static str {
         NAMES[self as usize].1
     }
 

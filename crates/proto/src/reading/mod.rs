@@ -11,6 +11,8 @@ mod final_answer;
 mod framework;
 mod live;
 mod parts;
+mod tokens;
+mod tools;
 mod transcript;
 mod unknown_content;
 
@@ -19,6 +21,8 @@ pub use final_answer::Output;
 pub use framework::{Conduct, Framework, HttpRefusal};
 pub use live::{Growth, LiveText};
 pub use parts::Purpose;
+pub use tokens::{TOKENS_KEY, TokenMeter, Tokens, token_report};
+pub use tools::ToolUse;
 pub use transcript::{CONTINUES_KEY, Heard, IN_ARTIFACT_KEY, Passage, Transcript};
 
 use crate::{Artifact, Content, Event, Fields, Json, Message, Part, Role, Task, TaskState, approval::Question};

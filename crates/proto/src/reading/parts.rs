@@ -21,7 +21,7 @@ pub enum Purpose {
 const THOUGHT_KEYS: [&str; 3] = ["adk_thought", "kagent_thought", "thought"];
 /// agno 3.1 marks each token's message as `content` or `reasoning` with this key.
 pub(super) const AGNO_CATEGORY_KEY: &str = "agno_content_category";
-const TYPE_KEYS: [&str; 2] = ["adk_type", "kagent_type"];
+pub(super) const TYPE_KEYS: [&str; 2] = ["adk_type", "kagent_type"];
 const TOOL_TYPES: [&str; 4] = ["function_call", "function_response", "executable_code", "code_execution_result"];
 /// Kinds of part that A2A does not have, and that models' own APIs do.
 const THOUGHT_KINDS: [&str; 3] = ["thought", "thinking", "reasoning"];

@@ -15,6 +15,7 @@ mod reading;
 mod retry;
 mod round_trips;
 mod surrogates;
+mod usage;
 
 use serde_json::Value;
 

@@ -173,6 +173,8 @@ fn arrival_of(
         accepted_output_modes: send.configuration.accepted_output_modes,
         extensions: call.extensions.clone(),
         extra: send.extra,
+        received: is_answer.then(Timestamp::now),
+        trace: None,
     });
     let input_bytes = Entry::Input(input.clone()).size();
     if before.size + input_bytes > call.limits().task_bytes {

@@ -126,6 +126,11 @@ async fn every_kind_of_entry_reads_back_unchanged(store: Any) {
             accepted_output_modes: vec!["text/plain".into()],
             extensions: vec!["urn:x".into()],
             extra: Fields::from_iter([("new", "field")]),
+            received: Some(Timestamp::now()),
+            trace: Some(Box::new(a2ax_store::TraceContext {
+                traceparent: "00-a-b-01".into(),
+                tracestate: "k=v".into(),
+            })),
         })),
         Entry::Refused(ProtocolError::new(ErrorKind::RateLimited, "later")),
         Entry::Refused(ProtocolError { details: vec![data.clone()], ..ProtocolError::new(ErrorKind::Other(7), "no") }),
