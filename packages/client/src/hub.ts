@@ -29,15 +29,20 @@ export function createHub(options: HubOptions): Hub {
   return new Hub(options);
 }
 
+/** A hub or a fleet. `Result` is what its `send` gives. */
+export interface Sender<Result = SendResult> {
+  send(agent: string, input: Input, options?: SendOptions): Promise<Result>;
+}
+
 /** Sends to one skill of an agent. */
-export function sendSkill(
-  source: Source,
+export function sendSkill<Result>(
+  sender: Sender<Result>,
   agent: string,
   skillId: string,
   input: Input,
   options?: SendOptions,
-): Promise<SendResult> {
-  return source.send(agent, input, { ...options, skillId });
+): Promise<Result> {
+  return sender.send(agent, input, { ...options, skillId });
 }
 
 /** A live view of a hub, and the commands that steer it. */
