@@ -105,7 +105,7 @@ function Sidebar(): ReactNode {
 }
 
 /** Switching back to the system's theme follows the system again. */
-function switchTheme(): void {
+export function switchTheme(): void {
   const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
   const next = (theme.get() ?? system) === 'dark' ? 'light' : 'dark';
   theme.set(next === system ? null : next);

@@ -19,7 +19,7 @@ export function Approvals(): ReactNode {
   );
 }
 
-function Cards({ inbox: { pending, more } }: { inbox: Inbox }): ReactNode {
+export function Cards({ inbox: { pending, more } }: { inbox: Inbox }): ReactNode {
   const held = useHeldPrompts(pending);
   const prompts = [...pending, ...held].sort(
     (a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt) || a.id.localeCompare(b.id),

@@ -92,7 +92,7 @@ export function Board(): ReactNode {
               </Empty>
             ) : (
               <Empty icon={LayoutList} title="No tasks yet">
-                Whatever is sent through this hub appears here. <a href="#/new">Send the first one</a>
+                Whatever is sent to an agent appears here. <a href="#/new">Send the first one</a>
               </Empty>
             )}
             <Pager first={after && linkTo({})} next={next ? linkTo({ after: next }) : undefined}>
