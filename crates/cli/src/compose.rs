@@ -101,7 +101,7 @@ fn secret(typed: &Option<String>, variable: &str) -> Option<String> {
     typed.clone().or_else(|| env::var(variable).ok()).filter(|secret| !secret.is_empty())
 }
 
-fn file_part(given: &str, input: &mut Input) -> Result<Part, Failure> {
+pub fn file_part(given: &str, input: &mut Input) -> Result<Part, Failure> {
     let Some((_, rest)) = given.split_once("://") else {
         let path = Path::new(given);
         let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -25,6 +25,7 @@ pub mod discover;
 pub mod doctor;
 mod error;
 mod fleet;
+mod history;
 mod journal;
 pub mod ledger;
 mod task;
@@ -47,6 +48,7 @@ pub use cache::Cache;
 pub use chain::{Chain, ChainEnd, ChainSyntax, Step};
 pub use error::Error;
 pub use fleet::{Fleet, FleetBuilder, Sent};
+pub use history::{History, HistoryEntry};
 pub use journal::{Journal, Thread};
 #[cfg(feature = "sqlite")]
 pub use ledger::SqliteLedger;

@@ -1,6 +1,7 @@
 //! `a2ax chat`: one conversation with one agent, a line at a time.
 
 use std::{
+    env,
     io::{self, IsTerminal},
     time::Duration,
 };
@@ -11,25 +12,30 @@ use a2ax_config::{
     folders,
     ledger::{Choice, Meant},
 };
-use a2ax_fleet::{Pause, Thread};
-use a2ax_proto::{Message, TaskState};
+use a2ax_fleet::{History, Pause, Thread};
+use a2ax_proto::{Message, Part, Role, TaskState};
 use clap::Parser;
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::time::timeout;
 
 use crate::{
     args::{self, ChatReply, Draft},
-    compose,
+    compose::{self, Input},
     connect::Agent,
     failure::{Exit, Failure},
     interrupt::bounded,
-    output::{Live, Output, Show},
+    output::{Live, Output, Show, describe},
     screen::excerpt,
 };
 
 /// How long a canceled turn waits for the agent to name the task that is to be canceled.
 const NAMES_TASK_WITHIN: Duration = Duration::from_secs(3);
-const HELP: &str = "Ctrl-C cancels a turn or a question, /new starts another conversation, /quit or Ctrl-D leaves";
+const HELP: &str = "\
+/file PATH|URL  attaches a file to your next message; /send sends it without words, and /detach drops it
+/history        shows the conversation so far
+/new            starts another conversation
+Ctrl-C          cancels a turn or a question
+/quit, Ctrl-D   leaves";
 const HOW_TO_DECIDE: &str = "/approve, /deny [REASON], or /reply with TEXT, --data, --file or --arguments";
 
 struct Chat<'a> {
@@ -40,22 +46,50 @@ struct Chat<'a> {
     shown: Pause,
     /// Whether the next line may be a credential, which the history must not keep.
     wants_authorization: bool,
+    attached: Attached,
+    history: History,
+}
+
+/// The files that go with the next message.
+struct Attached {
+    files: Vec<Part>,
+    /// Counts their bytes toward the limit of one request.
+    input: Input,
+}
+
+impl Attached {
+    fn none(agent: &Agent) -> Self {
+        Self { files: Vec::new(), input: Input::up_to(agent.config.limits().max_body) }
+    }
 }
 
 pub async fn run(given: args::Chat, output: &Output) -> Result<Exit, Failure> {
     let agent = Agent::addressed(&given.connection, output)?;
     let deadline = agent.deadline;
     let thread = Thread { task_id: None, context_id: given.context_id };
-    let mut chat = Chat { agent, output, thread, shown: Pause::default(), wants_authorization: false };
+    let attached = Attached::none(&agent);
+    let mut chat = Chat {
+        agent,
+        output,
+        thread,
+        shown: Pause::default(),
+        wants_authorization: false,
+        attached,
+        history: History::default(),
+    };
     let is_typed = io::stdin().is_terminal();
     let opening = async {
         let agent = &chat.agent;
         let name = if agent.has_card() { agent.client.card().await?.name.clone() } else { "the agent".into() };
         if is_typed {
-            output.aside(&format!("Talking with {}. {HELP}.", excerpt(&name, 60)));
+            output.aside(&format!("Talking with {}. /help lists the commands, and Ctrl-D leaves.", excerpt(&name, 60)));
         }
         if given.continuing {
             chat.thread = agent.thread(output).await?;
+        }
+        chat.read_history().await;
+        if is_typed && !chat.history.entries.is_empty() && !output.is_json() {
+            chat.show_history()?;
         }
         chat.show_task().await
     };
@@ -95,7 +129,9 @@ pub async fn run(given: args::Chat, output: &Output) -> Result<Exit, Failure> {
             "" => {}
             "/quit" | "/exit" => break,
             "/help" => output.aside(&format!("{HELP}\nat a question: {HOW_TO_DECIDE}")),
-            "/new" => chat.thread = Thread::default(),
+            "/new" => chat.start_anew(),
+            "/detach" => chat.attached = Attached::none(&chat.agent),
+            "/history" => chat.show_history()?,
             text => {
                 if !chat.wants_authorization
                     && editor.add_history_entry(text).unwrap_or(false)
@@ -103,7 +139,7 @@ pub async fn run(given: args::Chat, output: &Output) -> Result<Exit, Failure> {
                 {
                     let _ = editor.append_history(path);
                 }
-                exit = match chat.turn(text).await {
+                exit = match chat.take(text).await {
                     // A script's later lines would build on a turn that did not happen.
                     Err(failure) if !is_typed || failure.exit == Exit::Done => return Err(failure),
                     Err(failure) if failure.exit == Exit::Interrupted => {
@@ -119,6 +155,10 @@ pub async fn run(given: args::Chat, output: &Output) -> Result<Exit, Failure> {
             }
         }
     }
+    if !chat.attached.files.is_empty() {
+        let hint = "put a message or /send after /file";
+        exit = output.report(Failure::usage("the attached files were not sent", hint));
+    }
     if let Some(id) = &chat.thread.task_id {
         output.aside(&format!(
             "the question is still open; answer with: {} TEXT",
@@ -132,7 +172,69 @@ fn broken_input(error: impl std::fmt::Display) -> Failure {
     Failure::io(format_args!("cannot read the input: {error}"), "type or pipe UTF-8 text")
 }
 
+/// A path as it is typed, or as a terminal quotes a file that is dropped on it.
+fn unquoted(typed: &str) -> String {
+    let is_quoted = typed.starts_with(['\'', '"']) || typed.contains("\\ ");
+    let path = match shlex::split(typed).as_deref() {
+        Some([word]) if is_quoted => word.clone(),
+        _ => typed.to_owned(),
+    };
+    match (path.strip_prefix("~/"), env::home_dir()) {
+        (Some(below), Some(home)) => home.join(below).to_string_lossy().into_owned(),
+        _ => path,
+    }
+}
+
 impl Chat<'_> {
+    fn start_anew(&mut self) {
+        self.thread = Thread::default();
+        self.wants_authorization = false;
+        self.history = History::default();
+    }
+
+    /// A conversation that cannot be read back can still go on.
+    async fn read_history(&mut self) {
+        let Some(context_id) = &self.thread.context_id else { return };
+        match self.agent.journal.history(context_id, &self.agent.client).await {
+            Ok(history) => self.history = history,
+            Err(error) => self.output.note(&format!("the earlier messages cannot be shown: {error}")),
+        }
+    }
+
+    fn show_history(&self) -> Result<(), Failure> {
+        let History { entries, has_earlier, .. } = &self.history;
+        if *has_earlier {
+            self.output.aside("older messages are left out");
+        } else if entries.is_empty() {
+            self.output.remark("nothing has been said yet");
+        }
+        self.output.values(entries, || describe::history(entries))
+    }
+
+    async fn take(&mut self, line: &str) -> Result<Exit, Failure> {
+        match line.split_once(char::is_whitespace).unwrap_or((line, "")) {
+            ("/file", "") => Err(Failure::usage("/file names no file", "write /file PATH or /file URL")),
+            ("/file", path) => {
+                let file = compose::file_part(&unquoted(path.trim()), &mut self.attached.input)?;
+                let name = excerpt(file.filename.as_deref().unwrap_or("the file"), 200);
+                self.output.remark(&format!("{name} goes with your next message"));
+                self.attached.files.push(file);
+                Ok(Exit::Done)
+            }
+            _ => self.turn(line).await,
+        }
+    }
+
+    /// Notes a message that the agent has taken, and what it made of it.
+    fn record(&mut self, sent: &Message, outcome: &Outcome) {
+        if self.wants_authorization {
+            self.history.push_sent(&Message::user("[withheld]"));
+        } else {
+            self.history.push_sent(sent);
+        }
+        self.history.push_reply(outcome);
+    }
+
     async fn show_task(&mut self) -> Result<(), Failure> {
         if let Some(id) = self.thread.task_id.clone() {
             self.follow(&Outcome::Task(self.agent.client.get_task(id).await?)).await;
@@ -147,6 +249,11 @@ impl Chat<'_> {
             "/deny" => return Ok((Message::default(), Choice::Deny(rest.trim().to_owned()))),
             "/approve" => shlex::split(&format!("--approve {rest}")),
             "/reply" => shlex::split(rest),
+            "/send" if rest.is_empty() && self.attached.files.is_empty() => {
+                return Err(Failure::usage("there is nothing to send", "attach a file with /file PATH first"));
+            }
+            "/send" if rest.is_empty() => return Ok((Message::new(Role::User, []), Choice::Answer)),
+            "/send" => return Ok((Message::user(rest), Choice::Answer)),
             _ => return Ok((Message::user(line), Choice::Answer)),
         };
         let words = words.ok_or_else(|| Failure::usage("a quote is not closed", "quote words as a shell would"))?;
@@ -158,7 +265,12 @@ impl Chat<'_> {
 
     async fn turn(&mut self, text: &str) -> Result<Exit, Failure> {
         let agent = &self.agent;
-        let (typed, choice) = self.read(text)?;
+        let (mut typed, choice) = self.read(text)?;
+        // An approval or a denial takes no files, so they wait for a message.
+        let takes_files = choice == Choice::Answer;
+        if takes_files {
+            typed.parts.extend(self.attached.files.iter().cloned());
+        }
         let Thread { task_id, context_id } = self.thread.clone();
         let typed = Message { task_id, context_id, ..typed };
         let meant = Meant::Shown(self.shown.clone());
@@ -179,6 +291,17 @@ impl Chat<'_> {
             Ok(())
         };
         let result = bounded(agent.deadline, talking).await;
+        if result.as_ref().is_err_and(|failure| failure.exit == Exit::Interrupted) && is_sent && outcome.is_none() {
+            let _named_or_not =
+                timeout(NAMES_TASK_WITHIN, self.next(&mut watch, &message, &mut live, &mut outcome)).await;
+        }
+        if let Some(outcome) = &outcome {
+            self.record(&message, outcome);
+            if takes_files {
+                self.attached = Attached::none(&self.agent);
+            }
+        }
+        let agent = &self.agent;
         if result.is_ok()
             && let Some(outcome) = &outcome
         {
@@ -188,10 +311,6 @@ impl Chat<'_> {
             return Ok(Exit::of_outcome(outcome));
         }
         let Err(failure) = result else { return Ok(Exit::Error) };
-        if failure.exit == Exit::Interrupted && is_sent && outcome.is_none() {
-            let _named_or_not =
-                timeout(NAMES_TASK_WITHIN, self.next(&mut watch, &message, &mut live, &mut outcome)).await;
-        }
         live.break_off();
         let failure = agent.after_failed(&message, failure).await;
         let task = outcome.as_ref().and_then(Outcome::task);
@@ -258,6 +377,13 @@ impl Chat<'_> {
 
     async fn cancel(&mut self) -> Result<(), Failure> {
         let Some(id) = self.thread.task_id.take() else { return Ok(()) };
-        bounded(None, self.agent.cancel(&id, |_| Ok(()))).await
+        self.wants_authorization = false;
+        let history = &mut self.history;
+        let record = |canceled: &Outcome| {
+            history.entries.pop_if(|last| last.state.is_some_and(|state| !state.is_settled()));
+            history.push_reply(canceled);
+            Ok(())
+        };
+        bounded(None, self.agent.cancel(&id, record)).await
     }
 }

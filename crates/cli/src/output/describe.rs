@@ -1,7 +1,8 @@
 //! Cards, agents, tasks and webhooks in words.
 
 use a2ax_config::Listing;
-use a2ax_proto::{AgentCard, Message, PushConfig, Role, SecurityScheme, Task, Timestamp, reading::Reading};
+use a2ax_fleet::HistoryEntry;
+use a2ax_proto::{AgentCard, Message, PushConfig, Role, SecurityScheme, Task, TaskState, Timestamp, reading::Reading};
 
 use crate::screen::{excerpt, table};
 
@@ -70,6 +71,24 @@ pub fn task(task: &Task) -> String {
     ]);
     let answer = if task.status.state.is_settled() { reading.answer() } else { reading.live_text() };
     if answer.is_empty() { facts } else { format!("{facts}\n{answer}\n") }
+}
+
+/// Each entry after the name of its speaker. Further lines are indented, so that no text can pass for an entry.
+pub fn history(entries: &[HistoryEntry]) -> String {
+    let mut shown = String::new();
+    for entry in entries {
+        let speaker = if entry.from_agent { "agent:" } else { "you:" };
+        let mut lines: Vec<_> = entry.text.trim_end().lines().map(str::to_owned).collect();
+        lines.extend(entry.files.iter().map(|name| format!("[file: {}]", excerpt(name, 200))));
+        match entry.state {
+            None if entry.from_agent => lines.push("[the agent has not kept its reply]".into()),
+            None | Some(TaskState::Completed | TaskState::InputRequired) => {}
+            Some(state) => lines.push(format!("[{state}]")),
+        }
+        shown += format!("{speaker:7}{}", lines.join("\n       ")).trim_end();
+        shown.push('\n');
+    }
+    shown
 }
 
 pub fn task_row(task: &Task) -> Vec<String> {

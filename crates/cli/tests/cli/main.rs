@@ -8,6 +8,7 @@ mod blocked_log;
 #[cfg(unix)]
 mod card_file;
 mod certificates;
+mod chat;
 mod codegen;
 #[cfg(unix)]
 mod completion;

@@ -6,7 +6,7 @@ use a2ax_client::{
     Client, Outcome,
     locate::{Locator, LocatorStore},
 };
-use a2ax_fleet::{Approval, ApprovalState, Journal, MemoryLedger, Thread};
+use a2ax_fleet::{Approval, ApprovalState, History, Journal, MemoryLedger, Thread};
 use a2ax_proto::{Event, Message, approval::Question};
 use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
@@ -123,6 +123,15 @@ impl AgentJournal {
     /// Fails if the ledger cannot be read, or the agent cannot be asked about its tasks.
     pub async fn thread(&self, client: &Client) -> Result<Thread, Error> {
         Ok(super::open().await?.thread(&self.key, client).await?)
+    }
+
+    /// What was said in this conversation so far.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Journal::history`] does.
+    pub async fn history(&self, context_id: &str, client: &Client) -> Result<History, Error> {
+        Ok(super::open().await?.history(&self.key, context_id, client).await?)
     }
 
     async fn note(&self, outcome: &Outcome, seen: SeenAfter) {
