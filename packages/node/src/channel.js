@@ -1,0 +1,128 @@
+// The connection to the server: JSON lines both ways, written in batches and with backpressure.
+
+import { connect } from 'node:net';
+import { performance } from 'node:perf_hooks';
+
+const MAX_LINE_BYTES = 32 << 20;
+const BATCH_CHARACTERS = 64 << 10;
+const BATCH_MILLISECONDS = 5;
+// JSON.stringify writes no other `\u` escape in this range. An escaped backslash is matched only to be passed over.
+const HALF_A_PAIR = /\\\\|\\ud[89a-f][0-9a-f]{2}/g;
+
+export const DONE = Promise.resolve();
+
+/**
+ * Refuses here, within the run at fault, what would make the server restart the whole worker.
+ * @param {object} line
+ */
+export function encode(line) {
+  let json = JSON.stringify(line);
+  // Half a surrogate pair is not UTF-8.
+  if (json.includes('\\ud')) json = json.replace(HALF_A_PAIR, (found) => (found === '\\\\' ? found : '\ufffd'));
+  if (json.length * 3 >= MAX_LINE_BYTES && Buffer.byteLength(json) + 1 >= MAX_LINE_BYTES) {
+    throw new RangeError('this value is over 32 MiB as JSON; send it in smaller pieces');
+  }
+  return `${json}\n`;
+}
+
+export class Channel {
+  #socket;
+  #unread = '';
+  #unsent = '';
+  /** The newest line is kept apart while it is a text, which its run's end can join. */
+  #lastText = '';
+  /** @type {number | undefined} */
+  #lastTextOf;
+  #isFlushDue = false;
+  #flushBy = 0;
+  /** @type {Promise<void> | undefined} */
+  #draining;
+
+  /**
+   * @param {string} address
+   * @param {(line: import('./run.js').Line) => void} receive
+   */
+  constructor(address, receive) {
+    this.#socket = connect(address).setEncoding('utf8');
+    this.#socket.on('data', (/** @type {string} */ data) => {
+      this.#flushBy = performance.now() + BATCH_MILLISECONDS;
+      const lines = data.split('\n');
+      lines[0] = this.#unread + lines[0];
+      this.#unread = lines.pop() ?? '';
+      for (const line of lines) receive(JSON.parse(line));
+    });
+    /** @type {Promise<void>} Rejects only if there never was a connection. */
+    this.closed = new Promise((resolve, reject) => {
+      let failed = reject;
+      this.#socket.on('connect', () => (failed = () => {}));
+      this.#socket.on('error', (error) => failed(error));
+      this.#socket.on('close', () => resolve());
+    });
+  }
+
+  close() {
+    this.#socket.destroy();
+  }
+
+  /**
+   * The lines of one turn of the event loop go out in one write.
+   * @param {string} line
+   * @param {number} [textOf] The run, if the line is a chunk of its text.
+   */
+  send(line, textOf) {
+    this.#unsent += this.#lastText;
+    this.#lastTextOf = textOf;
+    this.#lastText = textOf === undefined ? '' : line;
+    if (textOf === undefined) this.#unsent += line;
+
+    if (performance.now() > this.#flushBy) {
+      // An agent that computes between its tokens never lets the turn end.
+      this.#flush();
+    } else if (!this.#isFlushDue) {
+      this.#isFlushDue = true;
+      setImmediate(() => {
+        this.#isFlushDue = false;
+        this.#flush();
+      });
+    }
+  }
+
+  /**
+   * Joins the run's last text if that is still here, since the server commits one line at once.
+   * @param {number} run
+   */
+  sendEnd(run) {
+    if (this.#lastTextOf === run) {
+      this.#lastText = `${this.#lastText.slice(0, -'}\n'.length)},"end":true}\n`;
+      this.#lastTextOf = undefined;
+    } else {
+      this.send(`{"run":${run},"end":true}\n`);
+    }
+  }
+
+  /** Backpressure: waits while the server is behind. */
+  room() {
+    if (this.#unsent.length + this.#lastText.length < BATCH_CHARACTERS && !this.#socket.writableNeedDrain) return DONE;
+    this.#flush();
+    this.#draining ??= new Promise((resolve) => {
+      const done = () => {
+        this.#socket.off('drain', later).off('close', later);
+        this.#draining = undefined;
+        resolve();
+      };
+      // Other runs, and a cancel of this one, get their turn even if the server keeps up.
+      const later = () => setImmediate(done);
+      if (this.#socket.writableNeedDrain) this.#socket.once('drain', later).once('close', later);
+      else later();
+    });
+    return this.#draining;
+  }
+
+  #flush() {
+    const batch = this.#unsent + this.#lastText;
+    this.#unsent = this.#lastText = '';
+    this.#lastTextOf = undefined;
+    if (batch && this.#socket.writable) this.#socket.write(batch);
+    this.#flushBy = performance.now() + BATCH_MILLISECONDS;
+  }
+}

@@ -1,0 +1,2 @@
+export { findBinary } from './binary.js';
+export { serve } from './serve.js';
