@@ -87,8 +87,8 @@ pub struct AgentOptions {
     /// How many runs it can have at once, if fewer than the server.
     pub max_runs: Option<usize>,
     /// Whether a message waits until the runs of the earlier messages in its conversation are over, on whichever
-    /// replica. A turn whose run is stopped, as by a cancel or a limit, ends at once, while that run may still be
-    /// cleaning up. Off by default.
+    /// replica. A run that is stopped, as by a cancel or a limit, holds up the next one on its own server until it has
+    /// cleaned up. Off by default.
     pub one_turn_at_a_time: bool,
     /// How often a message is attempted at most. An attempt fails if its run is cut off and the agent does not
     /// [resume](AgentOptions::resumes), or with [`Run::try_again`]. One by default, so that nothing runs twice.

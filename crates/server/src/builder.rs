@@ -217,6 +217,7 @@ impl Builder {
             quotas: crate::quota::Quotas::new(&self.limits),
             limits: self.limits,
             scheduler: Default::default(),
+            turns: Default::default(),
             layers: self.layers,
             observers: self.observers,
             pusher: Pusher::new(self.push_to, self.push_backoff, self.transport),

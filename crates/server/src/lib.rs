@@ -65,7 +65,9 @@ pub use limits::Limits;
 pub use listener::{Listener, Tls};
 pub use outcome::{AgentMessage, Outcome};
 pub use reader::Reader;
-pub use run::{ArtifactWriter, OutputRoom, RolledBack, Run, RunInfo, RunObserver, RunResult, Stopped, relay};
+pub use run::{
+    ArtifactWriter, EarlierTurn, OutputRoom, RolledBack, Run, RunInfo, RunObserver, RunResult, Stopped, relay,
+};
 pub use server::Server;
 pub use service::{Call, CallFuture, Layer, Next, VerifiedCaller};
 

@@ -14,7 +14,7 @@ use crate::{
     http::Site,
     push::{ApprovalWebhook, Pusher},
     quota::Quotas,
-    run::CLEANUP_TIME,
+    run::{CLEANUP_TIME, Turns},
     scheduler::Scheduler,
 };
 
@@ -49,6 +49,7 @@ pub(crate) struct Core {
     pub limits: Limits,
     pub quotas: Quotas,
     pub scheduler: Scheduler,
+    pub turns: Turns,
     /// The outermost first.
     pub layers: Vec<Box<dyn Layer>>,
     pub observers: Vec<Box<dyn RunObserver>>,

@@ -6,7 +6,7 @@
 use std::{
     io::{self, PipeReader, PipeWriter, Read, Write},
     mem,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -21,7 +21,13 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const PIECE_BYTES: usize = 16 * 1024;
 
 static QUEUE: LazyLock<Arc<Queue>> = LazyLock::new(|| Queue::start(io::stderr(), report_dropped));
-static CHILDRENS_PIPE: Mutex<Option<PipeWriter>> = Mutex::new(None);
+static CHILDRENS_PIPE: Mutex<Option<ChildrensPipe>> = Mutex::new(None);
+
+struct ChildrensPipe {
+    writer: PipeWriter,
+    /// Is disconnected once every writer is closed, and all that they wrote is in the queue.
+    relayed: mpsc::Receiver<()>,
+}
 
 /// Standard error as a writer that never blocks. Each `write` is kept or dropped whole.
 ///
@@ -53,6 +59,12 @@ impl Write for NonBlocking {
 
 /// Waits until the queue is written out, or its reader has stalled. Call it before the process exits.
 pub fn flush() {
+    // A child's last words, such as a traceback, may still be in the pipe.
+    let pipe = CHILDRENS_PIPE.lock().take();
+    if let Some(ChildrensPipe { writer, relayed }) = pipe {
+        drop(writer);
+        relayed.recv_timeout(PATIENCE / 2).ok();
+    }
     drop(QUEUE.wait_for_room(0));
 }
 
@@ -63,12 +75,16 @@ pub fn flush() {
 /// If the process has no file descriptor or thread left.
 pub fn for_child() -> io::Result<PipeWriter> {
     let mut shared = CHILDRENS_PIPE.lock();
-    if let Some(writer) = &*shared {
-        return writer.try_clone();
+    if let Some(pipe) = &*shared {
+        return pipe.writer.try_clone();
     }
     let (reader, writer) = io::pipe()?;
-    thread::Builder::new().name("a2ax-child-log".into()).spawn(move || QUEUE.relay(reader))?;
-    shared.insert(writer).try_clone()
+    let (relaying, relayed) = mpsc::channel();
+    thread::Builder::new().name("a2ax-child-log".into()).spawn(move || {
+        QUEUE.relay(reader);
+        drop(relaying);
+    })?;
+    shared.insert(ChildrensPipe { writer, relayed }).writer.try_clone()
 }
 
 fn report_dropped(lines: usize) {

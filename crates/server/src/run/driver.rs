@@ -154,7 +154,7 @@ fn agent_future<'a>(
 ) -> BoxFuture<'a, Result<Outcome, AgentError>> {
     let checks = Checks::before(core, hosted, &run, slot);
     if !checks.any() {
-        return hosted.agent.run(run);
+        return call_agent(core, hosted, run);
     }
     Box::pin(async move {
         if let Some(outcome) = checks.make(core, hosted, &run).await? {
@@ -163,8 +163,12 @@ fn agent_future<'a>(
         if !hosted.options.replies {
             run.accept();
         }
-        hosted.agent.run(run).await
+        call_agent(core, hosted, run).await
     })
+}
+
+fn call_agent<'a>(core: &'a Core, hosted: &'a HostedAgent, run: Run) -> BoxFuture<'a, Result<Outcome, AgentError>> {
+    if scheduler::takes_turns(core, hosted) { Box::pin(core.turns.run(hosted, run)) } else { hosted.agent.run(run) }
 }
 
 /// Waits for a shutdown and then stops the run. One that another server can take over is left as soon

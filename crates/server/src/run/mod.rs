@@ -5,6 +5,7 @@
 
 mod artifact;
 mod committer;
+mod conversation;
 mod driver;
 mod input;
 mod observer;
@@ -14,6 +15,7 @@ mod queued;
 pub mod relay;
 mod roll_back;
 mod room;
+mod turns;
 mod writer;
 
 use std::{
@@ -26,6 +28,7 @@ use a2ax_proto::{ArtifactUpdate, Event, Json, Message, StatusUpdate, Task, TaskS
 use a2ax_store::{Entry, Input, Query, Snapshot, Store, TaskKey};
 pub use artifact::ArtifactWriter;
 pub(crate) use committer::StoreRetry;
+pub use conversation::EarlierTurn;
 pub(crate) use driver::{AcceptedRun, CLEANUP_TIME, INTERNAL_ERROR};
 use http::HeaderMap;
 pub use observer::{RunInfo, RunObserver, RunResult};
@@ -34,6 +37,7 @@ pub(crate) use queued::Checks;
 pub use roll_back::RolledBack;
 pub(crate) use room::OutputBudget;
 pub use room::OutputRoom;
+pub(crate) use turns::Turns;
 pub(crate) use writer::stamped;
 
 use self::{phase::RunPhase, writer::RunWriter};
@@ -171,15 +175,16 @@ impl Run {
     }
 
     /// The task's messages before this one, oldest first, ending with the question that it answers.
-    pub fn history(&self) -> impl Iterator<Item = &Message> {
+    pub fn history(&self) -> impl DoubleEndedIterator<Item = &Message> {
         let task = &self.0.before.task;
-        let mut end = usize::MAX;
         if self.is_resumed() {
             // The history may hold this run's own message already, and what the agent said after it.
             let own = self.0.input.for_history();
-            end = task.history.iter().rposition(|message| *message == own).unwrap_or(end);
+            if let Some(end) = task.history.iter().rposition(|message| *message == own) {
+                return task.history[..end].iter().chain(&None);
+            }
         }
-        task.history.iter().chain(&task.status.message).take(end)
+        task.history.iter().chain(&task.status.message)
     }
 
     /// Takes the message's content out of the run, so that its memory is free for other runs once the
@@ -199,7 +204,7 @@ impl Run {
     /// [`Decision::Approve`], which covers all of them. It has changed arguments, and there is a
     /// [`Decision::Allow`], only if the question accepted those. Anything else is a [`Decision::Deny`].
     pub fn decision(&self) -> Option<Decision> {
-        Decision::of_answer_to(self.history().last()?, self.message())
+        Decision::of_answer_to(self.history().next_back()?, self.message())
     }
 
     /// Whether an earlier run on this message was cut off. See [`AgentOptions::resumes`](crate::AgentOptions::resumes).

@@ -11,6 +11,7 @@ use crate::{Conversation, ConversationUpdate, Scope};
 /// they outlive those.
 pub(super) struct Conversations {
     max_records: usize,
+    state_bytes: usize,
     records: HashMap<Key, Conversation>,
     by_time: BTreeSet<(Timestamp, Key)>,
 }
@@ -19,15 +20,20 @@ pub(super) struct Conversations {
 type Key = [Arc<str>; 4];
 
 const LEAST_ROOM: usize = 20_000;
+const MAX_STATE_BYTES: usize = 256 << 20;
 
 fn key(scope: &Scope, context_id: Arc<str>) -> Key {
     [scope.agent.clone(), scope.tenant.clone(), scope.caller.clone(), context_id]
 }
 
+fn state_bytes(record: &Conversation) -> usize {
+    record.state.as_ref().map_or(0, |state| state.as_str().len())
+}
+
 impl Conversations {
     pub fn new(max_finished_tasks: usize) -> Self {
         let max_records = max_finished_tasks.saturating_mul(2).max(LEAST_ROOM);
-        Self { max_records, records: HashMap::default(), by_time: BTreeSet::new() }
+        Self { max_records, state_bytes: 0, records: HashMap::default(), by_time: BTreeSet::new() }
     }
 
     pub fn get(&self, scope: &Scope, context_id: &str) -> Option<&Conversation> {
@@ -39,16 +45,19 @@ impl Conversations {
         let mut state = update.state().cloned();
         if let Some(old) = self.records.remove(&key) {
             self.by_time.remove(&(old.updated, key.clone()));
+            self.state_bytes -= state_bytes(&old);
             if !update.overwrites() {
                 state = old.state.or(state);
             }
         }
-        self.records.insert(key.clone(), Conversation { state, updated: at });
+        let record = Conversation { state, updated: at };
+        self.state_bytes += state_bytes(&record);
+        self.records.insert(key.clone(), record);
         self.by_time.insert((at, key));
-        if self.records.len() > self.max_records
+        while (self.records.len() > self.max_records || self.state_bytes > MAX_STATE_BYTES)
             && let Some((_, oldest)) = self.by_time.pop_first()
         {
-            self.records.remove(&oldest);
+            self.state_bytes -= self.records.remove(&oldest).as_ref().map_or(0, state_bytes);
         }
     }
 }
