@@ -244,6 +244,14 @@ impl From<ServeError> for Failure {
             }
             ServeError::Listen { .. } => return Self::io(error, "choose another address with --listen HOST:PORT"),
             ServeError::Store(cause) => return cause.clone().into(),
+            ServeError::Worker { .. } => {
+                return Self::new(
+                    Exit::Error,
+                    "worker",
+                    error,
+                    "what it printed is above; docs/workers.md has the protocol",
+                );
+            }
             ServeError::NoAgents => "add an [agents.NAME] section with an upstream or a command",
             ServeError::DuplicateName(_) => "give each upstream a name of its own",
             ServeError::NameOfBuiltIn(name) => {

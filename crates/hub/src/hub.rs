@@ -5,11 +5,12 @@ use std::sync::{Arc, Weak};
 use a2ax_server::{Agents, Builder, ConfigError, Listener, Server, host::HostOptions};
 use a2ax_store::{Memory, Store};
 use axum::Router;
+use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLock};
 use tokio::task::JoinSet;
 
 use crate::{
-    HubUser, Inbox, Roster, api, cards,
+    HubUser, Inbox, Roster, Workers, api, cards,
     forward::poll_auth_pauses,
     inbox::{self, AnswerRules},
     metrics::{Metrics, RunMetrics},
@@ -161,9 +162,11 @@ impl Hub {
         api::router(self, routes)
     }
 
-    /// Serves until `stop` resolves. Forwarded tasks are then left for the next hub.
+    /// Serves until `stop` resolves. Forwarded tasks are then left for the next hub, and workers are stopped.
     pub async fn serve(&self, listener: Listener, stop: impl Future<Output = ()>) {
         self.0.server.serve_router(listener, self.router(), stop).await;
+        let roster = self.roster();
+        join_all(roster.members.values().filter_map(|member| member.workers.as_ref()).map(Workers::stop)).await;
     }
 
     /// Replaces the callers, agents and notifications from the next request on. Running tasks go on, and so do

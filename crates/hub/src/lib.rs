@@ -1,7 +1,7 @@
 //! Many agents behind one address, where every client can call them and no task is lost.
 //!
-//! A [`Hub`] serves [`Member`]s: other agents through a [`Forwarder`], programs as a [`Command`], or
-//! any [`Agent`](a2ax_server::Agent). It adds a catalogue, an [`Inbox`] of paused tasks and metrics.
+//! A [`Hub`] serves [`Member`]s: other agents through a [`Forwarder`], programs as a [`Command`] or as
+//! [`Workers`], or any [`Agent`](a2ax_server::Agent). It adds a catalogue, an [`Inbox`] of paused tasks and metrics.
 //! A [`HubClient`] calls those from elsewhere, and [`Notifications`] tell people of new approvals.
 //!
 //! ```no_run
@@ -29,7 +29,7 @@ mod notify;
 mod roster;
 mod user;
 
-pub use a2ax_program::{Command, Mode};
+pub use a2ax_program::{Command, MAX_TURNS, Mode, WorkerOptions, Workers};
 pub use api::{ApiError, HubClient, Listing};
 pub use forward::Forwarder;
 pub use hub::{Hub, HubBuilder};

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use a2ax_server::{Agent, Agents, Auth, Builder, ConfigError, Principal, host::SharedAgent};
 
-use crate::{Forwarder, Notifications, Rules};
+use crate::{Forwarder, Notifications, Rules, Workers};
 
 type Role = Arc<dyn Fn(&Principal) -> bool + Send + Sync>;
 
@@ -41,6 +41,7 @@ impl Access {
 pub struct Member {
     pub(crate) agent: SharedAgent,
     pub(crate) forwarder: Option<Forwarder>,
+    pub(crate) workers: Option<Workers>,
     pub(crate) rules: Rules,
 }
 
@@ -50,14 +51,28 @@ impl Member {
         Self { forwarder: Some(forwarder.clone()), ..Self::local(forwarder) }
     }
 
+    /// A program that stays up. The hub shows whether it is, and stops it when it has stopped serving.
+    pub fn workers(workers: Workers) -> Self {
+        Self { workers: Some(workers.clone()), ..Self::local(workers) }
+    }
+
     /// An agent in this process, such as a [`Command`](crate::Command).
     pub fn local(agent: impl Agent) -> Self {
-        Self { agent: SharedAgent::new(agent), forwarder: None, rules: Rules::default() }
+        Self { agent: SharedAgent::new(agent), forwarder: None, workers: None, rules: Rules::default() }
     }
 
     /// Sets who answers its questions.
     pub fn approvals(self, rules: Rules) -> Self {
         Self { rules, ..self }
+    }
+
+    /// False for an upstream that did not answer the last request, and for workers that are all down.
+    pub(crate) fn is_reachable(&self) -> bool {
+        self.forwarder.as_ref().is_none_or(Forwarder::is_reachable) && !self.are_workers_down()
+    }
+
+    pub(crate) fn are_workers_down(&self) -> bool {
+        self.workers.as_ref().is_some_and(|workers| workers.up() == 0)
     }
 
     /// Takes over the running tasks and the last known card of the member of this name in an earlier roster.

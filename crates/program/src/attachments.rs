@@ -1,4 +1,4 @@
-//! The folder in which a program finds what was attached to its message.
+//! The folder in which a program finds what was attached to its message, and its conversation.
 
 use std::{
     collections::HashSet,
@@ -19,6 +19,31 @@ pub(crate) struct Attachment<'a> {
     path: PathBuf,
     name: Option<&'a str>,
     media_type: Option<&'a str>,
+}
+
+/// The files of one run, which are removed when this is dropped.
+pub(crate) struct RunFolder {
+    root: TempDir,
+    /// The folder for the attachments. It holds nothing else, since programs list it.
+    pub files: PathBuf,
+    pub conversation: PathBuf,
+}
+
+impl RunFolder {
+    pub fn new() -> io::Result<Self> {
+        let root = private_folder()?;
+        let files = root.path().join("files");
+        #[cfg_attr(not(unix), expect(unused_mut))]
+        let mut folder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        folder.create(&files)?;
+        Ok(Self { files, conversation: root.path().join("conversation.json"), root })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.root.path()
+    }
 }
 
 pub(crate) fn private_folder() -> io::Result<TempDir> {

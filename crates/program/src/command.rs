@@ -12,9 +12,15 @@ use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Outcome, Run, Stop
 use tokio::io::AsyncWriteExt;
 
 use crate::{
-    Mode, attachments, environment,
+    Mode,
+    attachments::{self, RunFolder},
+    environment,
     process::ProcessGroup,
-    protocol::{ProtocolViolation, Relayed, is_failure},
+    protocol::{
+        Exit,
+        input::{self, Conversation, DEFAULT_TURNS, MAX_TURNS},
+        json_lines,
+    },
 };
 
 const DEFAULT_MAX_RUNS: usize = 32;
@@ -48,13 +54,15 @@ const TRY_AGAIN: i32 = 75;
 #[derive(Clone)]
 #[must_use]
 pub struct Command {
-    program: PathBuf,
-    arguments: Vec<OsString>,
+    pub(crate) program: PathBuf,
+    pub(crate) arguments: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
     working_folder: Option<PathBuf>,
     mode: Mode,
+    pub(crate) turns: Option<usize>,
     card: AgentCard,
-    options: AgentOptions,
+    /// Its `max_runs` is unset unless it was chosen.
+    pub(crate) options: AgentOptions,
 }
 
 impl Command {
@@ -79,11 +87,8 @@ impl Command {
             environment: environment::defaults(),
             working_folder: None,
             mode: Mode::default(),
-            options: AgentOptions {
-                max_runs: Some(DEFAULT_MAX_RUNS),
-                one_turn_at_a_time: true,
-                ..AgentOptions::default()
-            },
+            turns: None,
+            options: AgentOptions { one_turn_at_a_time: true, ..AgentOptions::default() },
         })
     }
 
@@ -102,6 +107,19 @@ impl Command {
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.environment.push((name.into(), value.into()));
         self
+    }
+
+    /// Gives the program all of the server's variables, apart from those that start with `A2AX_`.
+    pub fn inherit_env(mut self) -> Self {
+        self.environment.splice(..0, environment::all_but_the_servers());
+        self
+    }
+
+    /// How many of its conversation's earlier turns the program gets, up to [`MAX_TURNS`]. The default is 20.
+    ///
+    /// It also bounds the `history` in [JSON lines](Mode::JsonLines), which is otherwise the whole task's.
+    pub fn turns(self, turns: usize) -> Self {
+        Self { turns: Some(turns.min(MAX_TURNS)), ..self }
     }
 
     /// Replaces the card. The default one gives the program's file name, but not its path or arguments.
@@ -137,39 +155,45 @@ impl Command {
         self
     }
 
-    /// The process as it is for every run.
-    fn process(&self) -> tokio::process::Command {
+    pub(crate) fn working_folder(&self) -> &Path {
+        self.working_folder.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// The process as it is for every run, and for a worker.
+    pub(crate) fn process(&self) -> tokio::process::Command {
         let mut process = tokio::process::Command::new(&self.program);
         process.args(&self.arguments).env_clear().envs(self.environment.iter().map(|(name, value)| (name, value)));
         if let Some(folder) = &self.working_folder {
             process.current_dir(folder);
         }
-        process.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        process.kill_on_drop(true);
         process
     }
 
-    fn spawn(&self, group: &ProcessGroup, run: &Run, files_folder: &Path) -> io::Result<tokio::process::Child> {
+    fn spawn(&self, group: &ProcessGroup, run: &Run, folder: &RunFolder) -> io::Result<tokio::process::Child> {
         let mut process = self.process();
-        process.stderr(a2ax_server::stderr::for_child()?);
-        environment::describe_run(&mut process, run, files_folder);
+        process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(a2ax_server::stderr::for_child()?);
+        environment::describe_run(&mut process, run, folder);
         group.spawn(&mut process)
     }
 
-    /// The run's outcome, once the program has exited.
-    async fn conclude(&self, run: &Run, relayed: Relayed, status: ExitStatus) -> Result<Outcome, AgentError> {
-        let Relayed { outcome, answer, state } = relayed;
-        let has_decided = status.success() || is_failure(&outcome);
-        let reason = format!("the program failed ({status})");
-        if !has_decided && status.code() == Some(TRY_AGAIN) && run.attempt() < self.options.attempts {
-            return Ok(run.try_again(reason));
-        }
-        if let Some(answer) = answer {
-            answer.finish_with([]).await?;
-        }
-        if let Some(state) = state {
-            run.save_with_outcome(state);
-        }
-        Ok(if has_decided { outcome } else { Outcome::fail(reason) })
+    /// Fills the run's folder, and gives what the program reads.
+    async fn input(&self, run: &Run, conversation: Conversation, folder: &RunFolder) -> io::Result<Vec<u8>> {
+        let files = attachments::save(run.message(), &folder.files).await?;
+        tokio::fs::write(&folder.conversation, serde_json::to_vec(&conversation.messages)?).await?;
+        Ok(match self.mode {
+            Mode::Text => run.text().into_bytes(),
+            Mode::JsonLines => input::request(run, &files, &conversation, self.turns)?,
+        })
+    }
+}
+
+fn exit_of(status: ExitStatus) -> Exit {
+    let reason = format!("the program failed ({status})");
+    match status.code() {
+        Some(0) => Exit::Clean,
+        Some(TRY_AGAIN) => Exit::Interrupted(reason),
+        _ => Exit::Failed(reason),
     }
 }
 
@@ -179,16 +203,16 @@ impl Agent for Command {
     }
 
     fn traits(&self) -> AgentOptions {
-        self.options.clone()
+        AgentOptions { max_runs: self.options.max_runs.or(Some(DEFAULT_MAX_RUNS)), ..self.options.clone() }
     }
 
     async fn run(&self, mut run: Run) -> Result<Outcome, AgentError> {
         let artifacts = run.roll_back().await?;
-        let folder = attachments::private_folder()?;
+        let conversation = Conversation::read(&run, self.turns.unwrap_or(DEFAULT_TURNS)).await?;
+        let folder = RunFolder::new()?;
         let group = ProcessGroup::new(folder.path())?;
-        let files = attachments::save(run.message(), folder.path()).await?;
-        let input = self.mode.input(&run, &files)?;
-        let mut child = self.spawn(&group, &run, folder.path())?;
+        let input = self.input(&run, conversation, &folder).await?;
+        let mut child = self.spawn(&group, &run, &folder)?;
         let message = run.take_input();
         let mut stdin = child.stdin.take().ok_or("the program has no standard input")?;
         let stdout = child.stdout.take().ok_or("the program has no standard output")?;
@@ -201,19 +225,17 @@ impl Agent for Command {
             drop((stdin, input, message));
             std::future::pending().await
         };
-        let read = self.mode.relay(group.output(stdout), &run, artifacts, folder.path());
+        let read = self.mode.relay(group.output(stdout), &run, artifacts, &folder.files);
         let finished = tokio::select! {
             never = write => never,
             () = run.stopped() => Err(Stopped.into()),
             finished = group.finish(&mut child, read) => finished,
         };
         match finished {
-            Ok((relayed, status)) => self.conclude(&run, relayed, status).await,
+            Ok((relayed, status)) => relayed.conclude(&run, exit_of(status), self.options.attempts).await,
             Err(error) => {
                 group.terminate(&mut child).await;
-                // Any other error is the server's, and its text is not for the caller.
-                let violation = error.downcast::<ProtocolViolation>()?;
-                Ok(Outcome::fail(violation.to_string()))
+                json_lines::outcome_of(error)
             }
         }
     }

@@ -1,8 +1,10 @@
 //! The environment variables that a program gets.
 
-use std::{env, ffi::OsString, path::Path};
+use std::{env, ffi::OsString};
 
 use a2ax_server::Run;
+
+use crate::attachments::RunFolder;
 
 /// All that a program inherits unasked, beside `LC_*`. Anything else may be one of the server's secrets.
 const INHERITED: [&str; 12] = [
@@ -29,10 +31,16 @@ pub(crate) fn defaults() -> Vec<(OsString, OsString)> {
     variables
 }
 
+/// The server's variables without its own settings, which hold its callers' tokens and its store's password.
+pub(crate) fn all_but_the_servers() -> impl Iterator<Item = (OsString, OsString)> {
+    env::vars_os().filter(|(name, _)| !name.to_ascii_uppercase().as_encoded_bytes().starts_with(b"A2AX_"))
+}
+
 /// Tells a process which run it is for, and where that run's attachments are.
-pub(crate) fn describe_run(process: &mut tokio::process::Command, run: &Run, files_folder: &Path) {
+pub(crate) fn describe_run(process: &mut tokio::process::Command, run: &Run, folder: &RunFolder) {
     process
-        .env("A2A_FILES", files_folder)
+        .env("A2A_FILES", &folder.files)
+        .env("A2A_CONVERSATION", &folder.conversation)
         .env("A2A_TASK_ID", &run.task().id)
         .env("A2A_CONTEXT_ID", &run.task().context_id)
         .env("A2A_CONTEXT_KEY", run.context_key())

@@ -11,6 +11,8 @@
 //! In either mode, an exit status other than zero fails the task, and standard error is the server's own.
 //! With [`Command::attempts`], the status 75 asks for another attempt.
 //!
+//! [`Workers`] start the program once and keep it, and it takes many messages at once.
+//!
 //! # Environment
 //!
 //! A program inherits only a few variables, such as `PATH`, `HOME` and the locale, because any other may
@@ -22,6 +24,7 @@
 //! | `A2A_CONTEXT_KEY` | A name for the conversation that no other caller shares |
 //! | `A2A_CALLER`, `A2A_TENANT` | The verified caller, and the tenant that they named |
 //! | `A2A_ATTEMPT` | The number of this attempt at the message, from 1 |
+//! | `A2A_CONVERSATION` | A JSON file with the conversation's earlier messages |
 //! | `A2A_FILES` | A private folder with the message's files and data, which is removed after the run |
 //!
 //! On Unix the program runs in a process group of its own, which is killed when the run ends, even if
@@ -51,6 +54,8 @@ mod environment;
 mod executable;
 mod process;
 mod protocol;
+mod workers;
 
 pub use command::Command;
-pub use protocol::Mode;
+pub use protocol::{Mode, input::MAX_TURNS};
+pub use workers::{Introduction, StartError, WorkerOptions, Workers};

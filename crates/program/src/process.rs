@@ -18,7 +18,7 @@ use tokio::{
 };
 
 /// How long processes get between `SIGTERM` and `SIGKILL`.
-const GRACE: Duration = Duration::from_secs(2);
+pub(crate) const GRACE: Duration = Duration::from_secs(2);
 
 /// A process group that ends when this is dropped or the server dies.
 ///
@@ -109,10 +109,13 @@ impl ProcessGroup {
         Ok((read.await?, status))
     }
 
-    /// Asks the group to stop, and gives the program time to do so. Dropping the group kills what is left.
+    /// Asks the group to stop, and gives the program time to do so. Then it kills what is left, and waits for
+    /// the program to be gone.
     pub async fn terminate(&self, program: &mut Child) {
         self.signal(Signal::Terminate);
         timeout(GRACE, program.wait()).await.ok();
+        self.signal(Signal::Kill);
+        timeout(GRACE, program.kill()).await.ok();
     }
 
     /// The leader is never reaped while the group exists, so its id cannot have been reused.

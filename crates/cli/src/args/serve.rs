@@ -1,20 +1,22 @@
 //! The flags of `a2ax serve`, `a2ax mock` and `a2ax demo`, and the settings that they become.
 
 use std::{
+    env,
     ffi::OsString,
-    num::{NonZeroU16, NonZeroU32, NonZeroUsize},
+    num::{NonZeroU8, NonZeroU16, NonZeroU32, NonZeroUsize},
     path::PathBuf,
     str::FromStr,
 };
 
 use a2ax_config::{
     AgentConfig, Period, RetentionPeriod, Secret,
-    hub::{API_KEY_HEADER, Hosting, HubSources, LimitSettings, LogFormat, StoreAddress, TlsFiles},
+    hub::{API_KEY_HEADER, Hosting, HubSources, LimitSettings, LogFormat, ProgramPlan, StoreAddress, TlsFiles},
 };
-use a2ax_server::{Auth, Jwt};
+use a2ax_hub::{MAX_TURNS, Mode, WorkerOptions};
+use a2ax_server::{Auth, Jwt, Tenants};
 use clap::{
     Args,
-    builder::{PossibleValuesParser, TypedValueParser},
+    builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser},
 };
 
 use super::store::StoreParser;
@@ -30,15 +32,30 @@ pub struct Program {
     /// The program reads one JSON object and writes one a line, to send files and data and to ask
     #[arg(long, alias = "jsonl")]
     pub json_lines: bool,
+    /// The program is a worker, which stays up and takes many messages
+    #[arg(long, conflicts_with = "json_lines")]
+    pub worker: bool,
+    /// Keep this many workers; implies --worker [default: 1]
+    #[arg(long, value_name = "N", conflicts_with = "json_lines", value_parser = above_zero::<NonZeroU8>)]
+    pub workers: Option<NonZeroU8>,
+    /// Start the workers anew when a source file in this folder changes
+    #[arg(long, conflicts_with = "json_lines")]
+    pub reload: bool,
+    /// Give the program this many earlier turns of its conversation [default: 20]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=MAX_TURNS as u64))]
+    pub turns: Option<usize>,
     /// Run the messages of one conversation at once, and not one after another
     #[arg(long)]
     pub parallel_turns: bool,
     /// Start the program up to N times for one message, if it is cut off or exits with 75
     #[arg(long, value_name = "N", default_value = "1")]
-    pub attempts: std::num::NonZeroU32,
+    pub attempts: NonZeroU32,
     /// Give the program a variable, or pass one of the server's on (repeatable)
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     pub environment: Vec<String>,
+    /// Pass all of the server's variables on, apart from A2AX_*
+    #[arg(long)]
+    pub inherit_env: bool,
     /// The agent's name; with one, it keeps its default store when its command changes [default: the program's]
     #[arg(long)]
     pub name: Option<String>,
@@ -70,7 +87,7 @@ pub struct HubFlags {
     #[arg(long, conflicts_with = "Program")]
     pub check: bool,
     /// Make this caller an operator, who decides every caller's approvals (repeatable)
-    #[arg(long = "operator", value_name = "CALLER", conflicts_with = "Program")]
+    #[arg(long = "operator", value_name = "CALLER")]
     pub operators: Vec<String>,
 }
 
@@ -187,7 +204,7 @@ struct LimitFlags {
     /// How long one run may take; 0 is no bound [default: 1h]
     #[arg(long, value_name = "DURATION")]
     run_timeout: Option<Period>,
-    /// The most runs at once [default: 32 of a program; for mock, 10000]
+    /// The most runs at once [default: 32 of a program; what the workers take; for mock, 10000]
     #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>)]
     max_runs: Option<NonZeroUsize>,
     /// The most runs of one caller at once [default: no limit of their own]
@@ -211,6 +228,52 @@ struct LimitFlags {
     /// How often a quiet stream gets a heartbeat [default: 15s]
     #[arg(long, value_name = "DURATION")]
     heartbeat: Option<Period>,
+}
+
+impl Program {
+    /// `None` if the flags name no program.
+    pub fn plan(self, hosting: &Hosting) -> Result<Option<ProgramPlan>, Failure> {
+        if self.command.is_empty() {
+            return Ok(None);
+        }
+        let mut plan = ProgramPlan::new(self.command)
+            .map_err(|error| Failure::usage(error, "name the program and its arguments after --"))?;
+        let mode = if self.json_lines { Mode::JsonLines } else { Mode::Text };
+        let mut command = plan.command.mode(mode).attempts(self.attempts).tenants(Tenants::Only(self.tenants));
+        command = command.one_turn_at_a_time(!self.parallel_turns);
+        if self.inherit_env {
+            command = command.inherit_env();
+        }
+        for given in &self.environment {
+            let (name, value) = variable(given)?;
+            command = command.env(name, value);
+        }
+        if let Some(most) = hosting.limits.max_runs {
+            command = command.max_runs(most.get());
+        }
+        if let Some(turns) = self.turns {
+            command = command.turns(turns);
+        }
+        plan.command = command;
+        if self.worker || self.workers.is_some() {
+            let count = self.workers.map_or(NonZeroUsize::MIN, Into::into);
+            plan.workers = Some(WorkerOptions { count, reload: self.reload });
+        } else if self.reload {
+            return Err(Failure::usage("only a worker can be reloaded", "add --worker, or leave out --reload"));
+        }
+        plan.name = self.name;
+        plan.description = self.description;
+        plan.card = self.card;
+        Ok(Some(plan))
+    }
+}
+
+/// Reads `NAME=VALUE`, or a `NAME` among the server's own variables.
+fn variable(given: &str) -> Result<(&str, OsString), Failure> {
+    let set = given.split_once('=').map(|(name, value)| (name, value.into()));
+    set.or_else(|| Some((given, env::var_os(given)?))).ok_or_else(|| {
+        Failure::usage(format_args!("the variable {given} is not set"), "export it, or write --env NAME=VALUE")
+    })
 }
 
 impl HubFlags {

@@ -4,19 +4,20 @@
 
 use std::{
     collections::BTreeMap,
-    num::{NonZeroU32, NonZeroUsize},
+    ffi::OsString,
+    num::{NonZeroU8, NonZeroU32, NonZeroUsize},
     path::{self, Path, PathBuf},
 };
 
 use a2ax_client::{ClientBuilder, Limits, Notice};
-use a2ax_hub::{Forwarder, Member};
-use a2ax_program::{Command, Mode};
+use a2ax_hub::{Forwarder, Member, Rules};
+use a2ax_program::{Introduction, MAX_TURNS, Mode, WorkerOptions};
 use a2ax_server::Agents;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    LimitSettings, read_card,
+    LimitSettings, ProgramPlan,
     rules::ApprovalsSection,
     values::{TextOrSecret, read_secret},
 };
@@ -50,7 +51,7 @@ pub(super) struct AgentSection {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct CommonKeys {
-    /// How many of its tasks can run at once. A program's default is 32. An upstream beside other agents gets half
+    /// How many of its tasks can run at once. A program's default is 32, and a worker's is what it takes. An upstream beside other agents gets half
     /// of the hub's `max_runs`, so that one that hangs leaves room for the rest.
     max_runs: Option<NonZeroUsize>,
     /// Whether the messages of one conversation may run at once. By default an upstream's may, and a program gets
@@ -89,6 +90,16 @@ struct ProgramKeys {
     command: Option<Vec<String>>,
     /// For a program: whether it reads one JSON object and writes JSON lines, in place of plain text.
     json_lines: bool,
+    /// For a program: whether it is a worker, which stays up and takes many messages.
+    worker: bool,
+    /// For a worker: how many copies of it run.
+    #[schemars(extend("default" = 1))]
+    workers: Option<NonZeroU8>,
+    /// For a worker: whether it is started anew when a source file in this file's folder changes.
+    reload: bool,
+    /// For a program: how many earlier turns of its conversation it gets, up to 100.
+    #[schemars(extend("default" = 20))]
+    turns: Option<usize>,
     /// For a program: how often it may be started for one message, if it is cut off or exits with 75.
     #[schemars(extend("default" = 1))]
     attempts: Option<NonZeroU32>,
@@ -100,11 +111,41 @@ struct ProgramKeys {
     card: Option<PathBuf>,
 }
 
+/// An agent as it is known before anything is started.
+pub(super) enum Planned {
+    Ready(Box<Member>),
+    Program(Box<ProgramPlan>, Rules),
+}
+
+impl Planned {
+    pub fn ready(member: Member) -> Self {
+        Self::Ready(Box::new(member))
+    }
+
+    pub fn program(program: ProgramPlan) -> Self {
+        Self::Program(Box::new(program), Rules::default())
+    }
+
+    fn approvals(self, rules: Rules) -> Self {
+        match self {
+            Self::Ready(member) => Self::ready(member.approvals(rules)),
+            Self::Program(program, _) => Self::Program(program, rules),
+        }
+    }
+
+    pub async fn start(self) -> Result<Member, Error> {
+        match self {
+            Self::Ready(member) => Ok(*member),
+            Self::Program(program, rules) => Ok(program.start().await?.approvals(rules)),
+        }
+    }
+}
+
 /// One agent of the file. It has no `member` if its table has a mistake.
 pub(super) struct FileAgent {
     pub name: String,
     pub table: KeyPath,
-    pub member: Option<Member>,
+    pub member: Option<Planned>,
     pub is_operator_only: bool,
 }
 
@@ -132,13 +173,13 @@ pub(super) fn read(limits: &LimitSettings, document: &mut Document<'_>) -> Vec<F
                 agent.refuse(|key| is_among(&program_keys, key), "this setting is only for a command");
                 let keys = agent.document.read(&table, |key| is_among(&upstream_keys, key));
                 let config = tables.read(agent.document, &table);
-                agent.upstream(keys, config, limits)
+                agent.upstream(keys, config, limits).map(Planned::ready)
             }
             (false, true) => {
                 let is_for_upstreams = |key: &str| is_among(&upstream_keys, key) || tables.is_connection_key(key);
                 agent.refuse(is_for_upstreams, "this setting is only for an upstream");
                 let keys = agent.document.read(&table, |key| is_among(&program_keys, key));
-                agent.program(keys)
+                agent.program(keys).map(Planned::program)
             }
             _ => {
                 let hint =
@@ -262,20 +303,22 @@ impl AgentReader<'_, '_> {
         }
     }
 
-    fn program(&mut self, keys: ProgramKeys) -> Option<Member> {
+    fn program(&mut self, keys: ProgramKeys) -> Option<ProgramPlan> {
+        let workers = self.workers(&keys);
         let mut variables = Vec::new();
         for (name, value) in keys.env {
             let value = value.read(&self.table.join("env").join(&name), self.document);
             variables.extend(value.map(|value| (name, value)));
         }
+        let mut plan = self.command(&keys.command?)?;
         let description = filled(&keys.description).unwrap_or("Runs a program on each message");
-        let mut card = a2ax_server::card(self.name, description);
-        if let Some(path) = &keys.card {
-            let read = read_card(&self.document.folder().join(path), &card);
-            card = self.document.check(&self.table.join("card"), read).unwrap_or(card);
-        }
         let mode = if keys.json_lines { Mode::JsonLines } else { Mode::Text };
-        let mut command = self.command(&keys.command?)?.with_card(card).mode(mode);
+        let mut command = plan.command.with_card(a2ax_server::card(self.name, description)).mode(mode);
+        match keys.turns {
+            Some(turns) if turns > MAX_TURNS => self.note("turns", format_args!("this can be {MAX_TURNS} at most")),
+            Some(turns) => command = command.turns(turns),
+            None => {}
+        }
         if let Some(attempts) = keys.attempts {
             command = command.attempts(attempts);
         }
@@ -288,19 +331,40 @@ impl AgentReader<'_, '_> {
         if let Some(is_parallel) = self.parallel_turns {
             command = command.one_turn_at_a_time(!is_parallel);
         }
-        Some(Member::local(command))
+        plan.command = command;
+        plan.workers = workers;
+        plan.card = keys.card.map(|path| self.document.folder().join(path));
+        let card = self.document.check(&self.table.join("card"), plan.card(Introduction::default()))?;
+        // In a hub's file, the card's file comes before `description`, and either before a worker's hello.
+        plan.description = filled(&keys.description).map(|_| card.description);
+        Some(plan)
+    }
+
+    fn workers(&mut self, keys: &ProgramKeys) -> Option<WorkerOptions> {
+        if !keys.worker {
+            self.refuse(|key| ["workers", "reload"].contains(&key), "this setting needs `worker = true`");
+            return None;
+        }
+        if keys.json_lines {
+            self.note("json_lines", "a worker has a protocol of its own, so leave this out");
+        }
+        Some(WorkerOptions { count: keys.workers.map_or(NonZeroUsize::MIN, Into::into), reload: keys.reload })
     }
 
     /// A program's name alone is looked for in `PATH`. A relative path starts from the file's folder.
-    fn command(&mut self, words: &[String]) -> Option<Command> {
+    fn command(&mut self, words: &[String]) -> Option<ProgramPlan> {
         let at = self.table.join("command");
         let Some((program, arguments)) = words.split_first() else {
             self.document.note(&at, r#"name the program and its arguments, as in ["python3", "agent.py"]"#);
             return None;
         };
         let folder = self.document.check(&at, path::absolute(self.document.folder().join(".")))?;
-        let program = if Path::new(program).components().count() > 1 { folder.join(program) } else { program.into() };
-        Some(self.document.check(&at, Command::new(program, arguments))?.folder(folder))
+        let program: PathBuf =
+            if Path::new(program).components().count() > 1 { folder.join(program) } else { program.into() };
+        let words = [program.into_os_string()].into_iter().chain(arguments.iter().map(OsString::from));
+        let mut plan = self.document.check(&at, ProgramPlan::new(words.collect()))?;
+        plan.command = plan.command.folder(folder);
+        Some(plan)
     }
 }
 

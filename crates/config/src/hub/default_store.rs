@@ -14,8 +14,8 @@ use aws_lc_rs::digest::{Context, SHA256};
 use super::ServeError;
 use crate::{Error, folders};
 
-/// The name under which [`Server::builder`](a2ax_server::Server::builder) stores its one agent's tasks.
-const SINGLE_AGENT: &str = "default";
+/// The name under which a program that is served by itself stores its tasks.
+pub(super) const SINGLE_AGENT: &str = "default";
 
 /// What a server serves. Together with its address, this decides which default store is its own.
 #[derive(Clone, Debug)]

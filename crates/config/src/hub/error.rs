@@ -41,6 +41,14 @@ pub enum ServeError {
         /// What is wrong.
         source: Box<Error>,
     },
+    /// A program's workers do not start.
+    #[error("{name}: {source}")]
+    Worker {
+        /// The program's name.
+        name: String,
+        /// Why not.
+        source: a2ax_program::StartError,
+    },
     /// A card's file is not a JSON object.
     #[error("{} is not an agent card: {source}", path.display())]
     CardSyntax {

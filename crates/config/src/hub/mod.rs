@@ -12,17 +12,18 @@ mod file;
 mod hosting;
 mod notifications;
 mod plan;
+mod program;
 mod rules;
 mod store;
 mod values;
 
 pub(crate) use agents::KEYS_NOT_FOR_UPSTREAMS;
-pub use card::read_card;
 pub use default_store::StoreOwner;
 pub use error::ServeError;
 pub(crate) use file::HubFile;
 pub use hosting::{Hosting, LimitSettings, LogFormat, ServerSettings, TlsFiles, listen_address};
 pub use plan::{HubPlan, HubSources, OWNER, RestartSettings, StartedHub};
+pub use program::ProgramPlan;
 pub use store::{InvalidStore, StoreAddress};
 
 /// The header in which callers send their API keys.

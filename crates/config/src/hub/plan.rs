@@ -1,13 +1,20 @@
 //! Puts a hub's file and the settings beside it together into what a hub is started or reloaded with.
 
-use std::path::{Path, PathBuf};
+use std::{
+    mem,
+    path::{Path, PathBuf},
+};
 
 use a2ax_hub::{Hub, Member, Notifications, Roster};
-use a2ax_server::{Auth, Builder, Listener, Principal};
+use a2ax_program::Introduction;
+use a2ax_server::{Agents, Auth, Builder, Listener, Principal};
+use futures_util::future::try_join_all;
 
 use super::{
-    Hosting, HubFile, LimitSettings, ServeError, ServerSettings, StoreAddress, StoreOwner, TlsFiles, agents,
+    Hosting, HubFile, LimitSettings, ProgramPlan, ServeError, ServerSettings, StoreAddress, StoreOwner, TlsFiles,
+    agents::{self, Planned},
     callers::Callers,
+    default_store::SINGLE_AGENT,
 };
 use crate::{
     AgentConfig, Error, FileKind,
@@ -29,11 +36,13 @@ pub struct HubSources {
     pub hosting: Hosting,
     /// More upstreams, each with its name.
     pub upstreams: Vec<(String, AgentConfig)>,
+    /// A program to serve as the agent `default`. Alone, it makes a hub of one, whose default store is its own.
+    pub program: Option<ProgramPlan>,
     /// The names of more callers who are operators.
     pub operators: Vec<String>,
 }
 
-/// A hub's agents, callers and settings, with every secret read. No agent has been called yet.
+/// A hub's agents, callers and settings, with every secret read. No agent has been called or started yet.
 ///
 /// # Examples
 ///
@@ -56,7 +65,7 @@ pub struct HubPlan {
     /// Whose default store it uses if it is given none.
     pub store_owner: StoreOwner,
     callers: Callers,
-    agents: Vec<(String, Member)>,
+    agents: Vec<(String, Planned)>,
     notifications: Option<Notifications>,
 }
 
@@ -100,7 +109,12 @@ impl HubPlan {
         if let Some(path) = &sources.file {
             plan.read_file(path, sources)?;
         }
-        for (name, member) in built_in {
+        let mut own: Vec<_> = built_in.into_iter().map(|(name, member)| (name, Planned::ready(member))).collect();
+        if let Some(program) = &sources.program {
+            program.card(Introduction::default())?;
+            own.push((SINGLE_AGENT.into(), Planned::program(program.clone())));
+        }
+        for (name, member) in own {
             if plan.has_agent(&name) || sources.upstreams.iter().any(|(upstream, _)| *upstream == name) {
                 return Err(ServeError::NameOfBuiltIn(name).into());
             }
@@ -112,12 +126,15 @@ impl HubPlan {
             }
             let forwarder = agents::forwarder(name, config.clone(), &plan.hosting.limits)
                 .map_err(|error| ServeError::Upstream { name: name.clone(), source: Box::new(error) })?;
-            plan.agents.push((name.clone(), Member::upstream(forwarder)));
+            plan.agents.push((name.clone(), Planned::ready(Member::upstream(forwarder))));
         }
         if plan.agents.is_empty() {
             return Err(ServeError::NoAgents.into());
         }
-        plan.store_owner = StoreOwner::Hub { file: sources.file.clone(), agents: plan.names() };
+        plan.store_owner = match &sources.program {
+            Some(program) if plan.agents.len() == 1 => program.store_owner(),
+            _ => StoreOwner::Hub { file: sources.file.clone(), agents: plan.names() },
+        };
         plan.callers.operators.extend(sources.operators.iter().map(|name| name.trim().to_owned()));
         if plan.hosting.server.no_auth {
             plan.callers.operators.insert(Principal::anonymous().id.to_string());
@@ -130,7 +147,8 @@ impl HubPlan {
         self.agents.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// Finds the mistakes that would only show when the hub starts, without listening or opening its store.
+    /// Finds the mistakes that would only show when the hub starts, without listening, opening its store or
+    /// starting a worker.
     ///
     /// # Errors
     ///
@@ -140,37 +158,53 @@ impl HubPlan {
         if let Some(files) = &self.hosting.tls {
             files.read()?;
         }
-        self.into_roster(|| Ok("unused".into())).map(drop)
+        for (name, _) in &self.agents {
+            Agents::check_name(name)?;
+        }
+        self.into_roster(Vec::new(), || Ok("unused".into())).map(drop)
     }
 
-    /// Binds the address, opens the store and starts the hub. If nothing says who may call, [`OWNER`] is the only
+    /// Binds the address, starts the workers, opens the store and starts the hub. If nothing says who may call, [`OWNER`] is the only
     /// caller and an operator.
     ///
     /// # Errors
     ///
-    /// Fails if the address, the store or the token's file cannot be used, or if the hub refuses a setting.
-    pub async fn start(self) -> Result<StartedHub, Error> {
+    /// Fails if the address, the store or the token's file cannot be used, if a worker does not start, or if the
+    /// hub refuses a setting.
+    pub async fn start(mut self) -> Result<StartedHub, Error> {
         let hosting = self.hosting.clone();
         let store_owner = self.store_owner.clone();
         let listener = hosting.bind().await?;
+        let members = self.start_agents().await?;
         let mut own_token = OwnToken::new(listener.address());
-        let roster = self.into_roster(|| own_token.hold().map(str::to_owned))?;
+        let roster = self.into_roster(members, || own_token.hold().map(str::to_owned))?;
         let store = hosting.store_or_file(listener.address(), &store_owner).await?;
         let builder = Hub::builder(roster).store(store.open().await?).server(|server| hosting.configure(server));
         Ok(StartedHub { hub: builder.start().await?, listener, store, own_token })
     }
 
-    /// Gives a running hub these agents, callers and notifications. Open streams and running tasks go on.
+    /// Gives a running hub these agents, callers and notifications. Open streams and running tasks go on. Workers
+    /// are started anew, and the old ones end with their last run.
     ///
     /// # Errors
     ///
-    /// Fails if the hub refuses a name or a credential. Nothing has changed then.
-    pub async fn reload(self, hub: &Hub, own_token: &mut OwnToken) -> Result<(), Error> {
-        Ok(hub.reload(self.into_roster(|| own_token.hold().map(str::to_owned))?).await?)
+    /// Fails if the hub refuses a name or a credential, or a worker does not start. Nothing has changed then.
+    pub async fn reload(mut self, hub: &Hub, own_token: &mut OwnToken) -> Result<(), Error> {
+        let members = self.start_agents().await?;
+        Ok(hub.reload(self.into_roster(members, || own_token.hold().map(str::to_owned))?).await?)
     }
 
-    fn into_roster(self, own_token: impl FnOnce() -> Result<String, Error>) -> Result<Roster, Error> {
-        let Self { hosting, mut callers, agents, notifications, .. } = self;
+    async fn start_agents(&mut self) -> Result<Vec<(String, Member)>, Error> {
+        let agents = mem::take(&mut self.agents).into_iter();
+        try_join_all(agents.map(|(name, agent)| async { Ok((name, agent.start().await?)) })).await
+    }
+
+    fn into_roster(
+        self,
+        members: Vec<(String, Member)>,
+        own_token: impl FnOnce() -> Result<String, Error>,
+    ) -> Result<Roster, Error> {
+        let Self { hosting, mut callers, notifications, .. } = self;
         let auth = match hosting.auth().into_iter().chain(callers.auth.take()).reduce(Auth::or) {
             Some(auth) => auth,
             None => {
@@ -179,7 +213,7 @@ impl HubPlan {
             }
         };
         let mut roster = Roster::new(callers.into_access(auth));
-        for (name, member) in agents {
+        for (name, member) in members {
             roster = roster.agent(&name, member);
         }
         if let Some(notifications) = notifications {

@@ -19,7 +19,7 @@ use http::{Uri, header, request::Parts};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::{Forwarder, Hub, HubUser, app};
+use crate::{Hub, HubUser, Member, app};
 
 const DEFAULT_PAGE_SIZE: usize = 50;
 
@@ -38,7 +38,7 @@ pub struct Listing {
     pub description: String,
     /// What it can do.
     pub skills: Vec<AgentSkill>,
-    /// False if it did not answer the hub's last request.
+    /// False if it did not answer the hub's last request, or none of its workers is up.
     pub reachable: bool,
 }
 
@@ -114,10 +114,9 @@ impl Hub {
     pub fn catalogue(&self, user: &HubUser, base: &str) -> Vec<Listing> {
         let usable = self.server().agents().cards().into_iter().filter(|(name, _)| user.may_use(name));
         let roster = self.roster();
-        let forwarder = |name: &str| roster.members.get(name)?.forwarder.as_ref();
         let listings = usable.map(|(name, card)| Listing {
             url: format!("{}/agents/{name}/", base.trim_end_matches('/')),
-            reachable: forwarder(&name).is_none_or(Forwarder::is_reachable),
+            reachable: roster.members.get(&*name).is_none_or(Member::is_reachable),
             name,
             title: card.name,
             description: card.description,

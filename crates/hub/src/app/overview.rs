@@ -27,7 +27,10 @@ pub fn agents(hub: &Hub, user: &HubUser) -> Vec<wire::Agent> {
     let roster = hub.roster();
     let cards = hub.server().agents().cards();
     let agents = cards.into_iter().filter(|(name, _)| user.may_use(name)).map(|(id, card)| {
-        let forwarder = roster.members.get(&*id).and_then(|member| member.forwarder.as_ref());
+        let member = roster.members.get(&*id);
+        let forwarder = member.and_then(|member| member.forwarder.as_ref());
+        let is_down = member.is_some_and(|member| member.are_workers_down());
+        let own_state = if is_down { PeerState::Degraded } else { PeerState::Ready };
         let status = match forwarder.map(|forwarder| forwarder.status()) {
             Some(status) => PeerStatus {
                 state: status.state.into(),
@@ -36,7 +39,7 @@ pub fn agents(hub: &Hub, user: &HubUser) -> Vec<wire::Agent> {
                 retry_at: status.retry_at.map(|at| at.to_string()),
                 last_error: if user.operator { status.last_error } else { None },
             },
-            None => PeerStatus { state: PeerState::Ready, since: None, attempt: 0, retry_at: None, last_error: None },
+            None => PeerStatus { state: own_state, since: None, attempt: 0, retry_at: None, last_error: None },
         };
         wire::Agent { id, upstream: forwarder.is_some(), status, card: card.into() }
     });

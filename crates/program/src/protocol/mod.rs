@@ -1,16 +1,16 @@
 //! The protocols in which a program talks: what it reads, and what its output becomes.
 
-mod json_lines;
+pub(crate) mod input;
+pub(crate) mod json_lines;
+mod relayed;
 mod text;
 
 use std::path::Path;
 
-use a2ax_proto::{Json, TaskState};
-use a2ax_server::{AgentError, ArtifactWriter, Outcome, RolledBack, Run};
+use a2ax_server::{AgentError, RolledBack, Run};
 use tokio::io::AsyncRead;
 
-pub(crate) use self::json_lines::ProtocolViolation;
-use crate::attachments::Attachment;
+pub(crate) use self::relayed::{Exit, Relayed};
 
 /// The most that fits, as base64, into an event of the server's default limit.
 const MAX_FILE_BYTES: usize = 23 << 20;
@@ -27,25 +27,7 @@ pub enum Mode {
     JsonLines,
 }
 
-/// What a program's output has come to.
-pub(crate) struct Relayed {
-    /// It holds if the program exits well.
-    pub outcome: Outcome,
-    /// The answer, if it lacks its last chunk. It gets none if another attempt goes on with it.
-    pub answer: Option<ArtifactWriter>,
-    /// State that came with or after a question. It counts only if that question is asked.
-    pub state: Option<Json>,
-}
-
 impl Mode {
-    /// What the program reads.
-    pub(crate) fn input(self, run: &Run, files: &[Attachment<'_>]) -> serde_json::Result<Vec<u8>> {
-        match self {
-            Self::Text => Ok(run.text().into_bytes()),
-            Self::JsonLines => json_lines::request(run, files),
-        }
-    }
-
     /// Writes the program's output to the task.
     pub(crate) async fn relay(
         self,
@@ -55,17 +37,8 @@ impl Mode {
         files_folder: &Path,
     ) -> Result<Relayed, AgentError> {
         match self {
-            Self::Text => {
-                let answer = text::relay(output, run, artifacts.artifact("output")).await?;
-                Ok(Relayed { outcome: Outcome::done(), answer, state: None })
-            }
+            Self::Text => Ok(Relayed::new(text::relay(output, run, artifacts.artifact("output")).await?)),
             Self::JsonLines => json_lines::relay(output, run, artifacts, files_folder).await,
         }
     }
-}
-
-/// Whether the program has failed or rejected its task. That stands, whatever it prints afterwards and
-/// however it exits.
-pub(crate) fn is_failure(outcome: &Outcome) -> bool {
-    matches!(outcome.state(), Some(TaskState::Failed | TaskState::Rejected))
 }

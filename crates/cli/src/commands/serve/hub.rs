@@ -1,17 +1,18 @@
-//! Serves a hub: `a2ax serve` with `--upstream` or `--config`, and `a2ax demo`.
+//! Serves a hub: `a2ax serve` and `a2ax demo`. A served program is a hub of one.
 
 use a2ax_config::hub::{HubPlan, HubSources, OWNER, StartedHub, StoreOwner};
 
 use super::process::{Greeting, Process, Signals};
 use crate::{
-    args::{DemoFlags, HubFlags, ServerFlags},
+    args::{DemoFlags, HubFlags, Program, ServerFlags},
     failure::{Exit, Failure},
     output::Output,
 };
 
-pub fn hub(given: HubFlags, flags: ServerFlags, output: &Output) -> Result<Exit, Failure> {
+pub fn serve(program: Program, given: HubFlags, flags: ServerFlags, output: &Output) -> Result<Exit, Failure> {
     let only_checks = given.check;
-    let sources = given.sources(flags.hosting()?)?;
+    let mut sources = given.sources(flags.hosting()?)?;
+    sources.program = program.plan(&sources.hosting)?;
     let plan = HubPlan::read(&sources, Vec::new())?;
     if only_checks {
         let count = plan.names().len();
@@ -33,7 +34,11 @@ async fn serve_hub(plan: HubPlan, sources: &HubSources, process: &Process<'_>) -
 
     // A hub's only agent also answers at its root.
     let path = if names.len() == 1 { String::new() } else { format!("/agents/{}", names[0]) };
-    process.greet(Greeting { what: &names.join(", "), path: &path, bound, store: &store, token: own_token.held() });
+    let what = match (&sources.program, hub.server().agents().cards().pop()) {
+        (Some(_), Some((_, card))) => card.name,
+        _ => names.join(", "),
+    };
+    process.greet(Greeting { what: &what, path: &path, bound, store: &store, token: own_token.held() });
     if !process.hosting.server.no_auth {
         process.say(&format!("The dashboard is at {}", process.dashboard(bound)));
     }
@@ -54,7 +59,7 @@ async fn serve_hub(plan: HubPlan, sources: &HubSources, process: &Process<'_>) -
     };
     tokio::select! {
         exit = process.until_signal(hub.server(), signals, |stop| hub.serve(listener, stop)) => Ok(exit),
-        never = reloads => never,
+        never = reloads, if sources.program.is_none() => never,
     }
 }
 

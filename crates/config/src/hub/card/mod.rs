@@ -15,7 +15,7 @@ use crate::{Error, FileKind};
 ///
 /// Fails if the file cannot be read or is not a JSON object. [`Error::Mistakes`] lists misspelled keys, wrong
 /// values, and skills without an id of their own.
-pub fn read_card(path: &Path, defaults: &AgentCard) -> Result<AgentCard, Error> {
+pub(super) fn read_card(path: &Path, defaults: &AgentCard) -> Result<AgentCard, Error> {
     let bytes = fs::read(path).map_err(Error::read(path))?;
     let given: Fields = codec::from_json(&bytes, codec::DEFAULT_MAX_DEPTH)
         .map_err(|source| ServeError::CardSyntax { path: path.to_owned(), source })?;
