@@ -22,13 +22,16 @@ interface SdkPart {
   content: { $case: string; value: unknown } | undefined;
 }
 
-/** One piece of a message. A `Blob`, a `File` or bytes travel as a file. As text, `raw` is base64. */
-export type InputPart =
-  | string
-  | Blob
-  | Uint8Array
-  | (PartDetails &
-      ({ text: string } | InputData | { url: string } | { raw: string | Uint8Array } | OldFilePart | SdkPart));
+/** A part of A2A 1.0. It has one of these. As text, `raw` is base64. */
+interface Content {
+  text?: string;
+  data?: unknown;
+  url?: string;
+  raw?: string | Uint8Array;
+}
+
+/** One piece of a message. A `Blob`, a `File` or bytes travel as a file. */
+export type InputPart = string | Blob | Uint8Array | (PartDetails & (Content | InputData | OldFilePart | SdkPart));
 
 /** An A2A message. It is sent as the user's, and options override its fields. */
 export interface InputMessage {
