@@ -4,13 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use a2ax_proto::{Binding, Context, Version};
 
+#[cfg(not(target_family = "wasm"))]
+use crate::net::{Network, Tls};
 use crate::{
     Client, Credentials, Error, Interceptor, Limits, Next, Notice, Retry, address,
     auth::Authenticator,
     discovery::{Discovery, Preferences},
     intercept::Intercepted,
     locate::{self, LocatorStore},
-    net::{AuthedHttp, Exchange, Http, Network, Phase, Tap, Tls},
+    net::{AuthedHttp, Exchange, Http, Phase, Tap},
     transport::{NoticeListener, Transport, TransportService},
 };
 
@@ -40,7 +42,9 @@ pub struct ClientBuilder {
     preferences: Preferences,
     context: Context,
     credentials: Credentials,
+    #[cfg(not(target_family = "wasm"))]
     tls: Tls,
+    #[cfg(not(target_family = "wasm"))]
     proxied: bool,
     retry: Retry,
     limits: Limits,
@@ -63,7 +67,9 @@ impl ClientBuilder {
             preferences: Preferences::default(),
             context: Context::default(),
             credentials: Credentials::default(),
+            #[cfg(not(target_family = "wasm"))]
             tls: Tls::default(),
+            #[cfg(not(target_family = "wasm"))]
             proxied: true,
             retry: Retry::default(),
             limits: Limits::default(),
@@ -142,11 +148,13 @@ impl ClientBuilder {
     }
 
     /// Sets a private certificate authority or a client certificate.
+    #[cfg(not(target_family = "wasm"))]
     pub fn tls(self, tls: Tls) -> Self {
         Self { tls, ..self }
     }
 
     /// Ignores the proxies that the environment names.
+    #[cfg(not(target_family = "wasm"))]
     pub fn without_proxy(self) -> Self {
         Self { proxied: false, ..self }
     }
@@ -233,8 +241,18 @@ impl ClientBuilder {
             // The error leaves the text out, because it may hold a session id.
             Error::Setting("the session header must be a header's name alone, such as X-Session-Id".into())
         })?;
-        let auth = Authenticator::new(credentials, &mut address, self.tls.has_identity())?;
-        let http = self.http.unwrap_or_else(|| Arc::new(Network::new(self.tls, self.proxied, timeout)));
+        #[cfg(not(target_family = "wasm"))]
+        let (has_certificate, http) = (
+            self.tls.has_identity(),
+            self.http.unwrap_or_else(|| Arc::new(Network::new(self.tls, self.proxied, timeout))),
+        );
+        #[cfg(target_family = "wasm")]
+        let (has_certificate, http) = (
+            false,
+            self.http
+                .ok_or(Error::Setting("WebAssembly has no network of its own; give the client an `Http`".into()))?,
+        );
+        let auth = Authenticator::new(credentials, &mut address, has_certificate)?;
         let transport = Arc::new(Transport {
             discovery: self.discover.then(|| Discovery::new(address.clone(), self.card_max_age, limits, timeout)),
             address,

@@ -83,6 +83,15 @@ pub enum Error {
         #[source]
         cause: Cause,
     },
+    /// A browser kept the reply from the page, as CORS makes it do. The agent may have acted on the request.
+    #[error("the browser blocked the call to {address}: {}", root_cause(.cause))]
+    Blocked {
+        /// Where the request went.
+        address: String,
+        /// What the browser wants.
+        #[source]
+        cause: Cause,
+    },
     /// A short call took longer than this, or the agent of a long one answered nothing at all for so long.
     /// It may already have acted on the call.
     #[error("no answer within {0:?}")]
@@ -191,7 +200,7 @@ impl Error {
     pub fn may_have_run(&self) -> bool {
         match self {
             Self::Interrupted { .. } | Self::TimedOut(_) | Self::OutcomeUnknown { .. } => true,
-            Self::Malformed(_) | Self::Incomplete(_) => true,
+            Self::Blocked { .. } | Self::Malformed(_) | Self::Incomplete(_) => true,
             Self::TooLarge { what, .. } => *what != REQUEST,
             Self::Http(failure) => failure.status.is_server_error() && !failure.says_nothing_ran(),
             Self::Refused(error) => {

@@ -38,6 +38,7 @@ mod notice;
 mod outcome;
 mod plain_http;
 mod retry;
+#[cfg_attr(target_family = "wasm", path = "rt_wasm.rs")]
 pub mod rt;
 mod single_flight;
 pub mod timeline;

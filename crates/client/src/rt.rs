@@ -1,7 +1,7 @@
 //! The clock and the executor.
 //!
 //! The client and the fleet read the time, wait and spawn only through this module, and reach the
-//! network only through [`Http`](crate::net::Http). A port to another runtime replaces those two.
+//! network only through [`Http`](crate::net::Http). The port to WebAssembly replaces those two.
 //!
 //! This implementation is Tokio's, so it follows Tokio's paused clock in tests. Waiting and
 //! spawning panic outside a Tokio runtime.

@@ -3,6 +3,7 @@
 mod authed_http;
 mod incoming;
 mod meter;
+#[cfg(not(target_family = "wasm"))]
 mod native;
 mod pulse;
 mod tap;
@@ -14,7 +15,9 @@ use futures_util::future::BoxFuture;
 pub(crate) use incoming::Incoming;
 pub(crate) use meter::Meter;
 pub use meter::ReplyMeter;
+#[cfg(not(target_family = "wasm"))]
 pub(crate) use native::Network;
+#[cfg(not(target_family = "wasm"))]
 pub use native::{Tls, TlsFailure};
 pub(crate) use pulse::Pulse;
 pub(crate) use tap::Tap;
@@ -45,6 +48,9 @@ pub enum SendError {
     /// The request may have arrived.
     #[error("the request was interrupted")]
     Interrupted(#[source] BoxError),
+    /// A browser withheld the reply, as CORS makes it do. The request may have arrived.
+    #[error("the request was blocked")]
+    Blocked(#[source] BoxError),
 }
 
 /// A request got no further than its proxy.
@@ -92,6 +98,7 @@ impl SendError {
                 None => Error::Unreachable { address, cause: cause.into() },
             },
             Self::Interrupted(cause) => Error::Interrupted { address, cause: cause.into() },
+            Self::Blocked(cause) => Error::Blocked { address, cause: cause.into() },
         }
     }
 }

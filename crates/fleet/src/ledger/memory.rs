@@ -7,6 +7,7 @@ use std::{
 
 use a2ax_proto::{TaskState, approval::RecentAudit};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::{LOCATORS_KEPT, Ledger, LedgerFuture, SentFilter, SentTask, Swap};
 use crate::{Approval, AuditEntry};
@@ -21,6 +22,16 @@ type Key = (String, String);
 /// 10,000 each of audit entries, finished tasks and closed approvals.
 #[derive(Default)]
 pub struct MemoryLedger(Mutex<Tables>);
+
+/// A copy of a [`MemoryLedger`], for `serde_json`. Each list has its oldest first. It may hold session ids, which
+/// are secrets.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SavedLedger {
+    sent: Vec<SentTask>,
+    approvals: Vec<Approval>,
+    audit: Vec<AuditEntry>,
+    locators: Vec<(Key, String)>,
+}
 
 #[derive(Default)]
 struct Tables {
@@ -46,6 +57,19 @@ fn key(agent: &str, task_id: &str) -> Key {
 }
 
 impl Tables {
+    fn remember(&mut self, task: SentTask) {
+        let key = key(&task.agent, &task.id);
+        let number = self.counter;
+        let finished = task.state.is_terminal();
+        self.counter += 1;
+        self.forget(&key);
+        self.sent_numbers.insert(key, number);
+        self.sent.insert(number, task);
+        if finished {
+            self.finish(number);
+        }
+    }
+
     fn forget(&mut self, key: &Key) {
         if let Some(number) = self.sent_numbers.remove(key) {
             self.sent.remove(&number);
@@ -93,7 +117,62 @@ impl Tables {
     }
 }
 
+/// All of `items` that are open, and the last `kept` of the others.
+fn open_and_newest<'a, T: Clone + 'a>(
+    items: impl DoubleEndedIterator<Item = &'a T>,
+    mut kept: usize,
+    is_open: impl Fn(&T) -> bool,
+) -> Vec<T> {
+    let mut chosen = Vec::new();
+    for item in items.rev() {
+        if is_open(item) {
+            chosen.push(item.clone());
+        } else if kept > 0 {
+            kept -= 1;
+            chosen.push(item.clone());
+        }
+    }
+    chosen.reverse();
+    chosen
+}
+
+impl From<SavedLedger> for MemoryLedger {
+    fn from(saved: SavedLedger) -> Self {
+        let mut tables = Tables { audit: saved.audit.into_iter().collect(), ..Tables::default() };
+        for task in saved.sent {
+            tables.remember(task);
+        }
+        for approval in saved.approvals {
+            tables.set_approval(key(&approval.agent, approval.task_id.as_deref().unwrap_or_default()), Some(approval));
+        }
+        for (key, json) in saved.locators {
+            tables.keep_locator(key, &json);
+        }
+        Self(Mutex::new(tables))
+    }
+}
+
 impl MemoryLedger {
+    /// Copies all that is unfinished, and the newest `kept` each of audit entries, finished tasks and closed
+    /// approvals. `MemoryLedger::from` goes on from the copy.
+    pub fn dehydrate(&self, kept: usize) -> SavedLedger {
+        let tables = self.0.lock();
+        let sent = open_and_newest(tables.sent.values(), kept, |task| !task.state.is_terminal());
+        let mut approvals: Vec<_> = tables.approvals.values().collect();
+        approvals.sort_unstable_by(|a, b| (a.updated_at, &a.id).cmp(&(b.updated_at, &b.id)));
+        let mut audit = tables.audit.newest(None, kept);
+        audit.reverse();
+        // A task and its conversation have a locator each.
+        let older_locators = tables.locator_keys.len().saturating_sub(2 * (sent.len() + kept));
+        let locator = |key: &Key| Some((key.clone(), tables.locators.get(key)?.1.clone()));
+        SavedLedger {
+            approvals: open_and_newest(approvals.into_iter(), kept, |approval| approval.state.is_open()),
+            locators: tables.locator_keys.values().skip(older_locators).filter_map(locator).collect(),
+            sent,
+            audit,
+        }
+    }
+
     fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Tables) -> T) -> LedgerFuture<'_, T> {
         Box::pin(ready(Ok(work(&mut self.0.lock()))))
     }
@@ -109,18 +188,7 @@ impl Ledger for MemoryLedger {
     }
 
     fn remember(&self, task: SentTask) -> LedgerFuture<'_, ()> {
-        self.with(|tables| {
-            let key = key(&task.agent, &task.id);
-            let number = tables.counter;
-            let finished = task.state.is_terminal();
-            tables.counter += 1;
-            tables.forget(&key);
-            tables.sent_numbers.insert(key, number);
-            tables.sent.insert(number, task);
-            if finished {
-                tables.finish(number);
-            }
-        })
+        self.with(|tables| tables.remember(task))
     }
 
     fn update<'a>(&'a self, agent: &'a str, task_id: &'a str, state: TaskState) -> LedgerFuture<'a, ()> {

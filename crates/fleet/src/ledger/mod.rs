@@ -13,10 +13,10 @@ use a2ax_proto::{TaskState, Timestamp};
 pub use error::LedgerError;
 use futures_util::future::BoxFuture;
 pub(crate) use locators::LedgerLocators;
-pub use memory::MemoryLedger;
+pub use memory::{MemoryLedger, SavedLedger};
 #[cfg(feature = "sqlite")]
 pub use prune::Pruned;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteLedger;
 
@@ -69,7 +69,7 @@ pub trait Ledger: Send + Sync + 'static {
 }
 
 /// A task that was sent from here.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SentTask {
     /// The agent's name.

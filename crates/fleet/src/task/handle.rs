@@ -116,6 +116,26 @@ impl TaskHandle {
         })
     }
 
+    /// A signal now, and after any change to the task, its artifacts or its approval. It copies nothing, and changes
+    /// that come before the next read are one. It gives an error, and ends, if the watch fails.
+    pub fn changes(&self) -> Updates<Result<(), Error>> {
+        let mut changed = self.actor.slot.changed.subscribe();
+        changed.mark_changed();
+        let start = (self.clone(), changed, self.actor.wait_state.clone());
+        let changes = stream::try_unfold(start, |(task, mut changed, mut wait_state)| async move {
+            tokio::select! {
+                biased;
+                _ = changed.changed() => {}
+                changed = wait_state.changed() => changed.map_err(|_| Error::Stopped)?,
+            }
+            if let WaitState::Failed(error) = &*wait_state.borrow_and_update() {
+                return Err(Error::clone(error));
+            }
+            Ok(Some(((), (task, changed, wait_state))))
+        });
+        changes.boxed()
+    }
+
     /// One artifact as it grows: all of it so far, then each chunk, until it is whole or the task
     /// ends. It need not exist yet.
     pub fn read_artifact(&self, id: &str) -> Updates<Result<ArtifactUpdate, Error>> {

@@ -10,6 +10,15 @@ const KEPT: usize = 10_000;
 #[derive(Debug, Default)]
 pub struct RecentAudit(VecDeque<AuditEntry>);
 
+/// Takes entries oldest first, and keeps their numbers.
+impl FromIterator<AuditEntry> for RecentAudit {
+    fn from_iter<I: IntoIterator<Item = AuditEntry>>(entries: I) -> Self {
+        let mut entries = VecDeque::from_iter(entries);
+        entries.drain(..entries.len().saturating_sub(KEPT));
+        Self(entries)
+    }
+}
+
 impl RecentAudit {
     /// Adds an entry under the next number.
     pub fn record(&mut self, entry: AuditEntry) {

@@ -1,24 +1,19 @@
 //! Receives an agent's push notifications.
 
-use std::{sync::Arc, time::Duration};
+#[cfg(not(target_family = "wasm"))]
+mod route;
+
+use std::sync::Arc;
 
 use a2ax_proto::{
     Event, PushAuthentication, PushConfig, Version,
     codec::{Bounds, Codec},
 };
-use axum::{
-    Router,
-    extract::{Request, State},
-    http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
-    routing::{MethodRouter, post},
-};
-use serde_json::json;
+use http::{HeaderMap, StatusCode, header};
+use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
 use crate::{Error, Fleet, timeline::Kind};
-
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -94,14 +89,41 @@ impl Webhook {
         }
     }
 
-    /// Takes pushes at `/`. Nest it under any path.
-    pub fn router(&self) -> Router {
-        Router::new().route("/", self.route())
+    /// For a server that is not axum's: the reply to a request that lacks the token. Ask before reading the body.
+    pub fn refusal(&self, headers: &HeaderMap) -> Option<(StatusCode, Value)> {
+        if self.has_token(headers) {
+            return None;
+        }
+        Some(refuse(StatusCode::UNAUTHORIZED, "the notification token is missing or wrong"))
     }
 
-    /// Takes pushes wherever it is mounted.
-    pub fn route(&self) -> MethodRouter {
-        post(receive).with_state(Arc::new(self.clone()))
+    /// Takes the body of a request that got no [`refusal`](Self::refusal), and gives the reply.
+    pub fn receive(&self, body: &[u8]) -> (StatusCode, Value) {
+        if body.len() > self.max_body {
+            return self.too_large();
+        }
+        // This codec reads 1.0's wrapped events and 0.3's bare tasks alike.
+        let event = match Codec::Rest(Version::V1_0).decode_event(body, Bounds::for_output(self.max_body)) {
+            Ok(event) => event,
+            Err(why) => return refuse(StatusCode::BAD_REQUEST, &format!("not an A2A event: {why}")),
+        };
+        if let Some(listener) = &self.listener {
+            listener(&event);
+        }
+        let Some(task_id) = event.task_id() else {
+            return (StatusCode::ACCEPTED, json!({"ok": true, "ignored": true}));
+        };
+        if let Some((fleet, agent)) = &self.fleet {
+            fleet.timeline().record(agent, Some(task_id), Kind::Push);
+            if let Err(error) = fleet.wake(agent, task_id) {
+                return refuse(StatusCode::GONE, &error.to_string());
+            }
+        }
+        (StatusCode::OK, json!({"ok": true, "taskId": task_id}))
+    }
+
+    fn too_large(&self) -> (StatusCode, Value) {
+        refuse(StatusCode::PAYLOAD_TOO_LARGE, &format!("the body broke off or is over {} bytes", self.max_body))
     }
 
     fn has_token(&self, headers: &HeaderMap) -> bool {
@@ -114,39 +136,6 @@ impl Webhook {
     }
 }
 
-async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
-    let refuse = |status, why: &str| json_response(status, &json!({"ok": false, "error": why}));
-    if !webhook.has_token(request.headers()) {
-        return refuse(StatusCode::UNAUTHORIZED, "the notification token is missing or wrong");
-    }
-    let reading = axum::body::to_bytes(request.into_body(), webhook.max_body);
-    let Ok(body) = tokio::time::timeout(BODY_TIMEOUT, reading).await else {
-        return refuse(StatusCode::REQUEST_TIMEOUT, "the body came too slowly");
-    };
-    let Ok(body) = body else {
-        let why = format!("the body broke off or is over {} bytes", webhook.max_body);
-        return refuse(StatusCode::PAYLOAD_TOO_LARGE, &why);
-    };
-    // This codec reads 1.0's wrapped events and 0.3's bare tasks alike.
-    let event = match Codec::Rest(Version::V1_0).decode_event(&body, Bounds::for_output(webhook.max_body)) {
-        Ok(event) => event,
-        Err(why) => return refuse(StatusCode::BAD_REQUEST, &format!("not an A2A event: {why}")),
-    };
-    if let Some(listener) = &webhook.listener {
-        listener(&event);
-    }
-    let Some(task_id) = event.task_id() else {
-        return json_response(StatusCode::ACCEPTED, &json!({"ok": true, "ignored": true}));
-    };
-    if let Some((fleet, agent)) = &webhook.fleet {
-        fleet.timeline().record(agent, Some(task_id), Kind::Push);
-        if let Err(error) = fleet.wake(agent, task_id) {
-            return refuse(StatusCode::GONE, &error.to_string());
-        }
-    }
-    json_response(StatusCode::OK, &json!({"ok": true, "taskId": task_id}))
-}
-
-fn json_response(status: StatusCode, body: &serde_json::Value) -> Response {
-    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+fn refuse(status: StatusCode, why: &str) -> (StatusCode, Value) {
+    (status, json!({"ok": false, "error": why}))
 }
