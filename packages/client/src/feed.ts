@@ -7,8 +7,6 @@ import { applyPatch } from './patch.js';
 import type { Connection } from './source.js';
 import type { Entry, Patch } from './wire.js';
 
-export type { Connection };
-
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5000;
 /** The hub sends something every 15 seconds. */

@@ -22,8 +22,6 @@ export interface HubOptions {
   fetch?: typeof fetch;
 }
 
-export type { Reply, SendResult } from './source.js';
-
 /** Connects only while something is watched. */
 export function createHub(options: HubOptions): Hub {
   return new Hub(options);

@@ -1,11 +1,12 @@
 export type { CacheEntry, DataOf } from './cache.js';
 export type { Decision } from './decision.js';
 export { HubError } from './error.js';
-export type { Connection } from './feed.js';
+export * from './fleet/index.js';
 export { createHub, sendSkill } from './hub.js';
-export type { Hub, HubOptions, Reply, SendResult } from './hub.js';
+export type { Hub, HubOptions, Sender } from './hub.js';
 export { newId, SKILL_KEY } from './input.js';
-export type { Input, InputData, InputPart, SendOptions } from './input.js';
+export type { Input, InputData, InputMessage, InputPart, SendOptions } from './input.js';
+export type { Connection, Reply, SendResult, Source } from './source.js';
 export { answerOf, isFinished, isPaused, TaskFailed, textOf } from './task.js';
 export type { TaskHandle, TaskRef } from './task.js';
 export type * from './wire.js';

@@ -1,5 +1,6 @@
 import { useCallback, useRef, useState } from 'react';
-import { sendSkill, type SendResult } from '../hub.js';
+import { sendSkill } from '../hub.js';
+import type { SendResult } from '../source.js';
 import type { Input, SendOptions } from '../input.js';
 import type { TaskHandle } from '../task.js';
 import type { Artifact, Message, Task, TaskState } from '../wire.js';

@@ -1,0 +1,117 @@
+// Makes the core's HTTP requests with `fetch`.
+
+import { describe } from './errors.js';
+import type { Exchange } from './module.js';
+
+/** What the core asks for. */
+export interface RequestHead {
+  method: string;
+  url: string;
+  headers: Record<string, string>;
+  /** Whether a header holds a credential. */
+  hasSecrets: boolean;
+}
+
+/** Node's codes for a failure before any byte of the request left. */
+const NOT_SENT =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_CERT_ALTNAME_INVALID|CERT_HAS_EXPIRED|DEPTH_ZERO_SELF_SIGNED_CERT|SELF_SIGNED_CERT_IN_CHAIN|UNABLE_TO_VERIFY_LEAF_SIGNATURE)$/;
+
+type FailureKind = 'not-sent' | 'interrupted' | 'blocked';
+
+/** A failure whose kind is known. */
+class NetworkFailure extends Error {
+  constructor(
+    readonly kind: FailureKind,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** One agent's way to the network. */
+export class Network {
+  /** The methods that have had a reply, each with its origin. CORS is not what fails those. */
+  readonly #answered = new Set<string>();
+
+  constructor(
+    private readonly fetch: typeof globalThis.fetch | undefined,
+    /** May change the headers just before they leave. */
+    private readonly prepare?: (headers: Record<string, string>) => Promise<void>,
+  ) {}
+
+  request(head: RequestHead, body: Uint8Array): Exchange {
+    const abandoned = new AbortController();
+    let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+    return {
+      head: async () => {
+        const response = await this.#send(head, body, abandoned.signal).catch(rethrowForCore);
+        reader = response.body?.getReader();
+        if (abandoned.signal.aborted) reader?.cancel().catch(ignore);
+        return JSON.stringify([response.status, [...response.headers]]);
+      },
+      read: async () => (await reader?.read().catch(rethrowForCore))?.value,
+      abort: () => {
+        // A `fetch` that the user supplies may heed only one of the two.
+        reader?.cancel().catch(ignore);
+        abandoned.abort();
+      },
+    };
+  }
+
+  async #send(head: RequestHead, body: Uint8Array, signal: AbortSignal): Promise<Response> {
+    const { method, url, headers } = head;
+    const fetch = this.fetch ?? globalThis.fetch;
+    await this.prepare?.(headers).catch((error: unknown) => {
+      throw new NetworkFailure('not-sent', `the token function failed: ${describe(error)}`);
+    });
+    const init: RequestInit = { method, headers, signal, redirect: 'manual' };
+    if (body.length > 0) init.body = body as Uint8Array<ArrayBuffer>;
+    const page = pageOrigin();
+    if (page === undefined) return fetch(url, init);
+
+    // A page may not see where a redirect leads, so the core cannot check it. The browser follows it instead,
+    // unless that could take a credential to another host.
+    if (!head.hasSecrets) init.redirect = 'follow';
+    const { origin } = new URL(url);
+    const route = `${method} ${origin}`;
+    const response = await fetch(url, init).catch(async (error: unknown) => {
+      const mayBeCors = error instanceof TypeError && origin !== page && !this.#answered.has(route);
+      if (!mayBeCors || !(await isUp(fetch, origin, signal))) throw error;
+      const needs = ['content-type', ...Object.keys(headers).filter((name) => name !== 'content-type')].join(', ');
+      const why = `its server is up, but CORS does not allow ${page} to call it; have it allow that origin and the headers ${needs}`;
+      throw new NetworkFailure('blocked', why);
+    });
+    if (response.type === 'opaqueredirect') {
+      const why = 'it redirects, and a page cannot check where that would take the credentials; give the final address';
+      throw new NetworkFailure('interrupted', why);
+    }
+    this.#answered.add(route);
+    return response;
+  }
+}
+
+/** Unset outside a browser, where there is no CORS. */
+function pageOrigin(): string | undefined {
+  return 'isSecureContext' in globalThis ? globalThis.location?.origin : undefined;
+}
+
+/** A browser gives the same error for CORS as for a server that is down. A request that needs no CORS tells them apart. */
+async function isUp(fetch: typeof globalThis.fetch, origin: string, signal: AbortSignal): Promise<boolean> {
+  const probe = fetch(origin, { method: 'HEAD', mode: 'no-cors', credentials: 'omit', cache: 'no-store', signal });
+  return probe.then(
+    (response) => response.type === 'opaque',
+    () => false,
+  );
+}
+
+function rethrowForCore(error: unknown): never {
+  throw JSON.stringify({ kind: kindOf(error), message: describe(error) });
+}
+
+function kindOf(error: unknown): FailureKind {
+  if (error instanceof NetworkFailure) return error.kind;
+  const { code, cause } = Object(error) as { code?: unknown; cause?: { code?: unknown } };
+  return NOT_SENT.test(String(cause?.code ?? code)) ? 'not-sent' : 'interrupted';
+}
+
+function ignore(): void {}
