@@ -96,5 +96,6 @@ pub(crate) fn below(base: &Url, path: &str) -> Url {
 pub fn shown(url: &Url) -> String {
     let name = |pair: &str| pair.split_once('=').map_or("…".to_owned(), |(name, _)| format!("{name}=…"));
     let query = url.query().map(|query| format!("?{}", query.split('&').map(name).collect::<Vec<_>>().join("&")));
-    format!("{}{}{}", url.origin().ascii_serialization(), url.path(), query.unwrap_or_default())
+    let host_and_path = &url[url::Position::BeforeHost..url::Position::AfterPath];
+    [url.scheme(), "://", host_and_path, query.as_deref().unwrap_or_default()].concat()
 }

@@ -114,12 +114,8 @@ fn fill_sqlite(path: &Path, models: &[Model]) {
         }
         row += model.copies;
     }
-    db.execute_batch(
-        "DELETE FROM counts;
-         INSERT INTO counts SELECT scope, state, count(*) FROM tasks GROUP BY state, scope;
-         COMMIT; PRAGMA journal_mode = WAL",
-    )
-    .unwrap();
+    db.execute_batch(include_str!("../../../store/src/sqlite/recount.sql")).unwrap();
+    db.execute_batch("COMMIT; PRAGMA journal_mode = WAL").unwrap();
 }
 
 async fn fill_postgres(cluster: &Cluster, models: &[Model]) {

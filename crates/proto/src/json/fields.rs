@@ -67,8 +67,10 @@ impl Fields {
     }
 
     /// About the bytes that it holds.
+    #[inline]
     pub fn size(&self) -> usize {
-        self.iter().map(|(key, value)| MEMBER_OVERHEAD + key.len() + value.as_str().len()).sum()
+        let Some(members) = &self.0 else { return 0 };
+        members.iter().map(|(key, value)| MEMBER_OVERHEAD + key.len() + value.as_str().len()).sum()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use jiff::Timestamp;
+use jiff::{Timestamp, fmt::temporal::DateTimePrinter};
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use crate::{Fields, Json};
@@ -146,7 +146,8 @@ impl Write for Timestamp {
             nanos if nanos % 1_000 == 0 => 6,
             _ => 9,
         };
-        out.collect_str(&format_args!("{self:.digits$}"))
+        // `collect_str` would escape each of its many pieces apart.
+        out.serialize_str(&DateTimePrinter::new().precision(Some(digits)).timestamp_to_string(self))
     }
 }
 

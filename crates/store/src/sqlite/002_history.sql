@@ -25,7 +25,7 @@ CREATE TRIGGER count_scope_deleted AFTER DELETE ON scopes BEGIN
     DELETE FROM counts WHERE scope = old.id;
 END;
 
--- The paused tasks, with the names of their scopes, which an index on tasks cannot hold. Triggers keep it.
+-- The paused tasks, with the names of their scopes, which an index on tasks cannot hold. The writer and a trigger keep it.
 DROP INDEX tasks_paused;
 CREATE TABLE paused (
     task INTEGER PRIMARY KEY,
@@ -43,16 +43,6 @@ CREATE INDEX paused_by_agent ON paused (agent, updated, name);
 CREATE INDEX paused_by_caller ON paused (caller, updated, name);
 CREATE INDEX paused_for_auth ON paused (updated, name) WHERE state = 8;
 
-CREATE TRIGGER pause_inserted AFTER INSERT ON tasks WHEN new.state IN (6, 8) BEGIN
-    INSERT INTO paused SELECT new.id, agent, tenant, caller, new.name, new.state, new.updated
-    FROM scopes WHERE id = new.scope;
-END;
-CREATE TRIGGER pause_updated AFTER UPDATE OF state, updated ON tasks
-WHEN old.state IN (6, 8) OR new.state IN (6, 8) BEGIN
-    DELETE FROM paused WHERE task = old.id;
-    INSERT INTO paused SELECT new.id, agent, tenant, caller, new.name, new.state, new.updated
-    FROM scopes WHERE id = new.scope AND new.state IN (6, 8);
-END;
 CREATE TRIGGER pause_deleted AFTER DELETE ON tasks WHEN old.state IN (6, 8) BEGIN
     DELETE FROM paused WHERE task = old.id;
 END;

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Row, params_from_iter, types::Value};
 use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::{
-    SCHEMA, backup, counts, lock,
+    SCHEMA, backup, lock,
     task_row::{ABANDONED, FREE, QUEUED},
 };
 use crate::{
@@ -130,7 +130,7 @@ pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, 
         }
         copied.count(table, rows.len());
     }
-    counts::recount(&transaction)?;
+    transaction.execute_batch(include_str!("recount.sql"))?;
     let waiting = "SELECT task FROM queue WHERE since IS NOT NULL";
     transaction.execute(&format!("UPDATE tasks SET lease = {QUEUED} WHERE id IN ({waiting})"), [])?;
     transaction.commit()?;

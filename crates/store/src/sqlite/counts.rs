@@ -1,7 +1,6 @@
 //! Keeps the table of how many tasks each scope has in each state.
 //!
-//! Triggers would change it three times for each task, and cost a tenth of a send. A group commit changes it once.
-//! Only deleting a task is left to a trigger.
+//! A group commit changes it once, however many tasks it writes. Only deleting a task is left to a trigger.
 
 use foldhash::HashMap;
 use rusqlite::{Connection, params};
@@ -31,11 +30,4 @@ impl PendingCounts {
         }
         Ok(())
     }
-}
-
-/// Counts all tasks afresh, after they were inserted in bulk.
-#[cfg(feature = "postgres")]
-pub(super) fn recount(db: &Connection) -> Result<(), Error> {
-    let sql = "DELETE FROM counts; INSERT INTO counts SELECT scope, state, count(*) FROM tasks GROUP BY state, scope";
-    Ok(db.execute_batch(sql)?)
 }

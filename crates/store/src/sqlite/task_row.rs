@@ -74,21 +74,20 @@ impl TaskRow {
         if inserted == 0 {
             return Ok(None);
         }
-        counts.note(scope, None, head.state);
-        Ok(Some(Self { id: db.last_insert_rowid(), scope, head, has_place: false, has_webhooks: false }))
+        let row = Self { id: db.last_insert_rowid(), scope, head, has_place: false, has_webhooks: false };
+        row.follow_head(db, counts, None)?;
+        Ok(Some(row))
     }
 
     /// Replaces the head. SQLite rewrites the indexes on every column that an `UPDATE` names, changed
-    /// or not, so this names as few as it can. `OR FAIL` spares it a statement journal, which is of no use when
-    /// any error undoes the whole transaction. It overrides a trigger's `OR IGNORE`, so those must use `ON CONFLICT`.
+    /// or not, so this names as few as it can.
     pub fn update(self, db: &Connection, counts: &mut PendingCounts, head: TaskHead) -> Result<Self, Error> {
         let lease = head.lease as i64;
         if head.state != self.head.state || head.updated != self.head.updated {
             let state = state_column::encode(head.state);
             let mut update =
-                db.prepare_cached("UPDATE OR FAIL tasks SET seq = ?, lease = ?, state = ?, updated = ? WHERE id = ?")?;
+                db.prepare_cached("UPDATE tasks SET seq = ?, lease = ?, state = ?, updated = ? WHERE id = ?")?;
             update.execute(params![head.seq, lease, state, head.updated, self.id])?;
-            counts.note(self.scope, Some(self.head.state), head.state);
         } else if head.lease != self.head.lease {
             let mut update = db.prepare_cached("UPDATE tasks SET seq = ?, lease = ? WHERE id = ?")?;
             update.execute(params![head.seq, lease, self.id])?;
@@ -96,7 +95,31 @@ impl TaskRow {
             let mut update = db.prepare_cached("UPDATE tasks SET seq = ? WHERE id = ?")?;
             update.execute(params![head.seq, self.id])?;
         }
-        Ok(Self { head, ..self })
+        let row = Self { head, ..self };
+        row.follow_head(db, counts, Some(self.head))?;
+        Ok(row)
+    }
+
+    /// Brings the tables that are derived from heads up to date, as `recount.sql` does for all tasks. `before` is the
+    /// last head, unless the task is new.
+    ///
+    /// Any trigger on these writes would cost the writer a quarter of its time, even if it had nothing to do.
+    fn follow_head(&self, db: &Connection, counts: &mut PendingCounts, before: Option<TaskHead>) -> Result<(), Error> {
+        let head = self.head;
+        if before.is_some_and(|before| before.state == head.state && before.updated == head.updated) {
+            return Ok(());
+        }
+        counts.note(self.scope, before.map(|before| before.state), head.state);
+        if head.state.is_paused() {
+            let mut replace = db.prepare_cached(
+                "REPLACE INTO paused SELECT tasks.id, agent, tenant, caller, name, state, updated
+                 FROM tasks CROSS JOIN scopes ON scopes.id = scope WHERE tasks.id = ?",
+            )?;
+            replace.execute([self.id])?;
+        } else if before.is_some_and(|before| before.state.is_paused()) {
+            db.prepare_cached("DELETE FROM paused WHERE task = ?")?.execute([self.id])?;
+        }
+        Ok(())
     }
 }
 
