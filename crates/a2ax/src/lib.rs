@@ -60,6 +60,7 @@
 //! | `server` | `server`, to serve an agent |
 //! | `program` | `program`, to serve a program as an agent |
 //! | `hub` | `hub`, to serve other agents and programs behind one address |
+//! | `otel` | `otel`, to export a server's or a hub's spans through OpenTelemetry |
 //! | `config` | `config`, to read the `a2ax` command's registry and settings; with `hub`, also a hub's file; with `sqlite`, also its ledger |
 //! | `mcp` | `mcp`, to offer agents as tools to an MCP host |
 //! | `codegen` | `codegen`, to generate a typed function for each skill of a card |
@@ -96,6 +97,8 @@ pub use a2ax_fleet::{
 pub use a2ax_hub as hub;
 #[cfg(feature = "mcp")]
 pub use a2ax_mcp as mcp;
+#[cfg(feature = "otel")]
+pub use a2ax_otel as otel;
 #[cfg(feature = "program")]
 pub use a2ax_program as program;
 pub use a2ax_proto::{

@@ -47,4 +47,11 @@ pub(crate) fn describe_run(process: &mut tokio::process::Command, run: &Run, fol
         .env("A2A_ATTEMPT", run.attempt().to_string())
         .env("A2A_CALLER", &*run.caller().id)
         .env("A2A_TENANT", run.tenant().unwrap_or_default());
+    // OpenTelemetry's names for a context in the environment.
+    for (header, variable) in [("traceparent", "TRACEPARENT"), ("tracestate", "TRACESTATE")] {
+        match run.trace_headers().get(header).and_then(|value| value.to_str().ok()) {
+            Some(value) => process.env(variable, value),
+            None => process.env_remove(variable),
+        };
+    }
 }

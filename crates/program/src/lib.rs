@@ -21,6 +21,7 @@
 //! | Variable | Holds |
 //! |---|---|
 //! | `A2A_TASK_ID`, `A2A_CONTEXT_ID` | The ids of the task and its conversation |
+//! | `TRACEPARENT`, `TRACESTATE` | The span under which to record its own, if there is one |
 //! | `A2A_CONTEXT_KEY` | A name for the conversation that no other caller shares |
 //! | `A2A_CALLER`, `A2A_TENANT` | The verified caller, and the tenant that they named |
 //! | `A2A_ATTEMPT` | The number of this attempt at the message, from 1 |

@@ -24,6 +24,7 @@
 //! | Serve it | [`Server`], [`Builder`], [`Listener`] |
 //! | Decide who may call, and how much | [`Auth`], [`Verifier`], [`Limits`] |
 //! | Wrap every call, or measure every run | [`Layer`], [`RunObserver`] |
+//! | Follow a task in a distributed trace | [`trace`] |
 //! | Put approvals around other people's agents, as a hub does | [`host`] |
 //! | Relay an agent that is elsewhere | [`Run::relay`], [`relay`] |
 
@@ -52,6 +53,7 @@ mod server;
 mod service;
 mod slices;
 pub mod stderr;
+pub mod trace;
 
 pub use a2ax_proto::AgentCard;
 pub use agent::{Agent, AgentError, AgentOptions, Cancel, Tenants, card};

@@ -23,6 +23,7 @@ use super::{
     driver::ForwardedRun,
     proposals::Proposals,
     refusal::for_caller,
+    spans::traced,
     tap,
 };
 
@@ -232,7 +233,7 @@ impl Forwarder {
 
     /// The client for calls about the task that has this checkpoint.
     pub(super) fn client_of(&self, checkpoint: &UpstreamCheckpoint) -> Client {
-        self.addresses.of_task(checkpoint).client.within(&checkpoint.conversation())
+        traced(self.addresses.of_task(checkpoint).client.within(&checkpoint.conversation()))
     }
 
     pub(super) fn framework(&self) -> Option<Framework> {

@@ -28,6 +28,7 @@ mod outgoing;
 mod proposals;
 pub(crate) mod refusal;
 mod room;
+mod spans;
 mod tap;
 mod task_ids;
 

@@ -8,13 +8,14 @@ use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, Sen
 use a2ax_server::{AgentError, Run, host::Decided};
 use a2ax_store::Input;
 
-use super::{addresses::Addresses, checkpoint::UpstreamCheckpoint, task_ids::TaskReference};
+use super::{addresses::Addresses, checkpoint::UpstreamCheckpoint, spans::traced, task_ids::TaskReference};
 
 /// Each reference costs a read of a whole task.
 pub(super) const MAX_REFERENCES: usize = 64;
 
 /// Adds the caller's extensions and trace headers to the client, and none of their other headers.
 pub(super) fn client_for(client: Client, run: &Run) -> Client {
+    let client = traced(client);
     if run.input().extensions.is_empty() && run.trace_headers().is_empty() {
         return client;
     }

@@ -20,6 +20,7 @@ use crate::{
     host::{Decided, HostDecision, no_longer_waiting},
     run::Origin,
     scheduler::{self, Arrival},
+    trace::{self, Wait},
 };
 
 /// A paused task's log can move without the task being answered: a run that waits in it may save a
@@ -91,9 +92,13 @@ async fn try_accept(
     let history_length = if call.is_from_agno { None } else { send.configuration.history_length };
     let snapshot = before.copy_recent(history_length);
     let mut follower = Follower::new(&call.core, &call.reader, snapshot, cursor);
+    let wait = Wait::of(&before);
     let (appended, entries) = scheduler::arrive(call, arrival_of(call, *send, before, key, audit)?).await?;
     match appended {
         Appended::Committed { seq, .. } => {
+            if let Some(wait) = wait {
+                wait.record_end(call);
+            }
             for entry in entries.iter() {
                 follower.snapshot.apply(entry.clone());
             }
@@ -174,7 +179,7 @@ fn arrival_of(
         extensions: call.extensions.clone(),
         extra: send.extra,
         received: is_answer.then(Timestamp::now),
-        trace: None,
+        trace: trace::context_for_message(call, &before),
     });
     let input_bytes = Entry::Input(input.clone()).size();
     if before.size + input_bytes > call.limits().task_bytes {

@@ -12,6 +12,7 @@ use a2ax_proto::{
 use a2ax_store::{Append, Appended, Entry, Expect, Lease, Seq, Snapshot, TaskKey};
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
+use tracing::Instrument;
 
 use super::{ask_agent, follow::Follower, shutting_down, store_failure, tasks::load_visible};
 use crate::{
@@ -23,6 +24,7 @@ use crate::{
     run::stamped,
     scheduler::{AgentKnows, as_the_agent_knows},
     server::Core,
+    trace::{self, Wait},
 };
 
 /// How long a relaying run gets to pass on its agent's last output, after the agent has granted a cancel.
@@ -43,6 +45,8 @@ pub(super) async fn end_task(
 ) -> Result<Task, ProtocolError> {
     let key = call.scope.task(request.id);
     let mut snapshot = Arc::unwrap_or_clone(load_visible(&call.reader, &key).await?);
+    trace::join_task(call, &snapshot);
+    let wait = Wait::of(&snapshot);
     let job = EndJob {
         core: call.core.clone(),
         reader: call.reader.clone(),
@@ -69,7 +73,7 @@ pub(super) async fn end_task(
     };
     // In a Tokio task of its own, so that the log and the agent agree even if the caller hangs up.
     let (report, reported) = oneshot::channel();
-    call.core.lifecycle.runs.spawn(async move {
+    let ending = async move {
         if cancel.can_refuse {
             report.send(job.ask_then_commit(log_end, cancel).await).ok();
             return;
@@ -80,8 +84,12 @@ pub(super) async fn end_task(
         if has_ended {
             job.tell_agent(cancel).await;
         }
-    });
+    };
+    call.core.lifecycle.runs.spawn(ending.instrument(call.span.clone()));
     reported.await.map_err(|_| shutting_down())??;
+    if let Some(wait) = wait {
+        wait.record_end(call);
+    }
     Ok(Follower::open_accepted(&call.core, &call.reader, &key).await?.snapshot.task)
 }
 

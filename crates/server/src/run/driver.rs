@@ -66,6 +66,7 @@ impl AcceptedRun {
             writer: Arc::new(RunWriter::new(&core, &append.task.scope.caller, &before, phase, task_bytes)),
             before,
             origin,
+            span_headers: None,
             passage,
             is_guarded: hosted.host.rules.as_ref().is_some_and(|rules| rules.guards_contexts()),
             store: core.store.clone(),
@@ -98,16 +99,16 @@ impl AcceptedRun {
 async fn supervise(
     core: &Core,
     hosted: &HostedAgent,
-    run: Run,
+    mut run: Run,
     writer: &RunWriter,
     mut slot: Option<Slot>,
 ) -> Option<Box<Requeued>> {
     let info = RunInfo { agent: &hosted.name, task_id: &writer.task_id, waited: run.0.passage.waited };
-    let mut observation = Observation::begin(&core.observers, info, &run);
+    let mut observation = Observation::begin(&core.observers, info, hosted, &mut run);
     let answered = Answered::by(&run, hosted);
     let submitted = Submitted::of(&run);
     let earlier_attempts = run.0.passage.earlier_attempts;
-    let work = agent_future(core, hosted, run, slot.as_ref());
+    let work = observation.traced(agent_future(core, hosted, run, slot.as_ref()));
     let mut work = AssertUnwindSafe(work).catch_unwind().instrument(observation.span.clone());
     let time_limit = core.limits.run_time;
     tokio::select! {

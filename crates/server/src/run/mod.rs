@@ -15,6 +15,8 @@ mod queued;
 pub mod relay;
 mod roll_back;
 mod room;
+mod span;
+mod time_marks;
 mod turns;
 mod writer;
 
@@ -103,6 +105,8 @@ struct RunInner {
     input: Arc<Input>,
     before: Arc<Snapshot>,
     origin: Origin,
+    /// The trace headers that name the run's own span, if it has one.
+    span_headers: Option<Box<HeaderMap>>,
     passage: Passage,
     /// Whether the host's rules refuse some answers to this agent's questions.
     is_guarded: bool,
@@ -160,11 +164,14 @@ impl Run {
     }
 
     /// The request's `traceparent`, `tracestate` and `baggage`. No other header reaches an agent.
+    ///
+    /// If the server is [traced](crate::trace), they name this run's span as the parent, also in a resumed run.
     pub fn trace_headers(&self) -> &HeaderMap {
         static NONE: LazyLock<HeaderMap> = LazyLock::new(HeaderMap::new);
-        match &self.0.origin {
-            Origin::Message { trace_headers, .. } => trace_headers,
-            Origin::Takeover => &NONE,
+        match (&self.0.span_headers, &self.0.origin) {
+            (Some(span_headers), _) => span_headers,
+            (None, Origin::Message { trace_headers, .. }) => trace_headers,
+            (None, Origin::Takeover) => &NONE,
         }
     }
 

@@ -1,12 +1,14 @@
-//! Each run's tracing span, and the hook through which metrics learn of runs.
+//! Each run's spans, and the hook through which metrics learn of runs.
 
 use std::{fmt, time::Duration};
 
 use a2ax_proto::TaskState;
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
-use tracing::Span;
+use tracing::{Instrument, Span};
 
-use super::Run;
+use super::{Run, span};
+use crate::agents::HostedAgent;
 
 /// Hears of every run of a server's agents, new or resumed. Add one with
 /// [`Builder::observer`](crate::Builder::observer).
@@ -67,7 +69,10 @@ impl fmt::Display for RunResult {
 
 /// One run in progress. Dropping this tells the observers that the run has ended.
 pub(super) struct Observation<'a> {
+    /// Names the run in the log.
     pub span: Span,
+    /// Its span in a distributed trace.
+    trace_span: Option<Span>,
     pub result: RunResult,
     observers: &'a [Box<dyn RunObserver>],
     info: RunInfo<'a>,
@@ -76,7 +81,13 @@ pub(super) struct Observation<'a> {
 }
 
 impl<'a> Observation<'a> {
-    pub fn begin(observers: &'a [Box<dyn RunObserver>], info: RunInfo<'a>, run: &Run) -> Self {
+    pub fn begin(
+        observers: &'a [Box<dyn RunObserver>],
+        info: RunInfo<'a>,
+        hosted: &HostedAgent,
+        run: &mut Run,
+    ) -> Self {
+        let trace_span = span::begin(hosted, run);
         let RunInfo { agent, task_id: task, .. } = info;
         let caller = &*run.caller().id;
         let resumed = run.is_resumed();
@@ -91,12 +102,26 @@ impl<'a> Observation<'a> {
             span.in_scope(|| observer.run_started(info));
         }
         let started = (!observers.is_empty()).then(Instant::now);
-        Self { span, result: RunResult::Stopped, observers, info, started }
+        if started.is_some() {
+            run.0.writer.mark_times(info.waited.is_some());
+        }
+        Self { span, trace_span, result: RunResult::Stopped, observers, info, started }
+    }
+
+    /// Makes the run's span in the trace the parent of those that `work` opens.
+    pub fn traced<'w, T: 'w>(&self, work: BoxFuture<'w, T>) -> BoxFuture<'w, T> {
+        match &self.trace_span {
+            Some(span) => Box::pin(work.instrument(span.clone())),
+            None => work,
+        }
     }
 }
 
 impl Drop for Observation<'_> {
     fn drop(&mut self) {
+        if let Some(trace_span) = &self.trace_span {
+            span::record_end(trace_span, self.result);
+        }
         let Some(started) = self.started else { return };
         let took = started.elapsed();
         for observer in self.observers {

@@ -15,6 +15,7 @@ use super::{
     phase::{Prefix, RunPhase, Write},
     relay::Undelivered,
     room::{OutputBudget, SMALL_OUTPUT_BYTES},
+    time_marks::TimeMarks,
 };
 use crate::{Outcome, budget::Reservation, host::Decided, outcome::status, server::Core};
 
@@ -61,6 +62,7 @@ struct State {
     auth_waits: Duration,
     /// How many [`CriticalSection`]s are open.
     critical_sections: usize,
+    time_marks: TimeMarks,
 }
 
 /// What the committer writes to the store in one append.
@@ -86,6 +88,8 @@ impl Drop for CriticalSection<'_> {
 
 /// Gives an entry its task's ids and the time, and makes its message the agent's.
 pub(crate) fn stamped(mut entry: Entry, task_id: &str, context_id: &str) -> Entry {
+    // Only the server says when something was written.
+    entry.remove_time_mark();
     match &mut entry {
         Entry::Status(update) => {
             update.task_id = task_id.to_owned();
@@ -138,6 +142,7 @@ impl RunWriter {
             auth_wait_began: (phase == RunPhase::AwaitingAuth).then(Instant::now),
             auth_waits: Duration::ZERO,
             critical_sections: 0,
+            time_marks: TimeMarks::default(),
         };
         Self {
             task_id: before.task.id.clone(),
@@ -158,6 +163,12 @@ impl RunWriter {
 
     pub fn phase(&self) -> RunPhase {
         self.state.lock().phase
+    }
+
+    /// Has the log record when the run's output begins, and when the run did if no status says so.
+    pub fn mark_times(&self, was_queued: bool) {
+        let mut state = self.state.lock();
+        state.time_marks = TimeMarks::new(was_queued && state.phase.is_undecided());
     }
 
     /// Has this entry committed when the agent takes its answer, and never if it refuses it.
@@ -238,8 +249,9 @@ impl RunWriter {
     }
 
     fn push(&self, state: &mut State, entry: Entry) {
-        let entry = self.stamped(entry);
+        let mut entry = self.stamped(entry);
         let size = entry.size();
+        state.time_marks.put_on(&mut entry);
         if state.queued_bytes == 0 {
             self.filled.notify_one();
         }

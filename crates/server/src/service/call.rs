@@ -5,6 +5,7 @@ use std::sync::Arc;
 use a2ax_proto::{DEDUPE_EXTENSION, ErrorKind, ProtocolError, Version};
 use a2ax_store::Scope;
 use http::HeaderMap;
+use tracing::Span;
 
 use super::VerifiedCaller;
 use crate::{
@@ -29,6 +30,8 @@ pub struct Call {
     /// The extensions that the caller asked for and the agent has.
     pub(crate) extensions: Vec<String>,
     pub(crate) trace_headers: HeaderMap,
+    /// Its span in a distributed trace, which is disabled if there is none.
+    pub(crate) span: Span,
     /// Set if a host makes this call to decide an approval.
     pub(crate) decision: Option<Box<HostDecision>>,
     /// Whether the client is Agno's, which cannot read an ordinary reply.
@@ -110,6 +113,7 @@ impl Call {
             version,
             extensions: Vec::new(),
             trace_headers: HeaderMap::new(),
+            span: Span::none(),
             decision: None,
             is_from_agno: false,
             body_memory: Reservation::default(),

@@ -13,7 +13,13 @@ pub use call::Call;
 pub use caller::VerifiedCaller;
 use futures_util::future::BoxFuture;
 
-use crate::{Principal, Server, budget::Holder, calls, server::Core};
+use crate::{
+    Principal, Server,
+    budget::Holder,
+    calls,
+    server::Core,
+    trace::{self, CallSpan},
+};
 
 /// The reply to a call, or the error that its caller gets.
 pub type CallFuture<'a> = BoxFuture<'a, Result<Reply<ProtocolError>, ProtocolError>>;
@@ -66,9 +72,14 @@ impl<'a> Next<'a> {
     }
 }
 
-/// Answers a call through all the layers. Without layers this adds no allocation.
+/// Answers a call through all the layers. Without layers or spans this adds no allocation.
 pub(crate) fn dispatch<'a>(core: &'a Core, call: &'a mut Call, request: Request) -> CallFuture<'a> {
-    Next(&core.layers).call(call, request)
+    let layers = Next(&core.layers);
+    if !trace::is_enabled() {
+        return layers.call(call, request);
+    }
+    let span = CallSpan::server(call, &request);
+    Box::pin(async move { span.finish(layers.call(call, request).await, |error| error.kind.reason()) })
 }
 
 impl Server {

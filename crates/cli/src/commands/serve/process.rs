@@ -12,6 +12,7 @@ use a2ax_config::{
     hub::{Hosting, LogFormat, StoreAddress},
     own_token::HeldToken,
 };
+use a2ax_otel::Export;
 use a2ax_server::{
     Server,
     stderr::{self, NonBlocking},
@@ -51,7 +52,7 @@ pub struct Greeting<'a> {
 }
 
 impl Process<'_> {
-    /// Sets up the log and the runtime, and runs the server.
+    /// Sets up the log, the traces and the runtime, and runs the server.
     pub fn run(&self, serve: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
         let level = if self.output.verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
         let log = tracing_subscriber::fmt::layer()
@@ -61,7 +62,18 @@ impl Process<'_> {
         let log =
             if self.logs_json() { log.json().flatten_event(true).with_span_list(false).boxed() } else { log.boxed() };
         // Other crates' events are left out, because only our own are known to hold no secrets.
-        tracing_subscriber::registry().with(log).with(Targets::new().with_target("a2ax", level)).init();
+        let logged = Targets::new().with_target("a2ax", level);
+        let export = Export::from_env();
+        match &export {
+            Ok(Some(export)) => {
+                tracing_subscriber::registry().with(log.with_filter(logged)).with(export.layer()).init()
+            }
+            _ => tracing_subscriber::registry().with(log).with(logged).init(),
+        }
+        // The variables may be meant for a whole machine, so they do not keep a server from starting.
+        if let Err(error) = &export {
+            tracing::warn!("no traces are exported: {error}");
+        }
         raise_file_limit();
         let runtime = tokio::runtime::Runtime::new().map_err(no_descriptor)?;
         let result = runtime.block_on(async {
@@ -70,6 +82,7 @@ impl Process<'_> {
         });
         // This waits for runs to be dropped, which ends their programs, but not for a name lookup that hangs.
         runtime.shutdown_timeout(Duration::from_secs(2));
+        drop(export);
         stderr::flush();
         result
     }
