@@ -13,7 +13,9 @@ from .soak import soaked
 
 OFFICIAL, PROTOCOL = "official Rust", "a2a-protocol-server"
 BURST, YIELDING = "10,000 chunks", "10,000 chunks, yielding"
-CPU, STREAM_CPU, STREAM_WALL = "CPU, µs", "CPU, ms", "Wall, ms"
+CPU, STREAM_CPU, STREAM_WALL, RATE = "CPU, µs", "CPU, ms", "Wall, ms", "Per second"
+PYTHON_WORKER, NODE_WORKER = "a2ax, Python worker", "a2ax, Node.js worker"
+FUNCTION_SEND, FUNCTION_STREAM = "SendMessage to a function", "10,000 chunks from a function"
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,7 @@ class Figure:
 
 
 def of_round(work: str, subject: str, result: Round) -> Figure:
-    return Figure(
-        work, subject, {CPU: result.server_cpu * 1e6, "Per second": result.per_second, "p99, ms": result.p99 * 1e3}
-    )
+    return Figure(work, subject, {CPU: result.server_cpu * 1e6, RATE: result.per_second, "p99, ms": result.p99 * 1e3})
 
 
 def sends(
@@ -90,6 +90,13 @@ def stream() -> Iterator[Figure]:
     yield from each(BURST, [*ours, PROTOCOL], partial(measure, 10_000, False))
     yield from each(YIELDING, ours + peers, partial(measure, 10_000, True))
     yield from each("100,000 chunks", ours, partial(measure, 100_000, False))
+
+
+def workers() -> Iterator[Figure]:
+    """A worker shares its core with its server, which is on SQLite. The official SDKs keep their tasks in memory."""
+    names = [PYTHON_WORKER, "Python", NODE_WORKER, "JavaScript"]
+    yield from sends(FUNCTION_SEND, names)
+    yield from each(FUNCTION_STREAM, names, lambda server: medians(partial(streams.burst, server, 10_000, True)))
 
 
 def idle() -> Iterator[Figure]:
@@ -162,5 +169,5 @@ def soak() -> Iterator[Figure]:
     return (Figure("Soak of a hub", f"Quarter {n}", medians) for n, medians in enumerate(soaked(), 1))
 
 
-USUAL = [send, sqlite, bindings, data, cores, stream, idle, file, subscribers, hub, client, million]
+USUAL = [send, sqlite, bindings, data, cores, stream, workers, idle, file, subscribers, hub, client, million]
 BY_NAME = {case.__name__: case for case in [*USUAL, litellm, soak]}

@@ -5,7 +5,21 @@ from dataclasses import dataclass
 from html import escape
 from itertools import groupby
 
-from .cases import BURST, CPU, OFFICIAL, PROTOCOL, STREAM_CPU, YIELDING, Figure
+from .cases import (
+    BURST,
+    CPU,
+    FUNCTION_SEND,
+    FUNCTION_STREAM,
+    NODE_WORKER,
+    OFFICIAL,
+    PROTOCOL,
+    PYTHON_WORKER,
+    RATE,
+    STREAM_CPU,
+    STREAM_WALL,
+    YIELDING,
+    Figure,
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,12 @@ COMPARISONS = [
     with_peer("Client call", CPU, "Client call", "a2ax", OFFICIAL),
     Comparison("100,000 chunks", STREAM_CPU, ("100,000 chunks", "a2ax"), (BURST, "a2ax"), f"a2ax, {BURST}"),
     Comparison("SendMessage through a hub", CPU, (GATEWAY, "a2ax hub"), (GATEWAY, "a2ax"), "a2ax, called directly"),
+    with_peer("A Python function", RATE, FUNCTION_SEND, PYTHON_WORKER, "Python"),
+    with_peer(f"{BURST} from Python", STREAM_WALL, FUNCTION_STREAM, PYTHON_WORKER, "Python"),
+    with_peer("A Node.js function", RATE, FUNCTION_SEND, NODE_WORKER, "JavaScript"),
+    with_peer(f"{BURST} from Node.js", STREAM_WALL, FUNCTION_STREAM, NODE_WORKER, "JavaScript"),
 ]
+MEASURES = {CPU: "CPU", STREAM_CPU: "CPU", MEMORY: "Memory", RATE: "Messages a second", STREAM_WALL: "Time"}
 
 
 def number(value: float) -> str:
@@ -69,14 +88,14 @@ def tables(figures: Sequence[Figure]) -> Iterator[str]:
         yield ""
     yield from (row("Work", "Measure", "Compared with", "Ratio"), "|---|---|---|--:|")
     for comparison, ours, other in compared(figures):
-        measure = "Memory" if comparison.heading == MEMORY else "CPU"
-        yield row(comparison.title, measure, comparison.other_name, number(ours / other))
+        yield row(comparison.title, MEASURES[comparison.heading], comparison.other_name, number(ours / other))
 
 
 def chart(figures: Sequence[Figure]) -> str:
     """A pair of bars for each comparison with a peer. It reads on light and dark pages alike."""
     left, width, step = 200, 330, 52
-    pairs = [found for found in compared(figures) if found[0].is_with_peer]
+    # A shorter bar is better, so rates are left out.
+    pairs = [found for found in compared(figures) if found[0].is_with_peer and found[0].heading != RATE]
     shapes = []
     for place, (comparison, ours, other) in enumerate(pairs):
         top, longest = 16 + place * step, max(ours, other)

@@ -7,8 +7,8 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,12 +20,16 @@ TOKEN = "sk-benchmark-0123456789abcdef"
 
 A2AX = [os.environ["A2AX"], "mock", "--listen", "{port}"]
 HUB = [A2AX[0], "serve", "--listen", "{port}", "--no-auth", "--upstream", "echo={upstream}"]
+WORKER = [A2AX[0], "serve", "--listen", "{port}", "--no-auth", "--worker"]
+PYTHON_PACKAGE = f"PYTHONPATH={AGENTS.parent.parent}/packages/python/src"
 COMMANDS: dict[str, list[str]] = {
     "a2ax": A2AX,
     "a2ax, SQLite": [*A2AX, "--store", "sqlite:{folder}/tasks.db"],
     "a2ax, token": [*A2AX, "--token", f"load={TOKEN}"],
     "a2ax hub": [*HUB, "--store", "memory"],
     "a2ax hub, SQLite": HUB,
+    "a2ax, Python worker": [*WORKER, "--env", PYTHON_PACKAGE, "--", f"{HOME}/python/bin/python", f"{AGENTS}/worker.py"],
+    "a2ax, Node.js worker": [*WORKER, "--", "node", f"{AGENTS}/worker.mjs"],
     "bare axum": [f"{PROGRAMS}/ceiling", "{port}"],
     "official Rust": [f"{PROGRAMS}/official", "{port}"],
     "official Rust, HTTP+JSON": [f"{PROGRAMS}/official", "{port}", "rest"],
@@ -50,14 +54,15 @@ class Server:
     name: str
     port: int
     pid: int
+    workers: Sequence[int] = ()
 
     @property
     def address(self) -> str:
         return f"127.0.0.1:{self.port}"
 
     def cpu_seconds(self) -> float:
-        """Of all its threads, ended ones included. Linux derives a process's clock from its id."""
-        return time.clock_gettime(~self.pid << 3 | 2)
+        """Of all its threads, ended ones included, and of its workers. Linux derives a process's clock from its id."""
+        return sum(time.clock_gettime(~pid << 3 | 2) for pid in [self.pid, *self.workers])
 
     def kib(self, key: str = "VmRSS") -> int:
         return int(re.findall(rf"{key}:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0])
@@ -85,10 +90,20 @@ def serving(name: str, cores: str = SERVER_CORE, upstream: Server | None = None)
         try:
             if not listens(port, process):
                 raise RuntimeError(f"{name} did not start: {Path(log.name).read_text()[-2000:]}")
-            yield Server(name, port, process.pid)
+            yield Server(name, port, process.pid, children_of(process.pid) if "--worker" in words else ())
         finally:
             process.kill()
             process.wait()
+
+
+def children_of(pid: int) -> list[int]:
+    children = []
+    for status in Path("/proc").glob("[0-9]*/status"):
+        # Any other process may end meanwhile.
+        with suppress(OSError):
+            if f"\nPPid:\t{pid}\n" in status.read_text(errors="replace"):
+                children.append(int(status.parent.name))
+    return children
 
 
 def listens(port: int, process: "subprocess.Popen[bytes]") -> bool:

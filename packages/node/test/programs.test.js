@@ -117,7 +117,7 @@ test("the manual's examples have types and pass their tests", () => {
   const examples = [...read('../../docs/node.md').matchAll(/```js\n(\/\/ (\S+)\n[^]*?)```/g)];
   for (const [, text, name] of examples) write(name, text);
   assert.ok(examples[0][1].includes(read('../../examples/node/shout.js')));
-  assert.ok(read('README.md').includes(examples[0][1]));
+  for (const page of ['README.md', '../../docs/from/eidentic.md']) assert.ok(read(page).includes(examples[0][1]), page);
 
   symlinkSync(join(PACKAGE, '../node_modules/@types'), join(project, 'node_modules/@types'));
   const compilerOptions = { strict: true, checkJs: true, noEmit: true, skipLibCheck: true, module: 'nodenext' };

@@ -1,9 +1,9 @@
 //! Runs the manual's examples that need more than the binary. `tests/manual` runs the others.
 
 #[path = "../manual/console.rs"]
-mod console;
+pub mod console;
 #[path = "../manual/page.rs"]
-mod page;
+pub mod page;
 
 use std::path::Path;
 

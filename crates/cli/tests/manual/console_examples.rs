@@ -23,9 +23,16 @@ const CALLING: [&str; 7] = [
 const SERVING: [&str; 6] =
     ["README.md", "docs/hub.md", "docs/queue.md", "docs/server.md", "docs/serving.md", "docs/testing.md"];
 
-/// `backup.rs`, `tutorial.rs` and `e2e/docs.rs` run these.
-const RUN_ELSEWHERE: [&str; 5] =
-    ["docs/backup.md", "docs/tutorial.md", "docs/client.md", "docs/doctor.md", "docs/scaling.md"];
+/// `backup.rs`, `tutorial.rs`, `e2e/docs.rs` and `e2e/frameworks/workers.rs` run these.
+const RUN_ELSEWHERE: [&str; 7] = [
+    "docs/node.md",
+    "docs/python.md",
+    "docs/backup.md",
+    "docs/tutorial.md",
+    "docs/client.md",
+    "docs/doctor.md",
+    "docs/scaling.md",
+];
 
 #[tokio::test]
 async fn calling_examples_print_what_they_show() {

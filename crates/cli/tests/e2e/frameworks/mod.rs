@@ -15,6 +15,7 @@ mod model;
 mod route;
 mod running;
 mod service;
+mod workers;
 
 /// For each agent, a module with every check on each route.
 macro_rules! check_agents {
