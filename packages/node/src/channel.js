@@ -28,11 +28,11 @@ export function encode(line) {
 export class Channel {
   #socket;
   #unread = '';
-  #unsent = '';
-  /** The newest line is kept apart while it is a text, which its run's end can join. */
-  #lastText = '';
-  /** @type {number | undefined} */
-  #lastTextOf;
+  /** @type {string[]} */
+  #unsent = [];
+  #unsentCharacters = 0;
+  /** @type {Map<number, number>} For each run whose last unsent line is a text, the index of that line. */
+  #lastTexts = new Map();
   #isFlushDue = false;
   #flushBy = 0;
   /** @type {Promise<void> | undefined} */
@@ -67,13 +67,14 @@ export class Channel {
   /**
    * The lines of one turn of the event loop go out in one write.
    * @param {string} line
-   * @param {number} [textOf] The run, if the line is a chunk of its text.
+   * @param {number} [run] Whose line it is.
+   * @param {boolean} [isText]
    */
-  send(line, textOf) {
-    this.#unsent += this.#lastText;
-    this.#lastTextOf = textOf;
-    this.#lastText = textOf === undefined ? '' : line;
-    if (textOf === undefined) this.#unsent += line;
+  send(line, run = -1, isText = false) {
+    if (isText) this.#lastTexts.set(run, this.#unsent.length);
+    else this.#lastTexts.delete(run);
+    this.#unsent.push(line);
+    this.#unsentCharacters += line.length;
 
     if (performance.now() > this.#flushBy) {
       // An agent that computes between its tokens never lets the turn end.
@@ -92,17 +93,14 @@ export class Channel {
    * @param {number} run
    */
   sendEnd(run) {
-    if (this.#lastTextOf === run) {
-      this.#lastText = `${this.#lastText.slice(0, -'}\n'.length)},"end":true}\n`;
-      this.#lastTextOf = undefined;
-    } else {
-      this.send(`{"run":${run},"end":true}\n`);
-    }
+    const index = this.#lastTexts.get(run);
+    if (index === undefined) this.send(`{"run":${run},"end":true}\n`, run);
+    else this.#unsent[index] = `${this.#unsent[index]?.slice(0, -'}\n'.length)},"end":true}\n`;
   }
 
   /** Backpressure: waits while the server is behind. */
   room() {
-    if (this.#unsent.length + this.#lastText.length < BATCH_CHARACTERS && !this.#socket.writableNeedDrain) return DONE;
+    if (this.#unsentCharacters < BATCH_CHARACTERS && !this.#socket.writableNeedDrain) return DONE;
     this.#flush();
     this.#draining ??= new Promise((resolve) => {
       const done = () => {
@@ -119,9 +117,10 @@ export class Channel {
   }
 
   #flush() {
-    const batch = this.#unsent + this.#lastText;
-    this.#unsent = this.#lastText = '';
-    this.#lastTextOf = undefined;
+    const batch = this.#unsent.join('');
+    this.#unsent = [];
+    this.#unsentCharacters = 0;
+    this.#lastTexts.clear();
     if (batch && this.#socket.writable) this.#socket.write(batch);
     this.#flushBy = performance.now() + BATCH_MILLISECONDS;
   }

@@ -84,7 +84,7 @@ export class Run {
       let chunk = this.#halfCharacter + text.slice(offset, offset + CHUNK_CHARACTERS);
       this.#halfCharacter = isHighSurrogate(chunk.charCodeAt(chunk.length - 1)) ? chunk.slice(-1) : '';
       if (this.#halfCharacter) chunk = chunk.slice(0, -1);
-      if (chunk) this.#channel.send(encode({ run: this.#id, text: chunk }), this.#id);
+      if (chunk) this.#channel.send(encode({ run: this.#id, text: chunk }), this.#id, true);
     }
     return this.#channel.room();
   }
@@ -169,7 +169,7 @@ export class Run {
   /** @param {object} line */
   #send(line) {
     this.#requireRunning();
-    this.#channel.send(encode({ run: this.#id, ...line }));
+    this.#channel.send(encode({ run: this.#id, ...line }), this.#id);
   }
 
   /**
@@ -206,7 +206,7 @@ export class Run {
   _finish() {
     this.#isOver = true;
     if (this.#ending === undefined) this.#channel.sendEnd(this.#id);
-    else this.#channel.send(this.#ending);
+    else this.#channel.send(this.#ending, this.#id);
   }
 }
 

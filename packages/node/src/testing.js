@@ -43,7 +43,8 @@ export async function serving(agent, { flags = [], turns } = {}) {
     let isReady = false;
     createInterface(server.stderr).on('line', (line) => {
       if (isReady) {
-        console.error(line);
+        // Test runners show all that is printed, and the rest is a line for each run.
+        if (/ (WARN|ERROR) /.test(line)) console.error(line);
       } else if (line.startsWith(ADDRESS)) {
         working = new Worker(agent, line.slice(ADDRESS.length), { turns }).untilClosed();
       } else if (line.startsWith(READY)) {

@@ -97,11 +97,9 @@ class Worker:
                 answer = await answer
             if answer is not None:
                 await self._write_answer(run, answer)
-        except RunEnded:
-            pass
         # Even `sys.exit()` in one run must not end the others.
-        except BaseException:
-            if not run.canceled:
+        except BaseException as error:
+            if not run.canceled and not _is_ending(error):
                 log.exception("The agent failed in task %s", run.task_id)
             run._settle({"fail": FAILED})
         finally:
@@ -145,6 +143,12 @@ class Worker:
         ended = asyncio.Event()
         job.add_done_callback(lambda _: self._loop.is_closed() or self._loop.call_soon_threadsafe(ended.set))
         return ended.wait()
+
+
+def _is_ending(error: BaseException) -> bool:
+    # A task group wraps what its tasks raise.
+    grouped = getattr(error, "exceptions", None)
+    return all(map(_is_ending, grouped)) if isinstance(grouped, tuple) else isinstance(error, RunEnded)
 
 
 def _write_each(run: Run, pieces: Iterable[object]) -> None:
