@@ -1,13 +1,13 @@
 // What the hooks and a task's handle need of a hub, which a fleet can give them too.
 
 import type { CacheEntry, DataOf } from './cache.js';
-import type { Decision } from './decision.js';
+import type { HubError } from './error.js';
+import type { FleetDecision } from './fleet/decision.js';
 import type { Input, SendOptions } from './input.js';
 import type { TaskHandle, TaskRef } from './task.js';
 import type { FileSource, Sent, TaskState, Topic } from './wire.js';
-import type { HubError } from './error.js';
 
-/** Where the connection to a hub stands. A fleet has no such connection, and is always `live`. */
+/** Where the connection to a hub stands. A fleet is `live` once it has been created. */
 export interface Connection {
   /**
    * `idle` while nothing is watched or the page is hidden. `refused` lasts until `reconnect()`, or until
@@ -44,8 +44,9 @@ export interface Source {
   /**
    * Gives the task's state just after the decision. If that is failed, the agent may not have got it. A `HubError`
    * with the status 404 means that the prompt is no longer open. After any other refusal it still is.
+   * Only a fleet pays.
    */
-  decide(promptId: string, decision: Decision): Promise<TaskState>;
+  decide(promptId: string, decision: FleetDecision): Promise<TaskState>;
   /** A file's bytes. The blob is of a type that no browser runs, whatever the agent called it. */
   file(source: FileSource, signal?: AbortSignal): Promise<Blob>;
 }

@@ -109,5 +109,5 @@ test('the devtools watch nothing until they are opened', async (t) => {
   assert.equal(arrived.length, 0);
   await step(() => page.querySelector('button').click());
   await step(async () => open(await next()));
-  assert.match(page.textContent, /a2ax: live.*aready/);
+  assert.match(page.textContent, /a2ax: live.*a● ready/);
 });

@@ -1,15 +1,20 @@
 // Bundles the tests of the package in the working folder and runs them, on each React that is named.
+// `--in FOLDER` takes those of another folder than `test`.
 
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { parseArgs } from 'node:util';
 import { buildSync } from 'esbuild';
 
-for (const react of process.argv.slice(2)) {
+const options = { in: { type: 'string', default: 'test' } };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+
+for (const react of positionals) {
   const outdir = mkdtempSync(join(tmpdir(), 'a2ax-test-'));
   const { metafile } = buildSync({
-    entryPoints: ['test/*.test.jsx'],
+    entryPoints: [`${values.in}/*.test.jsx`],
     outdir,
     bundle: true,
     platform: 'node',

@@ -1,8 +1,11 @@
-// Each hook picks a part of one topic. It keeps its last value while the hub is out of reach.
+// Each hook picks a part of one topic. It keeps its last value while the hub or the agent is out of reach.
 
-import { useMemo } from 'react';
+'use client';
+
+import { useMemo, useSyncExternalStore } from 'react';
 import type { CacheEntry } from '../cache.js';
 import type { Decision } from '../decision.js';
+import type { FleetDecision } from '../fleet/decision.js';
 import type { Input } from '../input.js';
 import type { TaskRef } from '../task.js';
 import type * as wire from '../wire.js';
@@ -53,7 +56,7 @@ export interface PendingInput {
   pending: readonly wire.Prompt[];
   approve(id: string, answer?: Input): Promise<void>;
   deny(id: string, reason?: string): Promise<void>;
-  resolve(id: string, decision: Decision): Promise<void>;
+  resolve(id: string, decision: FleetDecision): Promise<void>;
 }
 
 export function usePendingInput(): PendingInput {
@@ -70,17 +73,37 @@ export function usePendingInput(): PendingInput {
   return useMemo(() => ({ pending, ...commands }), [pending, commands]);
 }
 
+export interface Interactions {
+  interactions: readonly wire.Prompt[];
+  resolve: PendingInput['resolve'];
+}
+
+/** The open approvals, under a2a-query's names. */
+export function useInteractions(): Interactions {
+  const { pending, resolve } = usePendingInput();
+  return useMemo(() => ({ interactions: pending, resolve }), [pending, resolve]);
+}
+
+/** Renders when the version of a store of your own changes. On a server it is 0. It needs no provider. */
+export function useVersioned(
+  subscribe: (changed: () => void) => () => void,
+  getVersion: () => number,
+  getServerVersion = (): number => 0,
+): number {
+  return useSyncExternalStore(subscribe, getVersion, getServerVersion);
+}
+
 /** The task that an approval belongs to. The approval is open for as long as it is that task's `prompt`. */
 export function useApprovalTask(id: string | undefined): CacheEntry<wire.Task> {
   return useCacheEntry(id === undefined ? undefined : { kind: 'approval', id });
 }
 
-/** The newest 50 entries, or those below an entry's id. Only operators get any. */
+/** The newest 50 entries, or those below an entry's id. On a hub, only operators get any. */
 export function useAuditLog(before?: number): readonly wire.AuditEntry[] {
   return useSelection({ kind: 'audit', before }, ({ data }) => (data?.entries.length ? data.entries : NONE));
 }
 
-/** The newest 200 things between the hub and its agents. Only operators get any. */
+/** The newest 200 things that passed to or from the agents. On a hub, only operators get any. */
 export function useTimeline(): readonly wire.TimelineEntry[] {
   return useSelection({ kind: 'timeline' }, ({ data }) => (data?.length ? data : NONE));
 }

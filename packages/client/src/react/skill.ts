@@ -1,7 +1,9 @@
+'use client';
+
 import { useCallback, useRef, useState } from 'react';
 import { sendSkill } from '../hub.js';
-import type { SendResult } from '../source.js';
 import type { Input, SendOptions } from '../input.js';
+import type { SendResult } from '../source.js';
 import type { TaskHandle } from '../task.js';
 import type { Artifact, Message, Task, TaskState } from '../wire.js';
 import { useSource } from './context.js';
