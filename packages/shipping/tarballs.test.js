@@ -1,16 +1,16 @@
 import assert from 'node:assert/strict';
-import { mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { buildSync } from 'esbuild';
+import { buildSync, transformSync } from 'esbuild';
 import { PACKAGES, run } from './support.js';
 
 const read = (path) => readFileSync(join(PACKAGES, path), 'utf8');
 const BASICS = ['LICENSE', 'README.md', 'package.json'];
 
 for (const [folder, code] of [
-  ['client', /^dist\/(react\/)?\w+\.(js|d\.ts)$/],
+  ['client', /^dist\/[\w/-]+\.(js|d\.ts|txt)$/],
   [
     'n8n-nodes-a2ax',
     /^(dist\/(credentials|lib|nodes)\/[\w/]+(\.node|\.credentials)?\.js|icons\/.+\.svg|examples\/.+\.json)$/,
@@ -34,7 +34,7 @@ test('the client works from its tarball, in a project outside the checkout', asy
   t.after(() => rmSync(project, { recursive: true }));
   const write = (name, text) => writeFileSync(join(project, name), text);
   const evaluate = (code) => run(project, process.execPath, '--input-type=module', '--eval', code).trim();
-  const example = (page, language) => read(page).split(`\`\`\`${language}\n`)[1].split('```')[0];
+  const example = (page, language, nth = 1) => read(page).split(`\`\`\`${language}\n`)[nth].split('```')[0];
 
   const [{ filename }] = JSON.parse(
     run(PACKAGES, 'npm', 'pack', '-w', 'client', '--silent', '--json', '--pack-destination', project),
@@ -47,10 +47,21 @@ test('the client works from its tarball, in a project outside the checkout', asy
     assert.equal(evaluate(code), 'http://127.0.0.1/hub/');
   });
 
+  // Each must print what its last comment says, and then exit by itself. Their types are checked below.
+  cpSync(join(PACKAGES, 'client/examples'), join(project, 'examples'), { recursive: true });
+  for (const name of readdirSync(join(project, 'examples'))) {
+    await t.test(`Node.js runs ${name}`, () => {
+      const source = read(`client/examples/${name}`);
+      const expected = source.split('// Prints:\n')[1].replaceAll(/^\/\/ /gm, '');
+      assert.equal(evaluate(transformSync(source, { loader: 'ts' }).code), expected.trim());
+    });
+  }
+
   // The user's own dependencies are links, so that no registry is needed.
   for (const name of ['react', 'react-dom', '@types'])
     symlinkSync(join(PACKAGES, 'node_modules', name), join(project, 'node_modules', name));
   write('page.tsx', example('../docs/react.md', 'tsx'));
+  write('fleet-page.tsx', example('../docs/react.md', 'tsx', 2));
   write('script.ts', example('../docs/react.md', 'js'));
   write('readme.ts', example('client/README.md', 'js'));
 
@@ -70,7 +81,7 @@ test('the client works from its tarball, in a project outside the checkout', asy
     ['esnext', 'bundler'],
     ['nodenext', 'nodenext'],
   ]) {
-    await t.test(`the docs' examples have types under ${moduleResolution} resolution`, () => {
+    await t.test(`the examples have types under ${moduleResolution} resolution`, () => {
       const checks = { strict: true, noEmit: true, skipDefaultLibCheck: true, types: [] };
       const compilerOptions = { ...checks, module, moduleResolution, target: 'es2022', jsx: 'react-jsx' };
       write('tsconfig.json', JSON.stringify({ compilerOptions }));
@@ -78,8 +89,11 @@ test('the client works from its tarball, in a project outside the checkout', asy
     });
   }
 
-  await t.test("the docs' page bundles for a browser", () => {
-    const options = { absWorkingDir: project, entryPoints: ['page.tsx'], bundle: true, jsx: 'automatic', write: false };
-    assert.match(buildSync(options).outputFiles[0].text, /api\/feed/);
+  await t.test("the docs' page bundles for a browser, and has the module only with a fleet", () => {
+    const options = { absWorkingDir: project, bundle: true, jsx: 'automatic', write: false };
+    const bundle = (entry) => buildSync({ ...options, entryPoints: [entry] }).outputFiles[0].text;
+    assert.match(bundle('page.tsx'), /api\/feed/);
+    assert.doesNotMatch(bundle('page.tsx'), /WebAssembly/);
+    assert.match(bundle('fleet-page.tsx'), /WebAssembly/);
   });
 });

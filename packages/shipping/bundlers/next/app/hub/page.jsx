@@ -1,0 +1,1 @@
+export { OverHub as default } from '../../over-hub.jsx';

@@ -1,0 +1,1 @@
+export { OverFleet as default } from '../over-fleet.jsx';
