@@ -33,7 +33,10 @@ export class Channel {
   #unsentCharacters = 0;
   /** @type {Map<number, number>} For each run whose last unsent line is a text, the index of that line. */
   #lastTexts = new Map();
-  #isFlushDue = false;
+  /** @type {NodeJS.Immediate | undefined} */
+  #immediate;
+  /** @type {NodeJS.Timeout | undefined} */
+  #timer;
   #flushBy = 0;
   /** @type {Promise<void> | undefined} */
   #draining;
@@ -65,7 +68,7 @@ export class Channel {
   }
 
   /**
-   * The lines of one turn of the event loop go out in one write.
+   * The lines of one turn of the event loop go out in one write, and so do texts that come in quick order.
    * @param {string} line
    * @param {number} [run] Whose line it is.
    * @param {boolean} [isText]
@@ -77,14 +80,15 @@ export class Channel {
     this.#unsentCharacters += line.length;
 
     if (performance.now() > this.#flushBy) {
-      // An agent that computes between its tokens never lets the turn end.
+      // Not left to the timer, which an agent that computes between its tokens would hold up.
       this.#flush();
-    } else if (!this.#isFlushDue) {
-      this.#isFlushDue = true;
-      setImmediate(() => {
-        this.#isFlushDue = false;
+    } else if (isText) {
+      this.#timer ??= setTimeout(() => {
+        this.#timer = undefined;
         this.#flush();
-      });
+      }, BATCH_MILLISECONDS);
+    } else {
+      this.#flushSoon();
     }
   }
 
@@ -96,6 +100,7 @@ export class Channel {
     const index = this.#lastTexts.get(run);
     if (index === undefined) this.send(`{"run":${run},"end":true}\n`, run);
     else this.#unsent[index] = `${this.#unsent[index]?.slice(0, -'}\n'.length)},"end":true}\n`;
+    this.#flushSoon();
   }
 
   /** Backpressure: waits while the server is behind. */
@@ -114,6 +119,13 @@ export class Channel {
       else later();
     });
     return this.#draining;
+  }
+
+  #flushSoon() {
+    this.#immediate ??= setImmediate(() => {
+      this.#immediate = undefined;
+      this.#flush();
+    });
   }
 
   #flush() {

@@ -40,6 +40,15 @@ test('lines may come in any pieces, and unknown ones are ignored', async (t) => 
   assert.equal((await firstLineWith(socket, 'text')).text, 'é');
 });
 
+test('text goes out while the agent waits', async (t) => {
+  const socket = await connected(t, async (run) => {
+    await run.write('a');
+    await once(run.signal, 'abort');
+  });
+  socket.write(START);
+  assert.deepEqual(await firstLineWith(socket, 'text'), { run: 1, text: 'a' });
+});
+
 test('an agent waits while the server reads nothing, and a cancel still reaches it', async (t) => {
   let written = 0;
   const socket = await connected(t, function* () {

@@ -47,6 +47,20 @@ def test_lines_may_come_in_any_pieces_and_unknown_ones_are_ignored() -> None:
     asyncio.run(check())
 
 
+def test_text_goes_out_while_the_agent_waits() -> None:
+    async def agent(run: Run) -> None:
+        await run.write("a")
+        await run.write("b")
+        await asyncio.Event().wait()
+
+    async def check() -> None:
+        async with connected(agent) as (reader, writer):
+            writer.write(START)
+            assert [json.loads(await reader.readline())["text"] for _ in range(2)] == ["a", "b"]
+
+    asyncio.run(check())
+
+
 def test_a_run_that_is_canceled_before_it_starts_still_ends() -> None:
     async def check() -> None:
         async with connected(echo) as (reader, writer):

@@ -56,6 +56,8 @@ class Channel(asyncio.Protocol):
         # The run whose text is the last of the unsent lines.
         self._last_text_of: int | None = None
         self._flush_by = 0.0
+        self._is_flush_due = False
+        self._timer: asyncio.TimerHandle | None = None
         self._writable = asyncio.Event()
         self._writable.set()
         self.closed = asyncio.Event()
@@ -70,28 +72,31 @@ class Channel(asyncio.Protocol):
         self._transport.abort()
 
     def send(self, line: bytes, text_of: int | None = None) -> None:
-        """The lines of one turn of the event loop go out in one write."""
+        """The lines of one turn of the event loop go out in one write, and so do texts that come in quick order."""
         with self._unsent_lock:
             starts_batch = not self._unsent
             self._unsent += line
             self._last_text_of = text_of
         if threading.get_ident() != self._loop_thread:
-            if starts_batch:
+            if starts_batch or text_of is None:
                 self._loop.call_soon_threadsafe(self._flush)
         elif monotonic() > self._flush_by:
-            # A coroutine that blocks between its tokens never lets the turn end.
+            # Not left to the timer, which a coroutine that blocks between its tokens would hold up.
             self._flush()
-        elif starts_batch:
-            self._loop.call_soon(self._flush)
+        elif text_of is None:
+            self._flush_soon()
+        elif self._timer is None:
+            self._timer = self._loop.call_later(BATCH_SECONDS, self._flush_on_timer)
 
     def send_end(self, run: int) -> None:
         """Joins the run's last text if that is still here, since the server commits one line at once."""
         with self._unsent_lock:
             if self._last_text_of == run:
                 self._unsent[-len(b"}\n") :] = b',"end":true}\n'
-                self._last_text_of = None
-                return
-        self.send(b'{"run":%d,"end":true}\n' % run)
+            else:
+                self._unsent += b'{"run":%d,"end":true}\n' % run
+            self._last_text_of = None
+        self._flush_soon()
 
     def room(self) -> Awaitable[None]:
         """Backpressure: waits while the server is behind."""
@@ -112,7 +117,17 @@ class Channel(asyncio.Protocol):
         await asyncio.sleep(0)
         await self._writable.wait()
 
+    def _flush_soon(self) -> None:
+        if not self._is_flush_due:
+            self._is_flush_due = True
+            self._loop.call_soon(self._flush)
+
+    def _flush_on_timer(self) -> None:
+        self._timer = None
+        self._flush()
+
     def _flush(self) -> None:
+        self._is_flush_due = False
         with self._unsent_lock:
             batch, self._unsent = self._unsent, bytearray()
             self._last_text_of = None
