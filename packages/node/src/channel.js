@@ -33,10 +33,8 @@ export class Channel {
   #unsentCharacters = 0;
   /** @type {Map<number, number>} For each run whose last unsent line is a text, the index of that line. */
   #lastTexts = new Map();
-  /** @type {NodeJS.Immediate | undefined} */
-  #immediate;
-  /** @type {NodeJS.Timeout | undefined} */
-  #timer;
+  #isFlushDue = false;
+  #hasTimer = false;
   #flushBy = 0;
   /** @type {Promise<void> | undefined} */
   #draining;
@@ -82,13 +80,14 @@ export class Channel {
     if (performance.now() > this.#flushBy) {
       // Not left to the timer, which an agent that computes between its tokens would hold up.
       this.#flush();
-    } else if (isText) {
-      this.#timer ??= setTimeout(() => {
-        this.#timer = undefined;
+    } else if (!isText) {
+      this.#flushSoon();
+    } else if (!this.#hasTimer) {
+      this.#hasTimer = true;
+      setTimeout(() => {
+        this.#hasTimer = false;
         this.#flush();
       }, BATCH_MILLISECONDS);
-    } else {
-      this.#flushSoon();
     }
   }
 
@@ -122,8 +121,10 @@ export class Channel {
   }
 
   #flushSoon() {
-    this.#immediate ??= setImmediate(() => {
-      this.#immediate = undefined;
+    if (this.#isFlushDue) return;
+    this.#isFlushDue = true;
+    setImmediate(() => {
+      this.#isFlushDue = false;
       this.#flush();
     });
   }
