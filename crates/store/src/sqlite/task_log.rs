@@ -90,9 +90,7 @@ fn write(db: &Connection, counts: &mut PendingCounts, append: &Append, rows: &[R
     if let Some(entry) = &append.audit {
         audit::record(db, entry)?;
     }
-    if task.has_place || append.turn.is_some() {
-        queue::follow(db, task.id, append)?;
-    }
+    queue::follow(db, &task, append)?;
     if append.erases_log() {
         counts.write(db)?;
         delete_task(db, task.id)?;

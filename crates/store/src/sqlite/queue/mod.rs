@@ -1,19 +1,22 @@
 //! [`Queue`] in SQLite.
 //!
-//! The queries repeat the conditions of the partial indexes that they use.
+//! `place.rs` writes it. The queries repeat the conditions of the partial indexes that they use.
+
+mod place;
 
 use std::sync::Arc;
 
 use a2ax_proto::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
+pub(super) use self::place::follow;
 use super::{
     Sqlite,
     task_row::{TaskRow, key_in},
 };
 use crate::{
-    Append, Backlog, Depth, Depths, Error, FrontQuery, Lease, Line, Priority, Queue, Standing, StoreFuture, TaskKey,
-    Waiting, queue::time_of,
+    Backlog, Depth, Depths, Error, FrontQuery, Line, Priority, Queue, Standing, StoreFuture, TaskKey, Waiting,
+    queue::time_of,
 };
 
 impl Queue for Sqlite {
@@ -58,36 +61,6 @@ impl Queue for Sqlite {
             Ok(())
         })
     }
-}
-
-/// Makes the place of the task with this row id agree with an append that is being written.
-pub(super) fn follow(db: &Connection, task: i64, append: &Append) -> Result<(), Error> {
-    let since = append.waiting_since();
-    if let Some(turn) = &append.turn {
-        let mut upsert = db.prepare_cached(
-            "INSERT INTO queue (task, agent, line, priority, due, bytes, since, ticket, conversation, behind)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, EXISTS (SELECT 1 FROM queue WHERE conversation = ?9))
-             ON CONFLICT (task) DO UPDATE SET line = ?3, priority = ?4, due = ?5, bytes = ?6, since = ?7, ticket = ?8",
-        )?;
-        upsert.execute(params![
-            task,
-            append.task.scope.agent,
-            turn.line.0,
-            turn.priority as i64,
-            turn.due.as_microsecond(),
-            turn.bytes,
-            since,
-            turn.ticket,
-            turn.conversation
-        ])?;
-    }
-    if append.lease == Lease::Release {
-        db.prepare_cached("DELETE FROM queue WHERE task = ?")?.execute([task])?;
-    } else if append.turn.is_none() {
-        let mut update = db.prepare_cached("UPDATE queue SET since = ?1 WHERE task = ?2 AND since IS NOT ?1")?;
-        update.execute(params![since, task])?;
-    }
-    Ok(())
 }
 
 fn backlogs(db: &Connection) -> Result<Vec<Backlog>, Error> {
