@@ -13,19 +13,23 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
     runs-on: ${{ matrix.os }}
-    # Debian 12's C library is older than the runner's, so the binary also starts on Ubuntu 22.04 and RHEL 9.
-    container: ${{ startsWith(matrix.os, 'ubuntu') && 'rust:1.95-bookworm' || '' }}
     env:
       AWS_LC_SYS_PREBUILT_NASM: 1
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      # In a container the checkout has another owner, and `a2ax version` would lack its commit.
-      - run: git config --global --add safe.directory "$PWD"
+      - uses: actions/setup-python@v6
+        with:
+          python-version: '3.13'
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - run: release/build dist
         shell: bash
-      - run: cargo build --release --locked --package a2ax-cli
-      - run: release/pack target/release dist
+      # Every platform packs the same launcher, and a release has room for one file of a name.
+      - if: matrix.os != 'ubuntu-24.04'
+        run: rm dist/a2ax-[0-9]*.tgz
         shell: bash
       - uses: actions/upload-artifact@v4
         with:
