@@ -3,12 +3,14 @@
 
 import { type CacheEntry, type DataOf, LOADING, notify } from './cache.js';
 import { HubError } from './error.js';
+import { FleetTask, type FleetTaskSource } from './fleet-task.js';
 import type { FleetDecision } from './fleet/decision.js';
 import { A2AError, CallError, type ErrorCode } from './fleet/errors.js';
 import type { Fleet, FleetSent } from './fleet/fleet.js';
+import type { FleetHandle } from './fleet/handle.js';
 import type { Input, SendOptions } from './input.js';
-import type { Connection, SendResult, Source } from './source.js';
-import { isPaused, TaskHandle, type TaskRef } from './task.js';
+import type { Connection, SendResult } from './source.js';
+import { isPaused, type TaskHandle, type TaskRef } from './task.js';
 import type { FileSource, TaskState, Topic } from './wire.js';
 
 /** A fleet, or a function that creates one. */
@@ -25,10 +27,11 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   'unknown-agent': 404,
 };
 
-export class FleetSource implements Source {
+export class FleetSource implements FleetTaskSource {
   connection: Connection = { state: 'idle' };
   /** Unset until it has been created. */
   fleet?: Fleet;
+  readonly canceling = new Set<string>();
   readonly #given: FleetOrCreate;
   readonly #listeners = new Set<() => void>();
   #creating?: Promise<Fleet>;
@@ -99,11 +102,15 @@ export class FleetSource implements Source {
   }
 
   #sent(sent: FleetSent): SendResult {
-    return sent.kind === 'task' ? this.task(sent) : { kind: 'reply', message: sent.view };
+    return sent.kind === 'task' ? new FleetTask(this, sent, sent) : { kind: 'reply', message: sent.view };
   }
 
-  task({ agent, taskId }: TaskRef): TaskHandle {
-    return new TaskHandle(this, agent, taskId);
+  task(task: TaskRef): TaskHandle {
+    return new FleetTask(this, task);
+  }
+
+  open(task: TaskRef, signal?: AbortSignal): Promise<FleetHandle> {
+    return this.#command((fleet) => fleet.task(task, { signal }));
   }
 
   async cancel(task: TaskRef): Promise<void> {
@@ -114,10 +121,16 @@ export class FleetSource implements Source {
     return this.#command(async (fleet) => {
       const open = decision.action === 'deny' ? await fleet.approvals.list() : [];
       const denied = open.find(({ id }) => id === promptId);
-      const state = await fleet.approvals.decide(promptId, decision);
+      if (!denied?.taskId || denied.abilities.decline) return fleet.approvals.decide(promptId, decision);
+
       // A fleet would leave the task paused, with no approval by which a page could ever end it.
-      if (denied && !denied.abilities.decline && denied.taskId && isPaused(state)) return fleet.cancel(denied);
-      return state;
+      this.canceling.add(denied.taskId);
+      try {
+        const state = await fleet.approvals.decide(promptId, decision);
+        return isPaused(state) ? await fleet.cancel(denied) : state;
+      } finally {
+        this.canceling.delete(denied.taskId);
+      }
     });
   }
 

@@ -6,9 +6,9 @@ import { test } from 'node:test';
 import { StrictMode, useEffect } from 'react';
 import { createRoot } from 'react-dom/client';
 import { renderToString } from 'react-dom/server';
-import { CallError, Fleet, newId } from '../src/index.js';
+import { answerOf, CallError, Fleet, newId } from '../src/index.js';
 import * as hooks from '../src/react/index.js';
-import { MockAgent } from '../src/testing/index.js';
+import { executors, MockAgent } from '../src/testing/index.js';
 import { settle } from './stand-in.js';
 
 globalThis.IS_REACT_ACT_ENVIRONMENT = false;
@@ -88,6 +88,34 @@ test("a failed command has the fleet's error as its cause", async (t) => {
   const source = await render(newRoot(t), create, hooks.useSource);
   const error = await source.send('a', 'hi').catch((error) => error);
   assert.deepEqual([error.name, error.status, error.cause instanceof CallError], ['HubError', 502, true]);
+});
+
+test('a wait ends when the policy denies the question', async (t) => {
+  const mock = await MockAgent.create({ executor: executors.ask() });
+  const create = () => Fleet.create({ agents: { a: mock.agent }, policy: () => 'deny' });
+  const handle = await (await render(newRoot(t), create, hooks.useSource)).send('a', 'hi');
+  await assert.rejects(handle.settled(), { name: 'HubError', status: 403 });
+  await assert.rejects(handle.result(), { name: 'HubError', status: 403 });
+  await handle.cancel();
+  await assert.rejects(handle.result(), { name: 'TaskFailed' });
+});
+
+test('a handle follows an agent that starts a new task for an answer, as fasta2a does', async (t) => {
+  const executor = (run) => (run.text === 'hi' ? run.ask('Which?') : run.complete(`got ${run.text}`));
+  const mock = await MockAgent.create({ executor, card: { capabilities: {} } });
+  const withoutTaskId = async (...call) => {
+    const request = new Request(...call);
+    if (request.method === 'GET') return mock.fetch(request);
+    const body = await request.json();
+    delete body.params.message?.taskId;
+    return mock.fetch(request.url, { method: 'POST', headers: request.headers, body: JSON.stringify(body) });
+  };
+  const create = () => Fleet.create({ agents: { a: { url: mock.url, fetch: withoutTaskId } } });
+  const handle = await (await render(newRoot(t), create, hooks.useSource)).send('a', 'hi');
+  const asked = await handle.settled();
+  await handle.respond('blue');
+  assert.equal(answerOf(await handle.result()), 'got blue');
+  assert.notEqual(handle.taskId, asked.id);
 });
 
 test('a payment waits in the inbox, is not approved by a yes, and is paid', async (t) => {

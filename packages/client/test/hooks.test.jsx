@@ -103,6 +103,19 @@ test('useSkillTask follows its latest send, and reports a failure', async (t) =>
   assert.deepEqual([renders.at(-1).error.message, renders.at(-1).task], ['too large', undefined]);
 });
 
+test("useSkillTask does not show one hub's reply under another", async (t) => {
+  const [first, second, renders] = [standIn(), standIn(), []];
+  const root = createRoot(document.createElement('div'));
+  t.after(() => step(() => root.unmount()));
+  const probe = <Probe use={() => hooks.useSkillTask('a', 'book')} renders={renders} />;
+  await step(() => root.render(<hooks.HubProvider hub={first.hub}>{probe}</hooks.HubProvider>));
+  await step(() => void renders.at(-1).send('hi'));
+  await step(async () => (await first.next()).reply({ kind: 'reply', message: { id: 'private' } }));
+  assert.equal(renders.at(-1).reply.id, 'private');
+  await step(() => root.render(<hooks.HubProvider hub={second.hub}>{probe}</hooks.HubProvider>));
+  assert.equal(renders.at(-1).reply, undefined);
+});
+
 test('the devtools watch nothing until they are opened', async (t) => {
   const { hub, next, arrived } = standIn();
   const page = await mount(t, hub, <hooks.HubDevtools />);

@@ -3,7 +3,7 @@
 import { useCallback, useRef, useState } from 'react';
 import { sendSkill } from '../hub.js';
 import type { Input, SendOptions } from '../input.js';
-import type { SendResult } from '../source.js';
+import type { SendResult, Source } from '../source.js';
 import type { TaskHandle } from '../task.js';
 import type { Artifact, Message, Task, TaskState } from '../wire.js';
 import { useSource } from './context.js';
@@ -23,20 +23,29 @@ export interface SkillTask<Id extends string = string> {
   artifacts: readonly Artifact[];
 }
 
+interface Send {
+  source: Source;
+  sending?: boolean;
+  sent?: SendResult;
+  error?: Error;
+}
+
 /** Sends to one skill, and follows the task of the latest send. */
 export function useSkillTask<Id extends string>(agent: string, skillId: Id): SkillTask<Id> {
   const source = useSource();
   const latest = useRef(0);
-  const [{ sending = false, sent, error }, set] = useState<{ sending?: boolean; sent?: SendResult; error?: Error }>({});
+  const [latestSend, set] = useState<Send>();
+  // Another source may be another user's.
+  const { sending = false, sent, error }: Partial<Send> = latestSend?.source === source ? latestSend : {};
   const send = useCallback(
     async (input: Input, options?: SendOptions) => {
       const turn = ++latest.current;
-      set({ sending: true });
+      set({ source, sending: true });
       const outcome = await sendSkill(source, agent, skillId, input, options).then(
         (sent) => ({ sent }),
         (error: Error) => ({ sent: undefined, error }),
       );
-      if (turn === latest.current) set(outcome);
+      if (turn === latest.current) set({ source, ...outcome });
       return outcome.sent;
     },
     [source, agent, skillId],
