@@ -34,6 +34,7 @@ pub(crate) struct Metrics {
     run_seconds: Family<Labels<1>, Histogram>,
     running: Family<Labels<1>, Gauge>,
     up: Family<Labels<1>, Gauge>,
+    workers_up: Family<Labels<1>, Gauge>,
     queue_wait_seconds: Family<Labels<1>, Histogram>,
     tokio_tasks: Gauge,
 }
@@ -58,6 +59,7 @@ impl Metrics {
             run_seconds: seconds(),
             running: Family::default(),
             up: Family::default(),
+            workers_up: Family::default(),
             queue_wait_seconds: seconds(),
             tokio_tasks: Gauge::default(),
         };
@@ -68,6 +70,7 @@ impl Metrics {
         registry.register("run_seconds", "Time from a message to its outcome", all.run_seconds.clone());
         registry.register("runs_active", "Runs in progress", all.running.clone());
         registry.register("upstream_up", "Whether the last request for the agent's card worked", all.up.clone());
+        registry.register("workers_up", "Workers that take runs", all.workers_up.clone());
         registry.register("queue_wait_seconds", "Time in the queue before a run", all.queue_wait_seconds.clone());
         registry.register("tokio_tasks", "Live tasks of the async runtime", all.tokio_tasks.clone());
         all
@@ -84,10 +87,16 @@ impl Metrics {
 
     pub fn forget_upstream(&self, agent: &str) {
         self.up.remove(&agent_label(agent));
+        self.workers_up.remove(&agent_label(agent));
     }
 
     /// Writes the metrics that this process keeps.
-    fn write(&self, text: &mut String) -> fmt::Result {
+    fn write(&self, roster: &Roster, text: &mut String) -> fmt::Result {
+        for (agent, member) in &roster.members {
+            if let Some(workers) = &member.workers {
+                self.workers_up.get_or_create(&agent_label(agent)).set(workers.up().try_into().unwrap_or(i64::MAX));
+            }
+        }
         let alive = tokio::runtime::Handle::current().metrics().num_alive_tasks();
         self.tokio_tasks.set(alive.try_into().unwrap_or(i64::MAX));
         encode_registry(text, &self.registry)
@@ -103,7 +112,7 @@ impl Hub {
         };
         let mut text = String::new();
         // Writing to a string cannot fail.
-        self.0.metrics.write(&mut text).and_then(|()| encode(&mut text, &queues)).ok();
+        self.0.metrics.write(&self.roster(), &mut text).and_then(|()| encode(&mut text, &queues)).ok();
         text
     }
 }

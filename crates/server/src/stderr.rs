@@ -18,6 +18,8 @@ const CAPACITY: usize = 1 << 20;
 const CAPACITY_FOR_CHILDREN: usize = CAPACITY / 4;
 /// A reader who makes no room in this long has stalled.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Lets a busy server's lines gather. Waking for each would cost a twentieth of a forwarded send.
+const LINGER: Duration = Duration::from_millis(2);
 const PIECE_BYTES: usize = 16 * 1024;
 
 static QUEUE: LazyLock<Arc<Queue>> = LazyLock::new(|| Queue::start(io::stderr(), report_dropped));
@@ -179,6 +181,9 @@ impl Queue {
                 if let Some(lines) = self.note_written(written) {
                     report(lines);
                 }
+            }
+            if batch.len() < PIECE_BYTES {
+                thread::sleep(LINGER);
             }
         }
     }

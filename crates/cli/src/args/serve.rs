@@ -56,6 +56,9 @@ pub struct Program {
     /// Pass all of the server's variables on, apart from A2AX_*
     #[arg(long)]
     pub inherit_env: bool,
+    /// Stop when standard input ends, so that the server does not outlive the process that started it
+    #[arg(long)]
+    pub stop_on_eof: bool,
     /// The agent's name; with one, it keeps its default store when its command changes [default: the program's]
     #[arg(long)]
     pub name: Option<String>,

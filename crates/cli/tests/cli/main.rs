@@ -59,3 +59,5 @@ mod stub;
 #[path = "../support/mod.rs"]
 mod support;
 mod webhook;
+#[cfg(unix)]
+mod workers;

@@ -28,6 +28,7 @@ pub(crate) struct Said {
 }
 
 /// What a program reads that is started for one message. It has every key, so that a script need not test for any.
+/// New keys go last, since a shell script may match on their order.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Request<'a> {
@@ -38,13 +39,13 @@ struct Request<'a> {
     data: Vec<&'a Json>,
     files: &'a [Attachment<'a>],
     history: Vec<Said>,
-    conversation: &'a [Said],
     state: Option<&'a Json>,
-    conversation_state: Option<&'a Json>,
     attempt: u32,
     decision: Option<Decided>,
     message: &'a Message,
     metadata: &'a Fields,
+    conversation: &'a [Said],
+    conversation_state: Option<&'a Json>,
 }
 
 /// What a worker reads. It leaves out what is empty, since a worker's speed is mostly that of its JSON parser.
@@ -164,13 +165,13 @@ pub(crate) fn request(
         data: data(run),
         files,
         history: history(run, history_turns.unwrap_or(usize::MAX)),
-        conversation: &conversation.messages,
         state: run.checkpoint(),
-        conversation_state: conversation.state.as_ref(),
         attempt: run.attempt(),
         decision: run.decision().map(Decided::from),
         message: run.message(),
         metadata: &run.input().metadata,
+        conversation: &conversation.messages,
+        conversation_state: conversation.state.as_ref(),
     })
 }
 

@@ -19,7 +19,7 @@ use crate::protocol::json_lines::{BadLine, Line, MAX_LINE_BYTES};
 /// Backpressure: the channel is not read while this much waits for the runs to write it to their tasks.
 const MAX_WAITING_BYTES: usize = 256 * 1024;
 /// A parsed line takes about this much memory beside its text.
-const LINE_OVERHEAD: usize = size_of::<Delivery>();
+const LINE_OVERHEAD: usize = size_of::<Line>();
 const WRITE_BYTES: usize = 64 * 1024;
 
 /// The server's side of one worker.
@@ -45,7 +45,8 @@ struct Runs {
 
 /// A line that a worker has written for a run.
 pub(super) struct Delivery {
-    pub line: Result<Line, BadLine>,
+    /// Boxed, because each run's inbox sets aside room for many.
+    pub line: Box<Result<Line, BadLine>>,
     is_end: bool,
     _waiting: Option<OwnedSemaphorePermit>,
 }
@@ -159,7 +160,7 @@ impl Link {
             let Some(Envelope { run, end }) = envelope else {
                 return "it wrote a line that is not a JSON object with the number of a `run`".into();
             };
-            self.deliver(run, Delivery { line, is_end: end == Some(true), _waiting: permit });
+            self.deliver(run, Delivery { line: Box::new(line), is_end: end == Some(true), _waiting: permit });
         }
     }
 

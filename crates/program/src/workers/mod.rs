@@ -162,8 +162,8 @@ impl Workers {
     ) -> Result<(Relayed, Exit), AgentError> {
         let mut writer = LineWriter::new(run, artifacts, self.pool.command.working_folder());
         while let Some(delivery) = assignment.next().await {
-            let wants_sync = delivery.line.as_ref().is_ok_and(|line| line.sync == Some(true));
-            writer.write(delivery.line).await?;
+            let wants_sync = matches!(&*delivery.line, Ok(line) if line.sync == Some(true));
+            writer.write(*delivery.line).await?;
             if wants_sync {
                 run.flush().await?;
                 assignment.tell("synced");

@@ -3,6 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod attempts;
+mod conversation;
+mod puppet;
+mod workers;
 
 use a2ax_program::{Command, Mode};
 use a2ax_proto::{
@@ -13,6 +16,10 @@ use a2ax_testkit::Harness;
 
 fn shell(script: &str) -> Command {
     Command::new("sh", ["-c", script]).unwrap()
+}
+
+fn in_context(context_id: &str, text: &str) -> Message {
+    Message { context_id: Some(context_id.into()), ..Message::user(text) }
 }
 
 async fn run(command: Command, message: impl Into<Message>) -> Task {

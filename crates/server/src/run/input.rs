@@ -8,8 +8,13 @@ use a2ax_store::Input;
 use super::RunInner;
 use crate::{Held, budget::Reservation, quota::SMALL_INPUT_BYTES};
 
+/// A longer history is not searched for large messages, or each turn would cost more than the one before.
+const MAX_SEARCHED_MESSAGES: usize = 256;
+
 pub(super) fn take(run: &mut RunInner) -> Held<Arc<Input>> {
-    if run.memory.amount() == 0 {
+    let is_small_turn_of_long_task =
+        run.before.task.history.len() > MAX_SEARCHED_MESSAGES && run.passage.input_bytes <= SMALL_INPUT_BYTES;
+    if run.memory.amount() == 0 || is_small_turn_of_long_task {
         return Held { value: run.input.clone(), memory: Reservation::default() };
     }
     let kept = Input {

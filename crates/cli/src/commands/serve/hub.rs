@@ -1,6 +1,9 @@
 //! Serves a hub: `a2ax serve` and `a2ax demo`. A served program is a hub of one.
 
+use std::{io, thread};
+
 use a2ax_config::hub::{HubPlan, HubSources, OWNER, StartedHub, StoreOwner};
+use futures_util::future::{BoxFuture, select};
 
 use super::process::{Greeting, Process, Signals};
 use crate::{
@@ -11,6 +14,7 @@ use crate::{
 
 pub fn serve(program: Program, given: HubFlags, flags: ServerFlags, output: &Output) -> Result<Exit, Failure> {
     let only_checks = given.check;
+    let stops_on_eof = program.stop_on_eof;
     let mut sources = given.sources(flags.hosting()?)?;
     sources.program = program.plan(&sources.hosting)?;
     let plan = HubPlan::read(&sources, Vec::new())?;
@@ -21,10 +25,15 @@ pub fn serve(program: Program, given: HubFlags, flags: ServerFlags, output: &Out
         return Ok(Exit::Done);
     }
     let process = Process { hosting: plan.hosting.clone(), output };
-    process.run(serve_hub(plan, &sources, &process))
+    process.run(serve_hub(plan, &sources, stops_on_eof, &process))
 }
 
-async fn serve_hub(plan: HubPlan, sources: &HubSources, process: &Process<'_>) -> Result<Exit, Failure> {
+async fn serve_hub(
+    plan: HubPlan,
+    sources: &HubSources,
+    stops_on_eof: bool,
+    process: &Process<'_>,
+) -> Result<Exit, Failure> {
     let mut hangups = Signals::to_reload()?;
     let names = plan.names();
     let started_with = plan.restart_settings.clone();
@@ -57,10 +66,21 @@ async fn serve_hub(plan: HubPlan, sources: &HubSources, process: &Process<'_>) -
             }
         }
     };
+    let serve = |stop| hub.serve(listener, if stops_on_eof { or_end_of_input(stop) } else { stop });
     tokio::select! {
-        exit = process.until_signal(hub.server(), signals, |stop| hub.serve(listener, stop)) => Ok(exit),
+        exit = process.until_signal(hub.server(), signals, serve) => Ok(exit),
         never = reloads, if sources.program.is_none() => never,
     }
+}
+
+fn or_end_of_input(stop: BoxFuture<'static, ()>) -> BoxFuture<'static, ()> {
+    let (reading, ended) = tokio::sync::oneshot::channel::<()>();
+    // Not Tokio's standard input, since a runtime that shuts down waits for its read.
+    thread::spawn(move || {
+        io::copy(&mut io::stdin(), &mut io::sink()).ok();
+        drop(reading);
+    });
+    Box::pin(async { drop(select(stop, ended).await) })
 }
 
 pub fn demo(given: DemoFlags, flags: ServerFlags, output: &Output) -> Result<Exit, Failure> {
