@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::task::JoinSet;
 
 use crate::{
-    HubUser, Inbox, Roster, Workers, api, cards,
+    HubUser, Inbox, Roster, Workers, api, app, cards,
     forward::poll_auth_pauses,
     inbox::{self, AnswerRules},
     metrics::{Metrics, RunMetrics},
@@ -219,6 +219,7 @@ impl Hub {
                 ));
             }
         }
+        background.spawn(app::keep_indexed(hub.clone()));
         background.spawn(poll_auth_pauses(hub.clone(), roster.clone()));
         background.spawn(inbox::apply_rules(hub, roster.clone()));
         *self.0.background.lock() = background;

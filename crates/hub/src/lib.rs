@@ -27,6 +27,7 @@ mod inbox;
 mod metrics;
 mod notify;
 mod roster;
+mod search;
 mod user;
 
 pub use a2ax_program::{Command, MAX_TURNS, Mode, WorkerOptions, Workers};
@@ -36,4 +37,5 @@ pub use hub::{Hub, HubBuilder};
 pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules};
 pub use notify::{InvalidNotifications, Notifications};
 pub use roster::{Access, Member, Roster};
+pub use search::{Found, Hit, Search, Stretch};
 pub use user::HubUser;

@@ -15,6 +15,7 @@
 //! | [`Queue`] | Keeps the messages that wait for a run, in order |
 //! | [`PushQueue`] | Keeps webhooks, and how far each has been delivered |
 //! | [`TaskIndex`] | Lists and counts tasks, and finds conversations |
+//! | [`SearchIndex`] | Finds tasks by their words, and lists conversations |
 //! | [`ChangeFeed`] | Says that something has changed, and which tasks have paused |
 //! | [`AuditLog`] | Keeps the decisions about paused tasks |
 //! | [`Retention`] | Removes what is old |
@@ -48,6 +49,7 @@ mod queue;
 mod retention;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod rows;
+mod search;
 mod snapshot;
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -82,6 +84,10 @@ pub use postgres::Postgres;
 pub use push_queue::{Delivery, DeliveryProgress, HOST_WEBHOOK_ID, MAX_WEBHOOKS, PushQueue, Webhook};
 pub use queue::{Backlog, Depth, Depths, FrontQuery, Line, Priority, Queue, Standing, Turn, Waiting};
 pub use retention::Retention;
+pub use search::{
+    ConversationCursor, ConversationQuery, ConversationSummary, Excerpt, Exchange, Match, Owners, SearchIndex,
+    SearchQuery, TaskText, index_next,
+};
 pub use snapshot::Snapshot;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;

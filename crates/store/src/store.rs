@@ -2,7 +2,7 @@
 
 use futures_util::future::BoxFuture;
 
-use crate::{AuditLog, ChangeFeed, Error, Leases, PushQueue, Queue, Retention, TaskIndex, TaskLog};
+use crate::{AuditLog, ChangeFeed, Error, Leases, PushQueue, Queue, Retention, SearchIndex, TaskIndex, TaskLog};
 
 /// The result of a call to a store. It is ready once the call has committed.
 pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, Error>>;
@@ -13,9 +13,15 @@ pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, Error>>;
 /// releases them or dies. A `dyn Store` has the methods of all these traits without further imports.
 ///
 /// This trait and its parts are sealed, so only this crate's backends implement them.
-pub trait Store: TaskLog + Leases + Queue + PushQueue + TaskIndex + ChangeFeed + AuditLog + Retention {}
+pub trait Store:
+    TaskLog + Leases + Queue + PushQueue + TaskIndex + SearchIndex + ChangeFeed + AuditLog + Retention
+{
+}
 
-impl<T: TaskLog + Leases + Queue + PushQueue + TaskIndex + ChangeFeed + AuditLog + Retention> Store for T {}
+impl<T: TaskLog + Leases + Queue + PushQueue + TaskIndex + SearchIndex + ChangeFeed + AuditLog + Retention> Store
+    for T
+{
+}
 
 /// Seals the store's traits: it is not exported, so no other crate can implement it.
 pub trait Sealed: Send + Sync + 'static {}

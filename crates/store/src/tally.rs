@@ -200,7 +200,7 @@ fn is_text(message: &Message, state: TaskState) -> bool {
 }
 
 /// A server's task ids are version 7 UUIDs, whose first twelve digits are milliseconds since the Unix epoch.
-fn time_in(task_id: &str) -> Option<Timestamp> {
+pub(crate) fn time_in(task_id: &str) -> Option<Timestamp> {
     let [high, low, version, _, _] = task_id.split('-').collect::<Vec<_>>()[..] else { return None };
     if !version.starts_with('7') {
         return None;

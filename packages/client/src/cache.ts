@@ -6,6 +6,9 @@ interface Values {
   agents: wire.Agent[];
   queues: wire.Queue[];
   board: wire.Board;
+  search: wire.Found;
+  conversations: wire.Conversations;
+  conversation: wire.Thread;
   task: wire.Task;
   approval: wire.Task;
   approvals: wire.Approvals;

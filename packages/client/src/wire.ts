@@ -3,7 +3,7 @@
 /**
  * Something to watch.
  */
-export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "queues" } | { "kind": "board" } & BoardFilter | { "kind": "task", agent: string, taskId: string, } | { "kind": "approval", id: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
+export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "queues" } | { "kind": "board" } & BoardFilter | { "kind": "search" } & SearchFilter | { "kind": "conversations" } & ConversationFilter | { "kind": "conversation" } & ThreadName | { "kind": "task", agent?: string, taskId: string, } | { "kind": "approval", id: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
 
 /**
  * Which tasks a board shows.
@@ -110,15 +110,19 @@ counts: Array<Count>, next: string | null, };
 export type Count = { state: TaskState, tasks: number, };
 
 /**
- * A task on a board.
+ * A task or a direct reply in a list.
  */
-export type TaskSummary = { id: string, agent: string, caller: string, state: TaskState,
+export type TaskSummary = { id: string, agent: string, tenant: string | null, caller: string, contextId: string, state: TaskState,
+/**
+ * True if the agent replied without making a task. That counts as completed.
+ */
+direct: boolean,
 /**
  * The start of its first message.
  */
 title: string,
 /**
- * The start of its status message, unless output has followed that.
+ * The start of a direct reply, or of its status message unless output has followed that.
  */
 note: string | null, createdAt: string | null, updatedAt: string | null, };
 
@@ -131,6 +135,10 @@ export type TaskState = "TASK_STATE_UNSPECIFIED" | "TASK_STATE_SUBMITTED" | "TAS
  * A task as it stands.
  */
 export type Task = { id: string, agent: string, tenant: string | null, caller: string, contextId: string, state: TaskState,
+/**
+ * True if the agent replied without making a task. It is then completed, with two messages and no steps.
+ */
+direct: boolean,
 /**
  * The start of its first message.
  */
@@ -173,7 +181,7 @@ withheld: boolean,
 /**
  * Set if it carries out a decision: an answer, or the message with which the task was canceled.
  */
-decided: Decided | null, parts: Array<Part>,
+decided: Decided | null, parts: Array<Part>, at: string | null,
 /**
  * Orders messages and artifacts among each other.
  */
@@ -354,7 +362,7 @@ export type TimelineEvent = { "kind": "wire", method: string, bytes: number | nu
 /**
  * What a message led to.
  */
-export type Sent = { "kind": "task", agent: string, taskId: string, } | { "kind": "reply", message: Message, };
+export type Sent = { "kind": "task", agent: string, taskId: string, contextId: string, } | { "kind": "reply", message: Message, contextId: string | null, };
 
 /**
  * One change. `path` leads to its place by keys and indexes, starting with the topic's index.
@@ -365,3 +373,156 @@ export type Patch = { path: Array<string | number>, } & ({ "set": unknown } | { 
  * A stretch of a new array.
  */
 export type Piece = { "keep": [number, number] } | { "add": unknown };
+
+/**
+ * What to search for. Each field that is given must hold.
+ */
+export type SearchFilter = {
+/**
+ * Whole words that must all have been asked or answered, or else the id of a task or a context. It has no syntax.
+ */
+text?: string, id?: string, contextId?: string, agent?: string, caller?: string,
+/**
+ * Leaves out other callers' tasks, which only an operator sees.
+ */
+mine?: boolean,
+/**
+ * A direct reply counts as completed.
+ */
+states?: Array<TaskState>,
+/**
+ * Made at this time or later.
+ */
+since?: string,
+/**
+ * Made before this time.
+ */
+until?: string,
+/**
+ * The `next` of the page before.
+ */
+after?: string,
+/**
+ * From 1 to 100; 50 by default.
+ */
+limit?: number, };
+
+/**
+ * A page of what a search found, the newest first.
+ */
+export type Found = { hits: Array<Hit>, next: string | null,
+/**
+ * True while many tasks wait to be indexed, so that some may be missing.
+ */
+indexing: boolean, };
+
+/**
+ * Something that a search found.
+ */
+export type Hit = {
+/**
+ * The plain text around a match. Empty if no words were searched for, or they come late in a long task.
+ */
+excerpt: Array<Stretch>, id: string, agent: string, tenant: string | null, caller: string, contextId: string, state: TaskState,
+/**
+ * True if the agent replied without making a task. That counts as completed.
+ */
+direct: boolean,
+/**
+ * The start of its first message.
+ */
+title: string,
+/**
+ * The start of a direct reply, or of its status message unless output has followed that.
+ */
+note: string | null, createdAt: string | null, updatedAt: string | null, };
+
+/**
+ * A piece of an excerpt.
+ */
+export type Stretch = { text: string,
+/**
+ * Whether it is what was searched for.
+ */
+matches: boolean, };
+
+/**
+ * Which conversations to list.
+ */
+export type ConversationFilter = { agent?: string, caller?: string,
+/**
+ * Leaves out other callers' conversations, which only an operator sees.
+ */
+mine?: boolean,
+/**
+ * The `next` of the page before.
+ */
+after?: string,
+/**
+ * From 1 to 100; 50 by default.
+ */
+limit?: number, };
+
+/**
+ * A page of conversations, the one that was active last first.
+ */
+export type Conversations = { conversations: Array<ConversationSummary>, next: string | null,
+/**
+ * True while many tasks wait to be indexed, so that some conversations may be missing.
+ */
+indexing: boolean, };
+
+/**
+ * A conversation in a list.
+ */
+export type ConversationSummary = {
+/**
+ * Tells it from the others in the list. The next four name it.
+ */
+id: string, agent: string, tenant: string | null, caller: string, contextId: string,
+/**
+ * The start of its first message.
+ */
+title: string,
+/**
+ * How many tasks and direct replies it has.
+ */
+turns: number, latest: TaskSummary, createdAt: string | null, updatedAt: string | null, };
+
+/**
+ * Names a conversation, and a page of it.
+ */
+export type ThreadName = { agent: string, contextId: string,
+/**
+ * By default, the viewer.
+ */
+caller?: string, tenant?: string,
+/**
+ * The `older` of a later page. By default, the newest turns.
+ */
+before?: string,
+/**
+ * From 1 to 50; 20 by default.
+ */
+limit?: number, };
+
+/**
+ * A page of a conversation. One that does not exist, or is someone else's, has no turns.
+ */
+export type Thread = { agent: string, tenant: string | null, caller: string, contextId: string,
+/**
+ * Oldest first, which is the order of their ids.
+ */
+turns: Array<Task>,
+/**
+ * The turns of this page that the feed has no room for, since the later ones are so large.
+ */
+omitted: Array<TaskSummary>,
+/**
+ * The `before` of the page of earlier turns, if there are any.
+ */
+older: string | null,
+/**
+ * False if it is another caller's, in whose name the viewer cannot send.
+ */
+maySend: boolean, };

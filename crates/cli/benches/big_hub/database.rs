@@ -146,10 +146,11 @@ async fn fill_postgres(cluster: &Cluster, models: &[Model]) {
     ))
     .await
     .unwrap();
-    // Each has a connection of its own, and so a core.
+    // Each has a connection of its own, and so a core. The copies stay out of the search index, as in SQLite.
     let copy_tasks = format!(
         "{tasks} FROM task_models AS model, generate_series(1, copies) AS n;
          SELECT setval(pg_get_serial_sequence('a2ax.tasks', 'id'), {row});
+         TRUNCATE a2ax.search_marks;
          DELETE FROM a2ax.counts;
          INSERT INTO a2ax.counts SELECT scope, state, 0, count(*) FROM a2ax.tasks GROUP BY scope, state"
     );

@@ -32,7 +32,7 @@ pub use serve::{DemoFlags, HubFlags, Program, ServerFlags};
 pub use store::StoreCommand;
 use stray::Stray;
 pub use stray::{Known, is_plain_address};
-pub use task::{List, Push, TaskCommand};
+pub use task::{List, Push, Search, TaskCommand};
 
 const EXIT_CODES: &str = "\
 Exit codes:

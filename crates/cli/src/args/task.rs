@@ -23,6 +23,8 @@ pub enum TaskCommand {
     },
     /// List tasks, newest first
     List(List),
+    /// Find a hub's tasks by what was asked or answered, newest first
+    Search(Search),
     /// Stop a task
     Cancel {
         /// The task
@@ -71,7 +73,7 @@ impl TaskCommand {
     /// The task that it is about.
     pub fn task_id(&mut self) -> Option<&mut String> {
         match self {
-            Self::List(_) => None,
+            Self::List(_) | Self::Search(_) => None,
             Self::Get { id, .. }
             | Self::Cancel { id }
             | Self::Subscribe { id, .. }
@@ -114,6 +116,42 @@ pub struct List {
     /// Include each task's artifacts
     #[arg(long)]
     pub include_artifacts: bool,
+}
+
+#[derive(Args)]
+pub struct Search {
+    /// Whole words that must all occur, or the id of a task or a conversation
+    pub text: Vec<String>,
+    /// Only the task with this id
+    #[arg(long, value_name = "ID")]
+    pub id: Option<String>,
+    /// Only tasks of this conversation
+    #[arg(long, value_name = "ID")]
+    pub context_id: Option<String>,
+    /// Only tasks of the agent with this name in the hub
+    #[arg(long, value_name = "NAME")]
+    pub hub_agent: Option<String>,
+    /// Only this caller's tasks; only an operator finds another's
+    #[arg(long, value_name = "NAME")]
+    pub caller: Option<String>,
+    /// Only tasks in one of these states, such as failed,rejected
+    #[arg(long, value_name = "STATE", value_delimiter = ',')]
+    pub status: Vec<TaskState>,
+    /// Only tasks made since then, such as 1h, 2d, yesterday, 2026-02-03 or 2026-02-03T04:05:06Z
+    #[arg(long, value_name = "TIME", value_parser = since)]
+    pub since: Option<Timestamp>,
+    /// Only tasks made before then
+    #[arg(long, value_name = "TIME", value_parser = since)]
+    pub until: Option<Timestamp>,
+    /// From 1 to 100
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u8).range(1..=100))]
+    pub page_size: u8,
+    /// Go on from an earlier page
+    #[arg(long, value_name = "TOKEN")]
+    pub page_token: Option<String>,
+    /// Fetch every page
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Subcommand)]

@@ -1,6 +1,6 @@
 //! `a2ax serve` or `a2ax mock` in a process of its own, killed when dropped.
 
-use std::{path::Path, process::Stdio};
+use std::{path::Path, process::Stdio, time::Duration};
 
 use a2ax_client::{Client, Retry};
 use tokio::{
@@ -72,6 +72,17 @@ impl Served {
     /// Runs a2ax against it, as the user whose state is in `home`.
     pub async fn call(&self, home: &Path, arguments: &[&str]) -> Ran {
         run(at_home(home, arguments).args(["-u", &self.url]), b"").await
+    }
+
+    /// Waits until a hub's search finds this many tasks, since it indexes them in the background.
+    pub async fn until_found(&self, home: &Path, arguments: &[&str], hits: usize) {
+        let search = async || run(at_home(home, &["task", "search", "-u", self.root()]).args(arguments), b"").await;
+        let poll = async {
+            while search().await.exits(0).json()["hits"].as_array().unwrap().len() != hits {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        tokio::time::timeout(HUNG, poll).await.unwrap_or_else(|_| panic!("{arguments:?} never found {hits}"));
     }
 
     pub async fn kill(&mut self) {

@@ -57,6 +57,11 @@ impl Stored {
         let flags = format!("serve --upstream mock={} --token ana=a --token bo=b --operator bo --store", agent.url);
         let hub = Served::start(home, &Vec::from_iter(flags.split(' ').chain([store]))).await;
         self.shows_as_before("hub.json", home, &["-u", hub.root()]).await;
+        // Its ten tasks and its direct reply are indexed in the background.
+        hub.until_found(home, &["--bearer", "b"], 11).await;
+        for (text, hits) in [("GRUSSE 世界", 1), ("directly", 1), ("next", 3)] {
+            hub.until_found(home, &["--bearer", "b", text], hits).await;
+        }
 
         let paused = hub.call(home, &["task", "list", "--bearer", "a", "--status", "input-required"]).await.json();
         let id = paused["tasks"][0]["id"].as_str().unwrap();

@@ -1,4 +1,4 @@
-//! A client for a hub's catalogue, inbox and audit.
+//! A client for a hub's catalogue, inbox, audit and search.
 
 use a2ax_client::{Client, Error};
 use a2ax_proto::{
@@ -9,7 +9,7 @@ use a2ax_proto::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Approve, Catalogue, Deny, Listing};
-use crate::{AuditPage, Prompt, PromptPage};
+use crate::{AuditPage, Found, Prompt, PromptPage, Search};
 
 const PAGE_SIZE: usize = 100;
 /// So that a server that never ends its list cannot fill memory.
@@ -82,6 +82,11 @@ impl HubClient {
         }
         entries.truncate(limit);
         Ok(entries)
+    }
+
+    /// A page of the tasks and direct replies that match, among those that these credentials may see.
+    pub async fn search(&self, search: &Search) -> Result<Found, Error> {
+        self.get("search", &search.query()).await
     }
 
     async fn get<T: DeserializeOwned>(&self, name: &str, query: &[(&str, String)]) -> Result<T, Error> {

@@ -2,6 +2,7 @@
 
 use a2ax_proto::{
     CancelTask, Context, ErrorKind, Fields, Message, ProtocolError, Reply, Request, Response, Role, SendMessage,
+    Timestamp,
 };
 use a2ax_server::Principal;
 use axum::{
@@ -51,12 +52,13 @@ pub(super) async fn deliver(
     send.configuration.return_immediately = true;
     let reply = hub.server().call(user.verified, &agent, context, Request::SendMessage(send)).await?;
     json(&match reply {
-        Reply::Single(Response::Task(task)) => Sent::Task { agent, task_id: task.id },
+        Reply::Single(Response::Task(task)) => Sent::Task { agent, task_id: task.id, context_id: task.context_id },
         Reply::Single(Response::Message(reply)) => {
             let parts =
                 wire_parts(reply.contents(), |_, file| FileSource::Base64(BASE64_STANDARD.encode(file.bytes())));
             let id = reply.message_id;
             Sent::Reply {
+                context_id: reply.context_id,
                 message: wire::Message {
                     id,
                     from_user: false,
@@ -64,6 +66,7 @@ pub(super) async fn deliver(
                     withheld: false,
                     decided: None,
                     parts,
+                    at: Some(Timestamp::now().to_string()),
                     order: 0,
                 },
             }

@@ -6,16 +6,21 @@
 
 mod board;
 mod commands;
+mod conversations;
 mod dashboard;
 mod feed;
 mod files;
+mod indexer;
 mod messages;
 mod overview;
 mod parts;
 mod patch;
 mod retry;
+mod search;
+mod summaries;
 mod task_topic;
 mod task_view;
+mod thread;
 #[cfg(test)]
 mod typescript;
 mod wire;
@@ -29,6 +34,7 @@ use axum::{
 };
 pub(crate) use dashboard::redirect_browsers;
 use http::request::Parts;
+pub(crate) use indexer::keep_indexed;
 
 use crate::{
     ApiError, Hub, HubUser,
@@ -38,6 +44,7 @@ use crate::{
 pub(crate) fn routes() -> Router<Hub> {
     Router::new()
         .route("/api/feed", post(feed::open).layer(Extension(feed::FeedLimiter::default())))
+        .route("/api/search", get(search::get))
         .route("/api/agents/{agent}/messages", post(commands::send))
         .route("/api/agents/{agent}/tasks/{id}/cancel", post(commands::cancel))
         .route("/api/agents/{agent}/tasks/{id}/retry", post(retry::retry))
@@ -76,18 +83,24 @@ impl Hub {
         found.filter(|key| user.may_see(&key.scope)).ok_or_else(no_such_task)
     }
 
-    /// An approval's id names its task but not its agent, so each agent is tried.
-    async fn find_task_of_approval(&self, user: &HubUser, id: &str) -> Result<TaskKey, ProtocolError> {
-        let no_such_approval = || ProtocolError::new(ErrorKind::TaskNotFound, "no such approval");
-        let task_id = position_in(id).ok_or_else(no_such_approval)?.id;
+    /// Tries each agent.
+    async fn find_task_by_id(&self, user: &HubUser, id: &str) -> Result<TaskKey, ProtocolError> {
         let roster = self.roster();
         for agent in roster.members.keys().filter(|agent| user.may_use(agent)) {
-            match self.find_task(user, agent, &task_id).await {
+            match self.find_task(user, agent, id).await {
                 Err(error) if error.kind == ErrorKind::TaskNotFound => {}
                 found => return found,
             }
         }
-        Err(no_such_approval())
+        Err(no_such_task())
+    }
+
+    /// An approval's id names its task but not its agent.
+    async fn find_task_of_approval(&self, user: &HubUser, id: &str) -> Result<TaskKey, ProtocolError> {
+        let no_such_approval = || ProtocolError::new(ErrorKind::TaskNotFound, "no such approval");
+        let task_id = position_in(id).ok_or_else(no_such_approval)?.id;
+        let found = self.find_task_by_id(user, &task_id).await;
+        found.map_err(|error| if error.kind == ErrorKind::TaskNotFound { no_such_approval() } else { error })
     }
 }
 

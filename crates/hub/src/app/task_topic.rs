@@ -4,7 +4,7 @@ use std::{future::pending, time::Duration};
 
 use a2ax_proto::{Content, ErrorKind, Part, ProtocolError};
 use a2ax_server::Reader;
-use a2ax_store::{LogNotifier, Seq};
+use a2ax_store::{LogNotifier, Seq, TaskKey};
 
 use super::{task_view::TaskView, wire};
 use crate::{Hub, HubUser};
@@ -26,8 +26,15 @@ pub struct TaskTopic {
 
 /// How a page names a task.
 pub enum TaskName {
-    Task { agent: String, task_id: String },
-    Approval { id: String },
+    Task {
+        agent: Option<String>,
+        task_id: String,
+    },
+    Approval {
+        id: String,
+    },
+    /// The user is known to have the right to see it.
+    Checked(TaskKey),
 }
 
 struct OpenTask {
@@ -56,6 +63,11 @@ impl TaskTopic {
         self.open.as_ref().map_or(0, |open| open.size)
     }
 
+    /// Whether a read would find nothing new in a log that ends at `seq`, and the feed still has room for the task.
+    pub fn is_current(&self, seq: Seq, task_bytes: usize) -> bool {
+        self.sent_seq >= Some(seq) && task_bytes <= FEED_BYTES
+    }
+
     /// The task, if it has changed since the last call. `task_bytes` is the size of the feed's tasks before it.
     pub async fn read_if_changed(
         &mut self,
@@ -73,7 +85,9 @@ impl TaskTopic {
             Some(open) => open,
             unset => {
                 let key = match &self.name {
-                    TaskName::Task { agent, task_id } => hub.find_task(user, agent, task_id).await?,
+                    TaskName::Task { agent: Some(agent), task_id } => hub.find_task(user, agent, task_id).await?,
+                    TaskName::Task { agent: None, task_id } => hub.find_task_by_id(user, task_id).await?,
+                    TaskName::Checked(key) => key.clone(),
                     TaskName::Approval { id } => hub.find_task_of_approval(user, id).await?,
                 };
                 let notifier = hub.store().watch(&key);

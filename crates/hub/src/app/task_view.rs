@@ -40,6 +40,8 @@ struct MessageOrigin {
     source: MessageSource,
     /// When the pause began that the task was in, if it was in one.
     paused_at: Option<Timestamp>,
+    /// When it was written, if the log says.
+    at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -95,7 +97,15 @@ impl TaskView {
                 self.apply(entry);
             }
         }
-        if self.snapshot.is_visible() { Ok(()) } else { Err(no_such_task()) }
+        if self.snapshot.is_visible() || self.direct_reply().is_some() { Ok(()) } else { Err(no_such_task()) }
+    }
+
+    /// The agent's reply, if it made no task.
+    fn direct_reply(&self) -> Option<&Message> {
+        match self.snapshot.verdict() {
+            Some(Entry::Replied(reply)) if !self.snapshot.is_visible() => Some(reply),
+            _ => None,
+        }
     }
 
     fn apply(&mut self, entry: &Entry) {
@@ -105,6 +115,7 @@ impl TaskView {
         let was_at_rest = self.snapshot.is_at_rest();
         self.snapshot.apply(entry.clone());
         let seq = self.snapshot.seq;
+        let at = entry.time();
 
         // An entry moves the old status message into the history, and after it an input that was waiting.
         let known = self.history_origins.len();
@@ -117,16 +128,20 @@ impl TaskView {
             Entry::Input(input) => {
                 let is_auth_answer = state_before == TaskState::AuthRequired;
                 let source = if is_auth_answer { MessageSource::AuthAnswer } else { MessageSource::Input };
-                self.input_origin = MessageOrigin { seq, source, paused_at };
+                self.input_origin = MessageOrigin { seq, source, paused_at, at };
                 self.snapshot.task.context_id = input.message.context_id.clone().unwrap_or_default();
             }
             Entry::Status(update) => {
                 let state = update.status.state;
-                self.status_origin = MessageOrigin { seq, source: MessageSource::Status(state), paused_at };
+                self.status_origin = MessageOrigin { seq, source: MessageSource::Status(state), paused_at, at };
                 if state != state_before || was_undecided {
                     let at = update.status.timestamp.map(|at| at.to_string());
                     self.steps.push(Step::State { state: state.into(), at });
                 }
+            }
+            Entry::Replied(_) => {
+                let source = MessageSource::Status(TaskState::Completed);
+                self.history_origins = vec![self.input_origin, MessageOrigin { seq, source, paused_at, at }];
             }
             Entry::Artifact(chunk) => self.note_chunk(chunk, seq),
             Entry::Refused(refusal) => {
@@ -135,7 +150,7 @@ impl TaskView {
                     .push(Step::Refused { why: refusal.message.clone(), by: decided.and_then(|decided| decided.by) });
             }
             Entry::Adopted if !was_at_rest => self.steps.push(Step::Adopted),
-            Entry::Replied(_) | Entry::Checkpoint(_) | Entry::Waiting | Entry::WaitEnded | Entry::Adopted => {}
+            Entry::Checkpoint(_) | Entry::Waiting | Entry::WaitEnded | Entry::Adopted => {}
         }
     }
 
@@ -181,8 +196,12 @@ impl TaskView {
     pub fn to_wire(&self, prompt: Option<wire::Prompt>) -> wire::Task {
         let TaskKey { scope, id } = &self.key;
         let task = &self.snapshot.task;
-        let reading = Reading::of(task);
-        let answer = if task.status.state.is_settled() { reading.answer() } else { reading.live_text() };
+        let reply = self.direct_reply();
+        let (reading, state) = match reply {
+            Some(reply) => (Reading::of_reply(reply), TaskState::Completed),
+            None => (Reading::of(task), task.status.state),
+        };
+        let answer = if state.is_settled() { reading.answer() } else { reading.live_text() };
         let is_only_text_of = |artifact: &Artifact| artifact.contents().len() == 1 && artifact.text() == answer;
         let answer_is_first_artifact = !answer.is_empty() && task.artifacts.first().is_some_and(is_only_text_of);
         let text_in_artifacts = if task.artifacts.iter().any(Artifact::has_content) { answer.as_str() } else { "" };
@@ -193,7 +212,8 @@ impl TaskView {
             tenant: scope.tenant().map(str::to_owned),
             caller: scope.caller.to_string(),
             context_id: task.context_id.clone(),
-            state: task.status.state.into(),
+            state: state.into(),
+            direct: reply.is_some(),
             title: task.history.first().map(headline).unwrap_or_default(),
             messages: self.message_list().finish(text_in_artifacts),
             answer: if answer_is_first_artifact { None } else { Some(answer) },
@@ -226,6 +246,11 @@ impl TaskView {
             withheld,
             decided: self.decision_in(message, origin).map(|decided| self.wire_decided(decided, origin)),
             parts: if withheld { Vec::new() } else { self.parts(message.contents(), "messages", index, origin.seq) },
+            at: match origin.at {
+                Some(at) => Some(at.to_string()),
+                None if origin.seq == 1 => created_at(&self.key.id),
+                None => None,
+            },
             order: origin.seq,
         }
     }

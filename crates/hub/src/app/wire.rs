@@ -54,6 +54,22 @@ mirror! {
     }
 }
 
+impl From<TaskState> for a2ax_proto::TaskState {
+    fn from(state: TaskState) -> Self {
+        match state {
+            TaskState::Unspecified => Self::Unspecified,
+            TaskState::Submitted => Self::Submitted,
+            TaskState::Working => Self::Working,
+            TaskState::InputRequired => Self::InputRequired,
+            TaskState::AuthRequired => Self::AuthRequired,
+            TaskState::Completed => Self::Completed,
+            TaskState::Failed => Self::Failed,
+            TaskState::Canceled => Self::Canceled,
+            TaskState::Rejected => Self::Rejected,
+        }
+    }
+}
+
 /// Something to watch.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -67,8 +83,18 @@ pub enum Topic {
     Queues,
     /// A page of tasks.
     Board(BoardFilter),
-    /// One task, whole.
-    Task { agent: String, task_id: String },
+    /// A page of the tasks and direct replies that match.
+    Search(SearchFilter),
+    /// A page of conversations.
+    Conversations(ConversationFilter),
+    /// A page of one conversation's turns.
+    Conversation(ThreadName),
+    /// One task or direct reply, whole. Without `agent`, each agent is tried.
+    Task {
+        #[cfg_attr(test, ts(optional))]
+        agent: Option<String>,
+        task_id: String,
+    },
     /// The task that an approval belongs to, whether or not the approval is still open.
     Approval { id: String },
     /// The paused tasks.
@@ -94,6 +120,62 @@ pub struct BoardFilter {
     /// The `next` of the page before.
     pub after: Option<String>,
     /// From 1 to 100; 50 by default.
+    pub limit: Option<usize>,
+}
+
+/// What to search for. Each field that is given must hold.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SearchFilter {
+    /// Whole words that must all have been asked or answered, or else the id of a task or a context. It has no syntax.
+    pub text: Option<String>,
+    pub id: Option<String>,
+    pub context_id: Option<String>,
+    pub agent: Option<String>,
+    pub caller: Option<String>,
+    /// Leaves out other callers' tasks, which only an operator sees.
+    pub mine: Option<bool>,
+    /// A direct reply counts as completed.
+    pub states: Option<Vec<TaskState>>,
+    /// Made at this time or later.
+    pub since: Option<String>,
+    /// Made before this time.
+    pub until: Option<String>,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+    /// From 1 to 100; 50 by default.
+    pub limit: Option<usize>,
+}
+
+/// Which conversations to list.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ConversationFilter {
+    pub agent: Option<String>,
+    pub caller: Option<String>,
+    /// Leaves out other callers' conversations, which only an operator sees.
+    pub mine: Option<bool>,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+    /// From 1 to 100; 50 by default.
+    pub limit: Option<usize>,
+}
+
+/// Names a conversation, and a page of it.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ThreadName {
+    pub agent: String,
+    pub context_id: String,
+    /// By default, the viewer.
+    pub caller: Option<String>,
+    pub tenant: Option<String>,
+    /// The `older` of a later page. By default, the newest turns.
+    pub before: Option<String>,
+    /// From 1 to 50; 20 by default.
     pub limit: Option<usize>,
 }
 
@@ -218,21 +300,107 @@ pub struct Count {
     pub tasks: u64,
 }
 
-/// A task on a board.
+/// A task or a direct reply in a list.
 #[derive(Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct TaskSummary {
     pub id: String,
     pub agent: String,
+    pub tenant: Option<String>,
     pub caller: String,
+    pub context_id: String,
     pub state: TaskState,
+    /// True if the agent replied without making a task. That counts as completed.
+    pub direct: bool,
     /// The start of its first message.
     pub title: String,
-    /// The start of its status message, unless output has followed that.
+    /// The start of a direct reply, or of its status message unless output has followed that.
     pub note: Option<String>,
     pub created_at: Option<String>,
     pub updated_at: Option<String>,
+}
+
+/// A page of what a search found, the newest first.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Found {
+    pub hits: Vec<Hit>,
+    pub next: Option<String>,
+    /// True while many tasks wait to be indexed, so that some may be missing.
+    pub indexing: bool,
+}
+
+/// Something that a search found.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Hit {
+    #[serde(flatten)]
+    pub task: TaskSummary,
+    /// The plain text around a match. Empty if no words were searched for, or they come late in a long task.
+    pub excerpt: Vec<Stretch>,
+}
+
+/// A piece of an excerpt.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Stretch {
+    pub text: String,
+    /// Whether it is what was searched for.
+    pub matches: bool,
+}
+
+/// A page of conversations, the one that was active last first.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Conversations {
+    pub conversations: Vec<ConversationSummary>,
+    pub next: Option<String>,
+    /// True while many tasks wait to be indexed, so that some conversations may be missing.
+    pub indexing: bool,
+}
+
+/// A conversation in a list.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct ConversationSummary {
+    /// Tells it from the others in the list. The next four name it.
+    pub id: String,
+    pub agent: String,
+    pub tenant: Option<String>,
+    pub caller: String,
+    pub context_id: String,
+    /// The start of its first message.
+    pub title: String,
+    /// How many tasks and direct replies it has.
+    pub turns: u64,
+    pub latest: TaskSummary,
+    pub created_at: Option<String>,
+    pub updated_at: Option<String>,
+}
+
+/// A page of a conversation. One that does not exist, or is someone else's, has no turns.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Thread {
+    pub agent: String,
+    pub tenant: Option<String>,
+    pub caller: String,
+    pub context_id: String,
+    /// Oldest first, which is the order of their ids.
+    pub turns: Vec<Task>,
+    /// The turns of this page that the feed has no room for, since the later ones are so large.
+    pub omitted: Vec<TaskSummary>,
+    /// The `before` of the page of earlier turns, if there are any.
+    pub older: Option<String>,
+    /// False if it is another caller's, in whose name the viewer cannot send.
+    pub may_send: bool,
 }
 
 /// A task as it stands.
@@ -246,6 +414,8 @@ pub struct Task {
     pub caller: String,
     pub context_id: String,
     pub state: TaskState,
+    /// True if the agent replied without making a task. It is then completed, with two messages and no steps.
+    pub direct: bool,
     /// The start of its first message.
     pub title: String,
     /// Its history, and then its status message. Tokens are joined, and words that an artifact repeats
@@ -277,6 +447,7 @@ pub struct Message {
     /// Set if it carries out a decision: an answer, or the message with which the task was canceled.
     pub decided: Option<Decided>,
     pub parts: Vec<Part>,
+    pub at: Option<String>,
     /// Orders messages and artifacts among each other.
     pub order: u64,
 }
@@ -511,6 +682,6 @@ pub enum TimelineEvent {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Sent {
-    Task { agent: String, task_id: String },
-    Reply { message: Message },
+    Task { agent: String, task_id: String, context_id: String },
+    Reply { message: Message, context_id: Option<String> },
 }

@@ -1,5 +1,8 @@
 //! The feed, the commands and the files, as a page uses them.
 
+mod conversations;
+mod searching;
+
 use std::sync::Arc;
 
 use a2ax_hub::{Member, Roster};

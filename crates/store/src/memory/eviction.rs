@@ -81,6 +81,7 @@ impl State {
         let cursor = PageCursor::of(key, record.head.updated);
         self.bytes -= record.bytes;
         self.index.remove(key, &record);
+        self.documents.remove(&record);
         self.eviction.awaiting_push.remove(&cursor);
         for digest in &record.digests {
             // After its window, a request may have been made again and taken by another task.

@@ -7,6 +7,7 @@ mod leases;
 mod push_queue;
 mod queue;
 mod retention;
+mod search_index;
 mod state;
 mod task_index;
 mod task_log;

@@ -10,6 +10,7 @@ use super::{
     eviction::Eviction,
     push_queue::{DueQueue, StoredWebhook},
     queue::Places,
+    search_index::Documents,
     task_index::Index,
 };
 use crate::{Batch, Entry, Seq, Snapshot, TaskKey, head::TaskHead, notifier::LogNotifiers, snapshot::Artifacts};
@@ -22,6 +23,7 @@ pub(super) struct State {
     pub abandoned: HashSet<TaskKey>,
     pub places: Places,
     pub index: Index,
+    pub documents: Documents,
     pub conversations: Conversations,
     pub due: DueQueue,
     pub audit: RecentAudit,
@@ -34,13 +36,15 @@ pub(super) struct State {
 /// One task.
 pub(super) struct Record {
     pub head: TaskHead,
+    /// Its number in the order of arrival.
+    pub position: i64,
     pub context_id: Arc<str>,
     /// The log, with a batch for each commit.
     pub batches: Vec<Batch>,
     pub webhooks: Vec<StoredWebhook>,
     /// The digests of the idempotency keys that are forgotten along with the task.
     pub digests: Vec<[u8; 16]>,
-    /// What its entries and webhooks count toward the cap.
+    /// What its entries, webhooks and document count toward the cap.
     pub bytes: usize,
 }
 
@@ -58,6 +62,7 @@ impl State {
             abandoned: HashSet::default(),
             places: Places::default(),
             index: Index::default(),
+            documents: Documents::default(),
             conversations: Conversations::new(max_finished),
             due: DueQueue::default(),
             audit: RecentAudit::default(),
@@ -77,6 +82,7 @@ impl Record {
     pub fn new(head: TaskHead, context_id: &str) -> Self {
         Self {
             head,
+            position: 0,
             context_id: context_id.into(),
             batches: Vec::with_capacity(2),
             webhooks: Vec::new(),

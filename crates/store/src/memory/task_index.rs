@@ -74,6 +74,17 @@ impl Index {
         }
     }
 
+    /// A context's tasks that come after a cursor, newest first.
+    pub fn in_context(
+        &self,
+        scope: &Scope,
+        id: &str,
+        after: Option<&PageCursor>,
+    ) -> impl DoubleEndedIterator<Item = &PageCursor> {
+        let tasks = self.by_scope.get(scope).map(|index| index.in_context(id, after));
+        tasks.into_iter().flatten().map(|(cursor, _)| cursor)
+    }
+
     fn remove_pause(&mut self, key: &TaskKey, head: TaskHead) {
         for list in PausedList::holding(&key.scope, head.state) {
             let Some(tasks) = self.paused.get_mut(&list) else { continue };
@@ -99,7 +110,11 @@ impl ScopeIndex {
     }
 
     /// A context's tasks that come after a cursor, newest first.
-    fn in_context(&self, id: &str, after: Option<&PageCursor>) -> impl Iterator<Item = (&PageCursor, HeadState)> {
+    fn in_context(
+        &self,
+        id: &str,
+        after: Option<&PageCursor>,
+    ) -> impl DoubleEndedIterator<Item = (&PageCursor, HeadState)> {
         let tasks = self.by_context.get(id).map(|context| {
             let end = after.map_or(context.len(), |after| place_in_context(context, after));
             context.range(..end)

@@ -135,6 +135,7 @@ impl State {
             self.conversations.update(&task.scope, record.context_id.clone(), &update, at);
         }
         self.index.update(&task, before, record);
+        self.documents.note_write(&task, before, record);
         if before.is_some_and(|before| before.lease == LeaseState::Abandoned) {
             self.abandoned.remove(&task);
         }

@@ -15,6 +15,7 @@ mod queue;
 mod restore;
 mod retention;
 mod schema;
+mod search_index;
 mod task_index;
 mod task_log;
 mod tls;

@@ -15,6 +15,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("004_retention.sql"),
     include_str!("005_queue.sql"),
     include_str!("006_host_webhook.sql"),
+    include_str!("007_search.sql"),
 ];
 /// The advisory lock that lets one replica at a time migrate.
 const LOCK: i64 = i64::from_be_bytes(*b"a2ax ddl");

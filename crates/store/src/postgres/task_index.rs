@@ -112,7 +112,7 @@ fn is_torn(folded: &[Option<Snapshot>]) -> bool {
 /// Limits a query that is in the order of an index. The inner limit is hidden from the planner, so that it
 /// follows the index however few rows it expects. The outer one keeps the estimated cost from growing
 /// with the table, until Postgres would compile the statement on every call (JIT).
-fn first_rows(ordered: &str, limit: &str) -> String {
+pub(super) fn first_rows(ordered: &str, limit: &str) -> String {
     format!("SELECT * FROM ({ordered} LIMIT (SELECT {limit})) AS first_rows LIMIT {limit}")
 }
 

@@ -131,6 +131,8 @@ pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, 
         copied.count(table, rows.len());
     }
     transaction.execute_batch(include_str!("recount.sql"))?;
+    // The search index is not copied, but made again from the logs.
+    transaction.execute("INSERT INTO search_marks SELECT id, seq FROM tasks", [])?;
     let waiting = "SELECT task FROM queue WHERE since IS NOT NULL";
     transaction.execute(&format!("UPDATE tasks SET lease = {QUEUED} WHERE id IN ({waiting})"), [])?;
     transaction.commit()?;

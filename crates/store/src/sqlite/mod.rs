@@ -12,6 +12,8 @@ mod push_queue;
 mod queue;
 mod reserve;
 mod retention;
+mod search_index;
+mod search_scrub;
 mod task_index;
 mod task_log;
 mod task_row;
@@ -31,6 +33,7 @@ use tokio::sync::Semaphore;
 
 use self::{
     reserve::Reserve,
+    search_scrub::ScrubRest,
     writer::{Urgency, Writer},
 };
 use crate::{
@@ -45,6 +48,7 @@ const SCHEMA: Schema = Schema {
         include_str!("002_history.sql"),
         include_str!("003_retention.sql"),
         include_str!("004_queue.sql"),
+        include_str!("005_search.sql"),
     ],
 };
 const READERS: usize = 4;
@@ -77,6 +81,7 @@ pub struct Sqlite {
     writer: Writer,
     notifiers: LogNotifiers,
     folds: FoldCache,
+    scrub_rest: ScrubRest,
     _lock: File,
 }
 
@@ -138,6 +143,7 @@ impl Sqlite {
             writer: Writer::start(db, reserve).map_err(|error| cannot_open(path, error))?,
             notifiers: LogNotifiers::default(),
             folds: FoldCache::default(),
+            scrub_rest: ScrubRest::default(),
             _lock: lock,
         })
     }

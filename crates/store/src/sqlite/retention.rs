@@ -51,6 +51,11 @@ impl Retention for Sqlite {
 
     fn scrub(&self) -> StoreFuture<'_, ()> {
         Box::pin(async {
+            match self.scrub_search_index().await {
+                // A merge needs room, which the rest of this may make for the next call.
+                Ok(()) | Err(Error::Full) => {}
+                Err(error) => return Err(error),
+            }
             while self.write_freeing((), |db, ()| fill_free_pages(db)).await? {}
             while self.write_freeing((), |db, ()| free_filled_pages(db)).await? {}
             // If a reader needs the log, the next call empties it.

@@ -83,7 +83,7 @@ fn match_in(row: &rusqlite::Row<'_>) -> rusqlite::Result<Match> {
     Ok((PageCursor { updated: row.get(0)?, id: row.get(1)? }, row.get(2)?))
 }
 
-fn sql_limit(limit: usize) -> i64 {
+pub(super) fn sql_limit(limit: usize) -> i64 {
     i64::try_from(limit).unwrap_or(i64::MAX)
 }
 

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::counts::PendingCounts;
+use super::{counts::PendingCounts, search_index};
 use crate::{
     Error, Scope, TaskKey,
     head::{LeaseState, TaskHead},
@@ -106,6 +106,7 @@ impl TaskRow {
     /// Any trigger on these writes would cost the writer a quarter of its time, even if it had nothing to do.
     fn follow_head(&self, db: &Connection, counts: &mut PendingCounts, before: Option<TaskHead>) -> Result<(), Error> {
         let head = self.head;
+        search_index::mark(db, self.id, before, head)?;
         if before.is_some_and(|before| before.state == head.state && before.updated == head.updated) {
             return Ok(());
         }

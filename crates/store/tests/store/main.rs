@@ -9,6 +9,7 @@ mod postgres;
 mod pushing;
 mod queue;
 mod retention;
+mod search;
 mod sqlite;
 mod suite;
 

@@ -11,7 +11,7 @@ use a2ax_store::{
 };
 use futures_util::{FutureExt, future::join_all};
 
-use super::{bounds::*, history::*, pushing::*, queue::*, retention::*, *};
+use super::{bounds::*, history::*, pushing::*, queue::*, retention::*, search::*, *};
 
 macro_rules! on_every_store {
     ($($test:ident,)+) => {
@@ -96,6 +96,14 @@ on_every_store! {
     a_conversations_record_outlives_its_tasks,
     pauses_follow_their_tasks_in_every_index,
     pages_and_totals_agree_with_a_plain_filter,
+    words_are_found_in_any_case_and_script_and_are_never_syntax,
+    the_text_is_searched_as_it_folds,
+    withheld_and_refused_answers_are_never_indexed,
+    the_index_follows_a_task_and_misses_no_commit,
+    filters_and_pages_agree_with_a_plain_filter,
+    conversations_are_listed_by_their_last_turn_and_paged,
+    a_purged_task_leaves_the_index_even_while_it_is_being_indexed,
+    a_huge_task_is_indexed_up_to_the_limits,
 }
 
 type Any = Arc<dyn Store>;

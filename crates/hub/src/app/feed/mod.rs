@@ -164,9 +164,10 @@ impl Feed {
                     subscription.pace = Pace::default();
                 }
             }
-            if let Some(task) = subscription.task() {
+            let tasks = subscription.tasks();
+            if !tasks.is_empty() {
                 time_on_tasks += since.elapsed();
-                task_bytes += task.size();
+                task_bytes += tasks.iter().map(|task| task.size()).sum::<usize>();
             }
         }
         self.paused_until = after_pause(time_on_tasks, MIN_PAUSE);
@@ -184,10 +185,8 @@ fn after_pause(worked: Duration, at_least: Duration) -> Instant {
 /// Never resolves for a feed without tasks.
 async fn any_task_changed(subscriptions: &mut [Subscription]) {
     let mut changes = FuturesUnordered::new();
-    for subscription in subscriptions {
-        if let Some(task) = subscription.task() {
-            changes.push(task.changed());
-        }
+    for task in subscriptions.iter_mut().flat_map(Subscription::tasks) {
+        changes.push(task.changed());
     }
     if changes.next().await.is_none() {
         pending().await

@@ -9,8 +9,11 @@ use crate::{
     Hub, HubUser,
     app::{
         board::Board,
+        conversations::Conversations,
         overview,
+        search::Search,
         task_topic::{TaskName, TaskTopic},
+        thread::Thread,
         wire::{Entry, Problem, Topic},
     },
 };
@@ -27,6 +30,9 @@ enum Source {
     Agents,
     Queues,
     Board(Board),
+    Search(Box<Search>),
+    Conversations(Conversations),
+    Thread(Box<Thread>),
     Task(Box<TaskTopic>),
     Approvals,
     Audit { before: Option<u64> },
@@ -40,6 +46,9 @@ impl Subscription {
             Topic::Agents => Source::Agents,
             Topic::Queues => Source::Queues,
             Topic::Board(filter) => Source::Board(Board::new(filter)),
+            Topic::Search(filter) => Source::Search(Box::new(Search::new(filter))),
+            Topic::Conversations(filter) => Source::Conversations(Conversations::new(filter)),
+            Topic::Conversation(name) => Source::Thread(Box::new(Thread::new(name))),
             Topic::Task { agent, task_id } => Source::Task(Box::new(TaskTopic::new(TaskName::Task { agent, task_id }))),
             Topic::Approval { id } => Source::Task(Box::new(TaskTopic::new(TaskName::Approval { id }))),
             Topic::Approvals => Source::Approvals,
@@ -53,16 +62,18 @@ impl Subscription {
         &self.entry
     }
 
-    pub fn task(&mut self) -> Option<&mut TaskTopic> {
+    /// The tasks whose logs it follows.
+    pub fn tasks(&mut self) -> Vec<&mut TaskTopic> {
         match &mut self.source {
-            Source::Task(task) => Some(task),
-            _ => None,
+            Source::Task(task) => vec![task],
+            Source::Thread(thread) => thread.tasks().collect(),
+            _ => Vec::new(),
         }
     }
 
-    /// Whether the topic is known to have changed without reading it, as only a task can be.
+    /// Whether the topic is known to have changed without reading it, as only one with tasks can be.
     pub fn has_changed(&mut self) -> bool {
-        self.task().is_some_and(|task| task.changed().now_or_never().is_some())
+        self.tasks().into_iter().any(|task| task.changed().now_or_never().is_some())
     }
 
     /// Reads the topic again, and gives the entry that this replaces. `None` if nothing has changed.
@@ -90,6 +101,9 @@ impl Source {
             Self::Agents => json!(overview::agents(hub, user)),
             Self::Queues => json!(overview::queues(hub, user).await?),
             Self::Board(board) => json!(board.page(hub, user).await?),
+            Self::Search(search) => json!(search.page(hub, user).await?),
+            Self::Conversations(conversations) => json!(conversations.page(hub, user).await?),
+            Self::Thread(thread) => json!(thread.read(hub, user, task_bytes).await?),
             Self::Task(task) => return Ok(task.read_if_changed(hub, user, task_bytes).await?.map(|task| json!(task))),
             Self::Approvals => json!(overview::approvals(hub, user).await?),
             Self::Audit { before } => json!(overview::audit(hub, user, *before).await?),

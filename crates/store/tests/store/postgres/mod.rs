@@ -11,6 +11,7 @@ mod queueing;
 mod races;
 mod replicas;
 mod restoring;
+mod searching;
 
 use std::time::Duration;
 

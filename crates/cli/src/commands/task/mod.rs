@@ -1,4 +1,6 @@
-//! `a2ax task`: reads, follows, answers, retries and cancels tasks, and manages their webhooks.
+//! `a2ax task`: reads, finds, follows, answers, retries and cancels tasks, and manages their webhooks.
+
+mod search;
 
 use std::{collections::HashSet, path::Path};
 
@@ -31,8 +33,10 @@ pub async fn run(mut command: TaskCommand, flags: &ConnectionFlags, output: &Out
         None => Agent::addressed(flags, output)?,
     };
     let needed = match command {
-        // These are sends, which explain their own failures.
-        TaskCommand::Reply { .. } | TaskCommand::Retry { .. } => return call(command, agent, output).await,
+        // These explain their own failures.
+        TaskCommand::Reply { .. } | TaskCommand::Retry { .. } | TaskCommand::Search(_) => {
+            return call(command, agent, output).await;
+        }
         TaskCommand::Push(_) => Some(Feature::Push),
         TaskCommand::Subscribe { .. } => Some(Feature::Streaming),
         TaskCommand::List(_) => Some(Feature::ListTasks),
@@ -79,6 +83,7 @@ async fn call(command: TaskCommand, agent: &Agent, output: &Output) -> Result<Ex
             bounded(deadline, get(task, agent, output)).await?;
         }
         TaskCommand::List(filter) => bounded(deadline, list(filter, &agent.client, output)).await?,
+        TaskCommand::Search(given) => bounded(deadline, search::run(given, &agent.client, output)).await?,
         TaskCommand::Cancel { id } => bounded(deadline, agent.cancel(&id, |task| output.outcome(task))).await?,
         TaskCommand::Download { id, dir } => bounded(deadline, download(id, &dir, &agent.client, output)).await?,
         TaskCommand::Push(command) => bounded(deadline, push(command, &agent.client, output)).await?,

@@ -1,0 +1,130 @@
+//! Whether a search among 1,000,000 tasks takes under 100 ms, and indexing adds at most a tenth to a send.
+//! It fails if a bound is passed.
+//!
+//! `A2AX_BENCH_TASKS` sets the number of tasks. An argument picks one store: `sqlite` or `postgres`.
+#![allow(clippy::unwrap_used, reason = "a benchmark that fails should say where")]
+
+#[path = "../../../store/tests/store/postgres/cluster.rs"]
+mod cluster;
+mod corpus;
+mod database;
+mod sends;
+
+use std::{
+    future::pending,
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+
+use a2ax_client::{Client, Credentials};
+use a2ax_hub::{Access, Hub, HubClient, Member, Roster, Search};
+use a2ax_proto::TaskState;
+use a2ax_server::{Auth, Listener};
+use a2ax_store::{ConversationQuery, Owners};
+use a2ax_testkit::Mock;
+use futures_util::future::join_all;
+
+use crate::{corpus::SMALL_CALLER, database::Database};
+
+const MOST_MS: f64 = 100.0;
+const MOST_RATIO: f64 = 1.1;
+const ROUNDS: usize = 15;
+/// The newest tasks are left to the real indexer, as they would be after an upgrade.
+const BACKLOG: usize = 20_000;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let tasks: usize = std::env::var("A2AX_BENCH_TASKS").map_or(1_000_000, |given| given.parse().unwrap());
+    let chosen = std::env::args().skip(1).find(|word| !word.starts_with('-'));
+    let kinds = ["sqlite", "postgres"].into_iter().filter(|kind| chosen.as_ref().is_none_or(|only| only == kind));
+    let began = Instant::now();
+    let backlog = BACKLOG.min(tasks / 2);
+    let databases = join_all(kinds.clone().map(async |kind| {
+        let database = Database::new(kind).await;
+        corpus::write_models(&*database.open().await).await;
+        database.copy_models(tasks, backlog).await;
+        database
+    }))
+    .await;
+    println!("Filled with {tasks} tasks in {:.0?}.", began.elapsed());
+
+    let mut is_within_bounds = true;
+    for database in &databases {
+        is_within_bounds &= report_searches(database, tasks, backlog).await;
+    }
+    drop(databases);
+    println!("\n| Store | Sends | Mean without an indexer, ms | With one, ms | Ratio |\n|---|---|---|---|---|");
+    for kind in kinds {
+        is_within_bounds &= sends::report(kind).await <= MOST_RATIO;
+    }
+    println!("\nThe whole run took {:.0?}.", began.elapsed());
+    if is_within_bounds { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Each search with its name, who makes it, and whether it finds anything.
+fn searches(tasks: usize) -> Vec<(&'static str, &'static str, Search, bool)> {
+    let words = |text: &str| Search { text: Some(text.into()), ..Search::default() };
+    let early = Some(corpus::time_of(tasks / 100));
+    vec![
+        ("A word of the five oldest tasks", "olga", words("rare"), true),
+        ("A word of no task", "olga", words("nowhere"), false),
+        ("A word of every task", "olga", words("always"), true),
+        ("A word of one task in a hundred", "olga", words("percent"), true),
+        ("Two words of half the tasks each, never together", "olga", words("odd even"), false),
+        ("A common word, failed tasks", "olga", Search { states: vec![TaskState::Failed], ..words("always") }, true),
+        ("A common word, the oldest hundredth", "olga", Search { until: early, ..words("always") }, true),
+        ("No filter", "olga", Search::default(), true),
+        ("A rare word, as a caller of five tasks", SMALL_CALLER, words("rare"), true),
+        ("A word of every task, as that caller", SMALL_CALLER, words("always"), true),
+    ]
+}
+
+async fn report_searches(database: &Database, tasks: usize, backlog: usize) -> bool {
+    let store = database.open().await;
+    let began = Instant::now();
+    corpus::index_all(&*store).await;
+    let rate = backlog as f64 / began.elapsed().as_secs_f64();
+    println!("\n{} indexes a backlog at {rate:.0} tasks a second.", database.name());
+
+    let access = Access::new(Auth::tokens(["olga", SMALL_CALLER].map(|name| (name, name))));
+    let roster =
+        Roster::new(access.operators(|caller| &*caller.id == "olga")).agent("a0", Member::local(Mock::default()));
+    let hub = Hub::builder(roster).store(store.clone()).start().await.unwrap();
+    let listener = Listener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.address());
+    let serving = tokio::spawn(async move { hub.serve(listener, pending()).await });
+
+    println!("\n| Search, over HTTP | Median, ms | Slowest, ms |\n|---|---|---|");
+    let mut is_quick = true;
+    for (name, caller, search, finds_some) in searches(tasks) {
+        let client =
+            HubClient::new(Client::builder(&url).credentials(Credentials::new().bearer(caller)).build().unwrap());
+        is_quick &= report(name, async || {
+            assert_eq!(client.search(&search).await.unwrap().hits.is_empty(), !finds_some, "{name}");
+        })
+        .await;
+    }
+    is_quick &= report("A page of conversations, from the store", async || {
+        let query = ConversationQuery { owners: Owners::default(), after: None, limit: 50 };
+        assert_eq!(store.conversations(query).await.unwrap().len(), 50);
+    })
+    .await;
+    serving.abort();
+    is_quick
+}
+
+async fn report(name: &str, request: impl AsyncFn()) -> bool {
+    let mut times = Vec::new();
+    for _ in 0..ROUNDS {
+        let began = Instant::now();
+        request().await;
+        times.push(began.elapsed());
+    }
+    times.sort();
+    println!("| {name} | {:.1} | {:.1} |", ms(times[ROUNDS / 2]), ms(times[ROUNDS - 1]));
+    ms(times[ROUNDS / 2]) < MOST_MS
+}
+
+fn ms(time: Duration) -> f64 {
+    time.as_secs_f64() * 1000.0
+}
