@@ -1,5 +1,6 @@
 """Google ADK behind to_a2a(). With STREAM it streams the model's tokens, through ADK's newer executor."""
 
+import traces
 import uvicorn
 from a2a.server.agent_execution import RequestContext
 from google.adk.a2a.converters.part_converter import A2APartToGenAIPartConverter
@@ -27,6 +28,7 @@ def streaming_executor(runner: Runner) -> A2aAgentExecutor:
     return A2aAgentExecutor(runner=runner, config=config, force_new_version=True)
 
 
+traces.export_as("adk")
 agent = Agent(
     name="adk",
     description="A scripted agent",

@@ -3,6 +3,8 @@
 
 mod application;
 mod calling;
+#[path = "../traces/collector.rs"]
+mod collector;
 mod cuts;
 mod docs;
 mod frameworks;

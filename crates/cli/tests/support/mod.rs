@@ -33,7 +33,11 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
-        if upper.starts_with("A2A") || upper.ends_with("_PROXY") || upper.contains("COLOR") {
+        if upper.starts_with("A2A")
+            || upper.starts_with("OTEL_")
+            || upper.ends_with("_PROXY")
+            || upper.contains("COLOR")
+        {
             command.env_remove(name);
         }
     }

@@ -12,6 +12,7 @@ mod doctor;
 mod line;
 mod manual;
 mod model;
+mod observed;
 mod route;
 mod running;
 mod service;

@@ -17,6 +17,10 @@ pub fn a2ax() -> Command {
 
 /// Starts a hub on this test's store, with these `[agents]` tables.
 pub async fn start_hub(agents: &str) -> Served {
+    Served::spawn(&mut hub_command(agents)).await
+}
+
+pub fn hub_command(agents: &str) -> Command {
     let config = home().join("hub.toml");
     fs::write(&config, agents).unwrap();
     let mut serve = a2ax();
@@ -24,7 +28,7 @@ pub async fn start_hub(agents: &str) -> Served {
     serve.args(["--token", &format!("olga={OPERATOR_TOKEN}"), "--operator", "olga"]);
     serve.arg("--store").arg(format!("sqlite:{}", home().join("hub.db").display()));
     serve.arg("--config").arg(config);
-    Served::spawn(&mut serve).await
+    serve
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -10,6 +10,7 @@ mod link;
 mod load;
 #[path = "../../../../store/tests/store/postgres/lossy.rs"]
 mod lossy;
+mod observed;
 mod outage;
 mod queueing;
 mod races;
