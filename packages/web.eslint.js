@@ -4,7 +4,7 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 export default [
-  { ignores: ['**/dist/', '**/test-results/', 'client/src/fleet/module.js'] },
+  { ignores: ['**/dist/', '**/test-results/', 'client/src/fleet/*module.js'] },
   js.configs.recommended,
   ...typescript.configs.strict,
   { ...hooks.configs.flat.recommended, files: ['*/src/**'] },

@@ -46,7 +46,7 @@ pub struct NoSkills;
 ///
 /// assert!(generate(&card, &Language::Rust)?.contains("pub async fn send_book_flight("));
 /// let typescript = Language::TypeScript(TypeScript::default());
-/// assert!(generate(&card, &typescript)?.contains("export function sendBookFlight("));
+/// assert!(generate(&card, &typescript)?.contains("export function sendBookFlight<Result>("));
 /// # Ok::<(), a2ax_codegen::NoSkills>(())
 /// ```
 pub fn generate(card: &AgentCard, language: &Language) -> Result<String, NoSkills> {

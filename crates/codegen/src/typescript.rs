@@ -38,13 +38,13 @@ pub fn items(card: &AgentCard, skills: &[Skill], options: &TypeScript) -> Vec<St
         let name = &skill.name.pascal;
         let id = quoted(&skill.listed.id);
         items.push(format!(
-            "{docs}export function send{name}(
-  hub: a2ax.Hub,
+            "{docs}export function send{name}<Result>(
+  sender: a2ax.Sender<Result>,
   agent: string,
   input: a2ax.Input,
   options?: Omit<a2ax.SendOptions, \"skillId\">,
-): Promise<a2ax.SendResult> {{
-  return a2ax.sendSkill(hub, agent, {id}, input, options);
+): Promise<Result> {{
+  return a2ax.sendSkill(sender, agent, {id}, input, options);
 }}
 "
         ));

@@ -70,6 +70,11 @@ impl Failure {
     /// Leaves out serde's place in the JSON, which the user has never seen.
     pub fn unreadable(what: &str, why: &str) -> Self {
         let why = why.rsplit_once(" at line ").map_or(why, |(why, _)| why);
+        let why = if why.ends_with("hex escape") {
+            "a text is cut inside a surrogate pair; call toWellFormed() on it"
+        } else {
+            why
+        };
         Self::setting(format!("{what} cannot be used: {why}"))
     }
 

@@ -50,7 +50,7 @@ impl Http for Fetch {
                 method: request.method().as_str(),
                 url: request.uri().to_string(),
                 headers: header_texts(request.headers()),
-                has_secrets: request.headers().values().any(HeaderValue::is_sensitive),
+                has_secrets: has_secrets(request.headers()),
             };
             let exchange = self.0.request(&json(&head), Uint8Array::from(&request.body()[..]));
             let open = OpenExchange { exchange, has_ended: false };
@@ -59,6 +59,12 @@ impl Http for Fetch {
             response(&head.unwrap_or_default(), open).map_err(SendError::Interrupted)
         }))
     }
+}
+
+/// A form is a request for an OAuth2 token, whose body may hold the client's secret.
+fn has_secrets(headers: &HeaderMap) -> bool {
+    let is_form = headers.get(header::CONTENT_TYPE).is_some_and(|value| value == "application/x-www-form-urlencoded");
+    is_form || headers.values().any(HeaderValue::is_sensitive)
 }
 
 /// Each header once, with its values joined.

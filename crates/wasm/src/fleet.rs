@@ -31,8 +31,8 @@ use crate::{
 #[wasm_bindgen]
 pub struct Fleet {
     pub(crate) fleet: a2ax_fleet::Fleet,
-    /// Dropping it lets go of the tasks that are followed without a handle.
-    alive: watch::Sender<()>,
+    /// Set by `close`. The garbage collector may drop this object while tasks are still followed.
+    is_closed: watch::Sender<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -152,7 +152,12 @@ impl Fleet {
     #[wasm_bindgen(constructor)]
     pub fn new(settings: &str, host: FleetHost) -> Result<Self, Failure> {
         let builder = parse::<Settings>("the fleet's options", settings)?.into_builder(host)?;
-        Ok(Self { fleet: builder.build()?, alive: watch::Sender::default() })
+        Ok(Self { fleet: builder.build()?, is_closed: watch::Sender::default() })
+    }
+
+    /// Lets go of the tasks that are followed without a handle.
+    pub fn close(&self) {
+        self.is_closed.send_replace(true);
     }
 
     pub fn add(&self, name: &str, settings: &str, host: AgentHost) -> Result<(), Failure> {
@@ -188,12 +193,12 @@ impl Fleet {
     }
 
     pub fn send(&self, agent: String, send: &str) -> Result<Call, Failure> {
-        Ok(Call::new(deliver(self.fleet.clone(), agent, send_message(send)?, self.alive.subscribe())))
+        Ok(Call::new(deliver(self.fleet.clone(), agent, send_message(send)?, self.is_closed.subscribe())))
     }
 
     pub fn retry(&self, agent: String, task_id: String) -> Call {
         let fleet = self.fleet.clone();
-        let closed = self.alive.subscribe();
+        let closed = self.is_closed.subscribe();
         Call::new(async move {
             let task = fleet.task(&agent, &task_id).await?.outline().task;
             let message = task.retry_message().map_err(|why| Failure::setting(why.to_string()))?;
@@ -311,7 +316,7 @@ async fn deliver(
     fleet: a2ax_fleet::Fleet,
     agent: String,
     send: SendMessage,
-    closed: watch::Receiver<()>,
+    closed: watch::Receiver<bool>,
 ) -> Result<JsValue, Failure> {
     match fleet.send(&agent, send).await? {
         Sent::Task(task) => {
@@ -327,7 +332,7 @@ async fn deliver(
 }
 
 /// Holds a task until it ends or asks. Otherwise the garbage collector would decide whether its question is ever seen.
-async fn follow(task: TaskHandle, mut closed: watch::Receiver<()>) {
+async fn follow(task: TaskHandle, mut closed: watch::Receiver<bool>) {
     let mut changes = task.changes();
     let settled = async {
         while let Some(Ok(())) = changes.next().await {
@@ -336,5 +341,10 @@ async fn follow(task: TaskHandle, mut closed: watch::Receiver<()>) {
             }
         }
     };
-    select(pin!(settled), pin!(closed.changed())).await;
+    let closing = async {
+        if closed.wait_for(|is_closed| *is_closed).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    };
+    select(pin!(settled), pin!(closing)).await;
 }

@@ -8,7 +8,6 @@
 
 mod call;
 mod client;
-mod codegen;
 mod decision;
 mod failure;
 mod fetch;

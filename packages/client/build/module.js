@@ -1,14 +1,16 @@
-// Compiles crates/wasm, and writes it with its glue as one file of JavaScript: dist/fleet/module.js.
-// A2AX_WASM_MODULE names such a file from an earlier build, to take in place of compiling.
+// Compiles crates/wasm and crates/wasm-codegen, and writes each with its glue as one file of JavaScript in dist/fleet.
+// A2AX_WASM_MODULE names the module.js of an earlier build, to take with its neighbours in place of compiling.
 
 import { spawnSync } from 'node:child_process';
-import { copyFileSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 
 const TARGET = 'wasm32-unknown-unknown';
+/** Each crate, by the name of its file. */
+const CRATES = { module: 'a2ax-wasm', 'codegen-module': 'a2ax-wasm-codegen' };
 
 const script = fileURLToPath(import.meta.url);
 const client = join(dirname(script), '..');
@@ -17,6 +19,7 @@ const root = join(client, '..', '..');
 const tools = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'a2ax-wasm');
 /** A folder of its own, since its compiler may be another than that of the native builds. */
 const targetDir = join(root, 'target', 'wasm');
+const packages = Object.values(CRATES).flatMap((crate) => ['-p', crate]);
 
 function fail(message) {
   console.error(message);
@@ -24,7 +27,7 @@ function fail(message) {
 }
 
 function output(command, args) {
-  return spawnSync(command, args, { cwd: root, encoding: 'utf8' }).stdout?.trim() ?? '';
+  return spawnSync(command, args, { cwd: root, encoding: 'utf8', maxBuffer: Infinity }).stdout?.trim() ?? '';
 }
 
 /** Prints only to stderr, because `npm pack` gives its result on stdout. */
@@ -55,31 +58,67 @@ function compile() {
   const flags = `--remap-path-prefix=${join(cargoHome, 'registry', 'src')}=registry`;
   const env = { ...process.env, PATH: rustPath(), CARGO_ENCODED_RUSTFLAGS: flags };
   const options = ['--profile', 'wasm', '--target', TARGET, '--target-dir', targetDir];
-  run('cargo', ['build', '--quiet', '--locked', '-p', 'a2ax-wasm', ...options], env);
-  return join(targetDir, TARGET, 'wasm', 'a2ax_wasm.wasm');
+  run('cargo', ['build', '--quiet', '--locked', ...packages, ...options], env);
+}
+
+function changedAt(file) {
+  return statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+}
+
+function isStale(file, source) {
+  return changedAt(file) <= Math.max(changedAt(source), changedAt(script));
+}
+
+function pack(command, name, crate) {
+  const wasm = join(targetDir, TARGET, 'wasm', `${crate.replaceAll('-', '_')}.wasm`);
+  const module = join(targetDir, `${name}.js`);
+  if (!isStale(module, wasm)) return;
+  // `--debug` makes the glue check types. Without it, a number in place of a string corrupts the module's memory.
+  const options = ['--debug', '--no-typescript', '--omit-default-module-path', '--remove-name-section'];
+  run(command, [wasm, '--target', 'web', '--out-dir', targetDir, '--out-name', 'glue', ...options]);
+  const packed = gzipSync(readFileSync(join(targetDir, 'glue_bg.wasm')), { level: 9 }).toString('base64');
+  const text = `${readFileSync(join(targetDir, 'glue.js'), 'utf8')}\nexport const packed = '${packed}';\n`;
+  writeFileSync(module, text);
+  console.error(`${name}.js is ${gzipSync(text).length} bytes gzipped`);
+}
+
+/** Most licences ask that their text go with the compiled code. */
+function collectLicenses() {
+  const file = join(targetDir, 'licenses.txt');
+  if (!isStale(file, join(root, 'Cargo.lock'))) return;
+  const edges = ['--edges', 'normal,no-proc-macro', '--prefix', 'none'];
+  const tree = output('cargo', ['tree', '--locked', '--target', TARGET, ...packages, ...edges]);
+  const linked = new Set(tree.split('\n').map((line) => line.split(' ', 2).join(' ')));
+  const metadata = output('cargo', ['metadata', '--locked', '--format-version', '1', '--filter-platform', TARGET]);
+  const cratesByText = new Map();
+  for (const { name, version, license, source, manifest_path } of JSON.parse(metadata).packages) {
+    if (!source || !linked.has(`${name} v${version}`)) continue;
+    const folder = dirname(manifest_path);
+    const files = readdirSync(folder).filter((file) => /^(licen[sc]e|copying|notice)/i.test(file));
+    const text = files.map((file) => readFileSync(join(folder, file), 'utf8')).join('\n');
+    cratesByText.set(text, `${cratesByText.get(text) ?? ''}== ${name} ${version}: ${license}\n`);
+  }
+  if (cratesByText.size === 0) fail('cargo tree listed no crates');
+  writeFileSync(file, Array.from(cratesByText, ([text, crates]) => `${crates}\n${text}\n`).join(''));
 }
 
 function build() {
   const command = bindgen();
-  const wasm = compile();
-  const module = join(targetDir, 'module.js');
-  const changedAt = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if (changedAt(module) > Math.max(changedAt(wasm), changedAt(script))) return module;
-
-  const options = ['--no-typescript', '--omit-default-module-path', '--remove-name-section'];
-  run(command, [wasm, '--target', 'web', '--out-dir', targetDir, '--out-name', 'glue', ...options]);
-  const packed = gzipSync(readFileSync(join(targetDir, 'glue_bg.wasm')), { level: 9 }).toString('base64');
-  const text = `${readFileSync(join(targetDir, 'glue.js'), 'utf8')}\nexport const packed = '${packed}';\n`;
-  const size = gzipSync(text).length;
-  console.error(`the module is ${size} bytes gzipped`);
-  writeFileSync(module, text);
-  return module;
+  compile();
+  for (const [name, crate] of Object.entries(CRATES)) pack(command, name, crate);
+  collectLicenses();
+  return targetDir;
 }
 
-const module = process.env.A2AX_WASM_MODULE || build();
-mkdirSync(join(client, 'dist', 'fleet'), { recursive: true });
-copyFileSync(module, join(client, 'dist', 'fleet', 'module.js'));
-// The unit tests bundle the sources.
-copyFileSync(module, join(client, 'src', 'fleet', 'module.js'));
-// The declarations that tsc writes refer to this one.
-copyFileSync(join(client, 'src', 'fleet', 'module.d.ts'), join(client, 'dist', 'fleet', 'module.d.ts'));
+const built = process.env.A2AX_WASM_MODULE ? dirname(process.env.A2AX_WASM_MODULE) : build();
+const src = join(client, 'src', 'fleet');
+const dist = join(client, 'dist', 'fleet');
+mkdirSync(dist, { recursive: true });
+copyFileSync(join(built, 'licenses.txt'), join(dist, 'licenses.txt'));
+for (const name of Object.keys(CRATES)) {
+  copyFileSync(join(built, `${name}.js`), join(dist, `${name}.js`));
+  // The unit tests bundle the sources.
+  copyFileSync(join(built, `${name}.js`), join(src, `${name}.js`));
+  // The declarations that tsc writes refer to this one.
+  copyFileSync(join(src, `${name}.d.ts`), join(dist, `${name}.d.ts`));
+}

@@ -49,6 +49,9 @@ struct ArtifactMark {
     digest: Digest,
     /// The units and digest of its first chunk, to tell a copy that lags from a replacement.
     head: (usize, Digest),
+    /// The digest before its newest chunk, to recognize a copy that holds only that chunk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    before_tail: Option<Digest>,
     bytes: usize,
     /// Whether its newest chunk was marked as the last.
     whole: bool,
@@ -111,7 +114,11 @@ impl StatusMark {
 impl ArtifactMark {
     fn add(&mut self, artifact: &Artifact) {
         let is_first = self.units == 0;
-        self.units += artifact.parts.iter().map(units).sum::<usize>();
+        let added = artifact.parts.iter().map(units).sum::<usize>();
+        if !is_first && added > 0 {
+            self.before_tail = Some(self.digest);
+        }
+        self.units += added;
         self.digest = artifact.parts.iter().fold(self.digest, Digest::part);
         self.bytes += artifact.size();
         if is_first {
@@ -123,6 +130,11 @@ impl ArtifactMark {
     fn is_ahead_of(&self, parts: &[Part]) -> bool {
         let head = Self { units: self.head.0, digest: self.head.1, ..Self::default() };
         parts.iter().map(units).sum::<usize>() < self.units && (parts.is_empty() || head.end_in(parts).is_some())
+    }
+
+    /// Whether `parts` are the newest of several chunks. An agent that ignores `append` when it stores has only that.
+    fn ends_with(&self, parts: &[Part]) -> bool {
+        self.before_tail.is_some_and(|before| parts.iter().fold(before, Digest::part) == self.digest)
     }
 
     /// Where the delivered content ends in `parts`: a part's index and a byte within it. `None`
@@ -317,7 +329,7 @@ impl Position {
             let replaces = match authority {
                 Authority::MayLag => false,
                 Authority::OnlySource => artifact.parts.iter().map(units).sum::<usize>() >= mark.units,
-                Authority::Settled => !mark.is_ahead_of(&artifact.parts),
+                Authority::Settled => !mark.is_ahead_of(&artifact.parts) && !mark.ends_with(&artifact.parts),
             };
             return replaces.then_some((artifact, Merge::Replace));
         };
@@ -398,6 +410,8 @@ mod tests {
         // What the snapshot holds, and what follows from it with `MayLag`, `OnlySource` and `Settled`.
         let cases = [
             ("ab", ["", "", ""]),
+            // Only the newest chunk was stored.
+            ("c", ["", "", ""]),
             ("x", ["", "", "=x"]),
             ("wxyz", ["", "=wxyz", "=wxyz"]),
             // The delivered length ends inside a character of this text.

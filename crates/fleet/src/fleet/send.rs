@@ -6,14 +6,14 @@
 
 use std::{future::poll_fn, sync::Arc, task::Poll, time::Duration};
 
-use a2ax_client::{Watch, rt::timeout};
+use a2ax_client::{Error as CallError, Watch, rt::timeout};
 use a2ax_proto::{Event, SendMessage};
 use futures_util::StreamExt;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Agent, Fleet, Sent, Shared, WatchUntil, in_flight::Flight};
 use crate::{
-    Error, TaskHandle,
+    AgentState, Error, TaskHandle,
     journal::MessageSummary,
     task::{Command, Opened, TaskActorHandle},
     timeline::Kind,
@@ -134,6 +134,16 @@ impl Unrecorded {
             }
             polled
         });
-        Ok(event.await.ok_or(Error::Stopped)??)
+        let event = event.await.ok_or(Error::Stopped)?;
+        // The card is fetched before the monitor sees any call, so it has not heard of a failure there.
+        let is_out_of_reach = event.as_ref().is_err_and(|error| {
+            matches!(error, CallError::Blocked { .. })
+                || error.is_silence()
+                || AgentState::after(&event) == AgentState::Closed
+        });
+        if is_out_of_reach && self.agent.health.state() != AgentState::after(&event) {
+            return Ok(self.agent.health.observe(async { event }).await?);
+        }
+        Ok(event?)
     }
 }

@@ -13,15 +13,14 @@ let loading: Promise<Core> | undefined;
  * runtime finds without settings. The import is dynamic, so a page that never gets here never fetches it.
  */
 export function loadCore(): Promise<Core> {
-  loading ??= instantiate().catch((error: unknown) => {
+  loading ??= import('./module.js').then(instantiate).catch((error: unknown) => {
     loading = undefined;
     throw error;
   });
   return loading;
 }
 
-async function instantiate(): Promise<Core> {
-  const core = await import('./module.js');
+export async function instantiate<M extends Pick<Core, 'packed' | 'default'>>(core: M): Promise<M> {
   const unpacked = new Blob([bytesOf(core.packed)]).stream().pipeThrough(new DecompressionStream('gzip'));
   await core.default({ module_or_path: await new Response(unpacked).arrayBuffer() });
   return core;
@@ -61,6 +60,10 @@ export class Scope {
     this.#owned.add(reference);
     this.#collected.register(object, reference);
     return object;
+  }
+
+  onClose(stop: () => void): void {
+    this.#stops.add(stop);
   }
 
   close(): void {

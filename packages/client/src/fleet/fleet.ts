@@ -95,6 +95,7 @@ export class Fleet {
 
   private constructor(core: wasm.Fleet, shared: SharedOptions) {
     this.#core = this.#scope.own(core);
+    this.#scope.onClose(() => core.close());
     this.#shared = shared;
     this.#topics = new Topics(this.#scope, core);
     this.approvals = new Approvals(this.#scope, core);

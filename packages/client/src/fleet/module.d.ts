@@ -3,7 +3,7 @@
 
 /** The WebAssembly module, gzipped, in base64. */
 export const packed: string;
-export default function init(options: { module_or_path: ArrayBuffer }): Promise<{ memory: WebAssembly.Memory }>;
+export default function init(options: { module_or_path: ArrayBuffer }): Promise<unknown>;
 
 export interface Owned {
   free(): void;
@@ -76,6 +76,7 @@ export interface Watch extends Stream {
 export class Fleet implements Owned {
   constructor(settings: string, host: FleetHost);
   free(): void;
+  close(): void;
   add(name: string, settings: string, host: AgentHost): void;
   remove(name: string): void;
   agents(): string;
@@ -157,4 +158,3 @@ export class Mock implements Owned {
 }
 
 export function read(outcome: string): string;
-export function generateSkillModule(card: string, options: string): string;

@@ -8,13 +8,16 @@ export interface RequestHead {
   method: string;
   url: string;
   headers: Record<string, string>;
-  /** Whether a header holds a credential. */
+  /** Whether it holds a credential. */
   hasSecrets: boolean;
 }
 
 /** Node's codes for a failure before any byte of the request left. */
 const NOT_SENT =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_CERT_ALTNAME_INVALID|CERT_HAS_EXPIRED|DEPTH_ZERO_SELF_SIGNED_CERT|SELF_SIGNED_CERT_IN_CHAIN|UNABLE_TO_VERIFY_LEAF_SIGNATURE)$/;
+
+/** Most streams are let go of just before their end, and an error of its own for each would be costly. */
+const ABANDONED = /* @__PURE__ */ new DOMException('the request was abandoned', 'AbortError');
 
 type FailureKind = 'not-sent' | 'interrupted' | 'blocked';
 
@@ -52,8 +55,8 @@ export class Network {
       read: async () => (await reader?.read().catch(rethrowForCore))?.value,
       abort: () => {
         // A `fetch` that the user supplies may heed only one of the two.
-        reader?.cancel().catch(ignore);
-        abandoned.abort();
+        reader?.cancel(ABANDONED).catch(ignore);
+        if (!reader || this.fetch) abandoned.abort(ABANDONED);
       },
     };
   }
@@ -64,7 +67,8 @@ export class Network {
     await this.prepare?.(headers).catch((error: unknown) => {
       throw new NetworkFailure('not-sent', `the token function failed: ${describe(error)}`);
     });
-    const init: RequestInit = { method, headers, signal, redirect: 'manual' };
+    // The core keeps the card itself, and a browser's or Next.js's cache would hide a change from it.
+    const init: RequestInit = { method, headers, signal, redirect: 'manual', cache: 'no-store' };
     if (body.length > 0) init.body = body as Uint8Array<ArrayBuffer>;
     const page = pageOrigin();
     if (page === undefined) return fetch(url, init);

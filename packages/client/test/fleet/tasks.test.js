@@ -189,4 +189,6 @@ test('wrong settings are refused by name', async () => {
   }
   const fleet = await Fleet.create({ timeoutMs: Infinity, agents: { a: url } });
   await assert.rejects(fleet.send('b', 'x'), { code: 'unknown-agent' });
+  await assert.rejects(fleet.send(5, 'x'), /expected a string/);
+  await assert.rejects(fleet.send('a', '🫐'.slice(0, 1)), /toWellFormed/);
 });
