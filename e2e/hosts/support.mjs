@@ -102,6 +102,29 @@ export function peer(name) {
   return peers.get(name);
 }
 
+let model;
+const frameworks = new Map();
+
+/** The address of an agent in a real framework, and of the scripted model behind it. Both start on first use. */
+export function framework(name, path = '') {
+  const startModel = async () => {
+    const port = await twoFreePorts();
+    start('python3', [join(root, 'e2e/frameworks/model.py'), String(port)]);
+    return `http://127.0.0.1:${port}`;
+  };
+  const launch = async () => {
+    const modelUrl = await (model ??= startModel());
+    const port = await twoFreePorts();
+    const options = { cwd: folder(), env: { MODEL_URL: `${modelUrl}/v1` } };
+    start(join(root, 'e2e/frameworks/frameworks'), ['serve', name, String(port)], options);
+    const url = `http://127.0.0.1:${port}${path}`;
+    await answers(`${url}/.well-known/agent-card.json`);
+    return { url, modelUrl };
+  };
+  if (!frameworks.has(name)) frameworks.set(name, launch());
+  return frameworks.get(name);
+}
+
 /** The URL of `a2ax mock` or `a2ax serve`. */
 export async function serveA2ax(args, env) {
   const address = `127.0.0.1:${await twoFreePorts()}`;

@@ -37,8 +37,8 @@ export function callingCases(host) {
         const { text, state, events, final } = await call('stream', { text: 'chunks 3' });
         assert.deepEqual([text, state], ['0 1 2 ', 'completed']);
         const chunks = events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact.parts ?? []);
-        assert.deepEqual(chunks, name === 'fasta06' ? [] : [{ text: '0 ' }, { text: '1 ' }, { text: '2 ' }]);
-        assert.equal((final.statusUpdate ?? final.task).status.state, 'TASK_STATE_COMPLETED');
+        assert.deepEqual(chunks, [{ text: '0 ' }, { text: '1 ' }, { text: '2 ' }]);
+        assert.equal(final.statusUpdate.status.state, 'TASK_STATE_COMPLETED');
       });
 
       for (const operation of ['send', 'stream']) {
@@ -82,8 +82,10 @@ export function callingCases(host) {
 
     it('gets the whole answer after a cut stream, and sends once', async () => {
       const { url, seen } = await gate(await peer('py10'), { cutAfter: '"3 "' });
-      const { text, final } = await json({ agentUrl: url, operation: 'stream', text: 'chunks 8' });
-      assert.deepEqual([text, final.task.status.state], ['0 1 2 3 4 5 6 7 ', 'TASK_STATE_COMPLETED']);
+      const { text, events, final } = await json({ agentUrl: url, operation: 'stream', text: 'chunks 8' });
+      assert.deepEqual([text, final.statusUpdate.status.state], ['0 1 2 3 4 5 6 7 ', 'TASK_STATE_COMPLETED']);
+      const chunks = events.flatMap(({ artifactUpdate }) => artifactUpdate?.artifact.parts ?? []);
+      assert.equal(chunks.map((part) => part.text).join(''), text);
       assert.equal(seen.filter(({ rpc }) => rpc?.startsWith('Send')).length, 1);
     });
 
@@ -106,7 +108,7 @@ export function callingCases(host) {
       };
       assert.equal((await streaming(['one ', 'two'], 'end')).text, 'one two');
       assert.match((await streaming(['one '], 'destroy')).error, /abort/);
-      assert.match((await streaming([], 'end')).error, /without an answer/);
+      assert.match((await streaming([], 'end')).error, /outcome is unknown.*ended before its first event/);
     });
 
     describe('with an agent that keeps nothing of what it streams', () => {
@@ -161,6 +163,39 @@ export function callingCases(host) {
       });
     });
 
+    it('blocks, so that it needs no task to be kept', async () => {
+      const { url, seen } = await gate(await peer('py10'));
+      assert.equal((await json({ agentUrl: url, operation: 'send', text: 'slow 0.3' })).text, 'done');
+      assert.deepEqual(
+        seen.flatMap(({ rpc }) => rpc ?? []),
+        ['SendMessage'],
+      );
+    });
+
+    it('joins a file that came in chunks, and numbers only files of bytes', async () => {
+      const csv = (text) => ({ raw: btoa(text), filename: 'r.csv', mediaType: 'text/csv' });
+      const chunk = (artifactId, part, append) => ({
+        artifactUpdate: { taskId: 't', append, artifact: { artifactId, parts: [part] } },
+      });
+      const results = [
+        chunk('note', { text: 'see', filename: 'note.txt' }),
+        chunk('table', csv('a,')),
+        chunk('table', csv('b'), true),
+        { statusUpdate: { taskId: 't', status: { state: 'TASK_STATE_COMPLETED' } } },
+      ];
+      const { url } = await listen(({ method }, response) => {
+        if (method === 'GET')
+          return response.end(JSON.stringify({ name: 'files', url, capabilities: { streaming: true } }));
+        response.writeHead(200, { 'content-type': 'text/event-stream' });
+        response.end(
+          results.map((result) => `data: ${JSON.stringify({ jsonrpc: '2.0', id: 1, result })}\n\n`).join(''),
+        );
+      });
+      const [{ json, files }] = await host.call({ ...send, operation: 'stream', agentUrl: url });
+      assert.deepEqual(files, { data: { bytes: Buffer.from('a,b'), fileName: 'r.csv', mimeType: 'text/csv' } });
+      assert.equal(json.text, 'see');
+    });
+
     it('goes on with the other items if told to', async () => {
       const items = [{ say: 'fail' }, { say: 'echo fine' }];
       const parameters = { agentUrl: await peer('py10'), operation: 'send', text: '={{ $json.say }}' };
@@ -183,7 +218,7 @@ export function callingCases(host) {
       const empty = await listen((_, response) => response.writeHead(404).end());
       for (const [parameters, message] of [
         [{ ...send, agentUrl: '' }, /agent URL.*http:/],
-        [{ ...send, agentUrl: empty.url }, /No agent card at .*agent-card.json \(HTTP 404\)/],
+        [{ ...send, agentUrl: empty.url }, /No agent card at .*agent-card.json: HTTP 404.*Check the agent URL/s],
         [{ ...send, agentUrl, text: '' }, /message is empty/],
         [{ ...send, agentUrl, options: { data: '{oops' } }, /Data option is not JSON/],
       ]) {
@@ -225,23 +260,30 @@ export function callingCases(host) {
       });
     }
 
-    it('goes to no other host, whether the node or a redirect names it', async () => {
-      const other = await gate(await peer('py10'));
-      const elsewhere = other.url.replace('127.0.0.1', 'localhost');
+    it('goes to no other host, whether the node, a redirect or a card names it', async () => {
+      const onLocalhost = (text) => text.replaceAll('127.0.0.1', 'localhost');
+      const other = await gate(await peer('py10'), {
+        editCard: (card) => JSON.parse(onLocalhost(JSON.stringify(card))),
+      });
       const redirecting = await listen(({ url }, response) =>
-        response.writeHead(307, { location: elsewhere + url }).end(),
+        response.writeHead(307, { location: onLocalhost(other.url) + url }).end(),
       );
       const credential = { method: 'bearer', token: 'secret', baseUrl: redirecting.url };
-      for (const agentUrl of [elsewhere, '']) {
-        assert.match((await failure({ ...send, agentUrl }, { credential })).error, /not sent to http:\/\/localhost/);
-      }
       const unbound = { credential: { ...credential, baseUrl: '' } };
       assert.match((await failure({ ...send, agentUrl: other.url }, unbound)).error, /not sent.*Agent URL/);
+      const named = await failure({ ...send, agentUrl: onLocalhost(other.url) }, { credential });
+      assert.match(named.error, /not sent to http:\/\/localhost/);
       assert.deepEqual(other.seen, []);
+
+      assert.match((await failure(send, { credential })).error, /points to localhost.*credential's Agent URL/);
+      assert.deepEqual(
+        other.seen.map(({ headers }) => headers.authorization),
+        [undefined],
+      );
       assert.equal((await json({ ...send, agentUrl: redirecting.url })).text, 'in');
     });
 
-    async function oauth2(clientId, clientSecret = 'secret') {
+    async function oauth2(clientId, clientSecret = 'secret', refusal = 401) {
       const issuer = await peer('oidc');
       const [jwk] = (await (await fetch(`${issuer}/jwks`)).json()).keys;
       const audience = `urn:agent:${randomUUID()}`;
@@ -257,7 +299,7 @@ export function callingCases(host) {
         );
         return signed && aud === audience && exp * 1000 > Date.now() && !revoked.has(authorization);
       };
-      const { url, seen } = await gate(await peer('py10'), { admit });
+      const { url, seen } = await gate(await peer('py10'), { admit, refusal });
       const credential = {
         method: 'oauth2ClientCredentials',
         baseUrl: url,
@@ -269,15 +311,17 @@ export function callingCases(host) {
       return { credential, revoked, tokens: () => [...new Set(seen.map(({ headers }) => headers.authorization))] };
     }
 
-    it('keeps an OAuth2 token across executions, and renews it when refused', async () => {
-      const { credential, revoked, tokens } = await oauth2('alice');
-      assert.equal((await json(send, { credential })).text, 'in');
-      assert.equal((await json(send, { credential })).text, 'in');
-      assert.equal(tokens().length, 1);
-      revoked.add(tokens()[0]);
-      assert.equal((await json(send, { credential })).text, 'in');
-      assert.equal(tokens().length, 2);
-    });
+    for (const refusal of [401, 403]) {
+      it(`keeps an OAuth2 token across executions, and renews it after a ${refusal}`, async () => {
+        const { credential, revoked, tokens } = await oauth2('alice', 'secret', refusal);
+        assert.equal((await json(send, { credential })).text, 'in');
+        assert.equal((await json(send, { credential })).text, 'in');
+        assert.equal(tokens().length, 1);
+        revoked.add(tokens()[0]);
+        assert.equal((await json(send, { credential })).text, 'in');
+        assert.equal(tokens().length, 2);
+      });
+    }
 
     it('can send the client secret as a header', async () => {
       const { credential } = await oauth2('bob');
@@ -286,14 +330,15 @@ export function callingCases(host) {
 
     it('renews an OAuth2 token only once', async () => {
       const { credential, tokens } = await oauth2('late');
-      assert.match((await failure(send, { credential })).error, /HTTP 401/);
+      const agentUrl = `${credential.baseUrl}/.well-known/agent-card.json`;
+      assert.match((await failure({ ...send, agentUrl }, { credential })).error, /HTTP 401/);
       assert.equal(tokens().length, 2);
     });
 
     it('reports a wrong client secret without repeating it', async () => {
       const { credential } = await oauth2('alice', 'not-the-secret');
       const item = await failure(send, { credential });
-      assert.match(item.error, /gave no OAuth2 token \(client authentication failed\)/);
+      assert.match(item.error, /OAuth2 token.*client authentication failed.*Check the A2A credential/);
       assert.doesNotMatch(JSON.stringify(item), /not-the-secret/);
     });
   });

@@ -5,13 +5,13 @@ import { listen } from '../../../e2e/hosts/support.mjs';
  * Stands in front of a real agent, which checks no credentials and breaks no streams by itself.
  * `seen` lists the requests, `editCard` changes the card, and `cutAfter` ends a stream after that text has passed.
  */
-export async function gate(agent, { admit = () => true, editCard = (card) => card, cutAfter } = {}) {
+export async function gate(agent, { admit = () => true, refusal = 401, editCard = (card) => card, cutAfter } = {}) {
   const seen = [];
   const server = await listen(async (request, response) => {
     const { method, headers, url } = request;
     const body = method === 'POST' ? await text(request) : undefined;
     seen.push({ headers, url, rpc: body && JSON.parse(body).method });
-    if (!(await admit(headers))) return response.writeHead(401).end();
+    if (!(await admit(headers))) return response.writeHead(refusal).end();
     const passed = Object.entries(headers).filter(([name]) => ['content-type', 'accept', 'a2a-version'].includes(name));
     const reply = await fetch(agent + url, { method, body, headers: passed });
     response.writeHead(reply.status, { 'content-type': reply.headers.get('content-type') ?? 'text/plain' });

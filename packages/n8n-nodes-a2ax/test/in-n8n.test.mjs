@@ -15,14 +15,21 @@ import {
   serveA2ax,
   until,
 } from '../../../e2e/hosts/support.mjs';
+import { askingCases, rpc, send, textOf } from './asking.mjs';
 import { callingCases } from './calling.mjs';
+import { decidingCases } from './deciding.mjs';
+import { frameworkCases } from './frameworks.mjs';
 import { inLine, node, startN8n } from './n8n.mjs';
+import { savedCases } from './saved.mjs';
 import { BEARER, servingCases } from './serving.mjs';
 
 const n8n = await startN8n();
 const stock = (name, type, version, parameters) => node(name, `n8n-nodes-base.${type}`, version, parameters);
 const ours = (type, parameters, rest) => node(type, `n8n-nodes-a2ax.${type}`, 1, parameters, rest);
 const example = (name) => JSON.parse(readFileSync(new URL(`../examples/${name}.json`, import.meta.url)));
+
+const newestExecution = async (workflowId) =>
+  (await n8n.api(`executions?filter=${JSON.stringify({ workflowId })}`)).results[0].id;
 
 /** Runs the nodes after a webhook, and gives what the last one put out. */
 async function execute(nodes, body, connections) {
@@ -42,18 +49,21 @@ async function execute(nodes, body, connections) {
     return reply.status !== 404 && reply;
   });
   if (response.ok) return response.json();
-  const { results } = await n8n.api(`executions?filter=${JSON.stringify({ workflowId })}`);
-  const { values } = await n8n.ended(results[0].id);
+  const { values } = await n8n.ended(await newestExecution(workflowId));
   const { error } = values[values[0].resultData];
   throw new Error(values[values[error].message]);
 }
+
+/** The ids of the workflows that `publishAgent` made, by their URL. */
+const agents = new Map();
 
 async function publishAgent(parameters, credential, after, connections) {
   const path = randomUUID();
   const credentials = credential && (await n8n.credential(credential));
   const trigger = ours('a2aTrigger', { ...parameters, path: `/agents/${path}/` }, { credentials, webhookId: path });
-  await n8n.publish({ nodes: [trigger, ...after], connections: { ...inLine([trigger, ...after]), ...connections } });
+  const nodes = [{ ...trigger, name: 'A2A Trigger' }, ...after];
   const url = `${n8n.url}/webhook/agents/${path}`;
+  agents.set(url, await n8n.publish({ nodes, connections: { ...inLine(nodes), ...connections } }));
   await until('the card', async () => (await fetch(`${url}/.well-known/agent.json`)).status !== 404);
   return url;
 }
@@ -86,6 +96,9 @@ const host = {
     }));
   },
 
+  serveShop: (credential) =>
+    publishAgent({ requireAuthentication: Boolean(credential) }, credential, example('ask-the-caller').nodes.slice(1)),
+
   serve: (parameters, credential) =>
     publishAgent(parameters, credential, [
       stock('Work', 'code', 2, {
@@ -102,7 +115,11 @@ const host = {
 };
 
 callingCases(host);
+decidingCases(host);
+frameworkCases(host);
+savedCases(host);
 servingCases(host);
+askingCases(host);
 
 describe('in n8n', () => {
   const a2ax = (url, ...words) => run(A2AX, [...words, '-u', url], { env: { A2AX_HOME: folder() } });
@@ -159,7 +176,7 @@ describe('in n8n', () => {
   it("the editor finds each node's icon", async () => {
     const types = await n8n.get('types/nodes.json');
     const found = (await types.json()).filter(({ name }) => name.startsWith('n8n-nodes-a2ax.'));
-    assert.equal(found.length, 4);
+    assert.equal(found.length, 5);
     for (const { iconUrl } of found) assert.match(await (await n8n.get(iconUrl)).text(), /^<svg/);
   });
 
@@ -243,5 +260,91 @@ describe('in n8n', () => {
     const { status, values } = await n8n.ended(executionId);
     assert.equal(status, 'success');
     assert.ok(values.includes('4 words'));
+  });
+});
+
+describe('a question in n8n', () => {
+  const question = () => ours('a2aAsk', { text: 'Sure?' }, { webhookId: randomUUID() });
+
+  it('a cancel ends the execution, and no later node runs', async () => {
+    const url = await host.serveShop(BEARER);
+    await rpc(url, 'CancelTask', { id: (await send(url, 'mugs')).id });
+    const { status, values } = await n8n.ended(await newestExecution(agents.get(url)));
+    assert.equal(status, 'success');
+    assert.deepEqual(Object.keys(values[values[values[0].resultData].runData]).slice(2), []);
+  });
+
+  it('an answer to a stopped execution fails the task', async () => {
+    const url = await host.serveShop(BEARER);
+    const { id } = await send(url, 'mugs');
+    const execution = await newestExecution(agents.get(url));
+    assert.equal((await n8n.ended(execution)).status, 'waiting');
+    await n8n.api(`executions/${execution}/stop`, {});
+    const task = await send(url, 'blue', id);
+    assert.equal(task.status.state, 'TASK_STATE_FAILED');
+    assert.match(textOf(task), /stopped or deleted/);
+  });
+
+  it('an error after the answer fails the task', async () => {
+    const url = await publishAgent({}, BEARER, [question(), stock('Stop', 'stopAndError', 1, { errorMessage: 'no' })]);
+    assert.match(textOf(await send(url, 'yes', (await send(url, 'go')).id)), /workflow failed/);
+  });
+
+  it('a loop asks until it likes the answer', async () => {
+    const check = stock('Check', 'switch', 3.2, {
+      mode: 'expression',
+      numberOutputs: 2,
+      output: '={{ $json.a2a.text === "yes" ? 0 : 1 }}',
+    });
+    const outputs = ['a2aRespond', 'a2aAsk'].map((name) => [{ node: name, type: 'main', index: 0 }]);
+    const after = [question(), check, ours('a2aRespond', { text: 'done' })];
+    const url = await publishAgent({}, BEARER, after, { Check: { main: outputs } });
+    const { id } = await send(url, 'yes');
+    for (const answer of ['no', 'maybe']) assert.equal(textOf(await send(url, answer, id)), 'Sure?');
+    assert.equal(textOf(await send(url, 'yes', id)), 'done');
+  });
+
+  it('an answer brings its files', async () => {
+    const url = await publishAgent({}, BEARER, [question(), ours('a2aRespond', { options: { binaryFields: 'data' } })]);
+    const file = { bytes: Buffer.from([0, 255]), fileName: 'signed.pdf', mimeType: 'application/pdf' };
+    const parameters = { taskId: (await send(url, 'go')).id, options: { binaryFields: 'data' } };
+    const [{ files }] = await host.call(parameters, { credential: { ...BEARER, baseUrl: url }, file });
+    assert.deepEqual(files, { data: file });
+  });
+
+  it('the node refuses to wait where there is no caller', async () => {
+    await assert.rejects(execute([question()], {}), /no caller to ask/);
+  });
+
+  it("a hub's inbox has the question, and answers it", async () => {
+    const upstream = ['--upstream', `shop=${await host.serveShop(BEARER)}`];
+    const hub = await serveA2ax(['serve', ...upstream, '--no-auth'], { A2AX_UPSTREAM_TOKENS: `shop=${BEARER.token}` });
+    const url = `${hub}/agents/shop/`;
+    await answers(`${url}.well-known/agent-card.json`);
+    const [{ json: asked }] = await host.call({ agentUrl: url, text: 'mugs' });
+    const a2ax = (...words) => run(A2AX, ['approvals', ...words, '-u', hub], { env: { A2AX_HOME: folder() } });
+    const [{ id, question: words }] = JSON.parse((await a2ax('list')).stdout);
+    assert.equal(words, 'Which colour?');
+    assert.equal((await a2ax('approve', id, 'blue')).code, 0);
+    await until('the next question', async () => (await a2ax('list')).stdout.includes('How many in blue?'));
+    const [{ json: done }] = await host.call({ agentUrl: url, text: '2', taskId: asked.taskId });
+    assert.equal(done.text, 'Ordered 2 blue mugs');
+  });
+
+  it('a question outlasts a crash of n8n', async () => {
+    const url = await host.serveShop(BEARER);
+    const { id } = await send(url, 'mugs');
+    assert.equal((await n8n.ended(await newestExecution(agents.get(url)))).status, 'waiting');
+    await n8n.restart();
+    await until('the card', () =>
+      fetch(url)
+        .then((response) => response.json())
+        .then(
+          ({ skills }) => skills,
+          () => false,
+        ),
+    );
+    await send(url, 'blue', id);
+    assert.equal(textOf(await send(url, '2', id)), 'Ordered 2 blue mugs');
   });
 });

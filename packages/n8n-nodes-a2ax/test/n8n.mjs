@@ -1,5 +1,6 @@
 // A real n8n with this package installed from its tarball, driven through the API that its editor uses.
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { answers, folder, pack, prepare, start, twoFreePorts, until } from '../../../e2e/hosts/support.mjs';
@@ -40,7 +41,7 @@ export async function startN8n() {
   const port = await twoFreePorts();
   const url = `http://127.0.0.1:${port}`;
   const log = process.env.N8N_TEST_LOG ? openSync(process.env.N8N_TEST_LOG, 'w') : 'ignore';
-  start('n8n', ['start'], {
+  const options = {
     stdio: ['ignore', log, log],
     env: {
       ...Object.fromEntries(OFF.map((name) => [`N8N_${name}`, 'false'])),
@@ -51,7 +52,8 @@ export async function startN8n() {
       N8N_PORT: port,
       N8N_RUNNERS_BROKER_PORT: port + 1,
     },
-  });
+  };
+  let server = start('n8n', ['start'], options);
   await answers(`${url}/healthz/readiness`);
 
   // Until its routes are mounted, n8n answers with a page or a 404.
@@ -75,6 +77,13 @@ export async function startN8n() {
   return {
     url,
     api,
+    /** Kills n8n and starts it again. Its webhooks come back some time after. */
+    async restart() {
+      server.ref();
+      server.kill('SIGKILL');
+      await once(server, 'exit');
+      server = start('n8n', ['start'], options);
+    },
     get: (path) => fetch(`${url}/${path}`, { headers }),
     async credential(data, type = 'a2aApi') {
       const { id, name } = await api('credentials', { name: randomUUID(), type, data });

@@ -9,7 +9,7 @@ import { PEERS, run } from '../../../e2e/hosts/support.mjs';
 export const BEARER = { method: 'bearer', token: 'let-me-in' };
 
 const message = { messageId: 'm', role: 'ROLE_USER', parts: [{ text: 'hi' }] };
-const post = (url, method, params, headers) =>
+export const post = (url, method, params, headers) =>
   fetch(url, {
     method: 'POST',
     headers: { 'content-type': 'application/json', ...headers },

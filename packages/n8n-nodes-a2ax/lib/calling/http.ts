@@ -1,52 +1,33 @@
 import { Readable } from 'node:stream';
 import type { IHttpRequestMethods, IExecuteFunctions } from 'n8n-workflow';
-import { shown } from './address';
 
-const MAX_REPLY_MIB = 128;
-
-export interface Request {
-  method?: string;
-  headers?: Record<string, string>;
-  body?: string;
-}
-
-/** One exchange. It follows no redirect, so that the caller decides where a secret goes. */
-export type Http = (url: URL, request: Request) => Promise<Response>;
+/** `fetch`, as the core calls it. It follows no redirect, so that the core decides where a secret goes. */
+export type Fetch = (url: string, request: RequestInit) => Promise<Response>;
 
 /** Goes through n8n's HTTP client, so that the instance's proxy, certificates and address rules apply. */
-export function n8nHttp({ helpers }: IExecuteFunctions, signal: AbortSignal, timeoutMs: number): Http {
-  return async (url, { method = 'GET', headers, body }) => {
+export function n8nFetch({ helpers }: IExecuteFunctions, timeoutMs: number): Fetch {
+  return async (url, { method, headers, body, signal }) => {
     const reply = await helpers
       .httpRequest({
-        url: url.href,
+        url,
         method: method as IHttpRequestMethods,
-        headers,
-        body,
+        headers: headers as Record<string, string>,
+        // n8n takes a form only as text.
+        body: body ? new TextDecoder().decode(body as Uint8Array) : undefined,
         encoding: 'stream',
         returnFullResponse: true,
         ignoreHttpStatusErrors: true,
         disableFollowRedirect: true,
-        abortSignal: signal,
+        abortSignal: signal ?? undefined,
         timeout: timeoutMs,
       })
-      // The client's own error holds the request's headers, and n8n would store them with the execution.
+      // The client's own error holds the request's headers. Its code tells the core whether anything was sent.
       .catch(({ message, code }: NodeJS.ErrnoException) => {
-        throw new Error(`No answer from ${shown(url)}: ${message || code}`);
+        throw Object.assign(new Error(message || code), { code });
       });
     const status: number = reply.statusCode;
     const fields = Object.entries(reply.headers).map(([name, value]): [string, string] => [name, String(value)]);
-    const stream = (Readable.toWeb(reply.body) as ReadableStream<Uint8Array>).pipeThrough(bounded(), { signal });
+    const stream = Readable.toWeb(reply.body) as ReadableStream<Uint8Array>;
     return new Response([204, 205, 304].includes(status) ? null : stream, { status, headers: fields });
   };
-}
-
-function bounded(): TransformStream<Uint8Array, Uint8Array> {
-  let bytes = 0;
-  return new TransformStream({
-    transform(chunk, output) {
-      bytes += chunk.length;
-      if (bytes > MAX_REPLY_MIB * 2 ** 20) throw new Error(`The agent's reply is larger than ${MAX_REPLY_MIB} MiB.`);
-      output.enqueue(chunk);
-    },
-  });
 }

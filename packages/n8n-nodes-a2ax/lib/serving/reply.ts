@@ -39,7 +39,7 @@ export class Reply {
     this.end(JSON.stringify(body));
   }
 
-  async stream(first: unknown, rest: AsyncIterable<unknown>): Promise<void> {
+  async stream(first: unknown, rest: AsyncIterable<unknown>, eventOf: (error: unknown) => object): Promise<void> {
     const { response } = this;
     // Without `no-transform`, n8n's compression holds events back.
     response.writeHead(200, {
@@ -52,6 +52,8 @@ export class Reply {
     try {
       response.write(formatSSEEvent(first));
       for await (const event of rest) response.write(formatSSEEvent(event));
+    } catch (error) {
+      response.write(formatSSEEvent(eventOf(error)));
     } finally {
       clearInterval(heartbeat);
       this.end();

@@ -22,21 +22,23 @@ export async function answerRpc(
     });
   }
   const legacy = isLegacyJsonRpcMethod(request.method);
-  const refuse = (error: unknown): void =>
-    reply.json({
-      jsonrpc: '2.0',
-      id: request.id ?? null,
-      error: legacy
-        ? LegacyJsonRpcTransportHandler.mapToLegacyJSONRPCError(error)
-        : JsonRpcTransportHandler.mapToJSONRPCError(error),
-    });
+  const refusal = (error: unknown): object => ({
+    jsonrpc: '2.0',
+    id: request.id ?? null,
+    error: legacy
+      ? LegacyJsonRpcTransportHandler.mapToLegacyJSONRPCError(error)
+      : JsonRpcTransportHandler.mapToJSONRPCError(error),
+  });
   if (version && !/^(1\.0|0\.3)(\.\d+)?$/.test(version)) {
-    return refuse(new VersionNotSupportedError('This agent speaks A2A 1.0 and 0.3.'));
+    return reply.json(refusal(new VersionNotSupportedError('This agent speaks A2A 1.0 and 0.3.')));
   }
 
   const transport = legacy ? new LegacyJsonRpcTransportHandler(agent) : new JsonRpcTransportHandler(agent);
   const result = await transport.handle(request, new ServerCallContext());
   if (!(Symbol.asyncIterator in result)) return reply.json(result);
   // A request is checked as its first event is made, so only then is it known to deserve a stream.
-  await result.next().then(({ value }) => reply.stream(value, result), refuse);
+  await result.next().then(
+    ({ value }) => reply.stream(value, result, refusal),
+    (error) => reply.json(refusal(error)),
+  );
 }

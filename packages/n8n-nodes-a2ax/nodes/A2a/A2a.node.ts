@@ -9,6 +9,7 @@ import { type Result, runOperation } from '../../lib/calling/operation';
 import { contentOptions } from '../fields';
 
 const sending = { show: { operation: ['send', 'stream'] } };
+const deciding = (decision: string) => ({ show: { operation: ['answer'], decision: [decision] } });
 
 export class A2a implements INodeType {
   description: INodeTypeDescription = {
@@ -31,6 +32,7 @@ export class A2a implements INodeType {
         type: 'options',
         noDataExpression: true,
         options: [
+          { name: 'Answer Question', value: 'answer', action: 'Answer a question or decide a tool call' },
           { name: 'Cancel Task', value: 'cancelTask', action: 'Cancel a task' },
           { name: 'Discover Agent Card', value: 'discover', action: 'Discover an agent card' },
           { name: 'Get Task', value: 'getTask', action: 'Get a task' },
@@ -55,6 +57,45 @@ export class A2a implements INodeType {
         default: '',
         displayOptions: sending,
       },
+      {
+        displayName: 'Question',
+        name: 'question',
+        type: 'json',
+        required: true,
+        default: '={{ $json.question }}',
+        description: "The question of an earlier A2A node's result. If the task asks another by now, nothing is sent.",
+        displayOptions: { show: { operation: ['answer'] } },
+      },
+      {
+        displayName: 'Decision',
+        name: 'decision',
+        type: 'options',
+        options: [
+          { name: 'Answer', value: 'answer', description: 'Reply with text, data or files' },
+          { name: 'Approve', value: 'approve', description: 'Let the tool calls run, or say yes' },
+          { name: 'Deny', value: 'deny', description: 'Decline the tool calls, or else cancel the task' },
+        ],
+        default: 'answer',
+        displayOptions: { show: { operation: ['answer'] } },
+      },
+      {
+        displayName: 'Message Text',
+        name: 'text',
+        type: 'string',
+        typeOptions: { rows: 4 },
+        default: '',
+        displayOptions: deciding('answer'),
+      },
+      {
+        displayName: 'Changed Arguments',
+        name: 'arguments',
+        type: 'string',
+        default: '',
+        placeholder: '{"target": "staging"}',
+        description: "A JSON object in place of all the call's arguments, or a list with one for each call",
+        displayOptions: deciding('approve'),
+      },
+      { displayName: 'Reason', name: 'reason', type: 'string', default: '', displayOptions: deciding('deny') },
       {
         displayName: 'Blocking',
         name: 'blocking',
@@ -88,6 +129,14 @@ export class A2a implements INodeType {
         displayOptions: { show: { operation: ['getTask', 'cancelTask'] } },
       },
       {
+        displayName: 'Context ID',
+        name: 'contextId',
+        type: 'string',
+        default: '',
+        description: "The task's conversation. Only some agents need it, such as those of Agno.",
+        displayOptions: { show: { operation: ['getTask', 'cancelTask'] } },
+      },
+      {
         displayName: 'Options',
         name: 'options',
         type: 'collection',
@@ -96,7 +145,7 @@ export class A2a implements INodeType {
         options: [
           ...contentOptions.map((option) => ({
             ...option,
-            displayOptions: { show: { '/operation': ['send', 'stream'] } },
+            displayOptions: { show: { '/operation': ['send', 'stream', 'answer'] } },
           })),
           {
             displayName: 'Timeout (Seconds)',

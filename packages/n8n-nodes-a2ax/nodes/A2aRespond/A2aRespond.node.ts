@@ -1,4 +1,3 @@
-import { Part } from '@a2a-js/sdk';
 import type { IExecuteFunctions, INodeExecutionData, INodeType, INodeTypeDescription } from 'n8n-workflow';
 import { partsOfItem } from '../../lib/parts';
 import type { Verdict } from '../../lib/serving/verdict';
@@ -42,10 +41,8 @@ export class A2aRespond implements INodeType {
 
   async execute(this: IExecuteFunctions): Promise<INodeExecutionData[][]> {
     const items = this.getInputData();
-    const results: unknown[][] = [];
-    for (const index of items.keys()) {
-      results.push((await partsOfItem(this, index)).map((part) => Part.toJSON(part)));
-    }
+    const results: Verdict['results'] = [];
+    for (const index of items.keys()) results.push(await partsOfItem(this, index));
     const outcomes = items.map((_, index) => String(this.getNodeParameter('outcome', index)));
     const a2a: Verdict = { outcome: outcomes.find((outcome) => outcome !== 'completed') ?? 'completed', results };
     await this.sendResponse({ statusCode: 200, headers: {}, body: { a2a } });

@@ -1,4 +1,3 @@
-import { Message, Task } from '@a2a-js/sdk';
 import {
   type INodeType,
   type INodeTypeDescription,
@@ -8,12 +7,15 @@ import {
   NodeOperationError,
 } from 'n8n-workflow';
 import { readCredential, type SharedSecret } from '../../lib/credential';
-import { binaryOf, dataOf, textOf, withoutBytes } from '../../lib/parts';
 import { isAdmitted } from '../../lib/serving/admission';
 import { cardOf, type CardSettings } from '../../lib/serving/card';
 import { workflowAgent } from '../../lib/serving/handler';
+import { itemOf } from '../../lib/serving/item';
+import { Questions } from '../../lib/serving/questions';
 import { Reply } from '../../lib/serving/reply';
+import { type Resume, resumeThrough } from '../../lib/serving/resume';
 import { answerRpc } from '../../lib/serving/rpc';
+import { type Run, Tasks } from '../../lib/serving/tasks';
 
 const PATH =
   '={{$parameter["path"].split("/").map((segment) => segment.trim()).filter((segment) => segment).join("/")}}';
@@ -128,24 +130,20 @@ export class A2aTrigger implements INodeType {
       return { noWebhookResponse: true };
     }
 
+    const resumeAtListener = resumeThrough(request.socket);
     // n8n starts the workflow only once this method returns, so the answer to a message outlives it.
     return new Promise((resolve, reject) => {
       const reply = new Reply(response);
-      const agent = workflowAgent(card, (message, task) => {
-        const a2a = {
-          text: textOf(message.parts, '\n'),
-          data: dataOf(message.parts),
-          taskId: task.id,
-          contextId: task.contextId,
-          message: withoutBytes(Message.toJSON(message)),
-          task: withoutBytes(Task.toJSON(task)),
-        };
-        binaryOf(this, message.parts).then(
-          (binary) => resolve({ workflowData: [[{ json: { a2a }, ...binary }]] }),
-          reject,
-        );
+      const run: Run = (message, task) => {
+        itemOf(this, message, task).then((item) => resolve({ workflowData: [[item]] }), reject);
         return reply.awaitVerdict();
-      });
+      };
+      const resume: Resume = (path, resumption) => {
+        resolve({ noWebhookResponse: true });
+        return resumeAtListener(path, resumption);
+      };
+      const questions = new Questions(`${this.getWorkflow().id}/${this.getNode().id}`);
+      const agent = workflowAgent(card, new Tasks(questions, run, resume));
       const body = new TextDecoder().decode(request.rawBody);
       answerRpc(body, request.header('a2a-version'), agent, reply).then(
         () => resolve({ noWebhookResponse: true }),
