@@ -13,10 +13,10 @@ pub const PRODUCTION: &str = "Deploy checkout 2.4.1 to production";
 pub const STAGING: &str = "Deploy search 0.9.3 to staging";
 
 const CALL_ID: &str = "rollout";
-const QUESTION: &str = "**Roll this release out to production?**\n\n\
+const QUESTION: &str = "Roll this release out to production?\n\n\
     - It passed its checks on staging\n\
     - It replaces 12 instances, three at a time\n\n\
-    Approve it, or answer `canary` to replace only one.";
+    Approve it, or answer “canary” to replace only one.";
 const QUESTION_AGAIN: &str = "I know only `yes`, `no` and `canary`. Which is it?";
 
 pub struct Deployer;

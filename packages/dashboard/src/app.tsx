@@ -1,7 +1,7 @@
 import { HubProvider } from '@a2ax/client/react';
 import { Component, type ReactNode, useEffect, useLayoutEffect, useMemo, useState } from 'react';
 import { Compass, TriangleAlert } from 'lucide-react';
-import { useHash, useRoute } from './route';
+import { conversationLink, useHash, useRoute } from './route';
 import { credential, hubFor, linkToken, signIn } from './session';
 import { Shell, theme } from './shell';
 import { useStored } from './stored';
@@ -10,9 +10,11 @@ import { AgentPage, Agents } from './views/agents';
 import { ApprovalPage, Approvals } from './views/approvals';
 import { Audit } from './views/audit';
 import { Board } from './views/board';
+import { Conversations } from './views/conversations';
 import { NewTask } from './views/new-task';
 import { SignIn } from './views/sign-in';
 import { TaskPage } from './views/task';
+import { ThreadPage } from './views/thread';
 import { WireLog } from './views/wire-log';
 
 export function App(): ReactNode {
@@ -33,7 +35,8 @@ export function App(): ReactNode {
   if (token !== null) return null;
   if (!hub) return <SignIn linkError={linkError} />;
   return (
-    <HubProvider hub={hub}>
+    // The key leaves nothing of one user's on the page when another signs in from a second tab.
+    <HubProvider key={headers} hub={hub}>
       <Shell>
         <Routes />
       </Shell>
@@ -42,12 +45,14 @@ export function App(): ReactNode {
 }
 
 function Routes(): ReactNode {
-  const { path } = useRoute();
-  return <Boundary key={path.join('/')}>{view(path)}</Boundary>;
+  const { path, query } = useRoute();
+  return <Boundary key={path.join('/')}>{view(path, query)}</Boundary>;
 }
 
-function view([section = 'tasks', name, taskId]: string[]): ReactNode {
-  if (section === 'tasks') return name && taskId ? <TaskPage agent={name} taskId={taskId} /> : <Board />;
+function view([section = 'tasks', name, taskId]: string[], query: URLSearchParams): ReactNode {
+  if (section === 'tasks' && name && taskId) return <TaskPage agent={name} taskId={taskId} />;
+  if (section === 'tasks') return name ? <TaskPage taskId={name} /> : <Board />;
+  if (section === 'conversations') return name ? thread(name, query) : <Conversations />;
   if (section === 'agents') return name ? <AgentPage name={name} /> : <Agents />;
   if (section === 'new') return <NewTask />;
   if (section === 'approvals') return name ? <ApprovalPage id={name} /> : <Approvals />;
@@ -60,6 +65,12 @@ function view([section = 'tasks', name, taskId]: string[]): ReactNode {
       </Empty>
     </Page>
   );
+}
+
+function thread(agent: string, query: URLSearchParams): ReactNode {
+  const { context = '', caller, tenant, turn } = Object.fromEntries(query) as Partial<Record<string, string>>;
+  const conversation = { agent, contextId: context, caller, tenant };
+  return <ThreadPage key={conversationLink(conversation)} conversation={conversation} turnId={turn} />;
 }
 
 /** Keeps a fault in one view from taking the navigation with it. */

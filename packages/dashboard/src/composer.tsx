@@ -1,59 +1,59 @@
-import { type Agent, type InputPart, type Message, type Task, newId } from '@a2ax/client';
+import type { Agent, SendResult } from '@a2ax/client';
 import { useSession, useSource } from '@a2ax/client/react';
 import { ArrowUp } from 'lucide-react';
-import { type ClipboardEvent, type DragEvent, type KeyboardEvent, type ReactNode, useRef, useState } from 'react';
-import { AttachButtons, type Attached, Attachments } from './attachments';
-import { Parts } from './content/parts';
-import { go, taskLink } from './route';
-import { Failure, useAction } from './ui';
-
-const NOTHING_ATTACHED: Attached = { files: [], json: undefined };
+import { type ClipboardEvent, type DragEvent, type KeyboardEvent, type ReactNode, useRef } from 'react';
+import { AttachButtons, Attachments } from './attachments';
+import { type MessageDraft, partsOf, useDraft } from './drafts';
+import { type ConversationRef, conversationLink, go, taskLink } from './route';
+import { Failure } from './ui';
 
 interface Props {
   agent: Agent;
-  /** Makes it a follow-up in this task's conversation. */
-  after?: Task;
+  /** The address of the page whose draft it edits. */
+  place: string;
+  /** Makes it a follow-up in this conversation. */
+  conversation?: ConversationRef;
+  placeholder?: string;
   autoFocus?: boolean;
 }
 
-export function Composer({ agent, after, autoFocus }: Props): ReactNode {
-  const [hub, action] = [useSource(), useAction()];
-  const [text, setText] = useState('');
-  const [attached, setAttached] = useState(NOTHING_ATTACHED);
-  const { files, json } = attached;
-  const [chosenSkill, setSkill] = useState('');
-  const [chosenTenant, setTenant] = useState<string>();
-  const [reply, setReply] = useState<Message>();
-  // Kept until a send succeeds, so that sending again after a failure cannot run twice.
-  const [messageId, setMessageId] = useState(newId);
+export function Composer({ agent, place, conversation, placeholder, autoFocus }: Props): ReactNode {
+  const source = useSource();
+  const session = useSession();
+  const [draft, store] = useDraft(place);
   const field = useRef<HTMLTextAreaElement>(null);
+  const edit = (change: Partial<MessageDraft>): void => store.edit({ ...change, agent: agent.id });
 
-  const [contextId, tenants] = [after?.contextId, useSession()?.tenants ?? []];
-  const tenant = after ? (after.tenant ?? undefined) : (chosenTenant ?? tenants[0]);
+  const contextId = conversation?.contextId;
+  const tenants = session?.tenants ?? [];
+  const tenant = conversation ? (conversation.tenant ?? undefined) : (draft.tenant ?? tenants[0]);
   const { skills } = agent.card;
-  const skillId = skills.find(({ id }) => id === chosenSkill)?.id;
-  const parts: InputPart[] = [
-    ...(text.trim() ? [text] : []),
-    ...files,
-    ...(json?.trim() ? [{ json: json.trim() }] : []),
-  ];
+  const skillId = skills.find(({ id }) => id === draft.skillId)?.id;
   const examples = contextId ? [] : skills.flatMap(({ id, examples }) => examples.map((example) => ({ id, example })));
 
-  async function send(): Promise<void> {
-    const sent = await hub.send(agent.id, parts, { contextId, tenant, skillId, messageId }).catch((error: Error) => {
+  async function deliver(draft: MessageDraft): Promise<SendResult> {
+    try {
+      return await source.send(agent.id, partsOf(draft), { contextId, tenant, skillId, messageId: draft.messageId });
+    } catch (error) {
       throw error instanceof SyntaxError ? new Error(`the data is not JSON: ${error.message}`) : error;
-    });
-    if (sent.kind === 'task') return go(taskLink(sent));
-    setReply(sent.message);
-    setMessageId(newId());
-    setText('');
-    setAttached(NOTHING_ATTACHED);
+    }
   }
 
-  function attach(event: DragEvent | ClipboardEvent, { files: more }: DataTransfer): void {
-    if (more.length === 0) return;
+  async function send(): Promise<void> {
+    field.current?.focus();
+    const sent = await store.send(deliver);
+    // Whoever has gone on to another page stays there.
+    if (!sent || !field.current) return;
+    const to = { agent: agent.id, caller: session?.caller, tenant };
+    if (sent.kind === 'reply' && sent.contextId) go(conversationLink({ ...to, contextId: sent.contextId }));
+    else if (conversation) go(conversationLink(conversation));
+    else if (sent.kind === 'task') go(taskLink(sent));
+  }
+
+  function attach(event: DragEvent | ClipboardEvent, { files }: DataTransfer): void {
+    if (files.length === 0) return;
     event.preventDefault();
-    setAttached({ files: [...files, ...more], json });
+    edit({ files: [...draft.files, ...files] });
   }
 
   return (
@@ -62,7 +62,7 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
         className="card composer"
         onSubmit={(event) => {
           event.preventDefault();
-          if (parts.length) action.run(send);
+          void send();
         }}
         onKeyDown={submitOnControlEnter}
         onDragOver={(event) => event.preventDefault()}
@@ -72,21 +72,22 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
         <textarea
           ref={field}
           aria-label="Message"
-          placeholder={contextId ? 'Go on with this conversation…' : `Ask ${agent.card.name}…`}
+          placeholder={placeholder ?? `${contextId ? 'Write to' : 'Ask'} ${agent.card.name}…`}
           className={contextId ? undefined : 'tall'}
           autoFocus={autoFocus}
-          value={text}
-          onChange={({ target }) => setText(target.value)}
+          readOnly={draft.isSending}
+          value={draft.text}
+          onChange={({ target }) => edit({ text: target.value })}
         />
-        <Attachments value={attached} onChange={setAttached} />
+        <Attachments value={draft} onChange={edit} readOnly={draft.isSending} />
         <footer>
-          <AttachButtons value={attached} onChange={setAttached} />
+          <AttachButtons value={draft} onChange={edit} readOnly={draft.isSending} />
           {skills.length > 1 && (
             <select
               className="button quiet"
               aria-label="Skill"
               value={skillId ?? ''}
-              onChange={({ target }) => setSkill(target.value)}
+              onChange={({ target }) => edit({ skillId: target.value })}
             >
               <option value="">Any skill</option>
               {skills.map(({ id, name }, index) => (
@@ -96,12 +97,12 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
               ))}
             </select>
           )}
-          {!after && tenants.length > 1 && (
+          {!conversation && tenants.length > 1 && (
             <select
               className="button quiet"
               aria-label="Tenant"
               value={tenant}
-              onChange={({ target }) => setTenant(target.value)}
+              onChange={({ target }) => edit({ tenant: target.value })}
             >
               {tenants.map((name) => (
                 <option key={name} value={name}>
@@ -110,13 +111,16 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
               ))}
             </select>
           )}
-          <button className="button primary" title="Ctrl+Enter" disabled={!parts.length || action.busy}>
-            {action.busy ? 'Sending…' : 'Send'} <ArrowUp />
+          <button
+            className="button primary"
+            title="Ctrl+Enter"
+            disabled={partsOf(draft).length === 0 || draft.isSending}
+          >
+            {draft.isSending ? 'Sending…' : 'Send'} <ArrowUp />
           </button>
         </footer>
       </form>
-      <Failure error={action.error} />
-      {reply && <DirectReply agent={agent} reply={reply} />}
+      <Failure error={draft.error} />
       {examples.length > 0 && (
         <div className="chips" role="group" aria-label="Examples">
           <span className="label">Try</span>
@@ -125,8 +129,7 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
               key={index}
               className="chip"
               onClick={() => {
-                setText(example);
-                setSkill(id);
+                edit({ text: example, skillId: id });
                 field.current?.focus();
               }}
             >
@@ -141,13 +144,4 @@ export function Composer({ agent, after, autoFocus }: Props): ReactNode {
 
 function submitOnControlEnter(event: KeyboardEvent<HTMLFormElement>): void {
   if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
-}
-
-export function DirectReply({ agent, reply }: { agent: Agent; reply: Message }): ReactNode {
-  return (
-    <section className="card reply" role="status">
-      <h2 className="label">{agent.card.name} replied, without a task</h2>
-      <Parts parts={reply.parts} />
-    </section>
-  );
 }

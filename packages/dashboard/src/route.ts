@@ -1,7 +1,8 @@
 // Routes are in the fragment, so the dashboard works wherever the hub is mounted.
 
 import type { TaskRef } from '@a2ax/client';
-import { useSyncExternalStore } from 'react';
+import { type Source, useSource } from '@a2ax/client/react';
+import { useLayoutEffect, useSyncExternalStore } from 'react';
 
 function subscribe(changed: () => void): () => void {
   addEventListener('hashchange', changed);
@@ -13,13 +14,28 @@ export function useHash(): string {
 }
 
 export function useRoute(): { path: string[]; query: URLSearchParams } {
-  const [path = '', query] = useHash().slice(1).split('?');
+  const [path = '', query] = useHash()
+    .slice(1)
+    .split(/\?(.*)/);
   return { path: path.split('/').filter(Boolean), query: new URLSearchParams(query) };
 }
 
 /** Agents' names and tasks' ids need no escaping. */
 export function taskLink({ agent, taskId }: TaskRef): string {
   return `#/tasks/${agent}/${taskId}`;
+}
+
+/** Names a conversation. Without a caller, it is the viewer's own. */
+export interface ConversationRef {
+  agent: string;
+  contextId: string;
+  caller?: string;
+  tenant?: string | null;
+}
+
+/** A caller may choose any text as a context's id, so it goes in the query. */
+export function conversationLink({ agent, contextId, caller, tenant }: ConversationRef, turn?: string): string {
+  return link(`conversations/${agent}`, { context: contextId, caller, tenant, turn });
 }
 
 /** An approval's id needs no escaping either. */
@@ -34,4 +50,27 @@ export function link(path: string, query: Record<string, string | null | undefin
 
 export function go(hash: string): void {
   location.assign(hash);
+}
+
+export type List = 'tasks' | 'conversations';
+
+/** Where each list was left, for one sign-in. */
+const lastSeen = new WeakMap<Source, Partial<Record<List, { hash: string; top: number }>>>();
+
+/** Notes a list's filters and page for the way back, and returns to the same rows. */
+export function useRemembered(list: List): void {
+  const source = useSource();
+  const hash = useHash();
+  useLayoutEffect(() => {
+    const left = lastSeen.get(source)?.[list];
+    if (left?.hash === hash) scrollTo(0, left.top);
+    return () => void lastSeen.set(source, { ...lastSeen.get(source), [list]: { hash, top: scrollY } });
+  }, [source, list, hash]);
+}
+
+export function useWayBack(list: List): string {
+  const source = useSource();
+  // A list is left only as the page that follows it appears, so this is read again then.
+  const hash = useSyncExternalStore(subscribe, () => lastSeen.get(source)?.[list]?.hash);
+  return hash || `#/${list}`;
 }

@@ -1,8 +1,21 @@
 import { useAgents, useCacheEntry, useConnection, useSession, useSource } from '@a2ax/client/react';
-import { Activity, Bot, Inbox, LayoutList, LogOut, Plus, ScrollText, Contrast, WifiOff } from 'lucide-react';
+import {
+  Activity,
+  Bot,
+  Inbox,
+  LayoutList,
+  LogOut,
+  MessagesSquare,
+  Plus,
+  ScrollText,
+  Contrast,
+  WifiOff,
+} from 'lucide-react';
 import { type ReactNode, useEffect } from 'react';
+import { flushSync } from 'react-dom';
 import { sentence } from './format';
 import { go, useRoute } from './route';
+import { SEARCH_FIELD } from './search/bar';
 import { credential } from './session';
 import { PeerBadge } from './states';
 import { Stored } from './stored';
@@ -12,11 +25,26 @@ export const theme = new Stored('theme');
 
 const SECTIONS = [
   { path: 'tasks', name: 'Tasks', Icon: LayoutList },
+  { path: 'conversations', name: 'Conversations', Icon: MessagesSquare },
   { path: 'approvals', name: 'Approvals', Icon: Inbox },
   { path: 'agents', name: 'Agents', Icon: Bot },
   { path: 'audit', name: 'Audit', Icon: ScrollText, forOperators: true },
   { path: 'wire', name: 'Wire log', Icon: Activity, forOperators: true },
 ];
+
+const SHORTCUTS = new Map([
+  ['n', () => go('#/new')],
+  ['/', startSearch],
+]);
+
+function startSearch(): void {
+  const focus = (): void => document.querySelector<HTMLInputElement>(`#${SEARCH_FIELD}`)?.select();
+  if (document.getElementById(SEARCH_FIELD)) return focus();
+  go('#/tasks');
+  // Tells the routes at once, so that the field is there for the next key.
+  flushSync(() => dispatchEvent(new Event('hashchange')));
+  focus();
+}
 
 export function Shell({ children }: { children: ReactNode }): ReactNode {
   // A view may hold what it has shown, such as a card that was decided, so none is left up.
@@ -26,9 +54,10 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
     const onKey = (event: KeyboardEvent): void => {
       const { key, target, ctrlKey, metaKey, altKey } = event;
       const isTyping = target instanceof Element && target.matches('input, textarea, select');
-      if (key !== 'n' || isTyping || ctrlKey || metaKey || altKey) return;
+      const shortcut = SHORTCUTS.get(key);
+      if (!shortcut || isTyping || ctrlKey || metaKey || altKey) return;
       event.preventDefault();
-      go('#/new');
+      shortcut();
     };
     addEventListener('keydown', onKey);
     return () => removeEventListener('keydown', onKey);

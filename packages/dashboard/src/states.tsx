@@ -7,6 +7,7 @@ import {
   LoaderCircle,
   type LucideIcon,
   MessageCircleQuestionMark,
+  Reply,
   X,
 } from 'lucide-react';
 import type { ReactNode } from 'react';
@@ -33,8 +34,11 @@ export const PEER_STATES: Record<PeerState, { name: string; tone: Tone }> = {
   closed: { name: 'Unreachable', tone: 'bad' },
 };
 
-export function StateBadge({ state }: { state: TaskState }): ReactNode {
-  const { name, tone, Icon } = TASK_STATES[state];
+const REPLIED = { name: 'Replied', tone: 'good', Icon: Reply } as const;
+
+/** `direct` is for an answer that came without a task. */
+export function StateBadge({ state, direct }: { state: TaskState; direct?: boolean }): ReactNode {
+  const { name, tone, Icon } = direct ? REPLIED : TASK_STATES[state];
   return (
     <span className="badge" data-tone={tone}>
       <Icon className={state === 'TASK_STATE_WORKING' ? 'spin' : undefined} />

@@ -1,8 +1,26 @@
 import type { CacheEntry } from '@a2ax/client';
 import { useAgents } from '@a2ax/client/react';
-import { ChevronLeft, ChevronRight, CircleAlert, Lock, type LucideIcon, SearchX, TriangleAlert } from 'lucide-react';
-import { type CSSProperties, type ReactNode, useEffect, useRef, useState, useSyncExternalStore } from 'react';
-import { ago, sentence } from './format';
+import {
+  ArrowLeft,
+  ChevronLeft,
+  ChevronRight,
+  CircleAlert,
+  Lock,
+  type LucideIcon,
+  SearchX,
+  TriangleAlert,
+} from 'lucide-react';
+import {
+  type CSSProperties,
+  type ReactNode,
+  useEffect,
+  useLayoutEffect,
+  useRef,
+  useState,
+  useSyncExternalStore,
+} from 'react';
+import { sentence, when } from './format';
+import { type List, useWayBack } from './route';
 
 interface PageProps {
   title: string;
@@ -14,7 +32,7 @@ interface PageProps {
 
 export function Page({ title, about, lead, actions, children }: PageProps): ReactNode {
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     scrollTo(0, 0);
     if (!document.activeElement?.closest('main')) heading.current?.focus();
   }, []);
@@ -35,6 +53,15 @@ export function Page({ title, about, lead, actions, children }: PageProps): Reac
       </header>
       {children}
     </div>
+  );
+}
+
+/** Leads back to a list as it was left. */
+export function Back({ list }: { list: List }): ReactNode {
+  return (
+    <a className="button square back" href={useWayBack(list)} aria-label={`All ${list}`}>
+      <ArrowLeft />
+    </a>
   );
 }
 
@@ -69,6 +96,7 @@ export function Loading(): ReactNode {
 
 const PROBLEMS: Record<string, [LucideIcon, string]> = {
   TASK_NOT_FOUND: [SearchX, 'It may have been removed, or be someone else’s.'],
+  INVALID_PARAMS: [TriangleAlert, 'Change what you asked for, or check the address.'],
   PERMISSION_DENIED: [Lock, 'Sign in as an operator to see it.'],
 };
 
@@ -132,21 +160,37 @@ export function Pager({ first, next, children }: { first?: string; next?: string
 }
 
 const ticking = new EventTarget();
-setInterval(() => ticking.dispatchEvent(new Event('tick')), 1000);
+let lastTick = Date.now();
+setInterval(() => {
+  lastTick = Date.now();
+  ticking.dispatchEvent(new Event('tick'));
+}, 1000);
 
 function onTick(changed: () => void): () => void {
   ticking.addEventListener('tick', changed);
   return () => ticking.removeEventListener('tick', changed);
 }
 
-export function Ago({ at }: { at: string | null }): ReactNode {
-  const words = useSyncExternalStore(onTick, () => at && ago(at, Date.now()));
+/** The time, to the second. It draws its component anew each second, but only while `isTicking`. */
+export function useNow(isTicking: boolean): number {
+  return useSyncExternalStore(onTick, () => (isTicking ? lastTick : 0));
+}
+
+export function When({ at }: { at: string | null }): ReactNode {
+  const words = useSyncExternalStore(onTick, () => at && when(at, Date.now()));
   if (!at) return null;
   return (
     <time dateTime={at} title={new Date(at).toLocaleString()}>
       {words}
     </time>
   );
+}
+
+/** The value, or the last one there was while another loads. */
+export function useLast<T>(value: T | undefined): T | undefined {
+  const [last, setLast] = useState(value);
+  if (value !== undefined && value !== last) setLast(value);
+  return value ?? last;
 }
 
 export interface Action {

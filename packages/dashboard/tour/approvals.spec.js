@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect } from '@playwright/test';
-import { bankFlags, signIn, startBank, stateOf, test as base } from './rig.js';
+import { bankFlags, signIn, startBank, stateOf, test as base, withCallers } from './rig.js';
 
 const test = base.extend({
   /** A program that asks before it calls its tool. */
@@ -15,10 +15,7 @@ const test = base.extend({
 
   /** The page's user is the operator `olga`. `omar` is another, and `ana` is a caller. */
   hub: async ({ demo, bank }, use) => {
-    const tokens = ['ana', 'olga', 'omar'].flatMap((name) => ['--token', `${name}=${name}-secret`]);
-    const operators = ['--operator', 'olga', '--operator', 'omar'];
-    const hub = await demo(...bankFlags(bank), ...tokens, ...operators);
-    hub.link = `${hub.url}/dashboard/#token=olga-secret`;
+    const hub = await withCallers(demo, ...bankFlags(bank), '--token', 'omar=omar-secret', '--operator', 'omar');
     hub.token = 'ana-secret';
     await use(hub);
   },

@@ -49,16 +49,17 @@ export class Served {
     rmSync(this.#home, { recursive: true });
   }
 
-  /** Sends as any A2A client would, and gives the task once it has ended or paused. */
-  async send(agent, text, token = this.token) {
+  /** Sends as any A2A client would, and gives the task once it has ended or paused, or the direct reply. */
+  async send(agent, text, token = this.token, contextId = undefined) {
+    const message = { messageId: crypto.randomUUID(), contextId, role: 'ROLE_USER', parts: [{ text }] };
     const response = await fetch(`${this.url}/agents/${agent}/message:send`, {
       method: 'POST',
       headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', 'a2a-version': '1.0' },
-      body: JSON.stringify({ message: { messageId: crypto.randomUUID(), role: 'ROLE_USER', parts: [{ text }] } }),
+      body: JSON.stringify({ message }),
     });
     const body = await response.json();
     if (!response.ok) throw new Error(JSON.stringify(body));
-    return body.task;
+    return body.task ?? body.message;
   }
 }
 
@@ -72,6 +73,13 @@ export const startBank = () =>
   ).start();
 export const bankFlags = (bank) => ['--upstream', `bank=${bank.url}`, '--upstream-token', 'bank=bank-secret'];
 export const startDemo = (...flags) => new Served(['demo', ...flags], /dashboard: .*\n/).start();
+
+/** Has `start` start a demo with the callers `ana` and `bob`. Its link and its token are those of the operator `olga`. */
+export async function withCallers(start, ...flags) {
+  const tokens = ['ana', 'bob', 'olga'].flatMap((name) => ['--token', `${name}=${name}-secret`]);
+  const hub = await start(...flags, ...tokens, '--operator', 'olga');
+  return Object.assign(hub, { link: `${hub.url}/dashboard/#token=olga-secret`, token: 'olga-secret' });
+}
 
 export const test = base.extend({
   /** Starts an empty demo with these flags, and the scripted agent as its upstream `mock`. */
@@ -109,6 +117,22 @@ export async function compose(page, agent, text, prepare) {
   await page.getByLabel('Message').fill(text);
   await prepare?.();
   await page.getByRole('button', { name: 'Send' }).click();
+}
+
+export const section = (page, name) =>
+  page.getByRole('navigation', { name: 'Sections' }).getByRole('link', { name }).click();
+
+export async function enterToken(page, secret) {
+  await page.getByLabel('Token or API key').fill(secret);
+  await page.keyboard.press('Enter');
+}
+
+/** Fails if Tab never gets there. */
+export async function tabTo(page, target, key = 'Tab') {
+  await target.waitFor();
+  const isFocused = () => target.evaluate((element) => element === document.activeElement);
+  for (let presses = 0; presses < 40 && !(await isFocused()); presses++) await page.keyboard.press(key);
+  expect(await isFocused()).toBe(true);
 }
 
 export const stateOf = (page) => page.getByRole('status', { name: 'State' });

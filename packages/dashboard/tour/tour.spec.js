@@ -1,8 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect } from '@playwright/test';
-import { compose, Served, signIn, stateOf, test } from './rig.js';
-
-const section = (page, name) => page.getByRole('navigation', { name: 'Sections' }).getByRole('link', { name }).click();
+import { compose, enterToken, section, Served, signIn, stateOf, tabTo, test } from './rig.js';
 
 test('a stream survives a reload and a killed hub, with no word lost or repeated', async ({ page, demo }) => {
   const [hub, hosts] = [await demo(), new Set()];
@@ -124,19 +122,14 @@ test("an agent's HTML and script stay text, and its files are never pages", asyn
 test('a link to a task asks for signing in, and shows it only to its caller', async ({ page, demo }) => {
   const hub = await demo('--token', 'ana=ana-secret', '--key', 'bob=bob-secret');
   const { id } = await hub.send('mock', 'echo hers', 'ana-secret');
-  const enter = (secret) =>
-    page
-      .getByLabel('Token or API key')
-      .fill(secret)
-      .then(() => page.keyboard.press('Enter'));
   await page.goto(`${hub.url}/#/tasks/mock/${id}`);
-  await enter('wrong');
+  await enterToken(page, 'wrong');
   await expect(page.getByRole('alert')).toHaveText('The hub does not know that token.');
-  await enter(' bob-secret ');
+  await enterToken(page, ' bob-secret ');
   await expect(page.getByText('No such task')).toBeVisible();
   await expect(page.getByRole('link', { name: 'Audit' })).toHaveCount(0);
   await page.getByRole('button', { name: 'Sign out' }).click();
-  await enter('ana-secret');
+  await enterToken(page, 'ana-secret');
   await expect(page.locator('.output .prose')).toHaveText('hers');
 });
 
@@ -150,14 +143,25 @@ test('a task is sent by keyboard alone, and no view is wider than a phone', asyn
   await page.keyboard.press('Control+Enter');
   await expect(stateOf(page)).toHaveText('Needs auth');
   const task = new URL(page.url()).hash;
-  for (const view of ['#/', '#/approvals', '#/agents', '#/agents/billing', '#/new', '#/audit', '#/wire', task]) {
+  for (const view of [
+    '#/',
+    '#/conversations',
+    '#/approvals',
+    '#/agents',
+    '#/agents/billing',
+    '#/new',
+    '#/audit',
+    '#/wire',
+    task,
+  ]) {
     await page.goto(`${hub.url}/dashboard/${view}`);
     await expect(page.locator('main .card:not(.loading, .tiles *)').first()).toBeVisible();
     expect(await page.evaluate(() => document.documentElement.scrollWidth), view).toBe(360);
   }
   await expect(page.getByRole('button', { name: 'Approve' })).toBeEnabled();
   await expect(page.getByRole('heading', { level: 1 })).toBeFocused();
-  for (const key of ['Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
+  await tabTo(page, page.getByRole('button', { name: 'Approve' }));
+  await page.keyboard.press('Enter');
   await expect(stateOf(page)).toHaveText('Completed');
 });
 
@@ -176,7 +180,7 @@ test('the board filters and pages, and a task of 10,000 chunks arrives whole', a
   await expect(page.getByText('No tasks match')).toBeVisible();
 
   await compose(page, 'mock', 'say no task for this');
-  await expect(page.locator('.reply')).toContainText('no task for this');
+  await expect(stateOf(page)).toHaveText('Replied');
   await compose(page, 'mock', 'burst 10000');
   await expect(stateOf(page)).toHaveText('Completed');
   const expected = Array.from({ length: 10_000 }, (_, index) => String(index).padStart(8, '0').padEnd(32, 'x'));
@@ -216,7 +220,7 @@ test('Retry sends a failed task again as a new one', async ({ page, demo }) => {
   ]);
 });
 
-test('the board shows a queue until it is empty', async ({ page, demo }) => {
+test('a queued task shows as such, and the board shows its queue until it is empty', async ({ page, demo }) => {
   const hub = await demo('--max-runs', '2');
   await signIn(page, hub);
   await compose(page, 'mock', 'slow 1000');
@@ -226,9 +230,13 @@ test('the board shows a queue until it is empty', async ({ page, demo }) => {
   await page.getByRole('link', { name: 'All tasks' }).click();
   const queues = page.getByRole('list', { name: 'Queues' });
   await expect(queues).toContainText('1 queued for mock');
+  await expect(page.getByRole('link', { name: /echo later/ })).toContainText('Queued');
   await page.getByRole('link', { name: /slow 1000/ }).click();
   await page.getByRole('button', { name: 'Cancel' }).click();
   await page.getByRole('link', { name: 'All tasks' }).click();
   await expect(page.getByRole('link', { name: /echo later/ })).toContainText('Completed');
   await expect(queues).toHaveCount(0);
+  await page.getByRole('link', { name: /echo later/ }).click();
+  await expect(page.getByRole('list', { name: 'Timeline' }).locator('b').first()).toHaveText('Queued');
+  await expect(page.getByRole('region', { name: 'Where the time went' })).toContainText(/In the queue.*Working/);
 });

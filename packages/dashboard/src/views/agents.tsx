@@ -4,9 +4,10 @@ import { Bot } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Composer } from '../composer';
 import { Outside } from '../content/markdown';
+import { Figures } from '../figures/figures';
 import { link } from '../route';
 import { PeerBadge } from '../states';
-import { Ago, Avatar, Empty, Failure, Loaded, Page } from '../ui';
+import { When, Avatar, Empty, Failure, Loaded, Page } from '../ui';
 import { TaskList } from './board';
 
 export function Agents(): ReactNode {
@@ -56,7 +57,12 @@ export function AgentPage({ name }: { name: string }): ReactNode {
       <Loaded entry={entry}>
         {() =>
           agent ? (
-            <AgentDetails agent={agent} />
+            <>
+              <Failure error={agent.status.lastError ? { message: agent.status.lastError } : undefined} />
+              <Figures agent={agent.id} />
+              <h2 className="subhead">Send it a task</h2>
+              <AgentDetails agent={agent} />
+            </>
           ) : (
             <Empty icon={Bot} title="No such agent">
               <a href="#/agents">See the agents</a>
@@ -82,8 +88,7 @@ function AgentDetails({ agent }: { agent: Agent }): ReactNode {
   return (
     <div className="columns">
       <div className="stack">
-        <Failure error={status.lastError ? { message: status.lastError } : undefined} />
-        <Composer agent={agent} />
+        <Composer agent={agent} place={`#/agents/${id}`} />
         {card.skills.length > 0 && (
           <>
             <h2 className="subhead">Skills</h2>
@@ -113,7 +118,7 @@ function AgentDetails({ agent }: { agent: Agent }): ReactNode {
         <dl className="card facts">
           <dt>Connection</dt>
           <dd className="spread">
-            <PeerBadge state={status.state} /> <Ago at={status.since} />
+            <PeerBadge state={status.state} /> <When at={status.since} />
           </dd>
           <dt>Address</dt>
           <dd className="mono id">

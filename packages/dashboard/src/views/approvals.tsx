@@ -9,7 +9,7 @@ import { useHeldPrompts } from '../approval/desk';
 import { fateOf } from '../approval/outcome';
 import { approvalLink, taskLink } from '../route';
 import { StateBadge } from '../states';
-import { Ago, Avatar, Empty, Loaded, Page } from '../ui';
+import { When, Avatar, Empty, Loaded, Page } from '../ui';
 
 export function Approvals(): ReactNode {
   return (
@@ -74,7 +74,7 @@ const Card = memo(function Card({ prompt, isListed }: { prompt: Prompt; isListed
         <div className="clip">
           <h2>{agent}</h2>
           <small>
-            For {caller} · <Ago at={createdAt} />
+            For {caller} · <When at={createdAt} />
             {expiresAt && ` · lapses ${new Date(expiresAt).toLocaleString()}`}
           </small>
         </div>

@@ -6,7 +6,7 @@ import { visible } from '../approval/draft';
 import { VERDICTS } from '../approval/outcome';
 import { unmarked } from '../format';
 import { link, taskLink, useRoute } from '../route';
-import { Ago, Avatar, Empty, Loaded, Page, Pager } from '../ui';
+import { When, Avatar, Empty, Loaded, Page, Pager } from '../ui';
 
 export function Audit(): ReactNode {
   const before =
@@ -75,7 +75,7 @@ function Line({ entry }: { entry: AuditEntry }): ReactNode {
         <span className="badge" data-tone={tone}>
           {name}
         </span>
-        <Ago at={at} />
+        <When at={at} />
       </a>
     </li>
   );

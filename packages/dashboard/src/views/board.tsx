@@ -1,11 +1,16 @@
-import { type Count, isFinished, type TaskState, type TaskSummary } from '@a2ax/client';
-import { useAgents, useSession, useTaskBoard } from '@a2ax/client/react';
+// The list of tasks: the newest, or those that a search finds.
+
+import type { Count, TaskState, TaskSummary } from '@a2ax/client';
+import { useCacheEntry, useSession } from '@a2ax/client/react';
 import { LayoutList, ListFilter } from 'lucide-react';
-import { memo, type ReactNode, useState } from 'react';
-import { duration, unmarked } from '../format';
-import { go, link, taskLink, useRoute } from '../route';
-import { StateBadge, type Tone } from '../states';
-import { Ago, Avatar, Empty, Loaded, Page, Pager } from '../ui';
+import { memo, type ReactNode } from 'react';
+import { link, taskLink, useRemembered } from '../route';
+import { Row } from '../rows';
+import { SearchBar } from '../search/bar';
+import { useFilters } from '../search/filters';
+import { Results, useSearch } from '../search/results';
+import type { Tone } from '../states';
+import { Empty, Loaded, Page, Pager, useLast } from '../ui';
 import { Queues } from './queues';
 
 const GROUPS: { key?: string; name: string; tone?: Tone; states?: TaskState[] }[] = [
@@ -22,120 +27,103 @@ function total(counts: Count[], states?: TaskState[]): number {
 }
 
 export function Board(): ReactNode {
-  const [{ query }, agents, session] = [useRoute(), useAgents(), useSession()];
-  const { show, agent, mine, after } = Object.fromEntries(query) as Partial<Record<string, string>>;
+  const { filters, after, isFiltered } = useFilters();
+  const { q, agent, caller, show, since, until } = filters;
   const { states } = GROUPS.find(({ key }) => key === show) ?? {};
-  const board = useTaskBoard({ agent, states, mine: mine ? true : undefined, after });
-  const linkTo = (change: Record<string, string | undefined>): string =>
-    link('tasks', { show, agent, mine, ...change });
-
+  const isSearch = [q, caller, since, until].some(Boolean);
+  const board = useCacheEntry(isSearch ? undefined : { kind: 'board', agent, states, after });
+  const found = useSearch(isSearch, states);
+  const linkTo = (change: { show?: string; after?: string }): string => link('tasks', { ...filters, ...change });
+  const callers = (board.data?.tasks ?? found.data?.hits ?? []).map((task) => task.caller);
   // The tiles keep their numbers while another page loads.
-  const [counts, setCounts] = useState<Count[]>();
-  if (board.data && board.data.counts !== counts) setCounts(board.data.counts);
+  const counts = useLast(board.data?.counts);
+  const isOperator = useSession()?.operator;
+  useRemembered('tasks');
 
-  const filters = (
-    <>
-      {session?.operator && (
-        <select
-          className="button"
-          aria-label="Callers"
-          value={mine ?? ''}
-          onChange={({ target }) => go(linkTo({ mine: target.value }))}
-        >
-          <option value="">All callers</option>
-          <option value="yes">Only mine</option>
-        </select>
-      )}
-      <select
-        className="button"
-        aria-label="Agent"
-        value={agent ?? ''}
-        onChange={({ target }) => go(linkTo({ agent: target.value }))}
-      >
-        <option value="">All agents</option>
-        {agents?.map(({ id }) => (
-          <option key={id}>{id}</option>
-        ))}
-      </select>
-    </>
-  );
   return (
-    <Page title="Tasks" about="What your agents are doing, as it happens." actions={filters}>
-      <nav className="tiles" aria-label="States">
-        {GROUPS.map((group) => (
-          <a key={group.name} className="card" href={linkTo({ show: group.key })} aria-current={group.key === show}>
-            <span className={group.tone && 'dot'} data-tone={group.tone}>
-              {group.name}
-            </span>
-            <b>{counts ? total(counts, group.states).toLocaleString() : '–'}</b>
-            <span className="share">
-              {(group.tone ? [group] : GROUPS.slice(1)).map(({ key, tone, states }) => (
-                <i
-                  key={key}
-                  data-tone={tone}
-                  style={{ width: `${counts?.length ? (100 * total(counts, states)) / total(counts) : 0}%` }}
-                />
-              ))}
-            </span>
-          </a>
-        ))}
-      </nav>
-      {session?.operator && <Queues agent={agent} />}
-      <Loaded entry={board}>
-        {({ tasks, counts, next }) => (
-          <>
-            {tasks.length > 0 ? (
-              <TaskList tasks={tasks} />
-            ) : query.size > 0 ? (
-              <Empty icon={ListFilter} title="No tasks match">
-                <a href="#/tasks">Show all tasks</a>
-              </Empty>
-            ) : (
-              <Empty icon={LayoutList} title="No tasks yet">
-                Whatever is sent to an agent appears here. <a href="#/new">Send the first one</a>
-              </Empty>
+    <Page title="Tasks" about="What your agents are doing, as it happens.">
+      <SearchBar list="tasks" callers={callers} />
+      {isSearch ? (
+        <>
+          <nav className="segments" aria-label="States">
+            {GROUPS.map(({ key, name }) => (
+              <a key={name} href={linkTo({ show: key })} aria-current={key === show}>
+                {key ? name : 'Any state'}
+              </a>
+            ))}
+          </nav>
+          <Results list="tasks" found={found}>
+            {(hits) => <TaskList tasks={hits} />}
+          </Results>
+        </>
+      ) : (
+        <>
+          <nav className="tiles" aria-label="States">
+            {GROUPS.map((group) => (
+              <a key={group.name} className="card" href={linkTo({ show: group.key })} aria-current={group.key === show}>
+                <Tile group={group} counts={counts} />
+              </a>
+            ))}
+          </nav>
+          {isOperator && <Queues agent={agent} />}
+          <Loaded entry={board}>
+            {({ tasks, counts, next }) => (
+              <>
+                {tasks.length > 0 ? <TaskList tasks={tasks} /> : <NoTasks isFiltered={isFiltered || !!after} />}
+                <Pager first={after && linkTo({})} next={next ? linkTo({ after: next }) : undefined}>
+                  {tasks.length} of {total(counts, states).toLocaleString()}
+                </Pager>
+              </>
             )}
-            <Pager first={after && linkTo({})} next={next ? linkTo({ after: next }) : undefined}>
-              {tasks.length} of {total(counts, states).toLocaleString()}
-            </Pager>
-          </>
-        )}
-      </Loaded>
+          </Loaded>
+        </>
+      )}
     </Page>
   );
 }
 
+function Tile({ group, counts }: { group: (typeof GROUPS)[number]; counts: Count[] | undefined }): ReactNode {
+  return (
+    <>
+      <span className={group.tone && 'dot'} data-tone={group.tone}>
+        {group.name}
+      </span>
+      <b>{counts ? total(counts, group.states).toLocaleString() : '–'}</b>
+      <span className="share">
+        {(group.tone ? [group] : GROUPS.slice(1)).map(({ key, tone, states }) => (
+          <i
+            key={key}
+            data-tone={tone}
+            style={{ width: `${counts?.length ? (100 * total(counts, states)) / total(counts) : 0}%` }}
+          />
+        ))}
+      </span>
+    </>
+  );
+}
+
+function NoTasks({ isFiltered }: { isFiltered: boolean }): ReactNode {
+  return isFiltered ? (
+    <Empty icon={ListFilter} title="No tasks match">
+      <a href="#/tasks">Show all tasks</a>
+    </Empty>
+  ) : (
+    <Empty icon={LayoutList} title="No tasks yet">
+      Whatever is sent to an agent appears here. <a href="#/new">Send the first one</a>
+    </Empty>
+  );
+}
+
 export function TaskList({ tasks }: { tasks: TaskSummary[] }): ReactNode {
-  const me = useSession()?.caller;
   return (
     <ul className="card rows" aria-label="Tasks">
       {tasks.map((task) => (
-        <Row key={task.id} task={task} isMine={task.caller === me} />
+        <TaskRow key={task.id} task={task} />
       ))}
     </ul>
   );
 }
 
-const Row = memo(function Row({ task, isMine }: { task: TaskSummary; isMine: boolean }): ReactNode {
-  const { id, agent, caller, state, title, note, createdAt, updatedAt } = task;
-  return (
-    <li>
-      <a className="task-row" href={taskLink({ agent, taskId: id })}>
-        <Avatar name={agent} />
-        <span className="what">
-          <b className="clip">{title || 'Untitled'}</b>
-          <small className="clip">
-            <span>{agent}</span>
-            {!isMine && ` for ${caller}`}
-            {note && ` · ${unmarked(note)}`}
-          </small>
-        </span>
-        <StateBadge state={state} />
-        <span className="took" title="From its first message to its end">
-          {isFinished(state) && createdAt && updatedAt && duration(Date.parse(updatedAt) - Date.parse(createdAt))}
-        </span>
-        <Ago at={updatedAt} />
-      </a>
-    </li>
-  );
+const TaskRow = memo(function TaskRow({ task }: { task: TaskSummary }): ReactNode {
+  return <Row href={taskLink({ agent: task.agent, taskId: task.id })} task={task} />;
 });

@@ -10,34 +10,39 @@ import {
 } from '@a2ax/client';
 import { Dot, EyeOff, FileOutput } from 'lucide-react';
 import { memo, type ReactNode } from 'react';
+import { isWork, itemsOf } from '../activity/items';
+import { Work } from '../activity/work';
 import { Decide } from '../approval/decide';
 import { useHeldPrompts } from '../approval/desk';
 import { DecidedBadge, whoDid } from '../approval/outcome';
 import { Parts, Some, Text } from '../content/parts';
 import { TASK_STATES } from '../states';
+import { When } from '../ui';
 
 const NOTE_CHARACTERS = 300;
 
-export function Conversation({ task }: { task: Task }): ReactNode {
-  const { prompt, state, messages, artifacts } = task;
+interface Props {
+  task: Task;
+  label?: string;
+  /** Whether thoughts and tool calls start unfolded. */
+  showsWork?: boolean;
+}
+
+/** What was said in one task. */
+export function Conversation({ task, label = 'Conversation', showsWork = false }: Props): ReactNode {
+  const { prompt, state, messages, caller } = task;
   const last = messages.at(-1);
   const asking = prompt && last?.state === state ? last : undefined;
   const held = useHeldPrompts(prompt ? [prompt] : []).filter(({ taskId }) => taskId === task.id);
   const cards = prompt ? [...held, prompt] : held;
-  const said = asking ? messages.slice(0, -1) : messages;
-  const turns = [
-    ...said.map((message, index) => ({
-      order: message.order,
-      node: <Said key={`m${index}`} message={message} />,
-    })),
-    ...artifacts.map((artifact) => ({
-      order: artifact.order,
-      node: <Output key={`a${artifact.id}`} artifact={artifact} />,
-    })),
-  ];
+  const items = itemsOf(task, asking).map((item) => {
+    if (item.kind === 'work') return <Work key={item.key} steps={item.steps} startsOpen={showsWork} />;
+    if (item.kind === 'artifact') return <Output key={item.key} artifact={item.artifact} />;
+    return <Said key={item.key} message={item.message} caller={caller} />;
+  });
   return (
-    <section className="conversation stack" aria-label="Conversation">
-      <Some>{turns.sort((a, b) => a.order - b.order).map(({ node }) => node)}</Some>
+    <section className="conversation stack" aria-label={label}>
+      <Some>{items}</Some>
       {cards.map((card) => (
         <Asking
           key={card.id}
@@ -61,7 +66,7 @@ function Asking({ prompt, isListed, parts = [] }: { prompt: Prompt; isListed: bo
   const { name, Icon } =
     TASK_STATES[prompt.need === 'auth-required' ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED'];
   // The question has the text and the data already.
-  const others = parts.filter(({ kind }) => kind !== 'text' && kind !== 'data');
+  const others = parts.filter((part) => part.kind !== 'text' && part.kind !== 'data' && !isWork(part));
   return (
     <article className="card said" aria-label="Approval" data-tone="wait" data-open={isListed ? '' : undefined}>
       <h2>
@@ -106,9 +111,18 @@ function Ended({ decided, parts }: { decided: Decided; parts: Part[] }): ReactNo
   );
 }
 
-const Said = memo(function Said({ message }: { message: Message }): ReactNode {
+const Said = memo(function Said({ message, caller }: { message: Message; caller: string }): ReactNode {
   const { fromUser, decided, parts, state } = message;
-  if (fromUser) return <FromUser message={message} />;
+  if (fromUser) {
+    return (
+      <div className="from-user">
+        <small>
+          {!decided && <b>{caller}</b>} <When at={message.at} />
+        </small>
+        <FromUser message={message} />
+      </div>
+    );
+  }
   if (decided) return <Ended decided={decided} parts={parts} />;
   const [shown, text] = [state && TASK_STATES[state], textOf(message)];
   if (shown?.tone === 'busy' && parts.length === 1 && text && text.length <= NOTE_CHARACTERS) {
@@ -120,7 +134,7 @@ const Said = memo(function Said({ message }: { message: Message }): ReactNode {
   }
   return (
     <div className="card said" data-tone={shown?.tone}>
-      {shown && shown.tone !== 'busy' && (
+      {shown && shown.tone !== 'busy' && shown.tone !== 'good' && (
         <h2>
           <shown.Icon /> {shown.name}
         </h2>

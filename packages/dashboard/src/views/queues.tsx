@@ -1,7 +1,7 @@
 import { useCacheEntry } from '@a2ax/client/react';
 import type { ReactNode } from 'react';
 import { link } from '../route';
-import { Ago, Avatar } from '../ui';
+import { When, Avatar } from '../ui';
 
 /** The agents whose tasks wait for a slot, or only the one that is named. It shows nothing while none do. */
 export function Queues({ agent }: { agent?: string }): ReactNode {
@@ -18,7 +18,7 @@ export function Queues({ agent }: { agent?: string }): ReactNode {
                 {queue.tasks.toLocaleString()} queued for {queue.agent}
               </b>
               <small className="clip">
-                The oldest arrived <Ago at={queue.oldestAt} />
+                The oldest arrived <When at={queue.oldestAt} />
               </small>
             </span>
           </a>

@@ -1,87 +1,102 @@
-import { isFinished, type Message, type Step, type Task, type TaskRef } from '@a2ax/client';
+import { isFinished, type Step, type Task } from '@a2ax/client';
 import { useAgents, useCacheEntry, useSession, useSource } from '@a2ax/client/react';
-import { ArrowLeft, Ban, RotateCw } from 'lucide-react';
-import { memo, type ReactNode, useLayoutEffect, useRef, useState } from 'react';
-import { Composer, DirectReply } from '../composer';
+import { Ban, MessagesSquare, RotateCw } from 'lucide-react';
+import { memo, type ReactNode } from 'react';
+import { TimeSpent } from '../activity/time-spent';
+import { Composer } from '../composer';
+import { useFollowing } from '../following';
 import { clock, duration } from '../format';
-import { go, taskLink } from '../route';
+import { conversationLink, go, link, taskLink } from '../route';
 import { StateBadge, TASK_STATES, type Tone } from '../states';
-import { Ago, Failure, Loaded, Page, useAction } from '../ui';
+import { Back, Failure, Loaded, Page, useAction, When } from '../ui';
 import { Conversation } from './conversation';
 
 const STEPS_SHOWN = 50;
 
-export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
-  const [hub, action, entry] = [useSource(), useAction(), useCacheEntry({ kind: 'task', agent, taskId })];
-  const [task, session, served] = [entry.data, useSession(), useAgents()?.find(({ id }) => id === agent)];
-  const isMine = task?.caller === session?.caller;
-  const mayCancel = task && !isFinished(task.state);
-  const mayRetry = task && served && isMine && isFinished(task.state) && task.state !== 'TASK_STATE_COMPLETED';
-  const [reply, setReply] = useState<Message>();
-  useFollowing(task);
+/** A task's id is enough to find it. */
+export function TaskPage({ agent, taskId }: { agent?: string; taskId: string }): ReactNode {
+  const entry = useCacheEntry({ kind: 'task', agent, taskId });
+  const task = entry.data;
+  const source = useSource();
+  const action = useAction();
+  const served = useAgents()?.find(({ id }) => id === task?.agent);
+  const isMine = task?.caller === useSession()?.caller;
+  const conversation = useFollowing(task);
 
-  async function retry(): Promise<void> {
-    const sent = await hub.retry({ agent, taskId });
-    if (sent.kind === 'task') go(taskLink(sent));
-    else setReply(sent.message);
+  async function retry(task: Task): Promise<void> {
+    const sent = await source.retry({ agent: task.agent, taskId });
+    go(sent.kind === 'task' ? taskLink(sent) : conversationLink(task));
   }
 
+  const actions = task && (
+    <>
+      <a className="button" href={conversationLink(task, task.id)}>
+        <MessagesSquare /> Whole conversation
+      </a>
+      {!isFinished(task.state) && (
+        <button
+          className="button"
+          disabled={action.busy}
+          onClick={() => action.run(() => source.cancel({ agent: task.agent, taskId }))}
+        >
+          <Ban /> Cancel
+        </button>
+      )}
+      {served && isMine && isFinished(task.state) && task.state !== 'TASK_STATE_COMPLETED' && (
+        <button className="button" disabled={action.busy} onClick={() => action.run(() => retry(task))}>
+          <RotateCw /> Retry
+        </button>
+      )}
+    </>
+  );
   return (
     <Page
       title={task?.title || 'Task'}
-      lead={
-        <a className="button square back" href="#/tasks" aria-label="All tasks">
-          <ArrowLeft />
-        </a>
-      }
+      lead={<Back list="tasks" />}
       about={
         task && (
           <>
             <span role="status" aria-label="State">
-              <StateBadge state={task.state} />
+              <StateBadge state={task.state} direct={task.direct} />
             </span>
             <span>
-              Sent to <a href={`#/agents/${agent}`}>{agent}</a> <Ago at={task.createdAt} />
+              Sent to <a href={`#/agents/${task.agent}`}>{task.agent}</a> <When at={task.createdAt} />
             </span>
           </>
         )
       }
-      actions={
-        mayRetry ? (
-          <button className="button" disabled={action.busy} onClick={() => action.run(retry)}>
-            <RotateCw /> Retry
-          </button>
-        ) : (
-          mayCancel && (
-            <button
-              className="button"
-              disabled={action.busy}
-              onClick={() => action.run(() => hub.cancel({ agent, taskId }))}
-            >
-              <Ban /> Cancel
-            </button>
-          )
-        )
-      }
+      actions={actions}
     >
       <Failure error={action.error} />
       <Loaded entry={entry}>
         {(task) => (
           <div className="columns">
             <div className="stack">
-              <Conversation task={task} />
-              {served && reply && <DirectReply agent={served} reply={reply} />}
-              {served && isMine && isFinished(task.state) && <Composer agent={served} after={task} />}
+              <div ref={conversation}>
+                <Conversation task={task} showsWork />
+              </div>
+              {served && isMine && isFinished(task.state) && (
+                <Composer agent={served} place={conversationLink(task)} conversation={task} />
+              )}
             </div>
             <aside className="stack">
-              <Steps steps={task.steps} />
+              <TimeSpent activity={task.activity} />
+              {task.steps.length > 0 && <Steps steps={task.steps} />}
               <dl className="card facts">
                 <dt>Caller</dt>
-                <dd>{task.caller}</dd>
+                <dd>
+                  <a href={link('conversations', { caller: task.caller })}>{task.caller}</a>
+                </dd>
                 <dt>Task</dt>
                 <dd className="mono id">{task.id}</dd>
                 <dt>Context</dt>
                 <dd className="mono id">{task.contextId}</dd>
+                {task.activity.traceId && (
+                  <>
+                    <dt>Trace</dt>
+                    <dd className="mono id">{task.activity.traceId}</dd>
+                  </>
+                )}
               </dl>
             </aside>
           </div>
@@ -89,18 +104,6 @@ export function TaskPage({ agent, taskId }: TaskRef): ReactNode {
       </Loaded>
     </Page>
   );
-}
-
-/** Keeps the end of a growing conversation in view, for a reader who was at its end. */
-function useFollowing(task: Task | undefined): void {
-  const lastEnd = useRef(Infinity);
-  useLayoutEffect(() => {
-    const box = document.querySelector('.conversation')?.getBoundingClientRect();
-    if (!box) return;
-    const [end, seenTo] = [box.bottom + scrollY, scrollY + innerHeight];
-    if (lastEnd.current <= seenTo && end + 80 > seenTo) scrollTo(0, end + 80 - innerHeight);
-    lastEnd.current = end;
-  }, [task]);
 }
 
 const Steps = memo(function Steps({ steps }: { steps: Step[] }): ReactNode {
