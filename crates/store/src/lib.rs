@@ -16,6 +16,7 @@
 //! | [`PushQueue`] | Keeps webhooks, and how far each has been delivered |
 //! | [`TaskIndex`] | Lists and counts tasks, and finds conversations |
 //! | [`SearchIndex`] | Finds tasks by their words, and lists conversations |
+//! | [`Statistics`] | Sums up what each agent's tasks came to |
 //! | [`ChangeFeed`] | Says that something has changed, and which tasks have paused |
 //! | [`AuditLog`] | Keeps the decisions about paused tasks |
 //! | [`Retention`] | Removes what is old |
@@ -33,6 +34,7 @@ mod entry;
 mod entry_format;
 mod erase;
 mod error;
+mod figures;
 mod head;
 mod key;
 mod leases;
@@ -72,6 +74,7 @@ pub use cursor::Cursor;
 pub use entry::{Batch, Entry, Input, LARGE_ENTRY_BYTES, Seq};
 pub use erase::{Erase, Eraser, freed_when_superseded};
 pub use error::{Cause, Error};
+pub use figures::{Figures, FiguresQuery, FiguresReport, Grain, Statistics, Timing};
 pub use key::{Scope, TaskKey};
 pub use leases::Leases;
 pub use load::Load;

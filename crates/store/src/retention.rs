@@ -8,6 +8,7 @@ use crate::{StoreFuture, store::Sealed};
 pub trait Retention: Sealed {
     /// Removes each finished task whose status is older than `tasks_before`, with its log and webhooks,
     /// and says how many there were. A task stays while any of its webhooks is behind.
+    /// The [slots of figures](crate::Grain) that end by then go too, and so do those that are too old.
     ///
     /// Idempotency keys outlive their tasks. Those older than `keys_before` may be forgotten.
     fn purge(&self, tasks_before: Option<Timestamp>, keys_before: Timestamp) -> StoreFuture<'_, usize>;

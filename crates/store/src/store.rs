@@ -2,7 +2,9 @@
 
 use futures_util::future::BoxFuture;
 
-use crate::{AuditLog, ChangeFeed, Error, Leases, PushQueue, Queue, Retention, SearchIndex, TaskIndex, TaskLog};
+use crate::{
+    AuditLog, ChangeFeed, Error, Leases, PushQueue, Queue, Retention, SearchIndex, Statistics, TaskIndex, TaskLog,
+};
 
 /// The result of a call to a store. It is ready once the call has committed.
 pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, Error>>;
@@ -14,12 +16,12 @@ pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, Error>>;
 ///
 /// This trait and its parts are sealed, so only this crate's backends implement them.
 pub trait Store:
-    TaskLog + Leases + Queue + PushQueue + TaskIndex + SearchIndex + ChangeFeed + AuditLog + Retention
+    TaskLog + Leases + Queue + PushQueue + TaskIndex + SearchIndex + Statistics + ChangeFeed + AuditLog + Retention
 {
 }
 
-impl<T: TaskLog + Leases + Queue + PushQueue + TaskIndex + SearchIndex + ChangeFeed + AuditLog + Retention> Store
-    for T
+impl<T: TaskLog + Leases + Queue + PushQueue + TaskIndex + SearchIndex + Statistics + ChangeFeed + AuditLog + Retention>
+    Store for T
 {
 }
 

@@ -36,8 +36,6 @@ pub struct Period {
 pub struct TaskFigures {
     /// When it ended.
     pub ended: Timestamp,
-    /// Whether it failed or was rejected.
-    pub has_failed: bool,
     /// All its time in the queue.
     pub queue_wait: Duration,
     /// From its arrival to its first text, without its pauses.
@@ -63,7 +61,6 @@ pub struct Tally {
     /// When a message arrived that the agent has yet to take.
     arrival: Option<Timestamp>,
     first_text: FirstText,
-    has_failed: bool,
     tokens: TokenMeter,
     trace: Option<Box<TraceContext>>,
 }
@@ -118,7 +115,6 @@ impl Tally {
             self.first_text = FirstText::Came(Some(at));
         }
         if state.is_terminal() {
-            self.has_failed = matches!(state, TaskState::Failed | TaskState::Rejected);
             if self.periods.is_empty() {
                 self.enter(Activity::Running, at);
             }
@@ -174,7 +170,6 @@ impl Tally {
         let busy_until = |until| self.time_in(Activity::Queued, until) + self.time_in(Activity::Running, until);
         Some(TaskFigures {
             ended,
-            has_failed: self.has_failed,
             queue_wait: self.time_in(Activity::Queued, ended),
             first_text: self.first_text_at().map(busy_until),
             duration: busy_until(ended),

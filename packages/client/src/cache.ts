@@ -9,6 +9,7 @@ interface Values {
   search: wire.Found;
   conversations: wire.Conversations;
   conversation: wire.Thread;
+  figures: wire.AgentFigures;
   task: wire.Task;
   approval: wire.Task;
   approvals: wire.Approvals;

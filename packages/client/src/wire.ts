@@ -3,7 +3,7 @@
 /**
  * Something to watch.
  */
-export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "queues" } | { "kind": "board" } & BoardFilter | { "kind": "search" } & SearchFilter | { "kind": "conversations" } & ConversationFilter | { "kind": "conversation" } & ThreadName | { "kind": "task", agent?: string, taskId: string, } | { "kind": "approval", id: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
+export type Topic = { "kind": "session" } | { "kind": "agents" } | { "kind": "queues" } | { "kind": "board" } & BoardFilter | { "kind": "search" } & SearchFilter | { "kind": "conversations" } & ConversationFilter | { "kind": "conversation" } & ThreadName | { "kind": "figures" } & FiguresFilter | { "kind": "task", agent?: string, taskId: string, } | { "kind": "approval", id: string, } | { "kind": "approvals" } | { "kind": "audit", before?: number, } | { "kind": "timeline" };
 
 /**
  * Which tasks a board shows.
@@ -156,7 +156,7 @@ answer: string | null, artifacts: Array<Artifact>,
 /**
  * Its states and other turning points, oldest first.
  */
-steps: Array<Step>,
+steps: Array<Step>, activity: Activity,
 /**
  * What it waits for, if anything.
  */
@@ -224,7 +224,11 @@ order: number, };
 /**
  * One piece of a message or an artifact.
  */
-export type Part = { "kind": "text", text: string, mediaType: string | null, } | { "kind": "thought", text: string, } | { "kind": "data", json: string, } | { "kind": "file", filename: string | null, mediaType: string | null, size: number, source: FileSource, } | { "kind": "link", filename: string | null, mediaType: string | null, url: string, } | { "kind": "unknown" };
+export type Part = { "kind": "text", text: string, mediaType: string | null, } | { "kind": "thought", text: string, } | { "kind": "data", json: string,
+/**
+ * True if it reports the use of a tool, which the task's `activity` has too.
+ */
+tool?: boolean, } | { "kind": "file", filename: string | null, mediaType: string | null, size: number, source: FileSource, } | { "kind": "link", filename: string | null, mediaType: string | null, url: string, } | { "kind": "unknown" };
 
 /**
  * Where a file's bytes are.
@@ -526,3 +530,127 @@ older: string | null,
  * False if it is another caller's, in whose name the viewer cannot send.
  */
 maySend: boolean, };
+
+/**
+ * Whose figures to give. A caller gets only those of their own tasks.
+ */
+export type FiguresFilter = { agent: string,
+/**
+ * `day` by default.
+ */
+window?: FiguresWindow, caller?: string, };
+
+/**
+ * How far back figures go.
+ */
+export type FiguresWindow = "hour" | "day" | "week" | "month";
+
+/**
+ * What an agent's tasks came to in a window of time. A task counts when it ends, and so does a direct reply.
+ */
+export type AgentFigures = { bucketSeconds: number,
+/**
+ * Oldest first, without gaps. The last one is still filling.
+ */
+buckets: Array<Bucket>, total: Figures,
+/**
+ * The 50 with the most tasks, for an operator.
+ */
+callers: Array<CallerFigures>, moreCallers: boolean,
+/**
+ * True while many tasks wait to be indexed, so that some may not be counted yet.
+ */
+indexing: boolean, };
+
+/**
+ * The figures of the tasks that ended from one time on, up to the next bucket.
+ */
+export type Bucket = {
+/**
+ * Its start, in seconds since the Unix epoch.
+ */
+id: number, at: string, figures: Figures, };
+
+/**
+ * The figures of one caller's tasks.
+ */
+export type CallerFigures = {
+/**
+ * The caller's name.
+ */
+id: string, figures: Figures, };
+
+/**
+ * What some tasks came to. Their times leave out the waits for a person.
+ */
+export type Figures = { tasks: number,
+/**
+ * How many of them failed or were rejected.
+ */
+failed: number,
+/**
+ * Null if the agent reported none.
+ */
+tokens: Tokens | null, queueWait: Spread | null, firstText: Spread | null, duration: Spread | null, };
+
+/**
+ * The median and the 95th percentile, in milliseconds and to within a tenth.
+ */
+export type Spread = { p50: number, p95: number, };
+
+/**
+ * The tokens that an agent's model has read and written.
+ */
+export type Tokens = { input: number, output: number, };
+
+/**
+ * What an agent did for a task, and where the time went.
+ */
+export type Activity = {
+/**
+ * Oldest first. Each begins where the one before it ends.
+ */
+periods: Array<Period>, toolCalls: Array<ToolUse>,
+/**
+ * When the agent first gave output, a token of its answer or a question in words.
+ */
+firstTextAt: string | null,
+/**
+ * Null if the agent has reported none.
+ */
+tokens: Tokens | null,
+/**
+ * Null unless its trace is recorded.
+ */
+traceId: string | null, };
+
+/**
+ * A stretch of a task's life.
+ */
+export type Period = { kind: PeriodKind, start: string,
+/**
+ * Null while it goes on.
+ */
+end: string | null, };
+
+/**
+ * Whether a task is in the queue, at work, or waiting for a person.
+ */
+export type PeriodKind = "queue" | "run" | "wait";
+
+/**
+ * A call of a tool that an agent has reported, with its result.
+ */
+export type ToolUse = { name: string,
+/**
+ * As JSON text, like the result. Null if the agent did not send them.
+ */
+arguments: string | null, result: string | null,
+/**
+ * When the call was reported, and when its result was, if that is known.
+ */
+start: string | null, end: string | null,
+/**
+ * Orders it among messages and artifacts.
+ */
+order: number, };

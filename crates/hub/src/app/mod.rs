@@ -9,6 +9,7 @@ mod commands;
 mod conversations;
 mod dashboard;
 mod feed;
+mod figures;
 mod files;
 mod indexer;
 mod messages;
@@ -21,6 +22,7 @@ mod summaries;
 mod task_topic;
 mod task_view;
 mod thread;
+mod tool_calls;
 #[cfg(test)]
 mod typescript;
 mod wire;

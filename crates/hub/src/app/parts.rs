@@ -21,7 +21,9 @@ pub fn wire_parts(contents: Vec<&[Part]>, source: impl Fn(usize, &File<'_>) -> F
         let media_type = first.media_type.clone();
         Some(match &first.content {
             _ if first.purpose() == Purpose::Thought => wire::Part::Thought { text: text() },
-            Content::Data(data) => wire::Part::Data { json: json_text(data) },
+            Content::Data(data) => {
+                wire::Part::Data { json: json_text(data), tool: (!first.tool_uses().is_empty()).then_some(true) }
+            }
             Content::Raw(_) => {
                 let file = File { artifact_name: None, first, chunks };
                 wire::Part::File { filename, media_type, size: file.size(), source: source(index, &file) }

@@ -8,13 +8,14 @@ use a2ax_proto::{
     reading::{File, Reading},
 };
 use a2ax_server::{Reader, host::Decided};
-use a2ax_store::{Entry, Error, PageCursor, Seq, Snapshot, TaskKey};
+use a2ax_store::{Activity, Entry, Error, PageCursor, Period, Seq, Snapshot, Tally, TaskKey};
 
 use super::{
     messages::{MessageKind, MessageList},
     no_such_task,
     parts::{created_at, headline, wire_parts},
-    wire::{self, FileSource, Step},
+    tool_calls::ToolCalls,
+    wire::{self, FileSource, PeriodKind, Step},
 };
 use crate::inbox::{cursor_text, store_failure};
 
@@ -23,6 +24,8 @@ pub struct TaskView {
     key: TaskKey,
     snapshot: Snapshot,
     steps: Vec<Step>,
+    tally: Tally,
+    tool_calls: ToolCalls,
     /// One for each message of the history. They go by index, since agents reuse message ids.
     history_origins: Vec<MessageOrigin>,
     /// That of the newest input, until it joins the history.
@@ -67,8 +70,10 @@ impl TaskView {
     pub fn new(key: TaskKey) -> Self {
         Self {
             snapshot: Snapshot::new(&*key.id, ""),
+            tally: Tally::new(&key.id),
             key,
             steps: Vec::new(),
+            tool_calls: ToolCalls::default(),
             history_origins: Vec::new(),
             input_origin: MessageOrigin::default(),
             status_origin: MessageOrigin::default(),
@@ -116,6 +121,7 @@ impl TaskView {
         self.snapshot.apply(entry.clone());
         let seq = self.snapshot.seq;
         let at = entry.time();
+        self.note_activity(entry, seq);
 
         // An entry moves the old status message into the history, and after it an input that was waiting.
         let known = self.history_origins.len();
@@ -151,6 +157,22 @@ impl TaskView {
             }
             Entry::Adopted if !was_at_rest => self.steps.push(Step::Adopted),
             Entry::Checkpoint(_) | Entry::Waiting | Entry::WaitEnded | Entry::Adopted => {}
+        }
+    }
+
+    fn note_activity(&mut self, entry: &Entry, seq: Seq) {
+        self.tally.apply(entry);
+        let at = entry.time();
+        match entry {
+            Entry::Input(_) => self.tool_calls.resume(at),
+            Entry::Status(update) => {
+                if let Some(message) = update.status.message.as_ref().filter(|message| message.role != Role::User) {
+                    self.tool_calls.read(&message.parts, seq, at);
+                }
+            }
+            Entry::Replied(reply) => self.tool_calls.read(&reply.parts, seq, None),
+            Entry::Artifact(chunk) => self.tool_calls.read(&chunk.artifact.parts, seq, None),
+            _ => {}
         }
     }
 
@@ -219,8 +241,29 @@ impl TaskView {
             answer: if answer_is_first_artifact { None } else { Some(answer) },
             artifacts: artifacts.collect(),
             steps: self.steps.clone(),
+            activity: self.activity(),
             prompt,
             created_at: created_at(id),
+        }
+    }
+
+    fn activity(&self) -> wire::Activity {
+        let to_wire = |period: &Period| wire::Period {
+            kind: match period.activity {
+                Activity::Queued => PeriodKind::Queue,
+                Activity::Running => PeriodKind::Run,
+                Activity::Waiting => PeriodKind::Wait,
+            },
+            start: period.start.to_string(),
+            end: period.end.map(|at| at.to_string()),
+        };
+        let trace = self.tally.trace().filter(|trace| trace.is_sampled());
+        wire::Activity {
+            periods: self.tally.periods().iter().map(to_wire).collect(),
+            tool_calls: self.tool_calls.to_wire(),
+            first_text_at: self.tally.first_text_at().map(|at| at.to_string()),
+            tokens: self.tally.tokens().map(Into::into),
+            trace_id: trace.and_then(|trace| trace.trace_id()).map(str::to_owned),
         }
     }
 

@@ -20,7 +20,9 @@ fn the_clients_types_are_generated_from_these() {
         Topic, BoardFilter, Entry<()>, Problem, Session, Agent, Queue, PeerStatus, PeerState, AgentCard, Skill, Board, Count,
         TaskSummary, TaskState, Task, Message, Decided, Artifact, Part, FileSource, Step, Approvals, Prompt, Question,
         ToolCall, Abilities, Need, Audit, AuditEntry, Verdict, TimelineEntry, TimelineEvent, Sent, Patch, Piece,
-        SearchFilter, Found, Hit, Stretch, ConversationFilter, Conversations, ConversationSummary, ThreadName, Thread
+        SearchFilter, Found, Hit, Stretch, ConversationFilter, Conversations, ConversationSummary, ThreadName, Thread,
+        FiguresFilter, FiguresWindow, AgentFigures, Bucket, CallerFigures, Figures, Spread, Tokens, Activity, Period,
+        PeriodKind, ToolUse
     );
     let lines = types.lines().flat_map(|line| [line.trim_end(), "\n"]).collect::<String>();
     let generated = format!("// @generated from crates/hub/src/app/wire.rs; do not edit.\n{lines}");

@@ -89,6 +89,8 @@ pub enum Topic {
     Conversations(ConversationFilter),
     /// A page of one conversation's turns.
     Conversation(ThreadName),
+    /// An agent's figures over time.
+    Figures(FiguresFilter),
     /// One task or direct reply, whole. Without `agent`, each agent is tried.
     Task {
         #[cfg_attr(test, ts(optional))]
@@ -177,6 +179,28 @@ pub struct ThreadName {
     pub before: Option<String>,
     /// From 1 to 50; 20 by default.
     pub limit: Option<usize>,
+}
+
+/// Whose figures to give. A caller gets only those of their own tasks.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(deny_unknown_fields)]
+pub struct FiguresFilter {
+    pub agent: String,
+    /// `day` by default.
+    pub window: Option<FiguresWindow>,
+    pub caller: Option<String>,
+}
+
+/// How far back figures go.
+#[derive(Clone, Copy, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum FiguresWindow {
+    Hour,
+    Day,
+    Week,
+    Month,
 }
 
 /// A topic's value. While the store fails, it has both the error and the data from before.
@@ -403,6 +427,82 @@ pub struct Thread {
     pub may_send: bool,
 }
 
+/// What an agent's tasks came to in a window of time. A task counts when it ends, and so does a direct reply.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct AgentFigures {
+    pub bucket_seconds: i64,
+    /// Oldest first, without gaps. The last one is still filling.
+    pub buckets: Vec<Bucket>,
+    pub total: Figures,
+    /// The 50 with the most tasks, for an operator.
+    pub callers: Vec<CallerFigures>,
+    pub more_callers: bool,
+    /// True while many tasks wait to be indexed, so that some may not be counted yet.
+    pub indexing: bool,
+}
+
+/// The figures of the tasks that ended from one time on, up to the next bucket.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Bucket {
+    /// Its start, in seconds since the Unix epoch.
+    pub id: i64,
+    pub at: String,
+    pub figures: Figures,
+}
+
+/// The figures of one caller's tasks.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct CallerFigures {
+    /// The caller's name.
+    pub id: String,
+    pub figures: Figures,
+}
+
+/// What some tasks came to. Their times leave out the waits for a person.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Figures {
+    pub tasks: u64,
+    /// How many of them failed or were rejected.
+    pub failed: u64,
+    /// Null if the agent reported none.
+    pub tokens: Option<Tokens>,
+    pub queue_wait: Option<Spread>,
+    pub first_text: Option<Spread>,
+    pub duration: Option<Spread>,
+}
+
+/// The median and the 95th percentile, in milliseconds and to within a tenth.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Spread {
+    pub p50: u64,
+    pub p95: u64,
+}
+
+/// The tokens that an agent's model has read and written.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+}
+
+impl From<a2ax_proto::reading::Tokens> for Tokens {
+    fn from(tokens: a2ax_proto::reading::Tokens) -> Self {
+        Self { input: tokens.input, output: tokens.output }
+    }
+}
+
 /// A task as it stands.
 #[derive(Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -427,9 +527,63 @@ pub struct Task {
     pub artifacts: Vec<Artifact>,
     /// Its states and other turning points, oldest first.
     pub steps: Vec<Step>,
+    pub activity: Activity,
     /// What it waits for, if anything.
     pub prompt: Option<Prompt>,
     pub created_at: Option<String>,
+}
+
+/// What an agent did for a task, and where the time went.
+#[derive(Clone, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Activity {
+    /// Oldest first. Each begins where the one before it ends.
+    pub periods: Vec<Period>,
+    pub tool_calls: Vec<ToolUse>,
+    /// When the agent first gave output, a token of its answer or a question in words.
+    pub first_text_at: Option<String>,
+    /// Null if the agent has reported none.
+    pub tokens: Option<Tokens>,
+    /// Null unless its trace is recorded.
+    pub trace_id: Option<String>,
+}
+
+/// A stretch of a task's life.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Period {
+    pub kind: PeriodKind,
+    pub start: String,
+    /// Null while it goes on.
+    pub end: Option<String>,
+}
+
+/// Whether a task is in the queue, at work, or waiting for a person.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum PeriodKind {
+    Queue,
+    Run,
+    Wait,
+}
+
+/// A call of a tool that an agent has reported, with its result.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct ToolUse {
+    pub name: String,
+    /// As JSON text, like the result. Null if the agent did not send them.
+    pub arguments: Option<String>,
+    pub result: Option<String>,
+    /// When the call was reported, and when its result was, if that is known.
+    pub start: Option<String>,
+    pub end: Option<String>,
+    /// Orders it among messages and artifacts.
+    pub order: u64,
 }
 
 /// One turn of a conversation.
@@ -497,6 +651,10 @@ pub enum Part {
     /// As JSON text, since `JSON.parse` would round large numbers.
     Data {
         json: String,
+        /// True if it reports the use of a tool, which the task's `activity` has too.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(optional))]
+        tool: Option<bool>,
     },
     File {
         filename: Option<String>,

@@ -1,6 +1,7 @@
 //! The feed, the commands and the files, as a page uses them.
 
 mod conversations;
+mod figures;
 mod searching;
 
 use std::sync::Arc;

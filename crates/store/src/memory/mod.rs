@@ -3,6 +3,7 @@
 mod audit_log;
 mod conversations;
 mod eviction;
+mod figures;
 mod leases;
 mod push_queue;
 mod queue;

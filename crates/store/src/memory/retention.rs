@@ -18,6 +18,7 @@ const MESSAGE_BYTES: usize = 2048;
 impl Retention for Memory {
     fn purge(&self, tasks_before: Option<Timestamp>, keys_before: Timestamp) -> StoreFuture<'_, usize> {
         self.with(|state| {
+            state.sums.purge(tasks_before);
             let Some(before) = tasks_before else { return Ok(0) };
             state.idempotency_keys.retain(|_, (_, at)| *at >= keys_before);
             Ok(state.purge(before))

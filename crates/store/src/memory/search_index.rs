@@ -128,7 +128,7 @@ impl State {
         summaries.take(query.limit).collect()
     }
 
-    fn save_document(&mut self, document: Document) {
+    fn save_document(&mut self, mut document: Document) {
         let position = document.position;
         let Some(record) = self.records.get_mut(&document.key).filter(|record| record.position == position) else {
             return;
@@ -139,6 +139,9 @@ impl State {
         let old = self.documents.saved.get(&position);
         if document.terms.is_empty() || old.is_some_and(|old| old.is_final || old.seq >= document.seq) {
             return;
+        }
+        if let Some(ending) = document.ending.take() {
+            self.sums.add(&document.key.scope, &ending);
         }
         let cost = |document: &Document| size_of::<Document>() + document.terms.len() * size_of::<Term>();
         self.bytes -= record.bytes;

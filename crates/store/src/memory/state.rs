@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     conversations::Conversations,
     eviction::Eviction,
+    figures::Sums,
     push_queue::{DueQueue, StoredWebhook},
     queue::Places,
     search_index::Documents,
@@ -24,6 +25,7 @@ pub(super) struct State {
     pub places: Places,
     pub index: Index,
     pub documents: Documents,
+    pub sums: Sums,
     pub conversations: Conversations,
     pub due: DueQueue,
     pub audit: RecentAudit,
@@ -63,6 +65,7 @@ impl State {
             places: Places::default(),
             index: Index::default(),
             documents: Documents::default(),
+            sums: Sums::default(),
             conversations: Conversations::new(max_finished),
             due: DueQueue::default(),
             audit: RecentAudit::default(),

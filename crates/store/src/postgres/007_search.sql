@@ -1,4 +1,4 @@
--- The search index and the list of conversations. A background pass writes them from the logs.
+-- The search index, the list of conversations and the agents' figures. A background pass writes them from the logs.
 
 -- The tasks whose documents may be out of date, each with the entry that it was marked at.
 CREATE TABLE a2ax.search_marks (
@@ -57,6 +57,56 @@ CREATE TABLE a2ax.threads (
 );
 CREATE INDEX threads_by_time ON a2ax.threads (scope, updated, number);
 
+-- What a scope's tasks that ended in one slot of time came to. `counters` is an object of sums.
+CREATE TABLE a2ax.figures (
+    grain bigint, -- the slot's length in seconds
+    slot bigint,  -- its start, in Unix seconds
+    scope bytea,
+    agent bytea NOT NULL,
+    tenant bytea NOT NULL,
+    caller bytea NOT NULL,
+    counters jsonb NOT NULL,
+    PRIMARY KEY (grain, slot, scope)
+) WITH (fillfactor = 70);
+
+CREATE TABLE a2ax.figure_totals (
+    key bytea PRIMARY KEY, -- sha256(agent)
+    agent bytea NOT NULL,
+    counters jsonb NOT NULL
+) WITH (fillfactor = 50);
+
+CREATE FUNCTION a2ax.add_counters(_all jsonb[]) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN (
+        SELECT jsonb_object_agg(key, total) FROM (
+            SELECT key, least(sum(value::numeric), 18446744073709551615) AS total
+            FROM unnest(_all) AS one, jsonb_each(one) GROUP BY key
+        ) AS sums
+    );
+END $$;
+
+-- Adds the figures of tasks that have ended, given in Unix seconds when. A slot before the first of its grain is skipped.
+CREATE FUNCTION a2ax.add_figures(_tasks bigint[], _ends bigint[], _counters jsonb[], _grains bigint[], _firsts bigint[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    -- The counters are summed by the minute first, which is the finest grain, so each task's are read once.
+    WITH minutes AS (
+        SELECT scope, agent, tenant, caller, ended - ended % 60 AS minute, a2ax.add_counters(array_agg(counters)) AS counters
+        FROM unnest(_tasks, _ends, _counters) AS given (task, ended, counters),
+            LATERAL (SELECT scope, agent, tenant, caller FROM a2ax.tasks WHERE id = task LIMIT 1) AS head
+        GROUP BY 1, 2, 3, 4, 5
+    ), totals AS (
+        INSERT INTO a2ax.figure_totals AS known
+        SELECT sha256(agent), agent, a2ax.add_counters(array_agg(counters)) FROM minutes GROUP BY agent ORDER BY agent
+        ON CONFLICT (key) DO UPDATE SET counters = a2ax.add_counters(ARRAY[known.counters, excluded.counters])
+    )
+    INSERT INTO a2ax.figures AS known
+    SELECT grain, minute - minute % grain, scope, agent, tenant, caller, a2ax.add_counters(array_agg(counters))
+    FROM minutes, unnest(_grains, _firsts) AS kept (grain, first) WHERE minute >= first
+    GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1, 2, 3
+    ON CONFLICT (grain, slot, scope) DO UPDATE SET counters = a2ax.add_counters(ARRAY[known.counters, excluded.counters]);
+END $$;
+
 -- Null if nothing is marked, and otherwise whether this replica may index it.
 CREATE FUNCTION a2ax.take_search_lease(_me bigint) RETURNS boolean
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
@@ -84,14 +134,15 @@ CREATE FUNCTION a2ax.marked_tasks(_limit bigint, _small_bytes bigint) RETURNS TA
 $$;
 
 -- Saves a batch, with an element of each array for each document. One without terms only has its marks removed.
--- Locks are taken in one order: tasks, documents, threads, blocks.
+-- Locks are taken in one order: tasks, documents, threads, blocks, figures.
 CREATE FUNCTION a2ax.save_documents(
     _me bigint, _tasks bigint[], _names bytea[], _seqs bigint[], _createds bigint[], _updates bigint[],
-    _finals boolean[], _terms text[]
+    _finals boolean[], _terms text[], _ends bigint[], _counters text[], _grains bigint[], _firsts bigint[]
 ) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     locked bigint[];
+    finished bigint[];
 BEGIN
     -- If a crash loses this commit, the marks are back too.
     PERFORM set_config('synchronous_commit', 'off', true);
@@ -113,19 +164,25 @@ BEGIN
         ON CONFLICT (task) DO UPDATE
         SET seq = excluded.seq, created = excluded.created, final = excluded.final, terms = excluded.terms
         WHERE known.seq < excluded.seq AND NOT known.final
-        RETURNING task, xmax = 0 AS is_new
+        RETURNING task, final, xmax = 0 AS is_new
+    ), listed AS (
+        INSERT INTO a2ax.threads AS known
+        SELECT min(task), max(_updates[array_position(_tasks, task)]), count(*) FILTER (WHERE is_new), key, scope
+        FROM saved, LATERAL (SELECT sha256(scope || context) AS key, scope FROM a2ax.tasks WHERE id = task LIMIT 1) AS head
+        GROUP BY key, scope ORDER BY key
+        ON CONFLICT (key) DO UPDATE SET updated = greatest(known.updated, excluded.updated), turns = known.turns + excluded.turns
     )
-    INSERT INTO a2ax.threads AS known
-    SELECT min(task), max(_updates[array_position(_tasks, task)]), count(*) FILTER (WHERE is_new), key, scope
-    FROM saved, LATERAL (SELECT sha256(scope || context) AS key, scope FROM a2ax.tasks WHERE id = task LIMIT 1) AS head
-    GROUP BY key, scope ORDER BY key
-    ON CONFLICT (key) DO UPDATE SET updated = greatest(known.updated, excluded.updated), turns = known.turns + excluded.turns;
+    SELECT array_agg(task) INTO finished FROM saved WHERE final;
 
     INSERT INTO a2ax.search_blocks AS known
     SELECT task >> 12, min(created), max(created) FROM unnest(_tasks, _createds) AS given (task, created)
     GROUP BY 1 ORDER BY 1
     ON CONFLICT (block) DO UPDATE
     SET earliest = least(known.earliest, excluded.earliest), latest = greatest(known.latest, excluded.latest);
+
+    -- A final document is saved only once, so its task counts only once.
+    PERFORM a2ax.add_figures(array_agg(task), array_agg(ended), array_agg(counters::jsonb), _grains, _firsts)
+    FROM unnest(_tasks, _ends, _counters) AS given (task, ended, counters) WHERE task = ANY (finished);
 
     DELETE FROM a2ax.search_marks WHERE task = ANY (locked) AND seq <= _seqs[array_position(_tasks, task)];
     DELETE FROM a2ax.search_lease WHERE one AND holder = _me;

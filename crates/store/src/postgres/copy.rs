@@ -82,9 +82,10 @@ fn insert(table: Table) -> String {
     }
 }
 
-/// A store without tasks may still have the idempotency keys and counts of those that were purged.
+/// A store without tasks may still have the idempotency keys, counts and figures of those that were purged.
 const BEGIN: &str = "BEGIN; SET LOCAL statement_timeout = 0; SELECT a2ax.durably();
-                     LOCK a2ax.tasks, a2ax.audit IN EXCLUSIVE MODE; DELETE FROM a2ax.repeats; DELETE FROM a2ax.counts";
+                     LOCK a2ax.tasks, a2ax.audit IN EXCLUSIVE MODE; DELETE FROM a2ax.repeats; DELETE FROM a2ax.counts;
+                     DELETE FROM a2ax.figures; DELETE FROM a2ax.figure_totals";
 /// Builds the counts, and moves the sequences past the copied ids.
 const COMMIT: &str = "
     INSERT INTO a2ax.counts SELECT scope, state, 0, count(*) FROM a2ax.tasks GROUP BY scope, state;

@@ -7,6 +7,7 @@ mod commit_feed;
 #[cfg(feature = "sqlite")]
 pub(crate) mod copy;
 mod error;
+mod figures;
 mod leases;
 mod pool;
 mod push_queue;

@@ -9,7 +9,7 @@ use super::{
     Postgres, columns,
     pool::{Pool, params},
 };
-use crate::{Error, Retention, StoreFuture};
+use crate::{Error, Grain, Retention, StoreFuture};
 
 /// How many rows one statement of a purge removes. It is few enough not to delay other writes.
 const PURGE_STEP: usize = 500;
@@ -19,6 +19,10 @@ const COUNTS_AS_FULL_FOR: Duration = Duration::from_secs(10);
 const DELETE_KEYS: &str = "
     DELETE FROM a2ax.repeats WHERE ctid = ANY (array(
         SELECT ctid FROM a2ax.repeats WHERE at < $1 ORDER BY at LIMIT $2 FOR UPDATE SKIP LOCKED
+    )) RETURNING true";
+const DELETE_FIGURES: &str = "
+    DELETE FROM a2ax.figures WHERE ctid = ANY (array(
+        SELECT ctid FROM a2ax.figures WHERE grain = $1 AND slot < $2 LIMIT $3 FOR UPDATE SKIP LOCKED
     )) RETURNING true";
 const DELETE_CONVERSATIONS: &str = "
     DELETE FROM a2ax.conversations WHERE ctid = ANY (array(
@@ -50,6 +54,10 @@ impl Retention for Postgres {
             if let Some(before) = tasks_before {
                 tasks = self.purge_tasks(before).await?;
                 delete_empty_counts(&self.pool).await?;
+            }
+            for grain in Grain::ALL {
+                let given = params![grain.seconds(), grain.first_kept(tasks_before), columns::signed(PURGE_STEP)];
+                while self.pool.query(DELETE_FIGURES, given).await?.len() == PURGE_STEP {}
             }
             delete_in_steps(&self.pool, DELETE_KEYS, keys_before).await?;
             Ok(tasks)

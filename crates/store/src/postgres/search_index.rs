@@ -8,8 +8,8 @@ use super::{
     task_index::first_rows,
 };
 use crate::{
-    ChangeFeed, ConversationCursor, ConversationQuery, ConversationSummary, Error, Exchange, Match, PageCursor, Scope,
-    SearchIndex, SearchQuery, StoreFuture,
+    ChangeFeed, ConversationCursor, ConversationQuery, ConversationSummary, Error, Exchange, Grain, Match, PageCursor,
+    Scope, SearchIndex, SearchQuery, StoreFuture,
     search::{BACKLOG_MARKS, BATCH_MARKS, Document, Draft, SMALL_LOG_BYTES},
     state_column,
 };
@@ -78,6 +78,7 @@ impl SearchIndex for Postgres {
         Box::pin(async move {
             let me = *self.lease.id().await;
             let numbers = |pick: fn(&Document) -> i64| Vec::from_iter(documents.iter().map(pick));
+            let endings = documents.iter().map(|document| document.ending.as_ref());
             let given = params![
                 me,
                 numbers(|document| document.position),
@@ -87,8 +88,14 @@ impl SearchIndex for Postgres {
                 numbers(|document| document.updated),
                 Vec::from_iter(documents.iter().map(|document| document.is_final)),
                 Vec::from_iter(documents.iter().map(Document::spelled_terms)),
+                Vec::from_iter(endings.clone().map(|ending| Some(ending?.at.as_second()))),
+                Vec::from_iter(endings.map(|ending| Some(ending?.figures.encode()))),
+                Vec::from(Grain::ALL.map(Grain::seconds)),
+                Vec::from(Grain::ALL.map(|grain| grain.first_kept(None))),
             ];
-            self.pool.query("SELECT a2ax.save_documents($1, $2, $3, $4, $5, $6, $7, $8)", given).await?;
+            self.pool
+                .query("SELECT a2ax.save_documents($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)", given)
+                .await?;
             Ok(())
         })
     }

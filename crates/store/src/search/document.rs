@@ -8,7 +8,7 @@ use super::{
     TaskText,
     term::{Kind, Term},
 };
-use crate::{Batch, Entry, Exchange, Seq, TaskKey, tally::time_in};
+use crate::{Batch, Entry, Exchange, Figures, Seq, Tally, TaskKey, figures::Ending, tally::time_in};
 
 /// A marked task, with as much of its log as has been read.
 pub struct Draft {
@@ -19,6 +19,7 @@ pub struct Draft {
     read: Seq,
     has_reply: bool,
     text: TaskText,
+    tally: Tally,
 }
 
 /// What the index keeps of a task, as of one entry.
@@ -32,13 +33,16 @@ pub struct Document {
     pub(crate) updated: i64,
     /// Whether the exchange is over, so that no later document will replace this one.
     pub(crate) is_final: bool,
+    /// What it adds to its agent's figures, if it is final.
+    pub(crate) ending: Option<Ending>,
     /// Sorted. Empty if the log has neither a task nor a reply, and saving it only removes its marks.
     pub(crate) terms: Vec<Term>,
 }
 
 impl Draft {
     pub(crate) fn new(position: i64, exchange: Exchange, context_id: Arc<str>) -> Self {
-        Self { position, exchange, context_id, read: 0, has_reply: false, text: TaskText::default() }
+        let tally = Tally::new(&exchange.key.id);
+        Self { position, exchange, context_id, read: 0, has_reply: false, text: TaskText::default(), tally }
     }
 
     pub(super) fn key(&self) -> &TaskKey {
@@ -68,6 +72,7 @@ impl Draft {
         self.read += 1;
         self.has_reply |= matches!(entry, Entry::Replied(_));
         self.text.apply(entry);
+        self.tally.apply(entry);
     }
 
     pub(super) fn finish(self) -> Document {
@@ -88,7 +93,13 @@ impl Draft {
         }
         let created = time_in(&key.id).map_or(updated, Timestamp::as_microsecond);
         let is_final = state.is_some_and(TaskState::is_terminal);
-        Document { position: self.position, key, seq, created, updated, is_final, terms }
+        let ending = is_final.then(|| {
+            let measured = self.tally.figures();
+            let has_failed = matches!(state, Some(TaskState::Failed | TaskState::Rejected));
+            let at = measured.map(|measured| measured.ended).or(Timestamp::from_microsecond(updated).ok());
+            Ending { at: at.unwrap_or_default(), figures: Figures::of_task(has_failed, measured) }
+        });
+        Document { position: self.position, key, seq, created, updated, is_final, ending, terms }
     }
 }
 

@@ -1,4 +1,4 @@
--- The search index and the list of conversations. A background pass writes them from the logs.
+-- The search index, the list of conversations and the agents' figures. A background pass writes them from the logs.
 
 -- The tasks whose documents may be out of date, each with the entry that it was marked at.
 CREATE TABLE search_marks (
@@ -42,6 +42,22 @@ CREATE TABLE threads (
     UNIQUE (scope, context)
 ) STRICT;
 CREATE INDEX threads_by_time ON threads (scope, updated);
+
+-- What a scope's tasks that ended in one slot of time came to. `counters` is a JSON object of sums.
+CREATE TABLE figures (
+    grain INTEGER NOT NULL, -- the slot's length in seconds
+    slot INTEGER NOT NULL,  -- its start, in Unix seconds
+    agent TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    counters TEXT NOT NULL,
+    UNIQUE (grain, slot, agent, tenant, caller)
+) STRICT;
+
+CREATE TABLE figure_totals (
+    agent TEXT PRIMARY KEY,
+    counters TEXT NOT NULL
+) STRICT;
 
 CREATE TRIGGER unindex_deleted AFTER DELETE ON tasks BEGIN
     DELETE FROM search_marks WHERE task = old.id;

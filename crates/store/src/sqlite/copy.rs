@@ -117,8 +117,8 @@ pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, 
     if !is_empty(&transaction)? {
         return Err(Error::NotEmpty(path.display().to_string()));
     }
-    // A store without tasks may still have the idempotency keys of those that were purged.
-    transaction.execute("DELETE FROM repeats", [])?;
+    // A store without tasks may still have the idempotency keys and figures of those that were purged.
+    transaction.execute_batch("DELETE FROM repeats; DELETE FROM figures; DELETE FROM figure_totals")?;
     let mut copied = Copied::default();
     while let Piece::Rows(table, rows) = pieces.blocking_recv().ok_or_else(source_failed)? {
         let mut insert = transaction.prepare_cached(&insert(table))?;
@@ -131,7 +131,7 @@ pub(crate) fn write(path: &Path, mut pieces: Receiver<Piece>) -> Result<Copied, 
         copied.count(table, rows.len());
     }
     transaction.execute_batch(include_str!("recount.sql"))?;
-    // The search index is not copied, but made again from the logs.
+    // The search index and the figures are not copied, but made again from the logs.
     transaction.execute("INSERT INTO search_marks SELECT id, seq FROM tasks", [])?;
     let waiting = "SELECT task FROM queue WHERE since IS NOT NULL";
     transaction.execute(&format!("UPDATE tasks SET lease = {QUEUED} WHERE id IN ({waiting})"), [])?;

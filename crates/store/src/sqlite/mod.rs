@@ -7,6 +7,7 @@ mod conversations;
 #[cfg(feature = "postgres")]
 pub(crate) mod copy;
 mod counts;
+mod figures;
 mod leases;
 mod push_queue;
 mod queue;

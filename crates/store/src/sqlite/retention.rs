@@ -8,12 +8,12 @@ use a2ax_proto::Timestamp;
 use rusqlite::{Connection, params};
 
 use super::{
-    Sqlite,
+    Sqlite, figures,
     task_log::delete_task,
     task_row::{FREE, key_in},
     writer::Urgency,
 };
-use crate::{Error, Retention, StoreFuture, TaskKey, state_column::FINISHED};
+use crate::{Error, Grain, Retention, StoreFuture, TaskKey, state_column::FINISHED};
 
 /// How many rows one write of a purge removes. It is few enough not to delay other writes.
 const STEP_ROWS: usize = 500;
@@ -39,6 +39,10 @@ impl Retention for Sqlite {
                 while let removed @ 1.. = self.remove_some_tasks(before).await? {
                     tasks += removed;
                 }
+            }
+            for grain in Grain::ALL {
+                let step = (grain, grain.first_kept(tasks_before), STEP_ROWS / 2);
+                while self.write_freeing(step, figures::delete_before).await? > 0 {}
             }
             self.delete_in_steps(DELETE_KEYS, keys_before).await?;
             Ok(tasks)

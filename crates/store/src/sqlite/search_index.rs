@@ -7,7 +7,7 @@ use std::{cmp::Reverse, sync::Arc};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::{
-    Sqlite,
+    Sqlite, figures,
     task_index::sql_limit,
     task_log::stored_bytes,
     task_row::{find_scope, scope_in},
@@ -193,6 +193,7 @@ fn save(db: &Connection, documents: &[(String, Document)]) -> Result<(), Error> 
             saved.push((terms, document));
         }
     }
+    figures::add(db, saved.iter().map(|(_, document)| *document))?;
     // The terms come last and together, because FTS5 writes a segment whenever another statement takes a savepoint.
     let mut insert = db.prepare_cached("INSERT OR REPLACE INTO search_terms (rowid, terms) VALUES (?, ?)")?;
     for (terms, document) in saved {

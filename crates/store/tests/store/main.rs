@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
 mod bounds;
+mod figures;
 mod history;
 mod memory;
 #[cfg(feature = "e2e")]

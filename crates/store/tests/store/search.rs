@@ -186,7 +186,8 @@ pub async fn filters_and_pages_agree_with_a_plain_filter(store: Arc<dyn Store>) 
     let names = |names: &[&str]| Some(names.iter().map(ToString::to_string).collect());
     let owners =
         Owners { caller: Some("caller3".into()), agents: names(&["agent1", "x"]), tenants: names(&["tenant0"]) };
-    let cases: [(SearchQuery, fn(i64) -> bool); 8] = [
+    type IsExpected = fn(i64) -> bool;
+    let cases: [(SearchQuery, IsExpected); 8] = [
         (SearchQuery { text: Some("common".into()), ..any.clone() }, |_| true),
         (SearchQuery { text: Some("word4".into()), states: Some(vec![Failed, Working]), ..any.clone() }, |n| {
             n % 55 == 15

@@ -11,7 +11,7 @@ use a2ax_store::{
 };
 use futures_util::{FutureExt, future::join_all};
 
-use super::{bounds::*, history::*, pushing::*, queue::*, retention::*, search::*, *};
+use super::{bounds::*, figures::*, history::*, pushing::*, queue::*, retention::*, search::*, *};
 
 macro_rules! on_every_store {
     ($($test:ident,)+) => {
@@ -104,6 +104,9 @@ on_every_store! {
     conversations_are_listed_by_their_last_turn_and_paged,
     a_purged_task_leaves_the_index_even_while_it_is_being_indexed,
     a_huge_task_is_indexed_up_to_the_limits,
+    a_task_counts_once_when_it_ends,
+    figures_are_summed_by_slot_and_by_caller,
+    retention_removes_a_callers_figures_and_keeps_the_total,
 }
 
 type Any = Arc<dyn Store>;

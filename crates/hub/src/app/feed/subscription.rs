@@ -10,11 +10,11 @@ use crate::{
     app::{
         board::Board,
         conversations::Conversations,
-        overview,
+        figures, overview,
         search::Search,
         task_topic::{TaskName, TaskTopic},
         thread::Thread,
-        wire::{Entry, Problem, Topic},
+        wire::{Entry, FiguresFilter, Problem, Topic},
     },
 };
 
@@ -33,6 +33,7 @@ enum Source {
     Search(Box<Search>),
     Conversations(Conversations),
     Thread(Box<Thread>),
+    Figures(FiguresFilter),
     Task(Box<TaskTopic>),
     Approvals,
     Audit { before: Option<u64> },
@@ -49,6 +50,7 @@ impl Subscription {
             Topic::Search(filter) => Source::Search(Box::new(Search::new(filter))),
             Topic::Conversations(filter) => Source::Conversations(Conversations::new(filter)),
             Topic::Conversation(name) => Source::Thread(Box::new(Thread::new(name))),
+            Topic::Figures(filter) => Source::Figures(filter),
             Topic::Task { agent, task_id } => Source::Task(Box::new(TaskTopic::new(TaskName::Task { agent, task_id }))),
             Topic::Approval { id } => Source::Task(Box::new(TaskTopic::new(TaskName::Approval { id }))),
             Topic::Approvals => Source::Approvals,
@@ -104,6 +106,7 @@ impl Source {
             Self::Search(search) => json!(search.page(hub, user).await?),
             Self::Conversations(conversations) => json!(conversations.page(hub, user).await?),
             Self::Thread(thread) => json!(thread.read(hub, user, task_bytes).await?),
+            Self::Figures(filter) => json!(figures::read(hub, user, filter).await?),
             Self::Task(task) => return Ok(task.read_if_changed(hub, user, task_bytes).await?.map(|task| json!(task))),
             Self::Approvals => json!(overview::approvals(hub, user).await?),
             Self::Audit { before } => json!(overview::audit(hub, user, *before).await?),

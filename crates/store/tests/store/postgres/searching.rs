@@ -3,7 +3,10 @@
 use a2ax_store::{Existing, Owners, Place, SearchIndex, SearchQuery, Sqlite, backup, index_next, restore};
 
 use super::*;
-use crate::search::{conversations, exchange, found, index_all, index_batch};
+use crate::{
+    figures::total,
+    search::{conversations, exchange, found, index_all, index_batch},
+};
 
 #[tokio::test]
 async fn one_replica_indexes_at_a_time_and_a_late_one_changes_nothing() {
@@ -67,5 +70,6 @@ async fn search_works_again_after_a_restore_and_in_a_backup() {
         index_all(store).await;
         assert_eq!(found(store, "parcel zurich").await, "t");
         assert_eq!(conversations(store, Owners::default()).await, ["context of t 1 t-t"]);
+        assert_eq!(total(store).await.tasks(), 1);
     }
 }

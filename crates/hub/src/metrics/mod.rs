@@ -1,11 +1,14 @@
 //! A hub's Prometheus metrics. Labels hold only names from its roster, so callers cannot raise their
 //! cardinality.
 
+mod figures;
+
 use std::{fmt, sync::Arc, time::Duration};
 
 use a2ax_proto::Timestamp;
 use a2ax_server::{RunInfo, RunObserver, RunResult};
 use a2ax_store::Backlog;
+use futures_util::future::join;
 use http::StatusCode;
 use prometheus_client::{
     encoding::text::{encode, encode_registry},
@@ -19,6 +22,7 @@ use prometheus_client::{
 };
 use tokio::time::timeout;
 
+use self::figures::FigureMetrics;
 use crate::{Hub, Roster};
 
 /// The other metrics matter most when the store is silent, so a scrape does not wait long for it.
@@ -104,21 +108,27 @@ impl Metrics {
 }
 
 impl Hub {
-    /// All metrics, in the OpenMetrics text format. Those of the queue are left out while the store does not answer.
+    /// All metrics, in the OpenMetrics text format. Those from the store are left out while it does not answer.
     pub(crate) async fn metrics_text(&self) -> String {
-        let queues = match timeout(STORE_TIME, self.store().backlogs()).await {
-            Ok(Ok(backlogs)) => queue_gauges(&self.roster(), &backlogs),
-            _ => Registry::default(),
-        };
+        let roster = self.roster();
+        let (backlogs, totals) =
+            join(timeout(STORE_TIME, self.store().backlogs()), timeout(STORE_TIME, self.store().totals())).await;
+        let mut stored = Registry::with_prefix("a2ax");
+        if let Ok(Ok(backlogs)) = backlogs {
+            register_queue_gauges(&mut stored, &roster, &backlogs);
+        }
+        if let Ok(Ok(totals)) = totals {
+            stored.register_collector(Box::new(FigureMetrics::new(&roster, totals)));
+        }
         let mut text = String::new();
         // Writing to a string cannot fail.
-        self.0.metrics.write(&self.roster(), &mut text).and_then(|()| encode(&mut text, &queues)).ok();
+        self.0.metrics.write(&roster, &mut text).and_then(|()| encode(&mut text, &stored)).ok();
         text
     }
 }
 
 /// Every agent has a value, so that an empty queue shows as zero.
-fn queue_gauges(roster: &Roster, backlogs: &[Backlog]) -> Registry {
+fn register_queue_gauges(registry: &mut Registry, roster: &Roster, backlogs: &[Backlog]) {
     let tasks = Family::<Labels<1>, Gauge>::default();
     let oldest_seconds = Family::<Labels<1>, Gauge>::default();
     for agent in roster.members.keys() {
@@ -128,10 +138,8 @@ fn queue_gauges(roster: &Roster, backlogs: &[Backlog]) -> Registry {
         tasks.get_or_create(&agent_label(agent)).set(depth.try_into().unwrap_or(i64::MAX));
         oldest_seconds.get_or_create(&agent_label(agent)).set(waited.max(0));
     }
-    let mut registry = Registry::with_prefix("a2ax");
     registry.register("queued_tasks", "Tasks that wait for a slot", tasks);
     registry.register("queue_oldest_seconds", "How long the oldest queued task has waited", oldest_seconds);
-    registry
 }
 
 impl RunObserver for RunMetrics {
