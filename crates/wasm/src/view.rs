@@ -58,5 +58,6 @@ pub fn message(message: &Message, order: usize) -> wire::Message {
         decided: None,
         parts: inline_parts(message.contents()),
         order: order as u64,
+        at: None,
     }
 }

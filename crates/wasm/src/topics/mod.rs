@@ -27,8 +27,9 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The topic's [`wire::Entry`] as JSON, now and whenever it differs.
 pub fn entries(fleet: Fleet, topic: Topic) -> LocalBoxStream<'static, String> {
     match topic {
-        Topic::Task { agent, task_id } => task::entries(fleet, agent, task_id),
-        Topic::Approval { id } => task::entries_of_approval(fleet, id),
+        Topic::Task { agent: Some(agent), task_id } => task::entries(fleet, agent, task_id),
+        Topic::Task { agent: None, task_id } => task::entries_of(fleet.clone(), task::sent_task(fleet, task_id)),
+        Topic::Approval { id } => task::entries_of(fleet.clone(), task::task_of_approval(fleet, id)),
         Topic::Session => stream::iter([entry(Ok(overview::session()))]).boxed_local(),
         // A fleet sends each message at once.
         Topic::Queues => stream::iter([entry(Ok(Vec::<wire::Queue>::new()))]).boxed_local(),
@@ -47,6 +48,7 @@ pub fn entries(fleet: Fleet, topic: Topic) -> LocalBoxStream<'static, String> {
         Topic::Timeline => {
             reread(fleet, stream::empty().boxed_local(), |fleet| async move { Ok(overview::timeline(&fleet)) })
         }
+        _ => stream::iter([only_on_a_hub()]).boxed_local(),
     }
 }
 
@@ -74,6 +76,15 @@ fn entry<T: Serialize>(value: Result<T, Failure>) -> String {
 }
 
 fn failed(failure: Failure) -> String {
-    let reason = failure.reason().unwrap_or("UNAVAILABLE").into();
-    json(&wire::Entry::<()> { data: None, error: Some(wire::Problem { reason, message: failure.message().into() }) })
+    problem(failure.reason().unwrap_or("UNAVAILABLE"), failure.message())
+}
+
+/// For what needs a hub's index of its tasks, such as a search.
+fn only_on_a_hub() -> String {
+    problem("METHOD_NOT_FOUND", "a fleet does not have this topic; watch it on a hub")
+}
+
+fn problem(reason: &str, message: &str) -> String {
+    let error = wire::Problem { reason: reason.into(), message: message.into() };
+    json(&wire::Entry::<()> { data: None, error: Some(error) })
 }

@@ -106,8 +106,11 @@ fn summary(fleet: &Fleet, task: SentTask) -> wire::TaskSummary {
     wire::TaskSummary {
         id: task.id,
         agent: task.agent,
+        tenant: None,
         caller: CALLER.into(),
+        context_id: task.context_id,
         state: task.state.into(),
+        direct: false,
         title: task.preview,
         note: status.message.as_ref().map(headline),
         created_at: Some(task.sent_at.to_string()),

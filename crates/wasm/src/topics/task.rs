@@ -40,30 +40,39 @@ pub fn entries(fleet: Fleet, agent: String, task_id: String) -> LocalBoxStream<'
     entries.boxed_local()
 }
 
-/// The same for the task that an approval belongs to, whether or not that is still open.
-pub fn entries_of_approval(fleet: Fleet, id: String) -> LocalBoxStream<'static, String> {
-    let found = async move {
-        match task_of_approval(&fleet, &id).await {
-            Ok((agent, task_id)) => entries(fleet, agent, task_id),
-            Err(failure) => stream::iter([failed(failure)]).boxed_local(),
-        }
-    };
+/// The same for a task whose agent and id must first be looked up.
+pub fn entries_of(
+    fleet: Fleet,
+    lookup: impl Future<Output = Result<(String, String), Failure>> + 'static,
+) -> LocalBoxStream<'static, String> {
+    let found = lookup.map(|found| match found {
+        Ok((agent, task_id)) => entries(fleet, agent, task_id),
+        Err(failure) => stream::iter([failed(failure)]).boxed_local(),
+    });
     found.flatten_stream().boxed_local()
 }
 
-async fn task_of_approval(fleet: &Fleet, id: &str) -> Result<(String, String), Failure> {
-    let known = match fleet.ledger().approval(id).await? {
+pub async fn sent_task(fleet: Fleet, task_id: String) -> Result<(String, String), Failure> {
+    let filter = SentFilter { id_prefix: Some(task_id.clone()), ..SentFilter::default() };
+    let sent = fleet.ledger().sent(filter).await?.into_iter().find(|sent| sent.id == task_id);
+    sent.map(|sent| (sent.agent, sent.id)).ok_or_else(|| not_found("no such task was sent from here; name its agent"))
+}
+
+/// The task that an approval belongs to, whether or not that is still open.
+pub async fn task_of_approval(fleet: Fleet, id: String) -> Result<(String, String), Failure> {
+    let known = match fleet.ledger().approval(&id).await? {
         Some(approval) => Some((approval.agent, approval.task_id)),
         None => {
             let audit = fleet.approvals().audit(None, AUDIT_ENTRIES).await?;
             audit.into_iter().find(|entry| entry.approval_id == id).map(|entry| (entry.agent, entry.task_id))
         }
     };
-    let Some((agent, Some(task_id))) = known else {
-        let unknown = ProtocolError::new(ErrorKind::TaskNotFound, "no task has had that approval");
-        return Err(a2ax_client::Error::Unsendable(unknown).into());
-    };
+    let Some((agent, Some(task_id))) = known else { return Err(not_found("no task has had that approval")) };
     Ok((agent, task_id))
+}
+
+fn not_found(why: &str) -> Failure {
+    a2ax_client::Error::Unsendable(ProtocolError::new(ErrorKind::TaskNotFound, why)).into()
 }
 
 async fn open(fleet: Fleet, agent: String, task_id: String) -> LocalBoxStream<'static, Result<String, Failure>> {
@@ -100,6 +109,7 @@ async fn task_view(fleet: Fleet, handle: TaskHandle) -> Result<wire::Task, Failu
         caller: CALLER.into(),
         context_id: task.context_id.clone(),
         state: task.status.state.into(),
+        direct: false,
         title: title.unwrap_or_default(),
         messages: messages(&task, &audit).finish(text_in_artifacts),
         artifacts: artifacts.collect(),
