@@ -50,6 +50,7 @@ const SCHEMA: Schema = Schema {
         include_str!("003_retention.sql"),
         include_str!("004_queue.sql"),
         include_str!("005_search.sql"),
+        include_str!("006_writer_sums.sql"),
     ],
 };
 const READERS: usize = 4;
