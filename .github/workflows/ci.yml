@@ -32,6 +32,7 @@ jobs:
         run: |
           git config --global --add safe.directory "$PWD"
           rustup component add clippy rustfmt
+          rustup target add wasm32-unknown-unknown
           apt-get update && apt-get install --yes python3-venv
       - run: .ci/run
 

@@ -27,6 +27,9 @@ jobs:
           node-version: 24
       - run: release/build dist
         shell: bash
+      - name: Try the wheel
+        run: python -m pip install --no-index dist/*.whl && python release/try_wheel.py
+        shell: bash
       # Every platform packs the same launcher, and a release has room for one file of a name.
       - if: matrix.os != 'ubuntu-24.04'
         run: rm dist/a2ax-[0-9]*.tgz
