@@ -108,8 +108,10 @@ fn median(mut times: Vec<Duration>) -> Duration {
 }
 
 async fn long_queue(store: &str, long: usize) -> [Figure; 2] {
-    let (_, take_when_short) = with_depth(store, SHORT, long / 5).await;
-    let (added_mib, take_when_long) = with_depth(store, long, long / 5).await;
+    // SQLite's page cache is part of the server's memory, and takes many tasks to fill.
+    let warm_up = if store == "sqlite" { long / 5 } else { long / 50 };
+    let (_, take_when_short) = with_depth(store, SHORT, warm_up).await;
+    let (added_mib, take_when_long) = with_depth(store, long, warm_up).await;
     let taking = format!("A turn at {long} queued ({take_when_long:.1?}), over one at {SHORT} ({take_when_short:.1?})");
     [
         Figure { what: format!("MiB that {long} queued tasks add"), value: added_mib, most: MOST_MIB },

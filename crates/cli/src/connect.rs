@@ -86,7 +86,7 @@ impl Agent {
         meant: &Meant,
         output: &Output,
     ) -> Result<Option<Message>, Failure> {
-        let context_id = typed.context_id.clone().filter(|_| typed.task_id.is_none());
+        let context_id = if typed.task_id.is_none() { typed.context_id.clone() } else { None };
         let prepared = self.journal.prepare(typed, choice, meant, &self.client).await?;
         if context_id.is_some() && prepared.message.as_ref().is_some_and(|message| message.context_id != context_id) {
             output.remark("the agent still waits in a question that was denied, so this goes to a new conversation");

@@ -262,7 +262,10 @@ impl Reservation {
 
     /// Makes it `amount`, whether or not that fits.
     pub fn set(&mut self, amount: usize) {
-        let Some((budget, holder)) = self.source.as_ref().filter(|_| amount != self.amount) else { return };
+        if amount == self.amount {
+            return;
+        }
+        let Some((budget, holder)) = &self.source else { return };
         let mut accounts = budget.0.accounts.lock();
         accounts.change(holder, self.amount, amount);
         if amount < self.amount {

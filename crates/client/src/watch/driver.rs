@@ -80,7 +80,9 @@ impl Driver {
                 }
                 return Ok(Some(event));
             }
-            if let Some(meter) = self.meter.as_ref().filter(|_| !self.may_be_inside_an_event) {
+            if !self.may_be_inside_an_event
+                && let Some(meter) = &self.meter
+            {
                 meter.clear();
             }
             // The futures of calls are large. They are boxed so that a watch that only waits stays small.

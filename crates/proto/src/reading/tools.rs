@@ -25,7 +25,10 @@ pub struct ToolUse {
 impl Part {
     /// The calls and results that it reports, if its [purpose](Part::purpose) is the use of a tool.
     pub fn tool_uses(&self) -> Vec<ToolUse> {
-        let Some(data) = self.as_data().filter(|_| self.purpose() == Purpose::ToolUse) else { return Vec::new() };
+        let Some(data) = self.as_data() else { return Vec::new() };
+        if self.purpose() != Purpose::ToolUse {
+            return Vec::new();
+        }
         let members = members_of(data);
         let marked_type = TYPE_KEYS.iter().find_map(|key| self.metadata.parse::<String>(key));
         let code = |is_result| ToolUse { name: CODE.into(), is_result, value: Some(data.clone()), id: String::new() };

@@ -55,7 +55,7 @@ pub(super) fn complete(core: &Core, card: &mut AgentCard, location: &CardLocatio
         .extensions
         .retain(|extension| extension.uri != DEDUPE_EXTENSION && extension.uri != GRPC_EXTENSION);
     // A stranger's first message is not deduplicated, and a client that believed otherwise would run it twice.
-    let dedupe_window = core.dedupe_window.filter(|_| !location.is_shared);
+    let dedupe_window = if location.is_shared { None } else { core.dedupe_window };
     card.capabilities.extensions.extend(dedupe_window.map(|window| AgentExtension {
         uri: DEDUPE_EXTENSION.into(),
         description: Some("A repeated message gets the first one's outcome, so every send is safe to retry.".into()),

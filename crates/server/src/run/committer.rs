@@ -43,9 +43,13 @@ impl StoreRetry {
 
     /// Waits for the next try. False if the server has closed meanwhile.
     pub async fn wait(&mut self, core: &Core) -> bool {
-        let has_closed = tokio::time::timeout(self.delay, core.lifecycle.closed.cancelled()).await.is_ok();
-        self.delay = LONGEST_RETRY.min(self.delay * 2);
-        !has_closed
+        tokio::time::timeout(self.next_delay(), core.lifecycle.closed.cancelled()).await.is_err()
+    }
+
+    pub fn next_delay(&mut self) -> Duration {
+        let delay = self.delay;
+        self.delay = LONGEST_RETRY.min(delay * 2);
+        delay
     }
 }
 

@@ -126,7 +126,7 @@ async fn supervise(
             // The slot is freed first, so that a caller who sees the task end can start another.
             slot.take();
             let audit = answered.and_then(|answered| answered.correction(&outcome, writer)).map(Box::new);
-            let untaken = submitted.filter(|_| writer.phase().is_undecided());
+            let untaken = if writer.phase().is_undecided() { submitted } else { None };
             match untaken.and_then(|submitted| submitted.last_entries(&outcome.ending)) {
                 Some(entries) => writer.end_with(entries, None, audit),
                 None => writer.end(outcome, audit).unwrap_or_default(),

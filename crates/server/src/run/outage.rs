@@ -5,11 +5,10 @@ use std::time::Duration;
 use a2ax_store::Error;
 use tokio::time::{Instant, timeout};
 
-use super::Run;
+use super::{Run, committer::StoreRetry};
 
 /// A damaged row fails like an outage, so the wait has an end.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
-const RETRY_EVERY: Duration = Duration::from_millis(500);
 
 impl Run {
     /// Repeats a read while the store fails, unless the run is stopped.
@@ -18,12 +17,13 @@ impl Run {
         F: Future<Output = Result<T, Error>>,
     {
         let began = Instant::now();
+        let mut retry = StoreRetry::new();
         loop {
             let failure = match read().await {
                 Err(failure @ Error::Failed(_)) if began.elapsed() < LONGEST_OUTAGE => failure,
                 result => return result,
             };
-            if timeout(RETRY_EVERY, self.stopped()).await.is_ok() {
+            if timeout(retry.next_delay(), self.stopped()).await.is_ok() {
                 return Err(failure);
             }
         }

@@ -107,7 +107,8 @@ impl Checks {
         hosted: &HostedAgent,
         run: &Run,
     ) -> Result<Option<Outcome>, AgentError> {
-        if let Some(rules) = hosted.context_guard().filter(|_| self.context)
+        if self.context
+            && let Some(rules) = hosted.context_guard()
             && let Some(refusal) = rules.check_context(run).await?
         {
             return Ok(Some(Outcome::refuse(refusal)));

@@ -183,7 +183,10 @@ fn answer_in_doubt(hosted: &HostedAgent, task: &Snapshot, ticket: &Ticket) -> Op
     let rules = hosted.host.rules.as_ref()?;
     let mut paused = task.task.clone();
     let is_untaken = task.is_undecided() || ticket.rewind(&mut paused);
-    let approval = rules.approval(&paused).filter(|_| is_untaken)?;
+    if !is_untaken {
+        return None;
+    }
+    let approval = rules.approval(&paused)?;
     let why = "the server stopped before the agent confirmed the answer".to_owned();
     Some(approval.audit_entry(Verdict::ResumeUnknown, None, Some(why), Timestamp::now()))
 }

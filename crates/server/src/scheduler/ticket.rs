@@ -108,9 +108,10 @@ impl Ticket {
 
     /// Puts a submitted task back to how it was before its message, if no agent has taken that. Says whether it did.
     pub fn rewind(&self, task: &mut Task) -> bool {
-        let Some(rewind) = self.unstarted.as_ref().filter(|_| task.status.state == TaskState::Submitted) else {
+        let Some(rewind) = &self.unstarted else { return false };
+        if task.status.state != TaskState::Submitted {
             return false;
-        };
+        }
         rewind.apply(task);
         true
     }

@@ -85,7 +85,7 @@ impl ForwardedRun<'_> {
         self.placement.is_free = known.is_none() || record.is_claim;
         let may_be_contested = addresses.are_several() && !self.run.opens_context();
         self.placement.needs_claim = may_be_contested && stored.is_none() && known.is_none();
-        self.placement.outdated = stored.filter(|_| is_outdated || known.is_none());
+        self.placement.outdated = if is_outdated || known.is_none() { stored } else { None };
         match known {
             Some(known) if known.id != proposed.id => {
                 self.go_to(&known);

@@ -136,7 +136,8 @@ fn call_to_confirm(part: &Part) -> Option<String> {
 }
 
 fn data_of_type<'a>(part: &'a Part, wanted: &str) -> Option<&'a Json> {
-    part.as_data().filter(|_| part.metadata.parse::<String>(TYPE_KEY).as_deref() == Some(wanted))
+    let data = part.as_data()?;
+    (part.metadata.parse::<String>(TYPE_KEY)? == wanted).then_some(data)
 }
 
 impl Request {
