@@ -10,6 +10,7 @@ mod docs;
 mod frameworks;
 mod hints;
 mod hub;
+mod issuer;
 mod jwt;
 mod many;
 mod notifications;

@@ -5,14 +5,15 @@ use std::fs;
 use tempfile::tempdir;
 
 use crate::{
-    jwt::issuer,
+    issuer::Issuer,
     support::{a2ax, served::Served},
 };
 
 #[tokio::test]
 async fn the_token_endpoint_is_discovered_and_the_token_is_for_the_resource() {
-    let (home, (_issuer, url)) = (tempdir().unwrap(), issuer("0").await);
-    let agent = Served::start(home.path(), &["mock", "--jwt-issuer", &url, "--jwt-audience", "urn:agent"]).await;
+    let (home, issuer) = (tempdir().unwrap(), Issuer::start().await);
+    let url = &issuer.url;
+    let agent = Served::start(home.path(), &["mock", "--jwt-issuer", url, "--jwt-audience", "urn:agent"]).await;
     let send = async |secret: &str, resource: &str, more: &[&str]| {
         let oauth = ["--oauth-client-id", "alice", "--oauth-client-secret", secret, "--oauth-resource", resource];
         a2ax(&[&["send", "-u", &agent.url, "-o", "text", "hi"], &oauth[..], more].concat()).await
