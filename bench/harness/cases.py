@@ -15,6 +15,7 @@ OFFICIAL, PROTOCOL = "official Rust", "a2a-protocol-server"
 BURST, YIELDING = "10,000 chunks", "10,000 chunks, yielding"
 CPU, STREAM_CPU, STREAM_WALL, RATE = "CPU, µs", "CPU, ms", "Wall, ms", "Per second"
 PYTHON_WORKER, NODE_WORKER = "a2ax, Python worker", "a2ax, Node.js worker"
+GATEWAYS = ["nginx", "a2ax hub", "a2ax hub, SQLite"]
 FUNCTION_SEND, FUNCTION_STREAM = "SendMessage to a function", "10,000 chunks from a function"
 
 
@@ -141,7 +142,20 @@ def forwarded(work: str, names: Sequence[str]) -> Iterator[Figure]:
 
 
 def hub() -> Iterator[Figure]:
-    return forwarded("Through a gateway", ["a2ax hub", "a2ax hub, SQLite"])
+    return forwarded("Through a gateway", GATEWAYS)
+
+
+def paced() -> Iterator[Figure]:
+    """Chunks that come as a model's do, too far apart to share a write."""
+    with in_front(GATEWAYS) as servers:
+        for count in (200, 20):
+            turns = [[streams.paced(server, count) for server in servers] for _ in range(3)]
+            for server, costs in zip(servers, zip(*turns, strict=True), strict=True):
+                yield Figure(paced_work(count), server.name, {CPU: median(costs) * 1e6})
+
+
+def paced_work(count: int) -> str:
+    return f"A chunk of {count} paced streams"
 
 
 def litellm() -> Iterator[Figure]:
@@ -169,5 +183,5 @@ def soak() -> Iterator[Figure]:
     return (Figure("Soak of a hub", f"Quarter {n}", medians) for n, medians in enumerate(soaked(), 1))
 
 
-USUAL = [send, sqlite, bindings, data, cores, stream, workers, idle, file, subscribers, hub, client, million]
+USUAL = [send, sqlite, bindings, data, cores, stream, workers, idle, file, subscribers, hub, paced, client, million]
 BY_NAME = {case.__name__: case for case in [*USUAL, litellm, soak]}

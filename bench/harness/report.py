@@ -19,6 +19,7 @@ from .cases import (
     STREAM_WALL,
     YIELDING,
     Figure,
+    paced_work,
 )
 
 
@@ -52,7 +53,10 @@ COMPARISONS = [
     with_peer("10,000 idle streams", MEMORY, "10,000 idle streams", "a2ax", OFFICIAL),
     with_peer("Client call", CPU, "Client call", "a2ax", OFFICIAL),
     Comparison("100,000 chunks", STREAM_CPU, ("100,000 chunks", "a2ax"), (BURST, "a2ax"), f"a2ax, {BURST}"),
-    Comparison("SendMessage through a hub", CPU, (GATEWAY, "a2ax hub"), (GATEWAY, "a2ax"), "a2ax, called directly"),
+    with_peer("A send through a hub", CPU, GATEWAY, "a2ax hub", "nginx"),
+    with_peer("The same on SQLite", CPU, GATEWAY, "a2ax hub, SQLite", "nginx"),
+    with_peer("A chunk of 200 streams", CPU, paced_work(200), "a2ax hub, SQLite", "nginx"),
+    with_peer("A chunk of 20 streams", CPU, paced_work(20), "a2ax hub, SQLite", "nginx"),
     with_peer("A Python function", RATE, FUNCTION_SEND, PYTHON_WORKER, "Python"),
     with_peer(f"{BURST} from Python", STREAM_WALL, FUNCTION_STREAM, PYTHON_WORKER, "Python"),
     with_peer("A Node.js function", RATE, FUNCTION_SEND, NODE_WORKER, "JavaScript"),

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from string import Template
 
 HOME = Path(os.environ["BENCH_HOME"])
 PROGRAMS = HOME / "target/release"
@@ -37,6 +38,7 @@ COMMANDS: dict[str, list[str]] = {
     "a2a-protocol-server, SQLite": [f"{PROGRAMS}/protocol_server", "{port}", "sqlite:{folder}/tasks.db"],
     "JavaScript": ["node", f"{AGENTS}/js.cjs", "{port}"],
     "Python": [f"{HOME}/python/bin/python", f"{AGENTS}/python.py", "{port}"],
+    "nginx": ["nginx", "-p", "{folder}", "-e", "stderr", "-c", "nginx.conf"],
     "LiteLLM": [f"{HOME}/litellm/bin/litellm", "--host", "127.0.0.1", "--port", "{port}", "--config", "litellm.yaml"],
 }
 # Without these, LiteLLM downloads files as it starts.
@@ -79,6 +81,9 @@ def serving(name: str, cores: str = SERVER_CORE, upstream: Server | None = None)
             agent = {"agent_name": "echo", "agent_card_params": {"name": "echo", "url": url, "protocolVersion": "1.0"}}
             settings = {"general_settings": {"master_key": TOKEN}, "agents": [agent]}
             Path(folder, "litellm.yaml").write_text(json.dumps(settings))
+        if name == "nginx" and upstream:
+            template = Template((AGENTS / "nginx.conf").read_text())
+            Path(folder, "nginx.conf").write_text(template.substitute(port=port, upstream=upstream.address))
         words = [word.format(port=port, folder=folder, upstream=url) for word in COMMANDS[name]]
         process = subprocess.Popen(
             ["taskset", "-c", cores, *words],

@@ -62,6 +62,25 @@ def burst(server: Server, count: int, yielding: bool = False) -> Spent:
     return spent
 
 
+def paced(server: Server, count: int) -> float:
+    """The CPU time for one chunk, while so many streams each bring one every 25 ms."""
+    chunks, pause_ms = 160, 25
+
+    def read(index: int) -> bytes:
+        # Streams that began together would stay in step, and share their commits.
+        time.sleep(index / count / 2)
+        with posted(server, streaming(f"burst {chunks} 12 {pause_ms}")) as reply:
+            return drain(reply)
+
+    cpu = server.cpu_seconds()
+    with ThreadPoolExecutor(count) as pool:
+        received = list(pool.map(read, range(count)))
+    spent = server.cpu_seconds() - cpu
+    for events in received:
+        check_chunks(server, events, chunks)
+    return spent / (count * chunks)
+
+
 def kib_per_idle_stream(server: Server, count: int) -> float:
     burst(server, 20, yielding=True)
     before = server.kib()
