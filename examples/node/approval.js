@@ -51,6 +51,8 @@ async function agent(run) {
     for (const call of callsIn(messages.at(-1))) {
       messages.push({ role: 'tool', tool_call_id: call.id, content: await resultOf(call, run.decision) });
     }
+    // If this run is cut off later, its next attempt finds the results and does not deploy again.
+    await run.save(messages);
   }
 
   const completion = await client.chat.completions.create({ model, messages, tools: [DEPLOY] }, { signal: run.signal });

@@ -48,6 +48,8 @@ async def agent(run: a2ax.Run) -> str | None:
     if run.decision is not None:
         for call in calls_in(messages[-1]):
             messages.append({"role": "tool", "tool_call_id": call.id, "content": await result_of(call, run.decision)})
+        # If this run is cut off later, its next attempt finds the results and does not deploy again.
+        await run.save(messages)
 
     completion = await client.chat.completions.create(model=MODEL, messages=messages, tools=[DEPLOY])
     reply = completion.choices[0].message

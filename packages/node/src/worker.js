@@ -54,8 +54,15 @@ export class Worker {
   blame(error) {
     const current = this.#current.getStore();
     if (!current) return false;
-    report(current.run, error);
-    this.#finish(current.id, current.run);
+    const { id, run } = current;
+    // Unlike the function's own error, this may come from what the run left behind, such as a pool's connection.
+    const followsAbort = run.canceled && /** @type {Error | undefined} */ (error)?.name === 'AbortError';
+    if (!followsAbort) report(run, error);
+    if (this.#runs.has(id)) {
+      this.#finish(id, run);
+      // The function may still be running.
+      this.#cancel(id, run);
+    }
     return true;
   }
 
@@ -69,8 +76,13 @@ export class Worker {
       return;
     }
     const run = this.#runs.get(id);
-    if (run && line.cancel) this.#cancel(id, run);
-    else if (line.synced) run?._synced();
+    if (run && line.cancel) {
+      // The function may take long to stop, and silence would get the whole worker replaced.
+      this.#channel.send(encode({ run: id }), id);
+      this.#cancel(id, run);
+    } else if (line.synced) {
+      run?._synced();
+    }
   }
 
   /**
@@ -95,7 +107,7 @@ export class Worker {
         await writePiece(run, answer);
       }
     } catch (error) {
-      report(run, error);
+      if (!run.canceled) report(run, error);
     }
     this.#finish(id, run);
   }
@@ -115,7 +127,7 @@ export class Worker {
  * @param {unknown} error
  */
 function report(run, error) {
-  if (error instanceof RunEnded || run.canceled) return;
+  if (error instanceof RunEnded) return;
   console.error(`The agent failed in task ${run.taskId}\n`, error);
   run._settle({ fail: FAILED });
 }

@@ -40,6 +40,14 @@ test('lines may come in any pieces, and unknown ones are ignored', async (t) => 
   assert.equal((await firstLineWith(socket, 'text')).text, 'é');
 });
 
+test('a cancel is answered at once, though the agent goes on', async (t) => {
+  const stop = new AbortController();
+  const socket = await connected(t, () => once(stop.signal, 'abort'));
+  socket.write(`${START}{"run":1,"cancel":true}\n`);
+  assert.deepEqual(await firstLineWith(socket, 'run'), { run: 1 });
+  stop.abort();
+});
+
 test('text goes out while the agent waits', async (t) => {
   const socket = await connected(t, async (run) => {
     await run.write('a');

@@ -17,11 +17,18 @@ const APP = `
   import { serve } from 'a2ax';
 
   const never = new Promise(() => {});
+  let wasAborted;
   const agents = {
     environment: () => [process.env.API_KEY, process.env.A2A_WORKER, process.noDeprecation, process.argv[2]].join(),
     timer: () => (setTimeout(() => { throw new Error('SECRET'); }), never),
     promise: () => (Promise.reject(new Error('SECRET')), never),
     callback: (run) => (setTimeout(() => run.ask('Why?')), never),
+    saving: async (run) => {
+      Promise.reject(new Error('SECRET'));
+      await run.save(1).catch(() => {});
+      wasAborted = run.signal.aborted;
+    },
+    aborted: () => String(wasAborted),
     pid: () => String(process.pid),
   };
   setInterval(() => {}, 1000);
@@ -82,6 +89,7 @@ test('an error that nothing catches ends only the run that caused it', async (t)
   const worker = send('pid').answer;
   assert.deepEqual([send('timer').reason, send('promise').reason], [INTERNAL, INTERNAL]);
   assert.equal(send('callback').question, 'Why?');
+  assert.deepEqual([send('saving').reason, send('aborted').answer], [INTERNAL, 'true']);
   assert.equal(send('pid').answer, worker);
 
   await t.test('and the server does not outlive a program that is killed', async () => {

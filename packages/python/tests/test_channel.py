@@ -65,7 +65,19 @@ def test_a_run_that_is_canceled_before_it_starts_still_ends() -> None:
     async def check() -> None:
         async with connected(echo) as (reader, writer):
             writer.write(START + CANCEL)
+            assert json.loads(await reader.readline()) == {"run": 1}
             assert json.loads(await reader.readline())["end"]
+
+    asyncio.run(check())
+
+
+def test_a_number_that_python_cannot_read_ends_only_its_own_run() -> None:
+    async def check() -> None:
+        async with connected(echo) as (reader, writer):
+            writer.write(b'{"run":2,"taskId":"u","text":"","data":[%b]}\n' % (b"9" * 5000) + START)
+            refusal = json.loads(await reader.readline())
+            assert (refusal["run"], refusal["end"]) == (2, True) and "digits" in refusal["reject"]
+            assert json.loads(await reader.readline())["text"] == "é"
 
     asyncio.run(check())
 

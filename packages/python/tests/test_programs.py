@@ -45,7 +45,7 @@ def python(*words: str) -> subprocess.CompletedProcess[str]:
 
 @contextmanager
 def started(*words: str) -> Iterator[tuple[subprocess.Popen[str], Client]]:
-    command = [sys.executable, *words, "--listen", "127.0.0.1:0"]
+    command = [sys.executable, *words]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
             assert server.stdout
@@ -57,7 +57,7 @@ def started(*words: str) -> Iterator[tuple[subprocess.Popen[str], Client]]:
 
 @pytest.mark.parametrize("program", [["app.py"], ["-m", "app"]])
 def test_a_program_serves_itself_with_its_options_and_variables(program: list[str]) -> None:
-    with started("-O", *program) as (server, client):
+    with started("-O", *program, "--listen", "0") as (server, client):
         assert client.send("go").answer == "key-1 None 1 []"
         card = json.loads(python("-m", "a2ax", "card", client.url).stdout)
         assert (card["name"], card["description"], card["skills"][0]["tags"]) == ("app", "Tests", ["eyes"])
@@ -66,6 +66,21 @@ def test_a_program_serves_itself_with_its_options_and_variables(program: list[st
         log, _ = server.communicate()
         assert server.returncode == 0
         assert "a stray print" in log and "cleaned up" in log
+
+
+def test_a_script_keeps_its_tasks_however_it_is_started() -> None:
+    with started("app.py", "--listen", "0") as (_, client):
+        task = client.send("go")
+    listen = ["--listen", client.url.removeprefix("http://")]
+    Path("python3").symlink_to(sys.executable)
+    shutil.copy("app.py", "other.py")
+
+    by_command = ["-m", "a2ax", "serve", *listen, "--worker", "--inherit-env", "--", "./python3", "./app.py"]
+    for words in (["-u", "app.py", *listen], by_command):
+        with started(*words) as (_, client):
+            assert client.wait(task) == task
+    with started("other.py", *listen) as (_, client), pytest.raises(RuntimeError, match="not found"):
+        client.wait(task)
 
 
 def test_a_wrong_flag_is_the_servers_to_refuse() -> None:

@@ -6,9 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde_json::json;
 use tokio::process::Command;
 
-use crate::support::{BINARY, Ran, command, run, served::Served};
+use crate::{
+    serving::call,
+    support::{BINARY, Ran, command, home, run, served::Served},
+};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -61,6 +65,20 @@ impl Project {
     }
 }
 
+/// Starts the example with a caller of its own, and has other people's clients call it.
+async fn answers_the_official_clients_and_adk(example: &mut Command) {
+    let served = Served::spawn(example.args(["--listen", "0", "--token", "alice=secret-1"])).await;
+    for client in ["py10", "py03", "js10", "js03"] {
+        let got = call(client, &served.url, &["--stream", "--token", "secret-1", "héllo"]).await;
+        assert_eq!(got, json!({"state": "completed", "text": "HÉLLO"}), "{client}");
+    }
+    let mut adk = command(Path::new(ROOT).join("e2e/frameworks/frameworks"));
+    adk.args(["client", "adk", "héllo", &format!("{}/.well-known/agent-card.json", served.url)]);
+    let got = run(adk.env("TOKEN", "secret-1").current_dir(home()), b"").await.exits(0).json();
+    // An ADK parent sends more lines after the request.
+    assert_eq!(got["text"].as_str().and_then(|text| text.lines().next()), Some("HÉLLO"), "{got}");
+}
+
 async fn the_wheel_serves_a_function(release: &Path) {
     let project = Project::with_example("examples/python/shout.py", "app.py");
     run(command("python3").args(["-m", "venv"]).arg(project.0.path().join("venv")), b"").await.exits(0);
@@ -70,6 +88,7 @@ async fn the_wheel_serves_a_function(release: &Path) {
     let served = Served::spawn(project.command("venv/bin/python").args(["app.py", "--listen", "0"])).await;
     let mut send = project.command("venv/bin/a2ax");
     run(send.args(["send", "-u", &served.url, "-o", "text", "hello"]), b"").await.prints("HELLO\n");
+    answers_the_official_clients_and_adk(project.command("venv/bin/python").arg("app.py")).await;
 
     let script = "import importlib.metadata as m; print(m.version('a2ax'), *(file.name for file in m.files('a2ax')))";
     let installed = run(project.command("venv/bin/python").args(["-c", script]), b"").await;
@@ -92,6 +111,7 @@ async fn the_npm_packages_serve_a_function(release: &Path) {
     run(send.args(["--offline", "a2ax", "send", "-u", &served.url, "-o", "text", "hello"]), b"")
         .await
         .prints("HELLO\n");
+    answers_the_official_clients_and_adk(project.command("path/node").arg("app.mjs")).await;
 }
 
 async fn the_archive_installs_with_its_man_pages_but_only_if_it_matches_its_checksum(release: &Path) {

@@ -37,6 +37,19 @@ pub enum StoreOwner {
 }
 
 impl StoreOwner {
+    /// A script that serves itself names its interpreter and itself by full paths, which an upgrade or a deploy
+    /// changes. So a worker in Python or Node.js is known by its script and arguments alone.
+    pub(super) fn of_worker(words: &[OsString]) -> Self {
+        let script = match words {
+            [program, rest @ ..] if is_interpreter(program) => rest.iter().position(|word| !is_option(word)),
+            _ => None,
+        };
+        match script {
+            Some(at) => Self::Command(words[at + 1..].iter().map(|word| within_working_folder(word)).collect()),
+            None => Self::Command(words.to_vec()),
+        }
+    }
+
     /// The file in the state folder. The caller has bound the address, so no other server is choosing.
     pub(super) async fn file(&self, bound: SocketAddr) -> Result<PathBuf, Error> {
         let kind = match self {
@@ -122,6 +135,28 @@ impl Kind {
             Self::Hub => "hub",
         }
     }
+}
+
+fn is_interpreter(program: &OsStr) -> bool {
+    let name = Path::new(program).file_stem().unwrap_or_default().to_string_lossy();
+    matches!(name.trim_end_matches(|c: char| c.is_ascii_digit()), "python" | "pypy" | "node" | "nodejs")
+}
+
+/// Python's `-m` and `-c` are not among them, since they say what runs.
+fn is_option(word: &OsStr) -> bool {
+    let word = word.as_encoded_bytes();
+    word.starts_with(b"-") && !word.starts_with(b"-m") && !word.starts_with(b"-c")
+}
+
+/// The path of a file in the working folder, as seen from there. Any other word stays as it is.
+fn within_working_folder(word: &OsStr) -> OsString {
+    let relative = || {
+        let path = Path::new(word);
+        let folder = Path::new(".").join(path.parent()?).canonicalize().ok()?;
+        let below = folder.strip_prefix(Path::new(".").canonicalize().ok()?).ok()?;
+        path.is_file().then_some(below.join(path.file_name()?))
+    };
+    relative().map_or_else(|| word.to_owned(), PathBuf::into_os_string)
 }
 
 /// The absolute path by which a file or folder is known from one deploy to the next. Symbolic links stay in

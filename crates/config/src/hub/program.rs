@@ -38,7 +38,11 @@ impl ProgramPlan {
     }
 
     pub(super) fn store_owner(&self) -> StoreOwner {
-        self.name.clone().map_or_else(|| StoreOwner::Command(self.words.clone()), StoreOwner::NamedProgram)
+        match &self.name {
+            Some(name) => StoreOwner::NamedProgram(name.clone()),
+            None if self.workers.is_some() => StoreOwner::of_worker(&self.words),
+            None => StoreOwner::Command(self.words.clone()),
+        }
     }
 
     /// Its card, given what it has said of itself.

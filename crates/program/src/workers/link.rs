@@ -67,6 +67,8 @@ pub(super) struct Assignment {
     inbox: UnboundedReceiver<Delivery>,
     has_started: bool,
     has_ended: bool,
+    /// Whether it was told to stop, and has written nothing since.
+    is_silent: bool,
 }
 
 /// What must be readable of a line for only its run to fail.
@@ -94,7 +96,7 @@ impl Link {
         runs.last_number += 1;
         let number = runs.last_number;
         runs.open.insert(number, Some(deliveries));
-        Some(Assignment { link: self.clone(), number, inbox, has_started: false, has_ended: false })
+        Some(Assignment { link: self.clone(), number, inbox, has_started: false, has_ended: false, is_silent: false })
     }
 
     /// Gives the worker no more runs. Those that it has go on.
@@ -259,8 +261,22 @@ impl Assignment {
     pub async fn cancel(&mut self) {
         if !self.has_ended {
             self.tell("cancel");
+            self.is_silent = true;
         }
-        while self.next().await.is_some() {}
+        while self.next().await.is_some() {
+            self.is_silent = false;
+        }
+    }
+
+    /// Stops waiting for the end of a canceled run. A worker that has not even answered the cancel is stuck, as in an
+    /// endless loop, and would hold up every later run too.
+    pub fn abandon(self, task: &str) {
+        if self.is_silent {
+            tracing::error!(task, "a worker does not answer a cancel, so a new one takes its place");
+            self.link.retire();
+        } else {
+            tracing::warn!(task, "the worker has not ended a run that was canceled");
+        }
     }
 }
 

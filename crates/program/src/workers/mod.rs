@@ -202,7 +202,7 @@ impl Agent for Workers {
             Ok((relayed, exit)) => relayed.conclude(&run, exit, self.options.attempts).await,
             Err(error) => {
                 if timeout(CANCEL_TIME, assignment.cancel()).await.is_err() {
-                    tracing::warn!(task = run.task().id, "the worker has not ended a run that was canceled");
+                    assignment.abandon(&run.task().id);
                 }
                 json_lines::outcome_of(error)
             }

@@ -61,6 +61,19 @@ async fn the_conversation_has_questions_and_answers_and_the_history_has_notes_to
 }
 
 #[tokio::test]
+async fn a_reply_gets_the_turns_that_passed_while_its_task_was_paused() {
+    let agent = Harness::start(shell(MIRROR).mode(Mode::JsonLines)).unwrap();
+    send(&agent, saying("hello", json!({}))).await;
+    let paused = send(&agent, saying("pizza", json!({"ask": "Size?"}))).await;
+    send(&agent, saying("I am Bo", json!({"text": "noted"}))).await;
+
+    let input = last_input(&send(&agent, Message { task_id: Some(paused.id), ..saying("large", json!({})) }).await);
+    let turns = said(&input["conversation"]);
+    assert_eq!(turns[0], "user: hello");
+    assert_eq!(turns[turns.len() - 4..], ["user: pizza", "agent: Size?", "user: I am Bo", "agent: noted"]);
+}
+
+#[tokio::test]
 async fn with_a_number_of_turns_the_input_stops_growing() {
     let agent = Harness::start(shell(MIRROR).mode(Mode::JsonLines).turns(2)).unwrap();
     let mut task = send(&agent, saying("0", json!({"ask": "after 0?"}))).await;

@@ -8,6 +8,7 @@ use std::{
 };
 
 use a2ax_program::{WorkerOptions, Workers};
+use a2ax_proto::SendMessage;
 use a2ax_server::Agent;
 use serde_json::{Value, json};
 use tokio::{join, task::JoinHandle};
@@ -238,15 +239,64 @@ async fn a_canceled_run_is_told_and_holds_up_its_conversation_until_it_ends() {
 }
 
 #[tokio::test]
-async fn a_worker_that_is_stuck_in_canceled_runs_is_replaced() {
+async fn a_worker_whose_places_are_all_held_by_canceled_runs_is_replaced() {
     let (mut rig, mut worker) = Rig::start(json!({})).await;
     let (_task, start) = (rig.send("hang"), worker.read().await);
     rig.cancel(&start).await;
+    worker.read().await;
+    worker.write(&start, json!({})).await;
     let waiting = rig.send("next");
 
     rig.stage.next(json!({})).await.answer(json!({"text": "served"})).await;
     assert_eq!(waiting.await.unwrap().answer(), "served");
     worker.gone().await;
+}
+
+#[tokio::test]
+async fn a_worker_that_answers_a_cancel_is_kept_though_the_run_goes_on() {
+    let (rig, mut worker) = Rig::start(json!({"concurrency": 2})).await;
+    let (_task, start) = (rig.send(in_context("c", "slow")), worker.read().await);
+    rig.cancel(&start).await;
+    worker.read().await;
+    worker.write(&start, json!({})).await;
+
+    // This turn begins once the server has stopped waiting for the first.
+    let (task, _) = rig.turn(&mut worker, in_context("c", "next"), json!({"text": "served"})).await;
+    assert_eq!(task.answer(), "served");
+}
+
+#[tokio::test]
+async fn a_worker_that_ignores_a_cancel_is_replaced_but_may_finish_its_other_runs() {
+    let (mut rig, mut old) = Rig::start(json!({"concurrency": 256})).await;
+    let (_task, stuck) = (rig.send("hang"), old.read().await);
+    let (other, others_start) = (rig.send("other"), old.read().await);
+    rig.cancel(&stuck).await;
+
+    let mut new = rig.stage.next(json!({})).await;
+    assert_eq!(rig.turn(&mut new, "next", json!({"text": "served"})).await.0.answer(), "served");
+    old.write(&others_start, json!({"text": "late", "end": true})).await;
+    assert_eq!(other.await.unwrap().answer(), "late");
+    old.gone().await;
+}
+
+#[tokio::test]
+async fn a_message_that_has_waited_gets_the_turn_for_which_it_waited() {
+    let (rig, mut worker) = Rig::start(json!({"concurrency": 3})).await;
+    let (paused, _) = rig.turn(&mut worker, in_context("c", "pizza"), json!({"ask": "Size?"})).await;
+    let (_task, running) = (rig.send(in_context("c", "one")), worker.read().await);
+    for message in [in_context("c", "two"), Message { task_id: Some(paused.id), ..in_context("c", "large") }] {
+        let mut send = SendMessage::from(message);
+        send.configuration.return_immediately = true;
+        rig.agent.client().send(send).await.unwrap();
+    }
+    worker.write(&running, json!({"text": "1", "end": true})).await;
+
+    let texts = |start: Value| {
+        Value::from_iter(start["conversation"].as_array().unwrap().iter().map(|said| said["text"].clone()))
+    };
+    let second = texts(worker.answer(json!({"text": "2"})).await);
+    assert!(second.as_array().unwrap().ends_with(&[json!("one"), json!("1")]), "{second}");
+    assert_eq!(texts(worker.answer(json!({})).await), json!(["pizza", "Size?", "one", "1", "two", "2"]));
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! What a run can know of its conversation at a cost that does not grow with it: its last turns, and saved state.
 
-use a2ax_proto::{Artifact, Json, Message, Role, Task};
+use a2ax_proto::{Artifact, Json, Message, Role, Task, Timestamp};
 use a2ax_store::{ConversationUpdate, PageCursor, Query};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,8 @@ use crate::AgentError;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 /// Tasks are read about this much at a time, and only their text is kept.
 const PAGE_BYTES: usize = 4 << 20;
+/// No further page is read after this much, since tasks may be mostly files.
+const MAX_READ_BYTES: usize = 64 << 20;
 /// How many later messages, which wait in the queue, are passed over in the search for earlier ones.
 const MAX_PASSED_OVER: usize = 256;
 
@@ -35,34 +37,46 @@ struct Recent {
     turns: Vec<EarlierTurn>,
     wanted: usize,
     text_bytes: usize,
+    read_bytes: usize,
 }
 
 impl Run {
     /// The last `limit` turns of the conversation, oldest first, as far as they fit into 1 MiB. They include this
     /// task's own, and leave out progress notes. A message that opens its context costs no read.
     pub async fn earlier_turns(&self, limit: usize) -> Result<Vec<EarlierTurn>, AgentError> {
-        let mut recent = Recent { turns: Vec::new(), wanted: limit, text_bytes: 0 };
+        let mut recent = Recent { turns: Vec::new(), wanted: limit, text_bytes: 0, read_bytes: 0 };
+        // Other tasks are listed on either side of this one, which saves reading it again, however long it has grown.
+        let own_time = self.task().status.timestamp;
         if self.is_follow_up() {
+            if let Some(paused) = own_time {
+                let since = Timestamp::from_microsecond(paused.as_microsecond() + 1)?;
+                // A reply that has waited also comes after the turns that ended meanwhile.
+                let until = self.input().received.filter(|_| self.0.passage.waited.is_none());
+                Box::pin(self.add_other_tasks(&mut recent, Some(since), until)).await?;
+            }
             // A resumed run's task also holds what its earlier attempts wrote.
             let artifacts = if self.is_resumed() { &[] } else { &self.task().artifacts[..] };
             recent.add_task(self.history(), text_of_last(artifacts, limit), Closing::Question);
         }
-        if recent.wanted > 0 && !self.opens_context() {
-            Box::pin(self.add_other_tasks(&mut recent)).await?;
+        if !self.opens_context() {
+            Box::pin(self.add_other_tasks(&mut recent, None, own_time)).await?;
         }
         recent.turns.reverse();
         Ok(recent.turns)
     }
 
-    async fn add_other_tasks(&self, recent: &mut Recent) -> Result<(), AgentError> {
+    /// Adds those that settled in this span of time.
+    async fn add_other_tasks(
+        &self,
+        recent: &mut Recent,
+        since: Option<Timestamp>,
+        until: Option<Timestamp>,
+    ) -> Result<(), AgentError> {
         let own = self.task();
         let mut query = Query {
             context_id: Some(own.context_id.clone()),
-            // Starting below this task's own place saves reading it again, however long it has grown.
-            after: own
-                .status
-                .timestamp
-                .map(|at| PageCursor { updated: at.as_microsecond(), id: self.0.key.id.clone() }),
+            since,
+            after: until.map(|at| PageCursor { updated: at.as_microsecond(), id: self.0.key.id.clone() }),
             artifacts: true,
             counted: false,
             limit: recent.wanted.saturating_add(1),
@@ -71,20 +85,22 @@ impl Run {
         };
         let reader = self.reader();
         let mut passed_over = 0;
-        loop {
+        while recent.wanted > 0 && recent.read_bytes < MAX_READ_BYTES && passed_over <= MAX_PASSED_OVER {
             let page = self.read_patiently(|| reader.list(&self.0.key.scope, query.clone())).await?;
-            for other in page.tasks.iter().map(|other| &other.task) {
-                if other.id != own.id && other.status.state.is_settled() {
-                    recent.add_settled(other);
+            for other in &page.tasks {
+                if other.task.id != own.id && other.task.status.state.is_settled() {
+                    recent.read_bytes += other.size;
+                    recent.add_settled(&other.task);
                 } else {
                     passed_over += 1;
                 }
             }
-            if page.next.is_none() || recent.wanted == 0 || passed_over > MAX_PASSED_OVER {
-                return Ok(());
-            }
             query.after = page.next;
+            if query.after.is_none() {
+                break;
+            }
         }
+        Ok(())
     }
 
     /// What a run in this conversation last [saved](Run::save_conversation_state). It outlives that run's task.

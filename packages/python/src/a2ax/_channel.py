@@ -28,6 +28,18 @@ def encode(line: Line) -> bytes:
     return encoded
 
 
+def _decode(line: str) -> Line:
+    try:
+        return cast(Line, _from_json(line)[0])
+    except ValueError:
+        # Python refuses an integer of over 4,300 digits, and one caller's message must not end the others' runs.
+        return {**json.loads(line, parse_int=_short_int), "unreadable": True}
+
+
+def _short_int(digits: str) -> int:
+    return int(digits[:100])
+
+
 def encode_text(run: int, text: str) -> bytes:
     """The same for a chunk of text, at a fraction of the cost."""
     return f'{{"run":{run},"text":{encode_basestring(text)}}}\n'.encode(errors="replace")
@@ -145,7 +157,7 @@ class Channel(asyncio.Protocol):
             lines = (self._unread + whole).decode().split("\n")
             self._unread.clear()
             for line in lines:
-                self._receive(_from_json(line)[0])
+                self._receive(_decode(line))
         self._unread += rest
 
     def pause_writing(self) -> None:

@@ -22,6 +22,7 @@ CONCURRENCY = 256
 TURNS = 20
 # All that a caller learns of an exception.
 FAILED = "the agent failed with an internal error"
+TOO_MANY_DIGITS = "the message has a number with more digits than Python reads"
 # How long runs get to clean up once the channel has closed. The server kills a worker after two seconds.
 CLEANUP_SECONDS = 1
 
@@ -74,13 +75,17 @@ class Worker:
         return len(self._runs)
 
     def _receive(self, line: Line) -> None:
-        if "taskId" in line:
+        if "unreadable" in line:
+            self._channel.send(encode({"run": line["run"], "reject": TOO_MANY_DIGITS, "end": True}))
+        elif "taskId" in line:
             run = Run(self._channel, line)
             self._runs[run._id] = run, self._loop.create_task(self._work_on(run))
         elif line.get("run") in self._runs:
             run, task = self._runs[line["run"]]
             if line.get("cancel"):
                 self._cancel(run, task)
+                # A thread may take long to stop, and silence would get the whole worker replaced.
+                self._channel.send(encode({"run": run._id}))
             elif line.get("synced"):
                 run._synced()
 

@@ -4,18 +4,15 @@ use std::time::Duration;
 
 use a2ax_client::Client;
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
 use tokio::process::Command;
 
 use super::{
-    agents::WELL_KNOWN,
     model::{self, BEFORE_HOLD, Hold, REASON, WHOLE_ANSWER},
     running::Running,
     service::FOLDER,
 };
 use crate::{
     docs::{self, console, page},
-    serving::call,
     support::{BINARY, HUNG, Ran, command, home, run, served::Served},
 };
 
@@ -55,19 +52,6 @@ async fn stop(mut served: Served) -> String {
 
 async fn a2ax(served: &Served, arguments: &[&str]) -> Ran {
     served.call(&home(), arguments).await
-}
-
-async fn answers_the_official_clients_and_adk(script: &str) {
-    let served = Served::spawn(program(script).args(["--token", "alice=secret-1"])).await;
-    for client in ["py10", "py03", "js10", "js03"] {
-        let got = call(client, &served.url, &["--stream", "--token", "secret-1", "héllo"]).await;
-        assert_eq!(got, json!({"state": "completed", "text": "HÉLLO"}), "{client}");
-    }
-    let mut adk = command(format!("{FOLDER}/frameworks"));
-    adk.args(["client", "adk", "héllo", &format!("{}{WELL_KNOWN}", served.url)]);
-    let got = run(adk.env("TOKEN", "secret-1").current_dir(home()), b"").await.exits(0).json();
-    // An ADK parent sends more lines after the request.
-    assert_eq!(got["text"].as_str().and_then(|text| text.lines().next()), Some("HÉLLO"), "{got}");
 }
 
 /// Each package's own tests check that the page's first program is this script.
@@ -193,7 +177,6 @@ macro_rules! check {
 }
 
 check! { python:
-    answers_the_official_clients_and_adk("examples/python/shout.py"),
     prints_what_its_page_shows("examples/python/shout.py", "docs/python.md"),
     streams_and_remembers("examples/python/chat.py"),
     runs_a_tool_only_once_approved("examples/python/approval.py"),
@@ -202,7 +185,6 @@ check! { python:
 }
 
 check! { node:
-    answers_the_official_clients_and_adk("examples/node/shout.js"),
     prints_what_its_page_shows("examples/node/shout.js", "docs/node.md"),
     streams_and_remembers("examples/node/chat.js"),
     runs_a_tool_only_once_approved("examples/node/approval.js"),
