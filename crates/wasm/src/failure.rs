@@ -87,9 +87,9 @@ impl Failure {
         self.0.reason
     }
 
-    /// Whether it may pass by itself.
-    pub fn may_pass(&self) -> bool {
-        self.0.is_transient || self.0.may_have_run || self.0.code == "storage"
+    /// Whether an agent said that it has no such task. Any other failure may pass, as with a new token.
+    pub fn is_task_gone(&self) -> bool {
+        self.0.class == Some("call") && self.0.reason == Some("TASK_NOT_FOUND")
     }
 }
 

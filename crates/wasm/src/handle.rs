@@ -20,7 +20,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Handle {
     task: TaskHandle,
-    /// The pause that the application was last shown. Its decision is for that one, however late it comes.
+    /// The pause that the application was last shown. Its decision is for that one, however late or often it comes.
     shown: Rc<RefCell<Option<Pause>>>,
 }
 
@@ -31,10 +31,6 @@ impl Handle {
 
     fn pause(&self) -> Pause {
         self.shown.borrow().clone().unwrap_or_else(|| Pause::of(&self.task.outline().task))
-    }
-
-    fn forget_shown(&self, decided: &Pause) {
-        self.shown.borrow_mut().take_if(|shown| shown == decided);
     }
 }
 
@@ -99,8 +95,7 @@ impl Handle {
         let pause = self.pause();
         let handle = self.clone();
         Ok(Call::json(async move {
-            handle.task.decide_on(pause.clone(), &by, decision).await?;
-            handle.forget_shown(&pause);
+            handle.task.decide_on(pause, &by, decision).await?;
             Ok(handle.task.state())
         }))
     }
@@ -110,8 +105,7 @@ impl Handle {
         let pause = self.pause();
         let handle = self.clone();
         Ok(Call::json(async move {
-            handle.task.respond_to(pause.clone(), &by, send).await?;
-            handle.forget_shown(&pause);
+            handle.task.respond_to(pause, &by, send).await?;
             Ok(())
         }))
     }

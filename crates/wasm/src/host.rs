@@ -9,11 +9,13 @@ extern "C" {
     #[wasm_bindgen(js_namespace = console, js_name = error)]
     pub fn log_error(message: &str);
 
-    /// One agent's network, interceptors and listener.
+    /// One agent's network, token function, interceptors and listener.
     #[derive(Clone)]
     pub type AgentHost;
     #[wasm_bindgen(method)]
     pub fn request(this: &AgentHost, head: &str, body: Uint8Array) -> Exchange;
+    #[wasm_bindgen(method)]
+    pub fn token(this: &AgentHost) -> Promise;
     #[wasm_bindgen(method)]
     pub fn intercept(this: &AgentHost, index: usize, call: &str) -> Interception;
     #[wasm_bindgen(method)]

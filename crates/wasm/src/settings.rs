@@ -7,7 +7,7 @@ use a2ax_proto::{Message, PushConfig, SendMessage};
 use send_wrapper::SendWrapper;
 use serde::Deserialize;
 
-use crate::{call::parse, failure::Failure, fetch::Fetch, host::AgentHost, intercept::Scripted};
+use crate::{call::parse, failure::Failure, fetch::Fetch, host::{self, AgentHost}, intercept::Scripted};
 
 /// Ten years stand for no limit, and keep every deadline within an `Instant`.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -48,6 +48,7 @@ pub fn set(duration: &mut Duration, given: Option<Millis>) {
 struct AgentSettings {
     url: String,
     token: Option<String>,
+    has_token_function: bool,
     api_key: Option<String>,
     api_key_header: Option<String>,
     headers: BTreeMap<String, String>,
@@ -102,6 +103,13 @@ pub fn client_builder(settings: &str, host: AgentHost) -> Result<ClientBuilder, 
 
     let mut credentials = Credentials::new();
     credentials = with(credentials, given.token, Credentials::bearer);
+    if given.has_token_function {
+        let host = host.clone();
+        credentials = credentials.bearer_from(move || {
+            let token = host::text(host.token());
+            SendWrapper::new(async move { Ok(token.await?.ok_or("it gave no text")?) })
+        });
+    }
     credentials = with(credentials, given.api_key, Credentials::api_key);
     credentials = with(credentials, given.api_key_header, Credentials::api_key_header);
     credentials = with(credentials, given.headers, |credentials, (name, value)| credentials.header(name, value));

@@ -87,12 +87,12 @@ impl Committer {
     async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Step>) {
         let mut steps = Vec::new();
         while queue.recv_many(&mut steps, usize::MAX).await > 0 {
-            let mut outputs = self.commit(&steps).await.map(Vec::into_iter);
-            for step in steps.drain(..) {
-                let output = outputs.as_mut().map(Iterator::next).map_err(|why| why.clone());
-                if let Some(output) = output.transpose() {
-                    let _ = step.done.send(output);
-                }
+            let outputs: Vec<_> = match self.commit(&steps).await {
+                Ok(outputs) => outputs.into_iter().map(Ok).collect(),
+                Err(why) => steps.iter().map(|_| Err(why.clone())).collect(),
+            };
+            for (step, output) in steps.drain(..).zip(outputs) {
+                let _ = step.done.send(output);
             }
         }
     }

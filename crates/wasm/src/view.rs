@@ -7,6 +7,9 @@ pub mod messages;
 #[path = "../../hub/src/app/parts.rs"]
 #[allow(dead_code)]
 pub mod parts;
+#[path = "../../hub/src/app/tool_calls.rs"]
+#[allow(dead_code)]
+pub mod tool_calls;
 #[path = "../../hub/src/app/wire.rs"]
 #[allow(dead_code)]
 pub mod wire;

@@ -130,7 +130,7 @@ test('a page calls an agent on another origin', { timeout: HUNG }, async (t) => 
     assert.match(results.join(), /^(got red,not-open|not-open,got blue)$/);
   });
 
-  await t.test('a call that CORS blocks says so, and one to a server that is down does not', async (t) => {
+  await t.test('a call that CORS blocks says so, and one to a server that is down is told apart', async (t) => {
     const page = await openPage();
     const failure = (agent) =>
       page.evaluate(async (agent) => {
@@ -144,7 +144,7 @@ test('a page calls an agent on another origin', { timeout: HUNG }, async (t) => 
     const down = createServer();
     const url = await listen(t, down);
     await new Promise((closed) => down.close(closed));
-    assert.match(await failure(url), /^CallError: (?!.*CORS)/);
+    assert.match(await failure(url), /^CallError: .*its server is down/);
   });
 
   assert.deepEqual(errors, []);

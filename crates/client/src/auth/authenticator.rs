@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Url, form_urlencoded};
 
-use super::{Credentials, grant::Grant, token_cache::TokenCache};
+use super::{Credentials, grant::Grant, token_cache::TokenCache, token_source::TokenSource};
 use crate::{Error, address, net::Http};
 
 /// Shorter secrets are not redacted, because they would match ordinary words.
@@ -21,6 +21,7 @@ pub(crate) struct Authenticator {
     headers: HeaderMap,
     api_key: Option<SecretString>,
     tokens: Option<TokenCache>,
+    token_source: Option<TokenSource>,
     pub has_certificate: bool,
     /// Each secret in each form in which an agent may quote it.
     quotable: Vec<SecretString>,
@@ -46,7 +47,7 @@ impl Authenticator {
             headers.append(header_name(name)?, header_value(name, value.expose_secret())?);
         }
         let authorizations =
-            [given.bearer.is_some(), given.oauth.is_some(), headers.contains_key(header::AUTHORIZATION)];
+            [given.bearer.is_some(), given.token_function.is_some(), given.oauth.is_some(), headers.contains_key(header::AUTHORIZATION)];
         if authorizations.into_iter().filter(|is_given| *is_given).count() > 1 {
             return Err(Error::Setting("give only one of a bearer token, OAuth2 and an Authorization header".into()));
         }
@@ -64,11 +65,13 @@ impl Authenticator {
         let host = |text: &String| Ok(address::parse(text)?.host_str().unwrap_or_default().to_owned());
         let allowed_hosts = given.allowed_hosts.iter().map(host).collect::<Result<_, Error>>()?;
         let tokens = given.oauth.map(TokenCache::new).transpose()?;
-        Ok(Self { named: named.clone(), allowed_hosts, headers, api_key, tokens, has_certificate, quotable })
+        let token_source = given.token_function.map(TokenSource::new);
+        Ok(Self { named: named.clone(), allowed_hosts, headers, api_key, tokens, token_source, has_certificate, quotable })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.headers.is_empty() && self.api_key.is_none() && self.tokens.is_none() && !self.has_certificate
+        let has_tokens = self.tokens.is_some() || self.token_source.is_some();
+        self.headers.is_empty() && self.api_key.is_none() && !has_tokens && !self.has_certificate
     }
 
     /// Refuses an address that the credentials were not given for.
@@ -127,6 +130,9 @@ impl Authenticator {
                 }
             }
         }
+        if let Some(source) = &self.token_source {
+            headers.insert(header::AUTHORIZATION, bearer(&source.get().await?)?);
+        }
         let Some(tokens) = &self.tokens else { return Ok(Attached::NoToken) };
         let Some(grant) = Grant::choose(tokens.token_url(), tokens.scopes(), card, &self.named)? else {
             // This is the request for the card that will name the issuer.
@@ -154,7 +160,8 @@ impl Authenticator {
     /// Takes the secrets out of an agent's words: some quote the credential that they refuse.
     pub fn redact(&self, text: &mut String) {
         let token = self.tokens.as_ref().and_then(TokenCache::latest);
-        for secret in self.quotable.iter().chain(&token).map(ExposeSecret::expose_secret) {
+        let given = self.token_source.as_ref().map(TokenSource::recent).unwrap_or_default();
+        for secret in self.quotable.iter().chain(&token).chain(&given).map(ExposeSecret::expose_secret) {
             if secret.len() >= SHORTEST_REDACTED && text.contains(secret) {
                 *text = text.replace(secret, "[redacted]");
             }

@@ -6,10 +6,17 @@ mod issuer;
 mod oauth;
 mod token_cache;
 mod token_reply;
+mod token_source;
+
+use std::sync::Arc;
 
 pub(crate) use authenticator::{Attached, Authenticator};
+use futures_util::FutureExt;
 pub use oauth::{ClientAuthMethod, ClientCredentials};
 use secrecy::SecretString;
+use token_source::TokenFunction;
+
+use crate::net::BoxError;
 
 /// What one agent's requests carry to prove who is calling. `Debug` shows none of it.
 ///
@@ -32,6 +39,7 @@ use secrecy::SecretString;
 #[derive(Clone, Debug, Default)]
 pub struct Credentials {
     bearer: Option<SecretString>,
+    token_function: Option<TokenFunction>,
     api_key: Option<SecretString>,
     api_key_header: Option<String>,
     headers: Vec<(String, SecretString)>,
@@ -48,6 +56,14 @@ impl Credentials {
     /// Sends `Authorization: Bearer token`.
     pub fn bearer(self, token: impl Into<String>) -> Self {
         Self { bearer: Some(secret(token)), ..self }
+    }
+
+    /// Asks `function` for a bearer token before each request, as for a user's own token that expires.
+    pub fn bearer_from<F>(self, function: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        Self { token_function: Some(TokenFunction(Arc::new(move || function().boxed()))), ..self }
     }
 
     /// Sends a key where the card says it goes, or else in `X-API-Key`.

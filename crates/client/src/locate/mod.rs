@@ -26,6 +26,11 @@ pub struct Locator {
     pub session: Option<Session>,
 }
 
+/// The id of the task or the conversation that a [`LocatorStore`]'s key names.
+pub fn id_in(key: &str) -> Option<String> {
+    serde_json::from_str::<serde_json::Value>(key).ok()?.as_array()?.last()?.as_str().map(str::to_owned)
+}
+
 /// Keeps one agent's locators beyond the life of a client. They may hold session ids, so keep them
 /// private. A call goes on if the store fails, so a store reports its own failures.
 pub trait LocatorStore: Send + Sync {

@@ -1,10 +1,11 @@
 //! A ledger in memory, bounded in what it keeps of finished work.
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     future::ready,
 };
 
+use a2ax_client::locate;
 use a2ax_proto::{TaskState, approval::RecentAudit};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,8 @@ pub struct MemoryLedger(Mutex<Tables>);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SavedLedger {
     sent: Vec<SentTask>,
+    /// The order in which those of them ended that have.
+    finished: Vec<Key>,
     approvals: Vec<Approval>,
     audit: Vec<AuditEntry>,
     locators: Vec<(Key, String)>,
@@ -115,25 +118,48 @@ impl Tables {
             self.set_approval(oldest, None);
         }
     }
-}
 
-/// All of `items` that are open, and the last `kept` of the others.
-fn open_and_newest<'a, T: Clone + 'a>(
-    items: impl DoubleEndedIterator<Item = &'a T>,
-    mut kept: usize,
-    is_open: impl Fn(&T) -> bool,
-) -> Vec<T> {
-    let mut chosen = Vec::new();
-    for item in items.rev() {
-        if is_open(item) {
-            chosen.push(item.clone());
-        } else if kept > 0 {
-            kept -= 1;
-            chosen.push(item.clone());
-        }
+    /// The unfinished tasks, and the `kept` that finished last.
+    fn saved_tasks(&self, kept: usize) -> Vec<SentTask> {
+        let finished = self.finished.iter().rev().filter(|number| self.sent.contains_key(number));
+        let newest: HashSet<_> = finished.take(kept).collect();
+        let saved = self.sent.iter().filter(|(number, task)| !task.state.is_terminal() || newest.contains(number));
+        saved.map(|(_, task)| task.clone()).collect()
     }
-    chosen.reverse();
-    chosen
+
+    /// The open approvals, those of unfinished tasks, and the newest `kept` of the others.
+    fn saved_approvals(&self, mut kept: usize) -> Vec<Approval> {
+        let mut approvals: Vec<_> = self.approvals.iter().collect();
+        approvals.sort_unstable_by_key(|(_, approval)| (approval.updated_at, &approval.id));
+        let mut saved = Vec::new();
+        for (key, approval) in approvals.into_iter().rev() {
+            // A denied question leaves its task paused, and would be asked again without its record.
+            let task = self.sent_numbers.get(key).and_then(|number| self.sent.get(number));
+            if approval.state.is_open() || task.is_some_and(|task| !task.state.is_terminal()) {
+                saved.push(approval.clone());
+            } else if kept > 0 {
+                kept -= 1;
+                saved.push(approval.clone());
+            }
+        }
+        saved.reverse();
+        saved
+    }
+
+    /// The newest `kept` locators, and those without which an unfinished task would not be found again.
+    fn saved_locators(&self, kept: usize) -> Vec<(Key, String)> {
+        let unfinished = self.sent.values().filter(|task| !task.state.is_terminal());
+        let needed: HashSet<_> = unfinished.flat_map(|task| [&task.id, &task.context_id]).collect();
+        let older = self.locator_keys.len().saturating_sub(kept);
+        let mut saved = Vec::new();
+        for (index, key) in self.locator_keys.values().enumerate() {
+            let is_saved = index >= older || locate::id_in(&key.1).is_some_and(|id| needed.contains(&id));
+            if is_saved && let Some((_, json)) = self.locators.get(key) {
+                saved.push((key.clone(), json.clone()));
+            }
+        }
+        saved
+    }
 }
 
 impl From<SavedLedger> for MemoryLedger {
@@ -142,6 +168,7 @@ impl From<SavedLedger> for MemoryLedger {
         for task in saved.sent {
             tables.remember(task);
         }
+        tables.finished = saved.finished.iter().filter_map(|key| tables.sent_numbers.get(key).copied()).collect();
         for approval in saved.approvals {
             tables.set_approval(key(&approval.agent, approval.task_id.as_deref().unwrap_or_default()), Some(approval));
         }
@@ -157,20 +184,15 @@ impl MemoryLedger {
     /// approvals. `MemoryLedger::from` goes on from the copy.
     pub fn dehydrate(&self, kept: usize) -> SavedLedger {
         let tables = self.0.lock();
-        let sent = open_and_newest(tables.sent.values(), kept, |task| !task.state.is_terminal());
-        let mut approvals: Vec<_> = tables.approvals.values().collect();
-        approvals.sort_unstable_by(|a, b| (a.updated_at, &a.id).cmp(&(b.updated_at, &b.id)));
         let mut audit = tables.audit.newest(None, kept);
         audit.reverse();
+        let sent = tables.saved_tasks(kept);
         // A task and its conversation have a locator each.
-        let older_locators = tables.locator_keys.len().saturating_sub(2 * (sent.len() + kept));
-        let locator = |key: &Key| Some((key.clone(), tables.locators.get(key)?.1.clone()));
-        SavedLedger {
-            approvals: open_and_newest(approvals.into_iter(), kept, |approval| approval.state.is_open()),
-            locators: tables.locator_keys.values().skip(older_locators).filter_map(locator).collect(),
-            sent,
-            audit,
-        }
+        let locators = tables.saved_locators(2 * (sent.len() + kept));
+        let finished = tables.finished.iter().rev().filter_map(|number| tables.sent.get(number)).take(kept);
+        let mut finished: Vec<_> = finished.map(|task| key(&task.agent, &task.id)).collect();
+        finished.reverse();
+        SavedLedger { sent, finished, approvals: tables.saved_approvals(kept), audit, locators }
     }
 
     fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Tables) -> T) -> LedgerFuture<'_, T> {

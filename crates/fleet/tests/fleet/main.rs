@@ -14,6 +14,7 @@ mod paid_tasks;
 mod payments;
 mod pruning;
 mod restarts;
+mod saved_ledger;
 mod tool;
 mod webhook;
 

@@ -1,9 +1,9 @@
 //! The topic of one task, as a page shows it.
 
-use std::{collections::HashMap, time::Duration};
+use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
 use a2ax_client::rt::sleep;
-use a2ax_fleet::{AuditEntry, Fleet, Need, SentFilter, TaskHandle, timeline::Kind};
+use a2ax_fleet::{Approval, AuditEntry, Fleet, Need, SentFilter, SentTask, TaskHandle, timeline::Kind};
 use a2ax_proto::{Artifact, ErrorKind, Message, ProtocolError, Role, Task, TaskState, reading::Reading};
 use futures_util::{
     FutureExt, StreamExt,
@@ -17,6 +17,7 @@ use crate::{
         self, CALLER,
         messages::{MessageKind, MessageList},
         parts::headline,
+        tool_calls::ToolCalls,
         wire,
     },
 };
@@ -25,7 +26,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 /// How far back in the audit a task's decisions are looked for.
 const AUDIT_ENTRIES: usize = 1000;
 
-/// Keeps the task watched, and opens it again after a failure that may pass.
+/// Keeps the task watched, and opens it again after a failure.
 pub fn entries(fleet: Fleet, agent: String, task_id: String) -> LocalBoxStream<'static, String> {
     let tries = stream::iter([()]).chain(stream::repeat(RETRY_AFTER).then(sleep));
     let results = tries.flat_map(move |()| open(fleet.clone(), agent.clone(), task_id.clone()).flatten_stream());
@@ -33,8 +34,8 @@ pub fn entries(fleet: Fleet, agent: String, task_id: String) -> LocalBoxStream<'
         let mut results = results?;
         Some(match results.next().await? {
             Ok(entry) => (entry, Some(results)),
-            Err(failure) if failure.may_pass() => (failed(failure), Some(results)),
-            Err(failure) => (failed(failure), None),
+            Err(failure) if failure.is_task_gone() => (failed(failure), None),
+            Err(failure) => (failed(failure), Some(results)),
         })
     });
     entries.boxed_local()
@@ -81,17 +82,59 @@ async fn open(fleet: Fleet, agent: String, task_id: String) -> LocalBoxStream<'s
         Err(error) => return stream::iter([Err(error.into())]).boxed_local(),
     };
     let changes = handle.changes().map(|change| change.map_err(Failure::from)).boxed_local();
-    paced(changes, Box::new(move || task_view(fleet.clone(), handle.clone()).map(entry).boxed_local()))
+    let last_read = Rc::default();
+    let view = move || task_view(fleet.clone(), handle.clone(), Rc::clone(&last_read)).map(entry).boxed_local();
+    paced(changes, Box::new(view))
 }
 
-async fn task_view(fleet: Fleet, handle: TaskHandle) -> Result<wire::Task, Failure> {
-    let agent = handle.agent().to_owned();
-    let filter = SentFilter { agent: Some(agent.clone()), id_prefix: Some(handle.id()), ..SentFilter::default() };
-    let sent = fleet.ledger().sent(filter).await?.into_iter().find(|sent| sent.id == handle.id());
-    let audit = fleet.approvals().audit(None, AUDIT_ENTRIES).await?;
+/// What the ledger has on a task. A storage may be slow, so it is read only when the task's stage has changed.
+struct Recorded {
+    stage: Stage,
+    sent: Option<SentTask>,
+    /// Its agent's entries, newest first.
+    audit: Vec<AuditEntry>,
+}
 
+/// All of a task that changes along with its entries in the ledger.
+#[derive(PartialEq)]
+struct Stage {
+    state: TaskState,
+    user_messages: usize,
+    approval: Option<Approval>,
+}
+
+impl Recorded {
+    async fn read(fleet: &Fleet, handle: &TaskHandle, stage: Stage) -> Result<Self, Failure> {
+        let (agent, id) = (handle.agent(), handle.id());
+        let filter = SentFilter { agent: Some(agent.into()), id_prefix: Some(id.clone()), ..SentFilter::default() };
+        let sent = fleet.ledger().sent(filter).await?.into_iter().find(|sent| sent.id == id);
+        let mut audit = fleet.approvals().audit(None, AUDIT_ENTRIES).await?;
+        audit.retain(|entry| entry.agent == agent);
+        Ok(Self { stage, sent, audit })
+    }
+}
+
+async fn task_view(
+    fleet: Fleet,
+    handle: TaskHandle,
+    last_read: Rc<RefCell<Option<Recorded>>>,
+) -> Result<wire::Task, Failure> {
     let task = handle.snapshot().task;
-    let reading = Reading::of(&task);
+    let user_messages = task.history.iter().filter(|message| message.role == Role::User).count();
+    let stage = Stage { state: task.status.state, user_messages, approval: handle.approval() };
+    let recorded = match last_read.take() {
+        Some(recorded) if recorded.stage == stage => recorded,
+        _ => Recorded::read(&fleet, &handle, stage).await?,
+    };
+    let view = view_of(&fleet, &handle, &task, &recorded);
+    last_read.replace(Some(recorded));
+    Ok(view)
+}
+
+fn view_of(fleet: &Fleet, handle: &TaskHandle, task: &Task, recorded: &Recorded) -> wire::Task {
+    let Recorded { sent, audit, .. } = recorded;
+    let agent = handle.agent().to_owned();
+    let reading = Reading::of(task);
     let answer = if task.status.state.is_settled() { reading.answer() } else { reading.live_text() };
     let text_in_artifacts = if task.artifacts.iter().any(Artifact::has_content) { answer.as_str() } else { "" };
     // A2A does not say when an artifact came, so they all stand just before the status message.
@@ -103,7 +146,7 @@ async fn task_view(fleet: Fleet, handle: TaskHandle) -> Result<wire::Task, Failu
         order: task.history.len() as u64,
     });
     let title = task.history.first().map(headline).or_else(|| sent.as_ref().map(|sent| sent.preview.clone()));
-    Ok(wire::Task {
+    wire::Task {
         id: task.id.clone(),
         tenant: None,
         caller: CALLER.into(),
@@ -111,14 +154,15 @@ async fn task_view(fleet: Fleet, handle: TaskHandle) -> Result<wire::Task, Failu
         state: task.status.state.into(),
         direct: false,
         title: title.unwrap_or_default(),
-        messages: messages(&task, &audit).finish(text_in_artifacts),
+        messages: messages(task, audit).finish(text_in_artifacts),
         artifacts: artifacts.collect(),
         answer: Some(answer),
-        steps: steps(&fleet, &agent, &task),
-        prompt: view::open_approval(&handle).filter(|_| task.status.state.is_paused()).map(view::prompt),
-        created_at: sent.map(|sent| sent.sent_at.to_string()),
+        steps: steps(fleet, &agent, task),
+        activity: wire::Activity { tool_calls: tool_calls(task), ..wire::Activity::default() },
+        prompt: view::open_approval(handle).filter(|_| task.status.state.is_paused()).map(view::prompt),
+        created_at: sent.as_ref().map(|sent| sent.sent_at.to_string()),
         agent,
-    })
+    }
 }
 
 fn messages(task: &Task, audit: &[AuditEntry]) -> MessageList {
@@ -163,6 +207,22 @@ fn shown(message: &Message, order: usize, state: Option<TaskState>, decision: Op
         detail: entry.detail.clone(),
     });
     shown
+}
+
+/// In the order of `view_of`, and without times, since A2A keeps none.
+fn tool_calls(task: &Task) -> Vec<wire::ToolUse> {
+    let mut calls = ToolCalls::default();
+    for (order, message) in task.history.iter().enumerate().filter(|(_, message)| message.role != Role::User) {
+        calls.read(&message.parts, order as u64, None);
+    }
+    let after_history = task.history.len() as u64;
+    for artifact in &task.artifacts {
+        calls.read(&artifact.parts, after_history, None);
+    }
+    if let Some(message) = &task.status.message {
+        calls.read(&message.parts, after_history + 1, None);
+    }
+    calls.to_wire()
 }
 
 /// The states that the timeline still has, or else the present one.

@@ -1,8 +1,7 @@
 // Splits an agent's options into the settings that the core reads and the functions that it calls.
 
 import { notify } from '../cache.js';
-import { newId } from '../input.js';
-import { A2AError } from './errors.js';
+import { A2AError, describe } from './errors.js';
 import { intercept, type Interceptor } from './intercept.js';
 import type { AgentHost } from './module.js';
 import { Network, type RequestHead } from './network.js';
@@ -10,17 +9,18 @@ import { type AgentOptions, encodeSettings } from './options.js';
 
 export function connect(options: AgentOptions): [settings: string, host: AgentHost] {
   const { url, fetch, token, interceptors = [], onNotice, ...rest } = options;
-  // The core decides which requests carry the token, so it gets a stand-in for one that is not known yet.
-  const bearer = typeof token === 'function' ? newId() : token;
-  const putToken = async (headers: Record<string, string>): Promise<void> => {
-    if (typeof token === 'function' && headers.authorization === `Bearer ${bearer}`) {
-      headers.authorization = `Bearer ${(await token()).trim()}`;
-    }
+  const hasTokenFunction = typeof token === 'function';
+  const network = new Network(fetch);
+  const settings = {
+    ...rest,
+    url: absolute(url),
+    token: hasTokenFunction ? undefined : token,
+    hasTokenFunction,
+    interceptors: interceptors.length,
   };
-  const network = new Network(fetch, typeof token === 'function' ? putToken : undefined);
-  const settings = { ...rest, url: absolute(url), token: bearer, interceptors: interceptors.length };
   const host: AgentHost = {
     request: (head, body) => network.request(JSON.parse(head) as RequestHead, body),
+    token: () => outside(() => (hasTokenFunction ? token() : token)),
     intercept: (index, call) => intercept(interceptors[index] as Interceptor, call),
     notice: (text) => later(() => onNotice?.(text)),
   };
@@ -30,6 +30,13 @@ export function connect(options: AgentOptions): [settings: string, host: AgentHo
 /** The core may hold a lock while it calls out, so a user's function must not call back into it from there. */
 export function later(listener: () => void): void {
   queueMicrotask(() => notify(listener));
+}
+
+/** Runs a user's function once the core has returned, and gives the core its error as text. */
+export function outside<T>(work: () => T | Promise<T>): Promise<T> {
+  return Promise.resolve()
+    .then(work)
+    .catch((error: unknown) => Promise.reject(describe(error)));
 }
 
 function absolute(url: string | URL): string {

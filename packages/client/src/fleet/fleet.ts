@@ -3,13 +3,13 @@ import type { Input } from '../input.js';
 import type { TaskRef } from '../task.js';
 import type * as wire from '../wire.js';
 import type * as a2a from './a2a.js';
-import { connect, later } from './agent.js';
+import { connect, later, outside } from './agent.js';
 import { type Approval, Approvals } from './approvals.js';
 import { type CacheOptions, FleetCache } from './cache.js';
 import { Client } from './client.js';
 import { attempt, bytesOf, loadCore, Scope } from './core.js';
 import { decisionText, type PolicyDecision } from './decision.js';
-import { type Challenge, describe } from './errors.js';
+import type { Challenge } from './errors.js';
 import { FleetHandle, FleetReply } from './handle.js';
 import type * as wasm from './module.js';
 import {
@@ -263,11 +263,4 @@ function hostOf({ policy, pay, onAudit, storage }: FleetOptions): wasm.FleetHost
     load: () => outside(async () => (await storage?.load()) ?? undefined),
     swap: (expected, next) => outside(async () => (await storage?.swap(expected, next)) === true),
   };
-}
-
-/** Runs a user's function once the core has returned, and gives the core its error as text. */
-function outside<T>(work: () => T | Promise<T>): Promise<T> {
-  return Promise.resolve()
-    .then(work)
-    .catch((error: unknown) => Promise.reject(describe(error)));
 }

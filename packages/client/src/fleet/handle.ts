@@ -107,7 +107,7 @@ export class FleetHandle implements TaskRef {
     return this.#scope.wait(() => this.#core.answer(), options.signal);
   }
 
-  /** Decides the question that `settled` last gave, or else the one that the task asks now. */
+  /** Decides the question that `settled` or `approval` last gave. If they gave none, it is the one that is open now. */
   async decide(decision: FleetDecision, options: Deciding = {}): Promise<a2a.TaskState> {
     const text = await decisionText(decision);
     return this.#scope.call(() => this.#core.decide(options.by ?? APPLICATION, text), options.signal);

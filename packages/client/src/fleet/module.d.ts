@@ -36,6 +36,7 @@ export interface Interception {
 
 export interface AgentHost {
   request(head: string, body: Uint8Array): Exchange;
+  token(): Promise<string | undefined>;
   intercept(index: number, call: string): Interception;
   notice(text: string): void;
 }

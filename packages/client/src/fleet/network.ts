@@ -36,11 +36,7 @@ export class Network {
   /** The methods that have had a reply, each with its origin. CORS is not what fails those. */
   readonly #answered = new Set<string>();
 
-  constructor(
-    private readonly fetch: typeof globalThis.fetch | undefined,
-    /** May change the headers just before they leave. */
-    private readonly prepare?: (headers: Record<string, string>) => Promise<void>,
-  ) {}
+  constructor(private readonly fetch: typeof globalThis.fetch | undefined) {}
 
   request(head: RequestHead, body: Uint8Array): Exchange {
     const abandoned = new AbortController();
@@ -64,9 +60,6 @@ export class Network {
   async #send(head: RequestHead, body: Uint8Array, signal: AbortSignal): Promise<Response> {
     const { method, url, headers } = head;
     const fetch = this.fetch ?? globalThis.fetch;
-    await this.prepare?.(headers).catch((error: unknown) => {
-      throw new NetworkFailure('not-sent', `the token function failed: ${describe(error)}`);
-    });
     // The core keeps the card itself, and a browser's or Next.js's cache would hide a change from it.
     const init: RequestInit = { method, headers, signal, redirect: 'manual', cache: 'no-store' };
     if (body.length > 0) init.body = body as Uint8Array<ArrayBuffer>;
@@ -80,10 +73,13 @@ export class Network {
     const route = `${method} ${origin}`;
     const response = await fetch(url, init).catch(async (error: unknown) => {
       const mayBeCors = error instanceof TypeError && origin !== page && !this.#answered.has(route);
-      if (!mayBeCors || !(await isUp(fetch, origin, signal))) throw error;
+      if (!mayBeCors) throw error;
+      // A server with a Cross-Origin-Resource-Policy hides from the probe too.
+      if (!(await isUp(fetch, origin, signal)))
+        throw new NetworkFailure('interrupted', `${describe(error)}; its server is down, or its CORS settings shut out ${page}`);
       const needs = ['content-type', ...Object.keys(headers).filter((name) => name !== 'content-type')].join(', ');
-      const why = `its server is up, but CORS does not allow ${page} to call it; have it allow that origin and the headers ${needs}`;
-      throw new NetworkFailure('blocked', why);
+      const cure = `have it allow that origin and the headers ${needs}, on its proxy's error pages too`;
+      throw new NetworkFailure('blocked', `its server is up, but CORS does not allow ${page} to call it; ${cure}`);
     });
     if (response.type === 'opaqueredirect') {
       const why = 'it redirects, and a page cannot check where that would take the credentials; give the final address';

@@ -99,6 +99,7 @@ export interface MessageOptions extends SendOptions {
 /** The JSON that the core reads as a message with its settings. */
 export async function encodeSend(input: Input, options: MessageOptions): Promise<string> {
   const { taskId, tenant, acceptedOutputModes, historyLength, push } = options;
+  // The message is JSON text already, so it is spliced in. The `null` gives the rest a member to follow its comma.
   const rest = JSON.stringify({ taskId: taskId ?? null, tenant, acceptedOutputModes, historyLength, push });
   return `{"message":${await encodeMessage(input, options)},${rest.slice(1)}`;
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Fleet, PaymentError } from '@a2ax/client';
 import { executors } from '@a2ax/client/testing';
-import { firstPrompt, fleetOf, memoryStorage, rig, topic } from './support.js';
+import { firstPrompt, fleetOf, gate, memoryStorage, rig, topic, until } from './support.js';
 
 const deploys = { executor: executors.askApproval('deploy', { target: 'prod' }) };
 
@@ -59,6 +59,41 @@ test('a late answer does not land on the next question', async (t) => {
   await quick.settled();
   await assert.rejects(slow.respond('yes'), { code: 'not-open' });
   assert.equal(quick.approval.question, 'Delete it?');
+});
+
+test('a second click on an answered question does not land on the next one', async (t) => {
+  const { mock, fleet } = await rig(t, { executor: (run) => run.ask(run.isAnswer ? 'Delete it?' : 'Keep it?') });
+  const handle = await fleet.send('a', 'go');
+  await handle.settled();
+  await handle.respond('yes');
+  const isNext = ([open]) => open?.question === 'Delete it?';
+  await until((listener) => fleet.approvals.subscribe(listener), isNext);
+  await assert.rejects(handle.respond('yes'), { code: 'not-open' });
+  await handle.settled();
+  await handle.respond('no');
+  const sent = mock.calls.flatMap(({ params }) => params.message?.parts ?? []);
+  assert.deepEqual(sent, [{ text: 'go' }, { text: 'yes' }, { text: 'no' }]);
+});
+
+test("a streaming task's view does not read the storage for each chunk", async (t) => {
+  const storage = memoryStorage();
+  const gates = [gate(), gate(), gate()];
+  const executor = async (run) => {
+    for (const [index, { opened }] of gates.entries()) {
+      run.chunk(`${index} `);
+      await opened;
+    }
+  };
+  const { fleet } = await rig(t, { executor }, { storage });
+  const { taskId } = await fleet.send('a', 'go');
+  const task = { kind: 'task', agent: 'a', taskId };
+  t.after(fleet.watch(task, () => {}));
+  await topic(fleet, task, ({ answer }) => answer === '0 ');
+  const load = t.mock.method(storage, 'load');
+  gates[0].open();
+  gates[1].open();
+  await topic(fleet, task, ({ answer }) => answer === '0 1 2 ');
+  assert.equal(load.mock.callCount(), 0);
 });
 
 test('a question expires', async (t) => {

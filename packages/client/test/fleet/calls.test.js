@@ -82,6 +82,24 @@ test('a token function is asked for each request, and its token goes to no other
   assert.deepEqual(hosts, ['mock.test', 'mock.test']);
 });
 
+for (const [form, token] of Object.entries({ text: 'the-secret', function: async () => 'the-secret' })) {
+  test(`a token that is given as a ${form} is taken out of an agent's refusal`, async (t) => {
+    const mock = await MockAgent.create();
+    const quotes = async (url, init) =>
+      init.method === 'POST' ? new Response(`bad ${init.headers.authorization}`, { status: 401 }) : mock.fetch(url, init);
+    const client = await clientOf(t, mock, { token, fetch: quotes });
+    await assert.rejects(client.send('x'), { status: 401, message: /bad Bearer \[redacted\]/ });
+  });
+}
+
+test('a token function that fails says so, and nothing is sent', async (t) => {
+  const mock = await MockAgent.create();
+  const token = () => Promise.reject(new Error('signed out'));
+  const client = await clientOf(t, mock, { token, retry: { retries: 0 } });
+  await assert.rejects(client.send('x'), { code: 'token', mayHaveRun: false, message: /function failed: signed out/ });
+  assert.deepEqual(mock.calls, []);
+});
+
 test('an OAuth2 token is fetched once, through the same fetch', async (t) => {
   const mock = await MockAgent.create();
   const issue = t.mock.fn(() => Response.json({ access_token: 'issued', token_type: 'bearer', expires_in: 600 }));

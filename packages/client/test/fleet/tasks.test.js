@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { CallError, Fleet, partsText, TaskEndedError } from '@a2ax/client';
 import { executors } from '@a2ax/client/testing';
-import { gate, operations, rig, until } from './support.js';
+import { gate, operations, rig, topic, until } from './support.js';
 
 for (const version of ['1.0', '0.3']) {
   for (const streaming of [true, false]) {
@@ -173,6 +173,25 @@ test('the wire log has each request, and no content or credential', async (t) =>
     'in SendStreamingMessage',
   ]);
   assert.doesNotMatch(JSON.stringify(fleet.timeline()), /private|secret/);
+});
+
+test("a task's topic needs no agent, and a hub's own topic is an error", async (t) => {
+  const { fleet } = await rig(t);
+  const { taskId } = await fleet.send('a', 'go');
+  assert.equal((await topic(fleet, { kind: 'task', taskId }, Boolean)).agent, 'a');
+  const hasError = ({ error }) => error;
+  const { error } = await until((listener) => fleet.watch({ kind: 'search', text: 'go' }, listener), hasError);
+  assert.match(error.message, /watch it on a hub/);
+});
+
+test("a task's topic recovers once its agent has been added", async (t) => {
+  const { mock, fleet } = await rig(t);
+  const task = { kind: 'task', agent: 'b', taskId: (await fleet.send('a', 'go')).taskId };
+  t.after(fleet.watch(task, () => {}));
+  const hasError = ({ error }) => error;
+  await until((listener) => fleet.watch(task, listener), hasError);
+  fleet.add('b', mock.agent);
+  assert.equal((await topic(fleet, task, Boolean)).id, task.taskId);
 });
 
 test('wrong settings are refused by name', async () => {
