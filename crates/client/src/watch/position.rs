@@ -137,6 +137,13 @@ impl ArtifactMark {
         self.before_tail.is_some_and(|before| parts.iter().fold(before, Digest::part) == self.digest)
     }
 
+    /// Whether `parts` may be just a later chunk than the several that were delivered, as @a2a-js/sdk 0.3 keeps it.
+    /// A shorter rewrite of those chunks looks the same, and a false alarm is better than a piece taken for the whole.
+    fn may_be_followed_by(&self, parts: &[Part]) -> bool {
+        let [only] = parts else { return false };
+        self.before_tail.is_some() && only.as_text().is_some() && units(only) < self.units && !self.ends_with(parts)
+    }
+
     /// Where the delivered content ends in `parts`: a part's index and a byte within it. `None`
     /// unless `parts` starts with that content.
     fn end_in(&self, parts: &[Part]) -> Option<(usize, usize)> {
@@ -273,8 +280,10 @@ impl Position {
     /// An artifact that was cut off and that the snapshot cannot complete.
     pub(super) fn lost_in(&self, snapshot: &Task) -> Option<&str> {
         let mut cut_off = self.artifacts.iter().filter(|(_, mark)| !mark.whole);
-        let lost = cut_off
-            .find(|(id, mark)| snapshot.artifacts.by_id(id).is_none_or(|theirs| mark.is_ahead_of(&theirs.parts)));
+        let lost = cut_off.find(|(id, mark)| match snapshot.artifacts.by_id(id) {
+            Some(theirs) => mark.is_ahead_of(&theirs.parts) || mark.may_be_followed_by(&theirs.parts),
+            None => true,
+        });
         lost.map(|(id, _)| id.as_str())
     }
 
@@ -433,14 +442,24 @@ mod tests {
         whole.advance(&Event::Artifact(ArtifactUpdate { last_chunk: true, ..empty }));
 
         // What the snapshot holds, whether that loses the artifact, and whether it is a shorter copy.
-        let cases: [(&[&str], bool, bool); 4] =
-            [(&[], true, false), (&["ab"], true, true), (&["abc"], false, false), (&["x"], false, false)];
+        let cases: [(&[&str], bool, bool); 7] = [
+            (&[], true, false),
+            (&["ab"], true, true),
+            (&["abc"], false, false),
+            // Only the newest chunk was stored, or only a later one.
+            (&["c"], false, false),
+            (&["x"], true, false),
+            // The output was rewritten.
+            (&["wxyz"], false, false),
+            (&["x", "y"], false, false),
+        ];
         for (parts, is_lost, is_shorter) in cases {
             let snapshot = task(Completed, parts);
             assert_eq!(cut_off.lost_in(&snapshot), is_lost.then_some("a1"), "{parts:?}");
             assert_eq!(whole.lost_in(&snapshot), None, "{parts:?}");
             assert_eq!(whole.shorter_in(&snapshot), is_shorter.then_some("a1"), "{parts:?}");
         }
+        assert_eq!(after(&["=draft"]).lost_in(&task(Completed, &["x"])), None);
     }
 
     #[test]

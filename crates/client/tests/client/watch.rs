@@ -387,8 +387,9 @@ async fn a_stored_position_keeps_its_format_and_resumes() {
 async fn output_that_a_drop_lost_for_good_is_an_error() {
     let two_chunks = || events([task("working", &[]), chunk("A", false), chunk("B", true)], End::Cut);
     let only_a_later_chunk = || events([task("working", &[]), chunk("D", true)], End::Closed);
-    let cases: [(Vec<Answer>, &[&str]); 3] = [
+    let cases: [(Vec<Answer>, &[&str]); 4] = [
         (vec![two_chunks()], &[]),
+        (vec![two_chunks()], &["D"]),
         (vec![two_chunks()], &["A"]),
         (vec![events([task("working", &[])], End::Cut), read("working", &[]).1, only_a_later_chunk()], &[]),
     ];
