@@ -1,5 +1,5 @@
 // Builds each file that n8n loads. @a2ax/client goes into the bundle with its WebAssembly, so the tarball needs no copy of it.
-import { readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
 const { n8n, dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -14,3 +14,5 @@ await build({
   external: Object.keys({ ...dependencies, ...peerDependencies }),
   logLevel: 'warning',
 });
+// The licences of the crates in the module must go with it.
+copyFileSync('node_modules/@a2ax/client/dist/fleet/licenses.txt', 'dist/licenses.txt');

@@ -13,7 +13,7 @@ for (const [folder, code] of [
   ['client', /^dist\/[\w/-]+\.(js|d\.ts|txt)$/],
   [
     'n8n-nodes-a2ax',
-    /^(dist\/(credentials|lib|nodes)\/[\w/]+(\.node|\.credentials)?\.js|icons\/.+\.svg|examples\/.+\.json)$/,
+    /^(dist\/(credentials|lib|nodes)\/[\w/]+(\.node|\.credentials)?\.js|dist\/licenses\.txt|icons\/.+\.svg|examples\/.+\.json)$/,
   ],
   ['pi-a2ax', /^(index|src\/\w+)\.ts$/],
 ]) {

@@ -74,8 +74,17 @@ export function askingCases(host) {
       await send(url, 'blue', id);
       const replies = await Promise.all(['1', '2'].map((n) => rpc(url, 'SendMessage', said(n, { taskId: id }))));
       const outcomes = replies.map(({ result, error }) => error?.code ?? result.task.status.state);
-      assert.deepEqual(outcomes.sort(), [-32001, 'TASK_STATE_COMPLETED']);
+      // The other finds the question taken, or the task over.
+      assert.match(outcomes.sort().join(), /^-3200[14],TASK_STATE_COMPLETED$/);
       assert.equal((await rpc(url, 'GetTask', { id })).error.code, -32001);
+    });
+
+    it('refuses a late answer that names its question', async () => {
+      const { id, status } = await send(url, 'mugs');
+      const naming = { taskId: id, metadata: { 'urn:a2ax:pause': `${Date.parse(status.timestamp)}000` } };
+      assert.equal(textOf((await rpc(url, 'SendMessage', said('blue', naming))).result.task), 'How many in blue?');
+      assert.match((await rpc(url, 'SendMessage', said('red', naming))).error.message, /has been answered/);
+      assert.equal(textOf(await send(url, '2', id)), 'Ordered 2 blue mugs');
     });
 
     it('takes no answer without the token, at another trigger or from another context', async () => {

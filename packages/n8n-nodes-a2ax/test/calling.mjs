@@ -1,7 +1,7 @@
 // The client node against real agents. `host.call` runs it and gives its items.
 import assert from 'node:assert/strict';
 import { createPublicKey, randomUUID, verify } from 'node:crypto';
-import { json as bodyOf } from 'node:stream/consumers';
+import { json as bodyOf, text as textOf } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
 import { listen, peer } from '../../../e2e/hosts/support.mjs';
 import { gate } from './gate.mjs';
@@ -196,6 +196,45 @@ export function callingCases(host) {
       assert.equal(json.text, 'see');
     });
 
+    describe('with a task that has progress messages', () => {
+      const file = (text, filename) => ({ raw: btoa(text), filename, mediaType: 'text/plain' });
+      const said = (messageId, parts, role = 'ROLE_AGENT') => ({ messageId, role, parts });
+
+      /** The task is written over several lines, as some agents write JSON. */
+      async function itemOf({ progress, output = [], closing }) {
+        const task = {
+          id: 't',
+          history: [said('asked', [{ text: 'go' }], 'ROLE_USER'), said('progress', progress)],
+          artifacts: output.map((part, at) => ({ artifactId: `${at}`, parts: [part] })),
+          status: { state: 'TASK_STATE_COMPLETED', message: closing && said('closing', closing) },
+        };
+        const { url } = await listen(({ method }, response) => {
+          const reply = method === 'GET' ? { name: 'busy', url } : { jsonrpc: '2.0', id: 1, result: { task } };
+          response.setHeader('content-type', 'application/json').end(JSON.stringify(reply, null, 2));
+        });
+        return (await host.call({ ...send, agentUrl: url }))[0];
+      }
+
+      it("numbers the result's files first, whatever else has their name", async () => {
+        const { files } = await itemOf({
+          progress: [file('preview', 'r.txt')],
+          output: [{ text: 'a caption', filename: 'r.txt' }],
+          closing: [file('final', 'r.txt')],
+        });
+        const contents = Object.entries(files).map(([field, { bytes }]) => `${field}: ${bytes}`);
+        assert.deepEqual(contents, ['data: final', 'data_1: preview']);
+      });
+
+      it('has no text for a result of only data, a file or a link', async () => {
+        const progress = [{ text: 'Looking that up.' }];
+        const link = { url: 'https://files.example/r.txt', mediaType: 'text/plain' };
+        for (const output of [[{ data: { n: 1 } }, { data: { n: 2 } }], [file('words', 'r.txt')], [link]]) {
+          assert.equal((await itemOf({ progress, output })).json.text, '');
+        }
+        assert.equal((await itemOf({ progress })).json.text, 'Looking that up.');
+      });
+    });
+
     it('goes on with the other items if told to', async () => {
       const items = [{ say: 'fail' }, { say: 'echo fine' }];
       const parameters = { agentUrl: await peer('py10'), operation: 'send', text: '={{ $json.say }}' };
@@ -322,6 +361,44 @@ export function callingCases(host) {
         assert.equal(tokens().length, 2);
       });
     }
+
+    it('renews a token that is refused with 403 in the item that got it, but only once', async () => {
+      const { credential } = await oauth2('alice');
+      const refusing = async (isRefused) => {
+        const admit = () => !isRefused(seen.length);
+        const { url, seen } = await gate(await peer('py10'), { admit, refusal: 403 });
+        const { text, error } = await failure(send, { credential: { ...credential, baseUrl: url } });
+        return { outcome: text ?? error, tokens: new Set(seen.map(({ headers }) => headers.authorization)).size };
+      };
+      assert.deepEqual(await refusing((request) => request === 2), { outcome: 'in', tokens: 2 });
+      const { outcome, tokens } = await refusing((request) => request >= 2);
+      assert.match(outcome, /HTTP 403/);
+      assert.equal(tokens, 2);
+    });
+
+    it("asks once for all items, and for the credential's scope whatever the card requires", async () => {
+      const editCard = (card) => ({
+        ...card,
+        securitySchemes: { oauth: { type: 'oauth2', flows: { clientCredentials: { scopes: { admin: '' } } } } },
+        security: [{ oauth: ['admin'] }],
+      });
+      const { url } = await gate(await peer('js03'), { editCard });
+      for (const [settings, scope] of [
+        [{}, null],
+        [{ scope: 'read write' }, 'read write'],
+        [{ extraParameters: 'scope=read' }, 'read'],
+      ]) {
+        const asked = [];
+        const issuer = await listen(async (request, response) => {
+          asked.push(new URLSearchParams(await textOf(request)).get('scope'));
+          response.setHeader('content-type', 'application/json').end('{"access_token": "t", "token_type": "bearer"}');
+        });
+        const client = { accessTokenUrl: issuer.url, clientId: 'id', clientSecret: 'secret', ...settings };
+        const credential = { method: 'oauth2ClientCredentials', baseUrl: url, ...client };
+        await host.call(send, { credential, items: [{}, {}, {}] });
+        assert.deepEqual(asked, [scope]);
+      }
+    });
 
     it('can send the client secret as a header', async () => {
       const { credential } = await oauth2('bob');

@@ -1,7 +1,7 @@
 // The whole package in a real n8n. Run it with `e2e/hosts/run n8n`.
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { globSync, readFileSync, utimesSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
 import {
@@ -15,13 +15,13 @@ import {
   serveA2ax,
   until,
 } from '../../../e2e/hosts/support.mjs';
-import { askingCases, rpc, send, textOf } from './asking.mjs';
+import { askingCases, rpc, said, send, textOf } from './asking.mjs';
 import { callingCases } from './calling.mjs';
 import { decidingCases } from './deciding.mjs';
 import { frameworkCases } from './frameworks.mjs';
 import { inLine, node, startN8n } from './n8n.mjs';
 import { savedCases } from './saved.mjs';
-import { BEARER, servingCases } from './serving.mjs';
+import { BEARER, post, servingCases } from './serving.mjs';
 
 const n8n = await startN8n();
 const stock = (name, type, version, parameters) => node(name, `n8n-nodes-base.${type}`, version, parameters);
@@ -180,6 +180,11 @@ describe('in n8n', () => {
     for (const { iconUrl } of found) assert.match(await (await n8n.get(iconUrl)).text(), /^<svg/);
   });
 
+  it("the package brings the licences of the core's crates", () => {
+    const path = `${n8n.home}/.n8n/nodes/node_modules/n8n-nodes-a2ax/dist/licenses.txt`;
+    assert.match(readFileSync(path, 'utf8'), /^== serde_json /m);
+  });
+
   it('a hub in front adds stored tasks, listing and push', async () => {
     const { promise: pushed, resolve } = Promise.withResolvers();
     const webhook = await listen(async (request, response) => {
@@ -316,6 +321,38 @@ describe('a question in n8n', () => {
     await assert.rejects(execute([question()], {}), /no caller to ask/);
   });
 
+  it('the node refuses to wait after the caller has its result', async () => {
+    const url = await publishAgent({}, BEARER, [ours('a2aRespond', { text: 'done' }), question()]);
+    assert.equal(textOf(await send(url, 'go')), 'done');
+    const { status, values } = await n8n.ended(await newestExecution(agents.get(url)));
+    assert.equal(status, 'error');
+    assert.match(values.join(), /Put this node before Respond to A2A/);
+  });
+
+  /** Answers a workflow's first question, and hangs up while it works. It asks again once `release` is called. */
+  async function answerAndHangUp() {
+    const { promise: held, resolve: hold } = Promise.withResolvers();
+    const work = stock('Work', 'httpRequest', 4.2, { url: (await listen((_, response) => hold(response))).url });
+    const again = { ...ours('a2aAsk', { text: 'Really?' }, { webhookId: randomUUID() }), name: 'Again' };
+    const after = [question(), work, again, ours('a2aRespond', { text: 'done' })];
+    const url = await publishAgent({ requireAuthentication: false }, undefined, after);
+    const { id } = await send(url, 'go');
+    await (await post(url, 'SendStreamingMessage', said('yes', { taskId: id }))).body.cancel();
+    const response = await held;
+    return { url, id, release: () => response.end() };
+  }
+
+  it('a caller who was cut off finds the task at work, and then its next question', async () => {
+    const { url, id, release } = await answerAndHangUp();
+    const state = async () => (await rpc(url, 'GetTask', { id })).result.status.state;
+    assert.equal(await state(), 'TASK_STATE_WORKING');
+    assert.equal((await rpc(url, 'SendMessage', said('no', { taskId: id }))).error.code, -32004);
+    assert.equal((await rpc(url, 'CancelTask', { id })).error.code, -32002);
+    release();
+    await until('the next question', async () => (await state()) === 'TASK_STATE_INPUT_REQUIRED');
+    assert.equal(textOf(await send(url, 'yes', id)), 'done');
+  });
+
   it("a hub's inbox has the question, and answers it", async () => {
     const upstream = ['--upstream', `shop=${await host.serveShop(BEARER)}`];
     const hub = await serveA2ax(['serve', ...upstream, '--no-auth'], { A2AX_UPSTREAM_TOKENS: `shop=${BEARER.token}` });
@@ -331,19 +368,19 @@ describe('a question in n8n', () => {
     assert.equal(done.text, 'Ordered 2 blue mugs');
   });
 
-  it('a question outlasts a crash of n8n', async () => {
+  it('a question outlasts a crash of n8n, and a task that was at work does not', async () => {
+    const working = await answerAndHangUp();
     const url = await host.serveShop(BEARER);
     const { id } = await send(url, 'mugs');
     assert.equal((await n8n.ended(await newestExecution(agents.get(url)))).status, 'waiting');
     await n8n.restart();
-    await until('the card', () =>
-      fetch(url)
-        .then((response) => response.json())
-        .then(
-          ({ skills }) => skills,
-          () => false,
-        ),
-    );
+    for (const agent of [url, working.url]) {
+      const hasCard = async () => (await (await fetch(agent)).json()).skills;
+      await until('the card', () => hasCard().catch(() => false));
+    }
+    // As if the minute had passed for which a claim lasts.
+    for (const claim of globSync(`${n8n.home}/.n8n/a2a-questions/*/claim-*`)) utimesSync(claim, 0, 0);
+    assert.equal((await rpc(working.url, 'GetTask', { id: working.id })).error.code, -32001);
     await send(url, 'blue', id);
     assert.equal(textOf(await send(url, '2', id)), 'Ordered 2 blue mugs');
   });

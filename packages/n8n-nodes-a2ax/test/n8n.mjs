@@ -76,6 +76,7 @@ export async function startN8n() {
 
   return {
     url,
+    home,
     api,
     /** Kills n8n and starts it again. Its webhooks come back some time after. */
     async restart() {

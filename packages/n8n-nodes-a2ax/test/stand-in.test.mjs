@@ -26,6 +26,7 @@ function contextOf(node, parameters, credential, items = []) {
     getNode: () => ({ name: node.description.name, credentials: credential && { a2aApi: {} } }),
     getCredentials: async () => ({ ...defaults(new A2aApi().properties), ...credential }),
     getInputData: () => items,
+    getContext: () => ({}),
     getExecutionCancelSignal: () => undefined,
     getNodeParameter(name, index) {
       const field = /^={{ \$json\.(\w+) }}$/.exec(values[name])?.[1];

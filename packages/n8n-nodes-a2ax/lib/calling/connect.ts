@@ -72,7 +72,8 @@ function access(secret: Secret | undefined, plain: Fetch): Partial<AgentOptions>
       clientId: secret.clientId,
       clientSecret: secret.clientSecret,
       tokenUrl: tokenUrl.href,
-      scopes: secret.scope ? [secret.scope] : [],
+      // Even if it is empty: with no scopes at all, the core would let the card choose them.
+      scopes: [secret.scope],
       authMethod: secret.secretInHeader ? 'basic' : 'post',
     },
   };

@@ -11,26 +11,26 @@ interface Token {
   renewAt: number;
 }
 
-/** Shared by all executions of this process, by a digest of the credential and of the request for the token. */
+/** Shared by all executions of this process, by a digest of the credential. */
 const tokens = new Map<string, Token>();
 
 /** For one client: adds the credential's extra parameters to its token requests, and answers the first from memory. */
 export function sharingTokens(fetch: Fetch, client: OAuth2Client, tokenUrl: URL): Fetch {
   let isFirst = true;
-  let isTokenReused = false;
+  let wasRefused = false;
 
   async function requestToken(url: string, request: RequestInit, form: URLSearchParams): Promise<Response> {
-    const key = createHash('sha256').update(JSON.stringify(client)).update(form.toString()).digest('hex');
-    const kept = tokens.get(key);
+    const key = createHash('sha256').update(JSON.stringify(client)).digest('hex');
     // The core asks again only if its token has expired or was refused.
-    isTokenReused = isFirst && kept !== undefined && Date.now() < kept.renewAt;
+    const kept = isFirst ? tokens.get(key) : undefined;
     isFirst = false;
-    if (kept && isTokenReused) return replyWith(kept);
+    if (kept && Date.now() < kept.renewAt) return replyWith(kept);
     tokens.delete(key);
 
     const extra = new URLSearchParams(client.extraParameters);
     for (const name of ['grant_type', 'client_id', 'client_secret']) extra.delete(name);
     if (client.scope) extra.delete('scope');
+    else form.delete('scope');
     for (const name of extra.keys()) form.delete(name);
     const response = await fetch(url, {
       ...request,
@@ -49,7 +49,8 @@ export function sharingTokens(fetch: Fetch, client: OAuth2Client, tokenUrl: URL)
     }
     const response = await fetch(url, request);
     // Some gateways refuse an old token with 403, and the core renews one only after a 401.
-    const mayBeOld = isTokenReused && response.status === 403;
+    const mayBeOld = response.status === 403 && !wasRefused;
+    wasRefused = [401, 403].includes(response.status);
     return mayBeOld ? new Response(response.body, { status: 401, headers: response.headers }) : response;
   };
 }

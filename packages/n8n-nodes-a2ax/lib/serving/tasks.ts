@@ -1,11 +1,20 @@
 import { randomUUID } from 'node:crypto';
-import { RequestMalformedError, TaskNotFoundError } from '@a2a-js/sdk/errors';
+import {
+  RequestMalformedError,
+  TaskNotCancelableError,
+  TaskNotFoundError,
+  UnsupportedOperationError,
+} from '@a2a-js/sdk/errors';
 import type { a2a } from '@a2ax/client';
-import type { OpenQuestion, Questions } from './questions';
-import type { Resume, Resumption } from './resume';
+import type { Question, Questions } from './questions';
+import type { Resume } from './resume';
 import { inState, settle, type Verdict } from './verdict';
 
-export const FORGETFUL = 'This agent keeps a task only while it waits for an answer. An a2ax hub in front keeps all.';
+export const FORGETFUL =
+  'This agent keeps a task only from its first question to its end. An a2ax hub in front keeps all.';
+
+/** Where a2ax's clients say which question they answer, by the microsecond of its status. */
+const PAUSE_KEY = 'urn:a2ax:pause';
 
 /** Starts the workflow, and resolves when it has responded or asked. */
 export type Run = (message: a2a.Message, task: a2a.Task) => Promise<Verdict>;
@@ -16,7 +25,7 @@ export interface Turn {
   settled: Promise<a2a.Task>;
 }
 
-/** A trigger's tasks. One lasts as long as the request that runs it, and between requests as an open question. */
+/** A trigger's tasks. One lasts as long as the request that runs it, or else from its first question to its end. */
 export class Tasks {
   constructor(
     private readonly questions: Questions,
@@ -31,37 +40,41 @@ export class Tasks {
   }
 
   async get(id: string): Promise<a2a.Task> {
-    return found(await this.questions.get(id)).task;
+    const { question, isClaimed } = found(await this.questions.get(id));
+    return isClaimed ? inState(question.task, 'TASK_STATE_WORKING') : question.task;
   }
 
   async cancel(id: string): Promise<a2a.Task> {
-    const question = found(await this.questions.take(id));
+    const { question } = found(await this.questions.get(id));
+    if (!(await this.questions.claim(question))) {
+      throw new TaskNotCancelableError('The workflow is running. Its task can be canceled only at a question.');
+    }
     const task = inState(question.task, 'TASK_STATE_CANCELED');
-    await this.deliver(question, { task });
+    await this.questions.holdClaim(question, this.resume(question.resumePath, { task }));
+    await this.questions.remove(id);
     return task;
   }
 
   private async answer(id: string, answer: a2a.Message): Promise<Turn> {
-    const open = found(await this.questions.get(id));
-    if (answer.contextId && answer.contextId !== open.task.contextId) {
+    const { question } = found(await this.questions.get(id));
+    if (answer.contextId && answer.contextId !== question.task.contextId) {
       throw new RequestMalformedError('The task belongs to another context than the message names.');
     }
-    if (open.answerIds.includes(answer.messageId)) return { task: open.task, settled: Promise.resolve(open.task) };
-
-    const question = found(await this.questions.take(id));
-    const task = inState(question.task, 'TASK_STATE_WORKING');
-    const answerIds = [...question.answerIds, answer.messageId];
-    const verdict = this.deliver(question, { task, answer });
-    return { task, settled: verdict.then((given) => this.keepIfAsking(task, given, answerIds)) };
-  }
-
-  private async deliver(question: OpenQuestion, resumption: Resumption): Promise<Verdict> {
-    try {
-      return await this.resume(question.resumePath, resumption);
-    } catch (error) {
-      await this.questions.put(question);
-      throw error;
+    if (question.answerIds.includes(answer.messageId)) {
+      const task = await this.get(id);
+      return { task, settled: Promise.resolve(task) };
     }
+    if (namesAnother(answer, question) || !(await this.questions.claim(question))) {
+      throw new UnsupportedOperationError('That question has been answered. Read the task to see what it asks now.');
+    }
+
+    const task = inState(question.task, 'TASK_STATE_WORKING');
+    const verdict = this.questions.holdClaim(question, this.resume(question.resumePath, { task, answer }));
+    const settled = verdict.then(async (given) => {
+      if (!given.resumePath) await this.questions.remove(id);
+      return this.keepIfAsking(task, given, [...question.answerIds, answer.messageId]);
+    });
+    return { task, settled };
   }
 
   private async keepIfAsking(working: a2a.Task, verdict: Verdict, answerIds: string[]): Promise<a2a.Task> {
@@ -71,7 +84,12 @@ export class Tasks {
   }
 }
 
-function found(question: OpenQuestion | undefined): OpenQuestion {
-  if (!question) throw new TaskNotFoundError(FORGETFUL);
-  return question;
+function namesAnother({ metadata }: a2a.Message, { task }: Question): boolean {
+  const named = metadata?.[PAUSE_KEY];
+  return named !== undefined && named !== String(Date.parse(task.status.timestamp ?? '') * 1000);
+}
+
+function found<T>(kept: T | undefined): T {
+  if (!kept) throw new TaskNotFoundError(FORGETFUL);
+  return kept;
 }

@@ -54,6 +54,9 @@ export class A2aAsk implements INodeType {
     if (!this.getParentNodes(this.getNode().name).some(({ type }) => type.endsWith('.a2aTrigger'))) {
       throw new NodeOperationError(this.getNode(), 'There is no caller to ask. Put this node after an A2A Trigger.');
     }
+    if (this.getContext('flow').a2aHasResponded) {
+      throw new NodeOperationError(this.getNode(), "The caller's task has ended. Put this node before Respond to A2A.");
+    }
     const results: Verdict['results'] = [];
     for (const index of this.getInputData().keys()) results.push(await partsOfItem(this, index));
     if (results.flat().length === 0) {

@@ -45,6 +45,7 @@ export class A2aRespond implements INodeType {
     for (const index of items.keys()) results.push(await partsOfItem(this, index));
     const outcomes = items.map((_, index) => String(this.getNodeParameter('outcome', index)));
     const a2a: Verdict = { outcome: outcomes.find((outcome) => outcome !== 'completed') ?? 'completed', results };
+    this.getContext('flow').a2aHasResponded = true;
     await this.sendResponse({ statusCode: 200, headers: {}, body: { a2a } });
     return [items];
   }
