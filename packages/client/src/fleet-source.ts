@@ -102,7 +102,8 @@ export class FleetSource implements FleetTaskSource {
   }
 
   #sent(sent: FleetSent): SendResult {
-    return sent.kind === 'task' ? new FleetTask(this, sent, sent) : { kind: 'reply', message: sent.view };
+    if (sent.kind === 'task') return new FleetTask(this, sent, sent);
+    return { kind: 'reply', message: sent.view, contextId: sent.message.contextId ?? null };
   }
 
   task(task: TaskRef): TaskHandle {
