@@ -7,12 +7,14 @@ use a2ax_proto::{ErrorKind, ListTasks, Message, Part, Role, Task, TaskState, Tas
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
-use crate::{Error, Journal, SentFilter, SentTask};
+use crate::{Error, Journal, Need, SentFilter, SentTask};
 
 /// How many of a conversation's newest tasks are read.
 const TASKS_READ: usize = 50;
 /// How many of an agent's newest tasks in the ledger are searched for those of the conversation.
 const ROWS_SEARCHED: usize = 10_000;
+/// How many of the audit's newest entries are searched for requests for authorization.
+const AUDIT_SEARCHED: usize = 10_000;
 const CONCURRENT_READS: usize = 4;
 
 /// The messages of a conversation, oldest first. It holds the names of files, and not their bytes.
@@ -52,6 +54,11 @@ impl History {
         self.entries.push(HistoryEntry { text: joined(lines), files, ..HistoryEntry::default() });
     }
 
+    /// Adds a message that may be a credential, without its content.
+    pub fn push_withheld(&mut self) {
+        self.push_sent(&Message::user("[withheld]"));
+    }
+
     /// Adds what the agent made of the last message.
     pub fn push_reply(&mut self, outcome: &Outcome) {
         let state = outcome.task().map_or(TaskState::Completed, |task| task.status.state);
@@ -67,18 +74,26 @@ impl History {
 
     /// Adds each turn of a task. `seen` has the ids of the caller's messages so far, because langgraph-api 0.16
     /// gives every task the history of its whole conversation.
-    fn push_task(&mut self, task: &Task, preview: &str, seen: &mut HashSet<String>) {
+    ///
+    /// A history does not say which answer was to a request for authorization, so `withholds` covers all of a task's.
+    fn push_task(&mut self, task: &Task, preview: &str, withholds: bool, seen: &mut HashSet<String>) {
         let turns = task.history.chunk_by(|_, next| next.role != Role::User);
         let mut turns = turns.filter(|turn| turn[0].role == Role::User).peekable();
         // agno 3.1 keeps no message of the caller's.
         if turns.peek().is_none() && !preview.is_empty() {
             self.push_sent(&Message::user(preview));
         }
+        let mut is_answer = false;
         while let Some([sent, said @ ..]) = turns.next() {
             if !sent.message_id.is_empty() && !seen.insert(sent.message_id.clone()) {
                 continue;
             }
-            self.push_sent(sent);
+            if is_answer && withholds {
+                self.push_withheld();
+            } else {
+                self.push_sent(sent);
+            }
+            is_answer = true;
             // A task goes on only after a pause, so each turn but the last ended in a question.
             if turns.peek().is_some()
                 && let Some(question) = said.last()
@@ -131,10 +146,13 @@ impl Journal {
 
         let mut history = History { has_earlier: newest.len() < known.len(), ..History::default() };
         let mut seen = HashSet::new();
+        let mut audit = self.ledger().audit(None, AUDIT_SEARCHED).await?;
+        audit.retain(|entry| entry.agent == agent && entry.need != Need::InputRequired);
+        let authorized = HashSet::<String>::from_iter(audit.into_iter().filter_map(|entry| entry.task_id));
         let mut tasks = stream::iter(newest).map(|sent| kept_task(sent, client)).buffered(CONCURRENT_READS);
         for sent in newest {
             match tasks.next().await.transpose()?.flatten() {
-                Some(task) => history.push_task(&task, &sent.preview, &mut seen),
+                Some(task) => history.push_task(&task, &sent.preview, authorized.contains(&sent.id), &mut seen),
                 None => history.push_forgotten(&sent.preview),
             }
         }

@@ -66,6 +66,11 @@ impl Error {
         if bytes > max_bytes { Err(Self::Exceeds { bytes }) } else { Ok(()) }
     }
 
+    /// Whether a stored row cannot be decoded, so that reading it again will not help.
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Failed(cause) if cause.is::<InvalidRow>())
+    }
+
     pub(crate) fn failed(cause: impl Into<BoxError>) -> Self {
         Self::Failed(Cause::new(cause))
     }

@@ -53,6 +53,18 @@ pub async fn write_models(store: &dyn Store) {
     index_all(store).await;
 }
 
+/// One task of the agent `a0` for each of so many more callers. They ended a second apart up to now, so they count in its figures.
+pub async fn write_customers(store: &dyn Store, customers: usize) {
+    let now = usize::try_from(Timestamp::now().as_second() - FIRST_SECOND).unwrap();
+    for group in Vec::from_iter(0..customers).chunks(1000) {
+        let appends = group.iter().map(|number| {
+            let scope = Scope::new("a0", "", format!("customer{number}"));
+            store.append(task(scope, now - number, "always"))
+        });
+        assert!(join_all(appends).await.iter().all(Result::is_ok));
+    }
+}
+
 pub async fn index_all(store: &dyn Store) {
     while index_next(store, |task, after| async move { store.read(&task, after).await }).await.unwrap() > 0 {}
 }

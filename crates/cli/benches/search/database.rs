@@ -46,6 +46,20 @@ impl Database {
         }
     }
 
+    /// Makes its writes leave no marks. In SQLite each still runs its statement, which then writes nothing.
+    pub async fn stop_marking(&self) {
+        drop(self.open().await);
+        match self {
+            Self::Sqlite(folder) => {
+                let sql = "DROP TABLE search_marks; CREATE TABLE search_marks (task, seq, CHECK (false))";
+                rusqlite::Connection::open(folder.path().join("hub.db")).unwrap().execute_batch(sql).unwrap();
+            }
+            Self::Postgres(cluster) => {
+                cluster.run("DROP TRIGGER mark_inserted ON a2ax.tasks; DROP TRIGGER mark_updated ON a2ax.tasks").await;
+            }
+        }
+    }
+
     /// The newest `backlog` tasks are only marked.
     pub async fn copy_models(&self, tasks: usize, backlog: usize) {
         let indexed = tasks - backlog;
@@ -86,8 +100,9 @@ fn copy_in_sqlite(path: &Path, tasks: usize, indexed: usize) {
 
          INSERT INTO search_marks SELECT id, seq FROM tasks WHERE id > {indexed};
          DELETE FROM numbers WHERE n > {indexed};
-         INSERT INTO threads (id, scope, context, updated, turns)
-         SELECT id, scope, context, updated, 1 FROM numbers CROSS JOIN tasks ON id = n;
+         INSERT INTO threads (id, scope, context, agent, caller, first, updated, turns)
+         SELECT n, scope, context, agent, caller, n, updated, 1
+         FROM numbers CROSS JOIN tasks ON tasks.id = n CROSS JOIN scopes ON scopes.id = scope;
          INSERT INTO search_documents (task, seq, created, final, thread) SELECT n, 3, {time}, 1, n FROM numbers;
          REPLACE INTO search_blocks SELECT task >> 12, min(created), max(created) FROM search_documents GROUP BY 1;
          INSERT INTO search_terms (rowid, terms)
@@ -130,8 +145,8 @@ async fn copy_in_postgres(cluster: &Cluster, tasks: usize, indexed: usize) {
          CREATE INDEX search_terms ON a2ax.search_documents USING gin (terms) WITH (gin_pending_list_limit = 512);
          DELETE FROM a2ax.search_blocks;
          INSERT INTO a2ax.search_blocks SELECT task >> 12, min(created), max(created) FROM a2ax.search_documents GROUP BY 1;
-         INSERT INTO a2ax.threads (number, updated, turns, key, scope)
-         SELECT n, {time}, 1, sha256(scope || {name}), scope {indexed_ones}"
+         INSERT INTO a2ax.threads (number, first, updated, turns, key, agent, tenant, caller)
+         SELECT n, n, {time}, 1, sha256(scope || {name}), agent, tenant, caller {indexed_ones}"
     );
     tokio::join!(cluster.run(&copy_tasks), cluster.run(&copy_documents));
     // What autovacuum would have done by the time that so many were served.

@@ -20,7 +20,7 @@ use a2ax_client::{Client, Credentials};
 use a2ax_hub::{Access, Hub, HubClient, Member, Roster, Search};
 use a2ax_proto::TaskState;
 use a2ax_server::{Auth, Listener};
-use a2ax_store::{ConversationQuery, Owners};
+use a2ax_store::{ConversationQuery, FiguresQuery, Grain, Owners};
 use a2ax_testkit::Mock;
 use futures_util::future::join_all;
 
@@ -29,6 +29,8 @@ use crate::{corpus::SMALL_CALLER, database::Database};
 const MOST_MS: f64 = 100.0;
 const MOST_RATIO: f64 = 1.1;
 const ROUNDS: usize = 15;
+/// One task in this many is written for a caller of its own.
+const TASKS_PER_CUSTOMER: usize = 20;
 /// The newest tasks are left to the real indexer, as they would be after an upgrade.
 const BACKLOG: usize = 20_000;
 
@@ -53,7 +55,8 @@ async fn main() -> ExitCode {
         is_within_bounds &= report_searches(database, tasks, backlog).await;
     }
     drop(databases);
-    println!("\n| Store | Sends | Mean without an indexer, ms | With one, ms | Ratio |\n|---|---|---|---|---|");
+    println!("\n| Store | Sends | A second | Mean without an index, ms | With one, ms | Ratio | Left unindexed |");
+    println!("|---|---|---|---|---|---|---|");
     for kind in kinds {
         is_within_bounds &= sends::report(kind).await <= MOST_RATIO;
     }
@@ -85,6 +88,9 @@ async fn report_searches(database: &Database, tasks: usize, backlog: usize) -> b
     corpus::index_all(&*store).await;
     let rate = backlog as f64 / began.elapsed().as_secs_f64();
     println!("\n{} indexes a backlog at {rate:.0} tasks a second.", database.name());
+    let customers = tasks / TASKS_PER_CUSTOMER;
+    corpus::write_customers(&*store, customers).await;
+    corpus::index_all(&*store).await;
 
     let access = Access::new(Auth::tokens(["olga", SMALL_CALLER].map(|name| (name, name))));
     let roster =
@@ -104,11 +110,26 @@ async fn report_searches(database: &Database, tasks: usize, backlog: usize) -> b
         })
         .await;
     }
-    is_quick &= report("A page of conversations, from the store", async || {
-        let query = ConversationQuery { owners: Owners::default(), after: None, limit: 50 };
-        assert_eq!(store.conversations(query).await.unwrap().len(), 50);
-    })
-    .await;
+    let of_one = Owners { caller: Some(SMALL_CALLER.into()), ..Owners::default() };
+    let of_agent = Owners { agents: Some(vec!["a1".into()]), ..Owners::default() };
+    for (whose, owners, listed) in
+        [("all", Owners::default(), 50), ("one agent", of_agent, 50), ("one caller", of_one, 5)]
+    {
+        is_quick &= report(&format!("The conversations of {whose}, from the store"), async || {
+            let query = ConversationQuery { owners: owners.clone(), after: None, limit: 50 };
+            assert_eq!(store.conversations(query).await.unwrap().len(), listed);
+        })
+        .await;
+    }
+    // These grow with the number of callers, and have no bound.
+    for (caller, callers) in [(Some("customer7"), 1), (None, customers)] {
+        report(&format!("A month's figures of {callers} of {customers} callers, from the store"), async || {
+            let owners = Owners { caller: caller.map(Into::into), ..Owners::default() };
+            let query = FiguresQuery { agent: "a0".into(), owners, grain: Grain::Day, since: 0 };
+            assert_eq!(store.figures(query).await.unwrap().by_caller.len(), callers);
+        })
+        .await;
+    }
     serving.abort();
     is_quick
 }

@@ -228,7 +228,7 @@ impl Chat<'_> {
     /// Notes a message that the agent has taken, and what it made of it.
     fn record(&mut self, sent: &Message, outcome: &Outcome) {
         if self.wants_authorization {
-            self.history.push_sent(&Message::user("[withheld]"));
+            self.history.push_withheld();
         } else {
             self.history.push_sent(sent);
         }
@@ -276,6 +276,7 @@ impl Chat<'_> {
         let meant = Meant::Shown(self.shown.clone());
         let Some(message) = bounded(agent.deadline, agent.prepare(typed, choice, &meant, self.output)).await? else {
             self.output.aside(&agent.way_back.after_unsent_denial(&self.thread.task_id.take().unwrap_or_default()));
+            self.wants_authorization = false;
             return Ok(Exit::Done);
         };
         let mut watch = agent.config.watch_options().send(&agent.client, message.clone().into());
@@ -323,6 +324,7 @@ impl Chat<'_> {
             }
             Some(task) => {
                 self.thread.task_id = None;
+                self.wants_authorization = false;
                 let hint =
                     format!("get back to the task with: {}", self.agent.way_back.command("get --wait", &task.id));
                 Err(Failure { hint, ..failure })

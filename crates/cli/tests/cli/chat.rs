@@ -127,4 +127,11 @@ async fn the_history_has_no_credential_that_was_typed() {
     let _served = mock(&["a"]).await;
     let ran = chat(&["-a", "a"], "auth\nhunter2\n/history\n").await.exits(0);
     assert!(ran.stdout.contains("[auth-required]\nyou:   [withheld]\n"), "{}", ran.stdout);
+    let later = chat(&["-a", "a", "--continue"], "/history\n").await.exits(0);
+    assert!(
+        later.stdout.starts_with("you:   auth\n") && later.stdout.contains("you:   [withheld]\n"),
+        "{}",
+        later.stdout
+    );
+    assert!(!later.stdout.contains("you:   hunter2"), "{}", later.stdout);
 }

@@ -20,8 +20,15 @@ const CALLING: [&str; 7] = [
 ];
 
 /// On these pages, each example calls the server that the `sh` block before it starts.
-const SERVING: [&str; 6] =
-    ["README.md", "docs/hub.md", "docs/queue.md", "docs/server.md", "docs/serving.md", "docs/testing.md"];
+const SERVING: [&str; 7] = [
+    "README.md",
+    "docs/hub.md",
+    "docs/queue.md",
+    "docs/search.md",
+    "docs/server.md",
+    "docs/serving.md",
+    "docs/testing.md",
+];
 
 /// `backup.rs`, `tutorial.rs`, `e2e/docs.rs` and `e2e/frameworks/workers.rs` run these.
 const RUN_ELSEWHERE: [&str; 7] = [

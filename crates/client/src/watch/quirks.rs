@@ -8,7 +8,8 @@ use std::mem;
 
 use a2ax_proto::{
     AgentCard, ArtifactUpdate, ErrorKind, Event, Message, ProtocolError, Role, StatusUpdate, Task, TaskState,
-    TaskStatus, Version, reading::Framework,
+    TaskStatus, Version,
+    reading::{Framework, TOKENS_KEY, TokenMeter},
 };
 
 use crate::Error;
@@ -82,6 +83,22 @@ pub(super) fn snapshot_after_final_status(event: Event) -> Option<Task> {
     match event {
         Event::Task(task) => Some(join_artifacts_by_id(task)),
         _ => None,
+    }
+}
+
+/// agno 3.1 reports its model's tokens only in that snapshot, and not in the stored task.
+pub(super) fn reports_tokens_after_final_status(card: Option<&AgentCard>) -> bool {
+    card.and_then(Framework::of_card) == Some(Framework::Agno)
+}
+
+/// Moves that report to the final status, since its message repeats the answer and is not delivered again.
+pub(super) fn take_tokens_of_final_snapshot(update: &mut StatusUpdate, snapshot: &Task) {
+    let mut meter = TokenMeter::default();
+    for message in &snapshot.history[start_of_latest_turn(&snapshot.history)..] {
+        meter.read_message(message);
+    }
+    if let Some(tokens) = meter.total() {
+        update.metadata.insert(TOKENS_KEY, serde_json::json!(tokens));
     }
 }
 

@@ -1,7 +1,9 @@
 //! The topic that lists conversations, across the agents and callers that a user may see.
 
+use std::collections::HashMap;
+
 use a2ax_proto::ProtocolError;
-use a2ax_store::{ConversationCursor, ConversationQuery};
+use a2ax_store::{ConversationCursor, ConversationQuery, Exchange};
 
 use super::{
     search::given,
@@ -37,12 +39,12 @@ impl Conversations {
         // Most conversations have one turn, which is read only once.
         let mut ends = Vec::from_iter(listed.iter().flat_map(|listed| [listed.first.clone(), listed.latest.clone()]));
         ends.dedup();
-        let mut rows = self.summaries.rows(hub, user, ends).await?.into_iter().map(|row| row.map(|hit| hit.task));
+        let rows = self.summaries.rows(hub, user, ends.clone()).await?;
+        let rows = HashMap::<_, _>::from_iter(ends.into_iter().map(|end| end.key).zip(rows));
+        let row_of = |end: &Exchange| Some(rows.get(&end.key)?.as_ref()?.task.clone());
         let mut conversations = Vec::new();
         for listed in listed {
-            let first = rows.next().flatten();
-            let latest = if listed.first == listed.latest { first.clone() } else { rows.next().flatten() };
-            let (Some(first), Some(latest)) = (first, latest) else { continue };
+            let (Some(first), Some(latest)) = (row_of(&listed.first), row_of(&listed.latest)) else { continue };
             conversations.push(ConversationSummary {
                 id: listed.cursor.number.to_string(),
                 agent: first.agent,

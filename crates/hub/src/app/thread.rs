@@ -6,14 +6,11 @@ use a2ax_proto::{ErrorKind, ProtocolError};
 use a2ax_store::{Exchange, Scope, TaskKey};
 
 use super::{
-    summaries::{Summaries, cut_to_page, invalid_cursor},
+    summaries::{Summaries, cut_to_page},
     task_topic::{TaskName, TaskTopic},
     wire::{self, ThreadName},
 };
-use crate::{
-    Hub, HubUser,
-    inbox::{cursor_text, position_in, store_failure},
-};
+use crate::{Hub, HubUser, inbox::store_failure};
 
 const DEFAULT_TURNS: usize = 20;
 const MAX_TURNS: usize = 50;
@@ -77,10 +74,8 @@ impl Thread {
             turns.push(turn);
         }
         let omitted = self.omitted.rows(hub, user, omitted).await?;
-        let mut tasks = Vec::from_iter(turns.iter().filter_map(|turn| turn.task.clone()));
+        let tasks = Vec::from_iter(turns.iter().rev().filter_map(|turn| turn.task.clone()));
         self.turns = turns;
-        // Ids sort by the time of their making, so answering an earlier question does not move its turn.
-        tasks.sort_by(|one, other| one.id.cmp(&other.id));
         Ok(wire::Thread {
             agent: name.agent.clone(),
             tenant: scope.tenant().map(str::to_owned),
@@ -107,13 +102,12 @@ async fn list(
     scope: &Scope,
     name: &ThreadName,
 ) -> Result<(Vec<Exchange>, Option<String>), ProtocolError> {
-    let before =
-        name.before.as_deref().map(|text| position_in(text).ok_or_else(|| invalid_cursor("before"))).transpose()?;
     if !user.may_see(scope) {
         return Ok((Vec::new(), None));
     }
     let limit = name.limit.unwrap_or(DEFAULT_TURNS).clamp(1, MAX_TURNS);
-    let mut turns = hub.store().turns(scope, &name.context_id, before, limit + 1).await.map_err(store_failure)?;
-    let older = cut_to_page(&mut turns, limit).map(|oldest| cursor_text(&oldest.page_cursor()));
+    let mut turns =
+        hub.store().turns(scope, &name.context_id, name.before.as_deref(), limit + 1).await.map_err(store_failure)?;
+    let older = cut_to_page(&mut turns, limit).map(|oldest| oldest.key.id.to_string());
     Ok((turns, older))
 }

@@ -8,14 +8,14 @@ use std::{fmt, sync::Arc, time::Duration};
 use a2ax_proto::Timestamp;
 use a2ax_server::{RunInfo, RunObserver, RunResult};
 use a2ax_store::Backlog;
-use futures_util::future::join;
+use futures_util::future::join3;
 use http::StatusCode;
 use prometheus_client::{
     encoding::text::{encode, encode_registry},
     metrics::{
         counter::Counter,
         family::Family,
-        gauge::Gauge,
+        gauge::{ConstGauge, Gauge},
         histogram::{Histogram, exponential_buckets},
     },
     registry::Registry,
@@ -111,14 +111,23 @@ impl Hub {
     /// All metrics, in the OpenMetrics text format. Those from the store are left out while it does not answer.
     pub(crate) async fn metrics_text(&self) -> String {
         let roster = self.roster();
-        let (backlogs, totals) =
-            join(timeout(STORE_TIME, self.store().backlogs()), timeout(STORE_TIME, self.store().totals())).await;
+        let store = self.store();
+        let (backlogs, totals, unindexed) = join3(
+            timeout(STORE_TIME, store.backlogs()),
+            timeout(STORE_TIME, store.totals()),
+            timeout(STORE_TIME, store.unindexed()),
+        )
+        .await;
         let mut stored = Registry::with_prefix("a2ax");
         if let Ok(Ok(backlogs)) = backlogs {
             register_queue_gauges(&mut stored, &roster, &backlogs);
         }
         if let Ok(Ok(totals)) = totals {
             stored.register_collector(Box::new(FigureMetrics::new(&roster, totals)));
+        }
+        if let Ok(Ok(tasks)) = unindexed {
+            let gauge = ConstGauge::new(i64::try_from(tasks).unwrap_or(i64::MAX));
+            stored.register("unindexed_tasks", "Tasks that the search and the figures have yet to take in", gauge);
         }
         let mut text = String::new();
         // Writing to a string cannot fail.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ArtifactUpdate, Fields, Message, StatusUpdate};
 
-/// Under this key in the metadata of a message or an artifact, any agent can report its [`Tokens`]: the
+/// Under this key in the metadata of a message, an artifact or a final status, any agent can report its [`Tokens`]: the
 /// total so far since the caller last spoke.
 pub const TOKENS_KEY: &str = "urn:a2ax:tokens";
 
@@ -105,6 +105,9 @@ impl TokenMeter {
     pub fn read_status(&mut self, update: &StatusUpdate) {
         if let Some(message) = &update.status.message {
             self.read_message(message);
+        }
+        if update.status.state.is_terminal() {
+            self.read_total(&update.metadata);
         }
         // A snapshot's metadata is merged from all statuses, and has the last usage beside a later event's id.
         let is_stale = |(id, usage): (String, Option<Tokens>)| self.events.contains_key(&id) && usage == self.last_call;

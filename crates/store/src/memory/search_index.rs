@@ -9,8 +9,8 @@ use super::{
     state::{Record, State},
 };
 use crate::{
-    ConversationCursor, ConversationQuery, ConversationSummary, Exchange, Match, PageCursor, Scope, SearchIndex,
-    SearchQuery, Seq, StoreFuture, TaskKey,
+    ConversationCursor, ConversationQuery, ConversationSummary, Exchange, Match, Scope, SearchIndex, SearchQuery, Seq,
+    StoreFuture, TaskKey,
     head::TaskHead,
     search::{BACKLOG_MARKS, BATCH_MARKS, Document, Draft, Term, needs_mark},
 };
@@ -64,14 +64,23 @@ impl SearchIndex for Memory {
         &'a self,
         scope: &'a Scope,
         context_id: &'a str,
-        after: Option<PageCursor>,
+        before: Option<&'a str>,
         limit: usize,
     ) -> StoreFuture<'a, Vec<Exchange>> {
-        self.with(|state| Ok(state.turns(scope, context_id, after.as_ref()).take(limit).collect()))
+        self.with(|state| {
+            let mut ids = Vec::from_iter(state.index.in_context(scope, context_id).map(|cursor| &cursor.id));
+            ids.retain(|id| before.is_none_or(|before| &***id < before));
+            ids.sort_unstable();
+            Ok(ids.into_iter().rev().take(limit).filter_map(|id| state.exchange(&scope.task(id.clone()))).collect())
+        })
     }
 
     fn has_backlog(&self) -> StoreFuture<'_, bool> {
         self.with(|state| Ok(state.documents.marked.len() > BACKLOG_MARKS))
+    }
+
+    fn unindexed(&self) -> StoreFuture<'_, u64> {
+        self.with(|state| Ok(state.documents.marked.len() as u64))
     }
 
     fn take_marked(&self) -> StoreFuture<'_, Vec<Draft>> {
@@ -99,16 +108,6 @@ impl State {
         Some(Exchange { key: key.clone(), state: head.state.visible(), updated: head.updated, seq: head.seq })
     }
 
-    fn turns(
-        &self,
-        scope: &Scope,
-        context_id: &str,
-        after: Option<&PageCursor>,
-    ) -> impl DoubleEndedIterator<Item = Exchange> {
-        let cursors = self.index.in_context(scope, context_id, after);
-        cursors.filter_map(|cursor| self.exchange(&scope.task(cursor.id.clone())))
-    }
-
     fn list_conversations(&self, query: &ConversationQuery) -> Vec<ConversationSummary> {
         let mut threads: HashMap<(&Scope, &Arc<str>), (ConversationCursor, u64)> = HashMap::default();
         for document in self.documents.saved.values().filter(|document| query.owners.include(&document.key.scope)) {
@@ -121,8 +120,8 @@ impl State {
         let mut page = Vec::from_iter(threads.into_iter().filter(|(_, (cursor, _))| *cursor < query.upper_bound()));
         page.sort_unstable_by_key(|(_, (cursor, _))| *cursor);
         let summaries = page.into_iter().rev().filter_map(|((scope, context_id), (cursor, turns))| {
-            let first = self.turns(scope, context_id, None).next_back()?;
-            let latest = self.turns(scope, context_id, None).next()?;
+            let first = self.exchange(&self.documents.saved.get(&cursor.number)?.key)?;
+            let latest = self.exchange(&scope.task(self.index.in_context(scope, context_id).next()?.id.clone()))?;
             Some(ConversationSummary { cursor, context_id: context_id.clone(), turns, first, latest })
         });
         summaries.take(query.limit).collect()

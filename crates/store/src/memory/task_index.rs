@@ -74,14 +74,9 @@ impl Index {
         }
     }
 
-    /// A context's tasks that come after a cursor, newest first.
-    pub fn in_context(
-        &self,
-        scope: &Scope,
-        id: &str,
-        after: Option<&PageCursor>,
-    ) -> impl DoubleEndedIterator<Item = &PageCursor> {
-        let tasks = self.by_scope.get(scope).map(|index| index.in_context(id, after));
+    /// A context's tasks, newest status first.
+    pub fn in_context(&self, scope: &Scope, id: &str) -> impl Iterator<Item = &PageCursor> {
+        let tasks = self.by_scope.get(scope).map(|index| index.in_context(id, None));
         tasks.into_iter().flatten().map(|(cursor, _)| cursor)
     }
 

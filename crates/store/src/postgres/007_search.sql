@@ -50,12 +50,17 @@ CREATE TABLE a2ax.search_lease (
 -- Each context that has documents.
 CREATE TABLE a2ax.threads (
     number bigint NOT NULL, -- the id of one of its tasks
+    first bigint NOT NULL,  -- the lowest of those ids
     updated bigint NOT NULL,
     turns bigint NOT NULL,
     key bytea PRIMARY KEY,  -- sha256(scope || context)
-    scope bytea NOT NULL
+    agent bytea NOT NULL,
+    tenant bytea NOT NULL,
+    caller bytea NOT NULL
 );
-CREATE INDEX threads_by_time ON a2ax.threads (scope, updated, number);
+CREATE INDEX threads_by_time ON a2ax.threads (updated, number);
+CREATE INDEX threads_by_agent ON a2ax.threads (sha256(agent), updated, number);
+CREATE INDEX threads_by_caller ON a2ax.threads (sha256(caller), updated, number);
 
 -- What a scope's tasks that ended in one slot of time came to. `counters` is an object of sums.
 CREATE TABLE a2ax.figures (
@@ -68,6 +73,7 @@ CREATE TABLE a2ax.figures (
     counters jsonb NOT NULL,
     PRIMARY KEY (grain, slot, scope)
 ) WITH (fillfactor = 70);
+CREATE INDEX figures_by_caller ON a2ax.figures (sha256(caller), grain, slot);
 
 CREATE TABLE a2ax.figure_totals (
     key bytea PRIMARY KEY, -- sha256(agent)
@@ -121,16 +127,20 @@ BEGIN
     RETURN FOUND;
 END $$;
 
--- The tasks of the newest `_limit` marks, each with its log if that is small.
-CREATE FUNCTION a2ax.marked_tasks(_limit bigint, _small_bytes bigint) RETURNS TABLE (
+-- The tasks of the newest `_limit` marks, each with its log if that is small, until those logs have `_batch_bytes`.
+CREATE FUNCTION a2ax.marked_tasks(_limit bigint, _small_bytes bigint, _batch_bytes bigint) RETURNS TABLE (
     id bigint, agent bytea, tenant bytea, caller bytea, name bytea, context bytea,
     state bigint, updated bigint, seq bigint, log bytea[]
 ) LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+    WITH sized AS MATERIALIZED (
+        SELECT *, (SELECT sum(octet_length(body)) FROM a2ax.entries WHERE task = id) AS bytes
+        FROM a2ax.tasks WHERE id = ANY (array(SELECT task FROM a2ax.search_marks ORDER BY task DESC LIMIT _limit))
+    ), summed AS (
+        SELECT *, sum(bytes) FILTER (WHERE bytes <= _small_bytes) OVER (ORDER BY id DESC) AS so_far FROM sized
+    )
     SELECT id, agent, tenant, caller, name, context, state, updated, seq,
-        CASE WHEN (SELECT sum(octet_length(body)) FROM a2ax.entries WHERE task = id) <= _small_bytes
-             THEN array(SELECT body FROM a2ax.entries WHERE task = id ORDER BY last) END
-    FROM a2ax.tasks WHERE id = ANY (array(SELECT task FROM a2ax.search_marks ORDER BY task DESC LIMIT _limit))
-    ORDER BY id DESC
+        CASE WHEN bytes <= _small_bytes THEN array(SELECT body FROM a2ax.entries WHERE task = id ORDER BY last) END
+    FROM summed WHERE coalesce(so_far, 0) <= _batch_bytes ORDER BY id DESC
 $$;
 
 -- Saves a batch, with an element of each array for each document. One without terms only has its marks removed.
@@ -167,10 +177,14 @@ BEGIN
         RETURNING task, final, xmax = 0 AS is_new
     ), listed AS (
         INSERT INTO a2ax.threads AS known
-        SELECT min(task), max(_updates[array_position(_tasks, task)]), count(*) FILTER (WHERE is_new), key, scope
-        FROM saved, LATERAL (SELECT sha256(scope || context) AS key, scope FROM a2ax.tasks WHERE id = task LIMIT 1) AS head
-        GROUP BY key, scope ORDER BY key
-        ON CONFLICT (key) DO UPDATE SET updated = greatest(known.updated, excluded.updated), turns = known.turns + excluded.turns
+        SELECT min(task), min(task), max(_updates[array_position(_tasks, task)]), count(*) FILTER (WHERE is_new),
+            key, agent, tenant, caller
+        FROM saved, LATERAL (
+            SELECT sha256(scope || context) AS key, agent, tenant, caller FROM a2ax.tasks WHERE id = task LIMIT 1
+        ) AS head
+        GROUP BY key, agent, tenant, caller ORDER BY key
+        ON CONFLICT (key) DO UPDATE SET first = least(known.first, excluded.first),
+            updated = greatest(known.updated, excluded.updated), turns = known.turns + excluded.turns
     )
     SELECT array_agg(task) INTO finished FROM saved WHERE final;
 
@@ -252,3 +266,31 @@ BEGIN
     END LOOP;
     RETURN page[1:least(_limit, cardinality(page))];
 END $$;
+
+-- A page of conversations, each with the ids of its first task and of the one with the newest status. It reads the
+-- caller's index, or else merges those of the agents, or else reads that of all conversations.
+CREATE FUNCTION a2ax.list_threads(
+    _caller bytea, _agents bytea[], _tenants bytea[], _updated bigint, _number bigint, _limit bigint
+) RETURNS TABLE (active bigint, number bigint, turns bigint, first bigint, latest bigint)
+LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+    WITH visible AS NOT MATERIALIZED (
+        SELECT * FROM a2ax.threads WHERE (updated, number) < (_updated, _number)
+            AND (_agents IS NULL OR agent = ANY (_agents)) AND (_tenants IS NULL OR tenant = ANY (_tenants))
+    ), page AS (
+        (SELECT * FROM visible WHERE sha256(caller) = sha256(_caller) ORDER BY updated DESC, number DESC LIMIT _limit)
+        UNION ALL
+        SELECT found.* FROM (SELECT DISTINCT unnest(_agents) AS name WHERE _caller IS NULL) AS wanted, LATERAL (
+            SELECT * FROM visible WHERE sha256(agent) = sha256(name) ORDER BY updated DESC, number DESC LIMIT _limit
+        ) AS found
+        UNION ALL
+        (SELECT * FROM visible WHERE _caller IS NULL AND _agents IS NULL ORDER BY updated DESC, number DESC LIMIT _limit)
+        ORDER BY updated DESC, number DESC LIMIT _limit
+    )
+    SELECT updated, number, turns,
+        coalesce(
+            (SELECT id FROM a2ax.tasks WHERE id = page.first),
+            (SELECT id FROM a2ax.tasks WHERE sha256(scope || context) = page.key ORDER BY updated, name LIMIT 1)
+        ),
+        (SELECT id FROM a2ax.tasks WHERE sha256(scope || context) = page.key ORDER BY updated DESC, name DESC LIMIT 1)
+    FROM page
+$$;

@@ -9,7 +9,7 @@ impl Statistics for Postgres {
     fn figures(&self, query: FiguresQuery) -> StoreFuture<'_, FiguresReport> {
         Box::pin(async move {
             let sql = "SELECT tenant, caller, slot, counters::text FROM a2ax.figures
-                       WHERE grain = $1 AND slot >= $2 AND agent = $3 AND caller = coalesce($4, caller)";
+                       WHERE grain = $1 AND slot >= $2 AND agent = $3 AND ($4 IS NULL OR sha256(caller) = sha256($4))";
             let caller = query.owners.caller.as_deref().map(str::as_bytes);
             let given = params![query.grain.seconds(), query.since, query.agent.as_bytes(), caller];
             let mut rows = self.pool.stream(sql, given).await?;

@@ -5,12 +5,11 @@ use tokio_postgres::Row;
 use super::{
     Postgres, columns,
     pool::{Pool, params},
-    task_index::first_rows,
 };
 use crate::{
-    ChangeFeed, ConversationCursor, ConversationQuery, ConversationSummary, Error, Exchange, Grain, Match, PageCursor,
-    Scope, SearchIndex, SearchQuery, StoreFuture,
-    search::{BACKLOG_MARKS, BATCH_MARKS, Document, Draft, SMALL_LOG_BYTES},
+    ChangeFeed, ConversationCursor, ConversationQuery, ConversationSummary, Error, Exchange, Grain, Match, Scope,
+    SearchIndex, SearchQuery, StoreFuture,
+    search::{BACKLOG_MARKS, BATCH_LOG_BYTES, BATCH_MARKS, Document, Draft, SMALL_LOG_BYTES},
     state_column,
 };
 
@@ -30,24 +29,17 @@ impl SearchIndex for Postgres {
         &'a self,
         scope: &'a Scope,
         context_id: &'a str,
-        after: Option<PageCursor>,
+        before: Option<&'a str>,
         limit: usize,
     ) -> StoreFuture<'a, Vec<Exchange>> {
         Box::pin(async move {
-            let ordered = format!(
+            let sql = format!(
                 "SELECT {EXCHANGE} FROM a2ax.tasks
-                 WHERE sha256(scope || context) = sha256($1 || $2) AND (updated, name) < ($3, $4)
-                 ORDER BY updated DESC, name DESC"
+                 WHERE sha256(scope || context) = sha256($1 || $2) AND coalesce(name < $3, true) ORDER BY name DESC LIMIT $4"
             );
-            let (updated, name) = PageCursor::upper_bound(after.as_ref());
-            let given = params![
-                columns::scope_key(scope),
-                context_id.as_bytes(),
-                updated,
-                name.as_bytes(),
-                columns::signed(limit)
-            ];
-            self.pool.query(&first_rows(&ordered, "$5"), given).await?.iter().map(exchange_in).collect()
+            let before = before.map(str::as_bytes);
+            let given = params![columns::scope_key(scope), context_id.as_bytes(), before, columns::signed(limit)];
+            self.pool.query(&sql, given).await?.iter().map(exchange_in).collect()
         })
     }
 
@@ -55,6 +47,14 @@ impl SearchIndex for Postgres {
         Box::pin(async {
             let sql = "SELECT FROM a2ax.search_marks ORDER BY task LIMIT 1 OFFSET $1";
             Ok(!self.pool.query(sql, params![columns::signed(BACKLOG_MARKS)]).await?.is_empty())
+        })
+    }
+
+    fn unindexed(&self) -> StoreFuture<'_, u64> {
+        Box::pin(async {
+            let rows =
+                self.pool.query("SELECT count(DISTINCT task) AS tasks FROM a2ax.search_marks", params![]).await?;
+            rows.first().map_or(Ok(0), |row| columns::unsigned(row, "tasks"))
         })
     }
 
@@ -123,32 +123,13 @@ async fn search(pool: &Pool, query: SearchQuery) -> Result<Vec<Match>, Error> {
     rows.iter().map(|row| Ok(Match { position: row.try_get("id")?, exchange: exchange_in(row)? })).collect()
 }
 
-/// Merges the newest conversations of each scope, as a list of tasks does.
 async fn conversations(pool: &Pool, query: ConversationQuery) -> Result<Vec<ConversationSummary>, Error> {
-    let newest = "SELECT key, updated AS active, number, turns FROM a2ax.threads
-                  WHERE scope = whose AND (updated, number) < ($4, $5) ORDER BY updated DESC, number DESC";
-    let of_scope = first_rows(newest, "$6");
-    let end = |order: &str| {
-        format!(
-            "SELECT {EXCHANGE}, context FROM a2ax.tasks WHERE sha256(scope || context) = page.key
-             ORDER BY updated {order}, name {order} LIMIT 1"
-        )
-    };
-    let (first, latest) = (end("ASC"), end("DESC"));
-    // Each conversation gives two rows: its first exchange, and then its latest.
     let sql = format!(
-        "SELECT active, number, turns, ends.* FROM (
-             SELECT found.* FROM (
-                 SELECT whose FROM (SELECT DISTINCT scope AS whose FROM a2ax.counts) AS scopes,
-                 LATERAL (
-                     SELECT agent, tenant, caller FROM a2ax.tasks WHERE scope = whose ORDER BY updated, name LIMIT 1
-                 ) AS named,
-                 LATERAL ({newest} LIMIT 1) AS leader
-                 WHERE coalesce(caller = $1, true) AND ($2 IS NULL OR agent = ANY ($2)) AND ($3 IS NULL OR tenant = ANY ($3))
-                 ORDER BY active DESC, number DESC LIMIT $6
-             ) AS leaders, LATERAL ({of_scope}) AS found ORDER BY active DESC, number DESC LIMIT $6
-         ) AS page, LATERAL (({first}) UNION ALL ({latest})) AS ends
-         ORDER BY active DESC, number DESC, updated, name"
+        "SELECT active, number, turns, latest.*, first.* FROM a2ax.list_threads($1, $2, $3, $4, $5, $6) AS page,
+         LATERAL (SELECT {EXCHANGE}, context FROM a2ax.tasks WHERE id = page.latest LIMIT 1) AS latest,
+         LATERAL (SELECT name, state, updated, seq FROM a2ax.tasks WHERE id = page.first LIMIT 1)
+             AS first (first_name, first_state, first_updated, first_seq)
+         ORDER BY active DESC, number DESC"
     );
     fn as_bytes(names: &Option<Vec<String>>) -> Option<Vec<&[u8]>> {
         names.as_ref().map(|names| names.iter().map(String::as_bytes).collect())
@@ -164,21 +145,30 @@ async fn conversations(pool: &Pool, query: ConversationQuery) -> Result<Vec<Conv
         columns::signed(query.limit),
     ];
     let rows = pool.query(&sql, given).await?;
-    let summaries = rows.as_chunks().0.iter().map(|[first, latest]| {
-        Ok(ConversationSummary {
-            cursor: ConversationCursor { updated: first.try_get("active")?, number: first.try_get("number")? },
-            context_id: columns::text(first, "context")?,
-            turns: columns::unsigned(first, "turns")?,
-            first: exchange_in(first)?,
-            latest: exchange_in(latest)?,
-        })
-    });
-    summaries.collect()
+    rows.iter().map(conversation_in).collect()
+}
+
+fn conversation_in(row: &Row) -> Result<ConversationSummary, Error> {
+    let latest = exchange_in(row)?;
+    let first = Exchange {
+        key: latest.key.scope.task(columns::text(row, "first_name")?),
+        state: state_column::decode(row.try_get("first_state")?).visible(),
+        updated: row.try_get("first_updated")?,
+        seq: columns::unsigned(row, "first_seq")?,
+    };
+    Ok(ConversationSummary {
+        cursor: ConversationCursor { updated: row.try_get("active")?, number: row.try_get("number")? },
+        context_id: columns::text(row, "context")?,
+        turns: columns::unsigned(row, "turns")?,
+        first,
+        latest,
+    })
 }
 
 async fn marked_tasks(pool: &Pool) -> Result<Vec<Draft>, Error> {
-    let given = params![columns::signed(BATCH_MARKS), columns::signed(SMALL_LOG_BYTES)];
-    let mut rows = pool.stream("SELECT * FROM a2ax.marked_tasks($1, $2)", given).await?;
+    let given =
+        params![columns::signed(BATCH_MARKS), columns::signed(SMALL_LOG_BYTES), columns::signed(BATCH_LOG_BYTES)];
+    let mut rows = pool.stream("SELECT * FROM a2ax.marked_tasks($1, $2, $3)", given).await?;
     let mut drafts = Vec::new();
     while let Some(row) = rows.next().await? {
         let draft =

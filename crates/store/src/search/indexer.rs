@@ -14,6 +14,7 @@ const BATCH_TERMS: usize = 20_000;
 /// # Errors
 ///
 /// The store's. A log that cannot be read is tried again by a later call, and is an error only if no other could be.
+/// One that is damaged is indexed as far as it can be read, with a warning.
 pub async fn index_next<F>(store: &dyn Store, read: impl Fn(TaskKey, Seq) -> F) -> Result<usize, Error>
 where
     F: Future<Output = Result<Option<Batch>, Error>>,
@@ -27,11 +28,19 @@ where
     let mut failure = None;
     for mut draft in drafts {
         match read_rest(&mut draft, &read).await {
-            Ok(()) => terms += documents.push_mut(draft.finish()).terms.len(),
+            Ok(()) => {}
             // Its marks went with it.
-            Err(Error::Gone) => {}
-            Err(error) => failure = Some(error),
+            Err(Error::Gone) => continue,
+            // The error is left out, because it may quote the log.
+            Err(error) if error.is_damage() => {
+                tracing::warn!(task = &*draft.key().id, "a task's log is damaged, so only its start can be searched");
+            }
+            Err(error) => {
+                failure = Some(error);
+                continue;
+            }
         }
+        terms += documents.push_mut(draft.finish()).terms.len();
         if terms >= BATCH_TERMS {
             break;
         }
@@ -40,11 +49,11 @@ where
     documents.sort_by_key(|document| document.position);
     let indexed = documents.len();
     store.save_documents(documents).await?;
-    store.changes().note();
-    match failure {
-        Some(error) if indexed == 0 => Err(error),
-        _ => Ok(indexed),
+    if indexed == 0 {
+        return failure.map_or(Ok(0), Err);
     }
+    store.changes().note();
+    Ok(indexed)
 }
 
 async fn read_rest<F>(draft: &mut Draft, read: &impl Fn(TaskKey, Seq) -> F) -> Result<(), Error>

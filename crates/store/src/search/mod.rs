@@ -24,7 +24,7 @@ pub(crate) use term::Term;
 pub use text::{Excerpt, TaskText};
 
 use crate::{
-    IndexedTask, PageCursor, Scope, Seq, StoreFuture, TaskKey,
+    IndexedTask, Scope, Seq, StoreFuture, TaskKey,
     head::{HeadState, LeaseState, TaskHead},
     store::Sealed,
 };
@@ -36,6 +36,9 @@ pub(crate) const BACKLOG_MARKS: usize = 1000;
 /// A log up to this size is read along with its mark. A larger one is left to the caller's memory budget.
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) const SMALL_LOG_BYTES: usize = 32 << 10;
+/// A batch takes no further task once its small logs are this large, since it would have too many terms to use them.
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub(crate) const BATCH_LOG_BYTES: usize = 256 << 10;
 
 /// Whether a write marks its task. `before` is the task's last head, unless it is new. Postgres has this as triggers.
 pub(crate) fn needs_mark(before: Option<TaskHead>, head: TaskHead) -> bool {
@@ -55,17 +58,21 @@ pub trait SearchIndex: Sealed {
     /// Conversations, the one that was active last first.
     fn conversations(&self, query: ConversationQuery) -> StoreFuture<'_, Vec<ConversationSummary>>;
 
-    /// Up to `limit` exchanges of one conversation that come after a cursor, newest status first. It reads no logs.
+    /// Up to `limit` exchanges of one conversation whose ids sort below `before`, the highest first. A server's ids
+    /// sort by the time of their making. It reads no logs.
     fn turns<'a>(
         &'a self,
         scope: &'a Scope,
         context_id: &'a str,
-        after: Option<PageCursor>,
+        before: Option<&'a str>,
         limit: usize,
     ) -> StoreFuture<'a, Vec<Exchange>>;
 
     /// Whether many tasks wait to be indexed, as after an upgrade.
     fn has_backlog(&self) -> StoreFuture<'_, bool>;
+
+    /// How many tasks wait to be indexed. It costs more the more there are.
+    fn unindexed(&self) -> StoreFuture<'_, u64>;
 
     /// For [`index_next`]: the newest marked tasks. None while another replica is at work on them.
     #[doc(hidden)]
@@ -88,13 +95,6 @@ pub struct Exchange {
     pub updated: i64,
     /// Its last entry's number.
     pub seq: Seq,
-}
-
-impl Exchange {
-    /// Its place among the [turns](SearchIndex::turns) of its conversation.
-    pub fn page_cursor(&self) -> PageCursor {
-        PageCursor::of(&self.key, self.updated)
-    }
 }
 
 impl From<IndexedTask> for Exchange {
@@ -123,7 +123,7 @@ pub struct ConversationSummary {
     pub context_id: Arc<str>,
     /// How many tasks and direct replies it has.
     pub turns: u64,
-    /// The one with the oldest status.
+    /// The one that arrived first. Once that is removed, it may be the one with the oldest status.
     pub first: Exchange,
     /// The one with the newest status.
     pub latest: Exchange,

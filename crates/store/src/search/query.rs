@@ -84,10 +84,12 @@ impl SearchQuery {
         let any_named = |kind, names: &[String]| Condition::any(names.iter().map(|name| named(kind, name)));
         let any_state = |states: &[TaskState]| Condition::any(states.iter().map(|state| Term::state(*state).into()));
         let text = self.text.as_deref().map(str::trim).filter(|text| !text.is_empty());
+        // A server's own ids are UUIDs in lower case, which other programs may show in capitals.
+        let has_id = |kind, id: &str| Condition::any([named(kind, id), named(kind, &id.to_lowercase())]);
         let filters = [
-            text.map(|text| Condition::any([all_words(text), named(Kind::Id, text), named(Kind::Context, text)])),
-            self.id.as_deref().map(|id| named(Kind::Id, id)),
-            self.context_id.as_deref().map(|id| named(Kind::Context, id)),
+            text.map(|text| Condition::any([all_words(text), has_id(Kind::Id, text), has_id(Kind::Context, text)])),
+            self.id.as_deref().map(|id| has_id(Kind::Id, id)),
+            self.context_id.as_deref().map(|id| has_id(Kind::Context, id)),
             self.owners.caller.as_deref().map(|caller| named(Kind::Caller, caller)),
             self.owners.agents.as_deref().map(|agents| any_named(Kind::Agent, agents)),
             self.owners.tenants.as_deref().map(|tenants| any_named(Kind::Tenant, tenants)),

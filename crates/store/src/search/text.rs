@@ -201,7 +201,7 @@ fn stretch_around(text: &str, at: usize) -> String {
 
 fn add_message(text: &mut String, message: &Message) {
     for chunks in message.contents() {
-        for part in chunks.iter().filter(|part| message.purpose_of(part) != Purpose::Thought) {
+        for part in chunks.iter().filter(|part| message.purpose_of(part) == Purpose::Content) {
             add_part(text, part, SIDE_BYTES);
         }
         add(text, "\n", SIDE_BYTES);

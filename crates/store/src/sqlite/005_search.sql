@@ -37,11 +37,16 @@ CREATE TABLE threads (
     id INTEGER PRIMARY KEY,
     scope INTEGER NOT NULL,
     context TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    first INTEGER NOT NULL, -- the lowest row id that one of its tasks has had
     updated INTEGER NOT NULL,
     turns INTEGER NOT NULL,
     UNIQUE (scope, context)
 ) STRICT;
-CREATE INDEX threads_by_time ON threads (scope, updated);
+CREATE INDEX threads_by_time ON threads (updated);
+CREATE INDEX threads_by_agent ON threads (agent, updated);
+CREATE INDEX threads_by_caller ON threads (caller, updated);
 
 -- What a scope's tasks that ended in one slot of time came to. `counters` is a JSON object of sums.
 CREATE TABLE figures (
@@ -53,6 +58,7 @@ CREATE TABLE figures (
     counters TEXT NOT NULL,
     UNIQUE (grain, slot, agent, tenant, caller)
 ) STRICT;
+CREATE INDEX figures_by_caller ON figures (caller, agent, grain, slot);
 
 CREATE TABLE figure_totals (
     agent TEXT PRIMARY KEY,

@@ -11,10 +11,11 @@ use crate::{Error, Figures, FiguresQuery, FiguresReport, Grain, Scope, Statistic
 impl Statistics for Sqlite {
     fn figures(&self, query: FiguresQuery) -> StoreFuture<'_, FiguresReport> {
         self.query(move |db| {
-            let mut select = db.prepare_cached(
+            let whose = if query.owners.caller.is_some() { "caller = ?" } else { "? IS NULL" };
+            let mut select = db.prepare_cached(&format!(
                 "SELECT agent, tenant, caller, slot, counters FROM figures
-                 WHERE grain = ? AND slot >= ? AND agent = ? AND caller = coalesce(?, caller)",
-            )?;
+                 WHERE grain = ? AND slot >= ? AND agent = ? AND {whose}"
+            ))?;
             let mut rows =
                 select.query(params![query.grain.seconds(), query.since, query.agent, query.owners.caller])?;
             let mut report = FiguresReport::default();

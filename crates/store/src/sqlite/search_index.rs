@@ -2,7 +2,7 @@
 //!
 //! FTS5 gives its matches in the order of their row ids, so a page costs the same for a common word as for a rare one.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
@@ -14,10 +14,10 @@ use super::{
     writer::Urgency,
 };
 use crate::{
-    ConversationCursor, ConversationQuery, ConversationSummary, Error, Exchange, Match, PageCursor, Scope, SearchIndex,
+    ConversationCursor, ConversationQuery, ConversationSummary, Error, Exchange, Match, Scope, SearchIndex,
     SearchQuery, Seq, StoreFuture,
     head::TaskHead,
-    search::{BACKLOG_MARKS, BATCH_MARKS, Document, Draft, SMALL_LOG_BYTES, needs_mark},
+    search::{BACKLOG_MARKS, BATCH_LOG_BYTES, BATCH_MARKS, Document, Draft, SMALL_LOG_BYTES, needs_mark},
     snapshot::Artifacts,
     state_column,
 };
@@ -38,18 +38,23 @@ impl SearchIndex for Sqlite {
         &'a self,
         scope: &'a Scope,
         context_id: &'a str,
-        after: Option<PageCursor>,
+        before: Option<&'a str>,
         limit: usize,
     ) -> StoreFuture<'a, Vec<Exchange>> {
         let scope = scope.clone();
         let context_id = context_id.to_owned();
-        self.query(move |db| turns(db, &scope, &context_id, after.as_ref(), limit))
+        let before = before.map(str::to_owned);
+        self.query(move |db| turns(db, &scope, &context_id, before.as_deref(), limit))
     }
 
     fn has_backlog(&self) -> StoreFuture<'_, bool> {
         self.query(|db| {
             Ok(db.prepare_cached("SELECT 1 FROM search_marks LIMIT 1 OFFSET ?")?.exists([BACKLOG_MARKS])?)
         })
+    }
+
+    fn unindexed(&self) -> StoreFuture<'_, u64> {
+        self.query(|db| Ok(db.query_row("SELECT count(DISTINCT task) FROM search_marks", [], |row| row.get(0))?))
     }
 
     fn take_marked(&self) -> StoreFuture<'_, Vec<Draft>> {
@@ -106,39 +111,38 @@ fn search(db: &Connection, query: &SearchQuery) -> Result<Vec<Match>, Error> {
     Ok(matches.take(query.limit).collect::<Result<_, _>>()?)
 }
 
-/// Merges the newest conversations of each scope.
+/// Reads the caller's index, or else merges those of the agents, or else reads that of all conversations.
 fn conversations(db: &Connection, query: &ConversationQuery) -> Result<Vec<ConversationSummary>, Error> {
-    let whose = if query.owners.caller.is_some() { "caller = ?" } else { "? IS NULL" };
-    let mut select_scopes =
-        db.prepare_cached(&format!("SELECT agent, tenant, caller, id FROM scopes WHERE {whose}"))?;
-    let mut select = db.prepare_cached(
-        "SELECT updated, id FROM threads INDEXED BY threads_by_time
-         WHERE scope = ? AND updated >= ? AND (updated, id) < (?, ?) ORDER BY updated DESC, id DESC LIMIT ?",
-    )?;
+    let (whose, names) = match (&query.owners.caller, &query.owners.agents) {
+        (Some(caller), _) => ("threads.caller = ?", BTreeSet::from([Some(&**caller)])),
+        (None, Some(agents)) => ("threads.agent = ?", agents.iter().map(|agent| Some(&**agent)).collect()),
+        (None, None) => ("? IS NULL", BTreeSet::from([None])),
+    };
+    let mut select = db.prepare_cached(&format!(
+        "SELECT scopes.agent, tenant, scopes.caller, updated, threads.id FROM threads CROSS JOIN scopes ON scopes.id = scope
+         WHERE {whose} AND (updated, threads.id) < (?, ?) ORDER BY updated DESC, threads.id DESC"
+    ))?;
     let end = query.upper_bound();
     let mut page: Vec<(ConversationCursor, Scope)> = Vec::new();
-    let mut scopes = select_scopes.query([&query.owners.caller])?;
-    while let Some(row) = scopes.next()? {
-        let scope = scope_in(row)?;
-        if !query.owners.include(&scope) {
-            continue;
+    for name in names {
+        let full = page.len().saturating_add(query.limit);
+        let mut rows = select.query(params![name, end.updated, end.number])?;
+        while page.len() < full
+            && let Some(row) = rows.next()?
+        {
+            let scope = scope_in(row)?;
+            if query.owners.include(&scope) {
+                page.push((ConversationCursor { updated: row.get(3)?, number: row.get(4)? }, scope));
+            }
         }
-        let last_of_full_page = page.last().filter(|_| page.len() == query.limit);
-        let since = last_of_full_page.map_or(i64::MIN, |(cursor, _)| cursor.updated);
-        let given = [row.get("id")?, since, end.updated, end.number, sql_limit(query.limit)];
-        for found in select.query_map(given, |row| row.try_into())? {
-            let (updated, number) = found?;
-            page.push((ConversationCursor { updated, number }, scope.clone()));
-        }
-        page.sort_by_key(|(cursor, _)| Reverse(*cursor));
-        page.truncate(query.limit);
     }
-    page.iter().map(|(cursor, scope)| summarize(db, *cursor, scope)).collect()
+    page.sort_by_key(|(cursor, _)| Reverse(*cursor));
+    page.iter().take(query.limit).map(|(cursor, scope)| summarize(db, *cursor, scope)).collect()
 }
 
 fn summarize(db: &Connection, cursor: ConversationCursor, scope: &Scope) -> Result<ConversationSummary, Error> {
-    let mut select = db.prepare_cached("SELECT scope, context, turns FROM threads WHERE id = ?")?;
-    let (scope_id, context_id, turns): (i64, Arc<str>, u64) =
+    let mut select = db.prepare_cached("SELECT scope, context, first, turns FROM threads WHERE id = ?")?;
+    let (scope_id, context_id, first_id, turns): (i64, Arc<str>, i64, u64) =
         select.query_row([cursor.number], |row| row.try_into())?;
     let end = |order: &str| {
         let mut select = db.prepare_cached(&format!(
@@ -147,23 +151,25 @@ fn summarize(db: &Connection, cursor: ConversationCursor, scope: &Scope) -> Resu
         ))?;
         select.query_row(params![scope_id, context_id], |row| exchange_in(scope, row))
     };
-    Ok(ConversationSummary { cursor, turns, first: end("ASC")?, latest: end("DESC")?, context_id })
+    let mut select =
+        db.prepare_cached("SELECT name, state, updated, seq FROM tasks WHERE id = ? AND scope = ? AND context = ?")?;
+    let first = select.query_row(params![first_id, scope_id, context_id], |row| exchange_in(scope, row)).optional()?;
+    let first = first.map_or_else(|| end("ASC"), Ok)?;
+    Ok(ConversationSummary { cursor, turns, first, latest: end("DESC")?, context_id })
 }
 
 fn turns(
     db: &Connection,
     scope: &Scope,
     context_id: &str,
-    after: Option<&PageCursor>,
+    before: Option<&str>,
     limit: usize,
 ) -> Result<Vec<Exchange>, Error> {
     let mut select = db.prepare_cached(
         "SELECT name, state, updated, seq FROM tasks INDEXED BY tasks_by_context
-         WHERE scope = ?1 AND context = ?2 AND updated <= ?3 AND (updated < ?3 OR name < ?4)
-         ORDER BY updated DESC, name DESC LIMIT ?5",
+         WHERE scope = ? AND context = ? AND coalesce(name < ?, true) ORDER BY name DESC LIMIT ?",
     )?;
-    let (updated, name) = PageCursor::upper_bound(after);
-    let given = params![find_scope(db, scope)?, context_id, updated, name, sql_limit(limit)];
+    let given = params![find_scope(db, scope)?, context_id, before, sql_limit(limit)];
     Ok(select.query_map(given, |row| exchange_in(scope, row))?.collect::<Result<_, _>>()?)
 }
 
@@ -176,10 +182,15 @@ fn take_marked(db: &Connection) -> Result<Vec<Draft>, Error> {
     let mut select_log = db.prepare_cached("SELECT body FROM entries WHERE task = ? ORDER BY last")?;
     let mut drafts = Vec::new();
     let mut marked = select.query([BATCH_MARKS])?;
-    while let Some(row) = marked.next()? {
+    let mut batch_bytes = 0;
+    while batch_bytes < BATCH_LOG_BYTES
+        && let Some(row) = marked.next()?
+    {
         let task = row.get("task")?;
         let draft = drafts.push_mut(Draft::new(task, exchange_in(&scope_in(row)?, row)?, row.get("context")?));
-        if stored_bytes(db, task, 0, Artifacts::Read)? <= SMALL_LOG_BYTES {
+        let bytes = stored_bytes(db, task, 0, Artifacts::Read)?;
+        if bytes <= SMALL_LOG_BYTES {
+            batch_bytes += bytes;
             draft.add_rows(select_log.query_map([task], |row| row.get(0))?.collect::<Result<Vec<Vec<u8>>, _>>()?);
         }
     }
@@ -219,10 +230,13 @@ fn save_row(db: &Connection, document: &Document) -> Result<bool, Error> {
     }
 
     let mut upsert_thread = db.prepare_cached(
-        "INSERT INTO threads (scope, context, updated, turns) SELECT scope, context, ?2, 1 FROM tasks WHERE id = ?1
-         ON CONFLICT DO UPDATE SET updated = max(updated, ?2), turns = turns + ?3 RETURNING id",
+        "INSERT INTO threads (scope, context, agent, caller, first, updated, turns)
+         SELECT scope, context, ?4, ?5, ?1, ?2, 1 FROM tasks WHERE id = ?1
+         ON CONFLICT DO UPDATE SET first = min(first, ?1), updated = max(updated, ?2), turns = turns + ?3 RETURNING id",
     )?;
-    let thread: i64 = upsert_thread.query_row(params![task, document.updated, old_seq.is_none()], |row| row.get(0))?;
+    let scope = &document.key.scope;
+    let given = params![task, document.updated, old_seq.is_none(), scope.agent, scope.caller];
+    let thread: i64 = upsert_thread.query_row(given, |row| row.get(0))?;
     let mut upsert = db.prepare_cached(
         "INSERT INTO search_documents (task, seq, created, final, thread) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET seq = ?2, created = ?3, final = ?4",

@@ -83,6 +83,7 @@ pub async fn words_are_found_in_any_case_and_script_and_are_never_syntax(store: 
         ("'; DROP TABLE tasks; --", ""),
         ("%\0\\", ""),
         ("t2", "t2"),
+        ("T2", "t2"),
         ("context of t3", "t3"),
         (" ", "t3 t2 t1"),
     ] {
@@ -96,20 +97,22 @@ pub async fn the_text_is_searched_as_it_folds(store: Arc<dyn Store>) {
     };
     let mut thought = Part::text("pondering");
     thought.metadata.insert("adk_thought", serde_json::Value::Bool(true));
+    let mut call = Part::data(serde_json::json!({ "name": "sign_in", "args": { "secret": "swordfish" } }));
+    call.metadata.insert("adk_type", "function_call");
     let data = Part::data(r#"{"city": "a\nZ\u00fcrich", "number": 4711}"#.parse::<Json>().unwrap());
     let file = Part::file(b"inside".to_vec(), "invoice.pdf", "application/pdf");
     let mut entries =
         vec![input("go"), status(Working), chunk("Reim"), chunk("bursed "), rewrite("scrapped"), rewrite("kept")];
     entries
         .extend(["The", " par", "cel", " has", " arr", "ived", "."].map(|token| saying(Working, [Part::text(token)])));
-    entries.push(saying(Completed, [thought, data, file]));
+    entries.push(saying(Completed, [thought, call, data, file]));
     open(&*store, &alice().task("t"), "c", entries, Lease::Release).await;
     open(&*store, &alice().task("direct"), "c", vec![input("ping"), reply("pong")], Lease::Release).await;
     open(&*store, &alice().task("untaken"), "c", vec![input("ping")], Lease::Release).await;
     index_all(&*store).await;
 
     assert_eq!(found(&*store, "reimbursed kept parcel arrived zurich 4711 invoice.pdf").await, "t");
-    for absent in ["reim", "scrapped", "pondering", "inside"] {
+    for absent in ["reim", "scrapped", "pondering", "swordfish", "inside"] {
         assert_eq!(found(&*store, absent).await, "", "{absent}");
     }
     assert_eq!(found(&*store, "ping").await, "direct");
@@ -179,6 +182,7 @@ pub async fn filters_and_pages_agree_with_a_plain_filter(store: Arc<dyn Store>) 
     });
     assert!(join_all(appends).await.iter().all(Result::is_ok));
     assert!(store.has_backlog().await.unwrap());
+    assert_eq!(store.unindexed().await.unwrap(), 1500);
     index_all(&*store).await;
     assert!(!store.has_backlog().await.unwrap());
 
@@ -236,18 +240,31 @@ pub async fn conversations_are_listed_by_their_last_turn_and_paged(store: Arc<dy
     ] {
         assert_eq!(conversations(&*store, bobs).await, ["chat 1 b1-b1"]);
     }
+    let of_both = Owners { agents: Some(["other", "agent", "other"].map(String::from).into()), ..all.clone() };
+    assert_eq!(conversations(&*store, of_both).await, conversations(&*store, all.clone()).await);
 
     let newest = store.turns(&alice(), "chat", None, 2).await.unwrap();
     assert_eq!(
         Vec::from_iter(newest.iter().map(|turn| (&*turn.key.id, turn.state))),
         [("a4", None), ("a3", Some(Completed))]
     );
-    let older = store.turns(&alice(), "chat", Some(newest[1].page_cursor()), 2).await.unwrap();
+    let older = store.turns(&alice(), "chat", Some("a3"), 2).await.unwrap();
     assert_eq!(Vec::from_iter(older.iter().map(|turn| &*turn.key.id)), ["a1"]);
     assert_eq!(store.turns(&Scope::new("agent", "", "eve"), "chat", None, 2).await.unwrap(), []);
 
     store.purge(Some(second(35)), second(0)).await.unwrap();
     assert_eq!(conversations(&*store, all).await, ["chat 2 a3-a4"]);
+}
+
+pub async fn a_turn_that_is_answered_late_keeps_its_place(store: Arc<dyn Store>) {
+    let first = alice().task("1");
+    open(&*store, &first, "c", vec![input("hi"), status_at(InputRequired, 10)], Lease::Release).await;
+    open(&*store, &alice().task("2"), "c", vec![input("hi"), status_at(Completed, 20)], Lease::Release).await;
+    add(&*store, &first, 2, vec![input("yes"), status_at(Completed, 30)], Lease::Release).await;
+    index_all(&*store).await;
+
+    assert_eq!(conversations(&*store, Owners::default()).await, ["c 2 1-1"]);
+    assert_eq!(&*store.turns(&alice(), "c", None, 1).await.unwrap()[0].key.id, "2");
 }
 
 pub async fn a_purged_task_leaves_the_index_even_while_it_is_being_indexed(store: Arc<dyn Store>) {
@@ -314,6 +331,19 @@ async fn sqlite_keeps_no_term_of_a_purged_task() {
         assert!(!holds(TERM) && !holds(b"foobar") && !holds(b"context of goes"));
         assert_eq!(found(&store, "stays").await, "stays");
     }
+}
+
+#[tokio::test]
+async fn a_damaged_log_holds_nothing_up() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tasks.db");
+    let store = a2ax_store::Sqlite::open(&path).await.unwrap();
+    exchange(&store, "damaged", "lost", "").await;
+    rusqlite::Connection::open(&path).unwrap().execute("UPDATE entries SET body = x'7b'", []).unwrap();
+    exchange(&store, "whole", "kept", "").await;
+
+    assert_eq!((index_batch(&store).await, index_batch(&store).await), (2, 0));
+    assert_eq!([found(&store, "kept").await, found(&store, "damaged").await], ["whole", "damaged"]);
 }
 
 #[test]

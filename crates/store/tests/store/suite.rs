@@ -102,6 +102,7 @@ on_every_store! {
     the_index_follows_a_task_and_misses_no_commit,
     filters_and_pages_agree_with_a_plain_filter,
     conversations_are_listed_by_their_last_turn_and_paged,
+    a_turn_that_is_answered_late_keeps_its_place,
     a_purged_task_leaves_the_index_even_while_it_is_being_indexed,
     a_huge_task_is_indexed_up_to_the_limits,
     a_task_counts_once_when_it_ends,

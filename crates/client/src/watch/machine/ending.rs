@@ -91,22 +91,38 @@ impl Machine {
                     ending.read_after = ending.reread_delays.next_delay();
                     return Ok(State::ConfirmingEnd(ending));
                 }
+                let has_completed = ending.missing == Missing::Answer && stored.status.state == TaskState::Completed;
+                if has_completed && quirks::reports_tokens_after_final_status(self.card.as_deref()) {
+                    return Ok(State::AwaitingFinalSnapshot(ending, Box::new(Ok(stored))));
+                }
                 self.end_with_stored_task(*ending, stored, now)
             }
             Err(error) if ending.missing == Missing::Answer => {
-                Ok(State::AwaitingFinalSnapshot(ending, Box::new(error)))
+                Ok(State::AwaitingFinalSnapshot(ending, Box::new(Err(error))))
             }
             Err(error) => Ok(self.end_without_stored_task(*ending, &error)),
         }
     }
 
-    pub(super) fn on_final_item(&mut self, ending: Ending, error: Error, item: StreamItem, now: Instant) -> Transition {
-        if let StreamItem::Event(event) = item
-            && let Some(task) = quirks::snapshot_after_final_status(event)
-        {
-            return self.end_with_stored_task(ending, task, now);
+    /// `read` is what came of reading the stored task.
+    pub(super) fn on_final_item(
+        &mut self,
+        mut ending: Ending,
+        read: Result<Task, Error>,
+        item: StreamItem,
+        now: Instant,
+    ) -> Transition {
+        let snapshot = match item {
+            StreamItem::Event(event) => quirks::snapshot_after_final_status(event),
+            _ => None,
+        };
+        if let Some(snapshot) = &snapshot {
+            quirks::take_tokens_of_final_snapshot(&mut ending.update, snapshot);
         }
-        Ok(self.end_without_stored_task(ending, &error))
+        match read.or_else(|error| snapshot.ok_or(error)) {
+            Ok(task) => self.end_with_stored_task(ending, task, now),
+            Err(error) => Ok(self.end_without_stored_task(ending, &error)),
+        }
     }
 
     fn end_with_stored_task(&mut self, ending: Ending, stored: Task, now: Instant) -> Transition {

@@ -107,8 +107,8 @@ enum State {
     CheckingStreamError(OpenStream, Box<Error>),
     /// The stream ended the agent's turn. The status is held back until the stored task confirms it.
     ConfirmingEnd(Box<Ending>),
-    /// That read failed with this error, but the stream may still bring the whole task.
-    AwaitingFinalSnapshot(Box<Ending>, Box<Error>),
+    /// That read failed or lacks something, but the stream may still bring the whole task.
+    AwaitingFinalSnapshot(Box<Ending>, Box<Result<Task, Error>>),
     /// No stream is open, and the task is read after this delay.
     Polling(Duration),
     /// A subscription is being opened.
@@ -233,8 +233,8 @@ impl Machine {
             }
 
             (State::ConfirmingEnd(ending), Input::Read { result, .. }) => self.on_end_read(ending, result, now),
-            (State::AwaitingFinalSnapshot(ending, error), Input::Stream(item)) => {
-                self.on_final_item(*ending, *error, item, now)
+            (State::AwaitingFinalSnapshot(ending, read), Input::Stream(item)) => {
+                self.on_final_item(*ending, *read, item, now)
             }
 
             (State::Polling(_), Input::Read { result, .. }) => self.on_polled(result, now),

@@ -433,7 +433,14 @@ fn quirks_of_langgraph_and_agno() {
         let result = Ok(Task { history: vec![said("may I?")], ..task(Working, &[]) });
         opened([closed(), at_once(Input::Read { result, card })])
     };
+    let completed = |later: Vec<Timed>| {
+        let stored = Input::Read { result: Ok(task(Completed, &["A"])), card: Some(Arc::new(agno.clone())) };
+        opened([event(status(Completed)), at_once(stored)].into_iter().chain(later))
+    };
     check(vec![
+        (completed(vec![]), "AwaitingFinalSnapshot Listen(50ms)"),
+        (completed(vec![snapshot(Completed, &["B"])]), "Done Finish | =A completed"),
+        (completed(vec![silent()]), "Done Finish | =A completed"),
         (canceled_run, "Done Finish | canceled"),
         (waiting(Some(Arc::new(agno))), "Done Fail(Refused)"),
         (waiting(None), "Subscribing Subscribe(5s) | said:may I?"),

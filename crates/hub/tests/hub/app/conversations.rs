@@ -89,10 +89,9 @@ async fn a_thread_and_the_list_come_in_pages() {
     }
     let page = with(thread("a"), "limit", 2);
     let newest = entry(&rig, "ana", page.clone()).await;
-    let older = entry(&rig, "ana", with(page.clone(), "before", newest["data"]["older"].clone())).await;
+    let older = entry(&rig, "ana", with(page, "before", newest["data"]["older"].clone())).await;
     assert_eq!((turn_titles(&newest), turn_titles(&older)), (vec!["two", "three"], vec!["one"]));
     assert_eq!(older["data"]["older"], Value::Null);
-    assert_eq!(entry(&rig, "ana", with(page, "before", "x")).await["error"]["reason"], "INVALID_PARAMS");
 
     let page = json!({ "kind": "conversations", "limit": 1 });
     until(async || entry(&rig, "ana", page.clone()).await["data"]["conversations"][0]["turns"] == 3).await;

@@ -67,6 +67,7 @@ async fn the_metrics_have_the_figures_without_callers_and_across_a_restart() {
     let text = metrics(&rig).await;
     for line in [
         r#"a2ax_tasks_failed_total{agent="agent"} 0"#,
+        "a2ax_unindexed_tasks 0",
         r#"a2ax_input_tokens_total{agent="agent"} 14"#,
         r#"a2ax_output_tokens_total{agent="agent"} 4"#,
         r#"a2ax_task_queue_wait_seconds_bucket{le="0.001",agent="agent"} 2"#,
