@@ -35,7 +35,7 @@ test('a stream survives a reload and a killed hub, with no word lost or repeated
   expect([...hosts].filter(Boolean)).toEqual([new URL(hub.url).host]);
 });
 
-test('the researcher writes Markdown, a chart and a download, and the runner outlasts its network', async ({
+test("the researcher's work stands apart from its report, and the runner outlasts its network", async ({
   page,
   demo,
 }) => {
@@ -50,6 +50,17 @@ test('the researcher writes Markdown, a chart and a download, and the runner out
   const saved = page.waitForEvent('download');
   await page.getByRole('button', { name: 'Download waits.csv' }).click();
   expect(readFileSync(await (await saved).path(), 'utf8')).toMatch(/^label,milliseconds\nretry 1,200\n/);
+
+  const work = page.locator('.work');
+  await expect(work).toContainText(/Thoughts and 2 tool calls.*The manual should cover.*search_manual.*read_page/);
+  await expect(page.locator('.output, .said, .note').filter({ hasText: /should cover|search_manual/ })).toHaveCount(0);
+  await work.getByText('search_manual').click();
+  await expect(work).toContainText(/Arguments.*"query": "retries".*Result.*"Calling agents"/s);
+  await expect(page.getByRole('region', { name: 'Where the time went' })).toContainText(
+    /Working.*search_manual\d.*read_page\d.*First text after.*Tokens2 in, \d+ out/,
+  );
+  await page.getByRole('main').getByRole('link', { name: 'researcher' }).click();
+  await expect(page.getByRole('region', { name: 'Tokens' }).getByRole('definition')).toHaveText(['2', /^\d\d+$/]);
 
   await page.goto(`${hub.url}/dashboard/#/tasks/runner/${(await ran).id}`);
   await expect(page.locator('.output li')).toHaveCount(8);
@@ -83,6 +94,7 @@ test('approvals are approved, answered and denied, and the audit says so', async
     'Working',
     'Completed',
   ]);
+  await expect(page.getByRole('region', { name: 'Where the time went' })).toContainText('Waiting for a person');
 
   await section(page, 'Approvals');
   await expect(page.getByText('Nothing is waiting')).toBeVisible();
