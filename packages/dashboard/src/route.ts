@@ -4,9 +4,14 @@ import type { TaskRef } from '@a2ax/client';
 import { type Source, useSource } from '@a2ax/client/react';
 import { useLayoutEffect, useSyncExternalStore } from 'react';
 
+// React draws after each listener of an event. With one for each component, a view that is being left would see the
+// next view's address.
+const listeners = new Set<() => void>();
+addEventListener('hashchange', () => [...listeners].forEach((changed) => changed()));
+
 function subscribe(changed: () => void): () => void {
-  addEventListener('hashchange', changed);
-  return () => removeEventListener('hashchange', changed);
+  listeners.add(changed);
+  return () => void listeners.delete(changed);
 }
 
 export function useHash(): string {

@@ -18,7 +18,7 @@ interface Props {
   figure?: string;
 }
 
-export function Row({ href, task, title = task.title, note = task.note, figure = took(task) }: Props): ReactNode {
+export function Row({ href, task, title = task.title, note = task.note, figure }: Props): ReactNode {
   const { agent, caller, state, direct, updatedAt, createdAt } = task;
   const isMine = caller === useSession()?.caller;
   const excerpt = 'excerpt' in task ? task.excerpt : [];
@@ -41,7 +41,9 @@ export function Row({ href, task, title = task.title, note = task.note, figure =
           {showsExcerpt && <span className="excerpt">{marked}</span>}
         </span>
         <StateBadge state={state} direct={direct} />
-        <span className="took">{figure}</span>
+        <span className="took" title={figure ? undefined : 'From start to end, with any wait for a person'}>
+          {figure ?? took(task)}
+        </span>
         <When at={'excerpt' in task ? createdAt : updatedAt} />
       </a>
     </li>

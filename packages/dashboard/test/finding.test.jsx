@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { itemsOf } from '../src/activity/items';
-import { busyTime, lanesOf } from '../src/activity/time';
+import { busyTime, lanesOf, waitingTime } from '../src/activity/time';
 import { ceiling, linePath } from '../src/figures/scale';
 import { when } from '../src/format';
 import { fieldValue, instant, namedPeriods, nameOf } from '../src/search/period';
+import { NOTHING_SEEN, withEarlier, withNewest } from '../src/thread/seen';
 
 process.env.TZ = 'Europe/Lisbon';
 
@@ -42,6 +43,7 @@ test('calls that overlap count once, and a wait for a person is no part of the t
   assert.equal(busyTime(activity), undefined);
   assert.equal(busyTime(activity, 71_000), 11_000);
   assert.equal(busyTime(activity, 4000), 4000);
+  assert.equal(waitingTime(activity), 60_000);
 });
 
 test("thoughts and tool calls are gathered after each of the user's messages, and leave the answer", () => {
@@ -71,4 +73,16 @@ test("thoughts and tool calls are gathered after each of the user's messages, an
 test('a chart has a round top, and draws no line across a time without tasks', () => {
   assert.deepEqual([0, 1, 5, 10, 81, 1200].map(ceiling), [1, 1, 6, 10, 100, 2000]);
   assert.deepEqual(linePath([10, 20, null, 0]), { line: 'M0.5 90.0L1.5 80.0M3.5 100.0', dots: 'M3.5 100.0h0' });
+});
+
+test('a thread keeps the turns that its newest page has left, and never shows a gap', () => {
+  const page = (ids, older, state) => ({ turns: [...ids].map((id) => ({ id, state })), omitted: [], older });
+  const shown = ({ turns, older }) => [turns.map(({ id, state = '' }) => id + state).join(' '), older];
+  let seen = withNewest(NOTHING_SEEN, page('cd', 'before c'));
+  seen = withNewest(seen, page('de', 'before d', '!'));
+  assert.deepEqual(shown(seen), ['c d! e!', 'before c']);
+  seen = withEarlier(seen, page('ab', null));
+  assert.deepEqual(shown(seen), ['a b c d! e!', null]);
+  assert.deepEqual(shown(withNewest(seen, page('gh', 'before g'))), ['g h', 'before g']);
+  assert.deepEqual(shown(withNewest(seen, page('e', null))), ['e', null], 'retention has removed the rest');
 });

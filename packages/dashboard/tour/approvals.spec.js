@@ -202,7 +202,10 @@ test('an answer to an agent that has forgotten its task says so, and is kept', a
   await bank.start();
   await page.getByLabel('Your answer').fill('only up to 900');
   await button(page, 'Send the answer').click();
-  await expect(page.getByRole('alert')).toHaveText(/^Your answer was not delivered. The agent no longer knows this/);
+  await expect(button(page, 'Dismiss')).toBeVisible();
+  await expect(page.getByRole('alert')).toHaveText(
+    "Your answer was not delivered. The agent's task was gone; the task has ended as failed.",
+  );
   await expect(page.getByLabel('Your answer')).toHaveValue('only up to 900');
 });
 

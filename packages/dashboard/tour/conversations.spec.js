@@ -155,6 +155,12 @@ test('filters and the page survive Back and a reload, and an id alone opens its 
   await expect(stateOf(page)).toHaveText('Failed');
   await page.goBack();
   await expect(searchField(page)).toHaveValue(failed.contextId);
+  await page.getByRole('link', { name: 'Clear' }).click();
+  await page.getByLabel('Caller').fill('never sent');
+  await page.getByRole('link', { name: /^Completed/ }).click();
+  await expect(page.getByLabel('Caller')).toBeEmpty();
+  await search(page, failed.id.toUpperCase());
+  await expect(stateOf(page)).toHaveText('Failed');
   await page.goto(`${hub.url}/dashboard/#/tasks/${failed.id}`);
   await expect(stateOf(page)).toHaveText('Failed');
 });
@@ -189,6 +195,26 @@ test("a long conversation opens at the turn that was found, and is no other call
   await section(page, 'Tasks');
   await search(page, 'word0');
   await expect(page.getByText('No tasks match')).toBeVisible();
+});
+
+test('a question that is being answered stays as it is while its conversation goes on', async ({ page, demo }) => {
+  const hub = await demo();
+  const { contextId } = await hub.send('mock', 'ask');
+  await signIn(page, hub);
+  await page.goto(`${hub.url}/dashboard/#/conversations/mock?context=${contextId}`);
+  const answer = page.getByLabel('Your answer');
+  await answer.fill('a table');
+  for (let turn = 2; turn <= 22; turn++) {
+    await hub.send('mock', `say turn ${turn}`, hub.token, contextId);
+    if (turn % 10 === 2) await expect(turns(page)).toHaveCount(turn);
+  }
+  await expect(answer).toBeFocused();
+  await page.keyboard.type(' for two');
+  await page.getByRole('button', { name: 'Send the answer' }).click();
+  await expect(turns(page).first()).toContainText(/got a table for two.*Completed.*plus .* for a person/);
+
+  await page.goto(`${hub.url}/dashboard/#/conversations/mock?context=${contextId}&turn=removed`);
+  await expect(page.getByText('The linked turn is not among these.')).toBeVisible();
 });
 
 test('a draft survives navigation, and goes to no other agent or person', async ({ page }) => {

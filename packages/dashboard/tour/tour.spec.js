@@ -52,7 +52,7 @@ test("the researcher's work stands apart from its report, and the runner outlast
   expect(readFileSync(await (await saved).path(), 'utf8')).toMatch(/^label,milliseconds\nretry 1,200\n/);
 
   const work = page.locator('.work');
-  await expect(work).toContainText(/Thoughts and 2 tool calls.*The manual should cover.*search_manual.*read_page/);
+  await expect(work).toContainText(/Thoughts and 2 tool calls.*The manual should cover.*search_manual.*read_page/s);
   await expect(page.locator('.output, .said, .note').filter({ hasText: /should cover|search_manual/ })).toHaveCount(0);
   await work.getByText('search_manual').click();
   await expect(work).toContainText(/Arguments.*"query": "retries".*Result.*"Calling agents"/s);

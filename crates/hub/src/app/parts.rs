@@ -41,7 +41,7 @@ pub fn json_text(data: &Json) -> String {
     if data.as_str().len() > INDENTED_BYTES { data.to_string() } else { json::indent(data.as_str()) }
 }
 
-/// One short line that stands for a message: its text, or else its files' names or its data.
+/// One short line that stands for a message: its text, or else the tool that it reports, its files' names or its data.
 pub fn headline(message: &Message) -> String {
     fn label(part: &Part) -> Option<&str> {
         part.filename.as_deref().or(part.as_data().map(|data| data.as_str()))
@@ -52,11 +52,32 @@ pub fn headline(message: &Message) -> String {
         words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).take(HEADLINE_CHARACTERS).collect()
     };
     let text = line(Part::as_text);
-    if text.is_empty() { line(label) } else { text }
+    if !text.is_empty() {
+        return text;
+    }
+    match message.parts.iter().flat_map(Part::tool_uses).find(|used| !used.name.is_empty()) {
+        Some(used) => "Using ".chars().chain(used.name.chars()).take(HEADLINE_CHARACTERS).collect(),
+        None => line(label),
+    }
 }
 
 /// The server's task ids are version 7 UUIDs, which hold the time of their making.
 pub fn created_at(task_id: &str) -> Option<String> {
     let (seconds, nanoseconds) = uuid::Uuid::try_parse(task_id).ok()?.get_timestamp()?.to_unix();
     Some(Timestamp::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?).ok()?.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_reported_call_is_headed_by_its_tool_and_not_by_its_json() {
+        let mut call = Part::data(json!({ "name": "lookup", "args": { "order": 977 } }));
+        call.metadata.insert("adk_type", json!("function_call"));
+        assert_eq!(headline(&Message::agent(call)), "Using lookup");
+        assert_eq!(headline(&Message::agent(Part::data(json!({ "order": 977 })))), r#"{"order":977}"#);
+    }
 }

@@ -68,3 +68,9 @@ export function busyTime({ periods }: Activity, until = Infinity): number | unde
   const total = covered(spans);
   return spans.length > 0 && Number.isFinite(total) ? total : undefined;
 }
+
+/** The time of the waits for a person that have ended. */
+export function waitingTime({ periods }: Activity): number {
+  const waits = periods.filter(({ kind }) => kind === 'wait');
+  return covered(waits.map(({ start, end }) => ({ start: Date.parse(start), end: Date.parse(end ?? start) })));
+}

@@ -10,7 +10,7 @@ import { Failure } from '../ui';
 import { Controls } from './controls';
 import { type Attempt, useDesk, useWork } from './desk';
 import { BLANK, type Choice } from './draft';
-import { fateOf } from './outcome';
+import { fateOf, isUndelivered } from './outcome';
 import { Question } from './question';
 import { useSteady } from './steady';
 
@@ -44,7 +44,8 @@ export function Decide({ prompt, isListed, children }: Props): ReactNode {
   if (!isOpen) mode = 'closed';
   const trouble = attempt ? troubleOf(attempt, isOpen) : undefined;
   const note = prompt.note && !attempt ? `The last answer did not get through: ${prompt.note}` : undefined;
-  const fate = task && !isOpen ? fateOf(task, prompt.id) : undefined;
+  const isFateTold = attempt?.state === 'refused' && task && isUndelivered(task, prompt.id);
+  const fate = task && !isOpen && !isFateTold ? fateOf(task, prompt.id) : undefined;
   const news = isOpen ? (trouble ?? note) : [trouble ?? 'This no longer waits for a decision.', fate].join(' ').trim();
 
   return (

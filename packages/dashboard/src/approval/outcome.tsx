@@ -31,6 +31,10 @@ export function DecidedBadge({ decided }: { decided: Decided }): ReactNode {
   );
 }
 
+export function isUndelivered({ messages }: Task, promptId: string): boolean {
+  return messages.findLast(({ decided }) => decided?.promptId === promptId)?.decided?.outcome === 'resume-failed';
+}
+
 /** What became of a prompt of this task that is not open. */
 export function fateOf(task: Task, promptId: string): string {
   const index = task.messages.findLastIndex((message) => message.decided?.promptId === promptId);

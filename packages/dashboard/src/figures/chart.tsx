@@ -17,7 +17,7 @@ export interface Moment {
   name: string;
   /** Its short name on the axis. */
   tick: string;
-  /** Where its tasks are listed. */
+  /** Where the tasks up to it are listed. */
   href: string;
 }
 
@@ -84,7 +84,7 @@ export function Chart({ title, shape, moments, series, format, empty }: Props): 
           role="slider"
           tabIndex={0}
           aria-label={`${title} over time`}
-          aria-description="Enter lists the tasks of that time."
+          aria-description="Enter lists the tasks up to that time, newest first."
           aria-valuemin={0}
           aria-valuemax={last}
           aria-valuenow={at}

@@ -6,6 +6,7 @@ import { X } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { compact, duration } from '../format';
 import { link, useRoute } from '../route';
+import { Indexing } from '../search/results';
 import { Loaded, useLast } from '../ui';
 import { Chart, type Moment, type Series } from './chart';
 
@@ -24,17 +25,19 @@ export function Figures({ agent }: { agent: string }): ReactNode {
   const window = windows.find((name) => name === query.get('last')) ?? 'day';
   const caller = query.get('caller') || undefined;
   const entry = useCacheEntry({ kind: 'figures', agent, window, caller });
-  // The charts stay while another window loads, so that the page does not jump.
+  // The charts stay under their own heading while others load, so that the page does not jump.
   const last = useLast(entry.data);
+  const shownWindow = useLast(entry.data || entry.error ? window : undefined) ?? window;
+  const shownCaller = useLast(entry.data || entry.error ? (caller ?? '') : undefined) ?? caller;
   const linkTo = (change: { last?: Window; caller?: string }): string =>
     link(`agents/${agent}`, { last: window, caller, ...change });
   return (
     <section className="stack figures" aria-label="Figures" aria-busy={!entry.data && !entry.error}>
       <header>
-        <h2>The last {LENGTHS[window]}</h2>
-        {caller && (
+        <h2>The last {LENGTHS[shownWindow]}</h2>
+        {shownCaller && (
           <a className="chip" href={linkTo({ caller: undefined })} title="Show all callers">
-            <span className="clip">Only {caller}</span> <X />
+            <span className="clip">Only {shownCaller}</span> <X />
           </a>
         )}
         <nav className="segments" aria-label="Window">
@@ -48,8 +51,9 @@ export function Figures({ agent }: { agent: string }): ReactNode {
       <Loaded entry={entry.error ? entry : { ...entry, data: last }}>
         {(figures) => (
           <>
-            <Charts figures={figures} agent={agent} caller={caller} />
-            {!caller && figures.callers.length > 0 && (
+            {figures.indexing && <Indexing />}
+            <Charts figures={figures} agent={agent} caller={shownCaller} />
+            {!shownCaller && figures.callers.length > 0 && (
               <Callers figures={figures} linkTo={(caller) => linkTo({ caller })} />
             )}
           </>
@@ -73,7 +77,8 @@ function Charts({ figures, agent, caller }: { figures: AgentFigures; agent: stri
       return {
         name: `${names.format(since)} – ${names.format(until)}`,
         tick: ticks.format(since),
-        href: link('tasks', { agent, caller, show, since: since.toISOString(), until: until.toISOString() }),
+        // A task counts when it ends and is listed by when it began, so a `since` would hide the slow ones.
+        href: link('tasks', { agent, caller, show, until: until.toISOString() }),
       };
     });
   const all = moments();

@@ -3,7 +3,7 @@
 import { useAgents, useSession } from '@a2ax/client/react';
 import { Search, UserRound, X } from 'lucide-react';
 import { type ComponentProps, type ReactNode, useRef, useState } from 'react';
-import { go, link } from '../route';
+import { go, link, useHash } from '../route';
 import { type Filters, useFilters } from './filters';
 import { fieldValue, instant, namedPeriods, nameOf } from './period';
 
@@ -131,9 +131,10 @@ interface FieldProps extends ComponentProps<'input'> {
 /** It keeps what is typed until the address changes, as with Back. */
 function Field({ value = '', onTyped, ...props }: FieldProps): ReactNode {
   const [typed, setTyped] = useState(value);
-  const [followed, setFollowed] = useState(value);
-  if (value !== followed) {
-    setFollowed(value);
+  const address = useHash();
+  const [followed, setFollowed] = useState(address);
+  if (address !== followed) {
+    setFollowed(address);
     setTyped(value);
   }
   return (

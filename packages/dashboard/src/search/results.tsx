@@ -8,20 +8,25 @@ import { link, taskLink } from '../route';
 import { Empty, Loaded, Pager } from '../ui';
 import { useFilters } from './filters';
 
-/** Searches for what the address says, while `isOn`. A task's id alone opens that task. */
+const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+const LOADING = { stale: true };
+
+/** Searches for what the address says, while `isOn`. A task's id opens that task, whatever the filters are. */
 export function useSearch(isOn: boolean, states?: TaskState[]): CacheEntry<Found> {
   const { filters, after } = useFilters();
   const { q, agent, caller, since, until } = filters;
   const found = useCacheEntry(
     isOn ? { kind: 'search', text: q, agent, caller, states, since, until, after } : undefined,
   );
-  const named = found.data?.hits.find(({ id }) => id === q?.toLowerCase());
+  // It may as well be a context's id, so the search goes on beside this.
+  const taskId = q && ID.test(q) ? q.toLowerCase() : undefined;
+  const { data: named, error } = useCacheEntry(taskId ? { kind: 'task', taskId } : undefined);
   const target = named && taskLink({ agent: named.agent, taskId: named.id });
   useEffect(() => {
     // In place of the search, which would otherwise send Back forward again.
     if (target) location.replace(target);
   }, [target]);
-  return found;
+  return taskId && !error ? LOADING : found;
 }
 
 interface Props {
@@ -39,11 +44,10 @@ export function Results({ list, found, children }: Props): ReactNode {
         <>
           {indexing && <Indexing />}
           <span className="unseen" role="status">
-            {next ? `More than ${hits.length}` : hits.length} found
+            {hits.length} found{next && ' on this page'}
           </span>
-          {hits.length > 0 ? (
-            children(hits)
-          ) : (
+          {hits.length > 0 && children(hits)}
+          {hits.length === 0 && !next && (
             <Empty icon={SearchX} title={`No ${list} match`}>
               {filters.q && 'Every word must occur in what was asked or answered.'}
               <a href={link(list, {})}>Show all {list}</a>

@@ -1,21 +1,20 @@
 // A conversation's page: the turns of one context as one thread, with a composer at its end.
 
-import { isFinished, type Task, type TaskSummary, type Thread } from '@a2ax/client';
+import { isFinished, type Task, type Thread } from '@a2ax/client';
 import { useAgents, useCacheEntry, useSource } from '@a2ax/client/react';
-import { ChevronRight, Lock, MessagesSquare, Unplug } from 'lucide-react';
-import { memo, type ReactNode, useEffect, useRef, useState } from 'react';
-import { busyTime } from '../activity/time';
+import { ChevronRight, History, Lock, MessagesSquare, Unplug } from 'lucide-react';
+import { memo, type ReactNode, useEffect, useRef } from 'react';
+import { busyTime, waitingTime } from '../activity/time';
 import { Composer } from '../composer';
 import { useFollowing } from '../following';
 import { counted, duration } from '../format';
 import { type ConversationRef, conversationLink, link, taskLink } from '../route';
 import { StateBadge } from '../states';
-import { Back, Empty, Failure, Loaded, Loading, Page, useAction, useLast } from '../ui';
+import { type Turn, turnsOf } from '../thread/seen';
+import { useTurns } from '../thread/use-turns';
+import { Back, Empty, Failure, Loaded, Page, useAction, useLast } from '../ui';
 import { TaskList } from './board';
 import { Conversation } from './conversation';
-
-/** How many pages are fetched unasked to reach the turn that a link names. */
-const PAGES_SOUGHT = 10;
 
 interface Props {
   conversation: ConversationRef;
@@ -25,14 +24,16 @@ interface Props {
 
 export function ThreadPage({ conversation, turnId }: Props): ReactNode {
   const { agent, contextId } = conversation;
-  const entry = useCacheEntry(topicOf(conversation));
-  const thread = entry.data;
-  const turns = thread ? turnsOf(thread) : [];
+  const { newest, seen, isReadingEarlier, earlierError, readEarlier } = useTurns(conversation, turnId);
+  const { turns, older } = seen;
+  const thread = newest.data;
+  const followed = new Set(thread && turnsOf(thread).map(({ id }) => id));
+  const isMissed = !isReadingEarlier && !newest.stale && !turns.some(({ id }) => id === turnId);
   const column = useFollowing(thread, { startsAtEnd: !turnId });
   const tasksLink = link('tasks', { q: contextId, agent, caller: thread?.caller });
   return (
     <Page
-      title={(!thread?.older && turns[0]?.title) || `A conversation with ${agent}`}
+      title={(!older && turns[0]?.title) || `A conversation with ${agent}`}
       lead={<Back list="conversations" />}
       about={
         thread &&
@@ -41,22 +42,36 @@ export function ThreadPage({ conversation, turnId }: Props): ReactNode {
             {thread.caller} and <a href={`#/agents/${agent}`}>{agent}</a>
             {thread.tenant && ` in ${thread.tenant}`} ·{' '}
             <a href={tasksLink}>
-              {thread.older && 'more than '}
+              {older && 'more than '}
               {counted(turns.length, 'turn')}
             </a>
           </span>
         )
       }
     >
-      <Loaded entry={entry}>
+      <Loaded entry={newest}>
         {(thread) =>
-          turns.length === 0 && !thread.older ? (
+          turns.length === 0 && !older ? (
             <Empty icon={MessagesSquare} title="No such conversation">
               It may have been removed, or be someone else’s.
             </Empty>
           ) : (
             <div ref={column} className="thread">
-              <Turns thread={thread} turnId={turnId} depth={1} />
+              {turnId && isMissed && (
+                <p className="notice" data-tone="plain">
+                  <History /> The linked turn is not among these.
+                  <a href={taskLink({ agent, taskId: turnId })}>Open its task</a>
+                </p>
+              )}
+              {older && (
+                <button className="button more" aria-busy={isReadingEarlier} onClick={readEarlier}>
+                  {isReadingEarlier ? 'Reading earlier turns…' : 'Show earlier turns'}
+                </button>
+              )}
+              <Failure error={earlierError} />
+              {turns.map((turn) => (
+                <OneTurn key={turn.id} last={turn} isFollowed={followed.has(turn.id)} isSought={turn.id === turnId} />
+              ))}
               <End thread={thread} />
             </div>
           )
@@ -66,48 +81,19 @@ export function ThreadPage({ conversation, turnId }: Props): ReactNode {
   );
 }
 
-function topicOf({ agent, contextId, caller, tenant }: ConversationRef, before?: string) {
-  return { kind: 'conversation', agent, contextId, caller, tenant: tenant ?? undefined, before } as const;
+interface TurnProps {
+  /** The turn as a page of the conversation last had it. */
+  last: Turn;
+  /** Whether the newest page keeps it current. Any other turn that may still change follows its own task. */
+  isFollowed: boolean;
+  isSought: boolean;
 }
 
-/** Ids sort by time. */
-function turnsOf({ turns, omitted }: Thread): (Task | TaskSummary)[] {
-  return [...turns, ...omitted].sort((a, b) => (a.id < b.id ? -1 : 1));
-}
-
-interface TurnsProps {
-  thread: Thread;
-  turnId: string | undefined;
-  /** 1 for the newest page of turns. */
-  depth: number;
-}
-
-/** One page of turns, below those before it. Each page starts where the next leaves off, so new turns leave no gap. */
-function Turns({ thread, turnId, depth }: TurnsProps): ReactNode {
-  const turns = turnsOf(thread);
-  const [wantsEarlier, setWantsEarlier] = useState(false);
-  const isSought = !!turnId && depth < PAGES_SOUGHT && turns.every(({ id }) => id > turnId);
-  const before = wantsEarlier || isSought ? thread.older : null;
-  const entry = useCacheEntry(before ? topicOf(thread, before) : undefined);
-  const earlier = useLast(entry.data);
-  return (
-    <>
-      {thread.older && !before && (
-        <button className="button more" onClick={() => setWantsEarlier(true)}>
-          Show earlier turns
-        </button>
-      )}
-      <Failure error={entry.error} />
-      {before && !earlier && !entry.error && <Loading />}
-      {before && earlier && <Turns thread={earlier} turnId={turnId} depth={depth + 1} />}
-      {turns.map((turn) => (
-        <Turn key={turn.id} turn={turn} isSought={turn.id === turnId} />
-      ))}
-    </>
-  );
-}
-
-const Turn = memo(function Turn({ turn, isSought }: { turn: Task | TaskSummary; isSought: boolean }): ReactNode {
+const OneTurn = memo(function OneTurn({ last, isFollowed, isSought }: TurnProps): ReactNode {
+  const isOnItsOwn = !isFollowed && 'messages' in last && !isFinished(last.state);
+  const own = useCacheEntry(isOnItsOwn ? { kind: 'task', agent: last.agent, taskId: last.id } : undefined);
+  const current = useLast(own.stale ? undefined : own.data);
+  const turn = (isOnItsOwn && current) || last;
   const element = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (!isSought) return;
@@ -137,13 +123,19 @@ function Outcome({ task }: { task: Task }): ReactNode {
   const ref = { agent: task.agent, taskId: task.id };
   const hasEnded = isFinished(task.state);
   const took = hasEnded ? busyTime(task.activity) : undefined;
+  const waited = waitingTime(task.activity);
   return (
     <>
       <footer>
         <span role="status" aria-label="State">
           <StateBadge state={task.state} direct={task.direct} />
         </span>
-        {took !== undefined && <small>in {duration(took)}</small>}
+        {took !== undefined && (
+          <small>
+            in {duration(took)}
+            {waited > 0 && `, plus ${duration(waited)} for a person`}
+          </small>
+        )}
         <a className="button quiet" href={taskLink(ref)}>
           Details <ChevronRight />
         </a>
