@@ -7,7 +7,13 @@ use a2ax_proto::{Message, PushConfig, SendMessage};
 use send_wrapper::SendWrapper;
 use serde::Deserialize;
 
-use crate::{call::parse, failure::Failure, fetch::Fetch, host::{self, AgentHost}, intercept::Scripted};
+use crate::{
+    call::parse,
+    failure::Failure,
+    fetch::Fetch,
+    host::{self, AgentHost},
+    intercept::Scripted,
+};
 
 /// Ten years stand for no limit, and keep every deadline within an `Instant`.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);

@@ -46,8 +46,12 @@ impl Authenticator {
         for (name, value) in &given.headers {
             headers.append(header_name(name)?, header_value(name, value.expose_secret())?);
         }
-        let authorizations =
-            [given.bearer.is_some(), given.token_function.is_some(), given.oauth.is_some(), headers.contains_key(header::AUTHORIZATION)];
+        let authorizations = [
+            given.bearer.is_some(),
+            given.token_function.is_some(),
+            given.oauth.is_some(),
+            headers.contains_key(header::AUTHORIZATION),
+        ];
         if authorizations.into_iter().filter(|is_given| *is_given).count() > 1 {
             return Err(Error::Setting("give only one of a bearer token, OAuth2 and an Authorization header".into()));
         }
@@ -66,7 +70,16 @@ impl Authenticator {
         let allowed_hosts = given.allowed_hosts.iter().map(host).collect::<Result<_, Error>>()?;
         let tokens = given.oauth.map(TokenCache::new).transpose()?;
         let token_source = given.token_function.map(TokenSource::new);
-        Ok(Self { named: named.clone(), allowed_hosts, headers, api_key, tokens, token_source, has_certificate, quotable })
+        Ok(Self {
+            named: named.clone(),
+            allowed_hosts,
+            headers,
+            api_key,
+            tokens,
+            token_source,
+            has_certificate,
+            quotable,
+        })
     }
 
     pub fn is_empty(&self) -> bool {

@@ -35,7 +35,8 @@ impl TokenSource {
     }
 
     pub async fn get(&self) -> Result<SecretString, Error> {
-        let failed = |why| Error::Token { why: format!("the token function failed: {why}"), transient: true, cause: None };
+        let failed =
+            |why| Error::Token { why: format!("the token function failed: {why}"), transient: true, cause: None };
         let token = super::secret((self.function.0)().await.map_err(failed)?);
         let mut recent = lock(&self.recent);
         recent.retain(|known| known.expose_secret() != token.expose_secret());
