@@ -130,9 +130,10 @@ fn a_cards_code_block_cannot_become_a_doctest() {
 fn every_character_gives_a_plain_and_distinct_name() {
     let letters = ('\0'..='\u{17f}').chain(('\u{180}'..=char::MAX).step_by(499));
     let card = card_of(letters.flat_map(|letter| [letter.to_string(), format!("a{}2", letter.to_string().repeat(70))]));
-    for (language, start) in languages().into_iter().zip(["pub async fn ", "export function send"]) {
+    let signatures = [("pub async fn ", "("), ("export function send", "<Result>(")];
+    for (language, (start, end)) in languages().into_iter().zip(signatures) {
         let code = generate(&card, &language).unwrap();
-        let names: HashSet<_> = code.lines().filter_map(|line| line.strip_prefix(start)?.strip_suffix('(')).collect();
+        let names: HashSet<_> = code.lines().filter_map(|line| line.strip_prefix(start)?.strip_suffix(end)).collect();
         assert_eq!(names.len(), card.skills.len());
         for name in names {
             let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
