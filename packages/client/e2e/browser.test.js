@@ -22,8 +22,11 @@ function site() {
   });
 }
 
-/** Stands in front of an agent, adds CORS for the methods in `allowed`, and can cut the open replies. */
-function gateway(agent, allowed) {
+/**
+ * Stands in front of an agent, adds CORS for the methods in `allowed`, and can cut the open replies.
+ * `spoil` ends each request that has a body, in place of the agent.
+ */
+function gateway(agent, allowed, spoil) {
   const open = new Set();
   const server = createServer((incoming, reply) => {
     const method = incoming.headers['access-control-request-method'] ?? incoming.method;
@@ -32,6 +35,7 @@ function gateway(agent, allowed) {
       'access-control-allow-headers': '*',
     };
     if (incoming.method === 'OPTIONS') return reply.writeHead(204, { ...cors }).end();
+    if (spoil && incoming.headers['content-length'] > 0) return spoil(reply);
     const forwarded = request(agent + incoming.url, { method, headers: incoming.headers }, async (response) => {
       if (method !== 'GET')
         return response.pipe(reply.writeHead(response.statusCode, { ...response.headers, ...cors }));
@@ -130,7 +134,7 @@ test('a page calls an agent on another origin', { timeout: HUNG }, async (t) => 
     assert.match(results.join(), /^(got red,not-open|not-open,got blue)$/);
   });
 
-  await t.test('a call that CORS blocks says so, and one to a server that is down is told apart', async (t) => {
+  await t.test('a call that CORS blocks says so, and one that fails otherwise is told apart', async (t) => {
     const page = await openPage();
     const failure = (agent) =>
       page.evaluate(async (agent) => {
@@ -140,6 +144,10 @@ test('a page calls an agent on another origin', { timeout: HUNG }, async (t) => 
     for (const allowed of [[], ['GET']]) {
       const text = await failure(await listen(t, gateway(peer, allowed)));
       assert.match(text, new RegExp(`^CorsError: .*CORS does not allow ${home}`));
+    }
+    for (const spoil of [(reply) => reply.destroy(), (reply) => reply.writeHead(502).end()]) {
+      const text = await failure(await listen(t, gateway(peer, ['GET', 'POST'], spoil)));
+      assert.match(text, /^CallError: (?!.*CORS)/);
     }
     const down = createServer();
     const url = await listen(t, down);

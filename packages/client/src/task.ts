@@ -53,7 +53,7 @@ export class TaskHandle implements TaskRef {
   readonly #source: Source;
   /** The feed may show this pause for a moment after it was answered. */
   #answered?: string;
-  /** The pause that `settled` gave, which the next decision is for. */
+  /** The pause that `settled` gave, which a decision is for, however late or often it comes. */
   #shown?: string;
 
   constructor(
@@ -89,13 +89,12 @@ export class TaskHandle implements TaskRef {
     return task;
   }
 
-  /** Decides the question that `settled` last gave, or else the one that the task waits on now. */
+  /** Decides the question that `settled` last gave. If it gave none, it is the one that is open now. */
   async decide(decision: Decision): Promise<TaskState> {
     const promptId = this.#shown ?? (await this.#until(() => true)).prompt?.id;
     if (!promptId) throw new HubError('the task is not waiting for an answer', 400);
     const state = await this.#source.decide(promptId, decision);
     this.#answered = promptId;
-    if (this.#shown === promptId) this.#shown = undefined;
     return state;
   }
 

@@ -139,6 +139,25 @@ test('a decision is for the question that settled gave, whatever the task asks b
   await assert.rejects(late, { status: 404 });
 });
 
+test('a repeated decision does not land on the next question', async (t) => {
+  const { hub, next } = standIn();
+  const handle = hub.task(TASK);
+  t.after(handle.subscribe(() => {}));
+  const feed = await next();
+  feed.snapshot(task('INPUT_REQUIRED', '', { prompt: { id: 't.1' } }));
+  await handle.settled();
+  const first = handle.decide({ action: 'approve' });
+  (await next()).reply({ state: 'TASK_STATE_WORKING' });
+  await first;
+  feed.patch({ path: [0, 'data', 'prompt', 'id'], set: 't.2' });
+  await settle();
+  const second = handle.decide({ action: 'approve' });
+  const request = await next();
+  assert.match(request.url, /approvals\/t\.1\/approve$/);
+  request.reply({ error: { message: 'no such approval is waiting' } }, 404);
+  await assert.rejects(second, { status: 404 });
+});
+
 test('each decision is sent in its own shape, and an empty answer is no approval', async () => {
   const { hub, next, arrived } = standIn();
   const edits = { a: { json: '{"n":9007199254740993}' }, b: { data: { n: 1 } } };

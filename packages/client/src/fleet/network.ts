@@ -73,13 +73,11 @@ export class Network {
     const route = `${method} ${origin}`;
     const response = await fetch(url, init).catch(async (error: unknown) => {
       const mayBeCors = error instanceof TypeError && origin !== page && !this.#answered.has(route);
-      if (!mayBeCors) throw error;
-      // A server with a Cross-Origin-Resource-Policy hides from the probe too.
-      if (!(await isUp(fetch, origin, signal)))
-        throw new NetworkFailure('interrupted', `${describe(error)}; its server is down, or its CORS settings shut out ${page}`);
-      const needs = ['content-type', ...Object.keys(headers).filter((name) => name !== 'content-type')].join(', ');
-      const cure = `have it allow that origin and the headers ${needs}, on its proxy's error pages too`;
-      throw new NetworkFailure('blocked', `its server is up, but CORS does not allow ${page} to call it; ${cure}`);
+      if (!mayBeCors || (await passesCors(fetch, head, signal))) throw error;
+      if (await isUp(fetch, origin, signal)) throw blocked(page, head);
+      // A server with a Cross-Origin-Resource-Policy hides from that probe too.
+      const why = `its server is down, or its CORS settings shut out ${page}`;
+      throw new NetworkFailure('interrupted', `${describe(error)}; ${why}`);
     });
     if (response.type === 'opaqueredirect') {
       const why = 'it redirects, and a page cannot check where that would take the credentials; give the final address';
@@ -95,13 +93,31 @@ function pageOrigin(): string | undefined {
   return 'isSecureContext' in globalThis ? globalThis.location?.origin : undefined;
 }
 
-/** A browser gives the same error for CORS as for a server that is down. A request that needs no CORS tells them apart. */
+/**
+ * A browser gives the same error for CORS as for a broken connection. This request needs the same permission as the one
+ * that failed, but has no body and no header's value, so it carries neither a message nor a credential or a payment.
+ */
+async function passesCors(fetch: typeof globalThis.fetch, head: RequestHead, signal: AbortSignal): Promise<boolean> {
+  const headers = Object.fromEntries(Object.keys(head.headers).map((name) => [name, 'probe']));
+  const init: RequestInit = { method: head.method, headers, redirect: 'error', cache: 'no-store', signal };
+  const response = await fetch(head.url, init).catch(() => undefined);
+  response?.body?.cancel().catch(ignore);
+  return response !== undefined;
+}
+
+/** This request needs no CORS. */
 async function isUp(fetch: typeof globalThis.fetch, origin: string, signal: AbortSignal): Promise<boolean> {
   const probe = fetch(origin, { method: 'HEAD', mode: 'no-cors', credentials: 'omit', cache: 'no-store', signal });
   return probe.then(
     (response) => response.type === 'opaque',
     () => false,
   );
+}
+
+function blocked(page: string, { headers }: RequestHead): NetworkFailure {
+  const needs = [...new Set(['content-type', ...Object.keys(headers)])].join(', ');
+  const cure = `have it allow that origin and the headers ${needs}, on its proxy's error pages too`;
+  return new NetworkFailure('blocked', `its server is up, but CORS does not allow ${page} to call it; ${cure}`);
 }
 
 function rethrowForCore(error: unknown): never {

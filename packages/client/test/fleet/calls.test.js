@@ -86,7 +86,9 @@ for (const [form, token] of Object.entries({ text: 'the-secret', function: async
   test(`a token that is given as a ${form} is taken out of an agent's refusal`, async (t) => {
     const mock = await MockAgent.create();
     const quotes = async (url, init) =>
-      init.method === 'POST' ? new Response(`bad ${init.headers.authorization}`, { status: 401 }) : mock.fetch(url, init);
+      init.method === 'POST'
+        ? new Response(`bad ${init.headers.authorization}`, { status: 401 })
+        : mock.fetch(url, init);
     const client = await clientOf(t, mock, { token, fetch: quotes });
     await assert.rejects(client.send('x'), { status: 401, message: /bad Bearer \[redacted\]/ });
   });
