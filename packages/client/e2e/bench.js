@@ -1,4 +1,4 @@
-// The package beside @a2a-js/sdk, in the CPU time of the calling process: `npm run e2e -w client -- bench.js`.
+// The package beside @a2a-js/sdk, in the CPU time of the calling process: `e2e/typescript bench`.
 // Each figure comes from a process of its own, and each round has all of them in turn.
 
 import assert from 'node:assert/strict';

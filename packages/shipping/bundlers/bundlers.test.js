@@ -1,5 +1,6 @@
 // Installs the tarball in new Vite and Next.js projects that have no bundler settings, and uses their pages in Chromium,
-// both in development and as built. It fetches the two from the registry, so it runs only by name.
+// both in development and as built. It fetches the two from the registry, so it runs only as
+// `e2e/typescript bundlers`.
 
 import assert from 'node:assert/strict';
 import { execSync, spawn } from 'node:child_process';
