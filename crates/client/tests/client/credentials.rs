@@ -1,4 +1,11 @@
-use std::{sync::Arc, time::Duration};
+use std::{
+    future::ready,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use a2ax_client::{Client, ClientCredentials, Credentials, Error, proto::ErrorKind};
 use futures_util::future::join_all;
@@ -105,6 +112,31 @@ async fn no_error_holds_a_secret() {
     let injected =
         Client::builder(AGENT).credentials(Credentials::new().bearer("hunter22\r\nX-Evil: 1")).build().unwrap_err();
     assert!(matches!(&injected, Error::Setting(why) if !why.contains("hunter22")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_token_function_is_asked_for_each_request_and_its_earlier_tokens_stay_redacted() {
+    let fake = Fake::agent(card(false), |_| reply(403, "neither secret-0 nor secret-1"));
+    let issued = AtomicUsize::new(0);
+    let next_token = move || ready(Ok(format!("secret-{}\n", issued.fetch_add(1, Ordering::Relaxed))));
+
+    let error = client(&fake, Credentials::new().bearer_from(next_token)).get_task("t1").await.unwrap_err();
+
+    let seen = fake.seen();
+    let sent: Vec<_> = seen.iter().map(|request| request.header("authorization")).collect();
+    assert_eq!(sent, [Some("Bearer secret-0"), Some("Bearer secret-1")]);
+    assert!(error.to_string().contains("neither [redacted] nor [redacted]"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_sent_when_a_token_function_fails() {
+    let fake = Fake::agent(card(false), |_| working());
+    let credentials = Credentials::new().bearer_from(|| ready(Err("signed out".into())));
+
+    let error = client(&fake, credentials).get_task("t1").await.unwrap_err();
+
+    assert!(error.to_string().contains("signed out"), "{error}");
+    assert!(fake.seen().is_empty());
 }
 
 #[tokio::test(start_paused = true)]
