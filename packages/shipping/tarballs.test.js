@@ -3,6 +3,7 @@ import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, wr
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { gzipSync } from 'node:zlib';
 import { buildSync, transformSync } from 'esbuild';
 import { PACKAGES, run } from './support.js';
 
@@ -45,6 +46,11 @@ test('the client works from its tarball, in a project outside the checkout', asy
   await t.test('Node.js runs the store without React', () => {
     const code = `import { createHub } from '@a2ax/client'; console.log(createHub({ url: 'http://127.0.0.1/hub' }).url)`;
     assert.equal(evaluate(code), 'http://127.0.0.1/hub/');
+  });
+
+  await t.test('the WebAssembly module stays under 1 MB gzipped', () => {
+    const { length } = gzipSync(readFileSync(join(project, 'node_modules/@a2ax/client/dist/fleet/module.js')));
+    assert.ok(length < 1_000_000, `it has ${length} bytes; put what a page does not need behind a feature`);
   });
 
   // Each must print what its last comment says, and then exit by itself. Their types are checked below.
