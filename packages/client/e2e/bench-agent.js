@@ -42,5 +42,7 @@ const server = createServer(async (request, reply) => {
   }
   reply.end(event({ statusUpdate: { ...ids, status: completed } }));
 });
+// A connection that is closed for being idle may be just the one that a send takes.
+server.keepAliveTimeout = 0;
 server.listen({ port: 0, host: '127.0.0.1', backlog: 2048 }, () => console.log(server.address().port));
 process.stdin.on('end', () => process.exit()).resume();
