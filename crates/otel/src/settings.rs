@@ -2,6 +2,7 @@
 
 const ENDPOINT: [&str; 2] = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
 const PROTOCOL: [&str; 2] = ["OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"];
+const COMPRESSION: [&str; 2] = ["OTEL_EXPORTER_OTLP_TRACES_COMPRESSION", "OTEL_EXPORTER_OTLP_COMPRESSION"];
 
 /// Why spans cannot be exported as the variables say. It never quotes an address or a header.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,6 +43,7 @@ pub(crate) fn wants_export(read: impl Fn(&str) -> Option<String>) -> Result<bool
         let is_url = |value: &str| value.starts_with("http://") || value.starts_with("https://");
         require(&ENDPOINT, is_url, "a URL, such as http://localhost:4318")?;
         require(&PROTOCOL, |value| value == "http/protobuf", "http/protobuf, which collectors take on port 4318")?;
+        require(&COMPRESSION, |value| matches!(value, "gzip" | "none"), "gzip or none")?;
     }
     Ok(is_wanted)
 }
@@ -66,6 +68,8 @@ mod tests {
             (&[endpoint, grpc, ("OTEL_SDK_DISABLED", "True")], Ok(false)),
             (&[endpoint, grpc, ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf")], Ok(true)),
             (&[endpoint, grpc], Err(grpc.0)),
+            (&[endpoint, (COMPRESSION[1], "GZIP")], Ok(true)),
+            (&[endpoint, (COMPRESSION[1], "zstd")], Err(COMPRESSION[1])),
             (&[("OTEL_TRACES_EXPORTER", "zipkin")], Err("OTEL_TRACES_EXPORTER")),
             (&[(endpoint.0, "collector:4318")], Err(endpoint.0)),
         ];

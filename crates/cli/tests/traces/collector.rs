@@ -1,9 +1,10 @@
 //! Receives OTLP over HTTP on loopback, and decodes it with OpenTelemetry's own protobuf definitions.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
-use std::{fmt::Write, sync::Arc};
+use std::{fmt::Write, io::Read, sync::Arc};
 
-use axum::{Router, body::Bytes, routing::post};
+use axum::{Router, body::Bytes, http::HeaderMap, routing::post};
+use flate2::read::GzDecoder;
 use opentelemetry_proto::tonic::{
     collector::trace::v1::ExportTraceServiceRequest,
     common::v1::{KeyValue, any_value::Value},
@@ -23,6 +24,7 @@ pub struct Collector {
 #[derive(Clone, Debug)]
 pub struct Span {
     pub service: String,
+    pub is_gzipped: bool,
     pub otlp: v1::Span,
 }
 
@@ -30,7 +32,10 @@ impl Collector {
     pub async fn start() -> Self {
         let (sender, received) = watch::channel(Vec::new());
         let sender = Arc::new(sender);
-        let take = async move |body: Bytes| sender.send_modify(|spans| spans.extend(spans_in(body)));
+        let take = async move |headers: HeaderMap, body: Bytes| {
+            let is_gzipped = headers.get("content-encoding").is_some_and(|encoding| encoding == "gzip");
+            sender.send_modify(|spans| spans.extend(spans_in(body, is_gzipped)));
+        };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, Router::new().route("/v1/traces", post(take))).into_future());
@@ -61,12 +66,17 @@ impl Collector {
     }
 }
 
-fn spans_in(body: Bytes) -> Vec<Span> {
+fn spans_in(mut body: Bytes, is_gzipped: bool) -> Vec<Span> {
+    if is_gzipped {
+        let mut plain = Vec::new();
+        GzDecoder::new(&*body).read_to_end(&mut plain).unwrap();
+        body = plain.into();
+    }
     let mut spans = Vec::new();
     for batch in ExportTraceServiceRequest::decode(body).unwrap().resource_spans {
         let service = value_of(&batch.resource.unwrap().attributes, "service.name").unwrap();
         let sent = batch.scope_spans.into_iter().flat_map(|scope| scope.spans);
-        spans.extend(sent.map(|otlp| Span { service: service.clone(), otlp }));
+        spans.extend(sent.map(|otlp| Span { service: service.clone(), is_gzipped, otlp }));
     }
     spans
 }

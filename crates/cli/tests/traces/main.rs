@@ -233,6 +233,17 @@ async fn a_collector_that_refuses_spans_is_logged_once_and_without_its_address()
 }
 
 #[tokio::test]
+async fn spans_are_compressed_on_request() {
+    let collector = Collector::start().await;
+    let mut serve = at_home(&home(), &["mock", "--listen", "127.0.0.1:0"]);
+    collector.receive_from(&mut serve, "agent").env("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip");
+    let server = Served::spawn(&mut serve).await;
+    send(&server.client(), "echo hi").await;
+    let spans = collector.until(|spans| !spans.is_empty()).await;
+    assert!(spans.iter().all(|span| span.is_gzipped));
+}
+
+#[tokio::test]
 async fn a_protocol_that_cannot_be_had_is_a_warning() {
     let collector = Collector::start().await;
     let mut serve = at_home(&home(), &["mock", "--listen", "127.0.0.1:0"]);
