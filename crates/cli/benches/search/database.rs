@@ -131,25 +131,43 @@ async fn copy_in_postgres(cluster: &Cluster, tasks: usize, indexed: usize) {
         "SET session_replication_role = replica;
          INSERT INTO a2ax.tasks (id, updated, seq, state, scope, agent, tenant, caller, name, context)
          SELECT n, {time}, seq, state, scope, agent, tenant, caller, {name}, {name} {all};
+         SELECT setval(pg_get_serial_sequence('a2ax.tasks', 'id'), {tasks});
          INSERT INTO a2ax.entries (task, last, skippable, body) SELECT n, seq, false, body {all};
          INSERT INTO a2ax.search_marks SELECT id, seq FROM a2ax.tasks WHERE id > {indexed};
          DELETE FROM a2ax.counts;
          INSERT INTO a2ax.counts SELECT scope, state, 0, count(*) FROM a2ax.tasks GROUP BY scope, state"
     );
     let copy_documents = format!(
-        "DROP INDEX a2ax.search_terms;
-         INSERT INTO a2ax.search_documents (task, seq, created, final, terms)
+        "INSERT INTO a2ax.search_documents (task, seq, created, final, terms)
          SELECT n, seq, {time}, true, terms || array_to_tsvector(ARRAY[
              '2' || left(md5(n::text), 12), '3' || right(md5(n::text), 12), 'b' || (n >> 12), 'g' || (n >> 16)
          ]) {indexed_ones};
-         CREATE INDEX search_terms ON a2ax.search_documents USING gin (terms) WITH (gin_pending_list_limit = 512);
          DELETE FROM a2ax.search_blocks;
          INSERT INTO a2ax.search_blocks SELECT task >> 12, min(created), max(created) FROM a2ax.search_documents GROUP BY 1;
          INSERT INTO a2ax.threads (number, first, updated, turns, key, agent, tenant, caller)
-         SELECT n, n, {time}, 1, sha256(scope || {name}), agent, tenant, caller {indexed_ones}"
+         SELECT n, n, {time}, 1, sha256(scope || {name}), agent, tenant, caller {indexed_ones} ORDER BY 5"
     );
-    tokio::join!(cluster.run(&copy_tasks), cluster.run(&copy_documents));
+    tokio::join!(
+        run_without_indexes(cluster, &["tasks"], &copy_tasks),
+        run_without_indexes(cluster, &["search_documents", "threads"], &copy_documents)
+    );
     // What autovacuum would have done by the time that so many were served.
     cluster.run("VACUUM ANALYZE").await;
     cluster.run("CHECKPOINT").await;
+}
+
+/// Building an index at the end is several times faster than adding each row to it.
+async fn run_without_indexes(cluster: &Cluster, tables: &[&str], sql: &str) {
+    let client = cluster.client().await;
+    let list = "SELECT indexname::text, indexdef FROM pg_indexes
+                WHERE schemaname = 'a2ax' AND tablename::text = ANY ($1) AND indexname NOT LIKE '%_pkey'";
+    let indexes = client.query(list, &[&tables]).await.unwrap();
+    for index in &indexes {
+        client.batch_execute(&format!("DROP INDEX a2ax.{}", index.get::<_, &str>("indexname"))).await.unwrap();
+    }
+    client.batch_execute("SET work_mem = '256MB'; SET jit = off").await.unwrap();
+    client.batch_execute(sql).await.unwrap();
+    for index in &indexes {
+        client.batch_execute(index.get("indexdef")).await.unwrap();
+    }
 }

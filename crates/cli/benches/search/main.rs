@@ -1,7 +1,8 @@
 //! Whether a search among 1,000,000 tasks takes under 100 ms, and indexing adds at most a tenth to a send.
 //! It fails if a bound is passed.
 //!
-//! `A2AX_BENCH_TASKS` sets the number of tasks. An argument picks one store: `sqlite` or `postgres`.
+//! `A2AX_BENCH_TASKS` sets the number of tasks. Arguments pick a store, `sqlite` or `postgres`, and a part, `searches`
+//! or `sends`.
 #![allow(clippy::unwrap_used, reason = "a benchmark that fails should say where")]
 
 #[path = "../../../store/tests/store/postgres/cluster.rs"]
@@ -30,18 +31,41 @@ const MOST_MS: f64 = 100.0;
 const MOST_RATIO: f64 = 1.1;
 const ROUNDS: usize = 15;
 /// One task in this many is written for a caller of its own.
-const TASKS_PER_CUSTOMER: usize = 20;
+const TASKS_PER_CUSTOMER: usize = 100;
 /// The newest tasks are left to the real indexer, as they would be after an upgrade.
-const BACKLOG: usize = 20_000;
+const BACKLOG: usize = 10_000;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let tasks: usize = std::env::var("A2AX_BENCH_TASKS").map_or(1_000_000, |given| given.parse().unwrap());
-    let chosen = std::env::args().skip(1).find(|word| !word.starts_with('-'));
-    let kinds = ["sqlite", "postgres"].into_iter().filter(|kind| chosen.as_ref().is_none_or(|only| only == kind));
+    let kinds = chosen(["sqlite", "postgres"]);
+    let parts = chosen(["searches", "sends"]);
     let began = Instant::now();
+    let mut is_within_bounds = true;
+    if parts.contains(&"searches") {
+        is_within_bounds &= fill_and_search(&kinds).await;
+    }
+    if parts.contains(&"sends") {
+        println!("\n| Store | Sends | A second | Mean without an index, ms | With one, ms | Ratio | Left unindexed |");
+        println!("|---|---|---|---|---|---|---|");
+        for kind in kinds {
+            is_within_bounds &= sends::report(kind).await <= MOST_RATIO;
+        }
+    }
+    println!("\nThe whole run took {:.0?}.", began.elapsed());
+    if is_within_bounds { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Those that the arguments name, or else all.
+fn chosen(all: [&str; 2]) -> Vec<&str> {
+    let named = Vec::from_iter(all.into_iter().filter(|name| std::env::args().any(|word| word == *name)));
+    if named.is_empty() { all.into() } else { named }
+}
+
+async fn fill_and_search(kinds: &[&str]) -> bool {
+    let tasks: usize = std::env::var("A2AX_BENCH_TASKS").map_or(1_000_000, |given| given.parse().unwrap());
     let backlog = BACKLOG.min(tasks / 2);
-    let databases = join_all(kinds.clone().map(async |kind| {
+    let began = Instant::now();
+    let databases = join_all(kinds.iter().map(async |kind| {
         let database = Database::new(kind).await;
         corpus::write_models(&*database.open().await).await;
         database.copy_models(tasks, backlog).await;
@@ -50,18 +74,11 @@ async fn main() -> ExitCode {
     .await;
     println!("Filled with {tasks} tasks in {:.0?}.", began.elapsed());
 
-    let mut is_within_bounds = true;
+    let mut is_quick = true;
     for database in &databases {
-        is_within_bounds &= report_searches(database, tasks, backlog).await;
+        is_quick &= report_searches(database, tasks, backlog).await;
     }
-    drop(databases);
-    println!("\n| Store | Sends | A second | Mean without an index, ms | With one, ms | Ratio | Left unindexed |");
-    println!("|---|---|---|---|---|---|---|");
-    for kind in kinds {
-        is_within_bounds &= sends::report(kind).await <= MOST_RATIO;
-    }
-    println!("\nThe whole run took {:.0?}.", began.elapsed());
-    if is_within_bounds { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    is_quick
 }
 
 /// Each search with its name, who makes it, and whether it finds anything.

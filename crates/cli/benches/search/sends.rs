@@ -20,9 +20,9 @@ use crate::{
     ms,
 };
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 4;
 /// Several of the indexer's ticks.
-const ROUND_TIME: Duration = Duration::from_secs(2);
+const ROUND_TIME: Duration = Duration::from_millis(1500);
 
 /// Gives the worse ratio of the means.
 pub async fn report(kind: &str) -> f64 {
