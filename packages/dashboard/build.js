@@ -13,6 +13,8 @@ const { outputFiles, metafile } = buildSync({
   entryPoints: { app: 'src/main.tsx' },
   outdir: OUT,
   bundle: true,
+  // The client's WebAssembly is for pages without a hub, so it need not have been built.
+  external: ['./module.js', './codegen-module.js'],
   minify: true,
   format: 'esm',
   target: ['chrome123', 'firefox124', 'safari17.5'],
