@@ -72,7 +72,7 @@ export function Composer({ agent, place, conversation, placeholder, autoFocus }:
         <textarea
           ref={field}
           aria-label="Message"
-          placeholder={placeholder ?? `${contextId ? 'Write to' : 'Ask'} ${agent.card.name}…`}
+          placeholder={placeholder ?? `${contextId ? 'Write to' : 'Ask'} ${agent.id}…`}
           className={contextId ? undefined : 'tall'}
           autoFocus={autoFocus}
           readOnly={draft.isSending}

@@ -217,6 +217,16 @@ test('a question that is being answered stays as it is while its conversation go
   await expect(page.getByText('The linked turn is not among these.')).toBeVisible();
 });
 
+test('a conversation opens at its composer, also if an image comes late', async ({ page, demo }) => {
+  const hub = await demo();
+  const { contextId } = await hub.send('researcher', 'Count the letters in: first');
+  await hub.send('researcher', 'Count the letters in: second', hub.token, contextId);
+  await signIn(page, hub);
+  await page.goto(`${hub.url}/dashboard/#/conversations/researcher?context=${contextId}`);
+  await expect(turns(page).last().getByRole('img', { name: 'letters.svg' })).toHaveJSProperty('naturalWidth', 640);
+  await expect(page.getByRole('button', { name: 'Send', exact: true })).toBeInViewport({ ratio: 1 });
+});
+
 test('a draft survives navigation, and goes to no other agent or person', async ({ page }) => {
   const config = test.info().outputPath('a2ax.toml');
   const configure = (...agents) => {
