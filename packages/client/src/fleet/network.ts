@@ -72,7 +72,9 @@ export class Network {
     const { origin } = new URL(url);
     const route = `${method} ${origin}`;
     const response = await fetch(url, init).catch(async (error: unknown) => {
-      const mayBeCors = error instanceof TypeError && origin !== page && !this.#answered.has(route);
+      // A supplied `fetch` may know more than the browser's, and say that nothing was sent.
+      const isUnexplained = error instanceof TypeError && kindOf(error) === 'interrupted';
+      const mayBeCors = isUnexplained && origin !== page && !this.#answered.has(route);
       if (!mayBeCors || (await passesCors(fetch, head, signal))) throw error;
       if (await isUp(fetch, origin, signal)) throw blocked(page, head);
       // A server with a Cross-Origin-Resource-Policy hides from that probe too.

@@ -102,6 +102,37 @@ test('a token function that fails says so, and nothing is sent', async (t) => {
   assert.deepEqual(mock.calls, []);
 });
 
+/** Makes the process look like a page until `t` ends. */
+function becomePage(t) {
+  Object.assign(globalThis, { isSecureContext: true, location: new URL('https://app.test/') });
+  t.after(() => {
+    delete globalThis.isSecureContext;
+    delete globalThis.location;
+  });
+}
+
+test('in a page too, a send is repeated if its fetch says that it did not leave', async (t) => {
+  becomePage(t);
+  const mock = await MockAgent.create({ faults: { failFirst: 1 } });
+  const client = await clientOf(t, mock, { retry: { firstDelayMs: 1 } });
+  assert.equal((await client.send('x')).task.status.state, 'TASK_STATE_COMPLETED');
+  assert.equal(mock.calls.length, 2);
+});
+
+test("a page's probe for CORS has neither the message nor the token", async (t) => {
+  becomePage(t);
+  const mock = await MockAgent.create();
+  const fetch = t.mock.fn(async (url, init) => {
+    if (init.body) throw new TypeError('Failed to fetch');
+    return init.method === 'GET' ? mock.fetch(url, init) : new Response(null, { status: 400 });
+  });
+  const client = await clientOf(t, mock, { token: 'the-secret', fetch });
+  await assert.rejects(client.send('x'), { name: 'CallError', mayHaveRun: true });
+  const [, send, probe, ...others] = fetch.mock.calls.map((call) => call.arguments[1]);
+  assert.deepEqual(Object.keys(probe.headers), Object.keys(send.headers));
+  assert.deepEqual([probe.body, probe.headers.authorization, others], [undefined, 'probe', []]);
+});
+
 test('an OAuth2 token is fetched once, through the same fetch', async (t) => {
   const mock = await MockAgent.create();
   const issue = t.mock.fn(() => Response.json({ access_token: 'issued', token_type: 'bearer', expires_in: 600 }));
