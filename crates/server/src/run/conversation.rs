@@ -51,7 +51,7 @@ impl Run {
             if let Some(paused) = own_time {
                 let since = Timestamp::from_microsecond(paused.as_microsecond() + 1)?;
                 // A reply that has waited also comes after the turns that ended meanwhile.
-                let until = self.input().received.filter(|_| self.0.passage.waited.is_none());
+                let until = self.input().received.filter(|_| self.0.passage.queued_at.is_none());
                 Box::pin(self.add_other_tasks(&mut recent, Some(since), until)).await?;
             }
             // A resumed run's task also holds what its earlier attempts wrote.

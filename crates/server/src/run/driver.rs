@@ -103,7 +103,9 @@ async fn supervise(
     writer: &RunWriter,
     mut slot: Option<Slot>,
 ) -> Option<Box<Requeued>> {
-    let info = RunInfo { agent: &hosted.name, task_id: &writer.task_id, waited: run.0.passage.waited };
+    let waited =
+        run.0.passage.queued_at.map(|since| Timestamp::now().duration_since(since).try_into().unwrap_or_default());
+    let info = RunInfo { agent: &hosted.name, task_id: &writer.task_id, waited };
     let mut observation = Observation::begin(&core.observers, info, hosted, &mut run);
     let answered = Answered::by(&run, hosted);
     let submitted = Submitted::of(&run);

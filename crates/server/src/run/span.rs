@@ -34,8 +34,8 @@ pub(super) fn begin(hosted: &HostedAgent, run: &mut Run) -> Option<Span> {
     );
     if let Some(parent) = &run.input().trace {
         trace::set_parent(&span, parent, None);
-        if let Some(waited) = run.0.passage.waited {
-            trace::record_queue_wait(&run.0.key, parent, waited);
+        if let Some(since) = run.0.passage.queued_at {
+            trace::record_queue_wait(&run.0.key, parent, since);
         }
     }
     let mut headers = run.trace_headers().clone();

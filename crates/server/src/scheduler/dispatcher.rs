@@ -226,9 +226,8 @@ async fn start(core: &Arc<Core>, Chosen { hosted, waiting, slot, memory }: Chose
     let _starting = core.lifecycle.runs.token();
     // A longer log means that it was canceled, or that another replica has taken it.
     let Some(task) = task.filter(|task| task.seq == waiting.seq && starts_runs(core)) else { return Ok(()) };
-    let waited = Timestamp::now().duration_since(waiting.since).try_into().unwrap_or_default();
     let ticket = ticket.for_input_of(&task);
-    let candidate = Candidate { hosted, key: waiting.task, task, ticket, slot, memory, waited: Some(waited) };
+    let candidate = Candidate { hosted, key: waiting.task, task, ticket, slot, memory, queued_at: Some(waiting.since) };
     takeover::take_from_queue(core, candidate).await.map(drop)
 }
 

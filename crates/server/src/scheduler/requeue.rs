@@ -81,7 +81,7 @@ pub(crate) async fn requeue(
         Cause::NotYet => turn_after(&ticket, Duration::ZERO),
     };
     // A message that has been admitted once is never turned away.
-    if passage.waited.is_some() || passage.is_rewound {
+    if passage.queued_at.is_some() || passage.is_rewound {
         return Ok((turn, None));
     }
     let admitted = admit(core, &key.scope, &turn).await.map_err(Outcome::refuse)?;

@@ -1,7 +1,7 @@
 //! Takes tasks that no run works on, abandoned or queued. It starts a run if their agent can go on with them,
 //! and otherwise settles them.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use a2ax_proto::{
     TaskState, Timestamp,
@@ -35,8 +35,8 @@ pub(super) struct Candidate {
     pub ticket: Ticket,
     pub slot: Slot,
     pub memory: Reservation,
-    /// How long it has been in the queue, if it comes from there.
-    pub waited: Option<Duration>,
+    /// Since when it has been in the queue, if it comes from there.
+    pub queued_at: Option<Timestamp>,
 }
 
 /// Takes over every task whose lease has outlived its holder.
@@ -61,7 +61,7 @@ async fn adopt(core: Arc<Core>, key: TaskKey, seq: Seq) -> Result<bool, Error> {
     let Some(task) = core.store.load(&key).await?.filter(|task| task.seq == seq) else { return Ok(false) };
     let slot = core.scheduler.slots.force_take(&hosted, &key.scope.caller);
     let ticket = ticket.for_input_of(&task);
-    recover(&core, Candidate { hosted, key, task, ticket, slot, memory, waited: None }).await
+    recover(&core, Candidate { hosted, key, task, ticket, slot, memory, queued_at: None }).await
 }
 
 /// A task's agent and the memory for its run, if this server has both.
@@ -97,7 +97,8 @@ pub(crate) async fn resume_paused(core: &Arc<Core>, key: &TaskKey) -> Result<boo
     let Some((hosted, memory)) = means_for(core, key).await? else { return Ok(false) };
     let Some(task) = core.store.load(key).await?.filter(Snapshot::is_at_rest) else { return Ok(false) };
     let slot = core.scheduler.slots.force_take(&hosted, &key.scope.caller);
-    let candidate = Candidate { hosted, key: key.clone(), task, ticket: Ticket::default(), slot, memory, waited: None };
+    let candidate =
+        Candidate { hosted, key: key.clone(), task, ticket: Ticket::default(), slot, memory, queued_at: None };
     run(core, candidate, Origin::Takeover).await
 }
 
@@ -133,7 +134,7 @@ async fn recover(core: &Arc<Core>, candidate: Candidate) -> Result<bool, Error> 
 }
 
 async fn run(core: &Arc<Core>, candidate: Candidate, origin: Origin) -> Result<bool, Error> {
-    let Candidate { hosted, key, mut task, ticket, slot, memory, waited } = candidate;
+    let Candidate { hosted, key, mut task, ticket, slot, memory, queued_at } = candidate;
     let Some(input) = task.input.clone() else {
         return commit(core, settlement(&key, &task, "this task has no message to work on")).await;
     };
@@ -149,7 +150,14 @@ async fn run(core: &Arc<Core>, candidate: Candidate, origin: Origin) -> Result<b
         caller: ticket.caller(&key.scope),
         input,
         origin,
-        passage: Passage { input_bytes: input_bytes(&task), digest, earlier_attempts, given_back, waited, is_rewound },
+        passage: Passage {
+            input_bytes: input_bytes(&task),
+            digest,
+            earlier_attempts,
+            given_back,
+            queued_at,
+            is_rewound,
+        },
         append: Append::new(key, Expect::At(task.seq), [entry], Lease::Hold),
         before: task.into(),
         memory,

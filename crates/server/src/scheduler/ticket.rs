@@ -2,7 +2,7 @@
 //!
 //! It is stored as JSON until the run is over. Replicas of two versions may read it, so a field is never renamed.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use a2ax_proto::{Fields, Task, TaskState, TaskStatus, Timestamp};
 use a2ax_store::{Error, Line, Priority, Scope, Snapshot, Standing, TaskKey, Turn};
@@ -49,8 +49,8 @@ pub(crate) struct Passage {
     pub digest: Option<[u8; 16]>,
     pub earlier_attempts: u32,
     pub given_back: Option<GivenBack>,
-    /// How long it waited for this run.
-    pub waited: Option<Duration>,
+    /// When it began to wait for this run.
+    pub queued_at: Option<Timestamp>,
     /// Whether callers have seen it as submitted, although its run gets the task as it was before.
     pub is_rewound: bool,
 }

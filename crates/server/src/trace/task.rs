@@ -2,8 +2,6 @@
 //!
 //! A wait may outlast the process that saw it begin, so its span is made when it ends, and is backdated.
 
-use std::time::Duration;
-
 use a2ax_proto::{TaskState, Timestamp};
 use a2ax_store::{Snapshot, TaskKey};
 
@@ -36,7 +34,7 @@ pub(crate) fn context_for_message(call: &Call, task: &Snapshot) -> Option<Box<Tr
 }
 
 /// Records that a message has been in the queue until now.
-pub(crate) fn record_queue_wait(task: &TaskKey, parent: &TraceContext, waited: Duration) {
+pub(crate) fn record_queue_wait(task: &TaskKey, parent: &TraceContext, since: Timestamp) {
     let span = tracing::trace_span!(
         target: TARGET,
         parent: None,
@@ -44,7 +42,7 @@ pub(crate) fn record_queue_wait(task: &TaskKey, parent: &TraceContext, waited: D
         gen_ai.agent.name = &*task.scope.agent,
         a2a.task.id = &*task.id,
     );
-    set_parent(&span, parent, Timestamp::now().checked_sub(waited).ok());
+    set_parent(&span, parent, Some(since));
 }
 
 /// A task's wait for a person, which an answer or a cancel is about to end.
