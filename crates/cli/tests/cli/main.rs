@@ -50,6 +50,7 @@ mod remembered_tasks;
 mod retention;
 #[cfg(unix)]
 mod retry;
+mod search;
 #[cfg(unix)]
 mod secrets;
 #[cfg(unix)]
