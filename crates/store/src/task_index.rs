@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::TaskState;
+use a2ax_proto::{Json, TaskState};
 
 use crate::{
-    Conversation, Error, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Seq, StoreFuture, TaskKey,
-    store::Sealed,
+    Conversation, ConversationUpdate, Error, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Seq, StoreFuture,
+    TaskKey, store::Sealed,
 };
 
 /// Finds tasks by their owner, state and time.
@@ -40,6 +40,15 @@ pub trait TaskIndex: Sealed {
 
     /// The record of a context, if an [append](crate::Append::conversation) has made one.
     fn conversation<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, Option<Conversation>>;
+
+    /// Updates a record without an append, and gives its state afterwards. A host can keep records of its own this
+    /// way, under ids with a control character, which no context has.
+    fn update_conversation<'a>(
+        &'a self,
+        scope: &'a Scope,
+        context_id: &'a str,
+        update: ConversationUpdate,
+    ) -> StoreFuture<'a, Option<Json>>;
 
     /// Whether a context has a record, or a task, visible or not.
     fn has_context<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, bool>;

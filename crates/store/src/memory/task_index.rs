@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use a2ax_proto::{Json, Timestamp};
 use foldhash::HashMap;
 
 use super::{
@@ -14,8 +15,8 @@ use super::{
     state::{LogCopy, Record, State},
 };
 use crate::{
-    Conversation, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, StoreFuture, TaskGroup,
-    TaskIndex, TaskKey,
+    Conversation, ConversationUpdate, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope,
+    StoreFuture, TaskGroup, TaskIndex, TaskKey,
     head::{HeadState, TaskHead},
     page::{FEW_TASKS, PausedList},
 };
@@ -219,6 +220,18 @@ impl TaskIndex for Memory {
 
     fn conversation<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, Option<Conversation>> {
         self.with(|state| Ok(state.conversations.get(scope, context_id).cloned()))
+    }
+
+    fn update_conversation<'a>(
+        &'a self,
+        scope: &'a Scope,
+        context_id: &'a str,
+        update: ConversationUpdate,
+    ) -> StoreFuture<'a, Option<Json>> {
+        self.with(|state| {
+            state.conversations.update(scope, context_id.into(), &update, Timestamp::now());
+            Ok(state.conversations.get(scope, context_id).and_then(|record| record.state.clone()))
+        })
     }
 
     fn has_context<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, bool> {

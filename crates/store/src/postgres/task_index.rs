@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::TaskState;
+use a2ax_proto::{Json, TaskState, Timestamp};
 use tokio_postgres::Row;
 
 use super::{
@@ -13,8 +13,8 @@ use super::{
     pool::{Pool, params},
 };
 use crate::{
-    Conversation, Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, Snapshot, StoreFuture,
-    TaskGroup, TaskIndex, TaskKey,
+    Conversation, ConversationUpdate, Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope,
+    Snapshot, StoreFuture, TaskGroup, TaskIndex, TaskKey,
     erase::is_stub,
     page::{FEW_TASKS, PausedList},
     rows,
@@ -69,6 +69,28 @@ impl TaskIndex for Postgres {
             let rows = self.pool.query(sql, params![columns::scope_key(scope), context_id.as_bytes()]).await?;
             let Some(row) = rows.first() else { return Ok(None) };
             Conversation::from_columns(row.try_get("state")?, row.try_get("updated")?).map(Some)
+        })
+    }
+
+    fn update_conversation<'a>(
+        &'a self,
+        scope: &'a Scope,
+        context_id: &'a str,
+        update: ConversationUpdate,
+    ) -> StoreFuture<'a, Option<Json>> {
+        Box::pin(async move {
+            let sql = "INSERT INTO a2ax.conversations SELECT $1, sha256($2 || $6), $3, $4, $5, $6, $7 FROM a2ax.durably()
+                       ON CONFLICT (key) DO UPDATE SET updated = excluded.updated,
+                           state = CASE WHEN $8 THEN excluded.state ELSE coalesce(conversations.state, excluded.state) END
+                       RETURNING state";
+            let now = Timestamp::now().as_microsecond();
+            let key = columns::scope_key(scope);
+            let [agent, tenant, caller] = [&scope.agent, &scope.tenant, &scope.caller].map(|name| name.as_bytes());
+            let state = update.state().map(|state| state.as_str().as_bytes());
+            let given = params![now, key, agent, tenant, caller, context_id.as_bytes(), state, update.overwrites()];
+            let rows = self.pool.query(sql, given).await?;
+            let Some(row) = rows.first() else { return Ok(None) };
+            Ok(Conversation::from_columns(row.try_get("state")?, now)?.state)
         })
     }
 

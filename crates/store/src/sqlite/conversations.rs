@@ -1,5 +1,6 @@
 //! Conversations' records in SQLite.
 
+use a2ax_proto::{Json, Timestamp};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::{Append, Conversation, ConversationUpdate, Error, Scope};
@@ -16,6 +17,23 @@ pub(super) fn update(db: &Connection, task: i64, append: &Append, update: &Conve
     let at = append.at.as_microsecond();
     upsert.execute(params![scope.agent, scope.tenant, scope.caller, state, at, task, update.overwrites()])?;
     Ok(())
+}
+
+/// Updates a record, and gives its state afterwards.
+pub(super) fn update_by_id(
+    db: &Connection,
+    scope: &Scope,
+    context_id: &str,
+    update: &ConversationUpdate,
+) -> Result<Option<Json>, Error> {
+    let mut upsert = db.prepare_cached(
+        "INSERT INTO conversations (agent, tenant, caller, context, state, updated) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+         ON CONFLICT DO UPDATE SET state = iif(?7, ?5, coalesce(state, ?5)), updated = ?6",
+    )?;
+    let state = update.state().map(|state| state.as_str().as_bytes());
+    let now = Timestamp::now().as_microsecond();
+    upsert.execute(params![scope.agent, scope.tenant, scope.caller, context_id, state, now, update.overwrites()])?;
+    Ok(find(db, scope, context_id)?.and_then(|record| record.state))
 }
 
 pub(super) fn find(db: &Connection, scope: &Scope, context_id: &str) -> Result<Option<Conversation>, Error> {

@@ -4,16 +4,18 @@
 
 use std::sync::Arc;
 
+use a2ax_proto::Json;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{
     Sqlite, conversations,
     task_log::{fold, stored_bytes},
     task_row::{find_scope, key_in, scope_in},
+    writer::Urgency,
 };
 use crate::{
-    Conversation, Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope, StoreFuture, TaskGroup,
-    TaskIndex, TaskKey,
+    Conversation, ConversationUpdate, Error, IndexedTask, Page, PageCursor, PausedPage, PausedQuery, Query, Scope,
+    StoreFuture, TaskGroup, TaskIndex, TaskKey,
     page::{FEW_TASKS, PausedList},
     state_column::{self, AUTH_REQUIRED, HIDDEN},
 };
@@ -67,6 +69,18 @@ impl TaskIndex for Sqlite {
         let scope = scope.clone();
         let context_id = context_id.to_owned();
         self.query(move |db| conversations::find(db, &scope, &context_id))
+    }
+
+    fn update_conversation<'a>(
+        &'a self,
+        scope: &'a Scope,
+        context_id: &'a str,
+        update: ConversationUpdate,
+    ) -> StoreFuture<'a, Option<Json>> {
+        let given = (scope.clone(), context_id.to_owned(), update);
+        Box::pin(self.writer.write(Urgency::Ordinary, given, |db, (scope, context_id, update)| {
+            conversations::update_by_id(db, scope, context_id, update)
+        }))
     }
 
     fn has_context<'a>(&'a self, scope: &'a Scope, context_id: &'a str) -> StoreFuture<'a, bool> {

@@ -178,6 +178,19 @@ pub async fn a_refused_first_message_leaves_nothing(store: Arc<dyn Store>) {
     assert_eq!(add(&*store, &task, 2, vec![status(Working)], Lease::Hold).await, Appended::Conflict);
 }
 
+pub async fn a_record_needs_no_task_and_its_first_writer_wins(store: Arc<dyn Store>) {
+    let scope = alice();
+    let update = async |update| store.update_conversation(&scope, "\u{1f}own", update).await.unwrap();
+    let states = join_all((0..8).map(|number| update(SetIfUnset(json(&number.to_string()))))).await;
+    assert!(states[0].is_some() && states.iter().all(|state| *state == states[0]), "{states:?}");
+
+    assert_eq!(update(Set(json("[]"))).await, Some(json("[]")));
+    assert_eq!(update(Touch).await, Some(json("[]")));
+    assert_eq!(store.conversation(&scope, "\u{1f}own").await.unwrap().unwrap().state, Some(json("[]")));
+    let another = a2ax_store::Scope { caller: "another".into(), ..alice() };
+    assert_eq!(store.conversation(&another, "\u{1f}own").await, Ok(None));
+}
+
 pub async fn a_conversations_record_outlives_its_tasks(store: Arc<dyn Store>) {
     let time = Timestamp::from_second(Timestamp::now().as_second()).unwrap();
     let note = async |id: &str, update: ConversationUpdate| {

@@ -94,6 +94,7 @@ on_every_store! {
     a_write_that_loses_erases_and_notes_nothing,
     a_refused_first_message_leaves_nothing,
     a_conversations_record_outlives_its_tasks,
+    a_record_needs_no_task_and_its_first_writer_wins,
     pauses_follow_their_tasks_in_every_index,
     pages_and_totals_agree_with_a_plain_filter,
     words_are_found_in_any_case_and_script_and_are_never_syntax,
