@@ -239,7 +239,7 @@ impl Reader {
     }
 
     /// Whether it holds the memory for this many bytes now. It never waits.
-    pub(crate) fn try_cover(&self, bytes: usize) -> bool {
+    pub fn try_cover(&self, bytes: usize) -> bool {
         bytes <= SMALL_READ_BYTES || self.try_keep(bytes.saturating_mul(COPIES))
     }
 

@@ -180,6 +180,11 @@ impl Server {
         }
     }
 
+    /// For how long it [recognizes a duplicate](Builder::dedupe), if it does.
+    pub fn dedupe_window(&self) -> Option<Duration> {
+        self.0.dedupe_window
+    }
+
     /// The agents, to add, replace or remove while it serves.
     pub fn agents(&self) -> &Agents {
         &self.0.agents

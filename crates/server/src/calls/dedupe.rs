@@ -11,6 +11,9 @@ use crate::{Call, background::ago};
 /// The key by which a duplicate of this message is recognized, unless it must not be de-duplicated.
 pub(super) fn idempotency_key(call: &Call, send: &SendMessage) -> Option<IdempotencyKey> {
     let window = call.core.dedupe_window?;
+    if let Some(key) = call.idempotency_key {
+        return Some(IdempotencyKey { since: key.since.max(ago(window)), ..key });
+    }
     // Two strangers may send the same message under the same id, and must not get each other's task. The id of a
     // task or a context tells them apart, since only those that this server issued are left in their messages.
     let may_be_a_strangers =

@@ -117,7 +117,8 @@ async fn deliver(
     }
     // A duplicate may find that the task has gone on to a later message, whose verdict is not its own.
     let is_latest = follower.snapshot.input.as_ref().is_some_and(|input| input.message.message_id == message_id);
-    if !is_latest {
+    // A direct reply's log has one message, whose id a duplicate under a route's own key does not share.
+    if !is_latest && follower.snapshot.is_visible() {
         return Ok((follower, None));
     }
     if let Some(Entry::Replied(_)) = follower.snapshot.verdict() {

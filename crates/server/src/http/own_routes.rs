@@ -47,6 +47,11 @@ impl Server {
         Ok((value.map_err(|error| ProtocolError::invalid_params(error.to_string()))?, reservation))
     }
 
+    /// Lets the maker of a refused request finish sending its body, so that they see the refusal and not a reset.
+    pub fn discard_body(&self, request: &Parts, body: Body) {
+        super::body::discard(body, &request.headers);
+    }
+
     /// The server's address as the maker of this request knows it, and as cards give it.
     pub fn address(&self, request: &Parts) -> Result<Url, ProtocolError> {
         self.0.site.base(request)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use a2ax_proto::{ProtocolError, TaskState, approval::AuditEntry};
+use a2ax_proto::{ProtocolError, TaskState, Timestamp, approval::AuditEntry};
 use a2ax_store::{Append, Appended, Dedupe, Entry, Expect, IdempotencyKey, Input, Lease, Snapshot, Turn, Webhook};
 
 use super::{
@@ -75,7 +75,9 @@ fn reserve(call: &Call, arrival: &Arrival) -> Result<(Slot, Reservation), MustWa
     if memory.amount() > 0 && core.scheduler.slots.is_memory_wanted(caller) {
         return Err(behind_earlier_work());
     }
-    match core.scheduler.slots.try_take(&core.limits, &call.hosted, caller, arrival.key.map(|key| key.digest)) {
+    // A message that is sure to run must not get the slot that is granted to duplicates.
+    let as_duplicate = arrival.key.filter(|key| key.since < Timestamp::MAX).map(|key| key.digest);
+    match core.scheduler.slots.try_take(&core.limits, &call.hosted, caller, as_duplicate) {
         Ok(slot) => Ok((slot, memory)),
         Err(NoSlot::Full(full)) => Err(MustWait { refusal: full.refusal(), bound: Some(full.bound) }),
         Err(NoSlot::Wanted) => Err(behind_earlier_work()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use a2ax_proto::{DEDUPE_EXTENSION, ErrorKind, ProtocolError, Version};
-use a2ax_store::Scope;
+use a2ax_store::{IdempotencyKey, Scope};
 use http::HeaderMap;
 use tracing::Span;
 
@@ -34,6 +34,8 @@ pub struct Call {
     pub(crate) span: Span,
     /// Set if a host makes this call to decide an approval.
     pub(crate) decision: Option<Box<HostDecision>>,
+    /// Takes the place of the key that is made from the message.
+    pub(crate) idempotency_key: Option<IdempotencyKey>,
     /// Whether the client is Agno's, which cannot read an ordinary reply.
     pub(crate) is_from_agno: bool,
     /// The request body's part of the memory budget, held until the message is stored.
@@ -115,6 +117,7 @@ impl Call {
             trace_headers: HeaderMap::new(),
             span: Span::none(),
             decision: None,
+            idempotency_key: None,
             is_from_agno: false,
             body_memory: Reservation::default(),
         }

@@ -85,6 +85,10 @@ pub(crate) fn dispatch<'a>(core: &'a Core, call: &'a mut Call, request: Request)
 impl Server {
     /// Calls the agent of this name in process, for a request that [`Server::identify`] has verified.
     /// This is how a route of your own reaches an agent.
+    ///
+    /// A route whose requests have no message id can put an [`IdempotencyKey`](a2ax_store::IdempotencyKey) of its own
+    /// into the context's `values`. Its digest must cover the agent and the caller. With a `since` of `Timestamp::MAX`
+    /// the message is never taken for a duplicate, and later ones are duplicates of it.
     pub async fn call(
         &self,
         caller: VerifiedCaller,
@@ -96,6 +100,7 @@ impl Server {
         let mut call = Call::new(&self.0, caller, holder, Some(agent), context.tenant.as_deref(), Version::V1_0)?;
         call.activate_extensions(context.extensions.iter().map(String::as_str));
         call.copy_trace_headers(&context.headers);
+        call.idempotency_key = context.values.get().copied();
         dispatch(&self.0, &mut call, request).await
     }
 
