@@ -21,6 +21,7 @@
 mod api;
 mod app;
 mod cards;
+mod chat;
 mod forward;
 mod hub;
 mod inbox;

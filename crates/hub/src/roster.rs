@@ -15,12 +15,18 @@ pub struct Access {
     pub(crate) auth: Auth,
     pub(crate) is_operator: Role,
     pub(crate) is_monitor: Role,
+    pub(crate) is_chat_server: Role,
 }
 
 impl Access {
     /// These callers, and no operator.
     pub fn new(auth: Auth) -> Self {
-        Self { auth, is_operator: Arc::new(|_| false), is_monitor: Arc::new(|_| false) }
+        Self {
+            auth,
+            is_operator: Arc::new(|_| false),
+            is_monitor: Arc::new(|_| false),
+            is_chat_server: Arc::new(|_| false),
+        }
     }
 
     /// Picks the operators. They see every caller's tasks and decide their approvals, for the agents
@@ -32,6 +38,12 @@ impl Access {
     /// Picks the callers who may read the metrics without being operators.
     pub fn monitors(self, is_monitor: impl Fn(&Principal) -> bool + Send + Sync + 'static) -> Self {
         Self { is_monitor: Arc::new(is_monitor), ..self }
+    }
+
+    /// Picks the callers who may name their user in a chat completion. Each user is then a caller of their own,
+    /// `CALLER/USER`, so no other caller should have such an id.
+    pub fn chat_servers(self, is_chat_server: impl Fn(&Principal) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_chat_server: Arc::new(is_chat_server), ..self }
     }
 }
 

@@ -36,6 +36,16 @@ async fn the_manuals_files_are_right_however_they_are_saved() {
 }
 
 #[tokio::test]
+async fn a_chat_server_cannot_name_another_caller_as_its_user() {
+    let file = |other: &str| {
+        let server = "[callers.webui]\ntoken = { env = \"A\" }\nchat_server = true";
+        format!("{server}\n[operators.{other:?}]\ntoken = {{ env = \"B\" }}\n[agents.echo]\ncommand = [\"cat\"]")
+    };
+    check(&file("olga"), &[]).await.exits(0);
+    check(&file("webui/olga"), &[]).await.exits(2).says("webui/olga has the name of one of this chat server's users");
+}
+
+#[tokio::test]
 async fn all_mistakes_are_reported_at_once_with_their_lines_and_without_secrets() {
     let lines = [
         (r#"server.listen = "localhost""#, "expected HOST:PORT"),

@@ -33,6 +33,8 @@ pub(super) struct CallerSection {
     agents: Option<Vec<String>>,
     /// Whether they may read `/metrics`.
     metrics: bool,
+    /// Whether they may name their user in a chat completion. Each user is then a caller of their own, `NAME/USER`.
+    chat_server: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -57,6 +59,7 @@ pub(super) struct Callers {
     pub auth: Option<Auth>,
     pub operators: HashSet<String>,
     monitors: HashSet<String>,
+    chat_servers: HashSet<String>,
     operator_claims: Option<OperatorClaims>,
 }
 
@@ -81,6 +84,10 @@ impl Callers {
                 keys.add(&caller, given.api_key.as_ref(), &at.join("api_key"), document);
                 if given.metrics {
                     callers.monitors.insert(name.clone());
+                }
+                if given.chat_server {
+                    check_users_of(name, file, &at, document);
+                    callers.chat_servers.insert(name.clone());
                 }
                 let Some(subject) = &given.subject else { continue };
                 if !document.has(&KeyPath::of("jwt")) {
@@ -122,11 +129,14 @@ impl Callers {
     }
 
     pub fn into_access(self, auth: Auth) -> Access {
-        let Self { operators, monitors, operator_claims, .. } = self;
+        let Self { operators, monitors, chat_servers, operator_claims, .. } = self;
         let is_operator = move |caller: &Principal| {
             operators.contains(&*caller.id) || operator_claims.as_ref().is_some_and(|it| it.are_in(&caller.claims))
         };
-        Access::new(auth).operators(is_operator).monitors(move |caller| monitors.contains(&*caller.id))
+        Access::new(auth)
+            .operators(is_operator)
+            .monitors(move |caller| monitors.contains(&*caller.id))
+            .chat_servers(move |caller| chat_servers.contains(&*caller.id))
     }
 }
 
@@ -141,6 +151,15 @@ impl CallerSection {
             document.note(at, format_args!("{name} needs a token, an api_key or a subject"));
         }
         caller
+    }
+}
+
+/// A chat server must not be able to name another caller as its user.
+fn check_users_of(server: &str, file: &HubFile, section: &KeyPath, document: &mut Document<'_>) {
+    let prefix = format!("{server}/");
+    for name in file.callers.keys().chain(file.operators.keys()).filter(|name| name.starts_with(&prefix)) {
+        let message = format!("{name} has the name of one of this chat server's users; rename one of the two");
+        document.note(&section.join("chat_server"), message);
     }
 }
 

@@ -140,6 +140,7 @@ pub(crate) fn router(hub: &Hub, others: Router) -> Router {
         .route("/metrics", get(metrics))
         .route("/livez", get("ok\n"))
         .route("/readyz", get(readiness))
+        .merge(crate::chat::routes())
         .merge(app::routes());
     let all = hub.server().router_with(own.with_state(hub.clone()).merge(others));
     all.layer(from_fn_with_state(hub.clone(), app::redirect_browsers)).layer(from_fn_with_state(hub.clone(), observe))

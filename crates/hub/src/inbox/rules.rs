@@ -9,7 +9,10 @@ use a2ax_proto::{
 use futures_util::FutureExt;
 use tokio::time::timeout;
 
-use super::ruling::{POLICY, denied_by};
+use super::{
+    paused::approval_of,
+    ruling::{POLICY, denied_by},
+};
 
 /// How long an answer waits for the policy before it is refused.
 const POLICY_TIME: Duration = Duration::from_secs(30);
@@ -18,7 +21,7 @@ const POLICY_TIME: Duration = Duration::from_secs(30);
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Rules {
-    pub(super) operator_only: bool,
+    pub(crate) operator_only: bool,
     pub(super) expiry: Option<Duration>,
     pub(super) policy: Option<Arc<dyn Policy>>,
     never_denies: bool,
@@ -74,6 +77,13 @@ impl Rules {
     pub(super) async fn consult(&self, approval: Approval) -> Decision {
         let Some(policy) = &self.policy else { return Decision::Ask };
         AssertUnwindSafe(async { policy.decide(approval).await }).catch_unwind().await.unwrap_or(Decision::Ask)
+    }
+
+    /// Whether the policy is going to decide this task's pause, so that no person need be asked.
+    pub(crate) async fn will_decide(&self, agent: &str, task: &Task) -> bool {
+        let Some(approval) = self.policy.as_ref().and_then(|_| approval_of(agent, task)) else { return false };
+        let decision = timeout(POLICY_TIME, self.consult(approval)).await;
+        decision.is_ok_and(|decision| !matches!(decision, Decision::Ask | Decision::Pay))
     }
 
     /// Refuses a person's decision if the policy denies the question, or the calls as the decision changes them.

@@ -4,6 +4,7 @@
 mod addresses;
 mod app;
 mod busy;
+mod chat;
 mod conversations;
 #[cfg(unix)]
 mod decisions;
