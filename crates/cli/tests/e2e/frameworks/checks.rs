@@ -16,7 +16,8 @@ use crate::support::{Ran, home};
 /// A token that repeats must not pass for a status that repeats the text so far.
 const STUTTER: &str = "no no no, do not not deploy";
 const TIMED_OUT: i32 = 5;
-const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+pub const PNG: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 /// Asserts the right outcome, or the one that the manual gives for this framework.
 #[track_caller]

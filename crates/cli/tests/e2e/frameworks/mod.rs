@@ -5,6 +5,7 @@
 
 mod agents;
 mod approvals;
+mod chat;
 mod checks;
 mod clients;
 mod deciders;
@@ -13,6 +14,7 @@ mod line;
 mod manual;
 mod model;
 mod observed;
+mod open_webui;
 mod route;
 mod running;
 mod service;
