@@ -45,6 +45,11 @@ def over_rest() -> list[str]:
     return ["load_http", "/message:send", json.dumps(params("@", "@")), "@"]
 
 
+def over_chat() -> list[str]:
+    request = {"model": "echo", "messages": [{"role": "user", "content": "@"}]}
+    return ["load_http", "/v1/chat/completions", json.dumps(request), "@"]
+
+
 def load(
     server: Server, how: Sequence[str], callers: int = CALLERS, seconds: float = ROUND_SECONDS, calls: int = 10**6
 ) -> Round:

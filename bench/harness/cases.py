@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median
 
 from . import streams
-from .calls import Round, WrongReply, in_turns, load, over_json_rpc, over_rest
+from .calls import Round, WrongReply, in_turns, load, over_chat, over_json_rpc, over_rest
 from .servers import BOTH_CORES, LOAD_CORE, SERVER_CORE, Server, serving
 from .soak import soaked
 
@@ -15,7 +15,9 @@ OFFICIAL, PROTOCOL = "official Rust", "a2a-protocol-server"
 BURST, YIELDING = "10,000 chunks", "10,000 chunks, yielding"
 CPU, STREAM_CPU, STREAM_WALL, RATE = "CPU, µs", "CPU, ms", "Wall, ms", "Per second"
 PYTHON_WORKER, NODE_WORKER = "a2ax, Python worker", "a2ax, Node.js worker"
-GATEWAYS = ["nginx", "a2ax hub", "a2ax hub, SQLite"]
+HUBS = ["a2ax hub", "a2ax hub, SQLite"]
+GATEWAYS = ["nginx", *HUBS]
+COMPLETION, HUB_SEND, IDLE = "A chat completion", "A SendMessage beside it", "p50 when idle, ms"
 FUNCTION_SEND, FUNCTION_STREAM = "SendMessage to a function", "10,000 chunks from a function"
 
 
@@ -138,11 +140,23 @@ def forwarded(work: str, names: Sequence[str]) -> Iterator[Figure]:
         busy = in_turns({server.name: partial(load, server, over_json_rpc(server)) for server in servers})
         quiet = in_turns({server.name: partial(load, server, over_json_rpc(server), 1, 0.5) for server in servers})
     for name, result in busy.items():
-        yield Figure(work, name, of_round(work, name, result).values | {"p50 when idle, ms": quiet[name].p50 * 1e3})
+        yield Figure(work, name, of_round(work, name, result).values | {IDLE: quiet[name].p50 * 1e3})
 
 
 def hub() -> Iterator[Figure]:
     return forwarded("Through a gateway", GATEWAYS)
+
+
+def chat() -> Iterator[Figure]:
+    """Each call opens a conversation. Both kinds take turns on one hub."""
+    with in_front(HUBS) as servers:
+        for server in servers[1:]:
+            ways = {COMPLETION: over_chat(), HUB_SEND: over_json_rpc(server)}
+            busy = in_turns({work: partial(load, server, how) for work, how in ways.items()})
+            quiet = in_turns({work: partial(load, server, how, 1, 0.5) for work, how in ways.items()})
+            for work, result in busy.items():
+                values = of_round(work, server.name, result).values | {IDLE: quiet[work].p50 * 1e3}
+                yield Figure(work, server.name, values)
 
 
 def paced() -> Iterator[Figure]:
@@ -183,5 +197,6 @@ def soak() -> Iterator[Figure]:
     return (Figure("Soak of a hub", f"Quarter {n}", medians) for n, medians in enumerate(soaked(), 1))
 
 
-USUAL = [send, sqlite, bindings, data, cores, stream, workers, idle, file, subscribers, hub, paced, client, million]
+USUAL = [send, sqlite, bindings, data, cores, stream, workers, idle, file, subscribers]
+USUAL += [hub, chat, paced, client, million]
 BY_NAME = {case.__name__: case for case in [*USUAL, litellm, soak]}

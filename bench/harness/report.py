@@ -7,9 +7,13 @@ from itertools import groupby
 
 from .cases import (
     BURST,
+    COMPLETION,
     CPU,
     FUNCTION_SEND,
     FUNCTION_STREAM,
+    HUB_SEND,
+    HUBS,
+    IDLE,
     NODE_WORKER,
     OFFICIAL,
     PROTOCOL,
@@ -35,7 +39,7 @@ class Comparison:
 
     @property
     def is_with_peer(self) -> bool:
-        return self.other[1] != "a2ax"
+        return not self.other[1].startswith("a2ax")
 
 
 def with_peer(title: str, heading: str, work: str, ours: str, peer: str) -> Comparison:
@@ -55,6 +59,11 @@ COMPARISONS = [
     Comparison("100,000 chunks", STREAM_CPU, ("100,000 chunks", "a2ax"), (BURST, "a2ax"), f"a2ax, {BURST}"),
     with_peer("A send through a hub", CPU, GATEWAY, "a2ax hub", "nginx"),
     with_peer("The same on SQLite", CPU, GATEWAY, "a2ax hub, SQLite", "nginx"),
+    *(
+        Comparison(f"{COMPLETION}, {hub}", heading, (COMPLETION, hub), (HUB_SEND, hub), "SendMessage")
+        for hub in HUBS
+        for heading in (CPU, IDLE)
+    ),
     with_peer("A chunk of 200 streams", CPU, paced_work(200), "a2ax hub, SQLite", "nginx"),
     with_peer("A chunk of 20 streams", CPU, paced_work(20), "a2ax hub, SQLite", "nginx"),
     with_peer("A Python function", RATE, FUNCTION_SEND, PYTHON_WORKER, "Python"),
@@ -63,6 +72,7 @@ COMPARISONS = [
     with_peer(f"{BURST} from Node.js", STREAM_WALL, FUNCTION_STREAM, NODE_WORKER, "JavaScript"),
 ]
 MEASURES = {CPU: "CPU", STREAM_CPU: "CPU", MEMORY: "Memory", RATE: "Messages a second", STREAM_WALL: "Time"}
+MEASURES[IDLE] = "Latency"
 
 
 def number(value: float) -> str:
