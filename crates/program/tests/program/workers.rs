@@ -8,7 +8,6 @@ use std::{
 };
 
 use a2ax_program::{WorkerOptions, Workers};
-use a2ax_proto::SendMessage;
 use a2ax_server::Agent;
 use serde_json::{Value, json};
 use tokio::{join, task::JoinHandle};
@@ -285,17 +284,15 @@ async fn a_message_that_has_waited_gets_the_turn_for_which_it_waited() {
     let (paused, _) = rig.turn(&mut worker, in_context("c", "pizza"), json!({"ask": "Size?"})).await;
     let (_task, running) = (rig.send(in_context("c", "one")), worker.read().await);
     for message in [in_context("c", "two"), Message { task_id: Some(paused.id), ..in_context("c", "large") }] {
-        let mut send = SendMessage::from(message);
-        send.configuration.return_immediately = true;
-        rig.agent.client().send(send).await.unwrap();
+        rig.agent.client().start(message).await.unwrap();
     }
     worker.write(&running, json!({"text": "1", "end": true})).await;
 
     let texts = |start: Value| {
         Value::from_iter(start["conversation"].as_array().unwrap().iter().map(|said| said["text"].clone()))
     };
-    let second = texts(worker.answer(json!({"text": "2"})).await);
-    assert!(second.as_array().unwrap().ends_with(&[json!("one"), json!("1")]), "{second}");
+    // The first task's reply still waits, but its question was asked.
+    assert_eq!(texts(worker.answer(json!({"text": "2"})).await), json!(["pizza", "Size?", "one", "1"]));
     assert_eq!(texts(worker.answer(json!({})).await), json!(["pizza", "Size?", "one", "1", "two", "2"]));
 }
 

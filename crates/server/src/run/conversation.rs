@@ -65,7 +65,7 @@ impl Run {
         Ok(recent.turns)
     }
 
-    /// Adds those that settled in this span of time.
+    /// Adds the turns of those whose status last changed in this span of time.
     async fn add_other_tasks(
         &self,
         recent: &mut Recent,
@@ -88,11 +88,14 @@ impl Run {
         while recent.wanted > 0 && recent.read_bytes < MAX_READ_BYTES && passed_over <= MAX_PASSED_OVER {
             let page = self.read_patiently(|| reader.list(&self.0.key.scope, query.clone())).await?;
             for other in &page.tasks {
-                if other.task.id != own.id && other.task.status.state.is_settled() {
+                if other.task.id == own.id {
+                    passed_over += 1;
+                } else if other.task.status.state.is_settled() {
                     recent.read_bytes += other.size;
                     recent.add_settled(&other.task);
                 } else {
                     passed_over += 1;
+                    recent.add_unsettled(&other.task);
                 }
             }
             query.after = page.next;
@@ -132,6 +135,12 @@ impl Recent {
     fn add_settled(&mut self, task: &Task) {
         let closing = if task.status.state.is_paused() { Closing::Question } else { Closing::Note };
         self.add_task(task.history.iter().chain(&task.status.message), task.answer(), closing);
+    }
+
+    /// Its last turn is not over. It has earlier ones if that began with a reply to a question.
+    fn add_unsettled(&mut self, task: &Task) {
+        let last_turn = task.history.iter().rposition(|message| message.role == Role::User).unwrap_or(0);
+        self.add_task(task.history[..last_turn].iter(), String::new(), Closing::Question);
     }
 
     /// A task does not say in which turn its `output` was written, so all of it goes to the last.
