@@ -79,7 +79,7 @@ def test_a_script_keeps_its_tasks_however_it_is_started() -> None:
     for words in (["-u", "app.py", *listen], by_command):
         with started(*words) as (_, client):
             assert client.wait(task) == task
-    with started("other.py", *listen) as (_, client), pytest.raises(RuntimeError, match="not found"):
+    with started("other.py", *listen) as (_, client), pytest.raises(RuntimeError, match="task_not_found"):
         client.wait(task)
 
 

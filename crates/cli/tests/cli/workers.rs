@@ -3,7 +3,7 @@
 #[path = "../../../program/tests/program/puppet.rs"]
 mod puppet;
 
-use std::{fs, path::Path, process::Stdio};
+use std::{fs, os::unix::fs::symlink, path::Path, process::Stdio};
 
 use a2ax_proto::{Message, TaskState};
 use rustix::process::{Signal, kill_process};
@@ -83,6 +83,39 @@ async fn a_killed_server_leaves_no_worker_and_the_next_goes_on_with_attempts() {
     );
     let id = start["taskId"].as_str().unwrap();
     served.call(&home, &["task", "get", "--wait", "-otext", id]).await.prints("one two\n");
+}
+
+#[tokio::test]
+async fn a_script_keeps_its_default_store_under_any_name_of_its_interpreter() {
+    let mut stage = Stage::new();
+    let home = stage.folder.path().to_owned();
+    // A shell stands in for each interpreter, since only its name counts.
+    for interpreter in ["python", "python3.13", "python3.13.exe", "ruby"] {
+        symlink("/bin/sh", home.join(interpreter)).unwrap();
+    }
+    let [_, _, script, fifo] = stage.command();
+    for name in ["app.py", "other.py"] {
+        fs::write(home.join(name), script.replace("$0", &fifo)).unwrap();
+    }
+    let by_full_path = home.join("app.py");
+
+    let mut address = "127.0.0.1:0".to_owned();
+    for (words, earlier_tasks) in [
+        (&["./python", "app.py"][..], 0),
+        (&["./python3.13", "-u", "./app.py"], 1),
+        (&["./python3.13.exe", by_full_path.to_str().unwrap()], 2),
+        (&["./python", "other.py"], 0),
+        (&["./python", "app.py", "--fast"], 0),
+        (&["./ruby", "app.py"], 0),
+    ] {
+        let mut server = at_home(&home, &["serve", "--worker", "--no-auth", "--listen", &address, "--"]);
+        server.args(words).current_dir(&home);
+        let (mut served, mut worker) = join!(Served::spawn(&mut server), stage.next(json!({})));
+        join!(served.call(&home, &["send", "hi"]), worker.answer(json!({}))).0.exits(0);
+        assert_eq!(served.call(&home, &["task", "list"]).await.json()["totalSize"], earlier_tasks + 1, "{words:?}");
+        served.kill().await;
+        address = served.address().to_owned();
+    }
 }
 
 #[tokio::test]

@@ -139,7 +139,7 @@ impl Kind {
 
 fn is_interpreter(program: &OsStr) -> bool {
     let name = Path::new(program).file_stem().unwrap_or_default().to_string_lossy();
-    matches!(name.trim_end_matches(|c: char| c.is_ascii_digit()), "python" | "pypy" | "node" | "nodejs")
+    matches!(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'), "python" | "pypy" | "node" | "nodejs")
 }
 
 /// Python's `-m` and `-c` are not among them, since they say what runs.
