@@ -20,7 +20,7 @@ const CALLING: [&str; 7] = [
 ];
 
 /// On these pages, each example calls the server that the `sh` block before it starts.
-const SERVING: [&str; 7] = [
+const SERVING: [&str; 8] = [
     "README.md",
     "docs/hub.md",
     "docs/queue.md",
@@ -28,6 +28,7 @@ const SERVING: [&str; 7] = [
     "docs/server.md",
     "docs/serving.md",
     "docs/testing.md",
+    "docs/workers.md",
 ];
 
 /// `backup.rs`, `tutorial.rs`, `e2e/docs.rs` and `e2e/frameworks/workers.rs` run these.

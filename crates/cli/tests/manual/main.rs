@@ -12,6 +12,7 @@ mod help;
 mod links;
 mod manifest;
 mod page;
+mod python_example;
 mod rust_examples;
 #[path = "../support/mod.rs"]
 mod support;

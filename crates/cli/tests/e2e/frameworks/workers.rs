@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     docs::{self, console, page},
-    support::{BINARY, HUNG, Ran, command, home, run, served::Served},
+    support::{BINARY, HUNG, Ran, command, home, served::Served},
 };
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
