@@ -32,7 +32,8 @@ class BinaryHook(BuildHookInterface[BuilderConfig]):
 def build_binary(inside_checkout: Path) -> Path:
     if not shutil.which("cargo"):
         raise RuntimeError("building a2ax from source needs Rust; install it, or install one of a release's wheels")
-    command = ["cargo", "build", "--release", "--locked", "--package", "a2ax-cli", "--message-format=json-render-diagnostics"]
+    command = ["cargo", "build", "--release", "--locked", "--package", "a2ax-cli"]
+    command.append("--message-format=json-render-diagnostics")
     built = subprocess.run(command, cwd=inside_checkout, stdout=subprocess.PIPE, check=True)
     [binary] = [path for line in built.stdout.splitlines() if (path := json.loads(line).get("executable"))]
     return Path(binary)
