@@ -9,6 +9,7 @@ use a2ax_server::{
 use a2ax_store::{Leases, Memory};
 use a2ax_testkit::{Harness, Mock};
 use parking_lot::Mutex;
+use tracing_subscriber::{filter::LevelFilter, layer::SubscriberExt};
 
 use crate::support::*;
 
@@ -169,7 +170,8 @@ async fn an_adopted_run_is_observed_and_holds_a_slot_like_a_new_one() {
 
 #[tokio::test]
 async fn a_plain_server_runs_its_agent_in_a_span() {
-    let _subscriber = tracing::subscriber::set_default(tracing_subscriber::registry());
+    // The level below would turn on distributed traces, whose span lies within this one.
+    let _subscriber = tracing::subscriber::set_default(tracing_subscriber::registry().with(LevelFilter::DEBUG));
     let telling = agent(async |_| Ok(Outcome::answer(tracing::Span::current().metadata().ok_or("no span")?.name())));
     let harness = Harness::start(telling).unwrap();
     assert_eq!(send(harness.client(), "hi").await.answer(), "run");
