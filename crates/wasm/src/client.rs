@@ -119,7 +119,7 @@ impl Client {
             let asked_now = Question::of(&task).ok_or(Error::NotPaused(task.status.state))?;
             let pause = Pause::of(&task);
             let asked = match saved {
-                Some(saved) if saved.task_id == task.id && saved.pause.matches(&pause) => saved.asked,
+                Some(saved) if saved.is_open_in(&task) => saved.asked,
                 Some(_) => return Err(Error::NotOpen.into()),
                 None => asked_now,
             };

@@ -4,7 +4,7 @@ use a2ax_client::Outcome;
 use a2ax_proto::{
     Content, Event, Json, Message, Part, Task,
     approval::{Abilities, Need, Pause, Question},
-    reading::File,
+    reading::{File, Framework},
 };
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
@@ -45,6 +45,16 @@ pub struct SavedQuestion {
     pub task_id: String,
     pub pause: Pause,
     pub asked: Question,
+}
+
+impl SavedQuestion {
+    /// Whether the task, as it has just been read, still asks this.
+    pub fn is_open_in(&self, task: &Task) -> bool {
+        let pause = Pause::of(task);
+        // langgraph-api 0.16 dates a blocking send's pause by its reply, and the stored one by its run's earlier end.
+        let is_langgraph = Framework::of_task(&task.id, &task.context_id) == Some(Framework::LangGraph);
+        self.task_id == task.id && (self.pause.matches(&pause) || (is_langgraph && pause.precedes(&self.pause)))
+    }
 }
 
 #[derive(Serialize)]
