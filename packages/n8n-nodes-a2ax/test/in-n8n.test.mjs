@@ -381,7 +381,7 @@ describe('a question in n8n', () => {
     // As if the minute had passed for which a claim lasts.
     for (const claim of globSync(`${n8n.home}/.n8n/a2a-questions/*/claim-*`)) utimesSync(claim, 0, 0);
     assert.equal((await rpc(working.url, 'GetTask', { id: working.id })).error.code, -32001);
-    await send(url, 'blue', id);
+    assert.equal(textOf(await send(url, 'blue', id)), 'How many in blue?');
     assert.equal(textOf(await send(url, '2', id)), 'Ordered 2 blue mugs');
   });
 });

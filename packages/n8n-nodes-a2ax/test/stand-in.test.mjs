@@ -73,7 +73,13 @@ const waiting = new Map();
 async function ask(text, item, response) {
   const node = new A2aAsk();
   const id = randomUUID();
-  const woken = new Promise((wake) => waiting.set(id, wake));
+  // n8n fails a request that comes while it stores the execution, so each first one fails here.
+  const woken = new Promise((wake) =>
+    waiting.set(id, ({ res }) => {
+      waiting.set(id, wake);
+      res.status(500).json({ code: 0 });
+    }),
+  );
   await respond(node, { text }, item, response, {
     getParentNodes: () => [{ type: 'n8n-nodes-a2ax.a2aTrigger' }],
     evaluateExpression: () => `https://n8n.example/behind-a-proxy/webhook-waiting/${id}?signature=s`,

@@ -42,18 +42,24 @@ export function resumeThrough(socket: Socket): Resume {
 
   return async (path, resumption) => {
     const body = JSON.stringify(resumption);
+    let hasFailed = false;
     for (let tries = 0; tries < MOST_TRIES; tries += 1) {
       const sent = request({ ...listener, path, method: 'POST', headers: { 'content-type': 'application/json' } });
       const [response] = (await once(sent.end(body), 'response')) as [IncomingMessage];
       const status = response.statusCode;
       const reply = await text(response);
       if (status === 200) return verdictOf(status, reply ? JSON.parse(reply) : undefined);
-      if (status === 500) return verdictOf(status, undefined);
-      // A question goes out before n8n has stored its execution as waiting.
-      if (status === 409 && reply.includes('running')) await sleep(RETRY_MS);
-      else if (status === 404 || status === 409)
+      // A question goes out before n8n has stored its execution as waiting. Until then n8n says that it is running,
+      // and n8n 2.40 fails with 500 while it is half stored. Only the next reply tells that from a workflow that threw.
+      if (status === 500 || (status === 409 && reply.includes('running'))) {
+        hasFailed ||= status === 500;
+        await sleep(RETRY_MS);
+      } else if (status === 404 || status === 409) {
+        if (hasFailed) return verdictOf(500, undefined);
         return failure('The execution that asked was stopped or deleted in n8n.');
-      else throw new Error(`n8n did not take the answer (HTTP ${status}). The question is still open.`);
+      } else {
+        throw new Error(`n8n did not take the answer (HTTP ${status}). The question is still open.`);
+      }
     }
     throw new Error('n8n is not ready for the answer. The question is still open, so send it again.');
   };
