@@ -101,7 +101,7 @@ async function memory(url) {
   };
   const sizes = [];
   // The ledger lists the newest 10,000 tasks, so the first ten waves fill that.
-  for (let count = 0; count < 20; count++) {
+  for (let count = 0; count < 40; count++) {
     await wave();
     for (let pass = 0; pass < 3; pass++) {
       globalThis.gc();
