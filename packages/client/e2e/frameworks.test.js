@@ -48,14 +48,17 @@ test('frameworks', { timeout: 4 * HUNG }, async (t) => {
       }
 
       for (const streaming of [true, false]) {
-        await t.test(`a client that never saw the task can approve its tool call, streaming: ${streaming}`, async () => {
-          const target = `prod-${name}-elsewhere-${streaming}`;
-          const { task, reading } = await fleet.client('a').send(`confirm ${target}`, { streaming });
-          const other = await Client.create({ url });
-          const { message } = await other.resolve(task.id, { action: 'approve' }, { question: reading.question });
-          assert.match((await other.send(message)).reading.answer, /^deployed/);
-          assert.equal(await runs(target), 1);
-        });
+        await t.test(
+          `a client that never saw the task can approve its tool call, streaming: ${streaming}`,
+          async () => {
+            const target = `prod-${name}-elsewhere-${streaming}`;
+            const { task, reading } = await fleet.client('a').send(`confirm ${target}`, { streaming });
+            const other = await Client.create({ url });
+            const { message } = await other.resolve(task.id, { action: 'approve' }, { question: reading.question });
+            assert.match((await other.send(message)).reading.answer, /^deployed/);
+            assert.equal(await runs(target), 1);
+          },
+        );
       }
     });
   }
