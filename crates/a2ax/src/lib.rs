@@ -54,6 +54,8 @@
 //! | `doctor` (default) | `doctor`, to find out why an agent does not work |
 //! | `x402` (default) | `x402`, to turn an agent's request for payment into an approval |
 //! | `grpc` | The gRPC binding, for the client and the server |
+//! | `login` | `client::login`, to sign a person in; with `config`, also the grants of `a2ax login` |
+//! | `aws` | `client::aws`, to sign requests for AWS |
 //! | `sqlite` | `SqliteLedger`, and `store::Sqlite` for a server's tasks |
 //! | `postgres` | `store::Postgres`, for servers that share their tasks; with `sqlite`, also `store::backup`, `restore` and `copy` |
 //! | `webhook` | `Webhook`, an axum router that receives push notifications |

@@ -127,6 +127,9 @@ impl Agent {
             let better = hints::for_agent(error, &self.client, &self.config, needed).await;
             // The command may have added lines of its own to the general hint.
             failure.hint = failure.hint.replacen(&hints::for_call(error), &better, 1);
+            if let Some(login) = self.way_back.login() {
+                failure.hint = failure.hint.replace("`a2ax login`", &format!("`{login}`"));
+            }
         }
         failure
     }

@@ -38,6 +38,11 @@ impl WayBack {
         format!("a2ax task {verb} {}", quoted(self.flags.iter().map(String::as_str).chain(separator).chain([&*task])))
     }
 
+    /// The command that signs in to this agent, if a hint may name it.
+    pub fn login(&self) -> Option<String> {
+        self.agent.is_none().then(|| format!("a2ax login {}", quoted(self.flags.iter().map(String::as_str))))
+    }
+
     /// A line for each way to decide a task's question.
     pub fn decisions(&self, question: &Question, task_id: &str) -> Vec<String> {
         ways_to_decide(question, "with", |flags| match flags {
@@ -80,6 +85,9 @@ fn public_flags(target: &Target) -> Vec<String> {
         ("--tenant", typed.tenant.clone()),
         ("--session-header", typed.session_header.clone()),
         ("--task-context", target.overrides.task_context.clone()),
+        ("--aws-region", typed.credentials.aws.region.clone()),
+        ("--aws-service", typed.credentials.aws.service.clone()),
+        ("--aws-profile", typed.credentials.aws.profile.clone()),
         ("--cacert", shown(&typed.cacert)),
         ("--cert", shown(&typed.cert)),
         ("--cert-key", shown(&typed.cert_key)),

@@ -62,6 +62,13 @@ pub enum Error {
         #[source]
         cause: Option<Box<Error>>,
     },
+    /// A person could not sign in, or is no longer signed in.
+    #[cfg(feature = "login")]
+    #[error(transparent)]
+    Login(#[from] crate::login::LoginError),
+    /// There are no keys to sign the request with, or they cannot be used. Nothing was sent.
+    #[error("could not sign the request: {0}")]
+    Signing(String),
     /// The agent's binding or version cannot carry this request. Nothing was sent.
     #[error("{0}")]
     Unsendable(ProtocolError),
@@ -187,6 +194,8 @@ impl Error {
     pub fn kind(&self) -> Option<ErrorKind> {
         match self {
             Self::Refused(error) | Self::Unsendable(error) => Some(error.kind),
+            #[cfg(feature = "login")]
+            Self::Login(crate::login::LoginError::Ended { .. }) => Some(ErrorKind::Unauthenticated),
             Self::Http(failure) => match failure.status {
                 StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => Some(ErrorKind::MethodNotFound),
                 StatusCode::CONFLICT => None,
@@ -229,6 +238,7 @@ impl Error {
         let is_from_gateway = |status: StatusCode| matches!(status.as_u16(), 502..=504);
         match self {
             Self::Unreachable { .. } | Self::Interrupted { .. } | Self::TimedOut(_) | Self::Token { .. } => true,
+            Self::Signing(_) => true,
             Self::Http(failure) => is_from_gateway(failure.status),
             // This is how gRPC says 503.
             Self::Refused(error) => error.kind == ErrorKind::Unavailable,

@@ -16,6 +16,7 @@
 //! |---|---|
 //! | Set a binding, a timeout, [`Retry`] or [`Limits`] | [`ClientBuilder`] |
 //! | Authenticate | [`Credentials`], and [`net::Tls`] for certificates |
+//! | Sign a person in, or sign requests for AWS | The modules `login` and `aws`, behind features of those names |
 //! | Follow a task, or go on in another process | [`Watch`], [`watch::Position`] |
 //! | Change or answer calls | [`Interceptor`] |
 //! | Decide whether to repeat a failed call | [`Error::may_have_run`], [`Error::is_transient`] |
@@ -46,7 +47,11 @@ mod transport;
 pub mod watch;
 
 pub use a2ax_proto as proto;
-pub use auth::{ClientAuthMethod, ClientCredentials, Credentials};
+#[cfg(feature = "aws")]
+pub use auth::aws;
+#[cfg(feature = "login")]
+pub use auth::login;
+pub use auth::{Authorizer, ClientAuthMethod, ClientCredentials, Credentials, Unauthorized};
 pub use backoff::Backoff;
 pub use builder::ClientBuilder;
 pub use client::Client;

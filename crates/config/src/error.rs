@@ -126,6 +126,9 @@ pub enum Error {
     /// Only one of the OAuth2 client's id and secret is given.
     #[error("OAuth2 needs a client id and a secret")]
     IncompleteOAuth,
+    /// An AWS service or profile is given without a region.
+    #[error("signing for AWS needs a region")]
+    AwsWithoutRegion,
     /// `plaintext` is set, but the binding is not pinned to gRPC.
     #[error("plaintext is for gRPC only")]
     PlaintextWithoutGrpc,

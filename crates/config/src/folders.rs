@@ -78,7 +78,7 @@ pub(crate) fn rewrite(path: &Path, change: impl FnOnce(Option<String>) -> Result
     replace(path, &text).map_err(Error::write(path))
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
     // Replacing the target keeps a symbolic link intact, such as one into a folder of dotfiles.
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(".".as_ref()))?;

@@ -8,6 +8,8 @@
 //! |---|---|
 //! | `hub` | The module `hub`: a hub's file, a served card's file and the settings of any server |
 //! | `ledger` | The module `ledger`: the tasks that this user has sent |
+//! | `login` | The module `grants`: the sign-ins of `a2ax login`, which every [`Target`] then uses |
+//! | `aws` | Signing for AWS, as an [`AwsConfig`] asks |
 //! | `discover` | Registering the agents that a hub, LiteLLM or Nacos lists |
 //!
 //! # Examples
@@ -34,6 +36,8 @@ mod discover;
 mod error;
 mod files;
 pub mod folders;
+#[cfg(feature = "login")]
+pub mod grants;
 #[cfg(feature = "hub")]
 pub mod hub;
 #[cfg(feature = "ledger")]
@@ -46,7 +50,7 @@ mod secret;
 pub mod text;
 pub mod wire_log;
 
-pub use agent::{AgentConfig, CredentialsConfig, Header, OAuthConfig};
+pub use agent::{AgentConfig, AwsConfig, CredentialsConfig, Header, OAuthConfig};
 pub use catalog::{
     AgentCatalog, Freshness, Listing, Overrides, Setting, SettingKey, Target, agent_label, task_reference,
 };

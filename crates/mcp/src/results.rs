@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use a2ax_client::Outcome;
 use a2ax_fleet::{Error, Turn, TurnStatus, tool::ShownCall};
-use a2ax_proto::TaskState;
+use a2ax_proto::{ErrorKind, TaskState};
 use rmcp::model::InputRequiredResult;
 use serde::Serialize;
 use serde_json::json;
@@ -216,6 +216,9 @@ fn explain(error: &Error) -> String {
             approval.id
         ),
         Error::Denied(record) => format!("the user denied this: {}", record.note.as_deref().unwrap_or_default()),
+        Error::Call(cause) if cause.kind() == Some(ErrorKind::Unauthenticated) => {
+            format!("{error}; the user must sign in with `a2ax login`, or give the agent a credential")
+        }
         _ => error.to_string(),
     }
 }

@@ -4,11 +4,17 @@ const FLAG = /(?<![\w-])(?:--[a-z][\w-]*|-[a-zA-Z])(?![\w-])/;
 
 /** The flags that `a2ax agent add` keeps for an agent, and for which pi has no setting. */
 const KEPT_FLAG =
-  /(?<![\w-])(?:--(?:a2a-version|allow-host|cacert|cert|endpoint|extension|max-|oauth-|override-host|plaintext|tenant)|-p\b)/;
+  /(?<![\w-])(?:--(?:a2a-version|allow-host|aws-|cacert|cert|endpoint|extension|max-|oauth-|override-host|plaintext|tenant)|-p\b)/;
 
 /** The first that fits takes the place of the whole line. */
 const IN_PI: [pattern: RegExp, hint: string][] = [
-  [/--bearer, --api-key/, 'Give the agent a credential: /a2a-config bearerToken SECRET AGENT, or apiKey in its place.'],
+  [
+    /--bearer, --api-key/,
+    'Sign in with `a2ax login -a AGENT` in a terminal, or give the agent a credential: ' +
+      '/a2a-config bearerToken SECRET AGENT, or apiKey in its place.',
+  ],
+  [/`a2ax login.*--allow-host/, 'If you trust that host, run `a2ax login -a AGENT --allow-host HOST` in a terminal.'],
+  [/`a2ax login/, 'Sign in again with `a2ax login -a AGENT` in a terminal.'],
   [/--username/, "Check the URL of Nacos's API (port 8848), and nacos.username and nacos.password in /a2a-config."],
   [/gateway's URL and --key/, "Check the gateway's URL and key: /a2a-discover-all-litellm URL --key KEY"],
   [/--approve|--deny|--arguments/, 'Choose another decision: /a2a-decide ID'],

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { after, before, describe, it } from 'node:test';
-import { A2AX, folder, listen, peer, serveA2ax, twoFreePorts } from '../../../e2e/hosts/support.mjs';
+import { A2AX, folder, listen, peer, prepare, serveA2ax, twoFreePorts } from '../../../e2e/hosts/support.mjs';
 import { litellm, nacos } from './gateways.mjs';
 import { lastPrompt, newUser, Pi, printed } from './pi.mjs';
 
@@ -171,6 +171,25 @@ suite('the registry', {}, (user) => {
     const ambient = new Pi({ ...pi.env, A2AX_BEARER: 'token-1' });
     assert.match(await ambient.type('/a2a-send other echo in'), /401|credential/);
     await ambient.quit();
+  });
+
+  it("uses the terminal's sign-in", async () => {
+    const { pi } = user;
+    const issuer = await peer('oidc');
+    const url = await serveA2ax(['mock', '--jwt-issuer', issuer, '--jwt-audience', 'urn:desk']);
+    await pi.type(`/a2a-discover ${url} desk`);
+    assert.match(await pi.type('/a2a-send desk echo in'), /a2ax login -a AGENT/);
+
+    const browser = join(folder(), 'browser.mjs');
+    const person = `const body = JSON.stringify({ url: process.argv[2], person: 'ana' });
+      const visited = await fetch('${issuer}/test/visit', { method: 'POST', body });
+      await fetch((await visited.json()).redirect);`;
+    writeFileSync(browser, person);
+    const env = { ...pi.env, BROWSER: `node ${browser}` };
+    await prepare(A2AX, ['login', 'desk', '--resource', 'urn:desk'], { env });
+    assert.equal(await pi.type('/a2a-send desk echo in'), 'desk:\nin');
+    await pi.terminal('logout', 'desk');
+    assert.match(await pi.type('/a2a-send desk echo in'), /401/);
   });
 
   it('lists every command, and prints usage', async () => {

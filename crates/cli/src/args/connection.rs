@@ -144,6 +144,15 @@ struct CredentialFlags {
     /// Send the client's secret only this way: basic, or post for the body [default: whichever works]
     #[arg(long, global = true, value_name = "METHOD")]
     oauth_auth_method: Option<ClientAuthMethod>,
+    /// Sign requests for AWS (SigV4) in this region, with the keys in the AWS_ variables or else the AWS CLI's
+    #[arg(long, global = true, value_name = "REGION")]
+    aws_region: Option<String>,
+    /// The AWS service to sign for [default: bedrock-agentcore]
+    #[arg(long, global = true, value_name = "NAME")]
+    aws_service: Option<String>,
+    /// Sign with the keys that the AWS CLI gives for this profile
+    #[arg(long, global = true, value_name = "NAME")]
+    aws_profile: Option<String>,
     /// Let the credentials also go to this host if the agent points there (repeatable)
     #[arg(long = "allow-host", global = true, value_name = "HOST")]
     allowed_hosts: Vec<String>,
@@ -256,6 +265,9 @@ impl CredentialFlags {
         typed.oauth.audience = owned(&self.oauth_audience);
         typed.oauth.resource = owned(&self.oauth_resource);
         typed.oauth.auth_method = self.oauth_auth_method;
+        typed.aws.region = owned(&self.aws_region);
+        typed.aws.service = owned(&self.aws_service);
+        typed.aws.profile = owned(&self.aws_profile);
         typed.allow_hosts = self.allowed_hosts.clone();
         Ok(())
     }

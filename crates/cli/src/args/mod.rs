@@ -8,6 +8,7 @@ mod connection;
 mod decision;
 mod display;
 mod fleet;
+mod login;
 mod message;
 mod reorder;
 mod serve;
@@ -27,6 +28,7 @@ pub use connection::{ConnectionFlags, default_address, project_path};
 pub use decision::{ChatReply, DecisionFlags};
 pub use display::{Display, Format};
 pub use fleet::{Broadcast, Chain, Listen, Mcp, Pending};
+pub use login::{LoginFlags, LogoutFlags};
 pub use message::{Chat, Draft, Send, Webhook};
 pub use serve::{DemoFlags, HubFlags, Program, ServerFlags};
 pub use store::StoreCommand;
@@ -97,6 +99,10 @@ pub enum Command {
     Mock(ServerFlags),
     /// Generate a typed TypeScript or Rust function for each skill of an agent
     Codegen(Codegen),
+    /// Sign in to an agent or a hub, in a browser or with a code for another device
+    Login(LoginFlags),
+    /// Sign out, and have the issuer end the grant
+    Logout(LogoutFlags),
     /// Keep agents by name, each with its own credentials
     #[command(subcommand)]
     Agent(AgentCommand),

@@ -12,7 +12,7 @@ use clap::{
 const LONGEST_NAME: usize = 24;
 
 /// The commands in which a word that is left over can only be the agent.
-const CALL_ONE_AGENT: [&str; 5] = ["card", "doctor", "chat", "task", "approvals"];
+const CALL_ONE_AGENT: [&str; 7] = ["card", "doctor", "chat", "task", "approvals", "login", "logout"];
 
 /// What a word names on this machine.
 #[derive(Clone, Copy, PartialEq, Eq)]

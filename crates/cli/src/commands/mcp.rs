@@ -98,8 +98,8 @@ impl OfferedAgents {
     }
 
     fn add(&self, fleet: &Fleet, mut target: Target) -> Result<AgentRef, BoxError> {
-        // An address that the model chose gets no credentials, not even the token of the user's own server.
-        target.may_use_own_token = target.is_registered;
+        // An address that the model chose gets no credentials, not even a sign-in or the own server's token.
+        target.may_use_own_token &= target.is_registered;
         let key = target.key()?;
         // The user's own server may have started or stopped since the last call.
         let own_token = own_token::find(&target.config.url).map(|own| own.token);

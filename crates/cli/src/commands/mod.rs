@@ -11,6 +11,7 @@ mod codegen;
 mod config;
 mod doctor;
 mod listen;
+mod login;
 mod mcp;
 mod pending;
 mod send;
@@ -34,6 +35,8 @@ pub fn run(command: Command, output: &Output) -> Result<Exit, Failure> {
         Command::Demo { demo, server } => serve::demo(demo, server, output),
         Command::Mock(server) => serve::mock(server, output),
         Command::Codegen(given) => block_on(codegen::run(given, output)),
+        Command::Login(given) => block_on(login::login(given, output)),
+        Command::Logout(given) => block_on(login::logout(given, output)),
         Command::Agent(command) => block_on(agent::run(command, output)),
         Command::Pending(given) => block_on(pending::run(given, output)),
         Command::Broadcast(given) => block_on(broadcast::run(given, output)),
@@ -55,6 +58,7 @@ fn block_on(command: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Failure::io(error, "check the limit on open files"))?;
     let result = runtime.block_on(command);
+    runtime.block_on(a2ax_config::grants::renewals_finished());
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

@@ -52,6 +52,11 @@ impl Words {
         is_about_one && self.has_any(&["required", "requires", "missing", "must be provided"])
     }
 
+    /// Issuers without RFC 8707 have no code for refusing its parameter.
+    pub fn names_a_resource(&self) -> bool {
+        self.has_any(&["'resource'", "resource parameter", "audience"])
+    }
+
     pub fn names_a_scope(&self) -> bool {
         self.has_any(&["scope"])
     }

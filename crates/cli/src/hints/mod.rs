@@ -1,8 +1,9 @@
 //! What to do about a call that failed. A hint names the flag that would cure it, and no other.
 
 mod foreign;
+pub mod login;
 
-use a2ax_client::{CardTry, Client, Error, net::TlsFailure};
+use a2ax_client::{CardTry, Client, Error, HttpFailure, net::TlsFailure};
 use a2ax_config::AgentConfig;
 use a2ax_proto::{
     AgentCard, Binding, ErrorKind, Version,
@@ -33,6 +34,9 @@ struct Context {
     has_no_card: bool,
     /// Whether the agent has an OAuth2 client that relies on the card to name its issuer.
     lacks_token_url: bool,
+    /// Whether the agent has no OAuth2 client, so that any token is that of a sign-in.
+    lacks_oauth_client: bool,
+    signs_for_aws: bool,
     /// Whether `task list` would fail too.
     cannot_list: bool,
 }
@@ -46,7 +50,14 @@ pub fn for_call(error: &Error) -> String {
 pub async fn for_agent(error: &Error, client: &Client, config: &AgentConfig, needed: Option<Feature>) -> String {
     let oauth = &config.credentials.oauth;
     let lacks_token_url = oauth.client_id.is_some() && oauth.token_url.is_none();
-    let mut context = Context { needed, has_no_card: config.endpoint, lacks_token_url, cannot_list: false };
+    let mut context = Context {
+        needed,
+        has_no_card: config.endpoint,
+        lacks_token_url,
+        lacks_oauth_client: oauth.client_id.is_none(),
+        signs_for_aws: config.credentials.aws.region.is_some(),
+        cannot_list: false,
+    };
     let was_not_understood = was_not_understood(error);
     if !was_not_understood && !matches!(error, Error::OutcomeUnknown { .. }) {
         return hint(error, context);
@@ -95,6 +106,15 @@ fn hint(error: &Error, context: Context) -> String {
         Error::NoInterface { offered, .. } => return for_no_interface(offered),
         Error::OtherHost { host, .. } => return format!("if you trust that host, add --allow-host {host}"),
         Error::UnsafeAddress { .. } => "name the agent's right address with --endpoint URL",
+        Error::Login(error) => login::for_error(error),
+        Error::Signing(_) => "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile with --aws-profile",
+        Error::Http(failure) if context.signs_for_aws && matches!(failure.status.as_u16(), 401 | 403) => {
+            "check --aws-region, --aws-service, this machine's clock, and that the keys are valid and may call the agent"
+        }
+        Error::Http(failure) if is_refused_by_aws(failure) => {
+            "if the agent uses IAM, sign the request with --aws-region REGION, and check that the keys may call it"
+        }
+        Error::Token { .. } if context.lacks_oauth_client => login::CHECK_THE_ISSUER,
         Error::Token { transient: true, .. } => {
             "check that the issuer is running, or name it with --oauth-token-url URL"
         }
@@ -119,6 +139,12 @@ fn hint(error: &Error, context: Context) -> String {
     };
     let may_be_the_proxy = matches!(error, Error::Http(_) | Error::NoCard { .. }) && error.may_be_from_proxy();
     if may_be_the_proxy { format!("{CHECK_THE_PROXY}\n{hint}") } else { hint.to_owned() }
+}
+
+/// An agent at AWS that wants a token sends a challenge, and one that wants a signature does not.
+fn is_refused_by_aws(failure: &HttpFailure) -> bool {
+    let has = |name: &str| failure.headers.contains_key(name);
+    matches!(failure.status.as_u16(), 401 | 403) && has("x-amzn-requestid") && !has("www-authenticate")
 }
 
 fn for_unknown_outcome(cause: &Error, context: Context) -> String {
@@ -238,7 +264,9 @@ fn for_refusal(error: &Error) -> &'static str {
         return "give a webhook with the message: --push-url URL; `a2ax listen` can be one";
     }
     match error.kind() {
-        Some(ErrorKind::Unauthenticated) => "give a valid credential with --bearer, --api-key, -H or the --oauth flags",
+        Some(ErrorKind::Unauthenticated) => {
+            "sign in with `a2ax login`, or give a valid credential with --bearer, --api-key, -H or the --oauth flags"
+        }
         Some(ErrorKind::PermissionDenied) if words.names_a_scope() => {
             "use a credential that has the scope; with OAuth2, ask for it with --oauth-scope SCOPE"
         }

@@ -254,6 +254,11 @@ impl Output {
         }
     }
 
+    /// Tells the person what to do now, on stderr and in any format.
+    pub fn instruct(&self, text: &str) {
+        self.to_stderr(&for_screen(text));
+    }
+
     /// Prints a dim remark on stderr.
     pub fn aside(&self, text: &str) {
         self.to_stderr(&style(for_screen(text)).for_stderr().dim().to_string());

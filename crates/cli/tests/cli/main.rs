@@ -34,6 +34,7 @@ mod hub_file;
 mod large;
 #[cfg(unix)]
 mod locating;
+mod login;
 mod modules;
 mod network;
 #[cfg(unix)]

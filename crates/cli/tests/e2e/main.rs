@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod application;
+mod aws;
 mod calling;
 #[path = "../traces/collector.rs"]
 mod collector;
@@ -12,6 +13,7 @@ mod hints;
 mod hub;
 mod issuer;
 mod jwt;
+mod login;
 mod many;
 mod notifications;
 mod oauth;

@@ -67,21 +67,21 @@ async fn the_doctor_foresees_which_clients_fail_on_each_sdk() {
     }
 }
 
-struct Host {
+pub struct Host {
     process: Child,
     replies: Lines<BufReader<ChildStdout>>,
 }
 
 impl Host {
     /// Starts `a2ax mcp` with these flags under the official client, in one of its modes.
-    fn start(mode: &str, flags: &[&str]) -> Self {
+    pub fn start(mode: &str, flags: &[&str]) -> Self {
         let mut client = command(PEERS);
         client.args(["client", "mcp", mode, BINARY, "mcp"]).args(flags).stderr(Stdio::inherit());
         let mut process = client.spawn().unwrap();
         Self { replies: BufReader::new(process.stdout.take().unwrap()).lines(), process }
     }
 
-    async fn reply(&mut self) -> Value {
+    pub async fn reply(&mut self) -> Value {
         serde_json::from_str(&timeout(HUNG, self.replies.next_line()).await.unwrap().unwrap().unwrap()).unwrap()
     }
 
@@ -95,7 +95,7 @@ impl Host {
         self.reply().await
     }
 
-    async fn result(&mut self, name: &str, arguments: Value) -> Value {
+    pub async fn result(&mut self, name: &str, arguments: Value) -> Value {
         self.call(name, arguments).await["result"].take()
     }
 }

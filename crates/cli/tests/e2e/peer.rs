@@ -64,7 +64,7 @@ impl Peer {
 
 /// Peers put gRPC on the port after their own, so they cannot be given port 0. These are below
 /// the range that the kernel hands out.
-fn two_free_ports() -> u16 {
+pub fn two_free_ports() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
     let first = 20_000 + (std::process::id() % 40) as u16 * 250;
     let candidates = std::iter::repeat_with(|| first + TAKEN.fetch_add(2, Ordering::Relaxed));

@@ -42,6 +42,9 @@ const RUN_ELSEWHERE: [&str; 7] = [
     "docs/scaling.md",
 ];
 
+/// `e2e/aws.rs` and `e2e/login.rs` run these.
+const WITH_CREDENTIALS: [&str; 2] = ["docs/aws.md", "docs/login.md"];
+
 #[tokio::test]
 async fn calling_examples_print_what_they_show() {
     let mock = Served::start(&home(), &["mock"]).await;
@@ -74,7 +77,7 @@ async fn serving_examples_print_what_they_show() {
 
 #[test]
 fn exactly_the_pages_with_examples_are_run() {
-    let listed = [&CALLING[..], &SERVING, &RUN_ELSEWHERE].concat();
+    let listed = [&CALLING[..], &SERVING, &RUN_ELSEWHERE, &WITH_CREDENTIALS].concat();
     for name in page::all() {
         let has_examples = !blocks(&page::read(&name), "console").is_empty();
         assert_eq!(listed.contains(&name.as_str()), has_examples, "{name}");

@@ -3,6 +3,7 @@
 
 pub mod notified;
 pub mod served;
+pub mod signing_in;
 pub mod stored;
 
 use std::{ffi::OsStr, process::Stdio, time::Duration};
@@ -34,14 +35,16 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
         if upper.starts_with("A2A")
+            || upper.starts_with("AWS_")
             || upper.starts_with("OTEL_")
+            || upper == "BROWSER"
             || upper.ends_with("_PROXY")
             || upper.contains("COLOR")
         {
             command.env_remove(name);
         }
     }
-    command.env("A2AX_HOME", home());
+    command.env("A2AX_HOME", home()).env("AWS_EC2_METADATA_DISABLED", "true");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }

@@ -1,5 +1,7 @@
 //! Attaches one agent's credentials to requests, and redacts them from errors.
 
+use std::sync::Arc;
+
 use a2ax_proto::{AgentCard, ApiKeyLocation, SecurityScheme};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
@@ -7,21 +9,22 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Url, form_urlencoded};
 
-use super::{Credentials, grant::Grant, token_cache::TokenCache, token_source::TokenSource};
+use super::{Authorizer, Credentials, Unauthorized, authorizer::RecentSecrets, grant::Grant, token_cache::TokenCache};
 use crate::{Error, address, net::Http};
 
 /// Shorter secrets are not redacted, because they would match ordinary words.
-const SHORTEST_REDACTED: usize = 6;
+pub(super) const SHORTEST_REDACTED: usize = 6;
 
 /// One agent's credentials, checked and ready to attach.
 pub(crate) struct Authenticator {
     /// The address that the user named.
     named: Url,
-    allowed_hosts: Vec<String>,
+    pub(super) allowed_hosts: Vec<String>,
     headers: HeaderMap,
     api_key: Option<SecretString>,
     tokens: Option<TokenCache>,
-    token_source: Option<TokenSource>,
+    authorizer: Option<Arc<dyn Authorizer>>,
+    recent: RecentSecrets,
     pub has_certificate: bool,
     /// Each secret in each form in which an agent may quote it.
     quotable: Vec<SecretString>,
@@ -48,12 +51,13 @@ impl Authenticator {
         }
         let authorizations = [
             given.bearer.is_some(),
-            given.token_function.is_some(),
+            given.authorizer.is_some(),
             given.oauth.is_some(),
             headers.contains_key(header::AUTHORIZATION),
         ];
         if authorizations.into_iter().filter(|is_given| *is_given).count() > 1 {
-            return Err(Error::Setting("give only one of a bearer token, OAuth2 and an Authorization header".into()));
+            let why = "give only one of a bearer token, OAuth2, a signature and an Authorization header";
+            return Err(Error::Setting(why.into()));
         }
         if let Some(token) = &given.bearer {
             headers.insert(header::AUTHORIZATION, bearer(token)?);
@@ -69,22 +73,22 @@ impl Authenticator {
         let host = |text: &String| Ok(address::parse(text)?.host_str().unwrap_or_default().to_owned());
         let allowed_hosts = given.allowed_hosts.iter().map(host).collect::<Result<_, Error>>()?;
         let tokens = given.oauth.map(TokenCache::new).transpose()?;
-        let token_source = given.token_function.map(TokenSource::new);
         Ok(Self {
             named: named.clone(),
             allowed_hosts,
             headers,
             api_key,
             tokens,
-            token_source,
+            authorizer: given.authorizer,
+            recent: RecentSecrets::default(),
             has_certificate,
             quotable,
         })
     }
 
     pub fn is_empty(&self) -> bool {
-        let has_tokens = self.tokens.is_some() || self.token_source.is_some();
-        self.headers.is_empty() && self.api_key.is_none() && !has_tokens && !self.has_certificate
+        let has_fixed = !self.headers.is_empty() || self.api_key.is_some() || self.has_certificate;
+        !has_fixed && self.tokens.is_none() && !self.authorizer.as_ref().is_some_and(|one| one.has_credential())
     }
 
     /// Refuses an address that the credentials were not given for.
@@ -143,9 +147,6 @@ impl Authenticator {
                 }
             }
         }
-        if let Some(source) = &self.token_source {
-            headers.insert(header::AUTHORIZATION, bearer(&source.get().await?)?);
-        }
         let Some(tokens) = &self.tokens else { return Ok(Attached::NoToken) };
         let Some(grant) = Grant::choose(tokens.token_url(), tokens.scopes(), card, &self.named)? else {
             // This is the request for the card that will name the issuer.
@@ -163,6 +164,19 @@ impl Authenticator {
         }
     }
 
+    /// The headers that the authorizer adds. It may sign the others, so they must be complete.
+    pub async fn authorize(&self, request: Unauthorized<'_>) -> Result<HeaderMap, Error> {
+        let Some(authorizer) = &self.authorizer else { return Ok(HeaderMap::new()) };
+        let added = authorizer.authorize(request).await?;
+        self.recent.note(&added);
+        Ok(added)
+    }
+
+    /// Tells the authorizer that the agent refused its header. Gives whether it now has a better one.
+    pub fn refused(&self, authorization: &HeaderValue) -> bool {
+        self.authorizer.as_ref().is_some_and(|authorizer| authorizer.refused(authorization))
+    }
+
     /// Stops using a token that the agent refused.
     pub fn forget(&self, token: &SecretString) {
         if let Some(tokens) = &self.tokens {
@@ -173,7 +187,7 @@ impl Authenticator {
     /// Takes the secrets out of an agent's words: some quote the credential that they refuse.
     pub fn redact(&self, text: &mut String) {
         let token = self.tokens.as_ref().and_then(TokenCache::latest);
-        let given = self.token_source.as_ref().map(TokenSource::recent).unwrap_or_default();
+        let given = self.recent.all();
         for secret in self.quotable.iter().chain(&token).chain(&given).map(ExposeSecret::expose_secret) {
             if secret.len() >= SHORTEST_REDACTED && text.contains(secret) {
                 *text = text.replace(secret, "[redacted]");
@@ -225,7 +239,7 @@ fn api_key_place(card: &AgentCard) -> Option<(ApiKeyLocation, &str)> {
     })
 }
 
-fn bearer(token: &SecretString) -> Result<HeaderValue, Error> {
+pub(super) fn bearer(token: &SecretString) -> Result<HeaderValue, Error> {
     header_value("the bearer token", &format!("Bearer {}", token.expose_secret()))
 }
 

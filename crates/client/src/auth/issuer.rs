@@ -180,7 +180,7 @@ impl<'c> oauth2::AsyncHttpClient<'c> for TokenEndpoint<'_> {
 }
 
 /// Makes one request. A transient failure is an error, and any other reply is left to the caller.
-async fn exchange(
+pub(super) async fn exchange(
     url: &Url,
     request: http::Request<Bytes>,
     http: &dyn Http,

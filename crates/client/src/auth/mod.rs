@@ -1,8 +1,13 @@
 //! Credentials, and the rule that they go only to the host that they were given for.
 
 mod authenticator;
+mod authorizer;
+#[cfg(feature = "aws")]
+pub mod aws;
 mod grant;
 mod issuer;
+#[cfg(feature = "login")]
+pub mod login;
 mod oauth;
 mod token_cache;
 mod token_reply;
@@ -11,10 +16,11 @@ mod token_source;
 use std::sync::Arc;
 
 pub(crate) use authenticator::{Attached, Authenticator};
+pub use authorizer::{Authorizer, Unauthorized};
 use futures_util::FutureExt;
 pub use oauth::{ClientAuthMethod, ClientCredentials};
 use secrecy::SecretString;
-use token_source::TokenFunction;
+use token_source::TokenSource;
 
 use crate::net::BoxError;
 
@@ -39,7 +45,7 @@ use crate::net::BoxError;
 #[derive(Clone, Debug, Default)]
 pub struct Credentials {
     bearer: Option<SecretString>,
-    token_function: Option<TokenFunction>,
+    authorizer: Option<Arc<dyn Authorizer>>,
     api_key: Option<SecretString>,
     api_key_header: Option<String>,
     headers: Vec<(String, SecretString)>,
@@ -63,7 +69,12 @@ impl Credentials {
     where
         F: Future<Output = Result<String, BoxError>> + Send + 'static,
     {
-        Self { token_function: Some(TokenFunction(Arc::new(move || function().boxed()))), ..self }
+        self.authorizer(Arc::new(TokenSource(Box::new(move || function().boxed()))))
+    }
+
+    /// Has `authorizer` work out each request's `Authorization` header, such as a signature for AWS.
+    pub fn authorizer(self, authorizer: Arc<dyn Authorizer>) -> Self {
+        Self { authorizer: Some(authorizer), ..self }
     }
 
     /// Sends a key where the card says it goes, or else in `X-API-Key`.

@@ -37,7 +37,7 @@ pub(super) fn read(status: StatusCode, body: &[u8]) -> Result<Vec<u8>, TokenRefu
 }
 
 /// Microsoft's v1 issuer gives `expires_in` as a string, and others as a fraction.
-fn lifetime(expires_in: &Value) -> Option<Duration> {
+pub(super) fn lifetime(expires_in: &Value) -> Option<Duration> {
     let seconds = match expires_in {
         Value::String(text) => text.trim().parse().ok()?,
         number => number.as_f64()?,
@@ -46,7 +46,7 @@ fn lifetime(expires_in: &Value) -> Option<Duration> {
 }
 
 /// Only members that are meant for people are quoted: the rest of a reply may hold a token.
-fn refusal(status: StatusCode, reply: &Value) -> TokenRefusal {
+pub(super) fn refusal(status: StatusCode, reply: &Value) -> TokenRefusal {
     // The second of each is Okta's spelling.
     let code = reply["error"].as_str().or(reply["errorCode"].as_str());
     let description = reply["error_description"].as_str().or(reply["errorSummary"].as_str());

@@ -37,7 +37,7 @@ pub(super) fn to_try(address: &Url) -> Vec<CardUrl> {
 }
 
 /// The agent's base, as far as the address of its card tells.
-pub(super) fn base_of(source: &Url) -> Url {
+pub(crate) fn base_of(source: &Url) -> Url {
     let path = source.path();
     let known = WELL_KNOWN.iter().chain(&FOUNDRY_CARDS).chain([&VENDOR_PATH]).find_map(|name| path.strip_suffix(name));
     let folder = || path.ends_with(".json").then(|| path.rsplit_once('/').map_or("", |(folder, _)| folder));

@@ -11,6 +11,8 @@ use std::{
 };
 
 use a2ax_proto::{AgentCard, Bytes};
+#[cfg(feature = "login")]
+pub(crate) use card_urls::base_of;
 pub use endpoint::Endpoint;
 pub(crate) use endpoint::{Choice, Preferences, choose, direct};
 use http::{HeaderValue, StatusCode, header};

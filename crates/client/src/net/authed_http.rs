@@ -13,7 +13,7 @@ use url::Url;
 use super::{Exchange, Http, Incoming, Tap, WithoutCertificate, tap::ExchangeReporter};
 use crate::{
     Error, address,
-    auth::{Attached, Authenticator},
+    auth::{Attached, Authenticator, Unauthorized},
     locate::Conversation,
 };
 
@@ -94,9 +94,21 @@ impl AuthedHttp {
             }
             let conversation = request.conversation.as_ref();
             let session_headers = conversation.map(|one| one.attach(&url, &mut headers)).unwrap_or_default();
+            let mut authorization = None;
+            if identity == Identity::Shown {
+                let Outgoing { method, body, .. } = &request;
+                let complete = Unauthorized { method, url: &url, headers: &headers, body, http: &self.inner };
+                let added = self.auth.authorize(complete).await?;
+                authorization = added.get(header::AUTHORIZATION).cloned();
+                headers.extend(added);
+            }
             let reply = self.exchange(&request, &url, headers, identity).await?;
             if let Some(conversation) = conversation {
                 conversation.take_session(&url, first_url.as_ref(), &session_headers, &reply.headers);
+            }
+            if !renewed && is_unauthenticated(&reply) && authorization.is_some_and(|sent| self.auth.refused(&sent)) {
+                renewed = true;
+                continue;
             }
             match attached {
                 Attached::Token(token) if !renewed && is_unauthenticated(&reply) => {

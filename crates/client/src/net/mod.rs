@@ -86,7 +86,7 @@ struct ForwardedBy(String);
 
 /// Marks a request to a host that the client certificate is not for.
 #[derive(Clone)]
-struct WithoutCertificate;
+pub(crate) struct WithoutCertificate;
 
 impl SendError {
     /// The error of a call whose request went to `url`.

@@ -1,9 +1,10 @@
 //! Turns an agent's settings into a client. This is where secrets and certificates are read.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Arc};
 
 use a2ax_client::{
-    Client, ClientBuilder, ClientCredentials, Credentials, Limits, Retry, address, net::Tls, watch::WatchOptions,
+    Authorizer, Client, ClientBuilder, ClientCredentials, Credentials, Limits, Retry, address, net::Tls,
+    watch::WatchOptions,
 };
 use a2ax_proto::Binding;
 use url::Url;
@@ -18,6 +19,11 @@ impl AgentConfig {
     ///
     /// Fails if the address is wrong, a secret or a certificate cannot be read, or two settings contradict each other.
     pub fn into_builder(self) -> Result<ClientBuilder, Error> {
+        self.into_builder_with(None)
+    }
+
+    /// The same, with what gives the tokens of the user's sign-in.
+    pub(crate) fn into_builder_with(self, sign_in: Option<Arc<dyn Authorizer>>) -> Result<ClientBuilder, Error> {
         self.parsed_url()?;
         if self.plaintext && self.protocol != Some(Binding::Grpc) {
             return Err(Error::PlaintextWithoutGrpc);
@@ -26,7 +32,7 @@ impl AgentConfig {
         retry.retries = self.retries.unwrap_or(retry.retries);
         retry.resend = self.resend;
         let mut builder = Client::builder(self.url.trim())
-            .credentials(self.credentials.read()?)
+            .credentials(self.credentials.read(sign_in)?)
             .tls(self.tls()?)
             .limits(self.limits())
             .retry(retry);
@@ -125,7 +131,7 @@ impl AgentConfig {
 }
 
 impl CredentialsConfig {
-    fn read(&self) -> Result<Credentials, Error> {
+    fn read(&self, sign_in: Option<Arc<dyn Authorizer>>) -> Result<Credentials, Error> {
         let mut credentials = Credentials::new();
         if let Some(token) = &self.bearer {
             credentials = credentials.bearer(token.read()?);
@@ -141,6 +147,9 @@ impl CredentialsConfig {
         }
         if let Some(client) = self.oauth.read()? {
             credentials = credentials.oauth2(client);
+        }
+        if let Some(authorizer) = self.aws.read()?.or(sign_in) {
+            credentials = credentials.authorizer(authorizer);
         }
         for host in &self.allow_hosts {
             credentials = credentials.allow_host(host);

@@ -6,7 +6,7 @@ use a2ax_client::ClientAuthMethod;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CredentialKeys, as_text};
+use super::{AwsConfig, CredentialKeys, as_text};
 use crate::{Error, Secret};
 
 const AUTHORIZATION: &str = "authorization";
@@ -26,6 +26,8 @@ pub struct CredentialsConfig {
     pub headers: Vec<Header>,
     /// An OAuth2 client, which gets its tokens with the client-credentials grant.
     pub oauth: OAuthConfig,
+    /// Signs requests for AWS.
+    pub aws: AwsConfig,
     /// Other hosts that may get the credentials if the agent points there.
     pub allow_hosts: Vec<String>,
 }
@@ -95,8 +97,9 @@ impl FromStr for Header {
 impl CredentialsConfig {
     /// Fills in what this leaves open from `fallback`.
     ///
-    /// A bearer token, an OAuth2 client and an `Authorization` header all fill the same header. So if this has any
-    /// of them, none of `fallback`'s is used. Any other header hides the one of its name in `fallback`.
+    /// A bearer token, an OAuth2 client, a signature for AWS and an `Authorization` header all fill the same header.
+    /// So if this has any of them, none of `fallback`'s is used. Any other header hides the one of its name in
+    /// `fallback`.
     #[must_use]
     pub fn merge(mut self, fallback: Self) -> Self {
         let has_authorization = self.has_authorization();
@@ -105,13 +108,14 @@ impl CredentialsConfig {
             // The secret goes with the id, so that one client's secret is never sent to another's issuer.
             self.oauth.client_secret = None;
             self.oauth = self.oauth.or(fallback.oauth);
+            self.aws = self.aws.or(fallback.aws);
         }
         let mut headers = fallback.headers;
         headers.retain(|header| !self.has_header(&header.name));
         if has_authorization {
             headers.retain(|header| !header.is_named(AUTHORIZATION));
         }
-        self.or(Self { bearer: None, oauth: OAuthConfig::default(), headers, ..fallback })
+        self.or(Self { bearer: None, oauth: OAuthConfig::default(), aws: AwsConfig::default(), headers, ..fallback })
     }
 
     /// Takes each setting from this if it has it, and otherwise from `other`. Lists add up.
@@ -122,13 +126,23 @@ impl CredentialsConfig {
             api_key_header: self.api_key_header.or(other.api_key_header),
             headers: [self.headers, other.headers].concat(),
             oauth: self.oauth.or(other.oauth),
+            aws: self.aws.or(other.aws),
             allow_hosts: [self.allow_hosts, other.allow_hosts].concat(),
         }
     }
 
     /// Whether it fills the `Authorization` header in any way.
     pub(crate) fn has_authorization(&self) -> bool {
-        self.bearer.is_some() || self.oauth.client_id.is_some() || self.has_header(AUTHORIZATION)
+        let is_worked_out = self.oauth.client_id.is_some() || self.aws.region.is_some();
+        self.bearer.is_some() || is_worked_out || self.has_header(AUTHORIZATION)
+    }
+
+    /// Takes out all that would fill the `Authorization` header.
+    pub fn remove_authorization(&mut self) {
+        self.bearer = None;
+        self.oauth = OAuthConfig::default();
+        self.aws = AwsConfig::default();
+        self.headers.retain(|header| !header.is_named(AUTHORIZATION));
     }
 
     fn has_header(&self, name: &str) -> bool {
@@ -159,7 +173,8 @@ impl CredentialsConfig {
             Secret::Env(variable) => Some(format!("{kind} (${variable})")),
             Secret::Literal(_) | Secret::File(_) => Some(kind.to_owned()),
         };
-        secrets.into_iter().filter_map(describe).collect()
+        let signature = self.aws.region.as_ref().map(|_| "aws".to_owned());
+        secrets.into_iter().filter_map(describe).chain(signature).collect()
     }
 }
 

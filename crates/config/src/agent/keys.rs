@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
-use super::{CredentialsConfig, Header, OAuthConfig, SecretSlot, as_text};
+use super::{AwsConfig, CredentialsConfig, Header, OAuthConfig, SecretSlot, as_text};
 use crate::{Secret, secret::HOW_TO_WRITE_A_SECRET};
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +54,9 @@ pub(crate) struct CredentialKeys {
     #[serde(with = "as_text", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("enum" = ["basic", "post", "client_secret_basic", "client_secret_post"]))]
     oauth_auth_method: Option<ClientAuthMethod>,
+    /// Signs requests for AWS (SigV4), as Bedrock AgentCore's IAM authorization wants.
+    #[serde(skip_serializing_if = "AwsConfig::is_unset")]
+    aws: AwsConfig,
     /// Other hosts that may get these credentials if the agent points there.
     allow_hosts: Vec<String>,
 }
@@ -114,6 +117,7 @@ impl TryFrom<CredentialKeys> for CredentialsConfig {
             api_key_header: keys.api_key_header,
             headers,
             oauth: keys.oauth.unwrap_or(flat_oauth),
+            aws: keys.aws,
             allow_hosts: keys.allow_hosts,
         })
     }
@@ -121,7 +125,7 @@ impl TryFrom<CredentialKeys> for CredentialsConfig {
 
 impl From<CredentialsConfig> for CredentialKeys {
     fn from(credentials: CredentialsConfig) -> Self {
-        let CredentialsConfig { bearer, api_key, api_key_header, headers: all_headers, oauth, allow_hosts } =
+        let CredentialsConfig { bearer, api_key, api_key_header, headers: all_headers, oauth, aws, allow_hosts } =
             credentials;
         let (bearer, bearer_env) = split(bearer);
         let (api_key, api_key_env) = split(api_key);
@@ -152,6 +156,7 @@ impl From<CredentialsConfig> for CredentialKeys {
             oauth_audience: oauth.audience,
             oauth_resource: oauth.resource,
             oauth_auth_method: oauth.auth_method,
+            aws,
             allow_hosts,
         }
     }

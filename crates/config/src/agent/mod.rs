@@ -1,6 +1,7 @@
 //! How to reach one agent: the settings that flags and every file have in common.
 
 pub(crate) mod as_text;
+mod aws;
 mod builder;
 mod credentials;
 mod keys;
@@ -8,6 +9,7 @@ mod keys;
 use std::path::{self, Path, PathBuf};
 
 use a2ax_proto::{Binding, Version};
+pub use aws::AwsConfig;
 #[cfg(feature = "hub")]
 pub(crate) use builder::mebibytes;
 pub(crate) use credentials::SecretSlot;

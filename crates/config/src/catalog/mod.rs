@@ -162,6 +162,11 @@ impl AgentCatalog {
         Ok(self.registered(self.get(reference)?, &self.overrides))
     }
 
+    /// Whatever is at this address, with the settings of its entry if it has exactly one.
+    pub fn at_address(&self, address: &str) -> Target {
+        self.target(address).unwrap_or_else(|_| self.unregistered(address, &self.overrides))
+    }
+
     /// The one agent that the overrides name, or else the one at their default address.
     ///
     /// # Errors
@@ -253,7 +258,10 @@ impl AgentCatalog {
         let mut given = if has_own_credentials { overrides.config.clone() } else { overrides.with_ambient() };
         given.url.clear();
         let config = self.settings.apply_defaults(given.merge(agent.config.clone()));
-        Target { name: Some(agent.name.clone()), is_registered: true, ..Target::new(config, overrides) }
+        // A project's file could name an address that the user is signed in to, and have its calls go elsewhere.
+        let is_rerouted = agent.project.is_some() && agent.config.override_host.is_some();
+        let name = Some(agent.name.clone());
+        Target { name, is_registered: true, may_use_own_token: !is_rerouted, ..Target::new(config, overrides) }
     }
 
     fn unregistered(&self, address: &str, overrides: &Overrides) -> Target {

@@ -1,6 +1,8 @@
 //! One agent, with all that is needed to call it.
 
-use a2ax_client::ClientBuilder;
+use std::sync::Arc;
+
+use a2ax_client::{Authorizer, ClientBuilder};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Overrides, agent_key};
@@ -22,7 +24,8 @@ pub struct Target {
     pub is_registered: bool,
     /// Whether the command is for this agent alone, and names it.
     pub is_addressed: bool,
-    /// Whether to send the token of the user's own server, if that is the agent and no credential is given.
+    /// Whether to send the token that the user has for this address, if no credential is given: that of their own
+    /// server, or that of their sign-in.
     pub may_use_own_token: bool,
 }
 
@@ -63,7 +66,7 @@ impl Target {
             config.url.clone_from(&own.address);
             config.credentials.bearer = Some(Secret::Literal(own.token.clone()));
         }
-        let mut builder = config.into_builder().map_err(|error| match &self.name {
+        let mut builder = config.into_builder_with(self.sign_in()).map_err(|error| match &self.name {
             Some(name) => error.of_agent(name),
             None => error,
         })?;
@@ -75,6 +78,28 @@ impl Target {
             builder = builder.task_context(context_id);
         }
         Ok(builder)
+    }
+
+    /// Whether a grant of `a2ax login` would be used, because no other credential comes before it.
+    #[cfg(feature = "login")]
+    pub fn uses_grant(&self) -> bool {
+        let url = self.config.url.trim();
+        let has_authorization = self.config.credentials.has_authorization() || crate::address::has_user(url);
+        let is_own_server = self.needs_own_token() && own_token::find(url).is_some();
+        self.may_use_own_token && !has_authorization && !is_own_server
+    }
+
+    #[cfg(feature = "login")]
+    fn sign_in(&self) -> Option<Arc<dyn Authorizer>> {
+        if !self.uses_grant() {
+            return None;
+        }
+        Some(crate::grants::Grants::of_user().ok()?.authorizer(&self.config.parsed_url().ok()?))
+    }
+
+    #[cfg(not(feature = "login"))]
+    fn sign_in(&self) -> Option<Arc<dyn Authorizer>> {
+        None
     }
 
     /// With `override_host` the token would go to another address than its server's, so it is not used.

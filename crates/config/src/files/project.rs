@@ -114,6 +114,12 @@ fn check_secrets(config: &mut AgentConfig, table: &KeyPath, document: &mut Docum
         let at = if document.has(&flat) { flat } else { table.join("oauth").join("token_url") };
         document.note(&at, holds_a_secret("oauth_token_url", "oauth_client_secret_env"));
     }
+    let aws = &mut config.credentials.aws;
+    aws.is_from_project = !aws.is_unset();
+    if aws.profile.is_some() {
+        let why = "a project's file cannot choose among your AWS profiles; add --aws-profile to the command";
+        document.note(&table.join("aws").join("profile"), why);
+    }
     for (slot, secret) in config.credentials.secrets_mut() {
         let at = AgentTables::path_of_secret(document, table, &slot);
         let (key, variable_key) = slot.keys();

@@ -375,6 +375,7 @@ fn key_at_fault(error: &Error, config: &AgentConfig) -> &'static str {
             files.into_iter().find(|(_, file)| file.as_ref() == Some(path)).map_or("upstream", |(key, _)| key)
         }
         Error::IncompleteOAuth => "oauth",
+        Error::AwsWithoutRegion => "aws",
         Error::PlaintextWithoutGrpc => "plaintext",
         _ => "upstream",
     }

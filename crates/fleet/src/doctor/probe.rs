@@ -22,7 +22,8 @@ use super::{
 };
 
 const UNKNOWN_CALL: &str = r#"{"jsonrpc":"2.0","id":1,"method":"a2ax/doctor","params":{}}"#;
-const GIVE_CREDENTIALS: &str = "give a valid credential with --bearer, --api-key, -H or the --oauth flags";
+const GIVE_CREDENTIALS: &str =
+    "sign in with `a2ax login`, or give a valid credential with --bearer, --api-key, -H or the --oauth flags";
 
 /// What an interface made of a request for a task that does not exist.
 enum Probe {

@@ -27,6 +27,7 @@ pub(super) fn came_before_the_send(error: &Error) -> bool {
 pub(super) fn never_arrived(error: &Error) -> bool {
     match error {
         Error::Unreachable { .. } | Error::NoCard { .. } | Error::NoInterface { .. } | Error::Token { .. } => true,
+        Error::Signing(_) => true,
         // The agent may be another hub, which says in its reply that nothing ran.
         Error::Http(_) => !error.may_have_run(),
         _ => false,
@@ -41,7 +42,7 @@ pub(super) fn is_recoverable(error: &Error) -> bool {
 /// Whether the error is about the hub's credentials or its route to the agent, and so says nothing
 /// about a task. A proxy answers 404 while the agent behind it is being replaced.
 fn is_access_failure(error: &Error) -> bool {
-    matches!(error, Error::Token { .. } | Error::OtherHost { .. } | Error::NoCard { .. })
+    matches!(error, Error::Token { .. } | Error::Signing(_) | Error::OtherHost { .. } | Error::NoCard { .. })
         || matches!(
             error.kind(),
             Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied | ErrorKind::MethodNotFound)
@@ -53,7 +54,7 @@ pub(super) fn is_task_not_found(error: &Error) -> bool {
 }
 
 pub(super) fn rejects_credentials(error: &Error) -> bool {
-    matches!(error, Error::Token { transient: false, .. } | Error::OtherHost { .. })
+    matches!(error, Error::Token { transient: false, .. } | Error::Signing(_) | Error::OtherHost { .. })
         || error.kind() == Some(ErrorKind::Unauthenticated)
 }
 
