@@ -51,6 +51,7 @@ mod run;
 mod scheduler;
 mod server;
 mod service;
+mod signing_keys;
 mod slices;
 pub mod stderr;
 pub mod trace;
@@ -72,6 +73,7 @@ pub use run::{
 };
 pub use server::Server;
 pub use service::{Call, CallFuture, Layer, Next, VerifiedCaller};
+pub use signing_keys::{SigningKeyError, SigningKeys};
 
 /// The settings of the server's own requests: to webhooks, and to an issuer for its keys.
 fn outgoing_client() -> reqwest::ClientBuilder {
