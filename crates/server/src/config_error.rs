@@ -57,6 +57,20 @@ pub enum ConfigError {
     /// A JWT issuer's URL has a part that may be a secret.
     #[error("the card and the log name the issuer, so its URL can have no user or query")]
     IssuerWithSecret,
+    /// A JWT issuer's configuration has another URL for it, which is the one that its tokens will have.
+    #[error(
+        "the issuer is given as {given:?}, but calls itself {published:?}, so its tokens would be refused; \
+         give the `iss` of its tokens exactly, and the URL of its keys too if they really have the first"
+    )]
+    IssuerMismatch {
+        /// The URL in the settings.
+        given: String,
+        /// The one in the issuer's configuration.
+        published: String,
+    },
+    /// A scope is empty, or has a space or a quote.
+    #[error("{0:?} is not one scope; list each by itself")]
+    Scope(String),
     /// The audience for JWTs is empty.
     #[error("JWT authentication needs an audience")]
     NoAudience,

@@ -1,20 +1,23 @@
-//! Bearer tokens, checked against an issuer's published keys.
+//! JWTs, checked against the keys that their issuer publishes: an issuer's bearer tokens, or a hub's word on a caller.
 
 use std::{sync::Arc, time::Duration};
 
-use a2ax_proto::{Fields, SecurityScheme};
+use a2ax_proto::{ApiKeyLocation, Fields, SecurityScheme};
 use http::HeaderMap;
 use jsonwebtoken::{
-    AlgorithmFamily, DecodingKey, Validation,
+    AlgorithmFamily, DecodingKey, DecodingKeyKind, Validation,
     errors::ErrorKind,
     jwk::{Jwk, PublicKeyUse},
 };
 use parking_lot::RwLock;
+use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
-use url::Url;
 
-use super::{Denied, Principal, Verifier, bearer};
-use crate::{ConfigError, config_error::quoted, http::is_loopback, outgoing_client, with_causes};
+use super::{
+    Denied, Principal, Verifier, bearer, caller_token,
+    issuer_client::{Failure, IssuerClient, IssuerError, configuration_url, secure_url},
+};
+use crate::ConfigError;
 
 /// How long keys are used before the issuer is asked again, and so how long a withdrawn one works.
 const FRESH_FOR: Duration = Duration::from_secs(300);
@@ -22,8 +25,6 @@ const FRESH_FOR: Duration = Duration::from_secs(300);
 const USABLE_FOR: Duration = Duration::from_secs(24 * 3600);
 /// However many tokens name unknown keys, the issuer is asked at most this often.
 const FETCH_GAP: Duration = Duration::from_secs(1);
-const FETCH_TIME: Duration = Duration::from_secs(5);
-const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 pub(super) const CLOCK_SKEW_SECONDS: u64 = 30;
 
 /// Which JWTs to accept. Their caller is `ISSUER#SUBJECT`.
@@ -31,15 +32,33 @@ pub(super) const CLOCK_SKEW_SECONDS: u64 = 30;
 #[must_use]
 pub struct Jwt {
     issuer: String,
-    audience: String,
+    audiences: Vec<String>,
     jwks_url: Option<String>,
+    scopes: Vec<String>,
+    is_from_hub: bool,
 }
 
 impl Jwt {
     /// Unexpired tokens from this issuer for this audience. The keys are found through the
     /// issuer's OpenID configuration.
+    ///
+    /// A token without `aud`, such as Cognito's access token, must have the audience as its `client_id`.
     pub fn new(issuer: impl Into<String>, audience: impl Into<String>) -> Self {
-        Self { issuer: issuer.into(), audience: audience.into(), jwks_url: None }
+        Self::with_audiences(issuer, [audience])
+    }
+
+    /// Like [`Jwt::new`], for tokens that name any of these audiences.
+    pub fn with_audiences(issuer: impl Into<String>, audiences: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let audiences = audiences.into_iter().map(Into::into).collect();
+        Self { issuer: issuer.into(), audiences, jwks_url: None, scopes: Vec::new(), is_from_hub: false }
+    }
+
+    /// The tokens in which the hub at this public URL names its callers, for the agent that has this name there.
+    ///
+    /// They come in `A2AX-Caller`. A request with that header is judged by it alone, whatever other credential it has.
+    pub fn from_hub(public_url: &str, agent: impl Into<String>) -> Self {
+        let hub = public_url.trim_end_matches('/');
+        Self { is_from_hub: true, ..Self::new(hub, agent).jwks_url(format!("{hub}{}", caller_token::KEYS_PATH)) }
     }
 
     /// Where the keys are, for an issuer without such a configuration.
@@ -47,38 +66,100 @@ impl Jwt {
         Self { jwks_url: Some(url.into()), ..self }
     }
 
-    fn configuration_url(&self) -> String {
-        format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'))
+    /// The scopes that the card, the resource metadata and a 401 tell clients to ask for. Tokens are not checked for
+    /// them, since some issuers spell a scope otherwise in the token than in the request.
+    pub fn ask_for_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// The `iss` that a token must have.
+    pub fn issuer(&self) -> &str {
+        &self.issuer
+    }
+
+    /// The audiences of which a token must name one.
+    pub fn audiences(&self) -> &[String] {
+        &self.audiences
+    }
+
+    /// What [`Jwt::ask_for_scopes`] was given.
+    pub fn scopes(&self) -> &[String] {
+        &self.scopes
+    }
+
+    /// A client for signing people in at the issuer.
+    ///
+    /// # Errors
+    ///
+    /// If the issuer would not be called over HTTPS.
+    pub fn issuer_client(&self) -> Result<IssuerClient, ConfigError> {
+        secure_url(&self.issuer)?;
+        IssuerClient::new(&self.issuer)
     }
 
     /// The verifier behind [`Auth::jwt`](crate::Auth::jwt), for wrapping in one of your own.
     ///
     /// # Errors
     ///
-    /// If the keys would not come over HTTPS, the issuer's URL may hold a secret, or the audience is empty.
+    /// If the keys would not come over HTTPS, the issuer's URL may hold a secret, an audience is empty, or a scope is
+    /// not one word.
     pub fn into_verifier(self) -> Result<impl Verifier, ConfigError> {
         secure_url(self.jwks_url.as_ref().unwrap_or(&self.issuer))?;
         if self.issuer.contains("://") && self.issuer.contains(['@', '?']) {
             return Err(ConfigError::IssuerWithSecret);
         }
-        if self.audience.is_empty() {
+        if self.audiences.is_empty() || self.audiences.iter().any(String::is_empty) {
             return Err(ConfigError::NoAudience);
         }
-        let client = outgoing_client().timeout(FETCH_TIME).build();
-        let client = client.map_err(|error| ConfigError::HttpClient(Arc::new(error)))?;
+        if let Some(scope) = self.scopes.iter().find(|scope| !is_scope(scope)) {
+            return Err(ConfigError::Scope(scope.clone()));
+        }
+        let client = IssuerClient::new(&self.issuer)?;
         Ok(Arc::new(Issuer { jwt: self, client, keys: RwLock::default(), last_fetch: Arc::default() }))
+    }
+
+    pub(super) fn is_from_hub(&self) -> bool {
+        self.is_from_hub
+    }
+
+    /// Whether a client could sign in at the issuer.
+    pub(super) fn is_for_signing_in(&self) -> bool {
+        !self.is_from_hub && secure_url(&self.issuer).is_ok()
+    }
+
+    /// Compares the issuer with the one in its configuration, if that is used and can be read.
+    pub(super) async fn check_issuer(&self) -> Result<(), ConfigError> {
+        if self.jwks_url.is_some() {
+            return Ok(());
+        }
+        match self.issuer_client()?.configuration().await {
+            Ok(configuration) => self.check_configuration(&configuration),
+            Err(error) => {
+                let cause = error.with_causes();
+                tracing::warn!(issuer = self.issuer, cause, "cannot read the issuer's configuration yet");
+                Ok(())
+            }
+        }
+    }
+
+    fn check_configuration(&self, configuration: &Fields) -> Result<(), ConfigError> {
+        match configuration.parse::<String>("issuer") {
+            Some(published) if published != self.issuer => {
+                Err(ConfigError::IssuerMismatch { given: self.issuer.clone(), published: format!("{published:.300}") })
+            }
+            _ => Ok(()),
+        }
     }
 }
 
-fn secure_url(address: &str) -> Result<Url, ConfigError> {
-    let is_secure =
-        |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback));
-    Url::parse(address).ok().filter(is_secure).ok_or_else(|| ConfigError::InsecureIssuer(quoted(address)))
+/// As RFC 6749 defines one.
+fn is_scope(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\'))
 }
 
 struct Issuer {
     jwt: Jwt,
-    client: reqwest::Client,
+    client: IssuerClient,
     /// The keys, and when they were fetched.
     keys: RwLock<Option<(Instant, Vec<Key>)>>,
     /// Locked during a fetch, so that there is one at a time.
@@ -97,40 +178,40 @@ struct Key {
     key: Arc<DecodingKey>,
 }
 
-/// Why an issuer's keys could not be fetched. A URL in it has no user or query.
-#[derive(Debug, thiserror::Error)]
-enum FetchError {
-    #[error(transparent)]
-    Insecure(#[from] ConfigError),
-    #[error("{url}")]
-    Request { url: String, source: reqwest::Error },
-    #[error("{url} is over {MAX_DOCUMENT_BYTES} bytes long")]
-    TooLarge { url: String },
-    #[error("{url} is not a JSON object")]
-    NotJson { url: String, source: serde_json::Error },
-    #[error("it names no jwks_uri")]
-    NoJwksUri,
-    #[error("it lists no keys")]
-    NoKeys,
-}
-
 impl Verifier for Arc<Issuer> {
     fn scheme(&self) -> SecurityScheme {
         match self.jwt.jwks_url {
-            None => SecurityScheme::OpenIdConnect { url: self.jwt.configuration_url(), description: None },
+            _ if self.jwt.is_from_hub => SecurityScheme::ApiKey {
+                location: ApiKeyLocation::Header,
+                name: caller_token::HEADER.to_string(),
+                description: Some("A token in which this agent's hub names the caller".into()),
+            },
+            None => SecurityScheme::OpenIdConnect { url: configuration_url(&self.jwt.issuer), description: None },
             Some(_) => {
                 SecurityScheme::Http { scheme: "Bearer".into(), bearer_format: Some("JWT".into()), description: None }
             }
         }
     }
 
+    fn jwt(&self) -> Option<&Jwt> {
+        Some(&self.jwt)
+    }
+
     async fn verify(&self, headers: &HeaderMap) -> Result<Principal, Denied> {
-        let token = bearer(headers).ok_or(Denied::Unknown)?;
+        let token = if self.jwt.is_from_hub {
+            headers.get(caller_token::HEADER).and_then(|token| token.to_str().ok())
+        } else {
+            bearer(headers)
+        };
+        let token = token.ok_or(Denied::Unknown)?;
         let header = jsonwebtoken::decode_header(token).map_err(|_| Denied::Unknown)?;
+        if self.jwt.is_from_hub && header.typ.as_deref() != Some(caller_token::TYPE) {
+            return Err(Denied::Invalid("the token is not one in which a hub names a caller".into()));
+        }
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.jwt.issuer]);
-        validation.set_audience(&[&self.jwt.audience]);
-        validation.set_required_spec_claims(&["iss", "aud", "exp"]);
+        validation.set_audience(&self.jwt.audiences);
+        validation.set_required_spec_claims(&["iss", "exp"]);
         validation.validate_nbf = true;
         validation.leeway = CLOCK_SKEW_SECONDS;
 
@@ -145,7 +226,8 @@ impl Verifier for Arc<Issuer> {
                 Err(ErrorKind::ImmatureSignature) => why = "is not valid yet",
                 Err(ErrorKind::InvalidIssuer) => why = "is from another issuer",
                 Err(ErrorKind::InvalidAudience) => why = "is for another audience",
-                Err(ErrorKind::MissingRequiredClaim(_)) => why = "lacks an issuer, an audience or an expiry",
+                Err(ErrorKind::MissingRequiredClaim(_)) => why = "lacks an issuer or an expiry",
+                Err(ErrorKind::InvalidClaimFormat(_)) => why = "has a claim of the wrong type",
                 Err(_) => {}
             }
         }
@@ -154,9 +236,21 @@ impl Verifier for Arc<Issuer> {
 }
 
 impl Issuer {
-    fn caller(&self, claims: Fields) -> Result<Principal, Denied> {
+    /// `claims` are signed, current and from the issuer. If they name audiences, one of those is accepted.
+    fn caller(&self, mut claims: Fields) -> Result<Principal, Denied> {
+        let invalid = |why: &str| Denied::Invalid(format!("the token {why}"));
+        if claims.get("aud").is_none_or(|audience| audience.as_str() == "null") {
+            let client = claims.parse::<String>("client_id").ok_or_else(|| invalid("lacks an audience"))?;
+            if !self.jwt.audiences.contains(&client) {
+                return Err(invalid("lacks an audience, and is for another client"));
+            }
+        }
         let subject = claims.parse::<String>("sub").filter(|subject| !subject.is_empty());
-        let subject = subject.ok_or_else(|| Denied::Invalid("the token has no subject".into()))?;
+        let subject = subject.ok_or_else(|| invalid("has no subject"))?;
+        if self.jwt.is_from_hub {
+            // It vouches for one request, whose stream must not end with the token's minute.
+            claims.remove("exp");
+        }
         Ok(Principal { claims, ..Principal::new(format!("{}#{subject}", self.jwt.issuer)) })
     }
 
@@ -214,48 +308,50 @@ impl Issuer {
                 true
             }
             Err(error) => {
-                tracing::error!(issuer = self.jwt.issuer, cause = with_causes(&error), "cannot get the keys");
+                tracing::error!(issuer = self.jwt.issuer, cause = error.with_causes(), "cannot get the keys");
                 false
             }
         }
     }
 
-    async fn fetch_keys(&self) -> Result<Vec<Key>, FetchError> {
+    async fn fetch_keys(&self) -> Result<Vec<Key>, IssuerError> {
         let url = match &self.jwt.jwks_url {
             Some(url) => url.clone(),
-            None => self.get(&self.jwt.configuration_url()).await?.parse("jwks_uri").ok_or(FetchError::NoJwksUri)?,
+            None => {
+                let configuration = self.client.configuration().await?;
+                // The issuer may have been down when the server started.
+                if let Err(mismatch) = self.jwt.check_configuration(&configuration) {
+                    tracing::error!("{mismatch}");
+                }
+                IssuerClient::endpoint(&configuration, "jwks_uri")?.into()
+            }
         };
         // Each key is read on its own, so that one of an unknown kind does not spoil the rest.
-        let listed: Vec<serde_json::Value> = self.get(&url).await?.parse("keys").ok_or(FetchError::NoKeys)?;
+        let listed: Vec<Value> = self.client.get(&url).await?.parse("keys").ok_or(Failure::NoKeys)?;
         Ok(listed.into_iter().filter_map(signing_key).collect())
-    }
-
-    async fn get(&self, url: &str) -> Result<Fields, FetchError> {
-        let address = secure_url(url)?;
-        // Errors leave out the user and the query, which may be secrets.
-        let url = format!("{}{}", address.origin().ascii_serialization(), address.path());
-        let failed = |error: reqwest::Error| FetchError::Request { url: url.clone(), source: error.without_url() };
-        let sent = self.client.get(address).send().await;
-        let mut reply = sent.and_then(reqwest::Response::error_for_status).map_err(failed)?;
-        let mut body = Vec::new();
-        while let Some(bytes) = reply.chunk().await.map_err(failed)? {
-            body.extend(bytes);
-            if body.len() > MAX_DOCUMENT_BYTES {
-                return Err(FetchError::TooLarge { url });
-            }
-        }
-        serde_json::from_slice(&body).map_err(|source| FetchError::NotJson { url, source })
     }
 }
 
 /// Reads one member of a JWKS, if it is a public key for signatures.
-fn signing_key(listed: serde_json::Value) -> Option<Key> {
+fn signing_key(mut listed: Value) -> Option<Key> {
+    // Some issuers pad their base64url.
+    for name in ["n", "e", "x", "y"] {
+        if let Some(Value::String(number)) = listed.get_mut(name) {
+            number.truncate(number.trim_end_matches('=').len());
+        }
+    }
     let jwk: Jwk = serde_json::from_value(listed).ok()?;
     let is_for_signatures = jwk.common.public_key_use.as_ref().is_none_or(|usage| *usage == PublicKeyUse::Signature);
-    let key = DecodingKey::from_jwk(&jwk).ok()?;
+    let mut key = DecodingKey::from_jwk(&jwk).ok()?;
     // Anybody could sign with an HMAC key that has been published.
     if !is_for_signatures || key.family() == AlgorithmFamily::Hmac {
         return None;
+    }
+    // Java's BigInteger puts a sign byte before a modulus.
+    if let DecodingKeyKind::RsaModulusExponent { n, e } = key.kind()
+        && let [0, modulus @ ..] = n.as_slice()
+    {
+        key = DecodingKey::from_rsa_raw_components(modulus, e);
     }
     Some(Key { id: jwk.common.key_id, key: Arc::new(key) })
 }

@@ -1,5 +1,7 @@
 //! Authentication: who may call. This is decided from the headers alone, before any body is read.
 
+pub mod caller_token;
+mod issuer_client;
 mod jwt;
 mod principal;
 pub(crate) mod revocation;
@@ -11,6 +13,7 @@ use async_trait::async_trait;
 use aws_lc_rs::digest::{Digest, SHA256, digest};
 
 use http::{HeaderMap, HeaderName, header::AUTHORIZATION};
+pub use issuer_client::{IssuerClient, IssuerError};
 pub use jwt::Jwt;
 pub use principal::Principal;
 use subtle::ConstantTimeEq;
@@ -68,6 +71,11 @@ pub trait Verifier: Send + Sync + 'static {
     /// How cards should describe it.
     fn scheme(&self) -> SecurityScheme;
 
+    /// The JWTs that it accepts, if it wraps [`Jwt::into_verifier`]. The server then tells clients of their issuer.
+    fn jwt(&self) -> Option<&Jwt> {
+        None
+    }
+
     /// The caller of the request with these headers.
     fn verify(&self, headers: &HeaderMap) -> impl Future<Output = Result<Principal, Denied>> + Send;
 }
@@ -75,11 +83,16 @@ pub trait Verifier: Send + Sync + 'static {
 /// [`Verifier`] as a trait object.
 #[async_trait]
 trait DynVerifier: Send + Sync {
+    fn jwt(&self) -> Option<&Jwt>;
     async fn verify(&self, headers: &HeaderMap) -> Result<Principal, Denied>;
 }
 
 #[async_trait]
 impl<V: Verifier> DynVerifier for V {
+    fn jwt(&self) -> Option<&Jwt> {
+        Verifier::jwt(self)
+    }
+
     async fn verify(&self, headers: &HeaderMap) -> Result<Principal, Denied> {
         Verifier::verify(self, headers).await
     }
@@ -202,10 +215,35 @@ impl Auth {
         matches!(self.methods[..], [Method::Anonymous(_)])
     }
 
+    /// The issuers at which a client can sign in.
+    pub(crate) fn issuers(&self) -> impl Iterator<Item = &Jwt> {
+        self.methods.iter().filter_map(Method::jwt).filter(|jwt| jwt.is_for_signing_in())
+    }
+
+    /// Asks each issuer for its configuration, to find at the start a mistake that would refuse every token. An issuer
+    /// that cannot be reached is only logged.
+    ///
+    /// # Errors
+    ///
+    /// [`ConfigError::IssuerMismatch`] if an issuer calls itself otherwise than it was given.
+    pub async fn check_issuers(&self) -> Result<(), ConfigError> {
+        for method in &self.methods {
+            if let Some(jwt) = method.jwt() {
+                jwt.check_issuer().await?;
+            }
+        }
+        Ok(())
+    }
+
     /// The caller of the request with these headers, for routes of your own beside the server's.
     pub async fn verify(&self, headers: &HeaderMap) -> Result<Arc<Principal>, ProtocolError> {
         let mut denied = Denied::Unknown;
+        // A hub may send a credential of its own too. Falling back to that would make all of its callers one.
+        let is_vouched_for = self.methods.iter().any(Method::is_hub) && headers.contains_key(caller_token::HEADER);
         for method in &self.methods {
+            if is_vouched_for && !method.is_hub() {
+                continue;
+            }
             match method.verify(headers).await {
                 Ok(caller) => return Ok(caller),
                 Err(Denied::Unknown) => {}
@@ -231,7 +269,8 @@ impl Auth {
         for skill in &mut card.skills {
             skill.security_requirements.clear();
         }
-        for scheme in self.methods.iter().filter_map(Method::scheme) {
+        for method in &self.methods {
+            let Some(scheme) = method.scheme() else { continue };
             let kind = match &scheme {
                 SecurityScheme::ApiKey { .. } => "apiKey",
                 SecurityScheme::Http { scheme, .. } if scheme.eq_ignore_ascii_case("bearer") => "bearer",
@@ -241,7 +280,8 @@ impl Auth {
             if card.security_schemes.values().all(|listed| *listed != scheme) {
                 let taken = card.security_schemes.contains_key(kind);
                 let name = if taken { format!("{kind}{}", card.security_schemes.len()) } else { kind.to_owned() };
-                card.security_requirements.push(SecurityRequirement::of(&name));
+                let scopes = method.jwt().map(|jwt| jwt.scopes().to_vec()).unwrap_or_default();
+                card.security_requirements.push(SecurityRequirement([(name.clone(), scopes)].into()));
                 card.security_schemes.insert(name, scheme);
             }
         }
@@ -272,6 +312,17 @@ impl Method {
                 _ => Err(Denied::Invalid("the credential names no caller".into())),
             },
         }
+    }
+
+    fn jwt(&self) -> Option<&Jwt> {
+        match self {
+            Self::Verifier(_, verifier) => verifier.jwt(),
+            _ => None,
+        }
+    }
+
+    fn is_hub(&self) -> bool {
+        self.jwt().is_some_and(Jwt::is_from_hub)
     }
 
     fn scheme(&self) -> Option<SecurityScheme> {

@@ -16,6 +16,7 @@ use futures_util::future::BoxFuture;
 pub use marks::{Decided, left_a_question_behind};
 pub(crate) use marks::{deferred_audit, mark_question_left_behind};
 
+pub use crate::auth::{IssuerClient, IssuerError, caller_token};
 use crate::{
     Agent, AgentError, Principal, Run, Server,
     agent::DynAgent,

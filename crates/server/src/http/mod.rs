@@ -9,6 +9,7 @@ mod grpc;
 mod own_routes;
 mod paths;
 mod reply;
+mod resource;
 mod site;
 mod target;
 
@@ -19,6 +20,7 @@ use axum::{
     Router,
     body::Body,
     extract::Request,
+    middleware::from_fn_with_state,
     response::{IntoResponse, Response},
     routing::any_service,
 };
@@ -60,8 +62,8 @@ impl From<ProtocolError> for Refusal {
 
 pub(crate) fn router(core: Arc<Core>, routes: Router) -> Router {
     let origins = core.site.origins.clone();
+    let mut router = routes.layer(from_fn_with_state(core.clone(), resource::complete_challenge));
     let service = tower::service_fn(move |request| handle(core.clone(), request));
-    let mut router = routes;
     for path in paths::all() {
         router = router.route(&path, any_service(service.clone()));
     }
@@ -87,6 +89,7 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
     let result = match target {
         Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut responder).await,
         Target::Card(tenant) => well_known_card(&core, &request, agent, tenant.as_deref()).await,
+        Target::ResourceMetadata(path) => resource::metadata(&core, &request, &path),
         Target::Liveness => Ok("ok\n".into_response()),
         Target::Readiness => Ok(Box::pin(core.readiness()).await.map(|()| "ok\n").into_response()),
         #[cfg(feature = "grpc")]
@@ -100,7 +103,13 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
     let mut response = result.unwrap_or_else(|refusal| {
         tracing::debug!(reason = refusal.error.kind.reason(), "refused a request");
         body::discard(body, &request.headers);
-        responder.refuse(&refusal)
+        let mut response = responder.refuse(&refusal);
+        if resource::has_bare_challenge(&response)
+            && let Some(challenge) = resource::challenge(&core, &request)
+        {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+        }
+        response
     });
     // Over HTTP/2, nothing else would leave the body out.
     if request.method == Method::HEAD {

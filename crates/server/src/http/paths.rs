@@ -16,7 +16,7 @@ const OPERATIONS: [&str; 6] = [
     "/tasks/{id}/pushNotificationConfigs/{config}",
 ];
 
-/// `/livez` and `/readyz` are not claimed, because an application may have routes of its own there.
+/// `/livez`, `/readyz` and the resource metadata are not claimed, because an application may have routes of its own there.
 pub(super) fn all() -> Vec<String> {
     let mut paths = Vec::from(["/", "/healthz", "/agents/{agent}", "/agents/{agent}/"].map(String::from));
     for agent in ["", "/agents/{agent}"] {

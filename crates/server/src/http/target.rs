@@ -13,7 +13,7 @@ use http::{Method, StatusCode, header, request::Parts};
 use http_body::Body as _;
 use percent_encoding::percent_decode_str;
 
-use super::{Refusal, reply::Responder};
+use super::{Refusal, reply::Responder, resource::METADATA_PATH};
 use crate::Limits;
 
 const JSON: &str = "application/json";
@@ -27,6 +27,8 @@ pub(super) enum Target {
     GrpcHealth,
     /// With the tenant whose card it is.
     Card(Option<String>),
+    /// With the path of the resource that it is about.
+    ResourceMetadata(String),
     Operation(Endpoint),
     Unknown,
 }
@@ -64,6 +66,9 @@ impl Target {
             return (agent, Self::GrpcHealth);
         }
         let reads = matches!(*method, Method::GET | Method::HEAD);
+        if reads && let Some(resource) = whole.strip_prefix(METADATA_PATH) {
+            return (None, Self::ResourceMetadata(resource.to_owned()));
+        }
         let before_card = if reads { CARD_NAMES.iter().find_map(|name| path.strip_suffix(name)) } else { None };
         let target = match before_card.map(|before| before.strip_prefix('/')) {
             Some(None) => Self::Card(None),

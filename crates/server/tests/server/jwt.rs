@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use a2ax_server::{Auth, Jwt, Outcome, Server};
+use a2ax_server::{Auth, ConfigError, Jwt, Outcome, Server};
 use axum::{Router, routing::get};
 use http::StatusCode;
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp, jwk::Jwk};
@@ -33,7 +33,8 @@ impl Issuer {
     async fn start() -> Self {
         let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (url, published) = (format!("http://{}", socket.local_addr().unwrap()), Arc::<Mutex<Option<_>>>::default());
-        let (configuration, keys) = (json!({"jwks_uri": format!("{url}/keys")}).to_string(), published.clone());
+        let configuration = json!({"issuer": url, "jwks_uri": format!("{url}/keys")}).to_string();
+        let keys = published.clone();
         let keys = async move || {
             keys.lock().as_ref().map(|keys| json!({"keys": keys}).to_string()).ok_or(StatusCode::BAD_GATEWAY)
         };
@@ -82,6 +83,10 @@ async fn a_token_must_be_signed_current_and_meant_for_this_server() {
         (json!({"iss": "https://other.example"}), "another issuer"),
         (json!({"exp": null}), "lacks"),
         (json!({"aud": null}), "lacks"),
+        (json!({"aud": null, "client_id": "other"}), "another client"),
+        (json!({"aud": "other", "client_id": "agent"}), "another audience"),
+        (json!({"aud": [], "client_id": "agent"}), "another audience"),
+        (json!({"aud": 5, "client_id": "agent"}), "wrong type"),
         (json!({"sub": ""}), "no subject"),
     ];
     for (changes, why) in cases {
@@ -106,4 +111,28 @@ async fn a_new_key_works_at_once_and_an_outage_stops_only_unknown_ones() {
     issuer.publish(&new);
     assert_eq!(issuer.call(&new, json!({})).await, alice);
     assert!(issuer.call(&old, json!({})).await.starts_with("401"));
+}
+
+#[tokio::test]
+async fn a_token_without_an_audience_is_taken_for_its_client_id_as_cognito_needs() {
+    let (issuer, good) = (Issuer::start().await, key("one"));
+    issuer.publish(&good);
+    let access_token = json!({"aud": null, "client_id": "agent", "token_use": "access"});
+    assert_eq!(issuer.call(&good, access_token).await, format!("{}#alice", issuer.url));
+}
+
+#[tokio::test]
+async fn an_issuer_that_calls_itself_otherwise_is_named_both_ways() {
+    let issuer = Issuer::start().await;
+    let check = async |jwt| Auth::jwt(jwt).check_issuers().await;
+    let with_slash = format!("{}/", issuer.url);
+
+    let mistake = check(Jwt::new(&with_slash, "agent")).await.unwrap_err();
+    assert!(matches!(mistake, ConfigError::IssuerMismatch { .. }));
+    assert!(mistake.to_string().contains(&format!("{with_slash:?}, but calls itself {:?}", issuer.url)), "{mistake}");
+
+    check(Jwt::new(&issuer.url, "agent")).await.unwrap();
+    check(Jwt::new(&with_slash, "agent").jwks_url(format!("{with_slash}keys"))).await.unwrap();
+    // It has no configuration there, which is how an issuer that is down looks too.
+    check(Jwt::new(format!("{with_slash}absent"), "agent")).await.unwrap();
 }

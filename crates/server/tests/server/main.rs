@@ -16,6 +16,7 @@ mod operations;
 mod push;
 mod push_failures;
 mod queue;
+mod resource;
 mod restarts;
 mod retention;
 mod revocation;
