@@ -7,6 +7,7 @@ mod meter;
 mod native;
 mod pulse;
 mod tap;
+mod vouch;
 
 pub use authed_http::check_steering;
 pub(crate) use authed_http::{AuthedHttp, Outgoing, redact_with};
@@ -22,6 +23,7 @@ pub use native::{Tls, TlsFailure};
 pub(crate) use pulse::Pulse;
 pub(crate) use tap::Tap;
 pub use tap::{Exchange, Phase};
+pub use vouch::Voucher;
 
 use crate::{Error, address};
 

@@ -18,7 +18,7 @@ use crate::{
     Error, HttpFailure, Limits, address,
     error::REQUEST,
     locate::Conversation,
-    net::{Incoming, Meter, Outgoing},
+    net::{Incoming, Meter, Outgoing, Voucher, redact_with},
     rt,
 };
 
@@ -57,7 +57,13 @@ impl Transport {
         };
         let http = self.http.clone();
         let conversation = context.values.get::<Conversation>().cloned().unwrap_or_default();
-        let redact = move |error| conversation.redact(http.redact(error));
+        let voucher = context.values.get::<Arc<dyn Voucher>>().cloned();
+        let redact = move |mut error: Error| {
+            if let Some(voucher) = &voucher {
+                redact_with(&mut error, |text| voucher.redact(text));
+            }
+            conversation.redact(http.redact(error))
+        };
         let may_be_voltagent = voltagent::may_serve(route);
         match reply.map_err(&redact)? {
             Reply::Single(Response::Task(mut task)) if may_be_voltagent => {
@@ -138,8 +144,12 @@ impl Transport {
             url.set_query(Some(&query));
         }
         let operation = request.operation();
+        let mut headers = headers(codec, context, operation, &wire.body)?;
+        if let Some(voucher) = context.values.get::<Arc<dyn Voucher>>() {
+            voucher.vouch(request, &mut headers)?;
+        }
         Ok(Outgoing {
-            headers: headers(codec, context, operation, &wire.body)?,
+            headers,
             method: wire.method,
             url,
             body: wire.body.into(),
