@@ -96,6 +96,8 @@ def call_of(tool: str, **arguments: str) -> Json:
 def answer_after_tools(verb: str, messages: list[Json]) -> Answer:
     # Each framework wraps a tool's result in its own way.
     results = [text_of(message) for message in takewhile(lambda message: message["role"] == "tool", messages[::-1])]
+    if verb == "remember":
+        return Answer("noted")
     if all("deployed prod" in result for result in results):
         return Answer("deployed")
     # A refusal may quote a call's id, which can hold any digits.
@@ -124,6 +126,11 @@ def answer_to(messages: list[Json]) -> Answer | None:
             return Answer("on ", hold=hold_named(rest), text_during_hold="and on ", text_after_hold="to the end")
         case "recall":
             return Answer(requests[-2] if len(requests) > 1 else "nothing")
+        case "remember":
+            return Answer(tool_calls=[call_of("remember", fact=rest)])
+        case "known":
+            known = re.search(r"\[(.+?)\]", text_of(messages[0]))
+            return Answer(known.group(1) if known else "nothing")
         case "think":
             return Answer("the answer", thought="SECRET THOUGHT")
         case "tool":

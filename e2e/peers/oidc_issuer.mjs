@@ -50,6 +50,7 @@ const provider = new Provider(issuer, {
     { ...native, client_id: 'cli' },
     { ...native, client_id: 'private', client_secret: 'secret', token_endpoint_auth_method: 'client_secret_basic' },
     { ...forPeople, client_id: 'dashboard', redirect_uris: [`http://${HOST}/`] },
+    { grant_types: PERSON_GRANTS, client_id: 'private-dashboard', client_secret: 'PLANTED secret', redirect_uris: [`http://${HOST}/`] },
   ],
   scopes: ['openid', 'offline_access', ...API_SCOPES],
   claims: { openid: ['sub'], email: ['email'], profile: ['name', 'preferred_username'] },
@@ -98,7 +99,7 @@ const provider = new Provider(issuer, {
 // A test's server has a port that the kernel picks, so its address cannot be registered beforehand.
 const { redirectUriAllowed } = provider.Client.prototype;
 provider.Client.prototype.redirectUriAllowed = function (uri) {
-  return this.clientId === 'dashboard' ? new URL(uri).hostname === HOST : redirectUriAllowed.call(this, uri);
+  return this.clientId.endsWith('dashboard') ? new URL(uri).hostname === HOST : redirectUriAllowed.call(this, uri);
 };
 
 const events = [];

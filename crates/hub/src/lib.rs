@@ -29,14 +29,16 @@ mod metrics;
 mod notify;
 mod roster;
 mod search;
+mod sign_in;
 mod user;
 
 pub use a2ax_program::{Command, MAX_TURNS, Mode, WorkerOptions, Workers};
 pub use api::{ApiError, HubClient, Listing};
-pub use forward::Forwarder;
+pub use forward::{Forwarder, Identity};
 pub use hub::{Hub, HubBuilder};
 pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules};
 pub use notify::{InvalidNotifications, Notifications};
 pub use roster::{Access, Member, Roster};
 pub use search::{Found, Hit, Search, Stretch};
+pub use sign_in::SingleSignOn;
 pub use user::HubUser;

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use a2ax_server::{Agent, Agents, Auth, Builder, ConfigError, Principal, host::SharedAgent};
+use a2ax_server::{Agent, Agents, Auth, Builder, ConfigError, Principal, SigningKeys, host::SharedAgent};
 
-use crate::{Forwarder, Notifications, Rules, Workers};
+use crate::{Forwarder, Notifications, Rules, SingleSignOn, Workers};
 
 type Role = Arc<dyn Fn(&Principal) -> bool + Send + Sync>;
 
@@ -16,6 +16,7 @@ pub struct Access {
     pub(crate) is_operator: Role,
     pub(crate) is_monitor: Role,
     pub(crate) is_chat_server: Role,
+    pub(crate) single_sign_on: Option<SingleSignOn>,
 }
 
 impl Access {
@@ -26,6 +27,7 @@ impl Access {
             is_operator: Arc::new(|_| false),
             is_monitor: Arc::new(|_| false),
             is_chat_server: Arc::new(|_| false),
+            single_sign_on: None,
         }
     }
 
@@ -44,6 +46,11 @@ impl Access {
     /// `CALLER/USER`, so no other caller should have such an id.
     pub fn chat_servers(self, is_chat_server: impl Fn(&Principal) -> bool + Send + Sync + 'static) -> Self {
         Self { is_chat_server: Arc::new(is_chat_server), ..self }
+    }
+
+    /// Lets people sign in to the dashboard at an issuer.
+    pub fn single_sign_on(self, single_sign_on: SingleSignOn) -> Self {
+        Self { single_sign_on: Some(single_sign_on), ..self }
     }
 }
 
@@ -108,12 +115,13 @@ pub struct Roster {
     pub(crate) access: Access,
     pub(crate) members: BTreeMap<Arc<str>, Member>,
     pub(crate) notifications: Option<Notifications>,
+    pub(crate) identity_keys: Option<SigningKeys>,
 }
 
 impl Roster {
     /// These callers, and no agent yet.
     pub fn new(access: Access) -> Self {
-        Self { access, members: BTreeMap::new(), notifications: None }
+        Self { access, members: BTreeMap::new(), notifications: None, identity_keys: None }
     }
 
     /// Serves an agent under `/agents/NAME`. Its tasks are stored under that name.
@@ -125,6 +133,12 @@ impl Roster {
     /// Posts each new approval to a webhook.
     pub fn notifications(self, notifications: Notifications) -> Self {
         Self { notifications: Some(notifications), ..self }
+    }
+
+    /// Publishes the keys of [`Identity::jwt`](crate::Identity::jwt) at `/.well-known/jwks.json`. They should sign
+    /// nothing else.
+    pub fn identity_keys(self, keys: SigningKeys) -> Self {
+        Self { identity_keys: Some(keys), ..self }
     }
 
     /// Gives each forwarder a client of its own. A reload replaces that client in place, which must not

@@ -89,6 +89,9 @@ pub struct HubFlags {
     /// Report the mistakes in the file and the flags, and serve nothing
     #[arg(long, conflicts_with = "Program")]
     pub check: bool,
+    /// Sign the tokens of identity = "jwt" with the first key in this PEM file, and publish all its keys
+    #[arg(long, value_name = "FILE", conflicts_with = "Program")]
+    pub identity_key: Option<PathBuf>,
     /// Make this caller an operator, who decides every caller's approvals (repeatable)
     #[arg(long = "operator", value_name = "CALLER")]
     pub operators: Vec<String>,
@@ -175,12 +178,21 @@ struct CallerFlags {
     /// Let in the holders of JWTs from this OpenID Connect issuer
     #[arg(long, value_name = "URL", requires = "jwt_audience")]
     jwt_issuer: Option<String>,
-    /// The audience that those JWTs must name
+    /// The audience that those JWTs must name; of several, one (repeatable)
     #[arg(long, value_name = "AUDIENCE", requires = "jwt_issuer")]
-    jwt_audience: Option<String>,
+    jwt_audience: Vec<String>,
+    /// A scope that clients are told to ask that issuer for (repeatable)
+    #[arg(long = "jwt-scope", value_name = "SCOPE", requires = "jwt_issuer")]
+    jwt_scopes: Vec<String>,
     /// Where the issuer's keys are [default: where its configuration says]
     #[arg(long, value_name = "URL", requires = "jwt_issuer")]
     jwks_url: Option<String>,
+    /// Let in the callers whom the hub at this public URL names in A2AX-Caller
+    #[arg(long, value_name = "URL", requires = "hub_agent")]
+    trust_hub: Option<String>,
+    /// This agent's name at that hub, which its tokens must have as their audience
+    #[arg(long, value_name = "NAME", requires = "trust_hub")]
+    hub_agent: Option<String>,
     /// Let anybody in
     #[arg(long)]
     no_auth: bool,
@@ -283,6 +295,7 @@ impl HubFlags {
     pub fn sources(self, hosting: Hosting) -> Result<HubSources, Failure> {
         let mut sources = hub_sources(&self.upstreams, &self.upstream_tokens, self.operators, hosting)?;
         sources.file = self.config;
+        sources.hosting.server.identity_key = self.identity_key;
         Ok(sources)
     }
 }
@@ -351,12 +364,16 @@ impl CallerFlags {
         if !keys.is_empty() {
             methods.push(Auth::api_keys(API_KEY_HEADER, keys));
         }
-        if let Some((issuer, audience)) = self.jwt_issuer.as_ref().zip(self.jwt_audience.as_ref()) {
-            let mut jwt = Jwt::new(issuer.trim(), audience.trim());
+        if let Some(issuer) = &self.jwt_issuer {
+            let mut jwt = Jwt::with_audiences(issuer.trim(), self.jwt_audience.iter().map(|audience| audience.trim()));
+            jwt = jwt.ask_for_scopes(self.jwt_scopes.iter().map(|scope| scope.trim()));
             if let Some(url) = &self.jwks_url {
                 jwt = jwt.jwks_url(url);
             }
             methods.push(Auth::jwt(jwt));
+        }
+        if let Some((hub, agent)) = self.trust_hub.as_ref().zip(self.hub_agent.as_ref()) {
+            methods.push(Auth::jwt(Jwt::from_hub(hub.trim(), agent.trim())));
         }
         Ok(methods.into_iter().reduce(Auth::or))
     }

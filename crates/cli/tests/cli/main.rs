@@ -31,6 +31,7 @@ mod hints;
 #[cfg(unix)]
 mod hub;
 mod hub_file;
+mod identity;
 mod large;
 #[cfg(unix)]
 mod locating;

@@ -24,6 +24,7 @@ mod proxy;
 mod release;
 mod replicas;
 mod serving;
+mod sign_on;
 #[path = "../support/mod.rs"]
 mod support;
 

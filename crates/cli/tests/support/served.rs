@@ -41,8 +41,9 @@ impl Served {
             let line = tokio::time::timeout(HUNG, lines.next_line()).await.unwrap().unwrap();
             let line = line.unwrap_or_else(|| panic!("it did not start: {greeting}"));
             greeting += &format!("{line}\n");
-            if let Some(rest) = line.strip_prefix("Try: a2ax send -u ") {
-                break rest.split(' ').next().unwrap().to_owned();
+            // The flag is `-u`, or `--endpoint` if the server has a public URL.
+            if let Some(rest) = line.strip_prefix("Try: a2ax send -") {
+                break rest.split(' ').nth(1).unwrap().to_owned();
             }
         };
         let log = tokio::spawn(async move {

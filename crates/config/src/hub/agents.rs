@@ -18,6 +18,7 @@ use serde::Deserialize;
 
 use super::{
     LimitSettings, ProgramPlan,
+    identity::{IdentityForm, Vouching},
     rules::ApprovalsSection,
     values::{TextOrSecret, read_secret},
 };
@@ -73,6 +74,9 @@ struct UpstreamKeys {
     /// For an upstream: whether to stream from it. Without this key its card decides, but Agno and Mastra are
     /// polled, because they abort a run when its stream closes.
     stream: Option<bool>,
+    /// For an upstream: how it learns who called. `jwt` sends a token that the hub signs in `A2AX-Caller`, and `header`
+    /// the caller's name in `X-Forwarded-User`. Without this key, it does not learn that.
+    identity: Option<IdentityForm>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -150,7 +154,7 @@ pub(super) struct FileAgent {
 }
 
 /// Reads every agent, with all the secrets and files that it names.
-pub(super) fn read(limits: &LimitSettings, document: &mut Document<'_>) -> Vec<FileAgent> {
+pub(super) fn read(vouching: Vouching<'_>, document: &mut Document<'_>) -> Vec<FileAgent> {
     let common_keys = keys_of::<CommonKeys>();
     let upstream_keys = keys_of::<UpstreamKeys>();
     let program_keys = keys_of::<ProgramKeys>();
@@ -173,7 +177,7 @@ pub(super) fn read(limits: &LimitSettings, document: &mut Document<'_>) -> Vec<F
                 agent.refuse(|key| is_among(&program_keys, key), "this setting is only for a command");
                 let keys = agent.document.read(&table, |key| is_among(&upstream_keys, key));
                 let config = tables.read(agent.document, &table);
-                agent.upstream(keys, config, limits).map(Planned::ready)
+                agent.upstream(keys, config, vouching).map(Planned::ready)
             }
             (false, true) => {
                 let is_for_upstreams = |key: &str| is_among(&upstream_keys, key) || tables.is_connection_key(key);
@@ -246,7 +250,7 @@ impl AgentReader<'_, '_> {
         }
     }
 
-    fn upstream(&mut self, keys: UpstreamKeys, mut config: AgentConfig, limits: &LimitSettings) -> Option<Member> {
+    fn upstream(&mut self, keys: UpstreamKeys, mut config: AgentConfig, vouching: Vouching<'_>) -> Option<Member> {
         let urls = match keys.upstream? {
             Addresses::One(url) => vec![url],
             Addresses::Several(urls) => urls,
@@ -258,13 +262,16 @@ impl AgentReader<'_, '_> {
             let value = read_secret(secret, &at, self.document).unwrap_or_else(|| "unread".into());
             *secret = Secret::Literal(value);
         }
-        let mut forwarder = match balanced(self.name, &urls, &config, limits) {
+        let mut forwarder = match balanced(self.name, &urls, &config, &vouching.hosting.limits) {
             Ok(forwarder) => forwarder,
             Err(error) => {
                 self.note(key_at_fault(&error, &config), error);
                 return None;
             }
         };
+        if let Some(form) = keys.identity {
+            forwarder = forwarder.identity(vouching.identity(form, self.name, &config, self.table, self.document)?);
+        }
         if let Some(patience) = keys.patience {
             forwarder = forwarder.patience(patience.as_bound());
         }

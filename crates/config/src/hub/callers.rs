@@ -3,19 +3,18 @@
 //! The fields' doc comments are also the manual's and the schema's descriptions of these keys.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     sync::Arc,
 };
 
-use a2ax_hub::Access;
-use a2ax_proto::{Fields, SecurityScheme};
-use a2ax_server::{Auth, Builder, Denied, Jwt, Principal, Verifier};
-use http::HeaderMap;
+use a2ax_hub::{Access, SingleSignOn};
+use a2ax_server::{Auth, Builder, Principal};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     API_KEY_HEADER, HubFile,
+    jwt::OperatorClaims,
     values::{Secrets, read_secret},
 };
 use crate::files::{Document, KeyPath};
@@ -37,22 +36,6 @@ pub(super) struct CallerSection {
     chat_server: bool,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct JwtSection {
-    /// The issuer's URL.
-    issuer: String,
-    /// The audience that a token must name.
-    audience: String,
-    /// Where the issuer's keys are. Without it, the issuer's configuration says.
-    jwks_url: Option<String>,
-    /// The agents that a holder may use whose subject no caller has. Without this key, they may use all.
-    agents: Option<Vec<String>>,
-    /// A token with all these claims makes an operator. A claim may be the value or a list with it, and `scope` and
-    /// `scp` may list values with spaces between.
-    operator_claims: Option<BTreeMap<String, String>>,
-}
-
 /// How callers are verified, and which of them have a role.
 #[derive(Default)]
 pub(super) struct Callers {
@@ -61,12 +44,7 @@ pub(super) struct Callers {
     monitors: HashSet<String>,
     chat_servers: HashSet<String>,
     operator_claims: Option<OperatorClaims>,
-}
-
-/// The claims that make the holder of one issuer's token an operator.
-struct OperatorClaims {
-    issuer: String,
-    required: BTreeMap<String, String>,
+    single_sign_on: Option<SingleSignOn>,
 }
 
 impl Callers {
@@ -114,6 +92,7 @@ impl Callers {
         }
         if let Some(jwt) = &file.jwt {
             callers.operator_claims = jwt.operator_claims(document);
+            callers.single_sign_on = jwt.single_sign_on(document);
             methods.extend(jwt.auth(subjects, agents, document));
         }
         callers.auth = methods.into_iter().reduce(Auth::or);
@@ -129,14 +108,18 @@ impl Callers {
     }
 
     pub fn into_access(self, auth: Auth) -> Access {
-        let Self { operators, monitors, chat_servers, operator_claims, .. } = self;
+        let Self { operators, monitors, chat_servers, operator_claims, single_sign_on, .. } = self;
         let is_operator = move |caller: &Principal| {
             operators.contains(&*caller.id) || operator_claims.as_ref().is_some_and(|it| it.are_in(&caller.claims))
         };
-        Access::new(auth)
+        let access = Access::new(auth)
             .operators(is_operator)
             .monitors(move |caller| monitors.contains(&*caller.id))
-            .chat_servers(move |caller| chat_servers.contains(&*caller.id))
+            .chat_servers(move |caller| chat_servers.contains(&*caller.id));
+        match single_sign_on {
+            Some(client) => access.single_sign_on(client),
+            None => access,
+        }
     }
 }
 
@@ -144,7 +127,7 @@ impl CallerSection {
     fn principal(&self, name: &str, agents: &[&str], at: &KeyPath, document: &mut Document<'_>) -> Principal {
         let mut caller = Principal::new(name);
         caller.agents.clone_from(&self.agents);
-        check_agents(&self.agents, agents, at, document);
+        check_agents(self.agents.as_deref(), agents, at, document);
         // The server has the rule for a caller's name.
         document.check(at, Builder::new(Auth::tokens([(caller.clone(), "any")])).check());
         if self.token.is_none() && self.api_key.is_none() && self.subject.is_none() {
@@ -163,8 +146,13 @@ fn check_users_of(server: &str, file: &HubFile, section: &KeyPath, document: &mu
     }
 }
 
-fn check_agents(allowed: &Option<Vec<String>>, served: &[&str], section: &KeyPath, document: &mut Document<'_>) {
-    for (index, name) in allowed.iter().flatten().enumerate() {
+pub(super) fn check_agents(
+    allowed: Option<&[String]>,
+    served: &[&str],
+    section: &KeyPath,
+    document: &mut Document<'_>,
+) {
+    for (index, name) in allowed.into_iter().flatten().enumerate() {
         if !served.contains(&name.as_str()) {
             document.note(&section.join("agents").join(index), format_args!("there is no agent {name:?}"));
         }
@@ -193,73 +181,5 @@ impl CallerSecrets {
             document.check(at, Builder::new(Auth::tokens([("a caller", &secret)])).check());
             self.all.push((caller.clone(), secret));
         }
-    }
-}
-
-impl JwtSection {
-    fn auth(&self, subjects: HashMap<String, Principal>, agents: &[&str], document: &mut Document<'_>) -> Option<Auth> {
-        let section = KeyPath::of("jwt");
-        check_agents(&self.agents, agents, &section, document);
-        let mut jwt = Jwt::new(self.issuer.trim(), self.audience.trim());
-        let mut key_at_fault = "issuer";
-        if let Some(url) = &self.jwks_url {
-            jwt = jwt.jwks_url(url.trim());
-            key_at_fault = "jwks_url";
-        }
-        if self.audience.trim().is_empty() {
-            key_at_fault = "audience";
-        }
-        let verifier = document.check(&section.join(key_at_fault), jwt.into_verifier())?;
-        Some(Auth::custom(SubjectMapper { verifier, subjects, agents_of_others: self.agents.clone() }))
-    }
-
-    fn operator_claims(&self, document: &mut Document<'_>) -> Option<OperatorClaims> {
-        let required = self.operator_claims.clone()?;
-        if required.is_empty() {
-            let at = KeyPath::of("jwt").join("operator_claims");
-            document.note(&at, "name at least one claim, or everyone would be an operator");
-            return None;
-        }
-        Some(OperatorClaims { issuer: self.issuer.trim().to_owned(), required })
-    }
-}
-
-impl OperatorClaims {
-    fn are_in(&self, claims: &Fields) -> bool {
-        claims.parse::<String>("iss").as_ref() == Some(&self.issuer)
-            && self.required.iter().all(|(name, value)| has_claim(claims, name, value))
-    }
-}
-
-/// A claim may be the value or a list with it. Only scopes are listed in one text, with spaces between.
-fn has_claim(claims: &Fields, name: &str, value: &str) -> bool {
-    let in_text =
-        |text: String| text == value || (matches!(name, "scope" | "scp") && text.split(' ').any(|one| one == value));
-    claims.parse(name).is_some_and(in_text)
-        || claims.parse::<Vec<String>>(name).is_some_and(|all| all.iter().any(|one| one == value))
-}
-
-/// Gives the holder of a JWT the name and the agents that the file has for their subject.
-struct SubjectMapper<V> {
-    verifier: V,
-    subjects: HashMap<String, Principal>,
-    agents_of_others: Option<Vec<String>>,
-}
-
-impl<V: Verifier> Verifier for SubjectMapper<V> {
-    fn scheme(&self) -> SecurityScheme {
-        self.verifier.scheme()
-    }
-
-    async fn verify(&self, headers: &HeaderMap) -> Result<Principal, Denied> {
-        let mut caller = self.verifier.verify(headers).await?;
-        match caller.claims.parse::<String>("sub").and_then(|subject| self.subjects.get(&subject)) {
-            Some(named) => {
-                caller.id = Arc::clone(&named.id);
-                caller.agents.clone_from(&named.agents);
-            }
-            None => caller.agents.clone_from(&self.agents_of_others),
-        }
-        Ok(caller)
     }
 }

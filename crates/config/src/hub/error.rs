@@ -24,6 +24,14 @@ pub enum ServeError {
     /// The store cannot be opened.
     #[error(transparent)]
     Store(#[from] a2ax_store::Error),
+    /// The file with the hub's identity key cannot be used.
+    #[error("cannot use {} as the identity key: {source}", path.display())]
+    IdentityKey {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong.
+        source: a2ax_server::SigningKeyError,
+    },
     /// A hub would have no agent.
     #[error("there is no agent to serve")]
     NoAgents,

@@ -9,10 +9,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{
-    Hosting, LimitSettings, ServerSettings, StoreAddress, TlsFiles,
-    agents::AgentSection,
-    callers::{CallerSection, JwtSection},
-    notifications::NotificationsSection,
+    Hosting, LimitSettings, ServerSettings, StoreAddress, TlsFiles, agents::AgentSection, callers::CallerSection,
+    jwt::JwtSection, notifications::NotificationsSection,
 };
 use crate::{
     Error, Secret,
@@ -23,7 +21,7 @@ use crate::{
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct HubFile {
-    /// Where the hub listens, and what it allows. A change needs a restart, except to `no_auth`.
+    /// Where the hub listens, and what it allows. A change needs a restart, except to `no_auth` and `identity_key`.
     pub(super) server: ServerSettings,
     /// The certificate to serve TLS with. A change needs a restart.
     pub(super) tls: Option<TlsFiles>,
@@ -50,7 +48,9 @@ impl HubFile {
         check_server(&self.server, document);
         let tls = self.tls.as_ref().map(|files| read_tls(files, document));
         let store = read_store(&self.server, document);
-        Hosting { server: self.server.clone(), tls, limits: self.limits.clone(), store, callers: None }
+        let mut server = self.server.clone();
+        server.identity_key = server.identity_key.map(|path| document.folder().join(path));
+        Hosting { server, tls, limits: self.limits.clone(), store, callers: None }
     }
 }
 

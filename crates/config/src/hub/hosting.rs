@@ -79,6 +79,9 @@ pub struct ServerSettings {
     pub list_grpc: bool,
     /// Whether to let anybody in. A file that has it can have no callers, operators or `[jwt]`.
     pub no_auth: bool,
+    /// A PEM file with the private key that signs the tokens of `identity = "jwt"`. Of several keys in it the first
+    /// signs, and all are published.
+    pub identity_key: Option<PathBuf>,
     /// How to write the log on standard error.
     #[serde(deserialize_with = "crate::agent::as_text::deserialize")]
     #[schemars(with = "Option<String>", extend("enum" = LogFormat::NAMES, "default" = "text"))]
@@ -259,6 +262,7 @@ impl ServerSettings {
             no_dedupe: self.no_dedupe || fallback.no_dedupe,
             list_grpc: self.list_grpc || fallback.list_grpc,
             no_auth: self.no_auth || fallback.no_auth,
+            identity_key: self.identity_key.or(fallback.identity_key),
             log_format: self.log_format.or(fallback.log_format),
         }
     }

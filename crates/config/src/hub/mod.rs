@@ -6,10 +6,13 @@
 mod agents;
 mod callers;
 mod card;
+mod claims;
 mod default_store;
 mod error;
 mod file;
 mod hosting;
+mod identity;
+mod jwt;
 mod notifications;
 mod plan;
 mod program;

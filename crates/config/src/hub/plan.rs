@@ -7,7 +7,7 @@ use std::{
 
 use a2ax_hub::{Hub, Member, Notifications, Roster};
 use a2ax_program::Introduction;
-use a2ax_server::{Agents, Auth, Builder, Listener, Principal};
+use a2ax_server::{Agents, Auth, Builder, Listener, Principal, SigningKeys};
 use futures_util::future::try_join_all;
 
 use super::{
@@ -15,6 +15,7 @@ use super::{
     agents::{self, Planned},
     callers::Callers,
     default_store::SINGLE_AGENT,
+    identity::{self, Vouching},
 };
 use crate::{
     AgentConfig, Error, FileKind,
@@ -67,6 +68,7 @@ pub struct HubPlan {
     callers: Callers,
     agents: Vec<(String, Planned)>,
     notifications: Option<Notifications>,
+    identity_keys: Option<SigningKeys>,
 }
 
 /// The settings of a hub's file that only a restart changes. Compare two to learn whether one is needed.
@@ -105,6 +107,7 @@ impl HubPlan {
             callers: Callers::default(),
             agents: Vec::new(),
             notifications: None,
+            identity_keys: sources.hosting.server.identity_key.as_deref().map(identity::read_keys).transpose()?,
         };
         if let Some(path) = &sources.file {
             plan.read_file(path, sources)?;
@@ -174,6 +177,7 @@ impl HubPlan {
     pub async fn start(mut self) -> Result<StartedHub, Error> {
         let hosting = self.hosting.clone();
         let store_owner = self.store_owner.clone();
+        self.check_issuers().await?;
         let listener = hosting.bind().await?;
         let members = self.start_agents().await?;
         let mut own_token = OwnToken::new(listener.address());
@@ -190,8 +194,16 @@ impl HubPlan {
     ///
     /// Fails if the hub refuses a name or a credential, or a worker does not start. Nothing has changed then.
     pub async fn reload(mut self, hub: &Hub, own_token: &mut OwnToken) -> Result<(), Error> {
+        self.check_issuers().await?;
         let members = self.start_agents().await?;
         Ok(hub.reload(self.into_roster(members, || own_token.hold().map(str::to_owned))?).await?)
+    }
+
+    async fn check_issuers(&self) -> Result<(), Error> {
+        for auth in [&self.hosting.callers, &self.callers.auth].into_iter().flatten() {
+            auth.check_issuers().await?;
+        }
+        Ok(())
     }
 
     async fn start_agents(&mut self) -> Result<Vec<(String, Member)>, Error> {
@@ -204,7 +216,7 @@ impl HubPlan {
         members: Vec<(String, Member)>,
         own_token: impl FnOnce() -> Result<String, Error>,
     ) -> Result<Roster, Error> {
-        let Self { hosting, mut callers, notifications, .. } = self;
+        let Self { hosting, mut callers, notifications, identity_keys, .. } = self;
         let auth = match hosting.auth().into_iter().chain(callers.auth.take()).reduce(Auth::or) {
             Some(auth) => auth,
             None => {
@@ -218,6 +230,9 @@ impl HubPlan {
         }
         if let Some(notifications) = notifications {
             roster = roster.notifications(notifications);
+        }
+        if let Some(keys) = identity_keys {
+            roster = roster.identity_keys(keys);
         }
         roster.check()?;
         Ok(roster)
@@ -237,7 +252,13 @@ impl HubPlan {
         let file: HubFile = document.read(&KeyPath::default(), |key| key != "agents");
         self.hosting = sources.hosting.clone().merge(file.hosting(&mut document));
 
-        let agents = agents::read(&self.hosting.limits, &mut document);
+        if self.identity_keys.is_none()
+            && let Some(path) = &self.hosting.server.identity_key
+        {
+            self.identity_keys = document.check(&KeyPath::of("server").join("identity_key"), identity::read_keys(path));
+        }
+        let vouching = Vouching { hosting: &self.hosting, keys: self.identity_keys.as_ref() };
+        let agents = agents::read(vouching, &mut document);
         let other_names: Vec<_> = sources.upstreams.iter().map(|(name, _)| name.as_str()).collect();
         let all_names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).chain(other_names.clone()).collect();
         self.callers = Callers::read(&file, &all_names, &mut document);
@@ -256,8 +277,8 @@ impl HubPlan {
         if let Some(section) = &file.notifications {
             self.notifications = section.read(self.hosting.server.public_url.as_deref(), &mut document);
         }
-        // `no_auth` says who may call, so a reload applies it.
-        let server = ServerSettings { no_auth: false, ..file.server };
+        // A reload applies these two.
+        let server = ServerSettings { no_auth: false, identity_key: None, ..file.server };
         self.restart_settings = RestartSettings { server, tls: file.tls, limits: file.limits };
         document.finish()
     }

@@ -5,7 +5,7 @@ mod client;
 use std::{collections::BTreeMap, str::FromStr};
 
 use a2ax_proto::{AgentSkill, ErrorKind, Json, Message, Part, ProtocolError, Role, Version, approval::Decision, codec};
-use a2ax_server::Reader;
+use a2ax_server::{Reader, host::caller_token};
 use axum::{
     Router,
     body::Body,
@@ -19,7 +19,7 @@ use http::{Uri, header, request::Parts};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::{Hub, HubUser, Member, app};
+use crate::{Hub, HubUser, Member, app, sign_in};
 
 const DEFAULT_PAGE_SIZE: usize = 50;
 
@@ -138,6 +138,8 @@ pub(crate) fn router(hub: &Hub, others: Router) -> Router {
         .route("/api/approvals/{id}/deny", post(deny))
         .route("/api/audit", get(audit))
         .route("/metrics", get(metrics))
+        .route(caller_token::KEYS_PATH, get(identity_keys))
+        .merge(sign_in::routes())
         .route("/livez", get("ok\n"))
         .route("/readyz", get(readiness))
         .merge(crate::chat::routes())
@@ -204,6 +206,13 @@ async fn metrics(State(hub): State<Hub>, user: HubUser) -> Result<Response, ApiE
     }
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     Ok(([(header::CONTENT_TYPE, format)], hub.metrics_text().await).into_response())
+}
+
+async fn identity_keys(State(hub): State<Hub>) -> Result<Response, ApiError> {
+    match &hub.roster().identity_keys {
+        Some(keys) => Ok(keys.jwks_response()),
+        None => Err(ProtocolError::new(ErrorKind::MethodNotFound, "this hub has no identity key").into()),
+    }
 }
 
 async fn readiness(State(hub): State<Hub>) -> Response {

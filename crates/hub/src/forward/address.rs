@@ -150,11 +150,13 @@ impl Address {
     }
 
     /// Marks the address as up after its card was read, unless calls do not get through. If there is reason to
-    /// doubt that they do, it asks for a task that does not exist.
-    pub(super) async fn check_calls(&self) {
-        if self.is_probe_due() {
+    /// doubt that they do, `prober` asks for a task that does not exist.
+    pub(super) async fn check_calls(&self, prober: Option<Client>) {
+        if let Some(prober) = prober
+            && self.is_probe_due()
+        {
             self.calls.lock().last_probed = Some(Instant::now());
-            let failure = self.client.get_task(GetTask { id: new_id(), history_length: Some(0) }).await.err();
+            let failure = prober.get_task(GetTask { id: new_id(), history_length: Some(0) }).await.err();
             match &failure {
                 Some(error) if takes_it_down(error) => return self.mark_down(error),
                 Some(error) if is_forbidden(error) => {

@@ -2,11 +2,18 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use a2ax_client::health::{AgentState, AgentStatus};
-use a2ax_proto::Timestamp;
+use a2ax_client::{
+    Client,
+    health::{AgentState, AgentStatus},
+};
+use a2ax_proto::{Message, Timestamp};
 use parking_lot::{Mutex, RwLock};
 
-use super::{address::Address, checkpoint::UpstreamCheckpoint};
+use super::{
+    address::Address,
+    checkpoint::UpstreamCheckpoint,
+    identity::{CallerVoucher, Identity},
+};
 
 /// For how long replicas of a hub may have different lists.
 const LONGEST_ROLLOUT: Duration = Duration::from_secs(3600);
@@ -17,6 +24,8 @@ pub(super) struct Addresses {
     list: Arc<RwLock<Arc<[Arc<Address>]>>>,
     listed_at: Arc<RwLock<Timestamp>>,
     load: Arc<Mutex<Load>>,
+    /// How the agent at all of them learns who called.
+    identity: Arc<RwLock<Option<Identity>>>,
 }
 
 /// What this replica has given each address. It is not kept for a lone address.
@@ -52,16 +61,37 @@ impl Addresses {
             list: Arc::new(RwLock::new(list)),
             listed_at: Arc::new(RwLock::new(Timestamp::now())),
             load: Arc::default(),
+            identity: Arc::default(),
         }
     }
 
     /// A copy that a later [`Self::replace_with`] does not affect.
     pub fn detached(&self) -> Self {
-        Self::of(self.all())
+        self.with_identity(self.identity.read().clone())
+    }
+
+    /// A [detached](Self::detached) copy with this identity.
+    pub fn with_identity(&self, identity: Option<Identity>) -> Self {
+        Self { identity: Arc::new(RwLock::new(identity)), ..Self::of(self.all()) }
+    }
+
+    /// The client for calls to an address in a caller's name. `message` is the one that it may send.
+    pub fn client_for(&self, address: &Address, caller: &Arc<str>, message: Option<&Message>) -> Client {
+        if self.identity.read().is_none() {
+            return address.client.clone();
+        }
+        address.client.vouched_by(Arc::new(CallerVoucher::new(self.identity.clone(), caller.clone(), message)))
+    }
+
+    /// Whether the agent checks the hub's calls against the keys that the hub publishes.
+    pub fn needs_published_keys(&self) -> bool {
+        self.identity.read().as_ref().is_some_and(Identity::is_signed)
     }
 
     pub fn replace_with(&self, newer: &Self) {
         let list = newer.all();
+        let identity = newer.identity.read().clone();
+        *self.identity.write() = identity;
         *self.list.write() = list;
         *self.listed_at.write() = Timestamp::now();
     }

@@ -167,7 +167,7 @@ impl Waiting {
     /// Resumes the task if it has moved on at the agent.
     async fn ask(&self, hub: &Weak<Shared>, forwarder: &Forwarder) -> Result<(), Unreachable> {
         let Some(id) = self.checkpoint.task_id.clone() else { return Ok(()) };
-        let client = forwarder.client_of(&self.checkpoint).metered(self.meter.clone());
+        let client = forwarder.client_of(&self.key.scope.caller, &self.checkpoint).metered(self.meter.clone());
         let should_resume = match client.get_task(GetTask { id, history_length: Some(0) }).await {
             Ok(theirs) => has_moved_on(&self.ours.task, &theirs),
             Err(Error::Unreachable { .. }) => return Err(Unreachable),

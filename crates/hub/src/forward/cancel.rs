@@ -29,8 +29,9 @@ impl Forwarder {
     /// own word keeps a caller from ending their task, and its silence does not.
     pub(super) async fn forward_cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {
         let checkpoint = UpstreamCheckpoint::read(cancel.checkpoint.as_ref());
+        let caller = &cancel.caller.id;
         if !cancel.can_refuse {
-            self.abandon_task(&checkpoint, None).await;
+            self.abandon_task(caller, &checkpoint, None).await;
             return Ok(());
         }
         let ours = &cancel.task;
@@ -38,7 +39,7 @@ impl Forwarder {
             cancel.report(if checkpoint.sent.is_some() { CancelReport::Unconfirmed } else { CancelReport::NotStarted });
             return Ok(());
         };
-        let client = self.client_of(&checkpoint);
+        let client = self.client_of(caller, &checkpoint);
         let listener = self.cancels.of(&ours.id);
         let is_followed_here = listener.is_some();
         let answer = {
@@ -73,15 +74,15 @@ impl Forwarder {
             }
         }
         cancel.report(CancelReport::Unconfirmed);
-        self.cancel_later(&checkpoint, &error);
+        self.cancel_later(caller, &checkpoint, &error);
         Ok(())
     }
 
     /// Tells the agent that nobody waits for a task any more. The hub's own has ended either way.
     /// The reply holds the agent's whole task, so it needs a `meter` unless memory for the hub's is reserved.
-    pub(super) async fn abandon_task(&self, checkpoint: &UpstreamCheckpoint, meter: Option<&Meter>) {
-        match self.try_cancel(checkpoint, meter).await {
-            Err(error) if could_not_ask(&error) => self.cancel_later(checkpoint, &error),
+    pub(super) async fn abandon_task(&self, caller: &Arc<str>, checkpoint: &UpstreamCheckpoint, meter: Option<&Meter>) {
+        match self.try_cancel(caller, checkpoint, meter).await {
+            Err(error) if could_not_ask(&error) => self.cancel_later(caller, checkpoint, &error),
             Err(error) => {
                 let upstream_task = checkpoint.task_id.as_deref();
                 tracing::warn!(upstream_task, cause = for_log(&error), "the agent did not cancel its task");
@@ -90,9 +91,14 @@ impl Forwarder {
         }
     }
 
-    async fn try_cancel(&self, checkpoint: &UpstreamCheckpoint, meter: Option<&Meter>) -> Result<(), Error> {
+    async fn try_cancel(
+        &self,
+        caller: &Arc<str>,
+        checkpoint: &UpstreamCheckpoint,
+        meter: Option<&Meter>,
+    ) -> Result<(), Error> {
         let Some(id) = checkpoint.task_id.clone() else { return Ok(()) };
-        let mut client = self.client_of(checkpoint);
+        let mut client = self.client_of(caller, checkpoint);
         if let Some(meter) = meter {
             client = client.metered(meter.clone());
         }
@@ -100,17 +106,18 @@ impl Forwarder {
     }
 
     /// Goes on trying in the background, so that an agent that comes back does not work on for nobody.
-    pub(super) fn cancel_later(&self, checkpoint: &UpstreamCheckpoint, cause: &Error) {
+    pub(super) fn cancel_later(&self, caller: &Arc<str>, checkpoint: &UpstreamCheckpoint, cause: &Error) {
         let upstream_task = checkpoint.task_id.as_deref();
         tracing::warn!(upstream_task, cause = for_log(cause), "a cancel did not reach the agent; trying again");
         self.addresses.of_task(checkpoint).note_failure(cause);
         let forwarder = self.clone();
+        let caller = caller.clone();
         let checkpoint = checkpoint.clone();
         let pursuit = async move {
             let mut delays = Backoff::doubling(FIRST_RETRY, SLOWEST_RETRY);
             loop {
                 sleep(delays.next_delay()).await;
-                if !forwarder.try_cancel(&checkpoint, None).await.is_err_and(|error| is_recoverable(&error)) {
+                if !forwarder.try_cancel(&caller, &checkpoint, None).await.is_err_and(|error| is_recoverable(&error)) {
                     return;
                 }
             }

@@ -21,6 +21,7 @@ use super::{
     cancel::CancelGrants,
     checkpoint::UpstreamCheckpoint,
     driver::ForwardedRun,
+    identity::Identity,
     proposals::Proposals,
     refusal::for_caller,
     spans::traced,
@@ -32,7 +33,7 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
 /// Serves the agent that a [`Client`] calls, and takes responsibility for its tasks.
 ///
 /// Callers see only the server's own task and context ids, and the agent sees only the client's
-/// credentials. Clones share the card. Only a [`Hub`](crate::Hub) notices an agent that goes on by
+/// credentials and what [`Forwarder::identity`] tells it. Clones share the card. Only a [`Hub`](crate::Hub) notices an agent that goes on by
 /// itself after waiting more than a minute for authorization.
 ///
 /// # Examples
@@ -168,6 +169,11 @@ impl Forwarder {
         Self { streaming: Some(streaming), ..self }
     }
 
+    /// Has every call tell the agent whose task it is about. By default the agent does not learn that.
+    pub fn identity(self, identity: Identity) -> Self {
+        Self { addresses: self.addresses.with_identity(Some(identity)), ..self }
+    }
+
     /// Reads the agent's card, and says whether it has changed. A server reads [`Agent::card`] only
     /// when the agent is added.
     ///
@@ -187,11 +193,13 @@ impl Forwarder {
 
     /// Reads the card at one address and checks its health. Says whether the card to serve has changed.
     pub(crate) async fn refresh_at(&self, address: &Address) -> Result<bool, Error> {
+        // A hub reads the card for the first time before it serves, so an agent could not fetch its keys yet.
+        let may_probe = address.card().is_some() || !self.addresses.needs_published_keys();
         address.read_card().await?;
         // Always the first address's while that is up, so that the card does not flap during the agent's rollout.
         let newest = self.addresses.any().card().or_else(|| address.card());
         let has_changed = mem::replace(&mut *self.card.write(), newest.clone()) != newest;
-        address.check_calls().await;
+        address.check_calls(may_probe.then(|| self.addresses.client_for(address, &Identity::HUB.into(), None))).await;
         Ok(has_changed)
     }
 
@@ -231,9 +239,10 @@ impl Forwarder {
         Self { addresses: self.addresses.detached(), ..self.clone() }
     }
 
-    /// The client for calls about the task that has this checkpoint.
-    pub(super) fn client_of(&self, checkpoint: &UpstreamCheckpoint) -> Client {
-        traced(self.addresses.of_task(checkpoint).client.within(&checkpoint.conversation()))
+    /// The client for calls about `caller`'s task that has this checkpoint.
+    pub(super) fn client_of(&self, caller: &Arc<str>, checkpoint: &UpstreamCheckpoint) -> Client {
+        let client = self.addresses.client_for(&self.addresses.of_task(checkpoint), caller, None);
+        traced(client.within(&checkpoint.conversation()))
     }
 
     pub(super) fn framework(&self) -> Option<Framework> {
@@ -280,8 +289,9 @@ impl Agent for Forwarder {
         ForwardedRun::new(self, &run, input).run().await
     }
 
-    async fn extended_card(&self, _: &Principal) -> Result<AgentCard, ProtocolError> {
-        self.addresses.any().client.extended_card().await.map_err(|error| for_caller(&error))
+    async fn extended_card(&self, caller: &Principal) -> Result<AgentCard, ProtocolError> {
+        let client = self.addresses.client_for(&self.addresses.any(), &caller.id, None);
+        client.extended_card().await.map_err(|error| for_caller(&error))
     }
 
     async fn cancel(&self, cancel: Cancel) -> Result<(), ProtocolError> {

@@ -21,6 +21,7 @@ mod driver;
 mod event_filter;
 mod failure;
 mod forwarder;
+mod identity;
 mod incoming;
 mod machine;
 mod normalizer;
@@ -34,4 +35,4 @@ mod task_ids;
 
 pub(crate) use self::address::Address;
 pub(crate) use self::auth_poll::poll_auth_pauses;
-pub use self::forwarder::Forwarder;
+pub use self::{forwarder::Forwarder, identity::Identity};

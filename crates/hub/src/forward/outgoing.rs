@@ -1,7 +1,7 @@
 //! A caller's message as the upstream gets it.
 //!
 //! Every id in it is one that the hub looked up in the caller's own tasks or made itself. That is
-//! what isolates callers from each other, although the upstream sees them all as one.
+//! what isolates callers from each other, although the upstream may see them all as one.
 
 use a2ax_client::Client;
 use a2ax_proto::{DEDUPE_EXTENSION, Fields, Message, Role, SendConfiguration, SendMessage, new_id};
@@ -61,7 +61,7 @@ pub(super) fn request(
     address: &str,
 ) -> Result<SendMessage, AgentError> {
     let sent = checkpoint.sent.as_ref().ok_or("the checkpoint records no message")?;
-    // The agent does not learn who the hub's callers and operators are.
+    // Only `identity` tells an agent who the hub's callers and operators are.
     let mut metadata = input.message.metadata.clone();
     metadata.remove(Decided::KEY);
     let references_here = references.iter().filter(|reference| reference.address == address);

@@ -11,6 +11,7 @@ mod decisions;
 mod endings;
 mod forwarding;
 mod freezer;
+mod identity;
 mod idling;
 mod inbox;
 mod isolation;

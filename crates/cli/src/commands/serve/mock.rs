@@ -29,6 +29,7 @@ async fn serve(mock: Mock, process: &Process<'_>) -> Result<Exit, Failure> {
         None if bound.ip().is_loopback() => Auth::anonymous(),
         None => Auth::tokens([(OWNER, own_token.hold()?)]),
     };
+    auth.check_issuers().await?;
     let store = hosting.store.clone().unwrap_or(StoreAddress::Memory);
     let name = mock.card().name;
     let server = hosting.configure(Server::builder(mock, auth)).shared_store(store.open().await?).build()?;

@@ -10,6 +10,7 @@ mod checks;
 mod clients;
 mod deciders;
 mod doctor;
+mod identity;
 mod line;
 mod manual;
 mod model;

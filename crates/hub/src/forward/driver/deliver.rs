@@ -62,7 +62,8 @@ impl ForwardedRun<'_> {
                     self.delivery.on_cancel_checked(task_id, cause, ours)
                 }
                 Abandoning { task_id, cause } => {
-                    self.forwarder.abandon_task(&self.checkpoint_of(&task_id), Some(&self.meter)).boxed().await;
+                    let checkpoint = self.checkpoint_of(&task_id);
+                    self.forwarder.abandon_task(&self.run.caller().id, &checkpoint, Some(&self.meter)).boxed().await;
                     self.delivery.on_abandoned(cause)
                 }
                 SavingReply(reply) => {

@@ -153,7 +153,8 @@ impl<'a> ForwardedRun<'a> {
     async fn abandon(&self) {
         if let Some(id) = &self.delivery.checkpoint.task_id {
             let checkpoint = self.checkpoint_of(id);
-            let asked = timeout(CANCEL_WAIT, self.forwarder.abandon_task(&checkpoint, Some(&self.meter))).boxed().await;
+            let abandoning = self.forwarder.abandon_task(&self.run.caller().id, &checkpoint, Some(&self.meter));
+            let asked = timeout(CANCEL_WAIT, abandoning).boxed().await;
             if asked.is_err() {
                 self.abandon_later(&Error::TimedOut(CANCEL_WAIT));
             }
@@ -163,7 +164,7 @@ impl<'a> ForwardedRun<'a> {
     /// The same for an agent that is out of reach for now.
     fn abandon_later(&self, cause: &Error) {
         if let Some(id) = &self.delivery.checkpoint.task_id {
-            self.forwarder.cancel_later(&self.checkpoint_of(id), cause);
+            self.forwarder.cancel_later(&self.run.caller().id, &self.checkpoint_of(id), cause);
         }
     }
 
@@ -204,9 +205,9 @@ impl<'a> ForwardedRun<'a> {
 
     /// Made anew for each call, since a reload may have changed the address or the credentials.
     fn client(&self) -> Client {
-        outgoing::client_for(self.address().client.clone(), self.run)
-            .within(&self.conversation)
-            .metered(self.meter.clone())
+        let caller = &self.run.caller().id;
+        let client = self.forwarder.addresses.client_for(&self.address(), caller, Some(self.run.message()));
+        outgoing::client_for(client, self.run).within(&self.conversation).metered(self.meter.clone())
     }
 
     fn address(&self) -> Arc<Address> {
