@@ -2,8 +2,9 @@ import { HubProvider } from '@a2ax/client/react';
 import { Component, type ReactNode, useEffect, useLayoutEffect, useMemo, useState } from 'react';
 import { Compass, TriangleAlert } from 'lucide-react';
 import { conversationLink, useHash, useRoute } from './route';
-import { credential, hubFor, linkToken, signIn } from './session';
+import { credential, finishSignOn, hubFor, linkToken, signIn } from './session';
 import { Shell, theme } from './shell';
+import { isBackFromIssuer } from './sso/redirect';
 import { useStored } from './stored';
 import { Empty, Page } from './ui';
 import { AgentPage, Agents } from './views/agents';
@@ -20,6 +21,7 @@ import { WireLog } from './views/wire-log';
 export function App(): ReactNode {
   const [headers, chosenTheme, token] = [useStored(credential), useStored(theme), linkToken(useHash())];
   const [linkError, setLinkError] = useState<Error>();
+  const [isSigningOn, setSigningOn] = useState(isBackFromIssuer);
   const hub = useMemo(() => headers && hubFor(headers), [headers]);
 
   useLayoutEffect(() => {
@@ -31,8 +33,14 @@ export function App(): ReactNode {
       .catch(setLinkError)
       .finally(() => location.replace('#/'));
   }, [token]);
+  useEffect(() => {
+    if (!isSigningOn) return;
+    void finishSignOn()
+      .catch(setLinkError)
+      .finally(() => setSigningOn(false));
+  }, [isSigningOn]);
 
-  if (token !== null) return null;
+  if (token !== null || isSigningOn) return null;
   if (!hub) return <SignIn linkError={linkError} />;
   return (
     // The key leaves nothing of one user's on the page when another signs in from a second tab.

@@ -1,12 +1,16 @@
 // The credential is kept for this origin alone. A cookie would also go to every other port of the host.
 
 import { createHub, type Hub, type HubError } from '@a2ax/client';
+import { endGrant, hubOfGrant } from './sso/grant';
+import { redeemReply } from './sso/redirect';
 import { Stored } from './stored';
 
-/** The headers to send, as JSON. */
+/** The headers to send, as JSON, or else `GRANT` and the id of a sign-in at the hub's issuer. */
 export const credential = new Stored('credential');
+const GRANT = 'grant:';
 
 export function hubFor(headers: string, pauseWhenHidden = true): Hub {
+  if (headers.startsWith(GRANT)) return hubOfGrant(headers.slice(GRANT.length));
   return createHub({ url: '..', headers: JSON.parse(headers) as Record<string, string>, pauseWhenHidden });
 }
 
@@ -20,6 +24,17 @@ export async function signIn(given: string): Promise<void> {
     if (refusal.status !== 401) throw refusal;
   }
   throw new Error('the hub does not know that token');
+}
+
+/** Finishes the sign-in from which the issuer has sent the browser back. */
+export async function finishSignOn(): Promise<void> {
+  credential.set(GRANT + (await redeemReply()));
+}
+
+export function signOut(): void {
+  const held = credential.get();
+  credential.set(null);
+  if (held?.startsWith(GRANT)) void endGrant(held.slice(GRANT.length));
 }
 
 function tryOut(headers: string): Promise<HubError | undefined> {

@@ -16,7 +16,7 @@ import { flushSync } from 'react-dom';
 import { sentence } from './format';
 import { go, useRoute } from './route';
 import { SEARCH_FIELD } from './search/bar';
-import { credential } from './session';
+import { signOut } from './session';
 import { PeerBadge } from './states';
 import { Stored } from './stored';
 import { Avatar } from './ui';
@@ -120,12 +120,7 @@ function Sidebar(): ReactNode {
         <button className="button quiet square" aria-label="Switch theme" title="Switch theme" onClick={switchTheme}>
           <Contrast />
         </button>
-        <button
-          className="button quiet square"
-          aria-label="Sign out"
-          title="Sign out"
-          onClick={() => credential.set(null)}
-        >
+        <button className="button quiet square" aria-label="Sign out" title="Sign out" onClick={signOut}>
           <LogOut />
         </button>
       </div>
@@ -161,7 +156,7 @@ function Outage(): ReactNode {
         <b>{isRefused ? 'The hub turned this page away.' : 'The hub is out of reach.'}</b>{' '}
         {isRefused ? sentence(error.message) : 'This is the last known state. Reconnecting…'}
       </p>
-      <button className="button" onClick={isRefused ? () => credential.set(null) : hub.reconnect}>
+      <button className="button" onClick={isRefused ? signOut : hub.reconnect}>
         {isRefused ? 'Sign in again' : 'Try now'}
       </button>
     </div>
