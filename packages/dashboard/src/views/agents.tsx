@@ -3,6 +3,7 @@ import { useCacheEntry, useHub, useTaskBoard } from '@a2ax/client/react';
 import { Bot } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Composer } from '../composer';
+import { Connect } from '../connect/connect';
 import { Outside } from '../content/markdown';
 import { Figures } from '../figures/figures';
 import { link } from '../route';
@@ -105,6 +106,7 @@ function AgentDetails({ agent }: { agent: Agent }): ReactNode {
             </ul>
           </>
         )}
+        <Connect agent={id} />
         {!!recent?.tasks.length && (
           <>
             <h2 className="subhead">
