@@ -233,6 +233,7 @@ impl From<a2ax_config::Error> for Failure {
 
 fn hint_for_gateway(kind: &GatewayKind) -> &'static str {
     match kind {
+        GatewayKind::Catalog => "check that the host serves /.well-known/ai-catalog.json, and any credential",
         GatewayKind::LiteLlm => "check the gateway's URL and --key",
         GatewayKind::Nacos { .. } => "check the URL of the API (port 8848), --username and --password",
         _ => "check the hub's URL, without /agents/NAME, and --bearer",

@@ -95,6 +95,13 @@ impl Client {
         self.exchange(url, json.map(|json| (JSON, json))).await
     }
 
+    /// Gets a document that another has named, such as a catalogue, in the same way as [`request`](Self::request).
+    /// A host that the credentials are not for is asked without them.
+    pub async fn fetch_document(&self, url: &Url) -> Result<Bytes, Error> {
+        check_steering(&self.transport.address, url)?;
+        self.exchange(url.clone(), None).await
+    }
+
     /// Posts a form, such as a login, in the same way as [`request`](Self::request).
     pub async fn post_form(&self, path: &[&str], fields: &[(&str, &str)]) -> Result<Bytes, Error> {
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();

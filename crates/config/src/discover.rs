@@ -64,6 +64,7 @@ impl AgentCatalog {
         let builder = Target { name: Some(gateway.id()), ..Target::new(config, &overrides) }.builder()?;
         let listed = match &gateway.kind {
             GatewayKind::LiteLlm => discover::litellm(&builder.build()?).await,
+            GatewayKind::Catalog => discover::catalog(&builder.build()?).await,
             GatewayKind::Hub => {
                 let hub = builder.build()?;
                 // The hub's own addresses are not used: the credentials are for the one that the user named.
@@ -119,7 +120,7 @@ fn register(registry: &mut Registry, gateway: &Gateway, listed: Vec<Listed>, kno
 }
 
 fn config_of_agent(gateway: &Gateway, url: Url) -> AgentConfig {
-    let mut config = if gateway.is_a_proxy() {
+    let mut config = if gateway.is_a_proxy_for(url.as_str()) {
         gateway.config.clone()
     } else {
         // The agent is on another host. It may share the gateway's certificate authority, but gets nothing else.

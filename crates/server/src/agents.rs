@@ -119,6 +119,13 @@ impl Agents {
         self.0.read().named.values().map(|hosted| (hosted.name.to_string(), hosted.card.clone())).collect()
     }
 
+    /// Like [`Agents::cards`], without those that are [private](AgentOptions::private_card).
+    pub fn public_cards(&self) -> Vec<(String, AgentCard)> {
+        let table = self.0.read();
+        let public = table.named.values().filter(|hosted| !hosted.options.private_card);
+        public.map(|hosted| (hosted.name.to_string(), hosted.card.clone())).collect()
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<Arc<HostedAgent>> {
         self.0.read().named.get(name).cloned()
     }

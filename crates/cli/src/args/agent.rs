@@ -51,9 +51,14 @@ fn hide_addressing(arg: Arg) -> Arg {
     arg.hide(is_addressing)
 }
 
+const SOURCES: [&str; 4] = ["catalog", "hub", "litellm", "nacos"];
+
 #[derive(Args)]
-#[command(group(ArgGroup::new("source").required(true).args(["hub", "litellm", "nacos"]).conflicts_with("endpoint")))]
+#[command(group(ArgGroup::new("source").required(true).args(SOURCES).conflicts_with("endpoint")))]
 pub struct Discover {
+    /// Any host with /.well-known/ai-catalog.json, or a catalogue's own URL; credentials go to that host alone
+    #[arg(long, value_name = "URL", alias = "catalogue")]
+    pub catalog: Option<String>,
     /// An a2ax hub; its agents are called with the same credentials
     #[arg(long, value_name = "URL")]
     pub hub: Option<String>,
@@ -61,22 +66,22 @@ pub struct Discover {
     #[arg(long, value_name = "URL")]
     pub litellm: Option<String>,
     /// The LiteLLM key: the same as --bearer
-    #[arg(long, conflicts_with_all = ["hub", "nacos"], allow_hyphen_values = true)]
+    #[arg(long, conflicts_with_all = ["catalog", "hub", "nacos"], allow_hyphen_values = true)]
     pub key: Option<String>,
     /// A Nacos server; its agents are called directly, and without its login
     #[arg(long, value_name = "URL")]
     pub nacos: Option<String>,
     /// The Nacos user
-    #[arg(long, default_value = "nacos", conflicts_with_all = ["hub", "litellm"])]
+    #[arg(long, default_value = "nacos", conflicts_with_all = ["catalog", "hub", "litellm"])]
     pub username: String,
     /// The Nacos password [env: A2AX_NACOS_PASSWORD]
-    #[arg(long, conflicts_with_all = ["hub", "litellm"], allow_hyphen_values = true)]
+    #[arg(long, conflicts_with_all = ["catalog", "hub", "litellm"], allow_hyphen_values = true)]
     pub password: Option<String>,
     /// Read the Nacos password from this variable each time, and store none
-    #[arg(long, value_name = "VARIABLE", conflicts_with_all = ["hub", "litellm", "password"])]
+    #[arg(long, value_name = "VARIABLE", conflicts_with_all = ["catalog", "hub", "litellm", "password"])]
     pub password_env: Option<String>,
     /// The Nacos namespace
-    #[arg(long, default_value = "public", conflicts_with_all = ["hub", "litellm"])]
+    #[arg(long, default_value = "public", conflicts_with_all = ["catalog", "hub", "litellm"])]
     pub namespace: String,
     /// Put this before each agent's name
     #[arg(long, default_value = "", hide_default_value = true)]

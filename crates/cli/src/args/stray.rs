@@ -128,7 +128,9 @@ impl<'a> Stray<'a> {
             ("mock" | "demo" | "listen", _) => "to choose the address, write --listen HOST:PORT",
             ("chain", _) => r#"the steps are one argument: a2ax chain 'scout "Find bugs" | worker "Fix {previous}"'"#,
             ("mcp", _) => "to choose the agents, write `a2ax mcp --agents A,B`",
-            ("agent", "discover") => "say what is there: `a2ax agent discover --hub URL`, --litellm URL or --nacos URL",
+            ("agent", "discover") => {
+                "say what is there: `a2ax agent discover --hub URL`, --catalog, --litellm or --nacos"
+            }
             ("task", "download") => {
                 "write `a2ax task download ID --dir DIR`, and name the agent with -u URL or -a NAME"
             }

@@ -106,9 +106,10 @@ fn gateway(given: Discover, mut config: AgentConfig) -> Result<Gateway, Failure>
     if password.is_none() && password_env.is_none() {
         password = std::env::var("A2AX_NACOS_PASSWORD").ok().filter(|password| !password.is_empty());
     }
-    let (kind, url) = match (given.hub, given.litellm) {
-        (Some(url), _) => (GatewayKind::Hub, url),
-        (_, Some(url)) => (GatewayKind::LiteLlm, url),
+    let (kind, url) = match (given.catalog, given.hub, given.litellm) {
+        (Some(url), _, _) => (GatewayKind::Catalog, url),
+        (_, Some(url), _) => (GatewayKind::Hub, url),
+        (_, _, Some(url)) => (GatewayKind::LiteLlm, url),
         _ => (GatewayKind::Nacos { namespace, username, password, password_env }, given.nacos.unwrap_or_default()),
     };
     config.url = url.trim().to_owned();

@@ -7,6 +7,7 @@ mod bad_input;
 mod blocked_log;
 #[cfg(unix)]
 mod card_file;
+mod catalog;
 mod certificates;
 mod chat;
 mod codegen;

@@ -119,18 +119,17 @@ impl SettingKey {
     fn set_in_registry(&self, reference: &str, value: &str) -> Result<(), Error> {
         let catalog = AgentCatalog::load(Overrides::default())?;
         Registry::change(|registry| {
-            let mut is_a_gateway = false;
-            let mut proxy_ids = Vec::new();
+            let mut changed = Vec::new();
             for gateway in registry.gateways.iter_mut().filter(|gateway| gateway.is_at(reference)) {
-                is_a_gateway = true;
                 self.setting.apply(value, &mut gateway.config)?;
-                if gateway.is_a_proxy() {
-                    proxy_ids.push(Some(gateway.id()));
-                }
+                changed.push(&*gateway);
             }
-            let name = if is_a_gateway { None } else { Some(&catalog.get(reference)?.name) };
+            let name = if changed.is_empty() { Some(&catalog.get(reference)?.name) } else { None };
             for agent in &mut registry.agents {
-                if name == Some(&agent.name) || proxy_ids.contains(&agent.gateway) {
+                let is_behind_one = changed
+                    .iter()
+                    .any(|gateway| agent.gateway == Some(gateway.id()) && gateway.is_a_proxy_for(&agent.config.url));
+                if name == Some(&agent.name) || is_behind_one {
                     self.setting.apply(value, &mut agent.config)?;
                 }
             }

@@ -106,6 +106,8 @@ pub enum GatewayKind {
     Hub,
     /// LiteLLM. Its agents are called through it, with its key.
     LiteLlm,
+    /// A host with an AI Catalog. Only the agents on that host are called with its credentials.
+    Catalog,
     /// Nacos. Its agents are called directly, without its login.
     Nacos {
         /// The namespace to list.
@@ -223,7 +225,7 @@ impl Gateway {
         let id = format!("{} {}", self.kind.name(), address::shown(&self.config.url));
         match &self.kind {
             GatewayKind::Nacos { namespace, .. } => format!("{id} {namespace}"),
-            GatewayKind::Hub | GatewayKind::LiteLlm => id,
+            GatewayKind::Hub | GatewayKind::LiteLlm | GatewayKind::Catalog => id,
         }
     }
 
@@ -231,9 +233,14 @@ impl Gateway {
         address::is_address(reference) && address::is_same(&self.config.url, reference)
     }
 
-    /// Whether calls to its agents go through it, and so use its settings and credentials.
-    pub(crate) fn is_a_proxy(&self) -> bool {
-        !matches!(self.kind, GatewayKind::Nacos { .. })
+    /// Whether calls to its agent at this address go through it, and so use its settings and credentials.
+    pub(crate) fn is_a_proxy_for(&self, agent_url: &str) -> bool {
+        let origin = |url: &str| a2ax_client::address::parse(url).ok().map(|url| url.origin());
+        match self.kind {
+            GatewayKind::Hub | GatewayKind::LiteLlm => true,
+            GatewayKind::Catalog => origin(&self.config.url).is_some_and(|own| Some(own) == origin(agent_url)),
+            GatewayKind::Nacos { .. } => false,
+        }
     }
 }
 
@@ -242,6 +249,7 @@ impl GatewayKind {
         match self {
             Self::Hub => "hub",
             Self::LiteLlm => "litellm",
+            Self::Catalog => "catalog",
             Self::Nacos { .. } => "nacos",
         }
     }

@@ -2,10 +2,15 @@
 //!
 //! One agent that cannot be listed is reported in its place, and the rest are still found.
 
+mod catalog;
 mod nacos;
 
-use a2ax_client::{Client, Error};
-use a2ax_proto::codec::{Bounds, Malformed};
+use a2ax_client::{Client, Error, address};
+use a2ax_proto::{
+    AgentCard, Binding,
+    codec::{Bounds, Malformed},
+};
+pub use catalog::catalog;
 pub use nacos::Nacos;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -38,6 +43,13 @@ pub async fn litellm(gateway: &Client) -> Result<Vec<Listed>, Error> {
         }
     });
     Ok(listed.collect())
+}
+
+/// The first HTTP binding is preferred, since the card is then looked for at that address.
+fn address_in(card: &AgentCard) -> Result<Url, Error> {
+    let interfaces = card.supported_interfaces.iter().filter(|interface| !interface.url.is_empty());
+    let interface = interfaces.min_by_key(|interface| interface.binding().is_none_or(|it| it == Binding::Grpc));
+    address::parse(&interface.ok_or_else(|| unexpected("its card has no address"))?.url)
 }
 
 fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {

@@ -2,14 +2,14 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use a2ax_client::{Client, ClientBuilder, Credentials, Error, address, net::check_steering, rt::Instant};
-use a2ax_proto::{AgentCard, Binding, ErrorKind, Json, ProtocolError};
+use a2ax_client::{Client, ClientBuilder, Credentials, Error, net::check_steering, rt::Instant};
+use a2ax_proto::{AgentCard, ErrorKind, Json, ProtocolError};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::{Listed, read, unexpected};
+use super::{Listed, address_in, read, unexpected};
 
 const PAGE_SIZE: usize = 100;
 /// So that a server whose list never ends cannot fill memory.
@@ -149,11 +149,7 @@ impl Nacos {
 
     async fn address(&self, name: &str) -> Result<Url, Error> {
         let card: AgentCard = self.get(&[], vec![("agentName", name.to_owned())]).await?;
-        let interfaces = card.supported_interfaces.iter().filter(|interface| !interface.url.is_empty());
-        // The first HTTP binding is preferred, since the card is then looked for at that address.
-        let interface = interfaces.min_by_key(|interface| interface.binding().is_none_or(|it| it == Binding::Grpc));
-        let interface = interface.ok_or_else(|| unexpected("its card has no address"))?;
-        let url = address::parse(&interface.url)?;
+        let url = address_in(&card)?;
         // The SSRF check: a remote registry must not point its user at their own machine.
         let server = self.session(None).await?.client.url_below(&[]);
         check_steering(&server, &url)?;

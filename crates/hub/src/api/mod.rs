@@ -1,5 +1,6 @@
 //! The hub's own routes: the catalogue, the inbox, the metrics and the probes.
 
+mod ai_catalog;
 mod client;
 
 use std::{collections::BTreeMap, str::FromStr};
@@ -132,6 +133,7 @@ impl Hub {
 
 pub(crate) fn router(hub: &Hub, others: Router) -> Router {
     let own = Router::new()
+        .merge(ai_catalog::routes())
         .route("/api/agents", get(catalogue))
         .route("/api/approvals", get(approvals))
         .route("/api/approvals/{id}/approve", post(approve))

@@ -212,6 +212,11 @@ impl Forwarder {
         self.addresses.any().is_up()
     }
 
+    /// Whether its card has been read, and the agent shows the same one to anybody.
+    pub(crate) fn has_public_card(&self) -> bool {
+        self.card.read().as_ref().is_some_and(|cached| cached.is_public == Some(true))
+    }
+
     pub(crate) fn status(&self) -> AgentStatus {
         self.addresses.status()
     }

@@ -5,6 +5,7 @@ mod addresses;
 mod app;
 mod busy;
 mod chat;
+mod catalog;
 mod conversations;
 #[cfg(unix)]
 mod decisions;
