@@ -164,7 +164,12 @@ impl Hub {
 
     /// Serves until `stop` resolves. Forwarded tasks are then left for the next hub, and workers are stopped.
     pub async fn serve(&self, listener: Listener, stop: impl Future<Output = ()>) {
-        self.0.server.serve_router(listener, self.router(), stop).await;
+        self.serve_with(listener, Router::new(), stop).await;
+    }
+
+    /// Like [`Hub::serve`], with [routes of your own](Hub::router_with).
+    pub async fn serve_with(&self, listener: Listener, routes: Router, stop: impl Future<Output = ()>) {
+        self.0.server.serve_router(listener, self.router_with(routes), stop).await;
         let roster = self.roster();
         join_all(roster.members.values().filter_map(|member| member.workers.as_ref()).map(Workers::stop)).await;
     }

@@ -36,7 +36,7 @@ pub use a2ax_program::{Command, MAX_TURNS, Mode, WorkerOptions, Workers};
 pub use api::{ApiError, HubClient, Listing};
 pub use forward::{Forwarder, Identity};
 pub use hub::{Hub, HubBuilder};
-pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules};
+pub use inbox::{AuditPage, Inbox, Prompt, PromptPage, Rules, Standing};
 pub use notify::{InvalidNotifications, Notifications};
 pub use roster::{Access, Member, Roster};
 pub use search::{Found, Hit, Search, Stretch};

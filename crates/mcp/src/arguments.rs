@@ -1,18 +1,21 @@
 //! The tools' names and arguments. The doc comments in this file are the descriptions that a model reads.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use a2ax_fleet::tool::Choice;
 use rmcp::model::{Tool, ToolAnnotations};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+
+use crate::{Listing, introduction};
 
 pub const LIST: &str = "a2a_agents";
 pub const CALL: &str = "a2a_call";
 pub const PARALLEL: &str = "a2a_parallel";
 pub const REPLY: &str = "a2a_reply";
 pub const TASK: &str = "a2a_task";
+pub const TASKS: &str = "a2a_tasks";
 pub const CANCEL: &str = "a2a_cancel";
 
 /// List the agents that can be called, with what each is for.
@@ -53,6 +56,8 @@ pub struct ParallelArguments {
 pub struct ReplyArguments {
     /// From an earlier result.
     pub task_id: String,
+    /// From the result that asked the question.
+    pub question_id: Option<String>,
     /// The answer, or the reason to decline. The agent sees nothing else.
     pub message: Option<String>,
     /// For tool_calls. The user may be asked to confirm an approval.
@@ -72,6 +77,14 @@ pub struct TaskArguments {
     /// The next_offset of an answer that was cut.
     pub offset: Option<usize>,
     pub timeout_seconds: Option<Timeout>,
+}
+
+/// List the user's newest tasks, including those begun elsewhere, such as in a chat. a2a_task reads one.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TasksArguments {
+    /// Only the tasks of this agent.
+    pub agent: Option<String>,
 }
 
 /// Stop a task.
@@ -103,16 +116,35 @@ impl Default for Timeout {
     }
 }
 
-pub fn catalogue() -> Vec<Tool> {
+/// The tools, with the `known` agents in the description of the one that calls them.
+pub fn catalogue(is_stateless: bool, known: &[Listing]) -> Vec<Tool> {
     let read_only = || ToolAnnotations::new().read_only(true);
-    vec![
+    let mut call = tool::<CallArguments>(CALL);
+    call.description = call.description.map(|words| introduction::with_agents(&words, known).into());
+    let mut tools = vec![
         tool::<ListArguments>(LIST).annotate(read_only()),
-        tool::<CallArguments>(CALL),
+        call,
         tool::<ParallelArguments>(PARALLEL),
-        tool::<ReplyArguments>(REPLY),
+        reply_tool(is_stateless),
         tool::<TaskArguments>(TASK).annotate(read_only()),
         tool::<CancelArguments>(CANCEL),
-    ]
+    ];
+    if is_stateless {
+        tools.push(tool::<TasksArguments>(TASKS).annotate(read_only()));
+    }
+    tools
+}
+
+/// A session knows which question the model was shown. Without one, the model has to say.
+fn reply_tool(is_stateless: bool) -> Tool {
+    let mut reply = tool::<ReplyArguments>(REPLY);
+    let schema = Arc::make_mut(&mut reply.input_schema);
+    if is_stateless {
+        schema.insert("required".into(), json!(["task_id", "question_id"]));
+    } else if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.remove("question_id");
+    }
+    reply
 }
 
 fn tool<Arguments: JsonSchema>(name: &'static str) -> Tool {

@@ -1,13 +1,13 @@
 //! [`Agents`] on a fleet and its ledger.
 
 use a2ax_fleet::{
-    Decision, Error, Fleet, Question, Sent, SentFilter, Turn,
+    Decision, Error, Fleet, Sent, SentFilter, Turn,
     tool::{ToolSession, Wait},
 };
 use a2ax_proto::{Message, Task, TaskState};
 use async_trait::async_trait;
 
-use crate::{AgentRef, Agents, BoxError, Listing};
+use crate::{AgentRef, Agents, Asked, BoxError, Listing};
 
 /// Who the audit names for a model's answer.
 const MODEL: &str = "mcp";
@@ -101,7 +101,14 @@ impl<R: Registry> Agents for FleetAgents<R> {
         self.session.wait(&agent.key, self.send_with_fresh_card(&agent.key, message), wait).await
     }
 
-    async fn reply(&self, agent: &AgentRef, task_id: &str, decision: Decision, wait: Wait<'_>) -> Turn {
+    async fn reply(
+        &self,
+        agent: &AgentRef,
+        task_id: &str,
+        _question_id: Option<&str>,
+        decision: Decision,
+        wait: Wait<'_>,
+    ) -> Turn {
         match self.fleet().task(&agent.key, task_id).await {
             Ok(task) => self.session.reply(&task, MODEL, decision, wait).await,
             Err(error) => Turn { task_id: None, result: Err(error) },
@@ -130,8 +137,8 @@ impl<R: Registry> Agents for FleetAgents<R> {
         }
     }
 
-    async fn question(&self, agent: &AgentRef, task: &Task) -> Question {
-        self.session.question(&agent.key, task).await
+    async fn question(&self, agent: &AgentRef, task: &Task) -> Asked {
+        self.session.question(&agent.key, task).await.into()
     }
 
     async fn cancel(&self, agent: &AgentRef, task_id: &str) -> Result<TaskState, BoxError> {

@@ -1,8 +1,9 @@
 //! A2A agents as the tools of an MCP server.
 //!
-//! [`Tools`] is the server. It owns what a model sees: the six tools, their arguments and their
+//! [`Tools`] is the server. It owns what a model sees: the tools, their arguments and their
 //! results. It reaches agents only through the trait [`Agents`]. [`FleetAgents`] implements that on
-//! a [`Fleet`](a2ax_fleet::Fleet), and asks a [`Registry`] which agents a model may call.
+//! a [`Fleet`](a2ax_fleet::Fleet), and asks a [`Registry`] which agents a model may call. With the feature `hub`,
+//! the module of that name serves the same tools over HTTP, on a hub's agents.
 //!
 //! # Examples
 //!
@@ -44,11 +45,14 @@ mod agents;
 mod arguments;
 mod dialog;
 mod fleet;
+#[cfg(feature = "hub")]
+pub mod hub;
+mod introduction;
 mod results;
 mod server;
 mod tools;
 
-pub use agents::{AgentRef, Agents, Listing};
+pub use agents::{AgentRef, Agents, Asked, Listing, TaskListing};
 /// The attribute that an implementation of [`Agents`] or [`Registry`] needs.
 pub use async_trait::async_trait;
 pub use fleet::{FleetAgents, Registry};

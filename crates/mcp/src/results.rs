@@ -3,13 +3,13 @@
 use std::fmt::Display;
 
 use a2ax_client::Outcome;
-use a2ax_fleet::{Error, Turn, TurnStatus, tool::ShownCall};
+use a2ax_fleet::{Decision, Error, Turn, TurnStatus, tool::ShownCall};
 use a2ax_proto::{ErrorKind, TaskState};
 use rmcp::model::InputRequiredResult;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::Listing;
+use crate::{Asked, Listing, TaskListing};
 
 const MAX_ID_CHARS: usize = 500;
 const MAX_ERROR_CHARS: usize = 1000;
@@ -27,6 +27,9 @@ pub enum ToolOutput {
     One(Box<AgentResult>),
     Many {
         results: Vec<AgentResult>,
+    },
+    Tasks {
+        tasks: Vec<TaskListing>,
     },
     Canceled {
         agent: String,
@@ -60,6 +63,9 @@ pub struct AgentResult {
     content: Option<Content>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+    /// What the user did in a dialog that the model has not seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<String>,
     /// What the model should do now.
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<&'static str>,
@@ -71,6 +77,8 @@ pub struct AgentResult {
 #[derive(Serialize)]
 struct Question {
     question: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    question_id: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     question_truncated: bool,
     /// The task's state, which says whether it wants input or authorization.
@@ -114,7 +122,7 @@ impl ToolOutput {
 
     pub fn is_error(&self) -> bool {
         match self {
-            Self::Agents(_) | Self::Canceled { .. } | Self::AskUser(_) => false,
+            Self::Agents(_) | Self::Tasks { .. } | Self::Canceled { .. } | Self::AskUser(_) => false,
             Self::One(result) => result.is_error,
             Self::Many { results } => results.iter().all(|result| result.is_error),
         }
@@ -152,7 +160,7 @@ impl AgentResult {
     }
 
     /// `asked` is the turn's question, if it ended in one.
-    pub fn of(agent: &str, turn: &Turn, asked: &a2ax_fleet::Question, page: Page, file_names: FileNames) -> Self {
+    pub fn of(agent: &str, turn: &Turn, asked: &Asked, page: Page, file_names: FileNames) -> Self {
         let mut result = match turn.status() {
             TurnStatus::Completed(outcome) => Self {
                 status: TaskState::Completed.to_string(),
@@ -160,6 +168,8 @@ impl AgentResult {
                 ..Self::default()
             },
             TurnStatus::Question { outcome, task, .. } => {
+                let next = next_step(asked);
+                let Asked { question: asked, id: question_id, .. } = asked;
                 let answer = outcome.answer();
                 // The calls get up to a third of the room, so that the words and the answer so far have some too.
                 let for_calls = if asked.calls.is_empty() { 0 } else { page.length / 3 };
@@ -167,11 +177,7 @@ impl AgentResult {
                 let mut question = Question::of(&asked.all_text(), task.status.state, &answer, room);
                 question.tool_calls = ShownCall::list(&asked.calls, for_calls);
                 let rest = Page { length: room - question.question.chars().count(), ..page };
-                let next = if asked.calls.is_empty() {
-                    "call a2a_reply with this task_id; ask the user if the decision is theirs"
-                } else {
-                    "call a2a_reply with this task_id and a decision; the user may be asked to confirm an approval"
-                };
+                question.question_id.clone_from(question_id);
                 Self {
                     status: "question".into(),
                     question: Some(question),
@@ -199,9 +205,39 @@ impl AgentResult {
         result
     }
 
+    /// A reply that only the user may give. `how` is what they can do without a dialog.
+    pub fn needs_person(agent: &str, turn: &Turn, how: &str) -> Self {
+        let why = format!(
+            "only the user can approve this, and has not; ask them to {how}, and then call a2a_task, or decline it"
+        );
+        let task_id = turn.task_id.as_deref().map(|id| one_line(id, MAX_ID_CHARS));
+        Self { agent: Some(agent.to_owned()), task_id, ..Self::error(why) }
+    }
+
+    /// Adds what the user made of the agent's question, or the model might ask again for what they have denied.
+    pub fn after_dialog(self, decision: Option<&Decision>) -> Self {
+        let user = match decision {
+            Some(Decision::Allow(answer)) => format!("was asked by the agent, and answered: {}", answer.text()),
+            Some(Decision::Deny(reason)) => format!("was asked about a tool call, and denied it. {reason}"),
+            Some(_) => "was asked about a tool call, and approved it".to_owned(),
+            None => "was asked by the agent, and gave no answer".to_owned(),
+        };
+        Self { user: Some(one_line(&user, MAX_ERROR_CHARS)), ..self }
+    }
+
     fn error(why: impl Display) -> Self {
         let error = one_line(&why.to_string(), MAX_ERROR_CHARS);
         Self { status: "error".into(), error: Some(error), is_error: true, ..Self::default() }
+    }
+}
+
+fn next_step(asked: &Asked) -> &'static str {
+    if asked.is_for_operator {
+        "only an operator of the hub can answer; tell the user, and call a2a_task later"
+    } else if asked.question.calls.is_empty() {
+        "call a2a_reply with this task_id; ask the user if the decision is theirs"
+    } else {
+        "call a2a_reply with this task_id and a decision; the user may be asked to confirm an approval"
     }
 }
 
@@ -210,11 +246,6 @@ fn explain(error: &Error) -> String {
     match error {
         Error::NotOpen => format!("{error}; call a2a_task to see where it stands"),
         Error::NotShown => format!("{error}; call a2a_task first"),
-        Error::NeedsPerson(approval) => format!(
-            "only the user can approve this tool call, and has not; ask them to run `a2ax approvals approve {}`, \
-             and then call a2a_task, or decline it",
-            approval.id
-        ),
         Error::Denied(record) => format!("the user denied this: {}", record.note.as_deref().unwrap_or_default()),
         Error::Call(cause) if cause.kind() == Some(ErrorKind::Unauthenticated) => {
             format!("{error}; the user must sign in with `a2ax login`, or give the agent a credential")
@@ -231,6 +262,7 @@ impl Question {
         Self {
             question_truncated: question.len() < whole.len(),
             question,
+            question_id: None,
             needs: state.to_string(),
             tool_calls: Vec::new(),
         }

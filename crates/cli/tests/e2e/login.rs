@@ -11,7 +11,7 @@ use url::Url;
 use crate::{
     docs::{console::check, page::blocks, read},
     issuer::Issuer,
-    many::Host,
+    mcp_host::Host,
     peer::two_free_ports,
     support::{
         HUNG, Ran, a2ax, finish, home, run,

@@ -15,6 +15,8 @@ mod issuer;
 mod jwt;
 mod login;
 mod many;
+mod mcp_host;
+mod mcp_sign_in;
 mod notifications;
 mod oauth;
 mod openssl;

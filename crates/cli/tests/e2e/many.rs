@@ -1,19 +1,13 @@
 //! Many agents at once, on real SDKs, behind a real gateway and from a real MCP client.
 
-use std::process::Stdio;
-
 use a2ax_server::{Auth, Server};
 use a2ax_testkit::Script;
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
-    process::{Child, ChildStdout},
-    time::timeout,
-};
 
 use crate::{
-    peer::{PEERS, Peer},
-    support::{BINARY, HUNG, a2ax, command, run},
+    mcp_host::Host,
+    peer::Peer,
+    support::{BINARY, a2ax, command, run},
 };
 
 async fn registered(name: &'static str) -> Peer {
@@ -64,39 +58,6 @@ async fn the_doctor_foresees_which_clients_fail_on_each_sdk() {
         let report = a2ax(&["doctor", "-u", &peer.url()]).await.exits(0).json();
         let found = Vec::from_iter(report["clients"].as_array().unwrap().iter().map(|client| &client["fares"]));
         assert_eq!((json!(found), &report["interfaces"][0]["answers"]), (json!(fares), &json!(true)), "{report:#}");
-    }
-}
-
-pub struct Host {
-    process: Child,
-    replies: Lines<BufReader<ChildStdout>>,
-}
-
-impl Host {
-    /// Starts `a2ax mcp` with these flags under the official client, in one of its modes.
-    pub fn start(mode: &str, flags: &[&str]) -> Self {
-        let mut client = command(PEERS);
-        client.args(["client", "mcp", mode, BINARY, "mcp"]).args(flags).stderr(Stdio::inherit());
-        let mut process = client.spawn().unwrap();
-        Self { replies: BufReader::new(process.stdout.take().unwrap()).lines(), process }
-    }
-
-    pub async fn reply(&mut self) -> Value {
-        serde_json::from_str(&timeout(HUNG, self.replies.next_line()).await.unwrap().unwrap().unwrap()).unwrap()
-    }
-
-    async fn call(&mut self, name: &str, arguments: Value) -> Value {
-        self.request(json!({"name": name, "arguments": arguments})).await
-    }
-
-    async fn request(&mut self, request: Value) -> Value {
-        let line = format!("{request}\n");
-        self.process.stdin.as_mut().unwrap().write_all(line.as_bytes()).await.unwrap();
-        self.reply().await
-    }
-
-    pub async fn result(&mut self, name: &str, arguments: Value) -> Value {
-        self.call(name, arguments).await["result"].take()
     }
 }
 

@@ -20,9 +20,11 @@ const CALLING: [&str; 7] = [
 ];
 
 /// On these pages, each example calls the server that the `sh` block before it starts.
-const SERVING: [&str; 8] = [
+const SERVING: &[&str] = &[
     "README.md",
+    "docs/catalogue.md",
     "docs/hub.md",
+    "docs/mcp.md",
     "docs/queue.md",
     "docs/search.md",
     "docs/server.md",
@@ -77,7 +79,7 @@ async fn serving_examples_print_what_they_show() {
 
 #[test]
 fn exactly_the_pages_with_examples_are_run() {
-    let listed = [&CALLING[..], &SERVING, &RUN_ELSEWHERE, &WITH_CREDENTIALS].concat();
+    let listed = [&CALLING[..], SERVING, &RUN_ELSEWHERE, &WITH_CREDENTIALS].concat();
     for name in page::all() {
         let has_examples = !blocks(&page::read(&name), "console").is_empty();
         assert_eq!(listed.contains(&name.as_str()), has_examples, "{name}");

@@ -80,13 +80,17 @@ impl HubUser {
 }
 
 impl Hub {
-    async fn find_task(&self, user: &HubUser, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
+    pub(crate) async fn find_task(&self, user: &HubUser, agent: &str, id: &str) -> Result<TaskKey, ProtocolError> {
         let found = self.store().find(agent.into(), id.into()).await.map_err(store_failure)?;
         found.filter(|key| user.may_see(&key.scope)).ok_or_else(no_such_task)
     }
 
-    /// Tries each agent.
-    async fn find_task_by_id(&self, user: &HubUser, id: &str) -> Result<TaskKey, ProtocolError> {
+    /// The task with this id, at whichever agent. An operator finds the tasks of all callers.
+    ///
+    /// # Errors
+    ///
+    /// `TaskNotFound` if there is none that the user may see.
+    pub async fn find_task_by_id(&self, user: &HubUser, id: &str) -> Result<TaskKey, ProtocolError> {
         let roster = self.roster();
         for agent in roster.members.keys().filter(|agent| user.may_use(agent)) {
             match self.find_task(user, agent, id).await {

@@ -6,6 +6,7 @@ mod policy_job;
 mod policy_worker;
 mod rules;
 mod ruling;
+mod standing;
 
 use a2ax_proto::{
     ErrorKind, Message, ProtocolError, Task,
@@ -18,6 +19,7 @@ pub(crate) use paused::{cursor_of, cursor_text, position_in};
 pub(crate) use policy_worker::apply_rules;
 pub use rules::Rules;
 use serde::{Deserialize, Serialize};
+pub use standing::Standing;
 
 use self::paused::Paused;
 use crate::{Hub, HubUser};

@@ -66,7 +66,8 @@ async fn serve_hub(
             }
         }
     };
-    let serve = |stop| hub.serve(listener, if stops_on_eof { or_end_of_input(stop) } else { stop });
+    let mcp = a2ax_mcp::hub::routes(&hub);
+    let serve = |stop| hub.serve_with(listener, mcp, if stops_on_eof { or_end_of_input(stop) } else { stop });
     tokio::select! {
         exit = process.until_signal(hub.server(), signals, serve) => Ok(exit),
         never = reloads, if sources.program.is_none() => never,
@@ -106,5 +107,6 @@ async fn serve_demo(given: DemoFlags, process: &Process<'_>) -> Result<Exit, Fai
     process.greet(Greeting { what, path: "/agents/researcher", bound, store: &store, token: own_token.held() });
     let sign_in = own_token.held().map(|held| format!("#token={}", held.token)).unwrap_or_default();
     process.say(&format!("Open the dashboard: {}{sign_in}", process.dashboard(bound)));
-    Ok(process.until_signal(hub.server(), signals, |stop| hub.serve(listener, stop)).await)
+    let mcp = a2ax_mcp::hub::routes(&hub);
+    Ok(process.until_signal(hub.server(), signals, |stop| hub.serve_with(listener, mcp, stop)).await)
 }

@@ -13,6 +13,7 @@ mod doctor;
 mod identity;
 mod line;
 mod manual;
+mod mcp;
 mod model;
 mod observed;
 mod open_webui;
