@@ -96,10 +96,10 @@ impl Client {
     }
 
     /// Gets a document that another has named, such as a catalogue, in the same way as [`request`](Self::request).
-    /// A host that the credentials are not for is asked without them.
+    /// Credentials go along only to the host and port in the client's address.
     pub async fn fetch_document(&self, url: &Url) -> Result<Bytes, Error> {
         check_steering(&self.transport.address, url)?;
-        self.exchange(url.clone(), None).await
+        self.exchange_at(url.clone(), None, true).await
     }
 
     /// Posts a form, such as a login, in the same way as [`request`](Self::request).
@@ -123,9 +123,18 @@ impl Client {
     }
 
     async fn exchange(&self, url: Url, body: Option<(&'static str, Bytes)>) -> Result<Bytes, Error> {
+        self.exchange_at(url, body, false).await
+    }
+
+    async fn exchange_at(
+        &self,
+        url: Url,
+        body: Option<(&'static str, Bytes)>,
+        is_linked: bool,
+    ) -> Result<Bytes, Error> {
         let transport = &self.transport;
         let exchange = || async {
-            let mut request = Outgoing::get("Request", url.clone(), None);
+            let mut request = Outgoing { is_linked, ..Outgoing::get("Request", url.clone(), None) };
             if let Some((media_type, body)) = &body {
                 request.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
                 request.method = Method::POST;

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use a2ax_client::Client;
 use a2ax_hub::{Access, Member, Roster};
 use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Auth, Outcome, Run};
 use a2ax_store::Memory;
-use a2ax_testkit::{Fault, Script};
+use a2ax_testkit::Script;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, access, mock, upstream};
+use crate::rig::{Rig, access, mock, through, upstream};
 
 const PATH: &str = "/.well-known/ai-catalog.json";
 
@@ -60,13 +61,12 @@ async fn each_entry_leads_to_its_card() {
 #[tokio::test(start_paused = true)]
 async fn strangers_see_only_public_cards_and_callers_what_they_may_use() {
     let public = mock();
-    let unread = mock();
-    unread.inject(Fault::unreachable().always());
+    let unread = Client::builder("http://localhost/no-card.json").http(public.http());
     let roster = |access| {
         Roster::new(access)
             .agent("other", Member::local(Private))
             .agent("public", upstream(&public))
-            .agent("unread", upstream(&unread))
+            .agent("unread", through(unread.clone()))
     };
     let rig = Rig::start(roster(access()), Arc::new(Memory::new())).await;
 
