@@ -4,7 +4,7 @@ use a2ax_hub::{Access, Member, Roster, Rules};
 use a2ax_proto::approval::{Approval, Decision, Verdict};
 use a2ax_server::{Auth, Principal};
 use a2ax_testkit::{Gate, Script};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::host::{Host, LEGACY, accept, assert_refused, deployer, form, reply_to, roster, said};
 
@@ -62,10 +62,10 @@ async fn a_repeat_with_a_damaged_or_foreign_state_neither_sends_nor_answers() {
         let foreign = host.for_caller(other).repeat("a2a_call", said("hi"), &round_trip, answer.clone()).await;
         assert_refused(&foreign, "there is no such task");
     }
-    for state in [json!("damaged"), Value::Null] {
-        round_trip["requestState"] = state;
-        assert_refused(&host.repeat("a2a_call", said("hi"), &round_trip, answer.clone()).await, "nothing was sent");
-    }
+    round_trip["requestState"] = json!("damaged");
+    assert_refused(&host.repeat("a2a_call", said("hi"), &round_trip, answer.clone()).await, "nothing was sent");
+    let stateless = json!({"name": "a2a_call", "arguments": said("hi"), "inputResponses": {"approval": answer}});
+    assert_refused(&host.request("tools/call", stateless).await["structuredContent"], "nothing was sent");
     assert_eq!(task_count(&host).await, 1);
     assert_eq!(host.verdicts().await, []);
 }
