@@ -20,6 +20,7 @@ mod open_webui;
 mod route;
 mod running;
 mod service;
+mod story;
 mod workers;
 
 /// For each agent, a module with every check on each route.
