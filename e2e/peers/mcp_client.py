@@ -1,7 +1,7 @@
 """Calls an MCP server's tools with the official client: mcp_client.py MODE (COMMAND [ARG...] | URL...).
 
-Several URLs are replicas, which take the requests in turn. MCP_TOKEN is their bearer token. Without it, the client signs
-in as MCP_PERSON at the test issuer that the server names.
+Several URLs are replicas, which take the requests in turn. MCP_TOKEN is their bearer token. Without it, the client
+signs in as MCP_PERSON at the test issuer that the server names.
 
 Each line of input is {"name", "arguments"}. The first line of output lists the tools, and each
 later one is a result with the progress that came before it. A line with "user" gives the response to

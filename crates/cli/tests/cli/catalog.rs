@@ -96,7 +96,7 @@ async fn the_newest_version_is_taken_and_a_bad_entry_costs_the_others_nothing() 
     let found = discover(&host.url, &[]).await.exits(0).says("4 listed, 1 registered");
 
     let found = found.says("empty is skipped").says("neither url nor data").says("not an http or https address");
-    assert!(found.json()[0]["url"].as_str().unwrap().contains("/2.10.0/"), "{found:#?}");
+    assert!(found.json()[0]["url"].as_str().unwrap().ends_with("/2.10.0"), "{found:#?}");
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ use super::{Listed, address_in, read, unexpected};
 
 /// The second is the name under which Agentic Resource Discovery 0.91 publishes the same document.
 const FILE_NAMES: [&str; 2] = ["ai-catalog.json", "ard.json"];
+const CARD_PATH: &str = "/.well-known/agent-card.json";
 const CARD: &str = "application/a2a-agent-card+json";
 const CATALOG: &str = "application/ai-catalog+json";
 /// These three keep catalogues that name one another, or never end, from taking time and memory without limit.
@@ -110,9 +111,12 @@ impl Document {
         Self::fetch(host, url, self.depth + 1).await.map(Some)
     }
 
-    /// The address of the entry's card, or the agent's own if the card is in the entry.
+    /// The agent's own address, or that of its card if the card is in an unusual place.
     fn address_of_agent(&self, entry: &Value) -> Result<Url, Error> {
-        if let Some(url) = self.link(entry)? {
+        if let Some(mut url) = self.link(entry)? {
+            if let Some(base) = url.path().strip_suffix(CARD_PATH).map(str::to_owned) {
+                url.set_path(&base);
+            }
             return Ok(url);
         }
         let card: AgentCard = read(entry["data"].to_string().as_bytes())?;

@@ -6,7 +6,7 @@ use a2ax_fleet::{Approval, Decision, Error, Question, Turn, tool::Wait};
 use a2ax_hub::{Inbox, Prompt};
 use a2ax_proto::{
     ErrorKind, ListTasks, Message, ProtocolError, Role, Task, TaskState,
-    approval::{DecisionKind, PAUSE_KEY},
+    approval::{DecisionKind, Need, PAUSE_KEY},
     new_id,
 };
 use async_trait::async_trait;
@@ -76,7 +76,7 @@ impl HubAgents {
         }
     }
 
-    /// A model may answer a question in words, and decline a tool call. All else takes a person.
+    /// A model may answer a plain question, and decline. A tool call or an authorization takes a person.
     async fn decide_as_model(&self, agent: &str, task_id: &str, id: &str, decision: Decision) -> Result<(), Error> {
         let (task, approval) = self.open_question(agent, task_id, id).await?;
         let inbox = self.calls.models_inbox();
@@ -91,7 +91,9 @@ impl HubAgents {
                 let denial = Decision::Deny(resolution.detail.unwrap_or_default());
                 self.carry_out(inbox, task_id, &approval, denial).await
             }
-            _ if !approval.asked.calls.is_empty() => Err(Error::NeedsPerson(Box::new(approval))),
+            _ if !approval.asked.calls.is_empty() || approval.need != Need::InputRequired => {
+                Err(Error::NeedsPerson(Box::new(approval)))
+            }
             _ => self.carry_out(inbox, task_id, &approval, decision).await,
         }
     }

@@ -85,9 +85,15 @@ async fn an_older_host_gets_a_question_as_a_result_and_a_reply_names_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_request_for_authorization_gets_no_form() {
-    let host = Host::of(Script::needs_auth()).await.with_dialog();
-    assert_eq!(host.say("hi").await["needs"], "auth-required");
+async fn a_request_for_authorization_gets_no_form_and_a_models_reply_needs_the_person() {
+    let mut host = Host::of(Script::needs_auth()).await.with_dialog();
+    let asked = host.say("hi").await;
+    assert_eq!(asked["needs"], "auth-required");
+
+    let round_trip = host.reply(&asked, json!({"message": "signed in"})).await;
+    assert!(form(&round_trip)["message"].as_str().unwrap().ends_with(r#"The model would reply: "signed in""#));
+    host.has_dialog = false;
+    assert_refused(&host.reply(&asked, json!({"message": "signed in"})).await, "only the user can approve");
 }
 
 #[tokio::test(start_paused = true)]
