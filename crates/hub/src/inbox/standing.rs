@@ -1,6 +1,6 @@
 //! Where the pause of a task stands, for a route that has read the task and is about to show its question.
 
-use a2ax_proto::{ProtocolError, Task, approval::Decision};
+use a2ax_proto::{ProtocolError, Task};
 
 use super::{Inbox, Prompt, cursor_of, paused::approval_of, store_failure};
 
@@ -43,10 +43,6 @@ impl Inbox {
             return Ok(Standing::Answered);
         }
         let rules = self.hub.roster().members.get(agent).map(|member| member.rules.clone()).unwrap_or_default();
-        let Some(approval) = approval_of(agent, task) else { return Ok(Standing::Open) };
-        Ok(match rules.consult(approval).await {
-            Decision::Ask | Decision::Pay => Standing::Open,
-            _ => Standing::UpToPolicy,
-        })
+        Ok(if rules.will_decide(agent, task).await { Standing::UpToPolicy } else { Standing::Open })
     }
 }

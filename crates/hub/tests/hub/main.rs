@@ -4,8 +4,8 @@
 mod addresses;
 mod app;
 mod busy;
-mod chat;
 mod catalog;
+mod chat;
 mod conversations;
 #[cfg(unix)]
 mod decisions;
