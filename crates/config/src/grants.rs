@@ -125,13 +125,15 @@ impl Grants {
     /// Fails if a file cannot be written.
     pub async fn save(&self, agent: &Url, settings: &Login, grant: Grant) -> Result<(), Error> {
         let path = self.path(&grant.agent);
+        let held = lock(&path).await?;
+        write(&path, &Stored { settings: settings.clone(), grant: Some(grant) })?;
+        drop(held);
         let paths = self.paths(agent);
         let place = paths.iter().position(|one| *one == path).unwrap_or(0);
         for nearer in &paths[..place] {
             remove(nearer).await?;
         }
-        let _lock = lock(&path).await?;
-        write(&path, &Stored { settings: settings.clone(), grant: Some(grant) })
+        Ok(())
     }
 
     /// Removes every grant that serves this client's agent, and asks each one's issuer to end it.

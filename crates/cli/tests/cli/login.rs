@@ -143,18 +143,22 @@ async fn a_grant_is_private_and_goes_only_to_its_own_agent() {
 
 #[tokio::test]
 async fn a_401_names_the_issuer_if_even_the_card_is_private() {
+    const METADATA: &str = "oauth-protected-resource";
     let issuer = Issuer::start().await;
     let issuer_url = issuer.stub.url.clone();
     let host = Stub::raw(move |seen| {
         let origin = origin(seen);
         let about = |resource: &str| json!({"resource": resource, "authorization_servers": [issuer_url]}).to_string();
         match seen.uri.path().split('/').collect::<Vec<_>>()[..] {
-            ["", "own", "about"] => about(&format!("{origin}/own")).into_response(),
-            ["", "greedy", "about"] => about(&origin).into_response(),
-            ["", "posing", "about"] => about("urn:payroll").into_response(),
+            ["", agent @ ("own" | "prefix"), ".well-known", METADATA] => {
+                about(&format!("{origin}/{agent}")).into_response()
+            }
+            ["", "greedy", ".well-known", METADATA] => about(&origin).into_response(),
+            ["", "posing", ".well-known", METADATA] => about("urn:payroll").into_response(),
             _ if bearer(seen) != "nobody" => StatusCode::NOT_FOUND.into_response(),
             ["", agent, ..] => {
-                let challenge = format!(r#"Bearer resource_metadata="{origin}/{agent}/about", scope="read write""#);
+                let metadata = format!("{origin}/{agent}/.well-known/{METADATA}");
+                let challenge = format!(r#"Bearer resource_metadata="{metadata}", scope="read write""#);
                 (StatusCode::UNAUTHORIZED, [("www-authenticate", challenge)]).into_response()
             }
             _ => StatusCode::NOT_FOUND.into_response(),
@@ -165,8 +169,10 @@ async fn a_401_names_the_issuer_if_even_the_card_is_private() {
 
     let signed_in = a2ax(&["login", "-u", &at("own")]).await.exits(0).json();
     assert_eq!((&signed_in["agent"], &signed_in["scopes"]), (&json!(at("own")), &json!(["read", "write"])));
-    assert_eq!(a2ax(&["login", "-u", &at("greedy")]).await.exits(0).json()["agent"], at("greedy"));
-    a2ax(&["login", "-u", &at("posing")]).await.exits(1).says("which is not its address").says("--resource");
+    assert_eq!(a2ax(&["login", "-u", &at("prefix/agents/a")]).await.exits(0).json()["agent"], at("prefix"));
+    for agent in ["greedy", "posing"] {
+        a2ax(&["login", "-u", &at(agent)]).await.exits(1).says("which is not its address").says("--resource");
+    }
     assert_eq!(issuer.bodies_at("/device").len(), 2);
     a2ax(&["login", "-u", &at("posing"), "--resource", "urn:payroll"]).await.exits(0);
     assert!(issuer.bodies_at("/device")[2].contains("resource=urn%3Apayroll"));

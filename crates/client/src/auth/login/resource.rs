@@ -37,11 +37,21 @@ struct ResourceMetadata {
     authorization_servers: Vec<String>,
     #[serde(default)]
     scopes_supported: Vec<String>,
+    /// Where it was served, without a query.
+    #[serde(skip)]
+    source: String,
 }
 
 impl ResourceMetadata {
-    fn address(&self) -> String {
-        Url::parse(&self.resource).map(|url| plain(&url)).unwrap_or_default()
+    /// Which of the agent's addresses it is about. A path above the agent must have served the document itself,
+    /// or one agent could get a token that its neighbours accept, and with it their grants.
+    fn address_among(&self, addresses: &[String]) -> Option<String> {
+        let stated = plain(&Url::parse(&self.resource).ok()?);
+        // RFC 9728 puts its name before the path, which a server behind a proxy's prefix cannot do.
+        let is_vouched_for = self.source == format!("{stated}{WELL_KNOWN}")
+            || metadata_url(&stated).is_some_and(|url| url.as_str() == self.source);
+        let is_own = addresses.first() == Some(&stated);
+        (is_own || (is_vouched_for && addresses.contains(&stated))).then_some(stated)
     }
 }
 
@@ -58,7 +68,7 @@ impl Protected {
         }
         let mut metadata = find_metadata(client, &addresses, &challenge).await;
         if login.resource.is_none()
-            && let Some((_, other)) = metadata.take_if(|(_, metadata)| !addresses.contains(&metadata.address()))
+            && let Some(other) = metadata.take_if(|metadata| metadata.address_among(&addresses).is_none())
         {
             // A document that the agent does not point to may be a neighbour's, and the card says enough.
             if in_card.is_none() || !parameter(&challenge, "resource_metadata").is_empty() {
@@ -70,12 +80,8 @@ impl Protected {
         let mut resource = address.clone();
         let mut scopes: Vec<_> = parameter(&challenge, "scope").split_whitespace().map(str::to_owned).collect();
         let mut issuer = None;
-        if let Some((found_at, metadata)) = metadata {
-            let stated = metadata.address();
-            // Only the server's owner can write below `/.well-known`, so one agent cannot claim its neighbours.
-            if addresses.contains(&stated) && metadata_url(&stated).as_ref() == Some(&found_at) {
-                address = stated;
-            }
+        if let Some(metadata) = metadata {
+            address = metadata.address_among(&addresses).unwrap_or(address);
             resource = metadata.resource;
             issuer = metadata.authorization_servers.first().and_then(|url| Url::parse(url).ok()).map(IssuerHint::Url);
             if scopes.is_empty() {
@@ -158,7 +164,7 @@ fn parameter<'a>(challenge: &'a str, name: &str) -> &'a str {
 }
 
 /// Most agents have no metadata, so a place that fails in any way is passed over.
-async fn find_metadata(client: &Client, addresses: &[String], challenge: &str) -> Option<(Url, ResourceMetadata)> {
+async fn find_metadata(client: &Client, addresses: &[String], challenge: &str) -> Option<ResourceMetadata> {
     let agent = &client.transport.address;
     let pointed_to = Url::parse(parameter(challenge, "resource_metadata")).ok();
     let pointed_to = pointed_to.filter(|url| {
@@ -167,7 +173,7 @@ async fn find_metadata(client: &Client, addresses: &[String], challenge: &str) -
     for url in pointed_to.into_iter().chain(addresses.iter().filter_map(|address| metadata_url(address))) {
         let is_agents = url.origin() == agent.origin();
         if let Ok(Some(metadata)) = requests::document(&url, is_agents, &*client.transport.http.inner).await {
-            return Some((url, metadata));
+            return Some(ResourceMetadata { source: plain(&url), ..metadata });
         }
     }
     None
