@@ -289,6 +289,27 @@ async fn an_issuer_without_registration_takes_a_named_client() {
 }
 
 #[tokio::test]
+async fn a_sign_in_at_one_of_a_hubs_agents_serves_the_whole_hub() {
+    let (home, issuer) = (home(), Issuer::start().await);
+    let path = home.join("a2ax.toml");
+    fs::write(&path, "agents.a.command = ['cat']\nagents.b.command = ['printenv', 'A2A_CALLER']").unwrap();
+    let server = serve(&issuer, &["serve", "--config", path.to_str().unwrap()]).await;
+    let site = Site { issuer, server };
+    let hub = site.server.root();
+    let who = async || a2ax(&["send", "-u", &format!("{hub}/agents/b"), "-otext", "who"]).await;
+
+    for (address, person) in [(format!("{hub}/agents/a"), "ana"), (hub.to_owned(), "bob")] {
+        assert_eq!(site.sign_in(&home, person, &["-u", &address]).await.exits(0).json()["agent"], hub);
+        who().await.exits(0).prints(&format!("{}#{person}\n\n", site.issuer.url));
+    }
+    a2ax(&["approvals", "list", "-u", hub]).await.exits(0).prints("[]\n");
+    a2ax(&["agent", "discover", "--hub", hub]).await.exits(0);
+    a2ax(&["send", "-a", "a", "-otext", "hi"]).await.exits(0);
+    a2ax(&["logout", "-a", "a"]).await.exits(0);
+    who().await.exits(1).says("401");
+}
+
+#[tokio::test]
 async fn the_login_page_prints_what_it_shows() {
     let (home, site) = (home(), Site::start(json!({})).await);
     let browser = format!(
