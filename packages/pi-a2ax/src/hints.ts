@@ -10,11 +10,11 @@ const KEPT_FLAG =
 const IN_PI: [pattern: RegExp, hint: string][] = [
   [
     /--bearer, --api-key/,
-    'Sign in with `a2ax login -a AGENT` in a terminal, or give the agent a credential: ' +
+    'Sign in with `a2ax login AGENT` in a terminal, or give the agent a credential: ' +
       '/a2a-config bearerToken SECRET AGENT, or apiKey in its place.',
   ],
-  [/`a2ax login.*--allow-host/, 'If you trust that host, run `a2ax login -a AGENT --allow-host HOST` in a terminal.'],
-  [/`a2ax login/, 'Sign in again with `a2ax login -a AGENT` in a terminal.'],
+  [/`a2ax login.*--allow-host/, 'If you trust that host, `a2ax login AGENT` in a terminal says how to allow it.'],
+  [/`a2ax login/, 'Sign in again with `a2ax login AGENT` in a terminal.'],
   [/--username/, "Check the URL of Nacos's API (port 8848), and nacos.username and nacos.password in /a2a-config."],
   [/gateway's URL and --key/, "Check the gateway's URL and key: /a2a-discover-all-litellm URL --key KEY"],
   [/--approve|--deny|--arguments/, 'Choose another decision: /a2a-decide ID'],

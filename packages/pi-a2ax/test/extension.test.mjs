@@ -178,7 +178,7 @@ suite('the registry', {}, (user) => {
     const issuer = await peer('oidc');
     const url = await serveA2ax(['mock', '--jwt-issuer', issuer, '--jwt-audience', 'urn:desk']);
     await pi.type(`/a2a-discover ${url} desk`);
-    assert.match(await pi.type('/a2a-send desk echo in'), /a2ax login -a AGENT/);
+    assert.match(await pi.type('/a2a-send desk echo in'), /a2ax login AGENT/);
 
     const browser = join(folder(), 'browser.mjs');
     const person = `const body = JSON.stringify({ url: process.argv[2], person: 'ana' });
