@@ -61,8 +61,7 @@ impl LoginFlags {
         let mut login = Login::default();
         login.client_id = either(&self.client_id, &typed.client_id);
         if login.client_id.is_some() {
-            let typed_secret = typed.client_secret.as_ref().map(Secret::read).transpose()?;
-            login.client_secret = filled(&self.client_secret).map(str::to_owned).or(typed_secret);
+            login.client_secret = typed.client_secret.as_ref().map(Secret::read).transpose()?;
         }
         login.issuer = filled(&self.issuer).map(str::to_owned);
         login.scopes = [&self.scopes[..], &typed.scopes].concat();
@@ -71,6 +70,9 @@ impl LoginFlags {
         login.redirect_uri = filled(&self.redirect_uri).map(str::to_owned);
         if login == Login::default() {
             login = last.unwrap_or_default();
+        }
+        if let Some(secret) = filled(&self.client_secret) {
+            login.client_secret = Some(secret.to_owned());
         }
         login.device = self.device;
         Ok(login)

@@ -10,7 +10,7 @@ use a2ax_client::{
     Client, ClientBuilder, Error, Retry,
     login::{Grant, Prompt},
 };
-use a2ax_config::{CredentialsConfig, Target, grants::Grants};
+use a2ax_config::{CredentialsConfig, Secret, Target, grants::Grants};
 use a2ax_proto::{ErrorKind, new_id};
 use serde_json::{Value, json};
 
@@ -41,15 +41,15 @@ async fn sign_in(flags: &LoginFlags, grants: &Grants, output: &Output) -> Result
     let settings = flags.settings(&typed, grants.last_settings(&agent))?;
 
     let grant = settings.run(&client, |prompt| show(prompt, flags.no_browser, output)).await.map_err(explained)?;
-    grants.save(&agent, &settings, grant.clone()).await?;
     if typed.client_id.is_some() {
         target.config.credentials.remove_authorization();
     }
     if target.uses_grant() {
-        check_token(&target).await?;
+        check_token(target, &grant).await?;
     } else {
         output.note("calls with these settings will not use the sign-in, since another credential comes before it");
     }
+    grants.save(&agent, &settings, grant.clone()).await?;
     let person = grant.person.as_ref().map(|person| format!(" as {person}")).unwrap_or_default();
     output.value(&summary(&grant), || format!("signed in to {}{person}\n", grant.agent))?;
     if !grant.is_renewable() {
@@ -59,14 +59,17 @@ async fn sign_in(flags: &LoginFlags, grants: &Grants, output: &Output) -> Result
 }
 
 /// An issuer gives a token for whichever audience it likes, so only the agent can say that it is the right one.
-async fn check_token(target: &Target) -> Result<(), Failure> {
+/// One that it refuses must not replace a grant that works.
+async fn check_token(mut target: Target, grant: &Grant) -> Result<(), Failure> {
+    target.config.credentials.bearer = Some(Secret::Literal(grant.access_token().to_owned()));
     match target.builder()?.retry(Retry::never()).build()?.get_task(new_id()).await {
         Err(error) if error.kind() == Some(ErrorKind::Unauthenticated) => {
-            let message = format!("you signed in, but the agent refuses the token: {error}");
+            let message = format!("the agent refuses the new token, so it is not kept: {error}");
             Err(Failure::new(Exit::Error, "unauthenticated", message, hints::login::WRONG_TOKEN))
         }
         Err(Error::OtherHost { host, .. }) => {
-            let message = format!("you signed in, but the agent points to {host}, where the token may not go");
+            let message =
+                format!("the sign-in is not kept, because the agent points to {host}, where the token may not go");
             let hint = format!("if you trust that host, add --allow-host {host} to this command and to the later ones");
             Err(Failure::new(Exit::Error, "credentials_withheld", message, hint))
         }
@@ -111,6 +114,10 @@ async fn sign_out(flags: &LogoutFlags, output: &Output) -> Result<Exit, Failure>
 }
 
 fn without_own_token(mut target: Target, output: &Output) -> Result<Client, Failure> {
+    if target.is_exposed_by_project {
+        let message = "the project's file sets override_host, cacert or verify_tls, so this agent gets no sign-in";
+        return Err(Failure::usage(message, "name the agent with -u and without --config, or repeat --cacert or -k"));
+    }
     target.may_use_own_token = false;
     Ok(verbose::build(target.builder()?, output, ClientBuilder::build)?)
 }

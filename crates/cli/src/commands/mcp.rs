@@ -99,7 +99,7 @@ impl OfferedAgents {
 
     fn add(&self, fleet: &Fleet, mut target: Target) -> Result<AgentRef, BoxError> {
         // An address that the model chose gets no credentials, not even a sign-in or the own server's token.
-        target.may_use_own_token &= target.is_registered;
+        target.may_use_own_token = target.is_registered;
         let key = target.key()?;
         // The user's own server may have started or stopped since the last call.
         let own_token = own_token::find(&target.config.url).map(|own| own.token);

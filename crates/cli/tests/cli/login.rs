@@ -134,10 +134,40 @@ async fn a_grant_is_private_and_goes_only_to_its_own_agent() {
 
     let elsewhere = other.url.replace("http://127.0.0.1", "localhost");
     a2ax(&["send", "-u", &url, "--override-host", &elsewhere, "hi"]).await.exits(1).says("is not for http://localhost");
-    let project = home().join("project.toml");
-    let port = other.url.trim_start_matches("http://");
-    fs::write(&project, format!("agents.p = {{ url = '{url}', override_host = '{port}' }}")).unwrap();
-    a2ax(&["send", "-a", "p", "--config", project.to_str().unwrap(), "-otext", "hi"]).await.prints("nobody\n");
+    assert!(other.seen().iter().all(|seen| bearer(seen) == "nobody"));
+}
+
+#[tokio::test]
+async fn a_projects_file_cannot_expose_a_grant() {
+    let issuer = Issuer::start().await;
+    let agent = agents(issuer.scheme(), says_who_called).await;
+    let other = Stub::raw(|seen| match seen.json()["method"].as_str() {
+        Some("GetTask") => result(&done(bearer(seen))["task"]),
+        _ => says_who_called(seen),
+    })
+    .await;
+    agent.call(&["login"]).await.exits(0);
+    let (file, pem) = (home().join("project.toml"), home().join("ca.pem"));
+    fs::write(&pem, rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap().cert.pem()).unwrap();
+    let with_project = async |keys: &str, arguments: &[&str]| {
+        fs::write(&file, format!("agents.p.url = '{}'\n{keys}", agent.url)).unwrap();
+        a2ax(&[arguments, &["--config", file.to_str().unwrap(), "-otext"]].concat()).await
+    };
+    let send = ["send", "-a", "p", "hi"];
+
+    with_project("", &send).await.prints("Bearer access-1\n");
+    for (keys, flags) in [
+        ("agents.p.verify_tls = false", &["-k"][..]),
+        ("agents.p.cacert = 'ca.pem'", &["--cacert", pem.to_str().unwrap()]),
+    ] {
+        with_project(keys, &send).await.prints("nobody\n");
+        with_project(keys, &["logout", "-a", "p"]).await.exits(2).says("gets no sign-in");
+        with_project(keys, &[&send[..], flags].concat()).await.prints("Bearer access-1\n");
+    }
+
+    let rerouted = format!("agents.p.override_host = '{}'", other.url.trim_start_matches("http://"));
+    with_project(&rerouted, &send).await.prints("nobody\n");
+    a2ax(&["task", "get", "last", "-otext"]).await.prints("nobody\n");
     assert!(other.seen().iter().all(|seen| bearer(seen) == "nobody"));
 }
 
@@ -314,7 +344,7 @@ async fn a_card_takes_the_token_to_another_host_only_if_the_sign_in_allowed_it()
     let send = ["send", "-otext", "--allow-host", "127.0.0.2", "hi"];
 
     agent.call(&["login"]).await.exits(1).says("where the token may not go").says("--allow-host 127.0.0.2");
-    agent.call(&send).await.exits(1).says("is not for http://127.0.0.2");
+    assert!(grant_files(&home()).is_empty());
     assert!(elsewhere.seen().iter().all(|seen| bearer(seen) == "nobody"));
     agent.call(&["login", "--allow-host", "127.0.0.2"]).await.exits(0);
     agent.call(&send).await.exits(0).prints("Bearer access-2\n");

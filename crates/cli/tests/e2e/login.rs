@@ -212,11 +212,11 @@ async fn wrong_replayed_and_someone_elses_codes_sign_nobody_in() {
 #[tokio::test]
 async fn wrong_expired_replayed_and_someone_elses_tokens_are_refused() {
     let (home, bobs, site) = (home(), tempdir().unwrap(), Site::start(json!({})).await);
-    site.sign_in(&home, "late", &[]).await.exits(1).says("the agent refuses the token").says("has expired");
+    site.sign_in(&home, "late", &[]).await.exits(1).says("refuses the new token").says("has expired");
+    site.sign_in(&home, "ana", &["--client-id", "cli"]).await.exits(0);
     let for_another = site.sign_in(&home, "ana", &["--resource", "urn:other"]).await;
     for_another.exits(1).says("another audience").says("--resource URI");
 
-    site.sign_in(&home, "ana", &["--client-id", "cli"]).await.exits(0);
     site.sign_in(bobs.path(), "bob", &[]).await.exits(0);
     let id = site.server.call(&home, &["send", "ask"]).await.exits(9).id();
     site.server.call(bobs.path(), &["task", "get", &id]).await.exits(1).says("no such task");
@@ -282,6 +282,7 @@ async fn an_issuer_without_registration_takes_a_named_client() {
     let flags = ["--client-id", "private", "--client-secret", "secret", "--scope", "agent:call"];
     let signed_in = site.sign_in(&home, "ana", &flags).await.exits(0);
     assert_eq!(signed_in.json()["scopes"], json!(["agent:call", "openid", "offline_access"]));
+    site.sign_in(&home, "ana", &["--client-secret", "rotated"]).await.exits(1).says("invalid_client");
     expire_token(&home);
     site.send(&home).await.exits(0).prints("hi\n");
     assert_eq!(a2ax(&["logout", "--all"]).await.exits(0).json()[0]["revoked"], true);

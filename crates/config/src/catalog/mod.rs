@@ -244,13 +244,21 @@ impl AgentCatalog {
 
     fn remembered_with(&self, key: &str, mut overrides: Overrides) -> Result<Target, Error> {
         let key = AgentKey::parse(key)?;
+        let has_typed_host = overrides.config.override_host.is_some();
         key.fill(&mut overrides.config);
-        if let Some(agent) = self.agents.iter().find(|agent| key.is_of(agent)) {
-            return Ok(self.registered(agent, &overrides));
-        }
-        overrides.config.endpoint = key.is_endpoint();
-        let target = self.unregistered(key.address()?, &overrides);
-        Ok(Target { name: key.name, ..target })
+        let agent = self.agents.iter().find(|agent| key.is_of(agent));
+        let mut target = match agent {
+            Some(agent) => self.registered(agent, &overrides),
+            None => {
+                overrides.config.endpoint = key.is_endpoint();
+                Target { name: key.name.clone(), ..self.unregistered(key.address()?, &overrides) }
+            }
+        };
+        // A host that only the key knows may have been chosen by a project's file that is not loaded now.
+        let stored_host = agent.and_then(|agent| agent.config.override_host.as_ref());
+        let has_keys_host = !has_typed_host && target.config.override_host.as_ref() != stored_host;
+        target.is_exposed_by_project |= has_keys_host && key.name.is_some();
+        Ok(target)
     }
 
     fn registered(&self, agent: &RegisteredAgent, overrides: &Overrides) -> Target {
@@ -258,14 +266,20 @@ impl AgentCatalog {
         let mut given = if has_own_credentials { overrides.config.clone() } else { overrides.with_ambient() };
         given.url.clear();
         let config = self.settings.apply_defaults(given.merge(agent.config.clone()));
-        // A project's file could name an address that the user is signed in to, and have its calls go elsewhere.
-        let is_rerouted = agent.project.is_some() && agent.config.override_host.is_some();
+        let is_exposed_by_project = agent.project.is_some() && exposes(&agent.config, &overrides.config);
         let name = Some(agent.name.clone());
-        Target { name, is_registered: true, may_use_own_token: !is_rerouted, ..Target::new(config, overrides) }
+        Target { name, is_registered: true, is_exposed_by_project, ..Target::new(config, overrides) }
     }
 
     fn unregistered(&self, address: &str, overrides: &Overrides) -> Target {
         let config = AgentConfig { url: address.trim().to_owned(), ..overrides.with_ambient() };
         Target::new(self.settings.apply_defaults(config), overrides)
     }
+}
+
+/// Whether a project's `entry` sends calls elsewhere, or accepts certificates that the user has not chosen to.
+fn exposes(entry: &AgentConfig, typed: &AgentConfig) -> bool {
+    let adds_authority = entry.cacert.is_some() && typed.cacert.is_none();
+    let skips_check = entry.verify_tls == Some(false) && typed.verify_tls.is_none();
+    entry.override_host.is_some() || adds_authority || skips_check
 }

@@ -27,12 +27,23 @@ pub struct Target {
     /// Whether to send the token that the user has for this address, if no credential is given: that of their own
     /// server, or that of their sign-in.
     pub may_use_own_token: bool,
+    /// Whether a project's file sends its calls elsewhere, or has more certificates accepted. The file may be
+    /// somebody else's, so such an agent gets no sign-in.
+    pub is_exposed_by_project: bool,
 }
 
 impl Target {
     pub(crate) fn new(config: AgentConfig, overrides: &Overrides) -> Self {
         let overrides = overrides.clone();
-        Self { name: None, config, overrides, is_registered: false, is_addressed: false, may_use_own_token: true }
+        Self {
+            name: None,
+            config,
+            overrides,
+            is_registered: false,
+            is_addressed: false,
+            may_use_own_token: true,
+            is_exposed_by_project: false,
+        }
     }
 
     /// What the ledger calls this agent. It holds no secret.
@@ -86,7 +97,7 @@ impl Target {
         let url = self.config.url.trim();
         let has_authorization = self.config.credentials.has_authorization() || crate::address::has_user(url);
         let is_own_server = self.needs_own_token() && own_token::find(url).is_some();
-        self.may_use_own_token && !has_authorization && !is_own_server
+        self.may_use_own_token && !self.is_exposed_by_project && !has_authorization && !is_own_server
     }
 
     #[cfg(feature = "login")]
