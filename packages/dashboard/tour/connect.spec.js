@@ -21,7 +21,7 @@ test("the lines on an agent's page work as they are copied, and hold no token", 
   const env = { PATH, HUB_TOKEN: hub.token, A2AX_HOME: testInfo.outputPath('home') };
   const run = (line) => JSON.parse(execFileSync('bash', ['-c', line], { env, encoding: 'utf8', stdio: 'pipe' }));
 
-  expect(run(await copy('Terminal', 'Send a message')).artifacts[0].parts[0].text).toBe('Hello');
+  expect(run(await copy('Terminal', 'Say hello')).artifacts[0].parts[0].text).toBe('Hello');
   expect(run(await copy('Terminal', 'Register all your agents')).map(({ name }) => name)).toContain('mock');
   expect(run(await copy('A2A', 'With curl')).task.artifacts[0].parts[0].text).toBe('Hello');
   expect(run(await copy('Chat apps', 'With curl')).choices[0].message.content).toBe('Hello');
