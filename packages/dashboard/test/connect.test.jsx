@@ -17,7 +17,7 @@ test("an agent's name and the hub's address stay text in every command", () => {
   const lines = linesFor(hub, name);
   const agent = `${hub}agents/${encodeURIComponent(name)}/`;
 
-  assert.deepEqual(argumentsOf(lines.Terminal[0].text), ['send', '-u', agent, '--bearer', 'a token', 'Hello']);
+  assert.deepEqual(argumentsOf(lines.Terminal[0].text), ['send', '-u', agent, 'Hello']);
   assert.equal(argumentsOf(lines.Terminal[1].text)[3], hub);
   const send = argumentsOf(lines.A2A[1].text);
   assert.equal(send[0], `${agent}message:send`);

@@ -30,7 +30,7 @@ export function linesFor(hub: string, name: string): Record<Way, Snippet[]> {
   const message = `'{"message": {"messageId": "'"$(date +%s)-$RANDOM"'", "role": "ROLE_USER", "parts": [{"text": "Hello"}]}}'`;
   return {
     Terminal: [
-      { title: 'Say hello', text: `a2ax send -u ${word(agent)} --bearer "$${TOKEN_VARIABLE}" Hello` },
+      { title: 'Say hello', text: `A2AX_BEARER="$${TOKEN_VARIABLE}" a2ax send -u ${word(agent)} Hello` },
       {
         title: 'Register all your agents',
         text: `a2ax agent discover --hub ${word(hub)} --bearer-env ${TOKEN_VARIABLE}`,
