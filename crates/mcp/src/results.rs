@@ -214,9 +214,15 @@ impl AgentResult {
         Self { agent: Some(agent.to_owned()), task_id, ..Self::error(why) }
     }
 
+    /// Tells the model what to do now.
+    pub fn then(self, next: &'static str) -> Self {
+        Self { next: Some(next), ..self }
+    }
+
     /// Adds what the user made of the agent's question, or the model might ask again for what they have denied.
     pub fn after_dialog(self, decision: Option<&Decision>) -> Self {
         let user = match decision {
+            Some(_) if self.status == "error" => "responded in a dialog, but that may have had no effect".to_owned(),
             Some(Decision::Allow(answer)) => format!("was asked by the agent, and answered: {}", answer.text()),
             Some(Decision::Deny(reason)) => format!("was asked about a tool call, and denied it. {reason}"),
             Some(_) => "was asked about a tool call, and approved it".to_owned(),

@@ -274,6 +274,10 @@ impl Tools {
             Err(Error::NeedsPerson(approval)) => {
                 AgentResult::needs_person(&agent.name, turn, &self.agents.how_to_approve(approval))
             }
+            Err(Error::StoppedWaiting) if turn.task_id.is_none() && self.agents.is_stateless() => {
+                let result = AgentResult::of(&agent.name, turn, asked, page, self.file_names);
+                result.then("it may be running, so do not send again; a2a_tasks lists its task once the agent responds")
+            }
             _ => AgentResult::of(&agent.name, turn, asked, page, self.file_names),
         }
     }

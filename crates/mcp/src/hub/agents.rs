@@ -41,7 +41,7 @@ impl HubAgents {
         self.known().into_iter().map(|agent| agent.name).collect()
     }
 
-    /// Refuses a new message in a conversation where a tool call waits, because an agent could take the message for
+    /// Refuses a new message in a conversation that waits for a person, because an agent could take the message for
     /// the decision. A task that is working counts too, since its agent may have asked before the hub has heard.
     async fn check_context(&self, agent: &str, context_id: &str) -> Result<(), Error> {
         // In the order in which a task passes them, so that none slips between two reads.
@@ -134,6 +134,10 @@ impl HubAgents {
 
 fn objection_to_a_message(task: &Task) -> Option<Error> {
     match Question::of(task) {
+        Some(question) if question.need() != Need::InputRequired => {
+            Some(unsent(format!("task {} in this conversation waits for the user; reply to it, or cancel it", task.id)))
+        }
+        // The hub's own rules guard the conversation of a question that is for an operator.
         Some(question) if question.calls.is_empty() => None,
         Some(_) => Some(Error::CallUndecided(task.id.clone())),
         None => {

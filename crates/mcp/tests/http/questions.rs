@@ -32,6 +32,7 @@ async fn each_question_reaches_the_person_and_the_repeated_call_sends_nothing_ag
 
     let stale = host.repeat("a2a_call", said("hi"), &first, accept(json!({"answer": "red"}))).await;
     assert_refused(&stale, "that question is not open");
+    assert_eq!(stale["user"], "responded in a dialog, but that may have had no effect");
     let done = host.repeat("a2a_call", said("hi"), &second, accept(json!({"answer": "large"}))).await;
     assert_eq!(done["text"], "last came large");
     assert_eq!(done["user"], "was asked by the agent, and answered: large");
@@ -93,6 +94,8 @@ async fn a_request_for_authorization_gets_no_form_and_a_models_reply_needs_the_p
     let round_trip = host.reply(&asked, json!({"message": "signed in"})).await;
     assert!(form(&round_trip)["message"].as_str().unwrap().ends_with(r#"The model would reply: "signed in""#));
     host.has_dialog = false;
+    let aside = json!({"agent": "agent", "message": "yes", "context_id": asked["context_id"]});
+    assert_refused(&host.call("a2a_call", aside).await, "waits for the user");
     assert_refused(&host.reply(&asked, json!({"message": "signed in"})).await, "only the user can approve");
 }
 
@@ -170,6 +173,8 @@ async fn an_operators_question_is_for_neither_a_model_nor_its_user() {
     for attempt in [json!({"message": "yes"}), json!({"decision": "approve"}), json!({"decision": "decline"})] {
         assert_refused(&host.reply(&asked, attempt).await, "only an operator");
     }
+    let aside = json!({"agent": "agent", "message": "yes", "context_id": asked["context_id"]});
+    assert_refused(&host.call("a2a_call", aside).await, "questions are for an operator");
     let state = json!({"task_id": asked["task_id"], "question_id": asked["question_id"], "has_calls": false});
     let made_up = json!({"requestState": state.to_string(), "inputRequests": {"approval": {}}});
     assert_refused(&host.repeat("a2a_call", said("hi"), &made_up, accept(json!({"answer": "yes"}))).await, "operator");

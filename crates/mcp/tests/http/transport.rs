@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use a2ax_hub::Member;
-use a2ax_server::Limits;
+use a2ax_server::{Agent, AgentCard, AgentError, AgentOptions, Limits, Outcome, Run};
 use a2ax_testkit::{Gate, Script};
 use http::{Method, StatusCode};
 use serde_json::json;
@@ -75,4 +75,36 @@ async fn a_task_goes_on_when_its_host_hangs_up() {
 
     let tasks = host.call("a2a_tasks", json!({})).await;
     assert_eq!(host.call("a2a_task", json!({"task_id": tasks["tasks"][0]["task_id"]})).await["text"], "done");
+}
+
+/// May reply directly, so it has no task until it has said something.
+struct Silent(Gate);
+
+impl Agent for Silent {
+    fn card(&self) -> AgentCard {
+        a2ax_server::card("Silent", "Takes its time")
+    }
+
+    fn traits(&self) -> AgentOptions {
+        AgentOptions { replies: true, ..AgentOptions::default() }
+    }
+
+    async fn run(&self, _: Run) -> Result<Outcome, AgentError> {
+        self.0.passed().await;
+        Ok(Outcome::answer("done"))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_ends_before_the_agent_names_a_task_says_how_to_find_it() {
+    let gate = Gate::new();
+    let host = Host::start(roster(Member::local(Silent(gate.clone()))), |server| server).await;
+
+    let unknown = host.call("a2a_call", json!({"agent": "agent", "message": "hi", "timeout_seconds": 1})).await;
+    assert!(unknown["next"].as_str().unwrap().contains("do not send again; a2a_tasks"), "{unknown:#}");
+
+    gate.open();
+    // The paused clock moves only once the run has ended.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(host.call("a2a_tasks", json!({})).await["tasks"][0]["status"], "completed");
 }
