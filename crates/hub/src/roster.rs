@@ -43,7 +43,7 @@ impl Access {
     }
 
     /// Picks the callers who may name their user in a chat completion. Each user is then a caller of their own,
-    /// `CALLER/USER`, so no other caller should have such an id.
+    /// `chat:CALLER/USER`, which is an id that no credential can give.
     pub fn chat_servers(self, is_chat_server: impl Fn(&Principal) -> bool + Send + Sync + 'static) -> Self {
         Self { is_chat_server: Arc::new(is_chat_server), ..self }
     }

@@ -39,7 +39,7 @@ pub enum ConfigError {
     /// The header for API keys has an invalid name.
     #[error("{0:?} is not a header name")]
     HeaderName(String),
-    /// A caller's id is blank, is `anonymous`, or has control characters.
+    /// A caller's id is blank, is `anonymous`, starts with `chat:`, or has control characters.
     #[error("{0:?} cannot name a caller")]
     CallerName(String),
     /// This caller's secret cannot be sent in a header.

@@ -36,13 +36,13 @@ async fn the_manuals_files_are_right_however_they_are_saved() {
 }
 
 #[tokio::test]
-async fn a_chat_server_cannot_name_another_caller_as_its_user() {
+async fn no_caller_can_have_the_name_of_a_chat_servers_user() {
     let file = |other: &str| {
         let server = "[callers.webui]\ntoken = { env = \"A\" }\nchat_server = true";
         format!("{server}\n[operators.{other:?}]\ntoken = {{ env = \"B\" }}\n[agents.echo]\ncommand = [\"cat\"]")
     };
     check(&file("olga"), &[]).await.exits(0);
-    check(&file("webui/olga"), &[]).await.exits(2).says("webui/olga has the name of one of this chat server's users");
+    check(&file("chat:webui/olga"), &[]).await.exits(2).says("cannot name a caller");
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ pub(super) struct CallerSection {
     agents: Option<Vec<String>>,
     /// Whether they may read `/metrics`.
     metrics: bool,
-    /// Whether they may name their user in a chat completion. Each user is then a caller of their own, `NAME/USER`.
+    /// Whether they may name their user in a chat completion. Each user is then a caller, `chat:NAME/USER`.
     chat_server: bool,
 }
 
@@ -64,7 +64,6 @@ impl Callers {
                     callers.monitors.insert(name.clone());
                 }
                 if given.chat_server {
-                    check_users_of(name, file, &at, document);
                     callers.chat_servers.insert(name.clone());
                 }
                 let Some(subject) = &given.subject else { continue };
@@ -134,15 +133,6 @@ impl CallerSection {
             document.note(at, format_args!("{name} needs a token, an api_key or a subject"));
         }
         caller
-    }
-}
-
-/// A chat server must not be able to name another caller as its user.
-fn check_users_of(server: &str, file: &HubFile, section: &KeyPath, document: &mut Document<'_>) {
-    let prefix = format!("{server}/");
-    for name in file.callers.keys().chain(file.operators.keys()).filter(|name| name.starts_with(&prefix)) {
-        let message = format!("{name} has the name of one of this chat server's users; rename one of the two");
-        document.note(&section.join("chat_server"), message);
     }
 }
 

@@ -3,8 +3,10 @@
 //! A bookmark is a record in the store, in its caller's scope, so every replica has it. It is kept under the digest of
 //! the history that the chat's next request will have, or under the conversation's id if a header gives that.
 
-use a2ax_proto::{Json, ProtocolError};
-use a2ax_store::{ConversationUpdate, Scope};
+use std::collections::VecDeque;
+
+use a2ax_proto::{Json, Part, ProtocolError};
+use a2ax_store::{ConversationUpdate, Exchange, Scope};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,9 @@ use super::{
     unavailable,
 };
 use crate::{Hub, inbox::store_failure};
+
+/// How many of a chat's last replies are tried. One that the person stopped has no bookmark.
+const REPLIES_TRIED: usize = 4;
 
 /// It is stored as JSON, so its keys never change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +45,8 @@ pub(super) struct Place {
     pub question: Option<ShownQuestion>,
     /// How many of the chat's earlier messages the conversation has had.
     pub known: usize,
+    /// The conversation's newest task or direct reply.
+    pub newest: Option<Exchange>,
 }
 
 /// The bookmarks of one request's chat.
@@ -55,14 +62,43 @@ impl Bookmarks {
     pub async fn open(hub: &Hub, scope: &Scope, sender: &Sender, chat: &Chat) -> Result<(Self, Place), ChatError> {
         let mut bookmarks = Self { hub: hub.clone(), scope: scope.clone(), history: None, had_question: false };
         let is_stranger = sender.caller.is_shared();
-        let place = match &sender.conversation {
+        let mut place = match &sender.conversation {
             // Among strangers only an id that the hub has issued leads anywhere, and anyone can make up a history.
             Some(id) if !is_stranger || uuid::Uuid::try_parse(id).is_ok() => bookmarks.find_by_id(id, chat).await?,
             _ if is_stranger => Place::default(),
             _ => bookmarks.find_by_history(sender, chat).await?,
         };
+        if let Some(context_id) = &place.context_id {
+            place.newest = hub.store().turns(scope, context_id, None, 1).await.map_err(unavailable)?.pop();
+        }
+        if let Some(newest) = &place.newest {
+            place.known += bookmarks.delivered_among(&chat.earlier[place.known..], newest).await?;
+        }
+        // Replies that the conversation cannot account for came from elsewhere. An open question has its own check.
+        let has_foreign_reply = place.known < through_last_reply(&chat.earlier);
+        if bookmarks.history.is_some() && has_foreign_reply && place.question.is_none() {
+            place = Place::default();
+        }
         bookmarks.had_question = place.question.is_some();
         Ok((bookmarks, place))
+    }
+
+    /// How many of the messages after a bookmark the conversation has had all the same: those up to its newest one,
+    /// and what came of that one's reply before it was stopped. An agent might act again on a message that it got again.
+    async fn delivered_among(&self, later: &[ChatMessage], newest: &Exchange) -> Result<usize, ChatError> {
+        if later.is_empty() {
+            return Ok(0);
+        }
+        let reader = self.hub.server().reader(&self.scope.caller);
+        let outline = reader.load_outline(&newest.key).await.map_err(unavailable)?;
+        let Some(input) = outline.as_ref().and_then(|outline| outline.input.as_ref()) else { return Ok(0) };
+        let Some(text) = input.message.parts.iter().rev().find_map(Part::as_text) else { return Ok(0) };
+        let sent = ChatMessage { text: text.to_owned(), ..ChatMessage::default() };
+        let words = sent.own_words();
+        let is_that = |message: &ChatMessage| message.speaker == Speaker::User && message.own_words() == words;
+        let Some(at) = later.iter().rposition(is_that) else { return Ok(0) };
+        let has_reply = later.get(at + 1).is_some_and(ChatMessage::is_reply);
+        Ok(at + 1 + usize::from(has_reply))
     }
 
     async fn find_by_id(&self, id: &str, chat: &Chat) -> Result<Place, ChatError> {
@@ -73,30 +109,31 @@ impl Bookmarks {
         let is_new =
             !chat.earlier.is_empty() && !self.hub.store().has_context(&self.scope, id).await.map_err(unavailable)?;
         let known = if is_new { 0 } else { through_last_reply(&chat.earlier) };
-        Ok(Place { context_id: Some(id.to_owned()), question, known })
+        Ok(Place { context_id: Some(id.to_owned()), question, known, newest: None })
     }
 
-    /// Tries all the earlier messages, and then those up to the last reply. The ones after that got none.
+    /// Tries all the earlier messages, and then those up to each of the last replies.
     async fn find_by_history(&mut self, sender: &Sender, chat: &Chat) -> Result<Place, ChatError> {
         let replied = through_last_reply(&chat.earlier);
         let mut history = Digest::new("chat history");
         history.add(&sender.claimed_user);
-        let mut candidates = Vec::new();
+        let mut candidates = VecDeque::new();
         for (length, message) in (1..).zip(&chat.earlier) {
             history.add_words(message);
-            if length == replied || length == chat.earlier.len() {
-                candidates.push((length, history.clone()));
+            if message.is_reply() || length == chat.earlier.len() {
+                candidates.push_front((length, history.clone()));
+                candidates.truncate(REPLIES_TRIED + 1);
             }
         }
         history.add_words(&chat.last);
         self.history = Some(history);
-        for (known, key) in candidates.into_iter().rev() {
+        for (known, key) in candidates {
             match self.read(key).await? {
                 Some(Bookmark::One { context_id, question }) => {
-                    return Ok(Place { context_id: Some(context_id), question, known });
+                    return Ok(Place { context_id: Some(context_id), question, known, newest: None });
                 }
-                Some(Bookmark::Several { has_question: true }) => return Err(asks_in_several()),
-                Some(Bookmark::Several { has_question: false }) => break,
+                Some(Bookmark::Several { has_question: true }) if known >= replied => return Err(asks_in_several()),
+                Some(Bookmark::Several { .. }) => break,
                 None => {}
             }
         }

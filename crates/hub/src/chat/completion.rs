@@ -4,7 +4,7 @@ use std::{future::ready, time::Duration};
 
 use a2ax_proto::{
     Context, ErrorKind, Event, EventStream, GetTask, Message, ProtocolError, Reply, Request, Response, SendMessage,
-    Task, approval::Pause,
+    Task, TaskState, approval::Pause,
 };
 use a2ax_server::{Reader, VerifiedCaller};
 use a2ax_store::Scope;
@@ -19,7 +19,6 @@ use super::{
     retries,
     sender::Sender,
     step::{self, Answer, Step},
-    unavailable,
 };
 use crate::{Hub, Rules};
 
@@ -48,6 +47,12 @@ pub(super) struct Completion {
     with_policy: Option<(Pause, Instant)>,
 }
 
+pub(super) enum Begun {
+    Following(Box<Completion>),
+    /// No task has a part in the reply, which is this.
+    Notice(&'static str),
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Progress {
     Going,
@@ -62,12 +67,13 @@ impl Completion {
         chat: Chat,
         is_live: bool,
         revoked: BoxFuture<'static, ()>,
-    ) -> Result<Box<Self>, ChatError> {
+    ) -> Result<Begun, ChatError> {
         let repeat = retries::recognize(&line.hub, &line.scope, sender, &chat).await?;
         let (bookmarks, place) = Bookmarks::open(&line.hub, &line.scope, sender, &chat).await?;
         let task = if repeat.has_arrived { None } else { line.task_at(&place).await? };
         let is_for_operators = line.rules.operator_only;
-        let step = Step::decide(&chat, &place, task.as_ref(), is_for_operators);
+        let step =
+            if repeat.has_arrived { Step::Start } else { Step::decide(&chat, &place, task.as_ref(), is_for_operators) };
 
         let mut occasion = Occasion { is_live, is_for_operators, ..Occasion::default() };
         let mut context = line.context.clone();
@@ -79,6 +85,7 @@ impl Completion {
                 occasion.notice = Some(notice);
                 if task.status.state.is_settled() { only(task) } else { line.follow(&task.id).await? }
             }
+            (Step::Withhold(notice), _) => return Ok(Begun::Notice(notice)),
             (Step::Answer(answer), _) => {
                 occasion.is_denial = answer == Answer::Denial;
                 line.send(context, step::answering(chat, &place, answer)).await?
@@ -93,7 +100,7 @@ impl Completion {
         let mut completion =
             Box::new(Self { reply, reader, line, bookmarks, events, revoked, bytes: 0, with_policy: None });
         completion.read_event().await.map_err(ChatError::while_following)?;
-        Ok(completion)
+        Ok(Begun::Following(completion))
     }
 
     /// Adds to the reply. It is finished only once the next request would find its conversation.
@@ -149,15 +156,10 @@ impl Completion {
 impl Line {
     /// The task whose question the chat has shown, or else the conversation's newest, if that is paused.
     async fn task_at(&self, place: &Place) -> Result<Option<Task>, ChatError> {
-        let id = match (&place.question, &place.context_id) {
+        let paused = place.newest.as_ref().filter(|newest| newest.state.is_some_and(TaskState::is_paused));
+        let id = match (&place.question, paused) {
             (Some(question), _) => question.task_id.clone(),
-            (None, Some(context_id)) => {
-                let newest = self.hub.store().turns(&self.scope, context_id, None, 1).await.map_err(unavailable)?;
-                match newest.first() {
-                    Some(newest) if newest.state.is_some_and(|state| state.is_paused()) => newest.key.id.to_string(),
-                    _ => return Ok(None),
-                }
-            }
+            (None, Some(paused)) => paused.key.id.to_string(),
             (None, None) => return Ok(None),
         };
         match self.get(id).await {

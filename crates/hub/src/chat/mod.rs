@@ -36,7 +36,7 @@ use serde_json::json;
 
 use self::{
     apps::AppPrompt,
-    completion::{Completion, Line},
+    completion::{Begun, Completion, Line},
     error::ChatError,
     request::ChatRequest,
     respond::Responder,
@@ -88,8 +88,10 @@ async fn complete(State(hub): State<Hub>, request: Parts, body: Body) -> Result<
     let (body, body_memory): (Fields, _) = hub.server().read_json_from(&user.caller, body).await?;
     let ChatRequest { model, chat, stream, include_usage, user: named } = ChatRequest::read(body)?;
     let roster = hub.roster();
-    let member = roster.members.get_key_value(&*model).filter(|_| user.caller.may_use(&model, None));
-    let (agent, member) = member.ok_or_else(|| no_such_model(&model))?;
+    let (agent, member) = match roster.members.get_key_value(&*model) {
+        Some(found) if user.caller.may_use(&model, None) => found,
+        _ => return Err(no_such_model(&model)),
+    };
     let is_chat_server = !user.verified.is_shared() && (roster.access.is_chat_server)(&user.caller);
     let sender = Sender::read(&request.headers, named.as_deref(), user.verified.clone(), is_chat_server)?;
 
@@ -104,9 +106,12 @@ async fn complete(State(hub): State<Hub>, request: Parts, body: Body) -> Result<
     let is_still_allowed = move |caller: &Principal| caller.id == id && caller.may_use(&agent, None);
     let revoked = hub.server().revoked(&user.verified, &request, is_still_allowed).boxed();
     let line = Line { hub, caller: sender.caller.clone(), scope, context: context_of(&request), rules };
-    let completion = Completion::begin(line, &sender, chat, stream, revoked).await?;
+    let begun = Completion::begin(line, &sender, chat, stream, revoked).await?;
     drop((body_memory, request));
-    Ok(responder.completion(completion).await)
+    Ok(match begun {
+        Begun::Following(completion) => responder.completion(completion).await,
+        Begun::Notice(notice) => responder.text(notice.to_owned()),
+    })
 }
 
 /// The request's trace, and the extensions that it asks for.

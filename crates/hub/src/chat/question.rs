@@ -7,7 +7,17 @@ use a2ax_proto::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::digest::Digest;
+use super::{digest::Digest, request::ChatMessage};
+
+/// Ends a request for authorization. An app sends the answer again in every later history, and this line is all that
+/// then tells it from other messages. Chats keep it, so it never changes.
+pub(super) const ASKS_FOR_A_CREDENTIAL: &str = "*Your next message is taken as a credential, for this agent alone.*";
+
+impl ChatMessage {
+    pub fn asks_for_a_credential(&self) -> bool {
+        self.is_reply() && self.text.contains(ASKS_FOR_A_CREDENTIAL)
+    }
+}
 
 /// It is stored as JSON, so its keys never change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

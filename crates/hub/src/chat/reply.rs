@@ -5,14 +5,14 @@ use std::{borrow::Cow, mem};
 
 use a2ax_proto::{
     Content, Event, Message, Part, Task, TaskState,
-    approval::{Pause, Question},
+    approval::{Need, Pause, Question},
     plain_text,
     reading::{File, Growth, LiveText, Purpose, Reading, TokenMeter, Tokens},
 };
 
 use super::{
     error::ChatError,
-    question::{ShownOutput, ShownQuestion, details},
+    question::{ASKS_FOR_A_CREDENTIAL, ShownOutput, ShownQuestion, details},
 };
 
 const STARTED_AGAIN: &str = "*The agent has replaced the text above with this:*";
@@ -133,7 +133,10 @@ impl AssistantReply {
             self.think(&reading.thoughts());
         }
         let growth = self.live.advance(&Event::Task(new));
-        if is_first && let Some(note) = Reading::of(&self.task).progress().filter(|_| !self.is_thinking) {
+        if is_first
+            && !self.is_thinking
+            && let Some(note) = Reading::of(&self.task).progress()
+        {
             self.note(note);
         }
         self.stream(growth);
@@ -166,7 +169,7 @@ impl AssistantReply {
             _ => {}
         }
         self.think(&thoughts);
-        if let Some(note) = self.live.note().filter(|_| has_words) {
+        if has_words && let Some(note) = self.live.note() {
             self.note(note.to_owned());
         }
     }
@@ -310,6 +313,8 @@ impl AssistantReply {
             self.add_paragraph(FOR_AN_OPERATOR);
         } else if !question.calls.is_empty() {
             self.add_paragraph(HOW_TO_DECIDE);
+        } else if question.need() == Need::AuthRequired {
+            self.add_paragraph(ASKS_FOR_A_CREDENTIAL);
         }
     }
 }

@@ -32,7 +32,7 @@ pub(super) struct Repeat {
 
 pub(super) async fn recognize(hub: &Hub, scope: &Scope, sender: &Sender, chat: &Chat) -> Result<Repeat, ChatError> {
     // Two strangers may send the same words, and must not get each other's task.
-    let window = hub.server().dedupe_window().filter(|_| !sender.caller.is_shared());
+    let window = if sender.caller.is_shared() { None } else { hub.server().dedupe_window() };
     let since = match (&sender.attempt, window) {
         (Attempt::Unmarked, _) | (Attempt::First, None) => return Ok(Repeat::default()),
         (Attempt::First, Some(_)) => {

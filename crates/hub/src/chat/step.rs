@@ -19,6 +19,8 @@ pub(super) enum Step {
     Answer(Answer),
     /// The message is not sent. The reply is this notice, and then the task's question or outcome.
     Recap(&'static str),
+    /// The message is not sent, and there is no task to tell of. The reply is this notice.
+    Withhold(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,14 +36,19 @@ const DECIDED: &str = "*Your message was not sent, because that question is no l
 const UNSEEN: &str = "*Your message was not sent, because the agent is waiting for an answer to this:*";
 const FOR_AN_OPERATOR: &str = "*Your message was not sent, because this is still waiting for an operator:*";
 const NO_DECISION: &str = "*Your message was not sent, because only a plain yes or no decides this:*";
+const STRAY_CREDENTIAL: &str = "*Your message was not sent, because it may be a credential, and the hub knows of no task \
+                                in this chat that still waits for one. Please make your request again.*";
 
 impl Step {
     /// `task` is the one whose question the chat has shown, or else one that is paused in its conversation.
     pub fn decide(chat: &Chat, place: &Place, task: Option<&Task>, is_for_operators: bool) -> Self {
-        let Some(task) = task else { return Self::Start };
+        let last_reply = chat.earlier.iter().rfind(|message| message.is_reply());
+        let may_be_a_credential = last_reply.is_some_and(ChatMessage::asks_for_a_credential);
+        let start = if may_be_a_credential { Self::Withhold(STRAY_CREDENTIAL) } else { Self::Start };
+        let Some(task) = task else { return start };
         let question = Question::of(task);
         let (shown, question) = match (&place.question, question) {
-            (None, None) => return Self::Start,
+            (None, None) => return start,
             (None, Some(_)) => return Self::Recap(UNSEEN),
             (Some(shown), Some(question)) if shown.is_asked_by(task) => (shown, question),
             (Some(_), _) => return Self::Recap(DECIDED),
@@ -50,7 +57,7 @@ impl Step {
             return Self::Recap(FOR_AN_OPERATOR);
         }
         // Under a header, an app may send any branch of the chat, as when an earlier reply is regenerated.
-        let is_this_branch = match chat.earlier.iter().rfind(|message| message.is_reply()) {
+        let is_this_branch = match last_reply {
             Some(reply) => is_put_by(&reply.text, &question),
             None => shown.prompt != Some(prompt_digest(chat)),
         };
@@ -88,7 +95,16 @@ pub(super) fn opening(chat: Chat, place: &Place) -> Message {
     }
     let mut lines = Vec::new();
     let mut files = Vec::new();
-    for message in chat.earlier.into_iter().skip(place.known) {
+    let mut may_be_a_credential = false;
+    for (at, mut message) in chat.earlier.into_iter().enumerate() {
+        if message.is_reply() {
+            may_be_a_credential = message.asks_for_a_credential();
+        } else if may_be_a_credential && message.speaker == Speaker::User {
+            message = ChatMessage { text: "[withheld]".to_owned(), ..ChatMessage::default() };
+        }
+        if at < place.known {
+            continue;
+        }
         let speaker = match message.speaker {
             Speaker::User => "User",
             Speaker::Assistant => "Assistant",

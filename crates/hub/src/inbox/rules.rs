@@ -81,7 +81,10 @@ impl Rules {
 
     /// Whether the policy is going to decide this task's pause, so that no person need be asked.
     pub(crate) async fn will_decide(&self, agent: &str, task: &Task) -> bool {
-        let Some(approval) = self.policy.as_ref().and_then(|_| approval_of(agent, task)) else { return false };
+        if self.policy.is_none() {
+            return false;
+        }
+        let Some(approval) = approval_of(agent, task) else { return false };
         let decision = timeout(POLICY_TIME, self.consult(approval)).await;
         decision.is_ok_and(|decision| !matches!(decision, Decision::Ask | Decision::Pay))
     }

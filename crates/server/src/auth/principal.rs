@@ -5,6 +5,8 @@ use std::sync::Arc;
 use a2ax_proto::Fields;
 
 const ANONYMOUS: &str = "anonymous";
+/// Starts the id of a user whom a chat server has named. No credential can give such an id.
+const CHAT_USER: &str = "chat:";
 
 /// A verified caller. It never holds their credential.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,9 +56,20 @@ impl Principal {
         within(&self.agents, Some(agent)) && within(&self.tenants, tenant)
     }
 
+    /// One of this caller's own users. The caller's id is escaped, so that no two callers can name the same user.
+    pub(crate) fn user(&self, name: &str) -> Self {
+        let own = self.id.replace('%', "%25").replace('/', "%2F");
+        Self {
+            agents: self.agents.clone(),
+            tenants: self.tenants.clone(),
+            ..Self::new(format!("{CHAT_USER}{own}/{name}"))
+        }
+    }
+
     /// Whether the id can stand for an authenticated caller.
     pub(super) fn has_valid_id(&self) -> bool {
-        !self.id.trim().is_empty() && !self.is_anonymous() && !self.id.contains(char::is_control)
+        let is_reserved = self.is_anonymous() || self.id.starts_with(CHAT_USER);
+        !self.id.trim().is_empty() && !is_reserved && !self.id.contains(char::is_control)
     }
 }
 

@@ -46,13 +46,10 @@ impl VerifiedCaller {
     }
 
     /// The same request, as made by one of this caller's own users, for a caller who is trusted to name them. The
-    /// user is a caller of their own, `CALLER/USER`, who may use what this one may.
+    /// user is a caller of their own, `chat:CALLER/USER`, who may use what this one may. No credential gives that id.
     #[must_use]
     pub fn for_user(self, user: &str) -> Self {
-        let mut principal = Principal::new(format!("{}/{user}", self.principal.id));
-        principal.agents.clone_from(&self.principal.agents);
-        principal.tenants.clone_from(&self.principal.tenants);
-        Self { principal: Arc::new(principal), ..self }
+        Self { principal: Arc::new(self.principal.user(user)), ..self }
     }
 
     /// Who makes the request, in whoever's name.

@@ -132,7 +132,7 @@ async fn two_people_hold_a_conversation_with_a_question_in_it() {
     let operator = Session { url: root.to_owned(), token: OPERATOR_TOKEN.into() };
     let audit = operator.call("/api/audit", None).await;
     let deciders: Vec<_> = audit["entries"].as_array().unwrap().iter().map(|entry| entry["by"].clone()).collect();
-    assert_eq!(deciders, [kims_id, lees_id].map(|id| json!(format!("webui/{id}"))));
+    assert_eq!(deciders, [kims_id, lees_id].map(|id| json!(format!("chat:webui/{id}"))));
     // Open WebUI's own prompts have made no task.
     let metrics = http().get(format!("{root}/metrics")).bearer_auth(OPERATOR_TOKEN).send().await.unwrap();
     let metrics = metrics.text().await.unwrap();

@@ -131,6 +131,35 @@ async fn a_chat_goes_on_after_a_failure_without_repeating_it() {
 }
 
 #[tokio::test]
+async fn a_message_whose_reply_was_stopped_is_not_sent_again() {
+    for conversation in ["", "chat"] {
+        let (rig, heard) = hearing(greet).await;
+        let mut chat = Chat::of(&rig, "ana").streamed(true).header("x-conversation-id", conversation);
+        let first = chat.say("hi").await;
+        drop(chat.push("user", "pay").open().await);
+        assert_eq!(chat.say("wait").await.context(), first.context());
+        for text in ["pay more", "pay again"] {
+            drop(chat.push("user", text).open().await);
+            chat.push("assistant", "hel");
+        }
+        assert_eq!(chat.say("stop").await.context(), first.context());
+        chat.push("user", "some notes").say("sum them up").await;
+        let with_notes = "Earlier in this chat:\nUser: some notes\n\nThe user now says:\nsum them up";
+        assert_eq!(heard.texts(), ["hi", "pay", "wait", "pay more", "pay again", "stop", with_notes]);
+    }
+}
+
+#[tokio::test]
+async fn a_history_that_went_on_elsewhere_begins_a_new_conversation() {
+    let (rig, heard) = hearing(greet).await;
+    let mut chat = Chat::of(&rig, "ana");
+    let first = chat.say("hi").await;
+    let later = chat.push("user", "never sent").push("assistant", "from another model").say("back").await;
+    assert_ne!(later.context(), first.context());
+    assert!(heard.last().1.text().contains("User: hi\nAssistant: hello\nUser: never sent"));
+}
+
+#[tokio::test]
 async fn strangers_go_on_only_with_an_id_that_the_hub_gave_them() {
     let heard = Heard::default();
     let roster = Roster::new(Access::new(Auth::anonymous())).agent("agent", Member::local(heard.agent(ask_where)));

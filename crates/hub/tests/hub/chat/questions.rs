@@ -139,8 +139,27 @@ async fn a_question_that_a_rule_decides_is_not_put_to_the_person() {
 async fn a_credential_is_kept_out_of_the_tasks_history() {
     let rig = Rig::of(Member::local(Script::new().need_auth("Your key?").chunk("In."))).await;
     let mut chat = Chat::of(&rig, "ana");
-    assert_eq!(chat.say("Enter").await.content(), "Your key?");
+    assert!(chat.say("Enter").await.content().starts_with("Your key?\n\n*Your next message is taken as a credential"));
     let answered = chat.say("hunter2").await;
     assert_eq!(answered.content(), "In.");
     assert!(!format!("{:?}", rig.settled(answered.task()).await).contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_credential_in_a_history_reaches_no_other_task() {
+    let rig = Rig::of(Member::local(Script::new().need_auth("Your key?").chunk("In."))).await;
+    let mut chat = Chat::of(&rig, "ana");
+    chat.say("Enter").await;
+    let (other, heard) = hearing(greet).await;
+    let mut switched_before = Chat { hub: other.hub.clone(), ..chat.clone() };
+    chat.say("hunter2").await;
+    let mut switched_after = Chat { hub: other.hub.clone(), ..chat };
+
+    assert!(switched_before.say("hunter2").await.content().contains("may be a credential"));
+    for chat in [&mut switched_before, &mut switched_after] {
+        assert_eq!(chat.say("go on").await.content(), "hello");
+        let told = heard.last().1.text();
+        assert!(told.contains("User: Enter") && told.contains("User: [withheld]"), "{told}");
+    }
+    assert!(!heard.texts().concat().contains("hunter2"));
 }

@@ -1,7 +1,7 @@
 //! What reaches an agent, what is refused, and what the hub answers itself.
 
 use a2ax_proto::Content;
-use a2ax_server::Limits;
+use a2ax_server::{Auth, Limits, Principal};
 
 use super::*;
 
@@ -139,20 +139,31 @@ async fn a_chat_servers_users_are_callers_of_their_own() {
     let as_user = |user| Chat::of(&rig, "bob").header("x-conversation-id", "same").header("x-chat-user", user);
     let mut kim = as_user("kim");
     kim.say("Book").await;
-    assert_eq!(heard.last().0, "bob/kim");
+    assert_eq!(heard.last().0, "chat:bob/kim");
 
     let mut olga = Chat { body: kim.body.clone(), ..as_user("olga") };
     assert_eq!(olga.say("Rome").await.content(), "Where to?");
-    assert_eq!(heard.last().0, "bob/olga");
+    assert_eq!(heard.last().0, "chat:bob/olga");
     assert_eq!(kim.say("Oslo").await.content(), "booked Oslo");
-    assert_eq!(rig.verdicts().await[0].1, "bob/kim");
+    assert_eq!(rig.verdicts().await[0].1, "chat:bob/kim");
 
     Chat::of(&rig, "bob").with("user", json!("lee")).say("Book").await;
-    assert_eq!(heard.last().0, "bob/lee");
+    assert_eq!(heard.last().0, "chat:bob/lee");
     as_user("{{USER}}").say("Book").await.error("invalid_value");
     Chat::of(&rig, "ana").header("x-chat-user", "kim").say("Book").await.error("permission_denied");
     Chat::of(&rig, "ana").header("x-openwebui-user-id", "kim").with("user", json!("kim")).say("Book").await;
     assert_eq!(heard.last().0, "ana");
+}
+
+#[tokio::test]
+async fn no_two_callers_can_name_the_same_user() {
+    let (rig, _) = hearing(greet).await;
+    let id_of = |server: &str, user: &str| {
+        rig.hub.server().vouch_for(Principal::new(server)).unwrap().for_user(user).principal().id.clone()
+    };
+    let ids = [id_of("a", "b/c"), id_of("a/b", "c"), id_of("a%2Fb", "c")];
+    assert!(ids[0] != ids[1] && ids[1] != ids[2], "{ids:?}");
+    assert!(Builder::new(Auth::tokens([(&*ids[0], "secret")])).check().is_err());
 }
 
 #[tokio::test(start_paused = true)]
@@ -165,4 +176,12 @@ async fn the_servers_limits_apply() {
     let limited = Chat::of(&rig, "ana").say("hi").await;
     limited.error("rate_limited");
     assert_eq!(limited.headers["x-should-retry"], "true");
+}
+
+#[tokio::test]
+async fn the_trace_reaches_the_agent_and_no_other_header_does() {
+    let (rig, _) = hearing(|run| Outcome::answer(format!("{:?}", run.trace_headers()))).await;
+    let parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+    let answered = Chat::of(&rig, "ana").header("traceparent", parent).say("hi").await;
+    assert_eq!(answered.content(), format!(r#"{{"traceparent": "{parent}"}}"#));
 }
