@@ -117,6 +117,8 @@ impl From<Error> for Failure {
         let (exit, code) = match &error {
             Error::Setting(_) => (Exit::Usage, "usage"),
             Error::NoCard { .. } => (Exit::NoCard, "no_card"),
+            Error::UnverifiedCard(_) => (Exit::Error, "unverified_card"),
+            Error::CardKeys { .. } => (Exit::Error, "card_keys"),
             Error::NoInterface { .. } => (Exit::Error, "no_interface"),
             Error::OtherHost { .. } => (Exit::Error, "credentials_withheld"),
             Error::UnsafeAddress { .. } => (Exit::Error, "unsafe_address"),
@@ -213,6 +215,7 @@ impl From<a2ax_config::Error> for Failure {
             Address(_) => ("usage", "write https://HOST/PATH or HOST:PORT"),
             Secret(SecretError::InvalidVariableName) => ("usage", "give the name, without $"),
             MissingCredential { .. } => ("missing_credential", "export that variable, or restore that file"),
+            CardKeys(_) => ("usage", "--verify takes public keys: a JWKS or PEM, as a file or an https address"),
             HeaderWithoutColon => ("usage", "write -H 'Name: value', and the same in A2AX_HEADER"),
             IncompleteOAuth => ("usage", "give both --oauth-client-id and --oauth-client-secret"),
             AwsWithoutRegion => ("usage", "add --aws-region REGION"),
@@ -255,6 +258,9 @@ impl From<ServeError> for Failure {
                     error,
                     "what it printed is above; docs/workers.md has the protocol",
                 );
+            }
+            ServeError::Setting(a2ax_server::ConfigError::SigningWithoutPublicUrl) => {
+                "add --public-url URL, or public_url to [server]"
             }
             ServeError::NoAgents => "add an [agents.NAME] section with an upstream or a command",
             ServeError::DuplicateName(_) => "give each upstream a name of its own",

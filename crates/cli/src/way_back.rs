@@ -84,6 +84,7 @@ fn public_flags(target: &Target) -> Vec<String> {
         ("--a2a-version", typed.a2a_version.map(|version| version.to_string())),
         ("--tenant", typed.tenant.clone()),
         ("--session-header", typed.session_header.clone()),
+        ("--verify", typed.verify.as_deref().map(|keys| retypable(keys).to_owned())),
         ("--task-context", target.overrides.task_context.clone()),
         ("--aws-region", typed.credentials.aws.region.clone()),
         ("--aws-service", typed.credentials.aws.service.clone()),

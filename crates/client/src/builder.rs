@@ -5,11 +5,14 @@ use std::{sync::Arc, time::Duration};
 use a2ax_proto::{Binding, Context, Version};
 
 #[cfg(not(target_family = "wasm"))]
-use crate::net::{Network, Tls};
+use crate::{
+    CardKeys,
+    net::{Network, Tls},
+};
 use crate::{
     Client, Credentials, Error, Interceptor, Limits, Next, Notice, Retry, address,
     auth::Authenticator,
-    discovery::{Discovery, Preferences},
+    discovery::{CardCheck, Discovery, Preferences},
     intercept::Intercepted,
     locate::{self, LocatorStore},
     net::{AuthedHttp, Exchange, Http, Phase, Tap},
@@ -46,6 +49,8 @@ pub struct ClientBuilder {
     tls: Tls,
     #[cfg(not(target_family = "wasm"))]
     proxied: bool,
+    #[cfg(not(target_family = "wasm"))]
+    card_keys: Option<CardKeys>,
     retry: Retry,
     limits: Limits,
     timeout: Duration,
@@ -71,6 +76,8 @@ impl ClientBuilder {
             tls: Tls::default(),
             #[cfg(not(target_family = "wasm"))]
             proxied: true,
+            #[cfg(not(target_family = "wasm"))]
+            card_keys: None,
             retry: Retry::default(),
             limits: Limits::default(),
             timeout: Duration::from_secs(30),
@@ -153,6 +160,13 @@ impl ClientBuilder {
         Self { tls, ..self }
     }
 
+    /// Refuses the agent's card, and its extended card, unless one of these keys has signed it. Only what the
+    /// signature covers is used.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn verify_cards(self, keys: CardKeys) -> Self {
+        Self { card_keys: Some(keys), ..self }
+    }
+
     /// Ignores the proxies that the environment names.
     #[cfg(not(target_family = "wasm"))]
     pub fn without_proxy(self) -> Self {
@@ -226,8 +240,9 @@ impl ClientBuilder {
     /// # Errors
     ///
     /// [`Error::Setting`] if the address, a host or a header is not valid, or if more than one credential
-    /// would set the `Authorization` header.
+    /// would set the `Authorization` header, or if cards are to be verified where that would prove nothing.
     pub fn build(self) -> Result<Client, Error> {
+        let check = self.card_check()?;
         let Self { preferences, limits, timeout, mut credentials, .. } = self;
         let parse = if preferences.plaintext { address::parse_plaintext } else { address::parse };
         let mut address = parse(&self.address)?;
@@ -254,7 +269,9 @@ impl ClientBuilder {
         );
         let auth = Authenticator::new(credentials, &mut address, has_certificate)?;
         let transport = Arc::new(Transport {
-            discovery: self.discover.then(|| Discovery::new(address.clone(), self.card_max_age, limits, timeout)),
+            discovery: self
+                .discover
+                .then(|| Discovery::new(address.clone(), self.card_max_age, limits, timeout, check)),
             address,
             preferences,
             http: Arc::new(AuthedHttp { inner: http, auth, tap: self.tap, exchanges: 0.into() }),
@@ -272,6 +289,24 @@ impl ClientBuilder {
             service = Arc::new(Intercepted { interceptor, next: service });
         }
         Ok(Client { transport, service, context: Arc::new(self.context), retention: Arc::default() })
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    fn card_check(&self) -> Result<Option<Arc<dyn CardCheck>>, Error> {
+        let Some(keys) = &self.card_keys else { return Ok(None) };
+        if !self.discover {
+            return Err(Error::Setting("there is no card to verify, because an endpoint was given".into()));
+        }
+        if self.tls.is_unchecked() && keys.rely_on_tls() {
+            let why = "without a check of certificates, anyone on the path could replace the card's keys; give them as a file";
+            return Err(Error::Setting(why.into()));
+        }
+        Ok(Some(Arc::new(keys.within(self.timeout))))
+    }
+
+    #[cfg(target_family = "wasm")]
+    fn card_check(&self) -> Result<Option<Arc<dyn CardCheck>>, Error> {
+        Ok(None)
     }
 }
 

@@ -12,7 +12,8 @@ use futures_util::future::BoxFuture;
 use crate::{
     Backoff, ClientBuilder, Endpoint, Error, Next, Outcome, Watch, address,
     discovery::CachePolicy,
-    rt::{Instant, sleep},
+    retry::{Idempotent, Persistence},
+    rt::{Instant, sleep, timeout},
     transport::Transport,
     watch::{TaskRetention, WatchOptions},
 };
@@ -99,7 +100,27 @@ impl Client {
         Ok(self.transport.card(CachePolicy::Revalidate).await?.card.clone())
     }
 
-    /// Where the card was found, and its bytes as they were served.
+    /// Whether every card that this client gives or uses has passed a check of its signature.
+    pub fn verifies_cards(&self) -> bool {
+        self.transport.card_check().is_some()
+    }
+
+    /// Checks a card that came from elsewhere, such as a file, against this client's keys. Gives what its signature covers.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnverifiedCard`] if it is unsigned or altered, and [`Error::Setting`] if the client has no keys.
+    pub async fn verify_card(&self, served: &[u8]) -> Result<AgentCard, Error> {
+        let transport = &self.transport;
+        let check = transport.card_check().ok_or_else(|| Error::Setting("no keys were given for cards".into()))?;
+        let attempt = || async {
+            let verified = timeout(transport.timeout, check.verify(served, &transport.http)).await;
+            verified.unwrap_or(Err(Error::TimedOut(transport.timeout)))
+        };
+        transport.retry.run(Idempotent::Yes, Persistence::Retries, &*transport.notify, attempt).await
+    }
+
+    /// Where the card was found, and its bytes as they were served. A signature may not cover all of them.
     pub async fn served_card(&self) -> Result<(url::Url, Bytes), Error> {
         let found = self.transport.card(CachePolicy::UseIfFresh).await?;
         Ok((found.source.clone(), found.body.clone()))

@@ -27,6 +27,19 @@ pub enum Error {
         /// Each place that was tried, in order.
         tries: Vec<CardTry>,
     },
+    /// The card must be signed with one of the given keys, and is not, for this reason. Nothing in it was used.
+    #[error("the agent's card is refused: {0}")]
+    UnverifiedCard(String),
+    /// The keys to verify the card with could not be fetched, so the card was not used.
+    #[error("could not get the card's keys from {address}: {why}")]
+    CardKeys {
+        /// Where they are published.
+        address: String,
+        /// What went wrong.
+        why: String,
+        /// Whether they may be had on another try.
+        transient: bool,
+    },
     /// The card offers nothing that fits.
     #[error("the agent offers no {wanted}; its card lists {}", .offered.join(", "))]
     NoInterface {
@@ -224,7 +237,7 @@ impl Error {
         let passing = |status: StatusCode| matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 507..);
         match self {
             Self::Unreachable { .. } | Self::Interrupted { .. } | Self::TimedOut(_) => true,
-            Self::Token { transient, .. } => *transient,
+            Self::Token { transient, .. } | Self::CardKeys { transient, .. } => *transient,
             Self::Http(failure) => passing(failure.status),
             Self::NoCard { tries, .. } => tries.iter().any(|one| passing(one.status)),
             Self::Refused(error) => matches!(error.kind, ErrorKind::Unavailable | ErrorKind::RateLimited),

@@ -50,6 +50,7 @@ impl AgentState {
             Ok(_) | Err(Error::Unsendable(_)) => Self::Ready,
             Err(error @ Error::Refused(_)) if !error.may_have_run() && !error.is_transient() => Self::Ready,
             Err(Error::Unreachable { .. } | Error::NoCard { .. } | Error::NoInterface { .. }) => Self::Closed,
+            Err(Error::UnverifiedCard(_) | Error::CardKeys { .. }) => Self::Closed,
             Err(_) => Self::Degraded,
         }
     }

@@ -44,6 +44,8 @@ pub mod rt;
 mod single_flight;
 pub mod timeline;
 mod transport;
+#[cfg(not(target_family = "wasm"))]
+mod verify;
 pub mod watch;
 
 pub use a2ax_proto as proto;
@@ -63,6 +65,8 @@ pub use limits::Limits;
 pub use notice::Notice;
 pub use outcome::Outcome;
 pub use retry::Retry;
+#[cfg(not(target_family = "wasm"))]
+pub use verify::CardKeys;
 pub use watch::Watch;
 
 /// Locks state that every holder leaves consistent, so a panic elsewhere cannot have spoiled it.

@@ -123,8 +123,12 @@ fn config_of_agent(gateway: &Gateway, url: Url) -> AgentConfig {
     let mut config = if gateway.is_a_proxy_for(url.as_str()) {
         gateway.config.clone()
     } else {
-        // The agent is on another host. It may share the gateway's certificate authority, but gets nothing else.
-        AgentConfig { cacert: gateway.config.cacert.clone(), ..AgentConfig::default() }
+        // The agent is on another host. It may share the gateway's certificate authority and the keys for cards, but gets nothing else.
+        AgentConfig {
+            cacert: gateway.config.cacert.clone(),
+            verify: gateway.config.verify.clone(),
+            ..AgentConfig::default()
+        }
     };
     if matches!(gateway.kind, GatewayKind::LiteLlm) {
         // LiteLLM 1.108 points only a card's first interface at itself. The rest must not get its key.

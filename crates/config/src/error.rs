@@ -109,6 +109,9 @@ pub enum Error {
         /// What is wrong with it.
         source: a2ax_client::Error,
     },
+    /// `verify` names no keys that a card could be verified with.
+    #[error("{0}")]
+    CardKeys(String),
     /// A secret cannot be read.
     #[error(transparent)]
     Secret(#[from] SecretError),

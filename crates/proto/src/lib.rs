@@ -41,6 +41,8 @@ mod request;
 mod response;
 mod retry;
 mod service;
+#[cfg(feature = "signed-card")]
+pub mod signed_card;
 mod version;
 mod wire;
 

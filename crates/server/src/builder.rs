@@ -9,8 +9,8 @@ use http::{Request, StatusCode, Uri};
 use tokio::sync::watch;
 
 use crate::{
-    Agent, Agents, Auth, ConfigError, Layer, Limits, RunObserver, Server, background,
-    http::Site,
+    Agent, Agents, Auth, ConfigError, Layer, Limits, RunObserver, Server, SigningKeys, background,
+    http::{CardSigner, Site},
     push::{AllowList, ApprovalWebhook, PushTransport, Pusher},
     server::Core,
 };
@@ -113,6 +113,13 @@ impl Builder {
         self.checking(|builder| builder.site.set_public_url(url))
     }
 
+    /// Signs every card with each of these keys, and publishes their public halves at
+    /// `/.well-known/agent-card-keys.json`. It needs a [public URL](Builder::public_url).
+    pub fn sign_cards(mut self, keys: SigningKeys) -> Self {
+        self.site.card_signer = Some(CardSigner::new(keys));
+        self
+    }
+
     /// Lists gRPC among the interfaces of each card, which the official gRPC clients need and for
     /// which Google's ADK refuses the card. gRPC is served either way, and a2ax's client finds it.
     pub fn list_grpc(mut self) -> Self {
@@ -193,6 +200,7 @@ impl Builder {
     pub fn check(&self) -> Result<(), ConfigError> {
         self.mistake.clone()?;
         self.limits.check()?;
+        self.site.check()?;
         let durations = [Some(self.site.heartbeat), Some(self.push_backoff), self.dedupe_window, self.retention];
         if durations.contains(&Some(Duration::ZERO)) {
             return Err(ConfigError::ZeroDuration);

@@ -15,6 +15,9 @@ pub enum ConfigError {
     /// The public URL is not a plain HTTP address.
     #[error("{0} is not a public URL such as https://agent.example/path")]
     PublicUrl(String),
+    /// Cards are to be signed, but would give whatever address a caller put in the `Host` header.
+    #[error("signed cards need a public URL, or any caller could have an address of their own signed")]
+    SigningWithoutPublicUrl,
     /// A trusted proxy is neither an IP address nor a network.
     #[error("{0} is not an address or a CIDR network")]
     Proxy(String),

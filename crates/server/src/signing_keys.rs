@@ -107,6 +107,10 @@ impl SigningKeys {
     pub fn shares_a_key_with(&self, other: &Self) -> bool {
         self.keys.iter().any(|key| other.keys.iter().any(|theirs| theirs.public == key.public))
     }
+
+    pub(crate) fn all(&self) -> &[SigningKey] {
+        &self.keys
+    }
 }
 
 /// Shows only the ids.

@@ -44,6 +44,9 @@ pub struct ConnectionFlags {
     /// Give each conversation a session of its own in this header [default: what the host is known to need]
     #[arg(long, global = true, value_name = "NAME")]
     session_header: Option<String>,
+    /// Refuse a card that none of these public keys has signed: a JWKS or PEM, as a file or an https address
+    #[arg(long, global = true, value_name = "KEYS")]
+    verify: Option<String>,
     /// The context id of a task that was sent from elsewhere, for an agent that needs it, such as Agno
     #[arg(long, global = true, value_name = "ID")]
     task_context: Option<String>,
@@ -191,6 +194,9 @@ pub struct CommonFlags {
     /// How often to repeat a call when that is safe
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
+    /// Refuse each card that none of these public keys has signed: a JWKS or PEM, as a file or an https address
+    #[arg(long, value_name = "KEYS")]
+    verify: Option<String>,
 }
 
 /// How far a list is checked with the agents. By default, that takes two seconds at most.
@@ -232,6 +238,7 @@ impl ConnectionFlags {
         config.tenant = self.tenant.clone();
         config.extensions = self.extensions.clone();
         config.session_header = self.session_header.clone();
+        config.verify = self.verify.clone();
         config.timeout = self.timeout;
         config.retries = self.retries;
         config.card_ttl = self.card_ttl;
@@ -285,6 +292,7 @@ impl CommonFlags {
         overrides.project = project_path(self.config.clone());
         overrides.config.timeout = self.timeout;
         overrides.config.retries = self.retries;
+        overrides.config.verify = self.verify.clone();
         AgentCatalog::load(overrides)
     }
 }

@@ -134,6 +134,9 @@ pub struct ServerFlags {
     /// The address that the card gives [default: the one that it was asked for at]
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,
+    /// Sign cards with each private key in this PEM file; it needs a public URL
+    #[arg(long, value_name = "FILE")]
+    sign_key: Option<PathBuf>,
     /// List gRPC in the card, for the official gRPC clients; Google's ADK refuses such a card
     #[arg(long)]
     list_grpc: bool,
@@ -346,6 +349,7 @@ impl ServerFlags {
         hosting.server.no_auth = self.callers.no_auth;
         hosting.server.log_format = self.log_format;
         hosting.tls = self.tls_cert.map(|cert| TlsFiles::new(cert, self.tls_key));
+        hosting.card_keys = self.sign_key.as_deref().map(a2ax_config::hub::read_signing_keys).transpose()?;
         hosting.limits = self.limits.settings();
         hosting.store = self.store;
         hosting.callers = self.callers.auth()?;

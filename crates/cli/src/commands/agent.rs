@@ -79,6 +79,8 @@ async fn discover(given: Discover, output: &Output) -> Result<Exit, Failure> {
     let config = if has_own_login { overrides.config.clone() } else { overrides.with_ambient() };
     let gateway = gateway(given, config)?;
     overrides.project = None;
+    // The keys are now stored with the gateway, and so with each of its agents.
+    overrides.config.verify = None;
     let overrides = overrides.for_any_agent();
 
     let discovered = AgentCatalog::load(overrides.clone())?.discover(&gateway).await?;

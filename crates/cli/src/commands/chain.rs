@@ -66,7 +66,8 @@ pub async fn run(given: args::Chain, output: &Output) -> Result<Exit, Failure> {
     let stop = Stop::default();
     let until = stop.at(given.deadline).shared();
     let project = catalog.overrides.project.as_deref();
-    let ending = Ending { fleet: &fleet, typed: &typed, project, stop: &stop, output };
+    let verify = catalog.overrides.config.verify.as_deref();
+    let ending = Ending { fleet: &fleet, typed: &typed, project, verify, stop: &stop, output };
 
     if let Some(reference) = &given.after {
         let task = ledger::find_task(&fleet.journal(), reference).await?;
@@ -115,6 +116,7 @@ struct Ending<'a> {
     fleet: &'a Fleet,
     typed: &'a Chain,
     project: Option<&'a Path>,
+    verify: Option<&'a str>,
     stop: &'a Stop,
     output: &'a Output,
 }
@@ -190,10 +192,11 @@ impl Ending<'_> {
         let rest = Chain { steps: self.typed.steps[from..].to_vec() }.to_string();
         let project = self.project.map(|path| path.display().to_string());
         let project = project.iter().flat_map(|path| ["--config", path]);
+        let verify = self.verify.into_iter().flat_map(|keys| ["--verify", retypable(keys)]);
         // Single quotes keep the steps as they were typed, where the usual quoting would mix styles.
         format!(
             "{} '{}'",
-            quoted(["a2ax", "chain"].into_iter().chain(project).chain(flags.iter().map(String::as_str))),
+            quoted(["a2ax", "chain"].into_iter().chain(project).chain(verify).chain(flags.iter().map(String::as_str))),
             rest.replace('\'', r"'\''")
         )
     }

@@ -14,7 +14,7 @@ use crate::{
 pub async fn run(mut given: Codegen, output: &Output) -> Result<Exit, Failure> {
     let language = language(&given)?;
     given.connection.url = given.source.or(given.connection.url);
-    let card = card::load(&given.connection, given.extended, output).await?;
+    let card = card::load(&given.connection, given.extended, output).await?.card;
     let code = generate(&card, &language).map_err(|error| {
         Failure::new(Exit::Error, "no_skills", error, "if the agent shows them only to known callers, add --extended")
     })?;

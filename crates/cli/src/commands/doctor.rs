@@ -1,6 +1,6 @@
 //! `a2ax doctor`: examines an agent or a card, and prints the report.
 
-use a2ax_fleet::doctor::{self, Answer, Compatibility, Delivery, Recognized, Report, Severity};
+use a2ax_fleet::doctor::{self, Answer, Compatibility, Delivery, Recognized, Report, Severity, Signature};
 
 use crate::{
     args::ConnectionFlags,
@@ -20,7 +20,13 @@ pub async fn run(message: Option<&str>, flags: &ConnectionFlags, output: &Output
     let target = catalog.addressed()?;
     let report = match target.config.card_file() {
         Some(_) if message.is_some() => return Err(Failure::usage("a card file takes no message", "give -u URL")),
-        Some(path) => doctor::examine_card(&Input::up_to(target.config.limits().max_body).file(path)?),
+        Some(path) => {
+            let served = Input::up_to(target.config.limits().max_body).file(path)?;
+            match bounded(flags.deadline, async { Ok(target.config.verify_card(&served).await?) }).await? {
+                Some(covered) => doctor::examine_verified_card(&served, covered),
+                None => doctor::examine_card(&served),
+            }
+        }
         None if target.config.endpoint => {
             return Err(Failure::usage("the examination starts from the card, which --endpoint skips", "use -u URL"));
         }
@@ -53,9 +59,15 @@ fn describe(report: &Report) -> String {
         vec![verdict.into(), client.name.into()]
     });
     let none = (report.authentication.is_empty() && report.name.is_some()).then(|| "none is declared".to_owned());
+    let signature = report.signature.map(|signature| match signature {
+        Signature::Verified => "verified",
+        Signature::Refused => "refused",
+        _ => "not checked",
+    });
     let sections = [
         ("Agent", table(report.name.iter().map(|name| vec![name.clone()]))),
         ("Framework", report.framework.as_ref().map(describe_framework).unwrap_or_default()),
+        ("Signature", signature.unwrap_or_default().to_owned()),
         ("Looked for the card at", table(places)),
         ("Interfaces", table(interfaces)),
         ("Authentication", table(report.authentication.iter().chain(&none).map(|line| vec![line.clone()]))),

@@ -103,6 +103,10 @@ fn hint(error: &Error, context: Context) -> String {
         Error::Setting(_) if context.lacks_token_url => "if the card names no issuer, add --oauth-token-url URL",
         Error::Setting(_) => "see --help",
         Error::NoCard { tries, .. } => for_no_card(tries),
+        Error::UnverifiedCard(_) => {
+            "check that --verify names the signer's current keys, and that nothing on the way rewrites the card"
+        }
+        Error::CardKeys { .. } => "check the address in --verify, or save the keys and give their file",
         Error::NoInterface { offered, .. } => return for_no_interface(offered),
         Error::OtherHost { host, .. } => return format!("if you trust that host, add --allow-host {host}"),
         Error::UnsafeAddress { .. } => "name the agent's right address with --endpoint URL",

@@ -6,7 +6,7 @@ use a2ax_proto::{AgentCard, Message, PushConfig, Role, SecurityScheme, Task, Tas
 
 use crate::screen::{excerpt, table};
 
-pub fn card(card: &AgentCard) -> String {
+pub fn card(card: &AgentCard, signature: Option<&str>) -> String {
     let abilities = &card.capabilities;
     let offers = [
         ("streaming", abilities.streaming),
@@ -26,6 +26,7 @@ pub fn card(card: &AgentCard) -> String {
             card.provider.iter().map(|provider| format!("{} {}", provider.organization, provider.url)).collect(),
         ),
         ("Docs", card.documentation_url.iter().cloned().collect()),
+        ("Signature", signature.iter().map(|said| (*said).to_owned()).collect()),
         ("Interfaces", interfaces.collect()),
         ("Offers", vec![offers.join(", ")]),
         ("Extensions", extensions.collect()),

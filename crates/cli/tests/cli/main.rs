@@ -58,6 +58,7 @@ mod search;
 mod secrets;
 #[cfg(unix)]
 mod serving;
+mod signed_cards;
 mod stored;
 mod stub;
 #[path = "../support/mod.rs"]

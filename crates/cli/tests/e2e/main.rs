@@ -27,6 +27,7 @@ mod release;
 mod replicas;
 mod serving;
 mod sign_on;
+mod signed_cards;
 #[path = "../support/mod.rs"]
 mod support;
 

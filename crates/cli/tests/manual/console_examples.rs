@@ -33,8 +33,9 @@ const SERVING: &[&str] = &[
     "docs/workers.md",
 ];
 
-/// `backup.rs`, `tutorial.rs`, `e2e/docs.rs` and `e2e/frameworks/workers.rs` run these.
-const RUN_ELSEWHERE: [&str; 7] = [
+/// `backup.rs`, `tutorial.rs`, `e2e/docs.rs`, `e2e/signed_cards.rs` and `e2e/frameworks/workers.rs` run these.
+const RUN_ELSEWHERE: [&str; 8] = [
+    "docs/signed-cards.md",
     "docs/node.md",
     "docs/python.md",
     "docs/backup.md",

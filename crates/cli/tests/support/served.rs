@@ -34,6 +34,13 @@ impl Served {
             .await
     }
 
+    /// On a free port, with its address as its public URL.
+    pub async fn start_public(home: &Path, arguments: &[&str]) -> Self {
+        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let public = ["--listen", &address, "--public-url", &format!("http://{address}")];
+        Self::spawn(&mut at_home(home, &[&arguments[..1], &public, &arguments[1..]].concat())).await
+    }
+
     pub async fn spawn(server: &mut Command) -> Self {
         let mut process = server.stdout(Stdio::null()).spawn().unwrap();
         let (mut lines, mut greeting) = (BufReader::new(process.stderr.take().unwrap()).lines(), String::new());

@@ -15,6 +15,7 @@ use a2ax_proto::{AgentCard, Bytes};
 pub(crate) use card_urls::base_of;
 pub use endpoint::Endpoint;
 pub(crate) use endpoint::{Choice, Preferences, choose, direct};
+use futures_util::future::BoxFuture;
 use http::{HeaderValue, StatusCode, header};
 pub use rebase::override_host;
 use url::Url;
@@ -26,9 +27,16 @@ use crate::{
     single_flight::SingleFlight,
 };
 
+/// Checks a card's signatures. It is a trait so that the WebAssembly module needs no cryptography.
+pub(crate) trait CardCheck: Send + Sync {
+    /// The card as far as a valid signature covers it.
+    fn verify<'a>(&'a self, served: &'a [u8], http: &'a AuthedHttp) -> BoxFuture<'a, Result<AgentCard, Error>>;
+}
+
 /// A card, and where it came from.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FetchedCard {
+    /// If cards are verified, only what the signature covers.
     pub card: Arc<AgentCard>,
     pub source: Url,
     /// The card as it was served.
@@ -52,6 +60,7 @@ pub(crate) struct Discovery {
     default_max_age: Duration,
     limits: Limits,
     timeout: Duration,
+    pub check: Option<Arc<dyn CardCheck>>,
     cached: Mutex<Option<Cached>>,
     fetch: SingleFlight<Result<Arc<FetchedCard>, Error>>,
 }
@@ -65,8 +74,14 @@ struct Cached {
 }
 
 impl Discovery {
-    pub fn new(address: Url, default_max_age: Duration, limits: Limits, timeout: Duration) -> Self {
-        Self { address, default_max_age, limits, timeout, cached: Mutex::new(None), fetch: SingleFlight::new() }
+    pub fn new(
+        address: Url,
+        default_max_age: Duration,
+        limits: Limits,
+        timeout: Duration,
+        check: Option<Arc<dyn CardCheck>>,
+    ) -> Self {
+        Self { address, default_max_age, limits, timeout, check, cached: Mutex::new(None), fetch: SingleFlight::new() }
     }
 
     /// The last card that was fetched, however old.
@@ -84,7 +99,12 @@ impl Discovery {
             return Ok(cached.found.clone());
         }
         let fetch = async {
-            let mut latest = self.search(http, cached.as_ref()).await?;
+            let mut latest = self.search(http, cached.as_ref()).await.inspect_err(|error| {
+                // Calls take the last card however old it is, and its key may be one that was withdrawn.
+                if matches!(error, Error::UnverifiedCard(_) | Error::CardKeys { .. }) {
+                    *lock(&self.cached) = None;
+                }
+            })?;
             // Routing compares cards by pointer, so an unchanged card keeps its `Arc`.
             if let Some(unchanged) = cached.as_ref().filter(|cached| cached.found == latest.found) {
                 latest.found = unchanged.found.clone();
@@ -111,7 +131,12 @@ impl Discovery {
             match reply.status.as_u16() {
                 200 => {
                     let body = reply.bytes("the reply", self.limits.max_body).await?;
-                    Ok(self.limits.card_bounds().read::<AgentCard>(&body).is_ok_and(|card| card == *found.card))
+                    // The same card gets other signatures each time that it is signed.
+                    let unsigned = |body: &[u8]| {
+                        let card: AgentCard = self.limits.card_bounds().read(body).ok()?;
+                        Some(AgentCard { signatures: Vec::new(), ..card })
+                    };
+                    Ok(unsigned(&body).is_some_and(|card| Some(card) == unsigned(&found.body)))
                 }
                 408 | 429 | 500.. => Err(Error::Http(reply.into_failure().await)),
                 _ => Ok(false),
@@ -176,7 +201,16 @@ impl Discovery {
         if status == StatusCode::NOT_MODIFIED
             && let Some(cached) = cached
         {
+            // The card is the same, but the keys may not be.
+            let found = match &self.check {
+                Some(check) => {
+                    let card = Arc::new(check.verify(&cached.found.body, http).await?);
+                    Arc::new(FetchedCard { card, ..FetchedCard::clone(&cached.found) })
+                }
+                None => cached.found.clone(),
+            };
             return Ok(CardLookup::Card(Cached {
+                found,
                 fetched_at,
                 max_age: max_age.unwrap_or(cached.max_age),
                 ..cached.clone()
@@ -206,9 +240,13 @@ impl Discovery {
             return Ok(CardLookup::Other(place.tried(status, "an HTML page, not a card")));
         }
         let card = match self.limits.card_bounds().read(&body) {
-            Ok(card) => Arc::new(card),
+            Ok(card) => card,
             Err(why) => return Ok(CardLookup::Other(place.tried(status, format!("not a card: {why}")))),
         };
+        let card = Arc::new(match &self.check {
+            Some(check) => check.verify(&body, http).await?,
+            None => card,
+        });
         let found = Arc::new(FetchedCard { card, body, source: reply.url, from_origin: place.from_origin });
         Ok(CardLookup::Card(Cached { found, etag, fetched_at, max_age: max_age.unwrap_or(self.default_max_age) }))
     }

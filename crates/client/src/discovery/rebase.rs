@@ -7,7 +7,9 @@ use super::{card_urls::base_of, order::has_same_path};
 use crate::address::{below, is_local, is_named_localhost, is_web, is_wildcard, with_scheme};
 
 /// Points every interface of a card at `host`, which may have a port. Schemes and paths stay.
+/// Its signatures go, since they are not over the card that results.
 pub fn override_host(card: &mut AgentCard, host: &str) {
+    card.signatures.clear();
     for interface in &mut card.supported_interfaces {
         interface.url = match interface.url.split_once("://") {
             Some((scheme, rest)) => {

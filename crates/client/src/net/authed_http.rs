@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use url::Url;
 
-use super::{Exchange, Http, Incoming, Tap, WithoutCertificate, tap::ExchangeReporter};
+use super::{Exchange, Http, Incoming, KEYS_REQUEST, Tap, WithoutCertificate, WithoutProxy, tap::ExchangeReporter};
 use crate::{
     Error, address,
     auth::{Attached, Authenticator, Unauthorized},
@@ -166,6 +166,10 @@ impl AuthedHttp {
         *wire.headers_mut() = headers;
         if identity == Identity::Withheld {
             wire.extensions_mut().insert(WithoutCertificate);
+        }
+        // Keys come without TLS only from this machine. A proxy could answer with keys of its own.
+        if request.name == KEYS_REQUEST && url.scheme() == "http" {
+            wire.extensions_mut().insert(WithoutProxy);
         }
         if request.http2 {
             *wire.version_mut() = http::Version::HTTP_2;

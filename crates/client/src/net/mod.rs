@@ -90,6 +90,13 @@ struct ForwardedBy(String);
 #[derive(Clone)]
 pub(crate) struct WithoutCertificate;
 
+/// Marks a request that must not pass a proxy.
+#[derive(Clone)]
+pub(crate) struct WithoutProxy;
+
+/// What the wire tap calls a request for the keys that cards are verified with.
+pub(crate) const KEYS_REQUEST: &str = "GetCardKeys";
+
 impl SendError {
     /// The error of a call whose request went to `url`.
     pub(crate) fn at(self, url: &url::Url) -> Error {

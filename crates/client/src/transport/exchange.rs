@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use a2ax_proto::{
-    Binding, Context, ErrorKind, Event, EventStream, Operation, ProtocolError, Reply, Request, Response, Version,
+    Binding, Context, ErrorKind, Event, EventStream, Json, Operation, ProtocolError, Reply, Request, Response, Version,
     codec::{Bounds, Codec, Malformed, ReplyError, rest},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -102,6 +102,13 @@ impl Transport {
         }
         reply.meter = meter;
         reply.pulse = context.values.get().cloned();
+        if operation == Operation::GetExtendedAgentCard
+            && let Some(check) = self.card_check()
+        {
+            let served = Box::pin(read_served_card(codec, reply, self.limits)).await?;
+            let card = check.verify(served.as_str().as_bytes(), &self.http).await?;
+            return Ok(Reply::Single(Response::Card(Box::new(card))));
+        }
         if !operation.is_streaming() {
             return read_response(codec, operation, reply, self.limits).await.map(Reply::Single);
         }
@@ -240,6 +247,16 @@ async fn read_response(
         _ => limits.check_body("the reply", body.len())?,
     }
     Ok(response)
+}
+
+async fn read_served_card(codec: Codec, mut reply: Incoming, limits: Limits) -> Result<Json, Error> {
+    #[cfg(feature = "grpc")]
+    if codec == Codec::Grpc {
+        let content = super::grpc::Frames::new(reply, limits.max_body)?.only().await?;
+        return Ok(codec.served_card(&content, limits.reply_bounds())?);
+    }
+    let body = reply.bytes("the reply", limits.max_body).await?;
+    codec.served_card(&body, limits.reply_bounds()).map_err(|error| unreadable(&body, error))
 }
 
 async fn read_events(codec: Codec, mut reply: Incoming, limits: Limits) -> Result<EventStream<Error>, Error> {

@@ -20,7 +20,7 @@ use url::Url;
 
 use crate::{
     Error, Limits, Notice, Retry,
-    discovery::{CachePolicy, Discovery, FetchedCard, Preferences},
+    discovery::{CachePolicy, CardCheck, Discovery, FetchedCard, Preferences},
     locate,
     net::AuthedHttp,
     retry::{Idempotent, Persistence},
@@ -55,6 +55,10 @@ impl Transport {
         let fetch =
             self.retry.run(Idempotent::Yes, Persistence::Retries, &*self.notify, || discovery.card(&self.http, policy));
         Box::pin(fetch).await.map_err(|error| self.http.redact(error))
+    }
+
+    pub fn card_check(&self) -> Option<&dyn CardCheck> {
+        self.discovery.as_ref()?.check.as_deref()
     }
 
     /// A send is idempotent if the agent takes its message id as an idempotency key, or if the user says so.

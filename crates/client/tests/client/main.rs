@@ -12,6 +12,7 @@ mod oauth;
 mod reaching;
 mod retry;
 mod runtime;
+mod signed_cards;
 mod tls;
 mod watch;
 mod watch_properties;

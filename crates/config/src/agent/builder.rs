@@ -60,6 +60,9 @@ impl AgentConfig {
         if let Some(name) = filled(&self.session_header) {
             builder = builder.session_header(name);
         }
+        if let Some(keys) = self.card_keys()? {
+            builder = builder.verify_cards(keys);
+        }
         if let Some(timeout) = self.timeout {
             builder = builder.timeout(timeout.as_bound());
         }

@@ -3,6 +3,7 @@
 pub(crate) mod as_text;
 mod aws;
 mod builder;
+mod card_keys;
 mod credentials;
 mod keys;
 
@@ -68,6 +69,9 @@ pub struct AgentConfig {
     /// The header that gives each conversation a session of its own. Well-known hosts need no setting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_header: Option<String>,
+    /// The public keys that the agent's card must be signed with: a JWKS or PEM, as a file or an `https` address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
 
     /// The bound on connecting and on each short call, never on a stream or a long task. Zero is no bound.
     #[schemars(extend("default" = crate::Settings::DEFAULT.timeout))]
@@ -126,6 +130,7 @@ impl AgentConfig {
             tenant: self.tenant.or(fallback.tenant),
             extensions: [self.extensions, fallback.extensions].concat(),
             session_header: self.session_header.or(fallback.session_header),
+            verify: self.verify.or(fallback.verify),
             timeout: self.timeout.or(fallback.timeout),
             retries: self.retries.or(fallback.retries),
             card_ttl: self.card_ttl.or(fallback.card_ttl),
@@ -164,6 +169,9 @@ impl AgentConfig {
     pub(crate) fn rebase(&mut self, folder: &Path) {
         for path in [&mut self.cacert, &mut self.cert, &mut self.cert_key].into_iter().flatten() {
             *path = folder.join(&*path);
+        }
+        if let Some(path) = self.verify_file() {
+            self.verify = Some(folder.join(path).display().to_string());
         }
         for (_, secret) in self.credentials.secrets_mut() {
             secret.rebase(folder);

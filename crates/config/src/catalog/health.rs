@@ -144,7 +144,8 @@ impl AgentCatalog {
             }
         };
         mark(&mut self.agents);
-        if results.keys().all(|agent| agent.is_of_project) {
+        // One command's keys say nothing of how an agent fares with its own settings.
+        if self.overrides.config.verify.is_some() || results.keys().all(|agent| agent.is_of_project) {
             return Ok(());
         }
         Registry::change(|registry| {
@@ -171,7 +172,12 @@ impl AgentCatalog {
         let result = if freshness == Freshness::Full { probe.await } else { timeout_at(deadline, probe).await.ok()? };
         let error = result.as_ref().err().map(Error::to_string);
         let last_card = || agent.last_check.as_ref().map(|check| check.card.clone()).unwrap_or_default();
-        let card = result.unwrap_or_else(|_| last_card());
+        let card = match result {
+            Ok(card) => card,
+            // The key that signed the last card may have been withdrawn.
+            Err(Error::Client(a2ax_client::Error::UnverifiedCard(_))) => CardSummary::default(),
+            Err(_) => last_card(),
+        };
         Some((Identity::of(agent), LastCheck { checked_at: Timestamp::now(), error, card }))
     }
 

@@ -55,10 +55,11 @@ impl Overrides {
         config
     }
 
-    /// Only what may go to any number of agents: the project, the timeout and the retries.
+    /// Only what may go to any number of agents: the project, the timeout, the retries and the keys for cards.
     #[must_use]
     pub fn for_any_agent(&self) -> Self {
-        let config = Settings::of(&self.config).apply_defaults(AgentConfig::default());
+        let keys = AgentConfig { verify: self.config.verify.clone(), ..AgentConfig::default() };
+        let config = Settings::of(&self.config).apply_defaults(keys);
         Self { project: self.project.clone(), config, ..Self::default() }
     }
 
@@ -113,6 +114,12 @@ impl AgentCatalog {
                 // It takes the name, and none of the credentials that were stored under it.
                 RegisteredAgent { project: Some(path.clone()), ..RegisteredAgent::new(name, config) }
                     .put_in(&mut agents);
+            }
+        }
+        if overrides.config.verify.is_some() {
+            // What is remembered of their cards has not passed these keys.
+            for agent in &mut agents {
+                agent.last_check = None;
             }
         }
         Ok(Self { agents, settings, overrides })

@@ -377,6 +377,8 @@ impl AgentReader<'_, '_> {
 
 fn key_at_fault(error: &Error, config: &AgentConfig) -> &'static str {
     match error {
+        Error::CardKeys(_) => "verify",
+        Error::Read { path, .. } if config.verify_file() == Some(path) => "verify",
         Error::Read { path, .. } | Error::Certificate { path, .. } => {
             let files = [("cacert", &config.cacert), ("cert", &config.cert), ("cert_key", &config.cert_key)];
             files.into_iter().find(|(_, file)| file.as_ref() == Some(path)).map_or("upstream", |(key, _)| key)

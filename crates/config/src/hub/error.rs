@@ -13,6 +13,17 @@ pub enum ServeError {
     /// The server refuses a setting.
     #[error(transparent)]
     Setting(#[from] a2ax_server::ConfigError),
+    /// A file holds no private key that can sign.
+    #[error("cannot sign with {}: {source}", path.display())]
+    SigningKey {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong.
+        source: a2ax_server::SigningKeyError,
+    },
+    /// A key would sign both cards and callers' tokens.
+    #[error("one key is in both the identity key's file and the sign key's; make a key of its own for each")]
+    SharedKey,
     /// The address cannot be listened on.
     #[error("cannot listen on {address}: {source}")]
     Listen {

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::{
     Hosting, LimitSettings, ServerSettings, StoreAddress, TlsFiles, agents::AgentSection, callers::CallerSection,
-    jwt::JwtSection, notifications::NotificationsSection,
+    jwt::JwtSection, notifications::NotificationsSection, read_signing_keys,
 };
 use crate::{
     Error, Secret,
@@ -48,9 +48,12 @@ impl HubFile {
         check_server(&self.server, document);
         let tls = self.tls.as_ref().map(|files| read_tls(files, document));
         let store = read_store(&self.server, document);
+        let card_keys = self.server.sign_key.as_ref().and_then(|path| {
+            document.check(&KeyPath::of("server").join("sign_key"), read_signing_keys(&document.folder().join(path)))
+        });
         let mut server = self.server.clone();
         server.identity_key = server.identity_key.map(|path| document.folder().join(path));
-        Hosting { server, tls, limits: self.limits.clone(), store, callers: None }
+        Hosting { server, tls, card_keys, limits: self.limits.clone(), store, callers: None }
     }
 }
 

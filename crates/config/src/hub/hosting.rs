@@ -10,7 +10,7 @@ use std::{
     str::FromStr,
 };
 
-use a2ax_server::{Auth, Builder, Limits, Listener, Tls};
+use a2ax_server::{Auth, Builder, Limits, Listener, SigningKeys, Tls};
 use a2ax_store::Place;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::value::StrDeserializer};
@@ -41,6 +41,8 @@ pub struct Hosting {
     pub server: ServerSettings,
     /// The certificate, if the server speaks TLS itself.
     pub tls: Option<TlsFiles>,
+    /// The keys that cards are signed with.
+    pub card_keys: Option<SigningKeys>,
     /// The limits.
     pub limits: LimitSettings,
     /// Where tasks are kept.
@@ -67,6 +69,8 @@ pub struct ServerSettings {
     pub drain: Option<Period>,
     /// The address that cards give. Without it, a card gives the address that it was asked for at.
     pub public_url: Option<String>,
+    /// A PEM file of private keys, each of which signs every card. It needs `public_url`.
+    pub(super) sign_key: Option<PathBuf>,
     /// The addresses and networks of the proxies whose `X-Forwarded` headers are believed.
     pub trust_proxies: Vec<String>,
     /// The origins whose pages may call from a browser.
@@ -171,6 +175,7 @@ impl Hosting {
         Self {
             server: self.server.merge(fallback.server),
             tls: self.tls.or(fallback.tls),
+            card_keys: self.card_keys.or(fallback.card_keys),
             limits: self.limits.merge(fallback.limits),
             store: self.store.or(fallback.store),
             callers: self.callers.into_iter().chain(fallback.callers).reduce(Auth::or),
@@ -229,6 +234,9 @@ impl Hosting {
         if let Some(url) = &server.public_url {
             builder = builder.public_url(url);
         }
+        if let Some(keys) = &self.card_keys {
+            builder = builder.sign_cards(keys.clone());
+        }
         for network in &server.trust_proxies {
             builder = builder.trust_proxy(network);
         }
@@ -256,6 +264,7 @@ impl ServerSettings {
             retention: self.retention.or(fallback.retention),
             drain: self.drain.or(fallback.drain),
             public_url: self.public_url.or(fallback.public_url),
+            sign_key: self.sign_key.or(fallback.sign_key),
             trust_proxies: [self.trust_proxies, fallback.trust_proxies].concat(),
             allow_origins: [self.allow_origins, fallback.allow_origins].concat(),
             allow_push_to: [self.allow_push_to, fallback.allow_push_to].concat(),

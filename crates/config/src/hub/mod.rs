@@ -17,6 +17,7 @@ mod notifications;
 mod plan;
 mod program;
 mod rules;
+mod signing_keys;
 mod store;
 mod values;
 
@@ -27,6 +28,7 @@ pub(crate) use file::HubFile;
 pub use hosting::{Hosting, LimitSettings, LogFormat, ServerSettings, TlsFiles, listen_address};
 pub use plan::{HubPlan, HubSources, OWNER, RestartSettings, StartedHub};
 pub use program::ProgramPlan;
+pub use signing_keys::read_signing_keys;
 pub use store::{InvalidStore, StoreAddress};
 
 /// The header in which callers send their API keys.

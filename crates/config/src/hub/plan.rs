@@ -76,6 +76,8 @@ pub struct HubPlan {
 pub struct RestartSettings {
     server: ServerSettings,
     tls: Option<TlsFiles>,
+    /// The public halves, since a rotation changes the file and not its name.
+    card_keys: Option<serde_json::Value>,
     limits: LimitSettings,
 }
 
@@ -130,6 +132,11 @@ impl HubPlan {
             let forwarder = agents::forwarder(name, config.clone(), &plan.hosting.limits)
                 .map_err(|error| ServeError::Upstream { name: name.clone(), source: Box::new(error) })?;
             plan.agents.push((name.clone(), Planned::ready(Member::upstream(forwarder))));
+        }
+        if let (Some(identity_keys), Some(card_keys)) = (&plan.identity_keys, &plan.hosting.card_keys)
+            && identity_keys.shares_a_key_with(card_keys)
+        {
+            return Err(ServeError::SharedKey.into());
         }
         if plan.agents.is_empty() {
             return Err(ServeError::NoAgents.into());
@@ -279,7 +286,8 @@ impl HubPlan {
         }
         // A reload applies these two.
         let server = ServerSettings { no_auth: false, identity_key: None, ..file.server };
-        self.restart_settings = RestartSettings { server, tls: file.tls, limits: file.limits };
+        let card_keys = self.hosting.card_keys.as_ref().map(SigningKeys::jwks);
+        self.restart_settings = RestartSettings { server, tls: file.tls, card_keys, limits: file.limits };
         document.finish()
     }
 }

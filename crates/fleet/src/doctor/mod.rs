@@ -7,6 +7,8 @@ mod clients;
 mod expect;
 mod probe;
 
+use std::collections::HashSet;
+
 use a2ax_proto::{AgentCard, codec::Bounds, reading::Framework};
 pub use answer::{Answer, Delivery, SEVERAL_TOKENS};
 pub use clients::{Compatibility, OfficialClient};
@@ -42,6 +44,9 @@ pub struct Report {
     pub name: Option<String>,
     /// The agent's framework, if its shape shows one.
     pub framework: Option<Recognized>,
+    /// What is known of the card's signature. Unset if it has none, and none was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
     /// Each request for the card, in order.
     pub looked_at: Vec<CardLookup>,
     /// The card's interfaces.
@@ -55,6 +60,19 @@ pub struct Report {
     pub answer: Option<Answer>,
     /// What is wrong, the worst first.
     pub findings: Vec<Finding>,
+}
+
+/// What is known of a card's signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Signature {
+    /// One of the given keys has signed it.
+    Verified,
+    /// It has a signature, but no keys were given.
+    NotChecked,
+    /// It is unsigned or altered, or signed with another key.
+    Refused,
 }
 
 /// A place where the card was looked for.
@@ -118,8 +136,17 @@ pub enum Severity {
 /// assert!(report.findings.iter().any(|finding| finding.code == "no_address"));
 /// ```
 pub fn examine_card(card: &[u8]) -> Report {
+    examine_by_itself(card, None)
+}
+
+/// Like [`examine_card`], given what [`Client::verify_card`](a2ax_client::Client::verify_card) made of it.
+pub fn examine_verified_card(served: &[u8], covered: AgentCard) -> Report {
+    examine_by_itself(served, Some(covered))
+}
+
+fn examine_by_itself(served: &[u8], covered: Option<AgentCard>) -> Report {
     let mut report = Report::default();
-    if let Some(card) = report.read_card(card, None) {
+    if let Some(card) = report.read_card(served, None, covered) {
         report.framework = Framework::of_card(&card).and_then(Recognized::of);
         if card.supported_interfaces.iter().any(card::is_callable) {
             report.downgrade_errors();
@@ -142,7 +169,8 @@ impl Report {
         }
     }
 
-    fn read_card(&mut self, body: &[u8], source: Option<&Url>) -> Option<AgentCard> {
+    /// `covered` is what a verified signature covers. Other clients read the whole body, so that is judged for them.
+    fn read_card(&mut self, body: &[u8], source: Option<&Url>, covered: Option<AgentCard>) -> Option<AgentCard> {
         let raw = match Bounds::default().read_tree(body) {
             Ok(raw) if raw.is_object() => raw,
             other => {
@@ -158,8 +186,17 @@ impl Report {
             let message = format!("given {base} without a last slash, @a2a-js/sdk looks for the card one folder up");
             self.add(Severity::Note, "last_slash", message, format!("give those clients the address with {base}/"));
         }
-        match Bounds::default().read::<AgentCard>(body) {
+        if let Some(covered) = &covered {
+            self.signature = Some(Signature::Verified);
+            self.check_unsigned_parts(body, covered);
+        }
+        match covered.map_or_else(|| Bounds::default().read::<AgentCard>(body), Ok) {
             Ok(card) => {
+                if !card.signatures.is_empty() {
+                    self.signature = Some(Signature::NotChecked);
+                    let message = "the card has a signature, which was not checked";
+                    self.add(Severity::Note, "signature_not_checked", message, "give its signer's keys with --verify");
+                }
                 card::check_meaning(&card, source, self);
                 self.name = Some(card.name.clone());
                 Some(card)
@@ -170,6 +207,20 @@ impl Report {
                 self.add(Severity::Error, "not_a_card", message, fix);
                 None
             }
+        }
+    }
+
+    /// a2ax ignores what a signature leaves out, but other clients follow it.
+    fn check_unsigned_parts(&mut self, body: &[u8], covered: &AgentCard) {
+        let is_covered = |served: AgentCard| {
+            let addresses: HashSet<&str> = covered.supported_interfaces.iter().map(|one| one.url.as_str()).collect();
+            served.supported_interfaces.iter().all(|one| addresses.contains(one.url.as_str()))
+                && served.security_schemes == covered.security_schemes
+        };
+        if !Bounds::default().read(body).is_ok_and(is_covered) {
+            let message = "the card has an address or a security scheme that its signature does not cover";
+            let fix = "a2ax ignores it, but other clients use it; check that the agent itself serves it";
+            self.add(Severity::Warning, "unsigned_parts", message, fix);
         }
     }
 

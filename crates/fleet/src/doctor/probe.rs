@@ -16,7 +16,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::{
-    CardLookup, Compatibility, Recognized, Report, Severity,
+    CardLookup, Compatibility, Recognized, Report, Severity, Signature,
     card::codec_of,
     clients::{JS_0_3, PY_1, add_problem},
 };
@@ -59,16 +59,23 @@ pub async fn examine(agent: ClientBuilder, message: Option<&str>) -> Result<Repo
             Phase::Failed { .. } => None,
             Phase::Sent { .. } | Phase::Ended { .. } => return,
         };
-        looked_at.lock().push(CardLookup { url: exchange.url.clone(), status });
+        if exchange.method == "GetAgentCard" {
+            looked_at.lock().push(CardLookup { url: exchange.url.clone(), status });
+        }
     });
     let client = watched.build()?;
-    let served = client.served_card().await;
+    let served = match client.served_card().await {
+        Ok((source, body)) if client.verifies_cards() => {
+            client.verify_card(&body).await.map(|covered| (source, body, Some(covered)))
+        }
+        other => other.map(|(source, body)| (source, body, None)),
+    };
     let mut report = Report { looked_at: lookups.lock().clone(), ..Report::default() };
     match served {
         Err(error @ Error::Setting(_)) => return Err(error),
         Err(error) => report.no_card(&error),
-        Ok((source, body)) => {
-            if let Some(card) = report.read_card(&body, Some(&source)) {
+        Ok((source, body, covered)) => {
+            if let Some(card) = report.read_card(&body, Some(&source), covered) {
                 if let Err(error) = client.endpoint().await {
                     let fix = "offer JSONRPC or HTTP+JSON, or GRPC in version 1.0";
                     report.add(Severity::Error, "no_interface", error.to_string(), fix);
@@ -139,6 +146,14 @@ impl Report {
     fn no_card(&mut self, error: &Error) {
         let (code, fix) = match error.tls_failure() {
             _ if is_unauthorized(error) => ("unauthenticated", GIVE_CREDENTIALS),
+            _ if matches!(error, Error::UnverifiedCard(_)) => {
+                self.signature = Some(Signature::Refused);
+                (
+                    "unverified_card",
+                    "check that --verify names the signer's current keys, and that nothing rewrites the card",
+                )
+            }
+            _ if matches!(error, Error::CardKeys { .. }) => ("card_keys", "check the address in --verify"),
             Some(TlsFailure::NotTls) => ("tls", "the port does not speak TLS: write http:// before the address"),
             Some(TlsFailure::ClientCertificateRefused) => {
                 ("tls", "give a client certificate that the agent trusts, with --cert")

@@ -126,7 +126,11 @@ impl Fleet {
         let key = Key::card(agent);
         let agent = self.shared.agent(agent)?;
         let is_fresh = self.cache().info(&key).is_some_and(|info| !info.stale);
-        if is_fresh && let Some(Value::Card(card)) = self.cache().get(&key) {
+        // A card from a saved cache has not passed this client's keys.
+        if is_fresh
+            && !agent.client.verifies_cards()
+            && let Some(Value::Card(card)) = self.cache().get(&key)
+        {
             return Ok(card);
         }
         self.shared.fetch_card(&agent).await

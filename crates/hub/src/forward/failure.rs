@@ -28,6 +28,7 @@ pub(super) fn never_arrived(error: &Error) -> bool {
     match error {
         Error::Unreachable { .. } | Error::NoCard { .. } | Error::NoInterface { .. } | Error::Token { .. } => true,
         Error::Signing(_) => true,
+        Error::UnverifiedCard(_) | Error::CardKeys { .. } => true,
         // The agent may be another hub, which says in its reply that nothing ran.
         Error::Http(_) => !error.may_have_run(),
         _ => false,
@@ -43,6 +44,7 @@ pub(super) fn is_recoverable(error: &Error) -> bool {
 /// about a task. A proxy answers 404 while the agent behind it is being replaced.
 fn is_access_failure(error: &Error) -> bool {
     matches!(error, Error::Token { .. } | Error::Signing(_) | Error::OtherHost { .. } | Error::NoCard { .. })
+        || is_unverified(error)
         || matches!(
             error.kind(),
             Some(ErrorKind::Unauthenticated | ErrorKind::PermissionDenied | ErrorKind::MethodNotFound)
@@ -60,7 +62,12 @@ pub(super) fn rejects_credentials(error: &Error) -> bool {
 
 /// Whether a request got no word from the agent, or only that it is unavailable.
 pub(super) fn is_out_of_reach(error: &Error) -> bool {
-    error.is_silence() || matches!(error, Error::NoCard { .. })
+    error.is_silence() || matches!(error, Error::NoCard { .. }) || is_unverified(error)
+}
+
+/// Whether the agent's card must be signed, and has not been shown to be.
+pub(super) fn is_unverified(error: &Error) -> bool {
+    matches!(error, Error::UnverifiedCard(_) | Error::CardKeys { .. })
 }
 
 /// Whether the agent turned a request away for now, as with HTTP 429.

@@ -226,10 +226,12 @@ impl Forwarder {
     }
 
     /// Takes the place of `old`, whose running tasks use this one's addresses and credentials from
-    /// their next reconnection on. The old card is served until a new one has been read.
+    /// their next reconnection on. The old card is served until a new one has been read, unless cards
+    /// must now be verified: the old one has not passed these keys.
     pub(crate) fn succeeding(&self, old: &Self) -> Self {
         let own_card = self.card.read().clone();
-        let card = own_card.or_else(|| old.card.read().clone());
+        let is_verifying = self.addresses.first().client.verifies_cards();
+        let card = if is_verifying { own_card } else { own_card.or_else(|| old.card.read().clone()) };
         old.addresses.replace_with(&self.addresses);
         Self {
             addresses: old.addresses.clone(),

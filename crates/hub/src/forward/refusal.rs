@@ -6,7 +6,7 @@
 use a2ax_client::{Error, HttpFailure};
 use a2ax_proto::{ErrorKind, ProtocolError};
 
-use super::failure::{never_arrived, rejects_credentials};
+use super::failure::{is_unverified, never_arrived, rejects_credentials};
 
 /// A shorter task id could be any word or number in an error's text, so it is not replaced there.
 const MIN_RECOGNIZABLE_ID_BYTES: usize = 8;
@@ -50,6 +50,10 @@ fn reword(error: &Error) -> ProtocolError {
         (Error::Malformed(_) | Error::Incomplete(_), _) => {
             ProtocolError::new(ErrorKind::InvalidAgentResponse, error.to_string())
         }
+        _ if is_unverified(error) => ProtocolError::new(
+            ErrorKind::Unavailable,
+            "the hub cannot verify the agent's card; tell the hub's operator",
+        ),
         (Error::TimedOut(_), _) => ProtocolError::new(ErrorKind::Unavailable, "the agent does not answer"),
         _ => ProtocolError::new(ErrorKind::Unavailable, "the hub cannot reach the agent"),
     }

@@ -60,7 +60,8 @@ pub struct AgentCard {
     pub default_output_modes: Vec<String>,
     /// What it can do.
     pub skills: Vec<AgentSkill>,
-    /// Signatures over the card as it was served. a2ax does not verify them.
+    /// Signatures over the card as it was served, which nobody has checked. They may not hold for the card as this
+    /// type writes it. A card that a client has verified has none.
     pub signatures: Vec<Json>,
     /// Fields that a2ax does not know.
     pub extra: Fields,

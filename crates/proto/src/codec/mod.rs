@@ -216,6 +216,20 @@ impl Codec {
         })
     }
 
+    /// The card in a reply to `GetExtendedAgentCard` as the agent wrote it, which is what its signatures are over.
+    /// From gRPC it comes as ProtoJSON.
+    ///
+    /// # Errors
+    ///
+    /// The same as [`decode_response`](Self::decode_response).
+    pub fn served_card(self, body: &[u8], bounds: Bounds) -> Result<Json, ReplyError> {
+        #[cfg(feature = "grpc")]
+        if self == Self::Grpc {
+            return Ok(grpc::decode_card(body, bounds.items)?);
+        }
+        self.decode_result(body, bounds.depth)
+    }
+
     fn decode_json_response(self, operation: Operation, body: &[u8], bounds: Bounds) -> Result<Response, ReplyError> {
         bounds.check_items(body)?;
         let mut response = result::decode(self, operation, body, bounds.depth)?;

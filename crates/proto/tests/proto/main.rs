@@ -14,6 +14,8 @@ mod json;
 mod reading;
 mod retry;
 mod round_trips;
+#[cfg(feature = "signed-card")]
+mod signed_cards;
 mod surrogates;
 mod usage;
 

@@ -1,9 +1,9 @@
 //! An agent's card as this server serves it.
 
 use a2ax_proto::{
-    AgentCard, AgentExtension, AgentInterface, Binding, DEDUPE_EXTENSION, GRPC_EXTENSION, ProtocolError, Version,
+    AgentCard, AgentExtension, AgentInterface, Binding, DEDUPE_EXTENSION, GRPC_EXTENSION, Json, ProtocolError, Version,
 };
-use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::digest::{Context, SHA256};
 use axum::{body::Body, response::Response};
 use http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
 use url::Url;
@@ -45,7 +45,7 @@ impl<'a> CardLocation<'a> {
 }
 
 /// Sets the addresses, capabilities and security, whatever the agent wrote there.
-pub(super) fn complete(core: &Core, card: &mut AgentCard, location: &CardLocation<'_>) {
+fn complete(core: &Core, card: &mut AgentCard, location: &CardLocation<'_>) {
     card.supported_interfaces = interfaces(core, location);
     card.signatures.clear();
     core.auth().describe(card);
@@ -100,6 +100,15 @@ pub(super) fn bare(hosted: &HostedAgent) -> AgentCard {
     crate::card(&*hosted.name, "Ask for this card with a credential to see what the agent does")
 }
 
+/// Completes and signs the card that answers `GetExtendedAgentCard`. Each version writes a card its own way.
+pub(super) fn extended(core: &Core, card: &mut AgentCard, location: &CardLocation<'_>, version: Version) {
+    complete(core, card, location);
+    let Some(signer) = &core.site.card_signer else { return };
+    let unsigned =
+        if version == Version::V0_3 { card.to_json_for_all_versions() } else { Json::new(card).unwrap_or_default() };
+    card.signatures = signer.signatures(&unsigned, &location.base);
+}
+
 /// Completes the card and serves it, with the headers for caching.
 pub(super) fn well_known(
     core: &Core,
@@ -109,14 +118,24 @@ pub(super) fn well_known(
     request: &HeaderMap,
 ) -> Response {
     complete(core, &mut card, location);
-    let body = card.to_json_for_all_versions().to_string();
-    let hash = digest(&SHA256, body.as_bytes());
-    let tag = format!("\"{:x}\"", u128::from_be_bytes(hash.as_ref().first_chunk().copied().unwrap_or_default()));
+    let mut body = card.to_json_for_all_versions();
+    let mut hash = Context::new(&SHA256);
+    hash.update(body.as_str().as_bytes());
+    let mut weakness = "";
+    if let Some(signer) = &core.site.card_signer {
+        // Replicas make different signatures with the same keys, so the tag is of the keys, and is weak.
+        hash.update(signer.keys.jwks().to_string().as_bytes());
+        weakness = "W/";
+        card.signatures = signer.signatures(&body, &location.base);
+        body = card.to_json_for_all_versions();
+    }
+    let tag =
+        format!("\"{:x}\"", u128::from_be_bytes(hash.finish().as_ref().first_chunk().copied().unwrap_or_default()));
     let known = request.get(header::IF_NONE_MATCH).and_then(|known| known.to_str().ok()).unwrap_or_default();
     let unchanged =
         known.split(',').map(|known| known.trim().trim_start_matches("W/")).any(|known| known == tag || known == "*");
 
-    let mut response = Response::new(if unchanged { Body::empty() } else { body.into() });
+    let mut response = Response::new(if unchanged { Body::empty() } else { body.to_string().into() });
     *response.status_mut() = if unchanged { StatusCode::NOT_MODIFIED } else { StatusCode::OK };
     let headers = [
         (header::CONTENT_TYPE, "application/json".to_owned()),
@@ -125,7 +144,7 @@ pub(super) fn well_known(
             if hosted.options.private_card { "private, no-cache" } else { "max-age=60" }.to_owned(),
         ),
         (header::LAST_MODIFIED, httpdate::fmt_http_date(hosted.added_at)),
-        (header::ETAG, tag),
+        (header::ETAG, format!("{weakness}{tag}")),
     ];
     let headers = headers.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?)));
     response.headers_mut().extend(headers);

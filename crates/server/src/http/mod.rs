@@ -3,6 +3,7 @@
 
 mod body;
 mod card;
+mod card_signer;
 mod coalesce;
 #[cfg(feature = "grpc")]
 mod grpc;
@@ -28,6 +29,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header, reque
 use http_body::Body as _;
 
 pub(crate) use body::discard;
+pub(crate) use card_signer::CardSigner;
 pub(crate) use site::{Peer, Site, is_loopback};
 use tower::layer::layer_fn;
 use tower_http::cors::{AllowHeaders, CorsLayer};
@@ -90,6 +92,7 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
         Target::Operation(endpoint) => operation(&core, &request, &mut body, agent, endpoint, &mut responder).await,
         Target::Card(tenant) => well_known_card(&core, &request, agent, tenant.as_deref()).await,
         Target::ResourceMetadata(path) => resource::metadata(&core, &request, &path),
+        Target::CardKeys => card_keys(&core),
         Target::Liveness => Ok("ok\n".into_response()),
         Target::Readiness => Ok(Box::pin(core.readiness()).await.map(|()| "ok\n").into_response()),
         #[cfg(feature = "grpc")]
@@ -117,6 +120,11 @@ async fn handle(core: Arc<Core>, request: Request) -> Result<Response, Infallibl
         response.headers_mut().extend(length.map(|length| (header::CONTENT_LENGTH, length.into())));
     }
     Ok(response)
+}
+
+fn card_keys(core: &Core) -> Result<Response, Refusal> {
+    let unsigned = || Refusal::with(StatusCode::NOT_FOUND, ErrorKind::MethodNotFound, "this server signs no cards");
+    Ok(core.site.card_signer.as_ref().ok_or_else(unsigned)?.keys.jwks_response())
 }
 
 async fn well_known_card(
@@ -170,7 +178,7 @@ async fn operation(
         Reply::Single(mut answer) => {
             revocation::check_again(&call, &request.headers).await?;
             if let a2ax_proto::Response::Card(card) = &mut answer {
-                card::complete(core, card, &CardLocation::of(core, request, agent, tenant)?);
+                card::extended(core, card, &CardLocation::of(core, request, agent, tenant)?, version);
             }
             responder.answer(&call.reader, operation, answer).await?
         }

@@ -19,6 +19,7 @@ const OPERATIONS: [&str; 6] = [
 /// `/livez`, `/readyz` and the resource metadata are not claimed, because an application may have routes of its own there.
 pub(super) fn all() -> Vec<String> {
     let mut paths = Vec::from(["/", "/healthz", "/agents/{agent}", "/agents/{agent}/"].map(String::from));
+    paths.push(super::card_signer::KEYS_PATH.into());
     for agent in ["", "/agents/{agent}"] {
         for tenant in ["", "/{tenant}"] {
             for path in CARDS.iter().chain(&OPERATIONS).chain(&["/extendedAgentCard"]) {

@@ -11,6 +11,7 @@ use http::{HeaderValue, header, request::Parts, uri::Authority};
 use ipnet::IpNet;
 use url::Url;
 
+use super::CardSigner;
 use crate::{ConfigError, Principal, budget::Holder, config_error::quoted, push::network};
 
 /// What the listener knows about a request's connection.
@@ -26,6 +27,7 @@ pub(crate) struct Site {
     pub heartbeat: Duration,
     pub origins: Vec<HeaderValue>,
     pub lists_grpc: bool,
+    pub card_signer: Option<CardSigner>,
     public_url: Option<Url>,
     proxies: Vec<IpNet>,
 }
@@ -36,6 +38,7 @@ impl Default for Site {
             heartbeat: Duration::from_secs(15),
             origins: Vec::new(),
             lists_grpc: false,
+            card_signer: None,
             public_url: None,
             proxies: Vec::new(),
         }
@@ -65,6 +68,13 @@ impl Site {
     pub fn set_public_url(&mut self, url: &str) -> Result<(), ConfigError> {
         let mistake = || ConfigError::PublicUrl(quoted(url));
         self.public_url = Some(web_address(url).ok_or_else(mistake)?);
+        Ok(())
+    }
+
+    pub fn check(&self) -> Result<(), ConfigError> {
+        if self.card_signer.is_some() && self.public_url.is_none() {
+            return Err(ConfigError::SigningWithoutPublicUrl);
+        }
         Ok(())
     }
 

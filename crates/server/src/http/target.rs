@@ -13,7 +13,7 @@ use http::{Method, StatusCode, header, request::Parts};
 use http_body::Body as _;
 use percent_encoding::percent_decode_str;
 
-use super::{Refusal, reply::Responder, resource::METADATA_PATH};
+use super::{Refusal, card_signer::KEYS_PATH, reply::Responder, resource::METADATA_PATH};
 use crate::Limits;
 
 const JSON: &str = "application/json";
@@ -29,6 +29,7 @@ pub(super) enum Target {
     Card(Option<String>),
     /// With the path of the resource that it is about.
     ResourceMetadata(String),
+    CardKeys,
     Operation(Endpoint),
     Unknown,
 }
@@ -75,6 +76,7 @@ impl Target {
             Some(Some(tenant)) if !tenant.contains('/') => {
                 Self::Card(Some(percent_decode_str(tenant).decode_utf8_lossy().into()))
             }
+            _ if reads && whole == KEYS_PATH => Self::CardKeys,
             _ if reads && whole == "/livez" => Self::Liveness,
             _ if reads && matches!(whole, "/healthz" | "/readyz") => Self::Readiness,
             _ => Route::find(method, path).map_or(Self::Unknown, |route| Self::Operation(Endpoint::Rest(route))),

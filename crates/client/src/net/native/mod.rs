@@ -16,7 +16,7 @@ use proxy::{Proxies, Proxy};
 pub use tls::Tls;
 pub use tls_failure::TlsFailure;
 
-use super::{Body, BoxError, ForwardedBy, Http, ProxyFailure, SendError, WithoutCertificate};
+use super::{Body, BoxError, ForwardedBy, Http, ProxyFailure, SendError, WithoutCertificate, WithoutProxy};
 use crate::lock;
 
 /// Node and uvicorn close an idle connection after five seconds. A send that crossed with the
@@ -78,6 +78,7 @@ impl Network {
         let is_grpc = request.version() == http::Version::HTTP_2;
         let shows_identity = self.tls.has_identity() && request.extensions().get::<WithoutCertificate>().is_none();
         let proxy = self.proxies.choose(request.uri(), is_grpc).map_err(|error| SendError::NotSent(error.into()))?;
+        let proxy = proxy.filter(|_| request.extensions().get::<WithoutProxy>().is_none());
         let forwarder = proxy.filter(|proxy| proxy.forwards(request.uri()));
         let pool = self.pool(PoolKey { is_grpc, shows_identity, proxy: proxy.cloned() }).map_err(SendError::NotSent)?;
         let request = request.try_into().map_err(|error| SendError::NotSent(without_url(error)))?;

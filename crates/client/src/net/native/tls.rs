@@ -26,6 +26,10 @@ struct Identity {
 }
 
 impl Tls {
+    pub(crate) fn is_unchecked(&self) -> bool {
+        self.unchecked
+    }
+
     /// Also trusts the certificates in this PEM text. Each is an authority's, or a server's own.
     ///
     /// # Errors

@@ -145,6 +145,10 @@ pub(in crate::codec) fn encode_response(
     }
 }
 
+pub(in crate::codec) fn decode_card(bytes: &[u8], max_values: usize) -> Result<Json, Malformed> {
+    Ok(Json::new(&read_reply::<pb::protojson::AgentCard>(bytes, max_values)?)?)
+}
+
 pub(in crate::codec) fn decode_response(
     operation: Operation,
     bytes: &[u8],
@@ -173,8 +177,7 @@ pub(in crate::codec) fn decode_response(
         }
         Operation::DeletePushConfig => Response::Empty,
         Operation::GetExtendedAgentCard => {
-            let json = serde_json::to_string(&read_reply::<pb::protojson::AgentCard>(bytes, max_values)?)?;
-            Response::Card(Box::new(serde_json::from_str::<AgentCard>(&json)?))
+            Response::Card(Box::new(serde_json::from_str::<AgentCard>(decode_card(bytes, max_values)?.as_str())?))
         }
         _ => match decode_event(bytes, max_values)? {
             Event::Task(task) => Response::Task(task),

@@ -9,7 +9,7 @@ mod value;
 
 use bytes::{Buf, Bytes, BytesMut};
 pub use calls::decode_request;
-pub(super) use calls::{decode_event, decode_response, encode_event, encode_request, encode_response};
+pub(super) use calls::{decode_card, decode_event, decode_response, encode_event, encode_request, encode_response};
 pub use status::{decode_status, encode_status};
 
 use self::metered::Metered;
