@@ -239,6 +239,7 @@ DECLARE
     fetched bigint;
     matches bigint[];
     page bigint[] := '{}';
+    may_be_rare boolean := true;
 BEGIN
     SELECT min(block), max(block) INTO first_block, at_block FROM a2ax.search_blocks
     WHERE block BETWEEN (SELECT min(task) >> 12 FROM a2ax.search_documents) AND _before >> 12
@@ -249,7 +250,15 @@ BEGIN
         SELECT count(*), array_agg(task ORDER BY task DESC)
             FILTER (WHERE task < _before AND created >= _since AND created < _until)
         INTO fetched, matches FROM (SELECT task, created FROM a2ax.search_documents WHERE terms @@ within LIMIT few) AS hits;
-        IF fetched < few THEN
+        -- If the newest group has none, all groups together often have few. One lookup then takes half the time of theirs.
+        IF may_be_rare AND fetched = 0 AND group_start > first_block THEN
+            SELECT count(*), array_agg(task ORDER BY task DESC)
+                FILTER (WHERE task < _before AND created >= _since AND created < _until)
+            INTO fetched, matches FROM (SELECT task, created FROM a2ax.search_documents WHERE terms @@ _query LIMIT few) AS hits;
+            IF fetched < few THEN
+                RETURN coalesce(matches[1:least(_limit, few)], '{}');
+            END IF;
+        ELSIF fetched < few THEN
             page := page || matches;
         ELSE
             WHILE at_block >= greatest(group_start, first_block) AND cardinality(page) < _limit LOOP
@@ -262,6 +271,7 @@ BEGIN
                 at_block := at_block - 1;
             END LOOP;
         END IF;
+        may_be_rare := false;
         at_block := group_start - 1;
     END LOOP;
     RETURN page[1:least(_limit, cardinality(page))];

@@ -40,17 +40,23 @@ async fn pages_go_in_order_through_crowded_and_sparse_blocks() {
     for (first_id, names) in [(3800, 0..700), (70_000, 700..703), (500_000, 703..705)] {
         cluster.run(&format!("ALTER TABLE a2ax.tasks ALTER id RESTART {first_id}")).await;
         let ids = Vec::from_iter(names.map(|n| format!("{n:03}")));
-        join_all(ids.iter().map(|id| exchange(&*store, id, "common", ""))).await;
+        let answer = format!("from{first_id}");
+        join_all(ids.iter().map(|id| exchange(&*store, id, "common", &answer))).await;
     }
     index_all(&*store).await;
 
-    let mut query = SearchQuery { text: Some("common".into()), limit: 90, ..SearchQuery::default() };
-    let mut positions = Vec::new();
-    while let page @ [.., last] = &store.search(query.clone()).await.unwrap()[..] {
-        query.before = Some(last.position);
-        positions.extend(page.iter().map(|found| found.position));
+    let all = Vec::from_iter((3800..4500).chain(70_000..70_003).chain(500_000..500_002).rev());
+    // The newest group has none of the other words, of which one is crowded and one is rare.
+    for (word, limit, expected) in [("common", 90, &all[..]), ("from3800", 90, &all[5..]), ("from70000", 2, &all[2..5])]
+    {
+        let mut query = SearchQuery { text: Some(word.into()), limit, ..SearchQuery::default() };
+        let mut positions = Vec::new();
+        while let page @ [.., last] = &store.search(query.clone()).await.unwrap()[..] {
+            query.before = Some(last.position);
+            positions.extend(page.iter().map(|found| found.position));
+        }
+        assert_eq!(positions, expected, "{word}");
     }
-    assert_eq!(positions, Vec::from_iter((3800..4500).chain(70_000..70_003).chain(500_000..500_002).rev()));
 }
 
 #[tokio::test]
