@@ -114,6 +114,7 @@ impl Broker {
         let now = Timestamp::now();
         let (closing, opened) = match reconcile(record, task, seen, now) {
             Change::Keep => return Ok(true),
+            Change::Open { .. } if self.is_outdated(agent, task, seen).await? => return Ok(true),
             Change::Open { closing } => (closing, Approval::of_pause(agent, task, now)),
             Change::Remove { closing } => (closing, None),
         };
@@ -196,6 +197,14 @@ impl Broker {
         self.ledger.record(entry.clone()).await?;
         self.announce(&entry);
         Ok(())
+    }
+
+    /// Whether another process has seen the task end since this one read it. A prompt for its pause would stay open.
+    pub async fn is_outdated(&self, agent: &str, task: &Task, seen: Seen) -> Result<bool, Error> {
+        if seen != Seen::Read {
+            return Ok(false);
+        }
+        Ok(self.remembered(agent, &task.id).await?.is_some_and(|known| known.state.is_terminal()))
     }
 
     /// The ledger's row for a task.

@@ -32,6 +32,9 @@ impl TaskActor {
                 Box::pin(self.take_up(&known, &task)).await;
                 return self.refresh_approval(known, &task).await;
             };
+            if self.shared.broker.is_outdated(&self.agent.name, &task, seen).await? {
+                return Ok(());
+            }
             if earlier_try.is_none() {
                 earlier_try = self.decide(&task).await;
             }

@@ -52,6 +52,17 @@ async fn of_two_decisions_the_first_is_sent_and_audited_once() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_pause_that_was_read_before_the_task_ended_opens_no_approval() {
+    let command = Command::start(deployer()).await;
+    let approval = command.prepare(None, Decision::approve()).await.unwrap().unwrap();
+    assert!(command.send(approval).await.unwrap().status.state.is_terminal());
+
+    command.journal.saw("a", &command.paused).await.unwrap();
+
+    assert_eq!(command.journal.ledger().open_approvals().await.unwrap(), []);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_answer_does_not_go_to_a_question_that_came_after_the_one_shown() {
     let command = Command::start(Script::new().ask("tea?").ask("wipe the disk?")).await;
     let tea = Pause::of(&command.paused);
