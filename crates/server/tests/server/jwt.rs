@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use a2ax_server::{Auth, ConfigError, Jwt, Outcome, Server};
+use a2ax_server::{Auth, ConfigError, Jwt, Outcome, Server, SigningKeys};
 use axum::{Router, routing::get};
+use base64::{
+    Engine,
+    prelude::{BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD},
+};
 use http::StatusCode;
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp, jwk::Jwk};
 use parking_lot::Mutex;
@@ -135,4 +139,28 @@ async fn an_issuer_that_calls_itself_otherwise_is_named_both_ways() {
     check(Jwt::new(&with_slash, "agent").jwks_url(format!("{with_slash}keys"))).await.unwrap();
     // It has no configuration there, which is how an issuer that is down looks too.
     check(Jwt::new(format!("{with_slash}absent"), "agent")).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_rsa_key_works_with_padding_a_sign_byte_or_no_algorithm() {
+    let pem = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap().serialize_pem();
+    let keys = SigningKeys::from_pem(pem.as_bytes()).unwrap();
+    let jwk = keys.jwks()["keys"][0].take();
+    let modulus = BASE64_URL_SAFE_NO_PAD.decode(jwk["n"].as_str().unwrap()).unwrap();
+    let changes = [
+        ("n", json!(BASE64_URL_SAFE.encode(&modulus))),
+        ("n", json!(BASE64_URL_SAFE_NO_PAD.encode([&[0], &modulus[..]].concat()))),
+        ("alg", Value::Null),
+    ];
+    for (member, value) in changes {
+        let issuer = Issuer::start().await;
+        let mut published = jwk.clone();
+        published[member] = value;
+        *issuer.published.lock() = Some(vec![published.clone()]);
+
+        let claims = json!({"iss": issuer.url, "aud": "agent", "sub": "alice", "exp": get_current_timestamp() + 600});
+        let bearer = format!("Bearer {}", keys.jwt("at+jwt", &claims).unwrap());
+        let answer = ask(&issuer.agent, "POST /", &[("authorization", &bearer)], rpc_send("hi")).await;
+        assert_eq!(answer.status, StatusCode::OK, "{published}");
+    }
 }
