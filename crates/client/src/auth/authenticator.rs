@@ -93,9 +93,11 @@ impl Authenticator {
 
     /// Refuses an address that the credentials were not given for.
     pub fn check(&self, url: &Url) -> Result<(), Error> {
-        if self.is_empty() {
-            return Ok(());
-        }
+        if self.is_empty() { Ok(()) } else { self.check_destination(url) }
+    }
+
+    /// The same, whether or not there are any credentials.
+    pub fn check_destination(&self, url: &Url) -> Result<(), Error> {
         let given_for = self.named.host_str().unwrap_or_default();
         if !address::is_on_host(url, given_for) && !self.is_allowed_host(url) {
             return Err(Error::OtherHost {

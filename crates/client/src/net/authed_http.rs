@@ -10,7 +10,9 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use url::Url;
 
-use super::{Exchange, Http, Incoming, KEYS_REQUEST, Tap, WithoutCertificate, WithoutProxy, tap::ExchangeReporter};
+use super::{
+    Exchange, Http, Incoming, KEYS_REQUEST, Tap, Voucher, WithoutCertificate, WithoutProxy, tap::ExchangeReporter,
+};
 use crate::{
     Error, address,
     auth::{Attached, Authenticator, Unauthorized},
@@ -54,6 +56,8 @@ pub(crate) struct Outgoing<'a> {
     pub card: Option<&'a AgentCard>,
     /// Gives the session header, and takes the one in the reply.
     pub conversation: Option<Conversation>,
+    /// Names the party for whom it is made. With one, it is refused on a host that credentials could not go to.
+    pub voucher: Option<Arc<dyn Voucher>>,
 }
 
 impl<'a> Outgoing<'a> {
@@ -69,6 +73,7 @@ impl<'a> Outgoing<'a> {
             is_linked: false,
             card,
             conversation: None,
+            voucher: None,
         }
     }
 }
@@ -81,6 +86,10 @@ impl AuthedHttp {
         loop {
             let mut url = request.url.clone();
             let mut headers = request.headers.clone();
+            if let Some(voucher) = &request.voucher {
+                self.auth.check_destination(&url)?;
+                voucher.vouch(request.call, &mut headers)?;
+            }
             let identity = self.identity_for(&request);
             let attached = match identity {
                 Identity::Shown => self.auth.attach(&mut url, &mut headers, request.card, &*self.inner).await?,

@@ -151,12 +151,8 @@ impl Transport {
             url.set_query(Some(&query));
         }
         let operation = request.operation();
-        let mut headers = headers(codec, context, operation, &wire.body)?;
-        if let Some(voucher) = context.values.get::<Arc<dyn Voucher>>() {
-            voucher.vouch(request, &mut headers)?;
-        }
         Ok(Outgoing {
-            headers,
+            headers: headers(codec, context, operation, &wire.body)?,
             method: wire.method,
             url,
             body: wire.body.into(),
@@ -166,6 +162,7 @@ impl Transport {
             is_linked: false,
             card: route.card(),
             conversation: context.values.get().cloned(),
+            voucher: context.values.get().cloned(),
         })
     }
 }

@@ -75,6 +75,7 @@ impl Calls {
         url.set_path(&format!("{base}/threads/{thread_id}/state"));
         let mut request = Outgoing::get("GetThreadState", url, route.card());
         request.headers = self.client.context.headers.clone();
+        request.voucher = self.client.voucher();
         let mut reply = transport.http.send(request).await?;
         if !reply.status.is_success() {
             return Err(Error::Http(reply.into_failure().await));

@@ -4,35 +4,35 @@
 //! keeps no tasks, or keeps them in the memory of one of its replicas, then never gives the result. So
 //! a send blocks until the card, or an earlier task that reads back, shows that polling works.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use a2ax_proto::{AgentCard, DEDUPE_EXTENSION, GetTask};
 
-use crate::{Client, lock};
+use crate::{Client, lock, net::Voucher};
 
 /// Enough reads to reach another replica behind a round-robin load balancer.
 const READS: usize = 4;
 
 /// What a client has learned of its agent's store.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct TaskRetention(Mutex<Known>);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 enum Known {
     #[default]
     Nothing,
     /// The agent has named this task. It is read back only before the next send, so a client that
-    /// sends once pays nothing for the test.
-    Named(String),
+    /// sends once pays nothing for the test. That send may be for another party, so the task keeps its voucher.
+    Named(String, Option<Arc<dyn Voucher>>),
     KeepsTasks,
     LosesTasks,
 }
 
 impl TaskRetention {
-    pub(super) fn note_task(&self, id: &str) {
+    pub(super) fn note_task(&self, client: &Client, id: &str) {
         let mut known = lock(&self.0);
         if matches!(*known, Known::Nothing) {
-            *known = Known::Named(id.to_owned());
+            *known = Known::Named(id.to_owned(), client.voucher());
         }
     }
 
@@ -47,8 +47,9 @@ impl TaskRetention {
             _ if card.is_some_and(promises_to_keep_tasks) => true,
             Known::KeepsTasks => true,
             Known::Nothing => false,
-            Known::Named(id) => {
-                let reads_back = reads_back(client, &id).await;
+            Known::Named(id, voucher) => {
+                let as_owner = voucher.map(|voucher| client.vouched_by(voucher));
+                let reads_back = reads_back(as_owner.as_ref().unwrap_or(client), &id).await;
                 // After a failure the next task is tried, since this one may only have expired.
                 *lock(&self.0) = if reads_back { Known::KeepsTasks } else { Known::Nothing };
                 reads_back

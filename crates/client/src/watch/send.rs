@@ -111,7 +111,7 @@ impl Calls {
         }
         let outcome = client.send_message(send).await?;
         if let Some(task) = outcome.task() {
-            self.client.retention.note_task(&task.id);
+            self.client.retention.note_task(&self.client, &task.id);
         }
         Ok((outcome.into(), None))
     }

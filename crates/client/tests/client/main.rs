@@ -14,5 +14,6 @@ mod retry;
 mod runtime;
 mod signed_cards;
 mod tls;
+mod vouching;
 mod watch;
 mod watch_properties;

@@ -57,17 +57,17 @@ pub(super) struct CallerVoucher {
     caller: Arc<str>,
     /// Who decided on the answer that is being sent.
     decided: Option<Decided>,
-    /// An error can only quote the token of the request that it answers.
-    last_token: Mutex<Option<String>>,
+    /// The first part of the last token, with which all tokens of that key begin.
+    token_start: Mutex<Option<String>>,
 }
 
 impl CallerVoucher {
     /// `message` is the one that the client may send.
     pub fn new(identity: Arc<RwLock<Option<Identity>>>, caller: Arc<str>, message: Option<&Message>) -> Self {
-        Self { identity, caller, decided: message.and_then(Decided::of), last_token: Mutex::default() }
+        Self { identity, caller, decided: message.and_then(Decided::of), token_start: Mutex::default() }
     }
 
-    fn claims(&self, issuer: &str, audience: &str, request: &Request) -> Value {
+    fn claims(&self, issuer: &str, audience: &str, call: Option<&Request>) -> Value {
         let now = Timestamp::now().as_second();
         let mut claims = json!({
             "iss": issuer,
@@ -78,7 +78,7 @@ impl CallerVoucher {
             "jti": new_id(),
         });
         if let Some(decided) = &self.decided
-            && request.message().is_some()
+            && call.and_then(Request::message).is_some()
         {
             claims["decision"] = json!(decided.outcome);
             // A rule's name in the audit could also be a caller's, so only a person is named.
@@ -91,14 +91,14 @@ impl CallerVoucher {
 }
 
 impl Voucher for CallerVoucher {
-    fn vouch(&self, request: &Request, headers: &mut HeaderMap) -> Result<(), Error> {
+    fn vouch(&self, call: Option<&Request>, headers: &mut HeaderMap) -> Result<(), Error> {
         let Some(Identity(form)) = self.identity.read().clone() else { return Ok(()) };
         let (name, text) = match form {
             Form::Header => (Identity::USER_HEADER, utf8_percent_encode(&self.caller, ESCAPED).to_string()),
             Form::Jwt { keys, issuer, audience } => {
-                let token = keys.jwt(caller_token::TYPE, &self.claims(&issuer, &audience, request));
+                let token = keys.jwt(caller_token::TYPE, &self.claims(&issuer, &audience, call));
                 let token = token.map_err(|why| Error::Setting(format!("cannot use the identity key: {why}")))?;
-                *self.last_token.lock() = Some(token.clone());
+                *self.token_start.lock() = token.split_once('.').map(|(start, _)| start.to_owned());
                 (caller_token::HEADER, token)
             }
         };
@@ -110,11 +110,14 @@ impl Voucher for CallerVoucher {
     }
 
     fn redact(&self, text: &mut String) {
-        // Without its signature a token is no credential, however much of the rest was quoted.
-        if let Some(token) = &*self.last_token.lock()
-            && let Some((_, signature)) = token.rsplit_once('.')
-        {
-            *text = text.replace(token, "[redacted]").replace(signature, "[redacted]");
+        let Some(token_start) = self.token_start.lock().clone() else { return };
+        let is_in_token = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_' | '.');
+        let mut pieces = text.split(&token_start);
+        let mut redacted = pieces.next().unwrap_or_default().to_owned();
+        for from_token_on in pieces {
+            redacted += "[redacted]";
+            redacted += from_token_on.trim_start_matches(is_in_token);
         }
+        *text = redacted;
     }
 }

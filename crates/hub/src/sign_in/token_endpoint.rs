@@ -6,7 +6,7 @@ use a2ax_proto::{ErrorKind, Fields, ProtocolError};
 use a2ax_server::host::IssuerClient;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::future::BoxFuture;
-use http::{StatusCode, header};
+use http::header;
 use oauth2::{
     AuthType, AuthorizationCode, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, PkceCodeVerifier, RedirectUrl,
     RefreshToken, RequestTokenError, TokenResponse, TokenUrl,
@@ -113,7 +113,7 @@ impl<'a> TokenEndpoint<'a> {
         lists("client_secret_post") && !lists("client_secret_basic")
     }
 
-    /// The body of a reply that grants the request. A refusal is `Unauthenticated`, since asking again will not help.
+    /// The body of a reply that grants the request. Only a refusal that ends the sign-in is `Unauthenticated`.
     async fn send(&self, request: HttpRequest) -> Result<Value, ProtocolError> {
         let reply = self.sso.issuer.send(request).await.map_err(unavailable)?;
         let status = reply.status();
@@ -122,14 +122,17 @@ impl<'a> TokenEndpoint<'a> {
             return Ok(body);
         }
         let code = ERROR_CODES.into_iter().find(|code| body["error"] == *code);
-        let cause = code.map_or_else(|| format!("HTTP {}", status.as_u16()), str::to_owned);
-        if !status.is_client_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) {
-            let why = format!("the issuer is failing ({cause}); try again shortly");
-            return Err(ProtocolError::new(ErrorKind::Unavailable, why));
-        }
-        let why = match code {
+        let why = match code.filter(|_| status.is_client_error()) {
             Some("invalid_grant") => "the issuer no longer takes this sign-in; sign in again".to_owned(),
-            _ => format!("the issuer refuses the dashboard's client ({cause}); check the client's settings at both"),
+            Some(code @ ("invalid_client" | "unauthorized_client")) => {
+                format!("the issuer refuses the dashboard's client ({code}); check the client's settings at both")
+            }
+            // It may come from a proxy, or from a setting that will be put right, so the page keeps its grant.
+            _ => {
+                let cause = code.map_or_else(|| format!("HTTP {}", status.as_u16()), str::to_owned);
+                let why = format!("the issuer gave no token ({cause}); try again, or check the dashboard's settings");
+                return Err(ProtocolError::new(ErrorKind::Unavailable, why));
+            }
         };
         Err(ProtocolError::new(ErrorKind::Unauthenticated, why))
     }

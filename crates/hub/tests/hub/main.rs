@@ -26,6 +26,7 @@ mod restarts;
 mod retention;
 mod rig;
 mod rules;
+mod sign_in;
 mod silence;
 mod strangers;
 mod tool_calls;

@@ -8,6 +8,8 @@ use url::Url;
 use crate::{ConfigError, config_error::quoted, http::is_loopback, outgoing_client};
 
 const REPLY_TIME: Duration = Duration::from_secs(5);
+/// An issuer may have spent a refresh token by the time that it answers, so giving up early ends a sign-in.
+const TOKEN_REPLY_TIME: Duration = Duration::from_secs(20);
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
 /// Calls one OpenID Connect issuer. Clones share their connections.
@@ -68,12 +70,12 @@ impl IssuerClient {
         Ok(secure_url(&address).map_err(Failure::from)?)
     }
 
-    /// Makes one request. A reply of any status is `Ok`.
+    /// Makes one request about tokens. A reply of any status is `Ok`.
     pub async fn send(&self, request: http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>, IssuerError> {
         let (head, body) = request.into_parts();
         let address = secure_url(&head.uri.to_string()).map_err(Failure::from)?;
         let request = self.http.request(head.method, address.clone()).headers(head.headers).body(body);
-        Ok(exchange(request, &address).await?)
+        Ok(exchange(request.timeout(TOKEN_REPLY_TIME), &address).await?)
     }
 
     pub(super) async fn get(&self, url: &str) -> Result<Fields, IssuerError> {
