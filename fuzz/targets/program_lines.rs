@@ -24,7 +24,8 @@ impl Agent for PrintsItsFile {
         let Content::Raw(output) = &run.message().parts[0].content else { return Err("no file".into()) };
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds/program_lines");
         let artifacts = run.roll_back().await?;
-        Ok(protocol::Mode::JsonLines.relay(&output[..], &run, artifacts, &folder).await?.outcome)
+        let relayed = protocol::Mode::JsonLines.relay(&output[..], &run, artifacts, &folder).await?;
+        relayed.conclude(&run, protocol::Exit::Clean, 1).await
     }
 }
 
