@@ -58,8 +58,11 @@ fn only_rt_knows_the_clock_and_the_executor() {
             found.push((file, uses));
         }
     }
+    found.sort();
     let files: Vec<&Path> = found.iter().map(|(file, _)| file.as_path()).collect();
-    assert_eq!(files, [sources.join("rt.rs")], "{found:#?}");
+    // The first two are behind features that WebAssembly lacks: a signature has the date, and a sign-in listens on a port.
+    let allowed = ["auth/aws.rs", "auth/login/code_flow.rs", "rt.rs"].map(|file| sources.join(file));
+    assert_eq!(files, allowed, "{found:#?}");
 }
 
 #[test]
