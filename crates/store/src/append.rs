@@ -11,6 +11,14 @@ use crate::{ConversationUpdate, Entry, Erase, Seq, TaskKey, Turn, Webhook};
 
 /// The largest ending that a full store still takes. An agent's closing message can be of any size.
 const LAST_RESORT_BYTES: usize = 64 << 10;
+/// A larger write comes from a stream that is behind, or is worth a commit of its own.
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+const CHUNKS_BYTES: usize = 16 << 10;
+
+/// Commits of nothing but chunks begin at least this far apart, so that streams which are too slow to fill a commit
+/// of their own share one.
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub(crate) const CHUNK_INTERVAL: std::time::Duration = std::time::Duration::from_micros(3500);
 
 /// One atomic write to a log.
 #[derive(Clone, Debug)]
@@ -79,6 +87,19 @@ impl Append {
     /// Whether the task is gone after it.
     pub(crate) fn erases_log(&self) -> bool {
         self.erase.contains(&Erase::Log)
+    }
+
+    /// Whether it only adds a little to a running task's stream, so that it may wait a moment to share a commit.
+    #[cfg(any(feature = "sqlite", feature = "postgres"))]
+    pub(crate) fn only_streams(&self) -> bool {
+        let is_chunk = |entry: &Entry| match entry {
+            Entry::Artifact(_) => true,
+            Entry::Status(update) => update.status.state == TaskState::Working,
+            _ => false,
+        };
+        self.lease == Lease::Hold
+            && self.entries.iter().all(is_chunk)
+            && self.entries.iter().map(Entry::size).sum::<usize>() <= CHUNKS_BYTES
     }
 
     /// Whether this is the least that a server can write to end a run or to take one over. When a

@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::{Instant, timeout_at},
+};
 use tokio_postgres::Row;
 
 use super::{
@@ -16,7 +19,10 @@ use super::{
     leases::ReplicaLease,
     pool::{Param, Pool, STATEMENT_TIMEOUT},
 };
-use crate::{Append, Appended, Cause, Dedupe, Error, Expect, MAX_WEBHOOKS, Seq, head::TaskHead, rows, state_column};
+use crate::{
+    Append, Appended, Cause, Dedupe, Error, Expect, MAX_WEBHOOKS, Seq, append::CHUNK_INTERVAL, head::TaskHead, rows,
+    state_column,
+};
 
 /// These bound the wait of the first write in a group, and how long its rows stay locked.
 const MAX_GROUP: usize = 256;
@@ -122,16 +128,23 @@ impl Writer {
     }
 
     pub async fn work(self, mut queue: mpsc::UnboundedReceiver<Write>) {
+        let mut chunks_due = None;
         while let Some(first) = queue.recv().await {
             let mut bytes = first.bytes();
+            let mut has_only_chunks = first.append.only_streams();
             let mut group = vec![first];
-            while group.len() < MAX_GROUP
-                && bytes < MAX_GROUP_BYTES
-                && let Ok(write) = queue.try_recv()
-            {
+            while group.len() < MAX_GROUP && bytes < MAX_GROUP_BYTES {
+                let next = match chunks_due {
+                    Some(due) if has_only_chunks => timeout_at(due, queue.recv()).await.ok().flatten(),
+                    _ => queue.try_recv().ok(),
+                };
+                let Some(write) = next else { break };
                 bytes += write.bytes();
+                has_only_chunks &= write.append.only_streams();
                 group.push(write);
             }
+            // Tokio's timers round up to the next millisecond.
+            chunks_due = has_only_chunks.then(|| Instant::now() + CHUNK_INTERVAL - Duration::from_millis(1));
             group.sort_by(|one, other| one.lock_order().cmp(&other.lock_order()));
             if let Err(outage) = self.write_group(group).await {
                 // Each queued group would otherwise wait out a timeout, only to fail in the same way.

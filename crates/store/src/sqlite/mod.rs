@@ -8,6 +8,7 @@ mod conversations;
 pub(crate) mod copy;
 mod counts;
 mod figures;
+mod gather;
 mod leases;
 mod push_queue;
 mod queue;

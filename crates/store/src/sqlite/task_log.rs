@@ -5,7 +5,9 @@ use std::{future::ready, sync::Arc};
 use a2ax_sqlite::audit;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Sqlite, conversations, counts::PendingCounts, push_queue, queue, task_row::TaskRow, writer::Urgency};
+use super::{
+    Sqlite, conversations, counts::PendingCounts, gather::Pace, push_queue, queue, task_row::TaskRow, writer::Urgency,
+};
 use crate::{
     Append, Appended, Batch, Dedupe, Error, Expect, IdempotencyKey, Load, LogNotifier, Scope, Seq, Snapshot,
     StoreFuture, TaskKey, TaskLog,
@@ -24,8 +26,10 @@ impl TaskLog for Sqlite {
         };
         self.notifiers.keep_refusal(&append);
         let urgency = if append.is_last_resort() { Urgency::Essential } else { Urgency::Ordinary };
+        let pace = if append.only_streams() { Pace::Chunk } else { Pace::Now };
         Box::pin(self.writer.write_tasks(
             urgency,
+            pace,
             (append, rows, self.notifiers.clone()),
             |db, counts, (append, rows, _)| write(db, counts, append, rows),
             |(append, _, notifiers), result| match result {

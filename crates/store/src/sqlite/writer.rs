@@ -5,7 +5,6 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
-        mpsc,
     },
     thread::JoinHandle,
 };
@@ -14,15 +13,17 @@ use a2ax_sqlite::{begin_write, empty_log};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::{counts::PendingCounts, reserve::Reserve};
+use super::{
+    counts::PendingCounts,
+    gather::{Gathering, Pace},
+    reserve::Reserve,
+};
 use crate::Error;
 
-/// The most writes in one transaction. It bounds how long the first of them waits.
-const MAX_GROUP: usize = 1024;
-
-/// The handle of the thread. The options are `None` only while it is dropped.
+/// The handle of the thread.
 pub(super) struct Writer {
-    requests: Option<mpsc::Sender<Request>>,
+    requests: Arc<Gathering<Request>>,
+    /// `None` only while it is dropped.
     thread: Option<JoinHandle<()>>,
     /// Set by every write that fails, and at the start, when nothing is known. A check clears it.
     pub needs_check: Arc<AtomicBool>,
@@ -90,11 +91,11 @@ fn stopped() -> Error {
 
 impl Writer {
     pub fn start(db: Connection, reserve: Reserve) -> std::io::Result<Self> {
-        let (requests, queue) = mpsc::channel();
+        let requests = Gathering::new();
         let needs_check = Arc::new(AtomicBool::new(true));
-        let worker = Worker { db, reserve, needs_check: needs_check.clone() };
-        let thread = std::thread::Builder::new().name("a2ax-sqlite".into()).spawn(move || worker.work(&queue))?;
-        Ok(Self { requests: Some(requests), thread: Some(thread), needs_check })
+        let worker = Worker { db, reserve, needs_check: needs_check.clone(), requests: requests.clone() };
+        let thread = std::thread::Builder::new().name("a2ax-sqlite".into()).spawn(move || worker.work())?;
+        Ok(Self { requests, thread: Some(thread), needs_check })
     }
 
     /// Queues `run`, and returns its result once that is durable.
@@ -106,6 +107,7 @@ impl Writer {
     ) -> impl Future<Output = Result<T, Error>> + use<A, T> {
         self.write_tasks(
             urgency,
+            Pace::Now,
             (run, arguments),
             |db, counts, (run, arguments)| counts.write(db).and_then(|()| run(db, arguments)),
             |_, _| (),
@@ -117,34 +119,29 @@ impl Writer {
     pub fn write_tasks<A: Send + 'static, T: Send + 'static>(
         &self,
         urgency: Urgency,
+        pace: Pace,
         arguments: A,
         run: fn(&Connection, &mut PendingCounts, &A) -> Result<T, Error>,
         on_finish: fn(A, &Result<T, Error>),
     ) -> impl Future<Output = Result<T, Error>> + use<A, T> {
         let (reply, result) = oneshot::channel();
-        self.send(Request::Write(Box::new(Write { urgency, arguments, run, on_finish, result: None, reply })));
+        let write = Write { urgency, arguments, run, on_finish, result: None, reply };
+        self.requests.add(Request::Write(Box::new(write)), pace);
         async { result.await.map_err(|_| stopped())? }
     }
 
     /// Moves the write-ahead log into the file, and cuts it to nothing. False if a reader still needs it.
     pub async fn empty_log(&self) -> Result<bool, Error> {
         let (reply, result) = oneshot::channel();
-        self.send(Request::EmptyLog(reply));
+        self.requests.add(Request::EmptyLog(reply), Pace::Now);
         result.await.map_err(|_| stopped())?
-    }
-
-    /// If the thread has ended, this drops the request and with it the sender of its reply.
-    fn send(&self, request: Request) {
-        if let Some(requests) = &self.requests {
-            requests.send(request).ok();
-        }
     }
 }
 
 /// Waits for the queued writes, because the file's lock must outlast the last of them.
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.requests = None;
+        self.requests.close();
         if let Some(thread) = self.thread.take() {
             thread.join().ok();
         }
@@ -156,13 +153,22 @@ struct Worker {
     db: Connection,
     reserve: Reserve,
     needs_check: Arc<AtomicBool>,
+    requests: Arc<Gathering<Request>>,
+}
+
+/// After a panic, this drops each request and with it the sender of its reply, so that nobody waits for ever.
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.requests.close();
+        while self.requests.take().is_some() {}
+    }
 }
 
 impl Worker {
-    fn work(mut self, queue: &mpsc::Receiver<Request>) {
-        while let Ok(first) = queue.recv() {
-            let mut group = Vec::new();
-            for request in std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP) {
+    fn work(mut self) {
+        while let Some(requests) = self.requests.take() {
+            let mut group = Vec::with_capacity(requests.len());
+            for request in requests {
                 match request {
                     Request::Write(job) => group.push(job),
                     Request::EmptyLog(reply) => {
