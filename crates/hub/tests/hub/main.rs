@@ -6,6 +6,7 @@ mod app;
 mod busy;
 mod catalog;
 mod chat;
+mod confirming;
 mod conversations;
 #[cfg(unix)]
 mod decisions;

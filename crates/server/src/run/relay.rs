@@ -5,11 +5,11 @@ use a2ax_proto::Json;
 use std::time::Duration;
 
 use a2ax_proto::ProtocolError;
-use a2ax_store::{ConversationUpdate, Snapshot};
+use a2ax_store::{ConversationUpdate, Entry, Snapshot};
 
 pub use super::queued::GivenBack;
 use super::{Artifacts, Origin, Run, phase::RunPhase};
-use crate::{AgentError, Outcome};
+use crate::{AgentError, Outcome, Stopped};
 
 /// Why a relayed agent is not known to have an answer, although the run did not refuse it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,9 @@ pub trait RelayRun: sealed::Sealed {
 
     /// Updates the context's record, in the commit of the run's next write.
     fn note_conversation(&self, update: ConversationUpdate);
+
+    /// Like [`Run::save`], but does not wait for the commit, which the run's next writes can then share.
+    fn queue_checkpoint(&self, state: Json) -> impl Future<Output = Result<(), Stopped>> + Send;
 
     /// Whether the run was stopped because the server failed its task, as for a limit. That is not so
     /// after a cancel, an answer or a takeover.
@@ -94,6 +97,10 @@ impl RelayRun for Run {
 
     fn note_conversation(&self, update: ConversationUpdate) {
         self.0.writer.note_conversation(update);
+    }
+
+    fn queue_checkpoint(&self, state: Json) -> impl Future<Output = Result<(), Stopped>> + Send {
+        self.0.writer.write(Entry::Checkpoint(state))
     }
 
     fn note_undelivered(&self, how: Undelivered) {

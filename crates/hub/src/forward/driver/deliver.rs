@@ -13,7 +13,10 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, timeout_at};
 
 use super::{ForwardedRun, RECENT_HISTORY, TASK_AFTER, wait_until_due};
-use crate::forward::{machine::SendState, outgoing};
+use crate::forward::{
+    machine::{Evidence, SendState},
+    outgoing,
+};
 
 /// The longest history that A2A can ask for.
 const WHOLE_HISTORY: u32 = i32::MAX.unsigned_abs();
@@ -54,7 +57,13 @@ impl ForwardedRun<'_> {
                 }
                 Confirming(theirs, evidence) => {
                     self.record_running_task()?;
-                    let saved = self.save_checkpoint().await;
+                    // The task's first events can share this commit, which `follow_confirmed` then waits for.
+                    // Proposals stand in for the checkpoint until it is stored, so with them it cannot wait.
+                    let saved = if matches!(evidence, Evidence::Task) && !self.placement.has_proposals() {
+                        self.queue_checkpoint().await
+                    } else {
+                        self.save_checkpoint().await
+                    };
                     self.delivery.on_confirmed(theirs, evidence, saved)
                 }
                 CheckingForCancel { task_id, cause } => {
@@ -170,7 +179,12 @@ impl ForwardedRun<'_> {
     }
 
     pub(super) async fn save_checkpoint(&mut self) -> Result<(), AgentError> {
+        self.queue_checkpoint().await?;
+        Ok(self.run.flush().await?)
+    }
+
+    async fn queue_checkpoint(&mut self) -> Result<(), AgentError> {
         self.delivery.checkpoint.session = self.conversation.locator().session;
-        Ok(self.run.save(Json::new(&self.delivery.checkpoint)?).await?)
+        Ok(self.run.queue_checkpoint(Json::new(&self.delivery.checkpoint)?).await?)
     }
 }

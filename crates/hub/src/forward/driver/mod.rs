@@ -9,12 +9,12 @@ mod ignored;
 mod outcome;
 mod place;
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use a2ax_client::{Client, Error, locate::Conversation, watch::WatchOptions};
+use a2ax_client::{Client, Error, Watch, locate::Conversation, watch::WatchOptions};
 use a2ax_proto::{Event, GetTask, Task, TaskState, reading::Purpose};
 use a2ax_server::{
-    AgentError, Held, Outcome, Run,
+    AgentError, Held, Outcome, Run, Stopped,
     relay::{RelayRun, Undelivered},
 };
 use a2ax_store::Input;
@@ -27,7 +27,7 @@ use super::{
     address::Address,
     checkpoint::UpstreamCheckpoint,
     failure::is_an_outage,
-    machine::{Attempt, ForwardEnding, InputStatus, RunFacts, SendState, UpstreamSend},
+    machine::{Attempt, FollowStart, ForwardEnding, InputStatus, RunFacts, SendState, UpstreamSend},
     outgoing,
     room::{self, Meter},
 };
@@ -107,7 +107,7 @@ impl<'a> ForwardedRun<'a> {
         let run = self.run;
         let mut watch = None;
         let mut state = UpstreamSend::start(run.message());
-        let handover = loop {
+        loop {
             let next = match state {
                 SendState::Done(ForwardEnding::NotSent(cause) | ForwardEnding::Busy(cause))
                     if self.may_fail_over(&cause) =>
@@ -136,17 +136,50 @@ impl<'a> ForwardedRun<'a> {
                     }
                     return self.outcome(ending);
                 }
-                SendState::Follow(handover) => break handover,
+                SendState::Follow(handover) => {
+                    self.placement.withdraw_proposals();
+                    self.input = None;
+                    match self.follow_confirmed(handover, watch.take()).await {
+                        Ok(result) => return result,
+                        Err(stopped) => {
+                            let state = self.delivery.on_confirmation_lost(stopped.into());
+                            self.deliver(state, &mut watch).boxed().await
+                        }
+                    }
+                }
                 // The critical section. A resumed run could not tell whether the message had left, so a
                 // shutdown waits until the send's result is saved. Nor does a cancel interrupt it.
                 SendState::SavingIntent => run.uninterrupted(self.deliver(state, &mut watch)).await,
                 _ => run.unless_stopped(self.deliver(state, &mut watch)).await?,
             };
             state = next?;
+        }
+    }
+
+    /// Follows the agent's task. The outer error says that the checkpoint which names it may not have been stored.
+    async fn follow_confirmed(
+        &self,
+        handover: FollowStart,
+        watch: Option<Watch>,
+    ) -> Result<Result<Outcome, AgentError>, Stopped> {
+        let was_just_sent = matches!(handover, FollowStart::Sent(_));
+        let mut following = pin!(self.run.unless_stopped(self.follow(handover, watch)));
+        let mut ended = None;
+        if was_just_sent {
+            // What has arrived already joins the checkpoint's commit.
+            ended = following.as_mut().now_or_never();
+            // A task that has completed leaves nothing for a cancel or a resumed run to look for.
+            let has_completed =
+                matches!(&ended, Some(Ok(Ok(outcome))) if outcome.state() == Some(TaskState::Completed));
+            if !has_completed {
+                self.run.uninterrupted(self.run.flush()).await?;
+            }
+        }
+        let ended = match ended {
+            Some(ended) => ended,
+            None => following.await,
         };
-        self.placement.withdraw_proposals();
-        self.input = None;
-        run.unless_stopped(self.follow(handover, watch)).await?
+        Ok(ended.unwrap_or_else(|stopped| Err(stopped.into())))
     }
 
     /// Cancels the agent's task, because the hub is failing its own.

@@ -48,6 +48,10 @@ pub(super) struct Placement {
 }
 
 impl Placement {
+    pub fn has_proposals(&self) -> bool {
+        self.proposed_address.is_some() || self.proposed_session.is_some()
+    }
+
     pub fn withdraw_proposals(&mut self) {
         self.proposed_address = None;
         self.proposed_session = None;

@@ -302,6 +302,14 @@ impl UpstreamSend<'_> {
         }
     }
 
+    /// The run was stopped before its confirmation, which was only queued, was known to be stored.
+    pub fn on_confirmation_lost(&self, cause: AgentError) -> SendState {
+        match self.checkpoint.task_id.clone() {
+            Some(task_id) => SendState::CheckingForCancel { task_id, cause },
+            None => SendState::Done(ForwardEnding::Error(cause)),
+        }
+    }
+
     pub fn on_cancel_checked(&self, task_id: String, cause: AgentError, ours: Option<TaskState>) -> SendState {
         match ours {
             Some(TaskState::Canceled) => SendState::Abandoning { task_id, cause },

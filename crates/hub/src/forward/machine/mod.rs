@@ -21,7 +21,7 @@ use a2ax_server::{AgentError, Outcome};
 
 pub(super) use self::{
     busy::BusyAgent,
-    delivery::{FollowStart, SendState, UpstreamSend},
+    delivery::{Evidence, FollowStart, SendState, UpstreamSend},
     follower::{FollowState, Follower, WatchBatch, WatchStatus},
     retry::Attempt,
 };
