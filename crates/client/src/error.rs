@@ -319,7 +319,7 @@ fn note_if_nothing_ran(nothing_ran: bool) -> &'static str {
     if nothing_ran { "; nothing ran" } else { "" }
 }
 
-/// The innermost cause. The outer ones only say "error sending request".
+/// The innermost cause. The outer ones only say "client error".
 fn root_cause(cause: &Cause) -> String {
     let outermost: &dyn std::error::Error = &**cause;
     std::iter::successors(Some(outermost), |error| error.source()).last().unwrap_or(outermost).to_string()

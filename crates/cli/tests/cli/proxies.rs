@@ -1,4 +1,4 @@
-//! The proxy variables, against stand-ins for an HTTP and a SOCKS5 proxy.
+//! The proxy variables, against stand-ins for HTTP and SOCKS proxies.
 
 use std::{
     io,
@@ -8,7 +8,7 @@ use std::{
 
 use axum::{http::StatusCode, response::IntoResponse};
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpSocket, TcpStream},
     task::JoinSet,
 };
@@ -86,6 +86,31 @@ async fn relay(mut client: TcpStream, hosts: Arc<Mutex<Vec<String>>>) -> io::Res
     tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
 }
 
+/// Opens tunnels for `CONNECT`, and for SOCKS4 and SOCKS4a, to ports of 127.0.0.1. Keeps what it was asked.
+async fn tunnel(client: TcpStream, asked: Arc<Mutex<Vec<String>>>) -> io::Result<()> {
+    let mut client = BufReader::new(client);
+    let mut request = String::new();
+    let (port, granted): (u16, &[u8]) = if client.fill_buf().await?.starts_with(&[4]) {
+        let _version_and_command = client.read_u16().await?;
+        let port = client.read_u16().await?;
+        let address = Ipv4Addr::from(client.read_u32().await?);
+        let mut user_and_name = Vec::new();
+        // An address of 0.0.0.x says that a name follows the user.
+        for _ in 0..1 + usize::from(address.to_bits() < 256) {
+            client.read_until(0, &mut user_and_name).await?;
+        }
+        request = format!("{address} {}", String::from_utf8_lossy(&user_and_name));
+        (port, &[0, 90, 0, 0, 0, 0, 0, 0])
+    } else {
+        while !request.ends_with("\r\n\r\n") && client.read_line(&mut request).await? > 0 {}
+        (request.split([' ', ':']).nth(2).unwrap().parse().unwrap(), b"HTTP/1.1 200 OK\r\n\r\n")
+    };
+    asked.lock().unwrap().push(request);
+    let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
+    client.write_all(granted).await?;
+    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+}
+
 /// An address that refuses connections for as long as the socket is kept.
 fn closed_port() -> (TcpSocket, String) {
     let socket = TcpSocket::new_v4().unwrap();
@@ -136,6 +161,67 @@ async fn socks_carries_tls_and_plaintext_grpc() {
     let mock = Served::start(&home(), &["mock"]).await;
     send(&variables, &["--endpoint", &mock.url, "-p", "grpc", "--bearer", "any"]).await.exits(0).prints("hi\n");
     assert!(proxy.take_host().is_some());
+}
+
+#[tokio::test]
+async fn tls_goes_through_a_tunnel_of_http_or_socks4() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    let asked = Arc::new(Mutex::new(Vec::new()));
+    let log = asked.clone();
+    tokio::spawn(async move {
+        while let Ok((socket, _)) = listener.accept().await {
+            tokio::spawn(tunnel(socket, log.clone()));
+        }
+    });
+    let secure = SelfSigned::valid().await;
+    let by_name = secure.agent.url.replace("127.0.0.1", "localhost");
+    let cases = [("http://me:hush@", "Basic bWU6aHVzaA=="), ("socks4://", "127.0.0.1"), ("socks4a://", "localhost")];
+    for (start, expected) in cases {
+        let variables = [("ALL_PROXY", &*format!("{start}{address}"))];
+        send(&variables, &["--endpoint", &by_name, "--insecure"]).await.exits(0).prints("private\n");
+        let request = asked.lock().unwrap().pop().unwrap();
+        assert!(request.contains(expected), "{request}");
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_may_itself_be_reached_over_tls() {
+    let (proxy, agent) = (SelfSigned::valid().await, Stub::answering(done("direct")).await);
+    let variables = [("http_proxy", proxy.agent.url.as_str())];
+    send(&variables, &["--endpoint", &agent.url, "--cacert", &proxy.pem]).await.exits(0).prints("private\n");
+    send(&variables, &["--endpoint", &agent.url]).await.exits(3).says("could not connect to the proxy https://");
+    assert!(agent.seen().is_empty());
+}
+
+#[tokio::test]
+async fn a_connection_to_tinyproxy_is_used_only_once() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    // For each request, the number of its connection.
+    let connections = Arc::new(Mutex::new(Vec::new()));
+    let log = connections.clone();
+    tokio::spawn(async move {
+        for number in 0..100 {
+            let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
+            let log = log.clone();
+            tokio::spawn(async move {
+                while let Ok(Some(line)) = lines.next_line().await {
+                    if line.is_empty() {
+                        log.lock().unwrap().push(number);
+                        let reply =
+                            b"HTTP/1.1 404 Not Found\r\nVia: 1.1 a (tinyproxy/1.11.1)\r\nContent-Length: 0\r\n\r\n";
+                        lines.get_mut().write_all(reply).await.unwrap();
+                    }
+                }
+            });
+        }
+    });
+    let (_kept, closed) = closed_port();
+    send(&[("http_proxy", &address)], &["-u", &format!("http://{closed}")]).await.exits(4);
+
+    let connections = connections.lock().unwrap();
+    assert!(connections.len() > 1 && connections.is_sorted_by(|one, next| one < next), "{connections:?}");
 }
 
 #[tokio::test]

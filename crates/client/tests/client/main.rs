@@ -1,5 +1,5 @@
 //! The client against scripted servers in this process, on a paused clock. TLS, proxies and
-//! compression need sockets. Apart from `tls`, they are tested through the command line.
+//! compression need sockets. Apart from `tls` and `http2`, they are tested through the command line.
 #![allow(clippy::unwrap_used)]
 
 mod calls;
@@ -7,6 +7,7 @@ mod credentials;
 mod discovery;
 mod fake;
 mod frameworks;
+mod http2;
 mod locating;
 mod oauth;
 mod reaching;

@@ -2,8 +2,10 @@
 
 use std::{fmt, net::IpAddr};
 
-use http::Uri;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use http::{HeaderValue, Uri, uri::InvalidUri};
 use ipnet::IpNet;
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::net::InvalidProxy;
@@ -19,7 +21,7 @@ pub(super) struct Proxies {
 }
 
 /// One proxy. Its URL may hold a password, which `Display` leaves out.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Proxy {
     pub url: Url,
     variable: &'static str,
@@ -64,10 +66,9 @@ impl Proxies {
     pub fn choose(&self, uri: &Uri, is_grpc: bool) -> Result<Option<&Proxy>, InvalidProxy> {
         let is_secure = uri.scheme_str() == Some("https");
         let named = if is_secure { &self.for_https } else { &self.for_http };
-        let default_port = if is_secure { 443 } else { 80 };
         let Some(named) = named else { return Ok(None) };
         let host = uri.host().unwrap_or_default();
-        let port = uri.port_u16().unwrap_or(default_port);
+        let port = port_of(uri);
         if self.exceptions.iter().any(|exception| exception.matches(host, port)) {
             return Ok(None);
         }
@@ -109,12 +110,41 @@ impl Proxy {
     pub fn is_socks(&self) -> bool {
         self.url.scheme().starts_with("socks")
     }
+
+    /// Where to connect.
+    pub fn address(&self) -> Result<Uri, InvalidUri> {
+        self.origin().parse()
+    }
+
+    /// Its user and password, if it has them.
+    pub fn credentials(&self) -> Option<(String, String)> {
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let user = decoded(self.url.username());
+        let password = decoded(self.url.password().unwrap_or_default());
+        if user.is_empty() && password.is_empty() { None } else { Some((user, password)) }
+    }
+
+    /// The value of `Proxy-Authorization`.
+    pub fn authorization(&self) -> Option<HeaderValue> {
+        let (user, password) = self.credentials()?;
+        let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        let mut value = HeaderValue::try_from(format!("Basic {encoded}")).ok()?;
+        value.set_sensitive(true);
+        Some(value)
+    }
+
+    fn origin(&self) -> String {
+        format!("{}://{}", self.url.scheme(), &self.url[url::Position::BeforeHost..url::Position::AfterPort])
+    }
+}
+
+pub(super) fn port_of(uri: &Uri) -> u16 {
+    uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 })
 }
 
 impl fmt::Display for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let host_and_port = &self.url[url::Position::BeforeHost..url::Position::AfterPort];
-        write!(f, "the proxy {}://{host_and_port} ({})", self.url.scheme(), self.variable)
+        write!(f, "the proxy {} ({})", self.origin(), self.variable)
     }
 }
 

@@ -1,0 +1,25 @@
+//! What HTTP/2 says of a request that failed.
+
+use a2ax_client::{Client, Error, Retry, proto::Binding};
+use h2::Reason;
+use tokio::net::TcpListener;
+
+/// The error of a send to a server that resets each request for this reason.
+async fn reset_with(reason: Reason) -> Error {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+        while let Some(Ok((_, mut reply))) = connection.accept().await {
+            reply.send_reset(reason);
+        }
+    });
+    let client = Client::builder(url).without_card().binding(Binding::Grpc).without_proxy().retry(Retry::never());
+    client.build().unwrap().send_message("hi").await.unwrap_err()
+}
+
+#[tokio::test]
+async fn only_a_refused_stream_has_surely_not_run() {
+    assert!(!reset_with(Reason::REFUSED_STREAM).await.may_have_run());
+    assert!(reset_with(Reason::INTERNAL_ERROR).await.may_have_run());
+}
