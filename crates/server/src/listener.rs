@@ -14,6 +14,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpSocket, TcpStream, ToSocketAddrs},
+    task::AbortHandle,
     time::{Instant, sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
@@ -136,11 +137,10 @@ impl Listener {
         http.http2().timer(TokioTimer::new()).keep_alive_interval(PING_EVERY).max_concurrent_streams(1024);
         // A body that waits for memory is not read. Up to 32 of those leave the connection's other requests room to flow.
         http.http2().initial_stream_window_size(512 << 10).initial_connection_window_size(16 << 20);
-        let header_timeout = self.header_timeout;
         let shared = Arc::new(Shared {
             http,
             router,
-            header_timeout,
+            header_timeout: self.header_timeout,
             idle_timeout: self.idle_timeout,
             closing: CancellationToken::new(),
             closed: CancellationToken::new(),
@@ -161,21 +161,12 @@ impl Listener {
                     let shared = shared.clone();
                     let holder = site.holder_at(address.ip());
                     let Some(place) = places.try_reserve(&holder, 1) else {
-                        let probe = timeout(OVERFLOW_TIME, shared.serve_overflow(stream, self.tls.clone(), peer));
-                        overflow.admit(holder, tokio::spawn(probe).abort_handle());
+                        overflow.admit(holder, shared.spawn_overflow(stream, self.tls.clone(), peer));
                         // Lets it be read, before a backlog of others can push it out.
                         tokio::task::yield_now().await;
                         continue;
                     };
-                    // Two kinds of task, so that plain connections do not carry room for TLS.
-                    match self.tls.clone() {
-                        None => connections.spawn(shared.serve(stream, peer, place)),
-                        Some(Tls(tls)) => connections.spawn(async move {
-                            if let Ok(Ok(stream)) = timeout(header_timeout, tls.accept(stream)).await {
-                                shared.serve(stream, peer, place).await;
-                            }
-                        }),
-                    };
+                    shared.spawn(&connections, stream, self.tls.clone(), peer, place);
                 }
                 Err(error) => {
                     // Most likely there is no file descriptor left, and asking again at once would spin.
@@ -221,7 +212,25 @@ impl Drop for OpenRequest {
     }
 }
 
+// The two functions that spawn are neither generic nor async, so hyper is compiled here, once, and not in each
+// crate that serves.
 impl Shared {
+    fn spawn(self: Arc<Self>, all: &TaskTracker, stream: TcpStream, tls: Option<Tls>, peer: Peer, place: Reservation) {
+        // Two kinds of task, so that plain connections do not carry room for TLS.
+        match tls {
+            None => all.spawn(self.serve(stream, peer, place)),
+            Some(Tls(tls)) => all.spawn(async move {
+                if let Ok(Ok(stream)) = timeout(self.header_timeout, tls.accept(stream)).await {
+                    self.serve(stream, peer, place).await;
+                }
+            }),
+        };
+    }
+
+    fn spawn_overflow(self: Arc<Self>, stream: TcpStream, tls: Option<Tls>, peer: Peer) -> AbortHandle {
+        tokio::spawn(timeout(OVERFLOW_TIME, self.serve_overflow(stream, tls, peer))).abort_handle()
+    }
+
     async fn serve_overflow(self: Arc<Self>, stream: TcpStream, tls: Option<Tls>, peer: Peer) {
         match tls {
             None => self.serve_probe(stream, peer).await,

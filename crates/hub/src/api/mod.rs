@@ -147,7 +147,8 @@ pub(crate) fn router(hub: &Hub, others: Router) -> Router {
         .merge(crate::chat::routes())
         .merge(app::routes());
     let all = hub.server().router_with(own.with_state(hub.clone()).merge(others));
-    all.layer(from_fn_with_state(hub.clone(), app::redirect_browsers)).layer(from_fn_with_state(hub.clone(), observe))
+    // One layer, since each costs every request several allocations.
+    all.layer(from_fn_with_state(hub.clone(), observe))
 }
 
 /// Counts and logs each request. The log has no query and no header, since either may hold a credential.
@@ -155,7 +156,11 @@ async fn observe(State(hub): State<Hub>, request: Request, next: Next) -> Respon
     let method = request.method().clone();
     let uri = request.uri().clone();
     let started = Instant::now();
-    let response = next.run(request).await;
+    let response = if app::is_browser_at_root(&request) {
+        app::redirect(State(hub.clone()), request.into_parts().0).await.into_response()
+    } else {
+        next.run(request).await
+    };
     let took = started.elapsed();
     let path = uri.path();
     let named = path.strip_prefix("/agents/").and_then(|rest| rest.split('/').next());

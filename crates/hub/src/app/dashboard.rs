@@ -3,7 +3,6 @@
 
 use axum::{
     extract::{Path, Request, State},
-    middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
 use http::{Method, StatusCode, header, request::Parts};
@@ -42,18 +41,15 @@ pub(super) async fn asset(Path(wanted): Path<String>) -> Response {
     (headers, [("cross-origin-opener-policy", "same-origin")], body).into_response()
 }
 
-pub(super) async fn redirect(State(hub): State<Hub>, request: Parts) -> Result<Redirect, ApiError> {
+pub(crate) async fn redirect(State(hub): State<Hub>, request: Parts) -> Result<Redirect, ApiError> {
     let base = hub.server().address(&request)?;
     Ok(Redirect::temporary(&format!("{}/dashboard/", base.as_str().trim_end_matches('/'))))
 }
 
-/// Redirects a browser from the hub's root to the dashboard. This is middleware rather than a route,
+/// Whether a browser asks for the hub's root, and is to be [redirected](redirect). A route cannot do that,
 /// because a lone agent answers at the root too.
-pub(crate) async fn redirect_browsers(hub: State<Hub>, request: Request, next: Next) -> Response {
+pub(crate) fn is_browser_at_root(request: &Request) -> bool {
     let wants_page = |types: &http::HeaderValue| types.as_bytes().starts_with(b"text/html");
     let is_root = request.method() == Method::GET && request.uri().path() == "/";
-    if is_root && request.headers().get(header::ACCEPT).is_some_and(wants_page) {
-        return redirect(hub, request.into_parts().0).await.into_response();
-    }
-    next.run(request).await
+    is_root && request.headers().get(header::ACCEPT).is_some_and(wants_page)
 }

@@ -34,7 +34,7 @@ use axum::{
     extract::FromRequestParts,
     routing::{get, post},
 };
-pub(crate) use dashboard::redirect_browsers;
+pub(crate) use dashboard::{is_browser_at_root, redirect};
 use http::request::Parts;
 pub(crate) use indexer::keep_indexed;
 

@@ -16,7 +16,7 @@ use a2ax_proto::{
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use http_body::Frame;
 use http_body_util::StreamBody;
 use tokio::time::{Instant, Sleep};
@@ -26,6 +26,8 @@ use crate::{Call, Reader, calls::shutting_down, server::Core};
 
 /// Events that are ready go out together, up to about this much.
 const FRAME_BYTES: usize = 32 * 1024;
+/// Room for a token with its ids, so that the buffer need not grow to it in small steps.
+const USUAL_EVENT_BYTES: usize = 512;
 /// A larger answer is encoded on a thread of its own, where it holds no other call up.
 const INLINE_BYTES: usize = 1 << 20;
 
@@ -104,7 +106,7 @@ impl Responder {
             let headers = response.headers_mut();
             headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
             headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-            headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+            headers.insert(HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no"));
         }
         response
     }
@@ -166,6 +168,7 @@ struct Events {
 
 impl Events {
     fn write(&mut self, event: &a2ax_proto::Event, out: &mut Vec<u8>) -> Result<(), ProtocolError> {
+        out.reserve(USUAL_EVENT_BYTES);
         if let Some(heartbeat) = &mut self.grpc_heartbeat {
             heartbeat.follow(event);
             return self.responder.codec.encode_event(&self.responder.id, event, out);
