@@ -52,18 +52,18 @@ impl Follow<'_> {
                 }
                 printed(live.show(event, &mut outcome))?;
             }
-            let mut finished = outcome
-                .clone()
+            let finished = outcome
+                .as_mut()
                 .ok_or_else(|| Failure::new(Exit::Error, "invalid_reply", "the agent sent nothing", "try again"))?;
             match self.sent {
-                Some(_) => agent.journal.saw_after_turn(&finished).await,
-                None => agent.journal.saw(&finished).await,
+                Some(_) => agent.journal.saw_after_turn(finished).await,
+                None => agent.journal.saw(finished).await,
             }
-            output.recall(agent.journal.recall(&finished).await);
-            if let Outcome::Task(task) = &mut finished {
+            output.recall(agent.journal.recall(finished).await);
+            if let Outcome::Task(task) = finished {
                 task.trim_history(self.history_length);
             }
-            printed(live.finish(&finished))?;
+            printed(live.finish(finished))?;
             if let Some(given) = self.sent.and_then(|sent| sent.context_id.as_deref())
                 && let Some(issued) = finished.context_id().filter(|issued| *issued != given)
             {
@@ -71,17 +71,17 @@ impl Follow<'_> {
                     .remark(&format!("the agent began a new conversation; go on with --continue, or its id {issued}"));
             }
             if let Some(folder) = self.save_in {
-                let (saved, failure) = save::all(&agent.client, &finished, folder).await;
+                let (saved, failure) = save::all(&agent.client, finished, folder).await;
                 for file in saved {
                     output.aside(&format!("saved {} ({} bytes)", file.path.display(), file.bytes));
                 }
                 failure.map_or(Ok(()), Err)?;
-                output.afterword_without_files(&finished, &agent.way_back);
+                output.afterword_without_files(finished, &agent.way_back);
             } else {
-                output.afterword(&finished, &agent.way_back);
+                output.afterword(finished, &agent.way_back);
             }
-            output.check_understood(&finished)?;
-            Ok(Exit::of_outcome(&finished))
+            output.check_understood(finished)?;
+            Ok(Exit::of_outcome(finished))
         };
         let result = bounded(agent.deadline, watching).await;
         live.break_off();

@@ -160,6 +160,8 @@ impl<'a> Live<'a> {
             return if self.each_event && !output.gives_readings { Ok(()) } else { output.outcome(outcome) };
         }
         let shown = std::mem::take(&mut self.shown);
+        // Freed first, since the answer is as large.
+        self.text = LiveText::default();
         let answer = output.printable_answer(outcome);
         if answer.starts_with(&shown) {
             return output.end_answer(outcome, &answer, shown.len());

@@ -34,6 +34,9 @@ use crate::{
     way_back::WayBack,
 };
 
+/// A line of this length is not worth copying.
+const LONG_LINE_BYTES: usize = 64 << 10;
+
 #[derive(Clone)]
 pub struct Output {
     pub format: Format,
@@ -107,7 +110,12 @@ impl Output {
     }
 
     pub fn line(&self, text: &str) -> Result<(), Failure> {
-        self.write(&format!("{text}\n"))
+        // A short line goes out in one write, so that it stays whole in a pipe that others write to.
+        if text.len() < LONG_LINE_BYTES {
+            return self.write(&format!("{text}\n"));
+        }
+        self.write(text)?;
+        self.write("\n")
     }
 
     fn json(&self, value: &impl Serialize) -> Result<(), Failure> {
