@@ -8,7 +8,7 @@ use tempfile::tempdir;
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
 use crate::support::{
-    HUNG, command, run,
+    BINARY, HUNG, command, run,
     served::{Served, at_home},
 };
 
@@ -164,4 +164,21 @@ async fn mistakes_stop_it_at_the_start_with_their_cause() {
             !run(&mut at_home(home.path(), &arguments), b"").await.exits(code).says(cause).stderr.contains("hunter2")
         );
     }
+}
+
+/// A server that has one core uses another scheduler.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn on_one_core_a_server_answers_and_stops_in_good_order() {
+    let home = tempdir().unwrap();
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
+    let core = allowed.trim().split([',', '-']).next().unwrap();
+    let mut pinned = command("taskset");
+    pinned.env("A2AX_HOME", home.path()).args(["-c", core, BINARY, "serve", "--listen", "0", "--", "cat"]);
+    let mut served = Served::spawn(&mut pinned).await;
+
+    served.call(home.path(), &["send", "-o", "text", "hello"]).await.exits(0).prints("hello\n");
+    kill_process(served.pid(), Signal::TERM).unwrap();
+    assert!(served.process.wait().await.unwrap().success());
 }
