@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import median
 
-from . import streams
+from . import growth, streams
 from .calls import Round, WrongReply, in_turns, load, over_chat, over_json_rpc, over_rest
-from .servers import BOTH_CORES, LOAD_CORE, SERVER_CORE, Server, serving
+from .servers import BOTH_CORES, LOAD_CORE, POSTGRES, SERVER_CORE, Server, serving
 from .soak import soaked
 
 OFFICIAL, PROTOCOL = "official Rust", "a2a-protocol-server"
 BURST, YIELDING = "10,000 chunks", "10,000 chunks, yielding"
 CPU, STREAM_CPU, STREAM_WALL, RATE = "CPU, µs", "CPU, ms", "Wall, ms", "Per second"
 PYTHON_WORKER, NODE_WORKER = "a2ax, Python worker", "a2ax, Node.js worker"
+QUICK_WORKER = "a2ax, Python worker in memory"
 HUBS = ["a2ax hub", "a2ax hub, SQLite"]
 GATEWAYS = ["nginx", *HUBS]
 COMPLETION, HUB_SEND, IDLE = "A chat completion", "A SendMessage beside it", "p50 when idle, ms"
@@ -128,11 +129,11 @@ def subscribers() -> Iterator[Figure]:
 
 
 @contextmanager
-def in_front(names: Sequence[str]) -> Iterator[list[Server]]:
+def in_front(names: Sequence[str], agent: str = "a2ax") -> Iterator[list[Server]]:
     """The agent itself, and gateways to another such agent that shares the load's core."""
     with ExitStack() as stack:
-        upstream = stack.enter_context(serving("a2ax", LOAD_CORE))
-        yield [stack.enter_context(serving(name, upstream=upstream)) for name in ["a2ax", *names]]
+        upstream = stack.enter_context(serving(agent, LOAD_CORE))
+        yield [stack.enter_context(serving(name, upstream=upstream)) for name in [agent, *names]]
 
 
 def forwarded(work: str, names: Sequence[str]) -> Iterator[Figure]:
@@ -168,6 +169,34 @@ def paced() -> Iterator[Figure]:
                 yield Figure(paced_work(count), server.name, {CPU: median(costs) * 1e6})
 
 
+def delay() -> Iterator[Figure]:
+    with in_front([*GATEWAYS, "a2ax hub, SQLite in /dev/shm"], QUICK_WORKER) as servers:
+        for server in servers[1:]:
+            found = streams.delays(server, 20)
+            values = {"p50, ms": median(found) * 1e3, "p99, ms": found[len(found) * 99 // 100] * 1e3}
+            yield Figure("From the agent to its caller, 20 paced streams", server.name, values)
+
+
+def sizes() -> Iterator[Figure]:
+    """A hub on Postgres is measured too if A2AX_BENCH_POSTGRES is the URL of an empty database."""
+    with in_front(["A hub on SQLite", *(["A hub on Postgres"] if POSTGRES else [])], QUICK_WORKER) as servers:
+        for server in servers[1:]:
+            for interface in growth.INTERFACES:
+                values = {}
+                for name, shape in growth.SHAPES.items():
+                    measure = partial(growth.cpu_seconds, server, interface, shape)
+                    small, large = (min(measure(size) for _ in range(2)) for size in (shape.small, shape.small * 10))
+                    values |= {f"{name}, ms": large * 1e3, f"{name}, growth": large / small}
+                yield Figure(server.name, interface, values)
+
+
+def answer() -> Iterator[Figure]:
+    with serving("a2ax") as server:
+        for flags in (["-o", "text"], ["-o", "text", "--stream"], ["-o", "json"]):
+            peak = growth.peak_mib_of_command(server, flags, 100)
+            yield Figure("An answer of 100 MB", f"`send {' '.join(flags)}`", {"Peak, MiB": peak})
+
+
 def paced_work(count: int) -> str:
     return f"A chunk of {count} paced streams"
 
@@ -198,5 +227,5 @@ def soak() -> Iterator[Figure]:
 
 
 USUAL = [send, sqlite, bindings, data, cores, stream, workers, idle, file, subscribers]
-USUAL += [hub, chat, paced, client, million]
+USUAL += [hub, chat, paced, delay, sizes, answer, client, million]
 BY_NAME = {case.__name__: case for case in [*USUAL, litellm, soak]}

@@ -51,6 +51,7 @@ MEMORY = "KiB each"
 COMPARISONS = [
     with_peer("SendMessage", CPU, "SendMessage", "a2ax", OFFICIAL),
     with_peer("SendMessage on SQLite", CPU, "SendMessage", "a2ax, SQLite", f"{PROTOCOL}, SQLite"),
+    with_peer("The same, beside memory", CPU, "SendMessage", "a2ax, SQLite", OFFICIAL),
     with_peer(BURST, STREAM_CPU, YIELDING, "a2ax", PROTOCOL),
     with_peer(f"{BURST} on SQLite", STREAM_CPU, YIELDING, "a2ax, SQLite", f"{PROTOCOL}, SQLite"),
     with_peer("2,000 idle streams", MEMORY, "2,000 idle streams", "a2ax", OFFICIAL),

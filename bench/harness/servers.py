@@ -21,15 +21,23 @@ TOKEN = "sk-benchmark-0123456789abcdef"
 
 A2AX = [os.environ["A2AX"], "mock", "--listen", "{port}"]
 HUB = [A2AX[0], "serve", "--listen", "{port}", "--no-auth", "--upstream", "echo={upstream}"]
+GUARDED_HUB = [A2AX[0], "serve", "--listen", "{port}", "--token", f"load={TOKEN}", "--upstream", "echo={upstream}"]
 WORKER = [A2AX[0], "serve", "--listen", "{port}", "--no-auth", "--worker"]
 PYTHON_PACKAGE = f"PYTHONPATH={AGENTS.parent.parent}/packages/python/src"
+PYTHON_WORKER = ["--env", PYTHON_PACKAGE, "--", f"{HOME}/python/bin/python", f"{AGENTS}/worker.py"]
+POSTGRES = os.environ.get("A2AX_BENCH_POSTGRES", "")
 COMMANDS: dict[str, list[str]] = {
     "a2ax": A2AX,
     "a2ax, SQLite": [*A2AX, "--store", "sqlite:{folder}/tasks.db"],
     "a2ax, token": [*A2AX, "--token", f"load={TOKEN}"],
     "a2ax hub": [*HUB, "--store", "memory"],
     "a2ax hub, SQLite": HUB,
-    "a2ax, Python worker": [*WORKER, "--env", PYTHON_PACKAGE, "--", f"{HOME}/python/bin/python", f"{AGENTS}/worker.py"],
+    # A sync costs nothing there.
+    "a2ax hub, SQLite in /dev/shm": [*HUB, "--store", "sqlite:{ram_folder}/tasks.db"],
+    "A hub on SQLite": GUARDED_HUB,
+    "A hub on Postgres": [*GUARDED_HUB, "--store", POSTGRES],
+    "a2ax, Python worker": [*WORKER, *PYTHON_WORKER],
+    "a2ax, Python worker in memory": [*WORKER, "--store", "memory", *PYTHON_WORKER],
     "a2ax, Node.js worker": [*WORKER, "--", "node", f"{AGENTS}/worker.mjs"],
     "bare axum": [f"{PROGRAMS}/ceiling", "{port}"],
     "official Rust": [f"{PROGRAMS}/official", "{port}"],
@@ -75,7 +83,11 @@ def serving(name: str, cores: str = SERVER_CORE, upstream: Server | None = None)
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port: int = spare.getsockname()[1]
     # In the cache, because /tmp is often in memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(dir=HOME) as folder, open(f"{folder}/log", "wb") as log:
+    with (
+        tempfile.TemporaryDirectory(dir=HOME) as folder,
+        tempfile.TemporaryDirectory(dir="/dev/shm") as ram_folder,
+        open(f"{folder}/log", "wb") as log,
+    ):
         url = f"http://{upstream.address}" if upstream else ""
         if name == "LiteLLM":
             agent = {"agent_name": "echo", "agent_card_params": {"name": "echo", "url": url, "protocolVersion": "1.0"}}
@@ -84,7 +96,7 @@ def serving(name: str, cores: str = SERVER_CORE, upstream: Server | None = None)
         if name == "nginx" and upstream:
             template = Template((AGENTS / "nginx.conf").read_text())
             Path(folder, "nginx.conf").write_text(template.substitute(port=port, upstream=upstream.address))
-        words = [word.format(port=port, folder=folder, upstream=url) for word in COMMANDS[name]]
+        words = [word.format(port=port, folder=folder, ram_folder=ram_folder, upstream=url) for word in COMMANDS[name]]
         process = subprocess.Popen(
             ["taskset", "-c", cores, *words],
             cwd=folder,

@@ -16,6 +16,7 @@ from .calls import WrongReply, params, rpc
 from .servers import Server
 
 STREAM_SECONDS = 20
+PACED_CHUNKS, PAUSE_MS = 160, 25
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,17 @@ def burst(server: Server, count: int, yielding: bool = False) -> Spent:
     return spent
 
 
+def wait_for_turn(index: int, count: int) -> None:
+    """Streams that are in step would share their commits, so they begin evenly spread over a pause."""
+    time.sleep(index / count * 21 * PAUSE_MS / 1000)
+
+
 def paced(server: Server, count: int) -> float:
-    """The CPU time for one chunk, while so many streams each bring one every 25 ms."""
-    chunks, pause_ms = 160, 25
+    """The CPU time for one chunk, while so many paced streams run."""
 
     def read(index: int) -> bytes:
-        # Streams that began together would stay in step, and share their commits.
-        time.sleep(index / count / 2)
-        with posted(server, streaming(f"burst {chunks} 12 {pause_ms}")) as reply:
+        wait_for_turn(index, count)
+        with posted(server, streaming(f"burst {PACED_CHUNKS} 12 {PAUSE_MS}")) as reply:
             return drain(reply)
 
     cpu = server.cpu_seconds()
@@ -77,8 +81,24 @@ def paced(server: Server, count: int) -> float:
         received = list(pool.map(read, range(count)))
     spent = server.cpu_seconds() - cpu
     for events in received:
-        check_chunks(server, events, chunks)
-    return spent / (count * chunks)
+        check_chunks(server, events, PACED_CHUNKS)
+    return spent / (count * PACED_CHUNKS)
+
+
+def delays(server: Server, count: int) -> list[float]:
+    """The seconds from when the agent wrote each chunk of so many paced streams until its caller had it, sorted."""
+
+    def read(index: int) -> list[float]:
+        wait_for_turn(index, count)
+        with posted(server, streaming(f"clock {PACED_CHUNKS} {PAUSE_MS}")) as reply:
+            written = (int(at) for line in reply for at in re.findall(rb"at (\d+)", line))
+            return [(time.monotonic_ns() - at) / 1e9 for at in written]
+
+    with ThreadPoolExecutor(count) as pool:
+        found = sorted(delay for stream in pool.map(read, range(count)) for delay in stream)
+    if len(found) != count * PACED_CHUNKS:
+        raise WrongReply(f"{server.name}: {len(found):,} of {count * PACED_CHUNKS:,} chunks")
+    return found
 
 
 def kib_per_idle_stream(server: Server, count: int) -> float:
