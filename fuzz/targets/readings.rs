@@ -91,7 +91,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     live_text_takes_nothing_back_unannounced(LiveText::eager(), &events);
     count_tokens(&events);
 
-    let mut task = Task::default();
+    // A task takes only the events that have its id.
+    let id = events.iter().find_map(Event::task_id).unwrap_or_default().to_owned();
+    let mut task = Task { id, ..Task::default() };
     let mut answers = Vec::new();
     for event in events {
         match event {

@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 assert_eq!(std::mem::discriminant(&again), std::mem::discriminant(&event));
             }
         }
-        let mut task = Task::default();
+        let mut task = Task { id: event.task_id().unwrap_or_default().to_owned(), ..Task::default() };
         for event in [event.clone(), event] {
             task.apply(event).ok();
         }

@@ -1,12 +1,12 @@
 //! A server that is given no store finds its own tasks again, and never another's.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use tempfile::tempdir;
 
 use crate::support::{
     served::{Served, at_home},
-    stored::{RELEASES, Stored},
+    stored::Stored,
 };
 
 async fn serve(home: &Path, folder: &Path, address: &str, line: &str) -> Served {
@@ -74,33 +74,53 @@ async fn a_deploy_that_switches_a_link_keeps_its_store_and_a_new_store_names_the
 
 #[tokio::test]
 async fn a_released_default_store_goes_to_the_first_server_that_has_its_agent() {
-    for stored in RELEASES.map(Stored::by) {
-        for (file, heir, strangers, latecomer) in [
-            ("agent.db", "-- cat", ["--config mock.toml", "--config other.toml"], "--config default.toml"),
-            ("agent.db", "--config default.toml", ["--config mock.toml", "--config other.toml"], "-- cat"),
-            ("hub.db", "--config mock.toml", ["-- cat", "--config other.toml"], "--config copy.toml"),
-        ] {
+    // Only this release named the file by its address alone.
+    let stored = Stored::by("0.1.0");
+    for (file, heir, strangers, latecomer) in [
+        ("agent.db", "-- cat", ["--config mock.toml", "--config other.toml"], "--config default.toml"),
+        ("agent.db", "--config default.toml", ["--config mock.toml", "--config other.toml"], "-- cat"),
+        ("hub.db", "--config mock.toml", ["-- cat", "--config other.toml"], "--config copy.toml"),
+    ] {
+        let home = tempdir().unwrap();
+        let home = home.path();
+        let address = an_address(home).await;
+        let released = home.join(format!("servers/{}.db", address.replace(':', "-")));
+        fs::create_dir_all(home.join("servers")).unwrap();
+        fs::rename(stored.copy(file, home), &released).unwrap();
+        for (name, agent) in [("mock", "mock"), ("copy", "mock"), ("other", "other"), ("default", "default")] {
+            fs::write(home.join(format!("{name}.toml")), format!("agents.{agent}.command = ['cat']")).unwrap();
+        }
+        let inherits = async |line| {
+            let mut served = serve(home, home, &address, line).await;
+            served.kill().await;
+            served.greeting.contains(&format!("kept in {}", released.display()))
+        };
+
+        let before = fs::read(&released).unwrap();
+        for stranger in strangers {
+            assert!(!inherits(stranger).await, "{file}, {stranger}");
+        }
+        assert!(fs::read(&released).unwrap() == before, "a stranger has changed it");
+        assert!(inherits(heir).await && !inherits(latecomer).await && inherits(heir).await, "{file}, {heir}");
+    }
+}
+
+#[tokio::test]
+async fn a_default_store_is_found_under_the_name_that_its_release_gave_it() {
+    for stored in Stored::since("0.2.0") {
+        let names: BTreeMap<String, String> = serde_json::from_str(&stored.text("default-stores.json")).unwrap();
+        assert!(!names.is_empty());
+        for (line, name) in names {
             let home = tempdir().unwrap();
             let home = home.path();
             let address = an_address(home).await;
-            let released = home.join(format!("servers/{}.db", address.replace(':', "-")));
+            let agent = Served::start(home, &["mock"]).await;
+            let released = home.join("servers").join(name.replace("127.0.0.1-27006", &address.replace(':', "-")));
             fs::create_dir_all(home.join("servers")).unwrap();
-            fs::rename(stored.copy(file, home), &released).unwrap();
-            for (name, agent) in [("mock", "mock"), ("copy", "mock"), ("other", "other"), ("default", "default")] {
-                fs::write(home.join(format!("{name}.toml")), format!("agents.{agent}.command = ['cat']")).unwrap();
-            }
-            let inherits = async |line| {
-                let mut served = serve(home, home, &address, line).await;
-                served.kill().await;
-                served.greeting.contains(&format!("kept in {}", released.display()))
-            };
+            fs::rename(stored.copy("agent.db", home), &released).unwrap();
 
-            let before = fs::read(&released).unwrap();
-            for stranger in strangers {
-                assert!(!inherits(stranger).await, "{file}, {stranger}");
-            }
-            assert!(fs::read(&released).unwrap() == before, "a stranger has changed it");
-            assert!(inherits(heir).await && !inherits(latecomer).await && inherits(heir).await, "{file}, {heir}");
+            let served = serve(home, home, &address, &line.replace("http://127.0.0.1:27001", &agent.url)).await;
+            assert!(served.greeting.contains(&format!("kept in {}", released.display())), "{}", served.greeting);
         }
     }
 }

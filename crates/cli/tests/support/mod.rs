@@ -5,6 +5,7 @@ pub mod notified;
 pub mod served;
 pub mod signing_in;
 pub mod stored;
+pub mod stored_work;
 
 use std::{ffi::OsStr, process::Stdio, time::Duration};
 

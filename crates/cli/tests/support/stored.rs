@@ -13,13 +13,20 @@ use super::{
     served::{Served, at_home},
 };
 
-pub const RELEASES: [&str; 1] = ["0.1.0"];
+pub const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
 
+#[derive(Clone)]
 pub struct Stored(PathBuf);
 
 impl Stored {
     pub fn by(release: &str) -> Self {
         Self(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(release))
+    }
+
+    /// This release and the later ones, for a format that it brought.
+    pub fn since(release: &str) -> impl Iterator<Item = Self> + use<> {
+        let first = RELEASES.iter().position(|one| *one == release).unwrap();
+        RELEASES.into_iter().skip(first).map(Self::by)
     }
 
     pub fn text(&self, name: &str) -> String {
@@ -33,8 +40,15 @@ impl Stored {
     }
 
     pub fn copy_folder(&self, name: &str, to: &Path) {
-        for file in fs::read_dir(self.0.join(name)).unwrap() {
-            self.copy(&format!("{name}/{}", file.unwrap().file_name().to_str().unwrap()), to);
+        fs::create_dir_all(to).unwrap();
+        for entry in fs::read_dir(self.0.join(name)).unwrap() {
+            let entry = entry.unwrap();
+            let inner = format!("{name}/{}", entry.file_name().to_str().unwrap());
+            if entry.path().is_dir() {
+                self.copy_folder(&inner, &to.join(entry.file_name()));
+            } else {
+                self.copy(&inner, to);
+            }
         }
     }
 
