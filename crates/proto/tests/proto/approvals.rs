@@ -521,3 +521,13 @@ fn a_question_names_its_files_without_the_secrets_of_their_links() {
         assert_eq!(asked.to_string(), format!("Pay this?\nAttached: {name}"));
     }
 }
+
+#[test]
+fn adk_s_requests_of_two_kinds_under_one_id_cannot_be_approved() {
+    let input = |id| adk_call(id, "adk_request_input", json!({"message": "Where?"}));
+    let apart = question(&saying(json!([input("b"), adk_confirmation("a")])));
+    assert!(apart.resolve(Decision::approve()).is_ok());
+    let shared = question(&saying(json!([input("a"), adk_confirmation("a")])));
+    assert_eq!(shared.resolve(Decision::approve()), Err(CannotDecide::NoApproval));
+    assert_eq!(shared.calls.len(), 1);
+}

@@ -68,9 +68,16 @@ pub(super) fn read(message: &Message) -> Option<Question> {
     if requests.is_empty() && !has_unknown {
         return None;
     }
+    has_unknown |= is_ambiguous(&requests);
     question.has_other_asks |= has_unknown;
     question.terms = if has_unknown { AnyTerms::Unknown } else { AnyTerms::Adk(Requests(requests)) };
     Some(question)
+}
+
+/// Whether a confirmation and a request for input share an id, so that no response could say which one it is for.
+fn is_ambiguous(requests: &[Request]) -> bool {
+    let confirmations: HashSet<_> = requests.iter().filter(|one| one.is_confirmation()).map(Request::id).collect();
+    requests.iter().any(|one| !one.is_confirmation() && confirmations.contains(one.id()))
 }
 
 fn read_request(data: &Json, question: &mut Question) -> Option<Request> {
