@@ -188,7 +188,7 @@ impl MemoryLedger {
         audit.reverse();
         let sent = tables.saved_tasks(kept);
         // A task and its conversation have a locator each.
-        let locators = tables.saved_locators(2 * (sent.len() + kept));
+        let locators = tables.saved_locators(kept.saturating_add(sent.len()).saturating_mul(2));
         let finished = tables.finished.iter().rev().filter_map(|number| tables.sent.get(number)).take(kept);
         let mut finished: Vec<_> = finished.map(|task| key(&task.agent, &task.id)).collect();
         finished.reverse();
