@@ -117,7 +117,7 @@ pub fn params_of(request: &Request) -> Json {
     }
 
     let body = Codec::JsonRpc(Version::V1_0).encode_request(1, None, request).map(|wire| wire.body).unwrap_or_default();
-    serde_json::from_slice(&body).map(|Envelope { params }| params).unwrap_or_default()
+    serde_json::from_str(&String::from_utf8_lossy(&body)).map(|Envelope { params }| params).unwrap_or_default()
 }
 
 fn changed(

@@ -4,11 +4,8 @@ use std::{fmt::Display, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
 use http::{StatusCode, header};
-use oauth2::{AuthType, ClientId, ClientSecret, RequestTokenError, Scope, TokenResponse, TokenUrl, basic::BasicClient};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use super::{
@@ -83,7 +80,7 @@ impl Metadata {
         if !status.is_success() {
             return Err(TokenFailure::lasting(url, format_args!("HTTP {status}")));
         }
-        let document: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let document = token_reply::json_or_null(&body);
         let stated = document["token_endpoint"].as_str().and_then(|stated| url.join(stated).ok());
         let Some(token_endpoint) = stated.filter(address::is_web) else {
             return Err(TokenFailure::lasting(url, "it names no token_endpoint"));
@@ -126,57 +123,62 @@ impl TokenEndpoint<'_> {
     }
 
     async fn request_with(&self, scopes: &[String], auth_method: ClientAuthMethod) -> Result<Issued, TokenFailure> {
-        let auth_type = match auth_method {
-            ClientAuthMethod::Basic => AuthType::BasicAuth,
-            ClientAuthMethod::Post => AuthType::RequestBody,
-        };
-        let client = BasicClient::new(ClientId::new(self.client.id.clone()))
-            .set_client_secret(ClientSecret::new(self.client.secret.expose_secret().to_owned()))
-            .set_auth_type(auth_type)
-            .set_token_uri(TokenUrl::from_url(self.url.clone()));
-        let mut request = client.exchange_client_credentials().add_scopes(scopes.iter().cloned().map(Scope::new));
+        let request = self.token_request(scopes, auth_method).map_err(|why| TokenFailure::lasting(self.url, why))?;
+        let (status, body) = exchange(self.url, request, self.http).await?;
+        match token_reply::read(status, &body) {
+            Ok((token, lifetime)) => Ok(Issued { token, lifetime, auth_method }),
+            Err(refusal) => Err(TokenFailure {
+                reason: refusal.reason,
+                ..TokenFailure::lasting(self.url, self.redact(&refusal.text))
+            }),
+        }
+    }
+
+    /// The request of RFC 6749, section 4.4.2.
+    fn token_request(&self, scopes: &[String], auth_method: ClientAuthMethod) -> http::Result<http::Request<Bytes>> {
+        let mut request = http::Request::post(self.url.as_str())
+            .header(header::ACCEPT, "application/json")
+            .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let mut form = form_urlencoded::Serializer::new(String::new());
+        form.append_pair("grant_type", "client_credentials");
+        if !scopes.is_empty() {
+            form.append_pair("scope", &scopes.join(" "));
+        }
+        match auth_method {
+            ClientAuthMethod::Basic => {
+                request = request.header(header::AUTHORIZATION, format!("Basic {}", self.basic_credentials()));
+            }
+            ClientAuthMethod::Post => {
+                form.append_pair("client_id", &self.client.id);
+                form.append_pair("client_secret", self.client.secret.expose_secret());
+            }
+        }
         if let Some(audience) = &self.client.audience {
-            request = request.add_extra_param("audience", audience);
+            form.append_pair("audience", audience);
         }
         if let Some(resource) = &self.client.resource {
-            request = request.add_extra_param("resource", resource);
+            form.append_pair("resource", resource);
         }
-        match request.request_async(self).await {
-            Ok(reply) => {
-                let token = reply.access_token().secret().as_str().into();
-                Ok(Issued { token, lifetime: reply.expires_in(), auth_method })
-            }
-            Err(RequestTokenError::Request(failure)) => Err(failure),
-            // The `oauth2` crate's other errors are left out, because they may quote the reply with its token.
-            Err(_) => Err(TokenFailure::lasting(self.url, "its reply is not a token")),
-        }
+        request.body(form.finish().into())
+    }
+
+    /// Unlike ordinary Basic authentication, OAuth2 form-encodes both halves first.
+    fn basic_credentials(&self) -> String {
+        let secret = self.client.secret.expose_secret();
+        BASE64_STANDARD.encode(format!("{}:{}", form_encoded(&self.client.id), form_encoded(secret)))
     }
 
     /// Takes the secret out of the issuer's words, in each form in which it was sent.
     fn redact(&self, text: &str) -> String {
-        let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         let secret = self.client.secret.expose_secret();
-        let basic = BASE64_STANDARD.encode(format!("{}:{}", encode(&self.client.id), encode(secret)));
-        text.replace(&basic, "[redacted]").replace(&encode(secret), "[redacted]").replace(secret, "[redacted]")
+        text.replace(&self.basic_credentials(), "[redacted]")
+            .replace(&form_encoded(secret), "[redacted]")
+            .replace(secret, "[redacted]")
     }
 }
 
-impl<'c> oauth2::AsyncHttpClient<'c> for TokenEndpoint<'_> {
-    type Error = TokenFailure;
-    type Future = BoxFuture<'c, Result<oauth2::HttpResponse, TokenFailure>>;
-
-    fn call(&'c self, request: oauth2::HttpRequest) -> Self::Future {
-        Box::pin(async move {
-            let (status, body) = exchange(self.url, request.map(Into::into), self.http).await?;
-            match token_reply::read(status, &body) {
-                Ok(strict) => Ok(http::Response::new(strict)),
-                Err(refusal) => Err(TokenFailure {
-                    reason: refusal.reason,
-                    ..TokenFailure::lasting(self.url, self.redact(&refusal.text))
-                }),
-            }
-        })
-    }
+fn form_encoded(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
 /// Makes one request. A transient failure is an error, and any other reply is left to the caller.

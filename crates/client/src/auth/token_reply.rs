@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use a2ax_proto::json::parse_decimal;
 use http::StatusCode;
-use serde_json::{Value, json};
+use secrecy::SecretString;
+use serde_json::Value;
 
 /// Why the issuer gave no token.
 pub(super) struct TokenRefusal {
@@ -24,22 +26,27 @@ pub(super) enum Reason {
     NoVerdict,
 }
 
-/// The token, rewritten as the strict reply that the `oauth2` crate takes.
-pub(super) fn read(status: StatusCode, body: &[u8]) -> Result<Vec<u8>, TokenRefusal> {
-    let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+/// The token, and how long it lasts.
+pub(super) fn read(status: StatusCode, body: &[u8]) -> Result<(SecretString, Option<Duration>), TokenRefusal> {
+    let reply = json_or_null(body);
     match reply["access_token"].as_str() {
         Some(token) if status.is_success() => {
             let seconds = lifetime(&reply["expires_in"]).map(|lifetime| lifetime.as_secs());
-            Ok(json!({"access_token": token, "token_type": "Bearer", "expires_in": seconds}).to_string().into())
+            Ok((token.into(), seconds.map(Duration::from_secs)))
         }
         _ => Err(refusal(status, &reply)),
     }
 }
 
+/// It reads text and not bytes, as the codecs do, so that the WebAssembly module needs one JSON parser.
+pub(super) fn json_or_null(body: &[u8]) -> Value {
+    serde_json::from_str(str::from_utf8(body).unwrap_or_default()).unwrap_or_default()
+}
+
 /// Microsoft's v1 issuer gives `expires_in` as a string, and others as a fraction.
 pub(super) fn lifetime(expires_in: &Value) -> Option<Duration> {
     let seconds = match expires_in {
-        Value::String(text) => text.trim().parse().ok()?,
+        Value::String(text) => parse_decimal(text.trim())?,
         number => number.as_f64()?,
     };
     Duration::try_from_secs_f64(seconds).ok()

@@ -178,7 +178,7 @@ impl Cache {
             Vec::from_iter(state.keys(&own).iter().filter_map(|key| state.info(key, self.inner.limits.stale_after)))
         };
         let mut entries: Vec<_> = self.slots().into_iter().flat_map(of_slot).collect();
-        entries.sort_by(|a, b| a.key.cmp(&b.key));
+        entries.sort_unstable_by(|a, b| a.key.cmp(&b.key));
         entries
     }
 

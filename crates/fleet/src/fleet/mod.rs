@@ -6,7 +6,7 @@ mod monitor;
 mod send;
 mod shared;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use a2ax_client::{Client, ClientBuilder};
 use a2ax_proto::{AgentCard, Message, SendMessage, reading::Reading};
@@ -192,12 +192,14 @@ impl Fleet {
     /// Gives the agent and id of each, to be opened with [`task`](Self::task).
     pub async fn recover(&self) -> Result<Vec<(String, String)>, Error> {
         let unfinished = self.ledger().sent(SentFilter { unfinished: true, ..SentFilter::default() }).await?;
-        let mut tasks: BTreeSet<_> = unfinished.into_iter().map(|task| (task.agent, task.id)).collect();
+        let mut tasks: Vec<_> = unfinished.into_iter().map(|task| (task.agent, task.id)).collect();
         for approval in self.ledger().open_approvals().await? {
             if let Some(task_id) = approval.task_id {
-                tasks.insert((approval.agent, task_id));
+                tasks.push((approval.agent, task_id));
             }
         }
+        tasks.sort_unstable();
+        tasks.dedup();
         let mut recovered = Vec::new();
         for (name, task_id) in tasks {
             // A shared ledger may hold the tasks of agents that this fleet does not have.

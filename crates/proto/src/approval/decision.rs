@@ -1,6 +1,6 @@
 //! What a person or a policy decides, and what that means for a question.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{
     Need, Question, Verdict,
@@ -171,7 +171,7 @@ impl Question {
 
     /// Checks new arguments, and drops those that change nothing.
     fn real_edits(&self, arguments: Edits) -> Result<Edits, CannotDecide> {
-        let asked: BTreeMap<_, _> = self.calls.iter().map(|call| (&call.id, &call.arguments)).collect();
+        let asked: HashMap<_, _> = self.calls.iter().map(|call| (&call.id, &call.arguments)).collect();
         let mut edits = Edits::new();
         for (id, changed) in arguments {
             let Some(original) = asked.get(&id) else { return Err(CannotDecide::NoSuchCall(id)) };

@@ -310,14 +310,25 @@ impl Read for SecurityRequirement {
         }
 
         let (Schemes::Wrapped { schemes } | Schemes::Bare(schemes)) = Schemes::deserialize(input)?;
-        let scopes = |(name, Scopes::Bare(list) | Scopes::Wrapped { list })| (name, list.unwrap_or_default());
-        Ok(Self(schemes.into_iter().map(scopes).collect()))
+        let mut required = BTreeMap::new();
+        for (name, Scopes::Bare(list) | Scopes::Wrapped { list }) in schemes {
+            required.insert(name, list.unwrap_or_default());
+        }
+        Ok(Self(required))
     }
 }
 
 impl WriteObject for SecurityRequirement {
     fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
-        let schemes: BTreeMap<_, _> = self.0.iter().map(|(name, scopes)| (name.clone(), ("list", scopes))).collect();
-        out.required("schemes", &schemes)
+        out.required("schemes", &WrappedScopes(&self.0))
+    }
+}
+
+/// Writes each scheme's scopes under `list`, as protobuf needs them.
+struct WrappedScopes<'a>(&'a BTreeMap<String, Vec<String>>);
+
+impl WriteObject for WrappedScopes<'_> {
+    fn write_members<M: SerializeMap>(&self, out: &mut Members<M>) -> Result<(), M::Error> {
+        self.0.iter().try_for_each(|(name, scopes)| out.required(name, &("list", scopes)))
     }
 }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 pub use fields::Fields;
 pub(crate) use text::tokens;
-pub use text::{exceeds_depth, exceeds_items, indent};
+pub use text::{exceeds_depth, exceeds_items, indent, parse_decimal};
 
 /// One JSON value, kept as the text it arrived in, on a single line.
 #[derive(Clone, Default)]

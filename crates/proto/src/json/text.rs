@@ -169,3 +169,39 @@ fn without_zero_fraction(token: &str) -> &str {
         _ => token,
     }
 }
+
+/// Reads a number that came in a string. Beyond JSON's forms, it takes `+1`, `01`, `1.` and `.5`, as `str::parse` does.
+///
+/// That has a large table of its own, which the WebAssembly module would carry beside the JSON parser's.
+pub fn parse_decimal(text: &str) -> Option<f64> {
+    let sign = if text.starts_with('-') { "-" } else { "" };
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (digits, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let has_a_digit = !whole.is_empty() || !fraction.is_empty();
+    if !has_a_digit || !is_digits(whole) || !is_digits(fraction) {
+        return None;
+    }
+    // Zeros at the end would only cost precision.
+    let significant = format!("{whole}{}", fraction.trim_end_matches('0'));
+    let exponent = i64::from(exponent.parse::<i32>().ok()?) - (significant.len() - whole.len()) as i64;
+    let significant = Some(significant.trim_start_matches('0')).filter(|digits| !digits.is_empty()).unwrap_or("0");
+    serde_json::from_str(&format!("{sign}{significant}e{exponent}")).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::parse_decimal;
+
+    proptest! {
+        #[test]
+        fn a_decimal_reads_as_the_standard_library_reads_it(
+            text in "[+-]?[0-9]{0,10}(\\.[0-9]{0,4})?([eE][+-]?[0-9]?)?|[-+.0-9e x]{0,3}"
+        ) {
+            prop_assert_eq!(parse_decimal(&text), text.parse().ok());
+        }
+    }
+}

@@ -13,7 +13,7 @@ use serde::{
     de::{Error, MapAccess, Visitor},
 };
 
-use crate::{Fields, Json};
+use crate::{Fields, Json, json::parse_decimal};
 
 /// A value that can be read from any dialect.
 pub(crate) trait Read: Sized {
@@ -108,7 +108,25 @@ impl<T: Read> Read for Vec<T> {
 
 impl<T: Read> Read for BTreeMap<String, T> {
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Ok(BTreeMap::deserialize(input)?.into_iter().map(|(key, Lenient(item))| (key, item)).collect())
+        struct Entries<T>(PhantomData<T>);
+
+        impl<'de, T: Read> Visitor<'de> for Entries<T> {
+            type Value = BTreeMap<String, T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut entries = BTreeMap::new();
+                while let Some((key, Lenient(item))) = map.next_entry()? {
+                    entries.insert(key, item);
+                }
+                Ok(entries)
+            }
+        }
+
+        input.deserialize_map(Entries(PhantomData))
     }
 }
 
@@ -160,7 +178,7 @@ impl Read for u32 {
     fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let number = match Scalar::deserialize(input)? {
             Scalar::Number(number) => Some(number),
-            Scalar::Text(text) => text.parse().ok(),
+            Scalar::Text(text) => parse_decimal(&text),
             Scalar::Bool(_) => None,
         };
         number

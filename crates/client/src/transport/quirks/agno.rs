@@ -78,8 +78,8 @@ impl Transport {
 
 /// Adds `contextId` to an encoded call. A2A has no such parameter, so no codec writes it.
 fn add_context_id(wire: &mut WireRequest, context_id: String) -> Result<(), Error> {
-    let mut call: serde_json::Value =
-        serde_json::from_slice(&wire.body).map_err(|why| unsendable(format!("cannot add the context id: {why}")))?;
+    let mut call: serde_json::Value = serde_json::from_str(&String::from_utf8_lossy(&wire.body))
+        .map_err(|why| unsendable(format!("cannot add the context id: {why}")))?;
     if let Some(params) = call.get_mut("params").and_then(|params| params.as_object_mut()) {
         params.insert("contextId".into(), context_id.into());
     }

@@ -3,7 +3,7 @@
 //!
 //! a2ax adds two members, which kagent never gets: `accepts` in a request, and `args` in an approval of it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -214,7 +214,7 @@ impl Terms for Request {
         let Self::Tools { ids, accepts, is_all_or_nothing } = self else { return Ok(Some(DecisionKind::Answered)) };
         let unreadable = || wrong_shape("a tool_approval_response that decides each of its calls once");
         let approvals = approvals_in(payload).ok_or_else(unreadable)?;
-        let decided: BTreeSet<&String> = approvals.iter().map(|approval| &approval.id).collect();
+        let decided: HashSet<&String> = approvals.iter().map(|approval| &approval.id).collect();
         if approvals.len() != ids.len() || decided != ids.iter().collect() {
             return Err(unreadable());
         }
