@@ -8,13 +8,14 @@ use futures_util::{future::BoxFuture, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use js_sys::Uint8Array;
+use js_sys::{Promise, Uint8Array};
 use send_wrapper::SendWrapper;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsCast;
 
 use crate::{
     call::json,
+    headroom,
     host::{self, AgentHost, Exchange},
 };
 
@@ -96,11 +97,16 @@ fn response(head: &str, open: OpenExchange) -> Result<http::Response<Body>, BoxE
 
 impl OpenExchange {
     async fn next_frame(mut self) -> Result<Option<(Frame<Bytes>, Self)>, BoxError> {
-        let piece = host::settled(self.exchange.read()).await.map_err(|thrown| Rejection::read(&thrown).message)?;
+        let piece = match self.exchange.read().dyn_into::<Promise>() {
+            Ok(pending) => host::settled(pending).await.map_err(|thrown| Rejection::read(&thrown).message)?,
+            Err(ready) => ready,
+        };
         if piece.is_undefined() {
             self.has_ended = true;
             return Ok(None);
         }
+        // What agents send is what fills the memory.
+        headroom::keep();
         let bytes = piece.unchecked_into::<Uint8Array>().to_vec();
         Ok(Some((Frame::data(bytes.into()), self)))
     }

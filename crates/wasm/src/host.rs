@@ -26,7 +26,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn head(this: &Exchange) -> Promise;
     #[wasm_bindgen(method)]
-    pub fn read(this: &Exchange) -> Promise;
+    pub fn read(this: &Exchange) -> JsValue;
     #[wasm_bindgen(method)]
     pub fn abort(this: &Exchange);
 

@@ -14,6 +14,7 @@ mod fetch;
 mod fleet;
 mod fleet_cache;
 mod handle;
+mod headroom;
 mod host;
 mod intercept;
 mod mock;

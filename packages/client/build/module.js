@@ -7,13 +7,15 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
+import { buildSync, transformSync } from 'esbuild';
+import { pack } from './packing/pack.js';
 
 const TARGET = 'wasm32-unknown-unknown';
 /** Each crate, by the name of its file. */
 const CRATES = { module: 'a2ax-wasm', 'codegen-module': 'a2ax-wasm-codegen' };
 
-const script = fileURLToPath(import.meta.url);
-const client = join(dirname(script), '..');
+const here = dirname(fileURLToPath(import.meta.url));
+const client = join(here, '..');
 const root = join(client, '..', '..');
 /** Where build/toolchain installs. */
 const tools = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'a2ax-wasm');
@@ -52,13 +54,19 @@ function bindgen() {
   return found ?? fail(`wasm-bindgen ${version} is missing. Run: cargo install wasm-bindgen-cli --version ${version}`);
 }
 
-function compile() {
+function compile(manifest) {
   // A panic's message would otherwise hold the builder's folders.
   const cargoHome = process.env.CARGO_HOME ?? join(homedir(), '.cargo');
-  const flags = `--remap-path-prefix=${join(cargoHome, 'registry', 'src')}=registry`;
-  const env = { ...process.env, PATH: rustPath(), CARGO_ENCODED_RUSTFLAGS: flags };
+  const flags = [
+    `--remap-path-prefix=${join(cargoHome, 'registry', 'src')}=registry`,
+    // A function's name then has its type arguments, for sorting by name and for size profiles.
+    '-Csymbol-mangling-version=v0',
+    // Functions with small stack frames have short offsets, and look alike.
+    '-Cllvm-args=-inline-max-stacksize=32',
+  ];
+  const env = { ...process.env, PATH: rustPath(), CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') };
   const options = ['--profile', 'wasm', '--target', TARGET, '--target-dir', targetDir];
-  run('cargo', ['build', '--quiet', '--locked', ...packages, ...options], env);
+  run('cargo', ['build', '--quiet', '--manifest-path', manifest, ...packages, ...options], env);
 }
 
 function changedAt(file) {
@@ -66,28 +74,49 @@ function changedAt(file) {
 }
 
 function isStale(file, source) {
-  return changedAt(file) <= Math.max(changedAt(source), changedAt(script));
+  const scripts = readdirSync(here, { recursive: true }).map((name) => join(here, name));
+  return [source, ...scripts].some((input) => changedAt(input) >= changedAt(file));
 }
 
-function pack(command, name, crate) {
+/** Makes the module smaller once it is compressed, and drops its names. */
+function optimize(file) {
+  const wasmOpt = join(dirname(fileURLToPath(import.meta.resolve('binaryen'))), 'bin', 'wasm-opt');
+  // Inlining and merging save bytes that compression saves better.
+  const skipped = ['--skip-pass=inlining-optimizing', '--skip-pass=merge-similar-functions'];
+  // Functions with like names have like code. Rust puts only the far end of the stack at low addresses.
+  const passes = ['-Oz', '--low-memory-unused', '--reorder-functions-by-name'];
+  run(process.execPath, [wasmOpt, file, '--output', file, ...skipped, ...passes]);
+  return readFileSync(file);
+}
+
+/** Source text that defines `unpacking.unpack`. */
+function unpacker() {
+  const entryPoints = [join(here, 'packing', 'unpack.js')];
+  const options = { bundle: true, minify: true, globalName: 'unpacking', target: 'es2022', write: false };
+  return buildSync({ entryPoints, ...options }).outputFiles[0].text;
+}
+
+function writeModule(command, name, crate) {
   const wasm = join(targetDir, TARGET, 'wasm', `${crate.replaceAll('-', '_')}.wasm`);
   const module = join(targetDir, `${name}.js`);
   if (!isStale(module, wasm)) return;
   // `--debug` makes the glue check types. Without it, a number in place of a string corrupts the module's memory.
-  const options = ['--debug', '--no-typescript', '--omit-default-module-path', '--remove-name-section'];
+  const options = ['--debug', '--no-typescript', '--omit-default-module-path', '--no-demangle'];
   run(command, [wasm, '--target', 'web', '--out-dir', targetDir, '--out-name', 'glue', ...options]);
-  const packed = gzipSync(readFileSync(join(targetDir, 'glue_bg.wasm')), { level: 9 }).toString('base64');
-  const text = `${readFileSync(join(targetDir, 'glue.js'), 'utf8')}\nexport const packed = '${packed}';\n`;
+  const packed = pack(optimize(join(targetDir, 'glue_bg.wasm'))).toString('base64');
+  const exports = `export const { unpack } = unpacking;\nexport const packed = '${packed}';\n`;
+  const { code: glue } = transformSync(readFileSync(join(targetDir, 'glue.js'), 'utf8'), { minifyWhitespace: true });
+  const text = [glue, unpacker(), exports].join('\n');
   writeFileSync(module, text);
   console.error(`${name}.js is ${gzipSync(text).length} bytes gzipped`);
 }
 
 /** Most licences ask that their text go with the compiled code. */
-function collectLicenses() {
+function collectLicenses(manifest) {
   const file = join(targetDir, 'licenses.txt');
   if (!isStale(file, join(root, 'Cargo.lock'))) return;
   const edges = ['--edges', 'normal,no-proc-macro', '--prefix', 'none'];
-  const tree = output('cargo', ['tree', '--locked', '--target', TARGET, ...packages, ...edges]);
+  const tree = output('cargo', ['tree', '--manifest-path', manifest, '--target', TARGET, ...packages, ...edges]);
   const linked = new Set(tree.split('\n').map((line) => line.split(' ', 2).join(' ')));
   const metadata = output('cargo', ['metadata', '--locked', '--format-version', '1', '--filter-platform', TARGET]);
   const cratesByText = new Map();
@@ -104,9 +133,10 @@ function collectLicenses() {
 
 function build() {
   const command = bindgen();
-  compile();
-  for (const [name, crate] of Object.entries(CRATES)) pack(command, name, crate);
-  collectLicenses();
+  const manifest = output(process.execPath, [join(here, 'workspace.js')]) || fail('workspace.js failed');
+  compile(manifest);
+  for (const [name, crate] of Object.entries(CRATES)) writeModule(command, name, crate);
+  collectLicenses(manifest);
   return targetDir;
 }
 

@@ -29,24 +29,24 @@ async function sdkAt(url) {
 
 /** Each gives a function that makes one call, and gives the text that came back. */
 const CALLERS = {
-  'get a2ax': async (url) => {
-    const client = await Client.create({ url });
+  'get a2ax': async (url, fetch) => {
+    const client = await Client.create({ url, fetch });
     return async () => (await client.getTask('t')).artifacts[0].parts[0].text;
   },
   'get sdk': async (url) => {
     const { client } = await sdkAt(url);
     return async () => (await client.getTask({ id: 't' })).artifacts[0].parts[0].content.value;
   },
-  'send a2ax': async (url) => {
-    const client = await Client.create({ url });
+  'send a2ax': async (url, fetch) => {
+    const client = await Client.create({ url, fetch });
     return async () => (await client.send('1', { streaming: false })).reading.answer;
   },
   'send sdk': async (url) => {
     const { client, request } = await sdkAt(url);
     return async () => (await client.sendMessage(request('1'))).artifacts[0].parts[0].content.value;
   },
-  'stream a2ax': async (url) => {
-    const fleet = await Fleet.create({ agents: { a: url } });
+  'stream a2ax': async (url, fetch) => {
+    const fleet = await Fleet.create({ agents: { a: url }, fetch });
     return async () => (await fleet.send('a', '20')).answer();
   },
   'stream sdk': async (url) => {
@@ -68,8 +68,10 @@ async function cpuMicros(work) {
   return user + system;
 }
 
+/** A name that ends in `fetch` supplies that function, so that a2ax cannot go past it to Node's dispatcher. */
 async function perCall(url, name) {
-  const call = await CALLERS[name](url);
+  const [kind, caller, option] = name.split(' ');
+  const call = await CALLERS[`${kind} ${caller}`](url, option === 'fetch' ? fetch : undefined);
   const calls = async () => {
     for (let count = 0; count < CALLS; count++) assert.match(await call(), /^a few words/);
   };
@@ -138,8 +140,9 @@ try {
     ['send', 'send, not streamed'],
     ['stream', 'send through a fleet, 20 chunks'],
   ]) {
-    const [ours, theirs] = medians('perCall', [`${name} a2ax`, `${name} sdk`]);
-    console.log(`${what}: ${ours.toFixed(0)} µs, the SDK ${theirs.toFixed(0)} µs, ratio ${(ours / theirs).toFixed(2)}`);
+    const [ours, theirs, supplied] = medians('perCall', [`${name} a2ax`, `${name} sdk`, `${name} a2ax fetch`]);
+    const beside = (micros) => `${micros.toFixed(0)} µs, ratio ${(micros / theirs).toFixed(2)}`;
+    console.log(`${what}: the SDK ${theirs.toFixed(0)} µs; a2ax ${beside(ours)}; with a fetch ${beside(supplied)}`);
   }
   const counts = ['1000', '10000', '100000'];
   const costs = medians('perChunk', counts).map((micros, index) => `${micros.toFixed(1)} µs of ${counts[index]}`);

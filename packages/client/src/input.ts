@@ -147,7 +147,8 @@ export function encodeData(value: InputData): string {
 function toJson(value: unknown): string {
   const json = JSON.stringify(value, (_, member: unknown) => {
     const isLostNumber = typeof member === 'number' && !Number.isFinite(member);
-    const isLostObject = [Map, Set, Blob, ArrayBuffer, Promise].some((type) => member instanceof type);
+    const isLostObject =
+      isObject(member) && [Map, Set, Blob, ArrayBuffer, Promise].some((type) => member instanceof type);
     if (isLostNumber || isLostObject) throw new TypeError(`JSON cannot hold ${String(member)}; convert it first`);
     return member;
   }) as string | undefined;
@@ -165,7 +166,8 @@ function base64(bytes: Uint8Array): string {
   return btoa(pieces.join(''));
 }
 
-/** `crypto.randomUUID` is missing from pages that are served without TLS. */
+/** `crypto.randomUUID` is the faster, but is missing from pages that are served without TLS. */
 export function newId(): string {
+  if (typeof crypto.randomUUID === 'function') return crypto.randomUUID().replaceAll('-', '');
   return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, '0')).join('');
 }

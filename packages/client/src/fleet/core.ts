@@ -20,9 +20,8 @@ export function loadCore(): Promise<Core> {
   return loading;
 }
 
-export async function instantiate<M extends Pick<Core, 'packed' | 'default'>>(core: M): Promise<M> {
-  const unpacked = new Blob([bytesOf(core.packed)]).stream().pipeThrough(new DecompressionStream('gzip'));
-  await core.default({ module_or_path: await new Response(unpacked).arrayBuffer() });
+export async function instantiate<M extends Pick<Core, 'packed' | 'unpack' | 'default'>>(core: M): Promise<M> {
+  await core.default({ module_or_path: core.unpack(bytesOf(core.packed)) });
   return core;
 }
 

@@ -1,9 +1,10 @@
 // What crates/wasm exports. `npm run build` writes dist/fleet/module.js.
 // Every structured value crosses as JSON text, and every error is thrown as the JSON text of a `Failure`.
 
-/** The WebAssembly module, gzipped, in base64. */
+/** The WebAssembly module as build/packing compresses it, in base64. */
 export const packed: string;
-export default function init(options: { module_or_path: ArrayBuffer }): Promise<unknown>;
+export function unpack(packed: Uint8Array): Uint8Array;
+export default function init(options: { module_or_path: Uint8Array }): Promise<unknown>;
 
 export interface Owned {
   free(): void;
@@ -23,7 +24,8 @@ export interface Stream extends Owned {
 export interface Exchange {
   /** The reply's `[status, headers]`. */
   head(): Promise<string>;
-  read(): Promise<Uint8Array | undefined>;
+  /** The next piece of the body, or nothing at its end. */
+  read(): Uint8Array | undefined | Promise<Uint8Array | undefined>;
   abort(): void;
 }
 

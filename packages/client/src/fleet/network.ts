@@ -1,5 +1,6 @@
-// Makes the core's HTTP requests with `fetch`.
+// Makes the core's HTTP requests with `fetch`, or on what is behind it in Node.js.
 
+import { Dispatch, nodeDispatcher } from './dispatcher.js';
 import { describe } from './errors.js';
 import type { Exchange } from './module.js';
 
@@ -10,6 +11,12 @@ export interface RequestHead {
   headers: Record<string, string>;
   /** Whether it holds a credential. */
   hasSecrets: boolean;
+}
+
+export interface Reply {
+  status: number;
+  headers: [name: string, value: string][];
+  read: Exchange['read'];
 }
 
 /** Node's codes for a failure before any byte of the request left. */
@@ -35,10 +42,39 @@ class NetworkFailure extends Error {
 export class Network {
   /** The methods that have had a reply, each with its origin. CORS is not what fails those. */
   readonly #answered = new Set<string>();
+  /** The origin that last answered `fetch` outside a page. So `fetch` has seen that its port is not a blocked one. */
+  #fetchedOrigin?: string;
 
   constructor(private readonly fetch: typeof globalThis.fetch | undefined) {}
 
   request(head: RequestHead, body: Uint8Array): Exchange {
+    return this.#dispatch(head, body) ?? this.#fetch(head, body);
+  }
+
+  /** Unset if it takes `fetch` to make this request. */
+  #dispatch(head: RequestHead, body: Uint8Array): Exchange | undefined {
+    const origin = this.#fetchedOrigin;
+    if (this.fetch || !origin || !head.url.startsWith(`${origin}/`)) return undefined;
+    const hasOwnEncodings = (head.headers['accept-encoding'] ?? 'identity') !== 'identity';
+    const dispatcher = nodeDispatcher();
+    if (!dispatcher || hasOwnEncodings || 'host' in head.headers) return undefined;
+
+    const dispatch = new Dispatch();
+    let reply: Reply | undefined;
+    return {
+      head: async () => {
+        reply = await dispatch.start(dispatcher, origin, head, body).catch(rethrowForCore);
+        return JSON.stringify([reply.status, reply.headers]);
+      },
+      read: () => {
+        const piece = reply?.read();
+        return piece instanceof Promise ? piece.catch(rethrowForCore) : piece;
+      },
+      abort: () => dispatch.abort(ABANDONED),
+    };
+  }
+
+  #fetch(head: RequestHead, body: Uint8Array): Exchange {
     const abandoned = new AbortController();
     let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
     return {
@@ -63,13 +99,17 @@ export class Network {
     // The core keeps the card itself, and a browser's or Next.js's cache would hide a change from it.
     const init: RequestInit = { method, headers, signal, redirect: 'manual', cache: 'no-store' };
     if (body.length > 0) init.body = body as Uint8Array<ArrayBuffer>;
+    const { origin } = new URL(url);
     const page = pageOrigin();
-    if (page === undefined) return fetch(url, init);
+    if (page === undefined) {
+      const response = await fetch(url, init);
+      this.#fetchedOrigin = origin;
+      return response;
+    }
 
     // A page may not see where a redirect leads, so the core cannot check it. The browser follows it instead,
     // unless that could take a credential to another host.
     if (!head.hasSecrets) init.redirect = 'follow';
-    const { origin } = new URL(url);
     const route = `${method} ${origin}`;
     const response = await fetch(url, init).catch(async (error: unknown) => {
       // A supplied `fetch` may know more than the browser's, and say that nothing was sent.
