@@ -48,9 +48,9 @@ test('the client works from its tarball, in a project outside the checkout', asy
     assert.equal(evaluate(code), 'http://127.0.0.1/hub/');
   });
 
-  await t.test('the WebAssembly module stays under 1 MB gzipped', () => {
+  await t.test('the WebAssembly module stays under 500 kB gzipped', () => {
     const { length } = gzipSync(readFileSync(join(project, 'node_modules/@a2ax/client/dist/fleet/module.js')));
-    assert.ok(length < 1_000_000, `it has ${length} bytes; put what a page does not need behind a feature`);
+    assert.ok(length < 500_000, `it has ${length} bytes; put what a page does not need behind a feature`);
   });
 
   // Each must print what its last comment says, and then exit by itself. Their types are checked below.

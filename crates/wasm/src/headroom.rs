@@ -1,7 +1,7 @@
 //! Grows the module's memory in few, large steps.
 //!
 //! The allocator grows it by 64 KiB at a time. V8 counts each step as a new buffer of the memory's whole size, and so
-//! runs a full garbage collection after every few. For a fleet whose cache is filling, that doubles the cost of a call.
+//! runs a full garbage collection after every few. While a fleet's cache fills, that adds half to the cost of a call.
 
 use std::{arch::wasm32::memory_size, cell::Cell, hint::black_box};
 

@@ -1,6 +1,6 @@
 //! What `url` needs of the `idna` crate, done by the host's `URL`.
 //!
-//! Both follow the URL Standard, and the host has Unicode's tables already. They would be a twelfth of the module.
+//! Both follow the URL Standard, and the host has Unicode's tables already. They would add 50 kB to the download.
 
 use std::borrow::Cow;
 

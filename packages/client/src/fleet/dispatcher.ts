@@ -1,4 +1,4 @@
-// Makes a request on the dispatcher of Node.js's `fetch`, for about a third of the CPU time that `fetch` takes.
+// Makes a request on the dispatcher of Node.js's `fetch`, which saves most of the CPU time that `fetch` takes.
 // The connections, the proxy and the certificates are the same. Only the web's objects around them are left out.
 
 import type { Reply, RequestHead } from './network.js';
