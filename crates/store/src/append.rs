@@ -15,7 +15,7 @@ const LAST_RESORT_BYTES: usize = 64 << 10;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 const CHUNKS_BYTES: usize = 16 << 10;
 
-/// Commits of nothing but chunks begin at least this far apart, so that streams which are too slow to fill a commit
+/// Commits of nothing but chunks begin about this far apart, so that streams which are too slow to fill a commit
 /// of their own share one.
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) const CHUNK_INTERVAL: std::time::Duration = std::time::Duration::from_micros(3500);

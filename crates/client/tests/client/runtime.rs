@@ -60,8 +60,9 @@ fn only_rt_knows_the_clock_and_the_executor() {
     }
     found.sort();
     let files: Vec<&Path> = found.iter().map(|(file, _)| file.as_path()).collect();
-    // The first two are behind features that WebAssembly lacks: a signature has the date, and a sign-in listens on a port.
-    let allowed = ["auth/aws.rs", "auth/login/code_flow.rs", "rt.rs"].map(|file| sources.join(file));
+    // WebAssembly lacks the first three: a signature has the date, a sign-in listens on a port, and a connector looks up names.
+    let allowed =
+        ["auth/aws.rs", "auth/login/code_flow.rs", "net/native/connector.rs", "rt.rs"].map(|file| sources.join(file));
     assert_eq!(files, allowed, "{found:#?}");
 }
 

@@ -13,6 +13,30 @@ interface Dispatcher {
   isMockActive?: boolean;
 }
 
+/** What `fetch` adds to a request with `cache: 'no-store'`, but for the encodings. */
+const DEFAULT_HEADERS = {
+  accept: '*/*',
+  'accept-encoding': 'gzip',
+  'accept-language': '*',
+  'cache-control': 'no-cache',
+  pragma: 'no-cache',
+  'user-agent': 'node',
+};
+
+/** The little that is used of Node.js's own modules. An import would break a page's bundle. */
+interface NodeProcess {
+  getBuiltinModule(name: 'node:zlib'): {
+    constants: { Z_SYNC_FLUSH: number; BROTLI_OPERATION_FLUSH: number };
+    createUnzip(options: object): object;
+    createBrotliDecompress(options: object): object;
+  };
+  getBuiltinModule(name: 'node:stream'): {
+    Duplex: { toWeb(stream: object): ReadableWritablePair<Uint8Array<ArrayBuffer>, Uint8Array> };
+  };
+}
+
+const node = (globalThis as { process?: Partial<NodeProcess> }).process;
+
 interface NodeBuffer extends Uint8Array<ArrayBuffer> {
   toString(encoding?: 'latin1'): string;
 }
@@ -22,7 +46,7 @@ let nodeFetch: unknown;
 /** Unset outside Node.js, and where somebody has replaced or mocked `fetch` in order to see its requests. */
 export function nodeDispatcher(): Dispatcher | undefined {
   const dispatcher = (globalThis as { [GLOBAL_DISPATCHER]?: Dispatcher })[GLOBAL_DISPATCHER];
-  if (!dispatcher || dispatcher.isMockActive) return undefined;
+  if (!dispatcher || dispatcher.isMockActive || !node?.getBuiltinModule) return undefined;
   const { fetch } = globalThis;
   // Only its source tells Node's own function from a wrapper that was there before this package loaded.
   if (fetch !== nodeFetch && !String(fetch).includes("require('internal/deps/undici/undici')")) return undefined;
@@ -49,7 +73,7 @@ export class Dispatch {
         origin,
         path: head.url.slice(origin.length),
         method: head.method,
-        headers: { accept: '*/*', 'accept-encoding': 'gzip', 'user-agent': 'node', ...head.headers },
+        headers: { ...DEFAULT_HEADERS, ...head.headers },
         body: body.length > 0 ? body : null,
         // The core checks where a redirect would take the credentials.
         maxRedirections: 0,
@@ -78,8 +102,9 @@ export class Dispatch {
       headers.push([String(namesAndValues[at]).toLowerCase(), namesAndValues[at + 1]?.toString('latin1') ?? '']);
     }
     const hasBody = status !== 204 && status !== 304;
-    const isGzipped = hasBody && headers.some(([name, value]) => name === 'content-encoding' && /gzip/i.test(value));
-    this.#reply?.resolve({ status, headers, read: isGzipped ? this.#gunzipped() : () => this.#read() });
+    const encoding = headers.find(([name]) => name === 'content-encoding')?.[1] ?? '';
+    const isCompressed = hasBody && /^(gzip|x-gzip|deflate|br)$/i.test(encoding);
+    this.#reply?.resolve({ status, headers, read: isCompressed ? this.#decompressed(encoding) : () => this.#read() });
     return true;
   }
 
@@ -118,15 +143,26 @@ export class Dispatch {
     return joined;
   }
 
-  #gunzipped(): Reply['read'] {
+  #decompressed(encoding: string): Reply['read'] {
     const pull = async (controller: ReadableStreamDefaultController): Promise<void> => {
       const piece = await this.#read();
       if (piece) controller.enqueue(piece);
       else controller.close();
     };
-    const reader = new ReadableStream({ pull }).pipeThrough(new DecompressionStream('gzip')).getReader();
+    const reader = new ReadableStream({ pull }).pipeThrough(decompressor(encoding)).getReader();
     return async () => (await reader.read()).value;
   }
+}
+
+/** Like that of `fetch`, it takes a body that was flushed but not finished, which `DecompressionStream` refuses. */
+function decompressor(encoding: string): ReadableWritablePair<Uint8Array<ArrayBuffer>, Uint8Array> {
+  const builtIn = node as NodeProcess;
+  const zlib = builtIn.getBuiltinModule('node:zlib');
+  const isBrotli = encoding.toLowerCase() === 'br';
+  const flush = isBrotli ? zlib.constants.BROTLI_OPERATION_FLUSH : zlib.constants.Z_SYNC_FLUSH;
+  const options = { flush, finishFlush: flush };
+  const stream = isBrotli ? zlib.createBrotliDecompress(options) : zlib.createUnzip(options);
+  return builtIn.getBuiltinModule('node:stream').Duplex.toWeb(stream);
 }
 
 function join(pieces: Uint8Array<ArrayBuffer>[], length: number): Uint8Array<ArrayBuffer> {

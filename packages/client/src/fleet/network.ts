@@ -26,6 +26,8 @@ const NOT_SENT =
 /** Most streams are let go of just before their end, and an error of its own for each would be costly. */
 const ABANDONED = /* @__PURE__ */ new DOMException('the request was abandoned', 'AbortError');
 
+const MISDIRECTED = 421;
+
 type FailureKind = 'not-sent' | 'interrupted' | 'blocked';
 
 /** A failure whose kind is known. */
@@ -61,16 +63,22 @@ export class Network {
 
     const dispatch = new Dispatch();
     let reply: Reply | undefined;
+    let repeated: Exchange | undefined;
     return {
       head: async () => {
         reply = await dispatch.start(dispatcher, origin, head, body).catch(rethrowForCore);
-        return JSON.stringify([reply.status, reply.headers]);
+        if (reply.status !== MISDIRECTED) return JSON.stringify([reply.status, reply.headers]);
+        // The request has not run, and `fetch` tries it on a new connection.
+        dispatch.abort(ABANDONED);
+        repeated = this.#fetch(head, body);
+        return repeated.head();
       },
       read: () => {
+        if (repeated) return repeated.read();
         const piece = reply?.read();
         return piece instanceof Promise ? piece.catch(rethrowForCore) : piece;
       },
-      abort: () => dispatch.abort(ABANDONED),
+      abort: () => (repeated ? repeated.abort() : dispatch.abort(ABANDONED)),
     };
   }
 

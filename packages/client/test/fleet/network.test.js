@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
-import { gzipSync } from 'node:zlib';
+import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { Client } from '@a2ax/client';
 import { gate } from './support.js';
 
@@ -56,8 +56,28 @@ test('a later call leaves fetch out, and is the same request', async (t) => {
   assert.deepEqual(requests.map(cameByFetch), [true, false]);
   const [first, second] = requests;
   assert.equal(second.url, first.url);
-  for (const name of ['host', 'authorization', 'content-type', 'content-length', 'accept', 'a2a-version', 'user-agent'])
-    assert.equal(second.headers[name], first.headers[name], name);
+  const comparable = ({ headers }) => ({ ...headers, 'sec-fetch-mode': '', 'accept-encoding': '' });
+  assert.deepEqual(comparable(second), comparable(first));
+});
+
+test('a reply is decoded as fetch would, whatever was asked for', async (t) => {
+  const withoutTrailer = (text) => gzipSync(text).subarray(0, -8);
+  for (const [encoding, compress] of [
+    ['br', brotliCompressSync],
+    ['deflate', deflateSync],
+    ['gzip', withoutTrailer],
+  ]) {
+    const headers = { ...JSON_TYPE, 'content-encoding': encoding };
+    const { client } = await warmClient(t, (_, reply) => reply.writeHead(200, headers).end(compress(taskReply())));
+    assert.equal(await textOf(client), 'hi', encoding);
+  }
+});
+
+test('a misdirected request is repeated', async (t) => {
+  const handle = (request, reply) => (cameByFetch(request) ? answer(request, reply) : reply.writeHead(421).end());
+  const { client, requests } = await warmClient(t, handle);
+  assert.equal(await textOf(client), 'hi');
+  assert.deepEqual(requests.map(cameByFetch), [true, false, true]);
 });
 
 test('a replaced fetch sees every call', async (t) => {

@@ -1,6 +1,6 @@
 //! Serves a hub: `a2ax serve` and `a2ax demo`. A served program is a hub of one.
 
-use std::{io, thread};
+use std::{io, panic::resume_unwind, thread};
 
 use a2ax_config::hub::{HubPlan, HubSources, OWNER, StartedHub, StoreOwner};
 use futures_util::future::{BoxFuture, select};
@@ -55,7 +55,10 @@ async fn serve_hub(
         loop {
             hangups.next().await;
             let reloading = async {
-                let plan = HubPlan::read(sources, Vec::new())?;
+                // A file may be slow to read, and on one core this thread also serves.
+                let sources = sources.clone();
+                let reading = tokio::task::spawn_blocking(move || HubPlan::read(&sources, Vec::new()));
+                let plan = reading.await.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))?;
                 let restart_settings = plan.restart_settings.clone();
                 plan.reload(&hub, &mut own_token).await.map(|()| restart_settings)
             };

@@ -81,7 +81,7 @@ impl Process<'_> {
             survive_signals()?;
             serve.await
         });
-        // This waits for runs to be dropped, which ends their programs, but not for a name lookup that hangs.
+        // This drops the runs, which ends their programs. A name lookup that hangs holds it up for two seconds at most.
         runtime.shutdown_timeout(Duration::from_secs(2));
         drop(export);
         stderr::flush();

@@ -23,7 +23,7 @@ use super::{
     USER_AGENT,
     proxy::{Proxy, port_of},
 };
-use crate::net::BoxError;
+use crate::{net::BoxError, rt};
 
 /// A peer that has vanished is noticed after this long, and three more probes as far apart.
 const KEEPALIVE: Duration = Duration::from_secs(15);
@@ -114,7 +114,7 @@ impl Service<Uri> for Connector {
         let connector = self.clone();
         let open = service_fn(move |server| connector.clone().open(server));
         let connecting = HttpsConnector::from((open, self.0.tls.clone())).call(server);
-        let connecting = tokio::time::timeout(self.0.timeout, connecting);
+        let connecting = rt::timeout(self.0.timeout, connecting);
         Box::pin(async { connecting.await.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))? })
     }
 }

@@ -37,6 +37,7 @@ use crate::lock;
 /// close would have an unknown outcome.
 const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("a2ax/", env!("CARGO_PKG_VERSION")));
+const REPEATS_IF_TURNED_AWAY: usize = 2;
 const WANTS_A_PASSWORD: &str = "the proxy wants a valid user:password@ in its URL";
 
 pub(crate) struct Network {
@@ -109,9 +110,8 @@ impl Network {
             headers.entry(header::PROXY_AUTHORIZATION).or_insert(authorization);
         }
         let connection_to_proxy = forwarder.map(|_| capture_connection(&mut request));
-        let sending = Decompression::new(&pool.client).call(request.map(Full::new));
-        let mut reply = match sending.await {
-            Ok(reply) => reply.map(BodyExt::boxed_unsync),
+        let mut reply = match pool.send(request).await {
+            Ok(reply) => reply,
             Err(error) if error.is_connect() => {
                 return Err(SendError::NotSent(connect_failure(error, proxy, forwarder.is_some())));
             }
@@ -133,6 +133,26 @@ impl Network {
             reply.extensions_mut().insert(ForwardedBy(proxy.to_string()));
         }
         Ok(reply)
+    }
+}
+
+impl Pool {
+    /// A server that recycles its HTTP/2 connections turns away the requests that cross with that, so those are repeated at once.
+    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, legacy::Error> {
+        let may_be_http2 = self.is_grpc || request.uri().scheme_str() == Some("https");
+        let repeats = if may_be_http2 { REPEATS_IF_TURNED_AWAY } else { 0 };
+        for _ in 0..repeats {
+            match self.send_once(request.clone()).await {
+                Err(error) if was_turned_away(&error) => {}
+                result => return result,
+            }
+        }
+        self.send_once(request).await
+    }
+
+    async fn send_once(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, legacy::Error> {
+        let sending = Decompression::new(&self.client).call(request.map(Full::new));
+        Ok(sending.await?.map(BodyExt::boxed_unsync))
     }
 }
 

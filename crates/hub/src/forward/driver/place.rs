@@ -195,7 +195,7 @@ impl ForwardedRun<'_> {
         self.note(&self.record_with(Some(self.as_unsettled())))
     }
 
-    /// Has a pause recorded in the same write as the event that announces it.
+    /// Has a pause recorded no later than the event that announces it.
     pub(super) fn record_pause_in(&self, event: &Event) -> Result<(), AgentError> {
         let is_interrupt = &self.placement.is_interrupt;
         match event {
