@@ -182,7 +182,7 @@ def sizes() -> Iterator[Figure]:
     with in_front(["A hub on SQLite", *(["A hub on Postgres"] if POSTGRES else [])], QUICK_WORKER) as servers:
         for server in servers[1:]:
             for interface in growth.INTERFACES:
-                values = {}
+                values: dict[str, float] = {}
                 for name, shape in growth.SHAPES.items():
                     measure = partial(growth.cpu_seconds, server, interface, shape)
                     small, large = (min(measure(size) for _ in range(2)) for size in (shape.small, shape.small * 10))
